@@ -1,0 +1,47 @@
+package cordon
+
+import (
+	"io"
+	"os"
+	"os/exec"
+)
+
+// A Command is a program to run and the streams that it is connected to.
+type Command struct {
+	// Args holds the program and its arguments. A program with no slash in its
+	// name is looked up in the command's PATH, inside the boundary.
+	Args []string `json:"args"`
+
+	// Dir is the working folder. Empty means the workspace.
+	Dir string `json:"dir,omitempty"`
+
+	// Env adds to the variables that [Policy.Env] lets through. NAME=VALUE sets
+	// a variable, and a bare NAME copies it from this process.
+	Env []string `json:"env,omitempty"`
+
+	// Stdin is the command's input. Nil is an empty input.
+	Stdin io.Reader `json:"-"`
+
+	// Stdout and Stderr get every byte as it is written. Either may be nil. When
+	// both are the same writer the streams are merged, in order, into Stdout.
+	Stdout io.Writer `json:"-"`
+	Stderr io.Writer `json:"-"`
+
+	// Terminal gives the command a private terminal in place of the streams
+	// that are terminals. This process then stops when the command is suspended.
+	Terminal bool `json:"-"`
+
+	// Signals are passed on to the command. One that asks it to end is enforced
+	// after [Limits.Grace].
+	Signals <-chan os.Signal `json:"-"`
+}
+
+// Shell returns the command that runs text in bash, or in sh on a host that
+// has no bash.
+func Shell(text string) Command {
+	shell := "bash"
+	if _, err := exec.LookPath(shell); err != nil {
+		shell = "sh"
+	}
+	return Command{Args: []string{shell, "-c", text}}
+}

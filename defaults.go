@@ -1,0 +1,106 @@
+package cordon
+
+// DefaultPolicy returns the policy for ordinary work in a workspace: it is
+// writable, everything else but credentials is readable, and the network is closed.
+func DefaultPolicy(workspace string) Policy {
+	return Policy{
+		Workspace: workspace,
+		Mode:      ModeWorkspaceWrite,
+		Files:     Files{ReadScope: ReadAll, Hide: defaultHidden(), Protect: defaultProtected()},
+		Env:       defaultEnv(),
+		Observe:   ObserveAll,
+		Ignore:    defaultNoise(),
+		Ceiling:   Grant{Read: []string{"/"}, Write: []string{"/"}, Sockets: []string{"/"}},
+	}
+}
+
+func defaultHidden() []string {
+	return []string{
+		// Keys, key rings and password stores.
+		"~/.ssh", "~/.gnupg", "~/.pki", "~/.password-store", "~/.local/share/keyrings",
+		"~/.local/share/kwalletd", "~/.config/sops", "~/.config/op", "~/.config/Bitwarden CLI",
+		"~/.Xauthority",
+		// Clouds and clusters.
+		"~/.aws", "~/.azure", "~/.config/gcloud", "~/.kube", "~/.oci", "~/.config/doctl", "~/.fly/config.yml",
+		"~/.docker/config.json", "~/.config/containers/auth.json", "~/.vault-token", "~/.boto", "~/.s3cfg",
+		"~/.terraform.d/credentials.tfrc.json", "~/.terraformrc", "~/.pulumi/credentials.json",
+		"~/.config/rclone",
+		// Forges, package registries and databases.
+		"~/.netrc", "~/.git-credentials", "~/.config/git/credentials", "~/.config/gh", "~/.config/hub",
+		"~/.config/glab-cli", "~/.npmrc", "~/.pypirc", "~/.gem/credentials", "~/.cargo/credentials",
+		"~/.cargo/credentials.toml", "~/.m2/settings-security.xml", "~/.config/composer/auth.json",
+		"~/.local/share/uv/credentials", "~/.cache/huggingface/token", "~/.pgpass", "~/.my.cnf",
+		// Browsers and mail.
+		"~/.mozilla", "~/.config/mozilla", "~/.thunderbird", "~/.config/google-chrome", "~/.config/chromium",
+		"~/.config/BraveSoftware", "~/.config/microsoft-edge", "~/.config/vivaldi", "~/.config/opera",
+		"~/snap/firefox", "~/snap/chromium", "~/.var/app",
+		// Agents' logins.
+		"~/.claude/.credentials.json", "~/.claude.json", "~/.codex/auth.json", "~/.gemini/oauth_creds.json",
+		"~/.gemini/.env", "~/.local/share/opencode/auth.json", "~/.config/github-copilot",
+		"~/.config/cursor/auth.json",
+		// Secrets typed on command lines end up here.
+		"~/.bash_history", "~/.zsh_history", "~/.local/share/fish/fish_history",
+		// What only root can read.
+		"/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/ssl/private",
+		"/etc/ssh/ssh_host_*_key", "/run/secrets",
+	}
+}
+
+// Git's hooks and settings are not listed: they are protected in every policy.
+func defaultProtected() []string {
+	return []string{
+		"cordon.toml", ".mcp.json", ".envrc",
+		".vscode", ".idea", ".zed", ".devcontainer", ".nvim.lua", ".exrc", ".dir-locals.el",
+		".claude", ".codex", ".gemini", ".cursor", ".windsurf", ".agents",
+		".opencode", "opencode.json", "opencode.jsonc",
+	}
+}
+
+func defaultEnv() []string {
+	return []string{
+		"PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "LANGUAGE", "LC_*", "TZ", "CI",
+		"TERM", "COLORTERM", "TERMINFO", "NO_COLOR", "FORCE_COLOR", "CLICOLOR", "CLICOLOR_FORCE",
+		"COLUMNS", "LINES", "EDITOR", "VISUAL", "PAGER", "LESS", "SOURCE_DATE_EPOCH",
+		"XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_DATA_DIRS", "XDG_CONFIG_DIRS",
+		"SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS",
+		"GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_DATE", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL",
+		"GIT_COMMITTER_DATE", "GIT_EDITOR", "GIT_PAGER", "GIT_TERMINAL_PROMPT", "GIT_SSL_CAINFO",
+		"CC", "CXX", "AR", "CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "MAKEFLAGS", "PKG_CONFIG_PATH",
+		"LD_LIBRARY_PATH", "LIBRARY_PATH", "CPATH", "CMAKE_PREFIX_PATH",
+		"GOROOT", "GOPATH", "GOBIN", "GOCACHE", "GOMODCACHE", "GOFLAGS", "GOOS", "GOARCH", "GOAMD64", "GOENV",
+		"GOTOOLCHAIN", "GOWORK", "GOPRIVATE", "GONOSUMDB", "GOSUMDB", "GOEXPERIMENT", "GOMAXPROCS", "CGO_*",
+		"NODE_ENV", "NODE_PATH", "NODE_OPTIONS", "NVM_DIR", "VOLTA_HOME", "npm_config_cache", "NPM_CONFIG_CACHE",
+		"PYTHON*", "VIRTUAL_ENV", "CONDA_PREFIX", "PYENV_ROOT", "PYENV_VERSION", "PIP_CACHE_DIR", "PIP_CERT",
+		"UV_CACHE_DIR", "UV_PYTHON",
+		"CARGO_HOME", "CARGO_TARGET_DIR", "RUSTUP_HOME", "RUSTUP_TOOLCHAIN", "RUSTFLAGS", "RUST_BACKTRACE", "RUST_LOG",
+		"JAVA_HOME", "MAVEN_HOME", "GRADLE_HOME", "GRADLE_USER_HOME",
+		"GEM_HOME", "GEM_PATH", "RBENV_ROOT", "DOTNET_ROOT", "ASDF_DIR", "ASDF_DATA_DIR",
+	}
+}
+
+func defaultNoise() []Noise {
+	goTools := []string{"go", "gofmt", "compile", "link", "asm", "cgo", "vet", "cover", "test2json", "fix"}
+	npm := []string{"npm", "npx", "pnpm", "yarn"}
+	return []Noise{
+		// Bytecode caches beside libraries that are not writable.
+		{Op: OpWrite, Target: "**/__pycache__"},
+		// Telemetry counters.
+		{Op: OpWrite, Target: "~/.config/go/telemetry", Programs: goTools},
+		{Op: OpWrite, Target: "**/go/telemetry"},
+		// Name services and system logs, which the C library tries and does without.
+		{Op: OpSocket, Target: "/run/nscd"},
+		{Op: OpSocket, Target: "/run/systemd/userdb"},
+		{Op: OpSocket, Target: "/run/systemd/resolve"},
+		{Op: OpSocket, Target: "/run/systemd/journal"},
+		{Op: OpSocket, Target: "/run/avahi-daemon"},
+		{Op: OpSocket, Target: "/var/lib/sss/pipes"},
+		{Op: OpRead, Target: "/dev/log"},
+		// Optional logins that a tool looks for at every start.
+		{Op: OpRead, Target: "~/.npmrc", Programs: npm},
+		{Op: OpRead, Target: "~/.netrc", Programs: []string{"go", "pip", "pip3", "uv", "git-remote-http"}},
+		{Op: OpRead, Target: "~/.m2/settings-security.xml", Programs: []string{"java"}},
+		// An interactive shell's history.
+		{Op: OpRead, Target: "~/.bash_history", Programs: []string{"bash"}},
+		{Op: OpWrite, Target: "~/.bash_history", Programs: []string{"bash"}},
+	}
+}

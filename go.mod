@@ -1,0 +1,3 @@
+module github.com/cordon-run/cordon
+
+go 1.26

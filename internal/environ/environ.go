@@ -1,0 +1,75 @@
+// Package environ works on lists of NAME=VALUE and builds a command's environment.
+package environ
+
+import (
+	"slices"
+	"strings"
+)
+
+// Lookup returns the last value of a variable.
+func Lookup(env []string, name string) (string, bool) {
+	for _, entry := range slices.Backward(env) {
+		if key, value, ok := strings.Cut(entry, "="); ok && key == name {
+			return value, true
+		}
+	}
+	return "", false
+}
+
+// Get returns the last value of a variable, or "".
+func Get(env []string, name string) string {
+	value, _ := Lookup(env, name)
+	return value
+}
+
+// Set returns a copy of env in which the variable has this value.
+func Set(env []string, name, value string) []string {
+	others := slices.DeleteFunc(slices.Clone(env), func(entry string) bool { return strings.HasPrefix(entry, name+"=") })
+	return append(others, name+"="+value)
+}
+
+// Build returns the variables of host that allow names, then extra, in which a
+// bare name copies the host's value.
+func Build(host, allow, extra []string) []string {
+	var env []string
+	for _, entry := range host {
+		if name, _, ok := strings.Cut(entry, "="); ok && Allowed(name, allow) {
+			env = append(env, entry)
+		}
+	}
+	for _, entry := range extra {
+		name, value, ok := strings.Cut(entry, "=")
+		if !ok {
+			value, ok = Lookup(host, name)
+		}
+		if ok {
+			env = Set(env, name, value)
+		}
+	}
+	return env
+}
+
+// Allowed reports whether an allow-list covers a variable.
+func Allowed(name string, allow []string) bool {
+	return slices.ContainsFunc(allow, func(pattern string) bool {
+		prefix, wild := strings.CutSuffix(pattern, "*")
+		return name == pattern || wild && strings.HasPrefix(name, prefix) && !SecretName(name)
+	})
+}
+
+// SecretName reports whether a variable or option of this name is likely to
+// hold a secret.
+func SecretName(name string) bool {
+	name = strings.ToUpper(name)
+	for _, part := range []string{"TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL", "APIKEY", "COOKIE"} {
+		if strings.Contains(name, part) {
+			return true
+		}
+	}
+	for word := range strings.FieldsFuncSeq(name, func(r rune) bool { return r == '_' || r == '-' || r == '.' }) {
+		if slices.Contains([]string{"KEY", "PASS", "AUTH", "AUTHORIZATION", "PAT", "DSN"}, word) {
+			return true
+		}
+	}
+	return strings.HasSuffix(name, "_PWD")
+}

@@ -1,0 +1,35 @@
+//go:build unix
+
+// Package filelock takes locks that the kernel drops when their holder dies.
+package filelock
+
+import (
+	"errors"
+	"os"
+	"syscall"
+)
+
+// Try takes an exclusive lock, held until the file is closed, and reports
+// whether it was free.
+func Try(file *os.File) bool { return flock(file, syscall.LOCK_EX|syscall.LOCK_NB) == nil }
+
+// Share waits for a shared lock.
+func Share(file *os.File) error { return flock(file, syscall.LOCK_SH) }
+
+// Held reports whether someone has an exclusive lock on the file at path.
+func Held(path string) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	return errors.Is(flock(file, syscall.LOCK_SH|syscall.LOCK_NB), syscall.EWOULDBLOCK)
+}
+
+func flock(file *os.File, how int) error {
+	for {
+		if err := syscall.Flock(int(file.Fd()), how); !errors.Is(err, syscall.EINTR) {
+			return err
+		}
+	}
+}

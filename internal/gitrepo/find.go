@@ -1,0 +1,126 @@
+// Package gitrepo finds git folders and judges git settings, without running git.
+package gitrepo
+
+import (
+	"path/filepath"
+	"strings"
+
+	"github.com/cordon-run/cordon/internal/paths"
+)
+
+// A Repo is the repository that a workspace belongs to.
+type Repo struct {
+	// Top is the top of the working tree.
+	Top string
+	// Common is the git folder that holds objects, hooks and config.
+	Common string
+	// Dir is this working tree's own git folder. It differs from Common in a
+	// linked worktree.
+	Dir string
+}
+
+// Find returns the repository that holds the folder dir, or nil. It stops below
+// home, so that a repository of dot files is not handed to every project.
+func Find(dir, home string) *Repo {
+	for ; !paths.Within(home, dir); dir = paths.Parent(dir) {
+		dotGit := filepath.Join(dir, ".git")
+		switch {
+		case paths.IsDir(dotGit) && IsGitDir(dotGit):
+			return &Repo{Top: dir, Common: dotGit, Dir: dotGit}
+		case paths.Exists(dotGit) && !paths.IsDir(dotGit):
+			return follow(dir)
+		}
+	}
+	return nil
+}
+
+// follow believes a .git file only if the git folder points back, since a
+// command could have written the file.
+func follow(top string) *Repo {
+	dir := Pointer(top)
+	if dir == "" {
+		return nil
+	}
+	if back, err := paths.ReadIn(dir, "gitdir", 4096); err == nil {
+		// The position gives the common folder. The commondir file could be forged.
+		common := paths.Parent(paths.Parent(dir))
+		if filepath.Base(paths.Parent(dir)) == "worktrees" && IsGitDir(common) &&
+			resolve(dir, string(back)) == filepath.Join(top, ".git") {
+			return &Repo{Top: top, Common: common, Dir: dir}
+		}
+		return nil
+	}
+	for _, s := range readSettings(filepath.Join(dir, "config")) {
+		if s.Name() == "core.worktree" && resolve(dir, s.Value) == top && IsGitDir(dir) {
+			return &Repo{Top: top, Common: dir, Dir: dir}
+		}
+	}
+	return nil
+}
+
+// Pointer returns the folder that the .git file in top names, or "".
+func Pointer(top string) string {
+	data, err := paths.ReadIn(top, ".git", 4096)
+	target, ok := strings.CutPrefix(string(data), "gitdir: ")
+	if err != nil || !ok {
+		return ""
+	}
+	return resolve(top, target)
+}
+
+// CommonDir returns the folder that the commondir file in dir names, or "".
+func CommonDir(dir string) string {
+	data, err := paths.ReadIn(dir, "commondir", 4096)
+	if err != nil {
+		return ""
+	}
+	return resolve(dir, string(data))
+}
+
+func resolve(base, path string) string {
+	if path = strings.TrimRight(path, "\r\n"); !filepath.IsAbs(path) {
+		path = base + "/" + path
+	}
+	return paths.Canonical(path)
+}
+
+// IsGitDir reports whether git would take hooks or settings from dir.
+func IsGitDir(dir string) bool {
+	has := func(name string) bool { return paths.Exists(dir + "/" + name) }
+	return has("objects") && has("refs") || has("commondir") && has("HEAD")
+}
+
+func readSettings(path string) []Setting {
+	path = paths.Canonical(path)
+	data, _ := paths.ReadIn(paths.Parent(path), filepath.Base(path), MaxConfig)
+	settings, _ := ParseConfig(data)
+	return settings
+}
+
+// Obeyed lists the paths, present or not, from which git takes programs to run
+// or settings for this repository.
+func (r *Repo) Obeyed(home string) []string {
+	configs := []string{r.Common + "/config", r.Dir + "/config.worktree"}
+	obeyed := append([]string{r.Common + "/hooks", r.Common + "/commondir"}, configs...)
+	if r.Dir != r.Common {
+		obeyed = append(obeyed, r.Dir+"/commondir", r.Dir+"/gitdir")
+	}
+	if r.Dir != filepath.Join(r.Top, ".git") {
+		obeyed = append(obeyed, filepath.Join(r.Top, ".git"))
+	}
+	configs = append(configs, home+"/.gitconfig", paths.XDG("XDG_CONFIG_HOME", ".config")+"/git/config")
+	const maxIncludes = 64 // they can form a loop
+	for i := 0; i < min(len(configs), maxIncludes); i++ {
+		for _, s := range readSettings(configs[i]) {
+			switch {
+			case s.Value == "":
+			case s.Name() == "core.hookspath":
+				obeyed = append(obeyed, paths.Expand(s.Value, home, r.Top))
+			case s.Key == "path" && (s.Section == "include" || s.Section == "includeif"):
+				included := paths.Expand(s.Value, home, paths.Parent(configs[i]))
+				obeyed, configs = append(obeyed, included), append(configs, included)
+			}
+		}
+	}
+	return obeyed
+}

@@ -1,0 +1,136 @@
+// Package paths compares and resolves the paths that policies name.
+package paths
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// MaxLinks is how many symbolic links Linux follows in one path.
+const MaxLinks = 40
+
+// Within reports whether path is dir or lies below it. Both must be clean.
+func Within(path, dir string) bool {
+	if dir == "/" {
+		return strings.HasPrefix(path, "/")
+	}
+	return strings.HasPrefix(path, dir) && (len(path) == len(dir) || path[len(dir)] == '/')
+}
+
+// WithinAny reports whether path is within one of dirs.
+func WithinAny(path string, dirs []string) bool {
+	for _, dir := range dirs {
+		if Within(path, dir) {
+			return true
+		}
+	}
+	return false
+}
+
+// Parent returns the folder that holds a clean, absolute path.
+func Parent(path string) string {
+	if i := strings.LastIndexByte(path, '/'); i > 0 {
+		return path[:i]
+	}
+	return "/"
+}
+
+// Expand makes a policy's path absolute: "~" is home, and a relative path
+// starts at base.
+func Expand(path, home, base string) string {
+	switch {
+	case path == "~" || strings.HasPrefix(path, "~/"):
+		return filepath.Join(home, path[1:])
+	case filepath.IsAbs(path):
+		return filepath.Clean(path)
+	}
+	return filepath.Join(base, path)
+}
+
+// A Link is a symbolic link that was followed.
+type Link struct{ Path, Target string }
+
+// A Resolver resolves many paths and looks at each folder once. The zero value
+// is ready to use.
+type Resolver struct {
+	seen map[string]entry
+}
+
+type entry struct {
+	target  string // of a link
+	missing bool
+}
+
+// Resolve returns an absolute path with its links resolved, as far as it
+// exists, and the links on the way.
+func (r *Resolver) Resolve(path string) (string, []Link, error) {
+	var links []Link
+	resolved, missing := "/", false
+	for rest := path; rest != ""; {
+		var name string
+		name, rest, _ = strings.Cut(rest, "/")
+		next := filepath.Join(resolved, name)
+		if name == ".." {
+			missing = false
+		}
+		if missing || next == resolved {
+			resolved = next
+			continue
+		}
+		found := r.look(next)
+		if found.target == "" {
+			resolved, missing = next, found.missing
+			continue
+		}
+		if links = append(links, Link{next, found.target}); len(links) > MaxLinks {
+			return "", nil, fmt.Errorf("%s: too many levels of symbolic links", path)
+		}
+		if filepath.IsAbs(found.target) {
+			resolved = "/"
+		}
+		rest = found.target + "/" + rest
+	}
+	return resolved, links, nil
+}
+
+func (r *Resolver) look(path string) entry {
+	found, ok := r.seen[path]
+	if !ok {
+		target, err := os.Readlink(path)
+		found = entry{target: target, missing: errors.Is(err, os.ErrNotExist)}
+		if r.seen == nil {
+			r.seen = map[string]entry{}
+		}
+		r.seen[path] = found
+	}
+	return found
+}
+
+// Canonical returns path made absolute and with its links resolved. A loop of
+// links is left as it is.
+func Canonical(path string) string {
+	if !filepath.IsAbs(path) {
+		cwd, _ := os.Getwd()
+		path = cwd + "/" + path
+	}
+	resolved, _, err := new(Resolver).Resolve(path)
+	if err != nil {
+		return filepath.Clean(path)
+	}
+	return resolved
+}
+
+// Exists reports whether something, if only a dangling link, has this name.
+func Exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+// IsDir reports whether path is a folder and not a link to one.
+func IsDir(path string) bool {
+	info, err := os.Lstat(path)
+	return err == nil && info.IsDir()
+}

@@ -1,0 +1,40 @@
+package paths
+
+import (
+	"os"
+	"os/user"
+	"path/filepath"
+	"slices"
+)
+
+// Home returns the folder that "~" stands for.
+func Home() string { return Homes()[0] }
+
+// Homes returns $HOME and then, if it differs, the account's own home folder.
+// Changing $HOME must not uncover the keys in the real one.
+func Homes() []string {
+	var homes []string
+	if home, err := os.UserHomeDir(); err == nil && filepath.IsAbs(home) {
+		homes = append(homes, Canonical(home))
+	}
+	if account, err := user.Current(); err == nil && filepath.IsAbs(account.HomeDir) {
+		homes = append(homes, Canonical(account.HomeDir))
+	}
+	if len(homes) == 0 {
+		return []string{"/nonexistent"}
+	}
+	return slices.Compact(homes)
+}
+
+// XDG returns the folder in an XDG variable, or its default below home.
+func XDG(variable, belowHome string) string {
+	if dir := os.Getenv(variable); filepath.IsAbs(dir) {
+		return dir
+	}
+	return filepath.Join(Home(), belowHome)
+}
+
+// UsualStateDir returns where Cordon keeps its state when CORDON_HOME is not set.
+func UsualStateDir() string {
+	return filepath.Join(XDG("XDG_STATE_HOME", ".local/state"), "cordon")
+}

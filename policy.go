@@ -1,0 +1,114 @@
+package cordon
+
+import "time"
+
+// A Policy says what a command may do. Start from [DefaultPolicy]: in the zero
+// value nothing is writable and only system folders and the workspace are readable.
+//
+// A path is absolute, starts with "~/", or is relative to the workspace. It
+// covers everything below it, and the longest path that matches decides. Of
+// two rules on the same path the stricter one wins.
+type Policy struct {
+	// Workspace is the folder that the command works in. It cannot be the home
+	// folder or above it.
+	Workspace string  `json:"workspace"`
+	Mode      Mode    `json:"mode"`
+	Files     Files   `json:"files"`
+	Network   Network `json:"network"`
+
+	// Env names the variables of this process that the command gets. A trailing
+	// * matches any ending, except in a name that looks like a secret's.
+	Env []string `json:"env"`
+
+	Limits  Limits  `json:"limits"`
+	Observe Observe `json:"observe"`
+
+	// Ignore lists denials that are left out of results. They are still enforced.
+	Ignore []Noise `json:"ignore"`
+
+	// Ceiling is the most that an approval can add. Writing to a hidden place
+	// fits under it only if Ceiling.Write names that place or a path inside it.
+	Ceiling Grant `json:"ceiling"`
+}
+
+// Mode says whether the workspace is writable.
+type Mode string
+
+// The modes. Empty means [ModeReadOnly]. The private temp folder and the tool
+// caches are writable in both.
+const (
+	ModeReadOnly       Mode = "read-only"
+	ModeWorkspaceWrite Mode = "workspace-write"
+)
+
+// ReadScope says what is readable besides the places that a policy lists.
+type ReadScope string
+
+// The read scopes. Empty means [ReadListed].
+const (
+	ReadListed ReadScope = "listed" // system folders only
+	ReadAll    ReadScope = "all"    // all that the user can read, less the hidden places
+)
+
+// Observe says which denials are reported. It never changes what is enforced.
+type Observe string
+
+// The levels of observation. Empty means [ObserveAll].
+const (
+	ObserveAll    Observe = "all"
+	ObserveWrites Observe = "writes" // all but reads
+	ObserveOff    Observe = "off"
+)
+
+// Files is the part of a policy that covers the file system.
+type Files struct {
+	ReadScope ReadScope `json:"read_scope"`
+	Write     []string  `json:"write"`
+	Read      []string  `json:"read"`
+
+	// Hide lists places that can be neither read nor written, and Protect places
+	// that cannot be changed or created. Both take the patterns of
+	// [path/filepath.Match], which are expanded when the run starts.
+	Hide    []string `json:"hide"`
+	Protect []string `json:"protect"`
+
+	// Seal lists hidden places that no other rule and no approval can open.
+	Seal []string `json:"seal"`
+}
+
+// Network is the part of a policy that covers connections. A command always
+// has a loopback and unix sockets of its own.
+type Network struct {
+	// Hosts lists the hosts that the command may reach, as HOST or HOST:PORT.
+	Hosts []string `json:"hosts"`
+	// Sockets lists the paths of the host's unix sockets that it may use.
+	Sockets []string `json:"sockets"`
+}
+
+// Limits bounds a run. A zero field takes the default given for it.
+type Limits struct {
+	// Timeout bounds the wall time. Default: none.
+	Timeout time.Duration `json:"timeout_ns"`
+	// Grace is how long a command has to end once it is told to. Default: 2 s.
+	Grace time.Duration `json:"grace_ns"`
+	// Memory bounds the bytes that all processes hold together. Default: three
+	// quarters of the host's.
+	Memory int64 `json:"memory"`
+	// MaxProcs bounds processes and threads together. Default: 4096.
+	MaxProcs int `json:"max_procs"`
+	// MaxOutput is how many bytes of each stream a result keeps. Default: 1 MiB.
+	MaxOutput int64 `json:"max_output"`
+	// MaxTotalOutput ends a run that prints more bytes than this. Default: none.
+	MaxTotalOutput int64 `json:"max_total_output"`
+}
+
+// Noise describes denials that are known to be harmless.
+type Noise struct {
+	Op Op `json:"op"`
+	// Target is a path pattern, which also covers what is below it and may start
+	// with "**/" to match at any depth. For [OpConnect] it is a pattern for HOST:PORT.
+	Target string `json:"target"`
+	// Programs limits the entry to programs of these names, and extends it to
+	// the folders that they make on the way to Target. Empty means any program.
+	Programs []string `json:"programs,omitempty"`
+}

@@ -1,0 +1,29 @@
+package cordon
+
+// A Gate is a check that a run must pass before it starts.
+type Gate string
+
+// The gates of a command, in the order in which they are checked.
+const (
+	GateGrant     Gate = "grant"
+	GateArguments Gate = "arguments"
+	GatePolicy    Gate = "policy"
+	GateApproval  Gate = "approval"
+	GateAudit     Gate = "audit"
+)
+
+// A Refusal is the error for a run that a gate stopped. The command did not start.
+type Refusal struct {
+	Gate    Gate   `json:"gate"`
+	Message string `json:"message"`
+	// Hint says what to do about it.
+	Hint string `json:"hint"`
+}
+
+// Error returns the message and the hint.
+func (r *Refusal) Error() string {
+	if r.Hint == "" {
+		return r.Message
+	}
+	return r.Message + " (" + r.Hint + ")"
+}

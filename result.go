@@ -1,0 +1,114 @@
+package cordon
+
+// Status says how a run ended.
+type Status string
+
+// The ways a run ends.
+const (
+	StatusExited        Status = "exited"
+	StatusSignaled      Status = "signaled"
+	StatusTimedOut      Status = "timed_out"
+	StatusLimitExceeded Status = "limit_exceeded"
+	StatusCanceled      Status = "canceled"
+)
+
+// Limit names the limit that ended a run.
+type Limit string
+
+// The limits that end a run with [StatusLimitExceeded].
+const (
+	LimitMemory    Limit = "memory"
+	LimitProcesses Limit = "processes"
+	LimitOutput    Limit = "output"
+)
+
+// A Result is what happened in one run.
+type Result struct {
+	ID     string `json:"id"`
+	Status Status `json:"status"`
+	Limit  Limit  `json:"limit,omitempty"`
+
+	// ExitCode is the command's own, 128 plus the signal that ended it, 124
+	// after a time-out, or 126 or 127 when it could not be started.
+	ExitCode int `json:"exit_code"`
+	// Signal names the signal that ended the command, such as SIGTERM.
+	Signal string `json:"signal,omitempty"`
+
+	// Stdout and Stderr hold at most [Limits.MaxOutput] bytes each. Truncated
+	// says that the middle of one was left out.
+	Stdout    string `json:"stdout"`
+	Stderr    string `json:"stderr"`
+	Truncated bool   `json:"truncated"`
+
+	// Restricted is true when there is a denial, whatever the exit code.
+	Restricted bool     `json:"restricted"`
+	Denials    []Denial `json:"denials"`
+	// DenialsOmitted counts the denied calls that did not fit in Denials.
+	DenialsOmitted int `json:"denials_omitted,omitempty"`
+
+	// Elevation is the smallest grant that lets the denied calls through. It is
+	// nil when nothing may be granted.
+	Elevation *Grant `json:"elevation,omitempty"`
+
+	// Changed lists what the command created, changed or removed: relative to
+	// the workspace, or absolute outside it. Temp files and caches are left out.
+	Changed []string `json:"changed"`
+	// ChangedOmitted counts the changes that did not fit in Changed.
+	ChangedOmitted int `json:"changed_omitted,omitempty"`
+
+	// SetAside lists the new names of protected files that were changed in
+	// spite of the boundary and were then moved out of the way.
+	SetAside []string `json:"set_aside,omitempty"`
+
+	Enforcement Enforcement `json:"enforcement"`
+	Usage       Usage       `json:"usage"`
+}
+
+// Op is the kind of thing that a command tried to do.
+type Op string
+
+// The operations that a boundary can deny.
+const (
+	OpRead    Op = "read"
+	OpWrite   Op = "write"   // any change to a file or a name
+	OpConnect Op = "connect" // the target is HOST:PORT
+	OpSocket  Op = "socket"  // the target is a unix socket's path, or @NAME
+)
+
+// Evidence says how a backend knows of a denial.
+type Evidence string
+
+// The kinds of evidence.
+const (
+	EvidenceObserved Evidence = "observed"
+	EvidenceInferred Evidence = "inferred"
+)
+
+// A Denial is a call that the policy stopped and that would have worked
+// without it.
+type Denial struct {
+	Op Op `json:"op"`
+	// Target is an absolute path with links resolved, or an address.
+	Target string `json:"target"`
+	// Rule names the part of the policy that applied, such as outside-workspace.
+	Rule string `json:"rule"`
+	// Program is the first program that made the call.
+	Program  string   `json:"program"`
+	Count    int      `json:"count"`
+	Evidence Evidence `json:"evidence"`
+}
+
+// Enforcement says what held the boundary.
+type Enforcement struct {
+	Backend string `json:"backend"`
+	Tier    string `json:"tier"`
+	// Missing names each lesser guarantee that this run did not have.
+	Missing []string `json:"missing"`
+}
+
+// Usage is what the command and its descendants used.
+type Usage struct {
+	WallMS      int64 `json:"wall_ms"`
+	CPUMS       int64 `json:"cpu_ms"`
+	MaxRSSBytes int64 `json:"max_rss_bytes"`
+}
