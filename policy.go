@@ -6,8 +6,8 @@ import "time"
 // value nothing is writable and only system folders and the workspace are readable.
 //
 // A path is absolute, starts with "~/", or is relative to the workspace. It
-// covers everything below it, and the longest path that matches decides. Of
-// two rules on the same path the stricter one wins.
+// covers everything below it, and the longest path that matches decides. On
+// the very same path, Write and Read lift Hide and Protect.
 type Policy struct {
 	// Workspace is the folder that the command works in. It cannot be the home
 	// folder or above it.

@@ -1,0 +1,261 @@
+package access
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/gitrepo"
+	"github.com/cordon-run/cordon/internal/paths"
+	"github.com/cordon-run/cordon/internal/toolcache"
+)
+
+// TempDir is where a command finds its private temp folder.
+const TempDir = "/tmp"
+
+// systemFolders are readable whatever the read scope is.
+var systemFolders = []string{"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/nix/store", "/sys"}
+
+type compiler struct {
+	rules    *Rules
+	resolver paths.Resolver
+	marks    map[string]mark
+	followed []paths.Link // on the way to what the policy opens
+	err      error
+}
+
+// Compile resolves a policy for a command with the environment env. The error
+// is a [*cordon.Refusal].
+func Compile(policy cordon.Policy, env []string) (*Rules, error) {
+	if err := Validate(policy); err != nil {
+		return nil, err
+	}
+	homes := paths.Homes()
+	c := compiler{rules: &Rules{Home: homes[0], homes: homes}, marks: map[string]mark{}}
+	if err := c.workspace(policy); err != nil {
+		return nil, err
+	}
+	c.builtIn(policy, env)
+	c.listed(policy)
+	if c.err != nil {
+		return nil, c.err
+	}
+	top := Verdict{Rule: RuleUnlisted}
+	if policy.Files.ReadScope == cordon.ReadAll {
+		top = Verdict{Read: true, Rule: RuleOutside}
+	}
+	c.rules.settle(c.marks, top)
+	if err := c.check(); err != nil {
+		return nil, err
+	}
+	return c.rules, nil
+}
+
+func refuse(hint, format string, args ...any) error {
+	return &cordon.Refusal{Gate: cordon.GatePolicy, Message: fmt.Sprintf(format, args...), Hint: hint}
+}
+
+func (c *compiler) workspace(policy cordon.Policy) error {
+	const hint = "change to a project folder, or name one with --workspace"
+	r := c.rules
+	r.Workspace = Workspace(policy)
+	switch {
+	case !paths.IsDir(r.Workspace):
+		return refuse(hint, "the workspace %s is not a folder", r.Workspace)
+	case r.aboveHome(r.Workspace):
+		return refuse(hint, "the workspace %s is the home folder or above it", r.Workspace)
+	case kernelFolder(r.Workspace) && !strings.HasPrefix(r.Workspace, "/dev/shm/"):
+		return refuse(hint, "the workspace %s is one of the kernel's folders", r.Workspace)
+	}
+	work := markReadOnly
+	if policy.Mode == cordon.ModeWorkspaceWrite {
+		work = markWorkspace
+	}
+	c.marks[r.Workspace] |= work
+	if r.Repo = gitrepo.Find(r.Workspace, r.Home); r.Repo == nil {
+		return nil
+	}
+	if paths.Within(r.Workspace, r.Repo.Common+"/hooks") {
+		return refuse(hint, "the workspace %s is git's hooks folder", r.Workspace)
+	}
+	if !paths.Within(r.Repo.Common, r.Workspace) {
+		c.marks[r.Repo.Common] |= work
+	}
+	for _, path := range r.Repo.Obeyed(r.Home) {
+		c.restrict(path, markProtect)
+	}
+	return nil
+}
+
+// Workspace returns a policy's workspace as an absolute path with no links.
+func Workspace(policy cordon.Policy) string {
+	if policy.Workspace == "~" || strings.HasPrefix(policy.Workspace, "~/") {
+		return paths.Canonical(paths.Home() + policy.Workspace[1:])
+	}
+	return paths.Canonical(policy.Workspace)
+}
+
+func kernelFolder(path string) bool { return paths.WithinAny(path, []string{"/proc", "/sys", "/dev"}) }
+
+func (c *compiler) builtIn(policy cordon.Policy, env []string) {
+	r := c.rules
+	c.marks[c.resolve(TempDir)] |= markTemp
+	c.marks["/dev"] |= markDevices
+	c.marks["/proc"] |= markDevices
+	c.marks["/dev/shm"] |= markTemp
+	if policy.Files.ReadScope != cordon.ReadAll {
+		for _, dir := range systemFolders {
+			resolved, links, _ := c.resolver.Resolve(dir)
+			c.marks[resolved] |= markSystem
+			r.Links = append(r.Links, links...)
+		}
+	}
+	r.Caches = toolcache.Find(env, r.Home)
+	for i, cache := range r.Caches {
+		dir, links, _ := c.resolver.Resolve(cache.Dir)
+		planted := slices.ContainsFunc(links, func(link paths.Link) bool { return paths.Within(link.Path, r.Workspace) })
+		if dir == "" || planted || r.aboveHome(dir) {
+			continue
+		}
+		if r.Caches[i].Dir = dir; paths.IsDir(dir) {
+			c.marks[dir] |= markCache
+			for _, name := range cache.Keep {
+				c.marks[dir+"/"+name] |= markProtect
+			}
+		}
+	}
+	// Cordon's own state, settings and binary.
+	c.restrict(paths.UsualStateDir(), markSeal)
+	c.restrict(paths.XDG("XDG_CONFIG_HOME", ".config")+"/cordon", markLock)
+	if self, err := os.Executable(); err == nil {
+		c.restrict(self, markLock)
+	}
+}
+
+func (c *compiler) listed(policy cordon.Policy) {
+	r := c.rules
+	for _, path := range policy.Files.Read {
+		c.marks[c.open(path)] |= markRead
+	}
+	for _, path := range policy.Files.Write {
+		c.marks[c.open(path)] |= markWrite
+	}
+	for _, path := range policy.Network.Sockets {
+		socket := c.open(path)
+		r.Sockets = append(r.Sockets, socket)
+		c.marks[socket] |= markRead
+	}
+	for _, pattern := range policy.Files.Hide {
+		c.restrictAll(pattern, markHide)
+	}
+	for _, pattern := range policy.Files.Protect {
+		c.restrictAll(pattern, markProtect)
+	}
+	for _, path := range policy.Files.Seal {
+		c.restrict(c.expand(path), markSeal)
+	}
+	r.ceiling = cordon.Grant{
+		Read:    c.resolveAll(policy.Ceiling.Read),
+		Write:   c.resolveAll(policy.Ceiling.Write),
+		Sockets: c.resolveAll(policy.Ceiling.Sockets),
+	}
+	r.noise = policy.Ignore
+}
+
+func (c *compiler) expand(path string) string {
+	return paths.Expand(path, c.rules.Home, c.rules.Workspace)
+}
+
+func (c *compiler) resolve(path string) string {
+	resolved, _, err := c.resolver.Resolve(path)
+	if err != nil {
+		return path
+	}
+	return resolved
+}
+
+func (c *compiler) resolveAll(list []string) []string {
+	var resolved []string
+	for _, path := range list {
+		resolved = append(resolved, c.resolve(c.expand(path)))
+	}
+	return resolved
+}
+
+// open resolves a path to which the policy gives access.
+func (c *compiler) open(path string) string {
+	resolved, links, err := c.resolver.Resolve(c.expand(path))
+	switch {
+	case err != nil:
+		c.err = refuse("remove the loop, or the path from the policy", "%v", err)
+	case paths.Within(resolved, "/proc") || resolved == "/dev":
+		c.err = refuse("a command has its own /proc and /dev; name a single device instead", "%s cannot be allowed", resolved)
+	}
+	c.followed = append(c.followed, links...)
+	c.rules.Links = append(c.rules.Links, links...)
+	return resolved
+}
+
+func (c *compiler) restrictAll(pattern string, m mark) {
+	homes := c.rules.homes
+	if !strings.HasPrefix(pattern, "~") {
+		homes = homes[:1]
+	}
+	for _, home := range homes {
+		literal := paths.Expand(pattern, home, c.rules.Workspace)
+		if !strings.ContainsAny(pattern, "*?[") {
+			c.restrict(literal, m)
+			continue
+		}
+		matches, _ := filepath.Glob(paths.Expand(pattern, quoteGlob(home), quoteGlob(c.rules.Workspace)))
+		if paths.Exists(literal) {
+			matches = append(matches, literal)
+		}
+		for _, match := range matches {
+			c.restrict(match, m)
+		}
+	}
+}
+
+func quoteGlob(path string) string {
+	return strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`).Replace(path)
+}
+
+// restrict marks what path leads to, and protects the links on the way so that
+// the command cannot point them somewhere else.
+func (c *compiler) restrict(path string, m mark) {
+	resolved, links, err := c.resolver.Resolve(path)
+	if err != nil {
+		c.marks[filepath.Join(c.resolve(paths.Parent(path)), filepath.Base(path))] |= markProtect
+		return
+	}
+	for _, link := range links {
+		c.marks[link.Path] |= markProtect
+	}
+	// A history file is often a link to /dev/null.
+	if paths.Parent(resolved) != "/dev" {
+		c.marks[resolved] |= m
+	}
+}
+
+func (c *compiler) check() error {
+	r := c.rules
+	if v := r.At(r.Workspace); !v.Read {
+		return refuse("work in another folder", "the workspace %s is %s", r.Workspace, v.Rule)
+	}
+	for _, link := range c.followed {
+		if paths.Within(link.Path, r.Workspace) || r.At(paths.Parent(link.Path)).WritesHost() {
+			return refuse("name the real path if that is what you mean to allow",
+				"%s is a link to %s, and a command could have made it", link.Path, link.Target)
+		}
+	}
+	for path, m := range c.marks {
+		if v := r.At(path); m&markWrite != 0 && !v.Write || m&markRead != 0 && !v.Read {
+			return refuse("no policy opens Cordon's own state, settings or binary", "%s cannot be allowed", path)
+		}
+	}
+	return nil
+}

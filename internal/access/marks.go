@@ -1,0 +1,107 @@
+package access
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/cordon-run/cordon/internal/paths"
+)
+
+// A mark is one thing that a policy says about a path.
+type mark uint16
+
+const (
+	markSystem   mark = 1 << iota // readable in every policy
+	markReadOnly                  // the workspace, in read-only mode
+	markWorkspace
+	markTemp
+	markDevices
+	markCache
+	markProtect
+	markHide
+	markRead
+	markWrite
+	markLock // protected, whatever else is said
+	markSeal // hidden, whatever else is said
+)
+
+// apply returns the verdict at a marked path inside a folder with verdict v.
+// Where a path has several marks, the later one here wins.
+func (m mark) apply(v Verdict, path string) Verdict {
+	if v.final {
+		return v
+	}
+	outer := v
+	if m&markSystem != 0 && v.Rule == RuleUnlisted {
+		v.Read, v.Rule = true, RuleOutside
+	}
+	if m&markReadOnly != 0 && !v.WritesHost() {
+		v = Verdict{Read: true, Rule: RuleReadOnly}
+	}
+	if m&markTemp != 0 {
+		v = Verdict{Read: true, Write: true, Store: Private, Rule: RuleHostTemp}
+	}
+	if m&markWorkspace != 0 {
+		v = Verdict{Read: true, Write: true}
+	}
+	if m&markDevices != 0 {
+		v = Verdict{Read: true, Store: Private, Rule: RuleDevice}
+	}
+	if m&markCache != 0 && v.Read && v.Rule == RuleOutside {
+		v = Verdict{Read: true, Write: true, Store: Cache}
+	}
+	if m&(markProtect|markLock) != 0 && v.Write && v.Store != Private {
+		rule := RuleProtected
+		if v.Store == Cache {
+			rule = RuleOutside
+		}
+		v.Write, v.Store, v.Rule = false, Host, rule
+	}
+	if m&markHide != 0 {
+		v = Verdict{Rule: RuleHidden, hiddenBy: path}
+	}
+	if m&markRead != 0 && (!v.Read || v.Store == Private) {
+		v.Read, v.Write, v.Store, v.Rule = true, false, Host, RuleOutside
+	}
+	if m&markWrite != 0 && m&markLock == 0 {
+		v.Read, v.Write, v.Store, v.Rule = true, true, Host, ""
+	}
+	if m&markLock != 0 && v.Store != Private {
+		v.final = true
+	}
+	if m&markSeal != 0 {
+		v = Verdict{Rule: RuleSealed, final: true}
+	}
+	if v.hiddenBy == "" && m&(markWorkspace|markReadOnly) == 0 {
+		v.hiddenBy = outer.hiddenBy
+	}
+	return v
+}
+
+// settle works out the nodes from the marks, outermost first.
+func (r *Rules) settle(marks map[string]mark, top Verdict) {
+	order := slices.Sorted(maps.Keys(marks))
+	r.Nodes = make([]Node, 1, len(order)+1) // never grows, so the pointers below stay good
+	r.Nodes[0] = Node{Path: "/", Verdict: marks["/"].apply(top, "/")}
+	r.byPath = map[string]*Node{"/": &r.Nodes[0]}
+	r.folded, r.listed = map[string]*Node{}, map[string]bool{}
+	for _, path := range order {
+		outer := nearest(r.byPath, path).Verdict
+		node := Node{Path: path, Verdict: marks[path].apply(outer, path), Outer: outer}
+		node.Granted = marks[path]&markWrite != 0 && node.Write
+		r.listed[path] = node.Granted
+		if path == "/" || node.Verdict == outer {
+			continue
+		}
+		r.Nodes = append(r.Nodes, node)
+		r.byPath[path] = &r.Nodes[len(r.Nodes)-1]
+		if node.Guarded() {
+			r.folded[strings.ToLower(path)] = r.byPath[path]
+		}
+	}
+}
+
+func (r *Rules) aboveHome(path string) bool {
+	return slices.ContainsFunc(r.homes, func(home string) bool { return paths.Within(home, path) })
+}

@@ -1,0 +1,151 @@
+// Package access turns a policy into a verdict for every path. Mounts, the
+// observer, elevation and `cordon policy check` all ask it, so they agree.
+package access
+
+import (
+	"strings"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/gitrepo"
+	"github.com/cordon-run/cordon/internal/paths"
+	"github.com/cordon-run/cordon/internal/toolcache"
+)
+
+// The names that a denial gives for its rule.
+const (
+	RuleOutside   = "outside-workspace"
+	RuleReadOnly  = "read-only"
+	RuleProtected = "protected"
+	RuleHidden    = "hidden"
+	RuleSealed    = "sealed"
+	RuleUnlisted  = "unlisted"
+	RuleHostTemp  = "host-temp"
+	RuleDevice    = "device"
+	RuleNetwork   = "network"
+	RuleSocket    = "host-socket"
+)
+
+// Store says whose files a command finds at a path.
+type Store uint8
+
+// The stores.
+const (
+	Host    Store = iota
+	Private       // the run's own, in place of the host's
+	Cache         // the host's, with changes kept apart
+)
+
+// A Verdict is what a command may do at a path.
+type Verdict struct {
+	Read, Write bool
+	Store       Store
+	// Rule says why the host's file is not readable, or else why it is not writable.
+	Rule string
+
+	hiddenBy string // the hidden place around the path, even if a rule has opened it
+	final    bool   // no rule further down widens it
+}
+
+// WritesHost reports whether a change at the path reaches the host's files.
+func (v Verdict) WritesHost() bool { return v.Write && v.Store == Host }
+
+// WriteRule names the rule that stops a write.
+func (v Verdict) WriteRule() string {
+	if v.Rule == RuleUnlisted || v.Rule == RuleHostTemp {
+		return RuleOutside
+	}
+	return v.Rule
+}
+
+// A Node is a path at which the verdict changes.
+type Node struct {
+	Path string
+	Verdict
+	// Outer is the verdict for the folder around Path.
+	Outer Verdict
+	// Granted is true where the policy lists the path as writable.
+	Granted bool
+}
+
+// Guarded reports whether the node takes something away from a writable place.
+func (n Node) Guarded() bool { return n.Outer.WritesHost() && !n.Write }
+
+// Rules is a policy resolved against this host.
+type Rules struct {
+	Workspace string
+	Home      string
+	// Repo is the workspace's repository, or nil.
+	Repo *gitrepo.Repo
+	// Nodes is sorted so that a folder comes before what is in it. The first is "/".
+	Nodes []Node
+	// Links lead to the listed places.
+	Links   []paths.Link
+	Sockets []string
+	Caches  []toolcache.Cache
+
+	homes   []string
+	byPath  map[string]*Node
+	folded  map[string]*Node
+	listed  map[string]bool // the paths in Files.Write
+	ceiling cordon.Grant
+	noise   []cordon.Noise
+}
+
+// At returns the verdict for a clean, absolute path with no links in it.
+func (r *Rules) At(path string) Verdict {
+	node := nearest(r.byPath, path)
+	if node.WritesHost() && len(r.folded) > 0 {
+		// On a file system that ignores case, .MCP.json is .mcp.json.
+		if twin := nearest(r.folded, strings.ToLower(path)); twin != nil && paths.Within(twin.Path, node.Path) {
+			return twin.Verdict
+		}
+	}
+	return node.Verdict
+}
+
+// Root returns the path of the node that decides for path.
+func (r *Rules) Root(path string) string { return nearest(r.byPath, path).Path }
+
+func nearest(nodes map[string]*Node, path string) *Node {
+	for {
+		if node := nodes[path]; node != nil || path == "/" {
+			return node
+		}
+		path = paths.Parent(path)
+	}
+}
+
+// Entry reports whether the policy lets the command create, replace and remove
+// this name although the folder around it is not writable.
+func (r *Rules) Entry(path string) bool {
+	node := r.byPath[path]
+	return node != nil && node.Granted && !node.Outer.WritesHost()
+}
+
+// LeadsToEntry reports whether dir has to exist before an [Rules.Entry] can.
+func (r *Rules) LeadsToEntry(dir string) bool {
+	for _, node := range r.Nodes {
+		if node.Path != dir && paths.Within(node.Path, dir) && r.Entry(node.Path) {
+			return true
+		}
+	}
+	return false
+}
+
+// Below returns the nodes that lie strictly below dir.
+func (r *Rules) Below(dir string) []Node {
+	var below []Node
+	for _, node := range r.Nodes {
+		if node.Path != dir && paths.Within(node.Path, dir) {
+			below = append(below, node)
+		}
+	}
+	return below
+}
+
+// Opened reports whether the policy names path itself as writable, which lifts
+// the protection of git's hooks and settings there.
+func (r *Rules) Opened(path string) bool { return r.listed[path] }
+
+// SocketAllowed reports whether the command may use the host's socket at path.
+func (r *Rules) SocketAllowed(path string) bool { return paths.WithinAny(path, r.Sockets) }

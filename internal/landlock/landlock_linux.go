@@ -1,0 +1,106 @@
+// Package landlock confines the calling thread with the kernel's Landlock.
+//
+// Landlock has no rule for a file's mode, owner, times or attributes, and cannot
+// deny inside a tree that it allows. Read-only mounts cover both. What Landlock
+// adds is named pipes, devices, the host's unix sockets, signals and ptrace.
+package landlock
+
+import (
+	"errors"
+	"fmt"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// The versions of Landlock that matter here.
+const (
+	// MinABI, in Linux 5.19, lets files be renamed and linked across folders.
+	MinABI      = 2
+	truncateABI = 3
+	scopeABI    = 6
+	// SocketABI, in Linux 7.1, closes unix sockets by path.
+	SocketABI = 9
+)
+
+const (
+	fileRights = unix.LANDLOCK_ACCESS_FS_WRITE_FILE | unix.LANDLOCK_ACCESS_FS_TRUNCATE | unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX
+
+	writeRights = unix.LANDLOCK_ACCESS_FS_WRITE_FILE | unix.LANDLOCK_ACCESS_FS_TRUNCATE |
+		unix.LANDLOCK_ACCESS_FS_REMOVE_DIR | unix.LANDLOCK_ACCESS_FS_REMOVE_FILE | unix.LANDLOCK_ACCESS_FS_REFER |
+		unix.LANDLOCK_ACCESS_FS_MAKE_DIR | unix.LANDLOCK_ACCESS_FS_MAKE_REG | unix.LANDLOCK_ACCESS_FS_MAKE_SOCK |
+		unix.LANDLOCK_ACCESS_FS_MAKE_FIFO | unix.LANDLOCK_ACCESS_FS_MAKE_SYM |
+		unix.LANDLOCK_ACCESS_FS_MAKE_CHAR | unix.LANDLOCK_ACCESS_FS_MAKE_BLOCK
+)
+
+// ABI returns the kernel's version of Landlock, or 0 if it is absent or off.
+func ABI() int {
+	version, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION)
+	if errno != 0 {
+		return 0
+	}
+	return int(version)
+}
+
+// Rules lists what stays open. A path that does not exist is skipped.
+type Rules struct {
+	ABI     int
+	Write   []string
+	Sockets []string
+}
+
+// Restrict enforces the rules on the calling thread and its future children.
+func Restrict(rules Rules) error {
+	attr := unix.LandlockRulesetAttr{Handled_access_fs: writeRights}
+	if rules.ABI < truncateABI {
+		attr.Handled_access_fs &^= unix.LANDLOCK_ACCESS_FS_TRUNCATE
+	}
+	if rules.ABI >= scopeABI {
+		attr.Scoped = unix.LANDLOCK_SCOPE_SIGNAL
+	}
+	if rules.ABI >= SocketABI {
+		attr.Handled_access_fs |= unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX
+	}
+	ruleset, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
+	if errno != 0 {
+		return fmt.Errorf("create a Landlock ruleset: %w", errno)
+	}
+	defer unix.Close(int(ruleset))
+	for rights, list := range map[uint64][]string{writeRights: rules.Write, unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX: rules.Sockets} {
+		for _, path := range list {
+			if err := allow(ruleset, path, rights&attr.Handled_access_fs); err != nil {
+				return fmt.Errorf("add a Landlock rule for %s: %w", path, err)
+			}
+		}
+	}
+	if _, _, errno := unix.Syscall(unix.SYS_LANDLOCK_RESTRICT_SELF, ruleset, 0, 0); errno != 0 {
+		return fmt.Errorf("enforce Landlock: %w", errno)
+	}
+	return nil
+}
+
+func allow(ruleset uintptr, path string, rights uint64) error {
+	fd, err := unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
+	if errors.Is(err, unix.ENOENT) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	var stat unix.Stat_t
+	if err := unix.Fstat(fd, &stat); err != nil {
+		return err
+	}
+	if stat.Mode&unix.S_IFMT != unix.S_IFDIR {
+		rights &= fileRights
+	}
+	if rights == 0 {
+		return nil
+	}
+	rule := unix.LandlockPathBeneathAttr{Allowed_access: rights, Parent_fd: int32(fd)}
+	if _, _, errno := unix.Syscall6(unix.SYS_LANDLOCK_ADD_RULE, ruleset, unix.LANDLOCK_RULE_PATH_BENEATH, uintptr(unsafe.Pointer(&rule)), 0, 0, 0); errno != 0 {
+		return errno
+	}
+	return nil
+}

@@ -1,0 +1,180 @@
+// Package seccomp builds system call filters and talks to their listeners.
+package seccomp
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// An Action is what a filter does with a call.
+type Action uint32
+
+// The actions besides [Fail].
+const (
+	Allow  Action = unix.SECCOMP_RET_ALLOW
+	Notify Action = unix.SECCOMP_RET_USER_NOTIF
+)
+
+// Fail makes a call return errno.
+func Fail(errno unix.Errno) Action { return unix.SECCOMP_RET_ERRNO | Action(errno) }
+
+// A Test looks at 32 bits of an argument.
+type Test struct {
+	offset, mask, value uint32
+	negated             bool
+}
+
+// The layout of struct seccomp_data, on a little-endian machine.
+const (
+	offsetNumber = 0
+	offsetArch   = 4
+	offsetArgs   = 16
+)
+
+// Is tests that an int argument has a value. The kernel ignores the upper half
+// of an int, so the filter must too.
+func Is(arg int, value int32) Test { return Masked(arg, ^uint32(0), uint32(value)) }
+
+// Masked tests some bits of an int argument.
+func Masked(arg int, mask, value uint32) Test {
+	return Test{offset: offsetArgs + 8*uint32(arg), mask: mask, value: value}
+}
+
+// HasAny tests that an int argument has one of the bits set.
+func HasAny(arg int, bits uint32) Test { return Masked(arg, bits, 0).Not() }
+
+// Null returns the tests for a null pointer.
+func Null(arg int) []Test {
+	upper := Is(arg, 0)
+	upper.offset += 4
+	return []Test{Is(arg, 0), upper}
+}
+
+// Not returns the opposite test.
+func (t Test) Not() Test {
+	t.negated = !t.negated
+	return t
+}
+
+// A Rule applies to a call when all its tests hold.
+type Rule struct {
+	Call uint32
+	When []Test
+	Then Action
+}
+
+// A Program is a filter in classic BPF.
+type Program []unix.SockFilter
+
+func load(offset uint32) unix.SockFilter {
+	return unix.SockFilter{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, K: offset}
+}
+
+func jump(test uint16, value uint32, yes, no uint8) unix.SockFilter {
+	return unix.SockFilter{Code: unix.BPF_JMP | test | unix.BPF_K, K: value, Jt: yes, Jf: no}
+}
+
+func finish(action Action) unix.SockFilter {
+	return unix.SockFilter{Code: unix.BPF_RET | unix.BPF_K, K: uint32(action)}
+}
+
+// Compile returns the filter in which the first rule that applies decides, and
+// a call with no rule is allowed. Calls of another ABI fail, because their
+// numbers mean other things.
+func Compile(rules []Rule) Program {
+	const x32Bit = 0x40000000
+	byCall := map[uint32][]Rule{}
+	var calls []uint32
+	for _, rule := range rules {
+		if byCall[rule.Call] == nil {
+			calls = append(calls, rule.Call)
+		}
+		byCall[rule.Call] = append(byCall[rule.Call], rule)
+	}
+	slices.Sort(calls)
+	return append(Program{
+		load(offsetArch), jump(unix.BPF_JEQ, nativeArch, 1, 0), finish(Fail(unix.ENOSYS)),
+		load(offsetNumber), jump(unix.BPF_JGE, x32Bit, 0, 1), finish(Fail(unix.ENOSYS)),
+	}, search(calls, byCall)...)
+}
+
+// search is a binary search, since the kernel runs the filter for every call
+// number when it is installed.
+func search(calls []uint32, byCall map[uint32][]Rule) Program {
+	if len(calls) > 4 {
+		half := len(calls) / 2
+		lower := search(calls[:half], byCall)
+		skip := unix.SockFilter{Code: unix.BPF_JMP | unix.BPF_JA, K: uint32(len(lower))}
+		return slices.Concat(Program{jump(unix.BPF_JGE, calls[half], 0, 1), skip}, lower, search(calls[half:], byCall))
+	}
+	var program Program
+	for _, call := range calls {
+		body := decide(byCall[call])
+		program = append(append(program, jump(unix.BPF_JEQ, call, 0, near(len(body)))), body...)
+	}
+	return append(program, finish(Allow))
+}
+
+func decide(rules []Rule) Program {
+	var program Program
+	for _, rule := range rules {
+		body := Program{finish(rule.Then)}
+		for _, test := range slices.Backward(rule.When) {
+			check := jump(unix.BPF_JEQ, test.value, 0, near(len(body)))
+			if test.negated {
+				check.Jt, check.Jf = check.Jf, check.Jt
+			}
+			mask := unix.SockFilter{Code: unix.BPF_ALU | unix.BPF_AND | unix.BPF_K, K: test.mask}
+			body = append(Program{load(test.offset), mask, check}, body...)
+		}
+		if program = append(program, body...); len(rule.When) == 0 {
+			return program
+		}
+	}
+	return append(program, finish(Allow))
+}
+
+func near(distance int) uint8 {
+	if distance > 255 {
+		panic("seccomp: too many rules for one call")
+	}
+	return uint8(distance)
+}
+
+// ErrBusy means that an outer filter already has the one listener allowed.
+var ErrBusy = errors.New("another sandbox around Cordon already observes system calls")
+
+// Install puts the calling thread and its future children under the filter.
+func (p Program) Install() error {
+	_, err := p.install(0)
+	return err
+}
+
+// Listen is Install for a filter that uses [Notify]. It returns the listener.
+func (p Program) Listen() (int, error) {
+	// Without this flag, from Linux 7.4, a signal can fail a call that the
+	// listener has not yet received.
+	const restartBeforeRecv = 1 << 6
+	const flags = unix.SECCOMP_FILTER_FLAG_NEW_LISTENER | unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV
+	fd, err := p.install(flags | restartBeforeRecv)
+	if errors.Is(err, unix.EINVAL) {
+		fd, err = p.install(flags)
+	}
+	if errors.Is(err, unix.EBUSY) {
+		return -1, ErrBusy
+	}
+	return fd, err
+}
+
+func (p Program) install(flags uintptr) (int, error) {
+	program := unix.SockFprog{Len: uint16(len(p)), Filter: &p[0]}
+	fd, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, uintptr(unsafe.Pointer(&program)))
+	if errno != 0 {
+		return -1, fmt.Errorf("install the seccomp filter: %w", errno)
+	}
+	return int(fd), nil
+}

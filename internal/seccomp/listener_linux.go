@@ -1,0 +1,95 @@
+package seccomp
+
+import (
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// A Listener is the descriptor on which notified calls arrive.
+type Listener int
+
+// A Call is a system call that waits for an answer. It is struct seccomp_notif.
+type Call struct {
+	ID     uint64
+	Thread int32 // as the listener's PID namespace numbers it
+	_      uint32
+	Number uint32
+	_      uint32
+	_      uint64
+	Args   [6]uint64
+}
+
+type response struct {
+	id    uint64
+	value int64
+	errno int32
+	flags uint32
+}
+
+// ioctl skips the Go scheduler, which would cost more than these calls do.
+func (l Listener) ioctl(request uintptr, arg unsafe.Pointer) error {
+	for {
+		_, _, errno := unix.RawSyscall(unix.SYS_IOCTL, uintptr(l), request, uintptr(arg))
+		if errno == 0 {
+			return nil
+		}
+		if errno != unix.EINTR {
+			return errno
+		}
+	}
+}
+
+// WakeInPlace asks the kernel to switch straight between caller and listener
+// on one CPU. Kernels before 6.6 cannot, and are only slower.
+func (l Listener) WakeInPlace() {
+	_ = unix.IoctlSetInt(int(l), unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
+}
+
+// Receive takes the next call, once poll has shown that there is one. It fails
+// if the caller has been interrupted since.
+func (l Listener) Receive(call *Call) error {
+	*call = Call{}
+	return l.ioctl(unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(call))
+}
+
+// Waiting reports whether the caller still waits, and so whether what was read
+// under its thread number was really its own.
+func (l Listener) Waiting(id uint64) bool {
+	return l.ioctl(unix.SECCOMP_IOCTL_NOTIF_ID_VALID, unsafe.Pointer(&id)) == nil
+}
+
+// Continue lets the kernel decide the call. Like Return, it can only fail if
+// the caller has died.
+func (l Listener) Continue(id uint64) {
+	_ = l.ioctl(unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&response{id: id, flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE}))
+}
+
+// Return ends the call without running it. An errno of zero is success.
+func (l Listener) Return(id uint64, errno unix.Errno) {
+	_ = l.ioctl(unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&response{id: id, errno: -int32(errno)}))
+}
+
+// ReturnFile ends the call with a copy of fd as its result.
+func (l Listener) ReturnFile(id uint64, fd int, closeOnExec bool) {
+	request := struct {
+		id                              uint64
+		flags, source, target, newFlags uint32
+	}{id: id, source: uint32(fd)}
+	if closeOnExec {
+		request.newFlags = unix.O_CLOEXEC
+	}
+	// Two steps, because SECCOMP_ADDFD_FLAG_SEND cannot be repeated after a signal.
+	for {
+		added, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(l), unix.SECCOMP_IOCTL_NOTIF_ADDFD, uintptr(unsafe.Pointer(&request)))
+		switch errno {
+		case unix.EINTR:
+			continue
+		case 0:
+			_ = l.ioctl(unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&response{id: id, value: int64(added)}))
+		default:
+			l.Return(id, errno)
+		}
+		return
+	}
+}
