@@ -85,7 +85,7 @@ func (c *compiler) workspace(policy cordon.Policy) error {
 		c.marks[r.Repo.Common] |= work
 	}
 	for _, path := range r.Repo.Obeyed(r.Home) {
-		c.restrict(path, markProtect)
+		c.restrict(path, markObeyed)
 	}
 	return nil
 }
@@ -245,6 +245,9 @@ func (c *compiler) check() error {
 	r := c.rules
 	if v := r.At(r.Workspace); !v.Read {
 		return refuse("work in another folder", "the workspace %s is %s", r.Workspace, v.Rule)
+	}
+	if r.Nodes[0].Write {
+		return refuse("name the folders that the command needs", "the root folder cannot be made writable")
 	}
 	for _, link := range c.followed {
 		if paths.Within(link.Path, r.Workspace) || r.At(paths.Parent(link.Path)).WritesHost() {

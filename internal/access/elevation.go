@@ -94,7 +94,7 @@ func (r *Rules) Admit(grant cordon.Grant) error {
 		for _, path := range list {
 			resolved, links, err := new(paths.Resolver).Resolve(path)
 			// A link that the command could not even see is not one that it made.
-			unseen := op == cordon.OpRead && !slices.ContainsFunc(links, func(link paths.Link) bool { return r.At(link.Path).Read })
+			unseen := op == cordon.OpRead && !slices.ContainsFunc(links, func(link paths.Link) bool { return r.At(link.Path).ShowsHost() })
 			if err != nil || resolved != path && !unseen {
 				return refuse("run the command again to see what it needs now", "%s has become a link", path)
 			}

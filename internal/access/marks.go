@@ -18,6 +18,7 @@ const (
 	markTemp
 	markDevices
 	markCache
+	markObeyed // protected because git obeys it
 	markProtect
 	markHide
 	markRead
@@ -51,7 +52,7 @@ func (m mark) apply(v Verdict, path string) Verdict {
 	if m&markCache != 0 && v.Read && v.Rule == RuleOutside {
 		v = Verdict{Read: true, Write: true, Store: Cache}
 	}
-	if m&(markProtect|markLock) != 0 && v.Write && v.Store != Private {
+	if m&(markObeyed|markProtect|markLock) != 0 && v.Write && v.Store != Private {
 		rule := RuleProtected
 		if v.Store == Cache {
 			rule = RuleOutside
@@ -85,12 +86,11 @@ func (r *Rules) settle(marks map[string]mark, top Verdict) {
 	r.Nodes = make([]Node, 1, len(order)+1) // never grows, so the pointers below stay good
 	r.Nodes[0] = Node{Path: "/", Verdict: marks["/"].apply(top, "/")}
 	r.byPath = map[string]*Node{"/": &r.Nodes[0]}
-	r.folded, r.listed = map[string]*Node{}, map[string]bool{}
+	r.folded, r.marks = map[string]*Node{}, marks
 	for _, path := range order {
 		outer := nearest(r.byPath, path).Verdict
 		node := Node{Path: path, Verdict: marks[path].apply(outer, path), Outer: outer}
 		node.Granted = marks[path]&markWrite != 0 && node.Write
-		r.listed[path] = node.Granted
 		if path == "/" || node.Verdict == outer {
 			continue
 		}

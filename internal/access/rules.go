@@ -49,6 +49,9 @@ type Verdict struct {
 // WritesHost reports whether a change at the path reaches the host's files.
 func (v Verdict) WritesHost() bool { return v.Write && v.Store == Host }
 
+// ShowsHost reports whether the command finds the host's file at the path.
+func (v Verdict) ShowsHost() bool { return v.Read && v.Store != Private }
+
 // WriteRule names the rule that stops a write.
 func (v Verdict) WriteRule() string {
 	if v.Rule == RuleUnlisted || v.Rule == RuleHostTemp {
@@ -86,7 +89,7 @@ type Rules struct {
 	homes   []string
 	byPath  map[string]*Node
 	folded  map[string]*Node
-	listed  map[string]bool // the paths in Files.Write
+	marks   map[string]mark
 	ceiling cordon.Grant
 	noise   []cordon.Noise
 }
@@ -145,7 +148,12 @@ func (r *Rules) Below(dir string) []Node {
 
 // Opened reports whether the policy names path itself as writable, which lifts
 // the protection of git's hooks and settings there.
-func (r *Rules) Opened(path string) bool { return r.listed[path] }
+func (r *Rules) Opened(path string) bool { return r.marks[path]&markWrite != 0 }
+
+// OnlyGitProtects reports whether path would be writable if git did not obey it.
+func (r *Rules) OnlyGitProtects(path string) bool {
+	return r.marks[path] == markObeyed && r.byPath[path] != nil && r.byPath[path].Guarded()
+}
 
 // SocketAllowed reports whether the command may use the host's socket at path.
 func (r *Rules) SocketAllowed(path string) bool { return paths.WithinAny(path, r.Sockets) }

@@ -1,0 +1,130 @@
+package local
+
+import (
+	"context"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/sandboxinit"
+)
+
+// A life follows a command from its start to its end.
+type life struct {
+	*run
+	// cause is set once Cordon has decided to end the command.
+	cause cordon.Status
+	// ending is set once it has been told to end, by Cordon or by a signal.
+	ending bool
+}
+
+// await returns when the command is gone.
+func (l *life) await(ctx context.Context) {
+	var timeout, grace <-chan time.Time
+	if l.policy.Limits.Timeout > 0 {
+		timeout = time.After(l.policy.Limits.Timeout)
+	}
+	canceled, overflow, signals := ctx.Done(), l.streams.Overflow, l.cmd.Signals
+	for {
+		select {
+		case <-l.sandbox.Done:
+			return
+		case <-l.sandbox.Stopped:
+			if l.streams.Suspend() {
+				l.sandbox.Signal(unix.SIGCONT, false)
+			}
+		case signal, open := <-signals:
+			if !open {
+				signals = nil
+			}
+			l.forward(signal)
+		case <-timeout:
+			l.end(cordon.StatusTimedOut, unix.SIGTERM)
+		case <-canceled:
+			canceled = nil
+			l.end(cordon.StatusCanceled, unix.SIGTERM)
+		case <-overflow:
+			overflow = nil
+			l.end(cordon.StatusLimitExceeded, unix.SIGKILL)
+		case <-grace:
+			l.sandbox.Signal(unix.SIGKILL, true)
+		}
+		if l.ending && grace == nil {
+			grace = time.After(l.policy.Limits.Grace)
+		}
+	}
+}
+
+func asksToEnd(signal os.Signal) bool {
+	return signal == unix.SIGTERM || signal == unix.SIGINT || signal == unix.SIGHUP || signal == unix.SIGQUIT
+}
+
+func (l *life) forward(signal os.Signal) {
+	if number, ok := signal.(unix.Signal); ok {
+		l.sandbox.Signal(number, false)
+		l.ending = l.ending || asksToEnd(signal)
+	}
+}
+
+func (l *life) end(cause cordon.Status, signal unix.Signal) {
+	if l.ending = true; l.cause == "" {
+		l.cause = cause
+	}
+	l.sandbox.Signal(signal, true)
+}
+
+// drain waits for a slow reader of the output, but not for ever once the run
+// has been told to end.
+func (l *life) drain(ctx context.Context) {
+	drained, canceled, signals := l.streams.Drain(), ctx.Done(), l.cmd.Signals
+	var grace <-chan time.Time
+	for {
+		if l.ending && grace == nil {
+			grace = time.After(l.policy.Limits.Grace)
+		}
+		select {
+		case <-drained:
+			return
+		case <-grace:
+			return
+		case <-canceled:
+			canceled, l.ending = nil, true
+		case signal, open := <-signals:
+			if l.ending = l.ending || asksToEnd(signal); !open {
+				signals = nil
+			}
+		}
+	}
+}
+
+func (l *life) conclude(result *cordon.Result, exit sandboxinit.Exit) {
+	result.Status, result.ExitCode = cordon.StatusExited, exit.Status.ExitStatus()
+	if exit.Status.Signaled() {
+		signal := exit.Status.Signal()
+		result.Status, result.ExitCode, result.Signal = cordon.StatusSignaled, 128+int(signal), unix.SignalName(signal)
+	}
+	overflowed := false
+	select {
+	case <-l.streams.Overflow:
+		overflowed = true
+	default:
+	}
+	switch {
+	case l.cause == cordon.StatusTimedOut:
+		result.Status, result.ExitCode = l.cause, 124
+	case l.cause == cordon.StatusCanceled:
+		result.Status = l.cause
+	case exit.OverMemory:
+		result.Limit = cordon.LimitMemory
+	case exit.OverProcs:
+		result.Limit = cordon.LimitProcesses
+	case overflowed:
+		result.Limit = cordon.LimitOutput
+	}
+	// The same whether or not the command got to exit before it was killed.
+	if result.Limit != "" {
+		result.Status, result.ExitCode = cordon.StatusLimitExceeded, 128+int(unix.SIGKILL)
+	}
+}

@@ -1,0 +1,23 @@
+// Package local runs commands on this host, inside Linux namespaces and under
+// Landlock and seccomp. It needs no privilege and no helper program.
+//
+// Importing it is all the set-up there is: the program starts itself again as
+// each sandbox's first process, which is taken over before main runs.
+package local
+
+import (
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/paths"
+)
+
+type backend struct {
+	state string
+	// maxABI, in tests, stands in for an older kernel's Landlock.
+	maxABI int
+}
+
+// New returns the backend. It keeps each workspace's /tmp and tool caches below
+// stateDir, which no command can see.
+func New(stateDir string) cordon.Backend {
+	return &backend{state: paths.Canonical(stateDir)}
+}

@@ -1,0 +1,15 @@
+//go:build !linux
+
+package local
+
+import (
+	"context"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/hostcheck"
+)
+
+func (*backend) Prepare(context.Context, cordon.Command, cordon.Policy) (cordon.Prepared, error) {
+	system := hostcheck.Kernel()[0]
+	return nil, &cordon.Refusal{Gate: cordon.GatePolicy, Message: system.Detail, Hint: system.Hint}
+}

@@ -1,0 +1,104 @@
+package local
+
+import (
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"github.com/cordon-run/cordon/internal/access"
+	"github.com/cordon-run/cordon/internal/mounts"
+	"github.com/cordon-run/cordon/internal/paths"
+)
+
+// mountSteps returns a mount for each place where the verdict changes.
+func (r *run) mountSteps() ([]mounts.Step, error) {
+	var steps []mounts.Step
+	pinned := map[string]bool{}
+	for _, node := range r.rules.Nodes[1:] {
+		if node.Store == access.Host && !paths.Exists(node.Path) {
+			continue
+		}
+		if step, needed := r.stepFor(node); needed {
+			steps = append(steps, step)
+		}
+		// Or the command could rename a folder above the mount, and make a new one.
+		for dir := paths.Parent(node.Path); node.Guarded() && r.rules.Root(dir) != dir && !pinned[dir]; dir = paths.Parent(dir) {
+			pinned[dir], steps = true, append(steps, mounts.Step{Kind: mounts.Pin, Target: dir, Writable: true})
+		}
+	}
+	for _, link := range r.rules.Links {
+		if !r.rules.At(paths.Parent(link.Path)).ShowsHost() {
+			steps = append(steps, mounts.Step{Kind: mounts.Link, Target: link.Path, Source: link.Target, Placeholder: true})
+		}
+	}
+	slices.SortStableFunc(steps, func(a, b mounts.Step) int { return strings.Compare(a.Target, b.Target) })
+	for _, step := range steps {
+		if err := r.reserve(step); err != nil {
+			return nil, err
+		}
+	}
+	return steps, nil
+}
+
+func (r *run) stepFor(node access.Node) (step mounts.Step, needed bool) {
+	step = mounts.Step{Target: node.Path, Source: node.Path, Writable: node.Write, Placeholder: !node.Outer.ShowsHost()}
+	switch {
+	case !node.Read:
+		step.Kind = mounts.Hide
+		return step, node.Outer.ShowsHost()
+	case node.Store == access.Host:
+		return step, step.Placeholder || node.Write != node.Outer.Write || node.Outer.Store != access.Host
+	case node.Store == access.Cache:
+		overlay, err := r.folders.Overlay(node.Path)
+		if err != nil && !slices.Contains(r.missing, missingCaches) {
+			r.missing = append(r.missing, missingCaches)
+		}
+		return overlay, err == nil
+	case node.Path == "/proc":
+		step.Kind = mounts.Proc
+	case node.Path == "/dev":
+		step.Kind = mounts.Devices
+	case node.Path == "/dev/shm":
+		step.Kind = mounts.SharedMemory
+	default:
+		step.Source = r.folders.Temp
+	}
+	return step, true
+}
+
+// reserve makes room for a mount point in the private temp folder, which
+// earlier commands have had their way with.
+func (r *run) reserve(step mounts.Step) error {
+	name, inTemp := strings.CutPrefix(step.Target, access.TempDir+"/")
+	if !inTemp || !step.Placeholder || r.rules.Root(paths.Parent(step.Target)) != access.TempDir {
+		return nil
+	}
+	var kind fs.FileMode
+	if step.Kind == mounts.Link {
+		kind = fs.ModeSymlink
+	} else if paths.IsDir(step.Source) {
+		kind = fs.ModeDir
+	}
+	if err := r.folders.Reserve(name, kind); err != nil {
+		return fmt.Errorf("make room for %s in the private temp folder, which `cordon clean` empties: %w", step.Target, err)
+	}
+	return nil
+}
+
+// rebind is [observer.Config.Rebind].
+func (r *run) rebind(path string) error {
+	step := mounts.Step{Target: path, Source: path, Writable: true, Placeholder: !r.rules.At(paths.Parent(path)).ShowsHost()}
+	if paths.Exists(path) {
+		if err := r.reserve(step); err != nil {
+			return err
+		}
+	}
+	return r.sandbox.Refresh(step)
+}
+
+// protect covers a protected name that was made or replaced during the run. If
+// that fails the observer still refuses changes to it.
+func (r *run) protect(path string) {
+	_ = r.sandbox.Refresh(mounts.Step{Kind: mounts.Pin, Target: path})
+}

@@ -1,0 +1,102 @@
+package local
+
+import (
+	"os"
+	"slices"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/access"
+	"github.com/cordon-run/cordon/internal/environ"
+	"github.com/cordon-run/cordon/internal/landlock"
+	"github.com/cordon-run/cordon/internal/mounts"
+	"github.com/cordon-run/cordon/internal/observer"
+	"github.com/cordon-run/cordon/internal/paths"
+	"github.com/cordon-run/cordon/internal/sandboxinit"
+	"github.com/cordon-run/cordon/internal/seccomp"
+)
+
+// missingCaches says that a host's tool cache could not be shown.
+const missingCaches = "host-caches"
+
+// plan turns the rules into what the sandbox's first process does.
+func (r *run) plan() (sandboxinit.Plan, error) {
+	steps, err := r.mountSteps()
+	if err != nil {
+		return sandboxinit.Plan{}, err
+	}
+	entries := slices.ContainsFunc(r.rules.Nodes, func(node access.Node) bool { return r.rules.Entry(node.Path) })
+	plan := sandboxinit.Plan{
+		Mounts: mounts.Plan{
+			EmptyRoot: !r.rules.Nodes[0].Read, Steps: steps, SharedMemory: r.policy.Limits.Memory,
+			Superuser: os.Geteuid() == 0, BindsLater: entries,
+		},
+		Landlock: r.landlockRules(),
+		Args:     r.cmd.Args, Dir: r.cmd.Dir, Streams: r.streams.Kinds,
+		Memory: r.policy.Limits.Memory, MaxProcs: r.policy.Limits.MaxProcs,
+	}
+	plan.Env, plan.Instead = r.environment(steps)
+
+	baseline := seccomp.Baseline()
+	if r.connects() {
+		baseline = append(baseline, seccomp.NoUnixDatagrams()...)
+	} else {
+		plan.Fallback = seccomp.Compile(baseline)
+	}
+	switch {
+	case r.policy.Observe == cordon.ObserveAll || r.policy.Observe == "":
+		r.scope = observer.Reads
+	case r.policy.Observe == cordon.ObserveWrites || entries:
+		r.scope = observer.Writes
+	case r.connects():
+		r.scope = observer.Connects
+	}
+	plan.Filter, plan.Listen = seccomp.Compile(append(baseline, observer.Filter(r.scope)...)), r.scope != observer.Nothing
+	return plan, nil
+}
+
+// connects reports whether it falls to the observer to close the host's sockets.
+func (r *run) connects() bool { return r.abi < landlock.SocketABI }
+
+func (r *run) landlockRules() landlock.Rules {
+	rules := landlock.Rules{ABI: r.abi, Write: []string{"/dev", "/proc"}, Sockets: r.rules.Sockets}
+	for _, node := range r.rules.Nodes {
+		if node.Write {
+			rules.Write = append(rules.Write, node.Path)
+		}
+		if !r.rules.Entry(node.Path) {
+			continue
+		}
+		// A rule is tied to a file, and this one may come and go. The folder around
+		// it stays read-only by its mount.
+		folder := paths.Parent(node.Path)
+		if !node.Outer.ShowsHost() {
+			rules.Write = append(rules.Write, r.rules.Root(folder))
+		}
+		for !paths.IsDir(folder) {
+			folder = paths.Parent(folder)
+		}
+		rules.Write = append(rules.Write, folder)
+	}
+	return rules
+}
+
+// environment points tools at the private temp folder, and at a private cache
+// where they cannot have the host's. instead is [sandboxinit.Plan.Instead].
+func (r *run) environment(steps []mounts.Step) (env []string, instead map[string]string) {
+	env = environ.Set(environ.Set(r.cmd.Env, "TMPDIR", access.TempDir), "PWD", r.cmd.Dir)
+	if !r.rules.At(r.rules.Workspace).Write {
+		env = environ.Set(env, "GIT_OPTIONAL_LOCKS", "0") // or git status tries to refresh the index
+	}
+	instead = map[string]string{}
+	for _, cache := range r.rules.Caches {
+		redirected := cache.Redirect(env, access.TempDir+"/.cordon-cache/"+cache.Name)
+		v, top := r.rules.At(cache.Dir), r.rules.Root(cache.Dir)
+		overlaid := v.Store == access.Cache && slices.ContainsFunc(steps, func(step mounts.Step) bool { return step.Target == top })
+		if overlaid {
+			instead[top] = redirected[len(redirected)-1]
+		} else if !v.WritesHost() {
+			env = redirected
+		}
+	}
+	return env, instead
+}

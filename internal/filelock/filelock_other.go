@@ -1,0 +1,17 @@
+//go:build !unix
+
+package filelock
+
+import (
+	"errors"
+	"os"
+)
+
+// Try never gets a lock on this system, so nothing runs unrecorded.
+func Try(*os.File) bool { return false }
+
+// Share fails on this system.
+func Share(*os.File) error { return errors.ErrUnsupported }
+
+// Held is false on this system.
+func Held(string) bool { return false }

@@ -1,0 +1,116 @@
+package guard
+
+import (
+	"crypto/rand"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-run/cordon/internal/gitrepo"
+	"github.com/cordon-run/cordon/internal/paths"
+)
+
+// ErrHarmful is the error for a change of git settings that is not known to be harmless.
+var ErrHarmful = errors.New("the settings could make git run a program")
+
+// Vets reports whether path is a git config file that changes only through
+// [Guard.ReplaceConfig].
+func (g *Guard) Vets(path string) bool {
+	dir := paths.Parent(path)
+	return isConfig(filepath.Base(path)) && !g.rules.Opened(path) &&
+		(g.rules.At(path).WritesHost() || g.rules.OnlyGitProtects(path)) && (isDotGit(dir) || gitrepo.IsGitDir(dir))
+}
+
+// ReplaceConfig stands in for the rename of a lock file onto a config file in
+// the same folder. It writes the bytes that it judged, because the command may
+// still have the lock file open.
+func (g *Guard) ReplaceConfig(lock, path string) error {
+	if !g.watch(paths.Parent(path)) {
+		return ErrHarmful
+	}
+	after, err := read(lock)
+	if err != nil {
+		return ErrHarmful
+	}
+	before, err := read(path)
+	if err != nil && !errors.Is(err, unix.ENOENT) || !g.harmless(path, before, after) {
+		return ErrHarmful
+	}
+	dir, err := paths.OpenDir(paths.Parent(path))
+	if err != nil {
+		return err
+	}
+	defer unix.Close(dir)
+	if g.names[path] != 0 {
+		// In place: a rename would undo the read-only mount, in other runs too.
+		err = write(dir, filepath.Base(path), 0, 0, after)
+	} else {
+		err = replace(dir, filepath.Base(path), paths.StampOf(lock).Mode&0o777, after)
+	}
+	if err != nil {
+		return err
+	}
+	if _, protected := g.names[path]; protected {
+		g.adopt(path)
+	}
+	return unix.Unlinkat(dir, filepath.Base(lock), 0)
+}
+
+func (g *Guard) harmless(path string, before, after []byte) bool {
+	dir := paths.Parent(path)
+	if repo := g.rules.Repo; repo != nil && (dir == repo.Common || dir == repo.Dir) {
+		return gitrepo.HarmlessChange(before, after, nil)
+	}
+	// A submodule names its working tree. A checkout must not land in a git folder.
+	return gitrepo.HarmlessChange(before, after, func(tree string) bool {
+		if !filepath.IsAbs(tree) {
+			tree = dir + "/" + tree
+		}
+		tree = paths.Canonical(tree)
+		return g.rules.At(tree).WritesHost() && !g.inGitFolder(tree) && !gitrepo.IsGitDir(tree)
+	})
+}
+
+func (g *Guard) inGitFolder(path string) bool {
+	return strings.Contains(strings.ToLower(path)+"/", "/.git/") || g.rules.Repo != nil && paths.Within(path, g.rules.Repo.Common)
+}
+
+// read follows no link and does not hang on a pipe.
+func read(path string) ([]byte, error) {
+	fd, err := unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{
+		Flags: unix.O_RDONLY | unix.O_NONBLOCK | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS,
+	})
+	if err != nil {
+		return nil, err
+	}
+	file := os.NewFile(uintptr(fd), path)
+	defer file.Close()
+	return paths.ReadRegular(file, gitrepo.MaxConfig)
+}
+
+func replace(dir int, name string, mode uint32, data []byte) error {
+	temp := name + "." + rand.Text()
+	err := write(dir, temp, unix.O_CREAT|unix.O_EXCL, mode, data)
+	if err == nil {
+		err = unix.Renameat(dir, temp, dir, name)
+	}
+	if err != nil {
+		_ = unix.Unlinkat(dir, temp, 0)
+	}
+	return err
+}
+
+func write(dir int, name string, flags int, mode uint32, data []byte) error {
+	fd, err := unix.Openat(dir, name, flags|unix.O_WRONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, mode)
+	if err != nil {
+		return err
+	}
+	file := os.NewFile(uintptr(fd), name)
+	if _, err = file.Write(data); err == nil {
+		err = file.Truncate(int64(len(data)))
+	}
+	return errors.Join(err, file.Close())
+}

@@ -1,0 +1,109 @@
+package guard
+
+import (
+	"maps"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-run/cordon/internal/access"
+	"github.com/cordon-run/cordon/internal/paths"
+)
+
+// A Guard watches over one run. It is for one goroutine at a time.
+type Guard struct {
+	rules *access.Rules
+	// names has the inode of each protected name, or zero if it is absent.
+	names   map[string]uint64
+	protect func(path string)
+	armed   bool
+	repos   map[string]*baseline
+	aside   []Aside
+}
+
+// An Aside is a protected file that was found changed and was renamed.
+type Aside struct{ Path, MovedTo string }
+
+// New notes what exists before a run. protect mounts a path read-only in the
+// running sandbox.
+func New(rules *access.Rules, protect func(path string)) *Guard {
+	g := &Guard{rules: rules, names: map[string]uint64{}, protect: protect, repos: map[string]*baseline{}}
+	for _, node := range rules.Nodes {
+		if node.Guarded() {
+			g.names[node.Path] = paths.StampOf(node.Path).Inode
+		}
+	}
+	return g
+}
+
+// Arm must come before the command changes a file of the host. Whatever
+// happened to a protected name until then was the user's own doing.
+func (g *Guard) Arm() {
+	if g.armed {
+		return
+	}
+	g.armed = true
+	for name := range g.names {
+		g.adopt(name)
+	}
+}
+
+// adopt protects a name anew, since a mount goes with the file that it covered.
+func (g *Guard) adopt(name string) {
+	if now := paths.StampOf(name).Inode; now != g.names[name] {
+		if g.names[name] = now; now != 0 {
+			g.protect(name)
+		}
+	}
+}
+
+// Settle sweeps the protected names, once no change of the command is under way.
+func (g *Guard) Settle() {
+	if !g.armed {
+		return
+	}
+	g.armed = false
+	var unlocked modes
+	defer unlocked.restore()
+	for _, name := range slices.Sorted(maps.Keys(g.names)) {
+		if g.names[name] != 0 {
+			continue
+		}
+		unlocked.open(g.rules, paths.Parent(name))
+		if link := g.linkAbove(name); link != "" {
+			g.setAside(link, nil)
+		} else if paths.Exists(name) {
+			g.setAside(name, nil)
+		}
+	}
+}
+
+// linkAbove finds a link on the way to a name. The policy's paths had none.
+func (g *Guard) linkAbove(name string) (link string) {
+	for dir := paths.Parent(name); g.rules.At(paths.Parent(dir)).WritesHost() && dir != "/"; dir = paths.Parent(dir) {
+		if paths.StampOf(dir).Is(unix.S_IFLNK) {
+			link = dir
+		}
+	}
+	return link
+}
+
+// Finish sweeps everything once the command's processes are gone, and returns
+// what it moved during the whole run.
+func (g *Guard) Finish() []Aside {
+	g.Settle()
+	g.sweepRepos()
+	return g.aside
+}
+
+// Below lists the protected names below dir: all of them, or those that exist.
+func (g *Guard) Below(dir string, all bool) []string {
+	var below []string
+	for name, inode := range g.names {
+		if name != dir && paths.Within(name, dir) && (all || inode != 0) {
+			below = append(below, name)
+		}
+	}
+	slices.Sort(below)
+	return below
+}

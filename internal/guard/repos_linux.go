@@ -1,0 +1,184 @@
+package guard
+
+import (
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-run/cordon/internal/gitrepo"
+	"github.com/cordon-run/cordon/internal/paths"
+)
+
+// A Change is what a call does to a path.
+type Change uint8
+
+// The changes.
+const (
+	Create     Change = iota // a new, empty file or folder
+	Replace                  // a name for something that is already filled: a link or a rename
+	Modify                   // content
+	Attributes               // mode, owner, times
+	Remove
+)
+
+// maxRepos bounds the folders that are watched as possible repositories.
+// Past it the names that make a repository are refused.
+const maxRepos = 50000
+
+// A baseline is a git folder before the command touched it. It is empty for a
+// folder that was not one yet.
+type baseline struct {
+	// stamps and contents are by path below the folder, and "" is a .git file.
+	stamps   map[string]paths.Stamp
+	contents map[string][]byte
+}
+
+func isDotGit(path string) bool { return strings.EqualFold(filepath.Base(path), ".git") }
+
+func isConfig(name string) bool { return name == "config" || name == "config.worktree" }
+
+// Forbids reports whether a change to a writable path would plant a hook or a
+// setting in a repository. It must see every change, to know what to sweep.
+func (g *Guard) Forbids(change Change, path string) bool {
+	for end := 0; end < len(path); {
+		dir := path[:end]
+		name, _, _ := strings.Cut(path[end+1:], "/")
+		end += 1 + len(name)
+		switch name = strings.ToLower(name); name {
+		case ".git":
+			dir = path[:end]
+		case "head", "objects", "refs", "commondir", "hooks", "config", "config.worktree":
+		default:
+			continue
+		}
+		if dir == "" || !g.rules.At(dir).WritesHost() {
+			continue
+		}
+		if !g.watch(dir) {
+			return true
+		}
+		if obeyed(name, path[end:], change) && !g.rules.Opened(path) && !g.rules.Opened(path[:end]) &&
+			(isDotGit(dir) || gitrepo.IsGitDir(dir)) {
+			return true
+		}
+	}
+	return false
+}
+
+// obeyed says which changes to name, or to rest below it, a git folder must not
+// get. A new config file is let through for `cp -r`, and judged by the sweep.
+func obeyed(name, rest string, change Change) bool {
+	switch {
+	case change == Remove:
+		return false
+	case name == "hooks" && rest == "":
+		return change == Replace
+	case name == "hooks":
+		return !inert(rest)
+	}
+	return isConfig(name) && (change == Modify || change == Replace)
+}
+
+func inert(hook string) bool {
+	return strings.HasSuffix(hook, ".sample") || strings.Contains(filepath.Base(hook), asideSuffix)
+}
+
+func (g *Guard) watch(dir string) bool {
+	if g.repos[dir] == nil && len(g.repos) < maxRepos {
+		g.repos[dir] = snapshot(dir)
+	}
+	return g.repos[dir] != nil
+}
+
+func snapshot(dir string) *baseline {
+	var names []string
+	switch stamp := paths.StampOf(dir); {
+	case stamp.Is(unix.S_IFDIR) && gitrepo.IsGitDir(dir):
+		names = append(hooksOf(dir), "config", "config.worktree", "commondir")
+	case stamp.Exists() && !stamp.Is(unix.S_IFDIR):
+		names = []string{""}
+	default:
+		return &baseline{}
+	}
+	b := &baseline{stamps: map[string]paths.Stamp{}, contents: map[string][]byte{}}
+	for _, name := range names {
+		path := filepath.Join(dir, name)
+		if b.stamps[name] = paths.StampOf(path); !strings.HasPrefix(name, "hooks") {
+			b.contents[name], _ = read(path)
+		}
+	}
+	return b
+}
+
+// hooksOf lists the hooks that git would run, or the folder itself if it is a link.
+func hooksOf(dir string) []string {
+	if paths.StampOf(dir + "/hooks").Is(unix.S_IFLNK) {
+		return []string{"hooks"}
+	}
+	if !paths.IsDir(dir + "/hooks") {
+		return nil
+	}
+	var hooks []string
+	entries, _ := os.ReadDir(dir + "/hooks")
+	for _, entry := range entries {
+		if !inert(entry.Name()) {
+			hooks = append(hooks, "hooks/"+entry.Name())
+		}
+	}
+	return hooks
+}
+
+// Moving must come before a folder is renamed, so that its repositories keep
+// their baselines.
+func (g *Guard) Moving(from, to string) {
+	for dir := range maps.Clone(g.repos) {
+		if paths.Within(dir, to) {
+			g.watch(from + dir[len(to):])
+		}
+	}
+	for dir, before := range maps.Clone(g.repos) {
+		if paths.Within(dir, from) {
+			g.repos[to+dir[len(from):]] = before
+		}
+	}
+	// A bare repository can come with a checkout, hooks and all. Git only starts
+	// to obey it under this name.
+	if isDotGit(to) && !isDotGit(from) {
+		g.repos[to] = &baseline{}
+	}
+}
+
+// Survey finds the repositories below top by looking, where no call showed
+// them. Those that it has not seen before count as new unless known is set.
+func (g *Guard) Survey(top string, known bool) {
+	var unlocked modes
+	defer unlocked.restore()
+	_ = filepath.WalkDir(top, func(path string, entry fs.DirEntry, _ error) error {
+		if entry == nil {
+			return nil
+		}
+		dir := path
+		switch name := strings.ToLower(entry.Name()); {
+		case name == "objects" || name == "commondir":
+			dir = paths.Parent(path)
+		case name != ".git":
+			dir = ""
+		}
+		if dir != "" && known {
+			g.watch(dir)
+		} else if dir != "" && g.repos[dir] == nil {
+			g.repos[dir] = &baseline{}
+		}
+		if entry.IsDir() && !g.rules.At(path).WritesHost() {
+			return fs.SkipDir
+		}
+		if entry.IsDir() && !known && unix.Access(path, unix.R_OK|unix.X_OK) != nil {
+			unlocked.open(g.rules, path)
+		}
+		return nil
+	})
+}

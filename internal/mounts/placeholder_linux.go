@@ -1,0 +1,82 @@
+package mounts
+
+import (
+	"errors"
+	"path"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+)
+
+// FilePlaceholder is the mode of the mount point for a file: a socket that
+// nobody may use. Another run that shares the folder must not take it for an
+// empty file.
+const FilePlaceholder = unix.S_IFSOCK
+
+// makePlaceholder makes a mount point or a link, and the folders above it.
+func (v *View) makePlaceholder(target string, kind uint32, linkTo string) error {
+	parent, err := open(v.Root, path.Dir(target))
+	if errors.Is(err, unix.ENOENT) {
+		if err = v.makePlaceholder(path.Dir(target), unix.S_IFDIR, ""); err == nil {
+			parent, err = open(v.Root, path.Dir(target))
+		}
+	}
+	if err != nil {
+		return err
+	}
+	defer unix.Close(parent)
+	err = inOwnFolder(parent, func(dir int, mode uint32) error {
+		switch name := path.Base(target); kind {
+		case unix.S_IFDIR:
+			return unix.Mkdirat(dir, name, mode)
+		case unix.S_IFLNK:
+			return unix.Symlinkat(linkTo, dir, name)
+		default:
+			return unix.Mknodat(dir, name, FilePlaceholder, 0)
+		}
+	})
+	if errors.Is(err, unix.EEXIST) {
+		return nil
+	}
+	return err
+}
+
+// removePlaceholder undoes a mount and its mount point, if there are any.
+func (v *View) removePlaceholder(target string) {
+	parent, err := open(v.Root, path.Dir(target))
+	if err != nil {
+		return
+	}
+	defer unix.Close(parent)
+	name := path.Base(target)
+	if unix.Unmount("/proc/self/fd/"+strconv.Itoa(parent)+"/"+name, unix.MNT_DETACH|unix.UMOUNT_NOFOLLOW) != nil {
+		return
+	}
+	_ = inOwnFolder(parent, func(dir int, _ uint32) error {
+		if err := unix.Unlinkat(dir, name, 0); !errors.Is(err, unix.EISDIR) {
+			return err
+		}
+		return unix.Unlinkat(dir, name, unix.AT_REMOVEDIR)
+	})
+}
+
+// inOwnFolder makes a change, through a writable copy of the mount if the
+// folder is read-only. mode is the one for a new folder there.
+func inOwnFolder(dir int, change func(dir int, mode uint32) error) error {
+	if err := change(dir, 0o755); !errors.Is(err, unix.EROFS) {
+		return err
+	}
+	var fs unix.Statfs_t
+	if unix.Fstatfs(dir, &fs) != nil || fs.Type != unix.TMPFS_MAGIC {
+		return unix.EROFS
+	}
+	mount, err := unix.OpenTree(dir, "", unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_EMPTY_PATH)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(mount)
+	if err := unix.MountSetattr(mount, "", unix.AT_EMPTY_PATH, &unix.MountAttr{Attr_clr: unix.MOUNT_ATTR_RDONLY}); err != nil {
+		return err
+	}
+	return change(mount, 0o111)
+}

@@ -1,0 +1,56 @@
+// Package mounts builds a sandbox's view of the file system from a plain plan.
+// It runs inside the new namespaces and decides nothing.
+package mounts
+
+// A Kind is a way to fill a path.
+type Kind uint8
+
+// The kinds of step.
+const (
+	// Bind shows the host's Source, if it exists.
+	Bind Kind = iota
+	// Pin mounts what the sandbox has at Target onto itself, so that it cannot be
+	// renamed or removed.
+	Pin
+	// Hide covers Target with something that cannot be opened.
+	Hide
+	// Link makes a symbolic link to Source.
+	Link
+	// Overlay shows Layers, and keeps changes in the folder Source.
+	Overlay
+	// Proc, Devices and SharedMemory are the sandbox's own /proc, /dev and /dev/shm.
+	Proc
+	Devices
+	SharedMemory
+)
+
+// The folders in the Source of an [Overlay].
+const (
+	UpperDir = "upper"
+	WorkDir  = "work"
+)
+
+// A Step fills one path. No path in it goes through a symbolic link.
+type Step struct {
+	Kind           Kind
+	Target, Source string
+	Layers         []string
+	Writable       bool
+	// Placeholder is set where Target lies in a folder of the sandbox's own, in
+	// which a mount point has to be made. The host's folders never get one.
+	Placeholder bool
+}
+
+// A Plan is a whole view. Without steps it is the host's files, read-only.
+type Plan struct {
+	// EmptyRoot starts from nothing instead.
+	EmptyRoot bool
+	// Steps has a folder before what is in it.
+	Steps []Step
+	// SharedMemory is the size of /dev/shm in bytes.
+	SharedMemory int64
+	// Superuser also closes the parts of /proc that only root can change.
+	Superuser bool
+	// BindsLater keeps the host's files at hand for [View.Refresh].
+	BindsLater bool
+}

@@ -1,0 +1,189 @@
+package mounts
+
+import (
+	"errors"
+	"os"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	writable = unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NODEV
+	readOnly = writable | unix.MOUNT_ATTR_RDONLY
+	// A device is written to through a read-only mount, but its mode is not.
+	device = unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_RDONLY
+)
+
+func (s Step) attributes() uint64 {
+	switch {
+	case s.Writable && strings.HasPrefix(s.Source, "/dev/") && !strings.HasPrefix(s.Source, "/dev/shm"):
+		return device
+	case s.Writable:
+		return writable
+	}
+	return readOnly
+}
+
+// source returns the detached mount for a step, or none.
+func (v *View) source(step Step) (int, error) {
+	switch step.Kind {
+	case Bind:
+		return cloneIfThere(unix.AT_FDCWD, step.Source, step.attributes())
+	case Hide:
+		return cover(step.Target)
+	case Overlay:
+		mount, err := overlay(step)
+		if err != nil {
+			v.Skipped = append(v.Skipped, step.Target)
+		}
+		return mount, nil
+	case Proc:
+		return newMount("proc", writable|unix.MOUNT_ATTR_NOEXEC)
+	case Devices:
+		return newMount("tmpfs", writable, "mode=0755")
+	case SharedMemory:
+		return newMount("tmpfs", writable, "mode=1777", "size="+strconv.FormatInt(v.plan.SharedMemory, 10))
+	case Pin, Link:
+	}
+	return none, nil
+}
+
+func (v *View) apply(step Step, source int) (err error) {
+	switch step.Kind {
+	case Link:
+		return v.makePlaceholder(step.Target, unix.S_IFLNK, step.Source)
+	case Pin:
+		source, err = cloneIfThere(v.Root, step.Target, step.attributes())
+	default:
+	}
+	if source == none {
+		return err
+	}
+	defer unix.Close(source)
+	target, err := open(v.Root, step.Target)
+	if errors.Is(err, unix.ENOENT) && step.Placeholder {
+		if err = v.makePlaceholder(step.Target, fileType(source), ""); err == nil {
+			target, err = open(v.Root, step.Target)
+		}
+	}
+	if absent(err) && !step.Placeholder {
+		return nil // nothing there to cover
+	}
+	if err != nil {
+		return err
+	}
+	defer unix.Close(target)
+	return unix.MoveMount(source, "", target, "", unix.MOVE_MOUNT_F_EMPTY_PATH|unix.MOVE_MOUNT_T_EMPTY_PATH)
+}
+
+// cover returns an empty folder that cannot be listed, or for a file a device
+// that cannot be opened. An empty file would read as if the secret were empty.
+func cover(path string) (int, error) {
+	fd, err := open(unix.AT_FDCWD, path)
+	if absent(err) {
+		return none, nil
+	}
+	if err != nil {
+		return none, err
+	}
+	defer unix.Close(fd)
+	if fileType(fd) == unix.S_IFDIR {
+		return newMount("tmpfs", readOnly, "mode=0111")
+	}
+	return cloneIfThere(unix.AT_FDCWD, "/dev/null", readOnly)
+}
+
+func overlay(step Step) (int, error) {
+	var opened []int
+	defer func() { closeAll(opened) }()
+	// By descriptor, since the options have no safe form for every path.
+	var names []string
+	for _, path := range append([]string{step.Source + "/" + UpperDir, step.Source + "/" + WorkDir}, step.Layers...) {
+		fd, err := open(unix.AT_FDCWD, path)
+		if err != nil {
+			return none, err
+		}
+		opened, names = append(opened, fd), append(names, "/proc/self/fd/"+strconv.Itoa(fd))
+	}
+	// volatile spares a sync of the whole disk at the end. It leaves a marker
+	// that bars the next mount, for data that matters more than a cache does.
+	if err := os.RemoveAll(names[1] + "/work/incompat"); err != nil {
+		return none, err
+	}
+	return newMount("overlay", writable, "upperdir="+names[0], "workdir="+names[1],
+		"lowerdir="+strings.Join(names[2:], ":"), "userxattr", "index=off", "volatile")
+}
+
+// open follows no link, not even at the end. A path is taken from dir as if
+// dir were the root.
+func open(dir int, path string) (int, error) {
+	if dir != unix.AT_FDCWD {
+		path = "." + path
+	}
+	return unix.Openat2(dir, path, &unix.OpenHow{Flags: unix.O_PATH | unix.O_NOFOLLOW | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
+}
+
+// absent is also true for a path that the user cannot reach.
+func absent(err error) bool {
+	return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.EACCES)
+}
+
+func cloneIfThere(dir int, path string, attributes uint64) (int, error) {
+	fd, err := open(dir, path)
+	if absent(err) {
+		return none, nil
+	}
+	if err != nil {
+		return none, err
+	}
+	defer unix.Close(fd)
+	mount, err := unix.OpenTree(fd, "", unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_RECURSIVE|unix.AT_EMPTY_PATH)
+	if err != nil {
+		return none, err
+	}
+	if err := setAttributes(mount, attributes); err != nil {
+		closeAll([]int{mount})
+		return none, err
+	}
+	return mount, nil
+}
+
+func setAttributes(mount int, attributes uint64) error {
+	return unix.MountSetattr(mount, "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, &unix.MountAttr{Attr_set: attributes})
+}
+
+func newMount(fileSystem string, attributes int, options ...string) (int, error) {
+	context, err := unix.Fsopen(fileSystem, unix.FSOPEN_CLOEXEC)
+	if err != nil {
+		return none, err
+	}
+	defer unix.Close(context)
+	for _, option := range options {
+		if key, value, ok := strings.Cut(option, "="); ok {
+			err = unix.FsconfigSetString(context, key, value)
+		} else {
+			err = unix.FsconfigSetFlag(context, key)
+		}
+		if err != nil {
+			return none, err
+		}
+	}
+	if err := unix.FsconfigCreate(context); err != nil {
+		return none, err
+	}
+	return unix.Fsmount(context, unix.FSMOUNT_CLOEXEC, attributes)
+}
+
+func fileType(fd int) uint32 {
+	var stat unix.Stat_t
+	_ = unix.Fstat(fd, &stat) // the descriptor is open
+	return stat.Mode & unix.S_IFMT
+}
+
+func closeAll(fds []int) {
+	for _, fd := range fds {
+		_ = unix.Close(fd)
+	}
+}

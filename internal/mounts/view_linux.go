@@ -1,0 +1,133 @@
+package mounts
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+
+	"golang.org/x/sys/unix"
+)
+
+// A View is the file system of the calling process once a plan is carried out.
+type View struct {
+	// Root is a descriptor for its top folder.
+	Root int
+	// Skipped lists the overlays that this host could not mount.
+	Skipped []string
+
+	plan   Plan
+	onHost chan func()
+}
+
+const none = -1
+
+// Build carries out the plan in the caller's mount namespace.
+func Build(plan Plan) (*View, error) {
+	v := &View{plan: plan}
+	// A mount that the host makes later would arrive writable.
+	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
+		return nil, fmt.Errorf("make mounts private: %w", err)
+	}
+	if plan.BindsLater {
+		if err := v.keepHost(); err != nil {
+			return nil, fmt.Errorf("copy the mount namespace: %w", err)
+		}
+	}
+	// Every source is taken before anything is covered or made read-only.
+	sources := make([]int, len(plan.Steps))
+	for i, step := range plan.Steps {
+		var err error
+		if sources[i], err = v.source(step); err != nil {
+			return nil, fmt.Errorf("prepare %s: %w", step.Target, err)
+		}
+	}
+	devices, err := takeDevices()
+	if err != nil {
+		return nil, err
+	}
+	if err := v.openRoot(); err != nil {
+		return nil, fmt.Errorf("prepare the root folder: %w", err)
+	}
+	for i, step := range plan.Steps {
+		err := v.apply(step, sources[i])
+		if err == nil && step.Kind == Devices {
+			err = v.fillDevices(devices)
+		}
+		if err == nil && step.Kind == Proc && plan.Superuser {
+			err = v.closeProc()
+		}
+		if err != nil {
+			return nil, fmt.Errorf("mount %s: %w", step.Target, err)
+		}
+	}
+	if plan.EmptyRoot {
+		if err := v.pivot(); err != nil {
+			return nil, fmt.Errorf("change the root folder: %w", err)
+		}
+	}
+	return v, nil
+}
+
+func (v *View) openRoot() (err error) {
+	if !v.plan.EmptyRoot {
+		if v.Root, err = unix.Open("/", unix.O_PATH|unix.O_CLOEXEC, 0); err != nil {
+			return err
+		}
+		return setAttributes(v.Root, readOnly)
+	}
+	if v.Root, err = newMount("tmpfs", readOnly, "mode=0111"); err != nil {
+		return err
+	}
+	// Any folder will do, as the old root is dropped.
+	return unix.MoveMount(v.Root, "", unix.AT_FDCWD, "/dev", unix.MOVE_MOUNT_F_EMPTY_PATH)
+}
+
+// pivot is the form of pivot_root(2) that needs no folder for the old root.
+func (v *View) pivot() error {
+	if err := unix.Fchdir(v.Root); err != nil {
+		return err
+	}
+	if err := unix.PivotRoot(".", "."); err != nil {
+		return err
+	}
+	return unix.Unmount(".", unix.MNT_DETACH)
+}
+
+// keepHost leaves a thread behind in an untouched copy of the host's mounts.
+func (v *View) keepHost() error {
+	v.onHost = make(chan func())
+	started := make(chan error)
+	go func() {
+		runtime.LockOSThread()
+		started <- unix.Unshare(unix.CLONE_FS | unix.CLONE_NEWNS)
+		for job := range v.onHost {
+			job()
+		}
+	}()
+	return <-started
+}
+
+// Refresh carries out a Bind or a Pin again after the host's file was made,
+// replaced or removed.
+func (v *View) Refresh(step Step) error {
+	if step.Kind == Pin {
+		return v.apply(step, none)
+	}
+	if v.onHost == nil {
+		return errors.New("the plan allows no later binds")
+	}
+	if step.Placeholder {
+		v.removePlaceholder(step.Target)
+	}
+	var source int
+	done := make(chan error)
+	v.onHost <- func() {
+		var err error
+		source, err = v.source(step)
+		done <- err
+	}
+	if err := <-done; err != nil {
+		return err
+	}
+	return v.apply(step, source)
+}

@@ -1,0 +1,4 @@
+package observer
+
+// This architecture has only the *at family.
+var olderShapes map[uint32]shape

@@ -1,0 +1,199 @@
+package observer
+
+import (
+	"errors"
+	"os"
+	"runtime"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/access"
+	"github.com/cordon-run/cordon/internal/guard"
+	"github.com/cordon-run/cordon/internal/paths"
+	"github.com/cordon-run/cordon/internal/seccomp"
+	"github.com/cordon-run/cordon/internal/sockdiag"
+)
+
+// Config is the sandbox that an observer serves.
+type Config struct {
+	Rules    *access.Rules
+	Guard    *guard.Guard
+	Listener seccomp.Listener
+	Scope    Scope
+	// Quiet leaves denials and changes out of the report.
+	Quiet bool
+	// Root and Network look into the sandbox.
+	Root    int
+	Network sockdiag.Conn
+	// Temp is the host's folder behind the private /tmp.
+	Temp string
+	// Rebind makes the sandbox show what the host now has at a granted path.
+	Rebind func(path string) error
+	// Connects makes the observer connect sockets in the command's place, on a
+	// kernel that cannot keep the command from the host's unix sockets.
+	Connects bool
+}
+
+// An Observer serves one run.
+type Observer struct {
+	Config
+	denials denials
+	changes changes
+	// bound has the inode that the sandbox shows at each granted path.
+	bound map[string]uint64
+	// writing has the threads whose last change may still be under way.
+	writing    map[int32]uint32
+	lastChange time.Time
+	// links has the source of each refused hard link, by its new name.
+	links      map[string]string
+	connecting sync.WaitGroup
+}
+
+// New returns an observer for a sandbox whose command has not started.
+func New(config Config) *Observer {
+	o := &Observer{Config: config, bound: map[string]uint64{}, writing: map[int32]uint32{}, links: map[string]string{}}
+	for _, node := range o.Rules.Nodes {
+		if o.Rules.Entry(node.Path) {
+			o.bound[node.Path] = paths.StampOf(node.Path).Inode
+		}
+	}
+	return o
+}
+
+// quiet is how long a command must change nothing before the guard settles.
+const quiet = 50 * time.Millisecond
+
+// Serve answers calls until the last process under the filter is gone.
+func (o *Observer) Serve() {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	defer o.connecting.Wait()
+	o.Listener.WakeInPlace()
+	var r request
+	waiting := []unix.PollFd{{Fd: int32(o.Listener), Events: unix.POLLIN}}
+	for {
+		timeout := -1
+		if len(o.writing) > 0 {
+			timeout = int(quiet.Milliseconds())
+			o.settleIfQuiet()
+		}
+		switch n, err := unix.Poll(waiting, timeout); {
+		case err != nil || n == 0:
+		case waiting[0].Revents&unix.POLLIN != 0:
+			if o.Listener.Receive(&r.Call) == nil {
+				r.shape = shapes[r.Number]
+				o.reply(r.ID, o.judge(&r))
+			}
+		case waiting[0].Revents&(unix.POLLHUP|unix.POLLNVAL) != 0:
+			return
+		}
+	}
+}
+
+// An answer is an error number for the call, or one of the constants.
+type answer int
+
+const (
+	succeed  answer = 0  // without running the call
+	proceed  answer = -1 // the kernel decides
+	answered answer = -2
+)
+
+func answerFor(err error) answer {
+	if err == nil {
+		return succeed
+	}
+	errno := unix.EIO
+	errors.As(err, &errno)
+	return answer(errno)
+}
+
+func (o *Observer) reply(id uint64, a answer) {
+	switch a {
+	case answered:
+	case proceed:
+		o.Listener.Continue(id)
+	default:
+		o.Listener.Return(id, unix.Errno(a))
+	}
+}
+
+func (o *Observer) judge(r *request) answer {
+	switch r.action {
+	case actProbe, actAccess:
+		return o.probe(r)
+	case actOpen, actOpenHow, actCreat:
+		return o.open(r)
+	case actMkdir, actMknod, actSymlink, actUnlink, actRmdir:
+		return o.changeName(r)
+	case actRename:
+		return o.rename(r)
+	case actLink:
+		return o.link(r)
+	case actBind:
+		return o.bind(r)
+	case actConnect, actSendTo, actSendMsg:
+		return o.reach(r)
+	default:
+		return o.changeFile(r)
+	}
+}
+
+// underWay notes that the kernel is about to change a file for the caller.
+func (o *Observer) underWay(r *request) {
+	o.Guard.Arm()
+	o.writing[r.Thread], o.lastChange = r.Number, time.Now()
+}
+
+// settleIfQuiet ends a spell of changes, so that a protected file that the user
+// makes during a long run is not taken for the command's.
+func (o *Observer) settleIfQuiet() {
+	if time.Since(o.lastChange) < quiet {
+		return
+	}
+	for thread, call := range o.writing {
+		state, err := os.ReadFile("/proc/" + strconv.Itoa(int(thread)) + "/syscall")
+		gone := errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ESRCH)
+		now, _, _ := strings.Cut(strings.TrimSpace(string(state)), " ")
+		if gone || err == nil && now != "running" && now != strconv.Itoa(int(call)) {
+			delete(o.writing, thread)
+		}
+	}
+	if o.lastChange = time.Now(); len(o.writing) == 0 {
+		o.Guard.Settle()
+	}
+}
+
+// Report fills in the denials, the elevation and the changes of a result, once
+// Serve has returned. aside is what the guard moved.
+func (o *Observer) Report(result *cordon.Result, aside []guard.Aside) {
+	for _, moved := range aside {
+		o.denials.addFirst(cordon.Denial{Op: cordon.OpWrite, Target: moved.Path, Rule: access.RuleProtected},
+			access.Need{Op: cordon.OpWrite, Path: moved.Path})
+		if moved.MovedTo != "" {
+			result.SetAside = append(result.SetAside, moved.MovedTo)
+		}
+	}
+	var needs []access.Need
+	result.Denials, result.DenialsOmitted, needs = o.denials.report()
+	result.Restricted = len(result.Denials) > 0
+	result.Elevation = o.Rules.Propose(needs)
+	if result.Changed = []string{}; !o.Quiet {
+		result.Changed, result.ChangedOmitted = o.changes.report(o.Rules.Workspace)
+	}
+}
+
+// deny records a denial, unless it is noise, and reports whether it did.
+func (o *Observer) deny(r *request, op cordon.Op, target, rule string, needs ...access.Need) bool {
+	programs := r.programs()
+	if o.Quiet || o.Rules.Ignored(op, target, programs...) {
+		return false
+	}
+	o.denials.add(cordon.Denial{Op: op, Target: target, Rule: rule, Program: programs[0]}, needs...)
+	return true
+}

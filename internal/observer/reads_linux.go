@@ -1,0 +1,96 @@
+package observer
+
+import (
+	"encoding/binary"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/access"
+)
+
+// probe judges a call that needs a file to be there, and reads none of it.
+// Many programs give up at that point and never try to open the file.
+func (o *Observer) probe(r *request) answer {
+	p := o.locate(r, r.dir, r.path, !r.noFollow && !r.has(unix.AT_SYMLINK_NOFOLLOW))
+	if p == nil || !p.exists() {
+		return proceed
+	}
+	if mode := uint32(r.arg(r.value)); r.action == actAccess && mode&unix.W_OK != 0 && p.ShowsHost() && !p.Write && p.detour == "" {
+		// The host's answer, so that the program tries the write and it can be named.
+		return answerFor(permitted(p.path, mode))
+	}
+	if p.detour != "" || p.unseen && (!o.shown(p.path) || r.Number == unix.SYS_EXECVE) {
+		return o.denyRead(r, p)
+	}
+	return proceed
+}
+
+// An opening is the flags and mode of a call that opens a file.
+type opening struct{ flags, mode uint64 }
+
+func (f opening) has(flags uint64) bool { return f.flags&flags == flags }
+
+func (r *request) opening() (opening, bool) {
+	switch r.action {
+	case actCreat:
+		return opening{unix.O_CREAT | unix.O_WRONLY | unix.O_TRUNC, r.arg(r.value)}, true
+	case actOpenHow:
+		how := r.memory(r.arg(r.value), unix.SizeofOpenHow)
+		// With RESOLVE_IN_ROOT a path means something else.
+		if how == nil || binary.NativeEndian.Uint64(how[16:])&unix.RESOLVE_IN_ROOT != 0 {
+			return opening{}, false
+		}
+		return opening{binary.NativeEndian.Uint64(how), binary.NativeEndian.Uint64(how[8:])}, true
+	default:
+		return opening{r.arg(r.flags), r.arg(r.value)}, true
+	}
+}
+
+func (o *Observer) open(r *request) answer {
+	how, ok := r.opening()
+	if !ok {
+		return o.unplaced(r)
+	}
+	r.flags = 0 // they are not AT_ flags
+	if how.has(unix.O_PATH) {
+		r.noFollow = how.has(unix.O_NOFOLLOW)
+		return o.probe(r)
+	}
+	exclusive := how.has(unix.O_CREAT | unix.O_EXCL)
+	p := o.locate(r, r.dir, r.path, !how.has(unix.O_NOFOLLOW) && !exclusive)
+	switch {
+	case p == nil && how.flags&writeFlags != 0:
+		return o.unplaced(r)
+	case p == nil:
+		return proceed
+	case how.flags&writeFlags&^unix.O_CREAT != 0 || exclusive || how.has(unix.O_CREAT) && (!p.exists() || p.hostOnly()):
+		return o.openToWrite(r, p, how)
+	case !p.unseen && p.detour == "" || !p.exists() || p.is(unix.S_IFLNK) || how.has(unix.O_DIRECTORY) && !p.is(unix.S_IFDIR):
+		return proceed
+	}
+	if err := permitted(p.path, unix.R_OK); err != nil && p.unseen {
+		return answerFor(err)
+	}
+	return o.denyRead(r, p)
+}
+
+func (o *Observer) denyRead(r *request, p *place) answer {
+	target, need, rule := p.path, p.path, p.Rule
+	if p.detour != "" {
+		if need = p.detour; !p.unseen {
+			target, rule = p.detour, o.Rules.At(p.detour).Rule
+		}
+	}
+	switch {
+	case o.Scope < Reads:
+		return proceed
+	case !o.deny(r, cordon.OpRead, target, rule, access.Need{Op: cordon.OpRead, Path: need}):
+		// A tool does without an optional file that is missing, but often stops at
+		// one that it may not read.
+		return answer(unix.ENOENT)
+	case rule == access.RuleHostTemp || rule == access.RuleDevice:
+		return proceed // the name is free for the command's own use
+	}
+	return answer(unix.EACCES)
+}

@@ -1,0 +1,120 @@
+package observer
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-run/cordon/internal/seccomp"
+)
+
+// A request is a waiting call, and the way to look into its caller.
+type request struct {
+	seccomp.Call
+	shape
+	buffer [unix.PathMax]byte
+}
+
+// arg returns the argument at a position of the shape.
+func (r *request) arg(position int) uint64 {
+	if position == 0 {
+		return 0
+	}
+	return r.Args[position-1]
+}
+
+func (r *request) has(flag uint64) bool { return r.arg(r.flags)&flag != 0 }
+
+func (r *request) descriptor(position int) int {
+	if position == 0 {
+		return unix.AT_FDCWD
+	}
+	return int(int32(r.arg(position)))
+}
+
+func (r *request) proc(name string) string {
+	return "/proc/" + strconv.Itoa(int(r.Thread)) + "/" + name
+}
+
+func (r *request) copyIn(address uint64, into []byte) bool {
+	local := []unix.Iovec{{Base: &into[0], Len: uint64(len(into))}}
+	n, err := unix.ProcessVMReadv(int(r.Thread), local, []unix.RemoteIovec{{Base: uintptr(address), Len: len(into)}}, 0)
+	return err == nil && n == len(into)
+}
+
+// memory returns a copy of the caller's bytes, or nil.
+func (r *request) memory(address uint64, size int) []byte {
+	data := make([]byte, size)
+	if size == 0 || !r.copyIn(address, data) {
+		return nil
+	}
+	return data
+}
+
+// text reads a C string in pieces that never cross a page, as the next page
+// may not be mapped.
+func (r *request) text(address uint64) (string, bool) {
+	const piece, page = 256, 4096
+	for have := 0; have < len(r.buffer); {
+		at := address + uint64(have)
+		next := r.buffer[have:min(have+min(piece, int(page-at%page)), len(r.buffer))]
+		if !r.copyIn(at, next) {
+			break
+		}
+		if end := bytes.IndexByte(next, 0); end >= 0 {
+			return string(r.buffer[:have+end]), true
+		}
+		have += len(next)
+	}
+	return "", false
+}
+
+// pathOf returns the path of an open file or of the working folder. It is
+// empty for a pipe, a socket or a removed file.
+func (r *request) pathOf(fd int) string {
+	name := "cwd"
+	if fd != unix.AT_FDCWD {
+		name = "fd/" + strconv.Itoa(fd)
+	}
+	n, err := unix.Readlink(r.proc(name), r.buffer[:])
+	if err != nil {
+		return ""
+	}
+	return named(string(r.buffer[:n]))
+}
+
+func named(procLink string) string {
+	if !strings.HasPrefix(procLink, "/") || strings.HasSuffix(procLink, " (deleted)") {
+		return ""
+	}
+	return procLink
+}
+
+func (r *request) status(field string, base int) int {
+	status, _ := os.ReadFile(r.proc("status"))
+	_, rest, _ := strings.Cut(string(status), "\n"+field+":\t")
+	value, _, _ := strings.Cut(rest, "\n")
+	n, _ := strconv.ParseInt(value, base, 32)
+	return int(n)
+}
+
+func (r *request) process() int { return r.status("Tgid", 10) }
+
+// masked returns the permissions that the caller's umask leaves of mode.
+func (r *request) masked(mode uint64) uint32 {
+	return uint32(mode) & 0o777 &^ uint32(r.status("Umask", 8))
+}
+
+// programs returns the caller's name as ps shows it, and then its other names.
+// It is the process's, because threads go by names such as libuv-worker.
+func (r *request) programs() []string {
+	comm, _ := os.ReadFile("/proc/" + strconv.Itoa(r.process()) + "/comm")
+	name := strings.TrimSuffix(string(comm), "\n")
+	first, _, _ := strings.Cut(name, " ")
+	file, _ := os.Readlink(r.proc("exe"))
+	return []string{name, first, filepath.Base(file)}
+}

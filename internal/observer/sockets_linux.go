@@ -1,0 +1,214 @@
+package observer
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/access"
+	"github.com/cordon-run/cordon/internal/guard"
+	"github.com/cordon-run/cordon/internal/sockdiag"
+)
+
+// An address is the bytes of a struct sockaddr.
+type address []byte
+
+func (r *request) address() address {
+	const maxAddress = 128
+	at, size := r.arg(r.value), uint32(r.arg(r.value+1))
+	if r.action == actSendMsg {
+		header := r.memory(at, 12) // msg_name and msg_namelen
+		if header == nil {
+			return nil
+		}
+		at, size = binary.NativeEndian.Uint64(header), binary.NativeEndian.Uint32(header[8:])
+	}
+	if at == 0 || size < 2 || size > maxAddress {
+		return nil
+	}
+	return r.memory(at, int(size))
+}
+
+func (a address) family() uint16 { return binary.NativeEndian.Uint16(a) }
+
+// unixName returns a unix socket's path, or its abstract name with the leading NUL.
+func (a address) unixName() string {
+	if len(a) <= 2 || a.family() != unix.AF_UNIX {
+		return ""
+	}
+	if a[2] == 0 {
+		return string(a[2:])
+	}
+	path, _, _ := bytes.Cut(a[2:], []byte{0})
+	return string(path)
+}
+
+func (a address) internet() (netip.AddrPort, bool) {
+	var ip netip.Addr
+	switch {
+	case len(a) >= 8 && a.family() == unix.AF_INET:
+		ip = netip.AddrFrom4([4]byte(a[4:8]))
+	case len(a) >= 24 && a.family() == unix.AF_INET6:
+		ip = netip.AddrFrom16([16]byte(a[8:24])).Unmap()
+	default:
+		return netip.AddrPort{}, false
+	}
+	// The kernel takes "any address" to mean this host.
+	if ip == netip.IPv4Unspecified() {
+		ip = netip.AddrFrom4([4]byte{127, 0, 0, 1})
+	} else if ip.IsUnspecified() {
+		ip = netip.IPv6Loopback()
+	}
+	return netip.AddrPortFrom(ip, binary.BigEndian.Uint16(a[2:])), true
+}
+
+func (o *Observer) bind(r *request) answer {
+	name := r.address().unixName()
+	if name == "" || name[0] == 0 {
+		return proceed
+	}
+	p := o.resolve(r, unix.AT_FDCWD, name, false)
+	if p == nil {
+		return o.unplaced(r)
+	}
+	return o.alter(r, edit{place: p, change: guard.Replace, special: true}, func() error {
+		if p.exists() {
+			return unix.EADDRINUSE
+		}
+		return predictCreate(p)
+	}, nil)
+}
+
+// reach judges a call that connects or sends to an address.
+func (o *Observer) reach(r *request) answer {
+	to := r.address()
+	var socket *place
+	if peer, ok := to.internet(); ok {
+		o.reachHost(r, peer)
+	} else if name := to.unixName(); strings.HasPrefix(name, "\x00") {
+		o.reachAbstract(r, name)
+	} else if name != "" {
+		socket = o.resolve(r, unix.AT_FDCWD, name, true)
+		if refusal := o.reachFile(r, socket); refusal != proceed {
+			return refusal
+		}
+	}
+	if o.Connects && r.action == actConnect {
+		return o.connect(r, to, socket)
+	}
+	return proceed
+}
+
+func (o *Observer) reachHost(r *request, peer netip.AddrPort) {
+	// Programs connect a UDP socket to port 0 only to learn a route.
+	if peer.Port() == 0 && r.action == actConnect {
+		return
+	}
+	if peer.Addr().IsLoopback() {
+		protocol := uint8(unix.IPPROTO_TCP)
+		n, _ := unix.Getxattr(r.proc("fd/"+strconv.Itoa(r.descriptor(1))), "system.sockprotoname", r.buffer[:])
+		if bytes.HasPrefix(r.buffer[:max(n, 0)], []byte("UDP")) {
+			protocol = unix.IPPROTO_UDP
+		}
+		if o.listensInside(protocol, peer) || !onHostNetwork(func(host sockdiag.Conn) bool {
+			listens, _ := host.Listens(protocol, peer)
+			return listens
+		}) {
+			return
+		}
+	}
+	o.deny(r, cordon.OpConnect, peer.String(), access.RuleNetwork)
+}
+
+// listensInside also counts the other loopback address, which a client of
+// "localhost" tries next.
+func (o *Observer) listensInside(protocol uint8, peer netip.AddrPort) bool {
+	other := netip.IPv6Loopback()
+	if peer.Addr().Is6() {
+		other = netip.AddrFrom4([4]byte{127, 0, 0, 1})
+	}
+	return slices.ContainsFunc([]netip.Addr{peer.Addr(), other}, func(ip netip.Addr) bool {
+		listens, _ := o.Network.Listens(protocol, netip.AddrPortFrom(ip, peer.Port()))
+		return listens
+	})
+}
+
+func onHostNetwork(ask func(host sockdiag.Conn) bool) bool {
+	host, err := sockdiag.Open()
+	if err != nil {
+		return false
+	}
+	defer unix.Close(int(host))
+	return ask(host)
+}
+
+func (o *Observer) reachAbstract(r *request, name string) {
+	has := func(network sockdiag.Conn) bool {
+		bound, _ := network.Bound()
+		return slices.ContainsFunc(bound, func(socket sockdiag.Unix) bool { return socket.Name == name })
+	}
+	if !has(o.Network) && onHostNetwork(has) {
+		o.deny(r, cordon.OpSocket, "@"+strings.TrimRight(name[1:], "\x00"), access.RuleSocket)
+	}
+}
+
+func (o *Observer) reachFile(r *request, p *place) answer {
+	if p == nil || !p.is(unix.S_IFSOCK) || !p.unseen && p.detour == "" && o.mayConnect(p.path, &p.stat) {
+		return proceed
+	}
+	if err := predictConnect(p.path); err != nil {
+		return answerFor(err)
+	}
+	needs := []access.Need{{Op: cordon.OpSocket, Path: p.path}}
+	if p.detour != "" {
+		needs = append(needs, access.Need{Op: cordon.OpRead, Path: p.detour})
+	}
+	o.deny(r, cordon.OpSocket, p.path, access.RuleSocket, needs...)
+	return answer(unix.EACCES)
+}
+
+// mayConnect reports whether a socket file is granted or the command's own.
+func (o *Observer) mayConnect(path string, stat *unix.Stat_t) bool {
+	if o.Rules.SocketAllowed(path) {
+		return true
+	}
+	if v := o.Rules.At(path); !v.Write {
+		return false
+	} else if v.Store != access.Host {
+		return true
+	}
+	bound, _ := o.Network.Bound()
+	return slices.ContainsFunc(bound, func(socket sockdiag.Unix) bool {
+		// Btrfs and overlayfs give stat another device than they give here. Where
+		// Landlock enforces, the inode alone is enough to explain.
+		sameDevice := socket.Major == unix.Major(stat.Dev) && socket.Minor == unix.Minor(stat.Dev)
+		return socket.Inode == uint32(stat.Ino) && (sameDevice || !o.Connects)
+	})
+}
+
+// predictConnect finds out whether a socket is alive without its server
+// noticing: a datagram socket sends nothing when it connects, and a stream
+// socket refuses it for its type only if it is there.
+func predictConnect(path string) error {
+	file, err := unix.Open(path, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(file)
+	probe, err := unix.Socket(unix.AF_UNIX, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(probe)
+	if err := unix.Connect(probe, &unix.SockaddrUnix{Name: "/proc/self/fd/" + strconv.Itoa(file)}); !errors.Is(err, unix.EPROTOTYPE) {
+		return err
+	}
+	return nil
+}

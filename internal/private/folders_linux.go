@@ -1,0 +1,162 @@
+package private
+
+import (
+	"crypto/rand"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/cordon-run/cordon/internal/filelock"
+	"github.com/cordon-run/cordon/internal/mounts"
+	"github.com/cordon-run/cordon/internal/paths"
+)
+
+// Folders are one run's hold on the private folders of its workspace.
+type Folders struct {
+	// Temp is the folder that the run sees as /tmp.
+	Temp string
+
+	dir      string
+	lock     *os.File
+	slot     int
+	slotLock *os.File
+}
+
+// maxSlots is how many runs at once can have overlays in one workspace.
+const maxSlots = 16
+
+const placeholdersFile = "placeholders"
+
+// Open makes the folders if they are not there, and keeps [Clean] away from them.
+func Open(state, workspace string) (*Folders, error) {
+	f := &Folders{dir: folderFor(state, workspace)}
+	f.Temp = f.dir + "/tmp"
+	if err := os.MkdirAll(f.dir, 0o700); err != nil {
+		return nil, err
+	}
+	var err error
+	if f.lock, err = os.OpenFile(f.dir+"/"+lockFile, os.O_RDWR|os.O_CREATE, 0o600); err != nil {
+		return nil, err
+	}
+	if err = filelock.Share(f.lock); err == nil {
+		err = os.MkdirAll(f.Temp, 0o700)
+	}
+	// Every time, as a command can change the mode of its /tmp.
+	if err == nil {
+		err = os.Chmod(f.Temp, 0o777|fs.ModeSticky)
+	}
+	if err != nil {
+		return nil, errors.Join(err, f.lock.Close())
+	}
+	return f, nil
+}
+
+// Overlay returns the step that shows a host's cache and keeps changes to it
+// here. Two overlays cannot share the folder for changes, so each run takes a
+// slot, and sees what the other slots hold as further layers.
+func (f *Folders) Overlay(cache string) (mounts.Step, error) {
+	if err := f.takeSlot(); err != nil {
+		return mounts.Step{}, err
+	}
+	name := nameFor(cache)
+	step := mounts.Step{Kind: mounts.Overlay, Target: cache, Source: f.slotDir(f.slot) + "/" + name}
+	for slot := 0; paths.IsDir(f.slotDir(slot)); slot++ {
+		if upper := filepath.Join(f.slotDir(slot), name, mounts.UpperDir); slot != f.slot && paths.IsDir(upper) {
+			step.Layers = append(step.Layers, upper)
+		}
+	}
+	step.Layers = append(step.Layers, cache)
+	return step, errors.Join(os.MkdirAll(step.Source+"/"+mounts.UpperDir, 0o755), os.MkdirAll(step.Source+"/"+mounts.WorkDir, 0o700))
+}
+
+func (f *Folders) slotDir(slot int) string { return f.dir + "/caches/" + strconv.Itoa(slot) }
+
+func (f *Folders) takeSlot() error {
+	for slot := 0; slot < maxSlots && f.slotLock == nil; slot++ {
+		if err := os.MkdirAll(f.slotDir(slot), 0o700); err != nil {
+			return err
+		}
+		lock, err := os.OpenFile(f.slotDir(slot)+"/"+lockFile, os.O_RDWR|os.O_CREATE, 0o600)
+		if err != nil {
+			return err
+		}
+		if filelock.Try(lock) {
+			f.slot, f.slotLock = slot, lock
+		} else {
+			_ = lock.Close()
+		}
+	}
+	if f.slotLock == nil {
+		return errors.New("every cache slot is in use")
+	}
+	return nil
+}
+
+// Reserve clears the way for a mount point of this type at name below Temp,
+// and notes what will have to be made for it.
+func (f *Folders) Reserve(name string, kind fs.FileMode) error {
+	temp, err := os.OpenRoot(f.Temp)
+	if err != nil {
+		return err
+	}
+	defer temp.Close()
+	var made string
+	parts := strings.Split(name, "/")
+	for i := range parts {
+		path, want := strings.Join(parts[:i+1], "/"), fs.ModeDir
+		if path == name {
+			want = kind
+		}
+		info, err := temp.Lstat(path)
+		if err == nil && info.Mode()&(fs.ModeDir|fs.ModeSymlink) == want {
+			continue
+		}
+		if err == nil {
+			if err := temp.Rename(path, path+".moved-"+rand.Text()[:8]); err != nil {
+				return err
+			}
+		}
+		made += path + "\x00"
+	}
+	if made == "" {
+		return nil
+	}
+	list, err := os.OpenFile(f.dir+"/"+placeholdersFile, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = list.WriteString(made)
+	return errors.Join(err, list.Close())
+}
+
+// Close lets go of the folders. The last run out removes the mount points,
+// since removing one would undo its mount in a run that is still going.
+func (f *Folders) Close() error {
+	if f.slotLock != nil {
+		_ = f.slotLock.Close()
+	}
+	if list := f.dir + "/" + placeholdersFile; paths.Exists(list) && filelock.Try(f.lock) {
+		f.removePlaceholders(list)
+	}
+	return f.lock.Close()
+}
+
+func (f *Folders) removePlaceholders(list string) {
+	temp, err := os.OpenRoot(f.Temp)
+	if err != nil {
+		return
+	}
+	defer temp.Close()
+	data, _ := os.ReadFile(list)
+	for _, name := range slices.Backward(slices.Sorted(strings.SplitSeq(string(data), "\x00"))) {
+		// A folder goes only if it is empty, and the command's own files stay.
+		if info, err := temp.Lstat(name); err == nil && !info.Mode().IsRegular() {
+			_ = temp.Remove(name)
+		}
+	}
+	_ = os.Remove(list)
+}

@@ -1,0 +1,23 @@
+// Package private keeps what lasts between the runs in one workspace and never
+// reaches the host's own folders: its /tmp and its changes to tool caches.
+package private
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"path/filepath"
+)
+
+const (
+	workspacesDir = "workspaces"
+	lockFile      = "lock"
+)
+
+func folderFor(state, workspace string) string {
+	return filepath.Join(state, workspacesDir, nameFor(workspace))
+}
+
+func nameFor(path string) string {
+	sum := sha256.Sum256([]byte(path))
+	return hex.EncodeToString(sum[:12])
+}

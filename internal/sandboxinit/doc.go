@@ -1,0 +1,7 @@
+// Package sandboxinit is the first process of a sandbox, and the handle by
+// which its parent drives it.
+//
+// The parent starts its own binary again inside new namespaces. This package
+// takes that process over while it is being initialised, so the program's main
+// never runs there. It imports little, so that it is initialised early.
+package sandboxinit

@@ -1,0 +1,157 @@
+package sandboxinit
+
+import (
+	"encoding/binary"
+	"errors"
+	"io"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-run/cordon/internal/landlock"
+	"github.com/cordon-run/cordon/internal/mounts"
+	"github.com/cordon-run/cordon/internal/seccomp"
+)
+
+// A Plan is all that the first process does. It is carried out as it stands.
+type Plan struct {
+	Mounts   mounts.Plan
+	Landlock landlock.Rules
+	// Filter has a listener if Listen is set. Fallback, if there is one, is used
+	// when an outer sandbox holds the only listener.
+	Filter, Fallback seccomp.Program
+	Listen           bool
+
+	Args, Env []string
+	Dir       string
+	// Instead has, for an overlay, the variable to set if it cannot be mounted.
+	Instead map[string]string
+	// Streams says what stands for standard input, output and error.
+	Streams [3]Stream
+
+	Memory   int64
+	MaxProcs int
+}
+
+// A Stream is the kind of file behind a standard stream.
+type Stream uint8
+
+// The kinds of stream.
+const (
+	Null     Stream = iota
+	Passed          // the next of the files that come with the plan
+	Terminal        // the sandbox's private terminal
+)
+
+// An Exit says how the command ended. By then every process is gone.
+type Exit struct {
+	Status     unix.WaitStatus
+	CPU        time.Duration
+	MaxRSS     int64
+	OverMemory bool
+	OverProcs  bool
+}
+
+type kind int64
+
+const (
+	// To the first process.
+	kindPlan    kind = iota // files: the plan, then the streams
+	kindStart               //
+	kindSignal              // values: the signal, whether to send it to every process
+	kindRefresh             // values: kind, writable, placeholder; text: the path
+	// From it.
+	kindFailed    // values: errno; text: what failed
+	kindReady     // values: has a listener, has a terminal, skipped an overlay; files: see Boundary
+	kindRefreshed // values: errno
+	kindStopped   //
+	kindExited    // values: see Exit
+)
+
+type message struct {
+	kind   kind
+	values [5]int64
+	text   string
+	files  []int
+}
+
+const (
+	headerSize = 6 * 8
+	maxText    = 2 * unix.PathMax
+	maxFiles   = 4
+)
+
+// A channel is one end of a SOCK_SEQPACKET pair.
+type channel struct{ *os.File }
+
+func (c channel) send(m message) error {
+	data := binary.NativeEndian.AppendUint64(nil, uint64(m.kind))
+	for _, value := range m.values {
+		data = binary.NativeEndian.AppendUint64(data, uint64(value))
+	}
+	data = append(data, m.text[:min(len(m.text), maxText)]...)
+	var rights []byte
+	if len(m.files) > 0 {
+		rights = unix.UnixRights(m.files...)
+	}
+	return c.use(func(fd int) error { return unix.Sendmsg(fd, data, rights, nil, unix.MSG_NOSIGNAL) })
+}
+
+func (c channel) receive() (m message, err error) {
+	data, rights := make([]byte, headerSize+maxText), make([]byte, unix.CmsgSpace(4*maxFiles))
+	var n, rightsLen int
+	err = c.use(func(fd int) (err error) {
+		n, rightsLen, _, _, err = unix.Recvmsg(fd, data, rights, unix.MSG_CMSG_CLOEXEC)
+		// The peer left with messages unread. What it sent before is still there.
+		if errors.Is(err, unix.ECONNRESET) {
+			return unix.EINTR
+		}
+		return err
+	})
+	if err != nil || n < headerSize {
+		return m, errors.Join(err, io.EOF)
+	}
+	m.kind, m.text = kind(binary.NativeEndian.Uint64(data)), string(data[headerSize:n])
+	for i := range m.values {
+		m.values[i] = int64(binary.NativeEndian.Uint64(data[8+8*i:]))
+	}
+	if controls, _ := unix.ParseSocketControlMessage(rights[:rightsLen]); len(controls) > 0 {
+		m.files, err = unix.ParseUnixRights(&controls[0])
+	}
+	return m, err
+}
+
+// use keeps the descriptor from being closed and reused during a call.
+func (c channel) use(call func(fd int) error) error {
+	raw, err := c.SyscallConn()
+	if err != nil {
+		return err
+	}
+	var callErr error
+	err = raw.Control(func(fd uintptr) {
+		for callErr = call(int(fd)); errors.Is(callErr, unix.EINTR); {
+			callErr = call(int(fd))
+		}
+	})
+	if err != nil {
+		return err
+	}
+	return callErr
+}
+
+func flag(set bool) int64 {
+	if set {
+		return 1
+	}
+	return 0
+}
+
+func errnoOf(err error) int64 {
+	errno := unix.EINVAL
+	if err == nil {
+		return 0
+	}
+	errors.As(err, &errno)
+	return int64(errno)
+}

@@ -1,0 +1,213 @@
+package sandboxinit
+
+import (
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-run/cordon/internal/mounts"
+	"github.com/cordon-run/cordon/internal/seccomp"
+	"github.com/cordon-run/cordon/internal/sockdiag"
+)
+
+// A Sandbox is the parent's handle on a first process. If the parent dies, that
+// process sees its channel close and exits, and the kernel ends the rest.
+type Sandbox struct {
+	// Stopped gets a value when the command is suspended.
+	Stopped chan struct{}
+	// Done is closed when all of the command's processes are gone.
+	Done chan struct{}
+
+	pid       int
+	channel   channel
+	refreshed chan unix.Errno
+	exit      *Exit
+}
+
+// Spawn starts a first process, which waits for its plan.
+func Spawn() (*Sandbox, error) {
+	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer unix.Close(pair[1])
+	s := &Sandbox{
+		channel: channel{os.NewFile(uintptr(pair[0]), "sandbox")},
+		Stopped: make(chan struct{}, 1), Done: make(chan struct{}), refreshed: make(chan unix.Errno, 1),
+	}
+	attr := &syscall.SysProcAttr{
+		Cloneflags: unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC | unix.CLONE_NEWUTS | unix.CLONE_NEWNET,
+		// Away from the user's terminal and its signals.
+		Setsid:      true,
+		UidMappings: []syscall.SysProcIDMap{{ContainerID: os.Geteuid(), HostID: os.Geteuid(), Size: 1}},
+		GidMappings: []syscall.SysProcIDMap{{ContainerID: os.Getegid(), HostID: os.Getegid(), Size: 1}},
+		// Without these an ordinary user loses the namespace's capabilities at exec.
+		AmbientCaps: []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_SETPCAP, unix.CAP_DAC_OVERRIDE,
+			unix.CAP_CHOWN, unix.CAP_FOWNER, unix.CAP_SYS_PTRACE, unix.CAP_KILL},
+	}
+	if os.Geteuid() == 0 {
+		// Root works on files of any owner, as it does outside.
+		attr.UidMappings = ownRanges("/proc/self/uid_map", attr.UidMappings)
+		attr.GidMappings = ownRanges("/proc/self/gid_map", attr.GidMappings)
+		setgroups, _ := os.ReadFile("/proc/self/setgroups")
+		attr.GidMappingsEnableSetgroups = strings.HasPrefix(string(setgroups), "allow")
+	}
+	// Its standard streams are the channel too, so that it holds none of ours.
+	end := uintptr(pair[1])
+	s.pid, err = syscall.ForkExec("/proc/self/exe", []string{processName}, &syscall.ProcAttr{
+		Dir: "/", Env: []string{"GOMAXPROCS=2"}, Files: []uintptr{end, end, end}, Sys: attr,
+	})
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("create namespaces: %w", err), s.channel.Close())
+	}
+	return s, nil
+}
+
+func ownRanges(file string, fallback []syscall.SysProcIDMap) []syscall.SysProcIDMap {
+	data, _ := os.ReadFile(file)
+	var ranges []syscall.SysProcIDMap
+	for fields := strings.Fields(string(data)); len(fields) >= 3; fields = fields[3:] {
+		first, _ := strconv.Atoi(fields[0])
+		size, _ := strconv.Atoi(fields[2])
+		ranges = append(ranges, syscall.SysProcIDMap{ContainerID: first, HostID: first, Size: size})
+	}
+	if len(ranges) == 0 {
+		return fallback
+	}
+	return ranges
+}
+
+// A Boundary holds the descriptors of a sandbox that is built. The caller
+// closes them. One that the sandbox does not have is -1.
+type Boundary struct {
+	// Root is the top of the sandbox's file system.
+	Root     int
+	Network  sockdiag.Conn
+	Listener seccomp.Listener
+	// Terminal is the master of the private terminal.
+	Terminal       int
+	SkippedOverlay bool
+}
+
+// A SetupError is a step of the plan that the host did not allow.
+type SetupError struct {
+	Text  string
+	Errno unix.Errno
+}
+
+func (e *SetupError) Error() string { return e.Text }
+func (e *SetupError) Unwrap() error { return e.Errno }
+
+// Build carries out the plan, up to the start of the command.
+func (s *Sandbox) Build(plan Plan, streams []int) (Boundary, error) {
+	// In a file, because arguments can be longer than a message.
+	fd, err := unix.MemfdCreate("plan", unix.MFD_CLOEXEC)
+	if err != nil {
+		return Boundary{}, err
+	}
+	file := os.NewFile(uintptr(fd), "plan")
+	defer file.Close()
+	if err := gob.NewEncoder(file).Encode(plan); err != nil {
+		return Boundary{}, err
+	}
+	// If this fails the process has gone, and what it said last is the reason.
+	_ = s.channel.send(message{kind: kindPlan, files: append([]int{fd}, streams...)})
+	m, err := s.channel.receive()
+	if err == nil && m.kind == kindFailed {
+		return Boundary{}, &SetupError{Text: m.text, Errno: unix.Errno(m.values[0])}
+	}
+	if err != nil || m.kind != kindReady || int64(len(m.files)) != 2+m.values[0]+m.values[1] {
+		return Boundary{}, errors.New("the sandbox's first process ended while it was setting up")
+	}
+	b := Boundary{Root: m.files[0], Network: sockdiag.Conn(m.files[1]), Listener: -1, Terminal: -1, SkippedOverlay: m.values[2] != 0}
+	if m.values[0] != 0 {
+		b.Listener = seccomp.Listener(m.files[2])
+	}
+	if m.values[1] != 0 {
+		b.Terminal = m.files[len(m.files)-1]
+	}
+	return b, nil
+}
+
+// Start lets the command run.
+func (s *Sandbox) Start() {
+	_ = s.channel.send(message{kind: kindStart}) // a failure shows as Done with no exit
+	go s.listen()
+}
+
+func (s *Sandbox) listen() {
+	defer close(s.Done)
+	for {
+		m, err := s.channel.receive()
+		switch {
+		case err != nil:
+			// The first process is only reaped once its namespace is empty.
+			s.reap()
+			return
+		case m.kind == kindRefreshed:
+			s.refreshed <- unix.Errno(m.values[0])
+		case m.kind == kindStopped && len(s.Stopped) == 0:
+			s.Stopped <- struct{}{}
+		case m.kind == kindExited:
+			v := m.values
+			s.exit = &Exit{Status: unix.WaitStatus(v[0]), CPU: time.Duration(v[1]), MaxRSS: v[2], OverMemory: v[3] != 0, OverProcs: v[4] != 0}
+			return
+		}
+	}
+}
+
+// Exit returns how the command ended, once Done is closed.
+func (s *Sandbox) Exit() (Exit, error) {
+	if s.exit == nil {
+		return Exit{}, errors.New("the sandbox's first process was killed, and the command with it")
+	}
+	return *s.exit, nil
+}
+
+// Signal sends a signal to the command's process group, or to all its processes.
+func (s *Sandbox) Signal(signal unix.Signal, all bool) {
+	_ = s.channel.send(message{kind: kindSignal, values: [5]int64{int64(signal), flag(all)}}) // fails once they are gone
+}
+
+// Refresh is [mounts.View.Refresh] for a step whose source is its target. It
+// is for one goroutine at a time.
+func (s *Sandbox) Refresh(step mounts.Step) error {
+	m := message{kind: kindRefresh, values: [5]int64{int64(step.Kind), flag(step.Writable), flag(step.Placeholder)}, text: step.Target}
+	if err := s.channel.send(m); err != nil {
+		return err
+	}
+	select {
+	case errno := <-s.refreshed:
+		if errno != 0 {
+			return errno
+		}
+		return nil
+	case <-s.Done:
+		return unix.ESRCH
+	}
+}
+
+// Close ends the sandbox. After Start, wait for Done first.
+func (s *Sandbox) Close() error {
+	if s.pid != 0 {
+		_ = unix.Kill(s.pid, unix.SIGKILL) // not reaped, so the number is still its own
+		s.reap()
+	}
+	return s.channel.Close()
+}
+
+func (s *Sandbox) reap() {
+	for {
+		if _, err := unix.Wait4(s.pid, nil, 0, nil); !errors.Is(err, unix.EINTR) {
+			s.pid = 0
+			return
+		}
+	}
+}
