@@ -1,0 +1,83 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/capture"
+	"github.com/cordon-run/cordon/store"
+)
+
+// Whatever goes from a job to the store passes through this file, and loses its secrets.
+
+func (j *job) request() store.Request {
+	request := store.Request{
+		Dir: j.redactor.Text(j.Dir), Workspace: j.redactor.Text(j.Policy.Workspace),
+		Elevates: j.elevates, Grant: j.recordedGrant(j.grant), Args: []string{},
+	}
+	// The limits only cut a command that was refused for its size.
+	room := maxArguments
+	for _, arg := range j.Args {
+		if room -= min(len(arg), maxArgument) + 1; room < 0 {
+			break
+		}
+		arg, _ = capture.Clip(arg, maxArgument)
+		request.Args = append(request.Args, j.redactor.Text(arg))
+	}
+	for _, entry := range j.Env {
+		name, _, _ := strings.Cut(entry, "=")
+		request.Env = append(request.Env, name)
+	}
+	return request
+}
+
+func (j *job) recordedPolicy() cordon.Policy {
+	policy, all := j.Policy, j.redactor.All
+	policy.Workspace = j.redactor.Text(policy.Workspace)
+	policy.Files.Read, policy.Files.Write = all(policy.Files.Read), all(policy.Files.Write)
+	policy.Network = cordon.Network{Hosts: all(policy.Network.Hosts), Sockets: all(policy.Network.Sockets)}
+	return policy
+}
+
+func (j *job) recordedGrant(grant *cordon.Grant) *cordon.Grant {
+	if grant == nil {
+		return nil
+	}
+	all := j.redactor.All
+	return &cordon.Grant{Read: all(grant.Read), Write: all(grant.Write), Hosts: all(grant.Hosts), Sockets: all(grant.Sockets)}
+}
+
+func (j *job) recordedResult(result cordon.Result) cordon.Result {
+	text := j.redactor.Text
+	result.Stdout, result.Stderr = text(result.Stdout), text(result.Stderr)
+	result.Changed, result.SetAside = j.redactor.All(result.Changed), j.redactor.All(result.SetAside)
+	result.Elevation, result.Denials = j.recordedGrant(result.Elevation), slices.Clone(result.Denials)
+	for i, denial := range result.Denials {
+		result.Denials[i].Target, result.Denials[i].Program = text(denial.Target), text(denial.Program)
+	}
+	return result
+}
+
+func (j *job) recordedRefusal(refusal *cordon.Refusal) *cordon.Refusal {
+	return &cordon.Refusal{Gate: refusal.Gate, Message: j.redactor.Text(refusal.Message), Hint: j.redactor.Text(refusal.Hint)}
+}
+
+// fail ends a recording that has no result, and returns the cause. If that
+// cannot be written the run shows as interrupted.
+func (j *job) fail(ctx context.Context, recording *store.Recording, cause error) error {
+	recorded := errors.New(j.redactor.Text(cause.Error()))
+	if refusal, ok := errors.AsType[*cordon.Refusal](cause); ok {
+		recorded = j.recordedRefusal(refusal)
+	}
+	_ = recording.Fail(context.WithoutCancel(ctx), recorded)
+	return cause
+}
+
+// refuse returns the refusal, which stands whether or not it can be recorded.
+func (r *Runner) refuse(ctx context.Context, j *job, refusal *cordon.Refusal) error {
+	_ = r.Store.Refuse(context.WithoutCancel(ctx), j.request(), j.recordedRefusal(refusal))
+	return refusal
+}

@@ -1,0 +1,173 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/filelock"
+)
+
+// The statuses that only a recorded run can have.
+const (
+	StatusRunning     cordon.Status = "running"
+	StatusInterrupted cordon.Status = "interrupted" // Cordon died before the end
+	StatusRefused     cordon.Status = "refused"
+	StatusFailed      cordon.Status = "failed"
+)
+
+// A Run is all that the trail says about one request.
+type Run struct {
+	cordon.Result
+	// ExitCode hides the result's own. It is nil for a run with no result.
+	ExitCode *int `json:"exit_code"`
+	Request
+	Time time.Time `json:"time"`
+	// Error says why a run was refused or failed.
+	Error     *cordon.Refusal `json:"error,omitempty"`
+	Approvals []Approval      `json:"approvals,omitempty"`
+	// OfferExpires is set while the run can be elevated, and ElevatedBy once it was.
+	OfferExpires time.Time `json:"offer_expires,omitzero"`
+	ElevatedBy   string    `json:"elevated_by,omitempty"`
+	// OutputDropped says that the output has made way for newer runs'.
+	OutputDropped bool `json:"output_dropped,omitempty"`
+	// Policy is given by [Store.Run] only, as are Stdout and Stderr.
+	Policy *cordon.Policy `json:"policy,omitempty"`
+
+	policyDigest, outputDigest string
+}
+
+// ErrNoRun means that an id, or the start of one, names no single run.
+var ErrNoRun = errors.New("no such run")
+
+const runStarts = "SELECT run FROM events WHERE tenant = ? AND (kind = 'start' OR kind = 'refusal' AND body LIKE '{\"args\":%') "
+
+// Runs returns the newest runs first, at most limit of them if that is positive.
+func (s *Store) Runs(ctx context.Context, limit int) ([]Run, error) {
+	if limit <= 0 {
+		limit = -1
+	}
+	runs := []Run{}
+	err := s.read(ctx, func(tx *sql.Tx) error {
+		return each(ctx, tx, func(rows *sql.Rows) error {
+			var run Run
+			if err := rows.Scan(&run.ID); err != nil {
+				return err
+			}
+			err := s.load(ctx, tx, &run)
+			runs = append(runs, run)
+			return err
+		}, runStarts+"ORDER BY seq DESC LIMIT ?", s.options.Tenant, limit)
+	})
+	for i := 0; i < len(runs) && err == nil; i++ {
+		err = s.settle(ctx, &runs[i])
+	}
+	return runs, err
+}
+
+// Run returns one run by its id, or by a start of the id that no other shares.
+func (s *Store) Run(ctx context.Context, id string) (Run, error) {
+	var run Run
+	err := s.read(ctx, func(tx *sql.Tx) error {
+		found := 0
+		if err := each(ctx, tx, func(rows *sql.Rows) error {
+			found++
+			return rows.Scan(&run.ID)
+		}, runStarts+"AND run >= ? AND run < ? LIMIT 2", s.options.Tenant, id, id+"~"); err != nil {
+			return err
+		}
+		if found != 1 || id == "" {
+			return ErrNoRun
+		}
+		return s.load(ctx, tx, &run)
+	})
+	if err == nil {
+		err = s.settle(ctx, &run)
+	}
+	if err != nil {
+		return Run{}, err
+	}
+	return run, s.read(ctx, func(tx *sql.Tx) error {
+		out, kept, err := loadOutput(ctx, tx, run.ID)
+		run.Stdout, run.Stderr, run.OutputDropped = out.stdout, out.stderr, !kept && run.outputDigest != ""
+		if err != nil || run.policyDigest == "" {
+			return err
+		}
+		var policy []byte
+		if err := tx.QueryRowContext(ctx, "SELECT body FROM policies WHERE digest = ?", run.policyDigest).Scan(&policy); err != nil {
+			return optional(err)
+		}
+		return json.Unmarshal(policy, &run.Policy)
+	})
+}
+
+// settle tells a run that is going from one whose Cordon died.
+func (s *Store) settle(ctx context.Context, run *Run) error {
+	if run.Status != StatusRunning || filelock.Held(s.lockPath(run.ID)) {
+		return nil
+	}
+	// It may have ended since it was read.
+	*run = Run{Result: cordon.Result{ID: run.ID}}
+	err := s.read(ctx, func(tx *sql.Tx) error { return s.load(ctx, tx, run) })
+	if run.Status == StatusRunning {
+		run.Status = StatusInterrupted
+	}
+	return err
+}
+
+func (s *Store) load(ctx context.Context, tx *sql.Tx, run *Run) error {
+	run.Status, run.Denials, run.Changed, run.Enforcement.Missing = StatusRunning, []cordon.Denial{}, []string{}, []string{}
+	if err := s.events(ctx, tx, run.ID, func(e *event) error {
+		if err := run.apply(e); err != nil {
+			return fmt.Errorf("event %d is damaged, which `cordon audit verify` can confirm: %w", e.Seq, err)
+		}
+		return nil
+	}); err != nil {
+		return err
+	}
+	var expires int64
+	err := tx.QueryRowContext(ctx, "SELECT expires FROM offers WHERE run = ? AND expires > ?", run.ID, time.Now().UnixMilli()).Scan(&expires)
+	if err == nil {
+		run.OfferExpires = time.UnixMilli(expires).UTC()
+	}
+	return optional(err)
+}
+
+func (run *Run) apply(e *event) (err error) {
+	if run.Time.IsZero() {
+		if run.Time, err = time.Parse(timeLayout, e.Time); err != nil {
+			return err
+		}
+	}
+	switch e.Kind {
+	case kindStart:
+		var body start
+		err = json.Unmarshal(e.Body, &body)
+		run.Request, run.policyDigest = body.Request, body.Policy
+	case kindOutcome:
+		var body outcome
+		err = json.Unmarshal(e.Body, &body)
+		body.ID = run.ID
+		run.Result, run.ExitCode, run.outputDigest = body.Result, &body.ExitCode, body.Output
+	case kindRefusal:
+		body := refusal{Request: &run.Request}
+		err = json.Unmarshal(e.Body, &body)
+		run.Status, run.Error = StatusRefused, body.Error
+	case kindFailure:
+		run.Status, run.Error = StatusFailed, &cordon.Refusal{}
+		err = json.Unmarshal(e.Body, run.Error)
+	case kindApproval:
+		var body Approval
+		err = json.Unmarshal(e.Body, &body)
+		run.Approvals = append(run.Approvals, body)
+	case kindSpent:
+		var body spending
+		err = json.Unmarshal(e.Body, &body)
+		run.ElevatedBy = body.By
+	}
+	return err
+}

@@ -1,0 +1,47 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/capture"
+)
+
+type output struct{ stdout, stderr string }
+
+func (o output) size() int64 { return int64(len(o.stdout) + len(o.stderr)) }
+
+func (o output) digest() string {
+	return digest(fmt.Appendf(nil, "%d\n%s%s", len(o.stdout), o.stdout, o.stderr))
+}
+
+// clip returns the part of a result's output that is kept.
+func (s *Store) clip(result *cordon.Result) (out output) {
+	limit := int(max(min(s.options.OutputPerStream, s.options.OutputTotal/2), 0))
+	var cutOut, cutErr bool
+	out.stdout, cutOut = capture.Clip(result.Stdout, limit)
+	out.stderr, cutErr = capture.Clip(result.Stderr, limit)
+	result.Truncated = result.Truncated || cutOut || cutErr
+	return out
+}
+
+// saveOutput keys each row by the bytes stored before it, so the total needs no sum.
+func (s *Store) saveOutput(ctx context.Context, tx *sql.Tx, run string, out output) error {
+	var start int64
+	if err := optional(tx.QueryRowContext(ctx,
+		"SELECT start + length(stdout) + length(stderr) FROM outputs ORDER BY start DESC LIMIT 1").Scan(&start)); err != nil {
+		return err
+	}
+	if _, err := tx.ExecContext(ctx, "DELETE FROM outputs WHERE start < ?", start+out.size()-s.options.OutputTotal); err != nil {
+		return err
+	}
+	_, err := tx.ExecContext(ctx, "INSERT INTO outputs VALUES (?, ?, ?, ?)", start, run, []byte(out.stdout), []byte(out.stderr))
+	return err
+}
+
+func loadOutput(ctx context.Context, tx *sql.Tx, run string) (out output, kept bool, err error) {
+	err = tx.QueryRowContext(ctx, "SELECT stdout, stderr FROM outputs WHERE run = ?", run).Scan(&out.stdout, &out.stderr)
+	return out, err == nil, optional(err)
+}
