@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -78,7 +77,7 @@ func (r *run) build(state string) (err error) {
 	if spawnErr != nil {
 		return cannotEnforce(spawnErr)
 	}
-	r.policy.Limits = withDefaults(r.policy.Limits)
+	r.policy.Limits = access.WithDefaults(r.policy.Limits)
 	r.cmd.Dir = paths.Canonical(paths.Expand(cmp.Or(r.cmd.Dir, "."), r.rules.Home, r.rules.Workspace))
 	if !paths.IsDir(r.cmd.Dir) || !r.rules.At(r.cmd.Dir).ShowsHost() {
 		return refuse(cordon.GateArguments, "start in the workspace", "%s is not a folder that the command can see", r.cmd.Dir)
@@ -111,16 +110,6 @@ func cannotEnforce(err error) error {
 		hint = hostcheck.NamespaceHint()
 	}
 	return refuse(cordon.GatePolicy, hint, "this host cannot enforce the boundary: %v", err)
-}
-
-func withDefaults(limits cordon.Limits) cordon.Limits {
-	var host unix.Sysinfo_t
-	_ = unix.Sysinfo(&host) // fails only for a bad pointer
-	limits.Memory = cmp.Or(limits.Memory, int64(host.Totalram)*int64(host.Unit)/4*3)
-	limits.MaxProcs = cmp.Or(limits.MaxProcs, 4096)
-	limits.MaxOutput = cmp.Or(limits.MaxOutput, 1<<20)
-	limits.Grace = cmp.Or(limits.Grace, 2*time.Second)
-	return limits
 }
 
 func (r *run) noteMissing() {

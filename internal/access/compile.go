@@ -206,11 +206,11 @@ func (c *compiler) restrictAll(pattern string, m mark) {
 	}
 	for _, home := range homes {
 		literal := paths.Expand(pattern, home, c.rules.Workspace)
-		if !strings.ContainsAny(pattern, "*?[") {
+		if !strings.ContainsAny(pattern, `*?[\`) {
 			c.restrict(literal, m)
 			continue
 		}
-		matches, _ := filepath.Glob(paths.Expand(pattern, quoteGlob(home), quoteGlob(c.rules.Workspace)))
+		matches, _ := filepath.Glob(paths.Expand(pattern, paths.QuoteGlob(home), paths.QuoteGlob(c.rules.Workspace)))
 		if paths.Exists(literal) {
 			matches = append(matches, literal)
 		}
@@ -218,10 +218,6 @@ func (c *compiler) restrictAll(pattern string, m mark) {
 			c.restrict(match, m)
 		}
 	}
-}
-
-func quoteGlob(path string) string {
-	return strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`).Replace(path)
 }
 
 // restrict marks what path leads to, and protects the links on the way so that

@@ -31,7 +31,7 @@ func (r *Rules) Ignored(op cordon.Op, target string, programs ...string) bool {
 			return false
 		}
 		onTheWay := named && op == cordon.OpWrite && paths.Within(paths.Expand(noise.Target, r.Home, r.Workspace), target)
-		return onTheWay || startsWith(parts, paths.Expand(noise.Target, quoteGlob(r.Home), quoteGlob(r.Workspace)))
+		return onTheWay || startsWith(parts, paths.Expand(noise.Target, paths.QuoteGlob(r.Home), paths.QuoteGlob(r.Workspace)))
 	})
 }
 

@@ -49,6 +49,9 @@ type Verdict struct {
 // WritesHost reports whether a change at the path reaches the host's files.
 func (v Verdict) WritesHost() bool { return v.Write && v.Store == Host }
 
+// InHiddenPlace reports whether the path is hidden, or was until a rule opened it.
+func (v Verdict) InHiddenPlace() bool { return v.hiddenBy != "" }
+
 // ShowsHost reports whether the command finds the host's file at the path.
 func (v Verdict) ShowsHost() bool { return v.Read && v.Store != Private }
 

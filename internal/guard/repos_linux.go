@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/cordon-run/cordon/internal/access"
 	"github.com/cordon-run/cordon/internal/gitrepo"
 	"github.com/cordon-run/cordon/internal/paths"
 )
@@ -68,6 +69,10 @@ func (g *Guard) Forbids(change Change, path string) bool {
 	}
 	return false
 }
+
+// Protects reports whether path is a hook or a config file of a repository in a
+// writable place.
+func Protects(rules *access.Rules, path string) bool { return New(rules, nil).Forbids(Modify, path) }
 
 // obeyed says which changes to name, or to rest below it, a git folder must not
 // get. A new config file is let through for `cp -r`, and judged by the sweep.

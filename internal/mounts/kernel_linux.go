@@ -11,7 +11,7 @@ import (
 // make device files of its own.
 func takeDevices() (map[string]int, error) {
 	devices := map[string]int{}
-	for _, path := range []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"} {
+	for _, path := range HarmlessDevices {
 		var err error
 		if devices[path], err = cloneIfThere(unix.AT_FDCWD, path, device); err != nil {
 			return nil, fmt.Errorf("prepare %s: %w", path, err)

@@ -1,0 +1,10 @@
+// Cordon runs a command inside a boundary and names exactly what was blocked.
+package main
+
+import (
+	"os"
+
+	"github.com/cordon-run/cordon/internal/cli"
+)
+
+func main() { os.Exit(cli.Main(os.Args[1:])) }

@@ -1,0 +1,115 @@
+package cli
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cordon-run/cordon/internal/display"
+	"github.com/cordon-run/cordon/internal/units"
+)
+
+func (a *app) auditCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "audit", Short: "Verify, export or prune the audit trail", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return usage(cmd, "choose verify, export or prune") },
+	}
+	cmd.AddCommand(a.verifyCommand(), a.exportCommand(), a.pruneCommand())
+	return cmd
+}
+
+func (a *app) verifyCommand() *cobra.Command {
+	var anchor string
+	cmd := &cobra.Command{
+		Use: "verify", Short: "Check that no record was changed or removed; exit 1 if one was", Args: cobra.NoArgs,
+		Example: "  cordon audit verify\n  cordon audit verify --anchor \"$(cat kept-elsewhere.txt)\"",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			v, err := a.store().Verify(cmd.Context(), anchor)
+			if err != nil {
+				return err
+			}
+			if !v.OK {
+				a.status = 1
+			}
+			return a.print(v, func(w io.Writer) {
+				if v.OK {
+					fmt.Fprintf(w, "%s: %s, head %s\n", paint(os.Stdout, green, "intact"), plural(v.Events, "event"), v.Head)
+				} else {
+					fmt.Fprintf(w, "%s: %s\n", paint(os.Stdout, red, "broken"), display.Line(v.Problem))
+				}
+			})
+		},
+	}
+	cmd.Flags().StringVar(&anchor, "anchor", "", "also require an event with this `HASH`, an earlier head that you kept")
+	return cmd
+}
+
+func (a *app) exportCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "export", Short: "Print every event as JSON Lines, oldest first; with --json, as one array", Args: cobra.NoArgs,
+		Example: `  cordon audit export | jq 'select(.kind == "approval")'`,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			buffered := bufio.NewWriter(os.Stdout)
+			var out io.Writer = buffered
+			if isTerminal(os.Stdout) {
+				out = printableJSON{out}
+			}
+			if !a.json {
+				return errors.Join(a.store().Export(cmd.Context(), out), buffered.Flush())
+			}
+			array := &jsonArray{out: out, next: "["}
+			if err := a.store().Export(cmd.Context(), array); err != nil {
+				return err
+			}
+			return errors.Join(array.close(), buffered.Flush())
+		},
+	}
+}
+
+// A jsonArray joins documents that come one to a write.
+type jsonArray struct {
+	out  io.Writer
+	next string
+}
+
+func (j *jsonArray) Write(line []byte) (int, error) {
+	_, err := fmt.Fprintf(j.out, "%s%s", j.next, bytes.TrimSpace(line))
+	j.next = ",\n"
+	return len(line), err
+}
+
+func (j *jsonArray) close() error {
+	end := "]\n"
+	if j.next == "[" {
+		end = "[]\n"
+	}
+	_, err := io.WriteString(j.out, end)
+	return err
+}
+
+func (a *app) pruneCommand() *cobra.Command {
+	var olderThan string
+	cmd := &cobra.Command{
+		Use: "prune", Short: "Remove old records, so that the rest still verifies", Args: cobra.NoArgs,
+		Example: "  cordon audit export >trail.jsonl && cordon audit prune --older-than 30d",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			age, err := units.ParseDuration(olderThan)
+			if err != nil {
+				return usage(cmd, "--older-than: %v, such as 30d or 12h", err)
+			}
+			pruned, err := a.store().Prune(cmd.Context(), time.Now().Add(-age))
+			if err != nil {
+				return err
+			}
+			return a.print(map[string]int64{"pruned": pruned}, func(w io.Writer) { fmt.Fprintf(w, "pruned %s\n", plural(pruned, "event")) })
+		},
+	}
+	cmd.Flags().StringVar(&olderThan, "older-than", "90d", "remove what is older than this `DURATION`")
+	return cmd
+}

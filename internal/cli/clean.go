@@ -1,0 +1,39 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cordon-run/cordon/internal/private"
+)
+
+func (a *app) cleanCommand() *cobra.Command {
+	var flags policyFlags
+	var all bool
+	cmd := &cobra.Command{
+		Use: "clean", Short: "Empty this workspace's private /tmp and tool caches", Args: cobra.NoArgs,
+		Example: "  cordon clean\n  cordon clean --all",
+		RunE: func(*cobra.Command, []string) error {
+			workspace := flags.workspaceDir()
+			if all {
+				workspace = ""
+			}
+			cleaned, err := private.Clean(a.store().Dir(), workspace)
+			if err != nil {
+				return err
+			}
+			return a.print(cleaned, func(w io.Writer) {
+				fmt.Fprintf(w, "freed %.1f MiB in %s\n", float64(cleaned.Bytes)/(1<<20), plural(cleaned.Workspaces, "workspace"))
+				if cleaned.InUse > 0 {
+					fmt.Fprintf(w, "left %s with a run going\n", plural(cleaned.InUse, "workspace"))
+				}
+			})
+		},
+	}
+	flags.addWorkspace(cmd)
+	cmd.Flags().BoolVar(&all, "all", false, "do so for every workspace")
+	cmd.MarkFlagsMutuallyExclusive("all", "workspace")
+	return cmd
+}

@@ -1,0 +1,128 @@
+// Package cli is the cordon command. It translates flags to the runner's terms
+// and results to text, and decides nothing.
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"runtime/debug"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/display"
+	"github.com/cordon-run/cordon/store"
+)
+
+// exitRefused is the status for a refusal and for Cordon's own failure.
+const exitRefused = 125
+
+// An app is one invocation.
+type app struct {
+	json bool
+	// status is the exit status if no error comes back.
+	status int
+	// begun is set once the command line has been understood.
+	begun  bool
+	stores []*store.Store
+}
+
+// Main runs the command line and returns the exit status.
+func Main(args []string) int {
+	a := &app{}
+	defer a.closeStores()
+	root := a.root()
+	root.SetArgs(args)
+	cmd, err := root.ExecuteContextC(context.Background())
+	if err == nil {
+		return a.status
+	}
+	if !a.begun {
+		if end := slices.Index(args, "--"); end >= 0 {
+			args = args[:end]
+		}
+		a.json = a.json || slices.Contains(args, "--json")
+		err = usage(cmd, "%s", err)
+	}
+	a.report(err)
+	return exitRefused
+}
+
+func (a *app) root() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "cordon",
+		Short: "Run a command inside a boundary, and see exactly what was blocked",
+		Example: `  cordon run -- make test            run a program in this workspace
+  cordon run --json -c 'echo x >~/f'  get the denials as JSON
+  cordon elevate RUN                  run it once more with just what it needed
+  cordon runs                         see what has run`,
+		Version: version(), SilenceErrors: true, SilenceUsage: true,
+		PersistentPreRun: func(*cobra.Command, []string) { a.begun = true },
+	}
+	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON document")
+	root.AddCommand(a.runCommand(), a.elevateCommand(), a.runsCommand(), a.showCommand(), a.auditCommand(),
+		a.policyCommand(), a.trustCommand(), a.doctorCommand(), a.cleanCommand())
+	return root
+}
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "(devel)" {
+		return cmp.Or(info.Main.Version, "devel")
+	}
+	return "devel"
+}
+
+func usage(cmd *cobra.Command, format string, args ...any) *cordon.Refusal {
+	return &cordon.Refusal{Gate: cordon.GateArguments, Message: fmt.Sprintf(format, args...), Hint: "see `" + cmd.CommandPath() + " --help`"}
+}
+
+// asRefusal gives Cordon's own failure a refusal's shape, with no gate.
+func asRefusal(err error) *cordon.Refusal {
+	if refusal, ok := errors.AsType[*cordon.Refusal](err); ok {
+		return refusal
+	}
+	return &cordon.Refusal{Message: err.Error(), Hint: "`cordon doctor` checks this host and the state folder"}
+}
+
+type errorDocument struct {
+	Error *cordon.Refusal `json:"error"`
+}
+
+func (a *app) report(err error) {
+	refusal := asRefusal(err)
+	if a.json {
+		_ = writeJSON(os.Stdout, errorDocument{refusal}) // nowhere left to report to
+		return
+	}
+	if a.begun {
+		notice("%s", display.Line(refusal.Message))
+	} else {
+		notice("%s", display.Lines(refusal.Message)) // it may list suggestions
+	}
+	if refusal.Hint != "" {
+		fmt.Fprintf(os.Stderr, "  %s\n", display.Line(refusal.Hint))
+	}
+}
+
+func (a *app) newStore(options store.Options) *store.Store {
+	s := store.New(store.DefaultDir(), options)
+	a.stores = append(a.stores, s)
+	return s
+}
+
+func (a *app) store() *store.Store {
+	if len(a.stores) == 0 {
+		return a.newStore(store.Options{})
+	}
+	return a.stores[0]
+}
+
+func (a *app) closeStores() {
+	for _, s := range a.stores {
+		_ = s.Close() // every write was committed
+	}
+}

@@ -1,0 +1,113 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/backend/local"
+	"github.com/cordon-run/cordon/internal/display"
+	"github.com/cordon-run/cordon/internal/hostcheck"
+	"github.com/cordon-run/cordon/internal/private"
+)
+
+type diagnosis struct {
+	OK          bool                `json:"ok"`
+	Checks      []hostcheck.Finding `json:"checks"`
+	Enforcement *cordon.Enforcement `json:"enforcement,omitempty"`
+}
+
+func (a *app) doctorCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "doctor", Short: "Check what this host can enforce; exit 1 if commands would be refused", Args: cobra.NoArgs,
+		Example: "  cordon doctor\n  cordon doctor --json",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			d := diagnosis{Checks: hostcheck.Kernel()}
+			detail, err := d.tryBoundary(cmd.Context())
+			d.add("boundary", detail, err)
+			_, err = a.load(cmd.Context(), &policyFlags{})
+			d.add("policy", "valid", err)
+			d.add("state", a.store().Dir(), a.tryState(cmd.Context()))
+			if d.OK = !slices.ContainsFunc(d.Checks, func(f hostcheck.Finding) bool { return !f.OK }); !d.OK {
+				a.status = 1
+			}
+			return a.print(d, d.describe)
+		},
+	}
+}
+
+func (d *diagnosis) add(name, detail string, err error) {
+	finding := hostcheck.Finding{Name: name, OK: err == nil, Detail: detail}
+	if err != nil {
+		finding.Detail = err.Error()
+		if refusal := asRefusal(err); refusal.Gate != "" {
+			finding.Detail, finding.Hint = refusal.Message, refusal.Hint
+		}
+	}
+	d.Checks = append(d.Checks, finding)
+}
+
+// tryBoundary runs a real command in a throw-away workspace. It must be able to
+// write to one file and unable to write to another.
+func (d *diagnosis) tryBoundary(ctx context.Context) (string, error) {
+	top, err := os.MkdirTemp("", "cordon-doctor-")
+	if err != nil {
+		return "", err
+	}
+	defer os.RemoveAll(top)
+	workspace := filepath.Join(top, "workspace")
+	if err := os.MkdirAll(filepath.Join(workspace, ".vscode"), 0o700); err != nil {
+		return "", err
+	}
+	cmd := cordon.Command{Args: []string{"/bin/sh", "-c", "echo >allowed; echo >.vscode/denied"}}
+	prepared, err := local.New(filepath.Join(top, "state")).Prepare(ctx, cmd, cordon.DefaultPolicy(workspace))
+	if err != nil {
+		return "", err
+	}
+	defer private.Clean(filepath.Join(top, "state"), "") //nolint:errcheck // it only makes the folder removable
+	defer prepared.Close()
+	result, err := prepared.Run(ctx)
+	if err != nil {
+		return "", err
+	}
+	_, allowed := os.Stat(filepath.Join(workspace, "allowed"))
+	if _, denied := os.Stat(filepath.Join(workspace, ".vscode", "denied")); allowed != nil || denied == nil {
+		return "", fmt.Errorf("a trial command did not behave as it should: %s", result.Stderr)
+	}
+	if d.Enforcement = &result.Enforcement; len(result.Enforcement.Missing) > 0 {
+		return "holds, but without " + strings.Join(result.Enforcement.Missing, ", "), nil
+	}
+	return "holds, and denials are observed", nil
+}
+
+func (a *app) tryState(ctx context.Context) error {
+	_, err := a.store().Runs(ctx, 1)
+	if err == nil {
+		var probe *os.File
+		if probe, err = os.CreateTemp(a.store().Dir(), "probe-"); err == nil {
+			_ = probe.Close()
+			return os.Remove(probe.Name())
+		}
+	}
+	return &cordon.Refusal{Gate: cordon.GateAudit, Message: err.Error(), Hint: "make the folder writable, or set CORDON_HOME to another"}
+}
+
+func (d *diagnosis) describe(w io.Writer) {
+	for _, check := range d.Checks {
+		mark := paint(os.Stdout, green, "ok  ")
+		if !check.OK {
+			mark = paint(os.Stdout, red, "FAIL")
+		}
+		fmt.Fprintf(w, "%s\t%s  %s\n", check.Name, mark, display.Line(check.Detail))
+		if check.Hint != "" {
+			fmt.Fprintf(w, "\t      %s\n", display.Line(check.Hint))
+		}
+	}
+}

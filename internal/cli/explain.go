@@ -1,0 +1,112 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/display"
+	"github.com/cordon-run/cordon/internal/environ"
+	"github.com/cordon-run/cordon/runner"
+)
+
+// explain says in a line or two what the command's own output cannot.
+func explain(result *cordon.Result) {
+	switch {
+	case result.Status == cordon.StatusTimedOut:
+		notice("timed out; --timeout sets the limit")
+	case result.Limit != "":
+		flag := map[cordon.Limit]string{
+			cordon.LimitMemory: "--memory", cordon.LimitProcesses: "--max-procs", cordon.LimitOutput: "--max-total-output",
+		}[result.Limit]
+		notice("ended at the limit on %s; %s sets it", result.Limit, flag)
+	}
+	if len(result.SetAside) > 0 {
+		notice("a protected file was changed, and is set aside as %s", strings.Join(some(words(result.SetAside), 2, 0), ", "))
+	}
+	if !result.Restricted {
+		return
+	}
+	first := result.Denials[0]
+	what := fmt.Sprintf("%s %s (%s)", first.Op, display.Shorten(display.Word(first.Target), 200), first.Rule)
+	if more := len(result.Denials) - 1; more > 0 {
+		what += fmt.Sprintf(" and %d more", more)
+	}
+	if result.Elevation == nil {
+		notice("blocked %s; no approval can allow it, see: cordon show %s", what, result.ID)
+	} else {
+		notice("blocked %s; to allow it once, a person can run: cordon elevate %s", what, result.ID)
+	}
+}
+
+func words(list []string) []string {
+	shown := make([]string, len(list))
+	for i, text := range list {
+		shown[i] = display.Word(text)
+	}
+	return shown
+}
+
+// some returns the first lines, and one that counts the rest.
+func some(lines []string, most, omitted int) []string {
+	kept := min(len(lines), most)
+	if omitted += len(lines) - kept; omitted > 0 {
+		return append(lines[:kept:kept], fmt.Sprintf("and %d more", omitted))
+	}
+	return lines
+}
+
+func denialLines(denials []cordon.Denial) (lines []string) {
+	for _, d := range denials {
+		detail := d.Rule
+		if d.Program != "" {
+			detail += ", by " + display.Word(d.Program)
+		}
+		if d.Count > 1 {
+			detail += fmt.Sprintf(", %d times", d.Count)
+		}
+		lines = append(lines, fmt.Sprintf("%s %s (%s)", d.Op, display.Word(d.Target), detail))
+	}
+	return lines
+}
+
+func grantLines(grant cordon.Grant) (lines []string) {
+	for i, list := range [][]string{grant.Read, grant.Write, grant.Hosts, grant.Sockets} {
+		for _, target := range list {
+			line := []string{"read", "write", "connect", "socket"}[i] + " " + display.Word(target)
+			if info, err := os.Lstat(target); err == nil && info.IsDir() {
+				line += " and all in it"
+			}
+			lines = append(lines, line)
+		}
+	}
+	return lines
+}
+
+// describeProposal shows all of the command and all of the grant. The grant
+// comes last, so that nothing can push it off the screen.
+func describeProposal(p runner.Proposal) {
+	notice("run %s was blocked", p.First.ID)
+	w := newTable(os.Stderr)
+	rows(w, "  command", display.Words(p.Command.Args))
+	rows(w, "  in", display.Word(p.Command.Dir))
+	var env []string
+	for _, entry := range p.Command.Env {
+		if name, _, _ := strings.Cut(entry, "="); environ.SecretName(name) {
+			entry = name
+		}
+		env = append(env, display.Word(entry))
+	}
+	rows(w, "  with", env...)
+	rows(w, "  blocked", some(denialLines(p.First.Denials), 5, p.First.DenialsOmitted)...)
+	changed := some(words(p.First.Changed), 10, p.First.ChangedOmitted)
+	if len(changed) == 0 {
+		changed = []string{"nothing"}
+	}
+	rows(w, "  already changed", changed...)
+	for i, line := range grantLines(p.Grant) {
+		rows(w, []string{"  grant", ""}[min(i, 1)], paint(os.Stderr, bold, line))
+	}
+	_ = w.Flush()
+}

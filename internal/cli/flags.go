@@ -1,0 +1,112 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/backend/local"
+	"github.com/cordon-run/cordon/internal/access"
+	"github.com/cordon-run/cordon/internal/config"
+	"github.com/cordon-run/cordon/runner"
+	"github.com/cordon-run/cordon/store"
+)
+
+// policyFlags are the flags that shape the policy.
+type policyFlags struct {
+	workspace, file string
+	keyed           []*keyFlag
+}
+
+// A keyFlag sets a key of the policy file, and is checked as that is.
+type keyFlag struct {
+	config.Flag
+	kind string
+}
+
+func (f *keyFlag) String() string { return strings.Join(f.Values, ",") }
+func (f *keyFlag) Type() string   { return f.kind }
+
+func (f *keyFlag) Set(text string) error {
+	// On a command line a path starts at the current folder, not at the workspace.
+	if f.kind == "PATH" && access.CheckPath(text) == nil && !strings.HasPrefix(text, "~") {
+		text, _ = filepath.Abs(text)
+	}
+	if !f.List {
+		f.Values = nil
+	}
+	f.Values = append(f.Values, text)
+	return nil
+}
+
+func (p *policyFlags) addWorkspace(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&p.workspace, "workspace", "", "the `DIR` to work in (default: the current folder)")
+	_ = cmd.MarkFlagDirname("workspace")
+}
+
+func (p *policyFlags) add(cmd *cobra.Command) {
+	cmd.Flags().SortFlags = false
+	p.addWorkspace(cmd)
+	cmd.Flags().StringVar(&p.file, "policy", "", "a TOML `FILE` to apply over your own config")
+	for _, f := range []struct{ name, key, kind, help string }{
+		{"mode", "mode", "read-only|workspace-write", "whether the workspace is writable (default: workspace-write)"},
+		{"allow-write", "files.write", "PATH", "also allow writing here; repeatable"},
+		{"allow-read", "files.read", "PATH", "also allow reading here; repeatable"},
+		{"allow-socket", "network.sockets", "PATH", "allow this unix socket of the host; repeatable"},
+		{"timeout", "limits.timeout", "DURATION", "end the run after this long, such as 30s (default: never)"},
+		{"memory", "limits.memory", "SIZE", "limit memory, such as 512MiB (default: 3/4 of the host's)"},
+		{"max-procs", "limits.max_procs", "N", "limit processes and threads (default: 4096)"},
+		{"max-output", "limits.max_output", "SIZE", "keep this much of each stream in the result (default: 1MiB)"},
+		{"max-total-output", "limits.max_total_output", "SIZE", "end a run that prints more (default: never)"},
+		{"observe", "observe", "all|writes|off", "which denials to report (default: all)"},
+	} {
+		flag := &keyFlag{config.Flag{Name: "--" + f.name, Key: f.key, List: f.kind == "PATH"}, f.kind}
+		choices := strings.Split(f.kind, "|")
+		if len(choices) > 1 {
+			flag.kind, f.help = "NAME", strings.Join(choices, ", ")+": "+f.help
+		}
+		p.keyed = append(p.keyed, flag)
+		if cmd.Flags().Var(flag, f.name, f.help); len(choices) > 1 {
+			_ = cmd.RegisterFlagCompletionFunc(f.name, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp))
+		}
+	}
+}
+
+func (p *policyFlags) workspaceDir() string {
+	return access.Workspace(cordon.Policy{Workspace: cmp.Or(p.workspace, ".")})
+}
+
+func (a *app) load(ctx context.Context, p *policyFlags) (*config.Config, error) {
+	sources := config.Sources{Workspace: p.workspaceDir(), PolicyFile: p.file, Trusted: func(path string, content []byte) (bool, error) {
+		trusted, err := a.store().Trusted(ctx, path, content)
+		if err != nil {
+			return false, &cordon.Refusal{
+				Gate: cordon.GateAudit, Message: fmt.Sprintf("cannot tell whether %s is trusted: %v", path, err),
+				Hint: "make " + a.store().Dir() + " writable, or set CORDON_HOME to another folder",
+			}
+		}
+		return trusted, nil
+	}}
+	for _, flag := range p.keyed {
+		if len(flag.Values) > 0 {
+			sources.Flags = append(sources.Flags, flag.Flag)
+		}
+	}
+	return config.Load(sources)
+}
+
+// runner wires the local backend to the store. c is nil if it could not be loaded.
+func (a *app) runner(c *config.Config) *runner.Runner {
+	r := &runner.Runner{Backend: local.New(store.DefaultDir())}
+	if c == nil {
+		r.Store = a.store()
+		return r
+	}
+	r.Expiry, r.Store = c.Expiry, a.newStore(store.Options{OutputPerStream: cmp.Or(c.OutputPerStream, -1), OutputTotal: c.OutputTotal})
+	return r
+}

@@ -1,0 +1,129 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/display"
+	"github.com/cordon-run/cordon/store"
+)
+
+func (a *app) runsCommand() *cobra.Command {
+	var limit uint
+	cmd := &cobra.Command{
+		Use: "runs", Short: "List runs, newest first", Args: cobra.NoArgs,
+		Example: "  cordon runs\n  cordon runs --limit 0 --json",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			runs, err := a.store().Runs(cmd.Context(), int(limit))
+			if err != nil {
+				return err
+			}
+			return a.print(runs, func(w io.Writer) {
+				fmt.Fprintln(w, "RUN\tSTARTED\tOUTCOME\tDENIALS\tCOMMAND")
+				for _, run := range runs {
+					denials := fmt.Sprint(len(run.Denials))
+					if !run.OfferExpires.IsZero() {
+						denials += ", can elevate"
+					}
+					fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\n", display.Line(run.ID), localTime(run.Time), outcome(run), denials, brief(run))
+				}
+			})
+		},
+	}
+	cmd.Flags().UintVarP(&limit, "limit", "n", 100, "list at most `N` runs; 0 lists all")
+	return cmd
+}
+
+func localTime(t time.Time) string { return t.Local().Format(time.DateTime) }
+
+func brief(run store.Run) string { return display.Shorten(display.Words(run.Args), 60) }
+
+func outcome(run store.Run) string {
+	switch {
+	case run.Status == cordon.StatusExited:
+		return fmt.Sprintf("exited %d", *run.ExitCode)
+	case run.Status == cordon.StatusSignaled:
+		return "signaled " + run.Signal
+	case run.Limit != "":
+		return "over limit on " + string(run.Limit)
+	}
+	return strings.ReplaceAll(string(run.Status), "_", " ")
+}
+
+func (a *app) showCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "show RUN", Short: "Show one run: its denials, its changes and its stored output",
+		Example: "  cordon show k3v9x2mq7aab\n  cordon show k3v9 --json",
+		Args:    cobra.ExactArgs(1), ValidArgsFunction: a.completeRuns(false),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			run, err := a.store().Run(cmd.Context(), args[0])
+			if errors.Is(err, store.ErrNoRun) {
+				return &cordon.Refusal{Gate: cordon.GateArguments, Message: fmt.Sprintf("no single run has the id %q", args[0]), Hint: "`cordon runs` lists them"}
+			}
+			if err != nil {
+				return err
+			}
+			return a.print(run, func(w io.Writer) { describeRun(w, run) })
+		},
+	}
+}
+
+func describeRun(w io.Writer, run store.Run) {
+	rows(w, "run", run.ID)
+	rows(w, "command", display.Words(run.Args))
+	rows(w, "in", display.Word(run.Dir))
+	rows(w, "started", localTime(run.Time))
+	rows(w, "outcome", outcome(run))
+	if run.Error != nil {
+		rows(w, "reason", display.Line(run.Error.Error()))
+	}
+	if run.ExitCode != nil {
+		rows(w, "used", fmt.Sprintf("%d ms, %d ms of CPU, %d MiB", run.Usage.WallMS, run.Usage.CPUMS, run.Usage.MaxRSSBytes>>20))
+	}
+	if run.Elevates != "" && run.Grant != nil {
+		rows(w, "elevates", run.Elevates)
+		rows(w, "granted", grantLines(*run.Grant)...)
+	}
+	rows(w, "not guaranteed", run.Enforcement.Missing...)
+	rows(w, "blocked", some(denialLines(run.Denials), len(run.Denials), run.DenialsOmitted)...)
+	rows(w, "changed", some(words(run.Changed), 50, run.ChangedOmitted)...)
+	rows(w, "set aside", words(run.SetAside)...)
+	if run.Elevation != nil {
+		rows(w, "needs", grantLines(*run.Elevation)...)
+	}
+	for _, approval := range run.Approvals {
+		rows(w, map[bool]string{true: "approved by", false: "declined by"}[approval.Approved], display.Line(approval.By))
+	}
+	if run.ElevatedBy != "" {
+		rows(w, "elevated as", run.ElevatedBy)
+	} else if !run.OfferExpires.IsZero() {
+		rows(w, "next", "cordon elevate "+run.ID+", until "+localTime(run.OfferExpires))
+	}
+	if run.OutputDropped {
+		rows(w, "output", "no longer stored")
+	}
+	for i, text := range []string{run.Stdout, run.Stderr} {
+		if text != "" {
+			text = strings.ReplaceAll(strings.TrimSuffix(display.Lines(text), "\n"), "\t", "    ")
+			rows(w, []string{"stdout", "stderr"}[i], strings.Split(text, "\n")...)
+		}
+	}
+}
+
+func (a *app) completeRuns(onOffer bool) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, _ string) (ids []string, _ cobra.ShellCompDirective) {
+		runs, _ := a.store().Runs(cmd.Context(), 50)
+		for _, run := range runs {
+			if len(args) == 0 && (!onOffer || !run.OfferExpires.IsZero()) {
+				ids = append(ids, cobra.CompletionWithDesc(run.ID, brief(run)))
+			}
+		}
+		return ids, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
+	}
+}

@@ -1,0 +1,76 @@
+package cli
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/cordon-run/cordon/internal/paths"
+)
+
+// A resultFile is where --result goes. It often lies in the workspace, where the
+// command could put a link in its place, so its folder is opened beforehand and
+// the name is replaced, never followed.
+type resultFile struct {
+	dir  *os.Root
+	name string
+	// stream is set instead for a pipe or a device.
+	stream *os.File
+}
+
+// openResultFile returns nil for no path.
+func openResultFile(path string) (*resultFile, error) {
+	if path == "" {
+		return nil, nil
+	}
+	info, err := os.Lstat(path)
+	switch {
+	case err != nil || info.Mode().IsRegular():
+	case info.IsDir():
+		return nil, fmt.Errorf("%s is a folder", path)
+	case info.Mode().Type() != fs.ModeSymlink || paths.WithinAny(path, []string{"/dev", "/proc"}):
+		stream, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
+		return &resultFile{stream: stream}, err
+	}
+	f := &resultFile{name: filepath.Base(path)}
+	if f.dir, err = os.OpenRoot(filepath.Dir(path)); err != nil {
+		return nil, err
+	}
+	// Better to fail now than after the command has run.
+	temp, name, err := f.create()
+	if err != nil {
+		return nil, errors.Join(err, f.dir.Close())
+	}
+	return f, errors.Join(temp.Close(), f.dir.Remove(name))
+}
+
+func (f *resultFile) create() (*os.File, string, error) {
+	name := ".cordon-result-" + rand.Text()
+	file, err := f.dir.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	return file, name, err
+}
+
+func (f *resultFile) write(document any) error {
+	if f == nil {
+		return nil
+	}
+	if f.stream != nil {
+		return errors.Join(writeJSON(f.stream, document), f.stream.Close())
+	}
+	defer f.dir.Close()
+	temp, name, err := f.create()
+	if err != nil {
+		return fmt.Errorf("--result: %w", err)
+	}
+	if err = errors.Join(writeJSON(temp, document), temp.Close()); err == nil {
+		err = f.dir.Rename(name, f.name)
+	}
+	if err != nil {
+		_ = f.dir.Remove(name)
+		return fmt.Errorf("--result: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,13 @@
+//go:build !linux
+
+package cli
+
+import "os"
+
+// No command runs on this system, so there is none to ask about.
+
+var forwarded = []os.Signal{os.Interrupt}
+
+func inForeground() bool { return false }
+
+func discardInput() {}

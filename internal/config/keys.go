@@ -1,0 +1,177 @@
+package config
+
+import (
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/access"
+	"github.com/cordon-run/cordon/internal/paths"
+	"github.com/cordon-run/cordon/internal/units"
+)
+
+// A key is one thing that can be set.
+type key struct {
+	name string
+	// set applies a value. From an untrusted file it applies only what narrows.
+	set func(c *Config, s setting, trusted bool) error
+	// show returns the value in force, or the items of a list.
+	show func(c *Config) []string
+}
+
+func (c *Config) keys() []key {
+	p, l := &c.Policy, &c.Policy.Limits
+	bytes := func(least, most int64) func(value) (int64, error) {
+		return func(v value) (int64, error) { return v.size(least, most) }
+	}
+	span := func(zeroToo bool) func(value) (time.Duration, error) {
+		return func(v value) (time.Duration, error) { return v.duration(zeroToo) }
+	}
+	procs := func(v value) (int, error) {
+		n, err := v.count()
+		return int(n), err
+	}
+	return []key{
+		choice("mode", &p.Mode, cordon.ModeReadOnly, cordon.ModeWorkspaceWrite),
+		choice("observe", &p.Observe, cordon.ObserveAll, cordon.ObserveWrites, cordon.ObserveOff),
+		choice("files.read_scope", &p.Files.ReadScope, cordon.ReadListed, cordon.ReadAll),
+		opening("files.write", &p.Files.Write, checkPath),
+		opening("files.read", &p.Files.Read, checkPath),
+		closing("files.hide", &p.Files.Hide, &p.Files.Write, &p.Files.Read, &p.Network.Sockets),
+		closing("files.protect", &p.Files.Protect, &p.Files.Write),
+		opening("network.hosts", &p.Network.Hosts, checkName),
+		opening("network.sockets", &p.Network.Sockets, checkPath),
+		opening("env.pass", &p.Env, checkName),
+		limit("limits.timeout", &l.Timeout, span(true), time.Duration.String),
+		limit("limits.grace", &l.Grace, span(false), time.Duration.String),
+		limit("limits.memory", &l.Memory, bytes(1<<20, math.MaxInt64), units.Size),
+		limit("limits.max_procs", &l.MaxProcs, procs, strconv.Itoa),
+		limit("limits.max_output", &l.MaxOutput, bytes(1, access.MaxOutput), units.Size),
+		limit("limits.max_total_output", &l.MaxTotalOutput, bytes(0, math.MaxInt64), units.Size),
+		ceiling("ceiling.read", &p.Ceiling.Read, checkPath),
+		ceiling("ceiling.write", &p.Ceiling.Write, checkPath),
+		ceiling("ceiling.hosts", &p.Ceiling.Hosts, checkName),
+		ceiling("ceiling.sockets", &p.Ceiling.Sockets, checkPath),
+		{"denials.ignore", setNoise, showNoise},
+		{"denials.ignore_defaults", setDefaultNoise, func(c *Config) []string { return []string{strconv.FormatBool(!c.noDefaultNoise)} }},
+		limit("elevation.expires", &c.Expiry, span(false), time.Duration.String),
+		userOnly(limit("audit.output_per_stream", &c.OutputPerStream, bytes(0, access.MaxOutput), units.Size)),
+		userOnly(limit("audit.output_total", &c.OutputTotal, bytes(1<<10, math.MaxInt64), units.Size)),
+	}
+}
+
+// choice is a key with a few values, listed from the narrowest.
+func choice[T ~string](name string, field *T, options ...T) key {
+	names := make([]string, len(options))
+	for i, option := range options {
+		names[i] = string(option)
+	}
+	return key{name, func(c *Config, s setting, trusted bool) error {
+		text, err := s.choice(names...)
+		if err == nil && c.takes(s, trusted || slices.Index(names, text) <= slices.Index(options, *field)) {
+			*field = T(text)
+		}
+		return err
+	}, func(*Config) []string { return []string{string(*field)} }}
+}
+
+// limit is a key whose lower values are narrower, and whose zero is no limit.
+func limit[T ~int | ~int64](name string, field *T, parse func(value) (T, error), format func(T) string) key {
+	return key{name, func(c *Config, s setting, trusted bool) error {
+		n, err := parse(s.value)
+		if err == nil && c.takes(s, trusted || *field == 0 || n != 0 && n <= *field) {
+			*field = n
+		}
+		return err
+	}, func(*Config) []string {
+		if *field == 0 {
+			return []string{"none"}
+		}
+		return []string{format(*field)}
+	}}
+}
+
+// userOnly is for what holds across workspaces, and so is not one workspace's to set.
+func userOnly(k key) key {
+	set := k.set
+	k.set = func(c *Config, s setting, trusted bool) error {
+		if c.reading == roleWorkspace {
+			return invalid(s.origin, "move it to "+UserFile(), "%s holds for all workspaces", s.key)
+		}
+		return set(c, s, trusted)
+	}
+	return k
+}
+
+// opening is a list to which each layer adds access.
+func opening(name string, field *[]string, check func(value) error) key {
+	return key{name, func(c *Config, s setting, trusted bool) error {
+		items, err := s.strings(check)
+		for _, item := range items {
+			if c.takesItem(name, item, trusted) {
+				*field = append(*field, item.text)
+			}
+		}
+		return err
+	}, func(*Config) []string { return *field }}
+}
+
+// closing is a list to which each layer adds restrictions. One takes back what
+// an earlier layer opened at or below it.
+func closing(name string, field *[]string, opened ...*[]string) key {
+	return key{name, func(c *Config, s setting, _ bool) error {
+		items, err := s.strings(checkPattern)
+		for _, item := range items {
+			c.takesItem(name, item, true)
+			*field = append(*field, item.text)
+			for _, list := range opened {
+				*list = slices.DeleteFunc(*list, func(path string) bool { return paths.Within(c.resolve(path), c.resolve(item.text)) })
+			}
+		}
+		return err
+	}, func(*Config) []string { return *field }}
+}
+
+// ceiling is a list that a layer replaces. An untrusted one keeps what both allow.
+func ceiling(name string, field *[]string, check func(value) error) key {
+	return key{name, func(c *Config, s setting, trusted bool) error {
+		items, err := s.strings(check)
+		if err != nil {
+			return err
+		}
+		var next []string
+		for _, item := range items {
+			if c.takesItem(name, item, trusted || c.underCeiling(name, item.text, *field)) {
+				next = append(next, item.text)
+				continue
+			}
+			for _, old := range *field {
+				if paths.Within(c.resolve(old), c.resolve(item.text)) {
+					next = append(next, old)
+				}
+			}
+		}
+		*field, c.CeilingSet = next, true
+		c.takes(s, true)
+		return nil
+	}, func(*Config) []string { return *field }}
+}
+
+// underCeiling is false for a path to write in a hidden place, although "/"
+// covers it: naming it is what would let an approval open it.
+func (c *Config) underCeiling(name, item string, current []string) bool {
+	if slices.Contains(current, item) || name == "ceiling.hosts" {
+		return slices.Contains(current, item)
+	}
+	path := c.resolve(item)
+	if !slices.ContainsFunc(current, func(limit string) bool { return paths.Within(path, c.resolve(limit)) }) {
+		return false
+	}
+	if c.rules == nil {
+		c.rules, _ = access.Compile(c.Policy, nil)
+	}
+	return !strings.HasSuffix(name, "write") || c.rules != nil && !c.rules.At(path).InHiddenPlace()
+}

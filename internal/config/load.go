@@ -1,0 +1,145 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/paths"
+)
+
+const (
+	// WorkspaceFile is the name of a workspace's own policy.
+	WorkspaceFile = "cordon.toml"
+	// maxFile is the size of the largest policy file.
+	maxFile = 256 << 10
+
+	roleUser      = "user"
+	rolePolicy    = "policy"
+	roleWorkspace = "workspace"
+)
+
+// A File is a policy file that was read.
+type File struct {
+	Path    string `json:"path"`
+	Role    string `json:"role"`
+	Trusted bool   `json:"trusted"`
+	// Content is what was parsed, and so what a pin must cover.
+	Content []byte `json:"-"`
+}
+
+// Sources names the layers above the defaults and the user's own file.
+type Sources struct {
+	// Workspace is an absolute path with no links in it.
+	Workspace string
+	// PolicyFile may be empty.
+	PolicyFile string
+	// Trusted says whether the workspace's file is pinned with this content.
+	Trusted func(path string, content []byte) (bool, error)
+	Flags   []Flag
+}
+
+// UserFile returns the path of the user's own file.
+func UserFile() string {
+	return cmp.Or(os.Getenv("CORDON_CONFIG"), filepath.Join(paths.XDG("XDG_CONFIG_HOME", ".config"), "cordon", "config.toml"))
+}
+
+// Load applies the layers in order: the defaults, the user's file, the policy
+// file, the workspace's file and the flags.
+func Load(sources Sources) (*Config, error) {
+	c := newConfig(sources.Workspace)
+	if err := c.loadOwn(UserFile(), roleUser, os.Getenv("CORDON_CONFIG") == ""); err != nil {
+		return nil, err
+	}
+	if sources.PolicyFile != "" {
+		if err := c.loadOwn(sources.PolicyFile, rolePolicy, false); err != nil {
+			return nil, err
+		}
+	}
+	if err := c.loadWorkspace(sources); err != nil {
+		return nil, err
+	}
+	c.reading = ""
+	if err := c.applyFlags(sources.Flags); err != nil {
+		if refusal, ok := errors.AsType[*cordon.Refusal](err); ok {
+			refusal.Gate = cordon.GateArguments
+		}
+		return nil, err
+	}
+	if c.noDefaultNoise {
+		c.Policy.Ignore = nil
+	}
+	c.Policy.Ignore = append(c.Policy.Ignore, c.noise...)
+	return c, nil
+}
+
+// Own returns the workspace's file, or nil.
+func (c *Config) Own() *File {
+	if n := len(c.Files); n > 0 && c.Files[n-1].Role == roleWorkspace {
+		return &c.Files[n-1]
+	}
+	return nil
+}
+
+// loadOwn reads a file that the user chose.
+func (c *Config) loadOwn(path, role string, optional bool) error {
+	file, err := os.Open(path)
+	if err != nil && optional && !paths.Exists(path) {
+		return nil
+	}
+	if err != nil {
+		return unreadable(path, err)
+	}
+	defer file.Close()
+	content, err := paths.ReadAtMost(file, maxFile)
+	if err != nil {
+		return unreadable(path, err)
+	}
+	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() && !paths.WithinAny(path, []string{"/dev/fd", "/dev/stdin", "/proc"}) {
+		// Or a command could write the policy of the next one.
+		path, _ = filepath.Abs(path)
+		c.Policy.Files.Protect = append(c.Policy.Files.Protect, paths.QuoteGlob(path))
+		c.origins[Rule{Key: "files.protect", Value: paths.QuoteGlob(path)}] = "built in"
+	}
+	return c.load(File{Path: path, Role: role, Trusted: true, Content: content})
+}
+
+func (c *Config) loadWorkspace(sources Sources) error {
+	path := filepath.Join(sources.Workspace, WorkspaceFile)
+	if !paths.Exists(path) {
+		return nil
+	}
+	for _, file := range c.Files {
+		if paths.Canonical(file.Path) == path {
+			return nil
+		}
+	}
+	content, err := paths.ReadIn(sources.Workspace, WorkspaceFile, maxFile)
+	if err != nil {
+		return unreadable(path, err)
+	}
+	trusted, err := sources.Trusted(path, content)
+	if err != nil {
+		return err
+	}
+	return c.load(File{Path: path, Role: roleWorkspace, Trusted: trusted, Content: content})
+}
+
+func (c *Config) load(file File) error {
+	settings, err := parse(file.Path, file.Content)
+	if err != nil {
+		return err
+	}
+	c.Files, c.reading = append(c.Files, file), file.Role
+	return c.apply(settings, file.Trusted)
+}
+
+func unreadable(path string, err error) error {
+	if failure, ok := errors.AsType[*fs.PathError](err); ok {
+		err = failure.Err
+	}
+	return invalid(path, "a policy is a readable TOML file of at most 256 KiB; a workspace's own cannot be a link to elsewhere", "%v", err)
+}
