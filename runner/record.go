@@ -3,7 +3,7 @@ package runner
 import (
 	"context"
 	"errors"
-	"slices"
+	"reflect"
 	"strings"
 
 	"github.com/cordon-run/cordon"
@@ -35,10 +35,10 @@ func (j *job) request() store.Request {
 }
 
 func (j *job) recordedPolicy() cordon.Policy {
-	policy, all := j.Policy, j.redactor.All
-	policy.Workspace = j.redactor.Text(policy.Workspace)
-	policy.Files.Read, policy.Files.Write = all(policy.Files.Read), all(policy.Files.Write)
-	policy.Network = cordon.Network{Hosts: all(policy.Network.Hosts), Sockets: all(policy.Network.Sockets)}
+	policy := j.Policy
+	for _, part := range []any{&policy.Workspace, &policy.Files.Read, &policy.Files.Write, &policy.Network} {
+		j.redactIn(part)
+	}
 	return policy
 }
 
@@ -46,20 +46,20 @@ func (j *job) recordedGrant(grant *cordon.Grant) *cordon.Grant {
 	if grant == nil {
 		return nil
 	}
-	all := j.redactor.All
-	return &cordon.Grant{Read: all(grant.Read), Write: all(grant.Write), Hosts: all(grant.Hosts), Sockets: all(grant.Sockets)}
+	recorded := *grant
+	j.redactIn(&recorded)
+	return &recorded
 }
 
 func (j *job) recordedResult(result cordon.Result) cordon.Result {
-	text := j.redactor.Text
-	result.Stdout, result.Stderr = text(result.Stdout), text(result.Stderr)
-	result.Changed, result.SetAside = j.redactor.All(result.Changed), j.redactor.All(result.SetAside)
-	result.Elevation, result.Denials = j.recordedGrant(result.Elevation), slices.Clone(result.Denials)
-	for i, denial := range result.Denials {
-		result.Denials[i].Target, result.Denials[i].Program = text(denial.Target), text(denial.Program)
+	for _, part := range []any{&result.Stdout, &result.Stderr, &result.Changed, &result.SetAside, &result.Denials} {
+		j.redactIn(part)
 	}
+	result.Elevation = j.recordedGrant(result.Elevation)
 	return result
 }
+
+func (j *job) redactIn(pointer any) { rewrite(reflect.ValueOf(pointer).Elem(), j.redactor.Text) }
 
 func (j *job) recordedRefusal(refusal *cordon.Refusal) *cordon.Refusal {
 	return &cordon.Refusal{Gate: refusal.Gate, Message: j.redactor.Text(refusal.Message), Hint: j.redactor.Text(refusal.Hint)}

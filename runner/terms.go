@@ -1,25 +1,29 @@
 package runner
 
 import (
-	"bytes"
-	"encoding/gob"
+	"encoding/json"
 	"errors"
+	"net/url"
+	"reflect"
 	"time"
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/store"
 )
 
-// terms are what an elevation runs again. They are stored as gob, which keeps
-// bytes that are not UTF-8, after a byte that gives their format.
+// terms are what an elevation runs again. They are stored as JSON, with every
+// string percent-encoded because JSON alters bytes that are not UTF-8.
 type terms struct {
-	Args []string
-	Dir  string
+	Format int      `json:"format"`
+	Args   []string `json:"args"`
+	Dir    string   `json:"dir"`
 	// Env is the whole environment, and Added what the caller put in it.
-	Env, Added []string
-	Policy     cordon.Policy
+	Env    []string      `json:"env"`
+	Added  []string      `json:"added"`
+	Policy cordon.Policy `json:"policy"`
 	// Granted is what earlier elevations added, and Wanted what is proposed now.
-	Granted, Wanted cordon.Grant
+	Granted cordon.Grant `json:"granted"`
+	Wanted  cordon.Grant `json:"wanted"`
 }
 
 const termsFormat = 1
@@ -30,17 +34,43 @@ func (j *job) offer(result *cordon.Result, expiry time.Duration) (*store.Offer, 
 		return nil, nil
 	}
 	next := j.terms
-	next.Wanted = *result.Elevation
-	payload := bytes.NewBuffer([]byte{termsFormat})
-	if err := gob.NewEncoder(payload).Encode(next); err != nil {
+	next.Format, next.Wanted = termsFormat, *result.Elevation
+	rewrite(reflect.ValueOf(&next).Elem(), url.PathEscape)
+	payload, err := json.Marshal(next)
+	if err != nil {
 		return nil, err
 	}
-	return &store.Offer{Payload: payload.Bytes(), Expires: time.Now().Add(expiry)}, nil
+	return &store.Offer{Payload: payload, Expires: time.Now().Add(expiry)}, nil
 }
 
 func decodeTerms(payload []byte) (t terms, err error) {
-	if len(payload) == 0 || payload[0] != termsFormat {
+	if json.Unmarshal(payload, &t) != nil || t.Format != termsFormat {
 		return t, errors.New("the offer was made by a newer Cordon")
 	}
-	return t, gob.NewDecoder(bytes.NewReader(payload[1:])).Decode(&t)
+	rewrite(reflect.ValueOf(&t).Elem(), func(text string) string {
+		plain, bad := url.PathUnescape(text)
+		err = errors.Join(err, bad)
+		return plain
+	})
+	return t, err
+}
+
+// rewrite changes every string in v. It copies slices, which others may share.
+func rewrite(v reflect.Value, change func(string) string) {
+	switch v.Kind() {
+	case reflect.String:
+		v.SetString(change(v.String()))
+	case reflect.Struct:
+		for i := range v.NumField() {
+			rewrite(v.Field(i), change)
+		}
+	case reflect.Slice:
+		if v.Len() > 0 {
+			v.Set(reflect.AppendSlice(reflect.Zero(v.Type()), v))
+		}
+		for i := range v.Len() {
+			rewrite(v.Index(i), change)
+		}
+	default:
+	}
 }

@@ -81,6 +81,18 @@ func (s *Store) Close() error {
 	return db.Close()
 }
 
+// Leave is Close for a process that is about to exit. It leaves a short
+// write-ahead log for the next process to carry on, which saves four syncs.
+func (s *Store) Leave() error {
+	const short = 256 << 10
+	if log, err := os.Stat(s.file() + "-wal"); err == nil && log.Size() < short {
+		return nil
+	}
+	return s.Close()
+}
+
+func (s *Store) file() string { return filepath.Join(s.dir, "cordon.db") }
+
 // patience is how long a process waits for others to finish writing.
 const patience = 30 * time.Second
 
@@ -93,7 +105,7 @@ func (s *Store) open(ctx context.Context) (*sql.DB, error) {
 	if err := os.MkdirAll(s.dir, 0o700); err != nil {
 		return nil, err
 	}
-	path := filepath.Join(s.dir, "cordon.db")
+	path := s.file()
 	// SQLite would make it readable by everyone.
 	if file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600); err == nil {
 		_ = file.Close()

@@ -81,21 +81,20 @@ func (r *run) landlockRules() landlock.Rules {
 }
 
 // environment points tools at the private temp folder, and at a private cache
-// where they cannot have the host's. instead is [sandboxinit.Plan.Instead].
-func (r *run) environment(steps []mounts.Step) (env []string, instead map[string]string) {
+// where they cannot have the host's.
+func (r *run) environment(steps []mounts.Step) (env []string, instead []sandboxinit.Instead) {
 	env = environ.Set(environ.Set(r.cmd.Env, "TMPDIR", access.TempDir), "PWD", r.cmd.Dir)
 	if !r.rules.At(r.rules.Workspace).Write {
 		env = environ.Set(env, "GIT_OPTIONAL_LOCKS", "0") // or git status tries to refresh the index
 	}
-	instead = map[string]string{}
 	for _, cache := range r.rules.Caches {
-		redirected := cache.Redirect(env, access.TempDir+"/.cordon-cache/"+cache.Name)
+		name, value := cache.Redirect(env, access.TempDir+"/.cordon-cache/"+cache.Name)
 		v, top := r.rules.At(cache.Dir), r.rules.Root(cache.Dir)
 		overlaid := v.Store == access.Cache && slices.ContainsFunc(steps, func(step mounts.Step) bool { return step.Target == top })
 		if overlaid {
-			instead[top] = redirected[len(redirected)-1]
+			instead = append(instead, sandboxinit.Instead{Overlay: top, Name: name, Value: value})
 		} else if !v.WritesHost() {
-			env = redirected
+			env = environ.Set(env, name, value)
 		}
 	}
 	return env, instead

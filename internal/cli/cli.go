@@ -123,6 +123,6 @@ func (a *app) store() *store.Store {
 
 func (a *app) closeStores() {
 	for _, s := range a.stores {
-		_ = s.Close() // every write was committed
+		_ = s.Leave() // every write was committed
 	}
 }

@@ -67,15 +67,6 @@ func (r *Redactor) Text(text string) string {
 	return out.String() + text[done:]
 }
 
-// All is Text for each of a list.
-func (r *Redactor) All(list []string) []string {
-	out := slices.Clone(list)
-	for i, text := range out {
-		out[i] = r.Text(text)
-	}
-	return out
-}
-
 // A shape is compiled and tried only on text that holds one of its hints.
 type shape struct {
 	hints   []string

@@ -1,18 +1,18 @@
 package sandboxinit
 
 import (
-	"encoding/gob"
 	"errors"
 	"fmt"
 	"io"
 	"math"
 	"os"
+	"reflect"
 	"slices"
-	"strings"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/cordon-run/cordon/internal/environ"
 	"github.com/cordon-run/cordon/internal/mounts"
 	"github.com/cordon-run/cordon/internal/sockdiag"
 )
@@ -54,6 +54,10 @@ func (p *process) run() error {
 	if err != nil {
 		return err
 	}
+	// Not earlier, or the parent could not have written this process's ID maps.
+	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
+		return fmt.Errorf("close this process to debuggers: %w", err)
+	}
 	// Placeholders get exactly their modes, and the command the user's mask.
 	mask := unix.Umask(0)
 	if p.view, err = mounts.Build(p.plan.Mounts); err != nil {
@@ -61,9 +65,10 @@ func (p *process) run() error {
 	}
 	unix.Umask(mask)
 	for _, skipped := range p.view.Skipped {
-		if name, _, ok := strings.Cut(p.plan.Instead[skipped], "="); ok {
-			p.plan.Env = slices.DeleteFunc(p.plan.Env, func(entry string) bool { return strings.HasPrefix(entry, name+"=") })
-			p.plan.Env = append(p.plan.Env, p.plan.Instead[skipped])
+		for _, instead := range p.plan.Instead {
+			if instead.Overlay == skipped {
+				p.plan.Env = environ.Set(p.plan.Env, instead.Name, instead.Value)
+			}
 		}
 	}
 	// Only now, or the folder would be the one under the mounts.
@@ -94,9 +99,7 @@ func (p *process) run() error {
 // shield keeps the command away from this process, and the parent's stray
 // descriptors away from the command.
 func shield() error {
-	// When memory runs out the kernel should pick the command, not the user's editor.
-	_ = os.WriteFile("/proc/self/oom_score_adj", []byte("1000"), 0)
-	_ = os.WriteFile("/proc/self/comm", []byte("cordon"), 0)
+	_ = unix.Prctl(unix.PR_SET_NAME, uintptr(unsafe.Pointer(unsafe.StringData("cordon\x00"))), 0, 0, 0)
 	// A first process gets only the signals that it handles, and Go handles all.
 	// SIGURG and 32 to 34 are the runtime's own.
 	var defaultAction [4]uintptr
@@ -105,10 +108,7 @@ func shield() error {
 			_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, signal, uintptr(unsafe.Pointer(&defaultAction)), 0, 8, 0, 0)
 		}
 	}
-	return errors.Join(
-		unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0),
-		unix.CloseRange(0, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC),
-	)
+	return unix.CloseRange(0, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC)
 }
 
 func raiseLoopback() error {
@@ -132,7 +132,12 @@ func (p *process) receivePlan() (streams []int, err error) {
 	}
 	file := os.NewFile(uintptr(m.files[0]), "plan")
 	defer file.Close()
-	return m.files[1:], gob.NewDecoder(io.NewSectionReader(file, 0, math.MaxInt64)).Decode(&p.plan)
+	data := make([]byte, m.values[0])
+	if _, err := file.ReadAt(data, 0); err != nil {
+		return nil, err
+	}
+	decode(string(data), reflect.ValueOf(&p.plan).Elem())
+	return m.files[1:], nil
 }
 
 // openStreams returns the master of the private terminal, or -1.

@@ -61,13 +61,19 @@ func (p *process) confineThread(l *launcher) error {
 	return err
 }
 
-// dropCapabilities leaves root only its say over files, users and its own
-// processes, all of which the mounts and namespaces bound.
+// rootKeeps is root's say over files, users and its own processes, all of which
+// the mounts and namespaces bound.
+var rootKeeps = []uintptr{
+	unix.CAP_CHOWN, unix.CAP_DAC_OVERRIDE, unix.CAP_FOWNER, unix.CAP_FSETID,
+	unix.CAP_SETUID, unix.CAP_SETGID, unix.CAP_KILL, unix.CAP_NET_BIND_SERVICE,
+}
+
 func dropCapabilities(superuser bool) error {
 	var keep uint32
 	if superuser {
-		keep = 1<<unix.CAP_CHOWN | 1<<unix.CAP_DAC_OVERRIDE | 1<<unix.CAP_FOWNER | 1<<unix.CAP_FSETID |
-			1<<unix.CAP_SETUID | 1<<unix.CAP_SETGID | 1<<unix.CAP_KILL | 1<<unix.CAP_NET_BIND_SERVICE
+		for _, capability := range rootKeeps {
+			keep |= 1 << capability
+		}
 	}
 	for capability := range 64 {
 		if uint64(keep)&(1<<capability) != 0 {

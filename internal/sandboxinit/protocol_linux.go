@@ -25,14 +25,16 @@ type Plan struct {
 
 	Args, Env []string
 	Dir       string
-	// Instead has, for an overlay, the variable to set if it cannot be mounted.
-	Instead map[string]string
+	Instead   []Instead
 	// Streams says what stands for standard input, output and error.
 	Streams [3]Stream
 
 	Memory   int64
 	MaxProcs int
 }
+
+// Instead is a variable to set if an overlay cannot be mounted.
+type Instead struct{ Overlay, Name, Value string }
 
 // A Stream is the kind of file behind a standard stream.
 type Stream uint8
@@ -57,7 +59,7 @@ type kind int64
 
 const (
 	// To the first process.
-	kindPlan    kind = iota // files: the plan, then the streams
+	kindPlan    kind = iota // values: its size; files: the plan, then the streams
 	kindStart               //
 	kindSignal              // values: the signal, whether to send it to every process
 	kindRefresh             // values: kind, writable, placeholder; text: the path

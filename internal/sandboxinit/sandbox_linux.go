@@ -1,13 +1,9 @@
 package sandboxinit
 
 import (
-	"encoding/gob"
 	"errors"
-	"fmt"
 	"os"
-	"strconv"
-	"strings"
-	"syscall"
+	"reflect"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -29,59 +25,6 @@ type Sandbox struct {
 	channel   channel
 	refreshed chan unix.Errno
 	exit      *Exit
-}
-
-// Spawn starts a first process, which waits for its plan.
-func Spawn() (*Sandbox, error) {
-	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return nil, err
-	}
-	defer unix.Close(pair[1])
-	s := &Sandbox{
-		channel: channel{os.NewFile(uintptr(pair[0]), "sandbox")},
-		Stopped: make(chan struct{}, 1), Done: make(chan struct{}), refreshed: make(chan unix.Errno, 1),
-	}
-	attr := &syscall.SysProcAttr{
-		Cloneflags: unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC | unix.CLONE_NEWUTS | unix.CLONE_NEWNET,
-		// Away from the user's terminal and its signals.
-		Setsid:      true,
-		UidMappings: []syscall.SysProcIDMap{{ContainerID: os.Geteuid(), HostID: os.Geteuid(), Size: 1}},
-		GidMappings: []syscall.SysProcIDMap{{ContainerID: os.Getegid(), HostID: os.Getegid(), Size: 1}},
-		// Without these an ordinary user loses the namespace's capabilities at exec.
-		AmbientCaps: []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_SETPCAP, unix.CAP_DAC_OVERRIDE,
-			unix.CAP_CHOWN, unix.CAP_FOWNER, unix.CAP_SYS_PTRACE, unix.CAP_KILL},
-	}
-	if os.Geteuid() == 0 {
-		// Root works on files of any owner, as it does outside.
-		attr.UidMappings = ownRanges("/proc/self/uid_map", attr.UidMappings)
-		attr.GidMappings = ownRanges("/proc/self/gid_map", attr.GidMappings)
-		setgroups, _ := os.ReadFile("/proc/self/setgroups")
-		attr.GidMappingsEnableSetgroups = strings.HasPrefix(string(setgroups), "allow")
-	}
-	// Its standard streams are the channel too, so that it holds none of ours.
-	end := uintptr(pair[1])
-	s.pid, err = syscall.ForkExec("/proc/self/exe", []string{processName}, &syscall.ProcAttr{
-		Dir: "/", Env: []string{"GOMAXPROCS=2"}, Files: []uintptr{end, end, end}, Sys: attr,
-	})
-	if err != nil {
-		return nil, errors.Join(fmt.Errorf("create namespaces: %w", err), s.channel.Close())
-	}
-	return s, nil
-}
-
-func ownRanges(file string, fallback []syscall.SysProcIDMap) []syscall.SysProcIDMap {
-	data, _ := os.ReadFile(file)
-	var ranges []syscall.SysProcIDMap
-	for fields := strings.Fields(string(data)); len(fields) >= 3; fields = fields[3:] {
-		first, _ := strconv.Atoi(fields[0])
-		size, _ := strconv.Atoi(fields[2])
-		ranges = append(ranges, syscall.SysProcIDMap{ContainerID: first, HostID: first, Size: size})
-	}
-	if len(ranges) == 0 {
-		return fallback
-	}
-	return ranges
 }
 
 // A Boundary holds the descriptors of a sandbox that is built. The caller
@@ -114,11 +57,12 @@ func (s *Sandbox) Build(plan Plan, streams []int) (Boundary, error) {
 	}
 	file := os.NewFile(uintptr(fd), "plan")
 	defer file.Close()
-	if err := gob.NewEncoder(file).Encode(plan); err != nil {
+	size, err := file.Write(encode(nil, reflect.ValueOf(plan)))
+	if err != nil {
 		return Boundary{}, err
 	}
 	// If this fails the process has gone, and what it said last is the reason.
-	_ = s.channel.send(message{kind: kindPlan, files: append([]int{fd}, streams...)})
+	_ = s.channel.send(message{kind: kindPlan, values: [5]int64{int64(size)}, files: append([]int{fd}, streams...)})
 	m, err := s.channel.receive()
 	if err == nil && m.kind == kindFailed {
 		return Boundary{}, &SetupError{Text: m.text, Errno: unix.Errno(m.values[0])}

@@ -23,13 +23,13 @@ type Cache struct {
 	option   string // set where variable holds a list of options
 }
 
-// Redirect returns the environment in which the tool uses dir instead.
-func (c Cache) Redirect(env []string, dir string) []string {
-	value := dir
+// Redirect returns the variable that makes the tool use dir instead.
+func (c Cache) Redirect(env []string, dir string) (name, value string) {
+	value = dir
 	if c.option != "" {
 		value = strings.TrimSpace(environ.Get(env, c.variable) + " " + c.option + dir)
 	}
-	return environ.Set(env, c.variable, value)
+	return c.variable, value
 }
 
 // Find lists the caches of a command with this environment.

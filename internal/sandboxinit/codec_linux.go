@@ -1,0 +1,63 @@
+package sandboxinit
+
+import (
+	"encoding/binary"
+	"reflect"
+)
+
+// A plan goes from a binary to itself, so its fields need no names. JSON would
+// alter arguments that are not UTF-8, and gob adds a tenth to the time of a run.
+
+func encode(out []byte, v reflect.Value) []byte {
+	number := binary.LittleEndian.AppendUint64
+	switch kind := v.Kind(); {
+	case kind == reflect.Struct:
+		for i := range v.NumField() {
+			out = encode(out, v.Field(i))
+		}
+		return out
+	case kind == reflect.Slice || kind == reflect.Array:
+		out = number(out, uint64(v.Len()))
+		for i := range v.Len() {
+			out = encode(out, v.Index(i))
+		}
+		return out
+	case kind == reflect.String:
+		return append(number(out, uint64(v.Len())), v.String()...)
+	case kind == reflect.Bool:
+		return number(out, uint64(flag(v.Bool())))
+	case v.CanInt():
+		return number(out, uint64(v.Int()))
+	}
+	return number(out, v.Uint())
+}
+
+// decode fills v and returns the rest of the input.
+func decode(in string, v reflect.Value) string {
+	if v.Kind() == reflect.Struct {
+		for i := range v.NumField() {
+			in = decode(in, v.Field(i))
+		}
+		return in
+	}
+	n, in := binary.LittleEndian.Uint64([]byte(in[:8])), in[8:]
+	switch kind := v.Kind(); {
+	case kind == reflect.Slice || kind == reflect.Array:
+		if kind == reflect.Slice && n > 0 {
+			v.Set(reflect.MakeSlice(v.Type(), int(n), int(n)))
+		}
+		for i := range int(n) {
+			in = decode(in, v.Index(i))
+		}
+	case kind == reflect.String:
+		v.SetString(in[:n])
+		in = in[n:]
+	case kind == reflect.Bool:
+		v.SetBool(n != 0)
+	case v.CanInt():
+		v.SetInt(int64(n))
+	default:
+		v.SetUint(n)
+	}
+	return in
+}

@@ -1,0 +1,79 @@
+package sandboxinit
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+const namespaces = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC | unix.CLONE_NEWUTS | unix.CLONE_NEWNET
+
+// Spawn starts a first process, which waits for its plan.
+func Spawn() (*Sandbox, error) {
+	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer unix.Close(pair[1])
+	s := &Sandbox{
+		channel: channel{os.NewFile(uintptr(pair[0]), "sandbox")},
+		Stopped: make(chan struct{}, 1), Done: make(chan struct{}), refreshed: make(chan unix.Errno, 1),
+	}
+	// Its standard streams are the channel too, so that it holds none of ours.
+	end := uintptr(pair[1])
+	s.pid, err = syscall.ForkExec("/proc/self/exe", []string{processName}, &syscall.ProcAttr{
+		Dir: "/", Env: []string{"GOMAXPROCS=2"}, Files: []uintptr{end, end, end},
+		Sys: &syscall.SysProcAttr{
+			// Go copies the whole address space for a new user namespace, so that it can
+			// write the ID maps before exec. They are written after it here.
+			Cloneflags: namespaces | unix.CLONE_VM | unix.CLONE_VFORK,
+			// Away from the user's terminal and its signals.
+			Setsid: true,
+			// Any other capability is lost at exec.
+			AmbientCaps: append([]uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_SETPCAP, unix.CAP_SYS_PTRACE}, rootKeeps...),
+		},
+	})
+	if err == nil {
+		err = s.mapIDs()
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("create namespaces: %w", err), s.Close())
+	}
+	// When memory runs out the kernel should pick the command, not the user's editor.
+	_ = s.set("oom_score_adj", "1000")
+	return s, nil
+}
+
+// mapIDs gives the user the same IDs inside. Root gets all, to work on files of
+// any owner as it does outside.
+func (s *Sandbox) mapIDs() error {
+	if os.Geteuid() == 0 && s.set("uid_map", ownRanges("uid_map")) == nil {
+		return s.set("gid_map", ownRanges("gid_map"))
+	}
+	return errors.Join(
+		s.set("setgroups", "deny"),
+		s.set("uid_map", fmt.Sprintf("%d %[1]d 1", os.Geteuid())),
+		s.set("gid_map", fmt.Sprintf("%d %[1]d 1", os.Getegid())),
+	)
+}
+
+func ownRanges(file string) (ranges string) {
+	data, _ := os.ReadFile("/proc/self/" + file)
+	for fields := strings.Fields(string(data)); len(fields) >= 3; fields = fields[3:] {
+		ranges += fields[0] + " " + fields[0] + " " + fields[2] + "\n"
+	}
+	return ranges
+}
+
+func (s *Sandbox) set(file, value string) error {
+	fd, err := unix.Open(fmt.Sprintf("/proc/%d/%s", s.pid, file), unix.O_WRONLY|unix.O_CLOEXEC, 0)
+	if err == nil {
+		_, err = unix.Write(fd, []byte(value))
+		_ = unix.Close(fd)
+	}
+	return os.NewSyscallError("write "+file, err)
+}
