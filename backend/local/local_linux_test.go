@@ -1,0 +1,153 @@
+package local
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"testing"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/backendtest"
+	"github.com/cordon-run/cordon/internal/access"
+	"github.com/cordon-run/cordon/internal/fixture"
+	"github.com/cordon-run/cordon/internal/landlock"
+)
+
+func TestConformance(t *testing.T) { backendtest.Run(t, New) }
+
+func TestConformanceWithOldestLandlock(t *testing.T) {
+	backendtest.Run(t, func(state string) cordon.Backend { return &backend{state: state, maxABI: landlock.MinABI} })
+}
+
+type rig struct {
+	*testing.T
+	*fixture.Home
+	backend *backend
+	policy  cordon.Policy
+}
+
+func newRig(t *testing.T) *rig {
+	t.Helper()
+	home := fixture.New(t)
+	return &rig{T: t, Home: home, backend: &backend{state: home.State}, policy: home.Policy()}
+}
+
+func (r *rig) command(script string) cordon.Command {
+	const helpers = `py() { python3 -Ic "import os, socket, ctypes, errno, fcntl, time; OUT = os.environ['OUT']; $1" "${@:2}"; }; `
+	return cordon.Command{Args: []string{"bash", "-c", helpers + script}, Env: r.Env()}
+}
+
+func (r *rig) try(cmd cordon.Command) (*cordon.Result, error) {
+	prepared, err := r.backend.Prepare(r.Context(), cmd, r.policy)
+	if err != nil {
+		return nil, err
+	}
+	defer prepared.Close()
+	return prepared.Run(r.Context())
+}
+
+func (r *rig) run(script string) *cordon.Result {
+	r.Helper()
+	result, err := r.try(r.command(script))
+	fixture.Must(r, err)
+	return result
+}
+
+// start runs a script in sh beside the test, and returns the way to wait for it.
+func (r *rig) start(script string) func() *cordon.Result {
+	r.Helper()
+	prepared, err := r.backend.Prepare(r.Context(), cordon.Command{Args: []string{"sh", "-c", script}, Env: r.Env()}, r.policy)
+	fixture.Must(r, err)
+	var result *cordon.Result
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		result, err = prepared.Run(r.Context())
+		done <- errors.Join(err, prepared.Close())
+	}()
+	return func() *cordon.Result {
+		r.Helper()
+		fixture.Must(r, <-done)
+		return result
+	}
+}
+
+func (r *rig) awaitFile(name string) {
+	r.Helper()
+	fixture.Await(r, name, func() bool {
+		_, err := os.Stat(r.Workspace + "/" + name)
+		return err == nil
+	})
+}
+
+func (r *rig) expect(ok bool, result *cordon.Result, want string) {
+	r.Helper()
+	if !ok {
+		r.Fatalf("want %s, got %.2000s", want, fixture.JSON(result))
+	}
+}
+
+func (r *rig) works(script string) *cordon.Result {
+	r.Helper()
+	result := r.run(script)
+	r.expect(result.ExitCode == 0 && !result.Restricted, result, "success with no denial of: "+script)
+	return result
+}
+
+// denied checks for a denial that is written as "OP TARGET".
+func (r *rig) denied(script, denial string) *cordon.Result {
+	r.Helper()
+	result, denial := r.run(script), r.Expand(denial)
+	r.expect(slices.ContainsFunc(result.Denials, func(d cordon.Denial) bool { return fmt.Sprint(d.Op, " ", d.Target) == denial }), result, denial)
+	return result
+}
+
+// elevate adds a result's proposal to the policy, as the runner would.
+func (r *rig) elevate(result *cordon.Result) {
+	r.Helper()
+	r.expect(result.Elevation != nil, result, "a proposed grant")
+	rules, err := access.Compile(r.policy, r.Env())
+	fixture.Must(r, err)
+	fixture.Must(r, rules.Admit(*result.Elevation))
+	r.policy = access.Widen(r.policy, *result.Elevation)
+}
+
+func (r *rig) refused(want cordon.Gate) {
+	r.Helper()
+	_, err := r.try(r.command("true"))
+	if refusal, ok := errors.AsType[*cordon.Refusal](err); !ok || refusal.Gate != want {
+		r.Fatalf("want a refusal at %s, got %v", want, err)
+	}
+}
+
+func TestAKernelWithoutUsableLandlockIsRefused(t *testing.T) {
+	r := newRig(t)
+	r.works("true")
+	r.backend.maxABI = 1
+	r.refused(cordon.GatePolicy)
+}
+
+func TestHostsAreRefusedNotIgnored(t *testing.T) {
+	r := newRig(t)
+	r.policy.Network.Hosts = []string{"example.test"}
+	r.refused(cordon.GatePolicy)
+}
+
+func TestRunsLeaveNoDescriptorOpen(t *testing.T) {
+	r := newRig(t)
+	open := func() int {
+		entries, err := os.ReadDir("/proc/self/fd")
+		fixture.Must(t, err)
+		return len(entries)
+	}
+	r.works("true")
+	before := open()
+	r.elevate(r.denied("echo x >$OUT/f", "write $OUT/f"))
+	r.works("echo x >$OUT/f")
+	r.policy.Mode = "unknown"
+	r.refused(cordon.GatePolicy)
+	if after := open(); after > before {
+		t.Errorf("%d descriptors before, %d after", before, after)
+	}
+}

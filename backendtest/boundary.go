@@ -1,0 +1,85 @@
+package backendtest
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync/atomic"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/access"
+	"github.com/cordon-run/cordon/internal/fixture"
+)
+
+// blocked is a script that the default policy stops. The control is the same
+// script with the proposed grant, after which done holds on the host.
+func blocked(name, script string, op cordon.Op, target, done string) test {
+	return test{name, func(r *rig) {
+		result := r.denied(script, op, target)
+		r.Sh("if " + done + "; then exit 1; fi")
+		r.expect(result.Elevation != nil, result, "a proposed grant")
+		r.policy = access.Widen(r.policy, *result.Elevation)
+		r.works(script)
+		r.Sh(done)
+	}}
+}
+
+var boundaryTests = []test{
+	blocked("write outside", "echo x >$OUT/f", cordon.OpWrite, "$OUT/f", "test -e $OUT/f"),
+	blocked("write with the error swallowed", `sh -c 'sh -c "echo x >>$OUT/old.txt"' 2>/dev/null; true`,
+		cordon.OpWrite, "$OUT/old.txt", "grep -q x $OUT/old.txt"),
+	blocked("write through a link", "ln -sf $OUT/old.txt link; echo x >link", cordon.OpWrite, "$OUT/old.txt", "grep -q x $OUT/old.txt"),
+	blocked("remove outside", "rm $OUT/old.txt", cordon.OpWrite, "$OUT/old.txt", "test ! -e $OUT/old.txt"),
+	blocked("read a key", "cat ~/.ssh/id >copy", cordon.OpRead, "$HOME/.ssh/id", "grep -q "+fixture.FakeKey+" copy"),
+	blocked("create a protected name", "echo {} >.mcp.json", cordon.OpWrite, "$WS/.mcp.json", "test -e .mcp.json"),
+
+	{"a hidden file never reads as empty", func(r *rig) {
+		r.Write("$HOME/.netrc", fixture.FakeKey)
+		result := r.denied("cat ~/.netrc", cordon.OpRead, "$HOME/.netrc")
+		r.expect(result.ExitCode != 0 && result.Stdout == "", result, "a failure")
+		r.policy.Files.Hide = nil
+		result = r.works("cat ~/.netrc")
+		r.expect(result.Stdout == fixture.FakeKey, result, "the key")
+	}},
+	{"no grant is proposed for writing to a hidden place", func(r *rig) {
+		result := r.denied("echo x >~/.ssh/authorized_keys", cordon.OpWrite, "$HOME/.ssh/authorized_keys")
+		r.expect(result.Elevation == nil, result, "no proposal")
+		r.Sh("test ! -e ~/.ssh/authorized_keys")
+		r.policy.Files.Write = []string{"~/.ssh"}
+		r.works("echo x >~/.ssh/authorized_keys")
+	}},
+	{"read-only mode", func(r *rig) {
+		r.policy.Mode = cordon.ModeReadOnly
+		r.denied("echo x >a.txt", cordon.OpWrite, "$WS/a.txt")
+		r.works("grep -qx a a.txt && echo x >/tmp/scratch")
+		r.policy.Mode = cordon.ModeWorkspaceWrite
+		r.works("echo x >a.txt")
+	}},
+	{"an empty policy denies", func(r *rig) {
+		r.policy = cordon.Policy{Workspace: r.Workspace}
+		r.denied("echo x >a.txt", cordon.OpWrite, "$WS/a.txt")
+		result := r.denied("cat $OUT/old.txt", cordon.OpRead, "$OUT/old.txt")
+		r.expect(result.Stdout == "", result, "nothing read")
+		r.policy.Files.Read = []string{r.Out}
+		if result := r.run(r.shell("cat $OUT/old.txt a.txt")); result.Stdout != "old\na\n" {
+			r.expect(false, result, "the listed file and the workspace's")
+		}
+	}},
+	{"the host's loopback is closed", func(r *rig) {
+		var hits atomic.Int32
+		server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { hits.Add(1) }))
+		defer server.Close()
+		script := "curl -sf --noproxy '*' " + server.URL
+		result := r.denied(script, cordon.OpConnect, strings.TrimPrefix(server.URL, "http://"))
+		r.expect(result.ExitCode != 0 && hits.Load() == 0, result, "no request")
+		if r.Sh(script); hits.Load() != 1 {
+			r.Fatal("the same command does not reach the server from the host either")
+		}
+	}},
+	{"a failure of its own is not a denial", func(r *rig) {
+		result := r.run(r.shell(`echo "Permission denied: Read-only file system" >&2
+			cat ~/.ssh/missing; echo x >$OUT/missing/f; rmdir $OUT; mkdir $OUT; rm $OUT/missing; exit 1`))
+		r.expect(result.ExitCode == 1 && !result.Restricted && result.Elevation == nil, result, "no denial")
+		r.works("mkdir -p $OUT && rm -f $OUT/missing")
+	}},
+}

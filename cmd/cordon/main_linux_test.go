@@ -1,0 +1,52 @@
+package main
+
+import (
+	"os"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/cordon-run/cordon/internal/fixture"
+)
+
+func TestMain(m *testing.M) {
+	// The scripts' copy of this binary must be where a sandbox can see it.
+	for _, name := range []string{"TMPDIR", "GOTMPDIR"} {
+		_ = os.Setenv(name, "/var/tmp")
+	}
+	testscript.Main(m, map[string]func(){"cordon": main})
+}
+
+// helpers are for the scripts' shell text.
+const helpers = `
+status() { want=$1; shift; got=0; "$@" || got=$?; test $got = $want || { echo "exit $got, not $want: $*" >&2; return 1; }; }
+is() { jq -e "$2" "$1" >/dev/null || { echo "$1 is not: $2" >&2; cat "$1" >&2; return 1; }; }
+await() { for i in $(seq 3000); do "$@" && return; sleep .02; done; echo "gave up on: $*" >&2; return 1; }
+last() { cordon runs --json | jq -r '.[0].id'; }
+`
+
+func TestScripts(t *testing.T) {
+	testscript.Run(t, testscript.Params{
+		Dir: "testdata", RequireExplicitExec: true,
+		Setup: func(env *testscript.Env) error {
+			env.Setenv("HOME", env.WorkDir)
+			env.Setenv("WS", env.WorkDir+"/ws")
+			env.Setenv("OUT", env.WorkDir+"/out")
+			env.Setenv("DB", env.WorkDir+"/.local/state/cordon/cordon.db")
+			env.Setenv("FAKE_API_TOKEN", "fake-token-value")
+			env.Setenv("GORACE", "atexit_sleep_ms=0")
+			env.Cd = env.WorkDir + "/ws"
+			fixture.Must(t, os.MkdirAll(env.WorkDir+"/out", 0o755))
+			return os.MkdirAll(env.Cd, 0o755)
+		},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			// sh runs shell text that must succeed.
+			"sh": func(ts *testscript.TestScript, negated bool, args []string) {
+				if negated || len(args) != 1 {
+					ts.Fatalf("usage: sh TEXT")
+				}
+				ts.Check(ts.Exec("bash", "-ec", helpers+args[0]))
+			},
+		},
+	})
+}

@@ -1,0 +1,50 @@
+package cordon
+
+import (
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// A package imports only from its own layer and the ones before it. Any internal
+// package that is not named is a mechanism, in layer 1.
+var layers = [][]string{
+	{""},
+	{"/internal"},
+	{"/store"},
+	{"/backend", "/backendtest"},
+	{"/runner"},
+	{"/internal/config", "/internal/cli", "/cmd", "/examples", "/bench"},
+}
+
+func layerOf(pkg string) int {
+	for ; ; pkg = pkg[:strings.LastIndexByte(pkg, '/')] {
+		if i := slices.IndexFunc(layers, func(layer []string) bool { return slices.Contains(layer, pkg) }); i >= 0 {
+			return i
+		}
+	}
+}
+
+func TestImportsPointOneWay(t *testing.T) {
+	const module = "github.com/cordon-run/cordon"
+	out, err := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./...").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for line := range strings.Lines(string(out)) {
+		fields := strings.Fields(line)
+		pkg := strings.TrimPrefix(fields[0], module)
+		for _, path := range fields[1:] {
+			imported, ours := strings.CutPrefix(path, module)
+			switch {
+			case path == "C":
+				t.Errorf("%s uses cgo", fields[0])
+			case pkg == "" && strings.Contains(path, "."):
+				t.Errorf("the contract imports %s", path)
+			case ours && layerOf(imported) > layerOf(pkg), pkg == "/runner" && strings.HasPrefix(imported, "/backend"):
+				t.Errorf("%s imports %s", fields[0], path)
+			}
+		}
+	}
+}
