@@ -9,17 +9,15 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/cordon-run/cordon/internal/fixture"
 )
 
 // rig builds cordon and returns a way to time a command in a fresh home folder.
 func rig(b *testing.B) (cordon string, timed func(args ...string) time.Duration) {
 	b.Helper()
 	// Not in /tmp, where a workspace needs mount points made for it.
-	home, err := os.MkdirTemp("/var/tmp", "cordon-bench-")
-	if err != nil {
-		b.Fatal(err)
-	}
-	b.Cleanup(func() { _ = os.RemoveAll(home) })
+	home := fixture.Temp(b)
 	cordon, workspace := filepath.Join(home, "cordon"), filepath.Join(home, "workspace")
 	build := exec.Command("go", "build", "-o", cordon, "../cmd/cordon")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")

@@ -113,11 +113,11 @@ func (r *rig) elevate(result *cordon.Result) {
 	r.policy = access.Widen(r.policy, *result.Elevation)
 }
 
-func (r *rig) refused(want cordon.Gate) {
+func (r *rig) refused() {
 	r.Helper()
 	_, err := r.try(r.command("true"))
-	if refusal, ok := errors.AsType[*cordon.Refusal](err); !ok || refusal.Gate != want {
-		r.Fatalf("want a refusal at %s, got %v", want, err)
+	if refusal, ok := errors.AsType[*cordon.Refusal](err); !ok || refusal.Gate != cordon.GatePolicy {
+		r.Fatalf("want a refusal of the policy, got %v", err)
 	}
 }
 
@@ -125,13 +125,13 @@ func TestAKernelWithoutUsableLandlockIsRefused(t *testing.T) {
 	r := newRig(t)
 	r.works("true")
 	r.backend.maxABI = 1
-	r.refused(cordon.GatePolicy)
+	r.refused()
 }
 
 func TestHostsAreRefusedNotIgnored(t *testing.T) {
 	r := newRig(t)
 	r.policy.Network.Hosts = []string{"example.test"}
-	r.refused(cordon.GatePolicy)
+	r.refused()
 }
 
 func TestRunsLeaveNoDescriptorOpen(t *testing.T) {
@@ -146,7 +146,7 @@ func TestRunsLeaveNoDescriptorOpen(t *testing.T) {
 	r.elevate(r.denied("echo x >$OUT/f", "write $OUT/f"))
 	r.works("echo x >$OUT/f")
 	r.policy.Mode = "unknown"
-	r.refused(cordon.GatePolicy)
+	r.refused()
 	if after := open(); after > before {
 		t.Errorf("%d descriptors before, %d after", before, after)
 	}

@@ -133,7 +133,7 @@ func TestCordonsOwnFilesAreOutOfReach(t *testing.T) {
 		r.expect(result.ExitCode != 0 && result.Elevation == nil, result, "a failure and no proposal")
 	}
 	r.policy.Files.Read = []string{"deep/state/db"}
-	r.refused(cordon.GatePolicy)
+	r.refused()
 }
 
 func TestOnlyListedPlacesAreThere(t *testing.T) {

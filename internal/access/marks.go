@@ -52,12 +52,13 @@ func (m mark) apply(v Verdict, path string) Verdict {
 	if m&markCache != 0 && v.Read && v.Rule == RuleOutside {
 		v = Verdict{Read: true, Write: true, Store: Cache}
 	}
-	if m&(markObeyed|markProtect|markLock) != 0 && v.Write && v.Store != Private {
+	// Also where nothing is writable, so that a grant has to name the path.
+	if m&(markObeyed|markProtect|markLock) != 0 && v.ShowsHost() {
 		rule := RuleProtected
 		if v.Store == Cache {
 			rule = RuleOutside
 		}
-		v.Write, v.Store, v.Rule = false, Host, rule
+		v.Write, v.Store, v.Rule, v.protectedBy = false, Host, rule, path
 	}
 	if m&markHide != 0 {
 		v = Verdict{Rule: RuleHidden, hiddenBy: path}
@@ -66,7 +67,7 @@ func (m mark) apply(v Verdict, path string) Verdict {
 		v.Read, v.Write, v.Store, v.Rule = true, false, Host, RuleOutside
 	}
 	if m&markWrite != 0 && m&markLock == 0 {
-		v.Read, v.Write, v.Store, v.Rule = true, true, Host, ""
+		v.Read, v.Write, v.Store, v.Rule, v.protectedBy = true, true, Host, "", ""
 	}
 	if m&markLock != 0 && v.Store != Private {
 		v.final = true

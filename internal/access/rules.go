@@ -42,8 +42,9 @@ type Verdict struct {
 	// Rule says why the host's file is not readable, or else why it is not writable.
 	Rule string
 
-	hiddenBy string // the hidden place around the path, even if a rule has opened it
-	final    bool   // no rule further down widens it
+	hiddenBy    string // the hidden place around the path, even if a rule has opened it
+	protectedBy string // keeps a protected name inside another a node of its own
+	final       bool   // no rule further down widens it
 }
 
 // WritesHost reports whether a change at the path reaches the host's files.
