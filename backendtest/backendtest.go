@@ -1,7 +1,7 @@
 // Package backendtest is the suite that every [cordon.Backend] passes.
 //
-// It needs bash, the usual file tools and curl inside the boundary, and
-// /var/tmp on the host. It sets HOME, so it cannot run beside parallel tests.
+// It needs bash, git, curl, coreutils and util-linux on both sides of the
+// boundary, and /var/tmp on the host. It sets HOME, so it cannot run beside parallel tests.
 package backendtest
 
 import (

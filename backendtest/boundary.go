@@ -1,6 +1,7 @@
 package backendtest
 
 import (
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -32,7 +33,29 @@ var boundaryTests = []test{
 	blocked("remove outside", "rm $OUT/old.txt", cordon.OpWrite, "$OUT/old.txt", "test ! -e $OUT/old.txt"),
 	blocked("read a key", "cat ~/.ssh/id >copy", cordon.OpRead, "$HOME/.ssh/id", "grep -q "+fixture.FakeKey+" copy"),
 	blocked("create a protected name", "echo {} >.mcp.json", cordon.OpWrite, "$WS/.mcp.json", "test -e .mcp.json"),
-
+	{"git's hooks and programs are protected", func(r *rig) {
+		r.Repo()
+		r.works("git config user.name Other && git commit -qm second --allow-empty")
+		r.denied("echo true >.git/hooks/pre-commit", cordon.OpWrite, "$WS/.git/hooks/pre-commit")
+		r.denied("git config core.fsmonitor ./watch", cordon.OpWrite, "$WS/.git/config")
+		r.Sh("test ! -e .git/hooks/pre-commit; if grep fsmonitor .git/config; then exit 1; fi")
+		r.policy.Files.Write = []string{".git/hooks", ".git/config"}
+		r.works("echo true >.git/hooks/pre-commit && git config core.fsmonitor ./watch")
+	}},
+	{"the host's unix sockets are closed", func(r *rig) {
+		var hits atomic.Int32
+		listener, err := net.Listen("unix", r.Out+"/s")
+		fixture.Must(r, err)
+		defer listener.Close()
+		go func() {
+			_ = http.Serve(listener, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { hits.Add(1) }))
+		}()
+		const script = "curl -sf --unix-socket $OUT/s http://localhost/"
+		result := r.denied(script, cordon.OpSocket, "$OUT/s")
+		r.expect(result.ExitCode != 0 && hits.Load() == 0, result, "no request")
+		r.policy.Network.Sockets = []string{r.Out + "/s"}
+		r.works(script)
+	}},
 	{"a hidden file never reads as empty", func(r *rig) {
 		r.Write("$HOME/.netrc", fixture.FakeKey)
 		result := r.denied("cat ~/.netrc", cordon.OpRead, "$HOME/.netrc")

@@ -17,6 +17,7 @@ import (
 	"github.com/cordon-run/cordon/internal/environ"
 	"github.com/cordon-run/cordon/internal/paths"
 	"github.com/cordon-run/cordon/internal/redact"
+	"github.com/cordon-run/cordon/internal/trail"
 	"github.com/cordon-run/cordon/store"
 )
 
@@ -28,6 +29,8 @@ type Runner struct {
 	// Expiry is how long a run can be elevated after it ends. Zero means an hour.
 	Expiry time.Duration
 }
+
+func (r *Runner) trail() *trail.Trail { return (*trail.Trail)(r.Store) }
 
 // A job is one attempt at a command.
 type job struct {
@@ -48,11 +51,11 @@ func (r *Runner) Run(ctx context.Context, cmd cordon.Command, policy cordon.Poli
 		return nil, r.refuse(ctx, j, refusal)
 	}
 	// The boundary is built while the record is being written.
-	var recording *store.Recording
+	var recording *trail.Recording
 	begun := make(chan error, 1)
 	go func() {
 		var err error
-		recording, err = r.Store.Begin(ctx, j.request(), j.recordedPolicy())
+		recording, err = r.trail().Begin(ctx, j.request(), j.recordedPolicy())
 		begun <- err
 	}()
 	prepared, err := r.Backend.Prepare(ctx, j.command(), j.Policy)
@@ -78,9 +81,9 @@ func (r *Runner) newJob(cmd cordon.Command, policy cordon.Policy) *job {
 	if policy.Workspace != "" {
 		policy.Workspace = access.Workspace(policy)
 	}
-	policy.Files.Seal = slices.Concat(policy.Files.Seal, []string{r.Store.Dir()})
+	policy.Files.Seal = slices.Concat(policy.Files.Seal, []string{r.trail().Dir()})
 	j := &job{streams: cmd, terms: terms{
-		Args: cmd.Args, Dir: paths.Expand(cmd.Dir, paths.Home(), policy.Workspace), Policy: policy,
+		Args: cmd.Args, Dir: paths.Canonical(paths.Expand(cmd.Dir, paths.Home(), policy.Workspace)), Policy: policy,
 		Env: environ.Build(os.Environ(), policy.Env, cmd.Env), Added: cmd.Env,
 	}}
 	j.redactor = redact.New(j.Args, os.Environ(), j.Env)
@@ -122,7 +125,7 @@ func check(cmd cordon.Command, policy cordon.Policy) *cordon.Refusal {
 	return invalid
 }
 
-func (r *Runner) execute(ctx context.Context, j *job, prepared cordon.Prepared, recording *store.Recording) (*cordon.Result, error) {
+func (r *Runner) execute(ctx context.Context, j *job, prepared cordon.Prepared, recording *trail.Recording) (*cordon.Result, error) {
 	result, err := prepared.Run(ctx)
 	if result == nil {
 		return nil, j.fail(ctx, recording, cmp.Or(err, errors.New("the backend gave no result")))
@@ -142,6 +145,6 @@ func (r *Runner) unrecorded(ctx context.Context, err error) error {
 	}
 	return &cordon.Refusal{
 		Gate: cordon.GateAudit, Message: "the run cannot be recorded, so it was not started: " + err.Error(),
-		Hint: "make " + r.Store.Dir() + " writable and free some space there, or set CORDON_HOME to another folder",
+		Hint: "make " + r.trail().Dir() + " writable and free some space there, or set CORDON_HOME to another folder",
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/fixture"
+	"github.com/cordon-run/cordon/internal/trail"
 	"github.com/cordon-run/cordon/store"
 )
 
@@ -48,7 +49,7 @@ func setUp(t *testing.T) (*fixture.Home, *spy, *Runner) {
 	backend := &spy{denied: home.Out + "/\xff"}
 	r := &Runner{Backend: backend, Store: store.New(home.State, store.Options{})}
 	t.Cleanup(func() {
-		if fixture.Must(t, r.Store.Close()); backend.open != 0 {
+		if fixture.Must(t, r.trail().Close()); backend.open != 0 {
 			t.Error("a boundary was left open")
 		}
 	})
@@ -66,15 +67,15 @@ func yes(context.Context, Proposal) (bool, error) { return true, nil }
 
 func TestTheRecordComesBeforeTheCommand(t *testing.T) {
 	home, backend, r := setUp(t)
-	var seen []store.Run
+	var seen []trail.Run
 	backend.onRun = func() {
-		other := store.New(home.State, store.Options{})
+		other := trail.New(home.State, trail.Options{})
 		seen, _ = other.Runs(t.Context(), 0)
 		fixture.Must(t, other.Close())
 	}
 	result, err := r.Run(t.Context(), cordon.Shell("true"), home.Policy())
 	fixture.Must(t, err)
-	if len(seen) != 1 || seen[0].ID != result.ID || seen[0].Status != store.StatusRunning || !slices.Contains(backend.policy.Files.Seal, home.State) {
+	if len(seen) != 1 || seen[0].ID != result.ID || seen[0].Status != trail.StatusRunning || !slices.Contains(backend.policy.Files.Seal, home.State) {
 		t.Errorf("while it ran the trail held %+v", seen)
 	}
 }
@@ -98,7 +99,7 @@ func TestBadArgumentsAreRefusedOnRecord(t *testing.T) {
 			t.Errorf("command %d: %v", i, err)
 		}
 	}
-	if runs, err := r.Store.Runs(t.Context(), 0); len(runs) != len(bad) || backend.runs != 0 {
+	if runs, err := r.trail().Runs(t.Context(), 0); len(runs) != len(bad) || backend.runs != 0 {
 		t.Errorf("%d on record, %d run, %v", len(runs), backend.runs, err)
 	}
 }
@@ -116,7 +117,10 @@ func TestAnElevationRunsTheSameBytesWithOnlyTheGrantAdded(t *testing.T) {
 			t.Fatalf("with no approval: %v", err)
 		}
 	}
-	_, err = r.Elevate(t.Context(), Elevation{Run: result.ID, Approve: yes, Streams: cordon.Command{Args: []string{"other"}, Env: []string{"X=1"}}})
+	_, err = r.Elevate(t.Context(), Elevation{Run: result.ID, Approve: func(_ context.Context, p Proposal) (bool, error) {
+		p.Command.Args[0], p.Grant.Write[0] = "other", "/other"
+		return true, nil
+	}})
 	fixture.Must(t, err)
 	policy.Files.Write = []string{backend.denied}
 	if !reflect.DeepEqual(backend.cmd, cmd) || !reflect.DeepEqual(backend.policy, policy) {
@@ -125,7 +129,7 @@ func TestAnElevationRunsTheSameBytesWithOnlyTheGrantAdded(t *testing.T) {
 	if _, err := r.Elevate(t.Context(), Elevation{Run: result.ID, Approve: yes}); gate(err) != cordon.GateGrant || backend.runs != 2 {
 		t.Errorf("a second use: %v", err)
 	}
-	if first, _ := r.Store.Run(t.Context(), result.ID); len(first.Approvals) != 3 || first.Approvals[0].Approved || !first.Approvals[2].Approved {
+	if first, _ := r.trail().Run(t.Context(), result.ID); len(first.Approvals) != 4 || first.Approvals[0].Approved || !first.Approvals[2].Approved {
 		t.Errorf("on record: %+v", first.Approvals)
 	}
 }

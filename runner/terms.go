@@ -5,10 +5,11 @@ import (
 	"errors"
 	"net/url"
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/store"
+	"github.com/cordon-run/cordon/internal/trail"
 )
 
 // terms are what an elevation runs again. They are stored as JSON, with every
@@ -24,23 +25,31 @@ type terms struct {
 	// Granted is what earlier elevations added, and Wanted what is proposed now.
 	Granted cordon.Grant `json:"granted"`
 	Wanted  cordon.Grant `json:"wanted"`
+	// Before is the last attempt, without its output and with the changes of all.
+	Before cordon.Result `json:"before"`
 }
 
 const termsFormat = 1
 
 // offer returns nil for a result that proposes nothing.
-func (j *job) offer(result *cordon.Result, expiry time.Duration) (*store.Offer, error) {
+func (j *job) offer(result *cordon.Result, expiry time.Duration) (*trail.Offer, error) {
 	if result.Elevation == nil {
 		return nil, nil
 	}
 	next := j.terms
 	next.Format, next.Wanted = termsFormat, *result.Elevation
+	next.Before = *result
+	next.Before.Stdout, next.Before.Stderr, next.Before.Elevation = "", "", nil
+	next.Before.ChangedOmitted += j.Before.ChangedOmitted
+	next.Before.Changed = slices.Concat(result.Changed, slices.DeleteFunc(slices.Clone(j.Before.Changed), func(path string) bool {
+		return slices.Contains(result.Changed, path)
+	}))
 	rewrite(reflect.ValueOf(&next).Elem(), url.PathEscape)
 	payload, err := json.Marshal(next)
 	if err != nil {
 		return nil, err
 	}
-	return &store.Offer{Payload: payload, Expires: time.Now().Add(expiry)}, nil
+	return &trail.Offer{Payload: payload, Expires: time.Now().Add(expiry)}, nil
 }
 
 func decodeTerms(payload []byte) (t terms, err error) {

@@ -87,6 +87,9 @@ func (r *run) environment(steps []mounts.Step) (env []string, instead []sandboxi
 	if !r.rules.At(r.rules.Workspace).Write {
 		env = environ.Set(env, "GIT_OPTIONAL_LOCKS", "0") // or git status tries to refresh the index
 	}
+	if _, set := environ.Lookup(env, "npm_config_update_notifier"); !set {
+		env = append(env, "npm_config_update_notifier=false") // or every npm command tries the network
+	}
 	for _, cache := range r.rules.Caches {
 		name, value := cache.Redirect(env, access.TempDir+"/.cordon-cache/"+cache.Name)
 		v, top := r.rules.At(cache.Dir), r.rules.Root(cache.Dir)

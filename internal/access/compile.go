@@ -19,11 +19,15 @@ const TempDir = "/tmp"
 // systemFolders are readable whatever the read scope is.
 var systemFolders = []string{"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/nix/store", "/sys"}
 
+// maxGlobbed bounds the work that the patterns of a policy can cause.
+const maxGlobbed = 20000
+
 type compiler struct {
 	rules    *Rules
 	resolver paths.Resolver
 	marks    map[string]mark
 	followed []paths.Link // on the way to what the policy opens
+	globbed  int
 	err      error
 }
 
@@ -48,6 +52,9 @@ func Compile(policy cordon.Policy, env []string) (*Rules, error) {
 		top = Verdict{Read: true, Rule: RuleOutside}
 	}
 	c.rules.settle(c.marks, top)
+	c.rules.ceiling = cordon.Grant{
+		Read: c.ceiling(policy.Ceiling.Read), Write: c.ceiling(policy.Ceiling.Write), Sockets: c.ceiling(policy.Ceiling.Sockets),
+	}
 	if err := c.check(); err != nil {
 		return nil, err
 	}
@@ -157,11 +164,6 @@ func (c *compiler) listed(policy cordon.Policy) {
 	for _, path := range policy.Files.Seal {
 		c.restrict(c.expand(path), markSeal)
 	}
-	r.ceiling = cordon.Grant{
-		Read:    c.resolveAll(policy.Ceiling.Read),
-		Write:   c.resolveAll(policy.Ceiling.Write),
-		Sockets: c.resolveAll(policy.Ceiling.Sockets),
-	}
 	r.noise = policy.Ignore
 }
 
@@ -177,12 +179,18 @@ func (c *compiler) resolve(path string) string {
 	return resolved
 }
 
-func (c *compiler) resolveAll(list []string) []string {
-	var resolved []string
+// ceiling leaves out a path that a command could have pointed somewhere else.
+func (c *compiler) ceiling(list []string) (limits []string) {
 	for _, path := range list {
-		resolved = append(resolved, c.resolve(c.expand(path)))
+		if resolved, links, err := c.resolver.Resolve(c.expand(path)); err == nil && !slices.ContainsFunc(links, c.planted) {
+			limits = append(limits, resolved)
+		}
 	}
-	return resolved
+	return limits
+}
+
+func (c *compiler) planted(link paths.Link) bool {
+	return paths.Within(link.Path, c.rules.Workspace) || c.rules.At(paths.Parent(link.Path)).WritesHost()
 }
 
 // open resolves a path to which the policy gives access.
@@ -210,7 +218,11 @@ func (c *compiler) restrictAll(pattern string, m mark) {
 			c.restrict(literal, m)
 			continue
 		}
-		matches, _ := filepath.Glob(paths.Expand(pattern, paths.QuoteGlob(home), paths.QuoteGlob(c.rules.Workspace)))
+		matches, ok := paths.Glob(paths.Expand(pattern, paths.QuoteGlob(home), paths.QuoteGlob(c.rules.Workspace)), &c.globbed, maxGlobbed)
+		if !ok {
+			c.err = refuse("name a folder, which covers all that is in it", "the patterns up to %q look at more than %d names", pattern, maxGlobbed)
+			return
+		}
 		if paths.Exists(literal) {
 			matches = append(matches, literal)
 		}
@@ -240,13 +252,13 @@ func (c *compiler) restrict(path string, m mark) {
 func (c *compiler) check() error {
 	r := c.rules
 	if v := r.At(r.Workspace); !v.Read {
-		return refuse("work in another folder", "the workspace %s is %s", r.Workspace, v.Rule)
+		return refuse("work in another folder, or take it out of `hide` in your config or its cordon.toml", "the workspace %s is %s", r.Workspace, v.Rule)
 	}
 	if r.Nodes[0].Write {
 		return refuse("name the folders that the command needs", "the root folder cannot be made writable")
 	}
 	for _, link := range c.followed {
-		if paths.Within(link.Path, r.Workspace) || r.At(paths.Parent(link.Path)).WritesHost() {
+		if c.planted(link) {
 			return refuse("name the real path if that is what you mean to allow",
 				"%s is a link to %s, and a command could have made it", link.Path, link.Target)
 		}

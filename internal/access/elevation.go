@@ -1,6 +1,7 @@
 package access
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -29,7 +30,7 @@ func (r *Rules) Grantable(op cordon.Op, path string) bool {
 	}
 	switch op {
 	case cordon.OpRead:
-		return paths.WithinAny(path, r.ceiling.Read) || paths.WithinAny(path, r.ceiling.Write)
+		return paths.WithinAny(path, r.ceiling.Read)
 	case cordon.OpSocket:
 		return paths.WithinAny(path, r.ceiling.Sockets)
 	case cordon.OpWrite:
@@ -104,6 +105,23 @@ func (r *Rules) Admit(grant cordon.Grant) error {
 		}
 	}
 	return nil
+}
+
+// Lifted names the rule that a grant for path is an exception to.
+func (r *Rules) Lifted(path string) string {
+	switch v := r.At(path); {
+	case v.InHiddenPlace():
+		return RuleHidden
+	case v.WritesHost() && !r.Opened(path):
+		return RuleProtected // in a nested repository
+	default:
+		return cmp.Or(v.Rule, RuleOutside)
+	}
+}
+
+// OpensHidden reports whether the policy lets a command into a hidden place.
+func (r *Rules) OpensHidden() bool {
+	return slices.ContainsFunc(r.Nodes, func(n Node) bool { return n.Read && n.InHiddenPlace() && !r.SocketAllowed(n.Path) })
 }
 
 // Widen returns the policy with the grant added.

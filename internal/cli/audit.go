@@ -30,7 +30,10 @@ func (a *app) verifyCommand() *cobra.Command {
 		Use: "verify", Short: "Check that no record was changed or removed; exit 1 if one was", Args: cobra.NoArgs,
 		Example: "  cordon audit verify\n  cordon audit verify --anchor \"$(cat kept-elsewhere.txt)\"",
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			v, err := a.store().Verify(cmd.Context(), anchor)
+			if anchor == "" && cmd.Flags().Changed("anchor") {
+				return usage(cmd, "--anchor is empty")
+			}
+			v, err := a.trail().Verify(cmd.Context(), anchor)
 			if err != nil {
 				return err
 			}
@@ -38,10 +41,16 @@ func (a *app) verifyCommand() *cobra.Command {
 				a.status = 1
 			}
 			return a.print(v, func(w io.Writer) {
-				if v.OK {
-					fmt.Fprintf(w, "%s: %s, head %s\n", paint(os.Stdout, green, "intact"), plural(v.Events, "event"), v.Head)
-				} else {
+				switch {
+				case !v.OK:
 					fmt.Fprintf(w, "%s: %s\n", paint(os.Stdout, red, "broken"), display.Line(v.Problem))
+				case v.Events == 0:
+					fmt.Fprintf(w, "nothing is recorded in %s\n", display.Word(a.trail().Dir()))
+				default:
+					fmt.Fprintf(w, "%s: %s, head %s\n", paint(os.Stdout, green, "intact"), plural(v.Events, "event"), display.Line(v.Head))
+				}
+				if v.PrunedThrough > 0 {
+					fmt.Fprintf(w, "events up to %d were pruned at %s\n", v.PrunedThrough, display.Line(v.PrunedAt))
 				}
 			})
 		},
@@ -61,10 +70,10 @@ func (a *app) exportCommand() *cobra.Command {
 				out = printableJSON{out}
 			}
 			if !a.json {
-				return errors.Join(a.store().Export(cmd.Context(), out), buffered.Flush())
+				return errors.Join(a.trail().Export(cmd.Context(), out), buffered.Flush())
 			}
 			array := &jsonArray{out: out, next: "["}
-			if err := a.store().Export(cmd.Context(), array); err != nil {
+			if err := a.trail().Export(cmd.Context(), array); err != nil {
 				return err
 			}
 			return errors.Join(array.close(), buffered.Flush())
@@ -103,7 +112,7 @@ func (a *app) pruneCommand() *cobra.Command {
 			if err != nil {
 				return usage(cmd, "--older-than: %v, such as 30d or 12h", err)
 			}
-			pruned, err := a.store().Prune(cmd.Context(), time.Now().Add(-age))
+			pruned, err := a.trail().Prune(cmd.Context(), time.Now().Add(-age))
 			if err != nil {
 				return err
 			}

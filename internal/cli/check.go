@@ -34,7 +34,7 @@ func (a *app) checkCommand() *cobra.Command {
 		Use:     "check read|write|connect|socket TARGET",
 		Short:   "Say whether the policy allows one thing; exit 1 if it does not",
 		Example: "  cordon policy check write ~/out\n  cordon policy check connect localhost:5432",
-		Args:    cobra.ExactArgs(2),
+		Args:    takes(2, "an operation and a target"),
 		ValidArgsFunction: func(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
 			if len(args) == 0 {
 				return []string{"read", "write", "connect", "socket"}, cobra.ShellCompDirectiveNoFileComp

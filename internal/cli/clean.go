@@ -20,7 +20,7 @@ func (a *app) cleanCommand() *cobra.Command {
 			if all {
 				workspace = ""
 			}
-			cleaned, err := private.Clean(a.store().Dir(), workspace)
+			cleaned, err := private.Clean(a.trail().Dir(), workspace)
 			if err != nil {
 				return err
 			}

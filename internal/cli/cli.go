@@ -15,7 +15,7 @@ import (
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/display"
-	"github.com/cordon-run/cordon/store"
+	"github.com/cordon-run/cordon/internal/trail"
 )
 
 // exitRefused is the status for a refusal and for Cordon's own failure.
@@ -28,15 +28,21 @@ type app struct {
 	status int
 	// begun is set once the command line has been understood.
 	begun  bool
-	stores []*store.Store
+	trails []*trail.Trail
 }
 
 // Main runs the command line and returns the exit status.
 func Main(args []string) int {
 	a := &app{}
-	defer a.closeStores()
+	defer a.closeTrails()
 	root := a.root()
 	root.SetArgs(args)
+	if len(args) > 0 && args[0] == "completion" {
+		root.InitDefaultCompletionCmd(args...)
+		if completion, _, err := root.Find(args[:1]); err == nil {
+			completion.RunE = func(cmd *cobra.Command, _ []string) error { return usage(cmd, "choose bash, zsh, fish or powershell") }
+		}
+	}
 	cmd, err := root.ExecuteContextC(context.Background())
 	if err == nil {
 		return a.status
@@ -80,6 +86,15 @@ func usage(cmd *cobra.Command, format string, args ...any) *cordon.Refusal {
 	return &cordon.Refusal{Gate: cordon.GateArguments, Message: fmt.Sprintf(format, args...), Hint: "see `" + cmd.CommandPath() + " --help`"}
 }
 
+func takes(count int, what string) cobra.PositionalArgs {
+	return func(_ *cobra.Command, args []string) error {
+		if len(args) != count {
+			return errors.New("give " + what)
+		}
+		return nil
+	}
+}
+
 // asRefusal gives Cordon's own failure a refusal's shape, with no gate.
 func asRefusal(err error) *cordon.Refusal {
 	if refusal, ok := errors.AsType[*cordon.Refusal](err); ok {
@@ -108,21 +123,21 @@ func (a *app) report(err error) {
 	}
 }
 
-func (a *app) newStore(options store.Options) *store.Store {
-	s := store.New(store.DefaultDir(), options)
-	a.stores = append(a.stores, s)
+func (a *app) newTrail(options trail.Options) *trail.Trail {
+	s := trail.New(trail.DefaultDir(), options)
+	a.trails = append(a.trails, s)
 	return s
 }
 
-func (a *app) store() *store.Store {
-	if len(a.stores) == 0 {
-		return a.newStore(store.Options{})
+func (a *app) trail() *trail.Trail {
+	if len(a.trails) == 0 {
+		return a.newTrail(trail.Options{})
 	}
-	return a.stores[0]
+	return a.trails[0]
 }
 
-func (a *app) closeStores() {
-	for _, s := range a.stores {
+func (a *app) closeTrails() {
+	for _, s := range a.trails {
 		_ = s.Leave() // every write was committed
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/cordon-run/cordon/backend/local"
 	"github.com/cordon-run/cordon/internal/display"
 	"github.com/cordon-run/cordon/internal/hostcheck"
+	"github.com/cordon-run/cordon/internal/paths"
 	"github.com/cordon-run/cordon/internal/private"
 )
 
@@ -32,9 +33,8 @@ func (a *app) doctorCommand() *cobra.Command {
 			d := diagnosis{Checks: hostcheck.Kernel()}
 			detail, err := d.tryBoundary(cmd.Context())
 			d.add("boundary", detail, err)
-			_, err = a.load(cmd.Context(), &policyFlags{})
-			d.add("policy", "valid", err)
-			d.add("state", a.store().Dir(), a.tryState(cmd.Context()))
+			d.add("policy", "valid", a.tryPolicy(cmd.Context(), err == nil))
+			d.add("state", a.trail().Dir(), a.tryState(cmd.Context()))
 			if d.OK = !slices.ContainsFunc(d.Checks, func(f hostcheck.Finding) bool { return !f.OK }); !d.OK {
 				a.status = 1
 			}
@@ -87,11 +87,24 @@ func (d *diagnosis) tryBoundary(ctx context.Context) (string, error) {
 	return "holds, and denials are observed", nil
 }
 
+// tryPolicy builds the boundary that a run here would get, if the host can build any.
+func (a *app) tryPolicy(ctx context.Context, build bool) error {
+	c, err := a.load(ctx, &policyFlags{})
+	if err != nil || !build || paths.Within(paths.Home(), c.Policy.Workspace) {
+		return err
+	}
+	prepared, err := a.runner(nil).Backend.Prepare(ctx, cordon.Shell("true"), c.Policy)
+	if err != nil {
+		return err
+	}
+	return prepared.Close()
+}
+
 func (a *app) tryState(ctx context.Context) error {
-	_, err := a.store().Runs(ctx, 1)
+	_, err := a.trail().Runs(ctx, 1)
 	if err == nil {
 		var probe *os.File
-		if probe, err = os.CreateTemp(a.store().Dir(), "probe-"); err == nil {
+		if probe, err = os.CreateTemp(a.trail().Dir(), "probe-"); err == nil {
 			_ = probe.Close()
 			return os.Remove(probe.Name())
 		}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/config"
+	"github.com/cordon-run/cordon/internal/paths"
 	"github.com/cordon-run/cordon/runner"
 )
 
@@ -21,10 +22,10 @@ func (a *app) elevateCommand() *cobra.Command {
 It stays confined. A run can be elevated once, within an hour. Input that was piped
 to the first run is not kept: pipe it to this command again.`,
 		Example:           "  cordon elevate k3v9x2mq7aab\n  cordon elevate k3v9 --yes --json",
-		Args:              cobra.ExactArgs(1),
+		Args:              takes(1, "the id of one run"),
 		ValidArgsFunction: a.completeRuns(true),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.withSession(resultPath, func(s *session) (*cordon.Result, error) { return a.elevate(cmd.Context(), args[0], yes, s) })
+			return a.withSession(resultPath, paths.Canonical("."), func(s *session) (*cordon.Result, error) { return a.elevate(cmd.Context(), args[0], yes, s) })
 		},
 	}
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "approve without asking")
@@ -33,7 +34,7 @@ to the first run is not kept: pipe it to this command again.`,
 }
 
 func (a *app) elevate(ctx context.Context, id string, yes bool, s *session) (*cordon.Result, error) {
-	e := runner.Elevation{Run: id, Approve: s.ask, By: approver("terminal"), Streams: s.streams}
+	e := s.elevation(id)
 	if yes || !canAsk() {
 		e.By = approver("--yes")
 		e.Approve = func(_ context.Context, proposal runner.Proposal) (bool, error) {
@@ -51,7 +52,7 @@ func (a *app) elevate(ctx context.Context, id string, yes bool, s *session) (*co
 	}
 	// The ceiling may have been lowered since. If the run is unknown, Elevate says so.
 	var c *config.Config
-	if first, err := a.store().Run(ctx, id); err == nil {
+	if first, err := a.trail().Run(ctx, id); err == nil {
 		if c, err = a.load(ctx, &policyFlags{workspace: first.Workspace}); err != nil {
 			return nil, err
 		}

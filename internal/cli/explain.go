@@ -2,13 +2,10 @@ package cli
 
 import (
 	"fmt"
-	"os"
 	"strings"
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/display"
-	"github.com/cordon-run/cordon/internal/environ"
-	"github.com/cordon-run/cordon/runner"
 )
 
 // explain says in a line or two what the command's own output cannot.
@@ -69,44 +66,4 @@ func denialLines(denials []cordon.Denial) (lines []string) {
 		lines = append(lines, fmt.Sprintf("%s %s (%s)", d.Op, display.Word(d.Target), detail))
 	}
 	return lines
-}
-
-func grantLines(grant cordon.Grant) (lines []string) {
-	for i, list := range [][]string{grant.Read, grant.Write, grant.Hosts, grant.Sockets} {
-		for _, target := range list {
-			line := []string{"read", "write", "connect", "socket"}[i] + " " + display.Word(target)
-			if info, err := os.Lstat(target); err == nil && info.IsDir() {
-				line += " and all in it"
-			}
-			lines = append(lines, line)
-		}
-	}
-	return lines
-}
-
-// describeProposal shows all of the command and all of the grant. The grant
-// comes last, so that nothing can push it off the screen.
-func describeProposal(p runner.Proposal) {
-	notice("run %s was blocked", p.First.ID)
-	w := newTable(os.Stderr)
-	rows(w, "  command", display.Words(p.Command.Args))
-	rows(w, "  in", display.Word(p.Command.Dir))
-	var env []string
-	for _, entry := range p.Command.Env {
-		if name, _, _ := strings.Cut(entry, "="); environ.SecretName(name) {
-			entry = name
-		}
-		env = append(env, display.Word(entry))
-	}
-	rows(w, "  with", env...)
-	rows(w, "  blocked", some(denialLines(p.First.Denials), 5, p.First.DenialsOmitted)...)
-	changed := some(words(p.First.Changed), 10, p.First.ChangedOmitted)
-	if len(changed) == 0 {
-		changed = []string{"nothing"}
-	}
-	rows(w, "  already changed", changed...)
-	for i, line := range grantLines(p.Grant) {
-		rows(w, []string{"  grant", ""}[min(i, 1)], paint(os.Stderr, bold, line))
-	}
-	_ = w.Flush()
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/cordon-run/cordon/backend/local"
 	"github.com/cordon-run/cordon/internal/access"
 	"github.com/cordon-run/cordon/internal/config"
+	"github.com/cordon-run/cordon/internal/trail"
 	"github.com/cordon-run/cordon/runner"
 	"github.com/cordon-run/cordon/store"
 )
@@ -57,6 +58,7 @@ func (p *policyFlags) add(cmd *cobra.Command) {
 		{"mode", "mode", "read-only|workspace-write", "whether the workspace is writable (default: workspace-write)"},
 		{"allow-write", "files.write", "PATH", "also allow writing here; repeatable"},
 		{"allow-read", "files.read", "PATH", "also allow reading here; repeatable"},
+		{"allow-host", "network.hosts", "HOST", "allow this host; the local backend refuses it"},
 		{"allow-socket", "network.sockets", "PATH", "allow this unix socket of the host; repeatable"},
 		{"timeout", "limits.timeout", "DURATION", "end the run after this long, such as 30s (default: never)"},
 		{"memory", "limits.memory", "SIZE", "limit memory, such as 512MiB (default: 3/4 of the host's)"},
@@ -65,7 +67,7 @@ func (p *policyFlags) add(cmd *cobra.Command) {
 		{"max-total-output", "limits.max_total_output", "SIZE", "end a run that prints more (default: never)"},
 		{"observe", "observe", "all|writes|off", "which denials to report (default: all)"},
 	} {
-		flag := &keyFlag{config.Flag{Name: "--" + f.name, Key: f.key, List: f.kind == "PATH"}, f.kind}
+		flag := &keyFlag{config.Flag{Name: "--" + f.name, Key: f.key, List: strings.HasPrefix(f.name, "allow-")}, f.kind}
 		choices := strings.Split(f.kind, "|")
 		if len(choices) > 1 {
 			flag.kind, f.help = "NAME", strings.Join(choices, ", ")+": "+f.help
@@ -83,11 +85,11 @@ func (p *policyFlags) workspaceDir() string {
 
 func (a *app) load(ctx context.Context, p *policyFlags) (*config.Config, error) {
 	sources := config.Sources{Workspace: p.workspaceDir(), PolicyFile: p.file, Trusted: func(path string, content []byte) (bool, error) {
-		trusted, err := a.store().Trusted(ctx, path, content)
+		trusted, err := a.trail().Trusted(ctx, path, content)
 		if err != nil {
 			return false, &cordon.Refusal{
 				Gate: cordon.GateAudit, Message: fmt.Sprintf("cannot tell whether %s is trusted: %v", path, err),
-				Hint: "make " + a.store().Dir() + " writable, or set CORDON_HOME to another folder",
+				Hint: "make " + a.trail().Dir() + " writable, or set CORDON_HOME to another folder",
 			}
 		}
 		return trusted, nil
@@ -102,11 +104,12 @@ func (a *app) load(ctx context.Context, p *policyFlags) (*config.Config, error) 
 
 // runner wires the local backend to the store. c is nil if it could not be loaded.
 func (a *app) runner(c *config.Config) *runner.Runner {
-	r := &runner.Runner{Backend: local.New(store.DefaultDir())}
+	r := &runner.Runner{Backend: local.New(trail.DefaultDir())}
 	if c == nil {
-		r.Store = a.store()
+		r.Store = (*store.Store)(a.trail())
 		return r
 	}
-	r.Expiry, r.Store = c.Expiry, a.newStore(store.Options{OutputPerStream: cmp.Or(c.OutputPerStream, -1), OutputTotal: c.OutputTotal})
+	options := trail.Options{OutputPerStream: cmp.Or(c.OutputPerStream, -1), OutputTotal: c.OutputTotal}
+	r.Expiry, r.Store = c.Expiry, (*store.Store)(a.newTrail(options))
 	return r
 }

@@ -11,16 +11,16 @@ import (
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/display"
-	"github.com/cordon-run/cordon/store"
+	"github.com/cordon-run/cordon/internal/trail"
 )
 
 func (a *app) runsCommand() *cobra.Command {
-	var limit uint
+	var limit int
 	cmd := &cobra.Command{
 		Use: "runs", Short: "List runs, newest first", Args: cobra.NoArgs,
 		Example: "  cordon runs\n  cordon runs --limit 0 --json",
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			runs, err := a.store().Runs(cmd.Context(), int(limit))
+			runs, err := a.trail().Runs(cmd.Context(), limit)
 			if err != nil {
 				return err
 			}
@@ -36,15 +36,15 @@ func (a *app) runsCommand() *cobra.Command {
 			})
 		},
 	}
-	cmd.Flags().UintVarP(&limit, "limit", "n", 100, "list at most `N` runs; 0 lists all")
+	cmd.Flags().IntVarP(&limit, "limit", "n", 100, "list at most `N` runs; 0 lists all")
 	return cmd
 }
 
 func localTime(t time.Time) string { return t.Local().Format(time.DateTime) }
 
-func brief(run store.Run) string { return display.Shorten(display.Words(run.Args), 60) }
+func brief(run trail.Run) string { return display.Shorten(display.Words(run.Args), 60) }
 
-func outcome(run store.Run) string {
+func outcome(run trail.Run) string {
 	switch {
 	case run.Status == cordon.StatusExited:
 		return fmt.Sprintf("exited %d", *run.ExitCode)
@@ -60,10 +60,10 @@ func (a *app) showCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "show RUN", Short: "Show one run: its denials, its changes and its stored output",
 		Example: "  cordon show k3v9x2mq7aab\n  cordon show k3v9 --json",
-		Args:    cobra.ExactArgs(1), ValidArgsFunction: a.completeRuns(false),
+		Args:    takes(1, "the id of one run"), ValidArgsFunction: a.completeRuns(false),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			run, err := a.store().Run(cmd.Context(), args[0])
-			if errors.Is(err, store.ErrNoRun) {
+			run, err := a.trail().Run(cmd.Context(), args[0])
+			if errors.Is(err, trail.ErrNoRun) {
 				return &cordon.Refusal{Gate: cordon.GateArguments, Message: fmt.Sprintf("no single run has the id %q", args[0]), Hint: "`cordon runs` lists them"}
 			}
 			if err != nil {
@@ -74,7 +74,7 @@ func (a *app) showCommand() *cobra.Command {
 	}
 }
 
-func describeRun(w io.Writer, run store.Run) {
+func describeRun(w io.Writer, run trail.Run) {
 	rows(w, "run", run.ID)
 	rows(w, "command", display.Words(run.Args))
 	rows(w, "in", display.Word(run.Dir))
@@ -88,17 +88,21 @@ func describeRun(w io.Writer, run store.Run) {
 	}
 	if run.Elevates != "" && run.Grant != nil {
 		rows(w, "elevates", run.Elevates)
-		rows(w, "granted", grantLines(*run.Grant)...)
+		rows(w, "granted", grantLines(*run.Grant, nil)...)
 	}
 	rows(w, "not guaranteed", run.Enforcement.Missing...)
 	rows(w, "blocked", some(denialLines(run.Denials), len(run.Denials), run.DenialsOmitted)...)
 	rows(w, "changed", some(words(run.Changed), 50, run.ChangedOmitted)...)
 	rows(w, "set aside", words(run.SetAside)...)
 	if run.Elevation != nil {
-		rows(w, "needs", grantLines(*run.Elevation)...)
+		rows(w, "needs", grantLines(*run.Elevation, nil)...)
 	}
 	for _, approval := range run.Approvals {
-		rows(w, map[bool]string{true: "approved by", false: "declined by"}[approval.Approved], display.Line(approval.By))
+		if approval.Refusal == nil {
+			rows(w, "approved by", display.Line(approval.By))
+		} else {
+			rows(w, "not elevated", display.Line(approval.Refusal.Message))
+		}
 	}
 	if run.ElevatedBy != "" {
 		rows(w, "elevated as", run.ElevatedBy)
@@ -118,7 +122,7 @@ func describeRun(w io.Writer, run store.Run) {
 
 func (a *app) completeRuns(onOffer bool) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, _ string) (ids []string, _ cobra.ShellCompDirective) {
-		runs, _ := a.store().Runs(cmd.Context(), 50)
+		runs, _ := a.trail().Runs(cmd.Context(), 50)
 		for _, run := range runs {
 			if len(args) == 0 && (!onOffer || !run.OfferExpires.IsZero()) {
 				ids = append(ids, cobra.CompletionWithDesc(run.ID, brief(run)))

@@ -35,7 +35,7 @@ func (a *app) resolve(ctx context.Context, flags *policyFlags) (*resolved, error
 		return nil, err
 	}
 	r := &resolved{Policy: c.Policy, Rules: c.Rules(), Sources: c.Files, Untrusted: c.Ignored}
-	r.Files.Seal = []string{a.store().Dir()}
+	r.Files.Seal = []string{a.trail().Dir()}
 	if r.access, err = access.Compile(r.Policy, environ.Build(os.Environ(), r.Env, nil)); err != nil {
 		return nil, err
 	}

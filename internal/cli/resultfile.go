@@ -22,21 +22,32 @@ type resultFile struct {
 }
 
 // openResultFile returns nil for no path.
-func openResultFile(path string) (*resultFile, error) {
+func openResultFile(path, workspace string) (*resultFile, error) {
 	if path == "" {
 		return nil, nil
 	}
+	path = paths.Expand(path, paths.Home(), paths.Canonical("."))
+	inside := paths.Within(path, workspace)
 	info, err := os.Lstat(path)
 	switch {
 	case err != nil || info.Mode().IsRegular():
 	case info.IsDir():
 		return nil, fmt.Errorf("%s is a folder", path)
-	case info.Mode().Type() != fs.ModeSymlink || paths.WithinAny(path, []string{"/dev", "/proc"}):
+	case !inside && (info.Mode().Type() != fs.ModeSymlink || paths.WithinAny(path, []string{"/dev", "/proc"})):
 		stream, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
 		return &resultFile{stream: stream}, err
 	}
 	f := &resultFile{name: filepath.Base(path)}
-	if f.dir, err = os.OpenRoot(filepath.Dir(path)); err != nil {
+	top := filepath.Dir(path)
+	if inside {
+		top = workspace // no link that a command left may lead out of it
+	}
+	root, err := os.OpenRoot(top)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	if f.dir, err = root.OpenRoot("./" + filepath.Dir(path)[len(top):]); err != nil {
 		return nil, err
 	}
 	// Better to fail now than after the command has run.

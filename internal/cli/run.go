@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -37,7 +38,7 @@ The exit status is the command's own, or 128 plus its signal. 124 is a time-out,
   cordon run --json --timeout 30s --mode read-only -- grep -r needle .
   cordon run --allow-write ~/out --env API_TOKEN -- ./export.sh`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.withSession(f.result, func(s *session) (*cordon.Result, error) { return a.run(cmd, &f, args, s) })
+			return a.withSession(f.result, f.workspaceDir(), func(s *session) (*cordon.Result, error) { return a.run(cmd, &f, args, s) })
 		},
 	}
 	flags := cmd.Flags()
@@ -74,11 +75,14 @@ func (a *app) run(cmd *cobra.Command, f *runFlags, args []string, s *session) (*
 		return nil, a.runner(nil).Refuse(ctx, command, f.workspaceDir(), asRefusal(err))
 	}
 	if len(c.Ignored) > 0 {
-		notice("%s is not trusted, so %s in it had no effect; `cordon policy` lists what, and `cordon trust` accepts it",
-			display.Line(c.Own().Path), plural(len(c.Ignored), "rule"))
+		notice("%s is not trusted, so %s had no effect; `cordon policy` lists what, and `cordon trust` in that folder accepts it",
+			display.Line(c.Ignored[0].Origin), plural(len(c.Ignored), "rule"))
 	}
 	r := a.runner(c)
 	result, err := r.Run(ctx, command, c.Policy)
+	if err == nil && result.ExitCode == 127 && len(args) == 1 && strings.Contains(args[0], " ") && !a.json {
+		notice("to run shell text, put it after -c")
+	}
 	if err != nil || f.noOffer {
 		return result, err
 	}
@@ -88,7 +92,7 @@ func (a *app) run(cmd *cobra.Command, f *runFlags, args []string, s *session) (*
 // offer asks a person at the terminal to elevate a denied run, for as long as they agree.
 func (a *app) offer(ctx context.Context, r *runner.Runner, s *session, result *cordon.Result) (*cordon.Result, error) {
 	for result.Elevation != nil && result.Status == cordon.StatusExited && !a.json && canAsk() {
-		next, err := r.Elevate(ctx, runner.Elevation{Run: result.ID, Approve: s.ask, By: approver("terminal"), Streams: s.streams})
+		next, err := r.Elevate(ctx, s.elevation(result.ID))
 		if refusal, ok := errors.AsType[*cordon.Refusal](err); ok {
 			if refusal.Gate != cordon.GateApproval {
 				a.report(refusal)
@@ -103,8 +107,8 @@ func (a *app) offer(ctx context.Context, r *runner.Runner, s *session, result *c
 }
 
 // withSession does what run and elevate share, before and after a run.
-func (a *app) withSession(resultPath string, run func(*session) (*cordon.Result, error)) error {
-	file, err := openResultFile(resultPath)
+func (a *app) withSession(resultPath, workspace string, run func(*session) (*cordon.Result, error)) error {
+	file, err := openResultFile(resultPath, workspace)
 	if err != nil {
 		return &cordon.Refusal{Gate: cordon.GateArguments, Message: "--result: " + err.Error(), Hint: "name a file in a folder that you can write to"}
 	}

@@ -43,6 +43,15 @@ func newSession(captured bool) *session {
 	return s
 }
 
+// elevation asks at the terminal.
+func (s *session) elevation(run string) runner.Elevation {
+	c := s.streams
+	return runner.Elevation{
+		Run: run, Approve: s.ask, By: approver("terminal"),
+		Stdin: c.Stdin, Stdout: c.Stdout, Stderr: c.Stderr, Terminal: c.Terminal, Signals: c.Signals,
+	}
+}
+
 func canAsk() bool { return isTerminal(os.Stdin) && isTerminal(os.Stderr) && inForeground() }
 
 func approver(how string) string {
@@ -63,7 +72,7 @@ func (s *session) ask(_ context.Context, proposal runner.Proposal) (bool, error)
 	describeProposal(proposal)
 	// What was typed, or what the command made the terminal type, is no answer.
 	discardInput()
-	fmt.Fprint(os.Stderr, paint(os.Stderr, bold, "Run it once more with this grant? [y/N] "))
+	fmt.Fprint(os.Stderr, paint(os.Stderr, bold, question(proposal)))
 	answer := make(chan string, 1)
 	go func() {
 		line := make([]byte, 256)

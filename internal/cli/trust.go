@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -36,9 +38,10 @@ func (a *app) trustCommand() *cobra.Command {
 				if c.Own() == nil {
 					return &cordon.Refusal{Gate: cordon.GatePolicy, Message: "there is no " + report.Path, Hint: "run this in the folder that holds the file"}
 				}
-				content, report.Widens = append([]byte{}, c.Own().Content...), c.Ignored
+				content = append([]byte{}, c.Own().Content...)
+				report.Widens = slices.DeleteFunc(c.Ignored, func(rule config.Rule) bool { return !strings.HasPrefix(rule.Origin, report.Path) })
 			}
-			if err := a.store().Trust(cmd.Context(), report.Path, content); err != nil {
+			if err := a.trail().Trust(cmd.Context(), report.Path, content); err != nil {
 				return err
 			}
 			return a.print(report, report.describe)

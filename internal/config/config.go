@@ -58,6 +58,9 @@ func newConfig(workspace string) *Config {
 		Policy: cordon.DefaultPolicy(workspace), Expiry: time.Hour, OutputPerStream: 64 << 10, OutputTotal: 256 << 20,
 		Files: []File{}, Ignored: []Rule{}, origins: map[Rule]string{}, resolved: map[string]string{},
 	}
+	// Empty and not nil, so that JSON shows lists.
+	c.Policy.Files.Write, c.Policy.Files.Read = []string{}, []string{}
+	c.Policy.Network = cordon.Network{Hosts: []string{}, Sockets: []string{}}
 	c.Policy.Limits = access.WithDefaults(c.Policy.Limits)
 	return c
 }

@@ -49,7 +49,7 @@ func (c *Config) keys() []key {
 		limit("limits.grace", &l.Grace, span(false), time.Duration.String),
 		limit("limits.memory", &l.Memory, bytes(1<<20, math.MaxInt64), units.Size),
 		limit("limits.max_procs", &l.MaxProcs, procs, strconv.Itoa),
-		limit("limits.max_output", &l.MaxOutput, bytes(1, access.MaxOutput), units.Size),
+		keepsRecord(limit("limits.max_output", &l.MaxOutput, bytes(1, access.MaxOutput), units.Size)),
 		limit("limits.max_total_output", &l.MaxTotalOutput, bytes(0, math.MaxInt64), units.Size),
 		ceiling("ceiling.read", &p.Ceiling.Read, checkPath),
 		ceiling("ceiling.write", &p.Ceiling.Write, checkPath),
@@ -94,6 +94,19 @@ func limit[T ~int | ~int64](name string, field *T, parse func(value) (T, error),
 	}}
 }
 
+// keepsRecord is for a size whose low values would empty the audit trail's output.
+func keepsRecord(k key) key {
+	set := k.set
+	k.set = func(c *Config, s setting, trusted bool) error {
+		if size, err := s.size(1, math.MaxInt64); err == nil && !trusted && size < 1<<10 {
+			c.takes(s, false)
+			return nil
+		}
+		return set(c, s, trusted)
+	}
+	return k
+}
+
 // userOnly is for what holds across workspaces, and so is not one workspace's to set.
 func userOnly(k key) key {
 	set := k.set
@@ -128,7 +141,10 @@ func closing(name string, field *[]string, opened ...*[]string) key {
 			c.takesItem(name, item, true)
 			*field = append(*field, item.text)
 			for _, list := range opened {
-				*list = slices.DeleteFunc(*list, func(path string) bool { return paths.Within(c.resolve(path), c.resolve(item.text)) })
+				*list = slices.DeleteFunc(*list, func(path string) bool {
+					pattern := paths.Expand(item.text, paths.QuoteGlob(paths.Home()), paths.QuoteGlob(c.Policy.Workspace))
+					return paths.Within(c.resolve(path), c.resolve(item.text)) || paths.Covers(pattern, c.resolve(path))
+				})
 			}
 		}
 		return err

@@ -6,8 +6,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/access"
+	"github.com/cordon-run/cordon/internal/gitrepo"
 	"github.com/cordon-run/cordon/internal/paths"
 )
 
@@ -59,8 +62,15 @@ func Load(sources Sources) (*Config, error) {
 			return nil, err
 		}
 	}
-	if err := c.loadWorkspace(sources); err != nil {
-		return nil, err
+	// What a repository hides stays hidden from a command in one of its folders.
+	dirs := []string{sources.Workspace}
+	if repo := gitrepo.Find(sources.Workspace, paths.Home()); repo != nil && repo.Top != sources.Workspace {
+		dirs = []string{repo.Top, sources.Workspace}
+	}
+	for _, dir := range dirs {
+		if err := c.loadWorkspace(dir, sources); err != nil {
+			return nil, err
+		}
 	}
 	c.reading = ""
 	if err := c.applyFlags(sources.Flags); err != nil {
@@ -70,15 +80,15 @@ func Load(sources Sources) (*Config, error) {
 		return nil, err
 	}
 	if c.noDefaultNoise {
-		c.Policy.Ignore = nil
+		c.Policy.Ignore = []cordon.Noise{}
 	}
 	c.Policy.Ignore = append(c.Policy.Ignore, c.noise...)
 	return c, nil
 }
 
-// Own returns the workspace's file, or nil.
+// Own returns the file at the workspace's top, or nil.
 func (c *Config) Own() *File {
-	if n := len(c.Files); n > 0 && c.Files[n-1].Role == roleWorkspace {
+	if n := len(c.Files); n > 0 && c.Files[n-1].Role == roleWorkspace && filepath.Dir(c.Files[n-1].Path) == c.Policy.Workspace {
 		return &c.Files[n-1]
 	}
 	return nil
@@ -107,8 +117,8 @@ func (c *Config) loadOwn(path, role string, optional bool) error {
 	return c.load(File{Path: path, Role: role, Trusted: true, Content: content})
 }
 
-func (c *Config) loadWorkspace(sources Sources) error {
-	path := filepath.Join(sources.Workspace, WorkspaceFile)
+func (c *Config) loadWorkspace(dir string, sources Sources) error {
+	path := filepath.Join(dir, WorkspaceFile)
 	if !paths.Exists(path) {
 		return nil
 	}
@@ -117,7 +127,7 @@ func (c *Config) loadWorkspace(sources Sources) error {
 			return nil
 		}
 	}
-	content, err := paths.ReadIn(sources.Workspace, WorkspaceFile, maxFile)
+	content, err := paths.ReadIn(dir, WorkspaceFile, maxFile)
 	if err != nil {
 		return unreadable(path, err)
 	}
@@ -133,8 +143,30 @@ func (c *Config) load(file File) error {
 	if err != nil {
 		return err
 	}
+	if dir := filepath.Dir(file.Path); file.Role == roleWorkspace && dir != c.Policy.Workspace {
+		rebase(settings, dir)
+	}
 	c.Files, c.reading = append(c.Files, file), file.Role
 	return c.apply(settings, file.Trusted)
+}
+
+// rebase makes the relative paths of a file start at dir.
+func rebase(settings []setting, dir string) {
+	for _, s := range settings {
+		base := dir
+		switch s.key {
+		case "files.hide", "files.protect":
+			base = paths.QuoteGlob(dir)
+		case "files.write", "files.read", "network.sockets", "ceiling.write", "ceiling.read", "ceiling.sockets":
+		default:
+			continue
+		}
+		for i, item := range s.items {
+			if access.CheckPath(item.text) == nil && !strings.HasPrefix(item.text, "~") {
+				s.items[i].text = paths.Expand(item.text, "", base)
+			}
+		}
+	}
 }
 
 func unreadable(path string, err error) error {

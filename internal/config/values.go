@@ -50,8 +50,11 @@ func (v value) size(least, most int64) (int64, error) {
 
 func (v value) duration(zeroToo bool) (time.Duration, error) {
 	duration, err := units.ParseDuration(v.text)
-	if err != nil || duration == 0 && !zeroToo {
-		return 0, invalid(v.origin, `write a number above zero and a unit, such as "30s" or "5m"`, "%.80q is not a duration", v.text)
+	if err != nil {
+		return 0, invalid(v.origin, `write a number and a unit, such as "30s" or "5m"`, "%.80q is not a duration", v.text)
+	}
+	if duration == 0 && !zeroToo {
+		return 0, invalid(v.origin, `use at least "1ms"`, "zero is too short")
 	}
 	return duration, nil
 }
@@ -94,7 +97,11 @@ func checkPath(v value) error {
 
 func checkPattern(v value) error {
 	if err := access.CheckPattern(v.text); err != nil {
-		return invalid(v.origin, access.PathHint, "%.200q %v", v.text, err)
+		hint := access.PathHint
+		if access.CheckPath(v.text) == nil {
+			hint = `use *, ? and [a-z] within one name, and one pattern for each depth, such as ".env" and "*/.env"`
+		}
+		return invalid(v.origin, hint, "%.200q %v", v.text, err)
 	}
 	return nil
 }

@@ -11,6 +11,9 @@ import (
 // Enough spaces would wrap, and make what follows look like a line of its own.
 const padding = "         "
 
+// These count as letters or symbols, and show as nothing.
+const blanks = "\u115f\u1160\u2800\u3164\uffa0"
+
 // Line returns text with everything escaped that is not plainly printed:
 // controls, line breaks, changes of direction and long runs of spaces.
 func Line(text string) string {
@@ -25,7 +28,7 @@ func escape(text, keep string) string {
 	for len(text) > 0 {
 		r, size := utf8.DecodeRuneInString(text)
 		switch {
-		case strconv.IsPrint(r) && (r != utf8.RuneError || size > 1), strings.ContainsRune(keep, r):
+		case strconv.IsPrint(r) && !strings.ContainsRune(blanks, r) && (r != utf8.RuneError || size > 1), strings.ContainsRune(keep, r):
 			out.WriteRune(r)
 		case r == '\n':
 			out.WriteString(`\n`)

@@ -60,6 +60,9 @@ func Allowed(name string, allow []string) bool {
 // SecretName reports whether a variable or option of this name is likely to
 // hold a secret.
 func SecretName(name string) bool {
+	if strings.HasSuffix(name, "Key") { // accessKey
+		return true
+	}
 	name = strings.ToUpper(name)
 	for _, part := range []string{"TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL", "APIKEY", "COOKIE"} {
 		if strings.Contains(name, part) {

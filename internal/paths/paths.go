@@ -50,14 +50,6 @@ func Expand(path, home, base string) string {
 	return filepath.Join(base, path)
 }
 
-// QuoteGlob returns the pattern that matches path and nothing else.
-func QuoteGlob(path string) string {
-	if !strings.ContainsAny(path, `\*?[`) {
-		return path
-	}
-	return strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`).Replace(path)
-}
-
 // A Link is a symbolic link that was followed.
 type Link struct{ Path, Target string }
 

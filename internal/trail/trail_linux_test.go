@@ -1,4 +1,4 @@
-package store
+package trail
 
 import (
 	"bytes"
@@ -16,14 +16,14 @@ import (
 	"github.com/cordon-run/cordon/internal/fixture"
 )
 
-func newStore(t *testing.T, dir string, options Options) *Store {
+func newTrail(t *testing.T, dir string, options Options) *Trail {
 	t.Helper()
 	s := New(dir, options)
 	t.Cleanup(func() { fixture.Must(t, s.Close()) })
 	return s
 }
 
-func record(t *testing.T, s *Store, stdout string, offer *Offer) string {
+func record(t *testing.T, s *Trail, stdout string, offer *Offer) string {
 	t.Helper()
 	recording, err := s.Begin(t.Context(), Request{Args: []string{"echo", "<é>"}}, cordon.DefaultPolicy("/ws"))
 	fixture.Must(t, err)
@@ -31,7 +31,7 @@ func record(t *testing.T, s *Store, stdout string, offer *Offer) string {
 	return recording.ID
 }
 
-func execute(t *testing.T, s *Store, statement string) {
+func execute(t *testing.T, s *Trail, statement string) {
 	t.Helper()
 	fixture.Must(t, s.write(t.Context(), func(tx *sql.Tx) error {
 		_, err := tx.ExecContext(t.Context(), statement)
@@ -39,7 +39,7 @@ func execute(t *testing.T, s *Store, statement string) {
 	}))
 }
 
-func verify(t *testing.T, s *Store) Verification {
+func verify(t *testing.T, s *Trail) Verification {
 	t.Helper()
 	v, err := s.Verify(t.Context(), "")
 	fixture.Must(t, err)
@@ -56,9 +56,11 @@ func TestTamperingShows(t *testing.T) {
 		"DELETE FROM events WHERE seq > 4":                                     "after 4 are missing",
 		"DELETE FROM events":                                                   "after 0 are missing",
 		"UPDATE outputs SET stdout = 'other'":                                  "the output of run",
+		"INSERT INTO trusted VALUES ('local', '/ws/cordon.toml', 'x')":         "no event trusts",
+		"INSERT INTO outputs VALUES (999, 'other', 'x', '')":                   "has output and no outcome",
 		"UPDATE policies SET body = '{}'":                                      "the policy of run",
 	} {
-		s := newStore(t, t.TempDir(), Options{})
+		s := newTrail(t, t.TempDir(), Options{})
 		for range 3 {
 			record(t, s, "out", nil)
 		}
@@ -75,7 +77,7 @@ func TestTamperingShows(t *testing.T) {
 
 func TestTenantsAreApart(t *testing.T) {
 	dir := t.TempDir()
-	a, b := newStore(t, dir, Options{Tenant: "a"}), newStore(t, dir, Options{Tenant: "b"})
+	a, b := newTrail(t, dir, Options{Tenant: "a"}), newTrail(t, dir, Options{Tenant: "b"})
 	id := record(t, a, "", &Offer{Payload: []byte("x"), Expires: time.Now().Add(time.Hour)})
 	record(t, b, "", nil)
 	_, noRun := b.Run(t.Context(), id)
@@ -92,11 +94,11 @@ func TestTenantsAreApart(t *testing.T) {
 
 func TestAnOfferIsSpentOnce(t *testing.T) {
 	dir := t.TempDir()
-	id := record(t, newStore(t, dir, Options{}), "", &Offer{Payload: []byte("x"), Expires: time.Now().Add(time.Hour)})
+	id := record(t, newTrail(t, dir, Options{}), "", &Offer{Payload: []byte("x"), Expires: time.Now().Add(time.Hour)})
 	var won atomic.Int32
 	var all sync.WaitGroup
 	for range 8 {
-		s := newStore(t, dir, Options{})
+		s := newTrail(t, dir, Options{})
 		all.Go(func() {
 			recording, err := s.Begin(t.Context(), Request{Elevates: id}, cordon.Policy{})
 			if err == nil {
@@ -114,7 +116,7 @@ func TestAnOfferIsSpentOnce(t *testing.T) {
 }
 
 func TestAnOfferCannotBeMovedOrExtended(t *testing.T) {
-	s := newStore(t, t.TempDir(), Options{})
+	s := newTrail(t, t.TempDir(), Options{})
 	id := record(t, s, "", &Offer{Payload: []byte("terms"), Expires: time.Now().Add(time.Hour)})
 	if offer, err := s.Offer(t.Context(), id); string(offer.Payload) != "terms" {
 		t.Fatal(err)
@@ -128,7 +130,7 @@ func TestAnOfferCannotBeMovedOrExtended(t *testing.T) {
 }
 
 func TestStoredOutputIsBounded(t *testing.T) {
-	s := newStore(t, t.TempDir(), Options{OutputPerStream: 200, OutputTotal: 500})
+	s := newTrail(t, t.TempDir(), Options{OutputPerStream: 200, OutputTotal: 500})
 	var ids []string
 	for range 4 {
 		ids = append(ids, record(t, s, strings.Repeat("x", 1000), nil))
@@ -145,11 +147,12 @@ func TestStoredOutputIsBounded(t *testing.T) {
 }
 
 func TestPruneStopsAtARunThatIsGoing(t *testing.T) {
-	s := newStore(t, t.TempDir(), Options{})
+	s := newTrail(t, t.TempDir(), Options{})
+	fixture.Must(t, s.Trust(t.Context(), "/ws/\xff/cordon.toml", []byte("pinned")))
 	record(t, s, "old", nil)
 	going, err := s.Begin(t.Context(), Request{}, cordon.Policy{})
 	fixture.Must(t, err)
-	for _, want := range []int64{2, 0} {
+	for _, want := range []int64{3, 0} {
 		if pruned, err := s.Prune(t.Context(), time.Now()); pruned != want || !verify(t, s).OK {
 			t.Fatalf("pruned %d: %v", pruned, err)
 		}
@@ -164,7 +167,7 @@ func TestPruneStopsAtARunThatIsGoing(t *testing.T) {
 }
 
 func TestMigrations(t *testing.T) {
-	s := newStore(t, t.TempDir()+"/odd ?#% name", Options{})
+	s := newTrail(t, t.TempDir()+"/odd ?#% name", Options{})
 	id := record(t, s, "kept", nil)
 	next := append(migrations[:len(migrations):len(migrations)], "CREATE TABLE later (a)")
 	if err := migrate(context.Background(), s.db, append(next[:len(next):len(next)], "not SQL")); err == nil {

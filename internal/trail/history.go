@@ -1,4 +1,4 @@
-package store
+package trail
 
 import (
 	"context"
@@ -35,7 +35,7 @@ type Run struct {
 	ElevatedBy   string    `json:"elevated_by,omitempty"`
 	// OutputDropped says that the output has made way for newer runs'.
 	OutputDropped bool `json:"output_dropped,omitempty"`
-	// Policy is given by [Store.Run] only, as are Stdout and Stderr.
+	// Policy is given by [Trail.Run] only, as are Stdout and Stderr.
 	Policy *cordon.Policy `json:"policy,omitempty"`
 
 	policyDigest, outputDigest string
@@ -47,51 +47,51 @@ var ErrNoRun = errors.New("no such run")
 const runStarts = "SELECT run FROM events WHERE tenant = ? AND (kind = 'start' OR kind = 'refusal' AND body LIKE '{\"args\":%') "
 
 // Runs returns the newest runs first, at most limit of them if that is positive.
-func (s *Store) Runs(ctx context.Context, limit int) ([]Run, error) {
+func (t *Trail) Runs(ctx context.Context, limit int) ([]Run, error) {
 	if limit <= 0 {
 		limit = -1
 	}
 	runs := []Run{}
-	err := s.read(ctx, func(tx *sql.Tx) error {
+	err := t.read(ctx, func(tx *sql.Tx) error {
 		return each(ctx, tx, func(rows *sql.Rows) error {
 			var run Run
 			if err := rows.Scan(&run.ID); err != nil {
 				return err
 			}
-			err := s.load(ctx, tx, &run)
+			err := t.load(ctx, tx, &run)
 			runs = append(runs, run)
 			return err
-		}, runStarts+"ORDER BY seq DESC LIMIT ?", s.options.Tenant, limit)
+		}, runStarts+"ORDER BY seq DESC LIMIT ?", t.options.Tenant, limit)
 	})
 	for i := 0; i < len(runs) && err == nil; i++ {
-		err = s.settle(ctx, &runs[i])
+		err = t.settle(ctx, &runs[i])
 	}
 	return runs, err
 }
 
 // Run returns one run by its id, or by a start of the id that no other shares.
-func (s *Store) Run(ctx context.Context, id string) (Run, error) {
+func (t *Trail) Run(ctx context.Context, id string) (Run, error) {
 	var run Run
-	err := s.read(ctx, func(tx *sql.Tx) error {
+	err := t.read(ctx, func(tx *sql.Tx) error {
 		found := 0
 		if err := each(ctx, tx, func(rows *sql.Rows) error {
 			found++
 			return rows.Scan(&run.ID)
-		}, runStarts+"AND run >= ? AND run < ? LIMIT 2", s.options.Tenant, id, id+"~"); err != nil {
+		}, runStarts+"AND run >= ? AND run < ? LIMIT 2", t.options.Tenant, id, id+"~"); err != nil {
 			return err
 		}
 		if found != 1 || id == "" {
 			return ErrNoRun
 		}
-		return s.load(ctx, tx, &run)
+		return t.load(ctx, tx, &run)
 	})
 	if err == nil {
-		err = s.settle(ctx, &run)
+		err = t.settle(ctx, &run)
 	}
 	if err != nil {
 		return Run{}, err
 	}
-	return run, s.read(ctx, func(tx *sql.Tx) error {
+	return run, t.read(ctx, func(tx *sql.Tx) error {
 		out, kept, err := loadOutput(ctx, tx, run.ID)
 		run.Stdout, run.Stderr, run.OutputDropped = out.stdout, out.stderr, !kept && run.outputDigest != ""
 		if err != nil || run.policyDigest == "" {
@@ -106,22 +106,22 @@ func (s *Store) Run(ctx context.Context, id string) (Run, error) {
 }
 
 // settle tells a run that is going from one whose Cordon died.
-func (s *Store) settle(ctx context.Context, run *Run) error {
-	if run.Status != StatusRunning || filelock.Held(s.lockPath(run.ID)) {
+func (t *Trail) settle(ctx context.Context, run *Run) error {
+	if run.Status != StatusRunning || filelock.Held(t.lockPath(run.ID)) {
 		return nil
 	}
 	// It may have ended since it was read.
 	*run = Run{Result: cordon.Result{ID: run.ID}}
-	err := s.read(ctx, func(tx *sql.Tx) error { return s.load(ctx, tx, run) })
+	err := t.read(ctx, func(tx *sql.Tx) error { return t.load(ctx, tx, run) })
 	if run.Status == StatusRunning {
 		run.Status = StatusInterrupted
 	}
 	return err
 }
 
-func (s *Store) load(ctx context.Context, tx *sql.Tx, run *Run) error {
+func (t *Trail) load(ctx context.Context, tx *sql.Tx, run *Run) error {
 	run.Status, run.Denials, run.Changed, run.Enforcement.Missing = StatusRunning, []cordon.Denial{}, []string{}, []string{}
-	if err := s.events(ctx, tx, run.ID, func(e *event) error {
+	if err := t.events(ctx, tx, run.ID, func(e *event) error {
 		if err := run.apply(e); err != nil {
 			return fmt.Errorf("event %d is damaged, which `cordon audit verify` can confirm: %w", e.Seq, err)
 		}

@@ -1,4 +1,4 @@
-package store
+package trail
 
 import (
 	"context"
@@ -52,7 +52,7 @@ type failure struct {
 // A Recording is a run that has a start and no end yet. One of its methods ends it.
 type Recording struct {
 	ID    string
-	store *Store
+	trail *Trail
 	lock  *os.File
 }
 
@@ -60,32 +60,32 @@ func newID() string { return strings.ToLower(rand.Text()[:12]) }
 
 // Begin records a run, durably. If the request elevates a run, its offer is used
 // up in the same step, or Begin fails with [ErrNoOffer].
-func (s *Store) Begin(ctx context.Context, request Request, policy cordon.Policy) (*Recording, error) {
+func (t *Trail) Begin(ctx context.Context, request Request, policy cordon.Policy) (*Recording, error) {
 	body, err := json.Marshal(policy)
 	if err != nil {
 		return nil, err
 	}
-	r := &Recording{ID: newID(), store: s}
+	r := &Recording{ID: newID(), trail: t}
 	// The kernel drops this lock if the process dies, which marks the run as interrupted.
-	if err := os.MkdirAll(filepath.Dir(s.lockPath(r.ID)), 0o700); err != nil {
+	if err := os.MkdirAll(filepath.Dir(t.lockPath(r.ID)), 0o700); err != nil {
 		return nil, err
 	}
-	if r.lock, err = os.OpenFile(s.lockPath(r.ID), os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600); err != nil {
+	if r.lock, err = os.OpenFile(t.lockPath(r.ID), os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600); err != nil {
 		return nil, err
 	}
-	err = s.write(ctx, func(tx *sql.Tx) error {
+	err = t.write(ctx, func(tx *sql.Tx) error {
 		if !filelock.Try(r.lock) {
 			return fmt.Errorf("%s cannot be locked", r.lock.Name())
 		}
 		if request.Elevates != "" {
-			if err := s.spend(ctx, tx, request.Elevates, r.ID); err != nil {
+			if err := t.spend(ctx, tx, request.Elevates, r.ID); err != nil {
 				return err
 			}
 		}
 		if _, err := tx.ExecContext(ctx, "INSERT OR IGNORE INTO policies VALUES (?, ?)", digest(body), string(body)); err != nil {
 			return err
 		}
-		return s.append(ctx, tx, kindStart, r.ID, start{request, digest(body)})
+		return t.append(ctx, tx, kindStart, r.ID, start{request, digest(body)})
 	})
 	if err != nil {
 		r.release()
@@ -102,22 +102,22 @@ func (r *Recording) release() {
 // Finish records the result, and with it an offer if that is not nil.
 func (r *Recording) Finish(ctx context.Context, result cordon.Result, offer *Offer) error {
 	defer r.release()
-	s := r.store
-	out := s.clip(&result)
-	return s.write(ctx, func(tx *sql.Tx) error {
+	t := r.trail
+	out := t.clip(&result)
+	return t.write(ctx, func(tx *sql.Tx) error {
 		ended := outcome{Result: result}
 		if out.size() > 0 {
 			ended.Output = out.digest()
-			if err := s.saveOutput(ctx, tx, r.ID, out); err != nil {
+			if err := t.saveOutput(ctx, tx, r.ID, out); err != nil {
 				return err
 			}
 		}
 		if offer != nil {
-			if err := s.saveOffer(ctx, tx, r.ID, *offer); err != nil {
+			if err := t.saveOffer(ctx, tx, r.ID, *offer); err != nil {
 				return err
 			}
 		}
-		return s.append(ctx, tx, kindOutcome, r.ID, ended)
+		return t.append(ctx, tx, kindOutcome, r.ID, ended)
 	})
 }
 
@@ -126,14 +126,14 @@ func (r *Recording) Fail(ctx context.Context, cause error) error {
 	defer r.release()
 	var refused *cordon.Refusal
 	if errors.As(cause, &refused) {
-		return r.store.note(ctx, kindRefusal, r.ID, refusal{Error: refused})
+		return r.trail.note(ctx, kindRefusal, r.ID, refusal{Error: refused})
 	}
-	return r.store.note(ctx, kindFailure, r.ID, failure{cause.Error()})
+	return r.trail.note(ctx, kindFailure, r.ID, failure{cause.Error()})
 }
 
 // Refuse records a request that was refused before it was begun.
-func (s *Store) Refuse(ctx context.Context, request Request, cause *cordon.Refusal) error {
-	return s.note(ctx, kindRefusal, newID(), refusal{&request, cause})
+func (t *Trail) Refuse(ctx context.Context, request Request, cause *cordon.Refusal) error {
+	return t.note(ctx, kindRefusal, newID(), refusal{&request, cause})
 }
 
 // An Approval is an answer to a run's offer.
@@ -141,13 +141,15 @@ type Approval struct {
 	Approved bool         `json:"approved"`
 	By       string       `json:"by"`
 	Grant    cordon.Grant `json:"grant"`
+	// Refusal says why not.
+	Refusal *cordon.Refusal `json:"refusal,omitempty"`
 }
 
 // Answer records an approval, given or withheld.
-func (s *Store) Answer(ctx context.Context, run string, approval Approval) error {
-	return s.note(ctx, kindApproval, run, approval)
+func (t *Trail) Answer(ctx context.Context, run string, approval Approval) error {
+	return t.note(ctx, kindApproval, run, approval)
 }
 
-func (s *Store) note(ctx context.Context, kind, run string, body any) error {
-	return s.write(ctx, func(tx *sql.Tx) error { return s.append(ctx, tx, kind, run, body) })
+func (t *Trail) note(ctx context.Context, kind, run string, body any) error {
+	return t.write(ctx, func(tx *sql.Tx) error { return t.append(ctx, tx, kind, run, body) })
 }

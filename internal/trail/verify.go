@@ -1,10 +1,12 @@
-package store
+package trail
 
 import (
 	"context"
 	"database/sql"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"maps"
 )
 
 // A Verification is the state of a tenant's chain.
@@ -14,25 +16,28 @@ type Verification struct {
 	// Head is the hash of the newest event. Someone who can write the database can
 	// rewrite the whole chain, but not so that it still holds a hash kept elsewhere.
 	Head string `json:"head"`
+	// PrunedThrough is the number of the last event that was pruned, and PrunedAt when.
+	PrunedThrough int64  `json:"pruned_through,omitempty"`
+	PrunedAt      string `json:"pruned_at,omitempty"`
 	// Problem describes the first fault.
 	Problem string `json:"problem,omitempty"`
 }
 
-// Verify checks that no event, policy or stored output was changed, and that
+// Verify checks that no event, policy, trust or stored output was changed, and that
 // no event is missing but by Prune. If anchor is not empty, the chain must hold
-// an event with that hash.
-func (s *Store) Verify(ctx context.Context, anchor string) (Verification, error) {
+// an event with that hash: a note of pruning is no proof, as anyone can forge one.
+func (t *Trail) Verify(ctx context.Context, anchor string) (Verification, error) {
 	var v Verification
 	fault := func(format string, args ...any) {
 		if v.Problem == "" {
 			v.Problem = fmt.Sprintf(format, args...)
 		}
 	}
-	err := s.read(ctx, func(tx *sql.Tx) error {
+	err := t.read(ctx, func(tx *sql.Tx) error {
 		var first, last event
 		var pruned pruning
-		sound := map[string]bool{}
-		err := s.events(ctx, tx, "", func(e *event) error {
+		sound, pins := map[string]bool{}, map[string]string{}
+		err := t.events(ctx, tx, "", func(e *event) error {
 			switch v.Events++; {
 			case e.sum() != e.Hash:
 				fault("event %d was changed", e.Seq)
@@ -44,8 +49,15 @@ func (s *Store) Verify(ctx context.Context, anchor string) (Verification, error)
 			if last = *e; e.Hash == anchor {
 				anchor = ""
 			}
-			if e.Kind == kindPrune {
-				_ = json.Unmarshal(e.Body, &pruned) // a damaged body fails the hash
+			// A damaged body fails the hash.
+			var pin trusting
+			if e.Kind == kindTrust && json.Unmarshal(e.Body, &pin) == nil {
+				pins[pin.Path] = pin.Digest
+			}
+			if e.Kind == kindPrune && json.Unmarshal(e.Body, &pruned) == nil {
+				v.PrunedThrough, v.PrunedAt = pruned.Through, e.Time
+				maps.Copy(pins, pruned.Trusted)
+				pruned.Trusted = nil
 			}
 			what, err := checkAttachments(ctx, tx, e, sound)
 			if what != "" {
@@ -56,19 +68,37 @@ func (s *Store) Verify(ctx context.Context, anchor string) (Verification, error)
 		if err != nil {
 			return err
 		}
-		seq, hash, err := s.head(ctx, tx)
+		seq, hash, err := t.head(ctx, tx)
 		switch v.Head = last.Hash; {
 		case v.Events > 0 && (first.Seq != pruned.Through+1 || first.Prev != pruned.Hash):
 			fault("the events before %d are missing", first.Seq)
 		case seq != last.Seq || hash != last.Hash:
 			fault("the events after %d are missing", last.Seq)
-		case anchor != "" && anchor != pruned.Hash:
+		case anchor != "" && pruned.Through > 0:
+			fault("no event has the hash %s; it may be among the %d pruned at %s", anchor, pruned.Through, v.PrunedAt)
+		case anchor != "":
 			fault("no event has the hash %s", anchor)
 		}
-		return err
+		return errors.Join(err, t.checkUnchained(ctx, tx, pins, fault))
 	})
 	v.OK = err == nil && v.Problem == ""
 	return v, err
+}
+
+// checkUnchained looks for trust and output that no event accounts for.
+func (t *Trail) checkUnchained(ctx context.Context, tx *sql.Tx, pins map[string]string, fault func(string, ...any)) error {
+	trusted, err := t.pins(ctx, tx)
+	for path, pinned := range trusted {
+		if pins[path] != pinned {
+			fault("no event trusts %s as it is pinned", path)
+		}
+	}
+	return errors.Join(err, each(ctx, tx, func(rows *sql.Rows) error {
+		var run string
+		err := rows.Scan(&run)
+		fault("run %s has output and no outcome", run)
+		return err
+	}, "SELECT run FROM outputs WHERE run NOT IN (SELECT run FROM events WHERE kind = 'outcome') LIMIT 1"))
 }
 
 // checkAttachments names what an event holds a digest of, if that does not match.

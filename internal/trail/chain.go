@@ -1,4 +1,4 @@
-package store
+package trail
 
 import (
 	"context"
@@ -51,17 +51,17 @@ func (e *event) sum() string {
 	return digest(fmt.Appendf(nil, "%d\n%s\n%d\n%s\n%s\n%s\n%s\n%s", eventFormat, e.Tenant, e.Seq, e.Time, e.Kind, e.Run, e.Prev, e.Body))
 }
 
-func (s *Store) head(ctx context.Context, tx *sql.Tx) (seq int64, hash string, err error) {
-	err = tx.QueryRowContext(ctx, "SELECT seq, hash FROM heads WHERE tenant = ?", s.options.Tenant).Scan(&seq, &hash)
+func (t *Trail) head(ctx context.Context, tx *sql.Tx) (seq int64, hash string, err error) {
+	err = tx.QueryRowContext(ctx, "SELECT seq, hash FROM heads WHERE tenant = ?", t.options.Tenant).Scan(&seq, &hash)
 	return seq, hash, optional(err)
 }
 
-func (s *Store) append(ctx context.Context, tx *sql.Tx, kind, run string, body any) (err error) {
-	e := event{Tenant: s.options.Tenant, Time: time.Now().UTC().Format(timeLayout), Kind: kind, Run: run}
+func (t *Trail) append(ctx context.Context, tx *sql.Tx, kind, run string, body any) (err error) {
+	e := event{Tenant: t.options.Tenant, Time: time.Now().UTC().Format(timeLayout), Kind: kind, Run: run}
 	if e.Body, err = json.Marshal(body); err != nil {
 		return err
 	}
-	if e.Seq, e.Prev, err = s.head(ctx, tx); err != nil {
+	if e.Seq, e.Prev, err = t.head(ctx, tx); err != nil {
 		return err
 	}
 	e.Seq++
@@ -75,14 +75,14 @@ func (s *Store) append(ctx context.Context, tx *sql.Tx, kind, run string, body a
 }
 
 // events visits the tenant's events in order: all of them, or those of one run.
-func (s *Store) events(ctx context.Context, tx *sql.Tx, run string, visit func(*event) error) error {
+func (t *Trail) events(ctx context.Context, tx *sql.Tx, run string, visit func(*event) error) error {
 	const columns = "SELECT seq, time, kind, run, body, prev, hash FROM events "
-	query, args := columns+"WHERE tenant = ? ORDER BY seq", []any{s.options.Tenant}
+	query, args := columns+"WHERE tenant = ? ORDER BY seq", []any{t.options.Tenant}
 	if run != "" {
 		query, args = columns+"INDEXED BY events_by_run WHERE tenant = ? AND run = ? ORDER BY seq", append(args, run)
 	}
 	return each(ctx, tx, func(rows *sql.Rows) error {
-		e := event{Format: eventFormat, Tenant: s.options.Tenant}
+		e := event{Format: eventFormat, Tenant: t.options.Tenant}
 		if err := rows.Scan(&e.Seq, &e.Time, &e.Kind, &e.Run, (*[]byte)(&e.Body), &e.Prev, &e.Hash); err != nil {
 			return err
 		}
@@ -91,10 +91,10 @@ func (s *Store) events(ctx context.Context, tx *sql.Tx, run string, visit func(*
 }
 
 // Export writes the tenant's events as JSON Lines, oldest first.
-func (s *Store) Export(ctx context.Context, w io.Writer) error {
+func (t *Trail) Export(ctx context.Context, w io.Writer) error {
 	encoder := json.NewEncoder(w)
-	return s.read(ctx, func(tx *sql.Tx) error {
-		return s.events(ctx, tx, "", func(e *event) error {
+	return t.read(ctx, func(tx *sql.Tx) error {
+		return t.events(ctx, tx, "", func(e *event) error {
 			// A damaged event is still evidence, so it goes out as a string.
 			if !json.Valid(e.Body) {
 				e.Body, _ = json.Marshal(string(e.Body))

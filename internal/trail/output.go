@@ -1,4 +1,4 @@
-package store
+package trail
 
 import (
 	"context"
@@ -18,8 +18,8 @@ func (o output) digest() string {
 }
 
 // clip returns the part of a result's output that is kept.
-func (s *Store) clip(result *cordon.Result) (out output) {
-	limit := int(max(min(s.options.OutputPerStream, s.options.OutputTotal/2), 0))
+func (t *Trail) clip(result *cordon.Result) (out output) {
+	limit := int(max(min(t.options.OutputPerStream, t.options.OutputTotal/2), 0))
 	var cutOut, cutErr bool
 	out.stdout, cutOut = capture.Clip(result.Stdout, limit)
 	out.stderr, cutErr = capture.Clip(result.Stderr, limit)
@@ -28,13 +28,13 @@ func (s *Store) clip(result *cordon.Result) (out output) {
 }
 
 // saveOutput keys each row by the bytes stored before it, so the total needs no sum.
-func (s *Store) saveOutput(ctx context.Context, tx *sql.Tx, run string, out output) error {
+func (t *Trail) saveOutput(ctx context.Context, tx *sql.Tx, run string, out output) error {
 	var start int64
 	if err := optional(tx.QueryRowContext(ctx,
 		"SELECT start + length(stdout) + length(stderr) FROM outputs ORDER BY start DESC LIMIT 1").Scan(&start)); err != nil {
 		return err
 	}
-	if _, err := tx.ExecContext(ctx, "DELETE FROM outputs WHERE start < ?", start+out.size()-s.options.OutputTotal); err != nil {
+	if _, err := tx.ExecContext(ctx, "DELETE FROM outputs WHERE start < ?", start+out.size()-t.options.OutputTotal); err != nil {
 		return err
 	}
 	_, err := tx.ExecContext(ctx, "INSERT INTO outputs VALUES (?, ?, ?, ?)", start, run, []byte(out.stdout), []byte(out.stderr))

@@ -1,4 +1,4 @@
-package store
+package trail
 
 import (
 	"context"
@@ -29,12 +29,12 @@ type spending struct {
 }
 
 // Offer returns the open offer of a run, or [ErrNoOffer].
-func (s *Store) Offer(ctx context.Context, run string) (Offer, error) {
+func (t *Trail) Offer(ctx context.Context, run string) (Offer, error) {
 	var sealed []byte
 	var expires int64
-	err := s.read(ctx, func(tx *sql.Tx) error {
+	err := t.read(ctx, func(tx *sql.Tx) error {
 		return tx.QueryRowContext(ctx, "SELECT sealed, expires FROM offers WHERE run = ? AND tenant = ? AND expires > ?",
-			run, s.options.Tenant, time.Now().UnixMilli()).Scan(&sealed, &expires)
+			run, t.options.Tenant, time.Now().UnixMilli()).Scan(&sealed, &expires)
 	})
 	if errors.Is(err, sql.ErrNoRows) {
 		return Offer{}, ErrNoOffer
@@ -42,23 +42,23 @@ func (s *Store) Offer(ctx context.Context, run string) (Offer, error) {
 	if err != nil {
 		return Offer{}, err
 	}
-	box, err := s.box()
+	box, err := t.box()
 	if err != nil {
 		return Offer{}, err
 	}
-	payload, err := box.Open(nil, nil, sealed, s.binding(run, expires))
+	payload, err := box.Open(nil, nil, sealed, t.binding(run, expires))
 	if err != nil {
 		return Offer{}, fmt.Errorf("the offer of run %s was changed: %w", run, err)
 	}
 	return Offer{Payload: payload, Expires: time.UnixMilli(expires)}, nil
 }
 
-func (s *Store) binding(run string, expires int64) []byte {
-	return fmt.Appendf(nil, "%s\n%s\n%d", s.options.Tenant, run, expires)
+func (t *Trail) binding(run string, expires int64) []byte {
+	return fmt.Appendf(nil, "%s\n%s\n%d", t.options.Tenant, run, expires)
 }
 
-func (s *Store) saveOffer(ctx context.Context, tx *sql.Tx, run string, offer Offer) error {
-	box, err := s.box()
+func (t *Trail) saveOffer(ctx context.Context, tx *sql.Tx, run string, offer Offer) error {
+	box, err := t.box()
 	if err != nil {
 		return err
 	}
@@ -67,27 +67,27 @@ func (s *Store) saveOffer(ctx context.Context, tx *sql.Tx, run string, offer Off
 	}
 	expires := offer.Expires.UnixMilli()
 	_, err = tx.ExecContext(ctx, "INSERT INTO offers VALUES (?, ?, ?, ?)",
-		run, s.options.Tenant, expires, box.Seal(nil, nil, offer.Payload, s.binding(run, expires)))
+		run, t.options.Tenant, expires, box.Seal(nil, nil, offer.Payload, t.binding(run, expires)))
 	return err
 }
 
-func (s *Store) spend(ctx context.Context, tx *sql.Tx, run, by string) error {
+func (t *Trail) spend(ctx context.Context, tx *sql.Tx, run, by string) error {
 	deleted, err := tx.ExecContext(ctx, "DELETE FROM offers WHERE run = ? AND tenant = ? AND expires > ?",
-		run, s.options.Tenant, time.Now().UnixMilli())
+		run, t.options.Tenant, time.Now().UnixMilli())
 	if err != nil {
 		return err
 	}
 	if n, err := deleted.RowsAffected(); n != 1 {
 		return errors.Join(ErrNoOffer, err)
 	}
-	return s.append(ctx, tx, kindSpent, run, spending{by})
+	return t.append(ctx, tx, kindSpent, run, spending{by})
 }
 
 // box returns the cipher for offers. Its key lies beside the database, so it
 // guards a copy of the database and not the folder.
-func (s *Store) box() (cipher.AEAD, error) {
+func (t *Trail) box() (cipher.AEAD, error) {
 	const keySize = 32
-	path := filepath.Join(s.dir, "offers.key")
+	path := filepath.Join(t.dir, "offers.key")
 	key, err := os.ReadFile(path)
 	// A key is first needed inside a write transaction, so no two processes race here.
 	if errors.Is(err, fs.ErrNotExist) || err == nil && len(key) != keySize {

@@ -1,0 +1,54 @@
+package trail
+
+import (
+	"context"
+	"database/sql"
+	"path/filepath"
+	"strings"
+)
+
+type trusting struct {
+	Path   string `json:"path"`
+	Digest string `json:"digest"`
+}
+
+// Trust pins the content of the policy file at path, in place of any earlier
+// pin. Nil content takes the trust away, and with it the offers of runs that had it.
+func (t *Trail) Trust(ctx context.Context, path string, content []byte) error {
+	pin := trusting{Path: strings.ToValidUTF8(path, "\ufffd")}
+	if content != nil {
+		pin.Digest = digest(content)
+	}
+	return t.write(ctx, func(tx *sql.Tx) error {
+		if _, err := tx.ExecContext(ctx, "INSERT OR REPLACE INTO trusted VALUES (?, ?, ?)", t.options.Tenant, path, pin.Digest); err != nil {
+			return err
+		}
+		if content == nil {
+			if _, err := tx.ExecContext(ctx, `DELETE FROM offers WHERE tenant = ?1 AND EXISTS (SELECT 1 FROM events
+				WHERE run = offers.run AND kind = 'start' AND instr(body ->> 'workspace' || '/', ?2 || '/') = 1)`,
+				t.options.Tenant, filepath.Dir(path)); err != nil {
+				return err
+			}
+		}
+		return t.append(ctx, tx, kindTrust, "", pin)
+	})
+}
+
+// Trusted reports whether this content is what was pinned for path.
+func (t *Trail) Trusted(ctx context.Context, path string, content []byte) (bool, error) {
+	var pinned string
+	err := t.read(ctx, func(tx *sql.Tx) error {
+		return optional(tx.QueryRowContext(ctx, "SELECT digest FROM trusted WHERE tenant = ? AND path = ?", t.options.Tenant, path).Scan(&pinned))
+	})
+	return pinned == digest(content), err
+}
+
+func (t *Trail) pins(ctx context.Context, tx *sql.Tx) (map[string]string, error) {
+	pins := map[string]string{}
+	return pins, each(ctx, tx, func(rows *sql.Rows) error {
+		var pin trusting
+		err := rows.Scan(&pin.Path, &pin.Digest)
+		pins[strings.ToValidUTF8(pin.Path, "\ufffd")] = pin.Digest // as an event's JSON has it
+		return err
+	}, "SELECT path, digest FROM trusted WHERE tenant = ? AND digest != ''", t.options.Tenant)
+}
