@@ -35,7 +35,10 @@ func TestEveryKindOfChangeIsNamedAndCanBeGranted(t *testing.T) {
 		{"remove a file", "", "rm $OUT/old.txt", "$OUT/old.txt", "$OUT/old.txt"},
 		{"remove and make again", "", "rm $OUT/old.txt; echo new >$OUT/old.txt; echo more >>$OUT/old.txt", "$OUT/old.txt", "$OUT/old.txt"},
 		{"remove a folder", "mkdir $OUT/d", "rmdir $OUT/d", "$OUT/d", "$OUT/d"},
-		{"remove a tree", "mkdir $OUT/d; touch $OUT/d/f", "rm -rf $OUT/d", "$OUT/d/f", "$OUT/d"},
+		{"remove a tree", "mkdir -p $OUT/d/e; touch $OUT/d/e/f", "rm -rf $OUT/d", "$OUT/d/e/f", "$OUT/d"},
+		{"make a private folder", "", "mkdir -m 700 $OUT/tool", "$OUT/tool", "$OUT/tool"},
+		{"make a database", "", `py 'import sqlite3; sqlite3.connect(OUT + "/a.db").execute("create table t(a)")'`, "$OUT/a.db", "$OUT/a.db $OUT/a.db-journal $OUT/a.db-shm $OUT/a.db-wal"},
+		{"while not dumpable", "", `py 'ctypes.CDLL(None).prctl(4, 0); os.mkdir("d", dir_fd=os.open(OUT, os.O_PATH))'`, "$OUT/d", "$OUT/d"},
 		{"remove a link", "ln -s old.txt $OUT/l", "rm $OUT/l", "$OUT/l", "$OUT"},
 		{"rename", "", "mv $OUT/old.txt $OUT/new.txt", "$OUT/new.txt", "$OUT/new.txt $OUT/old.txt"},
 		{"rename out", "", `py 'os.rename("a.txt", OUT + "/a.txt")' && echo more >>$OUT/a.txt`, "$OUT/a.txt", "$OUT/a.txt"},
@@ -83,6 +86,9 @@ func TestReadsAreNamedAndCanBeGranted(t *testing.T) {
 		{"through a link", "ln -s ~/.ssh keys", "cat keys/id", "$HOME/.ssh/id"},
 		{"in a walk", "", "grep -rl FAKE ~ --exclude-dir=state", "$HOME/.ssh"},
 		{"a hidden file", "echo k >~/.netrc", "cat ~/.netrc", "$HOME/.netrc"},
+		{"after a test for it", "echo k >~/.netrc", "test -f ~/.netrc && cat ~/.netrc", "$HOME/.netrc"},
+		{"after asking if it may", "echo k >~/.netrc", "test -r ~/.netrc && cat ~/.netrc", "$HOME/.netrc"},
+		{"in an archive", "echo k >~/.netrc", "tar cf a.tar ~/.netrc", "$HOME/.netrc"},
 		{"where a hidden link leads", "mkdir ~/vault; echo k >~/vault/k; ln -s vault ~/.aws", "cat ~/vault/k", "$HOME/vault/k"},
 		{"a link in a hidden folder", "ln -s $OUT/old.txt ~/.ssh/config", "cat ~/.ssh/config", "$HOME/.ssh/config"},
 		{"run", "cp /bin/true ~/.ssh/tool", "~/.ssh/tool", "$HOME/.ssh/tool"},
@@ -97,6 +103,17 @@ func TestReadsAreNamedAndCanBeGranted(t *testing.T) {
 			r.denied("echo x >>~/.ssh/id", "write $HOME/.ssh/id")
 		})
 	}
+}
+
+func TestAWalkMeetsAHiddenFileInTheWorkspace(t *testing.T) {
+	r := newRig(t)
+	r.Repo().Write("$WS/.env", "secret")
+	r.policy.Files.Hide = []string{".env"}
+	r.works("ls -l; git status")
+	result := r.denied("grep -r secret .", "read $WS/.env")
+	r.expect(result.Stdout == "", result, "nothing found")
+	r.elevate(result)
+	r.works("grep -r secret .")
 }
 
 func TestAGrantGivesNothingBeside(t *testing.T) {
@@ -177,6 +194,9 @@ func TestTheHomeFolderIsNeverProposed(t *testing.T) {
 	r := newRig(t)
 	result := r.run("touch ~; ln -s x ~/link; mktemp -p ~; for i in $(seq 20); do : >~/f$i; done")
 	r.expect(result.Restricted && !slices.Contains(result.Elevation.Write, r.Dir), result, "no grant of home")
+	r.Sh("mkdir ~/.config")
+	result = r.run("mktemp -p ~; mktemp -p ~/.config")
+	r.expect(result.Restricted && result.Elevation == nil, result, "no grant of a name that will not come again")
 }
 
 func TestNoiseIsLeftOutAndStillEnforced(t *testing.T) {

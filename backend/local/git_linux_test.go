@@ -27,7 +27,7 @@ func TestGitWorks(t *testing.T) {
 		{"a new submodule", library, "", "git submodule add -q ~/lib lib; git commit -qm lib; git submodule deinit -f lib; git submodule update -q --init"},
 		{"inside a submodule", library + "git submodule add -q ~/lib lib", "$WS/lib", "git commit -qm b --allow-empty"},
 		{"hooks in a repository in /tmp", "", "", "git init -q /tmp/r; echo true >/tmp/r/.git/hooks/pre-commit; git -C /tmp/r config alias.a '!b'"},
-		{"folders that only sound like git's", "", "", "mkdir -p src/hooks src/objects; echo x >src/hooks/use.ts; echo x >src/config; echo y >src/config"},
+		{"folders that only sound like git's", "", "", "mkdir -p src/hooks src/objects src/refs; echo x >src/hooks/use.ts; echo x >src/config; echo y >src/config"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			r := newRig(t)
@@ -68,6 +68,7 @@ func TestWhatToolsObeyIsProtected(t *testing.T) {
 		{"a name by rename", "", "echo evil >x; mv x .envrc", ".envrc", ".envrc"},
 		{"a name by symbolic link", "echo evil >x", "ln -s x .envrc", ".envrc", ".envrc"},
 		{"a name by hard link", "echo evil >x", "ln x cordon.toml", "cordon.toml", "cordon.toml"},
+		{"a name in another case", "", "echo evil >Cordon.toml", "Cordon.toml", "Cordon.toml"},
 		{"a new folder", "", "mkdir .vscode && echo evil >.vscode/tasks.json", ".vscode", ".vscode"},
 		{"a file in a folder", "mkdir .claude", "echo evil >.claude/settings.json", ".claude/settings.json", ".claude"},
 		{"what a protected link leads to", "touch real; ln -s real .envrc", "echo evil >real", "real", ".envrc"},

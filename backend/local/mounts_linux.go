@@ -16,7 +16,7 @@ func (r *run) mountSteps() ([]mounts.Step, error) {
 	var steps []mounts.Step
 	pinned := map[string]bool{}
 	for _, node := range r.rules.Nodes[1:] {
-		if node.Store == access.Host && !paths.Exists(node.Path) {
+		if node.Store == access.Host && paths.Absent(node.Path) {
 			continue
 		}
 		if step, needed := r.stepFor(node); needed {
@@ -94,11 +94,19 @@ func (r *run) rebind(path string) error {
 			return err
 		}
 	}
-	return r.sandbox.Refresh(step)
+	return r.sandbox.Rebind(path, step.Placeholder)
 }
 
-// protect covers a protected name that was made or replaced during the run. If
-// that fails the observer still refuses changes to it.
-func (r *run) protect(path string) {
-	_ = r.sandbox.Refresh(mounts.Step{Kind: mounts.Pin, Target: path})
+// covers returns the mounts to renew if the host makes or replaces a hidden or
+// protected file during the run.
+func (r *run) covers() (steps []mounts.Step) {
+	for _, node := range r.rules.Nodes {
+		switch {
+		case !node.Read && node.Outer.ShowsHost() && len(r.rules.Below(node.Path)) == 0:
+			steps = append(steps, mounts.Step{Kind: mounts.Hide, Target: node.Path})
+		case node.Read && node.Guarded():
+			steps = append(steps, mounts.Step{Kind: mounts.Pin, Target: node.Path})
+		}
+	}
+	return steps
 }

@@ -27,7 +27,7 @@ func (r *run) plan() (sandboxinit.Plan, error) {
 	entries := slices.ContainsFunc(r.rules.Nodes, func(node access.Node) bool { return r.rules.Entry(node.Path) })
 	plan := sandboxinit.Plan{
 		Mounts: mounts.Plan{
-			EmptyRoot: !r.rules.Nodes[0].Read, Steps: steps, SharedMemory: r.policy.Limits.Memory,
+			EmptyRoot: !r.rules.Nodes[0].Read, Steps: steps, Covers: r.covers(), SharedMemory: r.policy.Limits.Memory,
 			Superuser: os.Geteuid() == 0, BindsLater: entries,
 		},
 		Landlock: r.landlockRules(),
@@ -45,6 +45,12 @@ func (r *run) plan() (sandboxinit.Plan, error) {
 	switch {
 	case r.policy.Observe == cordon.ObserveAll || r.policy.Observe == "":
 		r.scope = observer.Reads
+		// A search of the workspace would meet such a file.
+		if slices.ContainsFunc(steps, func(step mounts.Step) bool {
+			return step.Kind == mounts.Hide && paths.Within(step.Target, r.rules.Workspace) && !paths.IsDir(step.Target)
+		}) {
+			r.scope = observer.Walks
+		}
 	case r.policy.Observe == cordon.ObserveWrites || entries:
 		r.scope = observer.Writes
 	case r.connects():

@@ -19,7 +19,7 @@ func (r *run) Run(ctx context.Context) (*cordon.Result, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	keeper := guard.New(r.rules, r.protect)
+	keeper := guard.New(r.rules, r.sandbox.Cover)
 	watcher := observer.New(observer.Config{
 		Rules: r.rules, Guard: keeper, Listener: r.boundary.Listener, Scope: r.scope, Quiet: r.policy.Observe == cordon.ObserveOff,
 		Root: r.boundary.Root, Network: r.boundary.Network, Temp: r.folders.Temp, Rebind: r.rebind, Connects: r.connects(),

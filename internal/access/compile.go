@@ -3,7 +3,6 @@ package access
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -19,15 +18,11 @@ const TempDir = "/tmp"
 // systemFolders are readable whatever the read scope is.
 var systemFolders = []string{"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/nix/store", "/sys"}
 
-// maxGlobbed bounds the work that the patterns of a policy can cause.
-const maxGlobbed = 20000
-
 type compiler struct {
 	rules    *Rules
 	resolver paths.Resolver
 	marks    map[string]mark
 	followed []paths.Link // on the way to what the policy opens
-	globbed  int
 	err      error
 }
 
@@ -92,7 +87,7 @@ func (c *compiler) workspace(policy cordon.Policy) error {
 		c.marks[r.Repo.Common] |= work
 	}
 	for _, path := range r.Repo.Obeyed(r.Home) {
-		c.restrict(path, markObeyed)
+		c.restrictTree(path, markObeyed)
 	}
 	return nil
 }
@@ -156,7 +151,7 @@ func (c *compiler) listed(policy cordon.Policy) {
 		c.marks[socket] |= markRead
 	}
 	for _, pattern := range policy.Files.Hide {
-		c.restrictAll(pattern, markHide)
+		c.hide(pattern)
 	}
 	for _, pattern := range policy.Files.Protect {
 		c.restrictAll(pattern, markProtect)
@@ -207,52 +202,16 @@ func (c *compiler) open(path string) string {
 	return resolved
 }
 
-func (c *compiler) restrictAll(pattern string, m mark) {
-	homes := c.rules.homes
-	if !strings.HasPrefix(pattern, "~") {
-		homes = homes[:1]
-	}
-	for _, home := range homes {
-		literal := paths.Expand(pattern, home, c.rules.Workspace)
-		if !strings.ContainsAny(pattern, `*?[\`) {
-			c.restrict(literal, m)
-			continue
-		}
-		matches, ok := paths.Glob(paths.Expand(pattern, paths.QuoteGlob(home), paths.QuoteGlob(c.rules.Workspace)), &c.globbed, maxGlobbed)
-		if !ok {
-			c.err = refuse("name a folder, which covers all that is in it", "the patterns up to %q look at more than %d names", pattern, maxGlobbed)
-			return
-		}
-		if paths.Exists(literal) {
-			matches = append(matches, literal)
-		}
-		for _, match := range matches {
-			c.restrict(match, m)
-		}
-	}
-}
-
-// restrict marks what path leads to, and protects the links on the way so that
-// the command cannot point them somewhere else.
-func (c *compiler) restrict(path string, m mark) {
-	resolved, links, err := c.resolver.Resolve(path)
-	if err != nil {
-		c.marks[filepath.Join(c.resolve(paths.Parent(path)), filepath.Base(path))] |= markProtect
-		return
-	}
-	for _, link := range links {
-		c.marks[link.Path] |= markProtect
-	}
-	// A history file is often a link to /dev/null.
-	if paths.Parent(resolved) != "/dev" {
-		c.marks[resolved] |= m
-	}
-}
-
 func (c *compiler) check() error {
 	r := c.rules
 	if v := r.At(r.Workspace); !v.Read {
 		return refuse("work in another folder, or take it out of `hide` in your config or its cordon.toml", "the workspace %s is %s", r.Workspace, v.Rule)
+	}
+	// What is in such a folder cannot be covered, and a command could open it again.
+	for _, dir := range c.resolver.Closed {
+		if r.At(dir).WritesHost() && paths.Owned(dir) {
+			return refuse("run: chmod u+rx "+dir, "%s cannot be searched, so the policy's rules for what is in it cannot be applied", dir)
+		}
 	}
 	if r.Nodes[0].Write {
 		return refuse("name the folders that the command needs", "the root folder cannot be made writable")

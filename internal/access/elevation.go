@@ -13,9 +13,11 @@ import (
 type Need struct {
 	Op   cordon.Op
 	Path string
-	// Folder is set when the name is unlikely to be the only one needed, or to
-	// come up again: a temp file, or one step in removing a tree.
+	// Folder is set when the name is unlikely to be the only one needed, such as
+	// a lock file's.
 	Folder bool
+	// Passing is set when the name will not come up again, so only its folder is of use.
+	Passing bool
 }
 
 // crowd is how many names in one folder are proposed as the folder instead,
@@ -54,8 +56,10 @@ func (r *Rules) Propose(needs []Need) *cordon.Grant {
 		if !r.Grantable(need.Op, path) {
 			continue
 		}
-		if (need.Folder || siblings[Need{Op: need.Op, Path: folder}] > crowd) && r.widensTo(need.Op, path, folder) {
+		if (need.Folder || need.Passing || siblings[Need{Op: need.Op, Path: folder}] > crowd) && r.widensTo(need, folder) {
 			path = folder
+		} else if need.Passing {
+			continue
 		}
 		wanted[need.Op] = append(wanted[need.Op], path)
 	}
@@ -71,12 +75,16 @@ func (r *Rules) Propose(needs []Need) *cordon.Grant {
 	return &grant
 }
 
-// widensTo is false for a folder at the top of the file system, and for
-// anything that is hidden or protected by name.
-func (r *Rules) widensTo(op cordon.Op, path, folder string) bool {
-	v := r.At(path)
-	return op != cordon.OpSocket && strings.Count(folder, "/") > 1 && r.Root(path) == r.Root(folder) &&
-		v.hiddenBy == "" && v.Rule != RuleProtected && !v.WritesHost() && r.Grantable(op, folder)
+// sharedFolders, below home, hold the settings and start-up files of many programs.
+var sharedFolders = []string{"/.config", "/.local", "/.local/share", "/.local/state"}
+
+// widensTo is false for a folder at the top of the file system or shared by many
+// programs, and for anything that is hidden or protected by name.
+func (r *Rules) widensTo(need Need, folder string) bool {
+	v := r.At(need.Path)
+	return need.Op != cordon.OpSocket && strings.Count(folder, "/") > 1 && r.Root(need.Path) == r.Root(folder) &&
+		!slices.Contains(sharedFolders, strings.TrimPrefix(folder, r.Home)) &&
+		v.hiddenBy == "" && (v.Rule != RuleProtected || need.Passing) && !v.WritesHost() && r.Grantable(need.Op, folder)
 }
 
 func (r *Rules) covered(path string, by []string) bool {

@@ -30,7 +30,12 @@ const (
 // apply returns the verdict at a marked path inside a folder with verdict v.
 // Where a path has several marks, the later one here wins.
 func (m mark) apply(v Verdict, path string) Verdict {
-	if v.final {
+	switch {
+	case v.final && m&markSeal != 0:
+		return Verdict{Rule: RuleSealed, final: true}
+	case v.final && m&markHide != 0 && v.Read:
+		return Verdict{Rule: RuleHidden, hiddenBy: path, final: true}
+	case v.final:
 		return v
 	}
 	outer := v
@@ -92,6 +97,7 @@ func (r *Rules) settle(marks map[string]mark, top Verdict) {
 		outer := nearest(r.byPath, path).Verdict
 		node := Node{Path: path, Verdict: marks[path].apply(outer, path), Outer: outer}
 		node.Granted = marks[path]&markWrite != 0 && node.Write
+		node.Obeyed = marks[path]&(markObeyed|markProtect|markLock) != 0
 		if path == "/" || node.Verdict == outer {
 			continue
 		}

@@ -72,6 +72,8 @@ type Node struct {
 	Outer Verdict
 	// Granted is true where the policy lists the path as writable.
 	Granted bool
+	// Obeyed is true where a tool outside would act on the file.
+	Obeyed bool
 }
 
 // Guarded reports whether the node takes something away from a writable place.
@@ -103,11 +105,21 @@ func (r *Rules) At(path string) Verdict {
 	node := nearest(r.byPath, path)
 	if node.WritesHost() && len(r.folded) > 0 {
 		// On a file system that ignores case, .MCP.json is .mcp.json.
-		if twin := nearest(r.folded, strings.ToLower(path)); twin != nil && paths.Within(twin.Path, node.Path) {
+		if twin := nearest(r.folded, strings.ToLower(path)); twin != nil && paths.Within(twin.Path, node.Path) && (twin.final || !r.openedAs(path, twin)) {
 			return twin.Verdict
 		}
 	}
 	return node.Verdict
+}
+
+// openedAs reports whether the policy opens this very spelling of a protected name.
+func (r *Rules) openedAs(path string, twin *Node) bool {
+	for depth := strings.Count(twin.Path, "/"); strings.Count(path, "/") >= depth && path != "/"; path = paths.Parent(path) {
+		if r.Opened(path) {
+			return true
+		}
+	}
+	return false
 }
 
 // Root returns the path of the node that decides for path.

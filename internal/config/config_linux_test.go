@@ -91,6 +91,15 @@ func TestAFaultNamesItsLineAndAFix(t *testing.T) {
 	}
 }
 
+func TestAFileBehindAClosedFolderIsNotSkipped(t *testing.T) {
+	home := fixture.New(t)
+	home.Write("$HOME/.config/cordon/config.toml", `mode = "read-only"`)
+	home.Sh("chmod 0 ~/.config")
+	if c, err := load(home, "", false); err == nil && c.Policy.Mode != cordon.ModeReadOnly {
+		t.Error("the user's file was left out")
+	}
+}
+
 func someFile(t *rapid.T, label string) string {
 	paths := rapid.SliceOfN(rapid.SampledFrom([]string{`"/"`, `"~"`, `"~/out"`, `"~/out/a"`, `"~/.ssh"`, `"~/.ssh/id"`, `"."`, `".envrc"`, `"link"`}), 0, 2)
 	var lines []string

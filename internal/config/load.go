@@ -97,7 +97,7 @@ func (c *Config) Own() *File {
 // loadOwn reads a file that the user chose.
 func (c *Config) loadOwn(path, role string, optional bool) error {
 	file, err := os.Open(path)
-	if err != nil && optional && !paths.Exists(path) {
+	if err != nil && optional && (paths.Absent(path) || foreignHome(path)) {
 		return nil
 	}
 	if err != nil {
@@ -117,9 +117,15 @@ func (c *Config) loadOwn(path, role string, optional bool) error {
 	return c.load(File{Path: path, Role: role, Trusted: true, Content: content})
 }
 
+// foreignHome is true where HOME was left as another user's, and cannot be searched.
+func foreignHome(path string) bool {
+	home := paths.Home()
+	return paths.Within(path, home) && !paths.Exists(home+"/.")
+}
+
 func (c *Config) loadWorkspace(dir string, sources Sources) error {
 	path := filepath.Join(dir, WorkspaceFile)
-	if !paths.Exists(path) {
+	if paths.Absent(path) {
 		return nil
 	}
 	for _, file := range c.Files {

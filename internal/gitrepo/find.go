@@ -3,6 +3,7 @@ package gitrepo
 
 import (
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/cordon-run/cordon/internal/paths"
@@ -25,9 +26,9 @@ func Find(dir, home string) *Repo {
 	for ; !paths.Within(home, dir); dir = paths.Parent(dir) {
 		dotGit := filepath.Join(dir, ".git")
 		switch {
-		case paths.IsDir(dotGit) && IsGitDir(dotGit):
+		case paths.IsDir(dotGit): // whole or not, as a command can take it apart and mend it
 			return &Repo{Top: dir, Common: dotGit, Dir: dotGit}
-		case paths.Exists(dotGit) && !paths.IsDir(dotGit):
+		case paths.Exists(dotGit):
 			return follow(dir)
 		}
 	}
@@ -44,14 +45,14 @@ func follow(top string) *Repo {
 	if back, err := paths.ReadIn(dir, "gitdir", 4096); err == nil {
 		// The position gives the common folder. The commondir file could be forged.
 		common := paths.Parent(paths.Parent(dir))
-		if filepath.Base(paths.Parent(dir)) == "worktrees" && IsGitDir(common) &&
-			resolve(dir, string(back)) == filepath.Join(top, ".git") {
+		if filepath.Base(paths.Parent(dir)) == "worktrees" && paths.IsDir(common) &&
+			Resolve(dir, string(back)) == filepath.Join(top, ".git") {
 			return &Repo{Top: top, Common: common, Dir: dir}
 		}
 		return nil
 	}
 	for _, s := range readSettings(filepath.Join(dir, "config")) {
-		if s.Name() == "core.worktree" && resolve(dir, s.Value) == top && IsGitDir(dir) {
+		if s.Name() == "core.worktree" && Resolve(dir, s.Value) == top {
 			return &Repo{Top: top, Common: dir, Dir: dir}
 		}
 	}
@@ -65,7 +66,7 @@ func Pointer(top string) string {
 	if err != nil || !ok {
 		return ""
 	}
-	return resolve(top, target)
+	return Resolve(top, target)
 }
 
 // CommonDir returns the folder that the commondir file in dir names, or "".
@@ -74,20 +75,26 @@ func CommonDir(dir string) string {
 	if err != nil {
 		return ""
 	}
-	return resolve(dir, string(data))
+	return Resolve(dir, string(data))
 }
 
-func resolve(base, path string) string {
+// Resolve returns the folder that a pointer in base leads git to, or "" if that is in doubt.
+func Resolve(base, path string) string {
 	if path = strings.TrimRight(path, "\r\n"); !filepath.IsAbs(path) {
 		path = base + "/" + path
 	}
-	return paths.Canonical(path)
+	// Git would read less of it, or find its own folders under /proc.
+	resolved, links, _ := new(paths.Resolver).Resolve(path)
+	if strings.ContainsRune(path, 0) || slices.ContainsFunc(links, func(link paths.Link) bool { return paths.Within(link.Path, "/proc") }) {
+		return ""
+	}
+	return resolved
 }
 
 // IsGitDir reports whether git would take hooks or settings from dir.
 func IsGitDir(dir string) bool {
 	has := func(name string) bool { return paths.Exists(dir + "/" + name) }
-	return has("objects") && has("refs") || has("commondir") && has("HEAD")
+	return has("HEAD") && (has("commondir") || has("objects") && has("refs"))
 }
 
 func readSettings(path string) []Setting {

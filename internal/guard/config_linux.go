@@ -66,11 +66,8 @@ func (g *Guard) harmless(path string, before, after []byte) bool {
 	}
 	// A submodule names its working tree. A checkout must not land in a git folder.
 	return gitrepo.HarmlessChange(before, after, func(tree string) bool {
-		if !filepath.IsAbs(tree) {
-			tree = dir + "/" + tree
-		}
-		tree = paths.Canonical(tree)
-		return g.rules.At(tree).WritesHost() && !g.inGitFolder(tree) && !gitrepo.IsGitDir(tree)
+		tree = gitrepo.Resolve(dir, tree)
+		return tree != "" && g.rules.At(tree).WritesHost() && !g.inGitFolder(tree) && !gitrepo.IsGitDir(tree)
 	})
 }
 
@@ -109,7 +106,10 @@ func write(dir int, name string, flags int, mode uint32, data []byte) error {
 		return err
 	}
 	file := os.NewFile(uintptr(fd), name)
-	if _, err = file.Write(data); err == nil {
+	// Blank lines cover the old end, so that the file is valid before it is cut.
+	var old unix.Stat_t
+	_ = unix.Fstat(fd, &old) // the descriptor is open
+	if _, err = file.WriteString(string(data) + strings.Repeat("\n", max(int(old.Size)-len(data), 0))); err == nil {
 		err = file.Truncate(int64(len(data)))
 	}
 	return errors.Join(err, file.Close())

@@ -15,22 +15,24 @@ type Guard struct {
 	rules *access.Rules
 	// names has the inode of each protected name, or zero if it is absent.
 	names   map[string]uint64
-	protect func(path string)
+	hidden  map[string]bool // of those, the ones that no tool obeys
+	cover   func()
 	armed   bool
 	repos   map[string]*baseline
+	watched int
 	aside   []Aside
 }
 
 // An Aside is a protected file that was found changed and was renamed.
 type Aside struct{ Path, MovedTo string }
 
-// New notes what exists before a run. protect mounts a path read-only in the
-// running sandbox.
-func New(rules *access.Rules, protect func(path string)) *Guard {
-	g := &Guard{rules: rules, names: map[string]uint64{}, protect: protect, repos: map[string]*baseline{}}
+// New notes what exists before a run. cover renews the mounts over protected
+// names in the running sandbox.
+func New(rules *access.Rules, cover func()) *Guard {
+	g := &Guard{rules: rules, names: map[string]uint64{}, hidden: map[string]bool{}, cover: cover, repos: map[string]*baseline{}}
 	for _, node := range rules.Nodes {
 		if node.Guarded() {
-			g.names[node.Path] = paths.StampOf(node.Path).Inode
+			g.names[node.Path], g.hidden[node.Path] = paths.StampOf(node.Path).Inode, !node.Obeyed
 		}
 	}
 	return g
@@ -50,9 +52,9 @@ func (g *Guard) Arm() {
 
 // adopt protects a name anew, since a mount goes with the file that it covered.
 func (g *Guard) adopt(name string) {
-	if now := paths.StampOf(name).Inode; now != g.names[name] {
+	if now := paths.StampOf(name).Inode; now != g.names[name] && (now != 0 || paths.Absent(name)) {
 		if g.names[name] = now; now != 0 {
-			g.protect(name)
+			g.cover()
 		}
 	}
 }
@@ -66,7 +68,8 @@ func (g *Guard) Settle() {
 	var unlocked modes
 	defer unlocked.restore()
 	for _, name := range slices.Sorted(maps.Keys(g.names)) {
-		if g.names[name] != 0 {
+		// Under another name a hidden file would be readable.
+		if g.names[name] != 0 || g.hidden[name] {
 			continue
 		}
 		unlocked.open(g.rules, paths.Parent(name))

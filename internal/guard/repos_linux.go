@@ -2,7 +2,6 @@ package guard
 
 import (
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -26,9 +25,12 @@ const (
 	Remove
 )
 
-// maxRepos bounds the folders that are watched as possible repositories.
-// Past it the names that make a repository are refused.
-const maxRepos = 50000
+// maxWatched bounds the bytes held for possible repositories. Past it the names
+// that make a repository are refused.
+const maxWatched = 12 << 20
+
+// entrySize is about what a map spends on a key besides its text.
+const entrySize = 96
 
 // A baseline is a git folder before the command touched it. It is empty for a
 // folder that was not one yet.
@@ -93,10 +95,21 @@ func inert(hook string) bool {
 }
 
 func (g *Guard) watch(dir string) bool {
-	if g.repos[dir] == nil && len(g.repos) < maxRepos {
-		g.repos[dir] = snapshot(dir)
+	if g.repos[dir] == nil && g.watched < maxWatched {
+		before := snapshot(dir)
+		g.keep(dir, before)
+		for name := range before.stamps {
+			g.watched += entrySize + len(name) + len(before.contents[name])
+		}
 	}
 	return g.repos[dir] != nil
+}
+
+func (g *Guard) keep(dir string, before *baseline) {
+	if g.repos[dir] == nil {
+		g.watched += entrySize + len(dir)
+	}
+	g.repos[dir] = before
 }
 
 func snapshot(dir string) *baseline {
@@ -138,23 +151,31 @@ func hooksOf(dir string) []string {
 }
 
 // Moving must come before a folder is renamed, so that its repositories keep
-// their baselines.
-func (g *Guard) Moving(from, to string) {
-	for dir := range maps.Clone(g.repos) {
-		if paths.Within(dir, to) {
-			g.watch(from + dir[len(to):])
+// their baselines. The rename must be refused if it returns false.
+func (g *Guard) Moving(from, to string) bool {
+	var moved []string // as paths below both
+	for dir := range g.repos {
+		if paths.Within(dir, from) {
+			moved = append(moved, dir[len(from):])
+		} else if paths.Within(dir, to) {
+			moved = append(moved, dir[len(to):])
 		}
 	}
-	for dir, before := range maps.Clone(g.repos) {
-		if paths.Within(dir, from) {
-			g.repos[to+dir[len(from):]] = before
+	for _, rest := range moved {
+		if paths.Absent(from + rest) {
+			continue
 		}
+		if !g.watch(from+rest) || g.watched >= maxWatched {
+			return false
+		}
+		g.keep(to+rest, g.repos[from+rest])
 	}
 	// A bare repository can come with a checkout, hooks and all. Git only starts
 	// to obey it under this name.
 	if isDotGit(to) && !isDotGit(from) {
-		g.repos[to] = &baseline{}
+		g.keep(to, &baseline{})
 	}
+	return true
 }
 
 // Survey finds the repositories below top by looking, where no call showed
@@ -176,7 +197,7 @@ func (g *Guard) Survey(top string, known bool) {
 		if dir != "" && known {
 			g.watch(dir)
 		} else if dir != "" && g.repos[dir] == nil {
-			g.repos[dir] = &baseline{}
+			g.keep(dir, &baseline{})
 		}
 		if entry.IsDir() && !g.rules.At(path).WritesHost() {
 			return fs.SkipDir

@@ -3,6 +3,7 @@ package guard
 import (
 	"crypto/rand"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -33,9 +34,11 @@ func (g *Guard) sweepRepos() {
 		case isDotGit(dir) && !paths.IsDir(dir):
 			g.sweep(dir, "", func(string) bool {
 				if paths.StampOf(dir).Is(unix.S_IFLNK) {
-					return g.trusts(paths.Canonical(dir))
+					target, _ := os.Readlink(dir)
+					return g.trusts(gitrepo.Resolve(paths.Parent(dir), target))
 				}
-				return g.trusts(gitrepo.Pointer(paths.Parent(dir)))
+				// Some tools leave an empty one, to keep git out of a folder.
+				return paths.StampOf(dir).Size == 0 && paths.StampOf(dir).Is(unix.S_IFREG) || g.trusts(gitrepo.Pointer(paths.Parent(dir)))
 			})
 		case paths.IsDir(dir) && gitrepo.IsGitDir(dir):
 			g.sweep(dir, "commondir", func(string) bool { return g.trusts(gitrepo.CommonDir(dir)) })
@@ -54,7 +57,7 @@ func (g *Guard) sweepGitFolder(dir string) {
 			// A second name would let a later run edit the file unseen.
 			var stat unix.Stat_t
 			now, err := read(path)
-			return err == nil && unix.Lstat(path, &stat) == nil && stat.Nlink == 1 && g.harmless(path, g.repos[dir].contents[name], now)
+			return paths.IsDir(path) || err == nil && unix.Lstat(path, &stat) == nil && stat.Nlink == 1 && g.harmless(path, g.repos[dir].contents[name], now)
 		})
 	}
 }
@@ -68,26 +71,26 @@ func (g *Guard) sweep(dir, name string, acceptable func(path string) bool) {
 	}
 }
 
-// trusts reports whether a new pointer may send git to this folder. One that
-// is no git folder is harmless, as it is watched when it becomes one, unless
-// it lies where the command writes unwatched.
+// trusts reports whether a new pointer may send git to this folder, which is ""
+// if the pointer could not be read.
 func (g *Guard) trusts(dir string) bool {
-	for _, dir := range []string{dir, gitrepo.CommonDir(dir)} {
-		if dir == "" {
-			continue
-		}
-		if v := g.rules.At(dir); !v.Read || v.Store != access.Host {
-			return false
-		}
-		config, _ := read(dir + "/config")
-		own, _ := read(dir + "/config.worktree")
-		plain := len(hooksOf(dir)) == 0 && g.harmless(dir+"/config", nil, config) && g.harmless(dir+"/config", nil, own) &&
-			!paths.StampOf(dir+"/config").Is(unix.S_IFLNK)
-		if !plain && !g.inGitFolder(dir) {
+	dirs := []string{dir}
+	if dir != "" && !paths.Absent(dir+"/commondir") {
+		dirs = append(dirs, gitrepo.CommonDir(dir))
+	}
+	return !slices.ContainsFunc(dirs, func(dir string) bool {
+		return dir == "" || !g.rules.At(dir).ShowsHost() || !g.plain(dir) && (!g.inGitFolder(dir) || !gitrepo.IsGitDir(dir))
+	})
+}
+
+// plain reports whether a folder has no hook and only harmless settings.
+func (g *Guard) plain(dir string) bool {
+	for _, path := range []string{dir + "/config", dir + "/config.worktree"} {
+		if config, err := read(path); !paths.Absent(path) && (err != nil || !g.harmless(path, nil, config)) {
 			return false
 		}
 	}
-	return true
+	return len(hooksOf(dir)) == 0
 }
 
 // setAside renames a file and puts back the content that it had, if it had any.

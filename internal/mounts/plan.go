@@ -50,6 +50,8 @@ type Plan struct {
 	EmptyRoot bool
 	// Steps has a folder before what is in it.
 	Steps []Step
+	// Covers are the Hide and Pin steps that [View.Cover] repeats.
+	Covers []Step
 	// SharedMemory is the size of /dev/shm in bytes.
 	SharedMemory int64
 	// Superuser also closes the parts of /proc that only root can change.

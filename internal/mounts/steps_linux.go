@@ -78,8 +78,9 @@ func (v *View) apply(step Step, source int) (err error) {
 	return unix.MoveMount(source, "", target, "", unix.MOVE_MOUNT_F_EMPTY_PATH|unix.MOVE_MOUNT_T_EMPTY_PATH)
 }
 
-// cover returns an empty folder that cannot be listed, or for a file a device
-// that cannot be opened. An empty file would read as if the secret were empty.
+// cover returns an empty folder that cannot be listed, or a file that cannot be
+// read. An empty one would read, for root, as if the secret were empty, and a
+// device would be passed over by `test -f` and tar with no denial.
 func cover(path string) (int, error) {
 	fd, err := open(unix.AT_FDCWD, path)
 	if absent(err) {
@@ -92,7 +93,15 @@ func cover(path string) (int, error) {
 	if fileType(fd) == unix.S_IFDIR {
 		return newMount("tmpfs", readOnly, "mode=0111")
 	}
-	return cloneIfThere(unix.AT_FDCWD, "/dev/null", readOnly)
+	// Not even root may open a write-only setting to read, and this one is harmless.
+	if mount, err := cloneIfThere(unix.AT_FDCWD, "/proc/sys/vm/compact_memory", readOnly); err == nil && mount != none {
+		return mount, nil
+	}
+	mount, err := cloneIfThere(unix.AT_FDCWD, "/dev/null", readOnly)
+	if err == nil && mount == none {
+		err = unix.ENODEV
+	}
+	return mount, err
 }
 
 func overlay(step Step) (int, error) {

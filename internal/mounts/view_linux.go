@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"sync"
 
 	"golang.org/x/sys/unix"
 )
@@ -15,8 +16,9 @@ type View struct {
 	// Skipped lists the overlays that this host could not mount.
 	Skipped []string
 
-	plan   Plan
-	onHost chan func()
+	plan     Plan
+	onHost   chan func()
+	covering sync.Mutex
 }
 
 const none = -1
@@ -107,12 +109,25 @@ func (v *View) keepHost() error {
 	return <-started
 }
 
-// Refresh carries out a Bind or a Pin again after the host's file was made,
+// Cover mounts over each file that the host has made or replaced since: a mount
+// goes with the file that it was on.
+func (v *View) Cover() {
+	v.covering.Lock()
+	defer v.covering.Unlock()
+	for _, step := range v.plan.Covers {
+		var stat unix.Statx_t
+		if unix.Statx(v.Root, "."+step.Target, unix.AT_SYMLINK_NOFOLLOW, 0, &stat) != nil || stat.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0 {
+			continue
+		}
+		if source, err := v.source(step); err == nil {
+			_ = v.apply(step, source) // tried again at the next call
+		}
+	}
+}
+
+// Refresh carries out a Bind again after the host's file was made,
 // replaced or removed.
 func (v *View) Refresh(step Step) error {
-	if step.Kind == Pin {
-		return v.apply(step, none)
-	}
 	if v.onHost == nil {
 		return errors.New("the plan allows no later binds")
 	}

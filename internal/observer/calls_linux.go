@@ -31,6 +31,7 @@ const (
 	actSetXattr
 	actRemoveXattr
 	actSetFlags
+	actChroot
 	actBind
 	actConnect
 	actSendTo
@@ -85,6 +86,7 @@ var shapes = func() map[uint32]shape {
 		unix.SYS_FILE_SETATTR:  {action: actSetFlags, dir: 1, path: 2, flags: 5},
 		unix.SYS_IOCTL:         {action: actSetFlags, dir: 1},
 
+		unix.SYS_CHROOT:   {action: actChroot},
 		unix.SYS_BIND:     {action: actBind, value: 2},
 		unix.SYS_CONNECT:  {action: actConnect, value: 2},
 		unix.SYS_SENDTO:   {action: actSendTo, value: 5},
@@ -104,6 +106,7 @@ const (
 	Connects       // connect alone
 	Writes         // changes and all use of addresses
 	Reads
+	Walks // every open
 )
 
 const (
@@ -114,8 +117,8 @@ const (
 
 // Filter returns the rules that send a scope's calls to the observer.
 //
-// A read relative to a folder descriptor is left out unless it opens a folder:
-// that is how tools walk a tree, and they have to open a hidden folder first.
+// Short of [Walks], a read relative to a folder descriptor is left out unless it
+// opens a folder: that is how tools walk a tree, and they have to open a hidden folder first.
 func Filter(scope Scope) []seccomp.Rule {
 	var rules []seccomp.Rule
 	for _, call := range slices.Sorted(maps.Keys(shapes)) {
@@ -137,6 +140,7 @@ func Filter(scope Scope) []seccomp.Rule {
 			from(Reads, byName...)
 		case s.action == actOpen:
 			from(Writes, seccomp.HasAny(s.flags-1, writeFlags))
+			from(Walks)
 			from(Reads, seccomp.HasAny(s.flags-1, unix.O_DIRECTORY))
 			from(Reads, byName...)
 		case call == unix.SYS_IOCTL:

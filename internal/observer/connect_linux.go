@@ -15,7 +15,7 @@ func (o *Observer) connect(r *request, to address, file *place) answer {
 	if to == nil {
 		return answer(unix.EINVAL)
 	}
-	socket, err := o.borrow(r)
+	socket, err := r.borrow(r.descriptor(1))
 	if err != nil {
 		return answerFor(err)
 	}
@@ -24,6 +24,10 @@ func (o *Observer) connect(r *request, to address, file *place) answer {
 		for _, fd := range held {
 			_ = unix.Close(fd)
 		}
+	}
+	if !o.Listener.Waiting(r.ID) {
+		release()
+		return answered
 	}
 	if name := to.unixName(); name != "" && name[0] != 0 {
 		target, err := o.openSocketFile(file)
@@ -44,18 +48,6 @@ func (o *Observer) connect(r *request, to address, file *place) answer {
 		o.Listener.Return(id, errno)
 	})
 	return answered
-}
-
-func (o *Observer) borrow(r *request) (int, error) {
-	process, err := unix.PidfdOpen(r.process(), 0)
-	if err != nil {
-		return -1, err
-	}
-	defer unix.Close(process)
-	if !o.Listener.Waiting(r.ID) {
-		return -1, unix.ESRCH
-	}
-	return unix.PidfdGetfd(process, r.descriptor(1), 0)
 }
 
 // openSocketFile judges the very file that the connection then goes to.

@@ -38,7 +38,9 @@ func (o *Observer) rename(r *request) answer {
 		if exchange {
 			return answer(unix.EINVAL) // as a file system without it says; the guard cannot follow
 		}
-		o.Guard.Moving(from.path, to.path)
+		if !o.Guard.Moving(from.path, to.path) {
+			return o.denyWrite(r, edits[1], access.RuleProtected)
+		}
 	}
 	o.allow(r, edits[0])
 	o.allow(r, edits[1])
@@ -76,7 +78,7 @@ func (o *Observer) replaceConfig(r *request, lock, config *place) answer {
 
 func (o *Observer) link(r *request) answer {
 	from, to := o.locate(r, r.dir, r.path, r.has(unix.AT_SYMLINK_FOLLOW)), o.locate(r, r.toDir, r.to, false)
-	if to == nil {
+	if to == nil || r.lost != nil {
 		return o.unplaced(r)
 	}
 	predict := func() error { return predictLink(from, to) }

@@ -50,7 +50,9 @@ type Observer struct {
 	writing    map[int32]uint32
 	lastChange time.Time
 	// links has the source of each refused hard link, by its new name.
-	links      map[string]string
+	links map[string]string
+	// chrooted is set once "/" may mean something else to some process.
+	chrooted   bool
 	connecting sync.WaitGroup
 }
 
@@ -86,7 +88,7 @@ func (o *Observer) Serve() {
 		case err != nil || n == 0:
 		case waiting[0].Revents&unix.POLLIN != 0:
 			if o.Listener.Receive(&r.Call) == nil {
-				r.shape = shapes[r.Number]
+				r.shape, r.root, r.lost, r.how = shapes[r.Number], "/", nil, opening{}
 				o.reply(r.ID, o.judge(&r))
 			}
 		case waiting[0].Revents&(unix.POLLHUP|unix.POLLNVAL) != 0:
@@ -135,6 +137,9 @@ func (o *Observer) judge(r *request) answer {
 		return o.rename(r)
 	case actLink:
 		return o.link(r)
+	case actChroot:
+		o.chrooted = true
+		return proceed
 	case actBind:
 		return o.bind(r)
 	case actConnect, actSendTo, actSendMsg:

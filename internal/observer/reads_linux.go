@@ -20,7 +20,9 @@ func (o *Observer) probe(r *request) answer {
 		// The host's answer, so that the program tries the write and it can be named.
 		return answerFor(permitted(p.path, mode))
 	}
-	if p.detour != "" || p.unseen && (!o.shown(p.path) || r.Number == unix.SYS_EXECVE) {
+	// What covers a hidden file can be examined, which is no denial yet.
+	toUse := r.Number == unix.SYS_EXECVE || r.action == actAccess && r.arg(r.value) != unix.F_OK && p.is(unix.S_IFREG)
+	if p.detour != "" || p.unseen && (!o.shown(p.path) || toUse && permitted(p.path, uint32(r.arg(r.value))) == nil) {
 		return o.denyRead(r, p)
 	}
 	return proceed
@@ -31,17 +33,22 @@ type opening struct{ flags, mode uint64 }
 
 func (f opening) has(flags uint64) bool { return f.flags&flags == flags }
 
+func (r *request) opensBothWays() bool { return r.how.has(unix.O_RDWR) }
+
 func (r *request) opening() (opening, bool) {
 	switch r.action {
 	case actCreat:
 		return opening{unix.O_CREAT | unix.O_WRONLY | unix.O_TRUNC, r.arg(r.value)}, true
 	case actOpenHow:
 		how := r.memory(r.arg(r.value), unix.SizeofOpenHow)
-		// With RESOLVE_IN_ROOT a path means something else.
-		if how == nil || binary.NativeEndian.Uint64(how[16:])&unix.RESOLVE_IN_ROOT != 0 {
+		if how == nil {
+			r.lost = unix.EFAULT
 			return opening{}, false
 		}
-		return opening{binary.NativeEndian.Uint64(how), binary.NativeEndian.Uint64(how[8:])}, true
+		if binary.NativeEndian.Uint64(how[16:])&unix.RESOLVE_IN_ROOT != 0 {
+			r.root = r.pathOf(r.descriptor(r.dir))
+		}
+		return opening{binary.NativeEndian.Uint64(how), binary.NativeEndian.Uint64(how[8:])}, r.root != ""
 	default:
 		return opening{r.arg(r.flags), r.arg(r.value)}, true
 	}
@@ -52,7 +59,7 @@ func (o *Observer) open(r *request) answer {
 	if !ok {
 		return o.unplaced(r)
 	}
-	r.flags = 0 // they are not AT_ flags
+	r.how, r.flags = how, 0 // they are not AT_ flags
 	if how.has(unix.O_PATH) {
 		r.noFollow = how.has(unix.O_NOFOLLOW)
 		return o.probe(r)

@@ -2,6 +2,7 @@ package observer
 
 import (
 	"bytes"
+	"errors"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -16,6 +17,13 @@ import (
 type request struct {
 	seccomp.Call
 	shape
+	// root is what "/" means in the call's paths.
+	root string
+	// lost says why a path could not be followed although the kernel may be able to.
+	lost error
+	// how is set for a call that opens a file.
+	how opening
+
 	buffer [unix.PathMax]byte
 }
 
@@ -63,6 +71,7 @@ func (r *request) text(address uint64) (string, bool) {
 		at := address + uint64(have)
 		next := r.buffer[have:min(have+min(piece, int(page-at%page)), len(r.buffer))]
 		if !r.copyIn(at, next) {
+			r.lost = unix.EFAULT
 			break
 		}
 		if end := bytes.IndexByte(next, 0); end >= 0 {
@@ -76,22 +85,50 @@ func (r *request) text(address uint64) (string, bool) {
 // pathOf returns the path of an open file or of the working folder. It is
 // empty for a pipe, a socket or a removed file.
 func (r *request) pathOf(fd int) string {
-	name := "cwd"
-	if fd != unix.AT_FDCWD {
-		name = "fd/" + strconv.Itoa(fd)
+	if fd == unix.AT_FDCWD {
+		return r.follow(unix.AT_FDCWD, r.proc("cwd"))
 	}
-	n, err := unix.Readlink(r.proc(name), r.buffer[:])
-	if err != nil {
+	path := r.follow(unix.AT_FDCWD, r.proc("fd/"+strconv.Itoa(fd)))
+	if !errors.Is(r.lost, unix.EACCES) {
+		return path
+	}
+	// A process that is not dumpable has that folder closed.
+	own, err := r.borrow(fd)
+	if r.lost = err; err != nil {
 		return ""
 	}
-	return named(string(r.buffer[:n]))
+	defer unix.Close(own)
+	return r.follow(unix.AT_FDCWD, "/proc/self/fd/"+strconv.Itoa(own))
 }
 
-func named(procLink string) string {
-	if !strings.HasPrefix(procLink, "/") || strings.HasSuffix(procLink, " (deleted)") {
+// follow returns the path behind one of /proc's links to an open file.
+func (r *request) follow(dir int, link string) string {
+	n, err := unix.Readlinkat(dir, link, r.buffer[:])
+	if err != nil {
+		if !errors.Is(err, unix.ENOENT) {
+			r.lost = err
+		}
 		return ""
 	}
-	return procLink
+	// A file can also be named so.
+	path, stat := string(r.buffer[:n]), unix.Stat_t{}
+	if path[0] != '/' || strings.HasSuffix(path, " (deleted)") && unix.Fstatat(dir, link, &stat, 0) == nil && stat.Nlink == 0 {
+		return ""
+	}
+	return path
+}
+
+// borrow returns a copy of one of the caller's descriptors.
+func (r *request) borrow(fd int) (int, error) {
+	caller, err := unix.PidfdOpen(int(r.Thread), unix.PIDFD_THREAD)
+	if errors.Is(err, unix.EINVAL) { // before Linux 6.9
+		caller, err = unix.PidfdOpen(r.process(), 0)
+	}
+	if err != nil {
+		return -1, err
+	}
+	defer unix.Close(caller)
+	return unix.PidfdGetfd(caller, fd, 0)
 }
 
 func (r *request) status(field string, base int) int {

@@ -3,6 +3,7 @@ package observer
 import (
 	"errors"
 	"path/filepath"
+	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -43,7 +44,12 @@ func (o *Observer) locate(r *request, dir, path int, follow bool) *place {
 }
 
 func (o *Observer) resolve(r *request, dir int, name string, follow bool) *place {
-	start := "/"
+	if o.chrooted && r.root == "/" {
+		if r.root = r.follow(unix.AT_FDCWD, r.proc("root")); r.root == "" {
+			return nil
+		}
+	}
+	start := r.root
 	if !strings.HasPrefix(name, "/") {
 		if start = r.pathOf(dir); start == "" {
 			return nil
@@ -105,6 +111,9 @@ func (o *Observer) walk(r *request, at, rest string, follow bool) *place {
 			return nil
 		}
 		var target string
+		if name == ".." && at == r.root {
+			name = "."
+		}
 		if p, target = o.look(r, filepath.Join(at, name)); p == nil {
 			return nil
 		}
@@ -118,8 +127,10 @@ func (o *Observer) walk(r *request, at, rest string, follow bool) *place {
 		if p.unseen && detour == "" {
 			detour = filepath.Join(p.path, rest)
 		}
-		if target[0] == '/' {
-			at = "/"
+		if paths.Within(at, "/proc") && target[0] == '/' {
+			at = "/" // those links are read from outside any chroot
+		} else if target[0] == '/' {
+			at = r.root
 		}
 		p, rest = nil, target+"/"+rest
 	}
@@ -135,6 +146,11 @@ func (o *Observer) walk(r *request, at, rest string, follow bool) *place {
 // look finds one file, in the sandbox or else on the host, and a link's target.
 // It returns nil where the user cannot look.
 func (o *Observer) look(r *request, path string) (p *place, target string) {
+	if fd, ok := strings.CutPrefix(path, "/proc/self/fd/"); ok {
+		if n, err := strconv.Atoi(fd); err == nil {
+			return &place{path: path, Verdict: o.Rules.At(path), stat: unix.Stat_t{Mode: unix.S_IFLNK}}, r.pathOf(n)
+		}
+	}
 	if path == "/proc/thread-self" {
 		path = "/proc/self"
 	}
@@ -159,12 +175,17 @@ func (o *Observer) look(r *request, path string) (p *place, target string) {
 		}
 	}
 	if err != nil && !errors.Is(err, unix.ENOENT) {
+		// The caller may be past a closed folder already, or deeper than a path can say.
+		if p.WritesHost() || inProc {
+			r.lost = err
+		}
 		return nil, ""
 	}
 	if p.is(unix.S_IFLNK) {
-		n, _ := unix.Readlinkat(dir, name, r.buffer[:])
-		if target = string(r.buffer[:max(n, 0)]); inProc && paths.Parent(path) != "/proc" {
-			target = named(target)
+		if inProc && paths.Parent(path) != "/proc" {
+			target = r.follow(dir, name)
+		} else if n, err := unix.Readlinkat(dir, name, r.buffer[:]); err == nil {
+			target = string(r.buffer[:n])
 		}
 		// A link on the way to a listed place is made anew in the sandbox.
 		p.unseen = p.unseen && !o.shown(path)

@@ -2,7 +2,6 @@ package observer
 
 import (
 	"errors"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -20,8 +19,8 @@ type edit struct {
 	// grant must name the folder. Above all that goes for symbolic links: one
 	// made at a granted path would move the grant.
 	special bool
-	// oneOfMany is [access.Need.Folder].
-	oneOfMany bool
+	// exclusive is set for a name that must be new, and private if only its owner may use it.
+	exclusive, private bool
 }
 
 func (e edit) makesName() bool   { return e.change == guard.Create || e.change == guard.Replace }
@@ -102,24 +101,18 @@ func (o *Observer) allow(r *request, e edit) {
 	}
 }
 
-// unplaced is for a change whose path leads nowhere at the moment.
+// unplaced is for a change whose path leads nowhere at the moment. If that is
+// only the observer's failure, the guard would miss the change, so it is refused.
 func (o *Observer) unplaced(r *request) answer {
+	if r.lost != nil && r.action != actUnlink && r.action != actRmdir {
+		return answerFor(r.lost)
+	}
 	o.underWay(r)
 	return proceed
 }
 
 func (o *Observer) denyWrite(r *request, e edit, rule string) answer {
-	needs := []access.Need{{Op: cordon.OpWrite, Path: e.path, Folder: e.oneOfMany}}
-	folder := paths.Parent(e.path)
-	switch locked, isLock := strings.CutSuffix(e.path, ".lock"); {
-	case (e.special || e.is(unix.S_IFLNK)) && !o.Rules.At(folder).WritesHost():
-		needs[0] = access.Need{Op: cordon.OpWrite, Path: folder}
-	case e.is(unix.S_IFLNK):
-		needs = nil // a policy's path stands for what a link leads to
-	case isLock && e.oneOfMany && paths.StampOf(locked).Is(unix.S_IFREG):
-		needs = append(needs, access.Need{Op: cordon.OpWrite, Path: locked, Folder: true})
-	}
-	o.deny(r, cordon.OpWrite, e.path, rule, needs...)
+	o.deny(r, cordon.OpWrite, e.path, rule, o.needs(r, e)...)
 	switch {
 	case e.Write && e.Store == access.Private:
 		return answer(unix.ENOENT) // as the kernel says, so that mkdir -p goes on
@@ -132,9 +125,7 @@ func (o *Observer) denyWrite(r *request, e edit, rule string) answer {
 func (o *Observer) openToWrite(r *request, p *place, how opening) answer {
 	e := edit{place: p, change: guard.Modify}
 	if how.has(unix.O_CREAT) && (!p.exists() || p.hostOnly() && p.Write) {
-		// A private file with a name that must be new is a temp file or a lock.
-		e.change = guard.Create
-		e.oneOfMany = how.has(unix.O_EXCL) && (how.mode&0o077 == 0 || strings.HasSuffix(p.path, ".lock") || strings.Contains(p.path[len(paths.Parent(p.path)):], "tmp"))
+		e.change, e.exclusive, e.private = guard.Create, how.has(unix.O_EXCL), how.mode&0o077 == 0
 	}
 	return o.alter(r, e, func() error { return predictOpen(p, how) }, func() answer { return o.create(r, p.path, how) })
 }
@@ -151,10 +142,10 @@ func (o *Observer) changeName(r *request) answer {
 			o.changes.touch(p.path)
 			return o.onBehalf(r, perform)
 		}
-		return o.alter(r, edit{place: p, change: guard.Create, oneOfMany: mode&0o777 == 0o700}, func() error { return predictCreate(p) }, perform)
+		return o.alter(r, edit{place: p, change: guard.Create, exclusive: true, private: mode&0o077 == 0}, func() error { return predictCreate(p) }, perform)
 	case actUnlink, actRmdir:
 		folder := r.action == actRmdir || r.has(unix.AT_REMOVEDIR)
-		e := edit{place: p, change: guard.Remove, oneOfMany: r.descriptor(r.dir) != unix.AT_FDCWD}
+		e := edit{place: p, change: guard.Remove}
 		return o.alter(r, e, func() error { return predictRemove(p, folder) }, func() answer { return remove(p.path, folder) })
 	default:
 		if r.action == actSymlink && p.WritesHost() && !p.exists() && o.denyBelow(r, p.path, true) {

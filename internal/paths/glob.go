@@ -1,6 +1,8 @@
 package paths
 
 import (
+	"cmp"
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -14,22 +16,24 @@ func QuoteGlob(path string) string {
 	return strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`).Replace(path)
 }
 
-// Glob is [filepath.Glob] for an absolute pattern. It adds the names that it
-// looks at to seen, and gives up when that passes limit.
-func Glob(pattern string, seen *int, limit int) ([]string, bool) {
+// MaxGlobbed bounds the names that all of a resolver's patterns may look at.
+const MaxGlobbed = 20000
+
+// Glob is [filepath.Glob] for an absolute pattern. It is false past [MaxGlobbed].
+func (r *Resolver) Glob(pattern string) ([]string, bool) {
 	matches := []string{"/"}
 	for part := range strings.SplitSeq(strings.TrimPrefix(pattern, "/"), "/") {
 		var next []string
 		for _, dir := range matches {
 			names := []string{part}
 			if QuoteGlob(part) != part {
-				names = namesIn(dir, limit+1)
+				names = r.namesIn(dir)
 			}
-			if *seen += len(names) + 1; *seen > limit {
+			if r.globbed += len(names) + 1; r.globbed > MaxGlobbed {
 				return nil, false
 			}
 			for _, name := range names {
-				if matched, _ := filepath.Match(part, name); matched && Exists(filepath.Join(dir, name)) {
+				if matched, _ := filepath.Match(part, name); matched && !Absent(filepath.Join(dir, name)) {
 					next = append(next, filepath.Join(dir, name))
 				}
 			}
@@ -39,13 +43,17 @@ func Glob(pattern string, seen *int, limit int) ([]string, bool) {
 	return matches, true
 }
 
-func namesIn(path string, most int) []string {
+func (r *Resolver) namesIn(path string) []string {
 	dir, err := os.Open(path + "/.") // fails for a pipe, and does not wait on it
+	if errors.Is(err, os.ErrPermission) {
+		resolved, _, _ := r.Resolve(path)
+		r.Closed = append(r.Closed, cmp.Or(resolved, path))
+	}
 	if err != nil {
 		return nil
 	}
 	defer dir.Close()
-	names, _ := dir.Readdirnames(most)
+	names, _ := dir.Readdirnames(MaxGlobbed + 1)
 	return names
 }
 

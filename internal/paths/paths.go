@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 )
 
 // MaxLinks is how many symbolic links Linux follows in one path.
@@ -56,7 +57,12 @@ type Link struct{ Path, Target string }
 // A Resolver resolves many paths and looks at each folder once. The zero value
 // is ready to use.
 type Resolver struct {
+	// Closed lists the folders that the user was not allowed to look into.
+	Closed []string
+
 	seen map[string]entry
+	// globbed counts the names that Glob has looked at.
+	globbed int
 }
 
 type entry struct {
@@ -101,6 +107,9 @@ func (r *Resolver) look(path string) entry {
 	if !ok {
 		target, err := os.Readlink(path)
 		found = entry{target: target, missing: errors.Is(err, os.ErrNotExist)}
+		if errors.Is(err, os.ErrPermission) {
+			found.missing, r.Closed = true, append(r.Closed, Parent(path))
+		}
 		if r.seen == nil {
 			r.seen = map[string]entry{}
 		}
@@ -113,7 +122,10 @@ func (r *Resolver) look(path string) entry {
 // links is left as it is.
 func Canonical(path string) string {
 	if !filepath.IsAbs(path) {
-		cwd, _ := os.Getwd()
+		cwd, err := syscall.Getwd() // os.Getwd needs the right to search it
+		if err != nil {
+			cwd = "/(a removed folder)"
+		}
 		path = cwd + "/" + path
 	}
 	resolved, _, err := new(Resolver).Resolve(path)
@@ -127,6 +139,13 @@ func Canonical(path string) string {
 func Exists(path string) bool {
 	_, err := os.Lstat(path)
 	return err == nil
+}
+
+// Absent reports whether nothing has this name. A name in a folder that cannot
+// be searched neither exists nor is absent.
+func Absent(path string) bool {
+	_, err := os.Lstat(path)
+	return errors.Is(err, os.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
 }
 
 // IsDir reports whether path is a folder and not a link to one.

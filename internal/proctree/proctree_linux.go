@@ -17,44 +17,90 @@ type Sample struct {
 	Resident int64
 
 	resident map[string]int64
+	files    map[uint64]int64 // the sizes of memfd files, by inode
 }
 
-// Take samples every process but the caller.
-func Take() Sample {
-	sample := Sample{resident: map[string]int64{}}
-	dir, err := os.Open("/proc")
-	if err != nil {
-		return sample
-	}
-	defer dir.Close()
-	names, _ := dir.Readdirnames(-1)
+// Take samples every process but the caller, and if asked their memory files.
+func Take(memoryFiles bool) Sample {
+	sample := Sample{resident: map[string]int64{}, files: map[uint64]int64{}}
 	buffer := make([]byte, 1024)
-	for _, pid := range names {
+	for _, pid := range list("/proc") {
 		if pid[0] > '9' || pid == "1" {
 			continue
 		}
-		// Counted from the state, which follows a name that may hold anything.
-		const threadsField, residentField = 17, 21
-		stat := read("/proc/"+pid+"/stat", buffer)
-		if fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:]); len(fields) > residentField {
-			sample.Tasks += int(number(fields[threadsField]))
-			sample.resident[pid] = number(fields[residentField]) * int64(os.Getpagesize())
-			sample.Resident += sample.resident[pid]
+		threads, resident := status(pid, buffer)
+		sample.Tasks += threads
+		// A main thread that has exited shows no memory. Any other one does.
+		if resident == 0 && threads > 1 {
+			if tasks := list("/proc/" + pid + "/task"); len(tasks) > 0 {
+				pid += "/task/" + tasks[len(tasks)-1]
+				_, resident = status(pid, buffer)
+			}
+		}
+		sample.resident[pid] = resident
+		sample.Resident += resident
+		if memoryFiles {
+			sample.addFiles("/proc/"+pid+"/fd/", buffer)
 		}
 	}
 	return sample
 }
 
-// Exceeds reports whether the processes and their shared memory folder hold
+func status(pid string, buffer []byte) (threads int, resident int64) {
+	// Counted from the state, which follows a name that may hold anything.
+	const threadsField, residentField = 17, 21
+	stat := read("/proc/"+pid+"/stat", buffer)
+	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
+	if len(fields) <= residentField {
+		return 0, 0
+	}
+	return int(number(fields[threadsField])), number(fields[residentField]) * int64(os.Getpagesize())
+}
+
+func (s Sample) addFiles(dir string, buffer []byte) {
+	for _, fd := range list(dir) {
+		var stat unix.Stat_t
+		if n, _ := unix.Readlink(dir+fd, buffer); bytes.HasPrefix(buffer[:max(n, 0)], []byte("/memfd:")) && unix.Stat(dir+fd, &stat) == nil {
+			s.files[stat.Ino] = stat.Blocks * 512
+		}
+	}
+}
+
+// unmapped returns the shared memory that is held whether or not it is mapped.
+func (s Sample) unmapped() (size int64) {
+	var shm unix.Statfs_t
+	if unix.Statfs("/dev/shm", &shm) == nil {
+		size = int64(shm.Blocks-shm.Bfree) * shm.Bsize
+	}
+	for _, file := range s.files {
+		size += file
+	}
+	const residentColumn = 14
+	segments, _ := os.ReadFile("/proc/sysvipc/shm")
+	for line := range bytes.Lines(segments) {
+		if fields := bytes.Fields(line); len(fields) > residentColumn {
+			size += number(fields[residentColumn])
+		}
+	}
+	return size
+}
+
+func list(path string) []string {
+	dir, err := os.Open(path)
+	if err != nil {
+		return nil
+	}
+	defer dir.Close()
+	names, _ := dir.Readdirnames(-1)
+	return names
+}
+
+// Exceeds reports whether the processes and their shared memory hold
 // more than limit bytes. Shared pages count once, and mapped files not at all,
 // since the kernel can drop those.
 func (s Sample) Exceeds(limit int64) bool {
-	var folder int64
-	var shm unix.Statfs_t
-	if unix.Statfs("/dev/shm", &shm) == nil {
-		folder = int64(shm.Blocks-shm.Bfree) * shm.Bsize
-	}
-	if s.Resident+folder <= limit {
+	held := s.unmapped()
+	if s.Resident+held <= limit {
 		return false // without the slow walk of page tables below
 	}
 	var private, shared int64
@@ -67,7 +113,7 @@ func (s Sample) Exceeds(limit int64) bool {
 			private += resident // alive, and not to be looked into
 		}
 	}
-	return private+max(shared, folder) > limit
+	return private+max(shared, held) > limit
 }
 
 func kibibytes(text []byte, label string) int64 {

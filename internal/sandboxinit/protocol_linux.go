@@ -62,7 +62,8 @@ const (
 	kindPlan    kind = iota // values: its size; files: the plan, then the streams
 	kindStart               //
 	kindSignal              // values: the signal, whether to send it to every process
-	kindRefresh             // values: kind, writable, placeholder; text: the path
+	kindRefresh             // values: placeholder; text: the path
+	kindCover               //
 	// From it.
 	kindFailed    // values: errno; text: what failed
 	kindReady     // values: has a listener, has a terminal, skipped an overlay; files: see Boundary

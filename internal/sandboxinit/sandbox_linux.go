@@ -8,7 +8,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/cordon-run/cordon/internal/mounts"
 	"github.com/cordon-run/cordon/internal/seccomp"
 	"github.com/cordon-run/cordon/internal/sockdiag"
 )
@@ -120,10 +119,16 @@ func (s *Sandbox) Signal(signal unix.Signal, all bool) {
 	_ = s.channel.send(message{kind: kindSignal, values: [5]int64{int64(signal), flag(all)}}) // fails once they are gone
 }
 
-// Refresh is [mounts.View.Refresh] for a step whose source is its target. It
-// is for one goroutine at a time.
-func (s *Sandbox) Refresh(step mounts.Step) error {
-	m := message{kind: kindRefresh, values: [5]int64{int64(step.Kind), flag(step.Writable), flag(step.Placeholder)}, text: step.Target}
+// Rebind is [mounts.View.Refresh] for a writable path. Like Cover, it is for
+// one goroutine at a time.
+func (s *Sandbox) Rebind(path string, placeholder bool) error {
+	return s.ask(message{kind: kindRefresh, values: [5]int64{flag(placeholder)}, text: path})
+}
+
+// Cover is [mounts.View.Cover], which the first process also calls by itself.
+func (s *Sandbox) Cover() { _ = s.ask(message{kind: kindCover}) }
+
+func (s *Sandbox) ask(m message) error {
 	if err := s.channel.send(m); err != nil {
 		return err
 	}

@@ -26,6 +26,7 @@ func (p *process) supervise(l *launcher) error {
 	limits := &watch{plan: &p.plan}
 	if command.pid != 0 {
 		go limits.run()
+		go p.keepCovering()
 		command.status = p.waitFor(command.pid)
 	}
 	// A command that gives up on a failed fork is over its limit now.
@@ -45,6 +46,13 @@ func (p *process) supervise(l *launcher) error {
 		int64(command.status), usage.Utime.Nano() + usage.Stime.Nano(), usage.Maxrss << 10,
 		flag(limits.overMemory.Load()), flag(limits.overProcs.Load()),
 	}})
+}
+
+// keepCovering polls, as closing an inotify instance would add milliseconds to every run.
+func (p *process) keepCovering() {
+	for range time.Tick(50 * time.Millisecond) {
+		p.view.Cover()
+	}
 }
 
 // waitFor reaps orphans until the command itself ends.
@@ -72,10 +80,11 @@ func (p *process) obey(group *atomic.Int64) {
 			unix.Exit(1)
 		case m.kind == kindSignal:
 			go p.signal(unix.Signal(m.values[0]), m.values[1] != 0, group)
+		case m.kind == kindCover:
+			p.view.Cover()
+			_ = p.channel.send(message{kind: kindRefreshed})
 		case m.kind == kindRefresh:
-			err := p.view.Refresh(mounts.Step{
-				Kind: mounts.Kind(m.values[0]), Target: m.text, Source: m.text, Writable: m.values[1] != 0, Placeholder: m.values[2] != 0,
-			})
+			err := p.view.Refresh(mounts.Step{Target: m.text, Source: m.text, Writable: true, Placeholder: m.values[0] != 0})
 			_ = p.channel.send(message{kind: kindRefreshed, values: [5]int64{errnoOf(err)}})
 		}
 	}
@@ -101,6 +110,7 @@ func (p *process) signal(signal unix.Signal, all bool, group *atomic.Int64) {
 type watch struct {
 	plan                  *Plan
 	overMemory, overProcs atomic.Bool
+	samples               atomic.Int64
 }
 
 func (w *watch) run() {
@@ -115,7 +125,8 @@ func (w *watch) run() {
 }
 
 func (w *watch) check() {
-	switch sample := proctree.Take(); {
+	// Looking at every descriptor takes longer, so only each fifth sample does.
+	switch sample := proctree.Take(w.samples.Add(1)%5 == 0); {
 	case sample.Tasks > w.plan.MaxProcs:
 		w.overProcs.Store(true)
 	case sample.Exceeds(w.plan.Memory):

@@ -1,0 +1,114 @@
+package access
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/cordon-run/cordon/internal/paths"
+)
+
+// relocations are the variables that move a tool's files out of their usual place.
+var relocations = [][2]string{
+	{"~/.config", "XDG_CONFIG_HOME"}, {"~/.local/share", "XDG_DATA_HOME"}, {"~/.cache", "XDG_CACHE_HOME"},
+	{"~/.cargo", "CARGO_HOME"}, {"~/.gnupg", "GNUPGHOME"}, {"~/.docker", "DOCKER_CONFIG"}, {"~/.kube", "KUBECONFIG"},
+	{"~/.aws", "AWS_SHARED_CREDENTIALS_FILE"}, {"~/.config/gh", "GH_CONFIG_DIR"}, {"~/.config/gcloud", "CLOUDSDK_CONFIG"},
+	{"~/.netrc", "NETRC"}, {"~/.npmrc", "NPM_CONFIG_USERCONFIG"}, {"~/.claude", "CLAUDE_CONFIG_DIR"}, {"~/.codex", "CODEX_HOME"},
+}
+
+// hide also hides the place to which this process's environment moves a pattern.
+func (c *compiler) hide(pattern string) {
+	c.restrictAll(pattern, markHide)
+	for _, relocation := range relocations {
+		if !paths.Within(pattern, relocation[0]) {
+			continue
+		}
+		for _, dir := range filepath.SplitList(os.Getenv(relocation[1])) {
+			if moved := filepath.Clean(dir + pattern[len(relocation[0]):]); filepath.IsAbs(dir) && !paths.Within(c.rules.Workspace, moved) {
+				c.restrictAll(paths.QuoteGlob(dir)+pattern[len(relocation[0]):], markHide)
+			}
+		}
+	}
+}
+
+func (c *compiler) restrictAll(pattern string, m mark) {
+	homes := c.rules.homes
+	if !strings.HasPrefix(pattern, "~") {
+		homes = homes[:1]
+	}
+	for _, home := range homes {
+		literal := paths.Expand(pattern, home, c.rules.Workspace)
+		if paths.QuoteGlob(pattern) == pattern {
+			c.restrictTree(literal, m)
+			continue
+		}
+		matches, ok := c.resolver.Glob(paths.Expand(pattern, paths.QuoteGlob(home), paths.QuoteGlob(c.rules.Workspace)))
+		if !ok {
+			c.err = refuse("name a folder, which covers all that is in it", "the patterns up to %q look at more than %d names", pattern, paths.MaxGlobbed)
+			return
+		}
+		if paths.Exists(literal) {
+			matches = append(matches, literal)
+		}
+		for _, match := range matches {
+			c.restrictTree(match, m)
+		}
+	}
+}
+
+// restrictTree also protects what the links near the top of a protected folder
+// lead to: a hook is often a link to a script in the workspace.
+func (c *compiler) restrictTree(path string, m mark) {
+	c.restrict(path, m)
+	if m != markHide {
+		c.protectLinked(path, 2)
+	}
+}
+
+func (c *compiler) protectLinked(path string, depth int) {
+	const most = 256
+	dir, err := os.Open(path + "/.")
+	if err != nil {
+		return
+	}
+	defer dir.Close()
+	entries, _ := dir.ReadDir(most)
+	for _, entry := range entries {
+		switch name := path + "/" + entry.Name(); {
+		case entry.Type() == fs.ModeSymlink && !paths.Within(c.rules.Workspace, c.resolve(name)):
+			c.restrict(c.resolve(name), markProtect)
+			c.protectWay(name)
+		case entry.IsDir() && depth > 1:
+			c.protectLinked(name, depth-1)
+		}
+	}
+}
+
+// protectWay protects the further links on the way from a link that is protected already.
+func (c *compiler) protectWay(path string) {
+	own := c.resolve(paths.Parent(path)) + "/" + filepath.Base(path)
+	_, links, _ := c.resolver.Resolve(path)
+	for _, link := range links {
+		if link.Path != own {
+			c.marks[link.Path] |= markProtect
+		}
+	}
+}
+
+// restrict marks what path leads to, and protects the links on the way so that
+// the command cannot point them somewhere else.
+func (c *compiler) restrict(path string, m mark) {
+	resolved, links, err := c.resolver.Resolve(path)
+	if err != nil {
+		c.marks[filepath.Join(c.resolve(paths.Parent(path)), filepath.Base(path))] |= markProtect
+		return
+	}
+	for _, link := range links {
+		c.marks[link.Path] |= markProtect
+	}
+	// A history file is often a link to /dev/null.
+	if paths.Parent(resolved) != "/dev" {
+		c.marks[resolved] |= m
+	}
+}
