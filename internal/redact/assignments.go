@@ -56,9 +56,10 @@ func assignments(text string, loose bool) (found []span) {
 			continue
 		}
 		stops := " \t\r\n;&|,\"'`)}"
-		if rest[0] == '\'' {
+		switch rest[0] {
+		case '\'':
 			stops, rest = "'\n", rest[1:]
-		} else if rest[0] == '"' {
+		case '"':
 			stops, rest = "\"\n`", rest[1:]
 		}
 		// A reference to a variable, another option and a mask are not secrets.

@@ -2,10 +2,10 @@ package trail
 
 import (
 	"bytes"
-	"context"
 	"database/sql"
 	"errors"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -169,8 +169,8 @@ func TestPruneStopsAtARunThatIsGoing(t *testing.T) {
 func TestMigrations(t *testing.T) {
 	s := newTrail(t, t.TempDir()+"/odd ?#% name", Options{})
 	id := record(t, s, "kept", nil)
-	next := append(migrations[:len(migrations):len(migrations)], "CREATE TABLE later (a)")
-	if err := migrate(context.Background(), s.db, append(next[:len(next):len(next)], "not SQL")); err == nil {
+	next := slices.Concat(migrations, []string{"CREATE TABLE later (a)"})
+	if err := migrate(t.Context(), s.db, slices.Concat(next, []string{"not SQL"})); err == nil {
 		t.Fatal("a broken step passed")
 	}
 	// So the broken upgrade left nothing behind.

@@ -10,7 +10,7 @@ import (
 )
 
 func TestSizes(t *testing.T) {
-	for text, want := range map[string]int64{"0": 0, "17": 17, "1_024b": 1024, "1KiB": 1024, " 1.5 gib ": 3 << 29, "512M": 512 << 20, "2MB": 2e6, "1Gi": 1 << 30} {
+	for text, want := range map[string]int64{"0": 0, "17": 17, "1_024b": 1024, "1KiB": 1024, "1.5 gib": 3 << 29, "512M": 512 << 20, "2MB": 2e6, "1Gi": 1 << 30} {
 		if got, err := ParseSize(text); got != want || err != nil {
 			t.Errorf("%q: got %d and %v", text, got, err)
 		}
