@@ -22,6 +22,9 @@ type Command struct {
 	// Stdin is the command's input. Nil is an empty input.
 	Stdin io.Reader `json:"-"`
 
+	// InputCopy, if not nil, gets what the command has read of Stdin, except from a terminal.
+	InputCopy io.Writer `json:"-"`
+
 	// Stdout and Stderr get every byte as it is written. Either may be nil. When
 	// both are the same writer the streams are merged, in order, into Stdout.
 	Stdout io.Writer `json:"-"`

@@ -10,7 +10,7 @@ func DefaultPolicy(workspace string) Policy {
 		Env:       defaultEnv(),
 		Observe:   ObserveAll,
 		Ignore:    defaultNoise(),
-		Ceiling:   Grant{Read: []string{"/"}, Write: []string{"/"}, Sockets: []string{"/"}},
+		Ceiling:   Grant{Read: []string{"/"}, Write: []string{"/"}, Hosts: []string{"*"}, Sockets: []string{"/"}},
 	}
 }
 

@@ -28,7 +28,11 @@ type Policy struct {
 
 	// Ceiling is the most that an approval can add. Writing to a hidden place
 	// fits under it only if Ceiling.Write names that place or a path inside it.
+	// In Ceiling.Hosts, * is every host but link-local and metadata addresses.
 	Ceiling Grant `json:"ceiling"`
+
+	// Ask makes a blocked call wait while a person decides on it.
+	Ask bool `json:"ask"`
 }
 
 // Mode says whether the workspace is writable.
@@ -79,8 +83,13 @@ type Files struct {
 // Network is the part of a policy that covers connections. A command always
 // has a loopback and unix sockets of its own.
 type Network struct {
-	// Hosts lists the hosts that the command may reach, as HOST or HOST:PORT.
+	// Hosts lists what the command may reach over TCP: a name, *.domain, an
+	// address or a range such as 10.0.0.0/8, each on all ports or with :PORT, or
+	// a preset such as @npm. localhost is the host's own loopback.
 	Hosts []string `json:"hosts"`
+	// Resolve pins names, as NAME=ADDRESS. It allows no name. An allowed name
+	// that is not pinned may lead only to addresses that are public or in Hosts.
+	Resolve []string `json:"resolve"`
 	// Sockets lists the paths of the host's unix sockets that it may use.
 	Sockets []string `json:"sockets"`
 }

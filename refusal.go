@@ -5,6 +5,7 @@ type Gate string
 
 // The gates of a command, in the order in which they are checked.
 const (
+	GateEnabled   Gate = "enabled"
 	GateGrant     Gate = "grant"
 	GateArguments Gate = "arguments"
 	GatePolicy    Gate = "policy"

@@ -50,6 +50,14 @@ type Result struct {
 	// nil when nothing may be granted.
 	Elevation *Grant `json:"elevation,omitempty"`
 
+	// Granted is what a person allowed while the command waited.
+	Granted *Grant `json:"granted,omitempty"`
+
+	// Connections lists the attempts to reach allowed hosts.
+	Connections []Connection `json:"connections,omitempty"`
+	// ConnectionsOmitted counts those that did not fit in Connections.
+	ConnectionsOmitted int `json:"connections_omitted,omitempty"`
+
 	// Changed lists what the command created, changed or removed: relative to
 	// the workspace, or absolute outside it. Temp files and caches are left out.
 	Changed []string `json:"changed"`
@@ -59,6 +67,10 @@ type Result struct {
 	// SetAside lists the new names of protected files that were changed in
 	// spite of the boundary and were then moved out of the way.
 	SetAside []string `json:"set_aside,omitempty"`
+
+	// Logs lists the log files that a scratch run wrote, and Kept is its folder if that was kept.
+	Logs []Log  `json:"logs,omitempty"`
+	Kept string `json:"kept,omitempty"`
 
 	Enforcement Enforcement `json:"enforcement"`
 	Usage       Usage       `json:"usage"`
@@ -88,7 +100,7 @@ const (
 // without it.
 type Denial struct {
 	Op Op `json:"op"`
-	// Target is an absolute path with links resolved, or an address.
+	// Target is an absolute path with links resolved, or HOST:PORT as the program asked for it.
 	Target string `json:"target"`
 	// Rule names the part of the policy that applied, such as outside-workspace.
 	Rule string `json:"rule"`
@@ -96,6 +108,29 @@ type Denial struct {
 	Program  string   `json:"program"`
 	Count    int      `json:"count"`
 	Evidence Evidence `json:"evidence"`
+}
+
+// A Connection stands for the attempts to reach one host that went the same way.
+type Connection struct {
+	// Host is HOST:PORT as the program asked for it.
+	Host string `json:"host"`
+	// Address is what was dialled: ADDRESS:PORT, or "proxy HOST:PORT".
+	Address string `json:"address,omitempty"`
+	// Error says why the host was not reached. That is no denial.
+	Error         string `json:"error,omitempty"`
+	Count         int    `json:"count"`
+	BytesSent     int64  `json:"bytes_sent"`
+	BytesReceived int64  `json:"bytes_received"`
+}
+
+// A Log is the end of a file in a run's folder, or of its output.
+type Log struct {
+	// Path is relative to the folder, and empty for output.
+	Path string `json:"path"`
+	// Size is that of the whole, in bytes.
+	Size int64 `json:"size"`
+	// Tail starts and ends between characters.
+	Tail string `json:"tail"`
 }
 
 // Enforcement says what held the boundary.

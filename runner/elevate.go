@@ -6,13 +6,8 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"reflect"
-	"slices"
-	"strings"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/access"
-	"github.com/cordon-run/cordon/internal/paths"
 	"github.com/cordon-run/cordon/internal/redact"
 	"github.com/cordon-run/cordon/internal/trail"
 )
@@ -21,12 +16,10 @@ import (
 type Elevation struct {
 	// Run is the result's ID, or a start of it.
 	Run string
-	// Approve asks a person. Nil approves nothing.
-	Approve func(context.Context, Proposal) (bool, error)
-	// By names the person in the audit trail.
-	By string
 	// Ceiling, if not nil, applies besides the one that the first run had.
 	Ceiling *cordon.Grant
+	// Ask is [cordon.Policy.Ask] for the new run.
+	Ask bool
 
 	// These are as in [cordon.Command]. The rest of it is that of the first run.
 	Stdin          io.Reader
@@ -35,50 +28,46 @@ type Elevation struct {
 	Signals        <-chan os.Signal
 }
 
-// A Proposal is what a person needs to decide on an elevation. It is not
-// redacted, and its text comes from the command, so escape it before showing it.
-type Proposal struct {
-	// Command has the arguments, the folder and the added variables.
-	Command cordon.Command
-	// Policy is the one that the denied run had.
-	Policy cordon.Policy
-	// Grant is all that approvals add, this one and earlier ones for the same
-	// command. Lifts names the rule that each of its paths is an exception to.
-	Grant cordon.Grant
-	Lifts map[string]string
-	// Before is the denied run, without its output. Its Changed covers every
-	// attempt so far, and may happen again.
-	Before cordon.Result
-}
-
 // Elevate asks for approval and then runs the same command, still confined,
 // with the proposed grant added. A run can be elevated once, until it expires.
 func (r *Runner) Elevate(ctx context.Context, e Elevation) (*cordon.Result, error) {
-	first, err := r.trail().Run(ctx, e.Run)
-	if errors.Is(err, trail.ErrNoRun) {
-		return nil, &cordon.Refusal{Gate: cordon.GateGrant, Message: fmt.Sprintf("no single run has the id %q", e.Run), Hint: "`cordon runs` lists them"}
-	}
+	j := &job{ceiling: e.Ceiling, streams: cordon.Command{Stdin: e.Stdin, Stdout: e.Stdout, Stderr: e.Stderr, Terminal: e.Terminal, Signals: e.Signals}}
+	result, err := r.elevateJob(ctx, j, e.Run, e.Ask, "")
 	if err != nil {
-		return nil, r.unrecorded(ctx, err)
+		return result, err
 	}
-	j := &job{
-		streams:  cordon.Command{Stdin: e.Stdin, Stdout: e.Stdout, Stderr: e.Stderr, Terminal: e.Terminal, Signals: e.Signals},
-		elevates: first.ID, redactor: redact.New(nil), grant: &cordon.Grant{},
+	return r.retry(ctx, j, result)
+}
+
+// elevateJob fills in a job that has only its streams and its ceiling, and runs it.
+func (r *Runner) elevateJob(ctx context.Context, j *job, run string, ask bool, reason string) (*cordon.Result, error) {
+	first, err := r.recorded(ctx, run, cordon.GateGrant)
+	if err != nil {
+		return nil, err
 	}
-	result, err := r.elevate(ctx, j, e, first)
+	j.id, j.elevates, j.redactor = trail.NewID(), first.ID, redact.New(nil)
+	defer j.dropScratch()
+	result, err := r.elevate(ctx, j, ask, reason)
 	if errors.Is(err, trail.ErrNoOffer) {
 		err = r.noOffer(ctx, first)
 	}
+	if answer, ok := errors.AsType[declined](err); ok {
+		return nil, answer.Refusal
+	}
 	// The refusal stands whether or not it can be recorded.
 	if refusal, ok := errors.AsType[*cordon.Refusal](err); ok {
-		_ = r.trail().Answer(context.WithoutCancel(ctx), first.ID,
-			trail.Approval{By: e.By, Grant: *j.recordedGrant(j.grant), Refusal: j.recordedRefusal(refusal)})
+		_ = r.trail().Answer(context.WithoutCancel(ctx), first.ID, trail.Approval{
+			Kind: string(KindRetry), Tool: string(ToolRunCommand), Grant: redacted(j, j.Granted), Refusal: j.recordedRefusal(refusal),
+		})
 	}
 	return result, err
 }
 
-func (r *Runner) elevate(ctx context.Context, j *job, e Elevation, first trail.Run) (*cordon.Result, error) {
-	offer, err := r.trail().Offer(ctx, first.ID)
+func (r *Runner) elevate(ctx context.Context, j *job, ask bool, reason string) (*cordon.Result, error) {
+	if refusal := r.enabled(ToolRunCommand); refusal != nil {
+		return nil, refusal
+	}
+	offer, err := r.trail().Offer(ctx, j.elevates)
 	if err != nil {
 		return nil, err
 	}
@@ -86,86 +75,45 @@ func (r *Runner) elevate(ctx context.Context, j *job, e Elevation, first trail.R
 		return nil, err
 	}
 	j.redactor = redact.New(j.Args, os.Environ(), j.Env)
-	j.Granted = j.Granted.Plus(j.Wanted)
-	j.grant = &j.Granted
-	rules, err := j.admit(e.Ceiling)
-	if err != nil {
+	j.Granted, j.Policy.Ask = j.Granted.Plus(j.Wanted), ask
+	if err := r.makeScratch(ctx, j); err != nil {
 		return nil, err
 	}
-	if err := r.approve(ctx, j, e, rules); err != nil {
-		return nil, err
-	}
-	// Again, as a path can become a link while the person thinks.
-	if _, err := j.admit(e.Ceiling); err != nil {
+	if err := r.approveRetry(ctx, j, reason); err != nil {
 		return nil, err
 	}
 	// The boundary comes first here, so that a refusal does not use up the offer.
-	j.Policy = access.Widen(j.Policy, j.Wanted)
-	prepared, err := r.Backend.Prepare(ctx, j.command(), j.Policy)
+	prepared, err := r.Backend.Prepare(ctx, j.command(), j.enforced())
 	if err != nil {
 		return nil, err
 	}
-	defer prepared.Close()
-	recording, err := r.trail().Begin(ctx, j.request(), j.recordedPolicy())
-	if errors.Is(err, trail.ErrNoOffer) {
-		return nil, err
-	}
+	recording, err := r.trail().Begin(ctx, j.id, j.request(), j.recordedPolicy())
 	if err != nil {
+		if _ = prepared.Close(); errors.Is(err, trail.ErrNoOffer) {
+			return nil, err
+		}
 		return nil, r.unrecorded(ctx, err)
 	}
 	return r.execute(ctx, j, prepared, recording)
 }
 
-// admit checks all that is granted against the run's ceiling and the given one,
-// and returns the rules of the denied run.
-func (j *job) admit(ceiling *cordon.Grant) (rules *access.Rules, err error) {
-	for _, dir := range []string{j.Policy.Workspace, j.Dir} {
-		if paths.Canonical(dir) != dir {
-			return nil, &cordon.Refusal{Gate: cordon.GatePolicy, Message: dir + " has become a link", Hint: "run the command again where you mean it to run"}
-		}
+func (r *Runner) approveRetry(ctx context.Context, j *job, reason string) (err error) {
+	if err := r.loadStanding(ctx, j); err != nil {
+		return err
 	}
-	policy := j.Policy
-	for _, limit := range []*cordon.Grant{&j.Policy.Ceiling, ceiling} {
-		if limit == nil {
-			continue
-		}
-		policy.Ceiling = *limit
-		if rules, err = access.Compile(policy, j.Env); err == nil {
-			err = rules.Admit(j.Granted)
-		}
-		if err != nil {
-			return nil, err
-		}
+	request := j.question(KindRetry, j.elevates)
+	request.Reason, request.Denials, request.Grant, request.Before = reason, j.Before.Denials, j.Granted, &j.Before
+	if request.Lifts, err = j.admit(j.Granted); err != nil {
+		return err
 	}
-	return rules, nil
-}
-
-func (r *Runner) approve(ctx context.Context, j *job, e Elevation, rules *access.Rules) (err error) {
-	proposal := Proposal{
-		Command: cordon.Command{Args: j.Args, Dir: j.Dir, Env: j.Added},
-		Policy:  j.Policy, Grant: j.Granted, Lifts: map[string]string{}, Before: j.Before,
+	if _, err := r.decide(ctx, j, request); err != nil {
+		return err
 	}
-	for _, path := range slices.Concat(j.Granted.Read, j.Granted.Write, j.Granted.Sockets) {
-		proposal.Lifts[path] = rules.Lifted(path)
+	// Again, as a path can become a link while the person thinks.
+	if _, err := j.admit(j.Granted); err != nil {
+		return err
 	}
-	for _, path := range j.Granted.Sockets {
-		proposal.Lifts[path] = access.RuleSocket
-	}
-	// Copies, so that the approver cannot change what runs.
-	rewrite(reflect.ValueOf(&proposal).Elem(), strings.Clone)
-	approved := false
-	if e.Approve != nil {
-		if approved, err = e.Approve(ctx, proposal); err != nil {
-			return err
-		}
-	}
-	if !approved {
-		return &cordon.Refusal{Gate: cordon.GateApproval, Message: "the elevation was not approved", Hint: "it stays on offer until it expires"}
-	}
-	if err := r.trail().Answer(ctx, j.elevates, trail.Approval{Approved: true, By: e.By, Grant: *j.recordedGrant(j.grant)}); err != nil {
-		return r.unrecorded(ctx, err)
-	}
-	return nil
+	return r.loadStanding(ctx, j)
 }
 
 func (r *Runner) noOffer(ctx context.Context, run trail.Run) error {

@@ -3,12 +3,12 @@ package runner
 import (
 	"context"
 	"errors"
-	"reflect"
 	"strings"
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/access"
 	"github.com/cordon-run/cordon/internal/capture"
+	"github.com/cordon-run/cordon/internal/exact"
 	"github.com/cordon-run/cordon/internal/trail"
 )
 
@@ -17,7 +17,10 @@ import (
 func (j *job) request() trail.Request {
 	request := trail.Request{
 		Dir: j.redactor.Name(j.Dir), Workspace: j.redactor.Name(j.Policy.Workspace),
-		Elevates: j.elevates, Grant: j.recordedGrant(j.grant), Args: []string{},
+		Elevates: j.elevates, Replays: j.replays, Grant: j.recordedGrant(j.Granted), Standing: j.recordedGrant(j.standing), Args: []string{},
+	}
+	if j.scratch != nil {
+		request.Scratch = j.scratch.Workspace
 	}
 	// The limits only cut a command that was refused for its size.
 	room := maxArguments
@@ -35,46 +38,56 @@ func (j *job) request() trail.Request {
 	return request
 }
 
+func redacted[T any](j *job, value T) T { return exact.Rewrite(value, j.redactor.Name) }
+
 func (j *job) recordedPolicy() cordon.Policy {
-	policy := j.Policy
-	for _, part := range []any{&policy.Workspace, &policy.Files.Read, &policy.Files.Write, &policy.Network} {
-		j.redactIn(part)
-	}
-	return policy
+	p := j.Policy
+	p.Workspace, p.Files.Read, p.Files.Write, p.Network = redacted(j, p.Workspace), redacted(j, p.Files.Read), redacted(j, p.Files.Write), redacted(j, p.Network)
+	return p
 }
 
-func (j *job) recordedGrant(grant *cordon.Grant) *cordon.Grant {
-	if grant == nil {
+func (j *job) recordedGrant(grant cordon.Grant) *cordon.Grant {
+	if grant.Empty() {
 		return nil
 	}
-	recorded := *grant
-	j.redactIn(&recorded)
-	return &recorded
+	return redacted(j, &grant)
 }
 
-func (j *job) recordedResult(result cordon.Result) cordon.Result {
-	for _, output := range []*string{&result.Stdout, &result.Stderr} {
-		if *output != "" && j.opensHidden() {
+func (j *job) recordedResult(r cordon.Result) cordon.Result {
+	r.Changed, r.SetAside, r.Denials, r.Logs = redacted(j, r.Changed), redacted(j, r.SetAside), redacted(j, r.Denials), redacted(j, r.Logs)
+	r.Elevation, r.Granted, r.Connections = redacted(j, r.Elevation), redacted(j, r.Granted), redacted(j, r.Connections)
+	outputs := []*string{&r.Stdout, &r.Stderr}
+	for i := range r.Logs {
+		outputs = append(outputs, &r.Logs[i].Tail)
+	}
+	hidden := j.opensHidden()
+	for _, output := range outputs {
+		if *output != "" && hidden {
 			*output = "[redacted: the command could read a hidden place]"
 		}
 		*output = j.redactor.Output(*output)
 	}
-	for _, part := range []any{&result.Changed, &result.SetAside, &result.Denials} {
-		j.redactIn(part)
+	return r
+}
+
+// recordedOutcome returns the result and the recipe as they are stored.
+func (j *job) recordedOutcome(result cordon.Result, keepsOutput bool) (cordon.Result, []byte, error) {
+	recorded := j.recordedResult(result)
+	for i := 0; i < len(recorded.Logs) && !keepsOutput; i++ {
+		recorded.Logs[i].Tail = ""
 	}
-	result.Elevation = j.recordedGrant(result.Elevation)
-	return result
+	recipe, err := exact.Marshal(j.recipe(recorded, keepsOutput))
+	return recorded, recipe, err
 }
 
 func (j *job) opensHidden() bool {
-	if len(j.Policy.Files.Read)+len(j.Policy.Files.Write) == 0 {
+	policy := j.enforced()
+	if len(policy.Files.Read)+len(policy.Files.Write) == 0 {
 		return false
 	}
-	rules, err := access.Compile(j.Policy, j.Env)
+	rules, err := access.Compile(policy, j.Env)
 	return err != nil || rules.OpensHidden()
 }
-
-func (j *job) redactIn(pointer any) { rewrite(reflect.ValueOf(pointer).Elem(), j.redactor.Name) }
 
 func (j *job) recordedRefusal(refusal *cordon.Refusal) *cordon.Refusal {
 	return &cordon.Refusal{Gate: refusal.Gate, Message: j.redactor.Output(refusal.Message), Hint: j.redactor.Output(refusal.Hint)}
@@ -91,8 +104,12 @@ func (j *job) fail(ctx context.Context, recording *trail.Recording, cause error)
 	return cause
 }
 
-// refuse returns the refusal, which stands whether or not it can be recorded.
-func (r *Runner) refuse(ctx context.Context, j *job, refusal *cordon.Refusal) error {
-	_ = r.trail().Refuse(context.WithoutCancel(ctx), j.request(), j.recordedRefusal(refusal))
+// refuse returns the cause. A refusal stands whether or not it can be recorded.
+func (r *Runner) refuse(ctx context.Context, j *job, cause error) error {
+	refusal, ok := errors.AsType[*cordon.Refusal](cause)
+	if !ok {
+		return cause
+	}
+	_ = r.trail().Refuse(context.WithoutCancel(ctx), j.id, j.request(), j.recordedRefusal(refusal))
 	return refusal
 }

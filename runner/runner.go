@@ -7,16 +7,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/access"
-	"github.com/cordon-run/cordon/internal/environ"
-	"github.com/cordon-run/cordon/internal/paths"
-	"github.com/cordon-run/cordon/internal/redact"
 	"github.com/cordon-run/cordon/internal/trail"
 	"github.com/cordon-run/cordon/store"
 )
@@ -26,49 +19,28 @@ import (
 type Runner struct {
 	Backend cordon.Backend
 	Store   *store.Store
+	// Approver may be nil. Requests then only wait in the store.
+	Approver Approver
+	// Levels has the tools that are not [LevelSafe].
+	Levels map[Tool]Level
+	// Patience is how long a request waits for its answer. Zero means five minutes.
+	Patience time.Duration
 	// Expiry is how long a run can be elevated after it ends. Zero means an hour.
 	Expiry time.Duration
 }
 
 func (r *Runner) trail() *trail.Trail { return (*trail.Trail)(r.Store) }
 
-// A job is one attempt at a command.
-type job struct {
-	terms
-	streams  cordon.Command
-	elevates string
-	grant    *cordon.Grant
-	redactor *redact.Redactor
-}
-
-// Run runs a command under a policy. No command starts before its record is on disk.
+// Run runs a command under a policy and the workspace's standing grants. No
+// command starts before its record is on disk.
+//
+// With [cordon.Policy.Ask] a blocked call waits for an answer. If one could not
+// wait, Run asks to run the command again, and returns the last result.
 //
 // A [*cordon.Refusal] means that it did not start. A result comes together with
 // an error if ctx ended the run, or if its outcome could not be recorded.
 func (r *Runner) Run(ctx context.Context, cmd cordon.Command, policy cordon.Policy) (*cordon.Result, error) {
-	j := r.newJob(cmd, policy)
-	if refusal := check(cmd, policy); refusal != nil {
-		return nil, r.refuse(ctx, j, refusal)
-	}
-	// The boundary is built while the record is being written.
-	var recording *trail.Recording
-	begun := make(chan error, 1)
-	go func() {
-		var err error
-		recording, err = r.trail().Begin(ctx, j.request(), j.recordedPolicy())
-		begun <- err
-	}()
-	prepared, err := r.Backend.Prepare(ctx, j.command(), j.Policy)
-	if err == nil {
-		defer prepared.Close()
-	}
-	if err := <-begun; err != nil {
-		return nil, r.unrecorded(ctx, err)
-	}
-	if err != nil {
-		return nil, j.fail(ctx, recording, err)
-	}
-	return r.execute(ctx, j, prepared, recording)
+	return r.start(ctx, r.newJob(cmd, policy))
 }
 
 // Refuse records that a front end refused a command before it came to [Runner.Run].
@@ -77,74 +49,95 @@ func (r *Runner) Refuse(ctx context.Context, cmd cordon.Command, workspace strin
 	return r.refuse(ctx, r.newJob(cmd, cordon.Policy{Workspace: workspace}), refusal)
 }
 
-func (r *Runner) newJob(cmd cordon.Command, policy cordon.Policy) *job {
-	if policy.Workspace != "" {
-		policy.Workspace = access.Workspace(policy)
+func (r *Runner) start(ctx context.Context, j *job) (*cordon.Result, error) {
+	result, err := r.attempt(ctx, j)
+	if err != nil {
+		return result, err
 	}
-	policy.Files.Seal = slices.Concat(policy.Files.Seal, []string{r.trail().Dir()})
-	j := &job{streams: cmd, terms: terms{
-		Args: cmd.Args, Dir: paths.Canonical(paths.Expand(cmd.Dir, paths.Home(), policy.Workspace)), Policy: policy,
-		Env: environ.Build(os.Environ(), policy.Env, cmd.Env), Added: cmd.Env,
-	}}
-	j.redactor = redact.New(j.Args, os.Environ(), j.Env)
-	return j
+	return r.retry(ctx, j, result)
 }
 
-func (j *job) command() cordon.Command {
-	cmd := j.streams
-	cmd.Args, cmd.Dir, cmd.Env = j.Args, j.Dir, j.Env
-	return cmd
-}
-
-// Linux takes no longer argument or variable, and with the usual stack limit no more in all.
-const (
-	maxArgument  = 128<<10 - 1
-	maxArguments = 2 << 20
-)
-
-func check(cmd cordon.Command, policy cordon.Policy) *cordon.Refusal {
-	refusal := func(message, hint string) *cordon.Refusal {
-		return &cordon.Refusal{Gate: cordon.GateArguments, Message: message, Hint: hint}
+func (r *Runner) attempt(ctx context.Context, j *job) (*cordon.Result, error) {
+	defer j.dropScratch()
+	if err := r.gates(ctx, j); err != nil {
+		return nil, r.refuse(ctx, j, err)
 	}
-	total := 0
-	for i, text := range slices.Concat(cmd.Args, cmd.Env) {
-		switch total += len(text) + 1; {
-		case strings.ContainsRune(text, 0):
-			return refusal("an argument or variable holds a NUL byte", "pass binary data on standard input")
-		case len(text) > maxArgument || total > maxArguments:
-			return refusal("the command is too long", "keep each argument under 128 KiB and all under 2 MiB, and pass the rest in a file")
-		case i >= len(cmd.Args) && (text == "" || text[0] == '='):
-			return refusal("a variable has no name", "write NAME or NAME=VALUE")
+	// The boundary is built while the record is being written.
+	var recording *trail.Recording
+	begun := make(chan error, 1)
+	go func() {
+		var err error
+		recording, err = r.trail().Begin(ctx, j.id, j.request(), j.recordedPolicy())
+		begun <- err
+	}()
+	prepared, err := r.Backend.Prepare(ctx, j.command(), j.enforced())
+	if beginErr := <-begun; beginErr != nil {
+		if err == nil {
+			_ = prepared.Close()
 		}
+		return nil, r.unrecorded(ctx, beginErr)
 	}
-	if len(cmd.Args) == 0 || cmd.Args[0] == "" {
-		return refusal("there is no program to run", "name a program, or give shell text")
+	if err != nil {
+		return nil, j.fail(ctx, recording, err)
 	}
-	var invalid *cordon.Refusal
-	errors.As(access.Validate(policy), &invalid)
-	return invalid
+	return r.execute(ctx, j, prepared, recording)
 }
 
+// gates is all of them but the audit record.
+func (r *Runner) gates(ctx context.Context, j *job) error {
+	if refusal := cmp.Or(r.enabled(ToolRunCommand), j.check()); refusal != nil {
+		return refusal
+	}
+	if err := r.makeScratch(ctx, j); err != nil {
+		return err
+	}
+	if err := r.loadStanding(ctx, j); err != nil || r.safe(ToolRunCommand) {
+		return err
+	}
+	// Nobody is asked about a run that would be refused anyway.
+	if _, err := j.admit(cordon.Grant{}); err != nil {
+		return err
+	}
+	if err := r.approveCall(ctx, j, j.question(KindCall, j.id)); err != nil {
+		return err
+	}
+	return r.loadStanding(ctx, j) // one may have ended while the person thought
+}
+
+// execute runs a prepared command, closes it, and records the outcome.
 func (r *Runner) execute(ctx context.Context, j *job, prepared cordon.Prepared, recording *trail.Recording) (*cordon.Result, error) {
-	result, err := prepared.Run(ctx)
+	defer prepared.Close()
+	result, err := r.runAsking(ctx, j, prepared)
 	if result == nil {
 		return nil, j.fail(ctx, recording, cmp.Or(err, errors.New("the backend gave no result")))
 	}
-	result.ID = recording.ID
-	offer, saveErr := j.offer(result, cmp.Or(r.Expiry, time.Hour))
-	if saveErr = errors.Join(saveErr, recording.Finish(context.WithoutCancel(ctx), j.recordedResult(*result), offer)); saveErr != nil {
+	result.ID = j.id
+	r.reviewScratch(j, result)
+	offer, offerErr := j.offer(result, cmp.Or(r.Expiry, time.Hour))
+	recorded, recipe, recipeErr := j.recordedOutcome(*result, r.trail().KeepsOutput())
+	if saveErr := errors.Join(offerErr, recipeErr, recording.Finish(context.WithoutCancel(ctx), recorded, recipe, offer)); saveErr != nil {
 		result.Elevation = nil
 		err = errors.Join(err, fmt.Errorf("the command ran, but its outcome could not be recorded: %w", saveErr))
 	}
 	return result, err
 }
 
+// unrecorded returns the refusal for a store that failed, or nil if it did not.
 func (r *Runner) unrecorded(ctx context.Context, err error) error {
-	if ctx.Err() != nil {
-		return ctx.Err()
+	if err == nil {
+		return nil
 	}
-	return &cordon.Refusal{
+	return cmp.Or(ctx.Err(), error(&cordon.Refusal{
 		Gate: cordon.GateAudit, Message: "the run cannot be recorded, so it was not started: " + err.Error(),
 		Hint: "make " + r.trail().Dir() + " writable and free some space there, or set CORDON_HOME to another folder",
+	}))
+}
+
+// recorded returns the run with this ID, or with an ID that starts so.
+func (r *Runner) recorded(ctx context.Context, id string, gate cordon.Gate) (trail.Run, error) {
+	run, err := r.trail().Run(ctx, id)
+	if errors.Is(err, trail.ErrNoRun) {
+		return run, &cordon.Refusal{Gate: gate, Message: fmt.Sprintf("no single run has the id %.80q", id), Hint: "`cordon runs` lists them"}
 	}
+	return run, r.unrecorded(ctx, err)
 }

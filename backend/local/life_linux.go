@@ -17,15 +17,14 @@ type life struct {
 	// cause is set once Cordon has decided to end the command.
 	cause cordon.Status
 	// ending is set once it has been told to end, by Cordon or by a signal.
-	ending bool
+	ending     bool
+	clock      *clock
+	stopAsking func()
 }
 
 // await returns when the command is gone.
 func (l *life) await(ctx context.Context) {
-	var timeout, grace <-chan time.Time
-	if l.policy.Limits.Timeout > 0 {
-		timeout = time.After(l.policy.Limits.Timeout)
-	}
+	var grace <-chan time.Time
 	canceled, overflow, signals := ctx.Done(), l.streams.Overflow, l.cmd.Signals
 	for {
 		select {
@@ -40,7 +39,7 @@ func (l *life) await(ctx context.Context) {
 				signals = nil
 			}
 			l.forward(signal)
-		case <-timeout:
+		case <-l.clock.up:
 			l.end(cordon.StatusTimedOut, unix.SIGTERM)
 		case <-canceled:
 			canceled = nil
@@ -53,6 +52,7 @@ func (l *life) await(ctx context.Context) {
 		}
 		if l.ending && grace == nil {
 			grace = time.After(l.policy.Limits.Grace)
+			l.stopAsking() // a waiting call keeps its process from handling the signal
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package local
 
 import (
+	"fmt"
 	"os"
 	"slices"
 
@@ -24,11 +25,16 @@ func (r *run) plan() (sandboxinit.Plan, error) {
 	if err != nil {
 		return sandboxinit.Plan{}, err
 	}
+	resolver, err := r.resolverSteps()
+	if err != nil {
+		return sandboxinit.Plan{}, fmt.Errorf("write the sandbox's resolver settings: %w", err)
+	}
+	steps = append(steps, resolver...)
 	entries := slices.ContainsFunc(r.rules.Nodes, func(node access.Node) bool { return r.rules.Entry(node.Path) })
 	plan := sandboxinit.Plan{
 		Mounts: mounts.Plan{
 			EmptyRoot: !r.rules.Nodes[0].Read, Steps: steps, Covers: r.covers(), SharedMemory: r.policy.Limits.Memory,
-			Superuser: os.Geteuid() == 0, BindsLater: entries,
+			Superuser: os.Geteuid() == 0, BindsLater: entries || r.asks(),
 		},
 		Landlock: r.landlockRules(),
 		Args:     r.cmd.Args, Dir: r.cmd.Dir, Streams: r.streams.Kinds,
@@ -53,7 +59,7 @@ func (r *run) plan() (sandboxinit.Plan, error) {
 		}
 	case r.policy.Observe == cordon.ObserveWrites || entries:
 		r.scope = observer.Writes
-	case r.connects():
+	case r.connects() || len(r.rules.Hosts) > 0:
 		r.scope = observer.Connects
 	}
 	plan.Filter, plan.Listen = seccomp.Compile(append(baseline, observer.Filter(r.scope)...)), r.scope != observer.Nothing
@@ -65,6 +71,9 @@ func (r *run) connects() bool { return r.abi < landlock.SocketABI }
 
 func (r *run) landlockRules() landlock.Rules {
 	rules := landlock.Rules{ABI: r.abi, Write: []string{"/dev", "/proc"}, Sockets: r.rules.Sockets}
+	if r.asks() {
+		rules.Write = append(rules.Write, r.ceilingFolders()...)
+	}
 	for _, node := range r.rules.Nodes {
 		if node.Write {
 			rules.Write = append(rules.Write, node.Path)

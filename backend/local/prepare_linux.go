@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"sync"
 
@@ -12,6 +13,7 @@ import (
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/access"
+	"github.com/cordon-run/cordon/internal/egress"
 	"github.com/cordon-run/cordon/internal/hostcheck"
 	"github.com/cordon-run/cordon/internal/landlock"
 	"github.com/cordon-run/cordon/internal/observer"
@@ -35,10 +37,14 @@ type run struct {
 	streams  *streams.Streams
 	sandbox  *sandboxinit.Sandbox
 	boundary *sandboxinit.Boundary
+	gateway  *egress.Gateway
 
 	started bool
 	closing sync.Once
 }
+
+// errNoListener means that no call can wait here, so Landlock must be drawn as usual.
+var errNoListener = errors.New("no listener")
 
 func refuse(gate cordon.Gate, hint, format string, args ...any) error {
 	return &cordon.Refusal{Gate: gate, Message: fmt.Sprintf(format, args...), Hint: hint}
@@ -54,14 +60,15 @@ func (b *backend) Prepare(ctx context.Context, cmd cordon.Command, policy cordon
 		return nil, ctx.Err()
 	case len(cmd.Args) == 0:
 		return nil, refuse(cordon.GateArguments, "set Command.Args", "there is no program to run")
-	case len(policy.Network.Hosts) > 0:
-		return nil, refuse(cordon.GatePolicy, "remove the hosts from the policy", "the local backend cannot open the network to %s", policy.Network.Hosts[0])
 	case !finding.OK:
 		return nil, refuse(cordon.GatePolicy, finding.Hint, "%s", finding.Detail)
 	}
 	r.policy.Files.Seal = slices.Concat(policy.Files.Seal, []string{b.state})
 	if err := r.build(b.state); err != nil {
-		_ = r.Close()
+		if _ = r.Close(); r.asks() && errors.Is(err, errNoListener) {
+			policy.Ask = false
+			return b.Prepare(ctx, cmd, policy)
+		}
 		return nil, err
 	}
 	return r, nil
@@ -97,11 +104,21 @@ func (r *run) build(state string) (err error) {
 		return cannotEnforce(err)
 	}
 	r.boundary = &boundary
+	r.gateway, err = egress.Open(boundary.Sockets, r.rules.Pins, egress.UpstreamFrom(os.Getenv))
+	if err = errors.Join(err, r.streams.Attach(boundary.Terminal)); err != nil {
+		return err
+	}
 	if boundary.Listener < 0 {
 		r.scope = observer.Nothing
 	}
-	r.noteMissing()
-	return r.streams.Attach(boundary.Terminal)
+	if r.noteMissing(); r.scope == observer.Nothing && r.asks() {
+		return errNoListener
+	}
+	if r.scope == observer.Nothing && len(r.rules.Hosts) > 0 {
+		return refuse(cordon.GatePolicy, "run Cordon outside that sandbox, or allow no host",
+			"this host cannot carry connections, as a sandbox around Cordon already watches its system calls")
+	}
+	return nil
 }
 
 func cannotEnforce(err error) error {
@@ -119,6 +136,9 @@ func (r *run) noteMissing() {
 	case r.scope < observer.Reads:
 		r.missing = append(r.missing, "read-denials")
 	}
+	if r.asks() && len(r.rules.WriteCeiling()) > 0 {
+		r.missing = append(r.missing, missingPipes)
+	}
 	if r.boundary.SkippedOverlay && !slices.Contains(r.missing, missingCaches) {
 		r.missing = append(r.missing, missingCaches)
 	}
@@ -131,6 +151,9 @@ func (r *run) Close() (err error) {
 			for _, fd := range []int{b.Root, int(b.Network), int(b.Listener)} {
 				_ = unix.Close(fd) // -1 for one that it does not have
 			}
+		}
+		if r.gateway != nil {
+			r.gateway.Stop()
 		}
 		if r.sandbox != nil {
 			err = r.sandbox.Close()

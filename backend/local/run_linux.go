@@ -11,7 +11,9 @@ import (
 	"github.com/cordon-run/cordon/internal/observer"
 )
 
-func (r *run) Run(ctx context.Context) (*cordon.Result, error) {
+func (r *run) Run(ctx context.Context) (*cordon.Result, error) { return r.RunAsking(ctx, nil) }
+
+func (r *run) RunAsking(ctx context.Context, ask func(context.Context, cordon.Question) cordon.Grant) (*cordon.Result, error) {
 	if r.started {
 		return nil, errors.New("a prepared command runs only once")
 	}
@@ -20,11 +22,27 @@ func (r *run) Run(ctx context.Context) (*cordon.Result, error) {
 		return nil, err
 	}
 	keeper := guard.New(r.rules, r.sandbox.Cover)
-	watcher := observer.New(observer.Config{
+	config := observer.Config{
 		Rules: r.rules, Guard: keeper, Listener: r.boundary.Listener, Scope: r.scope, Quiet: r.policy.Observe == cordon.ObserveOff,
 		Root: r.boundary.Root, Network: r.boundary.Network, Temp: r.folders.Temp, Rebind: r.rebind, Connects: r.connects(),
-	})
+		Gateway: r.gateway, Widen: r.widen,
+	}
+	asking, stopAsking := context.WithCancel(ctx)
+	defer stopAsking()
+	life := &life{run: r, stopAsking: stopAsking}
+	if ask != nil && r.asks() {
+		config.Ask = func(question cordon.Question) cordon.Grant {
+			defer life.clock.pause()()
+			defer r.streams.Lend()()
+			return ask(asking, question)
+		}
+	}
+	watcher, err := observer.New(config)
+	if err != nil {
+		return nil, err
+	}
 	r.surveyIfUnobserved(keeper, true)
+	life.clock = startClock(r.policy.Limits.Timeout)
 	var observing sync.WaitGroup
 	if r.scope != observer.Nothing {
 		observing.Go(watcher.Serve)
@@ -33,14 +51,16 @@ func (r *run) Run(ctx context.Context) (*cordon.Result, error) {
 	began := time.Now()
 	r.streams.Start()
 	r.sandbox.Start()
-	life := life{run: r}
 	life.await(ctx)
 	wall := time.Since(began)
 
+	stopAsking()
+	r.gateway.Stop()
 	observing.Wait()
 	r.surveyIfUnobserved(keeper, false)
 	result := &cordon.Result{Enforcement: cordon.Enforcement{Backend: "local", Tier: "namespaces", Missing: r.missing}}
 	watcher.Report(result, keeper.Finish())
+	r.gateway.Finish(r.policy.Limits.Grace, result)
 	life.drain(ctx)
 	r.streams.Finish(result)
 

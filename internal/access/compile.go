@@ -1,14 +1,18 @@
 package access
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strings"
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/gitrepo"
+	"github.com/cordon-run/cordon/internal/hosts"
 	"github.com/cordon-run/cordon/internal/paths"
+	"github.com/cordon-run/cordon/internal/private"
 	"github.com/cordon-run/cordon/internal/toolcache"
 )
 
@@ -77,6 +81,10 @@ func (c *compiler) workspace(policy cordon.Policy) error {
 		work = markWorkspace
 	}
 	c.marks[r.Workspace] |= work
+	if slices.ContainsFunc(policy.Files.Seal, func(state string) bool { return private.IsScratch(paths.Canonical(state), r.Workspace) }) {
+		c.marks[r.Workspace] |= markScratch
+		return nil // no repository around it is its own
+	}
 	if r.Repo = gitrepo.Find(r.Workspace, r.Home); r.Repo == nil {
 		return nil
 	}
@@ -139,17 +147,10 @@ func (c *compiler) builtIn(policy cordon.Policy, env []string) {
 
 func (c *compiler) listed(policy cordon.Policy) {
 	r := c.rules
-	for _, path := range policy.Files.Read {
-		c.marks[c.open(path)] |= markRead
-	}
-	for _, path := range policy.Files.Write {
-		c.marks[c.open(path)] |= markWrite
-	}
-	for _, path := range policy.Network.Sockets {
-		socket := c.open(path)
-		r.Sockets = append(r.Sockets, socket)
-		c.marks[socket] |= markRead
-	}
+	c.grant(Opened(policy))
+	// Validate has read these.
+	r.Pins, _ = hosts.ParsePins(policy.Network.Resolve...)
+	r.hostCeiling, _ = hosts.Parse(policy.Ceiling.Hosts...)
 	for _, pattern := range policy.Files.Hide {
 		c.hide(pattern)
 	}
@@ -160,6 +161,51 @@ func (c *compiler) listed(policy cordon.Policy) {
 		c.restrict(c.expand(path), markSeal)
 	}
 	r.noise = policy.Ignore
+}
+
+func (c *compiler) grant(grant cordon.Grant) {
+	r := c.rules
+	for _, path := range grant.Read {
+		c.marks[c.open(path)] |= markRead
+	}
+	for _, path := range grant.Write {
+		c.marks[c.open(path)] |= markWrite
+	}
+	for _, path := range grant.Sockets {
+		socket := c.open(path)
+		r.Sockets = append(r.Sockets, socket)
+		c.marks[socket] |= markRead
+	}
+	allowed, err := hosts.ParseAllowed(grant.Hosts...)
+	if r.Hosts = append(r.Hosts, allowed...); err != nil {
+		c.err = refuse(hosts.Hint, "%v", err)
+	}
+}
+
+// With returns the rules with a grant added. The rest stays as it was resolved
+// before the command could change anything.
+func (r *Rules) With(grant cordon.Grant) (*Rules, error) {
+	if err := r.Admit(grant); err != nil {
+		return nil, err
+	}
+	wider := *r
+	wider.Links, wider.Sockets, wider.Hosts = slices.Clip(r.Links), slices.Clip(r.Sockets), slices.Clip(r.Hosts)
+	c := compiler{rules: &wider, marks: maps.Clone(r.marks)}
+	c.grant(grant)
+	wider.settle(c.marks, r.top)
+	// A path may have become a link between Admit's look and this one.
+	for _, link := range c.followed {
+		if r.At(link.Path).ShowsHost() {
+			return nil, refuse("run the command again to see what it needs now", "%s has become a link", link.Path)
+		}
+	}
+	return &wider, cmp.Or(c.err, c.check())
+}
+
+// Takes reports whether [Rules.With] would add the grant.
+func (r *Rules) Takes(grant cordon.Grant) bool {
+	_, err := r.With(grant)
+	return err == nil
 }
 
 func (c *compiler) expand(path string) string {
@@ -218,8 +264,7 @@ func (c *compiler) check() error {
 	}
 	for _, link := range c.followed {
 		if c.planted(link) {
-			return refuse("name the real path if that is what you mean to allow",
-				"%s is a link to %s, and a command could have made it", link.Path, link.Target)
+			return refusePlanted(link)
 		}
 	}
 	for path, m := range c.marks {
@@ -228,4 +273,8 @@ func (c *compiler) check() error {
 		}
 	}
 	return nil
+}
+
+func refusePlanted(link paths.Link) error {
+	return refuse("name the real path if that is what you mean to allow", "%s is a link to %s, and a command could have made it", link.Path, link.Target)
 }

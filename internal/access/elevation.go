@@ -6,12 +6,14 @@ import (
 	"strings"
 
 	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/hosts"
 	"github.com/cordon-run/cordon/internal/paths"
 )
 
 // A Need is the access that one denied call lacked.
 type Need struct {
-	Op   cordon.Op
+	Op cordon.Op
+	// Path is HOST:PORT for a connection.
 	Path string
 	// Folder is set when the name is unlikely to be the only one needed, such as
 	// a lock file's.
@@ -26,6 +28,9 @@ const crowd = 16
 
 // Grantable reports whether an approval may add this access.
 func (r *Rules) Grantable(op cordon.Op, path string) bool {
+	if op == cordon.OpConnect {
+		return r.hostCeiling.Admits(path)
+	}
 	v := r.At(path)
 	if r.aboveHome(path) || path == TempDir || v.Rule == RuleSealed || v.Rule == RuleDevice {
 		return false
@@ -63,7 +68,9 @@ func (r *Rules) Propose(needs []Need) *cordon.Grant {
 		}
 		wanted[need.Op] = append(wanted[need.Op], path)
 	}
-	grant := cordon.Grant{}.Plus(cordon.Grant{Read: wanted[cordon.OpRead], Write: wanted[cordon.OpWrite], Sockets: wanted[cordon.OpSocket]})
+	grant := cordon.Grant{}.Plus(cordon.Grant{
+		Read: wanted[cordon.OpRead], Write: wanted[cordon.OpWrite], Hosts: wanted[cordon.OpConnect], Sockets: wanted[cordon.OpSocket],
+	})
 	writes, reads := slices.Clone(grant.Write), slices.Clone(grant.Read)
 	grant.Write = slices.DeleteFunc(grant.Write, func(path string) bool { return r.covered(path, writes) })
 	grant.Read = slices.DeleteFunc(grant.Read, func(path string) bool {
@@ -75,14 +82,38 @@ func (r *Rules) Propose(needs []Need) *cordon.Grant {
 	return &grant
 }
 
+// ProposeAhead is Propose for calls that are waiting, whose like will follow one
+// by one. It names a file's folder, unless the policy has other plans for
+// something in it.
+func (r *Rules) ProposeAhead(needs []Need) *cordon.Grant {
+	needs = slices.Clone(needs)
+	for i, need := range needs {
+		folder := paths.Parent(need.Path)
+		needs[i].Folder = need.Folder || need.Op != cordon.OpConnect && !paths.IsDir(need.Path) &&
+			!slices.ContainsFunc(r.Below(folder), func(n Node) bool { return n.Rule != RuleProtected && !n.Granted })
+	}
+	return r.Propose(needs)
+}
+
+// ByOp returns the lists of a grant.
+func ByOp(grant cordon.Grant) map[cordon.Op][]string {
+	return map[cordon.Op][]string{cordon.OpRead: grant.Read, cordon.OpWrite: grant.Write, cordon.OpConnect: grant.Hosts, cordon.OpSocket: grant.Sockets}
+}
+
+// WriteCeiling returns the places in which an approval can allow writing.
+func (r *Rules) WriteCeiling() []string { return r.ceiling.Write }
+
 // sharedFolders, below home, hold the settings and start-up files of many programs.
 var sharedFolders = []string{"/.config", "/.local", "/.local/share", "/.local/state"}
 
 // widensTo is false for a folder at the top of the file system or shared by many
 // programs, and for anything that is hidden or protected by name.
 func (r *Rules) widensTo(need Need, folder string) bool {
+	if need.Op == cordon.OpSocket || need.Op == cordon.OpConnect {
+		return false
+	}
 	v := r.At(need.Path)
-	return need.Op != cordon.OpSocket && strings.Count(folder, "/") > 1 && r.Root(need.Path) == r.Root(folder) &&
+	return strings.Count(folder, "/") > 1 && r.Root(need.Path) == r.Root(folder) &&
 		!slices.Contains(sharedFolders, strings.TrimPrefix(folder, r.Home)) &&
 		v.hiddenBy == "" && (v.Rule != RuleProtected || need.Passing) && !v.WritesHost() && r.Grantable(need.Op, folder)
 }
@@ -96,11 +127,14 @@ func (r *Rules) covered(path string, by []string) bool {
 // Admit refuses a grant that exceeds the ceiling, or whose paths no longer mean
 // what they meant when it was proposed.
 func (r *Rules) Admit(grant cordon.Grant) error {
-	if len(grant.Hosts) > 0 {
-		return refuse("run the command again", "hosts cannot be granted")
-	}
-	for op, list := range map[cordon.Op][]string{cordon.OpRead: grant.Read, cordon.OpWrite: grant.Write, cordon.OpSocket: grant.Sockets} {
+	for op, list := range ByOp(grant) {
 		for _, path := range list {
+			if op == cordon.OpConnect {
+				if !r.Grantable(op, path) {
+					return refuse("see [ceiling] in `cordon policy`", "connecting to %s is above the ceiling", path)
+				}
+				continue
+			}
 			resolved, links, err := new(paths.Resolver).Resolve(path)
 			// A link that the command could not even see is not one that it made.
 			unseen := op == cordon.OpRead && !slices.ContainsFunc(links, func(link paths.Link) bool { return r.At(link.Path).ShowsHost() })
@@ -115,8 +149,25 @@ func (r *Rules) Admit(grant cordon.Grant) error {
 	return nil
 }
 
-// Lifted names the rule that a grant for path is an exception to.
-func (r *Rules) Lifted(path string) string {
+// Lifted names, for each path and host of a grant, the rule that it is an exception to.
+func (r *Rules) Lifted(grant cordon.Grant) map[string]string {
+	lifted := map[string]string{}
+	for _, path := range slices.Concat(grant.Read, grant.Write) {
+		lifted[path] = r.liftedAt(path)
+	}
+	for _, path := range grant.Sockets {
+		lifted[path] = RuleSocket
+	}
+	for _, host := range grant.Hosts {
+		lifted[host] = RuleNetwork
+		if to, _ := hosts.ParseTarget(host); to.Addr.IsValid() && hosts.ClassOf(to.Addr) != hosts.Public {
+			lifted[host] = RuleNearby
+		}
+	}
+	return lifted
+}
+
+func (r *Rules) liftedAt(path string) string {
 	switch v := r.At(path); {
 	case v.InHiddenPlace():
 		return RuleHidden
@@ -130,13 +181,4 @@ func (r *Rules) Lifted(path string) string {
 // OpensHidden reports whether the policy lets a command into a hidden place.
 func (r *Rules) OpensHidden() bool {
 	return slices.ContainsFunc(r.Nodes, func(n Node) bool { return n.Read && n.InHiddenPlace() && !r.SocketAllowed(n.Path) })
-}
-
-// Widen returns the policy with the grant added.
-func Widen(policy cordon.Policy, grant cordon.Grant) cordon.Policy {
-	policy.Files.Read = slices.Concat(policy.Files.Read, grant.Read)
-	policy.Files.Write = slices.Concat(policy.Files.Write, grant.Write)
-	policy.Network.Hosts = slices.Concat(policy.Network.Hosts, grant.Hosts)
-	policy.Network.Sockets = slices.Concat(policy.Network.Sockets, grant.Sockets)
-	return policy
 }

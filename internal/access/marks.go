@@ -23,13 +23,17 @@ const (
 	markHide
 	markRead
 	markWrite
-	markLock // protected, whatever else is said
-	markSeal // hidden, whatever else is said
+	markLock    // protected, whatever else is said
+	markSeal    // hidden, whatever else is said
+	markScratch // a workspace in the state folder, and the one way into it
 )
 
 // apply returns the verdict at a marked path inside a folder with verdict v.
 // Where a path has several marks, the later one here wins.
 func (m mark) apply(v Verdict, path string) Verdict {
+	if m&markScratch != 0 && v.Rule == RuleSealed {
+		v = Verdict{Rule: RuleHidden}
+	}
 	switch {
 	case v.final && m&markSeal != 0:
 		return Verdict{Rule: RuleSealed, final: true}
@@ -92,7 +96,7 @@ func (r *Rules) settle(marks map[string]mark, top Verdict) {
 	r.Nodes = make([]Node, 1, len(order)+1) // never grows, so the pointers below stay good
 	r.Nodes[0] = Node{Path: "/", Verdict: marks["/"].apply(top, "/")}
 	r.byPath = map[string]*Node{"/": &r.Nodes[0]}
-	r.folded, r.marks = map[string]*Node{}, marks
+	r.folded, r.marks, r.top = map[string]*Node{}, marks, top
 	for _, path := range order {
 		outer := nearest(r.byPath, path).Verdict
 		node := Node{Path: path, Verdict: marks[path].apply(outer, path), Outer: outer}

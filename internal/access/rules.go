@@ -7,6 +7,7 @@ import (
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/gitrepo"
+	"github.com/cordon-run/cordon/internal/hosts"
 	"github.com/cordon-run/cordon/internal/paths"
 	"github.com/cordon-run/cordon/internal/toolcache"
 )
@@ -22,6 +23,8 @@ const (
 	RuleHostTemp  = "host-temp"
 	RuleDevice    = "device"
 	RuleNetwork   = "network"
+	RuleNearby    = "private-address"
+	RuleNotTCP    = "not-tcp"
 	RuleSocket    = "host-socket"
 )
 
@@ -90,14 +93,18 @@ type Rules struct {
 	// Links lead to the listed places.
 	Links   []paths.Link
 	Sockets []string
+	Hosts   hosts.List
+	Pins    hosts.Pins
 	Caches  []toolcache.Cache
 
-	homes   []string
-	byPath  map[string]*Node
-	folded  map[string]*Node
-	marks   map[string]mark
-	ceiling cordon.Grant
-	noise   []cordon.Noise
+	homes       []string
+	byPath      map[string]*Node
+	folded      map[string]*Node
+	marks       map[string]mark
+	top         Verdict
+	ceiling     cordon.Grant
+	hostCeiling hosts.List
+	noise       []cordon.Noise
 }
 
 // At returns the verdict for a clean, absolute path with no links in it.

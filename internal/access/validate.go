@@ -1,12 +1,14 @@
 package access
 
 import (
+	"cmp"
 	"errors"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/hosts"
 )
 
 // MaxOutput is the most of a stream that a result can be asked to keep.
@@ -39,6 +41,14 @@ func Validate(p cordon.Policy) error {
 		if err := CheckPattern(pattern); err != nil {
 			return refuse(PathHint, "%q %v", pattern, err)
 		}
+	}
+	_, allowedErr := hosts.ParseAllowed(p.Network.Hosts...)
+	_, ceilingErr := hosts.Parse(p.Ceiling.Hosts...)
+	if err := cmp.Or(allowedErr, ceilingErr); err != nil {
+		return refuse(hosts.Hint, "%v", err)
+	}
+	if _, err := hosts.ParsePins(p.Network.Resolve...); err != nil {
+		return refuse(hosts.PinHint, "%v", err)
 	}
 	return nil
 }

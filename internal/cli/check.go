@@ -3,7 +3,6 @@ package cli
 import (
 	"fmt"
 	"io"
-	"net"
 	"os"
 	"strings"
 
@@ -13,6 +12,7 @@ import (
 	"github.com/cordon-run/cordon/internal/access"
 	"github.com/cordon-run/cordon/internal/display"
 	"github.com/cordon-run/cordon/internal/guard"
+	"github.com/cordon-run/cordon/internal/hosts"
 	"github.com/cordon-run/cordon/internal/paths"
 )
 
@@ -54,10 +54,11 @@ func (a *app) checkCommand() *cobra.Command {
 				}
 				r.checkPath(&v)
 			case cordon.OpConnect:
-				if _, _, err := net.SplitHostPort(v.Target); err != nil && strings.ContainsAny(v.Target, ":/ ") || v.Target == "" {
-					return usage(cmd, "%q is not HOST or HOST:PORT", v.Target)
+				to, err := hosts.ParseTarget(v.Target)
+				if err != nil {
+					return usage(cmd, "%v", err)
 				}
-				v.Rule = access.RuleNetwork
+				r.checkHost(&v, to)
 			default:
 				return usage(cmd, "%q is not read, write, connect or socket", args[0])
 			}
@@ -69,6 +70,18 @@ func (a *app) checkCommand() *cobra.Command {
 	}
 	flags.add(cmd)
 	return cmd
+}
+
+// checkHost resolves no name, so an allowed one may yet lead to an address that is not.
+func (r *resolved) checkHost(v *verdict, to hosts.Target) {
+	for _, rule := range r.Rules {
+		if list, _ := hosts.Parse(rule.Value); rule.Key == "network.hosts" && list.Allows(to) {
+			v.Allowed, v.Origin = true, rule.Origin
+		}
+	}
+	if !v.Allowed {
+		v.Rule, v.Grantable = access.RuleNetwork, r.access.Grantable(v.Op, v.Target)
+	}
 }
 
 func (r *resolved) checkPath(v *verdict) {

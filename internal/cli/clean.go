@@ -33,7 +33,7 @@ func (a *app) cleanCommand() *cobra.Command {
 		},
 	}
 	flags.addWorkspace(cmd)
-	cmd.Flags().BoolVar(&all, "all", false, "do so for every workspace")
+	cmd.Flags().BoolVar(&all, "all", false, "do so for every workspace, and remove the scratch folders that were kept")
 	cmd.MarkFlagsMutuallyExclusive("all", "workspace")
 	return cmd
 }

@@ -70,7 +70,8 @@ func (a *app) root() *cobra.Command {
 		PersistentPreRun: func(*cobra.Command, []string) { a.begun = true },
 	}
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON document")
-	root.AddCommand(a.runCommand(), a.elevateCommand(), a.runsCommand(), a.showCommand(), a.auditCommand(),
+	root.AddCommand(a.runCommand(), a.elevateCommand(), a.approvalsCommand(), a.approveCommand(), a.denyCommand(), a.grantsCommand(),
+		a.runsCommand(), a.showCommand(), a.tailCommand(), a.replayCommand(), a.exportRunCommand(), a.auditCommand(),
 		a.policyCommand(), a.trustCommand(), a.doctorCommand(), a.cleanCommand())
 	return root
 }

@@ -93,7 +93,7 @@ func (a *app) tryPolicy(ctx context.Context, build bool) error {
 	if err != nil || !build || paths.Within(paths.Home(), c.Policy.Workspace) {
 		return err
 	}
-	prepared, err := a.runner(nil).Backend.Prepare(ctx, cordon.Shell("true"), c.Policy)
+	prepared, err := a.runner(nil, nil).Backend.Prepare(ctx, cordon.Shell("true"), c.Policy)
 	if err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/cordon-run/cordon"
@@ -21,6 +22,16 @@ func explain(result *cordon.Result) {
 	}
 	if len(result.SetAside) > 0 {
 		notice("a protected file was changed, and is set aside as %s", strings.Join(some(words(result.SetAside), 2, 0), ", "))
+	}
+	// The command sees only an error number, and Cordon has the reason.
+	if i := slices.IndexFunc(result.Connections, func(c cordon.Connection) bool { return c.Error != "" }); i >= 0 && result.ExitCode != 0 {
+		notice("%s is allowed, but was not reached: %s", result.Connections[i].Host, display.Line(result.Connections[i].Error))
+	}
+	if len(result.Logs) > 0 {
+		notice("it wrote %s; see: cordon tail %s %s", strings.Join(some(logLines(result.Logs), 3, 0), ", "), result.ID, display.Word(result.Logs[0].Path))
+	}
+	if result.Kept != "" {
+		notice("the scratch folder is kept as %s", display.Word(result.Kept))
 	}
 	if !result.Restricted {
 		return
@@ -64,6 +75,24 @@ func denialLines(denials []cordon.Denial) (lines []string) {
 			detail += fmt.Sprintf(", %d times", d.Count)
 		}
 		lines = append(lines, fmt.Sprintf("%s %s (%s)", d.Op, display.Word(d.Target), detail))
+	}
+	return lines
+}
+
+func logLines(logs []cordon.Log) (lines []string) {
+	for _, log := range logs {
+		lines = append(lines, fmt.Sprintf("%s (%s)", display.Word(log.Path), plural(log.Size, "byte")))
+	}
+	return lines
+}
+
+func connectionLines(connections []cordon.Connection) (lines []string) {
+	for _, c := range connections {
+		detail := fmt.Sprintf("at %s, %s sent, %d received", c.Address, plural(c.BytesSent, "byte"), c.BytesReceived)
+		if c.Error != "" {
+			detail = "not reached: " + c.Error
+		}
+		lines = append(lines, display.Line(fmt.Sprintf("%s (%s, %s)", c.Host, plural(c.Count, "time"), detail)))
 	}
 	return lines
 }

@@ -58,16 +58,18 @@ func (p *policyFlags) add(cmd *cobra.Command) {
 		{"mode", "mode", "read-only|workspace-write", "whether the workspace is writable (default: workspace-write)"},
 		{"allow-write", "files.write", "PATH", "also allow writing here; repeatable"},
 		{"allow-read", "files.read", "PATH", "also allow reading here; repeatable"},
-		{"allow-host", "network.hosts", "HOST", "allow this host; the local backend refuses it"},
+		{"allow-host", "network.hosts", "HOST[:PORT]", "allow a name, *.domain, an address or a preset such as @npm; repeatable"},
+		{"resolve", "network.resolve", "NAME=ADDRESS", "send an allowed name to this address; repeatable"},
 		{"allow-socket", "network.sockets", "PATH", "allow this unix socket of the host; repeatable"},
 		{"timeout", "limits.timeout", "DURATION", "end the run after this long, such as 30s (default: never)"},
 		{"memory", "limits.memory", "SIZE", "limit memory, such as 512MiB (default: 3/4 of the host's)"},
 		{"max-procs", "limits.max_procs", "N", "limit processes and threads (default: 4096)"},
 		{"max-output", "limits.max_output", "SIZE", "keep this much of each stream in the result (default: 1MiB)"},
 		{"max-total-output", "limits.max_total_output", "SIZE", "end a run that prints more (default: never)"},
+		{"ask-timeout", "approval.timeout", "DURATION", "take no answer in this long for a no (default: 5m)"},
 		{"observe", "observe", "all|writes|off", "which denials to report (default: all)"},
 	} {
-		flag := &keyFlag{config.Flag{Name: "--" + f.name, Key: f.key, List: strings.HasPrefix(f.name, "allow-")}, f.kind}
+		flag := &keyFlag{config.Flag{Name: "--" + f.name, Key: f.key, List: strings.HasPrefix(f.name, "allow-") || f.name == "resolve"}, f.kind}
 		choices := strings.Split(f.kind, "|")
 		if len(choices) > 1 {
 			flag.kind, f.help = "NAME", strings.Join(choices, ", ")+": "+f.help
@@ -102,14 +104,25 @@ func (a *app) load(ctx context.Context, p *policyFlags) (*config.Config, error) 
 	return config.Load(sources)
 }
 
-// runner wires the local backend to the store. c is nil if it could not be loaded.
-func (a *app) runner(c *config.Config) *runner.Runner {
-	r := &runner.Runner{Backend: local.New(trail.DefaultDir())}
+// loadFor is load in the workspace of a recorded run. If there is no such run, the runner says so.
+func (a *app) loadFor(ctx context.Context, id string, p *policyFlags) (*config.Config, error) {
+	if run, err := a.trail().Run(ctx, id); err == nil {
+		p.workspace = run.Workspace
+		if run.Policy != nil {
+			p.workspace = run.Policy.Workspace // with its exact bytes
+		}
+	}
+	return a.load(ctx, p)
+}
+
+// runner wires the local backend to the store. c is nil where no tool is used.
+func (a *app) runner(c *config.Config, approver runner.Approver) *runner.Runner {
+	r := &runner.Runner{Backend: local.New(trail.DefaultDir()), Approver: approver}
 	if c == nil {
 		r.Store = (*store.Store)(a.trail())
 		return r
 	}
 	options := trail.Options{OutputPerStream: cmp.Or(c.OutputPerStream, -1), OutputTotal: c.OutputTotal}
-	r.Expiry, r.Store = c.Expiry, (*store.Store)(a.newTrail(options))
+	r.Expiry, r.Patience, r.Levels, r.Store = c.Expiry, c.Patience, c.Levels, (*store.Store)(a.newTrail(options))
 	return r
 }

@@ -86,12 +86,20 @@ func describeRun(w io.Writer, run trail.Run) {
 	if run.ExitCode != nil {
 		rows(w, "used", fmt.Sprintf("%d ms, %d ms of CPU, %d MiB", run.Usage.WallMS, run.Usage.CPUMS, run.Usage.MaxRSSBytes>>20))
 	}
-	if run.Elevates != "" && run.Grant != nil {
-		rows(w, "elevates", run.Elevates)
-		rows(w, "granted", grantLines(*run.Grant, nil)...)
+	for _, link := range [][2]string{{"elevates", run.Elevates}, {"replays", run.Replays}, {"kept as", run.Kept}} {
+		if link[1] != "" {
+			rows(w, link[0], display.Word(link[1]))
+		}
+	}
+	for i, grant := range []*cordon.Grant{run.Standing, run.Grant, run.Granted} {
+		if grant != nil {
+			rows(w, []string{"standing grants", "granted", "granted in place"}[i], grantLines(*grant, nil)...)
+		}
 	}
 	rows(w, "not guaranteed", run.Enforcement.Missing...)
 	rows(w, "blocked", some(denialLines(run.Denials), len(run.Denials), run.DenialsOmitted)...)
+	rows(w, "connected", some(connectionLines(run.Connections), 50, run.ConnectionsOmitted)...)
+	rows(w, "logs", logLines(run.Logs)...)
 	rows(w, "changed", some(words(run.Changed), 50, run.ChangedOmitted)...)
 	rows(w, "set aside", words(run.SetAside)...)
 	if run.Elevation != nil {
@@ -101,7 +109,7 @@ func describeRun(w io.Writer, run trail.Run) {
 		if approval.Refusal == nil {
 			rows(w, "approved by", display.Line(approval.By))
 		} else {
-			rows(w, "not elevated", display.Line(approval.Refusal.Message))
+			rows(w, "not approved", display.Line(approval.Refusal.Message))
 		}
 	}
 	if run.ElevatedBy != "" {

@@ -42,9 +42,10 @@ func notice(format string, args ...any) {
 	fmt.Fprintf(os.Stderr, "%s %s\n", paint(os.Stderr, yellow, "cordon:"), fmt.Sprintf(format, args...))
 }
 
-func writeJSON(to *os.File, document any) error {
+func writeJSON(to *os.File, document any) error { return writeIndented(to, document, "") }
+
+func writeIndented(to *os.File, document any, indent string) error {
 	var out io.Writer = to
-	indent := ""
 	if isTerminal(to) {
 		out, indent = printableJSON{to}, "  "
 	}

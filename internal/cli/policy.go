@@ -39,6 +39,18 @@ func (a *app) resolve(ctx context.Context, flags *policyFlags) (*resolved, error
 	if r.access, err = access.Compile(r.Policy, environ.Build(os.Environ(), r.Env, nil)); err != nil {
 		return nil, err
 	}
+	standing, _ := a.trail().Standing(ctx, r.Workspace) // a run is refused if they cannot be read
+	for _, s := range standing {
+		if wider, err := r.access.With(s.Grant); err == nil {
+			r.access = wider
+			for i, list := range [][]string{s.Grant.Read, s.Grant.Write, s.Grant.Hosts, s.Grant.Sockets} {
+				for _, value := range list {
+					key := []string{"files.read", "files.write", "network.hosts", "network.sockets"}[i]
+					r.Rules = append(r.Rules, config.Rule{Key: key, Value: value, Origin: "grant " + s.ID + " until " + localTime(s.Expires)})
+				}
+			}
+		}
+	}
 	// What holds in every policy.
 	for _, node := range r.access.Nodes {
 		key := ""

@@ -11,7 +11,7 @@ import (
 	"github.com/cordon-run/cordon/internal/paths"
 )
 
-// A resultFile is where --result goes. It often lies in the workspace, where the
+// A resultFile is where --result or an export goes. It often lies in the workspace, where the
 // command could put a link in its place, so its folder is opened beforehand and
 // the name is replaced, never followed.
 type resultFile struct {
@@ -19,6 +19,7 @@ type resultFile struct {
 	name string
 	// stream is set instead for a pipe or a device.
 	stream *os.File
+	indent string
 }
 
 // openResultFile returns nil for no path.
@@ -69,19 +70,19 @@ func (f *resultFile) write(document any) error {
 		return nil
 	}
 	if f.stream != nil {
-		return errors.Join(writeJSON(f.stream, document), f.stream.Close())
+		return errors.Join(writeIndented(f.stream, document, f.indent), f.stream.Close())
 	}
 	defer f.dir.Close()
 	temp, name, err := f.create()
 	if err != nil {
-		return fmt.Errorf("--result: %w", err)
+		return fmt.Errorf("write %s: %w", f.name, err)
 	}
-	if err = errors.Join(writeJSON(temp, document), temp.Close()); err == nil {
+	if err = errors.Join(writeIndented(temp, document, f.indent), temp.Close()); err == nil {
 		err = f.dir.Rename(name, f.name)
 	}
 	if err != nil {
 		_ = f.dir.Remove(name)
-		return fmt.Errorf("--result: %w", err)
+		return fmt.Errorf("write %s: %w", f.name, err)
 	}
 	return nil
 }

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"os"
 	"strings"
@@ -11,14 +10,13 @@ import (
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/display"
 	"github.com/cordon-run/cordon/internal/paths"
-	"github.com/cordon-run/cordon/runner"
 )
 
 type runFlags struct {
 	policyFlags
 	shell, backend, result string
 	env                    []string
-	noOffer                bool
+	ask, scratch, keep     bool
 }
 
 func (a *app) runCommand() *cobra.Command {
@@ -29,13 +27,16 @@ func (a *app) runCommand() *cobra.Command {
 		Long: `Run a program, or shell text, confined.
 
 By default it can write to the workspace, a private /tmp and private tool caches,
-read all but your keys and credentials, and reach no network.
+read all but your keys and credentials, and reach no network. At a terminal, a call
+that is blocked waits while you decide.
 
 The exit status is the command's own, or 128 plus its signal. 124 is a time-out,
 125 a refusal, and 126 and 127 are as in a shell.`,
 		Example: `  cordon run -- go test ./...
   cordon run -c 'npm run build && npm test'
   cordon run --json --timeout 30s --mode read-only -- grep -r needle .
+  cordon run --allow-host @npm -- npm ci
+  cordon run --scratch --keep -- python3 ~/try.py
   cordon run --allow-write ~/out --env API_TOKEN -- ./export.sh`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.withSession(f.result, f.workspaceDir(), func(s *session) (*cordon.Result, error) { return a.run(cmd, &f, args, s) })
@@ -48,7 +49,9 @@ The exit status is the command's own, or 128 plus its signal. 124 is a time-out,
 	flags.StringArrayVar(&f.env, "env", nil, "pass or set a variable, as `NAME[=VALUE]`; repeatable")
 	flags.StringVar(&f.backend, "backend", "local", "the `NAME` of the backend")
 	flags.StringVar(&f.result, "result", "", "stream output as usual, and write the JSON result to `FILE`")
-	flags.BoolVar(&f.noOffer, "no-offer", false, "at a terminal, do not offer to elevate a denied run")
+	flags.BoolVar(&f.ask, "ask", false, "make a blocked call wait for an answer (default: at a terminal, without --json)")
+	flags.BoolVar(&f.scratch, "scratch", false, "run in a fresh private folder, which is then removed")
+	flags.BoolVar(&f.keep, "keep", false, "with --scratch, keep the folder")
 	return cmd
 }
 
@@ -57,6 +60,8 @@ func (a *app) run(cmd *cobra.Command, f *runFlags, args []string, s *session) (*
 	command.Args, command.Env = args, f.env
 	shell := cmd.Flags().Changed("command")
 	switch {
+	case f.keep && !f.scratch:
+		return nil, usage(cmd, "--keep keeps a scratch folder, so it goes with --scratch")
 	case shell && len(args) > 0:
 		return nil, usage(cmd, "-c takes one text; put quotes around all of it")
 	case shell:
@@ -72,38 +77,25 @@ func (a *app) run(cmd *cobra.Command, f *runFlags, args []string, s *session) (*
 		err = &cordon.Refusal{Gate: cordon.GateArguments, Message: "there is no backend named " + f.backend, Hint: "use --backend local"}
 	}
 	if err != nil {
-		return nil, a.runner(nil).Refuse(ctx, command, f.workspaceDir(), asRefusal(err))
+		return nil, a.runner(nil, nil).Refuse(ctx, command, f.workspaceDir(), asRefusal(err))
 	}
 	if len(c.Ignored) > 0 {
 		notice("%s is not trusted, so %s had no effect; `cordon policy` lists what, and `cordon trust` in that folder accepts it",
 			display.Line(c.Ignored[0].Origin), plural(len(c.Ignored), "rule"))
 	}
-	r := a.runner(c)
-	result, err := r.Run(ctx, command, c.Policy)
+	if c.Policy.Ask = f.ask; !cmd.Flags().Changed("ask") {
+		c.Policy.Ask = !a.json && canAsk()
+	}
+	var result *cordon.Result
+	if r := a.runner(c, s); f.scratch {
+		result, err = r.RunScratch(ctx, command, c.Policy, f.keep)
+	} else {
+		result, err = r.Run(ctx, command, c.Policy)
+	}
 	if err == nil && result.ExitCode == 127 && len(args) == 1 && strings.Contains(args[0], " ") && !a.json {
 		notice("to run shell text, put it after -c")
 	}
-	if err != nil || f.noOffer {
-		return result, err
-	}
-	return a.offer(ctx, r, s, result)
-}
-
-// offer asks a person at the terminal to elevate a denied run, for as long as they agree.
-func (a *app) offer(ctx context.Context, r *runner.Runner, s *session, result *cordon.Result) (*cordon.Result, error) {
-	for result.Elevation != nil && result.Status == cordon.StatusExited && !a.json && canAsk() {
-		next, err := r.Elevate(ctx, s.elevation(result.ID))
-		if refusal, ok := errors.AsType[*cordon.Refusal](err); ok {
-			if refusal.Gate != cordon.GateApproval {
-				a.report(refusal)
-			}
-			break
-		}
-		if result = next; err != nil {
-			return result, err
-		}
-	}
-	return result, nil
+	return result, err
 }
 
 // withSession does what run and elevate share, before and after a run.

@@ -1,17 +1,11 @@
 package cli
 
 import (
-	"context"
-	"fmt"
 	"os"
 	"os/signal"
-	"os/user"
-	"strconv"
-	"strings"
 	"syscall"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/runner"
 )
 
 // A session is this process's streams and signals, as lent to a command.
@@ -41,49 +35,4 @@ func newSession(captured bool) *session {
 		}
 	}
 	return s
-}
-
-// elevation asks at the terminal.
-func (s *session) elevation(run string) runner.Elevation {
-	c := s.streams
-	return runner.Elevation{
-		Run: run, Approve: s.ask, By: approver("terminal"),
-		Stdin: c.Stdin, Stdout: c.Stdout, Stderr: c.Stderr, Terminal: c.Terminal, Signals: c.Signals,
-	}
-}
-
-func canAsk() bool { return isTerminal(os.Stdin) && isTerminal(os.Stderr) && inForeground() }
-
-func approver(how string) string {
-	name := strconv.Itoa(os.Getuid())
-	if account, err := user.Current(); err == nil {
-		name = account.Username
-	}
-	return name + " (" + how + ")"
-}
-
-// ask shows a proposal and waits for a yes.
-func (s *session) ask(_ context.Context, proposal runner.Proposal) (bool, error) {
-	if os.Getenv("TERM") != "dumb" {
-		// The command wrote to this terminal. End any open sequence, and reset what
-		// could hide the prompt: attributes, character sets, margins and wrapping.
-		fmt.Fprint(os.Stderr, "\x18\x1b\\\x1b[!p\x1b[?7h\x1b[0m\x0f\x1b(B")
-	}
-	describeProposal(proposal)
-	// What was typed, or what the command made the terminal type, is no answer.
-	discardInput()
-	fmt.Fprint(os.Stderr, paint(os.Stderr, bold, question(proposal)))
-	answer := make(chan string, 1)
-	go func() {
-		line := make([]byte, 256)
-		n, _ := os.Stdin.Read(line)
-		answer <- strings.ToLower(strings.TrimSpace(string(line[:n])))
-	}()
-	select {
-	case text := <-answer:
-		return text == "y" || text == "yes", nil
-	case <-s.streams.Signals:
-		fmt.Fprintln(os.Stderr)
-		return false, nil
-	}
 }

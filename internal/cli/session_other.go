@@ -2,7 +2,10 @@
 
 package cli
 
-import "os"
+import (
+	"context"
+	"os"
+)
 
 // No command runs on this system, so there is none to ask about.
 
@@ -11,3 +14,5 @@ var forwarded = []os.Signal{os.Interrupt}
 func inForeground() bool { return false }
 
 func discardInput() {}
+
+func readLine(context.Context) string { return "" }

@@ -14,6 +14,7 @@ import (
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/access"
 	"github.com/cordon-run/cordon/internal/paths"
+	"github.com/cordon-run/cordon/runner"
 )
 
 // Config is the outcome of all the layers.
@@ -21,7 +22,9 @@ type Config struct {
 	Policy cordon.Policy
 	// CeilingSet says that a file sets some of the ceiling.
 	CeilingSet bool
-	Expiry     time.Duration
+	// These are as in [runner.Runner].
+	Expiry, Patience time.Duration
+	Levels           map[runner.Tool]runner.Level
 	// OutputPerStream and OutputTotal bound the output that is stored.
 	OutputPerStream, OutputTotal int64
 
@@ -56,11 +59,12 @@ type Flag struct {
 func newConfig(workspace string) *Config {
 	c := &Config{
 		Policy: cordon.DefaultPolicy(workspace), Expiry: time.Hour, OutputPerStream: 64 << 10, OutputTotal: 256 << 20,
+		Patience: 5 * time.Minute, Levels: map[runner.Tool]runner.Level{},
 		Files: []File{}, Ignored: []Rule{}, origins: map[Rule]string{}, resolved: map[string]string{},
 	}
 	// Empty and not nil, so that JSON shows lists.
 	c.Policy.Files.Write, c.Policy.Files.Read = []string{}, []string{}
-	c.Policy.Network = cordon.Network{Hosts: []string{}, Sockets: []string{}}
+	c.Policy.Network = cordon.Network{Hosts: []string{}, Resolve: []string{}, Sockets: []string{}}
 	c.Policy.Limits = access.WithDefaults(c.Policy.Limits)
 	return c
 }

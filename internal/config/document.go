@@ -1,16 +1,15 @@
 package config
 
 import (
-	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
-	"unicode/utf16"
 
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
+
+	"github.com/cordon-run/cordon/internal/textfile"
 )
 
 // A value is a piece of TOML and where it came from.
@@ -31,26 +30,6 @@ type setting struct {
 // maxDepth is deeper than any policy needs.
 const maxDepth = 8
 
-// decode returns UTF-8 for what editors save as text.
-func decode(data []byte) []byte {
-	var order binary.ByteOrder
-	switch {
-	case bytes.HasPrefix(data, []byte{0xff, 0xfe}):
-		order = binary.LittleEndian
-	case bytes.HasPrefix(data, []byte{0xfe, 0xff}):
-		order = binary.BigEndian
-	}
-	if order != nil {
-		var units []uint16
-		for ; len(data) >= 2; data = data[2:] {
-			units = append(units, order.Uint16(data))
-		}
-		data = []byte(string(utf16.Decode(units)))
-	}
-	data = bytes.ReplaceAll(bytes.TrimPrefix(data, []byte("\ufeff")), []byte("\r\n"), []byte("\n"))
-	return bytes.ReplaceAll(data, []byte("\r"), []byte("\n"))
-}
-
 type document struct {
 	name     string
 	parser   unstable.Parser
@@ -60,7 +39,7 @@ type document struct {
 
 // parse flattens a TOML file into settings. A table's header is one too.
 func parse(name string, data []byte) ([]setting, error) {
-	data = decode(data)
+	data = textfile.Decode(data)
 	d := &document{name: name}
 	for i, c := range data {
 		if c == '\n' {

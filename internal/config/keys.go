@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"strconv"
@@ -9,8 +10,10 @@ import (
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/access"
+	"github.com/cordon-run/cordon/internal/hosts"
 	"github.com/cordon-run/cordon/internal/paths"
 	"github.com/cordon-run/cordon/internal/units"
+	"github.com/cordon-run/cordon/runner"
 )
 
 // A key is one thing that can be set.
@@ -42,7 +45,8 @@ func (c *Config) keys() []key {
 		opening("files.read", &p.Files.Read, checkPath),
 		closing("files.hide", &p.Files.Hide, &p.Files.Write, &p.Files.Read, &p.Network.Sockets),
 		closing("files.protect", &p.Files.Protect, &p.Files.Write),
-		opening("network.hosts", &p.Network.Hosts, checkName),
+		opening("network.hosts", &p.Network.Hosts, checkHost),
+		opening("network.resolve", &p.Network.Resolve, checkPin),
 		opening("network.sockets", &p.Network.Sockets, checkPath),
 		opening("env.pass", &p.Env, checkName),
 		limit("limits.timeout", &l.Timeout, span(true), time.Duration.String),
@@ -53,14 +57,28 @@ func (c *Config) keys() []key {
 		limit("limits.max_total_output", &l.MaxTotalOutput, bytes(0, math.MaxInt64), units.Size),
 		ceiling("ceiling.read", &p.Ceiling.Read, checkPath),
 		ceiling("ceiling.write", &p.Ceiling.Write, checkPath),
-		ceiling("ceiling.hosts", &p.Ceiling.Hosts, checkName),
+		ceiling("ceiling.hosts", &p.Ceiling.Hosts, checkHostLimit),
 		ceiling("ceiling.sockets", &p.Ceiling.Sockets, checkPath),
 		{"denials.ignore", setNoise, showNoise},
 		{"denials.ignore_defaults", setDefaultNoise, func(c *Config) []string { return []string{strconv.FormatBool(!c.noDefaultNoise)} }},
+		c.level(runner.ToolRunCommand), c.level(runner.ToolReadLog), c.level(runner.ToolRunScript),
+		limit("approval.timeout", &c.Patience, span(false), time.Duration.String),
 		limit("elevation.expires", &c.Expiry, span(false), time.Duration.String),
 		userOnly(limit("audit.output_per_stream", &c.OutputPerStream, bytes(0, access.MaxOutput), units.Size)),
 		userOnly(limit("audit.output_total", &c.OutputTotal, bytes(1<<10, math.MaxInt64), units.Size)),
 	}
+}
+
+func (c *Config) level(tool runner.Tool) key {
+	level := cmp.Or(c.Levels[tool], runner.LevelSafe)
+	k := choice("tools."+string(tool), &level, runner.LevelBlocked, runner.LevelAsk, runner.LevelSafe)
+	set := k.set
+	k.set = func(c *Config, s setting, trusted bool) error {
+		err := set(c, s, trusted)
+		c.Levels[tool] = level
+		return err
+	}
+	return k
 }
 
 // choice is a key with a few values, listed from the narrowest.
@@ -141,10 +159,7 @@ func closing(name string, field *[]string, opened ...*[]string) key {
 			c.takesItem(name, item, true)
 			*field = append(*field, item.text)
 			for _, list := range opened {
-				*list = slices.DeleteFunc(*list, func(path string) bool {
-					pattern := paths.Expand(item.text, paths.QuoteGlob(paths.Home()), paths.QuoteGlob(c.Policy.Workspace))
-					return paths.Within(c.resolve(path), c.resolve(item.text)) || paths.Covers(pattern, c.resolve(path))
-				})
+				*list = slices.DeleteFunc(*list, func(path string) bool { return access.Closes(c.Policy.Workspace, item.text, path) })
 			}
 		}
 		return err
@@ -165,7 +180,7 @@ func ceiling(name string, field *[]string, check func(value) error) key {
 				continue
 			}
 			for _, old := range *field {
-				if paths.Within(c.resolve(old), c.resolve(item.text)) {
+				if name == "ceiling.hosts" && admits([]string{item.text}, old) || name != "ceiling.hosts" && paths.Within(c.resolve(old), c.resolve(item.text)) {
 					next = append(next, old)
 				}
 			}
@@ -180,7 +195,7 @@ func ceiling(name string, field *[]string, check func(value) error) key {
 // covers it: naming it is what would let an approval open it.
 func (c *Config) underCeiling(name, item string, current []string) bool {
 	if slices.Contains(current, item) || name == "ceiling.hosts" {
-		return slices.Contains(current, item)
+		return slices.Contains(current, item) || admits(current, item)
 	}
 	path := c.resolve(item)
 	if !slices.ContainsFunc(current, func(limit string) bool { return paths.Within(path, c.resolve(limit)) }) {
@@ -190,4 +205,9 @@ func (c *Config) underCeiling(name, item string, current []string) bool {
 		c.rules, _ = access.Compile(c.Policy, nil)
 	}
 	return !strings.HasSuffix(name, "write") || c.rules != nil && !c.rules.At(path).InHiddenPlace()
+}
+
+func admits(ceiling []string, host string) bool {
+	list, _ := hosts.Parse(ceiling...) // checked when it was set
+	return list.Admits(host)
 }

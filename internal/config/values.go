@@ -11,6 +11,7 @@ import (
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/access"
+	"github.com/cordon-run/cordon/internal/hosts"
 	"github.com/cordon-run/cordon/internal/units"
 )
 
@@ -102,6 +103,27 @@ func checkPattern(v value) error {
 			hint = `use *, ? and [a-z] within one name, and one pattern for each depth, such as ".env" and "*/.env"`
 		}
 		return invalid(v.origin, hint, "%.200q %v", v.text, err)
+	}
+	return nil
+}
+
+func checkHost(v value) error {
+	if _, err := hosts.ParseAllowed(v.text); err != nil {
+		return invalid(v.origin, hosts.Hint, "%v", err)
+	}
+	return nil
+}
+
+func checkHostLimit(v value) error {
+	if _, err := hosts.Parse(v.text); err != nil {
+		return invalid(v.origin, hosts.Hint, "%v", err)
+	}
+	return nil
+}
+
+func checkPin(v value) error {
+	if _, err := hosts.ParsePins(v.text); err != nil {
+		return invalid(v.origin, hosts.PinHint, "%v", err)
 	}
 	return nil
 }

@@ -77,13 +77,10 @@ func (g *Guard) inGitFolder(path string) bool {
 
 // read follows no link and does not hang on a pipe.
 func read(path string) ([]byte, error) {
-	fd, err := unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{
-		Flags: unix.O_RDONLY | unix.O_NONBLOCK | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS,
-	})
+	file, err := paths.OpenNoLinks(path)
 	if err != nil {
 		return nil, err
 	}
-	file := os.NewFile(uintptr(fd), path)
 	defer file.Close()
 	return paths.ReadRegular(file, gitrepo.MaxConfig)
 }

@@ -29,13 +29,25 @@ type Aside struct{ Path, MovedTo string }
 // New notes what exists before a run. cover renews the mounts over protected
 // names in the running sandbox.
 func New(rules *access.Rules, cover func()) *Guard {
-	g := &Guard{rules: rules, names: map[string]uint64{}, hidden: map[string]bool{}, cover: cover, repos: map[string]*baseline{}}
-	for _, node := range rules.Nodes {
-		if node.Guarded() {
-			g.names[node.Path], g.hidden[node.Path] = paths.StampOf(node.Path).Inode, !node.Obeyed
-		}
-	}
+	g := &Guard{names: map[string]uint64{}, hidden: map[string]bool{}, cover: cover, repos: map[string]*baseline{}}
+	g.Follow(rules)
 	return g
+}
+
+// Follow changes the rules. A name that stays protected keeps its past.
+func (g *Guard) Follow(rules *access.Rules) {
+	before := g.names
+	g.rules, g.names = rules, map[string]uint64{}
+	for _, node := range rules.Nodes {
+		if !node.Guarded() {
+			continue
+		}
+		inode, known := before[node.Path]
+		if !known {
+			inode = paths.StampOf(node.Path).Inode
+		}
+		g.names[node.Path], g.hidden[node.Path] = inode, !node.Obeyed
+	}
 }
 
 // Arm must come before the command changes a file of the host. Whatever

@@ -3,7 +3,6 @@ package mounts
 import (
 	"errors"
 	"path"
-	"strconv"
 
 	"golang.org/x/sys/unix"
 )
@@ -49,7 +48,7 @@ func (v *View) removePlaceholder(target string) {
 	}
 	defer unix.Close(parent)
 	name := path.Base(target)
-	if unix.Unmount("/proc/self/fd/"+strconv.Itoa(parent)+"/"+name, unix.MNT_DETACH|unix.UMOUNT_NOFOLLOW) != nil {
+	if unix.Unmount(byDescriptor(parent)+"/"+name, unix.MNT_DETACH|unix.UMOUNT_NOFOLLOW) != nil {
 		return
 	}
 	_ = inOwnFolder(parent, func(dir int, _ uint32) error {

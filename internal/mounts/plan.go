@@ -56,6 +56,16 @@ type Plan struct {
 	SharedMemory int64
 	// Superuser also closes the parts of /proc that only root can change.
 	Superuser bool
-	// BindsLater keeps the host's files at hand for [View.Refresh].
+	// BindsLater keeps the host's files at hand for [View.Refresh] and [View.Widen].
 	BindsLater bool
+}
+
+// A Widening changes a view that is in use.
+type Widening struct {
+	// Uncover lists files whose mounts are taken off.
+	Uncover []string
+	// Trees are mounted each as a whole: a Bind or a Link, and the steps below it.
+	Trees [][]Step
+	// Covers takes the place of [Plan.Covers].
+	Covers []Step
 }

@@ -75,6 +75,10 @@ func (v *View) apply(step Step, source int) (err error) {
 		return err
 	}
 	defer unix.Close(target)
+	return attach(source, target)
+}
+
+func attach(source, target int) error {
 	return unix.MoveMount(source, "", target, "", unix.MOVE_MOUNT_F_EMPTY_PATH|unix.MOVE_MOUNT_T_EMPTY_PATH)
 }
 
@@ -114,7 +118,7 @@ func overlay(step Step) (int, error) {
 		if err != nil {
 			return none, err
 		}
-		opened, names = append(opened, fd), append(names, "/proc/self/fd/"+strconv.Itoa(fd))
+		opened, names = append(opened, fd), append(names, byDescriptor(fd))
 	}
 	// volatile spares a sync of the whole disk at the end. It leaves a marker
 	// that bars the next mount, for data that matters more than a cache does.

@@ -1,7 +1,6 @@
 package mounts
 
 import (
-	"errors"
 	"fmt"
 	"runtime"
 	"sync"
@@ -19,6 +18,8 @@ type View struct {
 	plan     Plan
 	onHost   chan func()
 	covering sync.Mutex
+	// hostSpoiled is set if a mount was left in the copy of the host's.
+	hostSpoiled bool
 }
 
 const none = -1
@@ -123,26 +124,4 @@ func (v *View) Cover() {
 			_ = v.apply(step, source) // tried again at the next call
 		}
 	}
-}
-
-// Refresh carries out a Bind again after the host's file was made,
-// replaced or removed.
-func (v *View) Refresh(step Step) error {
-	if v.onHost == nil {
-		return errors.New("the plan allows no later binds")
-	}
-	if step.Placeholder {
-		v.removePlaceholder(step.Target)
-	}
-	var source int
-	done := make(chan error)
-	v.onHost <- func() {
-		var err error
-		source, err = v.source(step)
-		done <- err
-	}
-	if err := <-done; err != nil {
-		return err
-	}
-	return v.apply(step, source)
 }

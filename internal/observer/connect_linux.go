@@ -39,7 +39,7 @@ func (o *Observer) connect(r *request, to address, file *place) answer {
 	}
 	// A connect can wait long. The limit on processes bounds these goroutines.
 	id := r.ID
-	o.connecting.Go(func() {
+	o.working.Go(func() {
 		defer release()
 		errno := unix.EINTR
 		for errno == unix.EINTR {

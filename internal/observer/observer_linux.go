@@ -13,6 +13,7 @@ import (
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/access"
+	"github.com/cordon-run/cordon/internal/egress"
 	"github.com/cordon-run/cordon/internal/guard"
 	"github.com/cordon-run/cordon/internal/paths"
 	"github.com/cordon-run/cordon/internal/seccomp"
@@ -37,6 +38,11 @@ type Config struct {
 	// Connects makes the observer connect sockets in the command's place, on a
 	// kernel that cannot keep the command from the host's unix sockets.
 	Connects bool
+	Gateway  *egress.Gateway
+	// Ask, if not nil, makes blocked calls wait for what it returns. Widen then
+	// adds that to the sandbox, and returns the new rules.
+	Ask   func(cordon.Question) cordon.Grant
+	Widen func(cordon.Grant) (*access.Rules, error)
 }
 
 // An Observer serves one run.
@@ -52,19 +58,33 @@ type Observer struct {
 	// links has the source of each refused hard link, by its new name.
 	links map[string]string
 	// chrooted is set once "/" may mean something else to some process.
-	chrooted   bool
-	connecting sync.WaitGroup
+	chrooted bool
+	// first is the rules from before any grant in place.
+	first   *access.Rules
+	holding holding
+	inbox   inbox
+	working sync.WaitGroup
+	request request
 }
 
-// New returns an observer for a sandbox whose command has not started.
-func New(config Config) *Observer {
-	o := &Observer{Config: config, bound: map[string]uint64{}, writing: map[int32]uint32{}, links: map[string]string{}}
+// New returns an observer for a sandbox whose command has not started. Report releases it.
+func New(config Config) (o *Observer, err error) {
+	o = &Observer{Config: config, first: config.Rules, writing: map[int32]uint32{}, links: map[string]string{}}
+	o.noteEntries()
+	o.inbox.bell, err = unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK)
+	return o, err
+}
+
+func (o *Observer) noteEntries() {
+	before := o.bound
+	o.bound = map[string]uint64{}
 	for _, node := range o.Rules.Nodes {
-		if o.Rules.Entry(node.Path) {
+		if inode, known := before[node.Path]; known && o.Rules.Entry(node.Path) {
+			o.bound[node.Path] = inode
+		} else if o.Rules.Entry(node.Path) {
 			o.bound[node.Path] = paths.StampOf(node.Path).Inode
 		}
 	}
-	return o
 }
 
 // quiet is how long a command must change nothing before the guard settles.
@@ -74,10 +94,10 @@ const quiet = 50 * time.Millisecond
 func (o *Observer) Serve() {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	defer o.connecting.Wait()
+	defer o.working.Wait()
 	o.Listener.WakeInPlace()
-	var r request
-	waiting := []unix.PollFd{{Fd: int32(o.Listener), Events: unix.POLLIN}}
+	var call seccomp.Call
+	waiting := []unix.PollFd{{Fd: int32(o.Listener), Events: unix.POLLIN}, {Fd: int32(o.inbox.bell), Events: unix.POLLIN}}
 	for {
 		timeout := -1
 		if len(o.writing) > 0 {
@@ -86,14 +106,25 @@ func (o *Observer) Serve() {
 		}
 		switch n, err := unix.Poll(waiting, timeout); {
 		case err != nil || n == 0:
+		case waiting[1].Revents != 0:
+			o.inbox.work()
 		case waiting[0].Revents&unix.POLLIN != 0:
-			if o.Listener.Receive(&r.Call) == nil {
-				r.shape, r.root, r.lost, r.how = shapes[r.Number], "/", nil, opening{}
-				o.reply(r.ID, o.judge(&r))
+			if o.Listener.Receive(&call) == nil {
+				o.serve(call, o.judge)
 			}
 		case waiting[0].Revents&(unix.POLLHUP|unix.POLLNVAL) != 0:
 			return
 		}
+	}
+}
+
+func (o *Observer) serve(call seccomp.Call, judge func(*request) answer) {
+	r := &o.request
+	r.Call, r.shape, r.root, r.lost, r.how, r.held = call, shapes[call.Number], "/", nil, opening{}, false
+	if outcome := judge(r); r.held && outcome != answered {
+		o.holding.calls = append(o.holding.calls, call)
+	} else {
+		o.reply(call.ID, outcome)
 	}
 }
 
@@ -177,6 +208,8 @@ func (o *Observer) settleIfQuiet() {
 // Report fills in the denials, the elevation and the changes of a result, once
 // Serve has returned. aside is what the guard moved.
 func (o *Observer) Report(result *cordon.Result, aside []guard.Aside) {
+	_ = unix.Close(o.inbox.bell)
+	o.abandon(o.holding.burst)
 	for _, moved := range aside {
 		o.denials.addFirst(cordon.Denial{Op: cordon.OpWrite, Target: moved.Path, Rule: access.RuleProtected},
 			access.Need{Op: cordon.OpWrite, Path: moved.Path})
@@ -193,12 +226,14 @@ func (o *Observer) Report(result *cordon.Result, aside []guard.Aside) {
 	}
 }
 
-// deny records a denial, unless it is noise, and reports whether it did.
+// deny records a denial or holds the call, and reports whether it did. Noise gets neither.
 func (o *Observer) deny(r *request, op cordon.Op, target, rule string, needs ...access.Need) bool {
 	programs := r.programs()
 	if o.Quiet || o.Rules.Ignored(op, target, programs...) {
 		return false
 	}
-	o.denials.add(cordon.Denial{Op: op, Target: target, Rule: rule, Program: programs[0]}, needs...)
+	if denial := (cordon.Denial{Op: op, Target: target, Rule: rule, Program: programs[0]}); !o.hold(r, denial, needs) {
+		o.denials.add(denial, needs...)
+	}
 	return true
 }

@@ -2,7 +2,6 @@ package observer
 
 import (
 	"path/filepath"
-	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -17,7 +16,7 @@ import (
 
 // onBehalf does a call's work, and then shows the sandbox the changed paths.
 func (o *Observer) onBehalf(r *request, perform func() answer, changed ...string) answer {
-	if perform == nil || !o.Listener.Waiting(r.ID) {
+	if perform == nil || r.held || !o.Listener.Waiting(r.ID) {
 		return proceed
 	}
 	outcome := perform()
@@ -82,18 +81,13 @@ func remove(path string, folder bool) answer {
 }
 
 func chmodFile(path string, mode uint32) answer {
-	fd, err := unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
-	if err != nil {
-		return answerFor(err)
-	}
-	defer unix.Close(fd)
-	return answerFor(unix.Chmod("/proc/self/fd/"+strconv.Itoa(fd), mode))
+	return onFile(unix.AT_FDCWD, path, func(path string) error { return unix.Chmod(path, mode) })
 }
 
 // across finishes an allowed rename or link, by call if the kernel would refuse
 // it for crossing mounts and the observer is able to.
 func (o *Observer) across(r *request, from, to *place, call func(fromDir int, fromName string, toDir int, toName string) error, able bool) answer {
-	granted := o.Rules.Entry(from.path) || o.Rules.Entry(to.path)
+	granted := o.Rules.Entry(from.path) || o.Rules.Entry(to.path) || o.stale(r, from, true) || o.stale(r, to, true)
 	if !able || !granted && o.mountOf(paths.Parent(from.path)) == o.mountOf(paths.Parent(to.path)) {
 		return proceed
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/access"
+	"github.com/cordon-run/cordon/internal/paths"
 )
 
 // probe judges a call that needs a file to be there, and reads none of it.
@@ -16,7 +17,8 @@ func (o *Observer) probe(r *request) answer {
 	if p == nil || !p.exists() {
 		return proceed
 	}
-	if mode := uint32(r.arg(r.value)); r.action == actAccess && mode&unix.W_OK != 0 && p.ShowsHost() && !p.Write && p.detour == "" {
+	if mode := uint32(r.arg(r.value)); r.action == actAccess && mode&unix.W_OK != 0 && p.ShowsHost() && p.detour == "" &&
+		(!p.Write || o.stale(r, p, true)) {
 		// The host's answer, so that the program tries the write and it can be named.
 		return answerFor(permitted(p.path, mode))
 	}
@@ -24,6 +26,9 @@ func (o *Observer) probe(r *request) answer {
 	toUse := r.Number == unix.SYS_EXECVE || r.action == actAccess && r.arg(r.value) != unix.F_OK && p.is(unix.S_IFREG)
 	if p.detour != "" || p.unseen && (!o.shown(p.path) || toUse && permitted(p.path, uint32(r.arg(r.value))) == nil) {
 		return o.denyRead(r, p)
+	}
+	if o.stale(r, p, false) && p.path != p.start {
+		return o.repeat(r, p, cordon.OpRead)
 	}
 	return proceed
 }
@@ -73,6 +78,8 @@ func (o *Observer) open(r *request) answer {
 		return proceed
 	case how.flags&writeFlags&^unix.O_CREAT != 0 || exclusive || how.has(unix.O_CREAT) && (!p.exists() || p.hostOnly()):
 		return o.openToWrite(r, p, how)
+	case p.exists() && o.stale(r, p, false):
+		return o.repeat(r, p, cordon.OpRead)
 	case !p.unseen && p.detour == "" || !p.exists() || p.is(unix.S_IFLNK) || how.has(unix.O_DIRECTORY) && !p.is(unix.S_IFDIR):
 		return proceed
 	}
@@ -90,7 +97,8 @@ func (o *Observer) denyRead(r *request, p *place) answer {
 		}
 	}
 	switch {
-	case o.Scope < Reads:
+	// Tools list the folders above their own, and for a scratch folder those are sealed.
+	case o.Scope < Reads || rule == access.RuleSealed && paths.Within(o.Rules.Workspace, target):
 		return proceed
 	case !o.deny(r, cordon.OpRead, target, rule, access.Need{Op: cordon.OpRead, Path: need}):
 		// A tool does without an optional file that is missing, but often stops at

@@ -23,6 +23,8 @@ type request struct {
 	lost error
 	// how is set for a call that opens a file.
 	how opening
+	// held is set once the call is to wait for a person, whatever else is said of it.
+	held bool
 
 	buffer [unix.PathMax]byte
 }

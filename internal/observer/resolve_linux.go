@@ -22,6 +22,9 @@ type place struct {
 	unseen bool
 	// detour is the path as it stood at the first unseen link on the way.
 	detour string
+	// start is where a relative path began, and dir the descriptor for it.
+	start string
+	dir   int
 }
 
 func (p *place) exists() bool            { return p.stat.Mode != 0 }
@@ -61,6 +64,9 @@ func (o *Observer) resolve(r *request, dir int, name string, follow bool) *place
 	}
 	if p != nil && strings.HasSuffix(name, "/") && p.exists() && !p.is(unix.S_IFDIR) {
 		return nil
+	}
+	if p != nil && !strings.HasPrefix(name, "/") {
+		p.start, p.dir = start, dir
 	}
 	return p
 }

@@ -90,54 +90,24 @@ func (o *Observer) bind(r *request) answer {
 func (o *Observer) reach(r *request) answer {
 	to := r.address()
 	var socket *place
+	outcome := proceed
 	if peer, ok := to.internet(); ok {
-		o.reachHost(r, peer)
+		outcome = o.reachHost(r, peer)
 	} else if name := to.unixName(); strings.HasPrefix(name, "\x00") {
 		o.reachAbstract(r, name)
 	} else if name != "" {
 		socket = o.resolve(r, unix.AT_FDCWD, name, true)
-		if refusal := o.reachFile(r, socket); refusal != proceed {
-			return refusal
-		}
+		outcome = o.reachFile(r, socket)
 	}
-	if o.Connects && r.action == actConnect {
+	if outcome == proceed && r.action == actConnect && (o.Connects || o.grantedLate(socket)) {
 		return o.connect(r, to, socket)
 	}
-	return proceed
+	return outcome
 }
 
-func (o *Observer) reachHost(r *request, peer netip.AddrPort) {
-	// Programs connect a UDP socket to port 0 only to learn a route.
-	if peer.Port() == 0 && r.action == actConnect {
-		return
-	}
-	if peer.Addr().IsLoopback() {
-		protocol := uint8(unix.IPPROTO_TCP)
-		n, _ := unix.Getxattr(r.proc("fd/"+strconv.Itoa(r.descriptor(1))), "system.sockprotoname", r.buffer[:])
-		if bytes.HasPrefix(r.buffer[:max(n, 0)], []byte("UDP")) {
-			protocol = unix.IPPROTO_UDP
-		}
-		if o.listensInside(protocol, peer) || !onHostNetwork(func(host sockdiag.Conn) bool {
-			listens, _ := host.Listens(protocol, peer)
-			return listens
-		}) {
-			return
-		}
-	}
-	o.deny(r, cordon.OpConnect, peer.String(), access.RuleNetwork)
-}
-
-// listensInside also counts the other loopback address, which a client of
-// "localhost" tries next.
-func (o *Observer) listensInside(protocol uint8, peer netip.AddrPort) bool {
-	other := netip.IPv6Loopback()
-	if peer.Addr().Is6() {
-		other = netip.AddrFrom4([4]byte{127, 0, 0, 1})
-	}
-	return slices.ContainsFunc([]netip.Addr{peer.Addr(), other}, func(ip netip.Addr) bool {
-		listens, _ := o.Network.Listens(protocol, netip.AddrPortFrom(ip, peer.Port()))
-		return listens
-	})
+// grantedLate is true for a socket that Landlock knows nothing of.
+func (o *Observer) grantedLate(p *place) bool {
+	return p != nil && o.Rules.SocketAllowed(p.path) && !o.first.SocketAllowed(p.path)
 }
 
 func onHostNetwork(ask func(host sockdiag.Conn) bool) bool {
@@ -160,7 +130,8 @@ func (o *Observer) reachAbstract(r *request, name string) {
 }
 
 func (o *Observer) reachFile(r *request, p *place) answer {
-	if p == nil || !p.is(unix.S_IFSOCK) || !p.unseen && p.detour == "" && o.mayConnect(p.path, &p.stat) {
+	if p == nil || !p.is(unix.S_IFSOCK) || !p.unseen && p.detour == "" && o.mayConnect(p.path, &p.stat) &&
+		(r.action == actConnect || !o.grantedLate(p)) {
 		return proceed
 	}
 	if err := predictConnect(p.path); err != nil {

@@ -67,6 +67,9 @@ func (o *Observer) alter(r *request, e edit, predict func() error, perform func(
 	if e.changesName() && o.Rules.Entry(e.path) {
 		return o.onBehalf(r, perform, e.path)
 	}
+	if o.stale(r, e.place, true) && !r.held {
+		return o.repeat(r, e.place, cordon.OpWrite)
+	}
 	return proceed
 }
 

@@ -17,17 +17,19 @@ type Cleaned struct {
 	InUse int `json:"in_use"`
 }
 
-// Clean empties the private folders of one workspace, or of all if it is "".
+// Clean empties the private folders of one workspace, or of all if it is "". Then
+// it also removes the scratch folders that were kept.
 func Clean(state, workspace string) (Cleaned, error) {
+	var cleaned Cleaned
 	dirs := []string{folderFor(state, workspace)}
 	if workspace == "" {
+		removeScratch(state, true, &cleaned)
 		entries, _ := os.ReadDir(filepath.Join(state, workspacesDir))
 		dirs = nil
 		for _, entry := range entries {
 			dirs = append(dirs, filepath.Join(state, workspacesDir, entry.Name()))
 		}
 	}
-	var cleaned Cleaned
 	for _, dir := range dirs {
 		if err := cleaned.empty(dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return cleaned, err
@@ -38,12 +40,7 @@ func Clean(state, workspace string) (Cleaned, error) {
 
 // empty keeps the lock file, on which another run may be waiting.
 func (c *Cleaned) empty(dir string) error {
-	root, err := os.OpenRoot(dir)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	lock, err := root.Open(lockFile)
+	lock, err := os.Open(filepath.Join(dir, lockFile))
 	if err != nil {
 		return err
 	}
@@ -52,24 +49,15 @@ func (c *Cleaned) empty(dir string) error {
 		c.InUse++
 		return nil
 	}
-	var top []string
-	err = fs.WalkDir(root.FS(), ".", func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || path == "." || path == lockFile {
-			return nil //nolint:nilerr // the removal below names what is in the way
+	entries, err := os.ReadDir(dir)
+	for _, entry := range entries {
+		if entry.Name() != lockFile {
+			size, failure := removeTree(filepath.Join(dir, entry.Name()))
+			c.Bytes, err = c.Bytes+size, errors.Join(err, failure)
 		}
-		if filepath.Dir(path) == "." {
-			top = append(top, path)
-		}
-		if entry.IsDir() {
-			_ = root.Chmod(path, 0o700) // Go's module cache is read-only
-		} else if info, err := entry.Info(); err == nil {
-			c.Bytes += info.Size()
-		}
-		return nil
-	})
-	for _, name := range top {
-		err = errors.Join(err, root.RemoveAll(name))
 	}
-	c.Workspaces += min(len(top), 1)
+	if len(entries) > 1 {
+		c.Workspaces++
+	}
 	return err
 }

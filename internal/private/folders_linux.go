@@ -55,6 +55,24 @@ func Open(state, workspace string) (*Folders, error) {
 	return f, nil
 }
 
+// Constant returns a file with this content, to be mounted in place of the host's.
+func (f *Folders) Constant(content string) (string, error) {
+	path := f.dir + "/file-" + nameFor(content)
+	if paths.StampOf(path).Size == int64(len(content)) && paths.Exists(path) {
+		return path, nil
+	}
+	// Under its name it is always whole, and is never replaced while it is mounted.
+	temp := path + "." + rand.Text()
+	defer os.Remove(temp)
+	if err := errors.Join(os.WriteFile(temp, []byte(content), 0o600), os.Chmod(temp, 0o644)); err != nil {
+		return "", err
+	}
+	if err := os.Link(temp, path); err != nil && paths.StampOf(path).Size != int64(len(content)) {
+		return path, os.Rename(temp, path) // it was cut short by a crash
+	}
+	return path, nil
+}
+
 // Overlay returns the step that shows a host's cache and keeps changes to it
 // here. Two overlays cannot share the folder for changes, so each run takes a
 // slot, and sees what the other slots hold as further layers.

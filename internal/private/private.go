@@ -1,5 +1,6 @@
 // Package private keeps what lasts between the runs in one workspace and never
-// reaches the host's own folders: its /tmp and its changes to tool caches.
+// reaches the host's own folders: its /tmp and its changes to tool caches. It
+// also makes scratch workspaces.
 package private
 
 import (
@@ -14,6 +15,9 @@ const (
 )
 
 func folderFor(state, workspace string) string {
+	if IsScratch(state, workspace) {
+		return filepath.Join(filepath.Dir(workspace), "private") // to go when it goes
+	}
 	return filepath.Join(state, workspacesDir, nameFor(workspace))
 }
 

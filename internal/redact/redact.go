@@ -32,7 +32,7 @@ func New(args []string, envs ...[]string) *Redactor {
 	r := &Redactor{}
 	for _, entry := range slices.Concat(envs...) {
 		if name, value, _ := strings.Cut(entry, "="); environ.SecretName(name) {
-			r.learn(value, "[redacted:"+name+"]")
+			r.learn(value, namedMask(name))
 		}
 	}
 	r.fromEnv = r.replacer()

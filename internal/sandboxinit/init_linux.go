@@ -1,12 +1,9 @@
 package sandboxinit
 
 import (
-	"errors"
 	"fmt"
-	"io"
 	"math"
 	"os"
-	"reflect"
 	"slices"
 	"unsafe"
 
@@ -14,6 +11,7 @@ import (
 
 	"github.com/cordon-run/cordon/internal/environ"
 	"github.com/cordon-run/cordon/internal/mounts"
+	"github.com/cordon-run/cordon/internal/sandboxnet"
 	"github.com/cordon-run/cordon/internal/sockdiag"
 )
 
@@ -43,8 +41,9 @@ func (p *process) run() error {
 	if err := shield(); err != nil {
 		return err
 	}
-	if err := raiseLoopback(); err != nil {
-		return fmt.Errorf("bring up the loopback: %w", err)
+	sockets, err := sandboxnet.Raise()
+	if err != nil {
+		return err
 	}
 	network, err := sockdiag.Open()
 	if err != nil {
@@ -83,7 +82,7 @@ func (p *process) run() error {
 	if err != nil {
 		return err
 	}
-	files := slices.DeleteFunc([]int{p.view.Root, int(network), launcher.listener, master}, func(fd int) bool { return fd < 0 })
+	files := slices.DeleteFunc([]int{p.view.Root, int(network), sockets.Names, sockets.Relay, launcher.listener, master}, func(fd int) bool { return fd < 0 })
 	values := [5]int64{flag(launcher.listener >= 0), flag(master >= 0), flag(len(p.view.Skipped) > 0)}
 	if err := p.channel.send(message{kind: kindReady, values: values, files: files}); err != nil {
 		return err
@@ -111,33 +110,12 @@ func shield() error {
 	return unix.CloseRange(0, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC)
 }
 
-func raiseLoopback() error {
-	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return err
-	}
-	defer unix.Close(fd)
-	request, err := unix.NewIfreq("lo")
-	if err != nil {
-		return err
-	}
-	request.SetUint16(unix.IFF_UP)
-	return unix.IoctlIfreq(fd, unix.SIOCSIFFLAGS, request)
-}
-
 func (p *process) receivePlan() (streams []int, err error) {
 	m, err := p.channel.receive()
-	if err != nil || len(m.files) == 0 {
-		return nil, errors.Join(err, io.ErrUnexpectedEOF)
-	}
-	file := os.NewFile(uintptr(m.files[0]), "plan")
-	defer file.Close()
-	data := make([]byte, m.values[0])
-	if _, err := file.ReadAt(data, 0); err != nil {
+	if err != nil {
 		return nil, err
 	}
-	decode(string(data), reflect.ValueOf(&p.plan).Elem())
-	return m.files[1:], nil
+	return m.unpack(&p.plan)
 }
 
 // openStreams returns the master of the private terminal, or -1.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"reflect"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -64,6 +65,7 @@ const (
 	kindSignal              // values: the signal, whether to send it to every process
 	kindRefresh             // values: placeholder; text: the path
 	kindCover               //
+	kindWiden               // values: its size; files: the widening
 	// From it.
 	kindFailed    // values: errno; text: what failed
 	kindReady     // values: has a listener, has a terminal, skipped an overlay; files: see Boundary
@@ -82,7 +84,7 @@ type message struct {
 const (
 	headerSize = 6 * 8
 	maxText    = 2 * unix.PathMax
-	maxFiles   = 4
+	maxFiles   = 6
 )
 
 // A channel is one end of a SOCK_SEQPACKET pair.
@@ -99,6 +101,38 @@ func (c channel) send(m message) error {
 		rights = unix.UnixRights(m.files...)
 	}
 	return c.use(func(fd int) error { return unix.Sendmsg(fd, data, rights, nil, unix.MSG_NOSIGNAL) })
+}
+
+// sendValue puts a value in a file, because it can be longer than a message.
+func (c channel) sendValue(kind kind, value any, files ...int) error {
+	fd, err := unix.MemfdCreate("plan", unix.MFD_CLOEXEC)
+	if err != nil {
+		return err
+	}
+	file := os.NewFile(uintptr(fd), "plan")
+	defer file.Close()
+	size, err := file.Write(encode(nil, reflect.ValueOf(value)))
+	if err != nil {
+		return err
+	}
+	// If this fails the process has gone, and what it said last is the reason.
+	_ = c.send(message{kind: kind, values: [5]int64{int64(size)}, files: append([]int{fd}, files...)})
+	return nil
+}
+
+// unpack is the other end of sendValue.
+func (m message) unpack(pointer any) (files []int, err error) {
+	if len(m.files) == 0 {
+		return nil, io.ErrUnexpectedEOF
+	}
+	file := os.NewFile(uintptr(m.files[0]), "plan")
+	defer file.Close()
+	data := make([]byte, m.values[0])
+	if _, err := file.ReadAt(data, 0); err != nil {
+		return nil, err
+	}
+	decode(string(data), reflect.ValueOf(pointer).Elem())
+	return m.files[1:], nil
 }
 
 func (c channel) receive() (m message, err error) {

@@ -2,12 +2,12 @@ package sandboxinit
 
 import (
 	"errors"
-	"os"
-	"reflect"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/cordon-run/cordon/internal/mounts"
+	"github.com/cordon-run/cordon/internal/sandboxnet"
 	"github.com/cordon-run/cordon/internal/seccomp"
 	"github.com/cordon-run/cordon/internal/sockdiag"
 )
@@ -32,6 +32,7 @@ type Boundary struct {
 	// Root is the top of the sandbox's file system.
 	Root     int
 	Network  sockdiag.Conn
+	Sockets  sandboxnet.Sockets
 	Listener seccomp.Listener
 	// Terminal is the master of the private terminal.
 	Terminal       int
@@ -49,29 +50,20 @@ func (e *SetupError) Unwrap() error { return e.Errno }
 
 // Build carries out the plan, up to the start of the command.
 func (s *Sandbox) Build(plan Plan, streams []int) (Boundary, error) {
-	// In a file, because arguments can be longer than a message.
-	fd, err := unix.MemfdCreate("plan", unix.MFD_CLOEXEC)
-	if err != nil {
+	if err := s.channel.sendValue(kindPlan, plan, streams...); err != nil {
 		return Boundary{}, err
 	}
-	file := os.NewFile(uintptr(fd), "plan")
-	defer file.Close()
-	size, err := file.Write(encode(nil, reflect.ValueOf(plan)))
-	if err != nil {
-		return Boundary{}, err
-	}
-	// If this fails the process has gone, and what it said last is the reason.
-	_ = s.channel.send(message{kind: kindPlan, values: [5]int64{int64(size)}, files: append([]int{fd}, streams...)})
 	m, err := s.channel.receive()
 	if err == nil && m.kind == kindFailed {
 		return Boundary{}, &SetupError{Text: m.text, Errno: unix.Errno(m.values[0])}
 	}
-	if err != nil || m.kind != kindReady || int64(len(m.files)) != 2+m.values[0]+m.values[1] {
+	if err != nil || m.kind != kindReady || int64(len(m.files)) != 4+m.values[0]+m.values[1] {
 		return Boundary{}, errors.New("the sandbox's first process ended while it was setting up")
 	}
 	b := Boundary{Root: m.files[0], Network: sockdiag.Conn(m.files[1]), Listener: -1, Terminal: -1, SkippedOverlay: m.values[2] != 0}
+	b.Sockets = sandboxnet.Sockets{Names: m.files[2], Relay: m.files[3]}
 	if m.values[0] != 0 {
-		b.Listener = seccomp.Listener(m.files[2])
+		b.Listener = seccomp.Listener(m.files[4])
 	}
 	if m.values[1] != 0 {
 		b.Terminal = m.files[len(m.files)-1]
@@ -128,9 +120,16 @@ func (s *Sandbox) Rebind(path string, placeholder bool) error {
 // Cover is [mounts.View.Cover], which the first process also calls by itself.
 func (s *Sandbox) Cover() { _ = s.ask(message{kind: kindCover}) }
 
-func (s *Sandbox) ask(m message) error {
-	if err := s.channel.send(m); err != nil {
-		return err
+// Widen is [mounts.View.Widen].
+func (s *Sandbox) Widen(widening mounts.Widening) error {
+	return s.await(s.channel.sendValue(kindWiden, widening))
+}
+
+func (s *Sandbox) ask(m message) error { return s.await(s.channel.send(m)) }
+
+func (s *Sandbox) await(sendErr error) error {
+	if sendErr != nil {
+		return sendErr
 	}
 	select {
 	case errno := <-s.refreshed:

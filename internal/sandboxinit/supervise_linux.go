@@ -83,6 +83,12 @@ func (p *process) obey(group *atomic.Int64) {
 		case m.kind == kindCover:
 			p.view.Cover()
 			_ = p.channel.send(message{kind: kindRefreshed})
+		case m.kind == kindWiden:
+			var widening mounts.Widening
+			if _, err = m.unpack(&widening); err == nil {
+				err = p.view.Widen(widening)
+			}
+			_ = p.channel.send(message{kind: kindRefreshed, values: [5]int64{errnoOf(err)}})
 		case m.kind == kindRefresh:
 			err := p.view.Refresh(mounts.Step{Target: m.text, Source: m.text, Writable: true, Placeholder: m.values[0] != 0})
 			_ = p.channel.send(message{kind: kindRefreshed, values: [5]int64{errnoOf(err)}})

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -18,15 +19,17 @@ type input struct {
 	to   *os.File
 	// terminal is set when to is the master of the private terminal.
 	terminal *terminal
-	// unread is the command's end of the pipe, kept to give a file back what was
-	// not read of it. It is -1 for other inputs.
-	unread  int
+	lent     *sync.RWMutex
+	// taken is nil for input from a terminal, and piped is set for a pipe.
+	taken   *taken
+	piped   bool
+	writing sync.Mutex
 	unsent  int
 	wake    int
 	stopped chan struct{}
 }
 
-func (s *Streams) openInput(from io.Reader) error {
+func (s *Streams) openInput(from io.Reader, copyTo io.Writer) error {
 	if from == nil || s.Kinds[0] == sandboxinit.Terminal {
 		return nil
 	}
@@ -36,7 +39,7 @@ func (s *Streams) openInput(from io.Reader) error {
 		if stat.Mode&unix.S_IFMT == unix.S_IFCHR && stat.Rdev == unix.Mkdev(1, 3) {
 			return nil // /dev/null, and the sandbox has its own
 		}
-		if fs.Type == unix.PIPEFS_MAGIC {
+		if fs.Type == unix.PIPEFS_MAGIC && copyTo == nil {
 			return s.pass(0, fd)
 		}
 	}
@@ -47,8 +50,9 @@ func (s *Streams) openInput(from io.Reader) error {
 	if err := s.newInput(from, to); err != nil {
 		return errors.Join(err, to.Close())
 	}
-	if stat.Mode&unix.S_IFMT == unix.S_IFREG {
-		s.input.unread, err = unix.FcntlInt(uintptr(s.Files[0]), unix.F_DUPFD_CLOEXEC, 0)
+	if !isTerminal(from) {
+		s.input.taken, s.input.piped = &taken{copy: copyTo}, stat.Mode&unix.S_IFMT == unix.S_IFIFO
+		s.input.taken.pipe, err = unix.FcntlInt(uintptr(s.Files[0]), unix.F_DUPFD_CLOEXEC, 0)
 	}
 	return err
 }
@@ -56,7 +60,7 @@ func (s *Streams) openInput(from io.Reader) error {
 func (s *Streams) newInput(from io.Reader, to *os.File) error {
 	wake, err := unix.Eventfd(0, unix.EFD_CLOEXEC)
 	if err == nil {
-		s.input = &input{from: from, to: to, terminal: s.terminal, unread: -1, wake: wake, stopped: make(chan struct{})}
+		s.input = &input{from: from, to: to, terminal: s.terminal, lent: &s.lent, wake: wake, stopped: make(chan struct{})}
 		if s.Kinds[0] != sandboxinit.Terminal {
 			s.input.terminal = nil
 		}
@@ -67,15 +71,37 @@ func (s *Streams) newInput(from io.Reader, to *os.File) error {
 func (in *input) start() {
 	go func() {
 		defer close(in.stopped)
-		if fd := descriptor(in.from); fd >= 0 {
+		if fd := descriptor(in.from); fd < 0 {
+			_, _ = io.Copy(in, in.from) // a command need not read its input
+		} else if !in.piped || in.peekPipe(fd) {
 			in.copyFile(fd)
-		} else {
-			_, _ = io.Copy(in.to, in.from) // a command need not read its input
 		}
 		if in.terminal == nil {
 			_ = in.to.Close()
 		}
 	}()
+}
+
+// Write sends to the command, and keeps account of it.
+func (in *input) Write(data []byte) (int, error) {
+	if in.taken == nil {
+		return in.to.Write(data)
+	}
+	in.writing.Lock()
+	defer in.writing.Unlock()
+	n, err := in.to.Write(data)
+	in.taken.note(data[:n])
+	return n, err
+}
+
+// read takes nothing that was typed for a prompt.
+func (in *input) read(fd int, buffer []byte) (int, error) {
+	in.lent.RLock()
+	defer in.lent.RUnlock()
+	if inBackground(fd) || !ready(fd) {
+		return 0, unix.EAGAIN
+	}
+	return unix.Read(fd, buffer)
 }
 
 func (in *input) copyFile(fd int) {
@@ -95,17 +121,14 @@ func (in *input) copyFile(fd int) {
 		if waiting[0].Revents != 0 {
 			return
 		}
-		if inBackground(fd) {
-			continue
-		}
-		n, err := unix.Read(fd, buffer)
+		n, err := in.read(fd, buffer)
 		if errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EINTR) {
 			continue
 		}
 		if err != nil || n == 0 {
 			return
 		}
-		if sent, err := in.to.Write(buffer[:n]); err != nil {
+		if sent, err := in.Write(buffer[:n]); err != nil {
 			in.unsent = n - sent
 			return
 		}
@@ -115,21 +138,25 @@ func (in *input) copyFile(fd int) {
 func (in *input) stop() {
 	_, _ = unix.Write(in.wake, []byte{1, 0, 0, 0, 0, 0, 0, 0})
 	_ = in.to.SetWriteDeadline(time.Now())
+	// A Read of the caller's cannot be interrupted.
 	fd := descriptor(in.from)
-	if fd < 0 {
-		return // a Read of the caller's cannot be interrupted
+	if fd >= 0 {
+		<-in.stopped
 	}
-	<-in.stopped
+	if in.taken == nil {
+		return
+	}
+	in.writing.Lock()
+	defer in.writing.Unlock()
 	// So that `while read line; do cordon run ...; done <file` sees every line.
-	if left, err := unix.IoctlGetInt(in.unread, unix.TIOCINQ); err == nil {
-		_, _ = unix.Seek(fd, -int64(left+in.unsent), io.SeekCurrent)
-	}
+	_, _ = unix.Seek(fd, -int64(in.taken.note(nil)+in.unsent), io.SeekCurrent)
+	in.taken.close()
 }
 
 func (in *input) close() {
 	_ = in.to.Close()
 	_ = unix.Close(in.wake)
-	if in.unread >= 0 {
-		_ = unix.Close(in.unread)
+	if in.taken != nil {
+		in.taken.close()
 	}
 }

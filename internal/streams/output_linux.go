@@ -62,6 +62,12 @@ func (s *Streams) deliver(out *output, data []byte) bool {
 	if out.to == nil || len(data) == 0 {
 		return true
 	}
+	// A prompt does not wait for a pipe, which may never be read.
+	if s.lent.RLock(); s.terminal != nil && out.from == s.terminal.master {
+		defer s.lent.RUnlock()
+	} else {
+		s.lent.RUnlock()
+	}
 	if _, err := out.to.Write(data); err != nil {
 		_ = out.from.Close()
 		return false

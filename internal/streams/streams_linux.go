@@ -32,6 +32,8 @@ type Streams struct {
 	total    atomic.Int64
 	overflow sync.Once
 	copying  sync.WaitGroup
+	// lent is held by a prompt, and shared by whatever uses the user's terminal.
+	lent sync.RWMutex
 }
 
 // Open makes the pipes for a command. The limits have their defaults filled in.
@@ -43,7 +45,7 @@ func Open(cmd cordon.Command, limits cordon.Limits) (*Streams, error) {
 	if cmd.Terminal {
 		s.chooseTerminal(cmd)
 	}
-	err := s.openInput(cmd.Stdin)
+	err := s.openInput(cmd.Stdin, cmd.InputCopy)
 	if err == nil && s.Kinds[1] != sandboxinit.Terminal {
 		err = s.openOutput(1, cmd.Stdout, s.stdout)
 	}

@@ -20,6 +20,8 @@ const (
 	kindApproval = "approval"
 	kindSpent    = "spent"
 	kindTrust    = "trust"
+	kindGrant    = "grant"
+	kindRevoke   = "revoke"
 	kindPrune    = "prune"
 )
 

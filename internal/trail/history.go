@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/exact"
 	"github.com/cordon-run/cordon/internal/filelock"
 )
 
@@ -35,8 +36,11 @@ type Run struct {
 	ElevatedBy   string    `json:"elevated_by,omitempty"`
 	// OutputDropped says that the output has made way for newer runs'.
 	OutputDropped bool `json:"output_dropped,omitempty"`
-	// Policy is given by [Trail.Run] only, as are Stdout and Stderr.
+	// Policy is given by [Trail.Run] only, as are Stdout, Stderr and Recipe.
 	Policy *cordon.Policy `json:"policy,omitempty"`
+	Recipe []byte         `json:"-"`
+	// Intact says that the events, the policy and the output match their digests.
+	Intact bool `json:"-"`
 
 	policyDigest, outputDigest string
 }
@@ -94,6 +98,7 @@ func (t *Trail) Run(ctx context.Context, id string) (Run, error) {
 	return run, t.read(ctx, func(tx *sql.Tx) error {
 		out, kept, err := loadOutput(ctx, tx, run.ID)
 		run.Stdout, run.Stderr, run.OutputDropped = out.stdout, out.stderr, !kept && run.outputDigest != ""
+		run.Recipe, run.Intact = []byte(out.recipe), run.Intact && (!kept || out.digest() == run.outputDigest)
 		if err != nil || run.policyDigest == "" {
 			return err
 		}
@@ -101,7 +106,8 @@ func (t *Trail) Run(ctx context.Context, id string) (Run, error) {
 		if err := tx.QueryRowContext(ctx, "SELECT body FROM policies WHERE digest = ?", run.policyDigest).Scan(&policy); err != nil {
 			return optional(err)
 		}
-		return json.Unmarshal(policy, &run.Policy)
+		run.Intact = run.Intact && digest(policy) == run.policyDigest
+		return exact.Unmarshal(policy, &run.Policy)
 	})
 }
 
@@ -121,7 +127,9 @@ func (t *Trail) settle(ctx context.Context, run *Run) error {
 
 func (t *Trail) load(ctx context.Context, tx *sql.Tx, run *Run) error {
 	run.Status, run.Denials, run.Changed, run.Enforcement.Missing = StatusRunning, []cordon.Denial{}, []string{}, []string{}
+	run.Intact = true
 	if err := t.events(ctx, tx, run.ID, func(e *event) error {
+		run.Intact = run.Intact && e.sum() == e.Hash
 		if err := run.apply(e); err != nil {
 			return fmt.Errorf("event %d is damaged, which `cordon audit verify` can confirm: %w", e.Seq, err)
 		}

@@ -9,13 +9,17 @@ import (
 	"github.com/cordon-run/cordon/internal/capture"
 )
 
-type output struct{ stdout, stderr string }
+// An output is the bulky part of a run, which is kept only for the newest.
+type output struct{ stdout, stderr, recipe string }
 
-func (o output) size() int64 { return int64(len(o.stdout) + len(o.stderr)) }
+func (o output) size() int64 { return int64(len(o.stdout) + len(o.stderr) + len(o.recipe)) }
 
 func (o output) digest() string {
-	return digest(fmt.Appendf(nil, "%d\n%s%s", len(o.stdout), o.stdout, o.stderr))
+	return digest(fmt.Appendf(nil, "%d\n%d\n%s%s%s", len(o.stdout), len(o.stderr), o.stdout, o.stderr, o.recipe))
 }
+
+// KeepsOutput is false if nothing that a command reads or prints is to be stored.
+func (t *Trail) KeepsOutput() bool { return t.options.OutputPerStream > 0 }
 
 // clip returns the part of a result's output that is kept.
 func (t *Trail) clip(result *cordon.Result) (out output) {
@@ -31,17 +35,17 @@ func (t *Trail) clip(result *cordon.Result) (out output) {
 func (t *Trail) saveOutput(ctx context.Context, tx *sql.Tx, run string, out output) error {
 	var start int64
 	if err := optional(tx.QueryRowContext(ctx,
-		"SELECT start + length(stdout) + length(stderr) FROM outputs ORDER BY start DESC LIMIT 1").Scan(&start)); err != nil {
+		"SELECT start + length(stdout) + length(stderr) + length(recipe) FROM outputs ORDER BY start DESC LIMIT 1").Scan(&start)); err != nil {
 		return err
 	}
 	if _, err := tx.ExecContext(ctx, "DELETE FROM outputs WHERE start < ?", start+out.size()-t.options.OutputTotal); err != nil {
 		return err
 	}
-	_, err := tx.ExecContext(ctx, "INSERT INTO outputs VALUES (?, ?, ?, ?)", start, run, []byte(out.stdout), []byte(out.stderr))
+	_, err := tx.ExecContext(ctx, "INSERT INTO outputs VALUES (?, ?, ?, ?, ?)", start, run, []byte(out.stdout), []byte(out.stderr), []byte(out.recipe))
 	return err
 }
 
 func loadOutput(ctx context.Context, tx *sql.Tx, run string) (out output, kept bool, err error) {
-	err = tx.QueryRowContext(ctx, "SELECT stdout, stderr FROM outputs WHERE run = ?", run).Scan(&out.stdout, &out.stderr)
+	err = tx.QueryRowContext(ctx, "SELECT stdout, stderr, recipe FROM outputs WHERE run = ?", run).Scan(&out.stdout, &out.stderr, &out.recipe)
 	return out, err == nil, optional(err)
 }

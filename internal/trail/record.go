@@ -4,14 +4,15 @@ import (
 	"context"
 	"crypto/rand"
 	"database/sql"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/exact"
 	"github.com/cordon-run/cordon/internal/filelock"
 )
 
@@ -25,6 +26,11 @@ type Request struct {
 	// Elevates is the run whose offer this one uses up, and Grant what it adds.
 	Elevates string        `json:"elevates,omitempty"`
 	Grant    *cordon.Grant `json:"grant,omitempty"`
+	// Standing is what the workspace's standing grants add.
+	Standing *cordon.Grant `json:"standing,omitempty"`
+	// Scratch is the folder of a scratch run, and Replays the run that this one repeats.
+	Scratch string `json:"scratch,omitempty"`
+	Replays string `json:"replays,omitempty"`
 }
 
 type start struct {
@@ -51,101 +57,118 @@ type failure struct {
 
 // A Recording is a run that has a start and no end yet. One of its methods ends it.
 type Recording struct {
-	ID    string
+	id    string
 	trail *Trail
 	lock  *os.File
 }
 
-func newID() string { return strings.ToLower(rand.Text()[:12]) }
+// NewID returns an id for a run or a request.
+func NewID() string { return strings.ToLower(rand.Text()[:12]) }
 
 // Begin records a run, durably. If the request elevates a run, its offer is used
 // up in the same step, or Begin fails with [ErrNoOffer].
-func (t *Trail) Begin(ctx context.Context, request Request, policy cordon.Policy) (*Recording, error) {
-	body, err := json.Marshal(policy)
+func (t *Trail) Begin(ctx context.Context, id string, request Request, policy cordon.Policy) (*Recording, error) {
+	body, err := exact.Marshal(policy)
 	if err != nil {
 		return nil, err
 	}
-	r := &Recording{ID: newID(), trail: t}
-	// The kernel drops this lock if the process dies, which marks the run as interrupted.
-	if err := os.MkdirAll(filepath.Dir(t.lockPath(r.ID)), 0o700); err != nil {
-		return nil, err
-	}
-	if r.lock, err = os.OpenFile(t.lockPath(r.ID), os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600); err != nil {
+	r := &Recording{id: id, trail: t}
+	if r.lock, err = t.hold(id); err != nil {
 		return nil, err
 	}
 	err = t.write(ctx, func(tx *sql.Tx) error {
-		if !filelock.Try(r.lock) {
-			return fmt.Errorf("%s cannot be locked", r.lock.Name())
-		}
 		if request.Elevates != "" {
-			if err := t.spend(ctx, tx, request.Elevates, r.ID); err != nil {
+			if err := t.spend(ctx, tx, request.Elevates, r.id); err != nil {
 				return err
 			}
 		}
 		if _, err := tx.ExecContext(ctx, "INSERT OR IGNORE INTO policies VALUES (?, ?)", digest(body), string(body)); err != nil {
 			return err
 		}
-		return t.append(ctx, tx, kindStart, r.ID, start{request, digest(body)})
+		return t.append(ctx, tx, kindStart, r.id, start{request, digest(body)})
 	})
 	if err != nil {
-		r.release()
+		release(r.lock)
 		return nil, err
 	}
 	return r, nil
 }
 
-func (r *Recording) release() {
-	_ = os.Remove(r.lock.Name()) // an unlocked file means the same as none
-	_ = r.lock.Close()
+// hold takes a lock that the kernel drops if this process dies, which marks a
+// run as interrupted and a request as gone.
+func (t *Trail) hold(id string) (*os.File, error) {
+	if err := os.MkdirAll(filepath.Dir(t.lockPath(id)), 0o700); err != nil {
+		return nil, err
+	}
+	lock, err := os.OpenFile(t.lockPath(id), os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
+	if err == nil && !filelock.Try(lock) {
+		release(lock)
+		return nil, fmt.Errorf("%s cannot be locked", lock.Name())
+	}
+	return lock, err
 }
 
-// Finish records the result, and with it an offer if that is not nil.
-func (r *Recording) Finish(ctx context.Context, result cordon.Result, offer *Offer) error {
-	defer r.release()
+func release(lock *os.File) {
+	_ = os.Remove(lock.Name()) // an unlocked file means the same as none
+	_ = lock.Close()
+}
+
+// Finish records the result and what a replay needs, and with them an offer if that is not nil.
+func (r *Recording) Finish(ctx context.Context, result cordon.Result, recipe []byte, offer *Offer) error {
+	defer release(r.lock)
 	t := r.trail
 	out := t.clip(&result)
+	out.recipe = string(recipe)
 	return t.write(ctx, func(tx *sql.Tx) error {
 		ended := outcome{Result: result}
 		if out.size() > 0 {
 			ended.Output = out.digest()
-			if err := t.saveOutput(ctx, tx, r.ID, out); err != nil {
+			if err := t.saveOutput(ctx, tx, r.id, out); err != nil {
 				return err
 			}
 		}
 		if offer != nil {
-			if err := t.saveOffer(ctx, tx, r.ID, *offer); err != nil {
+			if err := t.saveOffer(ctx, tx, r.id, *offer); err != nil {
 				return err
 			}
 		}
-		return t.append(ctx, tx, kindOutcome, r.ID, ended)
+		return t.append(ctx, tx, kindOutcome, r.id, ended)
 	})
 }
 
 // Fail records that the run has no result, because of a refusal or another error.
 func (r *Recording) Fail(ctx context.Context, cause error) error {
-	defer r.release()
+	defer release(r.lock)
 	var refused *cordon.Refusal
 	if errors.As(cause, &refused) {
-		return r.trail.note(ctx, kindRefusal, r.ID, refusal{Error: refused})
+		return r.trail.note(ctx, kindRefusal, r.id, refusal{Error: refused})
 	}
-	return r.trail.note(ctx, kindFailure, r.ID, failure{cause.Error()})
+	return r.trail.note(ctx, kindFailure, r.id, failure{cause.Error()})
 }
 
 // Refuse records a request that was refused before it was begun.
-func (t *Trail) Refuse(ctx context.Context, request Request, cause *cordon.Refusal) error {
-	return t.note(ctx, kindRefusal, newID(), refusal{&request, cause})
+func (t *Trail) Refuse(ctx context.Context, id string, request Request, cause *cordon.Refusal) error {
+	return t.note(ctx, kindRefusal, id, refusal{&request, cause})
 }
 
-// An Approval is an answer to a run's offer.
+// An Approval is the answer to a request, or the reason that none was made.
 type Approval struct {
+	Request  string       `json:"request,omitempty"`
+	Kind     string       `json:"kind"`
+	Tool     string       `json:"tool"`
+	File     string       `json:"file,omitempty"`
 	Approved bool         `json:"approved"`
 	By       string       `json:"by"`
 	Grant    cordon.Grant `json:"grant"`
+	Exact    bool         `json:"exact,omitempty"`
+	// Until and Workspace are set for a standing grant.
+	Until     time.Time `json:"until,omitzero"`
+	Workspace string    `json:"workspace,omitempty"`
 	// Refusal says why not.
 	Refusal *cordon.Refusal `json:"refusal,omitempty"`
 }
 
-// Answer records an approval, given or withheld.
+// Answer records a refusal that no request led to.
 func (t *Trail) Answer(ctx context.Context, run string, approval Approval) error {
 	return t.note(ctx, kindApproval, run, approval)
 }

@@ -1,5 +1,5 @@
-// Package trail keeps the audit trail, the elevations on offer and the trusted
-// policy files, in an SQLite file that many processes can share.
+// Package trail keeps the audit trail, the elevations on offer, the waiting requests,
+// the standing grants and the trusted policy files, in an SQLite file that many processes can share.
 //
 // It stores what it is given. Package runner takes the secrets out first.
 package trail

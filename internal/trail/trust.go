@@ -3,8 +3,11 @@ package trail
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"path/filepath"
 	"strings"
+
+	"github.com/cordon-run/cordon/internal/paths"
 )
 
 type trusting struct {
@@ -43,12 +46,33 @@ func (t *Trail) Trusted(ctx context.Context, path string, content []byte) (bool,
 	return pinned == digest(content), err
 }
 
+// DistrustedSince reports whether the trust of a workspace's policy file was revoked after a run began.
+func (t *Trail) DistrustedSince(ctx context.Context, workspace, run string) (revoked bool, err error) {
+	err = t.read(ctx, func(tx *sql.Tx) error {
+		return each(ctx, tx, func(rows *sql.Rows) error {
+			var path string
+			err := rows.Scan(&path)
+			revoked = revoked || paths.Within(strings.ToValidUTF8(workspace, "\ufffd"), filepath.Dir(path))
+			return err
+		}, `SELECT body ->> 'path' FROM events WHERE tenant = ?1 AND kind = 'trust' AND body ->> 'digest' = ''
+			AND seq > (SELECT min(seq) FROM events INDEXED BY events_by_run WHERE tenant = ?1 AND run = ?2)`, t.options.Tenant, run)
+	})
+	return revoked, err
+}
+
+// pins returns the digest of each trusted file and standing grant, for which an event must account.
 func (t *Trail) pins(ctx context.Context, tx *sql.Tx) (map[string]string, error) {
 	pins := map[string]string{}
-	return pins, each(ctx, tx, func(rows *sql.Rows) error {
+	return pins, errors.Join(each(ctx, tx, func(rows *sql.Rows) error {
 		var pin trusting
 		err := rows.Scan(&pin.Path, &pin.Digest)
 		pins[strings.ToValidUTF8(pin.Path, "\ufffd")] = pin.Digest // as an event's JSON has it
 		return err
-	}, "SELECT path, digest FROM trusted WHERE tenant = ? AND digest != ''", t.options.Tenant)
+	}, "SELECT path, digest FROM trusted WHERE tenant = ? AND digest != ''", t.options.Tenant), each(ctx, tx, func(rows *sql.Rows) error {
+		var id string
+		var body []byte
+		err := rows.Scan(&id, &body)
+		pins[standingPin(id)] = digest(body)
+		return err
+	}, "SELECT id, body FROM grants WHERE tenant = ?", t.options.Tenant))
 }

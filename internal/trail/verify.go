@@ -23,7 +23,7 @@ type Verification struct {
 	Problem string `json:"problem,omitempty"`
 }
 
-// Verify checks that no event, policy, trust or stored output was changed, and that
+// Verify checks that no event, policy, trust, grant or stored output was changed, and that
 // no event is missing but by Prune. If anchor is not empty, the chain must hold
 // an event with that hash: a note of pruning is no proof, as anyone can forge one.
 func (t *Trail) Verify(ctx context.Context, anchor string) (Verification, error) {
@@ -53,6 +53,9 @@ func (t *Trail) Verify(ctx context.Context, anchor string) (Verification, error)
 			var pin trusting
 			if e.Kind == kindTrust && json.Unmarshal(e.Body, &pin) == nil {
 				pins[pin.Path] = pin.Digest
+			}
+			if grant := (standingEvent{}); (e.Kind == kindGrant || e.Kind == kindRevoke) && json.Unmarshal(e.Body, &grant) == nil {
+				pins[standingPin(grant.ID)] = grant.Digest
 			}
 			if e.Kind == kindPrune && json.Unmarshal(e.Body, &pruned) == nil {
 				v.PrunedThrough, v.PrunedAt = pruned.Through, e.Time

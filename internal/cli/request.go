@@ -1,0 +1,125 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/access"
+	"github.com/cordon-run/cordon/internal/display"
+	"github.com/cordon-run/cordon/runner"
+)
+
+// grave reports whether an exception to this rule deserves a second look.
+func grave(rule string) bool {
+	return rule == access.RuleHidden || rule == access.RuleProtected || rule == access.RuleSocket || rule == access.RuleNearby
+}
+
+// grantLines marks the grave ones and puts them last, where they stay on the screen.
+func grantLines(grant cordon.Grant, lifts map[string]string) []string {
+	var plain, marked []string
+	for i, list := range [][]string{grant.Read, grant.Write, grant.Hosts, grant.Sockets} {
+		op := []cordon.Op{cordon.OpRead, cordon.OpWrite, cordon.OpConnect, cordon.OpSocket}[i]
+		for _, target := range list {
+			line := fmt.Sprint(op, " ", display.Word(target))
+			if info, err := os.Lstat(target); err == nil && info.IsDir() && op != cordon.OpConnect {
+				line += " and all in it"
+			} else if err != nil && op == cordon.OpWrite && lifts != nil {
+				line += ", a new file or folder"
+			}
+			if grave(lifts[target]) {
+				marked = append(marked, line+" ("+strings.ToUpper(lifts[target])+")")
+			} else {
+				plain = append(plain, line)
+			}
+		}
+	}
+	return append(plain, marked...)
+}
+
+func heading(r runner.Request) string {
+	switch {
+	case r.Kind == runner.KindRetry:
+		return "run " + r.Run + " was blocked"
+	case r.Kind == runner.KindContinue:
+		return "run " + r.Run + " is blocked, and waits"
+	case r.Tool == runner.ToolReadLog:
+		return "a log of run " + r.Run + " is to be read"
+	}
+	return "run " + r.Run + " waits to start"
+}
+
+// summary is a request in one line.
+func summary(r runner.Request) string {
+	text := heading(r)
+	if r.Reason != "" {
+		text += " (" + r.Reason + ")"
+	}
+	if !r.Grant.Empty() {
+		text += "; it asks to " + display.Shorten(strings.Join(grantLines(r.Grant, r.Lifts), ", "), 300)
+	}
+	return text
+}
+
+func describeRequest(to *os.File, r runner.Request) {
+	notice("%s", heading(r))
+	w := newTable(to)
+	requestRows(w, to, r)
+	_ = w.Flush()
+}
+
+// requestRows shows all of the command and all of the grant. The grant comes
+// last, so that a long command cannot push it off the screen.
+func requestRows(w io.Writer, screen *os.File, r runner.Request) {
+	rows(w, "  command", display.Words(r.Args))
+	rows(w, "  in", display.Word(r.Dir))
+	rows(w, "  with", words(r.Env)...)
+	rows(w, "  policy allows", grantLines(r.Allowed, nil)...)
+	if r.Tool == runner.ToolReadLog {
+		rows(w, "  read", map[bool]string{true: "its output", false: display.Word(r.File)}[r.File == ""])
+	}
+	rows(w, "  blocked", some(denialLines(r.Denials), 5, 0)...)
+	if r.Reason != "" {
+		rows(w, "  note", r.Reason)
+	}
+	if r.Before != nil {
+		changed := some(words(r.Before.Changed), 10, r.Before.ChangedOmitted)
+		if slices.Contains(r.Before.Enforcement.Missing, "changed") {
+			changed = []string{"not known, as the run was not observed"}
+		} else if len(changed) == 0 {
+			changed = []string{"nothing"}
+		}
+		rows(w, "  already changed", changed...)
+	}
+	for i, line := range grantLines(r.Grant, r.Lifts) {
+		rows(w, []string{"  grant", ""}[min(i, 1)], paint(screen, bold, line))
+	}
+}
+
+// question counts the grants, as there may be more than the screen shows.
+func question(r runner.Request) string {
+	what, counts := fmt.Sprintf("these %d grants", len(r.Lifts)), map[string]int{}
+	for _, rule := range r.Lifts {
+		counts[rule]++
+	}
+	for _, rule := range slices.Sorted(maps.Keys(counts)) {
+		if grave(rule) {
+			what += fmt.Sprintf(", %d %s", counts[rule], strings.ToUpper(rule))
+		}
+	}
+	if len(r.Lifts) == 1 {
+		what = "this grant"
+	}
+	switch r.Kind {
+	case runner.KindRetry:
+		return "Run it once more with " + what + "? [y/N] "
+	case runner.KindContinue:
+		return "Let it go on with " + what + "? [y/N] "
+	default:
+		return "Allow it? [y/N] "
+	}
+}

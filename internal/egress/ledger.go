@@ -1,0 +1,43 @@
+package egress
+
+import (
+	"sync"
+
+	"github.com/cordon-run/cordon"
+)
+
+// maxListed is how many destinations a result lists.
+const maxListed = 1000
+
+// A ledger merges connections by host, address and error, in the order they came.
+type ledger struct {
+	mu      sync.Mutex
+	list    []cordon.Connection
+	index   map[cordon.Connection]int
+	omitted int
+}
+
+// add counts one connection, and returns the way to count its bytes.
+func (l *ledger) add(key cordon.Connection) (carried func(sent, received int64)) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	i, ok := l.index[key]
+	if !ok && len(l.list) >= maxListed {
+		l.omitted++
+		return func(int64, int64) {}
+	}
+	if !ok {
+		if l.index == nil {
+			l.index = map[cordon.Connection]int{}
+		}
+		i = len(l.list)
+		l.list, l.index[key] = append(l.list, key), i
+	}
+	l.list[i].Count++
+	return func(sent, received int64) {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.list[i].BytesSent += sent
+		l.list[i].BytesReceived += received
+	}
+}

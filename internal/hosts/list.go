@@ -1,0 +1,103 @@
+package hosts
+
+import (
+	_ "embed"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+//go:embed presets.txt
+var presetsFile string
+
+// Presets returns the hosts of each preset, by its name with the @.
+func Presets() map[string][]string {
+	presets := map[string][]string{}
+	var name string
+	for line := range strings.Lines(presetsFile) {
+		line, _, _ = strings.Cut(line, "#")
+		for _, word := range strings.Fields(line) {
+			if word[0] == '@' {
+				name = word
+			} else {
+				presets[name] = append(presets[name], word)
+			}
+		}
+	}
+	return presets
+}
+
+// A List allows what any of its patterns matches.
+type List []Pattern
+
+// Parse reads patterns and presets. Its error quotes the first bad one.
+func Parse(texts ...string) (List, error) {
+	var list List
+	for _, text := range texts {
+		expanded := []string{text}
+		if name := strings.ToLower(strings.TrimSpace(text)); strings.HasPrefix(name, "@") {
+			presets := Presets()
+			if expanded = presets[name]; expanded == nil {
+				return nil, fmt.Errorf("%.80q is none of the presets %s", text, strings.Join(slices.Sorted(maps.Keys(presets)), ", "))
+			}
+		}
+		for _, one := range expanded {
+			pattern, err := parsePattern(one)
+			if err != nil {
+				return nil, fmt.Errorf("the host %.300q %w", text, err)
+			}
+			list = append(list, pattern)
+		}
+	}
+	return list, nil
+}
+
+// ParseAllowed is Parse for hosts that are opened. A lone * there is more often
+// a slip than meant.
+func ParseAllowed(texts ...string) (List, error) {
+	for _, text := range texts {
+		if pattern, err := parsePattern(text); err == nil && pattern.everyName() {
+			return nil, errors.New(`the host "*" is too wide; the preset @internet allows every public host`)
+		}
+	}
+	return Parse(texts...)
+}
+
+// Allows reports whether a pattern matches the target.
+func (l List) Allows(t Target) bool {
+	return slices.ContainsFunc(l, func(p Pattern) bool { return p.matches(t) })
+}
+
+// Covers reports whether the list allows all that text does.
+func (l List) Covers(text string) bool { return l.all(text, Pattern.covers) }
+
+// Admits is Covers for a ceiling. There * also stands for private and loopback
+// addresses, as a person sees each one before it is granted.
+func (l List) Admits(text string) bool {
+	return l.all(text, func(limit, p Pattern) bool {
+		if limit.everyName() && p.prefix.IsSingleIP() && (limit.port == 0 || limit.port == p.port) {
+			class := ClassOf(p.prefix.Addr())
+			return class != Metadata && class != LinkLocal
+		}
+		return limit.covers(p)
+	})
+}
+
+func (l List) all(text string, covers func(ours, theirs Pattern) bool) bool {
+	wanted, err := Parse(text)
+	return err == nil && !slices.ContainsFunc(wanted, func(theirs Pattern) bool {
+		return !slices.ContainsFunc(l, func(ours Pattern) bool { return covers(ours, theirs) })
+	})
+}
+
+// Lists reports whether the list allows an address by more than a wildcard for names.
+func (l List) Lists(t Target) bool {
+	return slices.ContainsFunc(l, func(p Pattern) bool { return p.prefix.IsValid() && p.matches(t) })
+}
+
+// Names reports whether the list has this very name, on any port.
+func (l List) Names(name string) bool {
+	return slices.ContainsFunc(l, func(p Pattern) bool { return !p.below && p.name == name })
+}

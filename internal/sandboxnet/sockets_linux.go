@@ -1,0 +1,78 @@
+package sandboxnet
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+
+	"golang.org/x/sys/unix"
+)
+
+// Raise sets up the calling thread's network namespace.
+func Raise() (s Sockets, err error) {
+	if s.Names, err = unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0); err != nil {
+		return s, err
+	}
+	if err := raiseLoopback(s.Names); err != nil {
+		return s, fmt.Errorf("bring up the loopback: %w", err)
+	}
+	if err := unix.Bind(s.Names, &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}, Port: NamesPort}); err != nil {
+		return s, fmt.Errorf("open the name server's port: %w", err)
+	}
+	if s.Relay, err = listen(); err != nil {
+		return s, fmt.Errorf("open the relay's port: %w", err)
+	}
+	return s, nil
+}
+
+// raiseLoopback also gives it the stand-in addresses. With 127.0.0.1 alone, the
+// C library does not look up a name for a program that sets AI_ADDRCONFIG.
+func raiseLoopback(socket int) error {
+	up, _ := unix.NewIfreq("lo") // fails only for a long name
+	up.SetUint16(unix.IFF_UP)
+	alias, _ := unix.NewIfreq("lo:names")
+	return errors.Join(
+		unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, up),
+		alias.SetInet4Addr(StandIns.Addr().Next().AsSlice()), unix.IoctlIfreq(socket, unix.SIOCSIFADDR, alias),
+		alias.SetInet4Addr([]byte{255, 255, 128, 0}), unix.IoctlIfreq(socket, unix.SIOCSIFNETMASK, alias),
+	)
+}
+
+func listen() (int, error) {
+	var address unix.Sockaddr = &unix.SockaddrInet6{Port: RelayPort}
+	socket, err := unix.Socket(unix.AF_INET6, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil { // a kernel without IPv6
+		address = &unix.SockaddrInet4{Port: RelayPort}
+		if socket, err = unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0); err != nil {
+			return -1, err
+		}
+	}
+	return socket, errors.Join(unix.Bind(socket, address), unix.Listen(socket, unix.SOMAXCONN))
+}
+
+// RelayFor returns the relay's address for a socket that was meant for peer. It
+// is peer's own where the sandbox has that, for programs that look at it later.
+func RelayFor(socket int, peer netip.Addr) unix.Sockaddr {
+	switch {
+	case peer.IsLoopback() || StandIns.Contains(peer):
+	case peer.Is4():
+		peer = netip.AddrFrom4([4]byte{127, 0, 0, 1})
+	default:
+		peer = netip.IPv6Loopback()
+	}
+	if family, _ := unix.GetsockoptInt(socket, unix.SOL_SOCKET, unix.SO_DOMAIN); family == unix.AF_INET && peer.Is4() {
+		return &unix.SockaddrInet4{Addr: peer.As4(), Port: RelayPort}
+	}
+	return &unix.SockaddrInet6{Addr: peer.As16(), Port: RelayPort}
+}
+
+// LocalAddress returns the address of a socket's own end.
+func LocalAddress(socket int) netip.AddrPort {
+	switch address, _ := unix.Getsockname(socket); own := address.(type) {
+	case *unix.SockaddrInet4:
+		return netip.AddrPortFrom(netip.AddrFrom4(own.Addr), uint16(own.Port))
+	case *unix.SockaddrInet6:
+		return netip.AddrPortFrom(netip.AddrFrom16(own.Addr), uint16(own.Port))
+	}
+	return netip.AddrPort{}
+}

@@ -1,0 +1,121 @@
+package runner
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/capture"
+	"github.com/cordon-run/cordon/internal/paths"
+)
+
+// A Comparison says how a replay differs from the recorded run.
+type Comparison struct {
+	// Run is the ID of the recorded run.
+	Run   string `json:"run"`
+	Match bool   `json:"match"`
+	// Differences is empty when the status, the output and the denials match.
+	Differences []Difference `json:"differences"`
+	// Notes says what was not as in the recorded run, or could not be compared.
+	Notes []string `json:"notes,omitempty"`
+	// Result is the replay's own.
+	Result *cordon.Result `json:"result"`
+}
+
+// A Difference is one thing that did not match.
+type Difference struct {
+	// Field is status, stdout, stderr or denials.
+	Field string `json:"field"`
+	// For a stream these are the first line that differs, if that was stored. A
+	// denial is "OP TARGET" on the side that had it.
+	Recorded string `json:"recorded"`
+	Replayed string `json:"replayed"`
+}
+
+func compare(c *record, j *job, result *cordon.Result) *Comparison {
+	comparison := &Comparison{Run: c.ID, Differences: []Difference{}, Result: result}
+	differ := func(field, recorded, replayed string) {
+		comparison.Differences = append(comparison.Differences, Difference{field, recorded, replayed})
+	}
+	note := func(text string) { comparison.Notes = append(comparison.Notes, text) }
+	then, now := c.Result, j.recordedResult(*result)
+	was, is := &c.Command, &recipe{Home: paths.Home(), Terminal: c.Command.Terminal}
+
+	if status(then) != status(now) {
+		differ("status", status(then), status(now))
+	}
+	for _, stream := range [][4]string{{"stdout", was.StdoutDigest, then.Stdout, now.Stdout}, {"stderr", was.StderrDigest, then.Stderr, now.Stderr}} {
+		if stream[1] != "" && stream[1] != is.digest(stream[3], j.folder()) {
+			recorded, replayed := firstDifference(was.comparable(stream[2], c.folder()), is.comparable(stream[3], j.folder()))
+			differ(stream[0], recorded, replayed)
+		}
+	}
+	unseen := slices.Concat(then.Enforcement.Missing, now.Enforcement.Missing)
+	before, after := denied(then, unseen, was, c.folder()), denied(now, unseen, is, j.folder())
+	for _, denial := range before {
+		if !slices.Contains(after, denial) {
+			differ("denials", denial, "")
+		}
+	}
+	for _, denial := range after {
+		if !slices.Contains(before, denial) {
+			differ("denials", "", denial)
+		}
+	}
+	comparison.Match = len(comparison.Differences) == 0
+
+	if !c.Granted.Empty() {
+		note("approvals had widened the recorded run, and a replay does not repeat them")
+	}
+	if was.StdoutDigest == "" {
+		note("output was not compared, as the recorded run could read a hidden place")
+	}
+	if slices.Contains(unseen, "denials") || slices.Contains(unseen, "read-denials") {
+		note("denials were compared only as far as both runs observed them")
+	}
+	if was.Terminal && !comparison.Match {
+		note("the recorded run had a terminal and the replay had none, which changes what some programs print")
+	}
+	return comparison
+}
+
+func status(result cordon.Result) string {
+	return strings.Join(strings.Fields(fmt.Sprint(result.Status, " ", result.Limit, " ", result.ExitCode)), " ")
+}
+
+func denied(result cordon.Result, unseen []string, c *recipe, folder string) (list []string) {
+	const most = 1000 // ten times what a result has
+	for _, d := range result.Denials[:min(len(result.Denials), most)] {
+		if !slices.Contains(unseen, "denials") && (d.Op != cordon.OpRead || !slices.Contains(unseen, "read-denials")) {
+			list = append(list, string(d.Op)+" "+c.comparable(d.Target, folder))
+		}
+	}
+	return list
+}
+
+func firstDifference(recorded, replayed string) (string, string) {
+	const notStored = "(not stored)"
+	for number := 1; recorded != "" || replayed != ""; number++ {
+		var a, b string
+		a, recorded = cutLine(recorded)
+		b, replayed = cutLine(replayed)
+		if a == b {
+			continue
+		}
+		if strings.HasSuffix(a, " bytes left out ...]\n") || strings.HasPrefix(recorded, "[... ") && strings.Contains(recorded, " bytes left out ...]\n") {
+			break
+		}
+		a, _ = capture.Clip(a, 400)
+		b, _ = capture.Clip(b, 400)
+		return fmt.Sprintf("line %d: %q", number, a), fmt.Sprintf("line %d: %q", number, b)
+	}
+	return notStored, "differs"
+}
+
+func cutLine(text string) (line, rest string) {
+	if end := strings.IndexByte(text, '\n'); end >= 0 {
+		return text[:end+1], text[end+1:]
+	}
+	return text, ""
+}

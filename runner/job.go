@@ -1,0 +1,156 @@
+package runner
+
+import (
+	"errors"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/access"
+	"github.com/cordon-run/cordon/internal/environ"
+	"github.com/cordon-run/cordon/internal/paths"
+	"github.com/cordon-run/cordon/internal/private"
+	"github.com/cordon-run/cordon/internal/redact"
+	"github.com/cordon-run/cordon/internal/trail"
+)
+
+// A job is one attempt at a command.
+type job struct {
+	terms
+	id                string
+	elevates, replays string
+	streams           cordon.Command
+	redactor          *redact.Redactor
+	input             input
+
+	// ceiling, if not nil, applies besides the policy's.
+	ceiling  *cordon.Grant
+	standing cordon.Grant
+	scratch  *private.Scratch
+	kept     bool
+	// declined is set once a person has said no, or nothing, during the run.
+	declined bool
+}
+
+func (r *Runner) newJob(cmd cordon.Command, policy cordon.Policy) *job {
+	if policy.Workspace != "" {
+		policy.Workspace = access.Workspace(policy)
+	}
+	if !slices.Contains(policy.Files.Seal, r.trail().Dir()) {
+		policy.Files.Seal = slices.Concat(policy.Files.Seal, []string{r.trail().Dir()})
+	}
+	j := &job{id: trail.NewID(), streams: cmd, terms: terms{
+		Args: cmd.Args, Dir: paths.Canonical(paths.Expand(cmd.Dir, paths.Home(), policy.Workspace)), Policy: policy,
+		Env: environ.Build(os.Environ(), policy.Env, cmd.Env), Added: cmd.Env,
+	}}
+	j.redactor = redact.New(j.Args, os.Environ(), j.Env)
+	return j
+}
+
+func (j *job) command() cordon.Command {
+	cmd := j.streams
+	cmd.Args, cmd.Dir, cmd.Env = j.Args, j.Dir, j.Env
+	j.input.also, cmd.InputCopy = cmd.InputCopy, &j.input
+	return cmd
+}
+
+// folder is where the command works.
+func (j *job) folder() string {
+	if j.scratch != nil {
+		return j.scratch.Workspace
+	}
+	return j.Policy.Workspace
+}
+
+// ungranted is the policy as it is enforced, less all that approvals add.
+func (j *job) ungranted() cordon.Policy {
+	if j.scratch != nil {
+		return access.Move(j.Policy, j.scratch.Workspace)
+	}
+	return j.Policy
+}
+
+func (j *job) enforced() cordon.Policy {
+	return access.Widen(j.ungranted(), j.standing.Plus(j.Granted))
+}
+
+func (j *job) ceilings() []cordon.Grant {
+	own := j.ungranted().Ceiling
+	if j.ceiling == nil {
+		return []cordon.Grant{own}
+	}
+	return []cordon.Grant{own, access.Move(cordon.Policy{Workspace: j.Policy.Workspace, Ceiling: *j.ceiling}, j.folder()).Ceiling}
+}
+
+func (j *job) rulesUnder(ceiling cordon.Grant) (*access.Rules, error) {
+	policy := j.ungranted()
+	policy.Ceiling = ceiling
+	return access.Compile(policy, j.Env)
+}
+
+// admit checks a grant against every ceiling, whatever a backend has proposed,
+// and names the rules that it lifts.
+func (j *job) admit(grant cordon.Grant) (lifts map[string]string, err error) {
+	for _, dir := range []string{j.folder(), j.Dir} {
+		if paths.Canonical(dir) != dir {
+			return nil, &cordon.Refusal{Gate: cordon.GatePolicy, Message: dir + " has become a link", Hint: "run the command again where you mean it to run"}
+		}
+	}
+	var rules *access.Rules
+	for _, ceiling := range j.ceilings() {
+		if rules, err = j.rulesUnder(ceiling); err == nil {
+			err = rules.Admit(grant)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return rules.Lifted(grant), nil
+}
+
+// question returns what every request says of the job.
+func (j *job) question(kind Kind, run string) Request {
+	policy := j.ungranted()
+	request := Request{
+		Kind: kind, Tool: ToolRunCommand, Run: run, Args: j.Args, Dir: j.Dir, Workspace: j.Policy.Workspace,
+		Allowed: access.Opened(policy).Plus(j.standing),
+	}
+	for _, entry := range j.Added {
+		if name, _, _ := strings.Cut(entry, "="); environ.SecretName(name) {
+			entry = name
+		}
+		request.Env = append(request.Env, entry)
+	}
+	return request
+}
+
+// Linux takes no longer argument or variable, and with the usual stack limit no more in all.
+const (
+	maxArgument  = 128<<10 - 1
+	maxArguments = 2 << 20
+)
+
+// check is the gates of the arguments and the policy.
+func (j *job) check() *cordon.Refusal {
+	refusal := func(message, hint string) *cordon.Refusal {
+		return &cordon.Refusal{Gate: cordon.GateArguments, Message: message, Hint: hint}
+	}
+	total := 0
+	for i, text := range slices.Concat(j.Args, j.Added) {
+		switch total += len(text) + 1; {
+		case strings.ContainsRune(text, 0):
+			return refusal("an argument or variable holds a NUL byte", "pass binary data on standard input")
+		case len(text) > maxArgument || total > maxArguments:
+			return refusal("the command is too long", "keep each argument under 128 KiB and all under 2 MiB, and pass the rest in a file")
+		case i >= len(j.Args) && (text == "" || text[0] == '='):
+			return refusal("a variable has no name", "write NAME or NAME=VALUE")
+		}
+	}
+	if len(j.Args) == 0 || j.Args[0] == "" {
+		return refusal("there is no program to run", "name a program, or give shell text")
+	}
+	var invalid *cordon.Refusal
+	errors.As(access.Validate(j.Policy), &invalid)
+	return invalid
+}

@@ -1,0 +1,57 @@
+package runner
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/cordon-run/cordon"
+)
+
+// A Tool is one kind of thing that an agent can ask a runner for.
+type Tool string
+
+// The tools.
+const (
+	ToolRunCommand Tool = "run_command" // also an elevation and a replay
+	ToolReadLog    Tool = "read_log_file"
+	ToolRunScript  Tool = "run_skill_script"
+)
+
+// A Level says whether a tool may be used.
+type Level string
+
+// The levels. Empty means [LevelSafe], and an unknown one [LevelBlocked].
+const (
+	LevelSafe    Level = "safe"
+	LevelAsk     Level = "ask" // every call needs approval
+	LevelBlocked Level = "blocked"
+)
+
+func (r *Runner) safe(tool Tool) bool { return r.Levels[tool] == "" || r.Levels[tool] == LevelSafe }
+
+// enabled is the first gate.
+func (r *Runner) enabled(tool Tool) *cordon.Refusal {
+	// A slip in a name must not leave the tool that was meant open.
+	for name := range r.Levels {
+		if name != ToolRunCommand && name != ToolReadLog && name != ToolRunScript {
+			return &cordon.Refusal{Gate: cordon.GateEnabled, Message: fmt.Sprintf("there is no tool named %q", name), Hint: "correct Runner.Levels"}
+		}
+	}
+	if r.safe(tool) || r.Levels[tool] == LevelAsk {
+		return nil
+	}
+	return &cordon.Refusal{
+		Gate: cordon.GateEnabled, Message: fmt.Sprintf("the level of %s is %q", tool, r.Levels[tool]),
+		Hint: "a person can set it to safe or ask under [tools]; `cordon policy` shows where it is set",
+	}
+}
+
+// approveCall is the approval gate of a tool that is enabled.
+func (r *Runner) approveCall(ctx context.Context, j *job, request Request) error {
+	if r.safe(request.Tool) {
+		return nil
+	}
+	request.Kind, request.Reason = KindCall, fmt.Sprintf("the level of %s is ask", request.Tool)
+	_, err := r.decide(ctx, j, request)
+	return err
+}

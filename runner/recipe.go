@@ -1,0 +1,134 @@
+package runner
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"io"
+	"os"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/term"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/environ"
+	"github.com/cordon-run/cordon/internal/paths"
+	"github.com/cordon-run/cordon/internal/redact"
+)
+
+// A recipe is what a replay needs besides the audit record. It holds no secret.
+type recipe struct {
+	Format int      `json:"format"`
+	Args   []string `json:"args"`
+	Dir    string   `json:"dir"`
+	Home   string   `json:"home"`
+	// Env has NAME=VALUE, or a secret's name alone. Added names those that the caller gave.
+	Env   []string `json:"env"`
+	Added []string `json:"added,omitempty"`
+	Input []byte   `json:"input,omitempty"`
+	// Secrets names the variables whose values stand as [redacted:NAME] in Args and Input.
+	Secrets []string `json:"secrets,omitempty"`
+	// ArgsLost says that Args cannot be restored, and InputLost why Input cannot.
+	ArgsLost  bool   `json:"args_lost,omitempty"`
+	InputLost string `json:"input_lost,omitempty"`
+	// Merged says that both streams went to one place, and Terminal that one went to a terminal.
+	Merged   bool `json:"merged,omitempty"`
+	Terminal bool `json:"terminal,omitempty"`
+	// The digests are of the streams as they are compared, and are empty if those held a secret.
+	StdoutDigest string `json:"stdout_sha256,omitempty"`
+	StderrDigest string `json:"stderr_sha256,omitempty"`
+}
+
+const recipeFormat = 1
+
+// maxInput is how much of a command's input is kept.
+const maxInput = 1 << 20
+
+// An input keeps what a command has read.
+type input struct {
+	mu   sync.Mutex
+	data []byte
+	cut  bool
+	also io.Writer
+}
+
+func (in *input) Write(data []byte) (int, error) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if in.cut = in.cut || len(in.data)+len(data) > maxInput; in.cut {
+		in.data = nil
+	} else {
+		in.data = append(in.data, data...)
+	}
+	if in.also != nil {
+		return in.also.Write(data)
+	}
+	return len(data), nil
+}
+
+func isTerminal(stream any) (is bool) {
+	if file, ok := stream.(*os.File); ok && file != nil {
+		if raw, err := file.SyscallConn(); err == nil {
+			_ = raw.Control(func(fd uintptr) { is = term.IsTerminal(int(fd)) })
+		}
+	}
+	return is
+}
+
+// recipe takes the result as it is recorded, with its secrets gone.
+func (j *job) recipe(recorded cordon.Result, keepInput bool) recipe {
+	out, errs := j.streams.Stdout, j.streams.Stderr
+	c := recipe{
+		Format: recipeFormat, Args: j.redactor.Args(j.Args), Dir: j.redactor.Name(j.Dir), Home: paths.Home(),
+		Terminal: j.streams.Terminal && (isTerminal(out) || isTerminal(errs)),
+	}
+	c.Merged = c.Terminal && isTerminal(out) && isTerminal(errs) || out != nil && reflect.ValueOf(out).Comparable() && out == errs
+	for _, entry := range j.Env {
+		if name, _, _ := strings.Cut(entry, "="); environ.SecretName(name) || j.redactor.Output(entry) != entry {
+			entry = name
+		}
+		c.Env = append(c.Env, entry)
+	}
+	for _, entry := range j.Added {
+		name, _, _ := strings.Cut(entry, "=")
+		c.Added = append(c.Added, name)
+	}
+
+	known, given := slices.Concat(os.Environ(), j.Env), string(j.input.data)
+	c.Secrets = redact.Named(known, append(slices.Clip(j.Args), given)...)
+	restore := redact.Restorer(c.Secrets, known)
+	c.ArgsLost = !slices.EqualFunc(c.Args, j.Args, func(kept, real string) bool { return restore(kept) == real })
+	switch kept := j.redactor.Output(given); {
+	case j.input.cut:
+		c.InputLost = "it was over 1 MiB"
+	case restore(kept) != given:
+		c.InputLost = "it held what looks like a secret"
+	case !keepInput && given != "":
+		c.InputLost = "output_per_stream is 0"
+	default:
+		c.Input = []byte(kept)
+	}
+	if !j.opensHidden() {
+		c.StdoutDigest, c.StderrDigest = c.digest(recorded.Stdout, j.folder()), c.digest(recorded.Stderr, j.folder())
+	}
+	return c
+}
+
+// comparable takes out of output what depends on where, and not on what, a command ran.
+func (c *recipe) comparable(output, folder string) string {
+	if c.Terminal {
+		output = strings.ReplaceAll(output, "\r\n", "\n")
+	}
+	output = strings.ReplaceAll(output, folder, "$WORKSPACE")
+	if c.Home == "/" {
+		return output
+	}
+	return strings.ReplaceAll(output, c.Home, "$HOME")
+}
+
+func (c *recipe) digest(output, folder string) string {
+	sum := sha256.Sum256([]byte(c.comparable(output, folder)))
+	return hex.EncodeToString(sum[:])
+}

@@ -1,0 +1,175 @@
+package runner
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/access"
+	"github.com/cordon-run/cordon/internal/environ"
+	"github.com/cordon-run/cordon/internal/exact"
+	"github.com/cordon-run/cordon/internal/paths"
+	"github.com/cordon-run/cordon/internal/redact"
+)
+
+// A Replay asks to run a recorded command again and compare what happens.
+type Replay struct {
+	// Run is a result's ID, or a start of it. File, if not nil, is an export to replay in its place.
+	Run  string
+	File io.Reader
+	// Policy is the one in force now. A run of this store keeps its own folder
+	// and policy, less what this one hides and protects. An export runs in this
+	// one's workspace, and gets only what both allow.
+	Policy cordon.Policy
+	// Instead runs the command under Policy alone, to show what that changes.
+	Instead bool
+	// Env is as in [cordon.Command]. An export gets a secret only if it is here or in [cordon.Policy.Env].
+	Env []string
+	// Stdin, if not nil, stands in for the recorded input.
+	Stdin   io.Reader
+	Signals <-chan os.Signal
+}
+
+// Replay runs a command again as a new run, through every gate. Nothing that an
+// approval gave the first run is given again.
+func (r *Runner) Replay(ctx context.Context, p Replay) (*Comparison, error) {
+	load := func() (record, error) { return r.recordOf(ctx, p.Run) }
+	if p.File != nil {
+		load = func() (record, error) { return readExport(p.File) }
+	}
+	c, err := load()
+	if err != nil {
+		return nil, err
+	}
+	policy, notes, err := r.replayPolicy(ctx, p, &c)
+	if err != nil {
+		return nil, err
+	}
+	cmd, refusal := p.command(&c, policy)
+	// Every variable is given, so none comes from this process by the allow-list.
+	j := r.newJob(cmd, policy)
+	j.Env, j.replays, j.Scratch = cmd.Env, c.ID, c.Scratch != ""
+	j.Added = slices.DeleteFunc(slices.Clone(cmd.Env), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return p.File == nil && !slices.Contains(c.Command.Added, name)
+	})
+	if refusal != nil {
+		return nil, r.refuse(ctx, j, refusal)
+	}
+	result, err := r.attempt(ctx, j)
+	if result == nil {
+		return nil, err
+	}
+	comparison := compare(&c, j, result)
+	comparison.Notes = append(notes, comparison.Notes...)
+	return comparison, err
+}
+
+// relocate returns the way from the recorded machine's paths to this one's.
+func (c *record) relocate(workspace string) func(string) string {
+	return func(path string) string {
+		for _, move := range [][2]string{{c.Policy.Workspace, workspace}, {c.Command.Home, paths.Home()}} {
+			if paths.Within(path, move[0]) && move[0] != "/" {
+				return move[1] + path[len(move[0]):]
+			}
+		}
+		return path
+	}
+}
+
+func (r *Runner) replayPolicy(ctx context.Context, p Replay, c *record) (policy cordon.Policy, notes []string, err error) {
+	now, bounded := p.Policy, p.File != nil
+	if !bounded {
+		now.Workspace = c.Policy.Workspace
+		if paths.Canonical(now.Workspace) != now.Workspace {
+			return policy, nil, &cordon.Refusal{Gate: cordon.GatePolicy, Message: now.Workspace + " has become a link", Hint: "export the run, and replay the file where you mean it to run"}
+		}
+		// What a policy file was trusted with then is not revived.
+		if bounded, err = r.trail().DistrustedSince(ctx, now.Workspace, c.ID); err != nil {
+			return policy, nil, r.unrecorded(ctx, err)
+		}
+	}
+	if err := access.Validate(now); err != nil {
+		return policy, nil, err
+	}
+	now.Workspace = access.Workspace(now)
+	var withheld []string
+	switch {
+	case p.Instead:
+		policy = now
+	case bounded:
+		policy, withheld = access.Intersect(exact.Rewrite(c.Policy, c.relocate(now.Workspace)), now)
+	default:
+		policy, withheld = access.Tighten(c.Policy, now)
+	}
+	if policy.Ask = false; len(withheld) > 0 {
+		notes = append(notes, fmt.Sprintf("the policy in force here does not allow %.1000s", strings.Join(withheld, ", ")))
+	}
+	return policy, notes, nil
+}
+
+// command returns the recorded command with its secrets and its input back in place.
+func (p Replay) command(c *record, policy cordon.Policy) (cordon.Command, *cordon.Refusal) {
+	recipe, given := c.Command, environ.Build(os.Environ(), nil, p.Env)
+	cmd := cordon.Command{Args: recipe.Args, Dir: recipe.Dir, Stdin: p.Stdin, Signals: p.Signals}
+	secrets := slices.Concat(os.Environ(), given)
+	if p.File != nil {
+		secrets = environ.Build(os.Environ(), p.Policy.Env, p.Env)
+		if cmd.Dir = c.relocate(policy.Workspace)(cmd.Dir); !paths.Within(cmd.Dir, policy.Workspace) {
+			cmd.Dir = ""
+		}
+	}
+	var missing []string
+	lookUp := func(name string) string {
+		value, ok := environ.Lookup(secrets, name)
+		if !ok && !slices.Contains(missing, name) {
+			missing = append(missing, name)
+		}
+		return value
+	}
+	if len(recipe.Env)+len(recipe.Secrets) > maxVariables {
+		return cmd, badArgument("export the run again", "the record has over %d variables", maxVariables)
+	}
+	for _, entry := range recipe.Env {
+		name, value, recorded := strings.Cut(entry, "=")
+		switch own, set := environ.Lookup(secrets, name); {
+		case !recorded:
+			value = lookUp(name)
+		case p.File == nil:
+		case slices.Contains(recipe.Added, name) || !strings.Contains(value, "/") && name != "USER" && name != "LOGNAME":
+			value = c.relocate(policy.Workspace)(value)
+		case !set:
+			continue
+		default:
+			value = own // the other machine's paths mean nothing here
+		}
+		cmd.Env = append(cmd.Env, name+"="+value)
+	}
+	for _, name := range recipe.Secrets {
+		lookUp(name)
+	}
+	cmd.Env = environ.Build(nil, nil, slices.Concat(cmd.Env, given))
+	restore := redact.Restorer(recipe.Secrets, secrets)
+	if cmd.Args = exact.Rewrite(cmd.Args, restore); p.Stdin == nil && len(recipe.Input) > 0 {
+		cmd.Stdin = strings.NewReader(restore(string(recipe.Input)))
+	}
+	if recipe.Merged {
+		cmd.Stdout, cmd.Stderr = io.Discard, io.Discard
+	}
+	switch {
+	case recipe.ArgsLost:
+		return cmd, badArgument("pass a secret in a variable, which a replay takes by name", "the command of run %s held a secret, which was not stored", c.ID)
+	case recipe.InputLost != "" && p.Stdin == nil:
+		return cmd, badArgument("give it again with --input FILE", "the input of run %s was not stored, as %.80s", c.ID, recipe.InputLost)
+	case len(missing) > 0:
+		return cmd, badArgument("set each one and add --env NAME", "run %s needs the secrets %.300s, which were recorded by name", c.ID, strings.Join(missing, ", "))
+	}
+	return cmd, nil
+}
+
+// maxVariables bounds the work that a file from elsewhere can cause.
+const maxVariables = 4096

@@ -1,0 +1,116 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/access"
+	"github.com/cordon-run/cordon/internal/logs"
+	"github.com/cordon-run/cordon/internal/paths"
+	"github.com/cordon-run/cordon/internal/redact"
+	"github.com/cordon-run/cordon/internal/trail"
+)
+
+// A Tail asks for the end of a run's stored output, or of a file in its folder.
+type Tail struct {
+	// Run is a result's ID, or a start of it.
+	Run string
+	// File starts at the run's workspace or scratch folder, and cannot lead out of it.
+	File string
+	// Stream, with no File, is "stdout" or "stderr". Empty is one after the other.
+	Stream string
+	// MaxBytes is at most 16 MiB. Zero means 4 KiB.
+	MaxBytes int64
+	// Hide adds to what the run's own policy hid.
+	Hide []string
+}
+
+const maxTail = 16 << 20
+
+func badArgument(hint, format string, args ...any) *cordon.Refusal {
+	return &cordon.Refusal{Gate: cordon.GateArguments, Message: fmt.Sprintf(format, args...), Hint: hint}
+}
+
+// Tail is the tool [ToolReadLog].
+func (r *Runner) Tail(ctx context.Context, t Tail) (cordon.Log, error) {
+	run, err := r.recorded(ctx, t.Run, cordon.GateArguments)
+	if err != nil {
+		return cordon.Log{}, err
+	}
+	j := &job{redactor: redact.New(nil)}
+	if refusal := r.enabled(ToolReadLog); refusal != nil {
+		// The refusal stands whether or not it can be recorded.
+		_ = r.trail().Answer(ctx, run.ID, trail.Approval{Kind: string(KindCall), Tool: string(ToolReadLog), Refusal: refusal})
+		return cordon.Log{}, refusal
+	}
+	switch t.MaxBytes = cmp.Or(t.MaxBytes, 4<<10); {
+	case t.MaxBytes < 0 || t.MaxBytes > maxTail:
+		return cordon.Log{}, badArgument("ask for 1 byte to 16MiB", "%d bytes cannot be read", t.MaxBytes)
+	case t.Stream != "" && (t.File != "" || t.Stream != "stdout" && t.Stream != "stderr"):
+		return cordon.Log{}, badArgument("name stdout, stderr or a file", "%.80q is not a stream to read", t.Stream)
+	case run.Policy == nil:
+		return cordon.Log{}, badArgument("`cordon show "+run.ID+"` says why", "run %s never started", run.ID)
+	}
+	if err := r.approveCall(ctx, j, Request{Tool: ToolReadLog, Run: run.ID, Args: run.Args, Dir: run.Dir, Workspace: run.Workspace, File: t.File}); err != nil {
+		if answer, ok := errors.AsType[declined](err); ok {
+			err = answer.Refusal
+		}
+		return cordon.Log{}, err
+	}
+	if t.File != "" {
+		return tailFile(run, t)
+	}
+	switch {
+	case run.ExitCode == nil:
+		return cordon.Log{}, badArgument("output is stored when a run ends; a file in its folder can be read at any time", "run %s has no output, as it is %s", run.ID, run.Status)
+	case run.OutputDropped:
+		return cordon.Log{}, badArgument("raise output_total under [audit] to keep more", "the output of run %s is no longer stored", run.ID)
+	}
+	text := map[string]string{"": run.Stdout + run.Stderr, "stdout": run.Stdout, "stderr": run.Stderr}[t.Stream]
+	return cordon.Log{Size: int64(len(text)), Tail: logs.End(text, t.MaxBytes)}, nil
+}
+
+func tailFile(run trail.Run, t Tail) (cordon.Log, error) {
+	const hint = "name a file in the run's folder, by a path that starts there"
+	policy := *run.Policy
+	policy.Files.Hide = slices.Concat(policy.Files.Hide, t.Hide)
+	if run.Scratch != "" {
+		policy = access.Move(policy, run.Scratch)
+	}
+	folder, path := policy.Workspace, t.File
+	if !strings.HasPrefix(path, "/") {
+		path = folder + "/" + path
+	}
+	if path = paths.Canonical(path); strings.ContainsRune(path, 0) || !paths.Within(path, folder) {
+		return cordon.Log{}, &cordon.Refusal{Gate: cordon.GatePolicy, Message: fmt.Sprintf("%.300q leads out of %s", t.File, folder), Hint: hint}
+	}
+	name := strings.TrimPrefix(path, folder+"/")
+	if run.Scratch != "" && paths.Absent(folder) {
+		if i := slices.IndexFunc(run.Logs, func(log cordon.Log) bool { return log.Path == name }); i >= 0 {
+			run.Logs[i].Tail = logs.End(run.Logs[i].Tail, t.MaxBytes)
+			return run.Logs[i], nil
+		}
+		return cordon.Log{}, badArgument("add --keep to keep a scratch folder", "the folder of run %s was removed, and %.300q was not among its logs", run.ID, name)
+	}
+	rules, err := access.Compile(policy, nil)
+	if err != nil {
+		return cordon.Log{}, err
+	}
+	if at := rules.At(path); !at.ShowsHost() || at.InHiddenPlace() {
+		return cordon.Log{}, &cordon.Refusal{Gate: cordon.GatePolicy, Message: path + " is hidden", Hint: hint}
+	}
+	log, err := logs.Tail(folder, name, t.MaxBytes)
+	if failure, ok := errors.AsType[*fs.PathError](err); ok {
+		err = fmt.Errorf("%s: %w", failure.Path, failure.Err)
+	}
+	if err != nil {
+		return cordon.Log{}, badArgument(hint, "%v", err)
+	}
+	return log, nil
+}
