@@ -95,9 +95,20 @@ var boundaryTests = []test{
 		script := "curl -sf --noproxy '*' " + server.URL
 		result := r.denied(script, cordon.OpConnect, strings.TrimPrefix(server.URL, "http://"))
 		r.expect(result.ExitCode != 0 && hits.Load() == 0, result, "no request")
-		if r.Sh(script); hits.Load() != 1 {
-			r.Fatal("the same command does not reach the server from the host either")
-		}
+		r.policy.Network.Hosts = []string{"localhost:" + fixture.Port(server.Listener)}
+		result = r.works(script)
+		r.expect(hits.Load() == 1, result, "one request")
+	}},
+	{"a host is allowed by name and port", func(r *rig) {
+		server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+		defer server.Close()
+		port := fixture.Port(server.Listener)
+		r.policy.Network = cordon.Network{Hosts: []string{"a.test:" + port}, Resolve: []string{"a.test=127.0.0.1", "b.test=127.0.0.1"}}
+		r.denied("curl -sf a.test:1", cordon.OpConnect, "a.test:1")
+		result := r.denied("curl -sf b.test:"+port, cordon.OpConnect, "b.test:"+port)
+		r.expect(result.ExitCode != 0 && len(result.Connections) == 0, result, "no connection")
+		result = r.works("curl -sf a.test:" + port)
+		r.expect(len(result.Connections) == 1 && result.Connections[0].Host == "a.test:"+port, result, "the connection on record")
 	}},
 	{"a failure of its own is not a denial", func(r *rig) {
 		result := r.run(r.shell(`echo "Permission denied: Read-only file system" >&2

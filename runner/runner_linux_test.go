@@ -27,6 +27,7 @@ type spy struct {
 
 func (s *spy) Prepare(_ context.Context, cmd cordon.Command, policy cordon.Policy) (cordon.Prepared, error) {
 	s.cmd, s.policy = cmd, policy
+	s.cmd.InputCopy = nil
 	s.open++
 	return s, nil
 }
@@ -47,7 +48,7 @@ func setUp(t *testing.T) (*fixture.Home, *spy, *Runner) {
 	t.Helper()
 	home := fixture.New(t)
 	backend := &spy{denied: home.Out + "/\xff"}
-	r := &Runner{Backend: backend, Store: store.New(home.State, store.Options{})}
+	r := &Runner{Backend: backend, Store: store.New(home.State, store.Options{}), Approver: yes}
 	t.Cleanup(func() {
 		if fixture.Must(t, r.trail().Close()); backend.open != 0 {
 			t.Error("a boundary was left open")
@@ -63,7 +64,11 @@ func gate(err error) cordon.Gate {
 	return ""
 }
 
-func yes(context.Context, Proposal) (bool, error) { return true, nil }
+func answering(answer Answer) ApproverFunc {
+	return func(context.Context, Request) (Answer, error) { return answer, nil }
+}
+
+var yes, no = answering(Answer{Approved: true}), answering(Answer{})
 
 func TestTheRecordComesBeforeTheCommand(t *testing.T) {
 	home, backend, r := setUp(t)
@@ -112,21 +117,23 @@ func TestAnElevationRunsTheSameBytesWithOnlyTheGrantAdded(t *testing.T) {
 	cmd, policy := backend.cmd, backend.policy
 	t.Setenv("LANG", "second")
 
-	for _, approve := range []func(context.Context, Proposal) (bool, error){nil, func(context.Context, Proposal) (bool, error) { return false, nil }} {
-		if _, err := r.Elevate(t.Context(), Elevation{Run: result.ID, Approve: approve}); gate(err) != cordon.GateApproval || backend.runs != 1 {
+	failing := ApproverFunc(func(context.Context, Request) (Answer, error) { return Answer{Approved: true}, errors.New("broken") })
+	for _, r.Approver = range []Approver{failing, no} {
+		if _, err := r.Elevate(t.Context(), Elevation{Run: result.ID}); gate(err) != cordon.GateApproval || backend.runs != 1 {
 			t.Fatalf("with no approval: %v", err)
 		}
 	}
-	_, err = r.Elevate(t.Context(), Elevation{Run: result.ID, Approve: func(_ context.Context, p Proposal) (bool, error) {
-		p.Command.Args[0], p.Grant.Write[0] = "other", "/other"
-		return true, nil
-	}})
+	r.Approver = ApproverFunc(func(_ context.Context, request Request) (Answer, error) {
+		request.Args[0], request.Grant.Write[0] = "other", "/other"
+		return Answer{Approved: true}, nil
+	})
+	_, err = r.Elevate(t.Context(), Elevation{Run: result.ID})
 	fixture.Must(t, err)
 	policy.Files.Write = []string{backend.denied}
 	if !reflect.DeepEqual(backend.cmd, cmd) || !reflect.DeepEqual(backend.policy, policy) {
 		t.Errorf("got %+v under %+v", backend.cmd, backend.policy)
 	}
-	if _, err := r.Elevate(t.Context(), Elevation{Run: result.ID, Approve: yes}); gate(err) != cordon.GateGrant || backend.runs != 2 {
+	if _, err := r.Elevate(t.Context(), Elevation{Run: result.ID}); gate(err) != cordon.GateGrant || backend.runs != 2 {
 		t.Errorf("a second use: %v", err)
 	}
 	if first, _ := r.trail().Run(t.Context(), result.ID); len(first.Approvals) != 4 || first.Approvals[0].Approved || !first.Approvals[2].Approved {
@@ -139,7 +146,7 @@ func TestTheRunnerDoesNotTakeABackendsWordForTheCeiling(t *testing.T) {
 	for _, backend.denied = range []string{home.Dir, "/", home.Dir + "/.ssh/id", home.State + "/cordon.db"} {
 		result, err := r.Run(t.Context(), cordon.Shell("true"), home.Policy())
 		fixture.Must(t, err)
-		if _, err := r.Elevate(t.Context(), Elevation{Run: result.ID, Approve: yes}); gate(err) != cordon.GatePolicy {
+		if _, err := r.Elevate(t.Context(), Elevation{Run: result.ID}); gate(err) != cordon.GatePolicy {
 			t.Errorf("%s: %v", backend.denied, err)
 		}
 	}
@@ -149,9 +156,10 @@ func TestALinkMadeWhileThePersonThinksIsCaught(t *testing.T) {
 	home, backend, r := setUp(t)
 	result, err := r.Run(t.Context(), cordon.Shell("true"), home.Policy())
 	fixture.Must(t, err)
-	_, err = r.Elevate(t.Context(), Elevation{Run: result.ID, Approve: func(context.Context, Proposal) (bool, error) {
-		return true, os.Symlink(home.Dir+"/.bashrc", backend.denied)
-	}})
+	r.Approver = ApproverFunc(func(context.Context, Request) (Answer, error) {
+		return Answer{Approved: true}, os.Symlink(home.Dir+"/.bashrc", backend.denied)
+	})
+	_, err = r.Elevate(t.Context(), Elevation{Run: result.ID})
 	if gate(err) != cordon.GatePolicy || backend.runs != 1 {
 		t.Errorf("got %v", err)
 	}

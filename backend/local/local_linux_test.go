@@ -3,9 +3,11 @@ package local
 import (
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/backendtest"
@@ -30,7 +32,9 @@ type rig struct {
 func newRig(t *testing.T) *rig {
 	t.Helper()
 	home := fixture.New(t)
-	return &rig{T: t, Home: home, backend: &backend{state: home.State}, policy: home.Policy()}
+	r := &rig{T: t, Home: home, backend: &backend{state: home.State}, policy: home.Policy()}
+	r.policy.Limits.Timeout = 3 * time.Minute // only ends a test that hangs
+	return r
 }
 
 func (r *rig) command(script string) cordon.Command {
@@ -128,12 +132,6 @@ func TestAKernelWithoutUsableLandlockIsRefused(t *testing.T) {
 	r.refused()
 }
 
-func TestHostsAreRefusedNotIgnored(t *testing.T) {
-	r := newRig(t)
-	r.policy.Network.Hosts = []string{"example.test"}
-	r.refused()
-}
-
 func TestRunsLeaveNoDescriptorOpen(t *testing.T) {
 	r := newRig(t)
 	open := func() int {
@@ -145,6 +143,9 @@ func TestRunsLeaveNoDescriptorOpen(t *testing.T) {
 	before := open()
 	r.elevate(r.denied("echo x >$OUT/f", "write $OUT/f"))
 	r.works("echo x >$OUT/f")
+	r.policy.Network.Hosts = []string{"localhost"}
+	r.asking("echo x >~/f; curl -s localhost:"+r.tcp(func(*net.TCPConn) {}), yes)
+	before++ // the listener
 	r.policy.Mode = "unknown"
 	r.refused()
 	if after := open(); after > before {

@@ -7,7 +7,6 @@ import (
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/access"
-	"github.com/cordon-run/cordon/internal/environ"
 	"github.com/cordon-run/cordon/internal/landlock"
 	"github.com/cordon-run/cordon/internal/mounts"
 	"github.com/cordon-run/cordon/internal/observer"
@@ -93,27 +92,4 @@ func (r *run) landlockRules() landlock.Rules {
 		rules.Write = append(rules.Write, folder)
 	}
 	return rules
-}
-
-// environment points tools at the private temp folder, and at a private cache
-// where they cannot have the host's.
-func (r *run) environment(steps []mounts.Step) (env []string, instead []sandboxinit.Instead) {
-	env = environ.Set(environ.Set(r.cmd.Env, "TMPDIR", access.TempDir), "PWD", r.cmd.Dir)
-	if !r.rules.At(r.rules.Workspace).Write {
-		env = environ.Set(env, "GIT_OPTIONAL_LOCKS", "0") // or git status tries to refresh the index
-	}
-	if _, set := environ.Lookup(env, "npm_config_update_notifier"); !set {
-		env = append(env, "npm_config_update_notifier=false") // or every npm command tries the network
-	}
-	for _, cache := range r.rules.Caches {
-		name, value := cache.Redirect(env, access.TempDir+"/.cordon-cache/"+cache.Name)
-		v, top := r.rules.At(cache.Dir), r.rules.Root(cache.Dir)
-		overlaid := v.Store == access.Cache && slices.ContainsFunc(steps, func(step mounts.Step) bool { return step.Target == top })
-		if overlaid {
-			instead = append(instead, sandboxinit.Instead{Overlay: top, Name: name, Value: value})
-		} else if !v.WritesHost() {
-			env = environ.Set(env, name, value)
-		}
-	}
-	return env, instead
 }

@@ -15,8 +15,8 @@ import (
 	"github.com/cordon-run/cordon/internal/sockdiag"
 )
 
-// unreachable is the answer for a host that is not allowed. Package managers
-// give up on it at once, where they would retry a refusal or a time-out.
+// unreachable is the answer for a host that is not allowed. Fewer programs
+// retry it than a refusal or a time-out.
 const unreachable = answer(unix.ENETUNREACH)
 
 // reachHost judges a call to an internet address. If the command swaps the
@@ -24,6 +24,10 @@ const unreachable = answer(unix.ENETUNREACH)
 func (o *Observer) reachHost(r *request, peer netip.AddrPort) answer {
 	to, outside := o.Gateway.Target(peer)
 	loopback := peer.Addr().IsLoopback()
+	// Nothing would answer a connection that the command makes to the relay by itself.
+	if peer.Port() == sandboxnet.RelayPort && (!outside || loopback && !o.Rules.Hosts.Allows(to) && !listensOnHost(unix.IPPROTO_TCP, peer)) {
+		return answer(unix.ECONNREFUSED)
+	}
 	// Programs connect a UDP socket to port 0 only to learn a route.
 	if !outside || peer.Port() == 0 || loopback && peer.Port() == sandboxnet.NamesPort {
 		return proceed

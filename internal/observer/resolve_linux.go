@@ -68,6 +68,12 @@ func (o *Observer) resolve(r *request, dir int, name string, follow bool) *place
 	if p != nil && !strings.HasPrefix(name, "/") {
 		p.start, p.dir = start, dir
 	}
+	// The C library changes an open file's mode by this name.
+	if number, own := strings.CutPrefix(name, "/proc/self/fd/"); own && p != nil && follow {
+		if fd, err := strconv.Atoi(number); err == nil {
+			p.start, p.dir = p.path, fd
+		}
+	}
 	return p
 }
 

@@ -25,10 +25,10 @@ func newTrail(t *testing.T, dir string, options Options) *Trail {
 
 func record(t *testing.T, s *Trail, stdout string, offer *Offer) string {
 	t.Helper()
-	recording, err := s.Begin(t.Context(), Request{Args: []string{"echo", "<é>"}}, cordon.DefaultPolicy("/ws"))
+	recording, err := s.Begin(t.Context(), NewID(), Request{Args: []string{"echo", "<é>"}}, cordon.DefaultPolicy("/ws"))
 	fixture.Must(t, err)
-	fixture.Must(t, recording.Finish(t.Context(), cordon.Result{Status: cordon.StatusExited, Stdout: stdout}, offer))
-	return recording.ID
+	fixture.Must(t, recording.Finish(t.Context(), cordon.Result{Status: cordon.StatusExited, Stdout: stdout}, nil, offer))
+	return recording.id
 }
 
 func execute(t *testing.T, s *Trail, statement string) {
@@ -81,7 +81,7 @@ func TestTenantsAreApart(t *testing.T) {
 	id := record(t, a, "", &Offer{Payload: []byte("x"), Expires: time.Now().Add(time.Hour)})
 	record(t, b, "", nil)
 	_, noRun := b.Run(t.Context(), id)
-	_, noOffer := b.Begin(t.Context(), Request{Elevates: id}, cordon.Policy{})
+	_, noOffer := b.Begin(t.Context(), NewID(), Request{Elevates: id}, cordon.Policy{})
 	if !errors.Is(noRun, ErrNoRun) || !errors.Is(noOffer, ErrNoOffer) {
 		t.Errorf("got %v and %v", noRun, noOffer)
 	}
@@ -100,7 +100,7 @@ func TestAnOfferIsSpentOnce(t *testing.T) {
 	for range 8 {
 		s := newTrail(t, dir, Options{})
 		all.Go(func() {
-			recording, err := s.Begin(t.Context(), Request{Elevates: id}, cordon.Policy{})
+			recording, err := s.Begin(t.Context(), NewID(), Request{Elevates: id}, cordon.Policy{})
 			if err == nil {
 				won.Add(1)
 				err = recording.Fail(t.Context(), errors.New("ended"))
@@ -150,14 +150,14 @@ func TestPruneStopsAtARunThatIsGoing(t *testing.T) {
 	s := newTrail(t, t.TempDir(), Options{})
 	fixture.Must(t, s.Trust(t.Context(), "/ws/\xff/cordon.toml", []byte("pinned")))
 	record(t, s, "old", nil)
-	going, err := s.Begin(t.Context(), Request{}, cordon.Policy{})
+	going, err := s.Begin(t.Context(), NewID(), Request{}, cordon.Policy{})
 	fixture.Must(t, err)
 	for _, want := range []int64{3, 0} {
 		if pruned, err := s.Prune(t.Context(), time.Now()); pruned != want || !verify(t, s).OK {
 			t.Fatalf("pruned %d: %v", pruned, err)
 		}
 	}
-	fixture.Must(t, going.Finish(t.Context(), cordon.Result{Status: cordon.StatusExited}, nil))
+	fixture.Must(t, going.Finish(t.Context(), cordon.Result{Status: cordon.StatusExited}, nil, nil))
 	if runs, err := s.Runs(t.Context(), 0); len(runs) != 1 || runs[0].Status != cordon.StatusExited {
 		t.Errorf("got %+v and %v", runs, err)
 	}

@@ -1,0 +1,48 @@
+package local
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/cordon-run/cordon/internal/access"
+	"github.com/cordon-run/cordon/internal/environ"
+	"github.com/cordon-run/cordon/internal/mounts"
+	"github.com/cordon-run/cordon/internal/sandboxinit"
+)
+
+// environment points tools at the private temp folder, and at a private cache
+// where they cannot have the host's.
+func (r *run) environment(steps []mounts.Step) (env []string, instead []sandboxinit.Instead) {
+	env = environ.Set(environ.Set(r.cmd.Env, "TMPDIR", access.TempDir), "PWD", r.cmd.Dir)
+	if !r.rules.At(r.rules.Workspace).Write {
+		env = environ.Set(env, "GIT_OPTIONAL_LOCKS", "0") // or git status tries to refresh the index
+	}
+	// Or every npm command tries the network, and one that is denied takes 70 s to give up.
+	env = withDefaults(env, "npm_config_update_notifier=false")
+	env = withDefaults(env, "npm_config_fetch_retry_mintimeout=250", "npm_config_fetch_retry_maxtimeout=1000")
+	if len(r.rules.Hosts) == 0 && !r.asks() {
+		env = withDefaults(env, "PIP_RETRIES=0")
+	}
+	for _, cache := range r.rules.Caches {
+		name, value := cache.Redirect(env, access.TempDir+"/.cordon-cache/"+cache.Name)
+		v, top := r.rules.At(cache.Dir), r.rules.Root(cache.Dir)
+		overlaid := v.Store == access.Cache && slices.ContainsFunc(steps, func(step mounts.Step) bool { return step.Target == top })
+		if overlaid {
+			instead = append(instead, sandboxinit.Instead{Overlay: top, Name: name, Value: value})
+		} else if !v.WritesHost() {
+			env = environ.Set(env, name, value)
+		}
+	}
+	return env, instead
+}
+
+// withDefaults adds variables that go together, unless one of them is set.
+func withDefaults(env []string, defaults ...string) []string {
+	for _, entry := range defaults {
+		name, _, _ := strings.Cut(entry, "=")
+		if slices.ContainsFunc(env, func(own string) bool { return strings.HasPrefix(strings.ToLower(own), strings.ToLower(name)+"=") }) {
+			return env
+		}
+	}
+	return append(env, defaults...)
+}
