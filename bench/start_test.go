@@ -39,7 +39,7 @@ func rig(b *testing.B) (cordon string, timed func(args ...string) time.Duration)
 
 // compare runs two commands in turn, so that both see the same noise, and
 // reports their medians.
-func compare(b *testing.B, timed func(...string) time.Duration, ours []string, name string, theirs []string) {
+func compare(b *testing.B, timed func(...string) time.Duration, ours []string, name string, theirs []string) (oursMS, theirsMS float64) {
 	b.Helper()
 	timed(ours...)
 	var a, z []time.Duration
@@ -54,6 +54,7 @@ func compare(b *testing.B, timed func(...string) time.Duration, ours []string, n
 	b.ReportMetric(median(a), "cordon-ms")
 	b.ReportMetric(median(z), name+"-ms")
 	b.ReportMetric(median(a)/median(z), "ratio")
+	return median(a), median(z)
 }
 
 func BenchmarkStart(b *testing.B) {
