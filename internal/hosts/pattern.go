@@ -30,6 +30,9 @@ func parsePattern(text string) (p Pattern, err error) {
 	if err != nil {
 		return p, err
 	}
+	if prefix, err := netip.ParsePrefix(host); err == nil && prefix.IsSingleIP() {
+		host = prefix.Addr().String()
+	}
 	if addr, err := netip.ParseAddr(host); err == nil {
 		if addr = addr.Unmap(); addr.Zone() != "" || addr.IsUnspecified() || addr.IsMulticast() {
 			return p, errors.New("is not the address of one host")
@@ -122,7 +125,7 @@ func (p Pattern) matches(t Target) bool {
 	}
 	// A wide range must not take these in unnoticed.
 	class := ClassOf(t.Addr)
-	return p.prefix.Contains(t.Addr) && class != Metadata && (class != Loopback || p.prefix.Addr().IsLoopback())
+	return p.prefix.Contains(oneLoopback(t.Addr)) && class != Metadata && (class != Loopback || p.prefix.Addr().IsLoopback())
 }
 
 // covers reports whether p matches all that other does.
@@ -133,7 +136,8 @@ func (p Pattern) covers(other Pattern) bool {
 	case other.below:
 		return p.everyName() || p.below && strings.HasSuffix("."+other.name, "."+p.name)
 	case other.prefix.IsValid() && !other.prefix.IsSingleIP():
-		return p.prefix.IsValid() && p.prefix.Bits() <= other.prefix.Bits() && p.matches(Target{Addr: other.prefix.Addr(), Port: other.port})
+		start := other.prefix.Addr()
+		return p.prefix.Contains(start) && p.prefix.Bits() <= other.prefix.Bits() && (!start.IsLoopback() || p.prefix.Addr().IsLoopback())
 	}
 	return p.matches(Target{Name: other.name, Addr: other.prefix.Addr(), Port: other.port})
 }
