@@ -84,7 +84,7 @@ func (d *dialer) open(ctx context.Context, allowed hosts.List, to hosts.Target) 
 	if err != nil {
 		return nil, "", err
 	}
-	addrs := []netip.Addr{to.Addr}
+	var addrs []netip.Addr
 	if pinned {
 		to, addrs = hosts.Target{Addr: pin, Port: to.Port}, []netip.Addr{pin}
 	} else if addrs, err = d.checked(ctx, allowed, to, proxy != nil); err != nil {

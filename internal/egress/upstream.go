@@ -51,6 +51,9 @@ func (u Upstream) proxyFor(to hosts.Target, pin netip.Addr) (*url.URL, error) {
 	if err != nil || address.Hostname() == "" {
 		return nil, errors.New("the proxy in Cordon's environment is not a URL such as http://proxy:3128")
 	}
+	if strings.Contains(address.Path+address.RawQuery+address.Fragment, "@") {
+		return nil, errors.New("the login of the proxy in Cordon's environment holds /, ? or #; write them as %2F, %3F and %23")
+	}
 	port, known := map[string]string{"http": "80", "socks5": "1080", "socks5h": "1080"}[address.Scheme]
 	if !known {
 		return nil, errors.New("the proxy in Cordon's environment is neither http:// nor socks5://")
