@@ -26,20 +26,19 @@ const (
 // End returns at most the last limit bytes of a text, with no part of a character at either end.
 func End(text string, limit int64) string {
 	start := int(max(int64(len(text))-limit, 0))
-	for i := start - 1; i >= max(start-utf8.UTFMax+1, 0); i-- {
-		if _, size := utf8.DecodeRuneInString(text[i:]); i+size > start {
-			start = i + size
-			break
-		}
-	}
-	text = text[start:]
 	// A file that is still being written may stop in the middle of one.
 	for i := len(text) - 1; i >= max(len(text)-utf8.UTFMax+1, 0); i-- {
 		if !utf8.FullRuneInString(text[i:]) {
-			return text[:i]
+			text, start = text[:i], min(start, i)
+			break
 		}
 	}
-	return text
+	for i := start - 1; i >= max(start-utf8.UTFMax+1, 0); i-- {
+		if _, size := utf8.DecodeRuneInString(text[i:]); i+size > start {
+			return text[i+size:]
+		}
+	}
+	return text[start:]
 }
 
 // Tail reads the end of a regular file below dir, and follows no link to it.
