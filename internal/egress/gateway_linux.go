@@ -86,6 +86,9 @@ func (g *Gateway) Connect(allowed hosts.List, socket int, peer netip.AddrPort) e
 		g.ledger.add(entry)
 		return errnoFor(err)
 	}
+	if raw, err := outside.(*net.TCPConn).SyscallConn(); err == nil && outside.RemoteAddr().(*net.TCPAddr).IP.IsLoopback() {
+		_ = raw.Control(func(fd uintptr) { sandboxnet.Unpace(int(fd)) })
+	}
 	carried := g.ledger.add(entry)
 	inside, outcome := g.join(socket, peer)
 	if inside == nil {
@@ -127,6 +130,7 @@ func (g *Gateway) join(socket int, peer netip.AddrPort) (*net.TCPConn, error) {
 	defer g.joining.Unlock()
 	// The command can fill the relay's queue, and so make a connect wait.
 	defer abortOn(g.running, socket)()
+	sandboxnet.Unpace(socket)
 	outcome := unix.Connect(socket, sandboxnet.RelayFor(socket, peer.Addr()))
 	for errors.Is(outcome, unix.EINTR) {
 		outcome = unix.Connect(socket, sandboxnet.RelayFor(socket, peer.Addr()))

@@ -47,7 +47,14 @@ func listen() (int, error) {
 			return -1, err
 		}
 	}
+	Unpace(socket)
 	return socket, errors.Join(unix.Bind(socket, address), unix.Listen(socket, unix.SOMAXCONN))
+}
+
+// Unpace is for a socket whose peer is on the loopback, where the pacing of a
+// host's default, such as BBR, only costs time. Reno is always there.
+func Unpace(socket int) {
+	_ = unix.SetsockoptString(socket, unix.IPPROTO_TCP, unix.TCP_CONGESTION, "reno")
 }
 
 // RelayFor returns the relay's address for a socket that was meant for peer. It
