@@ -57,7 +57,7 @@ func TestTamperingShows(t *testing.T) {
 		"DELETE FROM events":                                                   "after 0 are missing",
 		"UPDATE outputs SET stdout = 'other'":                                  "the output of run",
 		"INSERT INTO trusted VALUES ('local', '/ws/cordon.toml', 'x')":         "no event trusts",
-		"INSERT INTO outputs VALUES (999, 'other', 'x', '')":                   "has output and no outcome",
+		"INSERT INTO outputs VALUES (999, 'other', 'x', '', '')":               "has output and no outcome",
 		"UPDATE policies SET body = '{}'":                                      "the policy of run",
 	} {
 		s := newTrail(t, t.TempDir(), Options{})
