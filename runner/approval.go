@@ -9,7 +9,7 @@ import (
 
 // An Approver puts a request to a person. The request also waits in the store,
 // where [Runner.Answer] reaches it from any process. The first answer counts,
-// and ctx then ends. An error is a no.
+// and ctx then ends, with a [context.Cause] to show the person. An error is a no.
 type Approver interface {
 	Approve(ctx context.Context, request Request) (Answer, error)
 }

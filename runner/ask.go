@@ -72,7 +72,7 @@ func (r *Runner) retry(ctx context.Context, j *job, result *cordon.Result) (*cor
 			streams.Stdin = io.MultiReader(bytes.NewReader(j.input.data), streams.Stdin)
 		}
 		j = &job{streams: streams, ceiling: j.ceiling}
-		next, err := r.elevateJob(ctx, j, result.ID, true, "the blocked call could not wait for an answer, so the command has to run again")
+		next, err := r.elevateJob(ctx, j, result.ID, true, "the blocked call could not go on in place, so the command has to run again")
 		if _, refused := errors.AsType[*cordon.Refusal](err); refused {
 			break // it is on record, and the offer stands
 		}

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -17,6 +18,8 @@ type Comparison struct {
 	Match bool   `json:"match"`
 	// Differences is empty when the status, the output and the denials match.
 	Differences []Difference `json:"differences"`
+	// Uncompared lists the fields, as in [Difference], that could not be compared at all.
+	Uncompared []string `json:"uncompared,omitempty"`
 	// Notes says what was not as in the recorded run, or could not be compared.
 	Notes []string `json:"notes,omitempty"`
 	// Result is the replay's own.
@@ -65,11 +68,20 @@ func compare(c *record, j *job, result *cordon.Result) *Comparison {
 	}
 	comparison.Match = len(comparison.Differences) == 0
 
-	if !c.Granted.Empty() {
+	if exceeds(c.Granted, j.standing) {
 		note("approvals had widened the recorded run, and a replay does not repeat them")
 	}
+	if exceeds(j.standing, c.Granted) {
+		note("a standing grant widened the replay, and the recorded run did not have it")
+	}
 	if was.StdoutDigest == "" {
+		comparison.Uncompared = []string{"stdout", "stderr"}
 		note("output was not compared, as the recorded run could read a hidden place")
+	} else if result.Truncated {
+		note("only the start and the end of the output were compared; --max-output on the run sets how much")
+	}
+	if slices.Contains(unseen, "denials") {
+		comparison.Uncompared = append(comparison.Uncompared, "denials")
 	}
 	if slices.Contains(unseen, "denials") || slices.Contains(unseen, "read-denials") {
 		note("denials were compared only as far as both runs observed them")
@@ -78,6 +90,11 @@ func compare(c *record, j *job, result *cordon.Result) *Comparison {
 		note("the recorded run had a terminal and the replay had none, which changes what some programs print")
 	}
 	return comparison
+}
+
+// exceeds reports whether a grant names anything that another does not.
+func exceeds(grant, other cordon.Grant) bool {
+	return !reflect.DeepEqual(other.Plus(grant), other.Plus(other))
 }
 
 func status(result cordon.Result) string {
@@ -106,11 +123,17 @@ func firstDifference(recorded, replayed string) (string, string) {
 		if strings.HasSuffix(a, " bytes left out ...]\n") || strings.HasPrefix(recorded, "[... ") && strings.Contains(recorded, " bytes left out ...]\n") {
 			break
 		}
-		a, _ = capture.Clip(a, 400)
-		b, _ = capture.Clip(b, 400)
-		return fmt.Sprintf("line %d: %q", number, a), fmt.Sprintf("line %d: %q", number, b)
+		return showLine(number, a), showLine(number, b)
 	}
-	return notStored, "differs"
+	return notStored, "different"
+}
+
+func showLine(number int, line string) string {
+	if line == "" {
+		return fmt.Sprintf("line %d: (none)", number)
+	}
+	line, _ = capture.Clip(line, 400)
+	return fmt.Sprintf("line %d: %q", number, line)
 }
 
 func cutLine(text string) (line, rest string) {

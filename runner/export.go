@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"io"
 	"path/filepath"
 	"time"
@@ -42,7 +43,7 @@ func (r *Runner) recordOf(ctx context.Context, id string) (record, error) {
 	c := record{ID: run.ID, Time: run.Time, Scratch: run.Scratch, Result: run.Result}
 	switch {
 	case run.ExitCode == nil || run.Policy == nil:
-		return c, badArgument("only a run that has ended with a result can be replayed", "run %s is %s", run.ID, run.Status)
+		return c, badArgument("only a run that has ended with a result can be replayed", "run %s has no result: its status is %s", run.ID, run.Status)
 	case run.OutputDropped:
 		return c, badArgument("export the runs that you mean to keep, or raise output_total under [audit]", "the environment and output of run %s are no longer stored", run.ID)
 	case !run.Intact:
@@ -116,9 +117,9 @@ func readExport(from io.Reader) (c record, err error) {
 	}
 	var file envelope
 	switch err := json.Unmarshal(textfile.Decode(data), &file); {
-	case err != nil:
+	case errors.As(err, new(*json.SyntaxError)):
 		return c, badArgument(hint, "the file is damaged, or is not an exported run: %v", err)
-	case file.Format != exportFormat || file.Version < 1:
+	case err != nil || file.Format != exportFormat || file.Version < 1:
 		return c, badArgument(hint, "the file is not an exported run")
 	case file.Version > exportVersion:
 		return c, badArgument("upgrade Cordon", "the export has version %d, and this Cordon knows up to %d", file.Version, exportVersion)

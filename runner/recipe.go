@@ -99,7 +99,7 @@ func (j *job) recipe(recorded cordon.Result, keepInput bool) recipe {
 	known, given := slices.Concat(os.Environ(), j.Env), string(j.input.data)
 	c.Secrets = redact.Named(known, append(slices.Clip(j.Args), given)...)
 	restore := redact.Restorer(c.Secrets, known)
-	c.ArgsLost = !slices.EqualFunc(c.Args, j.Args, func(kept, real string) bool { return restore(kept) == real })
+	c.ArgsLost = !slices.EqualFunc(c.Args, j.Args, func(kept, arg string) bool { return restore(kept) == arg })
 	switch kept := j.redactor.Output(given); {
 	case j.input.cut:
 		c.InputLost = "it was over 1 MiB"

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -58,7 +59,7 @@ func (r *Runner) Replay(ctx context.Context, p Replay) (*Comparison, error) {
 		return p.File == nil && !slices.Contains(c.Command.Added, name)
 	})
 	if refusal != nil {
-		return nil, r.refuse(ctx, j, refusal)
+		return nil, r.refuse(ctx, j, cmp.Or(r.enabled(ToolRunCommand), refusal))
 	}
 	result, err := r.attempt(ctx, j)
 	if result == nil {

@@ -51,9 +51,11 @@ func (r *Runner) Tail(ctx context.Context, t Tail) (cordon.Log, error) {
 	}
 	switch t.MaxBytes = cmp.Or(t.MaxBytes, 4<<10); {
 	case t.MaxBytes < 0 || t.MaxBytes > maxTail:
-		return cordon.Log{}, badArgument("ask for 1 byte to 16MiB", "%d bytes cannot be read", t.MaxBytes)
-	case t.Stream != "" && (t.File != "" || t.Stream != "stdout" && t.Stream != "stderr"):
-		return cordon.Log{}, badArgument("name stdout, stderr or a file", "%.80q is not a stream to read", t.Stream)
+		return cordon.Log{}, badArgument("ask for 1 byte to 16MiB", "a tail cannot be %d bytes long", t.MaxBytes)
+	case t.Stream != "" && t.File != "":
+		return cordon.Log{}, badArgument("name one of the two", "a stream and a file cannot both be read")
+	case t.Stream != "" && t.Stream != "stdout" && t.Stream != "stderr":
+		return cordon.Log{}, badArgument("name stdout or stderr", "%.80q is not a stream to read", t.Stream)
 	case run.Policy == nil:
 		return cordon.Log{}, badArgument("`cordon show "+run.ID+"` says why", "run %s never started", run.ID)
 	}
@@ -90,13 +92,13 @@ func tailFile(run trail.Run, t Tail) (cordon.Log, error) {
 	if path = paths.Canonical(path); strings.ContainsRune(path, 0) || !paths.Within(path, folder) {
 		return cordon.Log{}, &cordon.Refusal{Gate: cordon.GatePolicy, Message: fmt.Sprintf("%.300q leads out of %s", t.File, folder), Hint: hint}
 	}
-	name := strings.TrimPrefix(path, folder+"/")
+	name := cmp.Or(strings.TrimPrefix(path[len(folder):], "/"), ".")
 	if run.Scratch != "" && paths.Absent(folder) {
 		if i := slices.IndexFunc(run.Logs, func(log cordon.Log) bool { return log.Path == name }); i >= 0 {
 			run.Logs[i].Tail = logs.End(run.Logs[i].Tail, t.MaxBytes)
 			return run.Logs[i], nil
 		}
-		return cordon.Log{}, badArgument("add --keep to keep a scratch folder", "the folder of run %s was removed, and %.300q was not among its logs", run.ID, name)
+		return cordon.Log{}, badArgument("--keep keeps a scratch folder until `cordon clean --all`", "the folder of run %s was removed, and %.300q was not among its logs", run.ID, name)
 	}
 	rules, err := access.Compile(policy, nil)
 	if err != nil {

@@ -80,8 +80,10 @@ func unanswered(request Request) *cordon.Refusal {
 
 // await returns when the approver or the store has an answer, or time is up.
 func (r *Runner) await(ctx context.Context, waiting *trail.Waiting, request Request) (Answer, *cordon.Refusal) {
-	asking, cancel := context.WithDeadline(ctx, request.Expires)
+	asking, cancel := context.WithDeadlineCause(ctx, request.Expires, unanswered(request))
 	defer cancel()
+	asking, settle := context.WithCancelCause(asking)
+	defer settle(nil)
 	var answer Answer
 	var failure error
 	var answered chan struct{}
@@ -98,7 +100,7 @@ func (r *Runner) await(ctx context.Context, waiting *trail.Waiting, request Requ
 		case <-asking.Done():
 		case <-ticks:
 			if approval, _ := waiting.Answer(asking); approval != nil {
-				cancel()
+				settle(fmt.Errorf("%s by %s", map[bool]string{true: "approved", false: "denied"}[approval.Approved], approval.By))
 			}
 		case <-answered:
 			if failure = cmp.Or(failure, answer.check(request)); asking.Err() != nil {

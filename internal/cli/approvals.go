@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/display"
 	"github.com/cordon-run/cordon/runner"
 )
@@ -83,16 +84,23 @@ func (a *app) answer(cmd *cobra.Command, id string, answer runner.Answer) error 
 		if answer.Exact && !request.Exact.Empty() {
 			grant = request.Exact
 		}
-		what := cmp.Or(strings.Join(grantLines(grant, nil), ", "), "one call of "+string(request.Tool))
+		what := subject(grant, string(request.Tool))
 		switch {
 		case !answer.Approved:
 			fmt.Fprintf(w, "denied %s\n", what)
+		case grant.Empty():
+			fmt.Fprintf(w, "approved %s\n", what)
 		case answer.Until.IsZero():
 			fmt.Fprintf(w, "approved %s, once\n", what)
 		default:
 			fmt.Fprintf(w, "approved %s, in %s until %s\n", what, display.Word(request.Workspace), localTime(answer.Until))
 		}
 	})
+}
+
+// subject says what a request was for.
+func subject(grant cordon.Grant, tool string) string {
+	return cmp.Or(strings.Join(grantLines(grant, nil), ", "), "one call of "+display.Line(tool))
 }
 
 func (a *app) completeRequests(cmd *cobra.Command, args []string, _ string) (ids []string, _ cobra.ShellCompDirective) {

@@ -15,7 +15,10 @@ func (a *app) cleanCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "clean", Short: "Empty this workspace's private /tmp and tool caches", Args: cobra.NoArgs,
 		Example: "  cordon clean\n  cordon clean --all",
-		RunE: func(*cobra.Command, []string) error {
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if all && flags.workspace != "" {
+				return usage(cmd, "give --all or --workspace, and not both")
+			}
 			workspace := flags.workspaceDir()
 			if all {
 				workspace = ""
@@ -34,6 +37,5 @@ func (a *app) cleanCommand() *cobra.Command {
 	}
 	flags.addWorkspace(cmd)
 	cmd.Flags().BoolVar(&all, "all", false, "do so for every workspace, and remove the scratch folders that were kept")
-	cmd.MarkFlagsMutuallyExclusive("all", "workspace")
 	return cmd
 }

@@ -72,7 +72,9 @@ func (a *app) elevate(ctx context.Context, id string, yes bool, until time.Time,
 		}
 		// The flags are for the elevation, and not for what the new run asks.
 		if answer.Until.IsZero() {
-			answer.Until = until
+			if answer.Until = until; !a.json {
+				noteStanding(request, answer)
+			}
 		}
 		until = time.Time{}
 		return answer, err

@@ -20,6 +20,10 @@ func (a *app) grantsCommand() *cobra.Command {
 				return err
 			}
 			return a.print(grants, func(w io.Writer) {
+				if len(grants) == 0 {
+					fmt.Fprintln(w, "there is no standing grant")
+					return
+				}
 				fmt.Fprintln(w, "ID\tUNTIL\tBY\tWORKSPACE\tGRANT")
 				for _, g := range grants {
 					fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\n", display.Line(g.ID), localTime(g.Expires), display.Line(g.By),

@@ -106,10 +106,15 @@ func describeRun(w io.Writer, run trail.Run) {
 		rows(w, "needs", grantLines(*run.Elevation, nil)...)
 	}
 	for _, approval := range run.Approvals {
-		if approval.Refusal == nil {
-			rows(w, "approved by", display.Line(approval.By))
-		} else {
-			rows(w, "not approved", display.Line(approval.Refusal.Message))
+		switch what, by := subject(approval.Grant, approval.Tool), display.Line(approval.By); {
+		case approval.Refusal != nil && by != "":
+			rows(w, "denied by", by+": "+what)
+		case approval.Refusal != nil:
+			rows(w, "not approved", what+": "+display.Line(approval.Refusal.Message))
+		case approval.Until.IsZero():
+			rows(w, "approved by", by+": "+what)
+		default:
+			rows(w, "approved by", by+": "+what+", until "+localTime(approval.Until))
 		}
 	}
 	if run.ElevatedBy != "" {

@@ -3,13 +3,17 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/user"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/display"
 	"github.com/cordon-run/cordon/internal/units"
 	"github.com/cordon-run/cordon/runner"
 )
@@ -30,14 +34,14 @@ func person(how string) string {
 
 // Approve asks at the terminal. Without one it says where to answer, and waits.
 func (s *session) Approve(ctx context.Context, request runner.Request) (runner.Answer, error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
 	// While a command runs, the signals are its own.
 	if request.Kind != runner.KindContinue {
 		go func() {
 			select {
 			case <-s.streams.Signals:
-				cancel()
+				cancel(&cordon.Refusal{Gate: cordon.GateApproval, Message: "a signal came before an answer"})
 			case <-ctx.Done():
 			}
 		}()
@@ -45,7 +49,7 @@ func (s *session) Approve(ctx context.Context, request runner.Request) (runner.A
 	if !canAsk() {
 		notice("%s; a person can run: cordon approve %s", summary(request), request.ID)
 		<-ctx.Done()
-		return runner.Answer{By: person("signal")}, nil
+		return runner.Answer{}, unprompted(ctx, request)
 	}
 	if os.Getenv("TERM") != "dumb" {
 		// The command wrote to this terminal. End any open sequence, and reset what
@@ -61,7 +65,30 @@ func (s *session) Approve(ctx context.Context, request runner.Request) (runner.A
 		discardInput()
 		fmt.Fprintln(os.Stderr)
 	}
-	return parseAnswer(line, request), nil
+	if ctx.Err() != nil {
+		return runner.Answer{}, unprompted(ctx, request)
+	}
+	answer := parseAnswer(line, request)
+	if typed := strings.TrimSpace(line); !answer.Approved && !slices.Contains([]string{"", "n", "no"}, strings.ToLower(typed)) {
+		notice("%.40q is not one of the answers, and is taken as a no", typed)
+	}
+	noteStanding(request, answer)
+	return answer, nil
+}
+
+// unprompted returns why a question ended with no answer from this terminal, and
+// says so unless the refusal of the whole call will.
+func unprompted(ctx context.Context, request runner.Request) error {
+	cause := context.Cause(ctx)
+	// A retry has a reason when it follows a run, whose result is then what comes back.
+	midRun := request.Kind == runner.KindContinue || request.Kind == runner.KindRetry && request.Reason != ""
+	switch refusal, refused := errors.AsType[*cordon.Refusal](cause); {
+	case refused && midRun:
+		notice("%s, which is a no", refusal.Message)
+	case !refused && !errors.Is(cause, context.Canceled):
+		notice("%s", display.Line(cause.Error()))
+	}
+	return cause
 }
 
 func choices(request runner.Request) (text string) {

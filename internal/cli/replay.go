@@ -118,7 +118,9 @@ func describeComparison(w io.Writer, c *runner.Comparison) {
 				lines = append(lines, "was "+display.Line(d.Recorded), "now "+display.Line(d.Replayed))
 			}
 		}
-		if len(lines) == 0 {
+		if slices.Contains(c.Uncompared, field) {
+			lines = []string{"not compared"}
+		} else if len(lines) == 0 {
 			lines = []string{"no difference"}
 		}
 		rows(w, "  "+field, lines...)

@@ -78,7 +78,7 @@ func requestRows(w io.Writer, screen *os.File, r runner.Request) {
 	rows(w, "  command", display.Words(r.Args))
 	rows(w, "  in", display.Word(r.Dir))
 	rows(w, "  with", words(r.Env)...)
-	rows(w, "  policy allows", grantLines(r.Allowed, nil)...)
+	rows(w, "  already allowed", grantLines(r.Allowed, nil)...)
 	if r.Tool == runner.ToolReadLog {
 		rows(w, "  read", map[bool]string{true: "its output", false: display.Word(r.File)}[r.File == ""])
 	}

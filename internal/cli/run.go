@@ -81,7 +81,7 @@ func (a *app) run(cmd *cobra.Command, f *runFlags, args []string, s *session) (*
 	}
 	if len(c.Ignored) > 0 {
 		notice("%s is not trusted, so %s had no effect; `cordon policy` lists what, and `cordon trust` in that folder accepts it",
-			display.Line(c.Ignored[0].Origin), plural(len(c.Ignored), "rule"))
+			display.Line(strings.TrimSuffix(strings.TrimRight(c.Ignored[0].Origin, "0123456789"), ":")), plural(len(c.Ignored), "rule"))
 	}
 	if c.Policy.Ask = f.ask; !cmd.Flags().Changed("ask") {
 		c.Policy.Ask = !a.json && canAsk()
