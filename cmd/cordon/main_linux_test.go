@@ -1,7 +1,12 @@
 package main
 
 import (
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
 	"os"
+	"strconv"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -23,12 +28,21 @@ status() { want=$1; shift; got=0; "$@" || got=$?; test $got = $want || { echo "e
 is() { jq -e "$2" "$1" >/dev/null || { echo "$1 is not: $2" >&2; cat "$1" >&2; return 1; }; }
 await() { for i in $(seq 3000); do "$@" && return; sleep .02; done; echo "gave up on: $*" >&2; return 1; }
 last() { cordon runs --json | jq -r '.[0].id'; }
+lists() { cordon "$1" --json >~/listed; is ~/listed "$2"; }
+waiting() { cordon approvals --json | jq -er '.[0].id // empty'; }
+request() { await waiting; }
+trap 'kill $(jobs -pr) 2>/dev/null || true' EXIT
 `
 
 func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata", RequireExplicitExec: true,
 		Setup: func(env *testscript.Env) error {
+			server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				_, _ = io.WriteString(w, "served "+r.Host+"\n")
+			}))
+			env.Defer(server.Close)
+			env.Setenv("PORT", strconv.Itoa(server.Listener.Addr().(*net.TCPAddr).Port))
 			env.Setenv("HOME", env.WorkDir)
 			env.Setenv("WS", env.WorkDir+"/ws")
 			env.Setenv("OUT", env.WorkDir+"/out")

@@ -98,34 +98,6 @@ func (s *screen) enter(line string) {
 	s.see("\n")
 }
 
-func TestADenialIsOfferedAtOnce(t *testing.T) {
-	s := newScreen(t)
-	for _, answer := range []string{"\n", "\x03", "yes please\n"} {
-		s.enter(`cordon run -c 'touch first; echo x >~/out/f'; echo status $?`)
-		s.see("already changed  first", "write $OUT/f", "[y/N]")
-		s.press(answer)
-		s.see("cordon elevate", "ready> ")
-		s.Sh("test ! -e $OUT/f")
-	}
-	s.enter(`cordon run -c 'echo x >~/out/f'; echo status $?`)
-	s.see("\x1b[33mcordon:", "[y/N]")
-	s.enter("y")
-	s.see("status 0")
-	s.Sh("test -e $OUT/f")
-}
-
-func TestWhatWasTypedAheadIsNoAnswer(t *testing.T) {
-	s := newScreen(t)
-	s.press("cordon run -c 'echo x >~/out/f' </dev/null\n")
-	s.see("cordon elevate ")
-	id := strings.TrimSpace(s.see("ready> "))
-	s.press("cordon elevate " + id + "\ny\n")
-	s.see("[y/N]")
-	s.enter("n")
-	s.see("not approved")
-	s.Sh("test ! -e $OUT/f")
-}
-
 func TestTheCommandHasItsOwnTerminal(t *testing.T) {
 	s := newScreen(t)
 	s.enter("stty -g >~/before; cordon run -c 'stat -Lc %d /dev/stdin >inside; ls /dev/pts; stty -echo'; stty -g >~/after; stat -Lc %d /dev/stdin >outside")
@@ -163,4 +135,10 @@ func TestJobControl(t *testing.T) {
 	// In the background it neither stops nor takes the keyboard.
 	s.enter("cordon run -- echo quiet & wait $!; echo status $?")
 	s.see("quiet", "status 0")
+}
+
+func TestARunAtATerminalReplaysWithoutOne(t *testing.T) {
+	s := newScreen(t)
+	s.enter(`cordon run -c 'echo one; echo two >&2'; cordon replay $(cordon runs --json | jq -r '.[0].id') </dev/null | cat`)
+	s.see("same: run")
 }
