@@ -10,7 +10,7 @@ type Holding interface {
 	// RunAsking is Run for a policy with [Policy.Ask] set. It calls ask once at a
 	// time, and stops the clock of [Limits.Timeout] meanwhile. What ask returns
 	// is added to the boundary for the rest of the run, and the calls go on. The
-	// context that ask gets ends when the run does.
+	// context that ask gets ends when no call waits any more.
 	RunAsking(ctx context.Context, ask func(context.Context, Question) Grant) (*Result, error)
 }
 

@@ -39,6 +39,8 @@ type Result struct {
 	Stdout    string `json:"stdout"`
 	Stderr    string `json:"stderr"`
 	Truncated bool   `json:"truncated"`
+	// Checksum, if Truncated, has the CRC-32 of all of each stream.
+	Checksum string `json:"output_crc32,omitempty"`
 
 	// Restricted is true when there is a denial, whatever the exit code.
 	Restricted bool     `json:"restricted"`
@@ -71,6 +73,8 @@ type Result struct {
 	// Logs lists the log files that a scratch run wrote, and Kept is its folder if that was kept.
 	Logs []Log  `json:"logs,omitempty"`
 	Kept string `json:"kept,omitempty"`
+	// LogsOmitted counts the log files that did not fit in Logs.
+	LogsOmitted int `json:"logs_omitted,omitempty"`
 
 	Enforcement Enforcement `json:"enforcement"`
 	Usage       Usage       `json:"usage"`
@@ -116,7 +120,7 @@ type Connection struct {
 	Host string `json:"host"`
 	// Address is what was dialled: ADDRESS:PORT, or "proxy HOST:PORT".
 	Address string `json:"address,omitempty"`
-	// Error says why the host was not reached. That is no denial.
+	// Error says why the host was not reached, or did not get all. That is no denial.
 	Error         string `json:"error,omitempty"`
 	Count         int    `json:"count"`
 	BytesSent     int64  `json:"bytes_sent"`
@@ -127,7 +131,7 @@ type Connection struct {
 type Log struct {
 	// Path is relative to the folder, and empty for output.
 	Path string `json:"path"`
-	// Size is that of the whole, in bytes.
+	// Size is that of the whole file, or of the end of the output that is stored, in bytes.
 	Size int64 `json:"size"`
 	// Tail starts and ends between characters.
 	Tail string `json:"tail"`

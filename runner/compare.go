@@ -54,6 +54,13 @@ func compare(c *record, j *job, result *cordon.Result) *Comparison {
 			differ(stream[0], recorded, replayed)
 		}
 	}
+	// A checksum is of the bytes as they were, with paths and secrets in them.
+	whole := len(then.Checksum) == 16 && len(now.Checksum) == 16 && c.folder() == j.folder() && was.Home == is.Home && !was.Terminal
+	for i, field := range []string{"stdout", "stderr"} {
+		if whole && then.Checksum[i*8:][:8] != now.Checksum[i*8:][:8] && !slices.ContainsFunc(comparison.Differences, func(d Difference) bool { return d.Field == field }) {
+			differ(field, notStored, "different")
+		}
+	}
 	unseen := slices.Concat(then.Enforcement.Missing, now.Enforcement.Missing)
 	before, after := denied(then, unseen, was, c.folder()), denied(now, unseen, is, j.folder())
 	for _, denial := range before {
@@ -77,14 +84,19 @@ func compare(c *record, j *job, result *cordon.Result) *Comparison {
 	if was.StdoutDigest == "" {
 		comparison.Uncompared = []string{"stdout", "stderr"}
 		note("output was not compared, as the recorded run could read a hidden place")
-	} else if result.Truncated {
+	} else if result.Truncated && !whole {
 		note("only the start and the end of the output were compared; --max-output on the run sets how much")
+	} else if strings.Contains(now.Stdout+now.Stderr, "[redacted]") {
+		note("what looks like a secret in the output was not compared")
 	}
 	if slices.Contains(unseen, "denials") {
 		comparison.Uncompared = append(comparison.Uncompared, "denials")
 	}
 	if slices.Contains(unseen, "denials") || slices.Contains(unseen, "read-denials") {
 		note("denials were compared only as far as both runs observed them")
+	}
+	if c.folder() != j.folder() && !comparison.Match && slices.ContainsFunc(was.Args, func(arg string) bool { return strings.Contains(arg, c.folder()) }) {
+		note("the command names the recorded folder " + c.folder() + ", which is another one here")
 	}
 	if was.Terminal && !comparison.Match {
 		note("the recorded run had a terminal and the replay had none, which changes what some programs print")
@@ -111,8 +123,9 @@ func denied(result cordon.Result, unseen []string, c *recipe, folder string) (li
 	return list
 }
 
+const notStored = "(not stored)"
+
 func firstDifference(recorded, replayed string) (string, string) {
-	const notStored = "(not stored)"
 	for number := 1; recorded != "" || replayed != ""; number++ {
 		var a, b string
 		a, recorded = cutLine(recorded)

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"io"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/cordon-run/cordon"
@@ -72,6 +73,7 @@ const (
 	exportFormat  = "cordon-run"
 	exportVersion = 1
 	maxExport     = 32 << 20
+	maxRules      = 2000
 	// exportedOutput is how much of each stream is exported, to show where a replay differs.
 	exportedOutput = 256 << 10
 )
@@ -88,7 +90,7 @@ func checksum(raw []byte) string {
 }
 
 // Export writes a run as a file that [Runner.Replay] takes on any machine.
-// Secrets are in it by name only.
+// Secrets that Cordon can tell are in it by name only.
 func (r *Runner) Export(ctx context.Context, run string, w io.Writer) error {
 	c, err := r.recordOf(ctx, run)
 	if err != nil {
@@ -97,6 +99,7 @@ func (r *Runner) Export(ctx context.Context, run string, w io.Writer) error {
 	for _, output := range []*string{&c.Result.Stdout, &c.Result.Stderr} {
 		*output, _ = capture.Clip(*output, exportedOutput)
 	}
+	c.Command.Given = nil
 	raw, err := exact.Marshal(c)
 	if err != nil {
 		return err
@@ -131,6 +134,9 @@ func readExport(from io.Reader) (c record, err error) {
 	}
 	if c.Command.Format != recipeFormat || c.Result.Status == "" || len(c.ID) > 64 || !filepath.IsAbs(c.folder()) || !filepath.IsAbs(c.Command.Home) {
 		return c, badArgument(hint, "the export lacks its command, its folder or its result")
+	}
+	if opened, files := access.Opened(c.Policy), c.Policy.Files; len(slices.Concat(files.Hide, files.Protect, opened.Read, opened.Write, opened.Hosts, opened.Sockets)) > maxRules {
+		return c, badArgument("name folders in place of their files", "the export's policy has over %d paths and hosts", maxRules)
 	}
 	return c, access.Validate(c.Policy)
 }

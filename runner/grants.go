@@ -15,9 +15,11 @@ type StandingGrant struct {
 	ID        string       `json:"id"`
 	Workspace string       `json:"workspace"`
 	Grant     cordon.Grant `json:"grant"`
-	By        string       `json:"by"`
-	Time      time.Time    `json:"time"`
-	Expires   time.Time    `json:"expires"`
+	// Lifts is as the request showed it.
+	Lifts   map[string]string `json:"lifts"`
+	By      string            `json:"by"`
+	Time    time.Time         `json:"time"`
+	Expires time.Time         `json:"expires"`
 }
 
 // Grants returns the standing grants of all workspaces, oldest first.
@@ -57,6 +59,9 @@ func (r *Runner) loadStanding(ctx context.Context, j *job) error {
 	for _, ceiling := range j.ceilings() {
 		rules, err := j.rulesUnder(ceiling)
 		grants = slices.DeleteFunc(grants, func(s trail.Standing) bool { return err != nil || !rules.Takes(s.Grant) })
+		for i, s := range grants {
+			grants[i].Grant = rules.StillLifting(s.Grant, s.Lifts)
+		}
 	}
 	for _, grant := range grants {
 		j.standing = j.standing.Plus(grant.Grant)

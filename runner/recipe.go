@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unicode"
+	"unicode/utf8"
 
 	"golang.org/x/term"
 
@@ -27,7 +29,10 @@ type recipe struct {
 	// Env has NAME=VALUE, or a secret's name alone. Added names those that the caller gave.
 	Env   []string `json:"env"`
 	Added []string `json:"added,omitempty"`
-	Input []byte   `json:"input,omitempty"`
+	Input string   `json:"input,omitempty"`
+	// Given has a short mark of each secret that was not this process's own. A
+	// caller could otherwise name one, with any value, and get the real one in a replay.
+	Given map[string]string `json:"given,omitempty"`
 	// Secrets names the variables whose values stand as [redacted:NAME] in Args and Input.
 	Secrets []string `json:"secrets,omitempty"`
 	// ArgsLost says that Args cannot be restored, and InputLost why Input cannot.
@@ -77,17 +82,30 @@ func isTerminal(stream any) (is bool) {
 	return is
 }
 
+// switches are values that are no secret, as in TOKENIZERS_PARALLELISM=false.
+var switches = []string{"", "0", "1", "true", "false", "yes", "no", "on", "off"}
+
+// mark is too short to find a secret by, and long enough not to be guessed in a few replays.
+func mark(name, value string) string {
+	sum := sha256.Sum256([]byte(name + "=" + value))
+	return hex.EncodeToString(sum[:2])
+}
+
 // recipe takes the result as it is recorded, with its secrets gone.
 func (j *job) recipe(recorded cordon.Result, keepInput bool) recipe {
 	out, errs := j.streams.Stdout, j.streams.Stderr
 	c := recipe{
-		Format: recipeFormat, Args: j.redactor.Args(j.Args), Dir: j.redactor.Name(j.Dir), Home: paths.Home(),
+		Format: recipeFormat, Args: j.redactor.Args(j.Args), Dir: j.redactor.Name(j.Dir), Home: paths.Home(), Given: map[string]string{},
 		Terminal: j.streams.Terminal && (isTerminal(out) || isTerminal(errs)),
 	}
 	c.Merged = c.Terminal && isTerminal(out) && isTerminal(errs) || out != nil && reflect.ValueOf(out).Comparable() && out == errs
 	for _, entry := range j.Env {
-		if name, _, _ := strings.Cut(entry, "="); environ.SecretName(name) || j.redactor.Output(entry) != entry {
-			entry = name
+		name, value, _ := strings.Cut(entry, "=")
+		if environ.SecretName(name) && !slices.Contains(switches, strings.ToLower(value)) || j.redactor.Name(value) != value ||
+			!environ.SecretName(name) && j.redactor.Output(entry) != entry {
+			if entry = name; os.Getenv(name) != value {
+				c.Given[name] = mark(name, value)
+			}
 		}
 		c.Env = append(c.Env, entry)
 	}
@@ -103,12 +121,12 @@ func (j *job) recipe(recorded cordon.Result, keepInput bool) recipe {
 	switch kept := j.redactor.Output(given); {
 	case j.input.cut:
 		c.InputLost = "it was over 1 MiB"
-	case restore(kept) != given:
+	case restore(kept) != given || given != "" && redact.ReadsSecret(j.Args):
 		c.InputLost = "it held what looks like a secret"
 	case !keepInput && given != "":
 		c.InputLost = "output_per_stream is 0"
 	default:
-		c.Input = []byte(kept)
+		c.Input = kept
 	}
 	if !j.opensHidden() {
 		c.StdoutDigest, c.StderrDigest = c.digest(recorded.Stdout, j.folder()), c.digest(recorded.Stderr, j.folder())
@@ -121,11 +139,25 @@ func (c *recipe) comparable(output, folder string) string {
 	if c.Terminal {
 		output = strings.ReplaceAll(output, "\r\n", "\n")
 	}
-	output = strings.ReplaceAll(output, folder, "$WORKSPACE")
-	if c.Home == "/" {
-		return output
+	return replacePath(replacePath(output, folder, "$WORKSPACE"), c.Home, "$HOME")
+}
+
+// replacePath leaves a longer name that starts as path does.
+func replacePath(text, path, with string) string {
+	var out strings.Builder
+	for found := len(path) > 1; found; {
+		var before string
+		if before, text, found = strings.Cut(text, path); !found {
+			return out.String() + before
+		}
+		out.WriteString(before)
+		if next, _ := utf8.DecodeRuneInString(text); unicode.IsLetter(next) || unicode.IsDigit(next) || next == '_' || next == '-' {
+			out.WriteString(path)
+		} else {
+			out.WriteString(with)
+		}
 	}
-	return strings.ReplaceAll(output, c.Home, "$HOME")
+	return text
 }
 
 func (c *recipe) digest(output, folder string) string {

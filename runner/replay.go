@@ -46,11 +46,18 @@ func (r *Runner) Replay(ctx context.Context, p Replay) (*Comparison, error) {
 	if err != nil {
 		return nil, err
 	}
-	policy, notes, err := r.replayPolicy(ctx, p, &c)
+	bounded := p.File != nil
+	// What a policy file was trusted with then is not revived.
+	if !bounded {
+		if bounded, err = r.trail().DistrustedSince(ctx, c.Policy.Workspace, c.ID); err != nil {
+			return nil, r.unrecorded(ctx, err)
+		}
+	}
+	policy, notes, err := p.policy(&c, bounded)
 	if err != nil {
 		return nil, err
 	}
-	cmd, refusal := p.command(&c, policy)
+	cmd, refusal := p.command(&c, policy, bounded)
 	// Every variable is given, so none comes from this process by the allow-list.
 	j := r.newJob(cmd, policy)
 	j.Env, j.replays, j.Scratch = cmd.Env, c.ID, c.Scratch != ""
@@ -82,16 +89,13 @@ func (c *record) relocate(workspace string) func(string) string {
 	}
 }
 
-func (r *Runner) replayPolicy(ctx context.Context, p Replay, c *record) (policy cordon.Policy, notes []string, err error) {
-	now, bounded := p.Policy, p.File != nil
-	if !bounded {
+// policy, if bounded, allows no more than the one in force.
+func (p Replay) policy(c *record, bounded bool) (policy cordon.Policy, notes []string, err error) {
+	now := p.Policy
+	if p.File == nil {
 		now.Workspace = c.Policy.Workspace
 		if paths.Canonical(now.Workspace) != now.Workspace {
 			return policy, nil, &cordon.Refusal{Gate: cordon.GatePolicy, Message: now.Workspace + " has become a link", Hint: "export the run, and replay the file where you mean it to run"}
-		}
-		// What a policy file was trusted with then is not revived.
-		if bounded, err = r.trail().DistrustedSince(ctx, now.Workspace, c.ID); err != nil {
-			return policy, nil, r.unrecorded(ctx, err)
 		}
 	}
 	if err := access.Validate(now); err != nil {
@@ -114,12 +118,14 @@ func (r *Runner) replayPolicy(ctx context.Context, p Replay, c *record) (policy 
 }
 
 // command returns the recorded command with its secrets and its input back in place.
-func (p Replay) command(c *record, policy cordon.Policy) (cordon.Command, *cordon.Refusal) {
+func (p Replay) command(c *record, policy cordon.Policy, bounded bool) (cordon.Command, *cordon.Refusal) {
 	recipe, given := c.Command, environ.Build(os.Environ(), nil, p.Env)
 	cmd := cordon.Command{Args: recipe.Args, Dir: recipe.Dir, Stdin: p.Stdin, Signals: p.Signals}
-	secrets := slices.Concat(os.Environ(), given)
-	if p.File != nil {
-		secrets = environ.Build(os.Environ(), p.Policy.Env, p.Env)
+	secrets := slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		name, value, _ := strings.Cut(entry, "=")
+		return bounded && !environ.Allowed(name, p.Policy.Env) || recipe.Given[name] != "" && recipe.Given[name] != mark(name, value)
+	})
+	if secrets = append(secrets, given...); p.File != nil {
 		if cmd.Dir = c.relocate(policy.Workspace)(cmd.Dir); !paths.Within(cmd.Dir, policy.Workspace) {
 			cmd.Dir = ""
 		}
@@ -156,7 +162,7 @@ func (p Replay) command(c *record, policy cordon.Policy) (cordon.Command, *cordo
 	cmd.Env = environ.Build(nil, nil, slices.Concat(cmd.Env, given))
 	restore := redact.Restorer(recipe.Secrets, secrets)
 	if cmd.Args = exact.Rewrite(cmd.Args, restore); p.Stdin == nil && len(recipe.Input) > 0 {
-		cmd.Stdin = strings.NewReader(restore(string(recipe.Input)))
+		cmd.Stdin = strings.NewReader(restore(recipe.Input))
 	}
 	if recipe.Merged {
 		cmd.Stdout, cmd.Stderr = io.Discard, io.Discard

@@ -11,14 +11,20 @@ import (
 	"github.com/cordon-run/cordon/internal/private"
 )
 
+// Scratch adjusts a scratch run.
+type Scratch struct {
+	// Keep leaves the folder for review.
+	Keep bool
+}
+
 // RunScratch is [Runner.Run] in a fresh private folder, which is removed
-// afterwards unless keep is set. The result lists the log files in it.
+// afterwards. The result lists the log files in it.
 //
 // The policy's workspace is not writable and may be any folder. Relative paths
 // in the policy still start there, and its standing grants apply.
-func (r *Runner) RunScratch(ctx context.Context, cmd cordon.Command, policy cordon.Policy, keep bool) (*cordon.Result, error) {
+func (r *Runner) RunScratch(ctx context.Context, cmd cordon.Command, policy cordon.Policy, scratch Scratch) (*cordon.Result, error) {
 	j := r.newJob(cmd, policy)
-	j.Scratch, j.Keep = true, keep
+	j.Scratch, j.Keep = true, scratch.Keep
 	return r.start(ctx, j)
 }
 
@@ -43,7 +49,7 @@ func (r *Runner) reviewScratch(j *job, result *cordon.Result) {
 	if j.kept = j.Keep; j.kept {
 		result.Kept = j.folder()
 	}
-	result.Logs = logs.List(j.folder())
+	result.Logs, result.LogsOmitted = logs.List(j.folder())
 	for i := 0; i < len(result.Logs) && !r.safe(ToolReadLog); i++ {
 		result.Logs[i].Tail = ""
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/access"
+	"github.com/cordon-run/cordon/internal/capture"
 	"github.com/cordon-run/cordon/internal/logs"
 	"github.com/cordon-run/cordon/internal/paths"
 	"github.com/cordon-run/cordon/internal/redact"
@@ -75,6 +76,9 @@ func (r *Runner) Tail(ctx context.Context, t Tail) (cordon.Log, error) {
 		return cordon.Log{}, badArgument("raise output_total under [audit] to keep more", "the output of run %s is no longer stored", run.ID)
 	}
 	text := map[string]string{"": run.Stdout + run.Stderr, "stdout": run.Stdout, "stderr": run.Stderr}[t.Stream]
+	if run.Truncated {
+		text = capture.AfterCut(text)
+	}
 	return cordon.Log{Size: int64(len(text)), Tail: logs.End(text, t.MaxBytes)}, nil
 }
 

@@ -121,7 +121,7 @@ func (r *Runner) await(ctx context.Context, waiting *trail.Waiting, request Requ
 		}
 	}
 	if ctx.Err() != nil {
-		return Answer{}, &cordon.Refusal{Gate: cordon.GateApproval, Message: "the run ended before an answer came"}
+		return Answer{}, &cordon.Refusal{Gate: cordon.GateApproval, Message: "nothing waits for the answer any more"}
 	}
 	return Answer{}, unanswered(request)
 }
@@ -151,7 +151,7 @@ func (r *Runner) record(ctx context.Context, f filed, answer Answer, refusal *co
 	case answer.Approved && !answer.Until.IsZero():
 		approval.Until, approval.Workspace = answer.Until.UTC(), request.Workspace
 		standing = &trail.Standing{
-			ID: request.ID, Workspace: request.Workspace, Grant: request.granted(answer.Exact),
+			ID: request.ID, Workspace: request.Workspace, Grant: request.granted(answer.Exact), Lifts: request.Lifts,
 			By: answer.By, Time: time.Now().UTC(), Expires: approval.Until,
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/access"
 	"github.com/cordon-run/cordon/internal/fixture"
 	"github.com/cordon-run/cordon/internal/landlock"
 )
@@ -167,4 +168,25 @@ func TestALinkMadeWhileThePersonThinksGrantsNothing(t *testing.T) {
 	})
 	r.expect(result.ExitCode != 0 && len(questions) == 2, result, "a question about the new target")
 	r.Sh("test ! -s ~/.bashrc")
+}
+
+func TestAQuestionEndsWithItsCaller(t *testing.T) {
+	r := newRig(t)
+	result, _ := r.asking("touch $OUT/f & until test -e asked; do sleep .02; done; kill -9 $!; until test -e ended; do sleep .02; done",
+		func(ctx context.Context, _ cordon.Question) cordon.Grant {
+			r.Write("$WS/asked", "")
+			<-ctx.Done()
+			r.Write("$WS/ended", "")
+			return cordon.Grant{}
+		})
+	r.expect(result.ExitCode == 0 && len(result.Denials) == 1 && result.Denials[0].Count == 1, result, "one denied call")
+}
+
+func TestAnotherRepositorysHookIsProposedAloneAndAsProtected(t *testing.T) {
+	r := newRig(t)
+	r.Sh("git init -q $OUT/other")
+	result, questions := r.asking("echo x >$OUT/other/.git/hooks/pre-commit", no)
+	rules, err := access.Compile(r.policy, nil)
+	fixture.Must(t, err)
+	r.expect(rules.Lifted(questions[0].Grant)[r.Out+"/other/.git/hooks/pre-commit"] == access.RuleProtected, result, "the hook alone")
 }

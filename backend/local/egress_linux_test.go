@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"golang.org/x/net/dns/dnsmessage"
 
@@ -219,4 +220,49 @@ func TestAnUpstreamProxyGetsTheNameAndTheCommandNoPassword(t *testing.T) {
 	if r.denied("cat </dev/tcp/other.test/443", "connect other.test:443"); len(seen) > 0 {
 		t.Error("the proxy heard of a host that is not allowed")
 	}
+}
+
+func TestASlowHostGetsAllThatWasSentOrTheResultSaysSo(t *testing.T) {
+	r, _ := newNetRig(t)
+	r.policy.Network.Hosts, r.policy.Limits.Grace = []string{"localhost"}, time.Second
+	got, release := make(chan int64, 1), make(chan bool)
+	defer close(release)
+	port := r.tcp(func(conn *net.TCPConn) {
+		var total int64
+		for n := int64(1); n > 0; total += n {
+			n, _ = io.CopyN(io.Discard, conn, 64<<10)
+			time.Sleep(15 * time.Millisecond)
+		}
+		got <- total
+	})
+	result := r.works("head -c 16000000 /dev/zero >/dev/tcp/localhost/" + port)
+	r.expect(<-got == 16000000 && result.Connections[0].Error == "", result, "all of the upload")
+
+	result = r.works("timeout .5 cat /dev/zero >/dev/tcp/localhost/" + r.tcp(func(*net.TCPConn) { <-release }) + "; true")
+	r.expect(strings.Contains(result.Connections[0].Error, "did not take all"), result, "word of the loss")
+}
+
+// The proxy stands in for a host that is slow to answer, and does so once the command has seen its call return.
+func TestANonBlockingConnectDoesNotWaitForASlowHost(t *testing.T) {
+	for status, then := range map[string]string{"200": `== 0; s.setblocking(True); assert s.recv(2) == b"hi"`, "502": "!= 0"} {
+		for _, open := range []string{`socket.socket(); s.setblocking(False); a = ("slow.test", 443)`, `socket.socket(socket.AF_INET6); s.setblocking(False); a = ("::ffff:" + socket.gethostbyname("slow.test"), 443)`} {
+			r, _ := newNetRig(t)
+			t.Setenv("https_proxy", "127.0.0.1:"+r.tcp(func(conn *net.TCPConn) {
+				_, _ = conn.Read(make([]byte, 500))
+				r.awaitFile("returned")
+				fmt.Fprint(conn, "HTTP/1.1 "+status+" x\r\n\r\nhi")
+			}))
+			r.policy.Network.Hosts = []string{"slow.test", "localhost:443"}
+			r.works(`py 'import select; s = ` + open + `; assert s.connect_ex(a) == errno.EINPROGRESS; assert not select.select([], [s], [], .1)[1]
+open("returned", "w"); select.select([], [s], []); assert s.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR) ` + then + `'`)
+		}
+	}
+}
+
+func TestClosedConnectionsMakeWayForNewOnes(t *testing.T) {
+	r, _ := newNetRig(t)
+	release := make(chan bool)
+	defer close(release)
+	r.policy.Network.Hosts = []string{"app.localhost"}
+	r.works(`py '[socket.create_connection(("127.0.0.1", ` + r.tcp(func(*net.TCPConn) { <-release }) + `)).close() for _ in range(1100)]'`)
 }

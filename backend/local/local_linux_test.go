@@ -5,9 +5,13 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"path/filepath"
 	"slices"
+	"strconv"
 	"testing"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/backendtest"
@@ -148,7 +152,14 @@ func TestRunsLeaveNoDescriptorOpen(t *testing.T) {
 	before++ // the listener
 	r.policy.Mode = "unknown"
 	r.refused()
-	if after := open(); after > before {
+	// Go pools the pipes that a relay splices through. A collection would also close a leaked file.
+	pipes, _ := filepath.Glob("/proc/self/fd/*")
+	pipes = slices.DeleteFunc(pipes, func(fd string) bool {
+		number, _ := strconv.Atoi(filepath.Base(fd))
+		size, _ := unix.FcntlInt(uintptr(number), unix.F_GETPIPE_SZ, 0)
+		return size != 1<<20
+	})
+	if after := open() - len(pipes); after > before {
 		t.Errorf("%d descriptors before, %d after", before, after)
 	}
 }

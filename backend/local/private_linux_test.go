@@ -8,6 +8,7 @@ import (
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/fixture"
 	"github.com/cordon-run/cordon/internal/private"
+	"github.com/cordon-run/cordon/internal/sandboxnet"
 )
 
 func TestTempIsPrivateToTheWorkspaceAndLasts(t *testing.T) {
@@ -21,7 +22,7 @@ func TestTempIsPrivateToTheWorkspaceAndLasts(t *testing.T) {
 
 	r.policy.Workspace = r.Workspace
 	cleaned, err := private.Clean(r.State, r.Workspace)
-	if err != nil || cleaned.Workspaces != 1 || cleaned.Bytes != 5 {
+	if err != nil || cleaned.Workspaces != 1 || cleaned.Bytes != int64(len("kept\n"+sandboxnet.ResolvConf)) {
 		t.Fatalf("got %+v and %v", cleaned, err)
 	}
 	r.works("test ! -e " + name)

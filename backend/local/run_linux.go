@@ -31,10 +31,13 @@ func (r *run) RunAsking(ctx context.Context, ask func(context.Context, cordon.Qu
 	defer stopAsking()
 	life := &life{run: r, stopAsking: stopAsking}
 	if ask != nil && r.asks() {
-		config.Ask = func(question cordon.Question) cordon.Grant {
+		config.Ask = func(wanted context.Context, question cordon.Question) cordon.Grant {
+			ctx, cancel := context.WithCancel(asking)
+			defer cancel()
+			defer context.AfterFunc(wanted, cancel)()
 			defer life.clock.pause()()
 			defer r.streams.Lend()()
-			return ask(asking, question)
+			return ask(ctx, question)
 		}
 	}
 	watcher, err := observer.New(config)
@@ -60,7 +63,12 @@ func (r *run) RunAsking(ctx context.Context, ask func(context.Context, cordon.Qu
 	r.surveyIfUnobserved(keeper, false)
 	result := &cordon.Result{Enforcement: cordon.Enforcement{Backend: "local", Tier: "namespaces", Missing: r.missing}}
 	watcher.Report(result, keeper.Finish())
-	r.gateway.Finish(r.policy.Limits.Grace, result)
+	flushing, stopFlushing := context.WithCancel(ctx)
+	if life.ending {
+		stopFlushing()
+	}
+	r.gateway.Finish(flushing, r.policy.Limits.Grace, result)
+	stopFlushing()
 	life.drain(ctx)
 	r.streams.Finish(result)
 

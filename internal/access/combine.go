@@ -1,6 +1,7 @@
 package access
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -40,6 +41,10 @@ func Move(p cordon.Policy, workspace string) cordon.Policy {
 	}
 	p.Files.Hide = anchored(p.Files.Hide, paths.QuoteGlob(p.Workspace))
 	p.Files.Protect = union(p.Files.Protect, anchored(p.Files.Protect, paths.QuoteGlob(p.Workspace)))
+	// It was visible as the workspace, and would now lie behind the private temp folder.
+	if p.Workspace != TempDir && paths.Within(p.Workspace, TempDir) && p.Files.ReadScope == cordon.ReadAll && !slices.ContainsFunc(p.Files.Hide, func(pattern string) bool { return Closes(p.Workspace, pattern, p.Workspace) }) {
+		p.Files.Read = append(p.Files.Read, p.Workspace)
+	}
 	p.Workspace = workspace
 	return p
 }
@@ -143,7 +148,7 @@ func Intersect(foreign, now cordon.Policy) (p cordon.Policy, withheld []string) 
 	l, theirs := WithDefaults(now.Limits), foreign.Limits
 	p.Limits = cordon.Limits{
 		Timeout: lower(l.Timeout, theirs.Timeout), Grace: lower(l.Grace, theirs.Grace), Memory: lower(l.Memory, theirs.Memory),
-		MaxProcs: lower(l.MaxProcs, theirs.MaxProcs), MaxOutput: lower(l.MaxOutput, theirs.MaxOutput),
+		MaxProcs: lower(l.MaxProcs, theirs.MaxProcs), MaxOutput: cmp.Or(theirs.MaxOutput, l.MaxOutput), // it opens nothing
 		MaxTotalOutput: lower(l.MaxTotalOutput, theirs.MaxTotalOutput),
 	}
 	return p, withheld

@@ -115,7 +115,7 @@ func (r *Rules) widensTo(need Need, folder string) bool {
 	v := r.At(need.Path)
 	return strings.Count(folder, "/") > 1 && r.Root(need.Path) == r.Root(folder) &&
 		!slices.Contains(sharedFolders, strings.TrimPrefix(folder, r.Home)) &&
-		v.hiddenBy == "" && (v.Rule != RuleProtected || need.Passing) && !v.WritesHost() && r.Grantable(need.Op, folder)
+		v.hiddenBy == "" && (v.Rule != RuleProtected && !gitObeys(need.Path) || need.Passing) && !v.WritesHost() && r.Grantable(need.Op, folder)
 }
 
 func (r *Rules) covered(path string, by []string) bool {
@@ -167,15 +167,29 @@ func (r *Rules) Lifted(grant cordon.Grant) map[string]string {
 	return lifted
 }
 
+// StillLifting leaves out of a grant what was hidden or protected after a person saw what it lifts.
+func (r *Rules) StillLifting(grant cordon.Grant, lifted map[string]string) cordon.Grant {
+	closed := func(path string) bool {
+		now := r.liftedAt(path)
+		return (now == RuleHidden || now == RuleProtected) && now != lifted[path]
+	}
+	grant.Read, grant.Write = slices.DeleteFunc(slices.Clone(grant.Read), closed), slices.DeleteFunc(slices.Clone(grant.Write), closed)
+	return grant
+}
+
 func (r *Rules) liftedAt(path string) string {
 	switch v := r.At(path); {
 	case v.InHiddenPlace():
 		return RuleHidden
-	case v.WritesHost() && !r.Opened(path):
-		return RuleProtected // in a nested repository
+	case v.WritesHost() && !r.Opened(path) || gitObeys(path):
+		return RuleProtected // in another repository
 	default:
 		return cmp.Or(v.Rule, RuleOutside)
 	}
+}
+
+func gitObeys(path string) bool {
+	return strings.Contains(path+"/", "/.git/hooks/") || strings.HasSuffix(path, "/.git/config")
 }
 
 // OpensHidden reports whether the policy lets a command into a hidden place.

@@ -3,6 +3,8 @@ package capture
 
 import (
 	"fmt"
+	"hash/crc32"
+	"strings"
 	"sync"
 	"unicode/utf8"
 )
@@ -15,6 +17,7 @@ type Buffer struct {
 	tail  []byte // a ring once it is full
 	next  int    // where the ring starts
 	total int64
+	sum   uint32
 }
 
 // New returns a buffer whose text has at most limit bytes.
@@ -25,7 +28,7 @@ func (b *Buffer) Write(data []byte) (int, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	written := len(data)
-	b.total += int64(written)
+	b.total, b.sum = b.total+int64(written), crc32.Update(b.sum, crc32.IEEETable, data)
 	n := min(len(data), b.limit/2-len(b.head))
 	b.head, data = append(b.head, data[:n]...), data[n:]
 	size := b.limit - b.limit/2
@@ -38,6 +41,26 @@ func (b *Buffer) Write(data []byte) (int, error) {
 	return written, nil
 }
 
+// Sum returns the CRC-32 of the whole stream.
+func (b *Buffer) Sum() uint32 {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.sum
+}
+
+const (
+	noteEnd = " bytes left out ...]\n"
+	note    = "\n[... %d" + noteEnd
+)
+
+// AfterCut returns what follows the last note in a text that was cut.
+func AfterCut(text string) string {
+	if i := strings.LastIndex(text, noteEnd); i >= 0 {
+		return text[i+len(noteEnd):]
+	}
+	return text
+}
+
 // Text returns the stream, or its two ends around a note of what is left out.
 // It cuts between characters.
 func (b *Buffer) Text() (text string, truncated bool) {
@@ -47,7 +70,6 @@ func (b *Buffer) Text() (text string, truncated bool) {
 	if b.total <= int64(b.limit) {
 		return head + tail, false
 	}
-	const note = "\n[... %d bytes left out ...]\n"
 	room := (len(fmt.Sprintf(note, b.total)) + 1) / 2
 	if room > len(head)/2 {
 		room = 0 // the limit is too small to spend on a note

@@ -24,11 +24,11 @@ func explain(result *cordon.Result) {
 		notice("a protected file was changed, and is set aside as %s", strings.Join(some(words(result.SetAside), 2, 0), ", "))
 	}
 	// The command sees only an error number, and Cordon has the reason.
-	if i := slices.IndexFunc(result.Connections, func(c cordon.Connection) bool { return c.Error != "" }); i >= 0 && result.ExitCode != 0 {
-		notice("%s is allowed, but was not reached: %s", result.Connections[i].Host, display.Line(result.Connections[i].Error))
+	if i := slices.IndexFunc(result.Connections, func(c cordon.Connection) bool { return c.Error != "" && (result.ExitCode != 0 || c.BytesSent > 0) }); i >= 0 {
+		notice("%s is allowed, but the connection failed: %s", result.Connections[i].Host, display.Line(result.Connections[i].Error))
 	}
 	if len(result.Logs) > 0 {
-		notice("it wrote %s; see: cordon tail %s %s", strings.Join(some(logLines(result.Logs), 3, 0), ", "), result.ID, display.Word(result.Logs[0].Path))
+		notice("it wrote %s; see: cordon tail %s %s", strings.Join(some(logLines(result.Logs), 3, result.LogsOmitted), ", "), result.ID, display.Word(result.Logs[0].Path))
 	}
 	if result.Kept != "" {
 		notice("the scratch folder is kept as %s", display.Word(result.Kept))
@@ -90,7 +90,7 @@ func connectionLines(connections []cordon.Connection) (lines []string) {
 	for _, c := range connections {
 		detail := fmt.Sprintf("at %s, %s sent, %d received", c.Address, plural(c.BytesSent, "byte"), c.BytesReceived)
 		if c.Error != "" {
-			detail = "not reached: " + c.Error
+			detail = "failed: " + c.Error
 		}
 		lines = append(lines, display.Line(fmt.Sprintf("%s (%s, %s)", c.Host, plural(c.Count, "time"), detail)))
 	}

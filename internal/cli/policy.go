@@ -41,6 +41,7 @@ func (a *app) resolve(ctx context.Context, flags *policyFlags) (*resolved, error
 	}
 	standing, _ := a.trail().Standing(ctx, r.Workspace) // a run is refused if they cannot be read
 	for _, s := range standing {
+		s.Grant = r.access.StillLifting(s.Grant, s.Lifts)
 		if wider, err := r.access.With(s.Grant); err == nil {
 			r.access = wider
 			for i, list := range [][]string{s.Grant.Read, s.Grant.Write, s.Grant.Hosts, s.Grant.Sockets} {

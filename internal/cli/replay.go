@@ -57,8 +57,7 @@ allow. With --policy the command runs under that policy in place of the recorded
 }
 
 func (a *app) replay(cmd *cobra.Command, f *replayFlags, what string) (*runner.Comparison, error) {
-	s := newSession(true)
-	p := runner.Replay{Instead: f.file != "", Env: f.env, Signals: s.streams.Signals}
+	p := runner.Replay{Instead: f.file != "", Env: f.env}
 	open := func(path string) (*os.File, error) {
 		file, err := os.Open(path)
 		if err != nil {
@@ -75,7 +74,12 @@ func (a *app) replay(cmd *cobra.Command, f *replayFlags, what string) (*runner.C
 			return nil, err
 		}
 		defer file.Close()
-		p.File = file
+		// Here, where a signal still ends a read that hangs.
+		data, err := io.ReadAll(io.LimitReader(file, 33<<20))
+		if err != nil {
+			return nil, usage(cmd, "%v", err)
+		}
+		p.File = bytes.NewReader(data)
 	case f.workspace != "":
 		return nil, usage(cmd, "a recorded run is replayed in its own workspace; export it to replay it in another")
 	case !p.Instead && slices.ContainsFunc(f.keyed, func(flag *keyFlag) bool { return len(flag.Values) > 0 }):
@@ -95,7 +99,8 @@ func (a *app) replay(cmd *cobra.Command, f *replayFlags, what string) (*runner.C
 	if err != nil {
 		return nil, err
 	}
-	p.Policy = c.Policy
+	s := newSession(true)
+	p.Policy, p.Signals = c.Policy, s.streams.Signals
 	return a.runner(c, s).Replay(cmd.Context(), p)
 }
 

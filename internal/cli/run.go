@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"os"
+	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -10,6 +11,7 @@ import (
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/display"
 	"github.com/cordon-run/cordon/internal/paths"
+	"github.com/cordon-run/cordon/runner"
 )
 
 type runFlags struct {
@@ -88,7 +90,7 @@ func (a *app) run(cmd *cobra.Command, f *runFlags, args []string, s *session) (*
 	}
 	var result *cordon.Result
 	if r := a.runner(c, s); f.scratch {
-		result, err = r.RunScratch(ctx, command, c.Policy, f.keep)
+		result, err = r.RunScratch(ctx, command, c.Policy, runner.Scratch{Keep: f.keep})
 	} else {
 		result, err = r.Run(ctx, command, c.Policy)
 	}
@@ -108,6 +110,9 @@ func (a *app) withSession(resultPath, workspace string, run func(*session) (*cor
 	result, err := run(s)
 	if result == nil {
 		return errors.Join(err, file.write(errorDocument{asRefusal(err)}))
+	}
+	if result.Truncated {
+		debug.FreeOSMemory() // the copies that recording made, before JSON makes its own
 	}
 	if a.json {
 		err = errors.Join(err, writeJSON(os.Stdout, result))

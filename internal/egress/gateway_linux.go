@@ -8,7 +8,6 @@ import (
 	"os"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -18,22 +17,15 @@ import (
 	"github.com/cordon-run/cordon/internal/sandboxnet"
 )
 
-// maxOpen is how many connections a run can have at once. Each costs this
-// process up to six descriptors.
-const maxOpen = 1024
-
 // A Gateway serves one sandbox.
 type Gateway struct {
 	names      names
 	dialer     *dialer
 	ledger     ledger
 	nameServer net.PacketConn
-	listener   *net.TCPListener
-
-	// joining pairs each connect with its accept.
-	joining  sync.Mutex
-	open     atomic.Int32
-	relaying sync.WaitGroup
+	door       door
+	links      links
+	relaying   sync.WaitGroup
 
 	running, patient context.Context
 	stop, giveUp     context.CancelFunc
@@ -52,7 +44,8 @@ func Open(sockets sandboxnet.Sockets, pins hosts.Pins, upstream Upstream) (*Gate
 	if err != nil {
 		return nil, errors.Join(err, nameServer.Close())
 	}
-	g := &Gateway{dialer: newDialer(pins, upstream), nameServer: nameServer, listener: listener.(*net.TCPListener)}
+	g := &Gateway{dialer: newDialer(pins, upstream), nameServer: nameServer}
+	g.door = door{listener: listener.(*net.TCPListener), expected: map[hosts.Target]*arrival{}, closed: make(chan struct{})}
 	g.running, g.stop = context.WithCancel(context.Background())
 	g.patient, g.giveUp = context.WithCancel(context.Background())
 	self, _ := os.Hostname()
@@ -60,6 +53,7 @@ func Open(sockets sandboxnet.Sockets, pins hosts.Pins, upstream Upstream) (*Gate
 		g.names.self = strings.ToLower(self)
 	}
 	go g.names.serve(nameServer)
+	go g.door.serve()
 	return g, nil
 }
 
@@ -67,38 +61,54 @@ func Open(sockets sandboxnet.Sockets, pins hosts.Pins, upstream Upstream) (*Gate
 // the sandbox's own.
 func (g *Gateway) Target(peer netip.AddrPort) (hosts.Target, bool) { return g.names.target(peer) }
 
+// patience is how long a thread waits in a connect that is not meant to block.
+// One that is put off goes on only when it is next retried, a second later.
+const patience = 500 * time.Millisecond
+
 // Connect dials the target behind peer and joins the command's socket to it. It
-// returns what connect(2) should: nil, an errno, or else a [*NearbyError].
-func (g *Gateway) Connect(allowed hosts.List, socket int, peer netip.AddrPort) error {
-	defer g.open.Add(-1)
+// returns what connect(2) should: nil, an errno, or else a [*NearbyError]. If
+// it has called inProgress, the command learns the outcome from its socket.
+func (g *Gateway) Connect(allowed hosts.List, socket int, peer netip.AddrPort, inProgress func()) error {
 	to, _ := g.Target(peer)
 	entry := cordon.Connection{Host: to.String()}
+	var knocked *arrival
 	var outside net.Conn
-	err := error(unix.ENOBUFS)
-	if g.open.Add(1) <= maxOpen {
-		outside, entry.Address, err = g.dialer.open(g.running, allowed, to)
-	}
-	if nearby, ok := errors.AsType[*NearbyError](err); ok {
-		return nearby
+	l, err := g.links.add()
+	if err == nil {
+		dialled := make(chan struct{})
+		go func() {
+			defer close(dialled)
+			outside, entry.Address, err = g.dialer.open(g.running, allowed, to)
+		}()
+		select {
+		case <-dialled:
+		case <-time.After(patience):
+			if knocked = g.door.putOff(g.running, socket, peer); knocked != nil {
+				inProgress()
+			}
+			<-dialled
+		}
 	}
 	if err != nil {
+		g.links.remove(l)
+		knocked.turnAway(socket)
+		if nearby, ok := errors.AsType[*NearbyError](err); ok {
+			return nearby
+		}
 		entry.Error = reason(err)
 		g.ledger.add(entry)
 		return errnoFor(err)
 	}
-	if raw, err := outside.(*net.TCPConn).SyscallConn(); err == nil && outside.RemoteAddr().(*net.TCPAddr).IP.IsLoopback() {
-		_ = raw.Control(func(fd uintptr) { sandboxnet.Unpace(int(fd)) })
-	}
 	carried := g.ledger.add(entry)
-	inside, outcome := g.join(socket, peer)
-	if inside == nil {
-		_ = outside.Close()
-		return outcome
-	}
-	g.open.Add(1)
+	knocked, outcome := g.door.letIn(g.running, socket, peer, knocked)
 	g.relaying.Go(func() {
-		defer g.open.Add(-1)
-		carried(relay(g.running, g.patient, inside, outside.(*net.TCPConn)))
+		defer g.links.remove(l)
+		if inside := knocked.await(); inside != nil {
+			g.links.join(l, inside, outside.(*net.TCPConn))
+			sent, received := relay(g.running, g.patient, inside, outside.(*net.TCPConn))
+			carried(sent, received, g.patient.Err() != nil)
+		}
+		_ = outside.Close()
 	})
 	return outcome
 }
@@ -123,60 +133,36 @@ func errnoFor(err error) unix.Errno {
 	return unix.EHOSTUNREACH
 }
 
-// join connects the command's socket to the relay and returns the other end,
-// with the outcome of that connect.
-func (g *Gateway) join(socket int, peer netip.AddrPort) (*net.TCPConn, error) {
-	g.joining.Lock()
-	defer g.joining.Unlock()
-	// The command can fill the relay's queue, and so make a connect wait.
-	defer abortOn(g.running, socket)()
-	sandboxnet.Unpace(socket)
-	outcome := unix.Connect(socket, sandboxnet.RelayFor(socket, peer.Addr()))
-	for errors.Is(outcome, unix.EINTR) {
-		outcome = unix.Connect(socket, sandboxnet.RelayFor(socket, peer.Addr()))
-	}
-	if outcome != nil && !errors.Is(outcome, unix.EINPROGRESS) {
-		return nil, outcome
-	}
-	own := sandboxnet.LocalAddress(socket)
-	_ = g.listener.SetDeadline(time.Now().Add(2 * time.Second))
-	for {
-		conn, err := g.listener.AcceptTCP()
-		if err != nil {
-			return nil, unix.ECONNABORTED
-		}
-		if from := conn.RemoteAddr().(*net.TCPAddr).AddrPort(); hosts.At(from) == hosts.At(own) {
-			return conn, outcome
-		}
-		_ = conn.Close() // the command dialled the relay by itself
-	}
-}
-
-// abortOn shuts a socket down if ctx ends before the returned function is called.
-func abortOn(ctx context.Context, socket int) (stop func()) {
-	aborted := make(chan struct{})
-	keep := context.AfterFunc(ctx, func() {
-		_ = unix.Shutdown(socket, unix.SHUT_RDWR)
-		close(aborted)
-	})
-	return func() {
-		if !keep() {
-			<-aborted // or the number could be another file's by then
-		}
-	}
-}
-
 // Stop ends the dials that are under way, once the command is gone.
 func (g *Gateway) Stop() {
 	g.stop()
-	_, _ = g.nameServer.Close(), g.listener.Close()
+	_ = g.nameServer.Close()
+	g.door.close()
 }
 
-// Finish gives what the command sent last some time to go out, and lists the
-// connections in a result. No Connect may be under way.
-func (g *Gateway) Finish(grace time.Duration, result *cordon.Result) {
-	defer g.giveUp()
-	defer time.AfterFunc(grace, g.giveUp).Stop()
+// longestFlush bounds how long a slow host can keep a run from ending.
+const longestFlush = time.Minute
+
+// Finish lets what the command sent last go out, for as long as the hosts take some
+// of it within each grace, and lists the connections in a result. No Connect may be under way.
+func (g *Gateway) Finish(ctx context.Context, grace time.Duration, result *cordon.Result) {
+	ctx, cancel := context.WithTimeout(ctx, longestFlush)
+	defer cancel()
+	go func() {
+		defer g.giveUp()
+		for before := g.links.delivered(); ; {
+			select {
+			case <-g.patient.Done():
+			case <-time.After(grace):
+			}
+			now := g.links.delivered()
+			if now == before || ctx.Err() != nil {
+				return
+			}
+			before = now
+		}
+	}()
 	g.relaying.Wait()
+	g.giveUp()
 	result.Connections, result.ConnectionsOmitted = g.ledger.list, g.ledger.omitted
 }

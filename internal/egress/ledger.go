@@ -18,13 +18,13 @@ type ledger struct {
 }
 
 // add counts one connection, and returns the way to count its bytes.
-func (l *ledger) add(key cordon.Connection) (carried func(sent, received int64)) {
+func (l *ledger) add(key cordon.Connection) (carried func(sent, received int64, cut bool)) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	i, ok := l.index[key]
 	if !ok && len(l.list) >= maxListed {
 		l.omitted++
-		return func(int64, int64) {}
+		return func(int64, int64, bool) {}
 	}
 	if !ok {
 		if l.index == nil {
@@ -34,10 +34,13 @@ func (l *ledger) add(key cordon.Connection) (carried func(sent, received int64))
 		l.list, l.index[key] = append(l.list, key), i
 	}
 	l.list[i].Count++
-	return func(sent, received int64) {
+	return func(sent, received int64, cut bool) {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		l.list[i].BytesSent += sent
 		l.list[i].BytesReceived += received
+		if cut {
+			l.list[i].Error = "the command ended, and the host did not take all that it had sent"
+		}
 	}
 }

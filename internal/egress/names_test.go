@@ -77,9 +77,9 @@ func TestStandInsRunOutInsideTheirRange(t *testing.T) {
 func TestAFullLedgerStillCountsWhatItLists(t *testing.T) {
 	var l ledger
 	for i := range maxListed + 2 {
-		l.add(cordon.Connection{Host: strconv.Itoa(i)})(1, 2)
+		l.add(cordon.Connection{Host: strconv.Itoa(i)})(1, 2, false)
 	}
-	l.add(cordon.Connection{Host: "0"})(10, 20)
+	l.add(cordon.Connection{Host: "0"})(10, 20, false)
 	if want := (cordon.Connection{Host: "0", Count: 2, BytesSent: 11, BytesReceived: 22}); len(l.list) != maxListed || l.omitted != 2 || l.list[0] != want {
 		t.Errorf("%d listed, %d omitted, first %+v", len(l.list), l.omitted, l.list[0])
 	}

@@ -48,8 +48,9 @@ func parsePattern(text string) (p Pattern, err error) {
 		return p, nil
 	}
 	host, p.below = strings.CutPrefix(host, "*.")
-	if p.name, err = Name(host); p.name == "localhost" && !p.below {
-		p.name, p.prefix = "", netip.PrefixFrom(loopback4, 32)
+	// Programs take every name below it for the loopback without asking, as RFC 6761 lets them.
+	if p.name, err = Name(host); strings.HasSuffix("."+p.name, ".localhost") {
+		p.name, p.below, p.prefix = "", false, netip.PrefixFrom(loopback4, 32)
 	}
 	return p, err
 }

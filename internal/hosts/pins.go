@@ -23,6 +23,9 @@ func ParsePins(texts ...string) (Pins, error) {
 	var pins Pins
 	for _, text := range texts {
 		name, address, _ := strings.Cut(text, "=")
+		if strings.HasSuffix(name, ".localhost") && (address == "127.0.0.1" || address == "::1") {
+			continue // it is so anyway
+		}
 		names, err := parsePattern(name)
 		if err != nil || names.name == "" || names.port != 0 {
 			return nil, fmt.Errorf("%.300q does not start with a host name other than localhost", text)

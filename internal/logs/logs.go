@@ -68,11 +68,11 @@ func isLog(path string) bool {
 	return strings.HasSuffix(strings.TrimRight(path, ".0123456789"), ".log") || folder == "log" || folder == "logs"
 }
 
-// List returns the log files in a folder, those nearest to the top first.
-func List(dir string) (found []cordon.Log) {
+// List returns the log files in a folder, those nearest to the top first, and counts the rest.
+func List(dir string) (found []cordon.Log, omitted int) {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
-		return nil
+		return nil, 0
 	}
 	defer root.Close()
 	for folders, searched := []string{"."}, 0; len(folders) > 0 && searched < maxSearched; folders = folders[1:] {
@@ -82,12 +82,15 @@ func List(dir string) (found []cordon.Log) {
 			if searched++; entry.IsDir() && entry.Name() != ".git" && entry.Name() != "node_modules" {
 				folders = append(folders, path)
 			}
-			if entry.Type().IsRegular() && isLog(path) && len(found) < maxListed {
-				if log, err := Tail(dir, path, listedBytes); err == nil {
-					found = append(found, log)
-				}
+			if !entry.Type().IsRegular() || !isLog(path) {
+				continue
+			}
+			if len(found) == maxListed {
+				omitted++
+			} else if log, err := Tail(dir, path, listedBytes); err == nil {
+				found = append(found, log)
 			}
 		}
 	}
-	return found
+	return found, omitted
 }

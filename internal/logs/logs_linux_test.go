@@ -35,7 +35,8 @@ func TestOnlyRegularLogsAreListedTopFirst(t *testing.T) {
 	home.Sh(`mkdir -p a/Logs .git node_modules; touch z.log.1 a/b.LOG a/Logs/out catalog .git/x.log node_modules/x.log $OUT/x.log
 		ln -s $OUT/x.log link.log; ln -s $OUT logs; mkfifo pipe.log`)
 	var got []string
-	for _, log := range List(home.Workspace) {
+	listed, _ := List(home.Workspace)
+	for _, log := range listed {
 		got = append(got, log.Path)
 	}
 	if strings.Join(got, " ") != "z.log.1 a/b.LOG a/Logs/out" {
@@ -53,7 +54,7 @@ func TestTheListIsBounded(t *testing.T) {
 	for i := range maxListed + 1 {
 		home.Write(fmt.Sprintf("$WS/%d.log", i), strings.Repeat("x", listedBytes+1))
 	}
-	if got := List(home.Workspace); len(got) != maxListed || len(got[0].Tail) != listedBytes {
+	if got, omitted := List(home.Workspace); omitted == 0 || len(got) != maxListed || len(got[0].Tail) != listedBytes {
 		t.Errorf("got %d logs: %.80v", len(got), got)
 	}
 }

@@ -49,11 +49,11 @@ func (d *denials) merge(position int, denial cordon.Denial, needs []access.Need)
 		if d.byKey == nil {
 			d.byKey = map[denialKey]*noted{}
 		}
-		denial.Evidence = cordon.EvidenceObserved
 		entry = &noted{Denial: denial}
+		entry.Evidence, entry.Count = cordon.EvidenceObserved, 0
 		d.byKey[key], d.list = entry, slices.Insert(d.list, position, entry)
 	}
-	entry.Count++
+	entry.Count += max(denial.Count, 1)
 	for _, need := range needs {
 		if len(entry.needs) < 8 && !slices.Contains(entry.needs, need) {
 			entry.needs = append(entry.needs, need)

@@ -1,6 +1,7 @@
 package observer
 
 import (
+	"context"
 	"slices"
 	"time"
 
@@ -27,7 +28,7 @@ type holding struct {
 // hold reports whether a denied call waits for a person.
 func (o *Observer) hold(r *request, denial cordon.Denial, needs []access.Need) bool {
 	h := &o.holding
-	if o.Ask == nil {
+	if o.Ask == nil || !o.Listener.Waiting(r.ID) {
 		return false
 	}
 	wanted := o.Rules.Propose(needs)
@@ -61,23 +62,47 @@ func met(wanted, within, named cordon.Grant) bool {
 func (o *Observer) ask() {
 	list, _, needs := o.holding.burst.report()
 	wide, exact := o.Rules.ProposeAhead(needs), o.Rules.Propose(needs)
-	if wide == nil || exact == nil || !slices.ContainsFunc(o.holding.calls, func(call seccomp.Call) bool { return o.Listener.Waiting(call.ID) }) {
+	if wide == nil || exact == nil || !o.anyWaits() {
 		o.release()
 		return
 	}
+	wanted, withdraw := context.WithCancel(context.Background())
+	o.working.Go(func() { o.watchCallers(wanted, withdraw) })
 	o.working.Go(func() {
-		granted := o.Ask(cordon.Question{Denials: list, Grant: *wide, Exact: *exact})
+		defer withdraw()
+		granted := o.Ask(wanted, cordon.Question{Denials: list, Grant: *wide, Exact: *exact})
+		withdrawn := wanted.Err() != nil
 		o.inbox.post(func() {
 			h := &o.holding
-			if granted.Empty() {
-				h.refused = h.refused.Plus(*wide).Plus(*exact)
-			} else {
+			if !granted.Empty() {
 				h.granted = h.granted.Plus(granted).Plus(*exact)
 				o.widen(granted)
+			} else if !withdrawn {
+				h.refused = h.refused.Plus(*wide).Plus(*exact)
 			}
 			o.release()
 		})
 	})
+}
+
+func (o *Observer) anyWaits() bool {
+	return slices.ContainsFunc(o.holding.calls, func(call seccomp.Call) bool { return o.Listener.Waiting(call.ID) })
+}
+
+// watchCallers withdraws a question whose callers were all killed. The kernel sends no word of that.
+func (o *Observer) watchCallers(wanted context.Context, withdraw func()) {
+	for ticks := time.Tick(4 * gather); ; {
+		select {
+		case <-wanted.Done():
+			return
+		case <-ticks:
+			o.inbox.post(func() {
+				if !o.anyWaits() {
+					withdraw()
+				}
+			})
+		}
+	}
 }
 
 // widen leaves the rules as they are if the sandbox cannot follow. The calls are

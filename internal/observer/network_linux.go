@@ -55,8 +55,10 @@ func (o *Observer) reachHost(r *request, peer netip.AddrPort) answer {
 		return o.carry(r, socket, peer, to)
 	case loopback && !listensOnHost(uint8(protocol), peer):
 		return proceed
-	case carried:
-		o.deny(r, cordon.OpConnect, to.String(), access.RuleNetwork, access.Need{Op: cordon.OpConnect, Path: to.String()})
+	case allowed && stream:
+		return answer(unix.EOPNOTSUPP) // TCP Fast Open, from which programs fall back to connect
+	case stream:
+		o.deny(r, cordon.OpConnect, to.String(), access.RuleNetwork, needHost(to))
 	case r.action == actConnect && to.Name != "":
 		// Resolvers do this to sort their answers, and send nothing.
 	case allowed:
@@ -68,6 +70,14 @@ func (o *Observer) reachHost(r *request, peer netip.AddrPort) answer {
 		return answer(unix.ECONNREFUSED)
 	}
 	return unreachable
+}
+
+// needHost asks once for the two addresses of localhost.
+func needHost(to hosts.Target) access.Need {
+	if to.Addr == netip.IPv6Loopback() {
+		to.Addr = netip.AddrFrom4([4]byte{127, 0, 0, 1})
+	}
+	return access.Need{Op: cordon.OpConnect, Path: to.String()}
 }
 
 // carry leaves the call waiting while the gateway dials, so that it ends as the
@@ -82,7 +92,7 @@ func (o *Observer) carry(r *request, borrowed int, peer netip.AddrPort, to hosts
 	}
 	call, allowed := r.Call, o.Rules.Hosts
 	o.working.Go(func() {
-		err := o.Gateway.Connect(allowed, socket, peer)
+		err := o.Gateway.Connect(allowed, socket, peer, func() { o.reply(call.ID, answer(unix.EINPROGRESS)) })
 		_ = unix.Close(socket)
 		nearby, refused := errors.AsType[*egress.NearbyError](err)
 		if !refused {
@@ -94,7 +104,7 @@ func (o *Observer) carry(r *request, borrowed int, peer netip.AddrPort, to hosts
 				if o.Rules.Hosts.Lists(nearby.Address) {
 					return o.judge(r) // granted in the meantime
 				}
-				o.deny(r, cordon.OpConnect, to.String(), access.RuleNearby, access.Need{Op: cordon.OpConnect, Path: nearby.Address.String()})
+				o.deny(r, cordon.OpConnect, to.String(), access.RuleNearby, needHost(nearby.Address))
 				return unreachable
 			})
 		})

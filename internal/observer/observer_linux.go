@@ -1,6 +1,7 @@
 package observer
 
 import (
+	"context"
 	"errors"
 	"os"
 	"runtime"
@@ -41,7 +42,7 @@ type Config struct {
 	Gateway  *egress.Gateway
 	// Ask, if not nil, makes blocked calls wait for what it returns. Widen then
 	// adds that to the sandbox, and returns the new rules.
-	Ask   func(cordon.Question) cordon.Grant
+	Ask   func(context.Context, cordon.Question) cordon.Grant
 	Widen func(cordon.Grant) (*access.Rules, error)
 }
 

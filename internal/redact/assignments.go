@@ -1,15 +1,16 @@
 package redact
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/cordon-run/cordon/internal/environ"
 )
 
-// secretName leaves out names that only sound secret, and Go's test verdict.
+// secretName leaves out names that only sound secret, Go's test verdict and Python's sort key.
 func secretName(name string) bool {
 	lower := strings.ToLower(strings.TrimLeft(name, "-"))
-	return name != "PASS" && !strings.HasPrefix(lower, "no-") && !strings.HasPrefix(lower, "sort") &&
+	return name != "PASS" && name != "key" && !strings.HasPrefix(lower, "no-") && !strings.HasPrefix(lower, "sort") &&
 		!strings.HasSuffix(lower, "-file") && !strings.HasSuffix(lower, "-stdin") && environ.SecretName(name)
 }
 
@@ -22,6 +23,13 @@ func secretOption(args []string, i int) bool {
 		return login && strings.Trim(user, "0123456789") != ""
 	}
 	return strings.HasPrefix(args[i-1], "--") && secretName(args[i-1])
+}
+
+// ReadsSecret reports whether a command has an option such as --password-stdin.
+func ReadsSecret(args []string) bool {
+	return slices.ContainsFunc(strings.Fields(strings.Join(args, " ")), func(word string) bool {
+		return strings.HasPrefix(word, "--") && (strings.Contains(word, "stdin") || strings.HasPrefix(word, "--with-")) && environ.SecretName(word)
+	})
 }
 
 type span struct{ start, end int }

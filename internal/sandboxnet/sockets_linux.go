@@ -48,7 +48,18 @@ func listen() (int, error) {
 		}
 	}
 	Unpace(socket)
-	return socket, errors.Join(unix.Bind(socket, address), unix.Listen(socket, unix.SOMAXCONN))
+	_ = unix.SetsockoptInt(socket, unix.IPPROTO_IPV6, unix.IPV6_MINHOPCOUNT, 2) // there may be no IPv6
+	return socket, errors.Join(unix.SetsockoptInt(socket, unix.IPPROTO_IP, unix.IP_MINTTL, 2), unix.Bind(socket, address), unix.Listen(socket, unix.SOMAXCONN))
+}
+
+// Mute gives a socket's packets so few hops that the relay drops them unanswered.
+func Mute(socket int, muted bool) {
+	hops := -1 // the default
+	if muted {
+		hops = 1
+	}
+	_ = unix.SetsockoptInt(socket, unix.IPPROTO_IP, unix.IP_TTL, hops)
+	_ = unix.SetsockoptInt(socket, unix.IPPROTO_IPV6, unix.IPV6_UNICAST_HOPS, hops) // fails for an IPv4 socket
 }
 
 // Unpace is for a socket whose peer is on the loopback, where the pacing of a

@@ -2,6 +2,7 @@ package streams
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"reflect"
@@ -157,7 +158,9 @@ func (s *Streams) Finish(result *cordon.Result) {
 	var cutOut, cutErr bool
 	result.Stdout, cutOut = s.stdout.Text()
 	result.Stderr, cutErr = s.stderr.Text()
-	result.Truncated = cutOut || cutErr
+	if result.Truncated = cutOut || cutErr; result.Truncated {
+		result.Checksum = fmt.Sprintf("%08x%08x", s.stdout.Sum(), s.stderr.Sum())
+	}
 }
 
 // Close releases every descriptor.

@@ -19,9 +19,11 @@ type Standing struct {
 	ID        string       `json:"id"`
 	Workspace string       `json:"workspace"`
 	Grant     cordon.Grant `json:"grant"`
-	By        string       `json:"by"`
-	Time      time.Time    `json:"time"`
-	Expires   time.Time    `json:"expires"`
+	// Lifts is as the request showed it.
+	Lifts   map[string]string `json:"lifts"`
+	By      string            `json:"by"`
+	Time    time.Time         `json:"time"`
+	Expires time.Time         `json:"expires"`
 }
 
 // A standingEvent pins a grant's row, or with no digest revokes it. The approval
