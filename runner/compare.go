@@ -81,12 +81,13 @@ func compare(c *record, j *job, result *cordon.Result) *Comparison {
 	if exceeds(j.standing, c.Granted) {
 		note("a standing grant widened the replay, and the recorded run did not have it")
 	}
-	if was.StdoutDigest == "" {
+	switch {
+	case was.StdoutDigest == "":
 		comparison.Uncompared = []string{"stdout", "stderr"}
 		note("output was not compared, as the recorded run could read a hidden place")
-	} else if result.Truncated && !whole {
+	case result.Truncated && !whole:
 		note("only the start and the end of the output were compared; --max-output on the run sets how much")
-	} else if strings.Contains(now.Stdout+now.Stderr, "[redacted]") {
+	case strings.Contains(now.Stdout+now.Stderr, "[redacted]"):
 		note("what looks like a secret in the output was not compared")
 	}
 	if slices.Contains(unseen, "denials") {
