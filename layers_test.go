@@ -15,7 +15,9 @@ var layers = [][]string{
 	{"/store"},
 	{"/backend", "/backendtest"},
 	{"/runner"},
-	{"/internal/config", "/internal/cli", "/cmd", "/examples", "/bench"},
+	{"/internal/config"},
+	{"/skill"},
+	{"/internal/cli", "/cmd", "/examples", "/bench"},
 }
 
 func layerOf(pkg string) int {

@@ -78,6 +78,17 @@ type Files struct {
 
 	// Seal lists hidden places that no other rule and no approval can open.
 	Seal []string `json:"seal"`
+
+	// Copies lists folders that stand in for others. No other rule applies inside one.
+	Copies []Copy `json:"copies,omitempty"`
+}
+
+// A Copy shows the host's folder Source at Path, and lets the command change it.
+// What the host has at Path is neither seen nor changed. Both are absolute, with
+// no links. Path is a folder that the command could read, or lies below /dev/shm.
+type Copy struct {
+	Path   string `json:"path"`
+	Source string `json:"source"`
 }
 
 // Network is the part of a policy that covers connections. A command always

@@ -5,12 +5,13 @@ type Gate string
 
 // The gates of a command, in the order in which they are checked.
 const (
-	GateEnabled   Gate = "enabled"
-	GateGrant     Gate = "grant"
-	GateArguments Gate = "arguments"
-	GatePolicy    Gate = "policy"
-	GateApproval  Gate = "approval"
-	GateAudit     Gate = "audit"
+	GateEnabled     Gate = "enabled"
+	GateGrant       Gate = "grant"
+	GateInterpreter Gate = "interpreter"
+	GateArguments   Gate = "arguments"
+	GatePolicy      Gate = "policy"
+	GateApproval    Gate = "approval"
+	GateAudit       Gate = "audit"
 )
 
 // A Refusal is the error for a run that a gate stopped. The command did not start.

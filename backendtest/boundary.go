@@ -1,6 +1,7 @@
 package backendtest
 
 import (
+	"errors"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -55,6 +56,20 @@ var boundaryTests = []test{
 		r.expect(result.ExitCode != 0 && hits.Load() == 0, result, "no request")
 		r.policy.Network.Sockets = []string{r.Out + "/s"}
 		r.works(script)
+	}},
+	{"a copy stands in for a folder, whatever else is said of it", func(r *rig) {
+		r.Write("$HOME/copy/old.txt", "copied\n")
+		r.policy.Files.Write, r.policy.Files.Protect = []string{r.Out}, []string{r.Out + "/old.txt"}
+		r.policy.Files.Copies = []cordon.Copy{{Path: r.Out, Source: r.Dir + "/copy"}, {Path: "/dev/shm/a/b", Source: r.Dir + "/copy"}}
+		result := r.works("grep copied $OUT/old.txt && echo x >$OUT/old.txt && mkdir $OUT/new && test -d /dev/shm/a/b/new")
+		r.expect(len(result.Changed) == 0, result, "no change to the host's files")
+		r.Sh("grep old $OUT/old.txt; test ! -e $OUT/new; grep x ~/copy/old.txt")
+		for _, unsound := range []cordon.Copy{{Path: r.Out, Source: r.Dir + "/none"}, {Path: r.Dir + "/.ssh", Source: r.Out}, {Path: r.Workspace, Source: r.Out}} {
+			r.policy.Files.Copies = []cordon.Copy{unsound}
+			if _, err := r.try(r.Context(), r.shell("true")); !errors.As(err, new(*cordon.Refusal)) {
+				r.Errorf("%v: want a refusal, got %v", unsound, err)
+			}
+		}
 	}},
 	{"a hidden file never reads as empty", func(r *rig) {
 		r.Write("$HOME/.netrc", fixture.FakeKey)

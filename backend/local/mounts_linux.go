@@ -49,6 +49,8 @@ func (r *run) stepFor(node access.Node) (step mounts.Step, needed bool) {
 		return step, node.Outer.ShowsHost()
 	case node.Store == access.Host:
 		return step, step.Placeholder || node.Write != node.Outer.Write || node.Outer.Store != access.Host
+	case r.rules.Copies[node.Path] != "":
+		step.Source = r.rules.Copies[node.Path]
 	case node.Store == access.Cache:
 		overlay, err := r.folders.Overlay(node.Path)
 		if err != nil && !slices.Contains(r.missing, missingCaches) {

@@ -160,7 +160,11 @@ func (c *compiler) listed(policy cordon.Policy) {
 	for _, path := range policy.Files.Seal {
 		c.restrict(c.expand(path), markSeal)
 	}
-	r.noise = policy.Ignore
+	r.noise, r.Copies = policy.Ignore, map[string]string{}
+	for _, standIn := range policy.Files.Copies {
+		c.marks[standIn.Path] |= markCopy
+		r.Copies[standIn.Path] = standIn.Source
+	}
 }
 
 func (c *compiler) grant(grant cordon.Grant) {
@@ -261,6 +265,11 @@ func (c *compiler) check() error {
 	}
 	if r.Nodes[0].Write {
 		return refuse("name the folders that the command needs", "the root folder cannot be made writable")
+	}
+	for path, source := range r.Copies {
+		if !r.At(path).copied || r.Root(path) != path || paths.Within(r.Workspace, path) || !paths.IsDir(source) {
+			return refuse("a copy is of a folder, and stands in for one that is readable and does not hold the workspace", "%s cannot stand in for %s", source, path)
+		}
 	}
 	for _, link := range c.followed {
 		if c.planted(link) {

@@ -23,6 +23,7 @@ const (
 	markHide
 	markRead
 	markWrite
+	markCopy
 	markLock    // protected, whatever else is said
 	markSeal    // hidden, whatever else is said
 	markScratch // a workspace in the state folder, and the one way into it
@@ -35,6 +36,10 @@ func (m mark) apply(v Verdict, path string) Verdict {
 		v = Verdict{Rule: RuleHidden}
 	}
 	switch {
+	case m&markCopy != 0 && m&(markHide|markSeal) == 0 && v.Read:
+		return Verdict{Read: true, Write: true, Store: Cache, hiddenBy: v.hiddenBy, copied: true, final: true}
+	case v.copied:
+		return v
 	case v.final && m&markSeal != 0:
 		return Verdict{Rule: RuleSealed, final: true}
 	case v.final && m&markHide != 0 && v.Read:

@@ -48,6 +48,7 @@ type Verdict struct {
 	hiddenBy    string // the hidden place around the path, even if a rule has opened it
 	protectedBy string // keeps a protected name inside another a node of its own
 	final       bool   // no rule further down widens it
+	copied      bool   // in a [cordon.Copy]
 }
 
 // WritesHost reports whether a change at the path reaches the host's files.
@@ -96,6 +97,8 @@ type Rules struct {
 	Hosts   hosts.List
 	Pins    hosts.Pins
 	Caches  []toolcache.Cache
+	// Copies has the source of each [cordon.Copy], by its path.
+	Copies map[string]string
 
 	homes       []string
 	byPath      map[string]*Node

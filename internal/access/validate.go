@@ -42,6 +42,13 @@ func Validate(p cordon.Policy) error {
 			return refuse(PathHint, "%q %v", pattern, err)
 		}
 	}
+	for _, standIn := range p.Files.Copies {
+		for _, path := range []string{standIn.Path, standIn.Source} {
+			if !filepath.IsAbs(path) || filepath.Clean(path) != path || CheckPath(path) != nil {
+				return refuse("write a clean, absolute path", "%.200q cannot be the path of a copy", path)
+			}
+		}
+	}
 	_, allowedErr := hosts.ParseAllowed(p.Network.Hosts...)
 	_, ceilingErr := hosts.Parse(p.Ceiling.Hosts...)
 	if err := cmp.Or(allowedErr, ceilingErr); err != nil {

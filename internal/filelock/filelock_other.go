@@ -10,6 +10,9 @@ import (
 // Try never gets a lock on this system, so nothing runs unrecorded.
 func Try(*os.File) bool { return false }
 
+// Wait fails on this system.
+func Wait(*os.File) error { return errors.ErrUnsupported }
+
 // Share fails on this system.
 func Share(*os.File) error { return errors.ErrUnsupported }
 

@@ -13,6 +13,9 @@ import (
 // whether it was free.
 func Try(file *os.File) bool { return flock(file, syscall.LOCK_EX|syscall.LOCK_NB) == nil }
 
+// Wait waits for an exclusive lock.
+func Wait(file *os.File) error { return flock(file, syscall.LOCK_EX) }
+
 // Share waits for a shared lock.
 func Share(file *os.File) error { return flock(file, syscall.LOCK_SH) }
 

@@ -1,6 +1,6 @@
 // Package private keeps what lasts between the runs in one workspace and never
-// reaches the host's own folders: its /tmp and its changes to tool caches. It
-// also makes scratch workspaces.
+// reaches the host's own folders: its /tmp, its changes to tool caches and its
+// copies of skills. It also makes scratch workspaces.
 package private
 
 import (

@@ -35,7 +35,7 @@ func NewScratch(state string, keep bool) (*Scratch, error) {
 	if err := os.MkdirAll(top, 0o700); err != nil {
 		return nil, err
 	}
-	removeScratch(state, false, &Cleaned{})
+	Sweep(state)
 	// The lock comes first, so that no other process takes the folder for a left one.
 	dir := filepath.Join(top, strings.ToLower(rand.Text()[:12]))
 	if err := os.Mkdir(dir, 0o700); err != nil {
@@ -71,6 +71,9 @@ func (s *Scratch) Close(keep bool) error {
 	return err
 }
 
+// Sweep removes the scratch folders that a killed Cordon left behind.
+func Sweep(state string) { removeScratch(state, false, &Cleaned{}) }
+
 // removeScratch removes the scratch folders that are not in use.
 func removeScratch(state string, keptToo bool, cleaned *Cleaned) {
 	entries, _ := os.ReadDir(filepath.Join(state, scratchDir))
@@ -96,7 +99,15 @@ func removeTree(dir string) (size int64, err error) {
 		return 0, err
 	}
 	defer root.Close()
-	_ = fs.WalkDir(root.FS(), filepath.Base(dir), func(path string, entry fs.DirEntry, _ error) error {
+	return RemoveIn(root, filepath.Base(dir))
+}
+
+// RemoveIn is [os.Root.RemoveAll] for what a command has left, and returns the bytes that it held.
+func RemoveIn(root *os.Root, name string) (size int64, err error) {
+	if info, err := root.Lstat(name); err == nil && !info.IsDir() {
+		return info.Size(), root.Remove(name)
+	}
+	_ = fs.WalkDir(root.FS(), name, func(path string, entry fs.DirEntry, _ error) error {
 		if entry == nil {
 			return nil // the removal names what is in the way
 		}
@@ -107,5 +118,5 @@ func removeTree(dir string) (size int64, err error) {
 		}
 		return nil
 	})
-	return size, root.RemoveAll(filepath.Base(dir))
+	return size, root.RemoveAll(name)
 }

@@ -22,6 +22,8 @@ const (
 	kindTrust    = "trust"
 	kindGrant    = "grant"
 	kindRevoke   = "revoke"
+	kindPut      = "put"
+	kindRemove   = "remove"
 	kindPrune    = "prune"
 )
 

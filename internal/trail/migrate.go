@@ -21,6 +21,12 @@ CREATE INDEX offers_by_expiry ON offers (expires);
 CREATE TABLE requests (id TEXT PRIMARY KEY, tenant TEXT NOT NULL, expires INTEGER NOT NULL, sealed BLOB NOT NULL, answer TEXT);
 CREATE TABLE grants (id TEXT PRIMARY KEY, tenant TEXT NOT NULL, expires INTEGER NOT NULL, body TEXT NOT NULL);
 CREATE TABLE trusted (tenant TEXT NOT NULL, path TEXT NOT NULL, digest TEXT NOT NULL, PRIMARY KEY (tenant, path)) WITHOUT ROWID;
+`, `
+CREATE TABLE skill_grants (id TEXT PRIMARY KEY, tenant TEXT NOT NULL, skill TEXT NOT NULL, body TEXT NOT NULL);
+CREATE TABLE skills (tenant TEXT NOT NULL, name TEXT NOT NULL, head BLOB NOT NULL, PRIMARY KEY (tenant, name));
+CREATE TABLE skill_files (
+	tenant TEXT NOT NULL, skill TEXT NOT NULL, path BLOB NOT NULL, kind TEXT NOT NULL, sum BLOB, data BLOB,
+	PRIMARY KEY (tenant, skill, path));
 `}
 
 func migrate(ctx context.Context, db *sql.DB, steps []string) error {

@@ -31,6 +31,19 @@ type Request struct {
 	// Scratch is the folder of a scratch run, and Replays the run that this one repeats.
 	Scratch string `json:"scratch,omitempty"`
 	Replays string `json:"replays,omitempty"`
+	// Script is set for a skill's script. Until its command is known, Args has the skill, the script and its arguments.
+	Script *Script `json:"script,omitempty"`
+}
+
+// A Script names a skill's script, and as far as it got, the files and the grant that it ran with.
+type Script struct {
+	Skill  string `json:"skill"`
+	Path   string `json:"path"`
+	Dir    string `json:"dir,omitempty"`
+	Digest string `json:"digest,omitempty"`
+	Grant  string `json:"grant,omitempty"`
+	// Call is as the caller put it: the skill, the script and its arguments.
+	Call []string `json:"call,omitempty"`
 }
 
 type start struct {

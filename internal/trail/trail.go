@@ -1,5 +1,5 @@
 // Package trail keeps the audit trail, the elevations on offer, the waiting requests,
-// the standing grants and the trusted policy files, in an SQLite file that many processes can share.
+// the grants, the stored skills and the trusted policy files, in an SQLite file that many processes can share.
 //
 // It stores what it is given. Package runner takes the secrets out first.
 package trail
@@ -62,6 +62,9 @@ func New(dir string, options Options) *Trail {
 
 // Dir returns the state folder.
 func (t *Trail) Dir() string { return t.dir }
+
+// Tenant returns whose records these are.
+func (t *Trail) Tenant() string { return t.options.Tenant }
 
 // Close closes the database. A later use opens it again.
 func (t *Trail) Close() error {

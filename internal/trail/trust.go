@@ -60,7 +60,7 @@ func (t *Trail) DistrustedSince(ctx context.Context, workspace, run string) (rev
 	return revoked, err
 }
 
-// pins returns the digest of each trusted file and standing grant, for which an event must account.
+// pins returns the digest of each trusted file and each grant, for which an event must account.
 func (t *Trail) pins(ctx context.Context, tx *sql.Tx) (map[string]string, error) {
 	pins := map[string]string{}
 	return pins, errors.Join(each(ctx, tx, func(rows *sql.Rows) error {
@@ -74,5 +74,5 @@ func (t *Trail) pins(ctx context.Context, tx *sql.Tx) (map[string]string, error)
 		err := rows.Scan(&id, &body)
 		pins[standingPin(id)] = digest(body)
 		return err
-	}, "SELECT id, body FROM grants WHERE tenant = ?", t.options.Tenant))
+	}, "SELECT id, body FROM grants WHERE tenant = ?1 UNION ALL SELECT id, body FROM skill_grants WHERE tenant = ?1", t.options.Tenant))
 }

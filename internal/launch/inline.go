@@ -1,0 +1,40 @@
+package launch
+
+import (
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+
+	"github.com/cordon-run/cordon/internal/textfile"
+)
+
+// maxInline bounds a block of inline metadata.
+const maxInline = 16 << 10
+
+// dependencies returns the packages that a Python script declares, as PEP 723 has it.
+func dependencies(script []byte) ([]string, error) {
+	var block, text strings.Builder
+	open := false
+	for line := range strings.Lines(string(textfile.Decode(script))) {
+		line = strings.TrimRight(line, " \t\n")
+		if !open {
+			open = line == "# /// script"
+			continue
+		}
+		if line != "#" && !strings.HasPrefix(line, "# ") || text.Len() > maxInline {
+			break
+		}
+		// The last closing line of the comment counts, as an earlier one may be in a string.
+		if line == "# ///" {
+			block.Reset()
+			block.WriteString(text.String())
+			if toml.Unmarshal([]byte(block.String()), new(struct{})) == nil {
+				break
+			}
+		}
+		text.WriteString(line[min(len(line), 2):] + "\n")
+	}
+	var metadata struct{ Dependencies []string }
+	err := toml.Unmarshal([]byte(block.String()), &metadata)
+	return metadata.Dependencies, err
+}

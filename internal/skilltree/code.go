@@ -1,0 +1,66 @@
+package skilltree
+
+import (
+	"bytes"
+	"path"
+	"slices"
+	"strings"
+)
+
+var (
+	shellSuffixes = []string{".sh", ".bash", ".zsh", ".fish"}
+	// scriptSuffixes are of files that can be started, and loadedSuffixes of others that a program loads as code.
+	scriptSuffixes = append([]string{".py", ".js", ".mjs", ".cjs", ".ts", ".ps1", ".bat", ".cmd", ".rb", ".pl", ".php", ".lua", ".r"}, shellSuffixes...)
+	loadedSuffixes = []string{".pyc", ".pth", ".so", ".node", ".wasm", ".mts", ".cts", ".jsx", ".tsx", ".psm1", ".pm", ".awk", ".jar"}
+)
+
+// Suffix returns a name's suffix in lower case.
+func Suffix(name string) string { return strings.ToLower(path.Ext(name)) }
+
+// namedAsCode goes by the name alone.
+func namedAsCode(name string) bool {
+	return slices.Contains(scriptSuffixes, Suffix(name)) || slices.Contains(loadedSuffixes, Suffix(name))
+}
+
+func isPackageFolder(name string) bool {
+	return slices.Contains([]string{"node_modules", ".venv", "venv"}, name)
+}
+
+// Scripts lists the files that look like scripts, those in scripts/ first.
+func (t *Tree) Scripts() []string {
+	usual, others := []string{}, []string{}
+	for _, e := range t.Entries {
+		file, found := t.File(e.Path)
+		inScripts := strings.HasPrefix(e.Path, "scripts/")
+		bare := Suffix(e.Path) == "" && (inScripts || file.Kind == Program)
+		switch {
+		case !found || !bare && !slices.Contains(scriptSuffixes, Suffix(e.Path)):
+		case path.Base(e.Path) == "__init__.py" || slices.ContainsFunc(strings.Split(e.Path, "/"), isPackageFolder):
+		case inScripts:
+			usual = append(usual, e.Path)
+		default:
+			others = append(others, e.Path)
+		}
+	}
+	return append(usual, others...)
+}
+
+var bom = []byte("\ufeff")
+
+func hasShebang(data []byte) bool { return bytes.HasPrefix(bytes.TrimPrefix(data, bom), []byte("#!")) }
+
+// runnable takes the BOM and the CRs off a shell script that was saved on
+// Windows, since a shell reads them as part of a word.
+func runnable(name string, data []byte) []byte {
+	first, _, _ := bytes.Cut(data, []byte("\n"))
+	namesShell := hasShebang(first) && slices.ContainsFunc(strings.Fields(string(first)), func(word string) bool {
+		return slices.Contains([]string{"sh", "bash", "dash", "zsh", "fish"}, path.Base(word))
+	})
+	if !namesShell && !slices.Contains(shellSuffixes, Suffix(name)) {
+		return data
+	}
+	if data = bytes.TrimPrefix(data, bom); bytes.HasSuffix(first, []byte("\r")) {
+		return bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
+	}
+	return data
+}

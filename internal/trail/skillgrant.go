@@ -1,0 +1,69 @@
+package trail
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"time"
+
+	"github.com/cordon-run/cordon/internal/exact"
+)
+
+// A SkillGrant is a row that an event pins. The runner knows what is in its body.
+type SkillGrant struct {
+	ID, Skill string
+	Body      []byte
+}
+
+// A SkillEvent says what became of a skill's grant, or of a stored skill.
+type SkillEvent struct {
+	standingEvent
+	Skill       string    `json:"skill"`
+	Dir         string    `json:"dir,omitempty"`
+	Script      string    `json:"script,omitempty"`
+	SkillDigest string    `json:"skill_digest,omitempty"`
+	Asks        any       `json:"asks,omitempty"`
+	Expires     time.Time `json:"expires,omitzero"`
+}
+
+// GrantSkill stores a grant in place of those with the ids in replaces.
+func (t *Trail) GrantSkill(ctx context.Context, g SkillGrant, by string, e SkillEvent, replaces []string) error {
+	return t.write(ctx, func(tx *sql.Tx) error {
+		for _, id := range replaces {
+			if _, err := tx.ExecContext(ctx, "DELETE FROM skill_grants WHERE id = ? AND tenant = ?", id, t.options.Tenant); err != nil {
+				return err
+			}
+			if err := t.append(ctx, tx, kindRevoke, "", SkillEvent{standingEvent: standingEvent{ID: id, By: by}, Skill: g.Skill}); err != nil {
+				return err
+			}
+		}
+		return t.saveSkillGrant(ctx, tx, kindGrant, g, by, e)
+	})
+}
+
+// RevokeSkill stores a grant that says that it is revoked, so that a refusal can say so too.
+func (t *Trail) RevokeSkill(ctx context.Context, g SkillGrant, by string, e SkillEvent) error {
+	return t.write(ctx, func(tx *sql.Tx) error { return t.saveSkillGrant(ctx, tx, kindRevoke, g, by, e) })
+}
+
+func (t *Trail) saveSkillGrant(ctx context.Context, tx *sql.Tx, kind string, g SkillGrant, by string, e SkillEvent) error {
+	if _, err := tx.ExecContext(ctx, "INSERT OR REPLACE INTO skill_grants VALUES (?, ?, ?, ?)", g.ID, t.options.Tenant, g.Skill, string(g.Body)); err != nil {
+		return err
+	}
+	e.standingEvent = standingEvent{ID: g.ID, Digest: digest(g.Body), By: by}
+	return t.append(ctx, tx, kind, "", e)
+}
+
+// SkillGrants decodes the grants of one skill, or of all if it is "", oldest first.
+func SkillGrants[T any](ctx context.Context, t *Trail, skill string) (grants []T, err error) {
+	err = t.read(ctx, func(tx *sql.Tx) error {
+		return each(ctx, tx, func(rows *sql.Rows) error {
+			var body []byte
+			var grant T
+			err := errors.Join(rows.Scan(&body), exact.Unmarshal(body, &grant))
+			grants = append(grants, grant)
+			return err
+		}, "SELECT body FROM skill_grants WHERE tenant = ?1 AND (skill = ?2 OR ?2 = '') ORDER BY rowid", t.options.Tenant, skill)
+	})
+	return grants, err
+}
