@@ -47,9 +47,13 @@ type Request struct {
 	Workspace string   `json:"workspace"`
 	// Env has the variables that the caller added. A secret has only its name.
 	Env []string `json:"env,omitempty"`
+	// Skill and Script name what Args starts, for [ToolRunScript]. Input is the JSON that it reads, if it does.
+	Skill  string `json:"skill,omitempty"`
+	Script string `json:"script,omitempty"`
+	Input  string `json:"input,omitempty"`
 	// File is the one that [ToolReadLog] would read, and is empty for the output.
 	File string `json:"file,omitempty"`
-	// Allowed is what the policy and standing grants open already.
+	// Allowed is what the policy, standing grants and the skill's grant open already.
 	Allowed cordon.Grant `json:"allowed,omitzero"`
 
 	Denials []cordon.Denial `json:"denials,omitempty"`

@@ -46,7 +46,10 @@ func (r *Runner) elevateJob(ctx context.Context, j *job, run string, ask bool, r
 		return nil, err
 	}
 	j.id, j.elevates, j.redactor = trail.NewID(), first.ID, redact.New(nil)
-	defer j.dropScratch()
+	defer j.release()
+	if first.Script != nil {
+		j.Script = &scriptTerms{} // to name the tool until the offer is read
+	}
 	result, err := r.elevate(ctx, j, ask, reason)
 	if errors.Is(err, trail.ErrNoOffer) {
 		err = r.noOffer(ctx, first)
@@ -57,14 +60,14 @@ func (r *Runner) elevateJob(ctx context.Context, j *job, run string, ask bool, r
 	// The refusal stands whether or not it can be recorded.
 	if refusal, ok := errors.AsType[*cordon.Refusal](err); ok {
 		_ = r.trail().Answer(context.WithoutCancel(ctx), first.ID, trail.Approval{
-			Kind: string(KindRetry), Tool: string(ToolRunCommand), Grant: redacted(j, j.Granted), Refusal: j.recordedRefusal(refusal),
+			Kind: string(KindRetry), Tool: string(j.tool()), Grant: redacted(j, j.Granted), Refusal: j.recordedRefusal(refusal),
 		})
 	}
 	return result, err
 }
 
 func (r *Runner) elevate(ctx context.Context, j *job, ask bool, reason string) (*cordon.Result, error) {
-	if refusal := r.enabled(ToolRunCommand); refusal != nil {
+	if refusal := r.enabled(j.tool()); refusal != nil {
 		return nil, refusal
 	}
 	offer, err := r.trail().Offer(ctx, j.elevates)
@@ -76,10 +79,13 @@ func (r *Runner) elevate(ctx context.Context, j *job, ask bool, reason string) (
 	}
 	j.redactor = redact.New(j.Args, os.Environ(), j.Env)
 	j.Granted, j.Policy.Ask = j.Granted.Plus(j.Wanted), ask
-	if err := r.makeScratch(ctx, j); err != nil {
+	if err := r.settle(ctx, j); err != nil {
 		return nil, err
 	}
 	if err := r.approveRetry(ctx, j, reason); err != nil {
+		return nil, err
+	}
+	if err := r.placeScript(ctx, j, true); err != nil {
 		return nil, err
 	}
 	// The boundary comes first here, so that a refusal does not use up the offer.
@@ -98,9 +104,6 @@ func (r *Runner) elevate(ctx context.Context, j *job, ask bool, reason string) (
 }
 
 func (r *Runner) approveRetry(ctx context.Context, j *job, reason string) (err error) {
-	if err := r.loadStanding(ctx, j); err != nil {
-		return err
-	}
 	request := j.question(KindRetry, j.elevates)
 	request.Reason, request.Denials, request.Grant, request.Before = reason, j.Before.Denials, j.Granted, &j.Before
 	if request.Lifts, err = j.admit(j.Granted); err != nil {

@@ -48,10 +48,13 @@ func (r *Runner) Revoke(ctx context.Context, id, by string) (StandingGrant, erro
 	return grant, r.trail().Revoke(ctx, grant.ID, by)
 }
 
-// loadStanding gives a job the standing grants that it could be granted today.
+// loadStanding gives a job the standing grants, and those of its skill, that it could be granted today.
 func (r *Runner) loadStanding(ctx context.Context, j *job) error {
 	j.standing = cordon.Grant{}
 	grants, err := r.trail().Standing(ctx, j.Policy.Workspace)
+	if j.script != nil {
+		grants = append(grants, j.script.grant.asStanding(j.folder())...)
+	}
 	if err != nil || len(grants) == 0 {
 		return r.unrecorded(ctx, err)
 	}

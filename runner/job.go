@@ -1,7 +1,6 @@
 package runner
 
 import (
-	"errors"
 	"os"
 	"slices"
 	"strings"
@@ -31,6 +30,18 @@ type job struct {
 	kept     bool
 	// declined is set once a person has said no, or nothing, during the run.
 	declined bool
+
+	// For a script, these are set as it passes the gates.
+	script *grantedScript
+	plan   *plan
+	// held lets go of what the attempt holds.
+	held []func()
+}
+
+func (j *job) release() {
+	for _, drop := range slices.Backward(j.held) {
+		drop()
+	}
 }
 
 func (r *Runner) newJob(cmd cordon.Command, policy cordon.Policy) *job {
@@ -50,9 +61,26 @@ func (r *Runner) newJob(cmd cordon.Command, policy cordon.Policy) *job {
 
 func (j *job) command() cordon.Command {
 	cmd := j.streams
-	cmd.Args, cmd.Dir, cmd.Env = j.Args, j.Dir, j.Env
 	j.input.also, cmd.InputCopy = cmd.InputCopy, &j.input
+	return j.planned(cmd)
+}
+
+func (j *job) planned(cmd cordon.Command) cordon.Command {
+	if cmd.Args, cmd.Dir, cmd.Env = j.Args, j.Dir, j.Env; j.plan != nil {
+		return j.plan.command(cmd)
+	}
+	if j.Script != nil {
+		cmd.Args = j.call()
+	}
 	return cmd
+}
+
+// call is a script's Args, less the place for JSON if there is none.
+func (j *job) call() []string {
+	if len(j.Args) >= callWords && j.Args[2] == "" {
+		return slices.Delete(slices.Clone(j.Args), 2, callWords)
+	}
+	return j.Args
 }
 
 // folder is where the command works.
@@ -65,10 +93,17 @@ func (j *job) folder() string {
 
 // ungranted is the policy as it is enforced, less all that approvals add.
 func (j *job) ungranted() cordon.Policy {
-	if j.scratch != nil {
-		return access.Move(j.Policy, j.scratch.Workspace)
+	policy := j.Policy
+	if j.script != nil {
+		policy = j.script.grant.Asks.shape(policy, j.Script.Limits)
 	}
-	return j.Policy
+	if j.plan != nil {
+		policy.Files.Copies = slices.Concat(policy.Files.Copies, j.plan.copies)
+	}
+	if j.scratch != nil {
+		return access.Move(policy, j.scratch.Workspace)
+	}
+	return policy
 }
 
 func (j *job) enforced() cordon.Policy {
@@ -111,10 +146,13 @@ func (j *job) admit(grant cordon.Grant) (lifts map[string]string, err error) {
 
 // question returns what every request says of the job.
 func (j *job) question(kind Kind, run string) Request {
-	policy := j.ungranted()
+	cmd := j.planned(cordon.Command{})
 	request := Request{
-		Kind: kind, Tool: ToolRunCommand, Run: run, Args: j.Args, Dir: j.Dir, Workspace: j.Policy.Workspace,
-		Allowed: access.Opened(policy).Plus(j.standing),
+		Kind: kind, Tool: j.tool(), Run: run, Args: cmd.Args, Dir: cmd.Dir, Workspace: j.Policy.Workspace,
+		Allowed: access.Opened(j.ungranted()).Plus(j.standing),
+	}
+	if j.plan != nil {
+		request.Skill, request.Script, request.Input = j.Args[0], j.script.path, j.plan.input
 	}
 	for _, entry := range j.Added {
 		if name, _, _ := strings.Cut(entry, "="); environ.SecretName(name) {
@@ -132,25 +170,27 @@ const (
 )
 
 // check is the gates of the arguments and the policy.
-func (j *job) check() *cordon.Refusal {
-	refusal := func(message, hint string) *cordon.Refusal {
-		return &cordon.Refusal{Gate: cordon.GateArguments, Message: message, Hint: hint}
+func (j *job) check() error {
+	if err := checkWords(j.Args, j.Added); err != nil {
+		return err
 	}
+	return access.Validate(j.Policy)
+}
+
+func checkWords(args, env []string) error {
 	total := 0
-	for i, text := range slices.Concat(j.Args, j.Added) {
+	for i, text := range slices.Concat(args, env) {
 		switch total += len(text) + 1; {
 		case strings.ContainsRune(text, 0):
-			return refusal("an argument or variable holds a NUL byte", "pass binary data on standard input")
+			return badArgument("pass binary data on standard input", "an argument or variable holds a NUL byte")
 		case len(text) > maxArgument || total > maxArguments:
-			return refusal("the command is too long", "keep each argument under 128 KiB and all under 2 MiB, and pass the rest in a file")
-		case i >= len(j.Args) && (text == "" || text[0] == '='):
-			return refusal("a variable has no name", "write NAME or NAME=VALUE")
+			return badArgument("keep each argument under 128 KiB and all under 2 MiB, and pass the rest in a file", "the command is too long")
+		case i >= len(args) && (text == "" || text[0] == '='):
+			return badArgument("write NAME or NAME=VALUE", "a variable has no name")
 		}
 	}
-	if len(j.Args) == 0 || j.Args[0] == "" {
-		return refusal("there is no program to run", "name a program, or give shell text")
+	if len(args) == 0 || args[0] == "" {
+		return badArgument("name a program, or give shell text", "there is no program to run")
 	}
-	var invalid *cordon.Refusal
-	errors.As(access.Validate(j.Policy), &invalid)
-	return invalid
+	return nil
 }

@@ -10,9 +10,9 @@ import (
 // A Tool is one kind of thing that an agent can ask a runner for.
 type Tool string
 
-// The tools.
+// The tools. An elevation or a replay counts as the tool of the first run.
 const (
-	ToolRunCommand Tool = "run_command" // also an elevation and a replay
+	ToolRunCommand Tool = "run_command"
 	ToolReadLog    Tool = "read_log_file"
 	ToolRunScript  Tool = "run_skill_script"
 )

@@ -15,27 +15,44 @@ import (
 // Whatever goes from a job to the store passes through this file, and loses its secrets.
 
 func (j *job) request() trail.Request {
+	cmd := j.planned(cordon.Command{})
 	request := trail.Request{
-		Dir: j.redactor.Name(j.Dir), Workspace: j.redactor.Name(j.Policy.Workspace),
-		Elevates: j.elevates, Replays: j.replays, Grant: j.recordedGrant(j.Granted), Standing: j.recordedGrant(j.standing), Args: []string{},
+		Args: j.recordedArgs(cmd.Args), Dir: j.redactor.Name(cmd.Dir), Workspace: j.redactor.Name(j.Policy.Workspace),
+		Elevates: j.elevates, Replays: j.replays, Grant: j.recordedGrant(j.Granted), Standing: j.recordedGrant(j.standing), Script: j.recordedScript(),
 	}
 	if j.scratch != nil {
 		request.Scratch = j.scratch.Workspace
 	}
-	// The limits only cut a command that was refused for its size.
-	room := maxArguments
-	for _, arg := range j.redactor.Args(j.Args) {
-		if room -= min(len(arg), maxArgument) + 1; room < 0 {
-			break
-		}
-		arg, _ = capture.Clip(arg, maxArgument)
-		request.Args = append(request.Args, arg)
-	}
-	for _, entry := range j.Env {
+	for _, entry := range cmd.Env {
 		name, _, _ := strings.Cut(entry, "=")
 		request.Env = append(request.Env, name)
 	}
 	return request
+}
+
+// recordedArgs only cuts a command that was refused for its size.
+func (j *job) recordedArgs(args []string) []string {
+	recorded, room := []string{}, maxArguments
+	for _, arg := range j.redactor.Args(args) {
+		if room -= min(len(arg), maxArgument) + 1; room < 0 {
+			break
+		}
+		arg, _ = capture.Clip(arg, maxArgument)
+		recorded = append(recorded, arg)
+	}
+	return recorded
+}
+
+func (j *job) recordedScript() *trail.Script {
+	if j.Script == nil || len(j.Args) < callWords {
+		return nil
+	}
+	call := j.recordedArgs(j.call())
+	script := &trail.Script{Skill: call[0], Path: call[1], Dir: j.redactor.Name(j.Script.Dir), Call: call}
+	if s := j.script; s != nil {
+		script.Path, script.Digest, script.Grant = j.redactor.Name(s.path), s.grant.Digest, s.grant.ID
+	}
+	return script
 }
 
 func redacted[T any](j *job, value T) T { return exact.Rewrite(value, j.redactor.Name) }

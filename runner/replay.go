@@ -65,16 +65,42 @@ func (r *Runner) Replay(ctx context.Context, p Replay) (*Comparison, error) {
 		name, _, _ := strings.Cut(entry, "=")
 		return p.File == nil && !slices.Contains(c.Command.Added, name)
 	})
+	if c.Command.Script != nil {
+		r.replayScript(ctx, j, &c, p)
+	}
 	if refusal != nil {
-		return nil, r.refuse(ctx, j, cmp.Or(r.enabled(ToolRunCommand), refusal))
+		return nil, r.refuse(ctx, j, cmp.Or(r.enabled(j.tool()), refusal))
 	}
 	result, err := r.attempt(ctx, j)
 	if result == nil {
 		return nil, err
 	}
+	if j.Script != nil && j.Script.Digest != c.Command.Script.Digest {
+		notes = append(notes, "the skill's files are not those of the recorded run")
+	}
 	comparison := compare(&c, j, result)
 	comparison.Notes = append(notes, comparison.Notes...)
 	return comparison, err
+}
+
+// replayScript makes the job a script's. A script has rights that a command
+// has not, so an export chooses neither its variables nor its limits.
+func (r *Runner) replayScript(ctx context.Context, j *job, c *record, p Replay) {
+	script := *c.Command.Script
+	if j.Script = &script; p.File != nil || p.Instead {
+		script.Limits = cordon.Limits{}
+	}
+	if p.File == nil || len(j.Args) == 0 {
+		return
+	}
+	j.Env, j.Added = environ.Build(os.Environ(), j.Policy.Env, p.Env), p.Env
+	script.Dir = skillFolder(c.relocate(j.Policy.Workspace)(script.Dir))
+	grants, _ := r.SkillGrants(ctx, j.Args[0]) // the gate reports a failure
+	for _, g := range grants {
+		if g.Digest == script.Digest && !paths.IsDir(script.Dir) {
+			script.Dir = g.Dir
+		}
+	}
 }
 
 // relocate returns the way from the recorded machine's paths to this one's.

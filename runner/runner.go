@@ -23,6 +23,8 @@ type Runner struct {
 	Approver Approver
 	// Levels has the tools that are not [LevelSafe].
 	Levels map[Tool]Level
+	// Scripts is off until it is set, as to [DefaultScripts].
+	Scripts Scripts
 	// Patience is how long a request waits for its answer. Zero means five minutes.
 	Patience time.Duration
 	// Expiry is how long a run can be elevated after it ends. Zero means an hour.
@@ -58,7 +60,7 @@ func (r *Runner) start(ctx context.Context, j *job) (*cordon.Result, error) {
 }
 
 func (r *Runner) attempt(ctx context.Context, j *job) (*cordon.Result, error) {
-	defer j.dropScratch()
+	defer j.release()
 	if err := r.gates(ctx, j); err != nil {
 		return nil, r.refuse(ctx, j, err)
 	}
@@ -85,14 +87,11 @@ func (r *Runner) attempt(ctx context.Context, j *job) (*cordon.Result, error) {
 
 // gates is all of them but the audit record.
 func (r *Runner) gates(ctx context.Context, j *job) error {
-	if refusal := cmp.Or(r.enabled(ToolRunCommand), j.check()); refusal != nil {
-		return refusal
-	}
-	if err := r.makeScratch(ctx, j); err != nil {
+	if err := r.settle(ctx, j); err != nil {
 		return err
 	}
-	if err := r.loadStanding(ctx, j); err != nil || r.safe(ToolRunCommand) {
-		return err
+	if r.safe(j.tool()) {
+		return r.placeScript(ctx, j, false)
 	}
 	// Nobody is asked about a run that would be refused anyway.
 	if _, err := j.admit(cordon.Grant{}); err != nil {
@@ -101,7 +100,21 @@ func (r *Runner) gates(ctx context.Context, j *job) error {
 	if err := r.approveCall(ctx, j, j.question(KindCall, j.id)); err != nil {
 		return err
 	}
-	return r.loadStanding(ctx, j) // one may have ended while the person thought
+	// One may have ended while the person thought.
+	if err := r.loadStanding(ctx, j); err != nil {
+		return err
+	}
+	return r.placeScript(ctx, j, true)
+}
+
+// settle is the gates before an approval. After them it is known what would run.
+func (r *Runner) settle(ctx context.Context, j *job) error {
+	for _, step := range []func(context.Context, *job) error{r.firstGates, r.makeScratch, r.loadStanding, r.planScript} {
+		if err := step(ctx, j); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // execute runs a prepared command, closes it, and records the outcome.

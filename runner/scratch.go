@@ -39,6 +39,7 @@ func (r *Runner) makeScratch(ctx context.Context, j *job) (err error) {
 		return r.unrecorded(ctx, err)
 	}
 	j.Dir = j.scratch.Workspace
+	j.held = append(j.held, func() { _ = j.scratch.Close(j.kept) }) // the next sweep removes what is left
 	return nil
 }
 
@@ -59,11 +60,5 @@ func (r *Runner) reviewScratch(j *job, result *cordon.Result) {
 		if grant.Write, grant.Read = slices.DeleteFunc(grant.Write, inside), slices.DeleteFunc(grant.Read, inside); grant.Empty() {
 			result.Elevation = nil
 		}
-	}
-}
-
-func (j *job) dropScratch() {
-	if j.scratch != nil {
-		_ = j.scratch.Close(j.kept) // the next scratch run removes what is left
 	}
 }

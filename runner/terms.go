@@ -24,6 +24,7 @@ type terms struct {
 	Policy  cordon.Policy `json:"policy"`
 	Scratch bool          `json:"scratch"`
 	Keep    bool          `json:"keep"`
+	Script  *scriptTerms  `json:"script,omitempty"`
 	// Granted is what approvals added for this command, and Wanted what is proposed now.
 	Granted cordon.Grant `json:"granted"`
 	Wanted  cordon.Grant `json:"wanted"`

@@ -86,7 +86,7 @@ func (r *run) build(state string) (err error) {
 	}
 	r.policy.Limits = access.WithDefaults(r.policy.Limits)
 	r.cmd.Dir = paths.Canonical(paths.Expand(cmp.Or(r.cmd.Dir, "."), r.rules.Home, r.rules.Workspace))
-	if !paths.IsDir(r.cmd.Dir) || !r.rules.At(r.cmd.Dir).ShowsHost() {
+	if !paths.IsDir(r.rules.OnHost(r.cmd.Dir)) || !r.rules.At(r.cmd.Dir).ShowsHost() {
 		return refuse(cordon.GateArguments, "start in the workspace", "%s is not a folder that the command can see", r.cmd.Dir)
 	}
 	if r.folders, err = private.Open(state, r.rules.Workspace); err != nil {

@@ -135,6 +135,14 @@ func (r *Rules) openedAs(path string, twin *Node) bool {
 // Root returns the path of the node that decides for path.
 func (r *Rules) Root(path string) string { return nearest(r.byPath, path).Path }
 
+// OnHost returns where the host has what the command finds at path, which differs inside a copy.
+func (r *Rules) OnHost(path string) string {
+	if root := r.Root(path); r.Copies[root] != "" {
+		return r.Copies[root] + path[len(root):]
+	}
+	return path
+}
+
 func nearest(nodes map[string]*Node, path string) *Node {
 	for {
 		if node := nodes[path]; node != nil || path == "/" {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/display"
+	"github.com/cordon-run/cordon/internal/private"
 	"github.com/cordon-run/cordon/internal/trail"
 )
 
@@ -67,12 +68,15 @@ func (a *app) root() *cobra.Command {
   cordon elevate RUN                  run it once more with just what it needed
   cordon runs                         see what has run`,
 		Version: version(), SilenceErrors: true, SilenceUsage: true,
-		PersistentPreRun: func(*cobra.Command, []string) { a.begun = true },
+		PersistentPreRun: func(*cobra.Command, []string) {
+			a.begun = true
+			private.Sweep(trail.DefaultDir()) // a killed Cordon may have left a stored skill's files
+		},
 	}
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON document")
 	root.AddCommand(a.runCommand(), a.elevateCommand(), a.approvalsCommand(), a.approveCommand(), a.denyCommand(), a.grantsCommand(),
 		a.runsCommand(), a.showCommand(), a.tailCommand(), a.replayCommand(), a.exportRunCommand(), a.auditCommand(),
-		a.policyCommand(), a.trustCommand(), a.doctorCommand(), a.cleanCommand())
+		a.skillCommand(), a.policyCommand(), a.trustCommand(), a.doctorCommand(), a.cleanCommand())
 	return root
 }
 

@@ -56,6 +56,14 @@ func words(list []string) []string {
 	return shown
 }
 
+func lines(list []string) []string {
+	shown := make([]string, len(list))
+	for i, text := range list {
+		shown[i] = display.Line(text)
+	}
+	return shown
+}
+
 // some returns the first lines, and one that counts the rest.
 func some(lines []string, most, omitted int) []string {
 	kept := min(len(lines), most)

@@ -50,10 +50,14 @@ func (p *policyFlags) addWorkspace(cmd *cobra.Command) {
 	_ = cmd.MarkFlagDirname("workspace")
 }
 
+func (p *policyFlags) addFile(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&p.file, "policy", "", "a TOML `FILE` to apply over your own config")
+}
+
 func (p *policyFlags) add(cmd *cobra.Command) {
 	cmd.Flags().SortFlags = false
 	p.addWorkspace(cmd)
-	cmd.Flags().StringVar(&p.file, "policy", "", "a TOML `FILE` to apply over your own config")
+	p.addFile(cmd)
 	for _, f := range []struct{ name, key, kind, help string }{
 		{"mode", "mode", "read-only|workspace-write", "whether the workspace is writable (default: workspace-write)"},
 		{"allow-write", "files.write", "PATH", "also allow writing here; repeatable"},
@@ -123,6 +127,7 @@ func (a *app) runner(c *config.Config, approver runner.Approver) *runner.Runner 
 		return r
 	}
 	options := trail.Options{OutputPerStream: cmp.Or(c.OutputPerStream, -1), OutputTotal: c.OutputTotal}
+	r.Scripts = c.Scripts
 	r.Expiry, r.Patience, r.Levels, r.Store = c.Expiry, c.Patience, c.Levels, (*store.Store)(a.newTrail(options))
 	return r
 }

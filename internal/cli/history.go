@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -42,7 +43,12 @@ func (a *app) runsCommand() *cobra.Command {
 
 func localTime(t time.Time) string { return t.Local().Format(time.DateTime) }
 
-func brief(run trail.Run) string { return display.Shorten(display.Words(run.Args), 60) }
+func brief(run trail.Run) string {
+	if run.Script != nil {
+		return display.Shorten("skill "+display.Words(run.Script.Call), 60)
+	}
+	return display.Shorten(display.Words(run.Args), 60)
+}
 
 func outcome(run trail.Run) string {
 	switch {
@@ -76,7 +82,15 @@ func (a *app) showCommand() *cobra.Command {
 
 func describeRun(w io.Writer, run trail.Run) {
 	rows(w, "run", run.ID)
-	rows(w, "command", display.Words(run.Args))
+	if s := run.Script; s != nil {
+		rows(w, "skill", display.Words(s.Call))
+		if s.Grant != "" {
+			rows(w, "skill's grant", display.Line(fmt.Sprintf("%s, digest %.12s", s.Grant, s.Digest)))
+		}
+	}
+	if run.Script == nil || !slices.Equal(run.Args, run.Script.Call) {
+		rows(w, "command", display.Words(run.Args))
+	}
 	rows(w, "in", display.Word(run.Dir))
 	rows(w, "started", localTime(run.Time))
 	rows(w, "outcome", outcome(run))

@@ -75,7 +75,13 @@ func describeRequest(to *os.File, r runner.Request) {
 // requestRows shows all of the command and all of the grant. The grant comes
 // last, so that a long command cannot push it off the screen.
 func requestRows(w io.Writer, screen *os.File, r runner.Request) {
+	if r.Skill != "" {
+		rows(w, "  skill", display.Words([]string{r.Skill, r.Script}))
+	}
 	rows(w, "  command", display.Words(r.Args))
+	if r.Input != "" {
+		rows(w, "  input", display.Line(r.Input))
+	}
 	rows(w, "  in", display.Word(r.Dir))
 	rows(w, "  with", words(r.Env)...)
 	rows(w, "  already allowed", grantLines(r.Allowed, nil)...)
@@ -100,17 +106,23 @@ func requestRows(w io.Writer, screen *os.File, r runner.Request) {
 	}
 }
 
-// question counts the grants, as there may be more than the screen shows.
-func question(r runner.Request) string {
-	what, counts := fmt.Sprintf("these %d grants", len(r.Lifts)), map[string]int{}
-	for _, rule := range r.Lifts {
+// graveCounts says how many of each grave kind there are, after lead if there are any.
+func graveCounts(lifts map[string]string, lead string) (text string) {
+	counts := map[string]int{}
+	for _, rule := range lifts {
 		counts[rule]++
 	}
 	for _, rule := range slices.Sorted(maps.Keys(counts)) {
 		if grave(rule) {
-			what += fmt.Sprintf(", %d %s", counts[rule], strings.ToUpper(rule))
+			text, lead = text+fmt.Sprintf("%s%d %s", lead, counts[rule], strings.ToUpper(rule)), ", "
 		}
 	}
+	return text
+}
+
+// question counts the grants, as there may be more than the screen shows.
+func question(r runner.Request) string {
+	what := fmt.Sprintf("these %d grants", len(r.Lifts)) + graveCounts(r.Lifts, ", ")
 	if len(r.Lifts) == 1 {
 		what = "this grant"
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/config"
 	"github.com/cordon-run/cordon/internal/display"
 	"github.com/cordon-run/cordon/internal/paths"
 	"github.com/cordon-run/cordon/runner"
@@ -48,38 +49,37 @@ The exit status is the command's own, or 128 plus its signal. 124 is a time-out,
 	flags.SetInterspersed(false)
 	flags.StringVarP(&f.shell, "command", "c", "", "shell `TEXT` to run in place of a program")
 	f.add(cmd)
+	return cmd
+}
+
+// add adds the flags that a command and a script share.
+func (f *runFlags) add(cmd *cobra.Command) {
+	f.policyFlags.add(cmd)
+	flags := cmd.Flags()
 	flags.StringArrayVar(&f.env, "env", nil, "pass or set a variable, as `NAME[=VALUE]`; repeatable")
 	flags.StringVar(&f.backend, "backend", "local", "the `NAME` of the backend")
 	flags.StringVar(&f.result, "result", "", "stream output as usual, and write the JSON result to `FILE`")
 	flags.BoolVar(&f.ask, "ask", false, "make a blocked call wait for an answer (default: at a terminal, without --json)")
 	flags.BoolVar(&f.scratch, "scratch", false, "run in a fresh private folder, which is then removed")
 	flags.BoolVar(&f.keep, "keep", false, "with --scratch, keep the folder")
-	return cmd
 }
 
-func (a *app) run(cmd *cobra.Command, f *runFlags, args []string, s *session) (*cordon.Result, error) {
-	ctx, command := cmd.Context(), s.streams
+// prepare returns the command even with an error, for the record of that.
+func (a *app) prepare(cmd *cobra.Command, f *runFlags, args []string, s *session) (cordon.Command, *config.Config, error) {
+	command := s.streams
 	command.Args, command.Env = args, f.env
-	shell := cmd.Flags().Changed("command")
-	switch {
-	case f.keep && !f.scratch:
-		return nil, usage(cmd, "--keep keeps a scratch folder, so it goes with --scratch")
-	case shell && len(args) > 0:
-		return nil, usage(cmd, "-c takes one text; put quotes around all of it")
-	case shell:
-		command.Args = cordon.Shell(f.shell).Args
-	case len(args) == 0:
-		return nil, usage(cmd, "name a program after --, or give shell text with -c")
-	}
 	if here := paths.Canonical("."); paths.Within(here, f.workspaceDir()) {
 		command.Dir = here
 	}
-	c, err := a.load(ctx, &f.policyFlags)
+	if f.keep && !f.scratch {
+		return command, nil, usage(cmd, "--keep keeps a scratch folder, so it goes with --scratch")
+	}
+	c, err := a.load(cmd.Context(), &f.policyFlags)
 	if err == nil && f.backend != "local" {
 		err = &cordon.Refusal{Gate: cordon.GateArguments, Message: "there is no backend named " + f.backend, Hint: "use --backend local"}
 	}
 	if err != nil {
-		return nil, a.runner(nil, nil).Refuse(ctx, command, f.workspaceDir(), asRefusal(err))
+		return command, nil, err
 	}
 	if len(c.Ignored) > 0 {
 		notice("%s is not trusted, so %s had no effect; `cordon policy` lists what, and `cordon trust` in that folder accepts it",
@@ -87,6 +87,23 @@ func (a *app) run(cmd *cobra.Command, f *runFlags, args []string, s *session) (*
 	}
 	if c.Policy.Ask = f.ask; !cmd.Flags().Changed("ask") {
 		c.Policy.Ask = !a.json && canAsk()
+	}
+	return command, c, nil
+}
+
+func (a *app) run(cmd *cobra.Command, f *runFlags, args []string, s *session) (*cordon.Result, error) {
+	ctx, program := cmd.Context(), args
+	switch shell := cmd.Flags().Changed("command"); {
+	case shell && len(args) > 0:
+		return nil, usage(cmd, "-c takes one text; put quotes around all of it")
+	case shell:
+		program = cordon.Shell(f.shell).Args
+	case len(args) == 0:
+		return nil, usage(cmd, "name a program after --, or give shell text with -c")
+	}
+	command, c, err := a.prepare(cmd, f, program, s)
+	if err != nil {
+		return nil, a.runner(nil, nil).Refuse(ctx, command, f.workspaceDir(), asRefusal(err))
 	}
 	var result *cordon.Result
 	if r := a.runner(c, s); f.scratch {
@@ -100,7 +117,7 @@ func (a *app) run(cmd *cobra.Command, f *runFlags, args []string, s *session) (*
 	return result, err
 }
 
-// withSession does what run and elevate share, before and after a run.
+// withSession does what every command that runs one shares, before and after a run.
 func (a *app) withSession(resultPath, workspace string, run func(*session) (*cordon.Result, error)) error {
 	file, err := openResultFile(resultPath, workspace)
 	if err != nil {

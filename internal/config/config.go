@@ -25,6 +25,9 @@ type Config struct {
 	// These are as in [runner.Runner].
 	Expiry, Patience time.Duration
 	Levels           map[runner.Tool]runner.Level
+	Scripts          runner.Scripts
+	// SkillDirs are further folders with skills.
+	SkillDirs []string
 	// OutputPerStream and OutputTotal bound the output that is stored.
 	OutputPerStream, OutputTotal int64
 
@@ -38,6 +41,7 @@ type Config struct {
 	resolved       map[string]string
 	noise          []cordon.Noise
 	noDefaultNoise bool
+	ownAllow       bool
 }
 
 // A Rule is one value of a key.
@@ -59,7 +63,7 @@ type Flag struct {
 func newConfig(workspace string) *Config {
 	c := &Config{
 		Policy: cordon.DefaultPolicy(workspace), Expiry: time.Hour, OutputPerStream: 64 << 10, OutputTotal: 256 << 20,
-		Patience: 5 * time.Minute, Levels: map[runner.Tool]runner.Level{},
+		Patience: 5 * time.Minute, Levels: map[runner.Tool]runner.Level{}, Scripts: runner.DefaultScripts(),
 		Files: []File{}, Ignored: []Rule{}, origins: map[Rule]string{}, resolved: map[string]string{},
 	}
 	// Empty and not nil, so that JSON shows lists.
@@ -123,8 +127,11 @@ func (c *Config) apply(settings []setting, trusted bool) error {
 	seen := map[string]string{}
 	for _, s := range settings {
 		i := slices.Index(names, s.key)
+		if strings.HasPrefix(s.key, interpretersKey+".") {
+			i = slices.Index(names, interpretersKey)
+		}
 		switch {
-		case s.kind == unstable.Table && slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name, s.key+".") }):
+		case s.kind == unstable.Table && (s.key == interpretersKey || slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name, s.key+".") })):
 			continue
 		case i < 0:
 			return unknownKey(s, names)

@@ -33,11 +33,7 @@ func (c *Config) keys() []key {
 	span := func(zeroToo bool) func(value) (time.Duration, error) {
 		return func(v value) (time.Duration, error) { return v.duration(zeroToo) }
 	}
-	procs := func(v value) (int, error) {
-		n, err := v.count()
-		return int(n), err
-	}
-	return []key{
+	return append([]key{
 		choice("mode", &p.Mode, cordon.ModeReadOnly, cordon.ModeWorkspaceWrite),
 		choice("observe", &p.Observe, cordon.ObserveAll, cordon.ObserveWrites, cordon.ObserveOff),
 		choice("files.read_scope", &p.Files.ReadScope, cordon.ReadListed, cordon.ReadAll),
@@ -52,7 +48,7 @@ func (c *Config) keys() []key {
 		limit("limits.timeout", &l.Timeout, span(true), time.Duration.String),
 		limit("limits.grace", &l.Grace, span(false), time.Duration.String),
 		limit("limits.memory", &l.Memory, bytes(1<<20, math.MaxInt64), units.Size),
-		limit("limits.max_procs", &l.MaxProcs, procs, strconv.Itoa),
+		limit("limits.max_procs", &l.MaxProcs, value.count, strconv.Itoa),
 		keepsRecord(limit("limits.max_output", &l.MaxOutput, bytes(1, access.MaxOutput), units.Size)),
 		limit("limits.max_total_output", &l.MaxTotalOutput, bytes(0, math.MaxInt64), units.Size),
 		ceiling("ceiling.read", &p.Ceiling.Read, checkPath),
@@ -66,7 +62,7 @@ func (c *Config) keys() []key {
 		limit("elevation.expires", &c.Expiry, span(false), time.Duration.String),
 		userOnly(limit("audit.output_per_stream", &c.OutputPerStream, bytes(0, access.MaxOutput), units.Size)),
 		userOnly(limit("audit.output_total", &c.OutputTotal, bytes(1<<10, math.MaxInt64), units.Size)),
-	}
+	}, c.skillKeys()...)
 }
 
 func (c *Config) level(tool runner.Tool) key {

@@ -60,9 +60,9 @@ func (v value) duration(zeroToo bool) (time.Duration, error) {
 	return duration, nil
 }
 
-func (v value) count() (int64, error) {
+func (v value) count() (int, error) {
 	const most = 1 << 22 // the most process numbers that Linux has
-	n, err := strconv.ParseInt(strings.ReplaceAll(strings.TrimSpace(v.text), "_", ""), 10, 64)
+	n, err := strconv.Atoi(strings.ReplaceAll(strings.TrimSpace(v.text), "_", ""))
 	if err != nil || n < 1 || n > most {
 		return 0, invalid(v.origin, fmt.Sprintf("write a whole number from 1 to %d", most), "%.80q is not a count", v.text)
 	}

@@ -1,0 +1,119 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/access"
+	"github.com/cordon-run/cordon/internal/paths"
+	"github.com/cordon-run/cordon/internal/trail"
+)
+
+// Asks is how the boundary of a skill's scripts differs from the policy.
+type Asks struct {
+	// Grant holds only below the ceiling of each run. A relative path starts at that run's workspace.
+	cordon.Grant
+	// Env adds to [cordon.Policy.Env].
+	Env    []string      `json:"env,omitempty"`
+	Limits cordon.Limits `json:"limits,omitzero"`
+
+	// These only narrow.
+	ReadOnly   bool     `json:"read_only,omitempty"`
+	ReadListed bool     `json:"read_listed,omitempty"`
+	Hide       []string `json:"hide,omitempty"`
+	Protect    []string `json:"protect,omitempty"`
+}
+
+// shape applies all but the grant and the variables.
+func (a Asks) shape(p cordon.Policy, call cordon.Limits) cordon.Policy {
+	p, _ = access.Tighten(p, cordon.Policy{Files: cordon.Files{Hide: a.Hide, Protect: a.Protect}, Ceiling: p.Ceiling})
+	if a.ReadOnly {
+		p.Mode = cordon.ModeReadOnly
+	}
+	if a.ReadListed {
+		p.Files.ReadScope = cordon.ReadListed
+	}
+	for _, over := range []cordon.Limits{a.Limits, call} {
+		l := p.Limits
+		p.Limits = cordon.Limits{
+			Timeout: cmp.Or(over.Timeout, l.Timeout, scriptTimeout), Grace: cmp.Or(over.Grace, l.Grace), Memory: cmp.Or(over.Memory, l.Memory),
+			MaxProcs: cmp.Or(over.MaxProcs, l.MaxProcs), MaxOutput: cmp.Or(over.MaxOutput, l.MaxOutput), MaxTotalOutput: cmp.Or(over.MaxTotalOutput, l.MaxTotalOutput),
+		}
+	}
+	return p
+}
+
+// An ask is one path or host, so that each is admitted or withheld by itself.
+type ask struct {
+	// written is as the skill has it, and here as it applies in one workspace.
+	written, here cordon.Grant
+	text, target  string
+}
+
+func (a Asks) each(workspace string) (asks []ask) {
+	for op, list := range access.ByOp(a.Grant) {
+		for _, text := range list {
+			target := text
+			if op != cordon.OpConnect {
+				target = paths.Expand(text, paths.Home(), workspace)
+			}
+			asks = append(asks, ask{grantOf(op, text), grantOf(op, target), text, target})
+		}
+	}
+	return asks
+}
+
+func grantOf(op cordon.Op, target string) cordon.Grant {
+	list := map[cordon.Op][]string{op: {target}}
+	return cordon.Grant{Read: list[cordon.OpRead], Write: list[cordon.OpWrite], Hosts: list[cordon.OpConnect], Sockets: list[cordon.OpSocket]}
+}
+
+// asStanding lets what a skill was granted pass the checks of a standing grant.
+func (g SkillGrant) asStanding(workspace string) (grants []trail.Standing) {
+	for _, a := range g.Asks.each(workspace) {
+		grants = append(grants, trail.Standing{Grant: a.here, Lifts: map[string]string{a.target: g.Lifts[a.text]}})
+	}
+	return grants
+}
+
+// ReviewSkill returns the grant as a person should see it before [Runner.GrantSkill]:
+// with the real paths, the rules that they lift, and less what is above the policy's ceiling.
+func (r *Runner) ReviewSkill(ctx context.Context, g SkillGrant, policy cordon.Policy) (SkillGrant, error) {
+	if _, err := r.grantedTree(ctx, &g); err != nil || g.Asks.Empty() {
+		return g, err
+	}
+	// With nothing open, each ask shows the rule that it lifts in any policy.
+	policy.Mode, policy.Files.Write = cordon.ModeReadOnly, nil
+	j := r.newJob(cordon.Command{}, policy)
+	j.Scratch = paths.Within(paths.Home(), j.Policy.Workspace) // it can be no workspace
+	defer j.release()
+	if err := r.makeScratch(ctx, j); err != nil {
+		return g, err
+	}
+	rules, err := j.rulesUnder(j.ungranted().Ceiling)
+	if err != nil {
+		return g, err
+	}
+	for _, list := range []*[]string{&g.Asks.Read, &g.Asks.Write, &g.Asks.Sockets} {
+		*list = slices.Clone(*list)
+		for i, path := range *list {
+			if (*list)[i] = filepath.Clean(path); !filepath.IsLocal(path) || strings.HasPrefix(path, "~") {
+				(*list)[i] = paths.Canonical(paths.Expand(path, paths.Home(), j.Policy.Workspace))
+			}
+		}
+	}
+	asks := g.Asks.each(j.folder())
+	g.Asks.Grant, g.Withheld, g.Lifts = cordon.Grant{}, cordon.Grant{}, map[string]string{}
+	for _, a := range asks {
+		if rules.Takes(a.here) {
+			g.Asks.Grant, g.Lifts[a.text] = g.Asks.Plus(a.written), rules.Lifted(a.here)[a.target]
+		} else {
+			g.Withheld = g.Withheld.Plus(a.written)
+		}
+	}
+	return g, nil
+}

@@ -1,0 +1,154 @@
+package runner
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/display"
+	"github.com/cordon-run/cordon/internal/exact"
+	"github.com/cordon-run/cordon/internal/skilltree"
+	"github.com/cordon-run/cordon/internal/trail"
+)
+
+// A SkillGrant lets a tenant run the scripts of the skill with this name and
+// these very files. Package skill draws one up from the skill's cordon.toml.
+type SkillGrant struct {
+	ID    string `json:"id"`
+	Skill string `json:"skill"`
+	// Dir is where the skill was when it was granted, and is empty for a stored one.
+	Dir string `json:"dir,omitempty"`
+	// Script, if not empty, is the only one that may run.
+	Script string `json:"script,omitempty"`
+	Digest string `json:"digest"`
+
+	Asks     Asks       `json:"asks"`
+	Declared []Declared `json:"declared,omitempty"`
+	// Lifts names the rule that each path or host of Asks is an exception to, and
+	// Withheld has those that were above the ceiling. [Runner.ReviewSkill] sets them.
+	Lifts    map[string]string `json:"lifts,omitempty"`
+	Withheld cordon.Grant      `json:"withheld,omitzero"`
+
+	By   string    `json:"by"`
+	Time time.Time `json:"time,omitzero"`
+	// Expires is zero for a grant that lasts until it is revoked.
+	Expires   time.Time `json:"expires,omitzero"`
+	Revoked   time.Time `json:"revoked,omitzero"`
+	RevokedBy string    `json:"revoked_by,omitempty"`
+}
+
+// Declared is what a skill says of one script.
+type Declared struct {
+	Path string `json:"path"`
+	// Schema, if not empty, is a JSON Schema for its arguments.
+	Schema json.RawMessage `json:"schema,omitempty"`
+	// Stdin says that it reads its arguments as JSON on standard input.
+	Stdin bool   `json:"stdin,omitempty"`
+	In    Folder `json:"dir,omitempty"`
+}
+
+// A storedGrant has the skill's files too, to name the ones that change.
+type storedGrant struct {
+	Format int `json:"format"`
+	SkillGrant
+	Files []skilltree.Entry `json:"files"`
+}
+
+const grantFormat = 1
+
+func (g SkillGrant) standing() bool {
+	return g.Revoked.IsZero() && (g.Expires.IsZero() || time.Now().Before(g.Expires))
+}
+
+func moment(t time.Time) string { return t.UTC().Format(time.RFC3339) }
+
+// storedGrants leaves out those of a newer Cordon, which may have terms that this one would miss.
+func (r *Runner) storedGrants(ctx context.Context, skill string) ([]storedGrant, error) {
+	grants, err := trail.SkillGrants[storedGrant](ctx, r.trail(), skill)
+	return slices.DeleteFunc(grants, func(g storedGrant) bool { return g.Format != grantFormat }), err
+}
+
+// grantedTree returns the skill's files if they are the ones in the grant, and makes its names exact.
+func (r *Runner) grantedTree(ctx context.Context, g *SkillGrant) (*skilltree.Tree, error) {
+	g.Dir = skillFolder(g.Dir)
+	tree, err := r.skillTree(ctx, g.Skill, g.Dir)
+	if err != nil {
+		return nil, err
+	}
+	if tree.Digest() != g.Digest {
+		return nil, &cordon.Refusal{Gate: cordon.GateGrant, Message: "the skill " + g.Skill + " changed while it was reviewed", Hint: "review it again"}
+	}
+	if g.Script != "" {
+		g.Script, _, err = findScript(tree, g.Skill, g.Script)
+	}
+	return tree, err
+}
+
+// GrantSkill stores a grant that a person has reviewed, in place of any earlier
+// one for the same scripts. g.By names the person.
+func (r *Runner) GrantSkill(ctx context.Context, g SkillGrant) (SkillGrant, error) {
+	g.ID, g.Time, g.Expires, g.Revoked, g.RevokedBy = trail.NewID(), time.Now().UTC(), g.Expires.UTC(), time.Time{}, ""
+	switch {
+	case g.By == "":
+		return SkillGrant{}, badArgument("set SkillGrant.By", "the grant does not say who gives it")
+	case !g.standing() || g.Expires.Year() > 9999:
+		return SkillGrant{}, badArgument("give a time that is yet to come", "a grant cannot stand until %s", moment(g.Expires))
+	}
+	tree, err := r.grantedTree(ctx, &g)
+	if err != nil {
+		return SkillGrant{}, err
+	}
+	earlier, err := r.storedGrants(ctx, g.Skill)
+	var replaces []string
+	for _, old := range earlier {
+		if (old.Dir == g.Dir || old.Digest == g.Digest) && (old.Script == g.Script || g.Script == "") {
+			replaces = append(replaces, old.ID)
+		}
+	}
+	row, event, encodeErr := storedGrant{grantFormat, g, tree.Entries}.encode()
+	if err := errors.Join(err, encodeErr); err != nil {
+		return SkillGrant{}, err
+	}
+	return g, r.trail().GrantSkill(ctx, row, g.By, event, replaces)
+}
+
+func (g storedGrant) encode() (trail.SkillGrant, trail.SkillEvent, error) {
+	body, err := exact.Marshal(g)
+	return trail.SkillGrant{ID: g.ID, Skill: g.Skill, Body: body},
+		trail.SkillEvent{Skill: g.Skill, Dir: g.Dir, Script: g.Script, SkillDigest: g.Digest, Asks: g.Asks, Expires: g.Expires}, err
+}
+
+// SkillGrants returns the grants of one skill, or of all if it is "", that have
+// neither expired nor been revoked, oldest first. Their files may have changed.
+func (r *Runner) SkillGrants(ctx context.Context, skill string) ([]SkillGrant, error) {
+	stored, err := r.storedGrants(ctx, skill)
+	grants := []SkillGrant{}
+	for _, g := range stored {
+		if g.standing() {
+			grants = append(grants, g.SkillGrant)
+		}
+	}
+	return grants, err
+}
+
+// RevokeSkill ends the grant of a skill with this ID, and returns it. by names
+// the person. A script that has started goes on.
+func (r *Runner) RevokeSkill(ctx context.Context, id, by string) (SkillGrant, error) {
+	stored, err := r.storedGrants(ctx, "")
+	if err != nil {
+		return SkillGrant{}, err
+	}
+	g, found := only(slices.DeleteFunc(stored, func(g storedGrant) bool { return !g.standing() }), id, func(g storedGrant) string { return g.ID })
+	if !found {
+		return SkillGrant{}, badArgument("`cordon grants` lists them", "no single grant of a skill has the id %s", display.Shorten(display.Word(id), 80))
+	}
+	g.Revoked, g.RevokedBy, g.Files = time.Now().UTC(), by, nil
+	row, event, err := g.encode()
+	if err != nil {
+		return SkillGrant{}, err
+	}
+	return g.SkillGrant, r.trail().RevokeSkill(ctx, row, by, event)
+}

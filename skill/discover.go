@@ -1,0 +1,130 @@
+package skill
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/display"
+	"github.com/cordon-run/cordon/internal/gitrepo"
+	"github.com/cordon-run/cordon/internal/paths"
+	"github.com/cordon-run/cordon/internal/skilltree"
+	"github.com/cordon-run/cordon/internal/trail"
+	"github.com/cordon-run/cordon/store"
+)
+
+// Sources says where to look. An empty field is not looked in.
+type Sources struct {
+	// Workspace and Home each have .agents/skills and .claude/skills, as has the
+	// top of the workspace's repository.
+	Workspace, Home string
+	// Dirs are skills, or folders that hold skills at any depth.
+	Dirs  []string
+	Store *store.Store
+}
+
+// A Set is the skills that were found. It is safe for concurrent use.
+type Set struct {
+	// Skills is sorted by name.
+	Skills []Skill
+	// Warnings has one for every skill that could not be loaded.
+	Warnings []Warning
+
+	trail *trail.Trail
+}
+
+// Discover lists skills by their front matter. It fails only if ctx ends.
+func Discover(ctx context.Context, sources Sources) (*Set, error) {
+	w := &walk{byName: map[string]*Skill{}, seen: map[string]bool{}}
+	usual := func(top string, source Source) {
+		for _, dir := range []string{".agents/skills", ".claude/skills"} {
+			if dir = filepath.Join(top, dir); !paths.Absent(dir) {
+				w.root(ctx, dir, source)
+			}
+		}
+	}
+	if top := paths.Canonical(sources.Workspace); sources.Workspace != "" && (sources.Home == "" || top != paths.Canonical(sources.Home)) {
+		usual(top, FromWorkspace)
+		if repo := gitrepo.Find(top, paths.Home()); repo != nil && repo.Top != top {
+			usual(repo.Top, FromWorkspace)
+		}
+	}
+	for _, dir := range sources.Dirs {
+		w.root(ctx, absolute(dir), FromDirs)
+	}
+	if sources.Home != "" {
+		usual(sources.Home, FromHome)
+	}
+	set := &Set{Skills: []Skill{}, trail: (*trail.Trail)(sources.Store)}
+	if set.trail != nil {
+		w.stored(ctx, set.trail)
+	}
+	for _, name := range slices.Sorted(maps.Keys(w.byName)) {
+		set.Skills = append(set.Skills, *w.byName[name])
+	}
+	set.Warnings = w.warnings
+	return set, ctx.Err()
+}
+
+func absolute(path string) string { return paths.Expand(path, paths.Home(), paths.Canonical(".")) }
+
+func (w *walk) stored(ctx context.Context, t *trail.Trail) {
+	heads, err := t.Skills(ctx)
+	if err != nil {
+		w.warn(t.Dir(), "the stored skills cannot be read: %v", err)
+	}
+	for _, name := range slices.Sorted(maps.Keys(heads)) {
+		s, _, err := read(heads[name], name, skilltree.Instructions)
+		if s.Name, s.Source = name, FromStore; err != nil {
+			w.warn(s.where(), "%s: %v", notLoaded, err)
+		} else {
+			w.add(s)
+		}
+	}
+}
+
+// Find returns the skill of this name, or else the only one with it in another
+// letter case or as its folder's. The error is a [*cordon.Refusal] that lists the names.
+func (s *Set) Find(name string) (Skill, error) {
+	var names []string
+	var near []Skill
+	for _, skill := range s.Skills {
+		if skill.Name == name {
+			return skill, nil
+		}
+		if names = append(names, skill.Name); strings.EqualFold(skill.Name, name) || skill.Dir != "" && filepath.Base(skill.Dir) == name {
+			near = append(near, skill)
+		}
+	}
+	refusal := &cordon.Refusal{Gate: cordon.GateArguments, Message: fmt.Sprintf("there is no skill named %.80q", name)}
+	// A skill that did not load must not give way to one that is nearly so named.
+	if i := slices.IndexFunc(s.Warnings, func(w Warning) bool {
+		return filepath.Base(filepath.Dir(w.Path)) == name && strings.HasPrefix(w.Message, notLoaded)
+	}); i >= 0 {
+		refusal.Message += "; " + s.Warnings[i].Path + ": " + s.Warnings[i].Message
+	} else if len(near) == 1 {
+		return near[0], nil
+	}
+	if refusal.Hint = "the skills are " + display.Some(likelyFirst(names, name), 100); len(names) == 0 {
+		refusal.Hint = "none was found; a skill is a folder with a SKILL.md, below .agents/skills in the workspace or the home folder"
+	}
+	return Skill{}, refusal
+}
+
+// likelyFirst is for a list that is too long to show whole.
+func likelyFirst(names []string, typed string) []string {
+	var likely, others []string
+	typed = strings.ToLower(typed)
+	for _, name := range names {
+		if lower := strings.ToLower(name); strings.Contains(lower, typed) || strings.Contains(typed, lower) || strings.HasPrefix(lower, typed[:min(len(typed), 3)]) {
+			likely = append(likely, name)
+		} else {
+			others = append(others, name)
+		}
+	}
+	return append(likely, others...)
+}

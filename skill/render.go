@@ -1,0 +1,73 @@
+package skill
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/display"
+)
+
+// Render returns what a run gave as text for a model: the output, the error
+// output, how it ended unless that was with 0, and each denial. Either argument may be nil.
+func Render(result *cordon.Result, err error) string {
+	var lines []string
+	if result != nil {
+		lines = append(outputLines(result), outcomeLines(result)...)
+	}
+	if refusal, ok := errors.AsType[*cordon.Refusal](err); ok {
+		lines = append(lines, fmt.Sprintf("[refused at the %s gate] %s", refusal.Gate, display.Line(refusal.Error())))
+	} else if err != nil {
+		lines = append(lines, "[error] "+display.Line(err.Error()))
+	}
+	if len(lines) == 0 {
+		return noOutput
+	}
+	return strings.ToValidUTF8(strings.Join(lines, "\n"), "\ufffd")
+}
+
+const noOutput = "[no output]"
+
+func outputLines(r *cordon.Result) (lines []string) {
+	if strings.TrimSpace(r.Stdout) != "" {
+		lines = append(lines, strings.TrimSuffix(r.Stdout, "\n"))
+	}
+	if strings.TrimSpace(r.Stderr) != "" {
+		lines = append(lines, "[stderr]", strings.TrimSuffix(r.Stderr, "\n"))
+	}
+	if len(lines) == 0 {
+		return []string{noOutput}
+	}
+	return lines
+}
+
+func outcomeLines(r *cordon.Result) (lines []string) {
+	switch {
+	case r.Status == cordon.StatusTimedOut:
+		lines = append(lines, "[timed out]")
+	case r.Status == cordon.StatusCanceled:
+		lines = append(lines, "[canceled]")
+	case r.Limit != "":
+		lines = append(lines, fmt.Sprintf("[ended at the limit on %s]", r.Limit))
+	case r.Signal != "":
+		lines = append(lines, fmt.Sprintf("[ended by %s]", r.Signal))
+	}
+	if r.ExitCode != 0 {
+		lines = append(lines, fmt.Sprintf("[exit code %d]", r.ExitCode))
+	}
+	const most = 20
+	for _, d := range r.Denials[:min(len(r.Denials), most)] {
+		lines = append(lines, fmt.Sprintf("[blocked] %s %s (%s)", d.Op, display.Word(d.Target), d.Rule))
+	}
+	if more := max(len(r.Denials)-most, 0) + r.DenialsOmitted; more > 0 {
+		lines = append(lines, fmt.Sprintf("[blocked] %d more", more))
+	}
+	switch {
+	case r.Elevation != nil:
+		lines = append(lines, "[to allow it once, a person can run: cordon elevate "+r.ID+"]")
+	case len(r.Denials) > 0:
+		lines = append(lines, "[no approval can allow it]")
+	}
+	return lines
+}
