@@ -5,6 +5,7 @@ package filelock
 
 import (
 	"errors"
+	"io/fs"
 	"os"
 	"syscall"
 )
@@ -19,11 +20,11 @@ func Wait(file *os.File) error { return flock(file, syscall.LOCK_EX) }
 // Share waits for a shared lock.
 func Share(file *os.File) error { return flock(file, syscall.LOCK_SH) }
 
-// Held reports whether someone has an exclusive lock on the file at path.
+// Held reports whether someone has an exclusive lock on the file at path, or may have.
 func Held(path string) bool {
 	file, err := os.Open(path)
 	if err != nil {
-		return false
+		return !errors.Is(err, fs.ErrNotExist)
 	}
 	defer file.Close()
 	return errors.Is(flock(file, syscall.LOCK_SH|syscall.LOCK_NB), syscall.EWOULDBLOCK)

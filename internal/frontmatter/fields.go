@@ -9,7 +9,7 @@ import (
 )
 
 // take sets the field for a key, and reports whether there is one.
-func (m *Matter) take(key string, f field, again bool) bool {
+func (m *Matter) take(key string, f field, doubtful bool) bool {
 	switch key {
 	case "name":
 		m.Name = m.text(key, f)
@@ -23,7 +23,9 @@ func (m *Matter) take(key string, f field, again bool) bool {
 		m.Metadata = m.metadata(f.value)
 	case "allowed-tools":
 		// It is the one key that permits something, so nothing is guessed.
-		if m.AllowedTools = nil; f.value != nil && !again {
+		if doubtful {
+			m.note(Fault, "allowed-tools is not certain, so no tool is allowed")
+		} else {
 			m.AllowedTools = m.tools(f.value)
 		}
 	default:
@@ -132,12 +134,13 @@ func (m *Matter) tools(node *yaml.Node) (tools []string) {
 
 // splitTools leaves what is in brackets with its tool: Bash (git:*) is not all of Bash.
 func splitTools(text string) (tools []string, commas, whole bool) {
-	depth := 0
+	depth, stray := 0, false
 	for word := range strings.FieldsFuncSeq(text, func(r rune) bool {
 		if r == '(' {
 			depth++
 		} else if r == ')' {
 			depth--
+			stray = stray || depth < 0
 		}
 		commas = commas || r == ',' && depth == 0
 		return depth == 0 && (r == ',' || unicode.IsSpace(r))
@@ -147,7 +150,7 @@ func splitTools(text string) (tools []string, commas, whole bool) {
 		}
 		tools = append(tools, word)
 	}
-	return tools, commas, depth == 0
+	return tools, commas, depth == 0 && !stray
 }
 
 func (m *Matter) checkLengths() {

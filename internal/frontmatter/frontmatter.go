@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -45,7 +46,13 @@ var ErrOpen = errors.New("its front matter has no closing --- line")
 
 func (m *Matter) note(weight Weight, format string, args ...any) {
 	const most = 50
-	if len(m.Problems) < most {
+	alike := 0
+	for _, p := range m.Problems {
+		if p.Weight == weight {
+			alike++
+		}
+	}
+	if alike < most {
 		m.Problems = append(m.Problems, Problem{weight, fmt.Sprintf(format, args...)})
 	}
 }
@@ -109,26 +116,37 @@ func (m *Matter) read(text string) {
 		}
 		fields = nil
 		for i := 0; i < len(whole); i += 2 {
-			fields = append(fields, field{whole[i].Value, byKey[whole[i].Value], whole[i+1]})
+			key := whole[i].Value
+			if whole[i].Kind == yaml.AliasNode {
+				key = "*" + key
+			}
+			fields = append(fields, field{key, byKey[key], whole[i+1]})
 		}
 	} else {
 		m.readEach(fields, err)
 	}
-	seen := map[string]bool{}
-	for _, f := range fields {
-		key := strings.ReplaceAll(strings.ToLower(f.key), "_", "-")
+	usual := func(key string) string { return strings.ReplaceAll(strings.ToLower(key), "_", "-") }
+	times, last := map[string]int{}, map[string]int{}
+	for i, f := range fields {
+		times[usual(f.key)]++
+		last[usual(f.key)] = i
+	}
+	for i, f := range fields {
+		key := usual(f.key)
+		if i != last[key] {
+			continue
+		}
 		if f.value != nil && f.value.Kind == yaml.AliasNode {
 			f.value = f.value.Alias
 		}
-		switch known := m.take(key, f, seen[key]); {
+		switch known := m.take(key, f, err != nil || times[key] > 1 || key != f.key); {
 		case !known:
 			m.note(Strict, "the specification has no key %.80q; it can go under metadata", f.key)
-		case seen[key]:
+		case times[key] > 1:
 			m.note(Fault, "%s is given twice", key)
 		case key != f.key:
 			m.note(Fault, "the key %q should be written %s", f.key, key)
 		}
-		seen[key] = true
 	}
 }
 
@@ -152,8 +170,12 @@ func (m *Matter) readEach(fields []field, cause error) {
 // mapping returns keys and values in turn. It expands no alias.
 func mapping(text string) ([]*yaml.Node, error) {
 	var document yaml.Node
-	if err := yaml.Unmarshal([]byte(text), &document); err != nil {
+	decoder := yaml.NewDecoder(strings.NewReader(text))
+	if err := decoder.Decode(&document); err != nil {
 		return nil, err
+	}
+	if !errors.Is(decoder.Decode(new(yaml.Node)), io.EOF) {
+		return nil, errors.New("it goes on after the end of a document")
 	}
 	if len(document.Content) != 1 || document.Content[0].Kind != yaml.MappingNode {
 		return nil, errors.New("it is not a list of keys and values")

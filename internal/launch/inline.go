@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"errors"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
@@ -21,8 +22,16 @@ func dependencies(script []byte) ([]string, error) {
 			open = line == "# /// script"
 			continue
 		}
-		if line != "#" && !strings.HasPrefix(line, "# ") || text.Len() > maxInline {
-			break
+		if text.Len() > maxInline {
+			return nil, errors.New("it is larger than 16 KiB")
+		}
+		if line != "#" && !strings.HasPrefix(line, "# ") {
+			if block.Len() > 0 {
+				break
+			}
+			open = false // a block that is never closed is only a comment
+			text.Reset()
+			continue
 		}
 		// The last closing line of the comment counts, as an earlier one may be in a string.
 		if line == "# ///" {

@@ -46,8 +46,7 @@ func (h Host) Plan(name string, script []byte) (Start, error) {
 	}
 	switch program := filepath.Base(start.Args[0]); {
 	case program == "uv":
-		python, _ := h.configured(".py")
-		return h.withUV(start, python), nil
+		return h.withUV(start, nil), nil
 	case strings.HasPrefix(program, "python") || skilltree.Suffix(name) == ".py":
 		return h.python(name, script, start)
 	}
@@ -99,7 +98,11 @@ func (h Host) configured(suffix string) (command []string, installed bool) {
 
 // find returns the full path of a program, or "".
 func (h Host) find(program string) string {
-	candidates := []string{program}
+	if program == "" || program == "." {
+		return ""
+	}
+	// Cleaned, as a command could make a link of a folder before a "..".
+	candidates := []string{filepath.Clean(program)}
 	if !strings.Contains(program, "/") {
 		for _, dir := range filepath.SplitList(h.Path) {
 			candidates = append(candidates, filepath.Join(dir, program))
@@ -161,8 +164,12 @@ func (h Host) withUV(start Start, python []string) Start {
 		settings = "UV_CONFIG_FILE=" + own
 	}
 	start.Packages, start.Env = true, append(start.Env, settings, "UV_NO_PROJECT=1", "UV_LINK_MODE=copy")
-	if len(python) > 0 {
-		start.Env = append(start.Env, "UV_PYTHON="+python[0])
+	configured, _ := h.configured(".py")
+	for _, command := range [][]string{python, configured, {h.find("python3")}} {
+		if len(command) > 0 && strings.HasPrefix(filepath.Base(command[0]), "python") {
+			start.Env = append(start.Env, "UV_PYTHON="+command[0])
+			break
+		}
 	}
 	return start
 }

@@ -14,6 +14,7 @@ const maxShebang = 1024
 // parseShebang returns no command for a line that it cannot be sure of.
 func parseShebang(script string) (s shebang) {
 	line, _, _ := strings.Cut(strings.TrimPrefix(script, "\ufeff"), "\n")
+	line, _, _ = strings.Cut(line, "\r")
 	line, ok := strings.CutPrefix(line, "#!")
 	if !ok || len(line) > maxShebang || strings.ContainsRune(line, 0) {
 		return shebang{}
@@ -45,11 +46,11 @@ func parseShebang(script string) (s shebang) {
 // split is at blanks outside quotes, up to a comment. It is nil if a quote stays open.
 func split(line string) (words []string) {
 	for {
-		if line = strings.TrimLeft(line, " \t\r"); line == "" || line[0] == '#' {
+		if line = strings.TrimLeft(line, " \t"); line == "" || line[0] == '#' {
 			return words
 		}
 		word := ""
-		for line != "" && !strings.ContainsAny(line[:1], " \t\r") {
+		for line != "" && !strings.ContainsAny(line[:1], " \t") {
 			part, rest, closed := line[:1], line[1:], true
 			if part == `"` || part == "'" {
 				part, rest, closed = strings.Cut(rest, part)

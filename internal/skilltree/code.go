@@ -22,6 +22,21 @@ func namedAsCode(name string) bool {
 	return slices.Contains(scriptSuffixes, Suffix(name)) || slices.Contains(loadedSuffixes, Suffix(name))
 }
 
+func isCode(name string, data []byte) bool {
+	return namedAsCode(name) || Suffix(name) == "" || strings.EqualFold(name, Instructions) || hasShebang(data) || bytes.HasPrefix(data, []byte("\x7fELF"))
+}
+
+// linkedAsCode has the files that a link gives the name of code.
+func (t *Tree) linkedAsCode() map[string]bool {
+	linked := map[string]bool{}
+	for _, e := range t.Entries {
+		if e.Kind == Link && namedAsCode(e.Path) {
+			linked[e.Sum] = true
+		}
+	}
+	return linked
+}
+
 func isPackageFolder(name string) bool {
 	return slices.Contains([]string{"node_modules", ".venv", "venv"}, name)
 }

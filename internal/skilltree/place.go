@@ -50,22 +50,22 @@ func (t *Tree) Place(c Copy) error {
 	if exact.Unmarshal(stored, &last) != nil || last.Format != notesFormat {
 		last = notes{}
 	}
-	now := notes{Format: notesFormat, Entries: t.Entries}
+	for _, was := range slices.Backward(last.Entries) {
+		if _, kept := find(t.Entries, was.Path); !kept && reopen(root, path.Dir(was.Path)) {
+			_ = root.Remove(was.Path) // a folder stays if a script has put something in it
+		}
+	}
+	now, linked := notes{Format: notesFormat, Entries: t.Entries}, t.linkedAsCode()
 	for _, e := range t.Entries {
 		was, _ := find(last.Entries, e.Path)
 		_, isData := slices.BinarySearch(last.Data, e.Path)
-		if !isData || was != e || e.Path == c.Script {
+		if !isData || was != e || e.Path == c.Script || linked[e.Path] {
 			if isData, err = t.place(root, e); err != nil {
 				return err
 			}
 		}
-		if isData {
+		if isData && !linked[e.Path] {
 			now.Data = append(now.Data, e.Path)
-		}
-	}
-	for _, was := range slices.Backward(last.Entries) {
-		if _, kept := find(t.Entries, was.Path); !kept {
-			_ = root.Remove(was.Path) // a folder stays if a script has put something in it
 		}
 	}
 	if c.Alone {
@@ -108,7 +108,7 @@ func (t *Tree) place(root *os.Root, e Entry) (isData bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	isData = !namedAsCode(e.Path) && !hasShebang(data) && Suffix(e.Path) != "" && !strings.EqualFold(e.Path, Instructions)
+	isData = !isCode(e.Path, data)
 	mode := map[string]fs.FileMode{File: 0o600, Program: 0o700}[e.Kind]
 	if data = runnable(e.Path, data); there && info.Mode() == mode && holds(root, e.Path, data) {
 		return isData, nil
@@ -120,6 +120,15 @@ func (t *Tree) place(root *os.Root, e Entry) (isData bool, err error) {
 	const temp = ".cordon-placing"
 	_, _ = private.RemoveIn(root, temp)
 	return isData, errors.Join(err, create(root, temp, data, mode), root.Rename(temp, e.Path))
+}
+
+// reopen reports whether a folder is reached without a link, and undoes any mode that closes the way.
+func reopen(root *os.Root, folder string) bool {
+	if folder != "." && !reopen(root, path.Dir(folder)) {
+		return false
+	}
+	info, err := root.Lstat(folder)
+	return err == nil && info.IsDir() && keepOpen(root, folder, info) == nil
 }
 
 func keepOpen(root *os.Root, folder string, info fs.FileInfo) error {

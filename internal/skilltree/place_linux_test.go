@@ -28,7 +28,7 @@ func TestPlaceKeepsStateAndRestoresCode(t *testing.T) {
 		"edited code":           {script: "echo x | tee SKILL.md link; rm scripts/lib.py", look: "cat SKILL.md link scripts/lib.py", want: "top run lib"},
 		"code by its content":   {skill: `echo '#!a' >a.x; printf '\177ELF' >b.so.1; echo c >bare`, script: "echo x | tee a.x b.so.1 bare", look: "cat a.x b.so.1 bare", want: "#!a \x7fELFc"},
 		"code by a link's name": {skill: "echo a >a.txt; ln -s a.txt a.py", script: "echo x >a.txt", look: "cat a.py", want: "a"},
-		"other kinds":           {script: "cd scripts; rm *; mkfifo lib.py; mkdir -p run.py/d; chmod 0 run.py/d run.py . ../data", look: "cat scripts/* data/*", want: "lib run 0"},
+		"other kinds":           {script: "cd scripts; rm *; mkfifo lib.py; mkdir -p run.py/d; chmod 0 ../data run.py/d run.py .", look: "cat scripts/* data/*", want: "lib run 0"},
 		"run bits":              {skill: "chmod +x scripts/run.py", script: "chmod 600 link; chmod 700 scripts/lib.py", look: "stat -c %a scripts/*", want: "600 700"},
 		"added code":            {script: "cd scripts; mkdir __pycache__ os; touch json.py a.pth __pycache__/x os/__init__.py; chmod 0 os", look: "find scripts -type f | sort", want: "scripts/lib.py scripts/run.py"},
 		"installed packages":    {script: "mkdir node_modules .venv; echo a >node_modules/a.js; echo b >.venv/b.py", look: "cat node_modules/* .venv/*", want: "a b"},

@@ -29,7 +29,6 @@ func TestEachLimitIsExact(t *testing.T) {
 		{"seq 10000 | xargs mkdir", "mkdir 1/more", "10,000 folders"},
 		{"mkdir .git; truncate -s 64M a b .git/pack", "echo >c", "128 MiB"},
 		{"mkdir d; truncate -s 1M skill.md; truncate -s 2M d/SKILL.md", "echo >>skill.md", "1 MiB"},
-		{"truncate -s 1M README.md; ln -s README.md SKILL.md", "echo >>README.md", "1 MiB"},
 		{"mkdir -p " + deepest + "; touch " + deepest + "f", "mkdir " + deepest + "d", "16 folders deep"},
 	} {
 		dir := folder(t, c[0])

@@ -78,7 +78,9 @@ func find(entries []Entry, name string) (Entry, bool) {
 // File returns the file that a clean path leads to, by way of the skill's own links.
 func (t *Tree) File(name string) (e Entry, found bool) {
 	for part := range strings.SplitSeq(name, "/") {
-		if e, found = find(t.Entries, path.Join(e.Path, part)); e.Kind == Link {
+		if e, found = find(t.Entries, path.Join(e.Path, part)); e.Kind == Link && e.Sum == "." {
+			e = Entry{Kind: Folder}
+		} else if e.Kind == Link {
 			e, found = find(t.Entries, e.Sum)
 		}
 		if !found || part == ".." {

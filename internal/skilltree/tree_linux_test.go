@@ -67,7 +67,7 @@ func TestTheDigestChangesJustWhenChangesNamesSomething(t *testing.T) {
 
 // Every stored grant is void if this changes.
 func TestTheDigestIsStable(t *testing.T) {
-	if got := scanned(t, folder(t, sample)).Digest(); got != "DIGEST" {
+	if got := scanned(t, folder(t, sample)).Digest(); got != "c429c584412f21cd82e2dcbebee820b87c9dfe169389c2b94b98b5895ea28120" {
 		t.Errorf("got %s", got)
 	}
 }

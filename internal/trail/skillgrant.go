@@ -43,11 +43,16 @@ func (t *Trail) GrantSkill(ctx context.Context, g SkillGrant, by string, e Skill
 
 // RevokeSkill stores a grant that says that it is revoked, so that a refusal can say so too.
 func (t *Trail) RevokeSkill(ctx context.Context, g SkillGrant, by string, e SkillEvent) error {
-	return t.write(ctx, func(tx *sql.Tx) error { return t.saveSkillGrant(ctx, tx, kindRevoke, g, by, e) })
+	return t.write(ctx, func(tx *sql.Tx) error {
+		if _, err := tx.ExecContext(ctx, "DELETE FROM skill_grants WHERE id = ? AND tenant = ?", g.ID, t.options.Tenant); err != nil {
+			return err
+		}
+		return t.saveSkillGrant(ctx, tx, kindRevoke, g, by, e)
+	})
 }
 
 func (t *Trail) saveSkillGrant(ctx context.Context, tx *sql.Tx, kind string, g SkillGrant, by string, e SkillEvent) error {
-	if _, err := tx.ExecContext(ctx, "INSERT OR REPLACE INTO skill_grants VALUES (?, ?, ?, ?)", g.ID, t.options.Tenant, g.Skill, string(g.Body)); err != nil {
+	if _, err := tx.ExecContext(ctx, "INSERT INTO skill_grants VALUES (?, ?, ?, ?)", g.ID, t.options.Tenant, g.Skill, string(g.Body)); err != nil {
 		return err
 	}
 	e.standingEvent = standingEvent{ID: g.ID, Digest: digest(g.Body), By: by}

@@ -17,7 +17,7 @@ func (t *Trail) PutSkill(ctx context.Context, name, by string, head []byte, tree
 		if err := t.deleteSkill(ctx, tx, name); err != nil && !errors.Is(err, ErrNoSkill) {
 			return err
 		}
-		if _, err := tx.ExecContext(ctx, "INSERT INTO skills VALUES (?, ?, ?)", t.options.Tenant, name, head); err != nil {
+		if _, err := tx.ExecContext(ctx, "INSERT INTO skills VALUES (?, ?, coalesce(?, x''))", t.options.Tenant, name, head); err != nil {
 			return err
 		}
 		for _, e := range tree.Entries {
