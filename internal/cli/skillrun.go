@@ -28,8 +28,8 @@ func (a *app) skillRunCommand(place *skillFlags) *cobra.Command {
 It gets the boundary of "cordon run", and what its skill was granted. It starts in the workspace,
 never through a shell, and has 120 s unless the skill, the policy or --timeout says otherwise.`,
 		Example: `  cordon skill run csv-summary scripts/summary.py -- sales.csv
-  cordon skill run papers search.py --args '{"max-papers": 5, "tag": ["a", "b"]}'
-  git log | cordon skill run changelog scripts/draft.sh --json`,
+  cordon skill run changelog draft.sh --args '{"since": "v1.2", "path": ["cmd", "docs"]}'
+  cat sales.csv | cordon skill run csv-summary summary.py --json -- -`,
 		Args: func(cmd *cobra.Command, args []string) error {
 			if dash := cmd.ArgsLenAtDash(); len(args) < 2 || dash >= 0 && dash < 2 {
 				return errors.New("give the name of a skill and one of its scripts, and the script's arguments after --")
