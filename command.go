@@ -37,6 +37,15 @@ type Command struct {
 	// Signals are passed on to the command. One that asks it to end is enforced
 	// after [Limits.Grace].
 	Signals <-chan os.Signal `json:"-"`
+
+	// Started, if not nil, is told the ID of the run once that is on record, just before it starts.
+	Started func(id string) `json:"-"`
+
+	// The runner sets these for the backend. ID is the run's. Linger lets what
+	// the command leaves behind in a lasting sandbox go on, unless a person
+	// grants it something first.
+	ID     string `json:"id,omitempty"`
+	Linger bool   `json:"linger,omitempty"`
 }
 
 // Shell returns the command that runs text in bash, or in sh on a host that

@@ -17,6 +17,7 @@ var layers = [][]string{
 	{"/runner"},
 	{"/internal/config"},
 	{"/skill"},
+	{"/internal/mcp", "/internal/hook"},
 	{"/internal/cli", "/cmd", "/examples", "/bench"},
 }
 

@@ -33,6 +33,9 @@ type Policy struct {
 
 	// Ask makes a blocked call wait while a person decides on it.
 	Ask bool `json:"ask"`
+
+	// Sandbox, if not empty, names the lasting [Sandbox] to run in.
+	Sandbox string `json:"sandbox,omitempty"`
 }
 
 // Mode says whether the workspace is writable.

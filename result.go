@@ -76,6 +76,9 @@ type Result struct {
 	// LogsOmitted counts the log files that did not fit in Logs.
 	LogsOmitted int `json:"logs_omitted,omitempty"`
 
+	// Left is set if the command left processes behind in a lasting sandbox.
+	Left Left `json:"left,omitempty"`
+
 	Enforcement Enforcement `json:"enforcement"`
 	Usage       Usage       `json:"usage"`
 }

@@ -41,10 +41,13 @@ type Request struct {
 	Run  string `json:"run"`
 	// Reason says why a person is asked in this way.
 	Reason string `json:"reason,omitempty"`
+	// Stated is the reason that the caller gave, which may be untrue.
+	Stated string `json:"stated_reason,omitempty"`
 
 	Args      []string `json:"args"`
 	Dir       string   `json:"dir"`
 	Workspace string   `json:"workspace"`
+	Sandbox   string   `json:"sandbox,omitempty"`
 	// Env has the variables that the caller added. A secret has only its name.
 	Env []string `json:"env,omitempty"`
 	// Skill and Script name what Args starts, for [ToolRunScript]. Input is the JSON that it reads, if it does.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/redact"
@@ -20,18 +21,22 @@ type Elevation struct {
 	Ceiling *cordon.Grant
 	// Ask is [cordon.Policy.Ask] for the new run.
 	Ask bool
+	// Reason is the caller's own word on why, for the person. Up to 500 bytes of it are kept.
+	Reason string
 
 	// These are as in [cordon.Command]. The rest of it is that of the first run.
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
 	Terminal       bool
 	Signals        <-chan os.Signal
+	Started        func(id string)
 }
 
 // Elevate asks for approval and then runs the same command, still confined,
 // with the proposed grant added. A run can be elevated once, until it expires.
 func (r *Runner) Elevate(ctx context.Context, e Elevation) (*cordon.Result, error) {
-	j := &job{ceiling: e.Ceiling, streams: cordon.Command{Stdin: e.Stdin, Stdout: e.Stdout, Stderr: e.Stderr, Terminal: e.Terminal, Signals: e.Signals}}
+	j := &job{ceiling: e.Ceiling, streams: cordon.Command{Stdin: e.Stdin, Stdout: e.Stdout, Stderr: e.Stderr, Terminal: e.Terminal, Signals: e.Signals, Started: e.Started}}
+	j.stated = strings.ToValidUTF8(e.Reason[:min(len(e.Reason), 500)], "")
 	result, err := r.elevateJob(ctx, j, e.Run, e.Ask, "")
 	if err != nil {
 		return result, err

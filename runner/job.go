@@ -19,6 +19,7 @@ type job struct {
 	terms
 	id                string
 	elevates, replays string
+	stated            string // the caller's reason for an elevation
 	streams           cordon.Command
 	redactor          *redact.Redactor
 	input             input
@@ -62,6 +63,8 @@ func (r *Runner) newJob(cmd cordon.Command, policy cordon.Policy) *job {
 func (j *job) command() cordon.Command {
 	cmd := j.streams
 	j.input.also, cmd.InputCopy = cmd.InputCopy, &j.input
+	// What an approval or a skill's grant gives must not stay behind for other runs to use.
+	cmd.ID, cmd.Linger, cmd.Started = j.id, j.Policy.Sandbox != "" && j.Granted.Empty() && j.Script == nil, nil
 	return j.planned(cmd)
 }
 
@@ -148,7 +151,7 @@ func (j *job) admit(grant cordon.Grant) (lifts map[string]string, err error) {
 func (j *job) question(kind Kind, run string) Request {
 	cmd := j.planned(cordon.Command{})
 	request := Request{
-		Kind: kind, Tool: j.tool(), Run: run, Args: cmd.Args, Dir: cmd.Dir, Workspace: j.Policy.Workspace,
+		Kind: kind, Tool: j.tool(), Run: run, Args: cmd.Args, Dir: cmd.Dir, Workspace: j.Policy.Workspace, Sandbox: j.Policy.Sandbox, Stated: j.stated,
 		Allowed: access.Opened(j.ungranted()).Plus(j.standing),
 	}
 	if j.plan != nil {

@@ -109,7 +109,7 @@ func (r *Runner) gates(ctx context.Context, j *job) error {
 
 // settle is the gates before an approval. After them it is known what would run.
 func (r *Runner) settle(ctx context.Context, j *job) error {
-	for _, step := range []func(context.Context, *job) error{r.firstGates, r.makeScratch, r.loadStanding, r.planScript} {
+	for _, step := range []func(context.Context, *job) error{r.firstGates, r.checkSandbox, r.makeScratch, r.loadStanding, r.planScript} {
 		if err := step(ctx, j); err != nil {
 			return err
 		}
@@ -120,6 +120,9 @@ func (r *Runner) settle(ctx context.Context, j *job) error {
 // execute runs a prepared command, closes it, and records the outcome.
 func (r *Runner) execute(ctx context.Context, j *job, prepared cordon.Prepared, recording *trail.Recording) (*cordon.Result, error) {
 	defer prepared.Close()
+	if j.streams.Started != nil {
+		j.streams.Started(j.id)
+	}
 	result, err := r.runAsking(ctx, j, prepared)
 	if result == nil {
 		return nil, j.fail(ctx, recording, cmp.Or(err, errors.New("the backend gave no result")))

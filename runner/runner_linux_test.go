@@ -27,7 +27,7 @@ type spy struct {
 
 func (s *spy) Prepare(_ context.Context, cmd cordon.Command, policy cordon.Policy) (cordon.Prepared, error) {
 	s.cmd, s.policy = cmd, policy
-	s.cmd.InputCopy = nil
+	s.cmd.InputCopy, s.cmd.ID = nil, ""
 	s.open++
 	return s, nil
 }

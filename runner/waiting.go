@@ -38,6 +38,7 @@ func (r *Runner) decide(ctx context.Context, j *job, request Request) (cordon.Gr
 	request.ID, request.Time = trail.NewID(), time.Now().UTC()
 	request.Expires = request.Time.Add(cmp.Or(r.Patience, 5*time.Minute))
 	f := filed{filedFormat, request, exact.Rewrite(Request{Grant: request.Grant, Exact: request.Exact, File: request.File}, j.redactor.Name)}
+	f.Recorded.Stated = j.redactor.Output(request.Stated)
 	payload, err := exact.Marshal(f)
 	if err != nil {
 		return cordon.Grant{}, err
@@ -141,7 +142,7 @@ func (a Answer) check(request Request) error {
 func (r *Runner) record(ctx context.Context, f filed, answer Answer, refusal *cordon.Refusal) error {
 	request := f.Request
 	approval := trail.Approval{
-		Request: request.ID, Kind: string(request.Kind), Tool: string(request.Tool), File: f.Recorded.File,
+		Request: request.ID, Kind: string(request.Kind), Tool: string(request.Tool), File: f.Recorded.File, Stated: f.Recorded.Stated,
 		Approved: answer.Approved, By: answer.By, Exact: answer.Exact, Grant: f.Recorded.granted(answer.Exact), Refusal: refusal,
 	}
 	var standing *trail.Standing

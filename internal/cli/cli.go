@@ -76,7 +76,8 @@ func (a *app) root() *cobra.Command {
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON document")
 	root.AddCommand(a.runCommand(), a.elevateCommand(), a.approvalsCommand(), a.approveCommand(), a.denyCommand(), a.grantsCommand(),
 		a.runsCommand(), a.showCommand(), a.tailCommand(), a.replayCommand(), a.exportRunCommand(), a.auditCommand(),
-		a.skillCommand(), a.policyCommand(), a.trustCommand(), a.doctorCommand(), a.cleanCommand())
+		a.skillCommand(), a.sandboxCommand(), a.policyCommand(), a.trustCommand(), a.doctorCommand(), a.cleanCommand())
+	root.AddCommand(a.agentCommands()...)
 	return root
 }
 

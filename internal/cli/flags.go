@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -13,6 +14,7 @@ import (
 	"github.com/cordon-run/cordon/backend/local"
 	"github.com/cordon-run/cordon/internal/access"
 	"github.com/cordon-run/cordon/internal/config"
+	"github.com/cordon-run/cordon/internal/paths"
 	"github.com/cordon-run/cordon/internal/trail"
 	"github.com/cordon-run/cordon/runner"
 	"github.com/cordon-run/cordon/store"
@@ -22,6 +24,8 @@ import (
 type policyFlags struct {
 	workspace, file string
 	keyed           []*keyFlag
+	// inherited are those that the run's sandbox was started with.
+	inherited []config.Flag
 }
 
 // A keyFlag sets a key of the policy file, and is checked as that is.
@@ -54,26 +58,59 @@ func (p *policyFlags) addFile(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&p.file, "policy", "", "a TOML `FILE` to apply over your own config")
 }
 
+type flagSpec struct{ name, key, kind, help string }
+
+var keyFlags = []flagSpec{
+	{"mode", "mode", "read-only|workspace-write", "whether the workspace is writable (default: workspace-write)"},
+	{"allow-write", "files.write", "PATH", "also allow writing here; repeatable"},
+	{"allow-read", "files.read", "PATH", "also allow reading here; repeatable"},
+	{"allow-host", "network.hosts", "HOST[:PORT]", "allow a name, *.domain, an address or a preset such as @npm; repeatable"},
+	{"resolve", "network.resolve", "NAME=ADDRESS", "send an allowed name to this address; repeatable"},
+	{"allow-socket", "network.sockets", "PATH", "allow this unix socket of the host; repeatable"},
+	{"timeout", "limits.timeout", "DURATION", "end the run after this long, such as 30s (default: never)"},
+	{"memory", "limits.memory", "SIZE", "limit memory, such as 512MiB (default: 3/4 of the host's)"},
+	{"max-procs", "limits.max_procs", "N", "limit processes and threads (default: 4096)"},
+	{"max-output", "limits.max_output", "SIZE", "keep this much of each stream in the result (default: 1MiB)"},
+	{"max-total-output", "limits.max_total_output", "SIZE", "end a run that prints more (default: never)"},
+	{"ask-timeout", "approval.timeout", "DURATION", "take no answer in this long for a no (default: 5m)"},
+	{"observe", "observe", "all|writes|off", "which denials to report (default: all)"},
+}
+
+func (f flagSpec) flag() config.Flag {
+	return config.Flag{Name: "--" + f.name, Key: f.key, List: strings.HasPrefix(f.name, "allow-") || f.name == "resolve"}
+}
+
+// notes returns the flags that were given, for a sandbox to keep.
+func (p *policyFlags) notes() map[string][]string {
+	notes := map[string][]string{}
+	if p.file != "" {
+		notes["--policy"] = []string{paths.Expand(p.file, paths.Home(), paths.Canonical("."))}
+	}
+	for _, flag := range p.keyed {
+		if len(flag.Values) > 0 {
+			notes[flag.Name] = flag.Values
+		}
+	}
+	return notes
+}
+
+// inherit takes a sandbox's workspace and flags, which come before any of the run's own.
+func (p *policyFlags) inherit(s cordon.Sandbox) {
+	p.workspace, p.file = cmp.Or(p.workspace, s.Workspace), cmp.Or(p.file, strings.Join(s.Notes["--policy"], ""))
+	for _, spec := range keyFlags {
+		if flag := spec.flag(); len(s.Notes[flag.Name]) > 0 {
+			flag.Values = s.Notes[flag.Name]
+			p.inherited = append(p.inherited, flag)
+		}
+	}
+}
+
 func (p *policyFlags) add(cmd *cobra.Command) {
 	cmd.Flags().SortFlags = false
 	p.addWorkspace(cmd)
 	p.addFile(cmd)
-	for _, f := range []struct{ name, key, kind, help string }{
-		{"mode", "mode", "read-only|workspace-write", "whether the workspace is writable (default: workspace-write)"},
-		{"allow-write", "files.write", "PATH", "also allow writing here; repeatable"},
-		{"allow-read", "files.read", "PATH", "also allow reading here; repeatable"},
-		{"allow-host", "network.hosts", "HOST[:PORT]", "allow a name, *.domain, an address or a preset such as @npm; repeatable"},
-		{"resolve", "network.resolve", "NAME=ADDRESS", "send an allowed name to this address; repeatable"},
-		{"allow-socket", "network.sockets", "PATH", "allow this unix socket of the host; repeatable"},
-		{"timeout", "limits.timeout", "DURATION", "end the run after this long, such as 30s (default: never)"},
-		{"memory", "limits.memory", "SIZE", "limit memory, such as 512MiB (default: 3/4 of the host's)"},
-		{"max-procs", "limits.max_procs", "N", "limit processes and threads (default: 4096)"},
-		{"max-output", "limits.max_output", "SIZE", "keep this much of each stream in the result (default: 1MiB)"},
-		{"max-total-output", "limits.max_total_output", "SIZE", "end a run that prints more (default: never)"},
-		{"ask-timeout", "approval.timeout", "DURATION", "take no answer in this long for a no (default: 5m)"},
-		{"observe", "observe", "all|writes|off", "which denials to report (default: all)"},
-	} {
-		flag := &keyFlag{config.Flag{Name: "--" + f.name, Key: f.key, List: strings.HasPrefix(f.name, "allow-") || f.name == "resolve"}, f.kind}
+	for _, f := range keyFlags {
+		flag := &keyFlag{f.flag(), f.kind}
 		choices := strings.Split(f.kind, "|")
 		if len(choices) > 1 {
 			flag.kind, f.help = "NAME", strings.Join(choices, ", ")+": "+f.help
@@ -100,6 +137,7 @@ func (a *app) load(ctx context.Context, p *policyFlags) (*config.Config, error) 
 		}
 		return trusted, nil
 	}}
+	sources.Flags = slices.Clone(p.inherited)
 	for _, flag := range p.keyed {
 		if len(flag.Values) > 0 {
 			sources.Flags = append(sources.Flags, flag.Flag)

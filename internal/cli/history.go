@@ -92,6 +92,9 @@ func describeRun(w io.Writer, run trail.Run) {
 		rows(w, "command", display.Words(run.Args))
 	}
 	rows(w, "in", display.Word(run.Dir))
+	if run.Policy != nil && run.Policy.Sandbox != "" {
+		rows(w, "sandbox", display.Word(run.Policy.Sandbox))
+	}
 	rows(w, "started", localTime(run.Time))
 	rows(w, "outcome", outcome(run))
 	if run.Error != nil {
@@ -141,8 +144,7 @@ func describeRun(w io.Writer, run trail.Run) {
 	}
 	for i, text := range []string{run.Stdout, run.Stderr} {
 		if text != "" {
-			text = strings.ReplaceAll(strings.TrimSuffix(display.Lines(text), "\n"), "\t", "    ")
-			rows(w, []string{"stdout", "stderr"}[i], strings.Split(text, "\n")...)
+			rows(w, []string{"stdout", "stderr"}[i], outputLines(text)...)
 		}
 	}
 }

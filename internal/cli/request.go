@@ -83,6 +83,9 @@ func requestRows(w io.Writer, screen *os.File, r runner.Request) {
 		rows(w, "  input", display.Line(r.Input))
 	}
 	rows(w, "  in", display.Word(r.Dir))
+	if r.Sandbox != "" {
+		rows(w, "  sandbox", display.Word(r.Sandbox))
+	}
 	rows(w, "  with", words(r.Env)...)
 	rows(w, "  already allowed", grantLines(r.Allowed, nil)...)
 	if r.Tool == runner.ToolReadLog {
@@ -91,6 +94,9 @@ func requestRows(w io.Writer, screen *os.File, r runner.Request) {
 	rows(w, "  blocked", some(denialLines(r.Denials), 5, 0)...)
 	if r.Reason != "" {
 		rows(w, "  note", r.Reason)
+	}
+	if r.Stated != "" {
+		rows(w, "  the agent says", display.Line(r.Stated))
 	}
 	if r.Before != nil {
 		changed := some(words(r.Before.Changed), 10, r.Before.ChangedOmitted)

@@ -17,9 +17,9 @@ import (
 
 type runFlags struct {
 	policyFlags
-	shell, backend, result string
-	env                    []string
-	ask, scratch, keep     bool
+	shell, backend, result, in string
+	env                        []string
+	ask, scratch, keep         bool
 }
 
 func (a *app) runCommand() *cobra.Command {
@@ -49,6 +49,7 @@ The exit status is the command's own, or 128 plus its signal. 124 is a time-out,
 	flags.SetInterspersed(false)
 	flags.StringVarP(&f.shell, "command", "c", "", "shell `TEXT` to run in place of a program")
 	f.add(cmd)
+	_ = cmd.RegisterFlagCompletionFunc("in", a.completeSandboxes)
 	return cmd
 }
 
@@ -59,6 +60,7 @@ func (f *runFlags) add(cmd *cobra.Command) {
 	flags.StringArrayVar(&f.env, "env", nil, "pass or set a variable, as `NAME[=VALUE]`; repeatable")
 	flags.StringVar(&f.backend, "backend", "local", "the `NAME` of the backend")
 	flags.StringVar(&f.result, "result", "", "stream output as usual, and write the JSON result to `FILE`")
+	flags.StringVar(&f.in, "in", "", "run in the lasting sandbox of this `NAME`")
 	flags.BoolVar(&f.ask, "ask", false, "make a blocked call wait for an answer (default: at a terminal, without --json)")
 	flags.BoolVar(&f.scratch, "scratch", false, "run in a fresh private folder, which is then removed")
 	flags.BoolVar(&f.keep, "keep", false, "with --scratch, keep the folder")
@@ -68,6 +70,14 @@ func (f *runFlags) add(cmd *cobra.Command) {
 func (a *app) prepare(cmd *cobra.Command, f *runFlags, args []string, s *session) (cordon.Command, *config.Config, error) {
 	command := s.streams
 	command.Args, command.Env = args, f.env
+	if cmd.Flags().Changed("in") {
+		if f.in == "" {
+			return command, nil, usage(cmd, "--in is empty")
+		}
+		if sandbox, found := a.findSandbox(cmd.Context(), f.in); found {
+			f.inherit(sandbox)
+		}
+	}
 	if here := paths.Canonical("."); paths.Within(here, f.workspaceDir()) {
 		command.Dir = here
 	}
@@ -85,6 +95,7 @@ func (a *app) prepare(cmd *cobra.Command, f *runFlags, args []string, s *session
 		notice("%s is not trusted, so %s had no effect; `cordon policy` lists what, and `cordon trust` in that folder accepts it",
 			display.Line(strings.TrimSuffix(strings.TrimRight(c.Ignored[0].Origin, "0123456789"), ":")), plural(len(c.Ignored), "rule"))
 	}
+	c.Policy.Sandbox = f.in
 	if c.Policy.Ask = f.ask; !cmd.Flags().Changed("ask") {
 		c.Policy.Ask = !a.json && canAsk()
 	}

@@ -22,6 +22,7 @@ const (
 	kindTrust    = "trust"
 	kindGrant    = "grant"
 	kindRevoke   = "revoke"
+	kindSandbox  = "sandbox"
 	kindPut      = "put"
 	kindRemove   = "remove"
 	kindPrune    = "prune"

@@ -170,6 +170,7 @@ type Approval struct {
 	Kind     string       `json:"kind"`
 	Tool     string       `json:"tool"`
 	File     string       `json:"file,omitempty"`
+	Stated   string       `json:"stated_reason,omitempty"`
 	Approved bool         `json:"approved"`
 	By       string       `json:"by"`
 	Grant    cordon.Grant `json:"grant"`

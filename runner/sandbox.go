@@ -1,0 +1,124 @@
+package runner
+
+import (
+	"context"
+	"errors"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/access"
+	"github.com/cordon-run/cordon/internal/redact"
+	"github.com/cordon-run/cordon/internal/trail"
+)
+
+func (r *Runner) lasting() (cordon.Lasting, error) {
+	if backend, ok := r.Backend.(cordon.Lasting); ok {
+		return backend, nil
+	}
+	return nil, &cordon.Refusal{Gate: cordon.GatePolicy, Message: "this backend has no lasting sandboxes, which Policy.Sandbox asks for", Hint: "use the local backend"}
+}
+
+// checkSandbox keeps a backend that knows nothing of lasting sandboxes from running the job outside one.
+func (r *Runner) checkSandbox(_ context.Context, j *job) error {
+	if j.Policy.Sandbox == "" {
+		return nil
+	}
+	if j.Scratch {
+		return badArgument("leave out one of the two", "a scratch run has a folder of its own, so it cannot be in a lasting sandbox")
+	}
+	_, err := r.lasting()
+	return err
+}
+
+// StartSandbox starts a lasting sandbox, for runs whose [cordon.Policy.Sandbox] names it.
+// It is on record first, and starts no command.
+func (r *Runner) StartSandbox(ctx context.Context, sandbox cordon.Sandbox) (cordon.Sandbox, error) {
+	backend, err := r.lasting()
+	if err != nil {
+		return cordon.Sandbox{}, err
+	}
+	if refusal := r.enabled(ToolRunCommand); refusal != nil && r.enabled(ToolRunScript) != nil {
+		return cordon.Sandbox{}, refusal
+	}
+	policy := cordon.Policy{Workspace: sandbox.Workspace, Files: cordon.Files{Seal: []string{r.trail().Dir()}}}
+	if _, err := access.Compile(policy, nil); err != nil {
+		return cordon.Sandbox{}, err
+	}
+	sandbox.Workspace = access.Workspace(policy)
+	event := trail.SandboxEvent{Action: "start", Name: sandbox.Name[:min(len(sandbox.Name), 100)], Workspace: sandbox.Workspace, Publish: sandbox.Publish}
+	if err := r.trail().NoteSandbox(ctx, event); err != nil {
+		return cordon.Sandbox{}, r.unrecorded(ctx, err)
+	}
+	started, err := backend.StartSandbox(ctx, sandbox)
+	if err != nil {
+		event.Action, event.Error = "fail", err.Error()
+		_ = r.trail().NoteSandbox(context.WithoutCancel(ctx), event) // the error stands either way
+	}
+	return started, err
+}
+
+// Sandboxes lists the lasting sandboxes that are running.
+func (r *Runner) Sandboxes(ctx context.Context) ([]cordon.Sandbox, error) {
+	backend, err := r.lasting()
+	if err != nil {
+		return []cordon.Sandbox{}, nil //nolint:nilerr // it has none
+	}
+	return backend.Sandboxes(ctx)
+}
+
+// StopSandbox ends a lasting sandbox and all in it, whether or not that can be recorded.
+func (r *Runner) StopSandbox(ctx context.Context, name string) error {
+	backend, err := r.lasting()
+	if err != nil {
+		return err
+	}
+	if err := backend.StopSandbox(ctx, name); err != nil {
+		return err
+	}
+	_ = r.trail().NoteSandbox(context.WithoutCancel(ctx), trail.SandboxEvent{Action: "stop", Name: name})
+	return nil
+}
+
+// Background reports on the processes of a run in a lasting sandbox. It counts as the tool [ToolReadLog].
+func (r *Runner) Background(ctx context.Context, id string) (cordon.Background, error) {
+	backend, run, err := r.inSandbox(ctx, id)
+	if err != nil {
+		return cordon.Background{}, err
+	}
+	if refusal := r.enabled(ToolReadLog); refusal != nil {
+		return cordon.Background{}, refusal
+	}
+	request := Request{Tool: ToolReadLog, Run: run.ID, Args: run.Args, Dir: run.Dir, Workspace: run.Workspace}
+	if err := r.approveCall(ctx, &job{redactor: redact.New(nil)}, request); err != nil {
+		if answer, ok := errors.AsType[declined](err); ok {
+			err = answer.Refusal
+		}
+		return cordon.Background{}, err
+	}
+	return backend.Background(ctx, run.Policy.Sandbox, run.ID)
+}
+
+// StopBackground ends the processes of a run in a lasting sandbox. The report
+// has no output unless the level of [ToolReadLog] is safe.
+func (r *Runner) StopBackground(ctx context.Context, id string) (cordon.Background, error) {
+	backend, run, err := r.inSandbox(ctx, id)
+	if err != nil {
+		return cordon.Background{}, err
+	}
+	report, err := backend.StopBackground(ctx, run.Policy.Sandbox, run.ID)
+	if !r.safe(ToolReadLog) {
+		report.Output = ""
+	}
+	return report, err
+}
+
+func (r *Runner) inSandbox(ctx context.Context, id string) (cordon.Lasting, trail.Run, error) {
+	run, err := r.recorded(ctx, id, cordon.GateArguments)
+	if err != nil {
+		return nil, run, err
+	}
+	if run.Policy == nil || run.Policy.Sandbox == "" {
+		return nil, run, badArgument("only a run in a lasting sandbox has background processes", "run %s did not start in a lasting sandbox", run.ID)
+	}
+	backend, err := r.lasting()
+	return backend, run, err
+}

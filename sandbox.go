@@ -1,0 +1,80 @@
+package cordon
+
+import (
+	"context"
+	"time"
+)
+
+// Lasting is a [Backend] with sandboxes that outlive a run. [Policy.Sandbox]
+// puts a run in one. A wrong name is a [*Refusal] that lists the right ones.
+type Lasting interface {
+	Backend
+
+	// StartSandbox returns the sandbox with its defaults and its ports filled in.
+	StartSandbox(ctx context.Context, sandbox Sandbox) (Sandbox, error)
+	// Sandboxes lists those that are running, by name.
+	Sandboxes(ctx context.Context) ([]Sandbox, error)
+	// StopSandbox returns when its processes and its temp folder are gone.
+	StopSandbox(ctx context.Context, name string) error
+
+	// Background reports on a run in a sandbox, by its [Command.ID].
+	Background(ctx context.Context, sandbox, run string) (Background, error)
+	// StopBackground ends a run's processes, and then reports as Background does.
+	StopBackground(ctx context.Context, sandbox, run string) (Background, error)
+}
+
+// A Sandbox is what several runs share: a temp folder, a loopback and each
+// other's processes. Every run in it still has a boundary of its own.
+type Sandbox struct {
+	// Name has up to 64 letters, digits, dots, hyphens and underscores.
+	Name string `json:"name"`
+	// Workspace is that of all its runs.
+	Workspace string `json:"workspace"`
+	Publish   []Port `json:"publish,omitempty"`
+
+	// Idle ends it after this long with no run and no use of a published port.
+	// Background processes do not count. Default: 30 minutes.
+	Idle time.Duration `json:"idle_ns"`
+	// Lifetime ends it in any case. Default: 8 hours.
+	Lifetime time.Duration `json:"lifetime_ns"`
+	// Tied ends it when the process that started it ends.
+	Tied bool `json:"tied,omitempty"`
+	// Notes are kept for whoever started it, and mean nothing to the backend.
+	Notes map[string][]string `json:"notes,omitempty"`
+
+	// The backend sets these. Runs has the IDs of the runs that have processes.
+	Started time.Time `json:"started,omitzero"`
+	Runs    []string  `json:"runs"`
+}
+
+// A Port makes a TCP port of a sandbox's loopback answer on the host's 127.0.0.1.
+type Port struct {
+	Inside uint16 `json:"inside"`
+	// Host is any free port if it is zero.
+	Host uint16 `json:"host"`
+}
+
+// Left says what became of the processes that a command left behind in a lasting sandbox.
+type Left string
+
+// The fates of such processes. Empty means that there were none.
+const (
+	LeftRunning Left = "running"
+	LeftEnded   Left = "ended"
+)
+
+// Background is what a run's processes have done that no result has reported.
+type Background struct {
+	Run     string `json:"run"`
+	Running bool   `json:"running"`
+	// Limit names the one that ended them, if one did.
+	Limit Limit `json:"limit,omitempty"`
+	// Output is the end of what they have written, to either stream, since the command ended.
+	Output string `json:"output"`
+
+	// These are as in a [Result].
+	Denials     []Denial     `json:"denials"`
+	Connections []Connection `json:"connections,omitempty"`
+	Changed     []string     `json:"changed"`
+	SetAside    []string     `json:"set_aside,omitempty"`
+}
