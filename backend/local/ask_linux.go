@@ -15,13 +15,13 @@ import (
 const missingPipes = "host-pipes"
 
 // asks reports whether blocked calls can wait in this run.
-func (r *run) asks() bool { return r.policy.Ask && r.policy.Observe != cordon.ObserveOff }
+func (c *cell) asks() bool { return c.policy.Ask && c.policy.Observe != cordon.ObserveOff }
 
 // ceilingFolders returns, for each place that an approval could open, the
 // nearest folder that the sandbox has from the start.
-func (r *run) ceilingFolders() (folders []string) {
-	for _, folder := range r.rules.WriteCeiling() {
-		for folder != "/" && (!paths.IsDir(folder) || !r.rules.At(folder).ShowsHost()) {
+func (c *cell) ceilingFolders() (folders []string) {
+	for _, folder := range c.rules.WriteCeiling() {
+		for folder != "/" && (!paths.IsDir(folder) || !c.rules.At(folder).ShowsHost()) {
 			folder = paths.Parent(folder)
 		}
 		folders = append(folders, folder)
@@ -30,21 +30,21 @@ func (r *run) ceilingFolders() (folders []string) {
 }
 
 // widen is [observer.Config.Widen].
-func (r *run) widen(grant cordon.Grant) (_ *access.Rules, err error) {
-	before := r.rules
+func (c *cell) widen(grant cordon.Grant) (_ *access.Rules, err error) {
+	before := c.rules
 	defer func() {
 		if err != nil {
-			r.rules = before
+			c.rules = before
 		}
 	}()
-	if r.rules, err = before.With(grant); err != nil {
+	if c.rules, err = before.With(grant); err != nil {
 		return nil, err
 	}
-	steps, err := r.mountSteps()
+	steps, err := c.mountSteps()
 	if err != nil {
 		return nil, err
 	}
-	widening := mounts.Widening{Covers: r.covers()}
+	widening := mounts.Widening{Covers: c.covers()}
 	for _, step := range steps {
 		if step.Kind == mounts.Link && !slices.Contains(before.Links, paths.Link{Path: step.Target, Target: step.Source}) {
 			widening.Trees = append(widening.Trees, []mounts.Step{step})
@@ -53,32 +53,32 @@ func (r *run) widen(grant cordon.Grant) (_ *access.Rules, err error) {
 	var done []string
 	for _, path := range slices.Sorted(slices.Values(slices.Concat(grant.Read, grant.Write, grant.Sockets))) {
 		path = paths.Canonical(path)
-		was, now := before.At(path), r.rules.At(path)
+		was, now := before.At(path), c.rules.At(path)
 		if paths.Absent(path) || paths.WithinAny(path, done) || was.ShowsHost() && was.WritesHost() == now.WritesHost() {
 			continue
 		}
 		done = append(done, path)
 		// A mount of its own would keep a file from being replaced.
-		if !paths.IsDir(path) && r.rules.At(paths.Parent(path)).WritesHost() && now.WritesHost() {
+		if !paths.IsDir(path) && c.rules.At(paths.Parent(path)).WritesHost() && now.WritesHost() {
 			widening.Uncover = append(widening.Uncover, path)
 			continue
 		}
-		tree, err := r.treeAt(path, steps)
+		tree, err := c.treeAt(path, steps)
 		if err != nil {
 			return nil, err
 		}
 		widening.Trees = append(widening.Trees, tree)
 	}
 	if len(done) == 0 && len(grant.Write) == 0 && len(widening.Trees) == 0 {
-		return r.rules, nil
+		return c.rules, nil
 	}
-	return r.rules, r.sandbox.Widen(widening)
+	return c.rules, c.sandbox.Widen(widening)
 }
 
 // treeAt returns a mount for path as the rules have it, and the steps below it.
-func (r *run) treeAt(path string, steps []mounts.Step) ([]mounts.Step, error) {
-	at := r.rules.At(path)
-	tree := []mounts.Step{{Target: path, Source: path, Writable: at.Write, Placeholder: !r.rules.At(paths.Parent(path)).ShowsHost()}}
+func (c *cell) treeAt(path string, steps []mounts.Step) ([]mounts.Step, error) {
+	at := c.rules.At(path)
+	tree := []mounts.Step{{Target: path, Source: path, Writable: at.Write, Placeholder: !c.rules.At(paths.Parent(path)).ShowsHost()}}
 	for _, step := range steps {
 		if step.Target != path && paths.Within(step.Target, path) {
 			tree = append(tree, step)

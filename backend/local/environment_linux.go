@@ -12,20 +12,20 @@ import (
 
 // environment points tools at the private temp folder, and at a private cache
 // where they cannot have the host's.
-func (r *run) environment(steps []mounts.Step) (env []string, instead []sandboxinit.Instead) {
-	env = environ.Set(environ.Set(r.cmd.Env, "TMPDIR", access.TempDir), "PWD", r.cmd.Dir)
-	if !r.rules.At(r.rules.Workspace).Write {
+func (c *cell) environment(steps []mounts.Step) (env []string, instead []sandboxinit.Instead) {
+	env = environ.Set(environ.Set(c.cmd.Env, "TMPDIR", access.TempDir), "PWD", c.cmd.Dir)
+	if !c.rules.At(c.rules.Workspace).Write {
 		env = environ.Set(env, "GIT_OPTIONAL_LOCKS", "0") // or git status tries to refresh the index
 	}
 	// Or every npm command tries the network, and one that is denied takes 70 s to give up.
 	env = withDefaults(env, "npm_config_update_notifier=false")
 	env = withDefaults(env, "npm_config_fetch_retry_mintimeout=250", "npm_config_fetch_retry_maxtimeout=1000")
-	if len(r.rules.Hosts) == 0 && !r.asks() {
+	if len(c.rules.Hosts) == 0 && !c.asks() {
 		env = withDefaults(env, "PIP_RETRIES=0")
 	}
-	for _, cache := range r.rules.Caches {
+	for _, cache := range c.rules.Caches {
 		name, value := cache.Redirect(env, access.TempDir+"/.cordon-cache/"+cache.Name)
-		v, top := r.rules.At(cache.Dir), r.rules.Root(cache.Dir)
+		v, top := c.rules.At(cache.Dir), c.rules.Root(cache.Dir)
 		overlaid := v.Store == access.Cache && slices.ContainsFunc(steps, func(step mounts.Step) bool { return step.Target == top })
 		if overlaid {
 			instead = append(instead, sandboxinit.Instead{Overlay: top, Name: name, Value: value})

@@ -22,17 +22,33 @@ type life struct {
 	stopAsking func()
 }
 
+// asker stops the clock and lends the terminal around each question, for as long as asking lasts.
+func (l *life) asker(asking context.Context, ask asker) asker {
+	if ask == nil {
+		return nil
+	}
+	return func(wanted context.Context, question cordon.Question) cordon.Grant {
+		ctx, cancel := context.WithCancel(asking)
+		defer cancel()
+		defer context.AfterFunc(wanted, cancel)()
+		defer l.clock.pause()()
+		defer l.streams.Lend()()
+		return ask(ctx, question)
+	}
+}
+
 // await returns when the command is gone.
 func (l *life) await(ctx context.Context) {
 	var grace <-chan time.Time
+	stopped, ended := l.inside.events()
 	canceled, overflow, signals := ctx.Done(), l.streams.Overflow, l.cmd.Signals
 	for {
 		select {
-		case <-l.sandbox.Done:
+		case <-ended:
 			return
-		case <-l.sandbox.Stopped:
+		case <-stopped:
 			if l.streams.Suspend() {
-				l.sandbox.Signal(unix.SIGCONT, false)
+				l.inside.signal(unix.SIGCONT, false)
 			}
 		case signal, open := <-signals:
 			if !open {
@@ -48,10 +64,10 @@ func (l *life) await(ctx context.Context) {
 			overflow = nil
 			l.end(cordon.StatusLimitExceeded, unix.SIGKILL)
 		case <-grace:
-			l.sandbox.Signal(unix.SIGKILL, true)
+			l.inside.signal(unix.SIGKILL, true)
 		}
 		if l.ending && grace == nil {
-			grace = time.After(l.policy.Limits.Grace)
+			grace = time.After(l.limits.Grace)
 			l.stopAsking() // a waiting call keeps its process from handling the signal
 		}
 	}
@@ -63,7 +79,7 @@ func asksToEnd(signal os.Signal) bool {
 
 func (l *life) forward(signal os.Signal) {
 	if number, ok := signal.(unix.Signal); ok {
-		l.sandbox.Signal(number, false)
+		l.inside.signal(number, false)
 		l.ending = l.ending || asksToEnd(signal)
 	}
 }
@@ -72,7 +88,7 @@ func (l *life) end(cause cordon.Status, signal unix.Signal) {
 	if l.ending = true; l.cause == "" {
 		l.cause = cause
 	}
-	l.sandbox.Signal(signal, true)
+	l.inside.signal(signal, true)
 }
 
 // drain waits for a slow reader of the output, but not for ever once the run
@@ -82,7 +98,7 @@ func (l *life) drain(ctx context.Context) {
 	var grace <-chan time.Time
 	for {
 		if l.ending && grace == nil {
-			grace = time.After(l.policy.Limits.Grace)
+			grace = time.After(l.limits.Grace)
 		}
 		select {
 		case <-drained:
@@ -116,10 +132,8 @@ func (l *life) conclude(result *cordon.Result, exit sandboxinit.Exit) {
 		result.Status, result.ExitCode = l.cause, 124
 	case l.cause == cordon.StatusCanceled:
 		result.Status = l.cause
-	case exit.OverMemory:
-		result.Limit = cordon.LimitMemory
-	case exit.OverProcs:
-		result.Limit = cordon.LimitProcesses
+	case limitOf(exit) != "":
+		result.Limit = limitOf(exit)
 	case overflowed:
 		result.Limit = cordon.LimitOutput
 	}
@@ -127,4 +141,14 @@ func (l *life) conclude(result *cordon.Result, exit sandboxinit.Exit) {
 	if result.Limit != "" {
 		result.Status, result.ExitCode = cordon.StatusLimitExceeded, 128+int(unix.SIGKILL)
 	}
+}
+
+func limitOf(exit sandboxinit.Exit) cordon.Limit {
+	switch {
+	case exit.OverMemory:
+		return cordon.LimitMemory
+	case exit.OverProcs:
+		return cordon.LimitProcesses
+	}
+	return ""
 }

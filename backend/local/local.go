@@ -3,6 +3,7 @@
 //
 // Importing it is all the set-up there is: the program starts itself again as
 // each sandbox's first process, which is taken over before main runs.
+// So is the process that keeps a lasting sandbox.
 package local
 
 import (
@@ -17,7 +18,7 @@ type backend struct {
 }
 
 // New returns the backend. It keeps each workspace's /tmp and tool caches below
-// stateDir, which no command can see.
+// stateDir, which no command can see. On Linux it is a [cordon.Lasting].
 func New(stateDir string) cordon.Backend {
 	return &backend{state: paths.Canonical(stateDir)}
 }

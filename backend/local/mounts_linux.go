@@ -12,36 +12,36 @@ import (
 )
 
 // mountSteps returns a mount for each place where the verdict changes.
-func (r *run) mountSteps() ([]mounts.Step, error) {
+func (c *cell) mountSteps() ([]mounts.Step, error) {
 	var steps []mounts.Step
 	pinned := map[string]bool{}
-	for _, node := range r.rules.Nodes[1:] {
+	for _, node := range c.rules.Nodes[1:] {
 		if node.Store == access.Host && paths.Absent(node.Path) {
 			continue
 		}
-		if step, needed := r.stepFor(node); needed {
+		if step, needed := c.stepFor(node); needed {
 			steps = append(steps, step)
 		}
 		// Or the command could rename a folder above the mount, and make a new one.
-		for dir := paths.Parent(node.Path); node.Guarded() && r.rules.Root(dir) != dir && !pinned[dir]; dir = paths.Parent(dir) {
+		for dir := paths.Parent(node.Path); node.Guarded() && c.rules.Root(dir) != dir && !pinned[dir]; dir = paths.Parent(dir) {
 			pinned[dir], steps = true, append(steps, mounts.Step{Kind: mounts.Pin, Target: dir, Writable: true})
 		}
 	}
-	for _, link := range r.rules.Links {
-		if !r.rules.At(paths.Parent(link.Path)).ShowsHost() {
+	for _, link := range c.rules.Links {
+		if !c.rules.At(paths.Parent(link.Path)).ShowsHost() {
 			steps = append(steps, mounts.Step{Kind: mounts.Link, Target: link.Path, Source: link.Target, Placeholder: true})
 		}
 	}
 	slices.SortStableFunc(steps, func(a, b mounts.Step) int { return strings.Compare(a.Target, b.Target) })
 	for _, step := range steps {
-		if err := r.reserve(step); err != nil {
+		if err := c.reserve(step); err != nil {
 			return nil, err
 		}
 	}
 	return steps, nil
 }
 
-func (r *run) stepFor(node access.Node) (step mounts.Step, needed bool) {
+func (c *cell) stepFor(node access.Node) (step mounts.Step, needed bool) {
 	step = mounts.Step{Target: node.Path, Source: node.Path, Writable: node.Write, Placeholder: !node.Outer.ShowsHost()}
 	switch {
 	case !node.Read:
@@ -49,12 +49,12 @@ func (r *run) stepFor(node access.Node) (step mounts.Step, needed bool) {
 		return step, node.Outer.ShowsHost()
 	case node.Store == access.Host:
 		return step, step.Placeholder || node.Write != node.Outer.Write || node.Outer.Store != access.Host
-	case r.rules.Copies[node.Path] != "":
-		step.Source = r.rules.Copies[node.Path]
+	case c.rules.Copies[node.Path] != "":
+		step.Source = c.rules.Copies[node.Path]
 	case node.Store == access.Cache:
-		overlay, err := r.folders.Overlay(node.Path)
-		if err != nil && !slices.Contains(r.missing, missingCaches) {
-			r.missing = append(r.missing, missingCaches)
+		overlay, err := c.folders.Overlay(node.Path)
+		if err != nil && !slices.Contains(c.missing, missingCaches) {
+			c.missing = append(c.missing, missingCaches)
 		}
 		return overlay, err == nil
 	case node.Path == "/proc":
@@ -64,16 +64,16 @@ func (r *run) stepFor(node access.Node) (step mounts.Step, needed bool) {
 	case node.Path == "/dev/shm":
 		step.Kind = mounts.SharedMemory
 	default:
-		step.Source = r.folders.Temp
+		step.Source = c.temp.Temp
 	}
 	return step, true
 }
 
 // reserve makes room for a mount point in the private temp folder, which
 // earlier commands have had their way with.
-func (r *run) reserve(step mounts.Step) error {
+func (c *cell) reserve(step mounts.Step) error {
 	name, inTemp := strings.CutPrefix(step.Target, access.TempDir+"/")
-	if !inTemp || !step.Placeholder || r.rules.Root(paths.Parent(step.Target)) != access.TempDir {
+	if !inTemp || !step.Placeholder || c.rules.Root(paths.Parent(step.Target)) != access.TempDir {
 		return nil
 	}
 	var kind fs.FileMode
@@ -82,29 +82,29 @@ func (r *run) reserve(step mounts.Step) error {
 	} else if paths.IsDir(step.Source) {
 		kind = fs.ModeDir
 	}
-	if err := r.folders.Reserve(name, kind); err != nil {
+	if err := c.temp.Reserve(name, kind); err != nil {
 		return fmt.Errorf("make room for %s in the private temp folder, which `cordon clean` empties: %w", step.Target, err)
 	}
 	return nil
 }
 
 // rebind is [observer.Config.Rebind].
-func (r *run) rebind(path string) error {
-	step := mounts.Step{Target: path, Source: path, Writable: true, Placeholder: !r.rules.At(paths.Parent(path)).ShowsHost()}
+func (c *cell) rebind(path string) error {
+	step := mounts.Step{Target: path, Source: path, Writable: true, Placeholder: !c.rules.At(paths.Parent(path)).ShowsHost()}
 	if paths.Exists(path) {
-		if err := r.reserve(step); err != nil {
+		if err := c.reserve(step); err != nil {
 			return err
 		}
 	}
-	return r.sandbox.Rebind(path, step.Placeholder)
+	return c.sandbox.Rebind(path, step.Placeholder)
 }
 
 // covers returns the mounts to renew if the host makes or replaces a hidden or
 // protected file during the run.
-func (r *run) covers() (steps []mounts.Step) {
-	for _, node := range r.rules.Nodes {
+func (c *cell) covers() (steps []mounts.Step) {
+	for _, node := range c.rules.Nodes {
 		switch {
-		case !node.Read && node.Outer.ShowsHost() && len(r.rules.Below(node.Path)) == 0:
+		case !node.Read && node.Outer.ShowsHost() && len(c.rules.Below(node.Path)) == 0:
 			steps = append(steps, mounts.Step{Kind: mounts.Hide, Target: node.Path})
 		case node.Read && node.Guarded():
 			steps = append(steps, mounts.Step{Kind: mounts.Pin, Target: node.Path})

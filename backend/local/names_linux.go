@@ -9,22 +9,22 @@ import (
 )
 
 // resolverSteps sends the command's lookups to the sandbox's own name server.
-func (r *run) resolverSteps() (steps []mounts.Step, err error) {
+func (c *cell) resolverSteps() (steps []mounts.Step, err error) {
 	files := map[string]string{"/etc/resolv.conf": sandboxnet.ResolvConf}
 	original, _ := os.ReadFile("/etc/hosts")
 	self, _ := os.Hostname()
 	if content, differs := sandboxnet.HostsFile(string(original), func(name string) bool {
-		_, pinned := r.rules.Pins.Lookup(name)
-		return pinned || name != self && r.rules.Hosts.Names(name)
+		_, pinned := c.rules.Pins.Lookup(name)
+		return pinned || name != self && c.rules.Hosts.Names(name)
 	}); differs {
 		files["/etc/hosts"] = content
 	}
 	for path, content := range files {
 		// A command that may write the file is meant to have the real one.
-		if at := r.rules.At(path); !at.ShowsHost() || at.Write || paths.Absent(path) {
+		if at := c.rules.At(path); !at.ShowsHost() || at.Write || paths.Absent(path) {
 			continue
 		}
-		source, err := r.folders.Constant(content)
+		source, err := c.folders.Constant(content)
 		if err != nil {
 			return nil, err
 		}

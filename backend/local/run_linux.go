@@ -6,14 +6,44 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/guard"
-	"github.com/cordon-run/cordon/internal/observer"
+	"github.com/cordon-run/cordon/internal/sandboxinit"
+	"github.com/cordon-run/cordon/internal/streams"
 )
+
+type asker = func(context.Context, cordon.Question) cordon.Grant
+
+// An enclosure is a cell: in this process, or in the keeper of a lasting sandbox.
+type enclosure interface {
+	build(state string, streams []int) (terminal int, err error)
+	// start lets the command run. ask may be nil.
+	start(ask asker) error
+	signal(signal unix.Signal, all bool)
+	// events say when the command is suspended, and when it has ended.
+	events() (stopped, ended <-chan struct{})
+	// report is for once it has ended. What it sent goes out until flushing ends.
+	report(flushing context.Context) (*cordon.Result, sandboxinit.Exit, error)
+	// handOver passes on the output of the processes that it left running.
+	handOver(outputs []int) error
+	close() error
+}
+
+// A run is the caller's side of a command: its streams, its signals and its clock.
+type run struct {
+	cmd     cordon.Command
+	limits  cordon.Limits
+	streams *streams.Streams
+	inside  enclosure
+
+	started bool
+	closing sync.Once
+}
 
 func (r *run) Run(ctx context.Context) (*cordon.Result, error) { return r.RunAsking(ctx, nil) }
 
-func (r *run) RunAsking(ctx context.Context, ask func(context.Context, cordon.Question) cordon.Grant) (*cordon.Result, error) {
+func (r *run) RunAsking(ctx context.Context, ask asker) (*cordon.Result, error) {
 	if r.started {
 		return nil, errors.New("a prepared command runs only once")
 	}
@@ -21,81 +51,41 @@ func (r *run) RunAsking(ctx context.Context, ask func(context.Context, cordon.Qu
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	keeper := guard.New(r.rules, r.sandbox.Cover)
-	config := observer.Config{
-		Rules: r.rules, Guard: keeper, Listener: r.boundary.Listener, Scope: r.scope, Quiet: r.policy.Observe == cordon.ObserveOff,
-		Root: r.boundary.Root, Network: r.boundary.Network, Temp: r.folders.Temp, Rebind: r.rebind, Connects: r.connects(),
-		Gateway: r.gateway, Widen: r.widen,
-	}
 	asking, stopAsking := context.WithCancel(ctx)
 	defer stopAsking()
-	life := &life{run: r, stopAsking: stopAsking}
-	if ask != nil && r.asks() {
-		config.Ask = func(wanted context.Context, question cordon.Question) cordon.Grant {
-			ctx, cancel := context.WithCancel(asking)
-			defer cancel()
-			defer context.AfterFunc(wanted, cancel)()
-			defer life.clock.pause()()
-			defer r.streams.Lend()()
-			return ask(ctx, question)
-		}
-	}
-	watcher, err := observer.New(config)
-	if err != nil {
-		return nil, err
-	}
-	r.surveyIfUnobserved(keeper, true)
-	life.clock = startClock(r.policy.Limits.Timeout)
-	var observing sync.WaitGroup
-	if r.scope != observer.Nothing {
-		observing.Go(watcher.Serve)
-	}
-
+	life := &life{run: r, stopAsking: stopAsking, clock: startClock(r.limits.Timeout)}
 	began := time.Now()
 	r.streams.Start()
-	r.sandbox.Start()
+	if err := r.inside.start(life.asker(asking, ask)); err != nil {
+		r.streams.Finish(&cordon.Result{})
+		return nil, err
+	}
 	life.await(ctx)
 	wall := time.Since(began)
 
 	stopAsking()
-	r.gateway.Stop()
-	observing.Wait()
-	r.surveyIfUnobserved(keeper, false)
-	result := &cordon.Result{Enforcement: cordon.Enforcement{Backend: "local", Tier: "namespaces", Missing: r.missing}}
-	watcher.Report(result, keeper.Finish())
 	flushing, stopFlushing := context.WithCancel(ctx)
 	if life.ending {
 		stopFlushing()
 	}
-	r.gateway.Finish(flushing, r.policy.Limits.Grace, result)
+	result, exit, err := r.inside.report(flushing)
 	stopFlushing()
 	life.drain(ctx)
-	r.streams.Finish(result)
-
-	exit, err := r.sandbox.Exit()
-	if err != nil {
+	if r.streams.Finish(result); err != nil {
 		return nil, err
 	}
 	result.Usage = cordon.Usage{WallMS: wall.Milliseconds(), CPUMS: exit.CPU.Milliseconds(), MaxRSSBytes: exit.MaxRSS}
 	life.conclude(result, exit)
+	if result.Left == cordon.LeftRunning && (life.cause != "" || r.inside.handOver(r.streams.Outputs()) != nil) {
+		result.Left = cordon.LeftEnded // by Close
+	}
 	if result.Status == cordon.StatusCanceled {
 		return result, ctx.Err()
 	}
 	return result, nil
 }
 
-// surveyIfUnobserved finds repositories by walking the writable folders, before
-// and after a run in which no call tells the guard of them.
-func (r *run) surveyIfUnobserved(keeper *guard.Guard, before bool) {
-	if r.scope >= observer.Writes {
-		return
-	}
-	for _, node := range r.rules.Nodes {
-		if node.WritesHost() {
-			keeper.Survey(node.Path, before)
-		}
-	}
-	if before {
-		keeper.Arm()
-	}
+func (r *run) Close() (err error) {
+	r.closing.Do(func() { err = errors.Join(r.inside.close(), r.streams.Close()) })
+	return err
 }

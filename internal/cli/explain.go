@@ -33,7 +33,7 @@ func explain(result *cordon.Result) {
 	if result.Kept != "" {
 		notice("the scratch folder is kept as %s", display.Word(result.Kept))
 	}
-	if result.Left == cordon.LeftEnded {
+	if result.Left == cordon.LeftEnded && result.Status == cordon.StatusExited {
 		notice("what it left running was ended, since an approval or a skill's grant lasts for one run")
 	}
 	if !result.Restricted {

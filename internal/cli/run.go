@@ -42,6 +42,7 @@ The exit status is the command's own, or 128 plus its signal. 124 is a time-out,
   cordon run --scratch --keep -- python3 ~/try.py
   cordon run --allow-write ~/out --env API_TOKEN -- ./export.sh`,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			a.enter(cmd, &f)
 			return a.withSession(f.result, f.workspaceDir(), func(s *session) (*cordon.Result, error) { return a.run(cmd, &f, args, s) })
 		},
 	}
@@ -66,17 +67,22 @@ func (f *runFlags) add(cmd *cobra.Command) {
 	flags.BoolVar(&f.keep, "keep", false, "with --scratch, keep the folder")
 }
 
+// enter takes the workspace and the flags of the sandbox to run in. The backend refuses one that is not there.
+func (a *app) enter(cmd *cobra.Command, f *runFlags) {
+	if f.in == "" {
+		return
+	}
+	if sandbox, found := a.findSandbox(cmd.Context(), f.in); found {
+		f.inherit(sandbox)
+	}
+}
+
 // prepare returns the command even with an error, for the record of that.
 func (a *app) prepare(cmd *cobra.Command, f *runFlags, args []string, s *session) (cordon.Command, *config.Config, error) {
 	command := s.streams
 	command.Args, command.Env = args, f.env
-	if cmd.Flags().Changed("in") {
-		if f.in == "" {
-			return command, nil, usage(cmd, "--in is empty")
-		}
-		if sandbox, found := a.findSandbox(cmd.Context(), f.in); found {
-			f.inherit(sandbox)
-		}
+	if cmd.Flags().Changed("in") && f.in == "" {
+		return command, nil, usage(cmd, "--in is empty")
 	}
 	if here := paths.Canonical("."); paths.Within(here, f.workspaceDir()) {
 		command.Dir = here

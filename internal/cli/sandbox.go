@@ -154,7 +154,6 @@ func (a *app) sandboxStopCommand() *cobra.Command {
 	}
 }
 
-// findSandbox leaves it to the backend to refuse a name that is not there.
 func (a *app) findSandbox(ctx context.Context, name string) (cordon.Sandbox, bool) {
 	all, _ := a.runner(nil, nil).Sandboxes(ctx)
 	if i := slices.IndexFunc(all, func(s cordon.Sandbox) bool { return s.Name == name }); i >= 0 {

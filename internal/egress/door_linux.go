@@ -106,7 +106,7 @@ func (a *arrival) turnAway(socket int) {
 }
 
 // await returns the relay's end, or nil if the command has given up.
-func (a *arrival) await() *net.TCPConn {
+func (a *arrival) await(ctx context.Context) *net.TCPConn {
 	if a == nil {
 		return nil
 	}
@@ -114,6 +114,7 @@ func (a *arrival) await() *net.TCPConn {
 	case conn := <-a.conn:
 		return conn
 	case <-a.door.closed:
+	case <-ctx.Done():
 	case <-time.After(dialTimeout + 2*time.Second): // retries are never further apart than all before
 	}
 	return a.forget()

@@ -5,8 +5,7 @@ import (
 	"errors"
 	"net"
 	"net/netip"
-	"os"
-	"strings"
+	"slices"
 	"sync"
 	"time"
 
@@ -14,47 +13,26 @@ import (
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/hosts"
-	"github.com/cordon-run/cordon/internal/sandboxnet"
 )
 
-// A Gateway serves one sandbox.
+// A Gateway serves one run.
 type Gateway struct {
-	names      names
-	dialer     *dialer
-	ledger     ledger
-	nameServer net.PacketConn
-	door       door
-	links      links
-	relaying   sync.WaitGroup
+	*Network
+	dialer   *dialer
+	ledger   ledger
+	links    links
+	relaying sync.WaitGroup
 
 	running, patient context.Context
 	stop, giveUp     context.CancelFunc
 }
 
-// Open takes over a sandbox's sockets, also if it fails, and starts its name server.
-func Open(sockets sandboxnet.Sockets, pins hosts.Pins, upstream Upstream) (*Gateway, error) {
-	namesFile, relayFile := os.NewFile(uintptr(sockets.Names), "names"), os.NewFile(uintptr(sockets.Relay), "relay")
-	defer namesFile.Close()
-	defer relayFile.Close()
-	nameServer, err := net.FilePacketConn(namesFile)
-	if err != nil {
-		return nil, err
-	}
-	listener, err := net.FileListener(relayFile)
-	if err != nil {
-		return nil, errors.Join(err, nameServer.Close())
-	}
-	g := &Gateway{dialer: newDialer(pins, upstream), nameServer: nameServer}
-	g.door = door{listener: listener.(*net.TCPListener), expected: map[hosts.Target]*arrival{}, closed: make(chan struct{})}
+// Gateway returns the way out of the network for one run.
+func (n *Network) Gateway(pins hosts.Pins, upstream Upstream) *Gateway {
+	g := &Gateway{Network: n, dialer: newDialer(pins, upstream)}
 	g.running, g.stop = context.WithCancel(context.Background())
 	g.patient, g.giveUp = context.WithCancel(context.Background())
-	self, _ := os.Hostname()
-	if _, pinned := pins.Lookup(strings.ToLower(self)); !pinned {
-		g.names.self = strings.ToLower(self)
-	}
-	go g.names.serve(nameServer)
-	go g.door.serve()
-	return g, nil
+	return g
 }
 
 // Target returns what the command means by an address. It is false for one of
@@ -103,7 +81,7 @@ func (g *Gateway) Connect(allowed hosts.List, socket int, peer netip.AddrPort, i
 	knocked, outcome := g.door.letIn(g.running, socket, peer, knocked)
 	g.relaying.Go(func() {
 		defer g.links.remove(l)
-		if inside := knocked.await(); inside != nil {
+		if inside := knocked.await(g.patient); inside != nil {
 			g.links.join(l, inside, outside.(*net.TCPConn))
 			sent, received := relay(g.running, g.patient, inside, outside.(*net.TCPConn))
 			carried(sent, received, g.patient.Err() != nil)
@@ -134,11 +112,7 @@ func errnoFor(err error) unix.Errno {
 }
 
 // Stop ends the dials that are under way, once the command is gone.
-func (g *Gateway) Stop() {
-	g.stop()
-	_ = g.nameServer.Close()
-	g.door.close()
-}
+func (g *Gateway) Stop() { g.stop() }
 
 // longestFlush bounds how long a slow host can keep a run from ending.
 const longestFlush = time.Minute
@@ -164,5 +138,12 @@ func (g *Gateway) Finish(ctx context.Context, grace time.Duration, result *cordo
 	}()
 	g.relaying.Wait()
 	g.giveUp()
-	result.Connections, result.ConnectionsOmitted = g.ledger.list, g.ledger.omitted
+	g.List(result)
+}
+
+// List puts the connections so far in a result. Bytes count once a connection has ended.
+func (g *Gateway) List(result *cordon.Result) {
+	g.ledger.mu.Lock()
+	defer g.ledger.mu.Unlock()
+	result.Connections, result.ConnectionsOmitted = slices.Clone(g.ledger.list), g.ledger.omitted
 }

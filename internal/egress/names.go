@@ -14,7 +14,7 @@ import (
 	"github.com/cordon-run/cordon/internal/sandboxnet"
 )
 
-// maxNames is how many names one run can look up.
+// maxNames is how many names one sandbox can look up.
 const maxNames = 30000
 
 // names hands out stand-in addresses, and remembers the name behind each.

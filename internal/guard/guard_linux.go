@@ -73,10 +73,14 @@ func (g *Guard) adopt(name string) {
 
 // Settle sweeps the protected names, once no change of the command is under way.
 func (g *Guard) Settle() {
+	g.sweepNames()
+	g.armed = false
+}
+
+func (g *Guard) sweepNames() {
 	if !g.armed {
 		return
 	}
-	g.armed = false
 	var unlocked modes
 	defer unlocked.restore()
 	for _, name := range slices.Sorted(maps.Keys(g.names)) {
@@ -103,12 +107,16 @@ func (g *Guard) linkAbove(name string) (link string) {
 	return link
 }
 
-// Finish sweeps everything once the command's processes are gone, and returns
-// what it moved during the whole run.
-func (g *Guard) Finish() []Aside {
-	g.Settle()
+// Sweep sweeps everything. Changes may still be under way.
+func (g *Guard) Sweep() {
+	g.sweepNames()
 	g.sweepRepos()
-	return g.aside
+}
+
+// Moved returns what was set aside since it was last called.
+func (g *Guard) Moved() (aside []Aside) {
+	aside, g.aside = g.aside, nil
+	return aside
 }
 
 // Below lists the protected names below dir: all of them, or those that exist.

@@ -47,6 +47,8 @@ type Rules struct {
 	ABI     int
 	Write   []string
 	Sockets []string
+	// Signals lets the thread signal all of its PID namespace.
+	Signals bool
 }
 
 // Restrict enforces the rules on the calling thread and its future children.
@@ -55,7 +57,7 @@ func Restrict(rules Rules) error {
 	if rules.ABI < truncateABI {
 		attr.Handled_access_fs &^= unix.LANDLOCK_ACCESS_FS_TRUNCATE
 	}
-	if rules.ABI >= scopeABI {
+	if rules.ABI >= scopeABI && !rules.Signals {
 		attr.Scoped = unix.LANDLOCK_SCOPE_SIGNAL
 	}
 	if rules.ABI >= SocketABI {

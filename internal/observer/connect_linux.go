@@ -60,7 +60,7 @@ func (o *Observer) openSocketFile(p *place) (int, error) {
 		return -1, err
 	}
 	var stat unix.Stat_t
-	if err = unix.Fstat(fd, &stat); err == nil && (stat.Mode&unix.S_IFMT != unix.S_IFSOCK || !o.mayConnect(p.path, &stat)) {
+	if err = unix.Fstat(fd, &stat); err == nil && (stat.Mode&unix.S_IFMT != unix.S_IFSOCK || !o.mayConnect(p.path, &stat, true)) {
 		err = unix.ECONNREFUSED
 	}
 	if err != nil {

@@ -49,6 +49,9 @@ func (o *Observer) reachHost(r *request, peer netip.AddrPort) answer {
 	if loopback && o.listensInside(uint8(protocol), peer) {
 		return proceed
 	}
+	if loopback && slices.Contains(o.Published, peer.Port()) {
+		return proceed // what listens on the host only leads back here
+	}
 	allowed, carried := o.Rules.Hosts.Allows(to), stream && r.action == actConnect
 	switch {
 	case allowed && carried:

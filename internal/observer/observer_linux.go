@@ -39,7 +39,11 @@ type Config struct {
 	// Connects makes the observer connect sockets in the command's place, on a
 	// kernel that cannot keep the command from the host's unix sockets.
 	Connects bool
-	Gateway  *egress.Gateway
+	// Shared says that other runs have sockets in this network. Published are the
+	// ports of the host's loopback that lead into it.
+	Shared    bool
+	Published []uint16
+	Gateway   *egress.Gateway
 	// Ask, if not nil, makes blocked calls wait for what it returns. Widen then
 	// adds that to the sandbox, and returns the new rules.
 	Ask   func(context.Context, cordon.Question) cordon.Grant
@@ -61,16 +65,20 @@ type Observer struct {
 	// chrooted is set once "/" may mean something else to some process.
 	chrooted bool
 	// first is the rules from before any grant in place.
-	first   *access.Rules
-	holding holding
-	inbox   inbox
-	working sync.WaitGroup
-	request request
+	first    *access.Rules
+	holding  holding
+	inbox    inbox
+	working  sync.WaitGroup
+	request  request
+	setAside []string
+	// served is closed when Serve returns. Its work then goes by turns under after.
+	served chan struct{}
+	after  sync.Mutex
 }
 
-// New returns an observer for a sandbox whose command has not started. Report releases it.
+// New returns an observer for a sandbox whose command has not started. Close releases it.
 func New(config Config) (o *Observer, err error) {
-	o = &Observer{Config: config, first: config.Rules, writing: map[int32]uint32{}, links: map[string]string{}}
+	o = &Observer{Config: config, first: config.Rules, writing: map[int32]uint32{}, links: map[string]string{}, served: make(chan struct{})}
 	o.noteEntries()
 	o.inbox.bell, err = unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK)
 	return o, err
@@ -93,6 +101,10 @@ const quiet = 50 * time.Millisecond
 
 // Serve answers calls until the last process under the filter is gone.
 func (o *Observer) Serve() {
+	defer close(o.served)
+	if o.Scope == Nothing {
+		return
+	}
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	defer o.working.Wait()
@@ -203,27 +215,6 @@ func (o *Observer) settleIfQuiet() {
 	}
 	if o.lastChange = time.Now(); len(o.writing) == 0 {
 		o.Guard.Settle()
-	}
-}
-
-// Report fills in the denials, the elevation and the changes of a result, once
-// Serve has returned. aside is what the guard moved.
-func (o *Observer) Report(result *cordon.Result, aside []guard.Aside) {
-	_ = unix.Close(o.inbox.bell)
-	o.abandon(o.holding.burst)
-	for _, moved := range aside {
-		o.denials.addFirst(cordon.Denial{Op: cordon.OpWrite, Target: moved.Path, Rule: access.RuleProtected},
-			access.Need{Op: cordon.OpWrite, Path: moved.Path})
-		if moved.MovedTo != "" {
-			result.SetAside = append(result.SetAside, moved.MovedTo)
-		}
-	}
-	var needs []access.Need
-	result.Denials, result.DenialsOmitted, needs = o.denials.report()
-	result.Restricted = len(result.Denials) > 0
-	result.Elevation = o.Rules.Propose(needs)
-	if result.Changed = []string{}; !o.Quiet {
-		result.Changed, result.ChangedOmitted = o.changes.report(o.Rules.Workspace)
 	}
 }
 

@@ -99,7 +99,7 @@ func (o *Observer) reach(r *request) answer {
 		socket = o.resolve(r, unix.AT_FDCWD, name, true)
 		outcome = o.reachFile(r, socket)
 	}
-	if outcome == proceed && r.action == actConnect && (o.Connects || o.grantedLate(socket)) {
+	if outcome == proceed && r.action == actConnect && (o.Connects || o.grantedLate(socket) || o.Shared && socket != nil && o.mayConnect(socket.path, &socket.stat, true)) {
 		return o.connect(r, to, socket)
 	}
 	return outcome
@@ -130,7 +130,7 @@ func (o *Observer) reachAbstract(r *request, name string) {
 }
 
 func (o *Observer) reachFile(r *request, p *place) answer {
-	if p == nil || !p.is(unix.S_IFSOCK) || !p.unseen && p.detour == "" && o.mayConnect(p.path, &p.stat) &&
+	if p == nil || !p.is(unix.S_IFSOCK) || !p.unseen && p.detour == "" && o.mayConnect(p.path, &p.stat, o.Connects) &&
 		(r.action == actConnect || !o.grantedLate(p)) {
 		return proceed
 	}
@@ -145,8 +145,9 @@ func (o *Observer) reachFile(r *request, p *place) answer {
 	return answer(unix.EACCES)
 }
 
-// mayConnect reports whether a socket file is granted or the command's own.
-func (o *Observer) mayConnect(path string, stat *unix.Stat_t) bool {
+// mayConnect reports whether a socket file is granted or the sandbox's own.
+// decisive says that Landlock will have no say.
+func (o *Observer) mayConnect(path string, stat *unix.Stat_t, decisive bool) bool {
 	if o.Rules.SocketAllowed(path) {
 		return true
 	}
@@ -160,7 +161,7 @@ func (o *Observer) mayConnect(path string, stat *unix.Stat_t) bool {
 		// Btrfs and overlayfs give stat another device than they give here. Where
 		// Landlock enforces, the inode alone is enough to explain.
 		sameDevice := socket.Major == unix.Major(stat.Dev) && socket.Minor == unix.Minor(stat.Dev)
-		return socket.Inode == uint32(stat.Ino) && (sameDevice || !o.Connects)
+		return socket.Inode == uint32(stat.Ino) && (sameDevice || !decisive)
 	})
 }
 

@@ -32,8 +32,13 @@ const maxSlots = 16
 const placeholdersFile = "placeholders"
 
 // Open makes the folders if they are not there, and keeps [Clean] away from them.
-func Open(state, workspace string) (*Folders, error) {
-	f := &Folders{dir: folderFor(state, workspace)}
+func Open(state, workspace string) (*Folders, error) { return openAt(folderFor(state, workspace)) }
+
+// Open returns the folders of a lasting sandbox, for its Temp.
+func (l *Lasting) Open() (*Folders, error) { return openAt(l.dir + "/private") }
+
+func openAt(dir string) (*Folders, error) {
+	f := &Folders{dir: dir}
 	f.Temp = f.dir + "/tmp"
 	if err := os.MkdirAll(f.dir, 0o700); err != nil {
 		return nil, err

@@ -71,8 +71,11 @@ func (s *Scratch) Close(keep bool) error {
 	return err
 }
 
-// Sweep removes the scratch folders that a killed Cordon left behind.
-func Sweep(state string) { removeScratch(state, false, &Cleaned{}) }
+// Sweep removes the scratch folders and lasting sandboxes' folders that a killed Cordon left behind.
+func Sweep(state string) {
+	removeScratch(state, false, &Cleaned{})
+	Lastings(state)
+}
 
 // removeScratch removes the scratch folders that are not in use.
 func removeScratch(state string, keptToo bool, cleaned *Cleaned) {

@@ -1,9 +1,11 @@
-// Package proctree measures the processes of a PID namespace from its first process.
+// Package proctree finds and measures the processes that descend from the caller,
+// which is the first of its PID namespace or else a subreaper.
 package proctree
 
 import (
 	"bytes"
 	"os"
+	"slices"
 	"strconv"
 
 	"golang.org/x/sys/unix"
@@ -20,14 +22,11 @@ type Sample struct {
 	files    map[uint64]int64 // the sizes of memfd files, by inode
 }
 
-// Take samples every process but the caller, and if asked their memory files.
+// Take samples the descendants, and if asked their memory files.
 func Take(memoryFiles bool) Sample {
 	sample := Sample{resident: map[string]int64{}, files: map[uint64]int64{}}
 	buffer := make([]byte, 1024)
-	for _, pid := range list("/proc") {
-		if pid[0] > '9' || pid == "1" {
-			continue
-		}
+	for _, pid := range Descendants() {
 		threads, resident := status(pid, buffer)
 		sample.Tasks += threads
 		// A main thread that has exited shows no memory. Any other one does.
@@ -46,11 +45,35 @@ func Take(memoryFiles bool) Sample {
 	return sample
 }
 
-func status(pid string, buffer []byte) (threads int, resident int64) {
-	// Counted from the state, which follows a name that may hold anything.
-	const threadsField, residentField = 17, 21
+// Descendants returns their process numbers.
+func Descendants() []string {
+	self := strconv.Itoa(os.Getpid())
+	others := slices.DeleteFunc(list("/proc"), func(pid string) bool { return pid[0] > '9' || pid == self })
+	if self == "1" {
+		return others
+	}
+	children, buffer := map[string][]string{}, make([]byte, 1024)
+	for _, pid := range others {
+		if fields := statFields(pid, buffer); len(fields) > 1 {
+			children[string(fields[1])] = append(children[string(fields[1])], pid)
+		}
+	}
+	found := children[self]
+	for i := 0; i < len(found); i++ {
+		found = append(found, children[found[i]]...)
+	}
+	return found
+}
+
+// statFields starts at the state, which follows a name that may hold anything.
+func statFields(pid string, buffer []byte) [][]byte {
 	stat := read("/proc/"+pid+"/stat", buffer)
-	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
+	return bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
+}
+
+func status(pid string, buffer []byte) (threads int, resident int64) {
+	const threadsField, residentField = 17, 21
+	fields := statFields(pid, buffer)
 	if len(fields) <= residentField {
 		return 0, 0
 	}
@@ -135,4 +158,16 @@ func read(path string, buffer []byte) []byte {
 	defer unix.Close(fd)
 	n, _ := unix.Read(fd, buffer)
 	return buffer[:max(n, 0)]
+}
+
+// Threads counts those of the whole PID namespace.
+func Threads() (total int) {
+	buffer := make([]byte, 1024)
+	for _, pid := range list("/proc") {
+		if pid[0] <= '9' {
+			threads, _ := status(pid, buffer)
+			total += threads
+		}
+	}
+	return total
 }

@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"os/signal"
 	"slices"
+	"sync"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -15,14 +17,31 @@ import (
 	"github.com/cordon-run/cordon/internal/sockdiag"
 )
 
-const processName = "cordon-init"
+// The names by which a process learns its part.
+const (
+	processName = "cordon-init"
+	commonsName = "cordon-commons"
+	lodgerName  = "cordon-run"
+)
 
 func init() {
-	if len(os.Args) != 1 || os.Args[0] != processName || os.Getpid() != 1 {
+	if len(os.Args) != 1 {
 		return
 	}
 	p := &process{channel: channel{os.Stdin}, terminal: -1}
-	if err := p.run(); err != nil {
+	var err error
+	switch name := os.Args[0]; {
+	case name == processName && os.Getpid() == 1:
+		err = p.run()
+	case name == commonsName && os.Getpid() == 1:
+		err = holdCommons(p.channel)
+	case name == lodgerName && os.Getppid() == 1:
+		p.lodger = true
+		err = p.run()
+	default:
+		return
+	}
+	if err != nil {
 		_ = p.channel.send(message{kind: kindFailed, values: [5]int64{errnoOf(err)}, text: err.Error()})
 	}
 	unix.Exit(0)
@@ -35,13 +54,13 @@ type process struct {
 	view     *mounts.View
 	streams  [3]int
 	terminal int // the command's side of the private terminal
+	// lodger is set if it shares its namespaces with other runs.
+	lodger bool
+	ending sync.Once
 }
 
 func (p *process) run() error {
-	if err := shield(); err != nil {
-		return err
-	}
-	sockets, err := sandboxnet.Raise()
+	sockets, err := p.moveIn()
 	if err != nil {
 		return err
 	}
@@ -61,6 +80,9 @@ func (p *process) run() error {
 	mask := unix.Umask(0)
 	if p.view, err = mounts.Build(p.plan.Mounts); err != nil {
 		return err
+	}
+	if p.lodger {
+		mask = p.plan.Umask
 	}
 	unix.Umask(mask)
 	for _, skipped := range p.view.Skipped {
@@ -82,8 +104,8 @@ func (p *process) run() error {
 	if err != nil {
 		return err
 	}
-	files := slices.DeleteFunc([]int{p.view.Root, int(network), sockets.Names, sockets.Relay, launcher.listener, master}, func(fd int) bool { return fd < 0 })
-	values := [5]int64{flag(launcher.listener >= 0), flag(master >= 0), flag(len(p.view.Skipped) > 0)}
+	files := slices.DeleteFunc([]int{p.view.Root, int(network), launcher.listener, master, sockets.Names, sockets.Relay}, func(fd int) bool { return fd < 0 })
+	values := [5]int64{flag(launcher.listener >= 0), flag(master >= 0), flag(len(p.view.Skipped) > 0), flag(!p.lodger)}
 	if err := p.channel.send(message{kind: kindReady, values: values, files: files}); err != nil {
 		return err
 	}
@@ -95,19 +117,35 @@ func (p *process) run() error {
 	return p.supervise(launcher)
 }
 
-// shield keeps the command away from this process, and the parent's stray
-// descriptors away from the command.
+// moveIn returns the sockets of the network, or -1 for those of a commons.
+func (p *process) moveIn() (sandboxnet.Sockets, error) {
+	if err := shield(); err != nil {
+		return sandboxnet.Sockets{}, err
+	}
+	if !p.lodger {
+		dropHandlers()
+		return sandboxnet.Raise()
+	}
+	// Caught and not ignored, which the command would inherit.
+	signal.Notify(make(chan os.Signal, 1))
+	return sandboxnet.Sockets{Names: -1, Relay: -1}, unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+}
+
+// shield keeps the parent's stray descriptors away from the command.
 func shield() error {
 	_ = unix.Prctl(unix.PR_SET_NAME, uintptr(unsafe.Pointer(unsafe.StringData("cordon\x00"))), 0, 0, 0)
+	return unix.CloseRange(0, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC)
+}
+
+func dropHandlers() {
 	// A first process gets only the signals that it handles, and Go handles all.
 	// SIGURG and 32 to 34 are the runtime's own.
 	var defaultAction [4]uintptr
-	for signal := uintptr(1); signal <= 64; signal++ {
-		if signal != uintptr(unix.SIGURG) && (signal < 32 || signal > 34) {
-			_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, signal, uintptr(unsafe.Pointer(&defaultAction)), 0, 8, 0, 0)
+	for n := uintptr(1); n <= 64; n++ {
+		if n != uintptr(unix.SIGURG) && (n < 32 || n > 34) {
+			_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, n, uintptr(unsafe.Pointer(&defaultAction)), 0, 8, 0, 0)
 		}
 	}
-	return unix.CloseRange(0, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC)
 }
 
 func (p *process) receivePlan() (streams []int, err error) {

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon-run/cordon/internal/landlock"
+	"github.com/cordon-run/cordon/internal/proctree"
 	"github.com/cordon-run/cordon/internal/seccomp"
 )
 
@@ -99,13 +100,16 @@ func (p *process) launch() launch {
 		Files: []uintptr{uintptr(p.streams[0]), uintptr(p.streams[1]), uintptr(p.streams[2])},
 		Sys:   &syscall.SysProcAttr{Setpgid: true, Foreground: p.terminal >= 0, Ctty: p.terminal},
 	}
-	pid := 0
+	pid, room := 0, p.plan.MaxProcs
+	if p.lodger {
+		room += proctree.Threads() // the kernel counts those of other runs too
+	}
 	path, err := lookPath(p.plan.Args[0], p.plan.Env)
 	if err == nil {
-		pid, err = forkWithin(p.plan.MaxProcs, path, p.plan.Args, attr)
+		pid, err = forkWithin(room, path, p.plan.Args, attr)
 	}
 	if errors.Is(err, unix.ENOEXEC) && isText(path) {
-		pid, err = forkWithin(p.plan.MaxProcs, "/bin/sh", append([]string{"sh", path}, p.plan.Args[1:]...), attr)
+		pid, err = forkWithin(room, "/bin/sh", append([]string{"sh", path}, p.plan.Args[1:]...), attr)
 	}
 	if err == nil {
 		return launch{pid: pid}

@@ -32,6 +32,8 @@ type Plan struct {
 
 	Memory   int64
 	MaxProcs int
+	// Umask is for a lodger, which does not descend from its caller.
+	Umask int
 }
 
 // Instead is a variable to set if an overlay cannot be mounted.
@@ -47,7 +49,7 @@ const (
 	Terminal        // the sandbox's private terminal
 )
 
-// An Exit says how the command ended. By then every process is gone.
+// An Exit says how the command ended.
 type Exit struct {
 	Status     unix.WaitStatus
 	CPU        time.Duration
@@ -66,12 +68,16 @@ const (
 	kindRefresh             // values: placeholder; text: the path
 	kindCover               //
 	kindWiden               // values: its size; files: the widening
+	kindLodge               // files: the lodger's channel
+	kindSocket              // values: the family of a TCP socket to make
 	// From it.
 	kindFailed    // values: errno; text: what failed
-	kindReady     // values: has a listener, has a terminal, skipped an overlay; files: see Boundary
+	kindReady     // values: has a listener, has a terminal, skipped an overlay, has sockets; files: see Boundary
 	kindRefreshed // values: errno
 	kindStopped   //
 	kindExited    // values: see Exit
+	kindLeft      // the same, while other processes are still there
+	kindMade      // values: errno; files: any that were asked for
 )
 
 type message struct {
@@ -191,4 +197,9 @@ func errnoOf(err error) int64 {
 	}
 	errors.As(err, &errno)
 	return int64(errno)
+}
+
+func (m message) exit() *Exit {
+	v := m.values
+	return &Exit{Status: unix.WaitStatus(v[0]), CPU: time.Duration(v[1]), MaxRSS: v[2], OverMemory: v[3] != 0, OverProcs: v[4] != 0}
 }

@@ -2,7 +2,6 @@ package sandboxinit
 
 import (
 	"errors"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -19,7 +18,10 @@ type Sandbox struct {
 	Stopped chan struct{}
 	// Done is closed when all of the command's processes are gone.
 	Done chan struct{}
+	// Left gets a value if the command of a lodger ends before its other processes.
+	Left chan Exit
 
+	// pid is zero for a lodger, which is no child of this process.
 	pid       int
 	channel   channel
 	refreshed chan unix.Errno
@@ -57,16 +59,19 @@ func (s *Sandbox) Build(plan Plan, streams []int) (Boundary, error) {
 	if err == nil && m.kind == kindFailed {
 		return Boundary{}, &SetupError{Text: m.text, Errno: unix.Errno(m.values[0])}
 	}
-	if err != nil || m.kind != kindReady || int64(len(m.files)) != 4+m.values[0]+m.values[1] {
+	if err != nil || m.kind != kindReady || int64(len(m.files)) != 2+m.values[0]+m.values[1]+2*m.values[3] {
 		return Boundary{}, errors.New("the sandbox's first process ended while it was setting up")
 	}
-	b := Boundary{Root: m.files[0], Network: sockdiag.Conn(m.files[1]), Listener: -1, Terminal: -1, SkippedOverlay: m.values[2] != 0}
-	b.Sockets = sandboxnet.Sockets{Names: m.files[2], Relay: m.files[3]}
-	if m.values[0] != 0 {
-		b.Listener = seccomp.Listener(m.files[4])
+	next := func(has int64) (fd int) {
+		if has == 0 {
+			return -1
+		}
+		fd, m.files = m.files[0], m.files[1:]
+		return fd
 	}
-	if m.values[1] != 0 {
-		b.Terminal = m.files[len(m.files)-1]
+	b := Boundary{
+		Root: next(1), Network: sockdiag.Conn(next(1)), Listener: seccomp.Listener(next(m.values[0])), Terminal: next(m.values[1]),
+		Sockets: sandboxnet.Sockets{Names: next(m.values[3]), Relay: next(m.values[3])}, SkippedOverlay: m.values[2] != 0,
 	}
 	return b, nil
 }
@@ -90,9 +95,10 @@ func (s *Sandbox) listen() {
 			s.refreshed <- unix.Errno(m.values[0])
 		case m.kind == kindStopped && len(s.Stopped) == 0:
 			s.Stopped <- struct{}{}
+		case m.kind == kindLeft:
+			s.Left <- *m.exit()
 		case m.kind == kindExited:
-			v := m.values
-			s.exit = &Exit{Status: unix.WaitStatus(v[0]), CPU: time.Duration(v[1]), MaxRSS: v[2], OverMemory: v[3] != 0, OverProcs: v[4] != 0}
+			s.exit = m.exit()
 			return
 		}
 	}
@@ -152,10 +158,9 @@ func (s *Sandbox) Close() error {
 }
 
 func (s *Sandbox) reap() {
-	for {
+	for s.pid != 0 {
 		if _, err := unix.Wait4(s.pid, nil, 0, nil); !errors.Is(err, unix.EINTR) {
 			s.pid = 0
-			return
 		}
 	}
 }

@@ -10,23 +10,31 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const namespaces = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC | unix.CLONE_NEWUTS | unix.CLONE_NEWNET
+const (
+	// A lodger has these to itself, and shares the others.
+	ownNamespaces    = unix.CLONE_NEWNS | unix.CLONE_NEWIPC | unix.CLONE_NEWUTS
+	sharedNamespaces = unix.CLONE_NEWUSER | unix.CLONE_NEWPID | unix.CLONE_NEWNET
+)
 
 // Spawn starts a first process, which waits for its plan.
-func Spawn() (*Sandbox, error) {
+func Spawn() (*Sandbox, error) { return spawn(processName, sharedNamespaces|ownNamespaces) }
+
+// newSandbox also returns the other end of its channel, for the caller to close.
+func newSandbox() (s *Sandbox, end int, err error) {
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
-		return nil, err
+		return nil, -1, err
 	}
-	defer unix.Close(pair[1])
-	s := &Sandbox{
+	return &Sandbox{
 		channel: channel{os.NewFile(uintptr(pair[0]), "sandbox")},
-		Stopped: make(chan struct{}, 1), Done: make(chan struct{}), refreshed: make(chan unix.Errno, 1),
-	}
+		Stopped: make(chan struct{}, 1), Done: make(chan struct{}), Left: make(chan Exit, 1), refreshed: make(chan unix.Errno, 1),
+	}, pair[1], nil
+}
+
+func startSelf(name string, namespaces uintptr, end int) (pid int, err error) {
 	// Its standard streams are the channel too, so that it holds none of ours.
-	end := uintptr(pair[1])
-	s.pid, err = syscall.ForkExec("/proc/self/exe", []string{processName}, &syscall.ProcAttr{
-		Dir: "/", Env: []string{"GOMAXPROCS=2"}, Files: []uintptr{end, end, end},
+	return syscall.ForkExec("/proc/self/exe", []string{name}, &syscall.ProcAttr{
+		Dir: "/", Env: []string{"GOMAXPROCS=2"}, Files: []uintptr{uintptr(end), uintptr(end), uintptr(end)},
 		Sys: &syscall.SysProcAttr{
 			// Go copies the whole address space for a new user namespace, so that it can
 			// write the ID maps before exec. They are written after it here.
@@ -37,7 +45,15 @@ func Spawn() (*Sandbox, error) {
 			AmbientCaps: append([]uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_SETPCAP, unix.CAP_SYS_PTRACE}, rootKeeps...),
 		},
 	})
-	if err == nil {
+}
+
+func spawn(name string, namespaces uintptr) (*Sandbox, error) {
+	s, end, err := newSandbox()
+	if err != nil {
+		return nil, err
+	}
+	defer unix.Close(end)
+	if s.pid, err = startSelf(name, namespaces, end); err == nil {
 		err = s.mapIDs()
 	}
 	if err != nil {

@@ -2,6 +2,7 @@ package sandboxinit
 
 import (
 	"errors"
+	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -23,29 +24,59 @@ func (p *process) supervise(l *launcher) error {
 	group.Store(int64(command.pid))
 	closeAll(p.streams[:])
 
-	limits := &watch{plan: &p.plan}
+	limits := &watch{process: p}
 	if command.pid != 0 {
-		go limits.run()
+		go limits.keep()
 		go p.keepCovering()
 		command.status = p.waitFor(command.pid)
 	}
-	// A command that gives up on a failed fork is over its limit now.
-	if unix.Kill(everyone, 0) == nil {
-		limits.check()
+	if anyLeft() {
+		limits.check() // a command that gives up on a failed fork is over its limit now
+		if p.lodger {
+			_ = limits.report(kindLeft, command.status) // if the parent is gone, obey ends them
+		}
 	}
 	for reaped := true; reaped; {
-		_ = unix.Kill(everyone, unix.SIGKILL)
+		if !p.lodger {
+			_ = unix.Kill(everyone, unix.SIGKILL)
+		}
 		_, err := unix.Wait4(everyone, nil, unix.WALL, nil)
 		reaped = !errors.Is(err, unix.ECHILD)
 	}
-	var usage unix.Rusage
-	if err := unix.Getrusage(unix.RUSAGE_CHILDREN, &usage); err != nil {
-		return err
+	return limits.report(kindExited, command.status)
+}
+
+// anyLeft reaps those that have ended, and reports whether others live.
+func anyLeft() bool {
+	for {
+		if pid, err := unix.Wait4(everyone, nil, unix.WALL|unix.WNOHANG, nil); pid == 0 || errors.Is(err, unix.ECHILD) {
+			return pid == 0
+		}
 	}
-	return p.channel.send(message{kind: kindExited, values: [5]int64{
-		int64(command.status), usage.Utime.Nano() + usage.Stime.Nano(), usage.Maxrss << 10,
-		flag(limits.overMemory.Load()), flag(limits.overProcs.Load()),
-	}})
+}
+
+// signalAll reaches the run's processes and no others.
+func (p *process) signalAll(signal unix.Signal) {
+	each := func() {
+		for _, pid := range proctree.Descendants() {
+			number, _ := strconv.Atoi(pid)
+			_ = unix.Kill(number, signal)
+		}
+	}
+	switch {
+	case !p.lodger:
+		_ = unix.Kill(everyone, signal)
+	case signal != unix.SIGKILL:
+		each()
+	default:
+		// They can fork meanwhile. This process exits when they are gone.
+		go p.ending.Do(func() {
+			for deadline := time.Now().Add(5 * time.Second); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
+				each()
+			}
+			unix.Exit(1) // the commons then ends all that is in it
+		})
+	}
 }
 
 // keepCovering polls, as closing an inotify instance would add milliseconds to every run.
@@ -70,12 +101,15 @@ func (p *process) waitFor(command int) unix.WaitStatus {
 	}
 }
 
-// obey carries out the parent's orders. When the parent is gone it exits, and
-// the kernel ends every process of the namespace.
+// obey carries out the parent's orders. When the parent is gone, so are the
+// run's processes: the kernel ends a namespace with its first one.
 func (p *process) obey(group *atomic.Int64) {
 	for {
 		m, err := p.channel.receive()
 		switch {
+		case err != nil && p.lodger:
+			p.signalAll(unix.SIGKILL)
+			return
 		case err != nil:
 			unix.Exit(1)
 		case m.kind == kindSignal:
@@ -102,7 +136,7 @@ func (p *process) signal(signal unix.Signal, all bool, group *atomic.Int64) {
 	}
 	command := int(group.Load())
 	if all {
-		_ = unix.Kill(everyone, signal)
+		p.signalAll(signal)
 		return
 	}
 	_ = unix.Kill(-command, signal)
@@ -110,35 +144,4 @@ func (p *process) signal(signal unix.Signal, all bool, group *atomic.Int64) {
 	if now, err := unix.Getpgid(command); err == nil && now != command {
 		_ = unix.Kill(command, signal)
 	}
-}
-
-// A watch ends a command that holds too much memory or too many processes.
-type watch struct {
-	plan                  *Plan
-	overMemory, overProcs atomic.Bool
-	samples               atomic.Int64
-}
-
-func (w *watch) run() {
-	const interval = 20 * time.Millisecond
-	for pause := interval; ; {
-		time.Sleep(pause)
-		began := time.Now()
-		w.check()
-		// Sampling many processes takes at most a tenth of a core.
-		pause = min(max(interval, 10*time.Since(began)), 10*interval)
-	}
-}
-
-func (w *watch) check() {
-	// Looking at every descriptor takes longer, so only each fifth sample does.
-	switch sample := proctree.Take(w.samples.Add(1)%5 == 0); {
-	case sample.Tasks > w.plan.MaxProcs:
-		w.overProcs.Store(true)
-	case sample.Exceeds(w.plan.Memory):
-		w.overMemory.Store(true)
-	default:
-		return
-	}
-	_ = unix.Kill(everyone, unix.SIGKILL)
 }

@@ -174,3 +174,13 @@ func (s *Streams) Close() error {
 	}
 	return nil
 }
+
+// Outputs returns the descriptors that are read for the command's output, until Close.
+func (s *Streams) Outputs() (fds []int) {
+	for _, out := range s.outputs {
+		if fd := descriptor(out.from); fd >= 0 {
+			fds = append(fds, fd)
+		}
+	}
+	return fds
+}

@@ -1,0 +1,166 @@
+package local
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/access"
+	"github.com/cordon-run/cordon/internal/egress"
+	"github.com/cordon-run/cordon/internal/hostcheck"
+	"github.com/cordon-run/cordon/internal/observer"
+	"github.com/cordon-run/cordon/internal/paths"
+	"github.com/cordon-run/cordon/internal/private"
+	"github.com/cordon-run/cordon/internal/sandboxinit"
+)
+
+// A cell is one command's boundary, in the process that watches over it.
+type cell struct {
+	cmd    cordon.Command
+	policy cordon.Policy
+	abi    int
+	kinds  [3]sandboxinit.Stream
+	// shared and umask are set in a lasting sandbox.
+	shared *shared
+	umask  int
+
+	scope observer.Scope
+	// missing is [cordon.Enforcement.Missing].
+	missing []string
+	rules   *access.Rules
+	// temp is folders, except in a lasting sandbox.
+	folders, temp *private.Folders
+	sandbox       *sandboxinit.Sandbox
+	boundary      *sandboxinit.Boundary
+	network       *egress.Network
+	gateway       *egress.Gateway
+	watcher       *observer.Observer
+}
+
+// shared is what the cells of a lasting sandbox have in common.
+type shared struct {
+	commons   *sandboxinit.Commons
+	network   *egress.Network
+	folder    *private.Lasting
+	published []uint16
+}
+
+// errNoListener means that no call can wait here, so Landlock must be drawn as usual.
+var errNoListener = errors.New("no listener")
+
+// build returns the master of the command's terminal, or -1. Close the cell even if it fails.
+func (c *cell) build(state string, streams []int) (terminal int, err error) {
+	// First, so that the new process starts up while the plan is being made.
+	spawn := sandboxinit.Spawn
+	if c.shared != nil {
+		spawn = c.shared.commons.Lodge
+	}
+	var spawnErr error
+	c.sandbox, spawnErr = spawn()
+	if c.rules, err = access.Compile(c.policy, c.cmd.Env); err != nil {
+		return -1, err
+	}
+	if spawnErr != nil {
+		return -1, cannotEnforce(spawnErr)
+	}
+	c.cmd.Dir = paths.Canonical(paths.Expand(cmp.Or(c.cmd.Dir, "."), c.rules.Home, c.rules.Workspace))
+	if !paths.IsDir(c.rules.OnHost(c.cmd.Dir)) || !c.rules.At(c.cmd.Dir).ShowsHost() {
+		return -1, refuse(cordon.GateArguments, "start in the workspace", "%s is not a folder that the command can see", c.cmd.Dir)
+	}
+	if err := c.openFolders(state); err != nil {
+		return -1, fmt.Errorf("make the private temp folder: %w", err)
+	}
+	c.missing, c.policy.Limits = []string{}, access.WithDefaults(c.policy.Limits)
+	plan, err := c.plan()
+	if err != nil {
+		return -1, err
+	}
+	boundary, err := c.sandbox.Build(plan, streams)
+	if err != nil {
+		return -1, cannotEnforce(err)
+	}
+	if c.boundary = &boundary; boundary.Listener < 0 {
+		c.scope = observer.Nothing
+	}
+	if c.noteMissing(); c.shared != nil {
+		c.network = c.shared.network
+	} else if c.network, err = egress.Open(boundary.Sockets, c.rules.Pins); err != nil {
+		return boundary.Terminal, err
+	}
+	c.gateway = c.network.Gateway(c.rules.Pins, egress.UpstreamFrom(os.Getenv))
+	switch {
+	case c.scope != observer.Nothing:
+	case c.asks():
+		err = errNoListener
+	case len(c.rules.Hosts) > 0:
+		err = refuse(cordon.GatePolicy, "run Cordon outside that sandbox, or allow no host",
+			"this host cannot carry connections, as a sandbox around Cordon already watches its system calls")
+	}
+	return boundary.Terminal, err
+}
+
+func (c *cell) openFolders(state string) (err error) {
+	c.folders, err = private.Open(state, c.rules.Workspace)
+	if c.temp = c.folders; err == nil && c.shared != nil {
+		c.temp, err = c.shared.folder.Open()
+	}
+	return err
+}
+
+func cannotEnforce(err error) error {
+	hint := "`cordon doctor` shows what this host can enforce"
+	if errors.Is(err, unix.EPERM) || errors.Is(err, unix.EACCES) || errors.Is(err, unix.ENOSPC) {
+		hint = hostcheck.NamespaceHint()
+	}
+	return refuse(cordon.GatePolicy, hint, "this host cannot enforce the boundary: %v", err)
+}
+
+func (c *cell) noteMissing() {
+	switch {
+	case c.scope < observer.Writes || c.policy.Observe == cordon.ObserveOff:
+		c.missing = append(c.missing, "denials", "changed")
+	case c.scope < observer.Reads:
+		c.missing = append(c.missing, "read-denials")
+	}
+	if c.asks() && len(c.rules.WriteCeiling()) > 0 {
+		c.missing = append(c.missing, missingPipes)
+	}
+	if c.boundary.SkippedOverlay && !slices.Contains(c.missing, missingCaches) {
+		c.missing = append(c.missing, missingCaches)
+	}
+}
+
+func (c *cell) close() (err error) {
+	if c.watcher != nil {
+		c.watcher.Close()
+	}
+	// Before the first process exits, or this one would be left to free its mounts.
+	if b := c.boundary; b != nil {
+		for _, fd := range []int{b.Root, int(b.Network), int(b.Listener)} {
+			_ = unix.Close(fd) // -1 for one that it does not have
+		}
+	}
+	c.stopNetwork()
+	if c.sandbox != nil {
+		err = c.sandbox.Close()
+	}
+	for _, folders := range slices.Compact([]*private.Folders{c.folders, c.temp}) {
+		if folders != nil {
+			err = errors.Join(err, folders.Close())
+		}
+	}
+	return err
+}
+
+func (c *cell) stopNetwork() {
+	if c.gateway != nil {
+		if c.gateway.Stop(); c.shared == nil {
+			c.network.Close()
+		}
+	}
+}

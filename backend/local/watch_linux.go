@@ -1,0 +1,76 @@
+package local
+
+import (
+	"context"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/guard"
+	"github.com/cordon-run/cordon/internal/observer"
+	"github.com/cordon-run/cordon/internal/sandboxinit"
+)
+
+func (c *cell) start(ask asker) (err error) {
+	config := observer.Config{
+		Rules: c.rules, Guard: guard.New(c.rules, c.sandbox.Cover), Listener: c.boundary.Listener, Scope: c.scope, Quiet: c.policy.Observe == cordon.ObserveOff,
+		Root: c.boundary.Root, Network: c.boundary.Network, Temp: c.temp.Temp, Rebind: c.rebind, Connects: c.connects(),
+		Gateway: c.gateway, Widen: c.widen,
+	}
+	if c.asks() {
+		config.Ask = ask
+	}
+	if c.shared != nil {
+		config.Shared, config.Published = true, c.shared.published
+	}
+	watcher, err := observer.New(config)
+	if err != nil {
+		return err
+	}
+	c.watcher = watcher
+	c.surveyIfUnobserved(true)
+	go watcher.Serve()
+	c.sandbox.Start()
+	return nil
+}
+
+func (c *cell) signal(signal unix.Signal, all bool) { c.sandbox.Signal(signal, all) }
+
+func (c *cell) events() (stopped, ended <-chan struct{}) { return c.sandbox.Stopped, c.sandbox.Done }
+
+func (c *cell) report(flushing context.Context) (*cordon.Result, sandboxinit.Exit, error) {
+	c.stopNetwork()
+	c.watcher.Finish(func() { c.surveyIfUnobserved(false) })
+	result := c.interim(false)
+	c.gateway.Finish(flushing, c.policy.Limits.Grace, result)
+	exit, err := c.sandbox.Exit()
+	return result, exit, err
+}
+
+// interim returns what has been seen so far.
+func (c *cell) interim(anew bool) *cordon.Result {
+	result := &cordon.Result{}
+	c.watcher.Report(result, anew)
+	c.gateway.List(result)
+	result.Enforcement = cordon.Enforcement{Backend: "local", Tier: "namespaces", Missing: c.missing}
+	return result
+}
+
+// handOver has nothing to do: no process outlives its command here.
+func (*cell) handOver([]int) error { return nil }
+
+// surveyIfUnobserved finds repositories by walking the writable folders, before
+// and after a run in which no call tells the guard of them.
+func (c *cell) surveyIfUnobserved(before bool) {
+	if c.scope >= observer.Writes {
+		return
+	}
+	for _, node := range c.rules.Nodes {
+		if node.WritesHost() {
+			c.watcher.Guard.Survey(node.Path, before)
+		}
+	}
+	if before {
+		c.watcher.Guard.Arm()
+	}
+}
