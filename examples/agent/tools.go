@@ -1,0 +1,141 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/runner"
+	"github.com/cordon-run/cordon/skill"
+)
+
+// maxText bounds what one stream or file adds to the conversation.
+const maxText = 32 << 10
+
+type tool struct {
+	name, description  string
+	required, optional []string
+	do                 func(*toolbox, context.Context, arguments) string
+}
+
+var tools = []tool{
+	{"run_command", "Run shell text in the sandbox.", []string{"command"}, nil, (*toolbox).runCommand},
+	{"request_elevation", "Ask the person to run a blocked run again, with just what it was denied.", []string{"run_id", "reason"}, nil, (*toolbox).elevate},
+	{"read_log_file", "Read the end of a run's output, or of a file in its folder.", []string{"run_id"}, []string{"path"}, (*toolbox).readLog},
+	{"list_skills", "List the skills, and what each is for.", nil, nil, (*toolbox).listSkills},
+	{"load_skill", "Read a skill's instructions.", []string{"skill"}, nil, (*toolbox).loadSkill},
+	{"read_skill_resource", "Read a file of a skill.", []string{"skill", "path"}, nil, (*toolbox).readResource},
+	{"run_skill_script", "Run a script of a skill that the person has granted.", []string{"skill", "path"}, []string{"args"}, (*toolbox).runScript},
+}
+
+var parameters = map[string]object{
+	"command": {"type": "string"},
+	"run_id":  {"type": "string", "description": "From the first line of a run's result."},
+	"reason":  {"type": "string", "description": "Why the task needs it."},
+	"skill":   {"type": "string", "description": "The skill's name."},
+	"path":    {"type": "string", "description": "Relative to the folder of the run or the skill."},
+	"args":    {"description": "A list of arguments, or an object of flags.", "anyOf": []object{{"type": "array", "items": object{"type": "string"}}, {"type": "object"}}},
+}
+
+type arguments struct {
+	Command, Reason, Skill, Path string
+	Run                          string `json:"run_id"`
+	Args                         json.RawMessage
+}
+
+// A toolbox only translates. The gates, the approval and the record are the runner's.
+type toolbox struct {
+	runner *runner.Runner
+	policy cordon.Policy
+	skills *skill.Set
+}
+
+// call gives every failure back as text, so that the model can correct itself.
+func (b *toolbox) call(ctx context.Context, name, input string) string {
+	i := slices.IndexFunc(tools, func(t tool) bool { return t.name == name })
+	if i < 0 {
+		return fmt.Sprintf("[error] there is no tool named %.80q", name)
+	}
+	t, data := tools[i], []byte(cmp.Or(input, "{}"))
+	var given object
+	var args arguments
+	if err := cmp.Or(json.Unmarshal(data, &given), json.Unmarshal(data, &args)); err != nil {
+		return "[error] the arguments do not fit the tool's schema: " + err.Error()
+	}
+	for key := range given {
+		if !slices.Contains(t.required, key) && !slices.Contains(t.optional, key) {
+			return fmt.Sprintf("[error] %s takes no %.80q", name, key)
+		}
+	}
+	for _, key := range t.required {
+		if given[key] == nil || given[key] == "" {
+			return fmt.Sprintf("[error] %s needs %q", name, key)
+		}
+	}
+	return t.do(b, ctx, args)
+}
+
+func render(result *cordon.Result, err error) string {
+	if result == nil {
+		return skill.Render(nil, err)
+	}
+	return "[run_id " + result.ID + "]\n" + skill.Render(result, err)
+}
+
+func (b *toolbox) runCommand(ctx context.Context, a arguments) string {
+	return render(b.runner.Run(ctx, cordon.Shell(a.Command), b.policy))
+}
+
+// The model names only the run. The grant comes from its denials, and the answer from the person.
+func (b *toolbox) elevate(ctx context.Context, a arguments) string {
+	return render(b.runner.Elevate(ctx, runner.Elevation{Run: a.Run, Reason: a.Reason}))
+}
+
+func (b *toolbox) readLog(ctx context.Context, a arguments) string {
+	log, err := b.runner.Tail(ctx, runner.Tail{Run: a.Run, File: a.Path, MaxBytes: maxText})
+	if err != nil {
+		return render(nil, err)
+	}
+	return fmt.Sprintf("[the last %d of %d bytes]\n%s", len(log.Tail), log.Size, log.Tail)
+}
+
+func (b *toolbox) listSkills(context.Context, arguments) string {
+	var lines []string
+	for _, s := range b.skills.Skills {
+		lines = append(lines, s.Name+": "+s.Description)
+	}
+	return cmp.Or(strings.Join(lines, "\n"), "[no skills]")
+}
+
+func (b *toolbox) loadSkill(ctx context.Context, a arguments) string {
+	contents, err := b.skills.Open(ctx, a.Skill)
+	if err != nil {
+		return render(nil, err)
+	}
+	return fmt.Sprintf("[scripts %q]\n%s", contents.Scripts, contents.Instructions)
+}
+
+// A confined cat reads the file, so that a link in a skill leads to nothing hidden.
+func (b *toolbox) readResource(ctx context.Context, a arguments) string {
+	s, err := b.skills.Find(a.Skill)
+	if err != nil {
+		return render(nil, err)
+	}
+	if !filepath.IsLocal(a.Path) {
+		return fmt.Sprintf("[error] %.300q leads out of the skill", a.Path)
+	}
+	return render(b.runner.Run(ctx, cordon.Command{Args: []string{"cat", filepath.Join(s.Dir, a.Path)}}, b.policy))
+}
+
+func (b *toolbox) runScript(ctx context.Context, a arguments) string {
+	script := runner.Script{Skill: a.Skill, Path: a.Path}
+	if string(a.Args) != "null" {
+		script.JSON = string(a.Args)
+	}
+	return render(b.skills.Run(ctx, b.runner, script, cordon.Command{}, b.policy))
+}
