@@ -39,7 +39,7 @@ type Set struct {
 
 // Discover lists skills by their front matter. It fails only if ctx ends.
 func Discover(ctx context.Context, sources Sources) (*Set, error) {
-	w := &walk{byName: map[string]*Skill{}, seen: map[string]bool{}}
+	w := &walk{byName: map[string]*Skill{}, seen: map[string]bool{}, unloaded: map[string][]string{}}
 	usual := func(top string, source Source) {
 		for _, dir := range []string{".agents/skills", ".claude/skills"} {
 			if dir = filepath.Join(top, dir); !paths.Absent(dir) {
@@ -64,7 +64,9 @@ func Discover(ctx context.Context, sources Sources) (*Set, error) {
 		w.stored(ctx, set.trail)
 	}
 	for _, name := range slices.Sorted(maps.Keys(w.byName)) {
-		set.Skills = append(set.Skills, *w.byName[name])
+		s := *w.byName[name]
+		s.Shadows = append(s.Shadows, w.unloaded[name]...)
+		set.Skills = append(set.Skills, s)
 	}
 	set.Warnings = w.warnings
 	return set, ctx.Err()

@@ -30,7 +30,7 @@ type Skill struct {
 	Source Source `json:"source"`
 	// Dir is absolute and has no links. It is empty for a stored skill.
 	Dir string `json:"dir,omitempty"`
-	// Shadows says where other skills of this name are, which are not used.
+	// Shadows says where other skills of this name are, which are not used or did not load.
 	Shadows []string `json:"shadows,omitempty"`
 }
 

@@ -25,11 +25,14 @@ type walk struct {
 	byName   map[string]*Skill
 	seen     map[string]bool
 	warnings []Warning
+	// unloaded has the folders of skills that could not be read, by the names that they were reached by.
+	unloaded map[string][]string
 
 	// These are of the place that is being searched.
 	source Source
 	room   int
 	links  []link
+	found  []candidate
 }
 
 type link struct {
@@ -52,7 +55,7 @@ func cause(err error) error {
 // root follows links last, so that one to a huge folder costs no other skill its place.
 func (w *walk) root(ctx context.Context, dir string, source Source) {
 	top := paths.Canonical(dir)
-	w.source, w.room, w.links = source, maxFolders, nil
+	w.source, w.room, w.links, w.found = source, maxFolders, nil, nil
 	w.folder(ctx, top, filepath.Base(dir), 0, false)
 	for i := 0; i < len(w.links); i++ {
 		l := w.links[i]
@@ -60,13 +63,24 @@ func (w *walk) root(ctx context.Context, dir string, source Source) {
 		case err != nil:
 			w.warn(l.path, "the link leads nowhere: %v", cause(err))
 		case paths.Within(l.path, target) || paths.Within(top, target):
-			w.warn(l.path, "the link leads to a folder around it, and is not followed")
+			w.around(l, target)
 		case paths.IsDir(target):
 			w.folder(ctx, target, filepath.Base(l.path), l.depth, false)
 		}
 	}
 	if w.room < 0 {
 		w.warn(dir, "the search stopped after 100,000 folders")
+	}
+	w.settle()
+}
+
+// around takes a project that is a skill and links to itself, and does not search it.
+func (w *walk) around(l link, target string) {
+	entries, _ := os.ReadDir(target)
+	if file := instructionsAmong(entries); file != nil && !w.seen[target] {
+		w.load(target, filepath.Base(l.path), file, l.depth, false)
+	} else {
+		w.warn(l.path, "the link leads to a folder around it, and is not followed")
 	}
 }
 
@@ -85,7 +99,7 @@ func (w *walk) folder(ctx context.Context, dir, name string, depth int, inSkill 
 		w.warn(dir, "it cannot be searched: %v", cause(err))
 	}
 	if file := instructionsAmong(entries); file != nil {
-		w.load(dir, name, file)
+		w.load(dir, name, file, depth, inSkill)
 		inSkill = true
 	}
 	for _, e := range entries {
@@ -109,11 +123,14 @@ func instructionsAmong(entries []fs.DirEntry) (found fs.DirEntry) {
 	return found
 }
 
-func (w *walk) load(dir, name string, file fs.DirEntry) {
+func (w *walk) load(dir, name string, file fs.DirEntry, depth int, inSkill bool) {
 	path := filepath.Join(dir, file.Name())
 	s, m, err := readHead(dir, name, file)
 	if err != nil {
 		w.warn(path, "%s: %v", notLoaded, cause(err))
+		if !inSkill {
+			w.unloaded[name] = append(w.unloaded[name], dir)
+		}
 		return
 	}
 	for _, problem := range m.Problems {
@@ -122,17 +139,7 @@ func (w *walk) load(dir, name string, file fs.DirEntry) {
 		}
 	}
 	s.Dir, s.Source = dir, w.source
-	w.add(s)
-}
-
-func (w *walk) add(s Skill) {
-	first := w.byName[s.Name]
-	if first == nil {
-		w.byName[s.Name] = &s
-		return
-	}
-	first.Shadows = append(first.Shadows, s.where())
-	w.warn(s.where(), "it is not used, as %s is also named %s", first.where(), s.Name)
+	w.found = append(w.found, candidate{s, rank(inSkill, depth, s.Name != name)})
 }
 
 // readHead reads past the first lines only if the front matter goes on.

@@ -72,7 +72,7 @@ func (a *app) runScript(cmd *cobra.Command, f *scriptFlags, dirs, args []string,
 		return nil, err
 	}
 	if found, _ := set.Find(script.Skill); len(found.Shadows) > 0 {
-		notice("%s is used, and not %s of the same name", display.Line(found.Dir), display.Line(display.Some(found.Shadows, 3)))
+		notice("%s is used, and not %s of the same name", display.Line(cmp.Or(found.Dir, "the stored skill")), display.Line(display.Some(found.Shadows, 3)))
 	}
 	script.Limits = flaggedLimits(cmd, c.Policy.Limits)
 	return set.Run(cmd.Context(), a.runner(c, s), script, command, c.Policy)
