@@ -113,6 +113,7 @@ func (r *Runner) scriptJob(script Script, cmd cordon.Command, policy cordon.Poli
 	cmd.Args = slices.Concat([]string{script.Skill, script.Path, script.JSON}, cmd.Args)
 	j := r.newJob(cmd, policy)
 	j.Script = &scriptTerms{Dir: skillFolder(script.Dir), In: script.In, Limits: script.Limits}
+	j.redactor = j.scriptRedactor(nil)
 	j.Scratch, j.Keep = script.Scratch != nil, script.Scratch != nil && script.Scratch.Keep
 	return j
 }

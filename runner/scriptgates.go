@@ -48,6 +48,9 @@ func (j *job) tool() Tool {
 
 // firstGates are those that need no policy.
 func (r *Runner) firstGates(ctx context.Context, j *job) error {
+	if j.Script != nil && j.elevates != "" {
+		j.redactor = j.scriptRedactor(nil) // the call has only now been read from its offer
+	}
 	if refusal := r.enabled(j.tool()); refusal != nil {
 		return refusal
 	}

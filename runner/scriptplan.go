@@ -14,7 +14,6 @@ import (
 	"github.com/cordon-run/cordon/internal/environ"
 	"github.com/cordon-run/cordon/internal/launch"
 	"github.com/cordon-run/cordon/internal/paths"
-	"github.com/cordon-run/cordon/internal/redact"
 	"github.com/cordon-run/cordon/internal/skilltree"
 )
 
@@ -51,7 +50,7 @@ func (r *Runner) planScript(ctx context.Context, j *job) error {
 	s, host := j.script, os.Environ()
 	passed := slices.Concat(j.Env, environ.Build(host, s.grant.Asks.Env, nil))
 	chosen := environ.Build(host, nil, slices.Concat(r.Scripts.Env, environ.Build(j.Env, nil, j.Added), drawn))
-	j.redactor = redact.New(j.Args, host, j.Env, chosen)
+	j.redactor = j.scriptRedactor(chosen)
 
 	// By what another run could write to, whatever this one's mode is.
 	policy := j.enforced()
@@ -89,7 +88,7 @@ func (r *Runner) planScript(ctx context.Context, j *job) error {
 		own = append(own, "UV_CACHE_DIR="+ownCache)
 	}
 	p.args, p.env = slices.Concat(start.Args, []string{file}, p.args), environ.Build(nil, nil, slices.Concat(passed, start.Env, chosen, own))
-	j.plan, j.redactor = p, redact.New(slices.Concat(j.Args, p.args), host, j.Env, p.env)
+	j.plan, j.redactor = p, j.scriptRedactor(p.env)
 	if err := cmp.Or(checkWords(p.args, chosen), j.check()); err != nil {
 		return err
 	}

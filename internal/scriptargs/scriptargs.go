@@ -112,6 +112,22 @@ func appendFlag(words []string, key string, value json.RawMessage) ([]string, er
 	return words, nil
 }
 
+// Literals returns the strings in JSON that are among words, as they are written there.
+func Literals(text string, words map[string]bool) (literals []string) {
+	decoder := json.NewDecoder(strings.NewReader(text))
+	decoder.UseNumber()
+	for {
+		start := decoder.InputOffset()
+		token, err := decoder.Token()
+		if err != nil {
+			return literals
+		}
+		if value, ok := token.(string); ok && words[value] {
+			literals = append(literals, strings.TrimLeft(text[start:decoder.InputOffset()], ",: \t\r\n"))
+		}
+	}
+}
+
 // word is a string's text, or else the JSON as it was written, so that a number keeps its digits.
 func word(value json.RawMessage) (text string) {
 	if json.Unmarshal(value, &text) == nil {
