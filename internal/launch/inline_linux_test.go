@@ -9,7 +9,7 @@ import (
 const (
 	block   = "# /// script\n# requires-python = '>=3.9'\n#\n# dependencies = [\n#   'rich',\n#   'httpx<1',\n# ]\n# ///\n"
 	uvFirst = "#!/usr/bin/env -S uv run --script\n"
-	byUV    = "~/bin/uv run --quiet --script"
+	byUV    = "~/bin/uv run --no-progress --script"
 )
 
 func TestInlineMetadataWithoutUV(t *testing.T) {

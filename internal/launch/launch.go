@@ -154,7 +154,8 @@ func (h Host) python(name string, script []byte, python Start) (Start, error) {
 		return Start{}, refuse("install uv in a folder on PATH that commands cannot write to",
 			"%s declares the packages %.500s, and uv, which installs them, was not found", name, strings.Join(packages, ", "))
 	}
-	return h.withUV(Start{Args: []string{uv, "run", "--quiet", "--script"}, Env: python.Env}, python.Args), h.allowed(name, uv)
+	// Not --quiet, which would hide that this Python is not the one that the script requires.
+	return h.withUV(Start{Args: []string{uv, "run", "--no-progress", "--script"}, Env: python.Env}, python.Args), h.allowed(name, uv)
 }
 
 // withUV keeps uv from taking a Python, a project or settings from the working folder.

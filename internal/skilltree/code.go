@@ -65,8 +65,12 @@ var bom = []byte("\ufeff")
 func hasShebang(data []byte) bool { return bytes.HasPrefix(bytes.TrimPrefix(data, bom), []byte("#!")) }
 
 // runnable takes the BOM and the CRs off a shell script that was saved on
-// Windows, since a shell reads them as part of a word.
+// Windows, since a shell reads them as part of a word. uv misses inline
+// metadata that follows a BOM.
 func runnable(name string, data []byte) []byte {
+	if rest := bytes.TrimPrefix(data, bom); Suffix(name) == ".py" && bytes.HasPrefix(rest, []byte("# /// script")) {
+		return rest
+	}
 	first, _, _ := bytes.Cut(data, []byte("\n"))
 	namesShell := hasShebang(first) && slices.ContainsFunc(strings.Fields(string(first)), func(word string) bool {
 		return slices.Contains([]string{"sh", "bash", "dash", "zsh", "fish"}, path.Base(word))
