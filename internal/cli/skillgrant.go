@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -105,6 +106,9 @@ func describeGrant(w io.Writer, c *skill.Contents, g runner.SkillGrant) {
 	rows(w, "scripts", scripts...)
 	rows(w, "until", strings.Replace(until(g), "revoked", "it is revoked", 1)+", or a file changes")
 	rows(w, "above the ceiling, not granted", grantLines(g.Withheld, nil)...)
+	if slices.ContainsFunc(slices.Concat(g.Asks.Read, g.Asks.Write, g.Asks.Sockets), filepath.IsLocal) {
+		rows(w, "relative paths", "start at whichever workspace it runs in")
+	}
 	rows(w, "it may", asks...)
 }
 

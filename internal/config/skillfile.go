@@ -53,10 +53,10 @@ func ReadSkillFile(where string, tree *skilltree.Tree) (SkillFile, error) {
 	var f SkillFile
 	var asks []setting
 	for _, s := range settings {
-		switch table, _, _ := strings.Cut(s.key, "."); {
+		switch {
 		case s.key == "script" || s.key == "scripts":
 			err = f.declare(s, tree)
-		case s.key == "network.resolve" || slices.Contains([]string{"observe", "ceiling", "denials", "tools", "approval", "elevation", "audit", "skills"}, table):
+		case hostsOwn(s.key):
 			if s.kind != unstable.Table {
 				f.Ignored = append(f.Ignored, fmt.Sprintf("%s: %.80s is not a skill's to set, and has no effect", s.origin, s.key))
 			}
@@ -74,6 +74,27 @@ func ReadSkillFile(where string, tree *skilltree.Tree) (SkillFile, error) {
 	return f, err
 }
 
+func hostsOwn(key string) bool {
+	table, _, _ := strings.Cut(key, ".")
+	return key == "network.resolve" || slices.Contains([]string{"observe", "ceiling", "denials", "tools", "approval", "elevation", "audit", "skills"}, table)
+}
+
+// checkAsked is there so that the hint for a wrong key offers only what a skill can set.
+func checkAsked(c *Config, settings []setting) error {
+	var names []string
+	for _, k := range c.keys() {
+		if !hostsOwn(k.name) {
+			names = append(names, k.name)
+		}
+	}
+	for _, s := range settings {
+		if !slices.ContainsFunc(names, func(name string) bool { return name == s.key || strings.HasPrefix(name, s.key+".") }) {
+			return unknownKey(s, names)
+		}
+	}
+	return nil
+}
+
 func readAsks(name string, settings []setting) (runner.Asks, error) {
 	count := 0
 	for _, s := range settings {
@@ -84,6 +105,9 @@ func readAsks(name string, settings []setting) (runner.Asks, error) {
 	}
 	c := newConfig("/")
 	c.Policy = cordon.Policy{Workspace: "/"}
+	if err := checkAsked(c, settings); err != nil {
+		return runner.Asks{}, err
+	}
 	err := c.apply(settings, true)
 	p := c.Policy
 	return runner.Asks{
