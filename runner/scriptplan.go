@@ -69,7 +69,9 @@ func (r *Runner) planScript(ctx context.Context, j *job) error {
 	}
 	searched := cmp.Or(environ.Get(slices.Concat(passed, chosen), "PATH"), "/usr/local/bin:/usr/bin:/bin")
 	// In the skill's own folder the script would find the private copy, which scripts can change.
-	installed := func(path string) bool { return sound(path) && (j.Script.Dir == "" || !paths.Within(path, j.Script.Dir)) }
+	installed := func(path string) bool {
+		return sound(path) && (j.Script.Dir == "" || !paths.Within(path, j.Script.Dir))
+	}
 	start, err := launch.Host{Interpreters: r.Scripts.Interpreters, Allow: r.Scripts.Allow, Path: searched, Sound: installed}.Plan(s.path, content)
 	if err != nil {
 		return err
