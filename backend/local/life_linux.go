@@ -33,7 +33,10 @@ func (l *life) asker(asking context.Context, ask asker) asker {
 		defer context.AfterFunc(wanted, cancel)()
 		defer l.clock.pause()()
 		defer l.streams.Lend()()
-		return ask(ctx, question)
+		if grant := ask(ctx, question); asking.Err() == nil {
+			return grant
+		}
+		return cordon.Grant{}
 	}
 }
 

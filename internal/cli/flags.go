@@ -24,8 +24,6 @@ import (
 type policyFlags struct {
 	workspace, file string
 	keyed           []*keyFlag
-	// inherited are those that the run's sandbox was started with.
-	inherited []config.Flag
 }
 
 // A keyFlag sets a key of the policy file, and is checked as that is.
@@ -97,10 +95,14 @@ func (p *policyFlags) notes() map[string][]string {
 // inherit takes a sandbox's workspace and flags, which come before any of the run's own.
 func (p *policyFlags) inherit(s cordon.Sandbox) {
 	p.workspace, p.file = cmp.Or(p.workspace, s.Workspace), cmp.Or(p.file, strings.Join(s.Notes["--policy"], ""))
-	for _, spec := range keyFlags {
-		if flag := spec.flag(); len(s.Notes[flag.Name]) > 0 {
-			flag.Values = s.Notes[flag.Name]
-			p.inherited = append(p.inherited, flag)
+	if p.keyed == nil {
+		for _, spec := range keyFlags {
+			p.keyed = append(p.keyed, &keyFlag{spec.flag(), spec.kind})
+		}
+	}
+	for _, flag := range p.keyed {
+		if flag.List || len(flag.Values) == 0 {
+			flag.Values = slices.Concat(s.Notes[flag.Name], flag.Values)
 		}
 	}
 }
@@ -137,7 +139,6 @@ func (a *app) load(ctx context.Context, p *policyFlags) (*config.Config, error) 
 		}
 		return trusted, nil
 	}}
-	sources.Flags = slices.Clone(p.inherited)
 	for _, flag := range p.keyed {
 		if len(flag.Values) > 0 {
 			sources.Flags = append(sources.Flags, flag.Flag)
