@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -18,7 +19,13 @@ type pending struct {
 	cancel           context.CancelFunc
 }
 
-// begin returns once the call has its place in the queue.
+// queued counts the calls that wait. A ticket on disk would not show that its turn was denied.
+func queued() int {
+	stacks := make([]byte, 1<<20)
+	return strings.Count(string(stacks[:runtime.Stack(stacks, true)]), "turns.(*Ticket).Await(")
+}
+
+// begin returns once the call has started or waits for its turn.
 func (s *rig) begin() *pending {
 	s.Helper()
 	ctx, cancel := context.WithCancel(s.Context())
@@ -31,13 +38,12 @@ func (s *rig) begin() *pending {
 		case <-ctx.Done():
 		}
 	}}
-	queued := func() int { tickets, _ := os.ReadDir(s.State + "/turns"); return len(tickets) }
 	before := queued()
 	go func() {
 		_, err := r.RunScript(ctx, s.script, s.cmd, s.policy)
 		p.done <- err
 	}()
-	fixture.Await(s, "a place in the queue", func() bool { return queued() > before })
+	fixture.Await(s, "a start or a wait", func() bool { return p.running() || queued() > before })
 	return p
 }
 
