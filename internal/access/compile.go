@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/binaries"
 	"github.com/cordon-run/cordon/internal/gitrepo"
 	"github.com/cordon-run/cordon/internal/hosts"
 	"github.com/cordon-run/cordon/internal/paths"
@@ -137,11 +137,11 @@ func (c *compiler) builtIn(policy cordon.Policy, env []string) {
 			}
 		}
 	}
-	// Cordon's own state, settings and binary.
+	// Cordon's own state, settings and binaries.
 	c.restrict(paths.UsualStateDir(), markSeal)
 	c.restrict(paths.XDG("XDG_CONFIG_HOME", ".config")+"/cordon", markLock)
-	if self, err := os.Executable(); err == nil {
-		c.restrict(self, markLock)
+	for _, path := range binaries.Own() {
+		c.restrict(path, markLock)
 	}
 }
 

@@ -10,11 +10,14 @@ import (
 	"os"
 	"runtime/debug"
 	"slices"
+	"sync"
 
 	"github.com/spf13/cobra"
 
 	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/binaries"
 	"github.com/cordon-run/cordon/internal/display"
+	"github.com/cordon-run/cordon/internal/mcp/host"
 	"github.com/cordon-run/cordon/internal/private"
 	"github.com/cordon-run/cordon/internal/trail"
 )
@@ -28,13 +31,27 @@ type app struct {
 	// status is the exit status if no error comes back.
 	status int
 	// begun is set once the command line has been understood.
-	begun  bool
-	trails []*trail.Trail
+	begun bool
+	args  []string
+	full  Full
+
+	// mu guards the trails, which a server's calls share. first is the one opened first.
+	mu     sync.Mutex
+	trails map[trail.Options]*trail.Trail
+	first  *trail.Trail
+}
+
+// Full holds what only cordon-full links. A command whose part is nil hands over to that binary.
+type Full struct {
+	MCP func(context.Context, host.Host) error
 }
 
 // Main runs the command line and returns the exit status.
-func Main(args []string) int {
-	a := &app{}
+func Main(args []string) int { return Full{}.Main(args) }
+
+// Main is [Main] with these parts.
+func (f Full) Main(args []string) int {
+	a := &app{args: args, full: f, trails: map[trail.Options]*trail.Trail{}}
 	defer a.closeTrails()
 	root := a.root()
 	root.SetArgs(args)
@@ -76,9 +93,17 @@ func (a *app) root() *cobra.Command {
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON document")
 	root.AddCommand(a.runCommand(), a.elevateCommand(), a.approvalsCommand(), a.approveCommand(), a.denyCommand(), a.grantsCommand(),
 		a.runsCommand(), a.showCommand(), a.tailCommand(), a.replayCommand(), a.exportRunCommand(), a.auditCommand(),
-		a.skillCommand(), a.sandboxCommand(), a.policyCommand(), a.trustCommand(), a.doctorCommand(), a.cleanCommand())
+		a.skillCommand(), a.sandboxCommand(), a.mcpCommand(), a.policyCommand(), a.trustCommand(), a.doctorCommand(), a.cleanCommand())
 	root.AddCommand(a.agentCommands()...)
 	return root
+}
+
+// handOver runs the same command line in cordon-full, and returns only if it cannot.
+func (a *app) handOver(cmd *cobra.Command) error {
+	return &cordon.Refusal{
+		Message: fmt.Sprintf("`%s` needs Cordon's second binary, and %v", cmd.CommandPath(), binaries.HandOver(a.args)),
+		Hint:    "install both into one folder, from Cordon's source: go build -o DIR/ ./cmd/...",
+	}
 }
 
 func version() string {
@@ -129,20 +154,29 @@ func (a *app) report(err error) {
 	}
 }
 
+// newTrail makes one for each set of options, however often a server asks.
 func (a *app) newTrail(options trail.Options) *trail.Trail {
-	s := trail.New(trail.DefaultDir(), options)
-	a.trails = append(a.trails, s)
-	return s
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.trails[options] == nil {
+		a.trails[options] = trail.New(trail.DefaultDir(), options)
+	}
+	a.first = cmp.Or(a.first, a.trails[options])
+	return a.trails[options]
 }
 
 func (a *app) trail() *trail.Trail {
-	if len(a.trails) == 0 {
-		return a.newTrail(trail.Options{})
+	a.mu.Lock()
+	first := a.first
+	if a.mu.Unlock(); first != nil {
+		return first
 	}
-	return a.trails[0]
+	return a.newTrail(trail.Options{})
 }
 
 func (a *app) closeTrails() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
 	for _, s := range a.trails {
 		_ = s.Leave() // every write was committed
 	}

@@ -1,0 +1,11 @@
+// Cordon-full is cordon with its servers linked in. Cordon starts it when a command needs one.
+package main
+
+import (
+	"os"
+
+	"github.com/cordon-run/cordon/internal/cli"
+	"github.com/cordon-run/cordon/internal/mcp"
+)
+
+func main() { os.Exit(cli.Full{MCP: mcp.Serve}.Main(os.Args[1:])) }

@@ -1,0 +1,9 @@
+//go:build !unix
+
+package binaries
+
+import "errors"
+
+func replace(string, []string) error {
+	return errors.New("this system cannot replace a process, so run that program yourself")
+}

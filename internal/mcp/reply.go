@@ -1,0 +1,121 @@
+package mcp
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/capture"
+	"github.com/cordon-run/cordon/internal/display"
+	"github.com/cordon-run/cordon/skill"
+)
+
+const (
+	// textPerStream bounds each stream in a run's text, and maxText any text at all.
+	textPerStream = 8 << 10
+	maxText       = 96 << 10
+)
+
+// A reply is a tool's answer.
+type reply struct {
+	// data is a JSON object.
+	data any
+	text string
+	// next goes into both forms, since several agents show their model only the structured one.
+	next   []string
+	failed bool
+}
+
+func (r reply) result() *sdk.CallToolResult {
+	data, err := marshal(r.data)
+	if err != nil {
+		return refused(err).result()
+	}
+	text, _ := capture.Clip(r.text, maxText)
+	if next := strings.Join(r.next, " "); next != "" {
+		quoted, _ := marshal(next)
+		data, text = slices.Concat(data[:len(data)-1], []byte(`,"next":`), quoted, []byte("}")), text+"\n"+next
+	}
+	return &sdk.CallToolResult{
+		Content:           []sdk.Content{&sdk.TextContent{Text: strings.ToValidUTF8(text, "\ufffd")}},
+		StructuredContent: json.RawMessage(data), IsError: r.failed,
+	}
+}
+
+func badArgument(hint, format string, args ...any) *cordon.Refusal {
+	return &cordon.Refusal{Gate: cordon.GateArguments, Message: fmt.Sprintf(format, args...), Hint: hint}
+}
+
+type failure struct {
+	Error   *cordon.Refusal `json:"error"`
+	Request string          `json:"request_id,omitempty"`
+}
+
+// refused gives Cordon's own failure a refusal's shape, with no gate.
+func refused(err error) reply {
+	refusal, ok := errors.AsType[*cordon.Refusal](err)
+	if !ok {
+		refusal = &cordon.Refusal{Message: err.Error(), Hint: "a person can run `cordon doctor`"}
+	}
+	text := skill.Render(nil, err)
+	if refusal.Gate == "" {
+		text = "[error] " + display.Line(refusal.Error())
+	}
+	return reply{data: failure{Error: refusal}, text: text, failed: true}
+}
+
+// ran is the reply for what a runner returned. A denial or a non-zero exit is no error.
+func ran(result *cordon.Result, err error) reply {
+	if result == nil {
+		return refused(err)
+	}
+	short := *result
+	short.Stdout, _ = capture.Clip(result.Stdout, textPerStream)
+	short.Stderr, _ = capture.Clip(result.Stderr, textPerStream)
+	short.Denials = shortDenials(result.Denials)
+	r := reply{data: result, text: skill.Render(&short, nil) + "\n[run " + result.ID + "]", next: advice(result)}
+	if err != nil && result.Status != cordon.StatusCanceled {
+		r.next = append(r.next, "Tell the user: "+display.Line(err.Error())+".")
+	}
+	return r
+}
+
+func shortDenials(denials []cordon.Denial) []cordon.Denial {
+	denials = slices.Clone(denials)
+	for i := range denials {
+		denials[i].Target = display.Shorten(denials[i].Target, 200)
+	}
+	return denials
+}
+
+func advice(r *cordon.Result) (next []string) {
+	switch {
+	case r.Elevation != nil:
+		next = append(next, fmt.Sprintf("The sandbox blocked part of this run. If the task needs that access, call request_elevation with run_id %q and a reason: "+
+			"a person decides, and the command then runs again from the start. Do not work around the block.", r.ID))
+	case r.Restricted:
+		next = append(next, "The sandbox blocked part of this run, and no approval can allow it. Do without that access, or tell the user.")
+	}
+	if r.Status == cordon.StatusTimedOut {
+		next = append(next, "It was ended at its time-out. Pass a larger timeout_seconds or background: true, unless the user has capped the time-out.")
+	}
+	if i := slices.IndexFunc(r.Connections, func(c cordon.Connection) bool { return c.Error != "" }); i >= 0 && r.ExitCode != 0 {
+		c := r.Connections[i]
+		next = append(next, display.Line(fmt.Sprintf("%s is allowed, but the connection failed: %.300s.", c.Host, c.Error)))
+	}
+	if len(r.SetAside) > 0 {
+		next = append(next, "It changed a protected file, which was moved out of the way: "+display.Shorten(display.Word(r.SetAside[0]), 200)+".")
+	}
+	switch r.Left {
+	case cordon.LeftRunning:
+		next = append(next, fmt.Sprintf("It left processes running: read_background and stop_background take run_id %q.", r.ID))
+	case cordon.LeftEnded:
+		next = append(next, "What it left running was ended, since an approval or a skill's grant lasts for one run. To keep a server up, run it without & and with background: true.")
+	}
+	return next
+}

@@ -1,0 +1,89 @@
+// Package mcp serves the runner's tools over the Model Context Protocol. It
+// translates, and keeps each client inside what the host has fixed.
+package mcp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/cordon-run/cordon/internal/mcp/host"
+)
+
+type server struct {
+	host.Host
+	protocol *sdk.Server
+
+	// life ends with the server, and every run with it.
+	life context.Context
+	end  context.CancelFunc
+	// mu orders new work against the end.
+	mu   sync.Mutex
+	work sync.WaitGroup
+
+	parked      parking
+	backgrounds backgrounds
+	sandboxes   sandboxes
+	exchanges   exchanges
+}
+
+// Serve returns once ctx has ended or the stdio client has gone, and all that it started is gone too.
+func Serve(ctx context.Context, h host.Host) error {
+	s := &server{Host: h}
+	s.life, s.end = context.WithCancel(ctx)
+	s.sandboxes.init(h)
+	s.protocol = sdk.NewServer(&sdk.Implementation{Name: "cordon", Title: "Cordon", Version: h.Version}, &sdk.ServerOptions{
+		Instructions: s.instructions(), Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{}},
+	})
+	s.addRunTools()
+	s.addRecordTools()
+	s.addBackgroundTools()
+	s.addSandboxTools()
+	s.addSkillTools()
+	s.addScriptTool()
+	defer s.close()
+	if h.Listen != "" {
+		return s.serveHTTP()
+	}
+	return s.serveStdio(os.Stdin, os.Stdout)
+}
+
+var errEnding = errors.New("the server is ending")
+
+// spawn starts work that the server's end waits for.
+func (s *server) spawn(work func()) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.life.Err() != nil {
+		return errEnding
+	}
+	s.work.Go(work)
+	return nil
+}
+
+func (s *server) close() {
+	s.mu.Lock()
+	s.end()
+	s.mu.Unlock()
+	s.work.Wait()
+	s.sandboxes.stopAll(context.WithoutCancel(s.life))
+}
+
+func (s *server) instructions() string {
+	text := fmt.Sprintf(`Cordon runs shell commands at once, inside a boundary that the operating system enforces. The workspace is %s.
+Use run_command for shell work. Unless the user has set it otherwise, a command can write to the workspace and a private /tmp, read all but credentials, and reach no network.
+A result's "denials" name exactly what was blocked, and "next" says what you can do. Do not work around a denial. If the task needs that access, call request_elevation with the run's id: a person decides, and you cannot decide for them.
+Every call is a new shell. For a server or a watcher pass background: true, and run what talks to it in the same sandbox.
+list_skills shows the Agent Skills that are installed. Call load_skill before using one.`, s.Workspace)
+	if s.In != "" {
+		text += fmt.Sprintf("\nCommands run in the user's sandbox %q unless you name another.", s.In)
+	}
+	if len(s.Publish) > 0 {
+		text += "\nstart_sandbox can publish these ports to the user's machine: " + insidePorts(s.Publish) + "."
+	}
+	return text
+}

@@ -1,0 +1,111 @@
+package skill
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/access"
+	"github.com/cordon-run/cordon/internal/display"
+	"github.com/cordon-run/cordon/internal/paths"
+	"github.com/cordon-run/cordon/internal/skilltree"
+)
+
+// A View is a [Set] as a model may read it: without what a policy hides.
+type View struct {
+	Skills   []Skill
+	Warnings []Warning
+
+	set   *Set
+	rules *access.Rules
+}
+
+// View leaves out each skill whose SKILL.md is hidden.
+func (s *Set) View(policy cordon.Policy) (*View, error) {
+	if s.trail != nil {
+		policy.Files.Seal = slices.Concat(policy.Files.Seal, []string{s.trail.Dir()})
+	}
+	rules, err := access.Compile(policy, nil)
+	if err != nil {
+		return nil, err
+	}
+	v := &View{rules: rules}
+	v.Skills = slices.DeleteFunc(slices.Clone(s.Skills), func(skill Skill) bool {
+		return skill.Dir != "" && slices.ContainsFunc([]string{skilltree.Instructions, strings.ToLower(skilltree.Instructions)}, func(name string) bool {
+			return v.hides(paths.Canonical(path.Join(skill.Dir, name)))
+		})
+	})
+	// A warning may quote the file.
+	v.Warnings = slices.DeleteFunc(slices.Clone(s.Warnings), func(w Warning) bool { return path.IsAbs(w.Path) && v.hides(paths.Canonical(w.Path)) })
+	v.set = &Set{Skills: v.Skills, Warnings: v.Warnings, trail: s.trail}
+	return v, nil
+}
+
+func (v *View) hides(path string) bool {
+	rule := v.rules.At(path).Rule
+	return rule == access.RuleHidden || rule == access.RuleSealed
+}
+
+// Resources are the files of one skill that a [View] shows. The digest covers only those.
+type Resources struct {
+	*Contents
+	// Paths start at the skill's folder, and are sorted.
+	Paths []string
+
+	tree *skilltree.Tree
+}
+
+// Open hashes the skill of this name. Reading it needs no grant.
+func (v *View) Open(ctx context.Context, name string) (*Resources, error) {
+	skill, err := v.set.Find(name)
+	if err != nil {
+		return nil, err
+	}
+	r := &Resources{}
+	if skill.Dir == "" {
+		r.tree, err = v.set.trail.Skill(ctx, skill.Name)
+	} else if r.tree, err = skilltree.Scan(skill.Dir); err == nil {
+		r.tree.Entries = slices.DeleteFunc(r.tree.Entries, func(e skilltree.Entry) bool { return v.hides(path.Join(skill.Dir, e.Path)) })
+		r.tree.LeftOut = nil // it may name what is in a hidden folder
+		r.tree.Source = func(name string) ([]byte, error) { return readExactly(path.Join(skill.Dir, name)) }
+	}
+	if err != nil {
+		return nil, unreadable(skill.where(), err)
+	}
+	for _, e := range r.tree.Entries {
+		if _, found := r.tree.File(e.Path); found {
+			r.Paths = append(r.Paths, e.Path)
+		}
+	}
+	r.Contents, err = contents(skill, r.tree)
+	return r, err
+}
+
+// readExactly follows no link, as a command could swap a file for one to its hidden neighbour.
+func readExactly(name string) ([]byte, error) {
+	file, err := paths.OpenNoLinks(name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return paths.ReadRegular(file, skilltree.MaxBytes)
+}
+
+// Read returns the bytes of a file that were hashed. The error is a [*cordon.Refusal].
+func (r *Resources) Read(name string) ([]byte, error) {
+	entry, found := r.tree.File(path.Clean(name))
+	if !found || path.IsAbs(name) {
+		return nil, &cordon.Refusal{
+			Gate: cordon.GateArguments, Message: fmt.Sprintf("the skill %s has no readable file %.200q", r.Name, name),
+			Hint: "its files are " + display.Some(r.Paths, 50),
+		}
+	}
+	data, err := r.tree.Read(entry)
+	if err != nil {
+		return nil, &cordon.Refusal{Gate: cordon.GateArguments, Message: "in the skill " + r.Name + ", " + err.Error(), Hint: "read it again"}
+	}
+	return data, nil
+}
