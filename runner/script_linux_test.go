@@ -93,7 +93,10 @@ func TestASecretReachesTheScriptAndNotTheRecord(t *testing.T) {
 			s.script.JSON = `{"login": {"token": "` + secret + `"}}`
 			s.grant(SkillGrant{Declared: []Declared{{Path: "scripts/run.sh", Stdin: true}}})
 		},
-		"a list": func(s *rig) { s.cmd.Args = []string{"--token", secret} },
+		"a JSON list":     func(s *rig) { s.script.JSON = `["--token", "` + secret + `"]` },
+		"a repeated flag": func(s *rig) { s.script.JSON = `{"token": ["` + secret + `"]}` },
+		"on a new line":   func(s *rig) { s.script.JSON = "{\"token\":\n\t\"" + secret + `"}` },
+		"a list":          func(s *rig) { s.cmd.Args = []string{"--token", secret} },
 		"drawn": func(s *rig) {
 			s.script.JSON, s.Scripts.EnvFrom = `["`+secret+`"]`, func(context.Context) []string { return []string{"A_TOKEN=" + secret} }
 		},
