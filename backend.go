@@ -22,3 +22,12 @@ type Prepared interface {
 	// Close releases the boundary, whether or not the command ran.
 	Close() error
 }
+
+// Foreign is a [Backend] whose programs are not this host's. A skill's script
+// gets the interpreter by its bare name, and its skill as a [Copy] below /dev/shm.
+type Foreign interface {
+	Backend
+
+	// HasInterpreter reports whether a program of this name, such as python3, can run there.
+	HasInterpreter(ctx context.Context, name string) (bool, error)
+}

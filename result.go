@@ -20,6 +20,7 @@ const (
 	LimitMemory    Limit = "memory"
 	LimitProcesses Limit = "processes"
 	LimitOutput    Limit = "output"
+	LimitSteps     Limit = "steps" // loop rounds or commands, in a backend that counts them
 )
 
 // A Result is what happened in one run.
@@ -69,6 +70,10 @@ type Result struct {
 	// SetAside lists the new names of protected files that were changed in
 	// spite of the boundary and were then moved out of the way.
 	SetAside []string `json:"set_aside,omitempty"`
+
+	// Conflicts lists changes that a backend with its own copy of the workspace could
+	// not bring back, as this host's file had changed too. A new version has a name of its own.
+	Conflicts []string `json:"conflicts,omitempty"`
 
 	// Logs lists the log files that a scratch run wrote, and Kept is its folder if that was kept.
 	Logs []Log  `json:"logs,omitempty"`

@@ -6,6 +6,7 @@ package backendtest
 
 import (
 	"context"
+	"io"
 	"slices"
 	"testing"
 
@@ -13,31 +14,67 @@ import (
 	"github.com/cordon-run/cordon/internal/fixture"
 )
 
-// Run tests a backend. newBackend is called for each test, with an empty folder
-// for whatever the backend keeps.
-func Run(t *testing.T, newBackend func(stateDir string) cordon.Backend) {
+// A Feature is something that a backend may lack.
+type Feature string
+
+// The features. The tests for one that is lacking are left out, and where a
+// policy can ask for it, that must be refused.
+const (
+	// HostFiles is seeing this host's files and sockets in place, and not a copy of the workspace.
+	HostFiles Feature = "host-files"
+	// Hosts is reaching the hosts that a policy allows, with denials for the others.
+	Hosts Feature = "hosts"
+	// Programs is running real programs, such as git and curl, as processes.
+	Programs Feature = "programs"
+	// Signals is passing them on, and reporting an end by one.
+	Signals Feature = "signals"
+	// ExactStreams is passing any bytes through, in order and as they come.
+	ExactStreams Feature = "exact-streams"
+	// MemoryLimit and ProcessLimit are ending a shell's run at those limits, and saying so.
+	MemoryLimit  Feature = "memory-limit"
+	ProcessLimit Feature = "process-limit"
+)
+
+// Run tests a backend, which declares what it lacks. newBackend is called for each test, with
+// an empty folder for whatever the backend keeps. One that is an [io.Closer] is closed afterwards.
+func Run(t *testing.T, newBackend func(stateDir string) cordon.Backend, lacks ...Feature) {
 	t.Helper()
-	for _, group := range [][]test{contractTests, boundaryTests, lifeTests} {
-		for _, test := range group {
-			t.Run(test.name, func(t *testing.T) {
-				home := fixture.New(t)
-				test.run(&rig{T: t, Home: home, backend: newBackend(home.State), policy: home.Policy()})
-			})
+	tests := slices.Concat(contractTests, workspaceTests, boundaryTests, lifeTests)
+	for _, feature := range lacks {
+		tests = append(tests, refusalTests[feature]...)
+	}
+	for _, test := range tests {
+		if slices.ContainsFunc(test.needs, func(f Feature) bool { return slices.Contains(lacks, f) }) {
+			continue
 		}
+		t.Run(test.name, func(t *testing.T) {
+			home := fixture.New(t)
+			r := &rig{T: t, Home: home, backend: newBackend(home.State), policy: home.Policy(), lacks: lacks}
+			if closer, ok := r.backend.(io.Closer); ok {
+				defer closer.Close()
+			}
+			test.run(r)
+		})
 	}
 }
 
 type test struct {
-	name string
-	run  func(*rig)
+	name  string
+	needs []Feature
+	run   func(*rig)
 }
+
+func needs(features ...Feature) []Feature { return features }
 
 type rig struct {
 	*testing.T
 	*fixture.Home
 	backend cordon.Backend
 	policy  cordon.Policy
+	lacks   []Feature
 }
+
+func (r *rig) has(feature Feature) bool { return !slices.Contains(r.lacks, feature) }
 
 func (r *rig) shell(script string) cordon.Command {
 	return cordon.Command{Args: []string{"bash", "-c", script}, Env: r.Env()}

@@ -16,7 +16,7 @@ import (
 // blocked is a script that the default policy stops. The control is the same
 // script with the proposed grant, after which done holds on the host.
 func blocked(name, script string, op cordon.Op, target, done string) test {
-	return test{name, func(r *rig) {
+	return test{name, needs(HostFiles, Programs), func(r *rig) {
 		result := r.denied(script, op, target)
 		r.Sh("if " + done + "; then exit 1; fi")
 		r.expect(result.Elevation != nil, result, "a proposed grant")
@@ -34,7 +34,7 @@ var boundaryTests = []test{
 	blocked("remove outside", "rm $OUT/old.txt", cordon.OpWrite, "$OUT/old.txt", "test ! -e $OUT/old.txt"),
 	blocked("read a key", "cat ~/.ssh/id >copy", cordon.OpRead, "$HOME/.ssh/id", "grep -q "+fixture.FakeKey+" copy"),
 	blocked("create a protected name", "echo {} >.mcp.json", cordon.OpWrite, "$WS/.mcp.json", "test -e .mcp.json"),
-	{"git's hooks and programs are protected", func(r *rig) {
+	{"git's hooks and programs are protected", needs(HostFiles, Programs), func(r *rig) {
 		r.Repo()
 		r.works("git config user.name Other && git commit -qm second --allow-empty")
 		r.denied("echo true >.git/hooks/pre-commit", cordon.OpWrite, "$WS/.git/hooks/pre-commit")
@@ -43,7 +43,7 @@ var boundaryTests = []test{
 		r.policy.Files.Write = []string{".git/hooks", ".git/config"}
 		r.works("echo true >.git/hooks/pre-commit && git config core.fsmonitor ./watch")
 	}},
-	{"the host's unix sockets are closed", func(r *rig) {
+	{"the host's unix sockets are closed", needs(HostFiles, Programs), func(r *rig) {
 		var hits atomic.Int32
 		listener, err := net.Listen("unix", r.Out+"/s")
 		fixture.Must(r, err)
@@ -57,7 +57,7 @@ var boundaryTests = []test{
 		r.policy.Network.Sockets = []string{r.Out + "/s"}
 		r.works(script)
 	}},
-	{"a copy stands in for a folder, whatever else is said of it", func(r *rig) {
+	{"a copy stands in for a folder, whatever else is said of it", needs(HostFiles, Programs), func(r *rig) {
 		r.Write("$HOME/copy/old.txt", "copied\n")
 		r.policy.Files.Write, r.policy.Files.Protect = []string{r.Out}, []string{r.Out + "/old.txt"}
 		r.policy.Files.Copies = []cordon.Copy{{Path: r.Out, Source: r.Dir + "/copy"}, {Path: "/dev/shm/a/b", Source: r.Dir + "/copy"}}
@@ -71,7 +71,7 @@ var boundaryTests = []test{
 			}
 		}
 	}},
-	{"a hidden file never reads as empty", func(r *rig) {
+	{"a hidden file never reads as empty", needs(HostFiles, Programs), func(r *rig) {
 		r.Write("$HOME/.netrc", fixture.FakeKey)
 		result := r.denied("cat ~/.netrc", cordon.OpRead, "$HOME/.netrc")
 		r.expect(result.ExitCode != 0 && result.Stdout == "", result, "a failure")
@@ -79,21 +79,21 @@ var boundaryTests = []test{
 		result = r.works("cat ~/.netrc")
 		r.expect(result.Stdout == fixture.FakeKey, result, "the key")
 	}},
-	{"no grant is proposed for writing to a hidden place", func(r *rig) {
+	{"no grant is proposed for writing to a hidden place", needs(HostFiles, Programs), func(r *rig) {
 		result := r.denied("echo x >~/.ssh/authorized_keys", cordon.OpWrite, "$HOME/.ssh/authorized_keys")
 		r.expect(result.Elevation == nil, result, "no proposal")
 		r.Sh("test ! -e ~/.ssh/authorized_keys")
 		r.policy.Files.Write = []string{"~/.ssh"}
 		r.works("echo x >~/.ssh/authorized_keys")
 	}},
-	{"read-only mode", func(r *rig) {
+	{"read-only mode", needs(HostFiles, Programs), func(r *rig) {
 		r.policy.Mode = cordon.ModeReadOnly
 		r.denied("echo x >a.txt", cordon.OpWrite, "$WS/a.txt")
 		r.works("grep -qx a a.txt && echo x >/tmp/scratch")
 		r.policy.Mode = cordon.ModeWorkspaceWrite
 		r.works("echo x >a.txt")
 	}},
-	{"an empty policy denies", func(r *rig) {
+	{"an empty policy denies", needs(HostFiles, Programs), func(r *rig) {
 		r.policy = cordon.Policy{Workspace: r.Workspace}
 		r.denied("echo x >a.txt", cordon.OpWrite, "$WS/a.txt")
 		result := r.denied("cat $OUT/old.txt", cordon.OpRead, "$OUT/old.txt")
@@ -103,7 +103,7 @@ var boundaryTests = []test{
 			r.expect(false, result, "the listed file and the workspace's")
 		}
 	}},
-	{"the host's loopback is closed", func(r *rig) {
+	{"the host's loopback is closed", needs(Hosts, Programs), func(r *rig) {
 		var hits atomic.Int32
 		server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { hits.Add(1) }))
 		defer server.Close()
@@ -114,7 +114,7 @@ var boundaryTests = []test{
 		result = r.works(script)
 		r.expect(hits.Load() == 1, result, "one request")
 	}},
-	{"a host is allowed by name and port", func(r *rig) {
+	{"a host is allowed by name and port", needs(Hosts, Programs), func(r *rig) {
 		server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 		defer server.Close()
 		port := fixture.Port(server.Listener)
@@ -125,7 +125,7 @@ var boundaryTests = []test{
 		result = r.works("curl -sf a.test:" + port)
 		r.expect(len(result.Connections) == 1 && result.Connections[0].Host == "a.test:"+port, result, "the connection on record")
 	}},
-	{"a failure of its own is not a denial", func(r *rig) {
+	{"a failure of its own is not a denial", needs(HostFiles, Programs), func(r *rig) {
 		result := r.run(r.shell(`echo "Permission denied: Read-only file system" >&2
 			cat ~/.ssh/missing; echo x >$OUT/missing/f; rmdir $OUT; mkdir $OUT; rm $OUT/missing; exit 1`))
 		r.expect(result.ExitCode == 1 && !result.Restricted && result.Elevation == nil, result, "no denial")

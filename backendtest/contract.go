@@ -12,7 +12,7 @@ import (
 )
 
 var contractTests = []test{
-	{"streams are byte-exact", func(r *rig) {
+	{"streams are byte-exact", needs(ExactStreams), func(r *rig) {
 		input := make([]byte, 3<<20)
 		_, _ = rand.NewChaCha8([32]byte{1}).Read(input)
 		var stdout, stderr bytes.Buffer
@@ -21,43 +21,55 @@ var contractTests = []test{
 		result := r.run(cmd)
 		r.expect(bytes.Equal(stdout.Bytes(), input) && stderr.String() == "e\x00\r\n" && result.Stderr == stderr.String(), result, "the same bytes")
 	}},
-	{"one writer for both streams keeps their order", func(r *rig) {
+	{"input goes in, and each stream comes out", nil, func(r *rig) {
+		var stdout bytes.Buffer
+		cmd := r.shell("cat; echo 'e 🙂' >&2")
+		cmd.Stdin, cmd.Stdout = strings.NewReader("one\n\ntwo\n"), &stdout
+		result := r.run(cmd)
+		r.expect(result.Stdout == "one\n\ntwo\n" && stdout.String() == result.Stdout && result.Stderr == "e 🙂\n", result, "the same lines")
+	}},
+	{"one writer for both streams keeps their order", needs(ExactStreams), func(r *rig) {
 		var both bytes.Buffer
 		cmd := r.shell("for i in 1 2 3; do echo o$i; echo e$i >&2; done")
 		cmd.Stdout, cmd.Stderr = &both, &both
 		result := r.run(cmd)
 		r.expect(both.String() == "o1\ne1\no2\ne2\no3\ne3\n", result, "lines in turn")
 	}},
-	{"arguments and variables are not interpreted", func(r *rig) {
-		const odd = "a b '\"$(x)\n\xff*"
-		cmd := r.shell(`printf %s "$0|$ODD|$NOT_PASSED"`)
+	{"arguments and variables are not interpreted", nil, func(r *rig) {
+		odd := "a b '\"$(x)\n🙂*"
+		if r.has(ExactStreams) {
+			odd += "\xff"
+		}
+		cmd := r.shell(`printf '%s\n' "$0|$ODD|$NOT_PASSED"`)
 		r.Setenv("NOT_PASSED", "leaked")
 		cmd.Args, cmd.Env = append(cmd.Args, odd), append(cmd.Env, "ODD="+odd)
 		result := r.run(cmd)
-		r.expect(result.Stdout == odd+"|"+odd+"|", result, "the text unchanged")
+		r.expect(result.Stdout == odd+"|"+odd+"|\n", result, "the text unchanged")
 	}},
-	{"an exit status is a result", func(r *rig) {
+	{"an exit status is a result", nil, func(r *rig) {
 		result := r.run(r.shell("exit 42"))
 		r.expect(result.Status == cordon.StatusExited && result.ExitCode == 42, result, "exit 42")
 		r.expect(result.Enforcement.Backend != "" && result.Enforcement.Missing != nil && result.Denials != nil && result.Changed != nil,
 			result, "a named backend, and lists that are not nil")
-		result = r.run(r.shell("kill -TERM $$"))
+	}},
+	{"an end by a signal is a result", needs(Signals), func(r *rig) {
+		result := r.run(r.shell("kill -TERM $$"))
 		r.expect(result.Status == cordon.StatusSignaled && result.ExitCode == 143 && result.Signal == "SIGTERM", result, "SIGTERM")
 	}},
-	{"a program that cannot start exits as in a shell", func(r *rig) {
+	{"a program that cannot start exits as in a shell", nil, func(r *rig) {
 		for program, code := range map[string]int{"no-such-program": 127, "./missing": 127, "./a.txt": 126} {
 			result := r.run(cordon.Command{Args: []string{program}, Env: r.Env()})
 			r.expect(result.ExitCode == code && strings.Contains(result.Stderr, program), result, "a status and a reason for "+program)
 		}
 	}},
-	{"the command starts in its folder", func(r *rig) {
-		r.Write("$WS/sub/f", "found")
+	{"the command starts in its folder", nil, func(r *rig) {
+		r.Write("$WS/sub/f", "found\n")
 		cmd := r.shell("cat f")
 		cmd.Dir = r.Workspace + "/sub"
 		result := r.run(cmd)
-		r.expect(result.Stdout == "found", result, "the file in sub")
+		r.expect(result.Stdout == "found\n", result, "the file in sub")
 	}},
-	{"nothing starts before Run", func(r *rig) {
+	{"nothing starts before Run", nil, func(r *rig) {
 		prepared, err := r.backend.Prepare(r.Context(), r.shell("touch ran"), r.policy)
 		fixture.Must(r, err)
 		fixture.Must(r, prepared.Close())
@@ -65,7 +77,7 @@ var contractTests = []test{
 		r.works("touch ran")
 		r.Sh("test -e ran")
 	}},
-	{"a policy that cannot be held is refused", func(r *rig) {
+	{"a policy that cannot be held is refused", nil, func(r *rig) {
 		for _, spoil := range []func(*cordon.Policy){
 			func(p *cordon.Policy) { p.Workspace = r.Dir },
 			func(p *cordon.Policy) { p.Workspace = "" },
@@ -80,7 +92,7 @@ var contractTests = []test{
 		}
 		r.Sh("test ! -e ran")
 	}},
-	{"the result lists what changed", func(r *rig) {
+	{"the result lists what changed", nil, func(r *rig) {
 		r.Sh("touch gone same")
 		result := r.works("mkdir build; echo x >build/app; echo b >>a.txt; rm gone; cat same; touch brief /tmp/t; rm brief")
 		r.expect(slices.Equal(result.Changed, []string{"a.txt", "build/app", "gone"}), result, "a.txt, build/app and gone")

@@ -72,6 +72,7 @@ func (j *job) recordedGrant(grant cordon.Grant) *cordon.Grant {
 
 func (j *job) recordedResult(r cordon.Result) cordon.Result {
 	r.Changed, r.SetAside, r.Denials, r.Logs = redacted(j, r.Changed), redacted(j, r.SetAside), redacted(j, r.Denials), redacted(j, r.Logs)
+	r.Conflicts = redacted(j, r.Conflicts)
 	r.Elevation, r.Granted, r.Connections = redacted(j, r.Elevation), redacted(j, r.Granted), redacted(j, r.Connections)
 	outputs := []*string{&r.Stdout, &r.Stderr}
 	for i := range r.Logs {

@@ -72,13 +72,16 @@ func (r *Runner) planScript(ctx context.Context, j *job) error {
 	installed := func(path string) bool {
 		return sound(path) && (j.Script.Dir == "" || !paths.Within(path, j.Script.Dir))
 	}
-	start, err := launch.Host{Interpreters: r.Scripts.Interpreters, Allow: r.Scripts.Allow, Path: searched, Sound: installed}.Plan(s.path, content)
+	start, err := r.interpreter(ctx, launch.Host{Path: searched, Sound: installed}, s.path, content)
 	if err != nil {
 		return err
 	}
 
 	declared := s.declared()
 	p := &plan{places: j.skillPlaces(rules, sound), hidden: hiddenFiles(s.tree, j.Script.Dir, rules), packages: start.Packages}
+	if _, foreign := r.Backend.(cordon.Foreign); foreign {
+		p.places = []string{ownSkills + j.Args[0]}
+	}
 	if p.args, p.input, err = scriptArguments(s.path, declared, j.Args[2], j.Args[callWords:]); err != nil {
 		return err
 	}
@@ -100,6 +103,21 @@ func (r *Runner) planScript(ctx context.Context, j *job) error {
 		return &cordon.Refusal{Gate: cordon.GatePolicy, Message: path.Join(j.Script.Dir, s.path) + " is hidden", Hint: "`cordon policy` shows the rule that hides it"}
 	}
 	return nil
+}
+
+func (r *Runner) interpreter(ctx context.Context, host launch.Host, script string, content []byte) (launch.Start, error) {
+	var failure error
+	if foreign, ok := r.Backend.(cordon.Foreign); ok {
+		host.Elsewhere = func(name string) (has bool) {
+			if failure == nil {
+				has, failure = foreign.HasInterpreter(ctx, name)
+			}
+			return has
+		}
+	}
+	host.Interpreters, host.Allow = r.Scripts.Interpreters, r.Scripts.Allow
+	start, err := host.Plan(script, content)
+	return start, cmp.Or(failure, err)
 }
 
 // declared goes by the file, so that a link to a script is no way round its schema.

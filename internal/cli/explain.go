@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -18,7 +19,10 @@ func explain(result *cordon.Result) {
 		flag := map[cordon.Limit]string{
 			cordon.LimitMemory: "--memory", cordon.LimitProcesses: "--max-procs", cordon.LimitOutput: "--max-total-output",
 		}[result.Limit]
-		notice("ended at the limit on %s; %s sets it", result.Limit, flag)
+		notice("ended at the limit on %s; %s sets it", result.Limit, cmp.Or(flag, "preset under [virtual]"))
+	}
+	if len(result.Conflicts) > 0 {
+		notice("files changed here during the run and were kept; see %s", strings.Join(some(words(result.Conflicts), 3, 0), ", "))
 	}
 	if len(result.SetAside) > 0 {
 		notice("a protected file was changed, and is set aside as %s", strings.Join(some(words(result.SetAside), 2, 0), ", "))

@@ -38,6 +38,7 @@ never through a shell, and has 120 s unless the skill, the policy or --timeout s
 		},
 		ValidArgsFunction: a.completeSkills(place),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			a.enter(cmd, &f.runFlags)
 			return a.withSession(f.result, f.workspaceDir(), func(s *session) (*cordon.Result, error) { return a.runScript(cmd, &f, place.dirs, args, s) })
 		},
 	}

@@ -25,6 +25,8 @@ type Host struct {
 	Path string
 	// Sound reports whether the script will see a file, and no command could have put it there.
 	Sound func(path string) bool
+	// Elsewhere, if not nil, stands in for Path and Sound. It reports whether a backend has a program of this name.
+	Elsewhere func(name string) bool
 }
 
 // A Start is the command that comes before a script's path.
@@ -71,7 +73,9 @@ func (h Host) interpreter(name string, first shebang) (Start, error) {
 		own.Args[0] = found
 		return own, h.allowed(name, found)
 	}
-	if command := h.Interpreters[suffix]; len(command) > 0 || named != "" {
+	if command := h.Interpreters[suffix]; h.Elsewhere != nil && (len(command) > 0 || named != "") {
+		return Start{}, refuse("use another backend", "%s needs %.200s, which this backend does not have", name, cmp.Or(append(slices.Clip(command), named)...))
+	} else if len(command) > 0 || named != "" {
 		return Start{}, refuse("install it in a folder on PATH that commands cannot write to, or name its full path under [skills.interpreters]",
 			"%s needs %.200s, which was not found", name, cmp.Or(append(slices.Clip(command), named)...))
 	}
@@ -83,6 +87,10 @@ func (h Host) interpreter(name string, first shebang) (Start, error) {
 func (h Host) configured(suffix string) (command []string, installed bool) {
 	if command = slices.Clone(h.Interpreters[suffix]); len(command) == 0 {
 		return nil, false
+	}
+	if h.Elsewhere != nil {
+		command[0] = h.find(command[0])
+		return command, command[0] != ""
 	}
 	if strings.HasPrefix(command[0], "~/") {
 		command[0] = paths.Home() + command[0][1:]
@@ -100,6 +108,9 @@ func (h Host) configured(suffix string) (command []string, installed bool) {
 func (h Host) find(program string) string {
 	if program == "" || program == "." {
 		return ""
+	}
+	if name := path.Base(program); h.Elsewhere != nil {
+		return map[bool]string{true: name}[h.Elsewhere(name)]
 	}
 	// Cleaned, as a command could make a link of a folder before a "..".
 	candidates := []string{filepath.Clean(program)}
@@ -161,7 +172,7 @@ func (h Host) python(name string, script []byte, python Start) (Start, error) {
 // withUV keeps uv from taking a Python, a project or settings from the working folder.
 func (h Host) withUV(start Start, python []string) Start {
 	settings := "UV_NO_CONFIG=1"
-	if own := filepath.Join(paths.XDG("XDG_CONFIG_HOME", ".config"), "uv", "uv.toml"); paths.Exists(own) && h.Sound(paths.Canonical(own)) {
+	if own := filepath.Join(paths.XDG("XDG_CONFIG_HOME", ".config"), "uv", "uv.toml"); h.Elsewhere == nil && paths.Exists(own) && h.Sound(paths.Canonical(own)) {
 		settings = "UV_CONFIG_FILE=" + own
 	}
 	start.Packages, start.Env = true, append(start.Env, settings, "UV_NO_PROJECT=1", "UV_LINK_MODE=copy")

@@ -1,0 +1,172 @@
+package stage
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/access"
+)
+
+// Content opens the new content of a file. Apply checks it against the entry.
+type Content func(Entry) (io.ReadCloser, error)
+
+// An applying is one call of Apply.
+type applying struct {
+	Folder
+	top     *os.Root
+	content Content
+	// folded has, in lower case, the names that the changes make.
+	folded map[string]bool
+
+	changed, conflicts []string
+	denials            []cordon.Denial
+	needs              []access.Need
+}
+
+// Apply makes a command's changes on this host, and adds to the result. A change
+// that the policy forbids is dropped, and is a denial. Where this host's file is
+// no longer Before, it stays, and the command's version goes beside it.
+func (f Folder) Apply(changes []Change, content Content, result *cordon.Result) (err error) {
+	a := &applying{Folder: f, content: content, folded: map[string]bool{}}
+	for _, c := range changes {
+		if e := c.After; e.Path != c.Before.Path || !e.wellFormed() && (e.Kind != "" || !(Entry{Path: e.Path, Kind: Dir}).wellFormed()) {
+			return fmt.Errorf("the change of %.200q is malformed", e.Path)
+		}
+		if c.After.Kind != "" {
+			a.folded[strings.ToLower(c.After.Path)] = true
+		}
+	}
+	if a.top, err = f.In("."); err != nil {
+		return err
+	}
+	defer a.top.Close()
+	changes = slices.Clone(changes)
+	sortChanges(changes)
+	changes = slices.DeleteFunc(changes, a.forbidden)
+	// First, so that a folder is empty by the time that something takes its name.
+	for _, c := range slices.Backward(changes) {
+		if c.After.Kind == "" {
+			err = errors.Join(err, a.change(c))
+		}
+	}
+	for _, c := range changes {
+		if c.After.Kind != "" && err == nil {
+			err = a.change(c)
+		}
+	}
+	a.report(result)
+	return err
+}
+
+func (a *applying) change(c Change) error {
+	name := c.After.Path
+	dir, err := descend(a.top, path.Dir(name))
+	if err != nil {
+		if c.After.Kind != "" {
+			a.conflicts = append(a.conflicts, name) // its folder has gone, or was not made
+		}
+		return nil //nolint:nilerr // the result has it
+	}
+	defer dir.Close()
+	now, err := describe(dir, name, MaxBytes)
+	switch base := path.Base(name); {
+	case err == nil && now == c.After:
+		return nil
+	case err != nil || now != c.Before, (now.Kind == Dir || c.After.Kind == Dir || c.After.Kind == "") && now.Kind != "" && dir.Remove(base) != nil:
+		if c.After.Kind != File && c.After.Kind != Link {
+			// A folder stays without a word for what is hidden or protected in it.
+			if now != c.Before {
+				a.conflicts = append(a.conflicts, name)
+			}
+			return nil
+		}
+		beside := base[:min(len(base), 200)] + ".conflict-" + strings.ToLower(rand.Text()[:8])
+		a.conflicts = append(a.conflicts, path.Join(path.Dir(name), beside))
+		c.After.Mode &^= 0o111
+		return a.put(dir, beside, c.After)
+	default:
+		a.changed = append(a.changed, name)
+		return a.put(dir, base, c.After)
+	}
+}
+
+// put never leaves half a file under the name.
+func (a *applying) put(dir *os.Root, name string, e Entry) (err error) {
+	temp := ".cordon-" + rand.Text()
+	switch e.Kind {
+	case Dir:
+		return dir.Mkdir(name, 0o777)
+	case Link:
+		err = dir.Symlink(e.Sum, temp)
+	case File:
+		err = a.write(dir, temp, e)
+	default:
+		return nil
+	}
+	if err == nil {
+		err = dir.Rename(temp, name)
+	}
+	if err != nil {
+		_ = dir.Remove(temp)
+		return fmt.Errorf("write %s: %w", e.Path, err)
+	}
+	return nil
+}
+
+func (a *applying) write(dir *os.Root, name string, e Entry) error {
+	from, err := a.content(e)
+	if err != nil {
+		return err
+	}
+	defer from.Close()
+	file, err := dir.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	return errors.Join(Copy(file, from, e), file.Chmod(e.Mode&fs.ModePerm), file.Close())
+}
+
+// The most that a result lists.
+const (
+	maxChanged = 1000
+	maxDenials = 100
+)
+
+func (a *applying) report(r *cordon.Result) {
+	if a.Rules == nil {
+		return
+	}
+	implied := map[string]bool{}
+	for _, name := range a.changed {
+		implied[path.Dir(name)] = true
+	}
+	changed := slices.DeleteFunc(a.changed, func(name string) bool { return implied[name] })
+	inGit := func(name string) int { return min(strings.Count("/"+name, "/.git/"), 1) }
+	slices.Sort(changed)
+	slices.SortStableFunc(changed, func(x, y string) int { return inGit(x) - inGit(y) })
+	kept := min(len(changed), maxChanged)
+	r.Changed, r.ChangedOmitted = append([]string{}, changed[:kept]...), len(changed)-kept
+	r.Conflicts = a.conflicts[:min(len(a.conflicts), maxChanged)]
+
+	for _, d := range a.denials {
+		if len(r.Denials) >= maxDenials {
+			r.DenialsOmitted++
+		} else if !slices.ContainsFunc(r.Denials, func(seen cordon.Denial) bool { return seen.Op == d.Op && seen.Target == d.Target }) {
+			r.Denials = append(r.Denials, d)
+		}
+	}
+	if grant := a.Rules.Propose(a.needs); grant != nil && r.Elevation != nil {
+		*r.Elevation = r.Elevation.Plus(*grant)
+	} else if grant != nil {
+		r.Elevation = grant
+	}
+	r.Restricted = len(r.Denials) > 0
+}
