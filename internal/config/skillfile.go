@@ -33,7 +33,8 @@ const maxAsks = 256
 func ReadSkillFile(where string, tree *skilltree.Tree) (SkillFile, error) {
 	entry, found := tree.Top(WorkspaceFile)
 	if !found {
-		if slices.ContainsFunc(tree.LeftOut, func(why string) bool { return strings.HasPrefix(strings.ToLower(why), WorkspaceFile+" is ") }) {
+		named := func(e skilltree.Entry) bool { return strings.EqualFold(e.Path, WorkspaceFile) }
+		if slices.ContainsFunc(tree.Entries, named) || slices.ContainsFunc(tree.LeftOut, func(why string) bool { return strings.HasPrefix(strings.ToLower(why), WorkspaceFile+" is ") }) {
 			return SkillFile{}, invalid(path.Join(where, WorkspaceFile), "put the file itself in the skill", "it is not a file of the skill")
 		}
 		return SkillFile{}, nil

@@ -94,6 +94,7 @@ func TestASlipInASkillsFileIsAnError(t *testing.T) {
 		entry + "dir = '..'":                    "workspace",
 		entry + "schema = 1":                    "not text",
 		entry + "schema = '../outside.json'":    "has no file",
+		entry + `schema = '{"type": "lsit"}'`:   "cannot be used",
 		entry + "schema = 'b.py'":               "cannot be used",
 		entry + `schema = '{"$ref": "a.json"}'`: "cannot be used",
 	} {
@@ -103,7 +104,7 @@ func TestASlipInASkillsFileIsAnError(t *testing.T) {
 			t.Errorf("%.80q: got %.300v", text, err)
 		}
 	}
-	for _, instead := range []string{"ln -s ../outside.json", "mkfifo"} {
+	for _, instead := range []string{"ln -s ../outside.json", "ln -s gone", "mkfifo"} {
 		home.Sh("cd $OUT; rm cordon.toml; " + instead + " cordon.toml")
 		if _, err := readOwn(t, home); err == nil || !strings.Contains(err.Error(), "not a file of the skill") {
 			t.Errorf("%s: got %v", instead, err)

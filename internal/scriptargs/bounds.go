@@ -56,6 +56,11 @@ func checkSchemas(root, node any, draft7, top bool) error {
 	if _, isList := schema["items"].([]any); isList && !draft7 {
 		return errors.New("in draft 2020-12 a list of items is written as prefixItems")
 	}
+	for _, name := range under(schema, "type") {
+		if !slices.Contains([]any{"null", "boolean", "object", "array", "number", "integer", "string"}, name) {
+			return fmt.Errorf("%.40q is not a type", name)
+		}
+	}
 	room := 1000
 	if err := checkReferences(root, node, &room); err != nil {
 		return err
