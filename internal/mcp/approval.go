@@ -78,14 +78,7 @@ func (v *visit) ask(ctx context.Context, c *call) *sdk.CallToolResult {
 		c.state, c.exact = rand.Text(), v.exact
 		result = &sdk.CallToolResult{InputRequests: sdk.InputRequestMap{formKey: v.form(q)}, RequestState: c.state}
 	default:
-		// The SDK could turn an input request into this. But it would not come back after an
-		// invalid form or a cancellation, nor withdraw the form when `cordon approve` answers first.
-		asking, cancel := context.WithCancel(ctx)
-		defer cancel()
-		defer context.AfterFunc(q.ctx, cancel)()
-		if form, err := v.req.Session.Elicit(asking, v.form(q)); asking.Err() == nil {
-			v.answer(c, form, err)
-		}
+		v.elicit(ctx, c)
 		return nil
 	}
 	if v.parked.put(c) {
@@ -96,6 +89,31 @@ func (v *visit) ask(ctx context.Context, c *call) *sdk.CallToolResult {
 	return refused(&cordon.Refusal{
 		Gate: cordon.GateApproval, Message: fmt.Sprintf("%d requests wait for a person already", maxParked), Hint: "ask the user to answer those in `cordon approvals`",
 	}).result()
+}
+
+// elicit asks in a revision with sessions. The SDK could make this of an input request. But it would
+// not come back after an invalid form or a cancellation, nor withdraw the form when `cordon approve` answers first.
+func (v *visit) elicit(ctx context.Context, c *call) {
+	asking, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(c.open.ctx, cancel)()
+	var form *sdk.ElicitResult
+	var err error
+	back := make(chan struct{})
+	go func() {
+		defer close(back)
+		form, err = v.req.Session.Elicit(asking, v.form(c.open))
+	}()
+	for ticks := time.Tick(progressEvery); !closed(back); {
+		select {
+		case <-ticks:
+			v.report(ctx, c.live)
+		case <-back:
+		}
+	}
+	if asking.Err() == nil {
+		v.answer(c, form, err)
+	}
 }
 
 // answer takes all but an explicit yes for a no.

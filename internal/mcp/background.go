@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/capture"
 	"github.com/cordon-run/cordon/internal/logs"
 	"github.com/cordon-run/cordon/internal/trail"
 	"github.com/cordon-run/cordon/runner"
@@ -99,12 +98,7 @@ func (out *backgroundOutput) join(b *background, ended, readable bool, size int6
 	if !readable {
 		size = 0
 	}
-	result := *b.result
-	for _, stream := range []*string{&result.Stdout, &result.Stderr} {
-		clipped, cut := capture.Clip(*stream, int(size))
-		*stream, result.Truncated = clipped, result.Truncated || cut
-	}
-	out.Result = &result
+	out.Result = clipped(b.result, int(size))
 }
 
 func (out backgroundOutput) reply(run trail.Run, own *background) reply {

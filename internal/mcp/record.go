@@ -85,7 +85,9 @@ func wider(was, now cordon.Policy) bool {
 	more := func(a, b []string) bool {
 		return slices.ContainsFunc(a, func(item string) bool { return !slices.Contains(b, item) })
 	}
-	return was.Mode == cordon.ModeWorkspaceWrite && now.Mode != was.Mode || was.Files.ReadScope == cordon.ReadAll && now.Files.ReadScope != cordon.ReadAll ||
+	longer := now.Limits.Timeout > 0 && (was.Limits.Timeout == 0 || was.Limits.Timeout > now.Limits.Timeout)
+	return longer || more(was.Env, now.Env) ||
+		was.Mode == cordon.ModeWorkspaceWrite && now.Mode != was.Mode || was.Files.ReadScope == cordon.ReadAll && now.Files.ReadScope != cordon.ReadAll ||
 		more(was.Files.Read, now.Files.Read) || more(was.Files.Write, now.Files.Write) ||
 		more(now.Files.Hide, was.Files.Hide) || more(now.Files.Protect, was.Files.Protect) ||
 		more(was.Network.Hosts, now.Network.Hosts) || more(was.Network.Resolve, now.Network.Resolve) || more(was.Network.Sockets, now.Network.Sockets)

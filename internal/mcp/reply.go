@@ -19,6 +19,8 @@ const (
 	// textPerStream bounds each stream in a run's text, and maxText any text at all.
 	textPerStream = 8 << 10
 	maxText       = 96 << 10
+	// maxResult bounds a result's JSON. Clients drop the connection at a message not much larger.
+	maxResult = 8 << 20
 )
 
 // A reply is a tool's answer.
@@ -39,7 +41,8 @@ func (r reply) result() *sdk.CallToolResult {
 	text, _ := capture.Clip(r.text, maxText)
 	if next := strings.Join(r.next, " "); next != "" {
 		quoted, _ := marshal(next)
-		data, text = slices.Concat(data[:len(data)-1], []byte(`,"next":`), quoted, []byte("}")), text+"\n"+next
+		// First, where an agent that cuts a long result keeps it.
+		data, text = slices.Concat([]byte(`{"next":`), quoted, []byte(","), data[1:]), text+"\n"+next
 	}
 	return &sdk.CallToolResult{
 		Content:           []sdk.Content{&sdk.TextContent{Text: strings.ToValidUTF8(text, "\ufffd")}},
@@ -74,15 +77,26 @@ func ran(result *cordon.Result, err error) reply {
 	if result == nil {
 		return refused(err)
 	}
-	short := *result
-	short.Stdout, _ = capture.Clip(result.Stdout, textPerStream)
-	short.Stderr, _ = capture.Clip(result.Stderr, textPerStream)
+	short := clipped(result, textPerStream)
 	short.Denials = shortDenials(result.Denials)
-	r := reply{data: result, text: skill.Render(&short, nil) + "\n[run " + result.ID + "]", next: advice(result)}
+	if data, _ := json.Marshal(result); len(data) > maxResult {
+		result = clipped(result, maxResult/16) // JSON can take six bytes for one
+	}
+	r := reply{data: result, text: skill.Render(short, nil) + "\n[run " + result.ID + "]", next: advice(result)}
 	if err != nil && result.Status != cordon.StatusCanceled {
 		r.next = append(r.next, "Tell the user: "+display.Line(err.Error())+".")
 	}
 	return r
+}
+
+// clipped returns a copy with at most limit bytes of each stream.
+func clipped(result *cordon.Result, limit int) *cordon.Result {
+	short := *result
+	for _, stream := range []*string{&short.Stdout, &short.Stderr} {
+		text, cut := capture.Clip(*stream, limit)
+		*stream, short.Truncated = text, short.Truncated || cut
+	}
+	return &short
 }
 
 func shortDenials(denials []cordon.Denial) []cordon.Denial {
