@@ -48,6 +48,7 @@ func (a *app) background(cmd *cobra.Command, args []string, stop bool) error {
 		return err
 	}
 	r := a.runner(c, &session{})
+	r.Backend = a.backend(nil)
 	act, reports := r.Background, []cordon.Background{}
 	if stop {
 		act = r.StopBackground

@@ -16,6 +16,7 @@ import (
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/binaries"
+	"github.com/cordon-run/cordon/internal/config"
 	"github.com/cordon-run/cordon/internal/display"
 	"github.com/cordon-run/cordon/internal/mcp/host"
 	"github.com/cordon-run/cordon/internal/private"
@@ -30,20 +31,23 @@ type app struct {
 	json bool
 	// status is the exit status if no error comes back.
 	status int
-	// begun is set once the command line has been understood.
-	begun bool
-	args  []string
-	full  Full
+	// command is set once the command line has been understood.
+	command *cobra.Command
+	args    []string
+	full    Full
 
-	// mu guards the trails, which a server's calls share. first is the one opened first.
+	// mu guards the trails and the backend, which a server's calls share. first is the one opened first.
 	mu     sync.Mutex
 	trails map[trail.Options]*trail.Trail
 	first  *trail.Trail
+	chosen cordon.Backend
 }
 
 // Full holds what only cordon-full links. A command whose part is nil hands over to that binary.
 type Full struct {
 	MCP func(context.Context, host.Host) error
+	// Backend makes any but the local one.
+	Backend func(stateDir string, settings config.Backends) (cordon.Backend, error)
 }
 
 // Main runs the command line and returns the exit status.
@@ -53,6 +57,7 @@ func Main(args []string) int { return Full{}.Main(args) }
 func (f Full) Main(args []string) int {
 	a := &app{args: args, full: f, trails: map[trail.Options]*trail.Trail{}}
 	defer a.closeTrails()
+	defer a.closeBackend()
 	root := a.root()
 	root.SetArgs(args)
 	if len(args) > 0 && args[0] == "completion" {
@@ -65,7 +70,7 @@ func (f Full) Main(args []string) int {
 	if err == nil {
 		return a.status
 	}
-	if !a.begun {
+	if a.command == nil {
 		if end := slices.Index(args, "--"); end >= 0 {
 			args = args[:end]
 		}
@@ -85,8 +90,8 @@ func (a *app) root() *cobra.Command {
   cordon elevate RUN                  run it once more with just what it needed
   cordon runs                         see what has run`,
 		Version: version(), SilenceErrors: true, SilenceUsage: true,
-		PersistentPreRun: func(*cobra.Command, []string) {
-			a.begun = true
+		PersistentPreRun: func(cmd *cobra.Command, _ []string) {
+			a.command = cmd
 			private.Sweep(trail.DefaultDir()) // a killed Cordon may have left a stored skill's files
 		},
 	}
@@ -131,20 +136,29 @@ func asRefusal(err error) *cordon.Refusal {
 	if refusal, ok := errors.AsType[*cordon.Refusal](err); ok {
 		return refusal
 	}
+	if _, ok := errors.AsType[*cordon.Failure](err); ok {
+		return &cordon.Refusal{Message: err.Error(), Hint: "check the backend's server; `cordon policy` shows its settings"}
+	}
 	return &cordon.Refusal{Message: err.Error(), Hint: "`cordon doctor` checks this host and the state folder"}
 }
 
 type errorDocument struct {
-	Error *cordon.Refusal `json:"error"`
+	Error   *cordon.Refusal `json:"error"`
+	Failure *cordon.Failure `json:"failure,omitempty"`
+}
+
+func documentOf(err error) errorDocument {
+	failure, _ := errors.AsType[*cordon.Failure](err)
+	return errorDocument{asRefusal(err), failure}
 }
 
 func (a *app) report(err error) {
 	refusal := asRefusal(err)
 	if a.json {
-		_ = writeJSON(os.Stdout, errorDocument{refusal}) // nowhere left to report to
+		_ = writeJSON(os.Stdout, documentOf(err)) // nowhere left to report to
 		return
 	}
-	if a.begun {
+	if a.command != nil {
 		notice("%s", display.Line(refusal.Message))
 	} else {
 		notice("%s", display.Lines(refusal.Message)) // it may list suggestions

@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/backend/local"
 	"github.com/cordon-run/cordon/internal/access"
 	"github.com/cordon-run/cordon/internal/config"
 	"github.com/cordon-run/cordon/internal/paths"
@@ -24,6 +23,8 @@ import (
 type policyFlags struct {
 	workspace, file string
 	keyed           []*keyFlag
+	// ranOn is the backend of a recorded run, which only a flag overrides.
+	ranOn string
 }
 
 // A keyFlag sets a key of the policy file, and is checked as that is.
@@ -71,6 +72,7 @@ var keyFlags = []flagSpec{
 	{"max-output", "limits.max_output", "SIZE", "keep this much of each stream in the result (default: 1MiB)"},
 	{"max-total-output", "limits.max_total_output", "SIZE", "end a run that prints more (default: never)"},
 	{"ask-timeout", "approval.timeout", "DURATION", "take no answer in this long for a no (default: 5m)"},
+	{"backend", "backend", strings.Join(config.BackendNames, "|"), "where the command runs (default: local)"},
 	{"observe", "observe", "all|writes|off", "which denials to report (default: all)"},
 }
 
@@ -144,13 +146,26 @@ func (a *app) load(ctx context.Context, p *policyFlags) (*config.Config, error) 
 			sources.Flags = append(sources.Flags, flag.Flag)
 		}
 	}
-	return config.Load(sources)
+	named := p.ranOn
+	if i := slices.IndexFunc(sources.Flags, func(f config.Flag) bool { return f.Key == "backend" }); i >= 0 {
+		named = strings.ToLower(sources.Flags[i].Values[0])
+	} else if slices.Contains(config.BackendNames, named) {
+		sources.Flags = append(sources.Flags, config.Flag{Name: "the recorded run", Key: "backend", Values: []string{named}})
+	}
+	if a.needsFull(named) {
+		return nil, a.handOver(a.command)
+	}
+	c, err := config.Load(sources)
+	if err == nil && a.needsFull(c.Backends.Name) {
+		return nil, a.handOverAfter(a.command, c)
+	}
+	return c, err
 }
 
 // loadFor is load in the workspace of a recorded run. If there is no such run, the runner says so.
 func (a *app) loadFor(ctx context.Context, id string, p *policyFlags) (*config.Config, error) {
 	if run, err := a.trail().Run(ctx, id); err == nil {
-		p.workspace = run.Workspace
+		p.workspace, p.ranOn = run.Workspace, run.Enforcement.Backend
 		if run.Policy != nil {
 			p.workspace = run.Policy.Workspace // with its exact bytes
 		}
@@ -158,9 +173,9 @@ func (a *app) loadFor(ctx context.Context, id string, p *policyFlags) (*config.C
 	return a.load(ctx, p)
 }
 
-// runner wires the local backend to the store. c is nil where no tool is used.
+// runner wires the backend to the store. c is nil where no tool is used.
 func (a *app) runner(c *config.Config, approver runner.Approver) *runner.Runner {
-	r := &runner.Runner{Backend: local.New(trail.DefaultDir()), Approver: approver}
+	r := &runner.Runner{Backend: a.backend(c), Approver: approver}
 	if c == nil {
 		r.Store = (*store.Store)(a.trail())
 		return r

@@ -118,6 +118,7 @@ func (a *app) mcpHost(cmd *cobra.Command, f *mcpFlags) (h host.Host, err error) 
 	if err != nil {
 		return h, err
 	}
+	h.Runner.Backend = a.backend(c)
 	if len(c.Ignored) > 0 {
 		notice("the workspace's file is not trusted, so %s had no effect; `cordon policy` lists what", plural(len(c.Ignored), "rule"))
 	}

@@ -82,7 +82,7 @@ func (a *app) replay(cmd *cobra.Command, f *replayFlags, what string) (*runner.C
 		p.File = bytes.NewReader(data)
 	case f.workspace != "":
 		return nil, usage(cmd, "a recorded run is replayed in its own workspace; export it to replay it in another")
-	case !p.Instead && slices.ContainsFunc(f.keyed, func(flag *keyFlag) bool { return len(flag.Values) > 0 }):
+	case !p.Instead && slices.ContainsFunc(f.keyed, func(flag *keyFlag) bool { return len(flag.Values) > 0 && flag.Key != "backend" }):
 		return nil, usage(cmd, "a recorded run is replayed with its own policy; these flags go with --policy or an exported file")
 	default:
 		p.Run = what

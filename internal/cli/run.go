@@ -17,9 +17,9 @@ import (
 
 type runFlags struct {
 	policyFlags
-	shell, backend, result, in string
-	env                        []string
-	ask, scratch, keep         bool
+	shell, result, in  string
+	env                []string
+	ask, scratch, keep bool
 }
 
 func (a *app) runCommand() *cobra.Command {
@@ -59,7 +59,6 @@ func (f *runFlags) add(cmd *cobra.Command) {
 	f.policyFlags.add(cmd)
 	flags := cmd.Flags()
 	flags.StringArrayVar(&f.env, "env", nil, "pass or set a variable, as `NAME[=VALUE]`; repeatable")
-	flags.StringVar(&f.backend, "backend", "local", "the `NAME` of the backend")
 	flags.StringVar(&f.result, "result", "", "stream output as usual, and write the JSON result to `FILE`")
 	flags.StringVar(&f.in, "in", "", "run in the lasting sandbox of this `NAME`")
 	flags.BoolVar(&f.ask, "ask", false, "make a blocked call wait for an answer (default: at a terminal, without --json)")
@@ -91,9 +90,6 @@ func (a *app) prepare(cmd *cobra.Command, f *runFlags, args []string, s *session
 		return command, nil, usage(cmd, "--keep keeps a scratch folder, so it goes with --scratch")
 	}
 	c, err := a.load(cmd.Context(), &f.policyFlags)
-	if err == nil && f.backend != "local" {
-		err = &cordon.Refusal{Gate: cordon.GateArguments, Message: "there is no backend named " + f.backend, Hint: "use --backend local"}
-	}
 	if err != nil {
 		return command, nil, err
 	}
@@ -143,7 +139,7 @@ func (a *app) withSession(resultPath, workspace string, run func(*session) (*cor
 	s := newSession(a.json)
 	result, err := run(s)
 	if result == nil {
-		return errors.Join(err, file.write(errorDocument{asRefusal(err)}))
+		return errors.Join(err, file.write(documentOf(err)))
 	}
 	if result.Truncated {
 		debug.FreeOSMemory() // the copies that recording made, before JSON makes its own

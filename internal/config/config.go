@@ -26,6 +26,7 @@ type Config struct {
 	Expiry, Patience time.Duration
 	Levels           map[runner.Tool]runner.Level
 	Scripts          runner.Scripts
+	Backends         Backends
 	// SkillDirs are further folders with skills.
 	SkillDirs []string
 	// OutputPerStream and OutputTotal bound the output that is stored.
@@ -66,6 +67,7 @@ func newConfig(workspace string) *Config {
 		Patience: 5 * time.Minute, Levels: map[runner.Tool]runner.Level{}, Scripts: runner.DefaultScripts(),
 		Files: []File{}, Ignored: []Rule{}, origins: map[Rule]string{}, resolved: map[string]string{},
 	}
+	c.Backends.Name, c.Backends.Virtual.Preset = BackendNames[0], "normal"
 	// Empty and not nil, so that JSON shows lists.
 	c.Policy.Files.Write, c.Policy.Files.Read = []string{}, []string{}
 	c.Policy.Network = cordon.Network{Hosts: []string{}, Resolve: []string{}, Sockets: []string{}}

@@ -62,7 +62,7 @@ func (c *Config) keys() []key {
 		limit("elevation.expires", &c.Expiry, span(false), time.Duration.String),
 		userOnly(limit("audit.output_per_stream", &c.OutputPerStream, bytes(0, access.MaxOutput), units.Size)),
 		userOnly(limit("audit.output_total", &c.OutputTotal, bytes(1<<10, math.MaxInt64), units.Size)),
-	}, c.skillKeys()...)
+	}, append(c.skillKeys(), c.backendKeys()...)...)
 }
 
 func (c *Config) level(tool runner.Tool) key {

@@ -23,7 +23,7 @@ func (c *Config) skillKeys() []key {
 		userOnly(opening("skills.paths", &c.SkillDirs, checkFullPath)),
 		userOnly(key{interpretersKey, setInterpreter, showInterpreters}),
 		userOnly(key{"skills.allow", setAllow, func(*Config) []string { return s.Allow }}),
-		userOnly(key{"skills.env", setScriptEnv, showScriptEnv}),
+		userOnly(variables("skills.env", &s.Env)),
 		userOnly(limit("skills.max_runs", &s.PerTenant, value.count, strconv.Itoa)),
 		userOnly(limit("skills.max_runs_total", &s.Total, value.count, strconv.Itoa)),
 	}
@@ -97,24 +97,24 @@ func setAllow(c *Config, s setting, _ bool) error {
 	return err
 }
 
-func setScriptEnv(c *Config, s setting, _ bool) error {
-	items, err := s.strings(func(item value) error {
-		item.text, _, _ = strings.Cut(item.text, "=")
-		return checkName(item)
-	})
-	for _, item := range items {
-		c.Scripts.Env = append(c.Scripts.Env, item.text)
-		item.text, _, _ = strings.Cut(item.text, "=")
-		c.takesItem(s.key, item, true)
-	}
-	return err
-}
-
-// showScriptEnv leaves out the values, which may be secrets.
-func showScriptEnv(c *Config) (names []string) {
-	for _, entry := range c.Scripts.Env {
-		name, _, _ := strings.Cut(entry, "=")
-		names = append(names, name)
-	}
-	return names
+// variables is a list of NAME or NAME=VALUE. It does not show the values, which may be secrets.
+func variables(name string, field *[]string) key {
+	return key{name, func(c *Config, s setting, _ bool) error {
+		items, err := s.strings(func(item value) error {
+			item.text, _, _ = strings.Cut(item.text, "=")
+			return checkName(item)
+		})
+		for _, item := range items {
+			*field = append(*field, item.text)
+			item.text, _, _ = strings.Cut(item.text, "=")
+			c.takesItem(s.key, item, true)
+		}
+		return err
+	}, func(*Config) (names []string) {
+		for _, entry := range *field {
+			name, _, _ := strings.Cut(entry, "=")
+			names = append(names, name)
+		}
+		return names
+	}}
 }
