@@ -59,7 +59,11 @@ func run(ctx context.Context, task string, in io.Reader, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	return loop(ctx, m, &toolbox{r, policy, skills}, task, out)
+	view, err := skills.View(policy)
+	if err != nil {
+		return err
+	}
+	return loop(ctx, m, &toolbox{r, policy, skills, view}, task, out)
 }
 
 func loop(ctx context.Context, m model, box *toolbox, task string, out io.Writer) error {

@@ -83,13 +83,14 @@ func TestSkills(t *testing.T) {
 	home := newHome(t)
 	home.Write("$HOME/.agents/skills/greet/SKILL.md", "---\nname: greet\ndescription: Greets.\n---\nRun hi.sh.\n")
 	home.Write("$HOME/.agents/skills/greet/scripts/hi.sh", `echo "hi $*"`)
-	home.Sh("ln -s ~/.ssh/id ~/.agents/skills/greet/link")
+	home.Sh("ln -s ~/.ssh/id ~/.agents/skills/greet/link; seq 100000 >~/.agents/skills/greet/long")
 	converse(t, home, nil,
 		step{"list_skills", `{}`, "greet: Greets."},
 		step{"load_skill", `{"skill": "greet"}`, "Run hi.sh."},
 		step{"read_skill_resource", `{"skill": "greet", "path": "scripts/hi.sh"}`, `echo "hi $*"`},
-		step{"read_skill_resource", `{"skill": "greet", "path": "../../../.ssh/id"}`, "leads out"},
-		step{"read_skill_resource", `{"skill": "greet", "path": "link"}`, "[blocked] read"},
+		step{"read_skill_resource", `{"skill": "greet", "path": "../../../.ssh/id"}`, "no readable file"},
+		step{"read_skill_resource", `{"skill": "greet", "path": "link"}`, "no readable file"},
+		step{"read_skill_resource", `{"skill": "greet", "path": "long"}`, "bytes left out]"},
 		step{"run_skill_script", `{"skill": "greet", "path": "hi.sh"}`, "[refused at the grant gate]"},
 	)
 

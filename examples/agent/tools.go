@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -53,6 +52,7 @@ type toolbox struct {
 	runner *runner.Runner
 	policy cordon.Policy
 	skills *skill.Set
+	view   *skill.View // the skills, less what the policy hides
 }
 
 // call gives every failure back as text, so that the model can correct itself.
@@ -106,30 +106,37 @@ func (b *toolbox) readLog(ctx context.Context, a arguments) string {
 
 func (b *toolbox) listSkills(context.Context, arguments) string {
 	var lines []string
-	for _, s := range b.skills.Skills {
+	for _, s := range b.view.Skills {
 		lines = append(lines, s.Name+": "+s.Description)
 	}
 	return cmp.Or(strings.Join(lines, "\n"), "[no skills]")
 }
 
 func (b *toolbox) loadSkill(ctx context.Context, a arguments) string {
-	contents, err := b.skills.Open(ctx, a.Skill)
+	files, err := b.view.Open(ctx, a.Skill)
 	if err != nil {
 		return render(nil, err)
 	}
-	return fmt.Sprintf("[scripts %q]\n%s", contents.Scripts, contents.Instructions)
+	return clip(fmt.Sprintf("%s\n[files %q]", files.Instructions, files.Paths))
 }
 
-// A confined cat reads the file, so that a link in a skill leads to nothing hidden.
 func (b *toolbox) readResource(ctx context.Context, a arguments) string {
-	s, err := b.skills.Find(a.Skill)
+	files, err := b.view.Open(ctx, a.Skill)
 	if err != nil {
 		return render(nil, err)
 	}
-	if !filepath.IsLocal(a.Path) {
-		return fmt.Sprintf("[error] %.300q leads out of the skill", a.Path)
+	data, err := files.Read(a.Path)
+	if err != nil {
+		return render(nil, err)
 	}
-	return render(b.runner.Run(ctx, cordon.Command{Args: []string{"cat", filepath.Join(s.Dir, a.Path)}}, b.policy))
+	return clip(string(data))
+}
+
+func clip(text string) string {
+	if len(text) <= maxText {
+		return text
+	}
+	return fmt.Sprintf("%s\n[%d bytes left out]", text[:maxText], len(text)-maxText)
 }
 
 func (b *toolbox) runScript(ctx context.Context, a arguments) string {
