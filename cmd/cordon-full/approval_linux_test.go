@@ -27,7 +27,8 @@ func asking(answer func(context.Context, *sdk.ElicitParams) *sdk.ElicitResult) *
 func elevation(id string) args { return args{"run_id": id, "reason": "the report\ngoes there"} }
 
 func TestOnlyAnExplicitYesRunsItAndOnlyOnce(t *testing.T) {
-	everyLink(t, func(t *testing.T, w *world, l link) {
+	everyLink(t, func(w *world, l link) {
+		t := w.t
 		var answer atomic.Pointer[sdk.ElicitResult]
 		var shown atomic.Pointer[sdk.ElicitParams]
 		c := w.connect(l, asking(func(_ context.Context, form *sdk.ElicitParams) *sdk.ElicitResult {
@@ -58,7 +59,8 @@ func TestOnlyAnExplicitYesRunsItAndOnlyOnce(t *testing.T) {
 }
 
 func TestAClientThatCannotAskIsToldWhereItWaits(t *testing.T) {
-	everyLink(t, func(t *testing.T, w *world, l link) {
+	everyLink(t, func(w *world, l link) {
+		t := w.t
 		c := w.connect(l, nil)
 		id := c.run(appends).ID
 		denied := c.refused(cordon.GateApproval, "request_elevation", elevation(id))
@@ -80,7 +82,8 @@ func TestAClientThatCannotAskIsToldWhereItWaits(t *testing.T) {
 }
 
 func TestTheTerminalCanAnswerWhileTheFormIsOpen(t *testing.T) {
-	everyLink(t, func(t *testing.T, w *world, l link) {
+	everyLink(t, func(w *world, l link) {
+		t := w.t
 		opened, closed := make(chan struct{}), make(chan struct{})
 		c := w.connect(l, asking(func(context.Context, *sdk.ElicitParams) *sdk.ElicitResult {
 			close(opened)
@@ -130,9 +133,9 @@ func (c *client) round(tool string, arguments args, state string, form *sdk.Elic
 	return c.CallTool(c.t.Context(), params)
 }
 
-func (c *client) state(tool string, arguments args, state string, form *sdk.ElicitResult) string {
+func (c *client) state(arguments args, state string, form *sdk.ElicitResult) string {
 	c.t.Helper()
-	result, err := c.round(tool, arguments, state, form)
+	result, err := c.round("request_elevation", arguments, state, form)
 	fixture.Must(c.t, err)
 	check(c.t, result.NeedsInput() && result.RequestState != "", result)
 	return result.RequestState
@@ -151,12 +154,12 @@ func TestTheRequestStateIsGoodForOneAnswerToOneCall(t *testing.T) {
 				check(t, err != nil && strings.Contains(err.Error(), "request state"), result)
 			}
 			for _, content := range []args{{}, {"approve": "true"}, {"approve": 1}, {"approve": args{}}, {"Approve": true}} {
-				result, err := c.round(tool, mine, c.state(tool, mine, "", nil), &sdk.ElicitResult{Action: "accept", Content: content})
+				result, err := c.round(tool, mine, c.state(mine, "", nil), &sdk.ElicitResult{Action: "accept", Content: content})
 				contains(t, c.parse(tool, result, err).text, "which is a no", "cordon elevate")
 			}
-			first := c.state(tool, mine, "", yes) // an answer to nothing counts for nothing
-			state := c.state(tool, mine, first, nil)
-			c.state(tool, other, "", nil)
+			first := c.state(mine, "", yes) // an answer to nothing counts for nothing
+			state := c.state(mine, first, nil)
+			c.state(other, "", nil)
 			rejected(tool, mine, first)
 			rejected(tool, mine, state[1:])
 			rejected(tool, other, state)
@@ -190,7 +193,8 @@ func TestALateYesRunsNothing(t *testing.T) {
 }
 
 func TestToolsAtTheLevelAsk(t *testing.T) {
-	everyLink(t, func(t *testing.T, w *world, l link) {
+	everyLink(t, func(w *world, l link) {
+		t := w.t
 		w.configure("[tools]\nrun_command = 'ask'\nread_log_file = 'ask'")
 		var forms atomic.Int32
 		c := w.connect(l, asking(func(context.Context, *sdk.ElicitParams) *sdk.ElicitResult {

@@ -25,11 +25,11 @@ type link struct{ transport, revision string }
 
 var usual = link{"stdio", newest}
 
-func everyLink(t *testing.T, test func(*testing.T, *world, link)) {
+func everyLink(t *testing.T, test func(*world, link)) {
 	t.Helper()
 	for _, transport := range []string{"stdio", "http"} {
 		for _, revision := range []string{oldest, lastWithSessions, newest} {
-			t.Run(transport+"/"+revision, func(t *testing.T) { test(t, newWorld(t), link{transport, revision}) })
+			t.Run(transport+"/"+revision, func(t *testing.T) { test(newWorld(t), link{transport, revision}) })
 		}
 	}
 }

@@ -16,7 +16,8 @@ import (
 )
 
 func TestACommandRunsConfined(t *testing.T) {
-	everyLink(t, func(t *testing.T, w *world, l link) {
+	everyLink(t, func(w *world, l link) {
+		t := w.t
 		c := w.connect(l, nil)
 		contains(t, c.InitializeResult().Instructions, w.Workspace)
 		a := c.run("cat; echo out; echo err >&2; echo made >made; exit 3")
@@ -119,7 +120,8 @@ func TestCallsRunSideBySide(t *testing.T) {
 }
 
 func TestProgressAndCancellation(t *testing.T) {
-	everyLink(t, func(t *testing.T, w *world, l link) {
+	everyLink(t, func(w *world, l link) {
+		t := w.t
 		var progress sync.Map
 		c := w.connect(l, &sdk.ClientOptions{ProgressNotificationHandler: func(_ context.Context, r *sdk.ProgressNotificationClientRequest) {
 			progress.Store(r.Params.ProgressToken, r.Params.Message)

@@ -45,7 +45,8 @@ func (c *client) ended(id string) answer {
 }
 
 func TestAServerStartedByOneCallAnswersTheNext(t *testing.T) {
-	everyLink(t, func(t *testing.T, w *world, l link) {
+	everyLink(t, func(w *world, l link) {
+		t := w.t
 		c := w.connect(l, nil)
 		started := c.call("run_command", args{"command": serves, "background": true})
 		check(t, started.Status == "running" && started.Sandbox == "default", started.raw)

@@ -25,7 +25,7 @@ func (s *server) serveStdio(in io.Reader, out io.Writer) error {
 	case err = <-ended:
 	case <-s.life.Done():
 	}
-	if errors.Is(err, io.EOF) || errors.Is(err, syscall.EPIPE) || s.life.Err() != nil {
+	if errors.Is(err, io.EOF) || errors.Is(err, syscall.EPIPE) {
 		return nil
 	}
 	return err
