@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -15,14 +17,16 @@ import (
 func (a *app) elevateCommand() *cobra.Command {
 	var yes bool
 	var standing standingFlags
-	var resultPath string
+	var resultPath, wait string
 	cmd := &cobra.Command{
 		Use:   "elevate RUN",
 		Short: "Run a denied command once more, with just what it needed",
 		Long: `Show what a run needed, ask, and run the same command once more with that added.
 
 It stays confined. A run can be elevated once, within an hour. Input that was piped
-to the first run is not kept: pipe it to this command again.`,
+to the first run is not kept: pipe it to this command again.
+
+With --wait it never asks here. The request waits in "cordon approvals".`,
 		Example:           "  cordon elevate k3v9x2mq7aab\n  cordon elevate k3v9 --yes --json\n  cordon elevate k3v9 --for 8h",
 		Args:              takes(1, "the id of one run"),
 		ValidArgsFunction: a.completeRuns(true),
@@ -31,30 +35,73 @@ to the first run is not kept: pipe it to this command again.`,
 			if err != nil {
 				return err
 			}
+			if cmd.Flags().Changed("wait") {
+				return a.elevateWaiting(cmd, args[0], wait, resultPath)
+			}
 			return a.withSession(resultPath, paths.Canonical("."), func(s *session) (*cordon.Result, error) {
 				return a.elevate(cmd.Context(), args[0], yes, until, s)
 			})
 		},
 	}
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "approve without asking")
+	cmd.Flags().StringVar(&wait, "wait", "", "file the request in the approvals, and wait this `DURATION` for an answer")
 	standing.add(cmd)
 	cmd.Flags().StringVar(&resultPath, "result", "", "stream output as usual, and write the JSON result to `FILE`")
 	return cmd
 }
 
-func (a *app) elevate(ctx context.Context, id string, yes bool, until time.Time, s *session) (*cordon.Result, error) {
-	c, err := a.loadFor(ctx, id, &policyFlags{})
+// elevateWaiting is for a caller that must not answer for itself, even at a terminal.
+func (a *app) elevateWaiting(cmd *cobra.Command, id, wait, resultPath string) error {
+	if slices.ContainsFunc([]string{"yes", "for", "until"}, cmd.Flags().Changed) {
+		return usage(cmd, "--wait leaves the answer to `cordon approve`, so it does not go with --yes, --for or --until")
+	}
+	patience, err := lifeSpan(cmd, "--wait", wait)
+	if err != nil {
+		return err
+	}
+	var denied cordon.Result
+	err = a.withSession(resultPath, paths.Canonical("."), func(s *session) (*cordon.Result, error) {
+		result, err := a.elevateWith(cmd.Context(), s.elevation(id), patience, func(ctx context.Context, request runner.Request) (runner.Answer, error) {
+			notice("%s; waiting up to %v for a person to run: cordon approve %s", summary(request), patience, request.ID)
+			select {
+			case <-s.streams.Signals:
+				return runner.Answer{}, &cordon.Refusal{Gate: cordon.GateApproval, Message: "a signal came before an answer"}
+			case <-ctx.Done():
+				return runner.Answer{}, unprompted(ctx, request)
+			}
+		})
+		if a.json || resultPath != "" {
+			return result, err
+		}
+		return withoutDenials(result, &denied), err
+	})
+	tellModel(&denied)
+	return err
+}
+
+func (s *session) elevation(id string) runner.Elevation {
+	return runner.Elevation{
+		Run: id, Stdin: s.streams.Stdin, Stdout: s.streams.Stdout, Stderr: s.streams.Stderr, Terminal: s.streams.Terminal, Signals: s.streams.Signals,
+	}
+}
+
+// elevateWith waits for as long as the config says if patience is zero.
+func (a *app) elevateWith(ctx context.Context, e runner.Elevation, patience time.Duration, approve runner.ApproverFunc) (*cordon.Result, error) {
+	c, err := a.loadFor(ctx, e.Run, &policyFlags{})
 	if err != nil {
 		return nil, err
-	}
-	e := runner.Elevation{
-		Run: id, Ask: !yes && !a.json && canAsk(),
-		Stdin: s.streams.Stdin, Stdout: s.streams.Stdout, Stderr: s.streams.Stderr, Terminal: s.streams.Terminal, Signals: s.streams.Signals,
 	}
 	if c.CeilingSet {
 		e.Ceiling = &c.Policy.Ceiling // it may have been lowered since
 	}
-	return a.runner(c, runner.ApproverFunc(func(ctx context.Context, request runner.Request) (answer runner.Answer, err error) {
+	c.Patience = cmp.Or(patience, c.Patience)
+	return a.runner(c, approve).Elevate(ctx, e)
+}
+
+func (a *app) elevate(ctx context.Context, id string, yes bool, until time.Time, s *session) (*cordon.Result, error) {
+	e := s.elevation(id)
+	e.Ask = !yes && !a.json && canAsk()
+	return a.elevateWith(ctx, e, 0, func(ctx context.Context, request runner.Request) (answer runner.Answer, err error) {
 		prompt := !yes && canAsk()
 		if !prompt && !a.json {
 			describeRequest(os.Stderr, request)
@@ -78,5 +125,5 @@ func (a *app) elevate(ctx context.Context, id string, yes bool, until time.Time,
 		}
 		until = time.Time{}
 		return answer, err
-	})).Elevate(ctx, e)
+	})
 }

@@ -1,0 +1,124 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/display"
+	"github.com/cordon-run/cordon/internal/hook"
+	"github.com/cordon-run/cordon/internal/trail"
+	"github.com/cordon-run/cordon/runner"
+)
+
+// hookPatience ends before any agent's own time-out, after which it would run the command as it was.
+const hookPatience = 20 * time.Second
+
+func (a *app) hookCommand() *cobra.Command {
+	var f hookFlags
+	block := func(_ *cobra.Command, err error) error {
+		if err != nil {
+			a.status = blockTool(err)
+		}
+		return nil
+	}
+	cmd := &cobra.Command{
+		Use: "hook AGENT", Short: "Answer an agent's hook, so that its shell tool runs confined",
+		Long: `Answer an agent's hook, so that its shell tool runs confined.
+
+The agent runs this, once "cordon init AGENT" has set it up. It reads one event as JSON
+and prints the answer. If it cannot, it exits 2, which blocks the command.`,
+		Example:   `  echo '{"hook_event_name":"PreToolUse","cwd":"'$PWD'","tool_name":"Bash","tool_input":{"command":"make"}}' | cordon hook claude`,
+		ValidArgs: hook.Names(), Args: cobra.ArbitraryArgs,
+		// A panic needs no handler: Go's own exit status for it is the one that blocks.
+		RunE: func(cmd *cobra.Command, args []string) error {
+			defer time.AfterFunc(hookPatience, func() { os.Exit(blockTool(fmt.Errorf("the hook had no answer after %v", hookPatience))) }).Stop()
+			return block(cmd, a.hook(cmd, &f, args))
+		},
+	}
+	cmd.SetFlagErrorFunc(block)
+	f.add(cmd)
+	cmd.AddCommand(a.hookRunCommand())
+	return cmd
+}
+
+func blockTool(err error) int {
+	if refusal, ok := errors.AsType[*cordon.Refusal](err); ok && refusal.Hint != "" {
+		err = fmt.Errorf("%s; %s", refusal.Message, refusal.Hint)
+	}
+	notice("the command was not run: %s", display.Line(err.Error()))
+	return hook.ExitBlock
+}
+
+func (a *app) hook(cmd *cobra.Command, f *hookFlags, args []string) error {
+	if len(args) != 1 {
+		return usage(cmd, "name one agent: %s", strings.Join(hook.Names(), ", "))
+	}
+	agent, err := hook.Find(args[0])
+	if err != nil {
+		return err
+	}
+	call, err := agent.Read(os.Stdin)
+	if call == nil {
+		return err
+	}
+	launcher, err := f.launcher(cmd, call.Workspace)
+	if err != nil {
+		return err
+	}
+	answer, err := a.hookAnswer(cmd.Context(), agent, call, launcher)
+	if err != nil {
+		return err
+	}
+	return writeJSON(os.Stdout, answer)
+}
+
+func (a *app) hookAnswer(ctx context.Context, agent hook.Agent, call *hook.Call, l hook.Launcher) (any, error) {
+	id, elevates := call.Elevates()
+	if elevates {
+		run, err := a.trail().Run(ctx, id)
+		if err != nil && !errors.Is(err, trail.ErrNoRun) {
+			return nil, err
+		}
+		elevates = run.ID == id && run.Policy != nil && run.Policy.Workspace == call.Workspace
+	}
+	switch {
+	case !elevates:
+		return call.Allow(l.Run(call), "")
+	case !call.Prompts:
+		return call.Allow(l.Request(id), fmt.Sprintf("Cordon: run %s asks for more access. To answer within %v, see `cordon approvals` in another terminal.", id, l.Wait))
+	}
+	request, err := a.passOn(ctx, id, agent)
+	if err != nil {
+		return nil, err
+	}
+	var text strings.Builder
+	table := newTable(&text)
+	requestRows(table, os.Stdout, *request)
+	_ = table.Flush()
+	return call.Ask(l.Approved(id), fmt.Sprintf("Cordon: %s\n%s%s", heading(*request), &text, strings.TrimSuffix(question(*request), " [y/N] ")))
+}
+
+// passOn returns the very request that elevating a run makes, which the record
+// has only in redacted form. It goes through the gates and leaves the offer open.
+func (a *app) passOn(ctx context.Context, id string, agent hook.Agent) (*runner.Request, error) {
+	asked := make(chan runner.Request, 1)
+	_, err := a.elevateWith(ctx, runner.Elevation{Run: id}, 0, func(_ context.Context, request runner.Request) (runner.Answer, error) {
+		asked <- request
+		return runner.Answer{}, &cordon.Refusal{Gate: cordon.GateApproval, Message: "the question was passed to " + agent.Title + "'s prompt"}
+	})
+	switch {
+	case err == nil:
+		return nil, fmt.Errorf("run %s was approved and elevated meanwhile", id)
+	case len(asked) == 0:
+		return nil, err
+	}
+	request := <-asked
+	return &request, nil
+}

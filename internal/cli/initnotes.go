@@ -1,0 +1,35 @@
+package cli
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/cordon-run/cordon/internal/hook/settings"
+)
+
+// initNotes say what is left for the person to do before commands are confined.
+func initNotes(s settings.Setup, changes []settings.Change) []string {
+	notes := []string{}
+	if s.Undo {
+		return notes
+	}
+	name := s.Agent.Name
+	switch {
+	case name == "codex":
+		notes = append(notes, "Codex skips a new or changed hook until you trust it: do that now, with /hooks in Codex")
+	case name == "gemini":
+		notes = append(notes, "Gemini CLI runs hooks only in a folder that you have trusted in it")
+	}
+	if i := slices.Index(s.Launcher.Flags, "--in"); i >= 0 {
+		notes = append(notes, "commands are refused until you run: cordon sandbox start "+s.Launcher.Flags[i+1])
+	}
+	for _, c := range changes {
+		if c.Loose && name != "gemini" || c.Marked && name != "claude" {
+			notes = append(notes, fmt.Sprintf("%s has a comment, trailing comma or BOM that %s does not read; until that is gone, NOTHING IS CONFINED", c.Path, s.Agent.Title))
+		}
+	}
+	if s.Project != "" {
+		notes = append(notes, "the change names a path on this machine, so keep it out of commits")
+	}
+	return notes
+}

@@ -1,0 +1,62 @@
+// Package hook speaks the protocols by which coding agents let a program rewrite
+// their shell tool's command.
+package hook
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+)
+
+// ExitBlock is the one exit status that stops a tool in every agent, given some
+// text on standard error. After most others they run the command as it was.
+const ExitBlock = 2
+
+// An Agent is one agent's side of the protocol.
+type Agent struct {
+	Name, Title string
+	// Event is the hook that comes before a tool, and Tools are the ones that run shell text.
+	Event string
+	Tools []string
+
+	// projectVariable names the project where the event's cwd follows the model's cd.
+	projectVariable string
+	// prompts reports whether the answer "ask" is sure to reach a person in this mode.
+	prompts func(mode string) bool
+	reply   func(r reply) any
+}
+
+var agents = []Agent{
+	{
+		Name: "claude", Title: "Claude Code", Event: "PreToolUse", Tools: []string{"Bash", "Monitor"},
+		projectVariable: "CLAUDE_PROJECT_DIR", prompts: claudePrompts, reply: preToolUse,
+	},
+	{Name: "codex", Title: "Codex", Event: "PreToolUse", Tools: []string{"Bash"}, reply: preToolUse},
+	{Name: "gemini", Title: "Gemini CLI", Event: "BeforeTool", Tools: []string{"run_shell_command"}, reply: beforeTool},
+	// opencode has plugins in place of hooks. Ours sends the event in the others' shape.
+	{Name: "opencode", Title: "opencode", Event: "tool.execute.before", Tools: []string{"bash"}, reply: beforeTool},
+}
+
+// claudePrompts is true only at Claude Code's terminal. Under -p nobody is
+// asked, and under its SDK a program answers.
+func claudePrompts(mode string) bool {
+	return os.Getenv("CLAUDE_CODE_ENTRYPOINT") == "cli" && slices.Contains([]string{"default", "acceptEdits", "plan"}, mode)
+}
+
+// Names lists the agents.
+func Names() (names []string) {
+	for _, agent := range agents {
+		names = append(names, agent.Name)
+	}
+	return names
+}
+
+// Find returns the agent of this name.
+func Find(name string) (Agent, error) {
+	i := slices.Index(Names(), strings.ToLower(name))
+	if i < 0 {
+		return Agent{}, fmt.Errorf("%.40q is not an agent; choose one of %s", name, strings.Join(Names(), ", "))
+	}
+	return agents[i], nil
+}

@@ -1,0 +1,109 @@
+package settings
+
+import (
+	"cmp"
+	_ "embed"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/cordon-run/cordon/internal/hook"
+	"github.com/cordon-run/cordon/internal/paths"
+)
+
+//go:embed plugin.js
+var plugin string
+
+// An editor puts Cordon into a file's text and takes it out. Empty text is no file.
+type editor interface {
+	install(text string) (string, error)
+	remove(text string) (string, error)
+}
+
+// A layout is where an agent keeps its settings.
+type layout struct {
+	project, user string
+	files         []file
+}
+
+type file struct {
+	name string
+	editor
+}
+
+type group struct {
+	Matcher string    `json:"matcher"`
+	Hooks   []handler `json:"hooks"`
+}
+
+type handler struct {
+	Type      string `json:"type"`
+	Command   string `json:"command"`
+	OnFailure string `json:"onFailure,omitempty"`
+}
+
+func layoutOf(agent hook.Agent, l hook.Launcher, user bool) layout {
+	// The shell's 127 for a missing binary would let the command through.
+	ending := fmt.Sprintf(" || exit %d", hook.ExitBlock)
+	hooks := func(onFailure string) list {
+		item := group{"^(" + strings.Join(agent.Tools, "|") + ")$", []handler{{"command", hook.Quote(l.Hook(agent)...) + ending, onFailure}}}
+		return list{[]string{"hooks", agent.Event}, []any{item}, func(command string) bool {
+			return strings.Contains(command, " hook "+agent.Name+" ") && strings.HasSuffix(command, ending)
+		}}
+	}
+	var starts []any
+	var rules string
+	for _, start := range l.Starts() {
+		starts = append(starts, hook.Quote(start...))
+		rules += fmt.Sprintf("prefix_rule(pattern = %s, decision = \"allow\")\n", encode(start))
+	}
+	home := paths.Home()
+	switch agent.Name {
+	case "claude":
+		name := map[bool]string{true: "settings.json", false: "settings.local.json"}[user]
+		return layout{".claude", cmp.Or(os.Getenv("CLAUDE_CONFIG_DIR"), filepath.Join(home, ".claude")), []file{{name, lists{hooks("block")}}}}
+	case "codex":
+		// Cordon cannot start in Codex's sandbox. A rule lets it out, and leaves that sandbox on for all else.
+		return layout{".codex", cmp.Or(os.Getenv("CODEX_HOME"), filepath.Join(home, ".codex")), []file{
+			{"hooks.json", lists{hooks("block")}}, {"rules/cordon.rules", whole{"#", rules}},
+		}}
+	case "gemini":
+		// Its hook's "allow" does not spare the prompt.
+		allowed := list{path: []string{"tools", "allowed"}, ours: func(entry string) bool {
+			return strings.HasSuffix(entry, " --)") && (strings.Contains(entry, " hook run ") || strings.Contains(entry, " elevate --wait "))
+		}}
+		for _, start := range starts {
+			allowed.items = append(allowed.items, fmt.Sprintf("run_shell_command(%s)", start))
+		}
+		return layout{".gemini", filepath.Join(cmp.Or(os.Getenv("GEMINI_CLI_HOME"), home), ".gemini"), []file{{"settings.json", lists{hooks(""), allowed}}}}
+	}
+	text := strings.Replace(plugin, "SETTINGS", encode(map[string]any{"hook": l.Hook(agent), "starts": starts}), 1)
+	return layout{".opencode", filepath.Join(paths.XDG("XDG_CONFIG_HOME", ".config"), "opencode"), []file{{"plugins/cordon.js", whole{"//", text}}}}
+}
+
+func encode(v any) string {
+	text, _ := json.Marshal(v) // it is plain data
+	return string(text)
+}
+
+// whole is an editor of a file that is all Cordon's.
+type whole struct{ comment, text string }
+
+func (w whole) mark() string { return w.comment + " Written by `cordon init`" }
+
+func (w whole) install(text string) (string, error) {
+	if text != "" && !strings.HasPrefix(strings.TrimPrefix(text, bom), w.mark()) {
+		return "", errors.New("it was not written by `cordon init`")
+	}
+	return w.mark() + ", which replaces this file and with --undo removes it.\n" + w.text, nil
+}
+
+func (w whole) remove(text string) (string, error) {
+	if strings.HasPrefix(strings.TrimPrefix(text, bom), w.mark()) {
+		return "", nil
+	}
+	return text, nil
+}
