@@ -53,6 +53,10 @@ func defaultProtected() []string {
 		".vscode", ".idea", ".zed", ".devcontainer", ".nvim.lua", ".exrc", ".dir-locals.el",
 		".claude", ".codex", ".gemini", ".cursor", ".windsurf", ".agents",
 		".opencode", "opencode.json", "opencode.jsonc",
+		// Where `cordon init --user` puts its hooks, and what can turn them off.
+		"~/.claude/settings.json", "~/.codex/config.toml", "~/.codex/hooks.json", "~/.codex/rules",
+		"~/.gemini/settings.json", "~/.gemini/trustedFolders.json",
+		"~/.config/opencode/opencode.json", "~/.config/opencode/opencode.jsonc", "~/.config/opencode/plugins",
 	}
 }
 

@@ -15,7 +15,7 @@ func (a *app) agentCommands() []*cobra.Command {
 }
 
 // hookFlags are what init writes into the hook, and the hook into each run.
-type hookFlags struct{ in, policy, wait string }
+type hookFlags struct{ in, policy, wait, workspace string }
 
 func (f *hookFlags) add(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.in, "in", "", "run every command in the lasting sandbox of this `NAME`")
@@ -35,6 +35,9 @@ func (f *hookFlags) launcher(cmd *cobra.Command, base string) (l hook.Launcher, 
 	}
 	if f.policy != "" {
 		l.Flags = append(l.Flags, "--policy", paths.Expand(f.policy, paths.Home(), base))
+	}
+	if f.workspace != "" {
+		l.Workspace = paths.Canonical(f.workspace)
 	}
 	if l.Wait, err = lifeSpan(cmd, "--wait", f.wait); err != nil {
 		return l, err

@@ -13,6 +13,7 @@ import (
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/display"
 	"github.com/cordon-run/cordon/internal/hook"
+	"github.com/cordon-run/cordon/internal/paths"
 	"github.com/cordon-run/cordon/internal/trail"
 	"github.com/cordon-run/cordon/runner"
 )
@@ -44,6 +45,7 @@ and prints the answer. If it cannot, it exits 2, which blocks the command.`,
 	}
 	cmd.SetFlagErrorFunc(block)
 	f.add(cmd)
+	cmd.Flags().StringVar(&f.workspace, "workspace", "", "the workspace `DIR`, which the agent must work in (default: the agent's project)")
 	cmd.AddCommand(a.hookRunCommand())
 	return cmd
 }
@@ -71,6 +73,12 @@ func (a *app) hook(cmd *cobra.Command, f *hookFlags, args []string) error {
 	launcher, err := f.launcher(cmd, call.Workspace)
 	if err != nil {
 		return err
+	}
+	if pinned := launcher.Workspace; pinned != "" {
+		if !paths.Within(call.Workspace, pinned) {
+			return fmt.Errorf("the hook was set up for %s, and %s works in %s; a person can run `cordon init %s` there", pinned, agent.Title, call.Workspace, agent.Name)
+		}
+		call.Workspace = pinned
 	}
 	answer, err := a.hookAnswer(cmd.Context(), agent, call, launcher)
 	if err != nil {

@@ -7,6 +7,8 @@ import (
 	"os"
 	"slices"
 	"strings"
+
+	"github.com/cordon-run/cordon/internal/paths"
 )
 
 // ExitBlock is the one exit status that stops a tool in every agent, given some
@@ -20,8 +22,8 @@ type Agent struct {
 	Event string
 	Tools []string
 
-	// projectVariable names the project where the event's cwd follows the model's cd.
-	projectVariable string
+	// project finds the project where the event's cwd is the model's to choose.
+	project func() string
 	// prompts reports whether the answer "ask" is sure to reach a person in this mode.
 	prompts func(mode string) bool
 	reply   func(r reply) any
@@ -30,9 +32,14 @@ type Agent struct {
 var agents = []Agent{
 	{
 		Name: "claude", Title: "Claude Code", Event: "PreToolUse", Tools: []string{"Bash", "Monitor"},
-		projectVariable: "CLAUDE_PROJECT_DIR", prompts: claudePrompts, reply: preToolUse,
+		project: func() string { return os.Getenv("CLAUDE_PROJECT_DIR") }, prompts: claudePrompts, reply: preToolUse,
 	},
-	{Name: "codex", Title: "Codex", Event: "PreToolUse", Tools: []string{"Bash"}, reply: preToolUse},
+	// Its cwd is the tool's workdir, while the hook itself starts in the session's folder.
+	{
+		Name: "codex", Title: "Codex", Event: "PreToolUse", Tools: []string{"Bash"},
+		project: func() string { return paths.Canonical(".") }, reply: preToolUse,
+	},
+	// It has an "ask", which hangs a headless session, and the hook is not told which kind this is.
 	{Name: "gemini", Title: "Gemini CLI", Event: "BeforeTool", Tools: []string{"run_shell_command"}, reply: beforeTool},
 	// opencode has plugins in place of hooks. Ours sends the event in the others' shape.
 	{Name: "opencode", Title: "opencode", Event: "tool.execute.before", Tools: []string{"bash"}, reply: beforeTool},

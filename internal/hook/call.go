@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -70,7 +69,10 @@ func (a Agent) Read(from io.Reader) (*Call, error) {
 	if json.Unmarshal(c.input["command"], &c.Command) != nil || c.Command == "" {
 		return nil, errors.New("tool_input.command is missing, empty or not text")
 	}
-	project := cmp.Or(os.Getenv(a.projectVariable), event.Dir)
+	project := event.Dir
+	if a.project != nil {
+		project = cmp.Or(a.project(), project)
+	}
 	switch {
 	case strings.Contains(c.Command+project, "\x00"):
 		return nil, errors.New("the command or its folder has a NUL byte, which no shell takes")

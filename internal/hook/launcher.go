@@ -7,11 +7,13 @@ import (
 )
 
 // A Launcher makes the command lines that an agent runs. Where an agent has to
-// be told to allow them, it is told their start. That ends in "--", so that no
+// be told to allow them, it is told their start. That includes "--", so that no
 // flag can be added to what was allowed.
 type Launcher struct {
 	// Binary is the absolute path of cordon.
 	Binary string
+	// Workspace, if set, is the only one, and so is part of what is allowed.
+	Workspace string
 	// Flags pass to every run.
 	Flags []string
 	// Wait is how long an elevation waits in the approvals.
@@ -24,6 +26,9 @@ const UsualWait = 90 * time.Second
 // Hook is the command line of the hook itself.
 func (l Launcher) Hook(agent Agent) []string {
 	args := slices.Concat([]string{l.Binary, "hook", agent.Name}, l.Flags)
+	if l.Workspace != "" {
+		args = append(args, "--workspace", l.Workspace)
+	}
 	if l.Wait != UsualWait {
 		args = append(args, "--wait", l.Wait.String())
 	}
@@ -31,7 +36,13 @@ func (l Launcher) Hook(agent Agent) []string {
 }
 
 // Starts lists how the command lines begin that need no prompt.
-func (l Launcher) Starts() [][]string { return [][]string{l.run(), l.request()} }
+func (l Launcher) Starts() [][]string {
+	run := l.run()
+	if l.Workspace != "" {
+		run = append(run, l.Workspace)
+	}
+	return [][]string{run, l.request()}
+}
 
 func (l Launcher) run(flags ...string) []string {
 	return slices.Concat([]string{l.Binary, "hook", "run"}, l.Flags, flags, []string{"--"})

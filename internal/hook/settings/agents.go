@@ -45,7 +45,11 @@ type handler struct {
 	OnFailure string `json:"onFailure,omitempty"`
 }
 
-func layoutOf(agent hook.Agent, l hook.Launcher, user bool) layout {
+func layoutOf(agent hook.Agent, l hook.Launcher, project string) layout {
+	// What these two are told to allow holds even while they skip the hook, so it is kept narrow.
+	if agent.Name == "codex" || agent.Name == "gemini" {
+		l.Workspace = project
+	}
 	// The shell's 127 for a missing binary would let the command through.
 	ending := fmt.Sprintf(" || exit %d", hook.ExitBlock)
 	hooks := func(onFailure string) list {
@@ -63,7 +67,7 @@ func layoutOf(agent hook.Agent, l hook.Launcher, user bool) layout {
 	home := paths.Home()
 	switch agent.Name {
 	case "claude":
-		name := map[bool]string{true: "settings.json", false: "settings.local.json"}[user]
+		name := map[bool]string{true: "settings.json", false: "settings.local.json"}[project == ""]
 		return layout{".claude", cmp.Or(os.Getenv("CLAUDE_CONFIG_DIR"), filepath.Join(home, ".claude")), []file{{name, lists{hooks("block")}}}}
 	case "codex":
 		// Cordon cannot start in Codex's sandbox. A rule lets it out, and leaves that sandbox on for all else.
@@ -73,7 +77,7 @@ func layoutOf(agent hook.Agent, l hook.Launcher, user bool) layout {
 	case "gemini":
 		// Its hook's "allow" does not spare the prompt.
 		allowed := list{path: []string{"tools", "allowed"}, ours: func(entry string) bool {
-			return strings.HasSuffix(entry, " --)") && (strings.Contains(entry, " hook run ") || strings.Contains(entry, " elevate --wait "))
+			return strings.HasPrefix(entry, "run_shell_command(") && (strings.Contains(entry, " hook run --") || strings.Contains(entry, " elevate --wait "))
 		}}
 		for _, start := range starts {
 			allowed.items = append(allowed.items, fmt.Sprintf("run_shell_command(%s)", start))

@@ -45,7 +45,10 @@ type Change struct {
 
 // Plan works out every change, and makes none.
 func (s Setup) Plan() (changes []Change, err error) {
-	l := layoutOf(s.Agent, s.Launcher, s.Project == "")
+	if binary := s.Launcher.Binary; s.Agent.Name == "codex" && !s.Undo && hook.Quote(binary) != binary {
+		return nil, fmt.Errorf("the path %s needs quotes in a shell, and Codex's rules match no such program", binary)
+	}
+	l := layoutOf(s.Agent, s.Launcher, s.Project)
 	top := l.user
 	if s.Project != "" {
 		top = filepath.Join(s.Project, l.project)

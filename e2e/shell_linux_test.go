@@ -1,0 +1,103 @@
+package e2e
+
+import (
+	"encoding/json"
+	"os"
+	"regexp"
+	"testing"
+
+	"github.com/cordon-run/cordon/internal/fixture"
+)
+
+const awkward = `it's "so" $HOME $(id) ` + "`id`" + ` \ \\ \n ! a!b * é > | &&` + "\n\n\t'' # end\n"
+
+func TestAgents(t *testing.T) {
+	for _, a := range []agent{claude, codex, gemini, opencode} {
+		t.Run(a.name, func(t *testing.T) {
+			if !isolated(t, a) {
+				return
+			}
+			s := newSession(t, a)
+			s.cordon("init", a.name, "--yes")
+			s.start()
+			s.confined()
+
+			s.shell("cat >text <<'END'\n" + awkward + "END")
+			s.has("$WS/text", awkward)
+			if a.folder != "" {
+				s.Sh("mkdir sub")
+				s.send("pwd | tee ../where", object{a.folder: s.Workspace + "/sub"})
+				s.expect(s.result(), "/ws/sub")
+				s.has("$WS/where", s.Workspace+"/sub\n")
+			}
+			s.expect(s.shell("echo >>."+a.name+"/planted"), `blocked write \S+/planted \(protected`)
+
+			elevate := s.denied("note")
+			s.shell(elevate + " --yes")
+			s.send(elevate, nil)
+			s.cordon("deny", s.request())
+			s.expect(s.result(), "not approved")
+			s.has("$OUT/note", "")
+			s.send(elevate, nil)
+			s.cordon("approve", s.request())
+			s.expect(s.result(), "wrote 42")
+			s.has("$OUT/note", "note\n")
+
+			fixture.Must(t, os.Remove(s.hooked))
+			s.expect(s.shell("touch unconfined"), "not found|No such file|ENOENT")
+			s.has("$WS/unconfined", "")
+		})
+	}
+}
+
+// The user's settings are enough, and the project's beside them do not wrap a command twice.
+func TestUserSettings(t *testing.T) {
+	for _, a := range []agent{claude, codex, gemini, opencode} {
+		t.Run(a.name, func(t *testing.T) {
+			if !isolated(t, a) {
+				return
+			}
+			for _, both := range []bool{false, true} {
+				s := newSession(t, a)
+				if s.cordon("init", a.name, "--yes", "--user"); both {
+					s.cordon("init", a.name, "--yes")
+				}
+				s.start()
+				s.confined()
+				if a.folder != "" {
+					s.Sh("mkdir sub")
+					s.send("touch ../top", object{a.folder: s.Workspace + "/sub"})
+					s.result()
+					s.Sh("test -e top") // so the workspace did not follow
+				}
+			}
+		})
+	}
+}
+
+func (s *session) confined() {
+	s.t.Helper()
+	s.expect(s.shell("echo $((6*7)) | tee made"), `\b42\n`)
+	s.has("$WS/made", "42\n")
+	s.expect(s.cordon("runs"), `tee made`)
+}
+
+// denied returns the command that the model was told to run.
+func (s *session) denied(name string) string {
+	s.t.Helper()
+	told := s.shell("echo " + name + " >~/out/" + name + " && echo wrote $((6*7))")
+	s.expect(told, "blocked write "+regexp.QuoteMeta(s.Out+"/"+name)+` \(outside-workspace`)
+	s.has("$OUT/"+name, "")
+	return s.expect(told, `(?m)^cordon elevate \w+$`)
+}
+
+// request waits for one in the approvals.
+func (s *session) request() string {
+	s.t.Helper()
+	var requests []struct{ ID string }
+	fixture.Await(s.t, "a request", func() bool {
+		fixture.Must(s.t, json.Unmarshal([]byte(s.cordon("approvals", "--json")), &requests))
+		return len(requests) > 0
+	})
+	return requests[0].ID
+}
