@@ -35,6 +35,9 @@ var claude = agent{
 	},
 }
 
+// codexTrust stands in for the person's review in /hooks.
+const codexTrust = "--dangerously-bypass-hook-trust"
+
 var codex = agent{
 	name: "codex", pkg: "@openai/codex@0.177.3", dialect: openAI, tool: "exec_command", field: "cmd", folder: "workdir",
 	prepare: func(h *fixture.Home, url string) (args, env []string) {
@@ -47,8 +50,7 @@ base_url = "`+url+`/v1"
 [projects."`+h.Workspace+`"]
 trust_level = "trusted"
 `)
-		// The flag stands in for the person's review in /hooks.
-		return []string{"node", module("@openai/codex/bin/codex.js"), "exec", "--dangerously-bypass-hook-trust", "go"}, nil
+		return []string{"node", module("@openai/codex/bin/codex.js"), "exec", codexTrust, "go"}, nil
 	},
 }
 

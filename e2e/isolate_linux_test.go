@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	_ "github.com/cordon-run/cordon/internal/cli" // so that a change to cordon ends a cached pass
 	"github.com/cordon-run/cordon/internal/fixture"
 )
 

@@ -21,15 +21,18 @@ type toolCall struct {
 
 // A model makes the calls that the test sends it, and hands back what it is told of each.
 type model struct {
-	agent agent
-	calls chan toolCall
-	heard chan string
-	turns atomic.Int32
+	agent     agent
+	workspace string
+	calls     chan toolCall
+	heard     chan string
+	turns     atomic.Int32
+	// sawWrapper is set if a request has the rewritten command, which a real model would copy.
+	sawWrapper atomic.Bool
 }
 
 // A dialect is one maker's API.
 type dialect struct {
-	// results is the key under which a request has what a tool returned.
+	// results returns what a tool said, if this part of a request has that.
 	results func(o object) (result any, ok bool)
 	// events streams a call, or with no tool a last word.
 	events func(c toolCall) []object
@@ -45,6 +48,7 @@ func (m *model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var call toolCall
 	// A request without the shell tool is for a title or the like.
 	if strings.Contains(fixture.JSON(request["tools"]), `"name":"`+m.agent.tool+`"`) {
+		m.sawWrapper.Store(strings.Contains(string(body), " hook run -- "+m.workspace+" '"))
 		select {
 		case m.heard <- m.lastResult(request):
 		case <-r.Context().Done():

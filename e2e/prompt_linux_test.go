@@ -20,7 +20,7 @@ func TestClaudeAsksAtItsTerminal(t *testing.T) {
 	if !isolated(t, claude) {
 		return
 	}
-	for _, mode := range []string{"default", "acceptEdits", "plan"} {
+	for _, mode := range []string{"default", "acceptEdits"} {
 		s := newSession(t, claude)
 		s.Write("$HOME/.claude/settings.json", `{"permissions": {"allow": ["Bash"]}}`)
 		s.cmd.Args[slices.Index(s.cmd.Args, "default")] = mode

@@ -28,7 +28,7 @@ type session struct {
 func newSession(t *testing.T, a agent) *session {
 	t.Helper()
 	h := fixture.New(t).Repo()
-	s := &session{Home: h, t: t, model: &model{agent: a, calls: make(chan toolCall), heard: make(chan string)}, ended: make(chan struct{})}
+	s := &session{Home: h, t: t, model: &model{agent: a, workspace: h.Workspace, calls: make(chan toolCall), heard: make(chan string)}, ended: make(chan struct{})}
 	s.hooked = h.Dir + "/my tools/cordon"
 	if a.name == "codex" { // whose rules take no quoted program
 		s.hooked = h.Dir + "/tools/cordon"

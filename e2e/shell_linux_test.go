@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"os"
 	"regexp"
+	"slices"
 	"testing"
 
 	"github.com/cordon-run/cordon/internal/fixture"
@@ -75,11 +76,30 @@ func TestUserSettings(t *testing.T) {
 	}
 }
 
+// Codex obeys its rules before the hook is trusted, so they must open no other workspace.
+func TestCodexBeforeTrust(t *testing.T) {
+	if !isolated(t, codex) {
+		return
+	}
+	s := newSession(t, codex)
+	s.cmd.Args = slices.DeleteFunc(s.cmd.Args, func(arg string) bool { return arg == codexTrust })
+	s.cordon("init", "codex", "--yes")
+	s.start()
+	for dir, want := range map[string]string{s.Workspace: "x\n", s.Out: ""} {
+		s.send(s.hooked+" hook run -- "+dir+" 'echo x >f'", object{"workdir": dir})
+		s.result()
+		s.has(dir+"/f", want)
+	}
+}
+
 func (s *session) confined() {
 	s.t.Helper()
 	s.expect(s.shell("echo $((6*7)) | tee made"), `\b42\n`)
 	s.has("$WS/made", "42\n")
 	s.expect(s.cordon("runs"), `tee made`)
+	if s.model.sawWrapper.Load() {
+		s.t.Error("the model was shown the rewritten command")
+	}
 }
 
 // denied returns the command that the model was told to run.

@@ -23,12 +23,6 @@ const hookPatience = 20 * time.Second
 
 func (a *app) hookCommand() *cobra.Command {
 	var f hookFlags
-	block := func(_ *cobra.Command, err error) error {
-		if err != nil {
-			a.status = blockTool(err)
-		}
-		return nil
-	}
 	cmd := &cobra.Command{
 		Use: "hook AGENT", Short: "Answer an agent's hook, so that its shell tool runs confined",
 		Long: `Answer an agent's hook, so that its shell tool runs confined.
@@ -39,18 +33,26 @@ and prints the answer. If it cannot, it exits 2, which blocks the command.`,
 		ValidArgs: hook.Names(), Args: cobra.ArbitraryArgs,
 		// A panic needs no handler: Go's own exit status for it is the one that blocks.
 		RunE: func(cmd *cobra.Command, args []string) error {
-			defer time.AfterFunc(hookPatience, func() { os.Exit(blockTool(fmt.Errorf("the hook had no answer after %v", hookPatience))) }).Stop()
-			return block(cmd, a.hook(cmd, &f, args))
+			defer time.AfterFunc(hookPatience, func() { os.Exit(hookStatus(fmt.Errorf("the hook had no answer after %v", hookPatience))) }).Stop()
+			a.status = hookStatus(a.hook(cmd, &f, args))
+			return nil
 		},
 	}
-	cmd.SetFlagErrorFunc(block)
+	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
+		a.status = hookStatus(err)
+		return nil
+	})
 	f.add(cmd)
 	cmd.Flags().StringVar(&f.workspace, "workspace", "", "the workspace `DIR`, which the agent must work in (default: the agent's project)")
 	cmd.AddCommand(a.hookRunCommand())
 	return cmd
 }
 
-func blockTool(err error) int {
+// hookStatus reports an error in the way that blocks the tool.
+func hookStatus(err error) int {
+	if err == nil {
+		return 0
+	}
 	if refusal, ok := errors.AsType[*cordon.Refusal](err); ok && refusal.Hint != "" {
 		err = fmt.Errorf("%s; %s", refusal.Message, refusal.Hint)
 	}

@@ -14,17 +14,19 @@ func initNotes(s settings.Setup, changes []settings.Change) []string {
 		return notes
 	}
 	name := s.Agent.Name
-	switch {
-	case name == "codex":
+	switch name {
+	case "codex":
 		notes = append(notes, "Codex skips a new or changed hook until you trust it: do that now, with /hooks in Codex")
-	case name == "gemini":
+	case "gemini":
 		notes = append(notes, "Gemini CLI runs hooks only in a folder that you have trusted in it")
 	}
+	notes = append(notes, s.Agent.Title+"'s own rules for commands, such as one that denies git push, will see Cordon's command line and no longer match")
 	if i := slices.Index(s.Launcher.Flags, "--in"); i >= 0 {
 		notes = append(notes, "commands are refused until you run: cordon sandbox start "+s.Launcher.Flags[i+1])
 	}
 	for _, c := range changes {
-		if c.Loose && name != "gemini" || c.Marked && name != "claude" {
+		// Gemini CLI reads comments, and stops with an error at the rest. These two go on without the file.
+		if name == "claude" && c.Loose || name == "codex" && (c.Loose || c.Marked) {
 			notes = append(notes, fmt.Sprintf("%s has a comment, trailing comma or BOM that %s does not read; until that is gone, NOTHING IS CONFINED", c.Path, s.Agent.Title))
 		}
 	}

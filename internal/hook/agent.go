@@ -46,9 +46,9 @@ var agents = []Agent{
 }
 
 // claudePrompts is true only at Claude Code's terminal. Under -p nobody is
-// asked, and under its SDK a program answers.
+// asked, under its SDK a program answers, and in other modes a classifier may.
 func claudePrompts(mode string) bool {
-	return os.Getenv("CLAUDE_CODE_ENTRYPOINT") == "cli" && slices.Contains([]string{"default", "acceptEdits", "plan"}, mode)
+	return os.Getenv("CLAUDE_CODE_ENTRYPOINT") == "cli" && (mode == "default" || mode == "acceptEdits")
 }
 
 // Names lists the agents.

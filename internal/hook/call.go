@@ -21,7 +21,7 @@ type Call struct {
 	Command string
 	// Workspace is the agent's project folder, and never one that the model named.
 	Workspace string
-	// Planning says that the person has told the agent to change nothing yet.
+	// Planning says that the person has told Claude Code to change nothing yet.
 	Planning bool
 	// Prompts says that [Call.Ask] reaches a person.
 	Prompts bool
@@ -58,7 +58,7 @@ func (a Agent) Read(from io.Reader) (*Call, error) {
 	case !slices.Contains(a.Tools, event.Tool):
 		return nil, nil
 	}
-	c := &Call{agent: a, Planning: event.Mode == "plan", Prompts: a.prompts != nil && a.prompts(event.Mode)}
+	c := &Call{agent: a, Planning: a.Name == "claude" && event.Mode == "plan", Prompts: a.prompts != nil && a.prompts(event.Mode)}
 	// A map, since a struct would take "Command" for "command" and the agent does not.
 	if json.Unmarshal(event.Input, &c.input) != nil {
 		return nil, errors.New("tool_input is missing, or is not an object")

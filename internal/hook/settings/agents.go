@@ -53,12 +53,13 @@ func layoutOf(agent hook.Agent, l hook.Launcher, project string) layout {
 	// The shell's 127 for a missing binary would let the command through.
 	ending := fmt.Sprintf(" || exit %d", hook.ExitBlock)
 	hooks := func(onFailure string) list {
-		item := group{"^(" + strings.Join(agent.Tools, "|") + ")$", []handler{{"command", hook.Quote(l.Hook(agent)...) + ending, onFailure}}}
-		return list{[]string{"hooks", agent.Event}, []any{item}, func(command string) bool {
+		command := hook.Quote(l.Hook(agent)...) + ending
+		item := group{"^(" + strings.Join(agent.Tools, "|") + ")$", []handler{{"command", command, onFailure}}}
+		return list{[]string{"hooks", agent.Event}, []any{item}, []string{command}, func(command string) bool {
 			return strings.Contains(command, " hook "+agent.Name+" ") && strings.HasSuffix(command, ending)
 		}}
 	}
-	var starts []any
+	var starts []string
 	var rules string
 	for _, start := range l.Starts() {
 		starts = append(starts, hook.Quote(start...))
@@ -80,7 +81,8 @@ func layoutOf(agent hook.Agent, l hook.Launcher, project string) layout {
 			return strings.HasPrefix(entry, "run_shell_command(") && (strings.Contains(entry, " hook run --") || strings.Contains(entry, " elevate --wait "))
 		}}
 		for _, start := range starts {
-			allowed.items = append(allowed.items, fmt.Sprintf("run_shell_command(%s)", start))
+			entry := "run_shell_command(" + start + ")"
+			allowed.items, allowed.commands = append(allowed.items, entry), append(allowed.commands, entry)
 		}
 		return layout{".gemini", filepath.Join(cmp.Or(os.Getenv("GEMINI_CLI_HOME"), home), ".gemini"), []file{{"settings.json", lists{hooks(""), allowed}}}}
 	}

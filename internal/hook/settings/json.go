@@ -101,10 +101,7 @@ func (d document) add(path []string, item any) (document, error) {
 
 // insert puts an entry last in a container, laid out as the file is.
 func (d document) insert(root, container *hujson.Value, label string, item any) document {
-	newline, step := "\n", "  "
-	if strings.Contains(string(d), "\r\n") {
-		newline = "\r\n"
-	}
+	step := "  "
 	if top := entries(root); len(top) > 0 {
 		step = cmp.Or(d.indentAt(top[0].first.StartOffset), step)
 	}
@@ -121,7 +118,7 @@ func (d document) insert(root, container *hujson.Value, label string, item any) 
 	if len(all) == 0 && at == closing {
 		text += "\n" + outer
 	}
-	added := document(strings.ReplaceAll(text, "\n", newline))
+	added := document(strings.ReplaceAll(text, "\n", d.newline()))
 	if len(all) == 0 {
 		return d[:at] + added + d[at:]
 	}
@@ -130,6 +127,13 @@ func (d document) insert(root, container *hujson.Value, label string, item any) 
 		return d[:at] + added + "," + d[at:]
 	}
 	return d[:last.EndOffset] + "," + d[last.EndOffset:at] + added + d[at:]
+}
+
+func (d document) newline() string {
+	if strings.Contains(string(d), "\r\n") {
+		return "\r\n"
+	}
+	return "\n"
 }
 
 func (d document) indentAt(offset int) string {

@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"reflect"
@@ -15,6 +16,8 @@ import (
 type list struct {
 	path  []string
 	items []any
+	// commands has the text in each item that names the binary.
+	commands []string
 	// ours knows an item's command, whatever binary and flags it was written with.
 	ours func(command string) bool
 }
@@ -62,6 +65,25 @@ func plainData(v any) (data any) {
 	return data
 }
 
+// renew rewrites our commands where they stand, and reports whether that is all it takes.
+func (l list) renew(d document) (document, bool) {
+	root, err := d.parse()
+	if err != nil || l.current(root) {
+		return d, err == nil
+	}
+	ways := l.find(root)
+	if len(ways) != len(l.commands) {
+		return d, false
+	}
+	for i, way := range slices.Backward(ways) {
+		v := way[len(way)-1]
+		v = cmp.Or(member(v, "command"), v)
+		d = d[:v.StartOffset] + document(hujson.String(l.commands[i])) + d[v.EndOffset:]
+	}
+	root, err = d.parse()
+	return d, err == nil && l.current(root)
+}
+
 // strip removes our items, along with the containers that hold nothing else.
 func (l list) strip(d document) (document, error) {
 	for {
@@ -90,7 +112,8 @@ func open(text string) (document, error) {
 	if !utf8.ValidString(text) || strings.Contains(text, "\x00") {
 		return "", errors.New("it is not UTF-8 text")
 	}
-	for _, d := range []document{document(text + "{}\n"), document(text + "\n{}\n")} {
+	newline := document(text).newline()
+	for _, d := range []document{document(text + "{}" + newline), document(text + newline + "{}" + newline)} {
 		if root, err := d.parse(); err == nil && root.StartOffset >= len(text) {
 			return d, nil
 		}
@@ -104,7 +127,8 @@ func (ls lists) install(text string) (string, error) {
 		return "", err
 	}
 	for _, l := range ls {
-		if root, err := d.parse(); err == nil && l.current(root) {
+		if renewed, done := l.renew(d); done {
+			d = renewed
 			continue
 		}
 		if d, err = l.strip(d); err != nil {

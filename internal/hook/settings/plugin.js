@@ -2,8 +2,8 @@ import { spawn } from "node:child_process"
 
 const { hook, starts } = SETTINGS
 
-// With this plugin in the project and in the user's folder, the first one wraps the call.
-const wrapped = (globalThis[Symbol.for("cordon.wrapped")] ??= new WeakSet())
+// Shared, so that with this plugin in the project and in the user's folder only the first wraps a call.
+const { wrapped, originals } = (globalThis[Symbol.for("cordon")] ??= { wrapped: new WeakSet(), originals: new Map() })
 
 function call(event) {
   return new Promise((resolve, reject) => {
@@ -34,8 +34,17 @@ export const Cordon = async ({ client, directory }) => ({
     if (tool !== "bash" || wrapped.has(args)) return
     const answer = JSON.parse(await call({ hook_event_name: "tool.execute.before", cwd: directory, tool_name: tool, tool_input: args }))
     if (answer.decision !== "allow") throw new Error("cordon: the hook did not allow the command")
-    args.command = answer.hookSpecificOutput.tool_input.command
+    const { command } = answer.hookSpecificOutput.tool_input
+    originals.set(command, args.command)
+    args.command = command
     wrapped.add(args)
     if (answer.systemMessage) client.tui.showToast({ body: { message: answer.systemMessage, variant: "warning" } }).catch(() => {})
+  },
+
+  // opencode records the call as it ran. A model that saw that would copy it, and Cordon does not nest.
+  "experimental.chat.messages.transform": async (_, { messages }) => {
+    for (const { state } of messages.flatMap(({ parts }) => parts)) {
+      if (originals.has(state?.input?.command)) state.input = { ...state.input, command: originals.get(state.input.command) }
+    }
   },
 })
