@@ -182,7 +182,7 @@ func TestAWrongNameIsAnsweredWithTheValidOnes(t *testing.T) {
 	home.Write("$OUT/b/broken/SKILL.md", "")
 	set := discover(t, Sources{Dirs: []string{home.Out}})
 	for typed, want := range map[string]string{"pdf": "pdf", "PDF": "pdf", "folder": "own", "Twin": "Twin", "TWIN": "", "broken": "", "pfd": "", "": "", "../pdf": ""} {
-		if s, err := set.Find(typed); s.Name != want || want == "" && !(refused(err, cordon.GateArguments, "pdf") && strings.Contains(err.Error(), "own")) {
+		if s, err := set.Find(typed); s.Name != want || want == "" && (!refused(err, cordon.GateArguments, "pdf") || !strings.Contains(err.Error(), "own")) {
 			t.Errorf("%q: got %q and %v", typed, s.Name, err)
 		}
 	}
