@@ -173,3 +173,16 @@ func TestACallInASessionEndsWithItsConnectionOrItsSession(t *testing.T) {
 	p.send(t.Context(), http.MethodDelete, "", session...)
 	w.awaitSleepers(0)
 }
+
+func TestRequestsAreAnsweredAfterTheEndOfInput(t *testing.T) {
+	w := newWorld(t)
+	cmd := w.command("mcp")
+	cmd.Stdin = strings.NewReader(hello + `
+{"jsonrpc":"2.0","id":2,"method":"tools/list"}
+{"jsonrpc":"2.0","id":3,"method":"tools/call","params":{"name":"run_command","arguments":{"command":"true"}}}
+{"jsonrpc":"2.0","id":4,"method":"tools/call","params":{"name":"run_command","arguments":{"command":"` + w.sleeper() + `","timeout_seconds":3000}}}`)
+	out, err := cmd.Output()
+	fixture.Must(t, err)
+	contains(t, string(out), `"id":1,"result"`, `"id":2,"result"`, `"id":3,"result"`, `"id":4,"result"`, "canceled")
+	check(t, w.sleeping() == 0, "the sleeper")
+}

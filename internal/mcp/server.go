@@ -65,11 +65,15 @@ func (s *server) spawn(work func()) error {
 	return nil
 }
 
-func (s *server) close() {
+func (s *server) endWork() {
 	s.mu.Lock()
 	s.end()
 	s.mu.Unlock()
 	s.work.Wait()
+}
+
+func (s *server) close() {
+	s.endWork()
 	s.sandboxes.stopAll(context.WithoutCancel(s.life))
 }
 

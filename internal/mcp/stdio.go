@@ -2,19 +2,26 @@ package mcp
 
 import (
 	"bufio"
+	"context"
 	"errors"
 	"io"
 	"sync"
 	"syscall"
+	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 )
+
+// lastCalls is how long calls may go on after the end of input. That may be a script
+// that has sent all and waits for the answers, or a client's word to shut down.
+const lastCalls = 3 * time.Second
 
 func (s *server) serveStdio(in io.Reader, out io.Writer) error {
 	screened, pass := io.Pipe()
 	lines := &lineWriter{to: out, failed: s.end}
 	go func() { _ = pass.CloseWithError(screenLines(in, pass, lines)) }()
-	session, err := s.protocol.Connect(s.life, &sdk.IOTransport{Reader: screened, Writer: lines, MaxLineLength: -1}, nil)
+	client := newOwing(&sdk.IOTransport{Reader: screened, Writer: lines, MaxLineLength: -1})
+	session, err := s.protocol.Connect(context.WithoutCancel(s.life), client, nil)
 	if err != nil {
 		return err
 	}
@@ -24,6 +31,10 @@ func (s *server) serveStdio(in io.Reader, out io.Writer) error {
 	select {
 	case err = <-ended:
 	case <-s.life.Done():
+	case <-client.ended:
+		client.await(s.life, lastCalls)
+		s.endWork()
+		client.await(context.WithoutCancel(s.life), time.Second) // for the answers of those that were canceled
 	}
 	if errors.Is(err, io.EOF) || errors.Is(err, syscall.EPIPE) {
 		return nil
