@@ -186,3 +186,21 @@ func TestRequestsAreAnsweredAfterTheEndOfInput(t *testing.T) {
 	contains(t, string(out), `"id":1,"result"`, `"id":2,"result"`, `"id":3,"result"`, `"id":4,"result"`, "canceled")
 	check(t, w.sleeping() == 0, "the sleeper")
 }
+
+func TestAnEmptyFormIsANoAfterInitializeNamedTheNewestRevision(t *testing.T) {
+	w := newWorld(t)
+	id := printed[struct{ ID string }](w, "run", "-c", appends).ID
+	p := w.serve("stdio")
+	messages := json.NewDecoder(p.out)
+	send := func(text string) (r response) {
+		_, err := io.WriteString(p.in, text+"\n")
+		fixture.Must(t, err)
+		fixture.Must(t, messages.Decode(&r))
+		return r
+	}
+	send(strings.NewReplacer(lastWithSessions, newest, "{}", `{"elicitation":{}}`).Replace(hello))
+	form := send(`{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"request_elevation","arguments":` + fixture.JSON(elevation(id)) + `}}`)
+	r := send(`{"jsonrpc":"2.0","id":` + string(form.ID) + `,"result":{"action":"accept","content":{}}}`)
+	contains(t, string(r.Result), "which is a no")
+	check(t, len(w.waiting()) == 0, w.waiting())
+}

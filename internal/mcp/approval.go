@@ -59,6 +59,13 @@ func (v *visit) canAsk() bool {
 	return client != nil && client.Elicitation != nil && (client.Elicitation.Form != nil || client.Elicitation.URL == nil)
 }
 
+// takesInputRequests goes by the request alone. A client that names the newest revision
+// in initialize is given an older one, though the SDK still reports the one that it named.
+func (v *visit) takesInputRequests() bool {
+	revision, _ := v.req.Params.GetMeta()[sdk.MetaKeyProtocolVersion].(string)
+	return revision >= sessionless
+}
+
 // form has one required field with no default, since some clients accept an empty form by themselves.
 func (v *visit) form(q *question) *sdk.ElicitParams {
 	return &sdk.ElicitParams{Mode: "form", Message: v.Describe(q.Request), RequestedSchema: &jsonschema.Schema{
@@ -74,7 +81,7 @@ func (v *visit) ask(ctx context.Context, c *call) *sdk.CallToolResult {
 	switch {
 	case !v.canAsk():
 		result = v.waiting(q).result()
-	case v.req.ProtocolVersion() >= sessionless:
+	case v.takesInputRequests():
 		c.state, c.exact = rand.Text(), v.exact
 		result = &sdk.CallToolResult{InputRequests: sdk.InputRequestMap{formKey: v.form(q)}, RequestState: c.state}
 	default:
