@@ -3,6 +3,7 @@ package skill
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/cordon-run/cordon"
@@ -10,11 +11,12 @@ import (
 )
 
 // Render returns what a run gave as text for a model: the output, the error
-// output, how it ended unless that was with 0, and each denial. Either argument may be nil.
+// output, how it ended unless that was with 0, each denial, conflicts, and what
+// became of its background processes. Either argument may be nil.
 func Render(result *cordon.Result, err error) string {
 	var lines []string
 	if result != nil {
-		lines = append(outputLines(result), outcomeLines(result)...)
+		lines = slices.Concat(outputLines(result), outcomeLines(result), aftermathLines(result))
 	}
 	if refusal, ok := errors.AsType[*cordon.Refusal](err); ok {
 		lines = append(lines, fmt.Sprintf("[refused at the %s gate] %s", refusal.Gate, display.Line(refusal.Error())))
@@ -58,7 +60,7 @@ func outcomeLines(r *cordon.Result) (lines []string) {
 	}
 	const most = 20
 	for _, d := range r.Denials[:min(len(r.Denials), most)] {
-		lines = append(lines, fmt.Sprintf("[blocked] %s %s (%s)", d.Op, display.Word(d.Target), d.Rule))
+		lines = append(lines, fmt.Sprintf("[blocked] %s %s (%s)", d.Op, shortWord(d.Target), d.Rule))
 	}
 	if more := max(len(r.Denials)-most, 0) + r.DenialsOmitted; more > 0 {
 		lines = append(lines, fmt.Sprintf("[blocked] %d more", more))
@@ -71,3 +73,23 @@ func outcomeLines(r *cordon.Result) (lines []string) {
 	}
 	return lines
 }
+
+func aftermathLines(r *cordon.Result) (lines []string) {
+	if len(r.Conflicts) > 0 {
+		names := make([]string, len(r.Conflicts))
+		for i, name := range r.Conflicts {
+			names[i] = shortWord(name)
+		}
+		lines = append(lines, "[conflict] files that also changed on the host were kept as they are there; see "+display.Some(names, 10))
+	}
+	switch r.Left {
+	case cordon.LeftRunning:
+		lines = append(lines, "[its background processes go on, as run "+r.ID+"]")
+	case cordon.LeftEnded:
+		lines = append(lines, "[its background processes were ended]")
+	}
+	return lines
+}
+
+// shortWord is for a name that the command chose, which can be thousands of bytes long.
+func shortWord(name string) string { return display.Shorten(display.Word(name), 200) }

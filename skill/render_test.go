@@ -32,6 +32,11 @@ func TestRender(t *testing.T) {
 		},
 		{&cordon.Result{Status: cordon.StatusTimedOut, Signal: "SIGTERM", ExitCode: 124}, nil, "[no output]\n[timed out]\n[exit code 124]"},
 		{&cordon.Result{Limit: cordon.LimitMemory, Signal: "SIGKILL"}, nil, "[no output]\n[ended at the limit on memory]"},
+		{&cordon.Result{ID: "id", Left: cordon.LeftRunning}, nil, "[no output]\n[its background processes go on, as run id]"},
+		{
+			&cordon.Result{Left: cordon.LeftEnded, Conflicts: []string{"a\nb", strings.Repeat("x", 999)}}, nil,
+			"[no output]\n[conflict] files that also changed on the host were kept as they are there; see $'a\\nb', " + strings.Repeat("x", 197) + "...\n[its background processes were ended]",
+		},
 		{&cordon.Result{Signal: "SIGSEGV", ExitCode: 139}, nil, "[no output]\n[ended by SIGSEGV]\n[exit code 139]"},
 		{&cordon.Result{Stdout: "half", Status: cordon.StatusCanceled}, errors.New("stop"), "half\n[canceled]\n[error] stop"},
 		{nil, fmt.Errorf("call: %w", &cordon.Refusal{Gate: cordon.GateGrant, Message: "no", Hint: "ask"}), "[refused at the grant gate] no (ask)"},

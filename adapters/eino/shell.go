@@ -91,12 +91,6 @@ func respond(result *cordon.Result, output string, truncated bool) *filesystem.E
 	rest := *result
 	rest.Stdout, rest.Stderr, rest.ExitCode = "", "", 0
 	notes := strings.TrimPrefix(skill.Render(&rest, nil), skill.Render(nil, nil))
-	switch result.Left {
-	case cordon.LeftRunning:
-		notes += "\n[its background processes go on, as run " + result.ID + "]"
-	case cordon.LeftEnded:
-		notes += "\n[its background processes were ended]"
-	}
 	if result.Stdout == "" || strings.HasSuffix(result.Stdout, "\n") {
 		notes = strings.TrimPrefix(notes, "\n")
 	}

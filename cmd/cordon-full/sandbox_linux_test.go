@@ -67,6 +67,7 @@ func TestWhatACommandLeavesGoesOnOnlyInASandbox(t *testing.T) {
 	check(t, c.run(w.sleeper()+" &").Left == "" && w.sleeping() == 0, "outside")
 	left := c.in("dev", "(until [ -e /tmp/go ]; do sleep .02; done; echo late; "+w.sleeper()+") &")
 	check(t, left.Left == cordon.LeftRunning, left.raw)
+	contains(t, left.text, "background processes go on")
 	c.in("dev", "touch /tmp/go")
 	c.prints(left.ID, "late")
 	w.awaitSleepers(1)

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/display"
 	"github.com/cordon-run/cordon/internal/logs"
 	"github.com/cordon-run/cordon/internal/trail"
 	"github.com/cordon-run/cordon/runner"
@@ -111,12 +112,15 @@ func (out backgroundOutput) reply(run trail.Run, own *background) reply {
 	// The result's own lines, around the output in the order in which it came.
 	shown, r := cordon.Result{Limit: out.Limit}, reply{data: out}
 	if out.Result != nil {
-		shown, r.next = *out.Result, advice(out.Result)
+		if shown = *out.Result; shown.Left == cordon.LeftRunning && !out.Running {
+			shown.Left = "" // they have ended since
+		}
+		r.next = advice(&shown)
 	}
-	shown.Stdout, shown.Stderr, shown.Denials = out.Output, "", shortDenials(shown.Denials)
+	shown.Stdout, shown.Stderr = out.Output, ""
 	lines := []string{skill.Render(&shown, nil)}
-	for _, d := range shortDenials(out.Denials[:min(len(out.Denials), 20)]) {
-		lines = append(lines, fmt.Sprintf("[blocked] %s %q (%s)", d.Op, d.Target, d.Rule))
+	for _, d := range out.Denials[:min(len(out.Denials), 20)] {
+		lines = append(lines, fmt.Sprintf("[blocked] %s %s (%s)", d.Op, display.Shorten(display.Word(d.Target), 200), d.Rule))
 	}
 	lines = append(lines, fmt.Sprintf("[run %s %s]", run.ID, map[bool]string{true: "is running", false: "has ended"}[out.Running]))
 	switch {

@@ -78,7 +78,6 @@ func ran(result *cordon.Result, err error) reply {
 		return refused(err)
 	}
 	short := clipped(result, textPerStream)
-	short.Denials = shortDenials(result.Denials)
 	if data, _ := json.Marshal(result); len(data) > maxResult {
 		result = clipped(result, maxResult/16) // JSON can take six bytes for one
 	}
@@ -97,14 +96,6 @@ func clipped(result *cordon.Result, limit int) *cordon.Result {
 		*stream, short.Truncated = text, short.Truncated || cut
 	}
 	return &short
-}
-
-func shortDenials(denials []cordon.Denial) []cordon.Denial {
-	denials = slices.Clone(denials)
-	for i := range denials {
-		denials[i].Target = display.Shorten(denials[i].Target, 200)
-	}
-	return denials
 }
 
 func advice(r *cordon.Result) (next []string) {
@@ -127,7 +118,7 @@ func advice(r *cordon.Result) (next []string) {
 	}
 	switch r.Left {
 	case cordon.LeftRunning:
-		next = append(next, fmt.Sprintf("It left processes running: read_background and stop_background take run_id %q.", r.ID))
+		next = append(next, fmt.Sprintf("For the processes that it left running, read_background and stop_background take run_id %q.", r.ID))
 	case cordon.LeftEnded:
 		next = append(next, "What it left running was ended, since an approval or a skill's grant lasts for one run. To keep a server up, run it without & and with background: true.")
 	}
