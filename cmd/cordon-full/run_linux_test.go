@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"strings"
 	"sync"
 	"syscall"
@@ -86,8 +87,23 @@ func TestTimeouts(t *testing.T) {
 
 func TestTheTextIsBounded(t *testing.T) {
 	a := newWorld(t).connect(usual, nil).run(`echo first; seq 100000; printf '\377last\n'; for i in $(seq 90); do : >~/out/$i; done`)
-	check(t, len(a.text) < 20<<10 && len(a.Stdout) > 500<<10, len(a.text))
+	check(t, len(a.text) < 10<<10 && len(a.Stdout) > 500<<10, len(a.text))
 	contains(t, a.text, "first", "last", "left out", "request_elevation")
+	contains(t, a.Next, "max_output_bytes")
+}
+
+func TestACallCanAskForLessOutputButNotForMore(t *testing.T) {
+	c := newWorld(t).connect(usual, asking(func(context.Context, *sdk.ElicitParams) *sdk.ElicitResult { return yes }), "--max-output", "64KiB")
+	const command = "head -c 1000000 /dev/zero | tr '\\0' x; " + appends
+	a := c.call("run_command", args{"command": command, "max_output_bytes": 1000})
+	check(t, a.Truncated && len(a.Stdout) <= 1000 && len(a.text) < 2000, a.raw)
+	contains(t, a.text, fmt.Sprintf(" %d bytes left out", 1000000-strings.Count(a.Stdout, "x")))
+	check(t, len(c.call("read_log_file", args{"run_id": a.ID, "stream": "stdout"}).Tail) == 4096, "the record")
+	a = c.call("request_elevation", args{"run_id": a.ID, "reason": "why", "max_output_bytes": 10})
+	check(t, len(a.Stdout) == 10, a.raw)
+	a = c.call("run_command", args{"command": command, "max_output_bytes": 1 << 30})
+	check(t, len(a.Stdout) > 60<<10 && len(a.Stdout) <= 64<<10, len(a.Stdout))
+	c.refused(cordon.GateArguments, "run_command", args{"command": command, "max_output_bytes": -1})
 }
 
 func TestTheConfigIsReadForEveryCall(t *testing.T) {

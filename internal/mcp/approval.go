@@ -153,7 +153,7 @@ func (v *visit) waiting(q *question) reply {
 		Hint: fmt.Sprintf("ask the user to run `cordon approve %s` in a terminal within %v, then call %s again with the same arguments for the outcome",
 			q.ID, time.Until(q.Expires).Round(time.Second), v.req.Params.Name),
 	}
-	return reply{data: failure{refusal, q.ID}, text: "[waiting] " + refusal.Message + ". Next, " + refusal.Hint + ".", failed: true}
+	return reply{data: failure{Error: refusal, Request: q.ID}, text: "[waiting] " + refusal.Message + ". Next, " + refusal.Hint + ".", failed: true}
 }
 
 // refresh drops a question that was answered in the store a moment ago, before the runner has seen that.

@@ -76,9 +76,9 @@ type startedOutput struct {
 }
 
 // launch returns when the run has ended or, for one in the background, has passed every gate.
-func (c *call) launch(ctx context.Context, inBackground bool, sandbox string, run func(context.Context) (*cordon.Result, error)) reply {
-	if !inBackground {
-		return ran(run(ctx))
+func (c *call) launch(ctx context.Context, p placement, sandbox string, run func(context.Context) (*cordon.Result, error)) reply {
+	if !p.Background {
+		return p.ran(run(ctx))
 	}
 	life, cancel := context.WithCancel(c.life)
 	b := &background{live: c.live, sandbox: sandbox, cancel: cancel, done: make(chan struct{})}
@@ -103,7 +103,7 @@ func (c *call) launch(ctx context.Context, inBackground bool, sandbox string, ru
 	}
 	if !closed(b.started) || ctx.Err() != nil {
 		b.stop()
-		return ran(b.result, b.err)
+		return p.ran(b.result, b.err)
 	}
 	name := c.sandboxes.nameOf(sandbox)
 	return reply{

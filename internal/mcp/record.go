@@ -16,6 +16,7 @@ import (
 type elevationArguments struct {
 	Run    string `json:"run_id" jsonschema:"The id of a result that has an elevation"`
 	Reason string `json:"reason" jsonschema:"Why the task needs this access, in one sentence for the person who decides"`
+	brevity
 }
 
 // A model that calls again for the outcome may word its reason anew.
@@ -76,7 +77,8 @@ func requestElevation(ctx context.Context, c *call, in elevationArguments) reply
 	}
 	streams := c.watched(cordon.Command{})
 	e := runner.Elevation{Run: first.ID, Reason: in.Reason, Ceiling: &settings.Policy.Ceiling, Stdout: streams.Stdout, Stderr: streams.Stderr, Started: streams.Started}
-	return c.launch(ctx, c.backgrounds.find(first.ID) != nil, sandbox, func(ctx context.Context) (*cordon.Result, error) { return r.Elevate(ctx, e) })
+	p := placement{Background: c.backgrounds.find(first.ID) != nil, brevity: in.brevity}
+	return c.launch(ctx, p, sandbox, func(ctx context.Context) (*cordon.Result, error) { return r.Elevate(ctx, e) })
 }
 
 // wider reports whether a recorded policy opens what the server's does not. An elevation

@@ -1,6 +1,8 @@
 package mcp
 
 import (
+	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -16,9 +18,7 @@ import (
 )
 
 const (
-	// textPerStream bounds each stream in a run's text, and maxText any text at all.
-	textPerStream = 8 << 10
-	maxText       = 96 << 10
+	maxText = 96 << 10
 	// maxResult bounds a result's JSON. Clients drop the connection at a message not much larger.
 	maxResult = 8 << 20
 )
@@ -56,46 +56,59 @@ func badArgument(hint, format string, args ...any) *cordon.Refusal {
 
 type failure struct {
 	Error   *cordon.Refusal `json:"error"`
+	Failure *cordon.Failure `json:"failure,omitempty"`
 	Request string          `json:"request_id,omitempty"`
 }
 
 // refused gives Cordon's own failure a refusal's shape, with no gate.
 func refused(err error) reply {
+	broken, _ := errors.AsType[*cordon.Failure](err)
 	refusal, ok := errors.AsType[*cordon.Refusal](err)
-	if !ok {
+	switch {
+	case ok:
+	case broken != nil && broken.MayHaveRun:
+		refusal = &cordon.Refusal{Message: err.Error(), Hint: "check what it did before you run it again, and tell the user that the backend failed"}
+	case broken != nil:
+		refusal = &cordon.Refusal{Message: err.Error(), Hint: "tell the user, who can check the backend's server"}
+	case errors.Is(err, context.Canceled):
+		refusal = &cordon.Refusal{Message: "the call was canceled"}
+	default:
 		refusal = &cordon.Refusal{Message: err.Error(), Hint: "a person can run `cordon doctor`"}
 	}
 	text := skill.Render(nil, err)
 	if refusal.Gate == "" {
 		text = "[error] " + display.Line(refusal.Error())
 	}
-	return reply{data: failure{Error: refusal}, text: text, failed: true}
+	return reply{data: failure{Error: refusal, Failure: broken}, text: text, failed: true}
+}
+
+type ranOutput struct {
+	*cordon.Result
+	Failure *cordon.Failure `json:"failure,omitempty"`
 }
 
 // ran is the reply for what a runner returned. A denial or a non-zero exit is no error.
-func ran(result *cordon.Result, err error) reply {
-	if result == nil {
+func (b brevity) ran(whole *cordon.Result, err error) reply {
+	if whole == nil {
 		return refused(err)
 	}
-	short := clipped(result, textPerStream)
+	limit := int(min(cmp.Or(b.MaxOutput, maxResult), maxResult))
+	result := clipped(whole, limit)
 	if data, _ := json.Marshal(result); len(data) > maxResult {
-		result = clipped(result, maxResult/16) // JSON can take six bytes for one
+		result = clipped(whole, min(limit, maxResult/16)) // JSON can take six bytes for one
 	}
-	r := reply{data: result, text: skill.Render(short, nil) + "\n[run " + result.ID + "]", next: advice(result)}
+	broken, _ := errors.AsType[*cordon.Failure](err)
+	r := reply{
+		data: ranOutput{result, broken}, next: advice(result),
+		text: skill.Render(clipped(whole, min(limit, textPerStream)), nil) + "\n[run " + result.ID + "]",
+	}
+	if b.MaxOutput == 0 && len(result.Stdout)+len(result.Stderr) > longOutput {
+		r.next = append(r.next, "The output is long: max_output_bytes asks for less, and read_log_file has its end.")
+	}
 	if err != nil && result.Status != cordon.StatusCanceled {
 		r.next = append(r.next, "Tell the user: "+display.Line(err.Error())+".")
 	}
 	return r
-}
-
-// clipped returns a copy with at most limit bytes of each stream.
-func clipped(result *cordon.Result, limit int) *cordon.Result {
-	short := *result
-	for _, stream := range []*string{&short.Stdout, &short.Stderr} {
-		text, cut := capture.Clip(*stream, limit)
-		*stream, short.Truncated = text, short.Truncated || cut
-	}
-	return &short
 }
 
 func advice(r *cordon.Result) (next []string) {
@@ -112,6 +125,9 @@ func advice(r *cordon.Result) (next []string) {
 	if i := slices.IndexFunc(r.Connections, func(c cordon.Connection) bool { return c.Error != "" }); i >= 0 && r.ExitCode != 0 {
 		c := r.Connections[i]
 		next = append(next, display.Line(fmt.Sprintf("%s is allowed, but the connection failed: %.300s.", c.Host, c.Error)))
+	}
+	if len(r.Conflicts) > 0 {
+		next = append(next, "Some of its changes met others on the host, and were not applied: compare the files in conflicts.")
 	}
 	if len(r.SetAside) > 0 {
 		next = append(next, "It changed a protected file, which was moved out of the way: "+display.Shorten(display.Word(r.SetAside[0]), 200)+".")

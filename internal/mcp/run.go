@@ -22,6 +22,7 @@ type placement struct {
 	Timeout    float64 `json:"timeout_seconds,omitempty" jsonschema:"End it after this long. Default: 120, and none in the background. At most 3600, or the user's own limit"`
 	Sandbox    string  `json:"sandbox,omitempty" jsonschema:"Name of a lasting sandbox to run in, which is started if need be. Runs in one share /tmp, localhost and the processes that they leave running"`
 	Background bool    `json:"background,omitempty" jsonschema:"Return the run's id at once and keep it running, for a server or a long job. It runs in the sandbox 'default' unless you name one"`
+	brevity
 }
 
 type runArguments struct {
@@ -66,7 +67,7 @@ func runCommand(ctx context.Context, c *call, in runArguments) reply {
 	if policy.Sandbox, err = c.sandboxes.enter(ctx, r, in.placement); err != nil {
 		return c.refuse(ctx, cmd, err)
 	}
-	return c.launch(ctx, in.Background, policy.Sandbox, func(ctx context.Context) (*cordon.Result, error) {
+	return c.launch(ctx, in.placement, policy.Sandbox, func(ctx context.Context) (*cordon.Result, error) {
 		return r.Run(ctx, c.watched(cmd), policy)
 	})
 }

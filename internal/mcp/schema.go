@@ -50,6 +50,7 @@ func outputSchema[T any]() *jsonschema.Schema {
 	schema.Required = nil
 	schema.Properties["next"] = &jsonschema.Schema{Type: "string", Description: "What to do next"}
 	schema.Properties["error"] = schemaOf[cordon.Refusal]()
+	schema.Properties["failure"] = schemaOf[cordon.Failure]()
 	schema.Properties["request_id"] = &jsonschema.Schema{Type: "string", Description: "With error, the request that waits for a person"}
 	walk(schema, func(s *jsonschema.Schema) {
 		if s.Properties != nil {

@@ -67,7 +67,7 @@ func runScript(ctx context.Context, c *call, in scriptArguments) reply {
 	if policy.Sandbox, err = c.sandboxes.enter(ctx, r, in.placement); err != nil {
 		return refuse(err)
 	}
-	return c.launch(ctx, in.Background, policy.Sandbox, func(ctx context.Context) (*cordon.Result, error) {
+	return c.launch(ctx, in.placement, policy.Sandbox, func(ctx context.Context) (*cordon.Result, error) {
 		return set.Run(ctx, r, script, c.watched(cmd), policy)
 	})
 }
