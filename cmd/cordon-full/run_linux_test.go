@@ -215,3 +215,26 @@ func TestRunsOfOtherWorkspacesAreRefused(t *testing.T) {
 		check(t, a.Error == nil || a.Request != "", a.raw)
 	}
 }
+
+func TestFurtherCallsWaitForTheirTurn(t *testing.T) {
+	w := newWorld(t)
+	var messages sync.Map
+	c := w.connect(usual, &sdk.ClientOptions{ProgressNotificationHandler: func(_ context.Context, r *sdk.ProgressNotificationClientRequest) {
+		messages.Store(r.Params.Message, true)
+	}})
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	for range 16 {
+		c.later(ctx, &sdk.CallToolParams{Name: "run_command", Arguments: args{"command": w.sleeper()}})
+	}
+	w.awaitSleepers(16)
+	params := &sdk.CallToolParams{Name: "run_command", Arguments: args{"command": "echo ran >>f"}}
+	params.SetProgressToken("last")
+	last := c.later(t.Context(), params)
+	fixture.Await(t, "it to wait", func() bool { _, seen := messages.Load("waiting to start"); return seen })
+	c.call("list_sandboxes", nil)
+	w.holds("$WS/f", "")
+	cancel()
+	c.parse("run_command", <-last, nil)
+	w.holds("$WS/f", "ran\n")
+}

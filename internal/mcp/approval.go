@@ -36,6 +36,7 @@ type verdict struct {
 
 // Approve hands the request to a visit, and waits.
 func (c *call) Approve(ctx context.Context, request runner.Request) (runner.Answer, error) {
+	c.leave() // a slow person must not hold up other calls, and paces these
 	q := &question{request, ctx, make(chan verdict, 1)}
 	for questions := c.questions; ; questions = nil {
 		select {

@@ -17,6 +17,8 @@ type call struct {
 	*server
 	key    string
 	cancel context.CancelFunc
+	// leave gives up the call's turn.
+	leave func()
 	// questions carries the runner's request to whichever visit attends.
 	questions chan *question
 	live      *live

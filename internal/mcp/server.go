@@ -25,6 +25,7 @@ type server struct {
 	mu   sync.Mutex
 	work sync.WaitGroup
 
+	turns       turns
 	parked      parking
 	backgrounds backgrounds
 	sandboxes   sandboxes
@@ -33,7 +34,7 @@ type server struct {
 
 // Serve returns once ctx has ended or the stdio client has gone, and all that it started is gone too.
 func Serve(ctx context.Context, h host.Host) error {
-	s := &server{Host: h}
+	s := &server{Host: h, turns: newTurns()}
 	s.life, s.end = context.WithCancel(ctx)
 	s.sandboxes.init(h)
 	s.protocol = sdk.NewServer(&sdk.Implementation{Name: "cordon", Title: "Cordon", Version: h.Version}, &sdk.ServerOptions{

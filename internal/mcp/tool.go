@@ -58,7 +58,14 @@ func add[Out, In any](s *server, t tool, do func(context.Context, *call, In) rep
 		if part, ok := any(in).(subject); ok {
 			v.key = t.name + " " + part.subject()
 		}
-		return v.begin(ctx, func(ctx context.Context, c *call) reply { return do(ctx, c, in) }), nil
+		return v.begin(ctx, func(ctx context.Context, c *call) reply {
+			var err error
+			if c.leave, err = s.turns.take(ctx, t.effect); err != nil {
+				return refused(err)
+			}
+			defer c.leave()
+			return do(ctx, c, in)
+		}), nil
 	})
 }
 
