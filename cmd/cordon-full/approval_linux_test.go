@@ -241,3 +241,22 @@ func TestAnElevationStaysUnderTheServersPolicy(t *testing.T) {
 	c.call("request_elevation", elevation(id))
 	w.holds("$OUT/f", "ran\n")
 }
+
+func TestAnElevationStaysOnItsBackend(t *testing.T) {
+	w := newWorld(t)
+	c := w.connect(usual, nil)
+	id := c.run(appends).ID
+	other := w.connect(usual, nil, "--backend", "virtual")
+	contains(t, other.refused(cordon.GatePolicy, "request_elevation", elevation(id)).text, "was on the local backend")
+	w.configure("backend = 'virtual'")
+	contains(t, c.refused(cordon.GatePolicy, "request_elevation", elevation(id)).text, "start the server again")
+	c.refused(cordon.GatePolicy, "run_command", args{"command": "true"})
+	check(t, len(w.waiting()) == 0, w.waiting())
+}
+
+func TestNobodyIsAskedForARunWhoseSandboxHasEnded(t *testing.T) {
+	c := newWorld(t).connect(usual, nil)
+	id := c.in("dev", appends).ID
+	c.call("stop_sandbox", args{"name": "dev"})
+	contains(t, c.refused(cordon.GateArguments, "request_elevation", elevation(id)).text, "has ended")
+}

@@ -171,3 +171,19 @@ func TestOnlyListedPortsArePublished(t *testing.T) {
 	body, _ := io.ReadAll(got.Body)
 	check(t, string(body) == "a\n", string(body))
 }
+
+func TestABackendWithNoLastingSandboxesSaysSo(t *testing.T) {
+	const want = "the virtual backend has no lasting sandboxes"
+	w := newWorld(t)
+	c := w.connect(usual, nil, "--backend", "virtual")
+	contains(t, c.InitializeResult().Instructions, "no lasting sandboxes")
+	for _, extra := range []args{{"sandbox": "dev"}, {"background": true}} {
+		extra["command"] = "true"
+		contains(t, c.refused(cordon.GatePolicy, "run_command", extra).text, want)
+	}
+	for tool, arguments := range map[string]args{"start_sandbox": {"name": "dev"}, "stop_sandbox": {"name": "dev"}, "list_sandboxes": {}} {
+		contains(t, c.refused(cordon.GatePolicy, tool, arguments).text, want)
+	}
+	out, _ := w.try("mcp", "--backend", "virtual", "--publish", "3000")
+	contains(t, out, want)
+}

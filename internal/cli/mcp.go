@@ -104,6 +104,13 @@ func (a *app) mcpHost(cmd *cobra.Command, f *mcpFlags) (h host.Host, err error) 
 		if err != nil {
 			return nil, nil, err
 		}
+		// Sandboxes and runs belong to the first backend, and to go on with it would ignore the config.
+		if h.Backend != "" && c.Backends.Name != h.Backend {
+			return nil, nil, &cordon.Refusal{
+				Gate: cordon.GatePolicy, Message: "the config now names the " + c.Backends.Name + " backend, and this server started on " + h.Backend,
+				Hint: "a person can start the server again",
+			}
+		}
 		if files := &c.Policy.Files; tokenFile != "" {
 			// With the token a command could be a client, and answer its own form.
 			files.Seal, files.Hide = append(files.Seal, tokenFile), append(files.Hide, paths.QuoteGlob(tokenFile))
@@ -118,7 +125,10 @@ func (a *app) mcpHost(cmd *cobra.Command, f *mcpFlags) (h host.Host, err error) 
 	if err != nil {
 		return h, err
 	}
-	h.Runner.Backend = a.backend(c)
+	h.Backend, h.Runner.Backend = c.Backends.Name, a.backend(c)
+	if _, lasting := h.Runner.Backend.(cordon.Lasting); !lasting && (h.In != "" || len(h.Publish) > 0) {
+		return h, usage(cmd, "the %s backend has no lasting sandboxes, which --in and --publish need", h.Backend)
+	}
 	if len(c.Ignored) > 0 {
 		notice("the workspace's file is not trusted, so %s had no effect; `cordon policy` lists what", plural(len(c.Ignored), "rule"))
 	}

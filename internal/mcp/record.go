@@ -67,8 +67,13 @@ func requestElevation(ctx context.Context, c *call, in elevationArguments) reply
 		return refused(badArgument("say why the task needs the access", "the reason is empty"))
 	case first.Status == trail.StatusRunning:
 		return refused(badArgument("end it with stop_background, and then ask again", "run %s is still running", first.ID))
-	case sandbox != "" && c.sandboxes.nameOf(sandbox) == "":
-		return refused(badArgument("run the command again", "run %s was in a sandbox that this server does not have", first.ID))
+	case first.Enforcement.Backend != "" && first.Enforcement.Backend != c.Backend:
+		return refused(&cordon.Refusal{
+			Gate: cordon.GatePolicy, Message: fmt.Sprintf("run %s was on the %s backend, and this server uses %s", first.ID, first.Enforcement.Backend, c.Backend),
+			Hint: "run the command again, or a person can run: cordon elevate " + first.ID,
+		})
+	case sandbox != "" && !c.sandboxes.has(ctx, sandbox):
+		return refused(badArgument("run the command again", "run %s was in a sandbox that has ended, or is not this server's", first.ID))
 	case first.Policy != nil && wider(*first.Policy, settings.Policy):
 		return refused(&cordon.Refusal{
 			Gate: cordon.GatePolicy, Message: fmt.Sprintf("run %s had a wider policy than this server has now", first.ID),

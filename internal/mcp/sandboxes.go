@@ -54,8 +54,27 @@ func (b *sandboxes) nameOf(full string) string {
 
 // running asks the backend each time, since a sandbox also ends by itself.
 func (b *sandboxes) running(ctx context.Context) ([]cordon.Sandbox, error) {
+	if err := b.unavailable(); err != nil {
+		return nil, err
+	}
 	all, err := b.host.Runner.Sandboxes(ctx)
 	return slices.DeleteFunc(all, func(s cordon.Sandbox) bool { return b.nameOf(s.Name) == "" }), err
+}
+
+func (b *sandboxes) has(ctx context.Context, full string) bool {
+	all, _ := b.running(ctx)
+	return slices.ContainsFunc(all, func(s cordon.Sandbox) bool { return s.Name == full })
+}
+
+// unavailable is the refusal of a backend that has no lasting sandboxes, or else nil.
+func (b *sandboxes) unavailable() error {
+	if _, ok := b.host.Runner.Backend.(cordon.Lasting); ok {
+		return nil
+	}
+	return &cordon.Refusal{
+		Gate: cordon.GatePolicy, Message: "the " + b.host.Backend + " backend has no lasting sandboxes, and so no background runs",
+		Hint: "leave out sandbox and background, and start a server and its client in one command",
+	}
 }
 
 // enter returns the backend's name for the sandbox of a run, or "" for none.

@@ -83,8 +83,12 @@ func (s *server) instructions() string {
 Use run_command for shell work. Unless the user has set it otherwise, a command can write to the workspace and a private /tmp, read all but credentials, and reach no network.
 A result's "denials" name exactly what was blocked, and "next" says what you can do. Do not work around a denial. If the task needs that access, call request_elevation with the run's id: a person decides, and you cannot decide for them.
 A result has up to 1 MiB of each stream, so pass max_output_bytes where output may be long.
-Every call is a new shell. For a server or a watcher pass background: true, and run what talks to it in the same sandbox.
-list_skills shows the Agent Skills that are installed. Call load_skill before using one.`, s.Workspace)
+list_skills shows the Agent Skills that are installed. Call load_skill before using one.
+Every call is a new shell.`, s.Workspace)
+	if s.sandboxes.unavailable() != nil {
+		return text + " This server has no lasting sandboxes and no background runs."
+	}
+	text += " For a server or a watcher pass background: true, and run what talks to it in the same sandbox."
 	if s.In != "" {
 		text += fmt.Sprintf("\nCommands run in the user's sandbox %q unless you name another.", s.In)
 	}

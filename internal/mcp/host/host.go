@@ -16,6 +16,8 @@ type Host struct {
 	Version string
 	// Workspace is absolute, with no links.
 	Workspace string
+	// Backend is the name of the one that every run uses.
+	Backend string
 	// Env is as in [cordon.Command].
 	Env []string
 	// In, if not empty, names the host's own sandbox, which is the default for every run.
