@@ -63,7 +63,7 @@ func run(ctx context.Context, task string, in io.Reader, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	return loop(ctx, m, &toolbox{r, policy, skills, view}, task, out)
+	return loop(ctx, m, &toolbox{r, policy, skills, view, map[string]bool{}}, task, out)
 }
 
 func loop(ctx context.Context, m model, box *toolbox, task string, out io.Writer) error {

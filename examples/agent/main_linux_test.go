@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/backend/local"
 	"github.com/cordon-run/cordon/internal/fixture"
 	"github.com/cordon-run/cordon/runner"
@@ -73,9 +74,21 @@ func TestBadCallsGoBackToTheModel(t *testing.T) {
 		step{"run_command", `null`, `needs "command"`},
 		step{"run_command", `{"command": "true", "write": ["/"]}`, `takes no "write"`},
 		step{"run_command", `{"command": "a\u0000"}`, "[refused at the arguments gate]"},
-		step{"request_elevation", `{"run_id": "none", "reason": "x"}`, "no single run"},
+		step{"request_elevation", `{"run_id": "none", "reason": "x"}`, "no run of yours"},
 		step{"load_skill", `{"skill": "none"}`, "no skill named"},
 		step{"list_skills", ``, "[no skills]"},
+	)
+}
+
+func TestOthersRunsAreOutOfReach(t *testing.T) {
+	home := newHome(t)
+	r := &runner.Runner{Backend: local.New(store.DefaultDir()), Store: store.New(store.DefaultDir(), store.Options{})}
+	defer r.Store.Close()
+	other, err := r.Run(t.Context(), cordon.Shell("echo private; echo x >~/new"), cordon.DefaultPolicy(home.Out))
+	fixture.Must(t, err)
+	converse(t, home, nil,
+		step{"read_log_file", `{"run_id": "` + other.ID[:1] + `"}`, "no run of yours"},
+		step{"request_elevation", `{"run_id": "` + other.ID + `", "reason": "x"}`, "no run of yours"},
 	)
 }
 

@@ -53,6 +53,8 @@ type toolbox struct {
 	policy cordon.Policy
 	skills *skill.Set
 	view   *skill.View // the skills, less what the policy hides
+	// runs has this conversation's. The store also has those of other workspaces, which are not the model's.
+	runs map[string]bool
 }
 
 // call gives every failure back as text, so that the model can correct itself.
@@ -77,29 +79,33 @@ func (b *toolbox) call(ctx context.Context, name, input string) string {
 			return fmt.Sprintf("[error] %s needs %q", name, key)
 		}
 	}
+	if args.Run != "" && !b.runs[args.Run] {
+		return fmt.Sprintf("[error] no run of yours has the id %.80q", args.Run)
+	}
 	return t.do(b, ctx, args)
 }
 
-func render(result *cordon.Result, err error) string {
+func (b *toolbox) render(result *cordon.Result, err error) string {
 	if result == nil {
 		return skill.Render(nil, err)
 	}
+	b.runs[result.ID] = true
 	return "[run_id " + result.ID + "]\n" + skill.Render(result, err)
 }
 
 func (b *toolbox) runCommand(ctx context.Context, a arguments) string {
-	return render(b.runner.Run(ctx, cordon.Shell(a.Command), b.policy))
+	return b.render(b.runner.Run(ctx, cordon.Shell(a.Command), b.policy))
 }
 
 // The model names only the run. The grant comes from its denials, and the answer from the person.
 func (b *toolbox) elevate(ctx context.Context, a arguments) string {
-	return render(b.runner.Elevate(ctx, runner.Elevation{Run: a.Run, Reason: a.Reason}))
+	return b.render(b.runner.Elevate(ctx, runner.Elevation{Run: a.Run, Reason: a.Reason}))
 }
 
 func (b *toolbox) readLog(ctx context.Context, a arguments) string {
 	log, err := b.runner.Tail(ctx, runner.Tail{Run: a.Run, File: a.Path, MaxBytes: maxText})
 	if err != nil {
-		return render(nil, err)
+		return b.render(nil, err)
 	}
 	return fmt.Sprintf("[the last %d of %d bytes]\n%s", len(log.Tail), log.Size, log.Tail)
 }
@@ -115,7 +121,7 @@ func (b *toolbox) listSkills(context.Context, arguments) string {
 func (b *toolbox) loadSkill(ctx context.Context, a arguments) string {
 	files, err := b.view.Open(ctx, a.Skill)
 	if err != nil {
-		return render(nil, err)
+		return b.render(nil, err)
 	}
 	return clip(fmt.Sprintf("%s\n[files %q]", files.Instructions, files.Paths))
 }
@@ -123,11 +129,11 @@ func (b *toolbox) loadSkill(ctx context.Context, a arguments) string {
 func (b *toolbox) readResource(ctx context.Context, a arguments) string {
 	files, err := b.view.Open(ctx, a.Skill)
 	if err != nil {
-		return render(nil, err)
+		return b.render(nil, err)
 	}
 	data, err := files.Read(a.Path)
 	if err != nil {
-		return render(nil, err)
+		return b.render(nil, err)
 	}
 	return clip(string(data))
 }
@@ -144,5 +150,5 @@ func (b *toolbox) runScript(ctx context.Context, a arguments) string {
 	if string(a.Args) != "null" {
 		script.JSON = string(a.Args)
 	}
-	return render(b.skills.Run(ctx, b.runner, script, cordon.Command{}, b.policy))
+	return b.render(b.skills.Run(ctx, b.runner, script, cordon.Command{}, b.policy))
 }
