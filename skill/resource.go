@@ -3,6 +3,7 @@ package skill
 import (
 	"context"
 	"fmt"
+	"os"
 	"path"
 	"slices"
 	"strings"
@@ -23,7 +24,8 @@ type View struct {
 	rules *access.Rules
 }
 
-// View leaves out each skill whose SKILL.md is hidden.
+// View leaves out each skill whose SKILL.md is hidden, and each that a link in the
+// workspace brings in from a place that the policy does not list for reading.
 func (s *Set) View(policy cordon.Policy) (*View, error) {
 	if s.trail != nil {
 		policy.Files.Seal = slices.Concat(policy.Files.Seal, []string{s.trail.Dir()})
@@ -34,9 +36,7 @@ func (s *Set) View(policy cordon.Policy) (*View, error) {
 	}
 	v := &View{rules: rules}
 	v.Skills = slices.DeleteFunc(slices.Clone(s.Skills), func(skill Skill) bool {
-		return skill.Dir != "" && slices.ContainsFunc([]string{skilltree.Instructions, strings.ToLower(skilltree.Instructions)}, func(name string) bool {
-			return v.hides(paths.Canonical(path.Join(skill.Dir, name)))
-		})
+		return skill.Dir != "" && (v.hides(instructionsIn(skill.Dir)) || v.linkedIn(skill))
 	})
 	// A warning may quote the file.
 	v.Warnings = slices.DeleteFunc(slices.Clone(s.Warnings), func(w Warning) bool { return path.IsAbs(w.Path) && v.hides(paths.Canonical(w.Path)) })
@@ -47,6 +47,21 @@ func (s *Set) View(policy cordon.Policy) (*View, error) {
 func (v *View) hides(path string) bool {
 	rule := v.rules.At(path).Rule
 	return rule == access.RuleHidden || rule == access.RuleSealed
+}
+
+// instructionsIn returns the file that the search took for SKILL.md, in whatever letter case.
+func instructionsIn(dir string) string {
+	name := skilltree.Instructions
+	if entries, _ := os.ReadDir(dir); instructionsAmong(entries) != nil {
+		name = instructionsAmong(entries).Name()
+	}
+	return paths.Canonical(path.Join(dir, name))
+}
+
+// linkedIn keeps a workspace from widening what can be read. A folder that is meant for skills needs no listing.
+func (v *View) linkedIn(skill Skill) bool {
+	meant := strings.Contains(skill.Dir+"/", "/.agents/skills/") || strings.Contains(skill.Dir+"/", "/.claude/skills/")
+	return skill.Source == FromWorkspace && !meant && v.rules.At(skill.Dir).Rule == access.RuleUnlisted
 }
 
 // Resources are the files of one skill that a [View] shows. The digest covers only those.
