@@ -232,7 +232,10 @@ func TestAnElevationStaysUnderTheServersPolicy(t *testing.T) {
 	own := printed[cordon.Result](w, "run", "--allow-read", w.Dir+"/.ssh", "-c", appends).ID
 	c.refused(cordon.GatePolicy, "request_elevation", elevation(own))
 	id := printed[cordon.Result](w, "run", "-c", appends).ID
-	for _, narrower := range []string{"ceiling.write = []", "limits.timeout = '1h'", "mode = 'read-only'", "files.hide = ['a.txt']"} {
+	for _, narrower := range []string{
+		"ceiling.write = []", "mode = 'read-only'", "files.hide = ['a.txt']",
+		"limits.timeout = '1h'", "limits.memory = '512MiB'", "limits.max_procs = 100", "limits.max_total_output = '1MiB'",
+	} {
 		w.configure(narrower)
 		c.refused(cordon.GatePolicy, "request_elevation", elevation(id))
 	}

@@ -92,13 +92,16 @@ func wider(was, now cordon.Policy) bool {
 	more := func(a, b []string) bool {
 		return slices.ContainsFunc(a, func(item string) bool { return !slices.Contains(b, item) })
 	}
-	longer := now.Limits.Timeout > 0 && (was.Limits.Timeout == 0 || was.Limits.Timeout > now.Limits.Timeout)
-	return longer || more(was.Env, now.Env) ||
+	return looser(was.Limits.Timeout, now.Limits.Timeout) || looser(was.Limits.Memory, now.Limits.Memory) || looser(was.Limits.MaxProcs, now.Limits.MaxProcs) ||
+		looser(was.Limits.MaxTotalOutput, now.Limits.MaxTotalOutput) || more(was.Env, now.Env) ||
 		was.Mode == cordon.ModeWorkspaceWrite && now.Mode != was.Mode || was.Files.ReadScope == cordon.ReadAll && now.Files.ReadScope != cordon.ReadAll ||
 		more(was.Files.Read, now.Files.Read) || more(was.Files.Write, now.Files.Write) ||
 		more(now.Files.Hide, was.Files.Hide) || more(now.Files.Protect, was.Files.Protect) ||
 		more(was.Network.Hosts, now.Network.Hosts) || more(was.Network.Resolve, now.Network.Resolve) || more(was.Network.Sockets, now.Network.Sockets)
 }
+
+// looser compares limits, of which zero is one that is not set.
+func looser[T ~int | ~int64](was, now T) bool { return now > 0 && (was == 0 || was > now) }
 
 // readSize cuts a tool's max_bytes to what a model can use.
 func readSize(asked, usual int64) (int64, error) {
