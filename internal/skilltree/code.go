@@ -83,3 +83,6 @@ func runnable(name string, data []byte) []byte {
 	}
 	return data
 }
+
+// NamedAsScript reports whether a name has the suffix of a file that can be started.
+func NamedAsScript(name string) bool { return slices.Contains(scriptSuffixes, Suffix(name)) }
