@@ -1,0 +1,90 @@
+package worker
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/cordon-run/cordon/internal/stage"
+)
+
+const (
+	maxCache = 2 << 30
+	// block is what even the smallest file costs.
+	block = 4 << 10
+)
+
+// A cache keeps contents under their SHA-256, and drops those unused for longest.
+// It verifies them going in, and its users verify them coming out.
+type cache struct {
+	dir  string
+	most int64
+
+	mu   sync.Mutex
+	size int64
+}
+
+func openCache(dir string, most int64) (*cache, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	c := &cache{dir: dir, most: most}
+	c.trim(most)
+	return c, nil
+}
+
+// use reports whether it had the content, and take took it.
+func (c *cache) use(e stage.Entry, take func(io.Reader) error) bool {
+	name := filepath.Join(c.dir, e.Sum)
+	file, err := os.Open(name)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	_ = os.Chtimes(name, time.Time{}, time.Now()) // at worst it goes early
+	return take(file) == nil
+}
+
+// add reads one content, and hands it to take before it can be dropped.
+func (c *cache) add(e stage.Entry, from io.Reader, take func(io.ReaderAt) error) error {
+	file, err := os.CreateTemp(c.dir, "new-")
+	if err != nil {
+		return err
+	}
+	if err = stage.Copy(file, from, e); err == nil {
+		err = take(file)
+	}
+	if err = errors.Join(err, file.Close()); err != nil || os.Rename(file.Name(), filepath.Join(c.dir, e.Sum)) != nil {
+		_ = os.Remove(file.Name()) // or trim has, or will
+		return err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.size += max(e.Size, block); c.size > c.most {
+		c.trim(c.most / 4 * 3)
+	}
+	return nil
+}
+
+// trim counts anew, as another worker may share the folder.
+func (c *cache) trim(to int64) {
+	entries, _ := os.ReadDir(c.dir)
+	var files []fs.FileInfo
+	c.size = 0
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil {
+			files, c.size = append(files, info), c.size+max(info.Size(), block)
+		}
+	}
+	slices.SortFunc(files, func(a, b fs.FileInfo) int { return a.ModTime().Compare(b.ModTime()) })
+	for _, info := range files {
+		if c.size > to && os.Remove(filepath.Join(c.dir, info.Name())) == nil {
+			c.size -= max(info.Size(), block)
+		}
+	}
+}

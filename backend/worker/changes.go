@@ -1,0 +1,96 @@
+package worker
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path"
+
+	"github.com/cordon-run/cordon/internal/stage"
+	"github.com/cordon-run/cordon/internal/workerwire"
+)
+
+// sendChanges is for once the command and all its descendants are gone.
+func (s *site) sendChanges(ctx context.Context, conn *workerwire.Conn) error {
+	changes := &workerwire.Changes{Folders: make([][]stage.Entry, len(s.places))}
+	for i, place := range s.places {
+		modes := map[string]fs.FileMode{}
+		if err := errors.Join(os.Chmod(place, 0o700), unlock(s.roots[i], ".", modes)); err != nil {
+			return err
+		}
+		after, err := stage.Folder{Path: place, Source: place}.Scan(ctx)
+		if err != nil {
+			return err
+		}
+		for j, e := range after {
+			if mode, locked := modes[e.Path]; locked {
+				after[j].Mode = mode
+			}
+		}
+		for _, c := range stage.Diff(s.request.Folders[i], after) {
+			changes.Folders[i] = append(changes.Folders[i], c.After)
+		}
+	}
+	if err := conn.Send(workerwire.Message{Changes: changes}); err != nil {
+		return err
+	}
+	stream := conn.Writer(workerwire.Download)
+	defer stream.Close()
+	to := bufio.NewWriterSize(stream, 32<<10)
+	for i, place := range s.places {
+		for _, e := range changes.Folders[i] {
+			if e.Kind != stage.File {
+				continue
+			}
+			file, err := stage.Folder{Path: place, Source: place}.Open(e.Path)
+			if err != nil {
+				return err
+			}
+			if err := errors.Join(stage.Copy(to, file, e), file.Close()); err != nil {
+				return err
+			}
+		}
+	}
+	return to.Flush()
+}
+
+// unlock makes all below a folder readable, and notes the modes that files had. A scan
+// leaves out what it cannot read, and the requester would take that for a removal.
+func unlock(dir *os.Root, at string, modes map[string]fs.FileMode) error {
+	if len(at) >= 4096 {
+		return nil // the scan refuses it
+	}
+	top, err := dir.Open(".")
+	if err != nil {
+		return err
+	}
+	names, err := top.Readdirnames(stage.MaxEntries + 1)
+	if _ = top.Close(); len(names) == 0 {
+		return nil //nolint:nilerr // it is empty
+	}
+	for i := 0; i < len(names) && err == nil; i++ {
+		var info fs.FileInfo
+		switch info, err = dir.Lstat(names[i]); {
+		case err != nil:
+		case info.IsDir():
+			err = unlockBelow(dir, names[i], path.Join(at, names[i]), modes)
+		case info.Mode().IsRegular() && info.Mode()&0o400 == 0:
+			modes[path.Join(at, names[i])], err = info.Mode().Perm(), dir.Chmod(names[i], 0o600)
+		}
+	}
+	return err
+}
+
+func unlockBelow(dir *os.Root, name, at string, modes map[string]fs.FileMode) error {
+	if err := dir.Chmod(name, 0o700); err != nil {
+		return err
+	}
+	below, err := dir.OpenRoot(name)
+	if err != nil {
+		return err
+	}
+	defer below.Close()
+	return unlock(below, at, modes)
+}

@@ -1,0 +1,139 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// A child is the transport to a process of this program's own.
+type child struct {
+	state string
+
+	mu      sync.Mutex
+	process *process
+	closed  bool
+}
+
+// A process gets one end of a new line over control for each conversation, and ends when control does.
+type process struct {
+	*os.Process
+	control *net.UnixConn
+	gone    chan struct{}
+}
+
+func newChild(state string) (transport, error) { return &child{state: state}, nil }
+
+func socketPair(kind int) (ours *net.UnixConn, theirs *os.File, err error) {
+	pair, err := unix.Socketpair(unix.AF_UNIX, kind|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	theirs = os.NewFile(uintptr(pair[1]), name)
+	if ours, err = adopt(os.NewFile(uintptr(pair[0]), name)); err != nil {
+		return nil, nil, errors.Join(err, theirs.Close())
+	}
+	return ours, theirs, nil
+}
+
+// adopt closes the file.
+func adopt(file *os.File) (*net.UnixConn, error) {
+	defer file.Close()
+	conn, err := net.FileConn(file)
+	if own, ok := conn.(*net.UnixConn); ok {
+		return own, nil
+	}
+	return nil, errors.Join(errors.New("not a unix socket"), err)
+}
+
+func (c *child) running() (*process, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.closed {
+		return nil, net.ErrClosed
+	}
+	if c.process != nil {
+		return c.process, nil
+	}
+	control, theirs, err := socketPair(unix.SOCK_SEQPACKET)
+	if err != nil {
+		return nil, err
+	}
+	defer theirs.Close()
+	// A session of its own keeps it from the terminal's signals.
+	cmd := &exec.Cmd{
+		Path: "/proc/self/exe", Args: append([]string{childName, c.state}, os.Args[:min(len(os.Args), 1)]...), Env: []string{childMark},
+		Dir: "/", ExtraFiles: []*os.File{theirs}, SysProcAttr: &syscall.SysProcAttr{Setsid: true},
+	}
+	if err := cmd.Start(); err != nil {
+		return nil, errors.Join(err, control.Close())
+	}
+	p := &process{cmd.Process, control, make(chan struct{})}
+	go func() {
+		_ = cmd.Wait() // its conversations tell of a crash
+		c.drop(p)
+		close(p.gone)
+	}()
+	c.process = p
+	return p, nil
+}
+
+// drop leaves it to the next request to start another.
+func (c *child) drop(p *process) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.process == p {
+		c.process = nil
+	}
+	_, _ = p.Kill(), p.control.Close() // either may have happened
+}
+
+func (c *child) dial(ctx context.Context) (io.ReadWriteCloser, func(), error) {
+	p, err := c.running()
+	if err != nil {
+		return nil, nil, err
+	}
+	ours, theirs, err := socketPair(unix.SOCK_STREAM)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer theirs.Close()
+	deadline, _ := ctx.Deadline()
+	_ = p.control.SetWriteDeadline(deadline)
+	// If this fails the line ends at once, as it does when the child dies a moment later.
+	_, _, _ = p.control.WriteMsgUnix([]byte{0}, unix.UnixRights(int(theirs.Fd())), nil)
+	return ours, func() { c.drop(p) }, nil
+}
+
+func (c *child) close() {
+	c.mu.Lock()
+	p := c.process
+	c.closed = true
+	c.mu.Unlock()
+	if p == nil {
+		return
+	}
+	_ = p.control.Close()
+	defer time.AfterFunc(10*time.Second, func() { c.drop(p) }).Stop()
+	<-p.gone
+}
+
+// ownUmask does not use the system call, which would change it for other threads.
+func ownUmask() int {
+	status, _ := os.ReadFile("/proc/self/status")
+	_, rest, _ := strings.Cut(string(status), "\nUmask:\t")
+	if mask, err := strconv.ParseInt(rest[:min(len(rest), 4)], 8, 32); err == nil {
+		return int(mask)
+	}
+	return 0o077
+}

@@ -1,0 +1,176 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"sync/atomic"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/access"
+	"github.com/cordon-run/cordon/internal/workerwire"
+)
+
+// A host is what a worker keeps from one request to the next.
+type host struct {
+	backend cordon.Backend
+	binder  binder
+	// become is set in a child process, which shares the requester's files and needs none of the rest.
+	become func(environ []string, umask int) (done func())
+
+	state   string
+	ceiling ceiling
+	names   []string
+	search  string
+	cache   *cache
+	turns   chan struct{}
+}
+
+// A session is the worker's side of a conversation.
+type session struct {
+	*host
+	conn *workerwire.Conn
+	// wanted has the names to bind, and where to look.
+	wanted  workerwire.Hello
+	site    *site
+	signals chan os.Signal
+	taken   counter
+}
+
+type counter struct{ atomic.Int64 }
+
+func (c *counter) Write(data []byte) (int, error) {
+	c.Add(int64(len(data)))
+	return len(data), nil
+}
+
+// converse serves one requester. If that vanishes, its run ends.
+func (h *host) converse(ctx context.Context, conn *workerwire.Conn, admits func(token string) bool) {
+	defer conn.Close()
+	defer context.AfterFunc(ctx, conn.Close)()
+	s := &session{host: h, conn: conn, signals: make(chan os.Signal, 64)}
+	err := s.greet(admits)
+	if err == nil {
+		if request := (<-conn.Messages).Request; request != nil {
+			err = s.serve(conn.Context(), request)
+		}
+	}
+	if err != nil {
+		failed := &workerwire.Failed{Reason: err.Error()}
+		failed.Refusal, _ = errors.AsType[*cordon.Refusal](err)
+		_ = conn.Send(workerwire.Message{Failed: failed}) // there is nobody else to tell
+	}
+	// Closing first could reset the line, and lose what the requester has not read.
+	for range conn.Messages {
+		if err != nil {
+			return
+		}
+	}
+}
+
+func (s *session) greet(admits func(token string) bool) error {
+	switch hello := (<-s.conn.Messages).Hello; {
+	case hello == nil || !admits(hello.Token):
+		return errors.New("the token is wrong or missing")
+	case hello.Version != workerwire.Version:
+		return fmt.Errorf("it speaks version %d of the protocol, and not %d", workerwire.Version, hello.Version)
+	case s.become != nil:
+		s.wanted = *hello
+	default:
+		s.wanted = workerwire.Hello{Names: s.names, Search: s.search}
+	}
+	s.conn.Trust()
+	return s.conn.Send(workerwire.Message{Welcome: &workerwire.Welcome{Bindings: s.bindings()}})
+}
+
+func (s *session) bindings() []workerwire.Binding {
+	return s.binder.bind(s.wanted.Names, s.wanted.Search)
+}
+
+func (s *session) serve(ctx context.Context, request *workerwire.Request) error {
+	ready, files := &workerwire.Ready{}, request.Folders
+	if s.become != nil {
+		files = scriptsIn(request)
+	} else {
+		s.site = &site{request: request}
+		defer s.site.close()
+		if err := s.settle(ctx); err != nil {
+			return err
+		}
+		ready.Places = s.site.places
+	}
+	p := planFor(request, ready.Places)
+	ready.Digests = p.digests(files, s.bindings())
+	if s.site != nil {
+		p = s.narrow(p)
+	}
+	ready.Limits = access.WithDefaults(p.policy.Limits)
+	prepared, err := s.prepare(ctx, p, request)
+	if err != nil {
+		return s.site.reword(err)
+	}
+	defer prepared.Close()
+	if err := s.conn.Send(workerwire.Message{Ready: ready}); err != nil || !(<-s.conn.Messages).Start {
+		return err
+	}
+	outcome, err := s.run(ctx, prepared, ready.Digests, p.input)
+	if err != nil {
+		return err
+	}
+	if s.site == nil {
+		return s.conn.Send(workerwire.Message{Outcome: outcome})
+	}
+	outcome.Result.Elevation = keepOf(outcome.Result.Elevation, func(op cordon.Op, entry string) bool { return s.ceiling.wouldAdmit(p.policy.Workspace, op, entry) })
+	if err := s.conn.Send(workerwire.Message{Outcome: outcome}); err != nil {
+		return err
+	}
+	return s.site.sendChanges(ctx, s.conn)
+}
+
+func (s *session) prepare(ctx context.Context, p plan, request *workerwire.Request) (cordon.Prepared, error) {
+	cmd := p.command
+	cmd.Stdout, cmd.Stderr, cmd.Signals = s.conn.Writer(workerwire.Stdout), s.conn.Writer(workerwire.Stderr), s.signals
+	if p.merged {
+		cmd.Stderr = cmd.Stdout
+	}
+	if p.input {
+		cmd.Stdin, cmd.InputCopy = s.conn.Reader(workerwire.Stdin), &s.taken
+	}
+	p.policy.Limits.MaxOutput = 1 // the requester keeps its own
+	if s.become != nil {
+		defer s.become(request.Environ, request.Umask)()
+	}
+	return s.backend.Prepare(ctx, cmd, p.policy)
+}
+
+func (s *session) run(ctx context.Context, prepared cordon.Prepared, digests workerwire.Digests, input bool) (*workerwire.Outcome, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go s.listen(cancel)
+	stdin := s.conn.Reader(workerwire.Stdin)
+	if input {
+		stdin.Allow(workerwire.Window)
+	}
+	result, err := prepared.Run(ctx)
+	_ = prepared.Close() // before the files are read; what it leaves is swept later
+	_, _, _ = stdin.Close(), s.conn.Writer(workerwire.Stdout).Close(), s.conn.Writer(workerwire.Stderr).Close()
+	if result == nil {
+		// Not as a refusal, which would say that nothing ran.
+		return nil, fmt.Errorf("%v", err) //nolint:errorlint // as above
+	}
+	result.Stdout, result.Stderr, result.Truncated, result.Checksum = "", "", false, ""
+	result.SetAside = result.SetAside[:min(len(result.SetAside), maxListed)]
+	digests.Bindings = bindingsDigest(s.bindings())
+	return &workerwire.Outcome{Digests: digests, Result: *result, Taken: s.taken.Load()}, nil
+}
+
+func (s *session) listen(cancel func()) {
+	for m := range s.conn.Messages {
+		if m.Cancel {
+			cancel()
+		} else if signal := signalNamed(m.Signal); signal != nil && len(s.signals) < cap(s.signals) {
+			s.signals <- signal
+		}
+	}
+}

@@ -1,0 +1,153 @@
+package worker
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/access"
+	"github.com/cordon-run/cordon/internal/environ"
+	"github.com/cordon-run/cordon/internal/private"
+	"github.com/cordon-run/cordon/internal/stage"
+	"github.com/cordon-run/cordon/internal/workerwire"
+)
+
+const maxFolders = 16
+
+// A site is a server's private copy of one request's folders.
+type site struct {
+	request *workerwire.Request
+	places  []string
+	roots   []*os.Root
+	// held lets go of what the site holds.
+	held []func()
+}
+
+func (s *site) close() {
+	for _, drop := range slices.Backward(s.held) {
+		drop()
+	}
+}
+
+// reword puts a refusal in the requester's paths.
+func (s *site) reword(err error) error {
+	refusal, ok := errors.AsType[*cordon.Refusal](err)
+	if !ok || s == nil {
+		return err
+	}
+	back := strings.NewReplacer(s.places[0], s.request.Policy.Workspace)
+	return &cordon.Refusal{Gate: refusal.Gate, Message: back.Replace(refusal.Message), Hint: back.Replace(refusal.Hint)}
+}
+
+// settle admits a request, waits for its turn, and builds its folders.
+func (s *session) settle(ctx context.Context) error {
+	site, r := s.site, s.site.request
+	if err := s.ceiling.admit(r.Policy); err != nil {
+		return err
+	}
+	if len(r.Folders) != 1+len(r.Policy.Files.Copies) || len(r.Folders) > maxFolders || !path.IsAbs(r.Policy.Workspace) {
+		return above("files.copies", "it takes a workspace and up to %d copies, with a list for each", maxFolders-1)
+	}
+	for _, entries := range r.Folders {
+		if err := stage.Check(entries); err != nil {
+			return refuse(cordon.GatePolicy, "put large folders that the command does not need under `hide`", "the worker does not take the list of files: %v", err)
+		}
+	}
+	select {
+	case s.turns <- struct{}{}:
+		site.held = append(site.held, func() { <-s.turns })
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	for range r.Folders {
+		scratch, err := private.NewScratch(s.state, false)
+		if err != nil {
+			return err
+		}
+		site.held = append(site.held, func() { _ = scratch.Close(false) }) // the next sweep removes what is left
+		root, err := os.OpenRoot(scratch.Workspace)
+		if err != nil {
+			return err
+		}
+		site.held = append(site.held, func() { _ = root.Close() })
+		site.places, site.roots = append(site.places, scratch.Workspace), append(site.roots, root)
+	}
+	return site.fill(ctx, s.conn, s.cache)
+}
+
+// narrow cuts a plan to the ceiling, and gives it this worker's programs.
+func (s *session) narrow(p plan) plan {
+	p.policy = s.ceiling.cut(p.policy, s.state)
+	p.command.Env = environ.Set(environ.Set(p.command.Env, "PATH", s.search), "HOME", access.TempDir)
+	return p
+}
+
+// A spot is where an entry goes.
+type spot struct {
+	root *os.Root
+	stage.Entry
+}
+
+// fill takes each content from the cache or else from the requester. The lists have been
+// checked, so no name lies below a link.
+func (s *site) fill(ctx context.Context, conn *workerwire.Conn, cache *cache) error {
+	want, lacking := &workerwire.Want{}, map[string][]spot{}
+	for i, entries := range s.request.Folders {
+		for _, e := range entries {
+			at, err := spot{s.roots[i], e}, ctx.Err()
+			switch {
+			case err != nil:
+			case e.Kind == stage.Dir:
+				err = at.root.Mkdir(e.Path, 0o777)
+			case e.Kind == stage.Link:
+				err = at.root.Symlink(e.Sum, e.Path)
+			case e.Size == 0:
+				err = at.write(strings.NewReader(""))
+			case lacking[e.Sum] != nil:
+				lacking[e.Sum] = append(lacking[e.Sum], at)
+			case !cache.use(e, at.write):
+				want.Sums, lacking[e.Sum] = append(want.Sums, e.Sum), []spot{at}
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	from := conn.Reader(workerwire.Upload)
+	from.Allow(workerwire.Window)
+	if err := conn.Send(workerwire.Message{Want: want}); err != nil {
+		return err
+	}
+	defer from.Close()
+	buffered := bufio.NewReaderSize(from, 32<<10)
+	for _, sum := range want.Sums {
+		err := cache.add(lacking[sum][0].Entry, buffered, func(content io.ReaderAt) (err error) {
+			for _, at := range lacking[sum] {
+				err = errors.Join(err, at.write(io.NewSectionReader(content, 0, at.Size)))
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// write makes a file that shares nothing with its source, and verifies it.
+func (at spot) write(content io.Reader) error {
+	file, err := at.root.OpenFile(at.Path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	if err = errors.Join(stage.Copy(file, content, at.Entry), file.Chmod(at.Mode), file.Close()); err != nil {
+		_ = at.root.Remove(at.Path) // or the next attempt says so
+	}
+	return err
+}
