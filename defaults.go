@@ -35,9 +35,9 @@ func defaultHidden() []string {
 		"~/.config/BraveSoftware", "~/.config/microsoft-edge", "~/.config/vivaldi", "~/.config/opera",
 		"~/snap/firefox", "~/snap/chromium", "~/.var/app",
 		// Agents' logins.
-		"~/.claude/.credentials.json", "~/.claude.json", "~/.codex/auth.json", "~/.gemini/oauth_creds.json",
-		"~/.gemini/.env", "~/.local/share/opencode/auth.json", "~/.config/github-copilot",
-		"~/.config/cursor/auth.json",
+		"~/.claude/.credentials.json", "~/.claude.json", "~/.codex/auth.json", "~/.codex/.env",
+		"~/.gemini/oauth_creds.json", "~/.gemini/.env", "~/.local/share/opencode/auth.json",
+		"~/.config/github-copilot", "~/.config/cursor/auth.json",
 		// Secrets typed on command lines end up here.
 		"~/.bash_history", "~/.zsh_history", "~/.local/share/fish/fish_history",
 		// What only root can read.

@@ -152,10 +152,10 @@ func (c *compiler) listed(policy cordon.Policy) {
 	r.Pins, _ = hosts.ParsePins(policy.Network.Resolve...)
 	r.hostCeiling, _ = hosts.Parse(policy.Ceiling.Hosts...)
 	for _, pattern := range policy.Files.Hide {
-		c.hide(pattern)
+		c.restrictMoved(pattern, markHide)
 	}
 	for _, pattern := range policy.Files.Protect {
-		c.restrictAll(pattern, markProtect)
+		c.restrictMoved(pattern, markProtect)
 	}
 	for _, path := range policy.Files.Seal {
 		c.restrict(c.expand(path), markSeal)

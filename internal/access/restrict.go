@@ -9,24 +9,28 @@ import (
 	"github.com/cordon-run/cordon/internal/paths"
 )
 
-// relocations are the variables that move a tool's files out of their usual place.
-var relocations = [][2]string{
+// relocations are the variables that move a tool's files out of their usual
+// place. A third word is what the tool adds to the variable's value.
+var relocations = [][3]string{
 	{"~/.config", "XDG_CONFIG_HOME"}, {"~/.local/share", "XDG_DATA_HOME"}, {"~/.cache", "XDG_CACHE_HOME"},
 	{"~/.cargo", "CARGO_HOME"}, {"~/.gnupg", "GNUPGHOME"}, {"~/.docker", "DOCKER_CONFIG"}, {"~/.kube", "KUBECONFIG"},
 	{"~/.aws", "AWS_SHARED_CREDENTIALS_FILE"}, {"~/.config/gh", "GH_CONFIG_DIR"}, {"~/.config/gcloud", "CLOUDSDK_CONFIG"},
-	{"~/.netrc", "NETRC"}, {"~/.npmrc", "NPM_CONFIG_USERCONFIG"}, {"~/.claude", "CLAUDE_CONFIG_DIR"}, {"~/.codex", "CODEX_HOME"},
+	{"~/.netrc", "NETRC"}, {"~/.npmrc", "NPM_CONFIG_USERCONFIG"},
+	{"~/.claude", "CLAUDE_CONFIG_DIR"}, {"~/.claude.json", "CLAUDE_CONFIG_DIR", "/.claude.json"}, {"~/.codex", "CODEX_HOME"},
+	{"~/.gemini", "GEMINI_CLI_HOME", "/.gemini"}, {"~/.config/opencode", "OPENCODE_CONFIG_DIR"},
 }
 
-// hide also hides the place to which this process's environment moves a pattern.
-func (c *compiler) hide(pattern string) {
-	c.restrictAll(pattern, markHide)
+// restrictMoved also marks the place to which this process's environment moves a pattern.
+func (c *compiler) restrictMoved(pattern string, m mark) {
+	c.restrictAll(pattern, m)
 	for _, relocation := range relocations {
 		if !paths.Within(pattern, relocation[0]) {
 			continue
 		}
+		rest := relocation[2] + pattern[len(relocation[0]):]
 		for _, dir := range filepath.SplitList(os.Getenv(relocation[1])) {
-			if moved := filepath.Clean(dir + pattern[len(relocation[0]):]); filepath.IsAbs(dir) && !paths.Within(c.rules.Workspace, moved) {
-				c.restrictAll(paths.QuoteGlob(dir)+pattern[len(relocation[0]):], markHide)
+			if filepath.IsAbs(dir) && !paths.Within(c.rules.Workspace, filepath.Clean(dir+rest)) {
+				c.restrictAll(paths.QuoteGlob(dir)+rest, m)
 			}
 		}
 	}
