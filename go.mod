@@ -3,6 +3,7 @@ module github.com/cordon-run/cordon
 go 1.26.0
 
 require (
+	github.com/alibaba/OpenSandbox/sdks/sandbox/go v1.2.1
 	github.com/google/jsonschema-go v0.4.3
 	github.com/modelcontextprotocol/go-sdk v1.9.1
 	github.com/pelletier/go-toml/v2 v2.4.3

@@ -1,0 +1,168 @@
+package opensandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/cordon-run/cordon"
+)
+
+// A run is a prepared command.
+type run struct {
+	*Backend
+	// cmd has the container's paths.
+	cmd     cordon.Command
+	limits  cordon.Limits
+	folders []folder
+	spec    spec
+	owner   string
+
+	box                   *sandbox
+	hasTurn, reused, sent bool
+
+	started bool
+	// sound says that the sandbox runs nothing, and that what it holds is known.
+	sound   bool
+	closing sync.Once
+	closed  error
+}
+
+// lateness is how long after a time-out the daemon may still report it.
+const lateness = 2 * time.Second
+
+var errOverdue = errors.New("the daemon has not ended the command in time")
+
+func (r *run) Run(ctx context.Context) (*cordon.Result, error) {
+	if r.started {
+		return nil, errors.New("a prepared command runs only once")
+	}
+	r.started = true
+	defer r.Close() // which keeps its error for the caller's own Close
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	result := &cordon.Result{Denials: []cordon.Denial{}, Changed: []string{}, Enforcement: r.enforcement()}
+	running, stop := untilSignal(ctx, r.cmd.Signals)
+	err := r.perform(running, result)
+	switch signal := stop(); {
+	case err == nil:
+	case ctx.Err() != nil:
+		result.Status, result.Limit, result.Signal, result.ExitCode, err = cordon.StatusCanceled, "", "", 128+int(syscall.SIGKILL), ctx.Err()
+	case signal != 0:
+		result.Status, result.Limit, result.Signal, result.ExitCode, err = cordon.StatusSignaled, "", endings[signal], 128+int(signal), nil
+	default:
+		return nil, err
+	}
+	if r.sound {
+		return result, nil
+	}
+	result.Enforcement.Missing = append(result.Enforcement.Missing, "changed")
+	// Only the kill has ended this command.
+	if failed := r.Close(); failed != nil {
+		return result, errors.Join(err, failed)
+	}
+	return result, err
+}
+
+func (r *run) perform(ctx context.Context, result *cordon.Result) (err error) {
+	out := newOutput(r.cmd, r.limits)
+	if r.sent {
+		err = r.box.unpack(ctx)
+	}
+	if err == nil {
+		err = r.box.put(ctx, "run", strings.NewReader(r.box.runScript(r.cmd, out.merged())))
+	}
+	if err != nil {
+		return r.server.explain(ctx, "stage the files", err, false)
+	}
+	r.box.owner = r.owner
+	began := time.Now()
+	status, err := r.follow(ctx, out)
+	wall := time.Since(began)
+	out.finish(result)
+	result.Usage.WallMS = wall.Milliseconds()
+
+	switch {
+	case errors.Is(err, errOverdue):
+		result.Status, result.ExitCode = cordon.StatusTimedOut, 124
+		return nil
+	case errors.Is(err, errOverflow):
+		result.Status, result.Limit, result.ExitCode = cordon.StatusLimitExceeded, cordon.LimitOutput, 128+int(syscall.SIGKILL)
+	case errors.Is(err, errNoReader):
+		result.Status, result.Signal, result.ExitCode = cordon.StatusSignaled, "SIGPIPE", 128+int(syscall.SIGPIPE)
+	case err != nil:
+		return r.server.explain(ctx, "run the command", err, !undelivered(err))
+	case status == killed && wall >= r.limits.Timeout:
+		result.Status, result.ExitCode = cordon.StatusTimedOut, 124
+	case status == killed:
+		result.Status, result.Signal, result.ExitCode = cordon.StatusSignaled, "SIGKILL", 128+int(syscall.SIGKILL)
+	case !out.started || out.torn:
+		noise, _ := out.noise.Text()
+		return r.server.explain(ctx, "run the command", garbled("its output is not whole, at status %s", strings.TrimSpace(fmt.Sprint(status, " ", noise))), true)
+	default:
+		result.Status, result.ExitCode = cordon.StatusExited, status
+	}
+	if err := r.box.fetch(ctx, r.folders, result); err != nil {
+		return r.server.explain(ctx, "bring the changes back", err, true)
+	}
+	r.sound = true
+	return nil
+}
+
+// follow returns in time even if the daemon says nothing or a writer blocks.
+func (r *run) follow(ctx context.Context, out *output) (int, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, r.limits.Timeout+r.limits.Grace+lateness, errOverdue)
+	defer cancel()
+	var (
+		status int
+		err    error
+	)
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		status, err = r.box.execute(ctx, "exec sh "+quote(r.box.own("run")), r.limits.Timeout, out.take)
+	}()
+	select {
+	case <-done:
+		if ctx.Err() == nil {
+			return status, err
+		}
+	case <-ctx.Done():
+		select {
+		case <-done:
+		case <-time.After(r.limits.Grace):
+		}
+	}
+	return 0, context.Cause(ctx)
+}
+
+func (r *run) enforcement() cordon.Enforcement {
+	missing := []string{"read-denials", "outside-denials", "signals", "process-limit", "memory-report", "usage"}
+	if len(r.spec.allow) > 0 {
+		missing = append(missing, "host-checks")
+	}
+	if r.reused {
+		missing = append(missing, "fresh-sandbox")
+	}
+	return cordon.Enforcement{Backend: backendName, Tier: "container", Missing: missing}
+}
+
+// Close kills the sandbox, unless it is fit for reuse.
+func (r *run) Close() error {
+	r.closing.Do(func() {
+		if r.started = true; r.sound && r.options.Reuse {
+			r.closed = r.keep(r.box)
+		} else {
+			r.closed = r.box.kill()
+		}
+		if r.hasTurn {
+			r.turn.give()
+		}
+	})
+	return r.closed
+}
