@@ -35,13 +35,44 @@ type Elevation struct {
 // Elevate asks for approval and then runs the same command, still confined,
 // with the proposed grant added. A run can be elevated once, until it expires.
 func (r *Runner) Elevate(ctx context.Context, e Elevation) (*cordon.Result, error) {
-	j := &job{ceiling: e.Ceiling, streams: cordon.Command{Stdin: e.Stdin, Stdout: e.Stdout, Stderr: e.Stderr, Terminal: e.Terminal, Signals: e.Signals, Started: e.Started}}
-	j.stated = strings.ToValidUTF8(e.Reason[:min(len(e.Reason), 500)], "")
+	j := e.job()
 	result, err := r.elevateJob(ctx, j, e.Run, e.Ask, "")
 	if err != nil {
 		return result, err
 	}
 	return r.retry(ctx, j, result)
+}
+
+// Question returns the request that [Runner.Elevate] would make, with no ID or
+// times, or its refusal. It asks nobody, records nothing and leaves the offer open.
+func (r *Runner) Question(ctx context.Context, e Elevation) (Request, error) {
+	first, err := r.recorded(ctx, e.Run, cordon.GateGrant)
+	if err != nil {
+		return Request{}, err
+	}
+	j := e.job()
+	j.follow(first)
+	defer j.release()
+	request, err := r.retryRequest(ctx, j, e.Ask, "")
+	if errors.Is(err, trail.ErrNoOffer) {
+		err = r.noOffer(ctx, first)
+	}
+	return request, err
+}
+
+func (e Elevation) job() *job {
+	return &job{
+		ceiling: e.Ceiling, stated: strings.ToValidUTF8(e.Reason[:min(len(e.Reason), 500)], ""),
+		streams: cordon.Command{Stdin: e.Stdin, Stdout: e.Stdout, Stderr: e.Stderr, Terminal: e.Terminal, Signals: e.Signals, Started: e.Started},
+	}
+}
+
+// follow makes the job the elevation of first.
+func (j *job) follow(first trail.Run) {
+	j.id, j.elevates, j.redactor = trail.NewID(), first.ID, redact.New(nil)
+	if first.Script != nil {
+		j.Script = &scriptTerms{} // to name the tool until the offer is read
+	}
 }
 
 // elevateJob fills in a job that has only its streams and its ceiling, and runs it.
@@ -50,11 +81,8 @@ func (r *Runner) elevateJob(ctx context.Context, j *job, run string, ask bool, r
 	if err != nil {
 		return nil, err
 	}
-	j.id, j.elevates, j.redactor = trail.NewID(), first.ID, redact.New(nil)
+	j.follow(first)
 	defer j.release()
-	if first.Script != nil {
-		j.Script = &scriptTerms{} // to name the tool until the offer is read
-	}
 	result, err := r.elevate(ctx, j, ask, reason)
 	if errors.Is(err, trail.ErrNoOffer) {
 		err = r.noOffer(ctx, first)
@@ -72,22 +100,11 @@ func (r *Runner) elevateJob(ctx context.Context, j *job, run string, ask bool, r
 }
 
 func (r *Runner) elevate(ctx context.Context, j *job, ask bool, reason string) (*cordon.Result, error) {
-	if refusal := r.enabled(j.tool()); refusal != nil {
-		return nil, refusal
-	}
-	offer, err := r.trail().Offer(ctx, j.elevates)
+	request, err := r.retryRequest(ctx, j, ask, reason)
 	if err != nil {
 		return nil, err
 	}
-	if j.terms, err = decodeTerms(offer.Payload); err != nil {
-		return nil, err
-	}
-	j.redactor = redact.New(j.Args, os.Environ(), j.Env)
-	j.Granted, j.Policy.Ask = j.Granted.Plus(j.Wanted), ask
-	if err := r.settle(ctx, j); err != nil {
-		return nil, err
-	}
-	if err := r.approveRetry(ctx, j, reason); err != nil {
+	if err := r.approveRetry(ctx, j, request); err != nil {
 		return nil, err
 	}
 	if err := r.placeScript(ctx, j, true); err != nil {
@@ -108,12 +125,30 @@ func (r *Runner) elevate(ctx context.Context, j *job, ask bool, reason string) (
 	return r.execute(ctx, j, prepared, recording)
 }
 
-func (r *Runner) approveRetry(ctx context.Context, j *job, reason string) (err error) {
+// retryRequest reads the offer into the job, and takes it through the gates up to the approval.
+func (r *Runner) retryRequest(ctx context.Context, j *job, ask bool, reason string) (Request, error) {
+	if refusal := r.enabled(j.tool()); refusal != nil {
+		return Request{}, refusal
+	}
+	offer, err := r.trail().Offer(ctx, j.elevates)
+	if err != nil {
+		return Request{}, err
+	}
+	if j.terms, err = decodeTerms(offer.Payload); err != nil {
+		return Request{}, err
+	}
+	j.redactor = redact.New(j.Args, os.Environ(), j.Env)
+	j.Granted, j.Policy.Ask = j.Granted.Plus(j.Wanted), ask
+	if err := r.settle(ctx, j); err != nil {
+		return Request{}, err
+	}
 	request := j.question(KindRetry, j.elevates)
 	request.Reason, request.Denials, request.Grant, request.Before = reason, j.Before.Denials, j.Granted, &j.Before
-	if request.Lifts, err = j.admit(j.Granted); err != nil {
-		return err
-	}
+	request.Lifts, err = j.admit(j.Granted)
+	return request, err
+}
+
+func (r *Runner) approveRetry(ctx context.Context, j *job, request Request) error {
 	if _, err := r.decide(ctx, j, request); err != nil {
 		return err
 	}

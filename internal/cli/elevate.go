@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/config"
 	"github.com/cordon-run/cordon/internal/paths"
 	"github.com/cordon-run/cordon/runner"
 )
@@ -87,15 +88,21 @@ func (s *session) elevation(id string) runner.Elevation {
 
 // elevateWith waits for as long as the config says if patience is zero.
 func (a *app) elevateWith(ctx context.Context, e runner.Elevation, patience time.Duration, approve runner.ApproverFunc) (*cordon.Result, error) {
-	c, err := a.loadFor(ctx, e.Run, &policyFlags{})
+	c, err := a.loadElevation(ctx, &e)
 	if err != nil {
 		return nil, err
 	}
-	if c.CeilingSet {
-		e.Ceiling = &c.Policy.Ceiling // it may have been lowered since
-	}
 	c.Patience = cmp.Or(patience, c.Patience)
 	return a.runner(c, approve).Elevate(ctx, e)
+}
+
+// loadElevation gives e today's ceiling, which may have been lowered since the run.
+func (a *app) loadElevation(ctx context.Context, e *runner.Elevation) (*config.Config, error) {
+	c, err := a.loadFor(ctx, e.Run, &policyFlags{})
+	if err == nil && c.CeilingSet {
+		e.Ceiling = &c.Policy.Ceiling
+	}
+	return c, err
 }
 
 func (a *app) elevate(ctx context.Context, id string, yes bool, until time.Time, s *session) (*cordon.Result, error) {

@@ -82,14 +82,14 @@ func (a *app) hook(cmd *cobra.Command, f *hookFlags, args []string) error {
 		}
 		call.Workspace = pinned
 	}
-	answer, err := a.hookAnswer(cmd.Context(), agent, call, launcher)
+	answer, err := a.hookAnswer(cmd.Context(), call, launcher)
 	if err != nil {
 		return err
 	}
 	return writeJSON(os.Stdout, answer)
 }
 
-func (a *app) hookAnswer(ctx context.Context, agent hook.Agent, call *hook.Call, l hook.Launcher) (any, error) {
+func (a *app) hookAnswer(ctx context.Context, call *hook.Call, l hook.Launcher) (any, error) {
 	id, elevates := call.Elevates()
 	if elevates {
 		run, err := a.trail().Run(ctx, id)
@@ -104,31 +104,18 @@ func (a *app) hookAnswer(ctx context.Context, agent hook.Agent, call *hook.Call,
 	case !call.Prompts:
 		return call.Allow(l.Request(id), fmt.Sprintf("Cordon: run %s asks for more access. To answer within %v, see `cordon approvals` in another terminal.", id, l.Wait))
 	}
-	request, err := a.passOn(ctx, id, agent)
+	e := runner.Elevation{Run: id}
+	c, err := a.loadElevation(ctx, &e)
+	if err != nil {
+		return nil, err
+	}
+	request, err := a.runner(c, nil).Question(ctx, e) // the record has it only in redacted form
 	if err != nil {
 		return nil, err
 	}
 	var text strings.Builder
 	table := newTable(&text)
-	requestRows(table, os.Stdout, *request)
+	requestRows(table, os.Stdout, request)
 	_ = table.Flush()
-	return call.Ask(l.Approved(id), fmt.Sprintf("Cordon: %s\n%s%s", heading(*request), &text, strings.TrimSuffix(question(*request), " [y/N] ")))
-}
-
-// passOn returns the very request that elevating a run makes, which the record
-// has only in redacted form. It goes through the gates and leaves the offer open.
-func (a *app) passOn(ctx context.Context, id string, agent hook.Agent) (*runner.Request, error) {
-	asked := make(chan runner.Request, 1)
-	_, err := a.elevateWith(ctx, runner.Elevation{Run: id}, 0, func(_ context.Context, request runner.Request) (runner.Answer, error) {
-		asked <- request
-		return runner.Answer{}, &cordon.Refusal{Gate: cordon.GateApproval, Message: "the question was passed to " + agent.Title + "'s prompt"}
-	})
-	switch {
-	case err == nil:
-		return nil, fmt.Errorf("run %s was approved and elevated meanwhile", id)
-	case len(asked) == 0:
-		return nil, err
-	}
-	request := <-asked
-	return &request, nil
+	return call.Ask(l.Approved(id), fmt.Sprintf("Cordon: %s\n%s%s", heading(request), &text, strings.TrimSuffix(question(request), " [y/N] ")))
 }
