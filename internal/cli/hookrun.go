@@ -20,6 +20,7 @@ func (a *app) hookRunCommand() *cobra.Command {
 		Args: takes(2, "a workspace and shell text"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			f.workspace = args[0]
+			a.enter(cmd, &f)
 			_ = cmd.Flags().Set("ask", "false") // an agent's terminal is the model's to type at
 			var denied cordon.Result
 			err := a.withSession("", f.workspaceDir(), func(s *session) (*cordon.Result, error) {
