@@ -5,7 +5,6 @@ package proctree
 import (
 	"bytes"
 	"os"
-	"slices"
 	"strconv"
 
 	"golang.org/x/sys/unix"
@@ -26,7 +25,7 @@ type Sample struct {
 func Take(memoryFiles bool) Sample {
 	sample := Sample{resident: map[string]int64{}, files: map[uint64]int64{}}
 	buffer := make([]byte, 1024)
-	for _, pid := range Descendants() {
+	for _, pid := range known.descendants() {
 		threads, resident := status(pid, buffer)
 		sample.Tasks += threads
 		// A main thread that has exited shows no memory. Any other one does.
@@ -43,26 +42,6 @@ func Take(memoryFiles bool) Sample {
 		}
 	}
 	return sample
-}
-
-// Descendants returns their process numbers.
-func Descendants() []string {
-	self := strconv.Itoa(os.Getpid())
-	others := slices.DeleteFunc(list("/proc"), func(pid string) bool { return pid[0] > '9' || pid == self })
-	if self == "1" {
-		return others
-	}
-	children, buffer := map[string][]string{}, make([]byte, 1024)
-	for _, pid := range others {
-		if fields := statFields(pid, buffer); len(fields) > 1 {
-			children[string(fields[1])] = append(children[string(fields[1])], pid)
-		}
-	}
-	found := children[self]
-	for i := 0; i < len(found); i++ {
-		found = append(found, children[found[i]]...)
-	}
-	return found
 }
 
 // statFields starts at the state, which follows a name that may hold anything.
@@ -99,23 +78,14 @@ func (s Sample) unmapped() (size int64) {
 		size += file
 	}
 	const residentColumn = 14
-	segments, _ := os.ReadFile("/proc/sysvipc/shm")
+	segments, err := os.ReadFile("/proc/sysvipc/shm")
+	note(err)
 	for line := range bytes.Lines(segments) {
 		if fields := bytes.Fields(line); len(fields) > residentColumn {
 			size += number(fields[residentColumn])
 		}
 	}
 	return size
-}
-
-func list(path string) []string {
-	dir, err := os.Open(path)
-	if err != nil {
-		return nil
-	}
-	defer dir.Close()
-	names, _ := dir.Readdirnames(-1)
-	return names
 }
 
 // Exceeds reports whether the processes and their shared memory hold
@@ -148,16 +118,6 @@ func kibibytes(text []byte, label string) int64 {
 func number(text []byte) int64 {
 	n, _ := strconv.ParseInt(string(text), 10, 64)
 	return n
-}
-
-func read(path string, buffer []byte) []byte {
-	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return nil
-	}
-	defer unix.Close(fd)
-	n, _ := unix.Read(fd, buffer)
-	return buffer[:max(n, 0)]
 }
 
 // Threads counts those of the whole PID namespace.

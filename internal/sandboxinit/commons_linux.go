@@ -57,6 +57,7 @@ func (c *Commons) Lodge() (*Sandbox, error) {
 		return nil, err
 	}
 	defer unix.Close(end)
+	s.lodger = true
 	if _, err := c.order(message{kind: kindLodge, files: []int{end}}, 0); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}

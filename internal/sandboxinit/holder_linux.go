@@ -14,7 +14,6 @@ import (
 type holder struct {
 	// clearing keeps a lodger from starting while all are being ended.
 	clearing sync.Mutex
-	lodgers  map[int]bool
 	started  chan struct{}
 }
 
@@ -27,7 +26,7 @@ func holdCommons(parent channel) error {
 	if err != nil {
 		return err
 	}
-	h := &holder{lodgers: map[int]bool{}, started: make(chan struct{}, 1)}
+	h := &holder{started: make(chan struct{}, 1)}
 	go h.reap()
 	for {
 		m, err := parent.receive()
@@ -59,11 +58,9 @@ func holdCommons(parent channel) error {
 func (h *holder) lodge(end int) error {
 	h.clearing.Lock()
 	defer h.clearing.Unlock()
-	pid, err := startSelf(lodgerName, ownNamespaces, end)
-	if err == nil {
-		if h.lodgers[pid] = true; len(h.started) == 0 {
-			h.started <- struct{}{}
-		}
+	_, err := startSelf(lodgerName, ownNamespaces, end)
+	if err == nil && len(h.started) == 0 {
+		h.started <- struct{}{}
 	}
 	return err
 }
@@ -71,20 +68,24 @@ func (h *holder) lodge(end int) error {
 // reap ends everything if a lodger is killed or stopped, which any command here
 // can do. Nothing would hold that run to its limits, or tell its processes from the rest.
 func (h *holder) reap() {
+	const execFailed = 253 // in syscall.ForkExec
 	for {
 		var status unix.WaitStatus
-		pid, err := unix.Wait4(everyone, &status, unix.WUNTRACED|unix.WALL, nil)
-		if errors.Is(err, unix.ECHILD) {
+		switch _, err := unix.Wait4(everyone, &status, unix.WUNTRACED|unix.WALL, nil); {
+		case errors.Is(err, unix.ECHILD):
 			<-h.started
+		case err == nil && status.ExitStatus() != 0 && status.ExitStatus() != execFailed:
+			h.clear()
 		}
-		h.clearing.Lock()
-		if h.lodgers[pid] && (!status.Exited() || status.ExitStatus() != 0) {
-			for err = nil; !errors.Is(err, unix.ECHILD); _, err = unix.Wait4(everyone, nil, unix.WALL, nil) {
-				_ = unix.Kill(everyone, unix.SIGKILL)
-			}
-			clear(h.lodgers)
-		}
-		delete(h.lodgers, pid)
-		h.clearing.Unlock()
+	}
+}
+
+func (h *holder) clear() {
+	// Before the lock, which lodge holds for as long as a new lodger is stopped before its exec.
+	_ = unix.Kill(everyone, unix.SIGKILL)
+	h.clearing.Lock()
+	defer h.clearing.Unlock()
+	for err := error(nil); !errors.Is(err, unix.ECHILD); _, err = unix.Wait4(everyone, nil, unix.WALL, nil) {
+		_ = unix.Kill(everyone, unix.SIGKILL)
 	}
 }

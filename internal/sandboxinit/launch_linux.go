@@ -102,7 +102,9 @@ func (p *process) launch() launch {
 	}
 	pid, room := 0, p.plan.MaxProcs
 	if p.lodger {
-		room += proctree.Threads() // the kernel counts those of other runs too
+		// The kernel counts those of other runs too, also of the ones that come later.
+		const later = 1024
+		room += proctree.Threads() + later
 	}
 	path, err := lookPath(p.plan.Args[0], p.plan.Env)
 	if err == nil {

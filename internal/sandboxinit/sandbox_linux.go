@@ -23,6 +23,7 @@ type Sandbox struct {
 
 	// pid is zero for a lodger, which is no child of this process.
 	pid       int
+	lodger    bool
 	channel   channel
 	refreshed chan unix.Errno
 	exit      *Exit
@@ -106,7 +107,10 @@ func (s *Sandbox) listen() {
 
 // Exit returns how the command ended, once Done is closed.
 func (s *Sandbox) Exit() (Exit, error) {
-	if s.exit == nil {
+	switch {
+	case s.exit == nil && s.lodger:
+		return Exit{}, errors.New("a cordon process in the sandbox was killed or stopped, which ended every run's processes")
+	case s.exit == nil:
 		return Exit{}, errors.New("the sandbox's first process was killed, and the command with it")
 	}
 	return *s.exit, nil

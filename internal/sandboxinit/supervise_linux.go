@@ -33,6 +33,7 @@ func (p *process) supervise(l *launcher) error {
 	if anyLeft() {
 		limits.check() // a command that gives up on a failed fork is over its limit now
 		if p.lodger {
+			limits.left.Store(true)
 			_ = limits.report(kindLeft, command.status) // if the parent is gone, obey ends them
 		}
 	}
@@ -131,6 +132,11 @@ func (p *process) obey(group *atomic.Int64) {
 }
 
 func (p *process) signal(signal unix.Signal, all bool, group *atomic.Int64) {
+	// Another run can stop the command halfway through its start.
+	if p.lodger && all && signal == unix.SIGKILL {
+		p.signalAll(signal) // which keeps at it
+		return
+	}
 	for group.Load() == 0 {
 		time.Sleep(time.Millisecond) // the command is being started
 	}

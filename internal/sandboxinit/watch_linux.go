@@ -14,30 +14,41 @@ type watch struct {
 	*process
 	overMemory, overProcs atomic.Bool
 	samples               atomic.Int64
+	// left is set once the command of a lodger has ended before its other processes.
+	left atomic.Bool
 }
 
 func (w *watch) keep() {
 	const interval = 20 * time.Millisecond
+	var before proctree.Sample
 	for pause := interval; ; {
 		time.Sleep(pause)
 		began := time.Now()
-		w.check()
+		sample := w.check()
+		// What a command leaves behind may idle for hours.
+		if !w.left.Load() || sample.Tasks > before.Tasks || sample.Resident > before.Resident {
+			pause = 0
+		}
 		// Sampling many processes takes at most a tenth of a core.
-		pause = min(max(interval, 10*time.Since(began)), 10*interval)
+		before, pause = sample, min(max(interval, 2*pause, 10*time.Since(began)), 10*interval)
 	}
 }
 
-func (w *watch) check() {
+func (w *watch) check() proctree.Sample {
 	// Looking at every descriptor takes longer, so only each fifth sample does.
-	switch sample := proctree.Take(w.samples.Add(1)%5 == 0); {
+	sample := proctree.Take(w.samples.Add(1)%5 == 0)
+	switch {
 	case sample.Tasks > w.plan.MaxProcs:
 		w.overProcs.Store(true)
 	case sample.Exceeds(w.plan.Memory):
 		w.overMemory.Store(true)
+	case proctree.Blind():
+		unix.Exit(1) // no limit would hold, and the kernel or the commons ends the rest
 	default:
-		return
+		return sample
 	}
 	w.signalAll(unix.SIGKILL)
+	return sample
 }
 
 // report sends how the command ended, and what its processes have used so far.
