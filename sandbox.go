@@ -42,9 +42,11 @@ type Sandbox struct {
 	// Notes are kept for whoever started it, and mean nothing to the backend.
 	Notes map[string][]string `json:"notes,omitempty"`
 
-	// The backend sets these. Runs has the IDs of the runs that have processes.
+	// The backend sets these. Runs has the IDs of the runs that have processes,
+	// and Ended those of the latest whose background processes are gone, oldest first.
 	Started time.Time `json:"started,omitzero"`
 	Runs    []string  `json:"runs"`
+	Ended   []string  `json:"ended,omitempty"`
 }
 
 // A Port makes a TCP port of a sandbox's loopback answer on the host's 127.0.0.1.

@@ -14,7 +14,7 @@ func (r *Runner) lasting() (cordon.Lasting, error) {
 	if backend, ok := r.Backend.(cordon.Lasting); ok {
 		return backend, nil
 	}
-	return nil, &cordon.Refusal{Gate: cordon.GatePolicy, Message: "this backend has no lasting sandboxes, which Policy.Sandbox asks for", Hint: "use the local backend"}
+	return nil, &cordon.Refusal{Gate: cordon.GatePolicy, Message: "this backend has no lasting sandboxes", Hint: "use the local backend"}
 }
 
 // checkSandbox keeps a backend that knows nothing of lasting sandboxes from running the job outside one.

@@ -19,7 +19,7 @@ const maxLog = 64 << 10
 
 // A log is the end of some outputs.
 type log struct {
-	reading sync.WaitGroup
+	reading tally
 	mu      sync.Mutex
 	data    []byte
 }
@@ -27,11 +27,13 @@ type log struct {
 // follow takes over descriptors that do not block, and reads each to its end.
 func (l *log) follow(outputs []int) {
 	for _, fd := range outputs {
-		l.reading.Go(func() {
+		done := l.reading.add()
+		go func() {
+			defer done()
 			file := os.NewFile(uintptr(fd), "output")
 			defer file.Close()
 			_, _ = io.Copy(l, file) // a terminal ends with an error
-		})
+		}()
 	}
 }
 
@@ -68,7 +70,7 @@ func (s *stay) background() (b cordon.Background) {
 	defer s.closing.Unlock()
 	if s.isOver() {
 		b = s.last
-		awaitAtMost(&s.log.reading, 100*time.Millisecond) // another run may have been given a pipe
+		s.log.reading.await(100 * time.Millisecond) // another run may have been given a pipe
 	} else {
 		b = backgroundOf(s.cell.interim(false), sandboxinit.Exit{})
 		b.Running = true
@@ -81,7 +83,7 @@ func (s *stay) background() (b cordon.Background) {
 func (s *stay) stop() {
 	for _, signal := range []unix.Signal{unix.SIGTERM, unix.SIGKILL} {
 		s.hurry()
-		s.end(signal)
+		s.evict(signal)
 		select {
 		case <-s.over:
 			return

@@ -38,8 +38,7 @@ func (k *keeper) serve(l *line) {
 	case err != nil:
 		return
 	case n.Op == opStop:
-		k.answering.Add(1)
-		defer k.answering.Done()
+		defer k.answering.add()()
 		k.stop()
 		<-k.gone
 	case k.life.Err() != nil:
@@ -66,10 +65,12 @@ func (k *keeper) describe() cordon.Sandbox {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	described := k.sandbox
-	described.Runs = []string{}
+	described.Runs, described.Ended = []string{}, nil
 	for _, s := range k.stays {
 		if !s.isOver() {
 			described.Runs = append(described.Runs, s.id)
+		} else if s.lingered() {
+			described.Ended = append(described.Ended, s.id)
 		}
 	}
 	return described
@@ -106,7 +107,6 @@ func (k *keeper) host(l *line, o *order, streams []int) {
 		_ = c.close()
 		return
 	}
-	defer k.staying.Done()
 	s.serve()
 }
 
@@ -139,25 +139,41 @@ func (k *keeper) build(c *cell, environ []string, streams []int) (terminal int, 
 // admit starts the command when its caller says so, or returns nil.
 func (k *keeper) admit(c *cell, l *line) *stay {
 	n, _, err := l.Receive()
+	done := k.staying.add()
+	var s *stay
+	if err == nil && n.Op == opStart && k.life.Err() == nil {
+		s = newStay(c, l, n.Asks) // with no lock, as it may walk the workspace
+	}
+	if s == nil {
+		done()
+		return nil
+	}
+	if k.enlist(s); k.life.Err() != nil {
+		s.evict(unix.SIGKILL) // the stop may have missed it
+	}
+	go func() {
+		defer done()
+		s.follow()
+	}()
+	return s
+}
+
+// enlist starts the command in the same step, so that whoever sees its work finds it listed.
+func (k *keeper) enlist(s *stay) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if err != nil || n.Op != opStart || k.life.Err() != nil {
-		return nil
-	}
-	s, err := startStay(c, l, n.Asks)
-	if err != nil {
-		return nil
-	}
 	room := maxStays
 	for i, old := range slices.Backward(k.stays) {
-		if old.isOver() {
-			if room--; room < 0 || !old.lingered() {
-				k.stays = slices.Delete(k.stays, i, i+1)
-			}
+		if !old.isOver() {
+			continue
+		}
+		if old.lingered() {
+			room--
+		}
+		if room < 0 || !old.lingered() {
+			k.stays = slices.Delete(k.stays, i, i+1)
 		}
 	}
 	k.stays = append(k.stays, s)
-	k.staying.Add(1) // for its caller
-	k.staying.Go(s.follow)
-	return s
+	s.cell.sandbox.Start()
 }

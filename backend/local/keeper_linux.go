@@ -51,7 +51,7 @@ type keeper struct {
 	stop context.CancelFunc
 	gone chan struct{}
 	// staying counts the stays that are not over, and answering the callers who wait for the stop.
-	staying, answering sync.WaitGroup
+	staying, answering tally
 	// building is held while this process has a caller's environment.
 	building sync.Mutex
 
@@ -154,40 +154,28 @@ func (k *keeper) use() (done func()) {
 	}
 }
 
-// close gives each run its grace to end, and its caller a moment to hear of that.
+// close gives each run its grace to end, and then its supervisor a moment to report.
 func (k *keeper) close() {
 	k.stop()
 	for _, port := range k.ports {
 		_ = port.Close()
 	}
-	k.mu.Lock()
-	for _, s := range k.stays {
-		s.end(unix.SIGTERM)
+	for _, signal := range []unix.Signal{unix.SIGTERM, unix.SIGKILL} {
+		k.mu.Lock()
+		for _, s := range k.stays {
+			s.evict(signal)
+		}
+		k.mu.Unlock()
+		k.staying.await(2 * time.Second)
 	}
-	k.mu.Unlock()
-	awaitAtMost(&k.staying, 2*time.Second)
 	if k.commons != nil {
 		k.commons.Kill()
 		k.commons.Await()
 	}
-	awaitAtMost(&k.staying, 5*time.Second)
+	k.staying.await(5 * time.Second)
 	if k.folder != nil {
 		_ = k.folder.Close() // the next sweep removes what is left
 	}
-	k.mu.Lock()
 	close(k.gone)
-	k.mu.Unlock()
-	awaitAtMost(&k.answering, time.Second)
-}
-
-func awaitAtMost(group *sync.WaitGroup, most time.Duration) {
-	done := make(chan struct{})
-	go func() {
-		group.Wait()
-		close(done)
-	}()
-	select {
-	case <-done:
-	case <-time.After(most):
-	}
+	k.answering.await(time.Second)
 }

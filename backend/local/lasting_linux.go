@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -119,11 +120,18 @@ func (b *backend) call(ctx context.Context, name string, n note) (note, error) {
 	defer l.Close()
 	defer context.AfterFunc(ctx, func() { _ = l.Close() })()
 	reply, _, err := exchange(l, n)
-	// One that is stuck is ended from outside. Its processes go with it.
-	if pid := int(l.Peer().Pid); n.Op == opStop && pid > 0 && errors.Is(err, os.ErrDeadlineExceeded) {
-		return reply, unix.Kill(pid, unix.SIGKILL)
+	if n.Op != opStop || err == nil || ctx.Err() != nil {
+		return reply, cmp.Or(ctx.Err(), err)
 	}
-	return reply, cmp.Or(ctx.Err(), err)
+	// One that is stuck is ended from outside. Its processes go with it.
+	if pid := int(l.Peer().Pid); pid > 0 && errors.Is(err, os.ErrDeadlineExceeded) {
+		_ = unix.Kill(pid, unix.SIGKILL)
+	}
+	// Or it hung up because it was ending already.
+	if awaitAtMost(5*time.Second, func() bool { return !slices.Contains(private.Lastings(b.state), name) }) {
+		err = nil
+	}
+	return reply, err
 }
 
 func (b *backend) Sandboxes(ctx context.Context) ([]cordon.Sandbox, error) {

@@ -71,7 +71,10 @@ func (r *remote) build(state string, streams []int) (terminal int, err error) {
 
 func (r *remote) start(ask asker) error {
 	go r.listen(ask)
-	return r.line.Send(note{Op: opStart, Asks: ask != nil})
+	if r.line.Send(note{Op: opStart, Asks: ask != nil}) != nil {
+		return errSandboxGone
+	}
+	return nil
 }
 
 func (r *remote) listen(ask asker) {
@@ -90,6 +93,8 @@ func (r *remote) listen(ask asker) {
 			}
 		case n.Op == opStopped && len(r.stopped) == 0:
 			r.stopped <- struct{}{}
+		case n.Op == opAsk && ended == nil: // from a process that has outlived the command
+			_ = r.line.Send(note{Op: opAnswer})
 		case n.Op == opAsk:
 			withdraw = r.answer(ask, n.Question)
 		case n.Op == opWithdraw:

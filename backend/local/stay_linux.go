@@ -23,6 +23,7 @@ type stay struct {
 	flushing context.Context
 	hurry    context.CancelFunc
 	wanted   chan struct{}
+	want     func()
 	// over is closed once last is set and the cell is closed.
 	over chan struct{}
 	last cordon.Background
@@ -35,22 +36,27 @@ type stay struct {
 	closing sync.Mutex
 }
 
-func startStay(c *cell, caller *line, asks bool) (*stay, error) {
+// newStay returns nil if the cell cannot be watched.
+func newStay(c *cell, caller *line, asks bool) *stay {
 	s := &stay{
 		id: c.cmd.ID, cell: c, caller: caller, contained: !c.cmd.Linger,
 		answers: make(chan cordon.Grant, 1), wanted: make(chan struct{}), over: make(chan struct{}),
 	}
 	s.flushing, s.hurry = context.WithCancel(context.Background())
+	s.want = sync.OnceFunc(func() { close(s.wanted) })
+	var ask asker
 	if asks {
-		return s, c.start(s.ask)
+		ask = s.ask
 	}
-	return s, c.start(nil)
+	if c.watch(ask) != nil {
+		return nil
+	}
+	return s
 }
 
 // serve does as the caller says. If that hangs up with no handing over, the processes end.
 func (s *stay) serve() {
-	want := sync.OnceFunc(func() { close(s.wanted) })
-	defer want()
+	defer s.want()
 	defer close(s.answers)
 	for {
 		n, files, err := s.caller.Receive()
@@ -69,7 +75,7 @@ func (s *stay) serve() {
 		case n.Op == opHurry:
 			s.hurry()
 		case n.Op == opReport:
-			want()
+			s.want()
 		case n.Op == opHandOver:
 			s.log.follow(files)
 			_ = s.caller.Send(note{})
@@ -96,6 +102,14 @@ func (s *stay) lingered() bool {
 func (s *stay) end(signal unix.Signal) {
 	s.contain()
 	s.cell.signal(signal, true)
+}
+
+// evict ends it without waiting for its caller, which may be suspended.
+func (s *stay) evict(signal unix.Signal) {
+	s.want()
+	if s.end(signal); signal == unix.SIGKILL {
+		s.hurry()
+	}
 }
 
 // ask gets nothing for a process that has outlived its command.

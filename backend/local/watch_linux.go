@@ -11,7 +11,16 @@ import (
 	"github.com/cordon-run/cordon/internal/sandboxinit"
 )
 
-func (c *cell) start(ask asker) (err error) {
+func (c *cell) start(ask asker) error {
+	err := c.watch(ask)
+	if err == nil {
+		c.sandbox.Start()
+	}
+	return err
+}
+
+// watch comes before the command starts.
+func (c *cell) watch(ask asker) error {
 	config := observer.Config{
 		Rules: c.rules, Guard: guard.New(c.rules, c.sandbox.Cover), Listener: c.boundary.Listener, Scope: c.scope, Quiet: c.policy.Observe == cordon.ObserveOff,
 		Root: c.boundary.Root, Network: c.boundary.Network, Temp: c.temp.Temp, Rebind: c.rebind, Connects: c.connects(),
@@ -30,7 +39,6 @@ func (c *cell) start(ask asker) (err error) {
 	c.watcher = watcher
 	c.surveyIfUnobserved(true)
 	go watcher.Serve()
-	c.sandbox.Start()
 	return nil
 }
 

@@ -28,7 +28,7 @@ func (a *app) sandboxLogsCommand() *cobra.Command {
 	}
 }
 
-// background reports on one run in a sandbox, or on all that have processes.
+// background reports on one run in a sandbox, or on all that have processes and the latest that had.
 func (a *app) background(cmd *cobra.Command, args []string, stop bool) error {
 	ctx := cmd.Context()
 	s, found := a.findSandbox(ctx, args[0])
@@ -40,14 +40,22 @@ func (a *app) background(cmd *cobra.Command, args []string, stop bool) error {
 			return usage(cmd, "run %s was not in the sandbox %s", run.ID, s.Name)
 		}
 		s.Runs = args[1:]
+	} else {
+		// A server that failed as it started is what most people come for.
+		const latest = 3
+		s.Runs = slices.Concat(s.Ended[max(len(s.Ended)-latest, 0):], s.Runs)
 	}
 	f := policyFlags{workspace: s.Workspace}
 	f.inherit(s)
-	c, err := a.load(ctx, &f)
-	if err != nil {
-		return err
+	// A stop goes ahead with settings that no longer load, but they might have closed the output.
+	c, unloaded := a.load(ctx, &f)
+	if unloaded != nil && !stop {
+		return unloaded
 	}
-	r := a.runner(c, &session{})
+	r := a.runner(nil, nil)
+	if unloaded == nil {
+		r = a.runner(c, &session{})
+	}
 	r.Backend = a.backend(nil)
 	act, reports := r.Background, []cordon.Background{}
 	if stop {
@@ -57,6 +65,9 @@ func (a *app) background(cmd *cobra.Command, args []string, stop bool) error {
 		report, err := act(ctx, id)
 		if err != nil {
 			return err
+		}
+		if unloaded != nil {
+			report.Output = ""
 		}
 		reports = append(reports, report)
 	}

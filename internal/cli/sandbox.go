@@ -24,8 +24,8 @@ func (a *app) sandboxCommand() *cobra.Command {
 Runs in one share its /tmp, its loopback and what they leave running. Each still has its own
 boundary, record and denials.`,
 		Example: `  cordon sandbox start dev --publish 8000
-  cordon run --in dev -c 'python3 -m http.server 8000 &'
-  cordon run --in dev -- curl localhost:8000
+  cordon run --in dev -c 'python3 -um http.server 8000 &'
+  cordon run --in dev -- curl --retry 5 --retry-connrefused localhost:8000
   cordon sandbox stop dev`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return usage(cmd, "choose start, list, logs or stop") },
 	}
@@ -168,7 +168,7 @@ func (a *app) completeSandboxes(cmd *cobra.Command, args []string, _ string) (na
 		if len(args) == 0 || cmd.Name() == "run" {
 			names = append(names, s.Name)
 		} else if len(args) == 1 && args[0] == s.Name {
-			names = s.Runs
+			names = slices.Concat(s.Runs, s.Ended)
 		}
 	}
 	return names, cobra.ShellCompDirectiveNoFileComp
