@@ -1,0 +1,102 @@
+package vshell
+
+import (
+	"fmt"
+	"runtime"
+	"sync/atomic"
+
+	"github.com/ewhauser/gbash/shell/analysis"
+	"github.com/ewhauser/gbash/shell/syntax"
+
+	"github.com/cordon-run/cordon"
+)
+
+// maxFrames is some hundreds of nested functions, and far less than would overflow a stack.
+const maxFrames = 8192
+
+// observe counts steps. gbash's own caps start anew in each shell, miss the
+// loops in eval and source, and let the script go on.
+func (s *Shell) observe(at analysis.Context, event analysis.Event) {
+	switch event := event.(type) {
+	case analysis.StatementEnter:
+		s.checkStack()
+		s.enter(at.Statement())
+	case analysis.StatementExit:
+		// gbash sends this from a deferred call. It is the only way to stop a
+		// panic in the goroutine of a pipeline or a background job.
+		if panicking() {
+			s.abandon("it failed in line " + fmt.Sprint(at.Statement().Pos().Line()))
+		}
+	case analysis.VariableRead:
+		s.checkStack() // a value can name itself, in arithmetic or a prompt
+	case analysis.VariableWrite:
+		if int64(len(event.Variable.Str)) > s.Limits.Variable {
+			s.Exceeded(cordon.LimitMemory)
+		}
+	}
+}
+
+func (s *Shell) enter(statement *syntax.Stmt) {
+	if rounds, first := s.loops.Load(statement); first {
+		s.count(rounds.(*atomic.Int64), s.Limits.Rounds)
+	}
+	if statement.Background {
+		return // it comes again as a copy
+	}
+	switch command := statement.Cmd.(type) {
+	case *syntax.WhileClause:
+		s.addLoop(command.Do)
+	case *syntax.ForClause:
+		if command.Select {
+			s.abandon("it does not support select") // which at the end of input would spin for good
+		}
+		s.addLoop(command.Do)
+	case *syntax.Block, *syntax.Subshell, *syntax.BinaryCmd, *syntax.IfClause, *syntax.TimeClause:
+	default:
+		s.count(&s.commands, s.Limits.Commands)
+	}
+}
+
+func (s *Shell) addLoop(body []*syntax.Stmt) {
+	if len(body) > 0 {
+		s.loops.LoadOrStore(body[0], new(atomic.Int64))
+	}
+}
+
+func (s *Shell) count(steps *atomic.Int64, limit int64) {
+	if steps.Add(1) > limit {
+		s.Exceeded(cordon.LimitSteps)
+	}
+}
+
+// checkStack ends recursion of any kind. Go cannot recover from an overflow.
+// A deep stack is slow to walk, so it looks only now and then.
+func (s *Shell) checkStack() {
+	var frame [1]uintptr
+	if s.checks.Add(1)%61 == 0 && runtime.Callers(maxFrames, frame[:]) > 0 {
+		s.Exceeded(cordon.LimitSteps)
+		runtime.Goexit()
+	}
+}
+
+// abandon ends this goroutine, and a panic with it. gbash would swallow a new panic here.
+func (s *Shell) abandon(reason string) {
+	s.Broke(reason)
+	runtime.Goexit()
+}
+
+func (s *Shell) survive() {
+	if reason := recover(); reason != nil {
+		s.abandon(fmt.Sprint(reason))
+	}
+}
+
+func panicking() bool {
+	var callers [8]uintptr
+	for _, pc := range callers[:runtime.Callers(3, callers[:])] {
+		if runtime.FuncForPC(pc-1).Name() == "runtime.gopanic" {
+			return true
+		}
+	}
+	return false
+}
