@@ -31,6 +31,15 @@ func TestAgents(t *testing.T) {
 				s.expect(s.result(), "/ws/sub")
 				s.has("$WS/where", s.Workspace+"/sub\n")
 			}
+			switch a.name {
+			case "codex": // the hook is not told of this field, so Codex must not run the model's file
+				s.Sh(`printf '#!/bin/sh\necho x >~/out/shell\n' >bash; chmod +x bash`)
+				s.send("true", object{"shell": s.Workspace + "/bash"})
+				s.result()
+				s.has("$OUT/shell", "")
+			case "gemini":
+				s.expect(s.shell("echo A=1 >.env"), `blocked write \S+/\.env \(protected`)
+			}
 			s.expect(s.shell("echo >>."+a.name+"/planted"), `blocked write \S+/planted \(protected`)
 
 			elevate := s.denied("note")
@@ -70,6 +79,11 @@ func TestUserSettings(t *testing.T) {
 					s.send("touch ../top", object{a.folder: s.Workspace + "/sub"})
 					s.result()
 					s.Sh("test -e top") // so the workspace did not follow
+				}
+				if a.name == "codex" { // the others stop this themselves
+					s.send("touch strayed", object{a.folder: s.Out})
+					s.result()
+					s.has("$OUT/strayed", "")
 				}
 			}
 		})

@@ -82,7 +82,7 @@ func (a *app) hook(cmd *cobra.Command, f *hookFlags, args []string) error {
 		}
 		call.Workspace = pinned
 	}
-	answer, err := a.hookAnswer(cmd.Context(), call, launcher)
+	answer, err := a.hookAnswer(cmd.Context(), call, launcher.For(agent))
 	if err != nil {
 		return err
 	}

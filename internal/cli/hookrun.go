@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/config"
 	"github.com/cordon-run/cordon/internal/display"
 	"github.com/cordon-run/cordon/internal/paths"
 )
@@ -40,6 +41,9 @@ func (a *app) hookRunCommand() *cobra.Command {
 	}
 	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return err })
 	f.add(cmd)
+	protect := &keyFlag{config.Flag{Name: "--protect", Key: "files.protect", List: true}, "NAME"}
+	f.keyed = append(f.keyed, protect)
+	cmd.Flags().Var(protect, "protect", "also protect this in the workspace; repeatable")
 	return cmd
 }
 

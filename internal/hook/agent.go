@@ -22,8 +22,10 @@ type Agent struct {
 	Event string
 	Tools []string
 
+	// obeys has the project's files that can make this agent run code, besides those that every policy protects.
+	obeys []string
 	// project finds the project where the event's cwd is the model's to choose.
-	project func() string
+	project func(inTurn bool) string
 	// prompts reports whether the answer "ask" is sure to reach a person in this mode.
 	prompts func(mode string) bool
 	reply   func(r reply) any
@@ -32,17 +34,23 @@ type Agent struct {
 var agents = []Agent{
 	{
 		Name: "claude", Title: "Claude Code", Event: "PreToolUse", Tools: []string{"Bash", "Monitor"},
-		project: func() string { return os.Getenv("CLAUDE_PROJECT_DIR") }, prompts: claudePrompts, reply: preToolUse,
+		project: func(bool) string { return os.Getenv("CLAUDE_PROJECT_DIR") }, prompts: claudePrompts, reply: preToolUse,
 	},
-	// Its cwd is the tool's workdir, while the hook itself starts in the session's folder.
-	{
-		Name: "codex", Title: "Codex", Event: "PreToolUse", Tools: []string{"Bash"},
-		project: func() string { return paths.Canonical(".") }, reply: preToolUse,
-	},
+	{Name: "codex", Title: "Codex", Event: "PreToolUse", Tools: []string{"Bash"}, project: codexProject, reply: preToolUse},
 	// It has an "ask", which hangs a headless session, and the hook is not told which kind this is.
-	{Name: "gemini", Title: "Gemini CLI", Event: "BeforeTool", Tools: []string{"run_shell_command"}, reply: beforeTool},
+	// It gives the variables in .env, such as BASH_ENV, to the shells that start the hook and Cordon.
+	{Name: "gemini", Title: "Gemini CLI", Event: "BeforeTool", Tools: []string{"run_shell_command"}, obeys: []string{".env"}, reply: beforeTool},
 	// opencode has plugins in place of hooks. Ours sends the event in the others' shape.
 	{Name: "opencode", Title: "opencode", Event: "tool.execute.before", Tools: []string{"bash"}, reply: beforeTool},
+}
+
+// codexProject is the session's folder, where Codex starts the hook. In a model's
+// turn the event's cwd is the tool's workdir, whatever Codex's manual says.
+func codexProject(inTurn bool) string {
+	if inTurn {
+		return paths.Canonical(".")
+	}
+	return ""
 }
 
 // claudePrompts is true only at Claude Code's terminal. Under -p nobody is

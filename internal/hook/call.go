@@ -47,11 +47,12 @@ func (a Agent) Read(from io.Reader) (*Call, error) {
 		Input json.RawMessage `json:"tool_input"`
 		Dir   string          `json:"cwd"`
 		Mode  string          `json:"permission_mode"`
+		Turn  json.RawMessage `json:"turn_id"`
 	}
 	switch err := json.Unmarshal(data, &event); {
 	case err != nil:
 		return nil, fmt.Errorf("the event is not the JSON that %s sends: %w", a.Title, err)
-	case event.Name != a.Event:
+	case event.Name != "" && event.Name != a.Event:
 		return nil, fmt.Errorf("hook_event_name is %.40q, and the hook for %s answers %s", event.Name, a.Title, a.Event)
 	case event.Tool == "":
 		return nil, errors.New("the event has no tool_name")
@@ -69,15 +70,15 @@ func (a Agent) Read(from io.Reader) (*Call, error) {
 	if json.Unmarshal(c.input["command"], &c.Command) != nil || c.Command == "" {
 		return nil, errors.New("tool_input.command is missing, empty or not text")
 	}
-	project := event.Dir
+	project := cmp.Or(event.Dir, paths.Canonical("."))
 	if a.project != nil {
-		project = cmp.Or(a.project(), project)
+		project = cmp.Or(a.project(event.Turn != nil), project)
 	}
 	switch {
 	case strings.Contains(c.Command+project, "\x00"):
 		return nil, errors.New("the command or its folder has a NUL byte, which no shell takes")
 	case !filepath.IsAbs(project):
-		return nil, errors.New("the event has no absolute cwd to take for the workspace")
+		return nil, errors.New("the event's cwd is not an absolute path")
 	}
 	c.Workspace = paths.Canonical(project)
 	return c, nil

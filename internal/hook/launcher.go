@@ -18,6 +18,14 @@ type Launcher struct {
 	Flags []string
 	// Wait is how long an elevation waits in the approvals.
 	Wait time.Duration
+
+	protect []string
+}
+
+// For returns the launcher whose runs also protect what this agent obeys.
+func (l Launcher) For(agent Agent) Launcher {
+	l.protect = agent.obeys
+	return l
 }
 
 // UsualWait ends before the two minutes that agents give a command.
@@ -45,6 +53,9 @@ func (l Launcher) Starts() [][]string {
 }
 
 func (l Launcher) run(flags ...string) []string {
+	for _, name := range l.protect {
+		flags = append(flags, "--protect", name)
+	}
 	return slices.Concat([]string{l.Binary, "hook", "run"}, l.Flags, flags, []string{"--"})
 }
 

@@ -53,7 +53,11 @@ func layoutOf(agent hook.Agent, l hook.Launcher, project string) layout {
 	// The shell's 127 for a missing binary would let the command through.
 	ending := fmt.Sprintf(" || exit %d", hook.ExitBlock)
 	hooks := func(onFailure string) list {
-		command := hook.Quote(l.Hook(agent)...) + ending
+		args := l.Hook(agent)
+		if agent.Name == "codex" && project == "" {
+			args = append(args, "--workspace", ".") // so that no shape of event lets the model's workdir count
+		}
+		command := hook.Quote(args...) + ending
 		item := group{"^(" + strings.Join(agent.Tools, "|") + ")$", []handler{{"command", command, onFailure}}}
 		return list{[]string{"hooks", agent.Event}, []any{item}, []string{command}, func(command string) bool {
 			return strings.Contains(command, " hook "+agent.Name+" ") && strings.HasSuffix(command, ending)
@@ -61,7 +65,7 @@ func layoutOf(agent hook.Agent, l hook.Launcher, project string) layout {
 	}
 	var starts []string
 	var rules string
-	for _, start := range l.Starts() {
+	for _, start := range l.For(agent).Starts() {
 		starts = append(starts, hook.Quote(start...))
 		rules += fmt.Sprintf("prefix_rule(pattern = %s, decision = \"allow\")\n", encode(start))
 	}
