@@ -60,7 +60,7 @@ func layoutOf(agent hook.Agent, l hook.Launcher, project string) layout {
 		command := hook.Quote(args...) + ending
 		item := group{"^(" + strings.Join(agent.Tools, "|") + ")$", []handler{{"command", command, onFailure}}}
 		return list{[]string{"hooks", agent.Event}, []any{item}, []string{command}, func(command string) bool {
-			return strings.Contains(command, " hook "+agent.Name+" ") && strings.HasSuffix(command, ending)
+			return callsCordon(command, l.Binary, " hook "+agent.Name+" ") && strings.HasSuffix(command, ending)
 		}}
 	}
 	var starts []string
@@ -82,7 +82,8 @@ func layoutOf(agent hook.Agent, l hook.Launcher, project string) layout {
 	case "gemini":
 		// Its hook's "allow" does not spare the prompt.
 		allowed := list{path: []string{"tools", "allowed"}, ours: func(entry string) bool {
-			return strings.HasPrefix(entry, "run_shell_command(") && (strings.Contains(entry, " hook run --") || strings.Contains(entry, " elevate --wait "))
+			start, ok := strings.CutPrefix(entry, "run_shell_command(")
+			return ok && (callsCordon(start, l.Binary, " hook run --") || callsCordon(start, l.Binary, " elevate --wait "))
 		}}
 		for _, start := range starts {
 			entry := "run_shell_command(" + start + ")"
@@ -92,6 +93,15 @@ func layoutOf(agent hook.Agent, l hook.Launcher, project string) layout {
 	}
 	text := strings.Replace(plugin, "SETTINGS", encode(map[string]any{"hook": l.Hook(agent), "starts": starts}), 1)
 	return layout{".opencode", filepath.Join(paths.XDG("XDG_CONFIG_HOME", ".config"), "opencode"), []file{{"plugins/cordon.js", whole{"//", text}}}}
+}
+
+// callsCordon reports whether a command starts with this binary, or one that may
+// have been it, and then these words. Other programs have a "hook claude" too.
+func callsCordon(command, binary, words string) bool {
+	program, _, found := strings.Cut(command, words)
+	path := strings.ReplaceAll(strings.Trim(program, "'"), `'"'"'`, "'")
+	earlier := found && hook.Quote(path) == program && filepath.IsAbs(path) && strings.HasPrefix(filepath.Base(path), "cordon")
+	return earlier || strings.HasPrefix(command, hook.Quote(binary)+words)
 }
 
 func encode(v any) string {

@@ -35,8 +35,9 @@ func someSettings(t *rapid.T) string {
 	text := gap()
 	if rapid.IntRange(0, 9).Draw(t, "empty") != 9 {
 		text += container("{}", `"z": 1.50`, `"é": "\u00e9 // {"`,
-			`"hooks":`+gap()+container("{}", `"Stop": []`, `"BeforeTool":`+container("[]", `{"hooks": [{"command": "lint || exit 2"}]}`, `{"hooks": []}`)),
-			`"tools":`+container("{}", `"sandbox": false`, `"allowed":`+container("[]", `"run_shell_command(git)"`, `"read_file"`))) + gap()
+			`"hooks":`+gap()+container("{}", `"Stop": []`, `"BeforeTool":`+container("[]", `{"hooks": [{"command": "lint || exit 2"}]}`, `{"hooks": []}`,
+				`{"hooks": [{"command": "/bin/other hook gemini || exit 2"}, {"command": "/bin/log && /my/cordon hook gemini || exit 2"}]}`)),
+			`"tools":`+container("{}", `"sandbox": false`, `"allowed":`+container("[]", `"run_shell_command(git hook run --ignore-missing)"`, `"read_file"`))) + gap()
 	}
 	if rapid.Bool().Draw(t, "crlf") {
 		text = strings.ReplaceAll(text, "\n", "\r\n")
@@ -62,15 +63,15 @@ func TestInitRepeatsMovesAndUndoes(t *testing.T) {
 		}
 		original := someSettings(t)
 		h.Write(path, original)
-		first := apply("/old/cordon", false)
-		if again := apply("/old/cordon", false); again != first {
+		first := apply("/old/it's/cordon", false)
+		if again := apply("/old/it's/cordon", false); again != first {
 			t.Fatalf("a second init made %q of %q", again, first)
 		}
 		moved := apply("/new/cordon", false)
 		if strings.Contains(moved, "/old/") || strings.Count(moved, "/new/cordon") != 3 || strings.Count(moved, "note") != strings.Count(original, "note") {
 			t.Fatalf("a moved binary made %q", moved)
 		}
-		if want := strings.ReplaceAll(first, "/old/", "/new/"); !reflect.DeepEqual(meaning(t, moved), meaning(t, want)) {
+		if want := strings.ReplaceAll(first, `'/old/it'\"'\"'s/cordon'`, "/new/cordon"); !reflect.DeepEqual(meaning(t, moved), meaning(t, want)) {
 			t.Fatalf("got %q, want the meaning of %q", moved, want)
 		}
 		if strings.Contains(original, "\r\n") && strings.Count(moved, "\n") != strings.Count(moved, "\r\n") {
