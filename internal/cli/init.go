@@ -131,7 +131,6 @@ func (a *app) confirmInit(cmd *cobra.Command, f *initFlags) error {
 	if a.json || !canAsk() {
 		return &cordon.Refusal{Gate: cordon.GateApproval, Message: "nothing was changed, as there is nobody to ask", Hint: "add --yes to make the change, or --dry-run to see it"}
 	}
-	discardInput()
 	fmt.Fprint(os.Stderr, paint(os.Stderr, bold, "Make this change? [y/N] "))
 	if answer := strings.ToLower(strings.TrimSpace(readLine(cmd.Context()))); answer != "y" && answer != "yes" {
 		return &cordon.Refusal{Gate: cordon.GateApproval, Message: "nothing was changed"}

@@ -20,6 +20,9 @@ func initNotes(s settings.Setup, changes []settings.Change) []string {
 	case "gemini":
 		notes = append(notes, "Gemini CLI runs hooks only in a folder that you have trusted in it")
 	}
+	if s.Project == "" && (name == "codex" || name == "gemini") {
+		notes = append(notes, "while it skips the hook, the model can run Cordon unasked with any folder as the workspace")
+	}
 	notes = append(notes, s.Agent.Title+"'s own rules for commands, such as one that denies git push, will see Cordon's command line and no longer match")
 	if i := slices.Index(s.Launcher.Flags, "--in"); i >= 0 {
 		notes = append(notes, "commands are refused until you run: cordon sandbox start "+s.Launcher.Flags[i+1])
@@ -28,6 +31,12 @@ func initNotes(s settings.Setup, changes []settings.Change) []string {
 		// Gemini CLI reads comments, and stops with an error at the rest. These two go on without the file.
 		if name == "claude" && c.Loose || name == "codex" && (c.Loose || c.Marked) {
 			notes = append(notes, fmt.Sprintf("%s has a comment, trailing comma or BOM that %s does not read; until that is gone, NOTHING IS CONFINED", c.Path, s.Agent.Title))
+		}
+		if c.Off {
+			notes = append(notes, c.Path+" turns hooks off; until that is changed, NOTHING IS CONFINED")
+		}
+		if c.Shared {
+			notes = append(notes, fmt.Sprintf("%s has other %s hooks; one that also rewrites the command can undo Cordon's", c.Path, s.Agent.Event))
 		}
 	}
 	if s.Project != "" {

@@ -65,6 +65,22 @@ func member(v *hujson.Value, key string) *hujson.Value {
 	return nil
 }
 
+// below follows keys down from v, and is nil where one is missing.
+func below(v *hujson.Value, keys ...string) *hujson.Value {
+	for i := 0; i < len(keys) && v != nil; i++ {
+		v = member(v, keys[i])
+	}
+	return v
+}
+
+// spelled is a value's own text.
+func spelled(v *hujson.Value) string {
+	if v == nil {
+		return ""
+	}
+	return hujson.Value{Value: v.Value}.String()
+}
+
 func literal(v *hujson.Value) string {
 	if v != nil && v.Value.Kind() == '"' {
 		return v.Value.(hujson.Literal).String()

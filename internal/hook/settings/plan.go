@@ -34,6 +34,9 @@ type Change struct {
 	// Loose says that the file has comments or trailing commas, and Marked that it has a BOM.
 	Loose  bool `json:"-"`
 	Marked bool `json:"-"`
+	// Off says that the file turns hooks off, and Shared that it has others for the same event.
+	Off    bool `json:"-"`
+	Shared bool `json:"-"`
 
 	target, top   string
 	before, after content
@@ -75,7 +78,7 @@ func (s Setup) plan(c *Change, e editor) (err error) {
 	if s.Undo {
 		err = c.planUndo(e)
 	} else {
-		err = c.planInstall(e)
+		err = c.planInstall(e, s.Agent.Event)
 	}
 	switch {
 	case err != nil:
@@ -89,13 +92,18 @@ func (s Setup) plan(c *Change, e editor) (err error) {
 	default:
 		c.Action = "update"
 	}
-	if c.Action != "none" {
-		c.Diff = string(diff.Diff(c.Path, []byte(c.before.text), c.Path, []byte(c.after.text)))
+	if c.Action == "none" {
+		return nil
 	}
+	// Replacing the file would get past its mode.
+	if info, err := os.Stat(c.target); err == nil && info.Mode()&0o222 == 0 {
+		return errors.New("it is read-only")
+	}
+	c.Diff = string(diff.Diff(c.Path, []byte(c.before.text), c.Path, []byte(c.after.text)))
 	return nil
 }
 
-func (c *Change) planInstall(e editor) error {
+func (c *Change) planInstall(e editor, event string) error {
 	text, err := e.install(c.before.text)
 	if err != nil {
 		return err
@@ -103,6 +111,10 @@ func (c *Change) planInstall(e editor) error {
 	c.after = content{text, true}
 	if root, err := document(text).parse(); err == nil {
 		c.Loose, c.Marked = !root.IsStandard(), text[:len(bom)] == bom
+		c.Off = spelled(below(root, "disableAllHooks")) == "true" || spelled(below(root, "hooksConfig", "enabled")) == "false"
+		if groups := below(root, "hooks", event); groups != nil {
+			c.Shared = len(entries(groups)) > 1
+		}
 	}
 	// Neither can fail now, unless the edit broke the file.
 	without, err := e.remove(c.before.text)
