@@ -23,6 +23,7 @@ const hookPatience = 20 * time.Second
 
 func (a *app) hookCommand() *cobra.Command {
 	var f hookFlags
+	var patience time.Duration
 	cmd := &cobra.Command{
 		Use: "hook AGENT", Short: "Answer an agent's hook, so that its shell tool runs confined",
 		Long: `Answer an agent's hook, so that its shell tool runs confined.
@@ -33,7 +34,7 @@ and prints the answer. If it cannot, it exits 2, which blocks the command.`,
 		ValidArgs: hook.Names(), Args: cobra.ArbitraryArgs,
 		// A panic needs no handler: Go's own exit status for it is the one that blocks.
 		RunE: func(cmd *cobra.Command, args []string) error {
-			defer time.AfterFunc(hookPatience, func() { os.Exit(hookStatus(fmt.Errorf("the hook had no answer after %v", hookPatience))) }).Stop()
+			defer time.AfterFunc(patience, func() { os.Exit(hookStatus(fmt.Errorf("the hook had no answer after %v", patience))) }).Stop()
 			a.status = hookStatus(a.hook(cmd, &f, args))
 			return nil
 		},
@@ -44,6 +45,7 @@ and prints the answer. If it cannot, it exits 2, which blocks the command.`,
 	})
 	f.add(cmd)
 	cmd.Flags().StringVar(&f.workspace, "workspace", "", "the workspace `DIR`, which the agent must work in (default: the agent's project)")
+	cmd.Flags().DurationVar(&patience, "deadline", hookPatience, "block the command after this `DURATION` without an answer; keep it under the agent's time-out")
 	cmd.AddCommand(a.hookRunCommand())
 	return cmd
 }
@@ -68,7 +70,7 @@ func (a *app) hook(cmd *cobra.Command, f *hookFlags, args []string) error {
 	if err != nil {
 		return err
 	}
-	call, err := agent.Read(os.Stdin)
+	call, err := agent.Read(cmd.InOrStdin())
 	if call == nil {
 		return err
 	}
