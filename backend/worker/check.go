@@ -169,7 +169,7 @@ func (r *run) narrow(result *cordon.Result) {
 	result.Elevation = keepOf(result.Elevation, r.rules.Grantable)
 	// The list of changes comes from comparing the files, whatever was observed.
 	missing := slices.DeleteFunc(result.Enforcement.Missing, func(what string) bool { return what == "changed" || what == "host-caches" })
-	result.Enforcement.Missing = append(missing, "host-caches")
+	result.Enforcement.Missing = append(missing, "host-caches", "host-files")
 }
 
 // keepOf returns the part of a grant that passes a test, or nil.

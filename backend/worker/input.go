@@ -92,9 +92,11 @@ func (in *input) release(n int) {
 // stop is told how much the command read, or -1.
 func (in *input) stop(taken int64) {
 	in.mu.Lock()
+	started, again := in.started, in.stopped
 	in.stopped = true
-	started := in.started
-	in.mu.Unlock()
+	if in.mu.Unlock(); again {
+		return
+	}
 	// A Read of the caller's cannot be interrupted.
 	if in.cancel(); in.polled != nil {
 		if started {

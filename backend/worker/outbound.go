@@ -69,22 +69,28 @@ func portable(p cordon.Policy, rules *access.Rules) cordon.Policy {
 		switch relative := inside(node.Path, rules); {
 		case node.Rule == access.RuleSealed:
 			files.Seal = append(files.Seal, relative)
-		case !node.Read:
+		case !node.Read || node.InHiddenPlace() && !node.Outer.InHiddenPlace():
 			files.Hide = append(files.Hide, paths.QuoteGlob(relative))
-		case node.Rule == access.RuleProtected && !rules.OnlyGitProtects(node.Path):
+		case (node.Rule == access.RuleProtected || node.Guarded()) && !rules.OnlyGitProtects(node.Path):
 			files.Protect = append(files.Protect, paths.QuoteGlob(relative))
 		}
 	}
 	if !rules.At(rules.Workspace).Write {
 		p.Mode = cordon.ModeReadOnly // also if the whole of it is protected
 	}
-	// The default depends on the host that runs the command.
-	if p.Limits.Memory == access.WithDefaults(cordon.Limits{}).Memory {
-		p.Limits.Memory = 0
-	}
+	// A default is the worker's to choose, also where a front end has filled it in.
+	l, usual := &p.Limits, access.WithDefaults(cordon.Limits{})
+	l.Memory, l.MaxProcs, l.Grace = unless(l.Memory, usual.Memory), unless(l.MaxProcs, usual.MaxProcs), unless(l.Grace, usual.Grace)
 	p.Workspace, p.Files, p.Env = rules.Workspace, files, nil
 	p.Ceiling = cordon.Grant{Read: within(p.Ceiling.Read), Write: within(p.Ceiling.Write), Hosts: p.Ceiling.Hosts}
 	return p
+}
+
+func unless[T comparable](value, usual T) (zero T) {
+	if value == usual {
+		return zero
+	}
+	return value
 }
 
 func resolved(list []string, rules *access.Rules) (all []string) {

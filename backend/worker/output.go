@@ -28,23 +28,19 @@ type output struct {
 var outputStreams = [2]workerwire.Stream{workerwire.Stdout, workerwire.Stderr}
 
 func openOutput(conn *workerwire.Conn, cmd cordon.Command, limits cordon.Limits) *output {
-	return &output{
+	o := &output{
 		conn: conn, to: [2]io.Writer{cmd.Stdout, cmd.Stderr}, kept: [2]*capture.Buffer{capture.New(int(limits.MaxOutput)), capture.New(int(limits.MaxOutput))},
 		most: limits.MaxTotalOutput, over: make(chan struct{}), drained: make(chan struct{}),
 	}
-}
-
-func (o *output) start() {
 	var copying sync.WaitGroup
 	for i, stream := range outputStreams {
-		from := o.conn.Reader(stream)
-		from.Allow(workerwire.Window)
-		copying.Go(func() { o.copy(from, o.to[i], o.kept[i]) })
+		copying.Go(func() { o.copy(conn.Reader(stream), o.to[i], o.kept[i]) })
 	}
 	go func() {
 		copying.Wait()
 		close(o.drained)
 	}()
+	return o
 }
 
 func (o *output) copy(from workerwire.Reader, to io.Writer, kept *capture.Buffer) {
@@ -67,11 +63,9 @@ func (o *output) copy(from workerwire.Reader, to io.Writer, kept *capture.Buffer
 	}
 }
 
-// makeRoom takes all that a command can have left in its pipes, so that a slow
-// reader here cannot make the worker late.
-func (o *output) makeRoom() {
+func (o *output) allow(more int64) {
 	for _, stream := range outputStreams {
-		o.conn.Reader(stream).Allow(2 << 20)
+		o.conn.Reader(stream).Allow(more)
 	}
 }
 

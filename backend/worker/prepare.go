@@ -4,38 +4,14 @@ import (
 	"context"
 	"os"
 	"path"
-	"path/filepath"
 	"reflect"
 	"slices"
-	"strings"
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/access"
-	"github.com/cordon-run/cordon/internal/environ"
-	"github.com/cordon-run/cordon/internal/paths"
 	"github.com/cordon-run/cordon/internal/stage"
 	"github.com/cordon-run/cordon/internal/workerwire"
 )
-
-// A run is the requester's side of one command.
-type run struct {
-	*talk
-	backend *Backend
-	cmd     cordon.Command
-	policy  cordon.Policy
-	rules   *access.Rules
-	// ceiling is the policy's, resolved before the command could change anything.
-	ceiling cordon.Grant
-	hello   workerwire.Hello
-	request workerwire.Request
-	// folders is nil if the worker shares this host's files.
-	folders []stage.Folder
-
-	// These are set once the worker is ready.
-	digests workerwire.Digests
-	limits  cordon.Limits
-	back    stage.Moves
-}
 
 // Prepare has the worker build the boundary, and checks that it is for this very request.
 func (b *Backend) Prepare(ctx context.Context, cmd cordon.Command, policy cordon.Policy) (cordon.Prepared, error) {
@@ -148,50 +124,4 @@ func (r *run) accept(ready *workerwire.Ready, files [][]stage.Entry, bindings []
 	}
 	r.limits.MaxOutput = access.WithDefaults(r.policy.Limits).MaxOutput
 	return r.checkLimits()
-}
-
-// describeShared makes the request for a worker that sees this host's files.
-func (r *run) describeShared(context.Context) (err error) {
-	if r.rules, err = access.Compile(r.policy, r.cmd.Env); err != nil {
-		return err
-	}
-	r.request.Command = cordon.Command{Args: slices.Clone(r.cmd.Args), Dir: r.cmd.Dir, Env: r.cmd.Env, ID: r.cmd.ID}
-	r.request.Policy, r.request.Environ, r.request.Umask = r.policy, os.Environ(), ownUmask()
-	r.request.Policy.Workspace = r.rules.Workspace
-	if program := r.cmd.Args[0]; r.isScript() || slices.Contains(usualInterpreters, program) {
-		search := environ.Get(r.cmd.Env, "PATH")
-		if search == "" {
-			search = systemPath
-		}
-		r.hello.Names, r.hello.Search = []string{program}, keepDirs(search, r.installed)
-	}
-	return nil
-}
-
-func (r *run) isScript() bool {
-	return len(r.policy.Files.Copies) > 0 && environ.Get(r.cmd.Env, "CORDON_SKILL") != "" && !strings.Contains(r.cmd.Args[0], "/")
-}
-
-// installed reports whether the command sees a file, and no command could have put it there.
-func (r *run) installed(path string) bool {
-	real, links, err := new(paths.Resolver).Resolve(path)
-	open := func(path string) bool { return r.rules.At(path).Write || paths.Within(path, r.rules.Workspace) }
-	return err == nil && r.rules.At(real).ShowsHost() && !open(real) && !slices.ContainsFunc(links, func(link paths.Link) bool { return open(link.Path) })
-}
-
-// pinInterpreter keeps a granted script from a program of that name in the workspace, as the local backend does.
-func (r *run) pinInterpreter(bindings []workerwire.Binding) error {
-	binding := bound(bindings, r.cmd.Args[0])
-	if binding == nil || !r.installed(binding.Path) {
-		return refuse(cordon.GateInterpreter, "install it in a folder on PATH that commands cannot write to", "the script needs %.200s, which was not found", r.cmd.Args[0])
-	}
-	r.request.Command.Args[0] = binding.Path
-	return nil
-}
-
-const systemPath = "/usr/local/bin:/usr/bin:/bin"
-
-func keepDirs(search string, keep func(dir string) bool) string {
-	dirs := slices.DeleteFunc(filepath.SplitList(search), func(dir string) bool { return !filepath.IsAbs(dir) || !keep(dir) })
-	return strings.Join(dirs, string(filepath.ListSeparator))
 }

@@ -45,8 +45,6 @@ type Options struct {
 	Longest int64
 	// Patient never gives up on a silent side.
 	Patient bool
-
-	beat time.Duration
 }
 
 // Open takes over a line, and closes it when the conversation ends.
@@ -57,9 +55,6 @@ func Open(line io.ReadWriteCloser, o Options) *Conn {
 	c.life, c.end = context.WithCancelCause(context.Background())
 	if c.longest.Store(o.Longest); o.Longest == 0 {
 		c.Trust()
-	}
-	if o.beat == 0 {
-		o.beat = beat
 	}
 	go func() {
 		c.end(c.listen(messages))
@@ -121,7 +116,7 @@ func (h heard) Read(data []byte) (int, error) {
 
 // keep counts ticks and not time, so that this process can be suspended without blaming the other.
 func (c *Conn) keep(o Options) {
-	ticker := time.NewTicker(o.beat)
+	ticker := time.NewTicker(beat)
 	defer ticker.Stop()
 	var beating atomic.Bool
 	for c.Err() == nil {

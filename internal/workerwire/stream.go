@@ -71,7 +71,7 @@ func (r Reader) Read(data []byte) (int, error) {
 		err = c.Err()
 	}
 	var due int64
-	if s.owed += int64(n); s.owed >= Window/4 {
+	if s.owed += int64(n); s.owed >= Window/4 && !s.ended {
 		due, s.owed = s.owed, 0
 	}
 	c.mu.Unlock()

@@ -1,0 +1,133 @@
+package worker
+
+import (
+	"context"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/workerwire"
+)
+
+func asksToEnd(signal os.Signal) bool {
+	return slices.Contains([]string{"SIGTERM", "SIGINT", "SIGHUP", "SIGQUIT"}, signalName(signal))
+}
+
+// A life follows a command from its start to its answer, on the requester's own clock.
+type life struct {
+	*run
+	ctx    context.Context
+	output *output
+	// orders are sent from elsewhere, so that a worker that does not read cannot stop the clock.
+	orders   chan func()
+	signals  <-chan os.Signal
+	canceled <-chan struct{}
+	// ending is set once the command must end, and late fires when the answer is overdue.
+	ending bool
+	late   <-chan time.Time
+}
+
+func (l *life) obey() {
+	for {
+		select {
+		case order := <-l.orders:
+			order()
+		case <-l.conn.Context().Done():
+			return
+		}
+	}
+}
+
+func (l *life) order(do func()) {
+	select {
+	case l.orders <- do:
+	default: // it has stopped reading, and will be late
+	}
+}
+
+func (l *life) send(m workerwire.Message) { l.order(func() { _ = l.conn.Send(m) }) }
+
+// end gives the command its grace, and its output as much again.
+func (l *life) end() {
+	if !l.ending {
+		l.ending, l.late = true, time.After(2*l.limits.Grace+l.backend.waits.answer)
+		// Room for all that is left in its pipes, so that a slow reader here cannot make the worker late.
+		l.order(func() { l.output.allow(2 << 20) })
+	}
+}
+
+func (l *life) signal(signal os.Signal, open bool) {
+	if !open {
+		l.signals = nil
+	} else if name := signalName(signal); name != "" {
+		if l.send(workerwire.Message{Signal: name}); asksToEnd(signal) {
+			l.end()
+		}
+	}
+}
+
+func (l *life) await() (*workerwire.Outcome, error) {
+	var timeout <-chan time.Time
+	if l.limits.Timeout > 0 {
+		timeout = time.After(l.limits.Timeout)
+	}
+	for {
+		select {
+		case m, open := <-l.conn.Messages:
+			return l.heard(m, open)
+		case <-l.output.over:
+			return nil, l.overflowed()
+		case signal, open := <-l.signals:
+			l.signal(signal, open)
+		case <-l.canceled:
+			l.canceled = nil
+			l.send(workerwire.Message{Cancel: true})
+			l.end()
+		case <-timeout:
+			l.end()
+		case <-l.late:
+			return nil, l.fail(cordon.FailureLate, "the worker gave no answer after the command had to end")
+		}
+	}
+}
+
+func (l *life) heard(m workerwire.Message, open bool) (*workerwire.Outcome, error) {
+	switch {
+	case !open:
+		return nil, l.broken()
+	case m.Failed != nil && m.Failed.Reason == context.Canceled.Error() && l.canceled == nil && l.ctx.Err() != nil:
+		return nil, l.ctx.Err()
+	case m.Failed != nil:
+		return nil, l.failed(m.Failed)
+	case m.Outcome == nil || !l.output.ended():
+		return nil, l.outOfTurn()
+	}
+	return m.Outcome, nil
+}
+
+func (l *life) overflowed() error {
+	return l.fail(cordon.FailureOverLimit, "the worker sent more output than the limit of %d bytes", l.limits.MaxTotalOutput)
+}
+
+// drain waits for a slow reader of the output, but not for ever once the run has been told to end.
+func (l *life) drain(hurried bool) {
+	var grace <-chan time.Time
+	for {
+		if hurried && grace == nil {
+			grace = time.After(l.limits.Grace)
+		}
+		select {
+		case <-l.output.drained:
+			return
+		case <-grace:
+			return
+		case <-l.canceled:
+			l.canceled, hurried = nil, true
+		case signal, open := <-l.signals:
+			if hurried = hurried || asksToEnd(signal); !open {
+				l.signals = nil
+			}
+		}
+	}
+}
