@@ -1,11 +1,14 @@
-// Cordon-full is cordon with its servers linked in. Cordon starts it when a command needs one.
+// Cordon-full is cordon with its servers and all its backends linked in. Cordon starts it when a command needs one.
 package main
 
 import (
 	"os"
 
+	"github.com/cordon-run/cordon/backend/virtual"
 	"github.com/cordon-run/cordon/internal/cli"
 	"github.com/cordon-run/cordon/internal/mcp"
 )
 
-func main() { os.Exit(cli.Full{MCP: mcp.Serve}.Main(os.Args[1:])) }
+func main() {
+	os.Exit(cli.Full{MCP: mcp.Serve, Backend: newBackend, Worker: work, SetUpPython: virtual.SetUpPython}.Main(os.Args[1:]))
+}

@@ -33,7 +33,7 @@ func (a *app) background(cmd *cobra.Command, args []string, stop bool) error {
 	ctx := cmd.Context()
 	s, found := a.findSandbox(ctx, args[0])
 	if !found {
-		return &cordon.Refusal{Gate: cordon.GateArguments, Message: fmt.Sprintf("no sandbox named %.80q is running", args[0]), Hint: "`cordon sandbox list` lists them"}
+		return noSandbox(args[0])
 	}
 	if len(args) == 2 {
 		if run, err := a.trail().Run(ctx, args[1]); err == nil && run.Policy != nil && run.Policy.Sandbox != s.Name {

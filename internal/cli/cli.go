@@ -47,7 +47,9 @@ type app struct {
 type Full struct {
 	MCP func(context.Context, host.Host) error
 	// Backend makes any but the local one.
-	Backend func(stateDir string, settings config.Backends) (cordon.Backend, error)
+	Backend     func(stateDir string, settings config.Backends) (cordon.Backend, error)
+	Worker      func(context.Context, Worker) error
+	SetUpPython func(ctx context.Context, stateDir string) (path string, err error)
 }
 
 // Main runs the command line and returns the exit status.
@@ -98,7 +100,8 @@ func (a *app) root() *cobra.Command {
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON document")
 	root.AddCommand(a.runCommand(), a.elevateCommand(), a.approvalsCommand(), a.approveCommand(), a.denyCommand(), a.grantsCommand(),
 		a.runsCommand(), a.showCommand(), a.tailCommand(), a.replayCommand(), a.exportRunCommand(), a.auditCommand(),
-		a.skillCommand(), a.sandboxCommand(), a.mcpCommand(), a.policyCommand(), a.trustCommand(), a.doctorCommand(), a.cleanCommand())
+		a.skillCommand(), a.sandboxCommand(), a.mcpCommand(), a.workerCommand(), a.virtualCommand(),
+		a.policyCommand(), a.trustCommand(), a.doctorCommand(), a.cleanCommand())
 	root.AddCommand(a.agentCommands()...)
 	return root
 }

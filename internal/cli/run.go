@@ -20,6 +20,8 @@ type runFlags struct {
 	shell, result, in  string
 	env                []string
 	ask, scratch, keep bool
+	// entered is set once the sandbox of --in is found.
+	entered bool
 }
 
 func (a *app) runCommand() *cobra.Command {
@@ -66,13 +68,14 @@ func (f *runFlags) add(cmd *cobra.Command) {
 	flags.BoolVar(&f.keep, "keep", false, "with --scratch, keep the folder")
 }
 
-// enter takes the workspace and the flags of the sandbox to run in. The backend refuses one that is not there.
+// enter takes the workspace and the flags of the sandbox to run in.
 func (a *app) enter(cmd *cobra.Command, f *runFlags) {
 	if f.in == "" {
 		return
 	}
 	if sandbox, found := a.findSandbox(cmd.Context(), f.in); found {
 		f.inherit(sandbox)
+		f.entered = true
 	}
 }
 
@@ -82,6 +85,10 @@ func (a *app) prepare(cmd *cobra.Command, f *runFlags, args []string, s *session
 	command.Args, command.Env = args, f.env
 	if cmd.Flags().Changed("in") && f.in == "" {
 		return command, nil, usage(cmd, "--in is empty")
+	}
+	// One that came up a moment later would run the command without its flags.
+	if f.in != "" && !f.entered {
+		return command, nil, noSandbox(f.in)
 	}
 	if here := paths.Canonical("."); paths.Within(here, f.workspaceDir()) {
 		command.Dir = here

@@ -173,3 +173,10 @@ func (a *app) completeSandboxes(cmd *cobra.Command, args []string, _ string) (na
 	}
 	return names, cobra.ShellCompDirectiveNoFileComp
 }
+
+func noSandbox(name string) error {
+	return &cordon.Refusal{
+		Gate: cordon.GateArguments, Message: fmt.Sprintf("no sandbox named %.80q is running", name),
+		Hint: "`cordon sandbox list` lists them, and `cordon sandbox start NAME` starts one; one ends when it is idle or its lifetime is up",
+	}
+}

@@ -1,0 +1,108 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"os/signal"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/config"
+	"github.com/cordon-run/cordon/internal/display"
+	"github.com/cordon-run/cordon/internal/paths"
+	"github.com/cordon-run/cordon/internal/trail"
+)
+
+// A Worker is what `cordon worker` is started with.
+type Worker struct {
+	StateDir, Listen             string
+	TokenFile, CertFile, KeyFile string
+	Interpreters                 []string
+	MaxRuns                      int
+	Ceiling                      cordon.Policy
+	// Listening is told the address once requesters can connect.
+	Listening func(address string)
+}
+
+func (a *app) workerCommand() *cobra.Command {
+	f := policyFlags{workspace: "/"} // no project's file has a say
+	w := Worker{Listening: func(address string) { notice("working at %s", display.Line(address)) }}
+	cmd := &cobra.Command{
+		Use: "worker --listen ADDRESS", Short: "Run commands for other Cordons, on copies of their workspaces", Args: cobra.NoArgs,
+		Long: `Run commands for other Cordons, on copies of their workspaces.
+
+The policy here is the most that a request can get. Unless it sets read_scope, a command
+sees only system folders and its own workspace.`,
+		Example: `  cordon worker --listen unix:/run/cordon/worker.sock --token-file token
+  cordon worker --listen tls://0.0.0.0:7400 --token-file token --cert cert.pem --key key.pem --allow-host @npm`,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			switch {
+			case w.Listen == "":
+				return usage(cmd, "give --listen unix:PATH or --listen tls://HOST:PORT")
+			case (w.CertFile == "") != (w.KeyFile == ""):
+				return usage(cmd, "--cert and --key go together")
+			case w.MaxRuns < 0:
+				return usage(cmd, "--max-runs is negative")
+			case a.full.Worker == nil:
+				return a.handOver(cmd)
+			}
+			c, err := a.load(cmd.Context(), &f)
+			if err != nil {
+				return err
+			}
+			w.StateDir, w.Ceiling = trail.DefaultDir(), workerCeiling(c, w.TokenFile, w.KeyFile)
+			ctx, stop := signal.NotifyContext(cmd.Context(), endingSignals()...)
+			defer stop()
+			return a.full.Worker(ctx, w)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&w.Listen, "listen", "", "the `ADDRESS`: unix:PATH or tls://HOST:PORT")
+	flags.StringVar(&w.TokenFile, "token-file", "", "the `FILE` with the token that requesters need")
+	flags.StringVar(&w.CertFile, "cert", "", "the `FILE` with the TLS certificate, in PEM")
+	flags.StringVar(&w.KeyFile, "key", "", "the `FILE` with its key")
+	flags.IntVar(&w.MaxRuns, "max-runs", 0, "run up to `N` commands at once (default: 4 for each CPU)")
+	flags.StringArrayVar(&w.Interpreters, "interpreter", nil, "offer skills' scripts the interpreter of this `NAME`; repeatable (default: the usual ones)")
+	f.add(cmd)
+	for _, name := range []string{"workspace", "backend", "ask-timeout"} {
+		_ = flags.MarkHidden(name)
+	}
+	return cmd
+}
+
+func workerCeiling(c *config.Config, secretFiles ...string) cordon.Policy {
+	policy := c.Policy
+	if slices.ContainsFunc(c.Rules(), func(r config.Rule) bool { return r.Key == "files.read_scope" && r.Origin == "default" }) {
+		policy.Files.ReadScope = cordon.ReadListed
+	}
+	for _, file := range secretFiles {
+		if file != "" && !paths.Within(file, "/dev") {
+			policy.Files.Seal = append(policy.Files.Seal, paths.Canonical(file))
+		}
+	}
+	return policy
+}
+
+func (a *app) virtualCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "virtual", Short: "Set up the virtual backend", Example: "  cordon virtual setup", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return usage(cmd, "choose setup") },
+	}
+	cmd.AddCommand(&cobra.Command{
+		Use: "setup", Short: "Get a WASI CPython with your npm, check its hash and compile it", Args: cobra.NoArgs,
+		Example: "  cordon virtual setup\n  cordon run --backend virtual -- python3 -c 'print(1)'",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if a.full.SetUpPython == nil {
+				return a.handOver(cmd)
+			}
+			path, err := a.full.SetUpPython(cmd.Context(), trail.DefaultDir())
+			if err != nil {
+				return err
+			}
+			return a.print(map[string]string{"python": path}, func(w io.Writer) { fmt.Fprintf(w, "Python is ready, at %s\n", display.Word(path)) })
+		},
+	})
+	return cmd
+}
