@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path"
@@ -67,8 +68,8 @@ func unlock(dir *os.Root, at string, modes map[string]fs.FileMode) error {
 		return err
 	}
 	names, err := top.Readdirnames(stage.MaxEntries + 1)
-	if _ = top.Close(); len(names) == 0 {
-		return nil //nolint:nilerr // it is empty
+	if _ = top.Close(); errors.Is(err, io.EOF) {
+		return nil
 	}
 	for i := 0; i < len(names) && err == nil; i++ {
 		var info fs.FileInfo

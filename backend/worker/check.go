@@ -168,8 +168,9 @@ func (r *run) underCeiling(grant *cordon.Grant) bool {
 func (r *run) narrow(result *cordon.Result) {
 	result.Elevation = keepOf(result.Elevation, r.rules.Grantable)
 	// The list of changes comes from comparing the files, whatever was observed.
-	missing := slices.DeleteFunc(result.Enforcement.Missing, func(what string) bool { return what == "changed" || what == "host-caches" })
-	result.Enforcement.Missing = append(missing, "host-caches", "host-files")
+	e := &result.Enforcement
+	e.Missing = slices.DeleteFunc(e.Missing, func(what string) bool { return what == "changed" || what == "host-caches" })
+	e.Missing = append(e.Missing, "host-caches", "outside-denials")
 }
 
 // keepOf returns the part of a grant that passes a test, or nil.

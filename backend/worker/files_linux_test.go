@@ -70,7 +70,7 @@ func TestAHiddenFileIsNotSentUntilItIsGranted(t *testing.T) {
 	r.Sh("if grep -r " + fixture.FakeKey + " " + r.server.StateDir + "; then exit 1; fi")
 	r.policy = access.Widen(r.policy, *result.Elevation)
 	result = r.works("cat sub/*.pem")
-	r.expect(result.Stdout == fixture.FakeKey && slices.Contains(result.Enforcement.Missing, "host-files"), result, "the file")
+	r.expect(result.Stdout == fixture.FakeKey && slices.Contains(result.Enforcement.Missing, "outside-denials"), result, "the file")
 	result = r.run(r.shell("for f in sub/*.pem; do echo x >$f; done"))
 	r.expect(result.Restricted && result.Elevation == nil && len(result.Changed) == 0, result, "no writing on a grant to read")
 }

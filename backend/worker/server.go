@@ -122,7 +122,7 @@ func (s *Server) open() (*host, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer trial.Close(false) //nolint:errcheck // the next sweep removes what is left
+	defer trial.Close(false) // the next sweep removes what is left
 	whole := s.Policy
 	whole.Workspace = trial.Workspace
 	if err := access.Validate(whole); err != nil {

@@ -47,7 +47,7 @@ func serveParent(state string) error {
 	for rights := make([]byte, unix.CmsgSpace(4)); ; {
 		n, size, _, _, err := control.ReadMsgUnix(make([]byte, 1), rights)
 		if n == 0 || err != nil {
-			return nil //nolint:nilerr // the parent has gone, or is done
+			return nil // the parent has gone, or is done
 		}
 		messages, _ := unix.ParseSocketControlMessage(rights[:size])
 		for _, message := range messages {

@@ -67,7 +67,7 @@ func FuzzAConversationEnds(f *testing.F) {
 	f.Add([]byte("\x03\x00\x00\x00\x00\x04\xff\xff\xff\xff\x04\x01\x00\x00\x00\x00"))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		c := Open(recorded{bytes.NewReader(data)}, Options{})
-		for range c.Messages { //nolint:revive // until it ends
+		for range c.Messages { // until it ends
 		}
 		if err := c.Err(); !errors.Is(err, ErrGarbled) && !errors.Is(err, io.ErrUnexpectedEOF) {
 			t.Fatal(err)
