@@ -30,7 +30,9 @@ func isolated(t *testing.T, a agent) bool {
 		return true
 	}
 	bin := fixture.Temp(t)
-	run(t, exec.CommandContext(t.Context(), "go", "build", "-buildvcs=false", "-o", bin, "../cmd/cordon"))
+	build := exec.CommandContext(t.Context(), "go", "build", "-buildvcs=false", "-o", bin, "../cmd/cordon")
+	build.Env = append(os.Environ(), "CGO_ENABLED=0") // as shipped, which CI has compiled already
+	run(t, build)
 	cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.v", "-test.timeout=8m", "-test.run=^"+strings.ReplaceAll(regexp.QuoteMeta(t.Name()), "/", "$/^")+"$")
 	cmd.Env = []string{"PATH=" + fixture.Path(), cordonVariable + "=" + bin + "/cordon", modulesVariable + "=" + install(t, a.pkg)}
 	cmd.SysProcAttr = asUser(0)
