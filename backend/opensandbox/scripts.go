@@ -58,15 +58,15 @@ tar -xpf ` + ownDir + `/files --no-same-owner --warning=none
 rm ` + ownDir + `/stale ` + ownDir + `/files
 `
 
-// sweepScript kills all but the natives and the script's own process group,
-// until none is left. The daemon leaves a command's descendants running.
+// sweepScript kills all but the natives, the script's parent and its own process
+// group, until none is left. The daemon leaves a command's descendants running.
 func sweepScript(natives []string) string {
 	return identify + `sweep() {
 	identify /proc/$$ && ours=$group || return
 	for round in $(seq 200); do
 		left=
 		for process in /proc/[0-9]*; do
-			identify $process && [ $pid != 1 ] && [ $group != $ours ] || continue
+			identify $process && [ $pid != 1 ] && [ $pid != $PPID ] && [ $group != $ours ] || continue
 			case ` + quote(" "+strings.Join(natives, " ")+" ") + ` in *" $name "*) continue ;; esac
 			if kill -9 $pid 2>/dev/null && [ $state != Z ]; then left=$pid; fi
 		done
