@@ -13,7 +13,7 @@ var layers = [][]string{
 	{""},
 	{"/internal"},
 	{"/store"},
-	{"/backend", "/backendtest"},
+	{"/backend", "/backendtest", "/internal/opensandboxtest"},
 	{"/runner"},
 	{"/internal/config"},
 	{"/skill"},
