@@ -69,7 +69,10 @@ func (in *input) update(change func()) {
 	in.changed.Broadcast()
 }
 
-// SetReadDeadline is for read -t. Without it gbash would read ahead.
+// Close does nothing. gbash reads ahead from an input that lacks it or SetReadDeadline.
+func (*input) Close() error { return nil }
+
+// SetReadDeadline is for read -t.
 func (in *input) SetReadDeadline(at time.Time) error {
 	if in.update(func() { in.deadline = at }); time.Until(at) > 0 {
 		time.AfterFunc(time.Until(at), func() { in.update(func() {}) })
@@ -77,5 +80,5 @@ func (in *input) SetReadDeadline(at time.Time) error {
 	return nil
 }
 
-// close wakes the readers once the run has ended. Nothing is copied after it.
-func (in *input) close() { in.update(func() {}) }
+// wake is for when the run has ended. Nothing is copied after it.
+func (in *input) wake() { in.update(func() {}) }

@@ -60,7 +60,7 @@ func (o *output) Write(data []byte) (int, error) {
 
 // finish waits up to grace for a write that the caller has yet to take.
 func (s *streams) finish(result *cordon.Result, note string, grace time.Duration) {
-	s.stdin.close()
+	s.stdin.wake()
 	select {
 	case s.turn <- struct{}{}:
 		if s.stderr.to != nil && note != "" {

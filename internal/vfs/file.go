@@ -78,12 +78,11 @@ func (h *File) write(data []byte, offset *int64) (n int, err error) {
 	}
 	err = h.change("write", func() error {
 		size := int64(len(h.node.data))
-		if h.flag&os.O_APPEND != 0 {
-			*offset = size
-		}
 		switch {
 		case len(data) == 0:
 			return nil
+		case h.flag&os.O_APPEND != 0:
+			*offset = size
 		case *offset < 0 || *offset > stage.MaxBytes:
 			return syscall.EFBIG
 		}

@@ -98,7 +98,7 @@ func New(alive context.Context, config Config) *FS {
 }
 
 // AddPrivate adds a writable folder that ends with the run. Like the other
-// methods that add, it is for before the run, and does nothing inside a folder of the host.
+// methods that add, it does nothing inside a folder of the host.
 func (f *FS) AddPrivate(path string) {
 	f.mount(&zone{Folder: stage.Folder{Path: path}, writable: true})
 }
@@ -110,10 +110,14 @@ func (f *FS) AddReadOnly(path, source string) {
 
 // AddFile adds a file, or a link to content.
 func (f *FS) AddFile(path string, mode fs.FileMode, content string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	f.plant(path, mode).data = []byte(content)
 }
 
 func (f *FS) mount(z *zone) *zone {
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	n := f.plant(z.Path, fs.ModeDir|0o755)
 	if n.zone = z; z.Source != "" {
 		n.onHost, n.names = true, nil

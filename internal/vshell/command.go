@@ -76,6 +76,7 @@ func (s *Shell) wrap(command commands.Command) commands.Command {
 func (s *Shell) wrapStarts(name string, inv *commands.Invocation) {
 	exec, interact := inv.Exec, inv.Interact
 	inv.Exec = func(ctx context.Context, request *commands.ExecutionRequest) (*commands.ExecutionResult, error) {
+		s.checkNesting(request.Script)
 		if s.checkStack(); len(request.Command) > 0 {
 			s.count(&s.commands, s.Limits.Commands)
 		}

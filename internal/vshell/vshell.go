@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -73,7 +74,7 @@ func (s *Shell) Run(ctx context.Context, call Call) int {
 	factory := gbfs.FactoryFunc(func(context.Context) (gbfs.FileSystem, error) { return files{call.FS}, nil })
 	// With no client for the network, gbash has no curl.
 	runtime, err := gbash.New(gbash.WithFileSystem(gbash.CustomFileSystem(factory, call.Dir)), gbash.WithRegistry(registry),
-		gbash.WithPolicy(open{}), gbash.WithAnalysisObserver(analysis.ObserverFunc(s.observe)))
+		gbash.WithPolicy(open{s}), gbash.WithAnalysisObserver(analysis.ObserverFunc(s.observe)))
 	if err != nil {
 		s.Broke(err.Error())
 		return 0
@@ -117,11 +118,17 @@ func complain(stderr io.Writer, program string, err error) int {
 }
 
 // open is gbash's policy. The file system and the watcher do the enforcing.
-type open struct{}
+type open struct{ shell *Shell }
 
 func (open) AllowCommand(context.Context, string, []string) error { return nil }
-func (open) AllowBuiltin(context.Context, string, []string) error { return nil }
 func (open) SymlinkMode() policy.SymlinkMode                      { return policy.SymlinkFollow }
+
+func (o open) AllowBuiltin(_ context.Context, name string, args []string) error {
+	if name == "eval" {
+		o.shell.checkNesting(strings.Join(args[1:], " "))
+	}
+	return nil
+}
 
 func (open) AllowPath(_ context.Context, action policy.FileAction, target string) error {
 	// A script would make keys of it.

@@ -11,9 +11,6 @@ import (
 	"github.com/cordon-run/cordon"
 )
 
-// maxFrames is some hundreds of nested functions, and far less than would overflow a stack.
-const maxFrames = 8192
-
 // observe counts steps. gbash's own caps start anew in each shell, miss the
 // loops in eval and source, and let the script go on.
 func (s *Shell) observe(at analysis.Context, event analysis.Event) {
@@ -50,7 +47,13 @@ func (s *Shell) enter(statement *syntax.Stmt) {
 		if command.Select {
 			s.abandon("it does not support select") // which at the end of input would spin for good
 		}
+		if words, ok := command.Loop.(*syntax.WordIter); ok {
+			s.checkBraces(words.Items)
+		}
 		s.addLoop(command.Do)
+	case *syntax.CallExpr:
+		s.checkBraces(command.Args)
+		s.count(&s.commands, s.Limits.Commands)
 	case *syntax.Block, *syntax.Subshell, *syntax.BinaryCmd, *syntax.IfClause, *syntax.TimeClause:
 	default:
 		s.count(&s.commands, s.Limits.Commands)
@@ -66,16 +69,6 @@ func (s *Shell) addLoop(body []*syntax.Stmt) {
 func (s *Shell) count(steps *atomic.Int64, limit int64) {
 	if steps.Add(1) > limit {
 		s.Exceeded(cordon.LimitSteps)
-	}
-}
-
-// checkStack ends recursion of any kind. Go cannot recover from an overflow.
-// A deep stack is slow to walk, so it looks only now and then.
-func (s *Shell) checkStack() {
-	var frame [1]uintptr
-	if s.checks.Add(1)%61 == 0 && runtime.Callers(maxFrames, frame[:]) > 0 {
-		s.Exceeded(cordon.LimitSteps)
-		runtime.Goexit()
 	}
 }
 

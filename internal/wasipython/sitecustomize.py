@@ -1,7 +1,20 @@
-# Python imports this before the script. WASI has no working folder to start in.
+# Python imports this before the script.
 import os
 import sys
+import time
 
+# WASI has no working folder to start in.
 os.chdir(os.environ.pop("CORDON_START_DIR"))
 sys.argv[0] = os.environ.pop("CORDON_START_SCRIPT") or sys.argv[0]
 sys.path.remove(os.path.dirname(__file__))
+
+
+# Python's own sleeps until an absolute time, which wazero does not support.
+def sleep(seconds, /):
+    import select
+
+    select.select([], [], [], seconds)
+
+
+# Like a built-in function, this does not become a method in a class.
+time.sleep = staticmethod(sleep)
