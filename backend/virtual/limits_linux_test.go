@@ -69,6 +69,9 @@ func TestFilesAndVariablesCountAsMemory(t *testing.T) {
 		r.exceeds("head -c 2000000 /dev/zero >"+place, cordon.LimitMemory)
 	}
 	r.exceeds("x=a; for i in {1..21}; do x=$x$x; done", cordon.LimitMemory)
+	for _, script := range []string{": $(yes | head -c 2000000)", `: "$(bash -c 'yes | head -c 2000000 >&2' 2>&1)"`} {
+		r.exceeds(script, cordon.LimitMemory)
+	}
 	// What is only read stays on the host.
 	r.Sh("head -c 2000000 /dev/zero >large")
 	r.prints("wc -c <large", "2000000\n")

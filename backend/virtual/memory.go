@@ -61,8 +61,8 @@ func (m *memory) close() {
 	m.held, m.closed = 0, true
 }
 
-// watchHeap returns a check against a runaway such as x=$(yes). Go cannot say
-// whose the heap is, so this is a last resort that may end other runs too.
+// watchHeap returns a check against a runaway, such as an array that keeps doubling.
+// Go cannot say whose the heap is, so this is a last resort that may end other runs too.
 func (m *memory) watchHeap() (check func()) {
 	live := func() int64 {
 		sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}

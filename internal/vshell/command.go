@@ -61,6 +61,7 @@ func (s *Shell) wrap(command commands.Command) commands.Command {
 		if name == "tar" && len(inv.Args) > 0 && !strings.HasPrefix(inv.Args[0], "-") {
 			inv.Args[0] = "-" + inv.Args[0] // as in tar czf
 		}
+		inv.Stdout, inv.Stderr = s.bounded(inv.Stdout), s.bounded(inv.Stderr)
 		s.wrapStarts(name, inv)
 		defer interruptReads(ctx, inv.Stdin)()
 		c := &caller{inv: inv, view: vfs.View{FS: s.files, Program: name, Stdin: inv.Stdin, Stdout: inv.Stdout, Stderr: inv.Stderr}}

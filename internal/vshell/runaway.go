@@ -1,6 +1,7 @@
 package vshell
 
 import (
+	"io"
 	"math"
 	"runtime"
 	"strconv"
@@ -85,4 +86,31 @@ func expansions(word *syntax.Word) float64 {
 		all *= n
 	}
 	return all
+}
+
+// substitution is an output that gbash collects, as in x=$(yes).
+type substitution struct {
+	io.Writer
+	shell     *Shell
+	collected interface{ Len() int }
+}
+
+func (w substitution) Write(data []byte) (int, error) {
+	if int64(w.collected.Len()+len(data)) > w.shell.Limits.Variable {
+		w.shell.Exceeded(cordon.LimitMemory)
+		return 0, io.ErrClosedPipe
+	}
+	return w.Writer.Write(data)
+}
+
+// bounded leaves any other output as it is, since commands ask what is behind it.
+func (s *Shell) bounded(output io.Writer) io.Writer {
+	inner := output
+	if descriptor, ok := output.(interface{ UnderlyingWriter() io.Writer }); ok {
+		inner = descriptor.UnderlyingWriter()
+	}
+	if collected, ok := inner.(interface{ Len() int }); ok {
+		return substitution{output, s, collected}
+	}
+	return output
 }
