@@ -3,6 +3,7 @@ package virtual_test
 import (
 	"bytes"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"testing"
@@ -109,6 +110,21 @@ func TestInputIsTakenOnlyAsFarAsItIsRead(t *testing.T) {
 	cmd.Stdin, cmd.InputCopy = stdin, &copied
 	result := r.run(cmd)
 	r.expect(result.Stderr == "one\n" && copied.String() == "one\n" && stdin.Len() == 4, result, "one line")
+}
+
+func TestCatWritesInBlocksAndHoldsNothingBack(t *testing.T) {
+	r := newRig(t, virtual.Options{})
+	stdin, feed := io.Pipe()
+	go func() { _, _ = io.WriteString(feed, "a line\n") }()
+	var writes []string
+	cmd := r.command("cat")
+	cmd.Stdin, cmd.Stdout = stdin, writerFunc(func(data []byte) (int, error) {
+		writes = append(writes, string(data))
+		return len(data), feed.Close()
+	})
+	result := r.run(cmd)
+	r.expect(slices.Equal(writes, []string{"a line\n"}), result, "one write")
+	r.prints("cat a.txt >>a.txt || cat <a.txt >>a.txt || cat a.txt", "a\n")
 }
 
 func TestReuseKeepsNothingOfARun(t *testing.T) {

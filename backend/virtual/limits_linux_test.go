@@ -77,6 +77,13 @@ func TestFilesAndVariablesCountAsMemory(t *testing.T) {
 	r.prints("wc -c <large", "2000000\n")
 }
 
+func TestProgramsCountAsProcesses(t *testing.T) {
+	r := newRig(t, virtual.Options{})
+	r.policy.Limits.MaxProcs = 4
+	r.prints("for i in 1 2 3; do sleep 0.01 & done; wait; sleep 0", "")
+	r.exceeds("for i in 1 2 3 4; do sleep 600 & done; wait", cordon.LimitProcesses)
+}
+
 type writerFunc func([]byte) (int, error)
 
 func (write writerFunc) Write(data []byte) (int, error) { return write(data) }

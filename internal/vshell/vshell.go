@@ -54,8 +54,11 @@ type Shell struct {
 	Exceeded func(cordon.Limit)
 	Broke    func(reason string)
 
-	files                     *vfs.FS
-	commands, running, checks atomic.Int64
+	files *vfs.FS
+	alive context.Context
+
+	commands, running, checks, exits atomic.Int64
+	hasJobs                          atomic.Bool
 	// loops has the rounds so far, by the first statement of a loop's body.
 	loops sync.Map
 }
@@ -64,7 +67,7 @@ type Shell struct {
 // returning, and may outlast ctx, so it needs a goroutine of its own.
 func (s *Shell) Run(ctx context.Context, call Call) int {
 	defer s.survive()
-	s.files = call.FS
+	s.files, s.alive = call.FS, ctx
 	registry := s.registry()
 	_ = registry.Register(s.wrap(startOnce(call)))
 	for _, name := range registry.Names() {
@@ -92,8 +95,11 @@ func (s *Shell) Run(ctx context.Context, call Call) int {
 func (s *Shell) registry() *commands.Registry {
 	own, all := gbash.DefaultRegistry(), commands.NewRegistry()
 	for _, name := range own.Names() {
-		// Those three would be this same shell under another name.
-		if command, _ := own.Lookup(name); name != "zsh" && name != "mksh" && name != "bats" {
+		switch command, _ := own.Lookup(name); name {
+		case "zsh", "mksh", "bats": // they would be this same shell under another name
+		case "cat":
+			_ = all.Register(s.wrap(buffered(command)))
+		default:
 			_ = all.Register(s.wrap(command))
 		}
 	}

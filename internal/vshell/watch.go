@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"runtime"
 	"sync/atomic"
+	"time"
 
 	"github.com/ewhauser/gbash/shell/analysis"
 	"github.com/ewhauser/gbash/shell/syntax"
@@ -18,7 +19,10 @@ func (s *Shell) observe(at analysis.Context, event analysis.Event) {
 	case analysis.StatementEnter:
 		s.checkStack()
 		s.enter(at.Statement())
+	case analysis.RunFinish:
+		s.awaitJobs()
 	case analysis.StatementExit:
+		s.exits.Add(1)
 		// gbash sends this from a deferred call. It is the only way to stop a
 		// panic in the goroutine of a pipeline or a background job.
 		if panicking() {
@@ -38,6 +42,7 @@ func (s *Shell) enter(statement *syntax.Stmt) {
 		s.count(rounds.(*atomic.Int64), s.Limits.Rounds)
 	}
 	if statement.Background {
+		s.hasJobs.Store(true)
 		return // it comes again as a copy
 	}
 	switch command := statement.Cmd.(type) {
@@ -69,6 +74,14 @@ func (s *Shell) addLoop(body []*syntax.Stmt) {
 func (s *Shell) count(steps *atomic.Int64, limit int64) {
 	if steps.Add(1) > limit {
 		s.Exceeded(cordon.LimitSteps)
+	}
+}
+
+// awaitJobs holds a shell back, once the run is over, until its jobs have unwound.
+// On its way out gbash changes what they read, with no lock.
+func (s *Shell) awaitJobs() {
+	for seen := int64(-1); s.hasJobs.Load() && s.alive.Err() != nil && seen != s.exits.Load(); time.Sleep(time.Second) {
+		seen = s.exits.Load()
 	}
 }
 
