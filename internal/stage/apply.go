@@ -1,6 +1,7 @@
 package stage
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -25,7 +26,10 @@ type applying struct {
 	content Content
 	// folded has, in lower case, the names that the changes make.
 	folded map[string]bool
+	// asides has the conflict folder that stands in for each folder that has gone.
+	asides map[string]string
 
+	err                error
 	changed, conflicts []string
 	denials            []cordon.Denial
 	needs              []access.Need
@@ -33,9 +37,10 @@ type applying struct {
 
 // Apply makes a command's changes on this host, and adds to the result. A change
 // that the policy forbids is dropped, and is a denial. Where this host's file is
-// no longer Before, it stays, and the command's version goes beside it.
+// no longer Before, it stays, and the command's version goes beside it. A file
+// is not removed if its content was dropped elsewhere, and none is after an error.
 func (f Folder) Apply(changes []Change, content Content, result *cordon.Result) (err error) {
-	a := &applying{Folder: f, content: content, folded: map[string]bool{}}
+	a := &applying{Folder: f, content: content, folded: map[string]bool{}, asides: map[string]string{}}
 	for _, c := range changes {
 		if e := c.After; e.Path != c.Before.Path || !e.wellFormed() && (e.Kind != "" || !(Entry{Path: e.Path, Kind: Dir}).wellFormed()) {
 			return fmt.Errorf("the change of %.200q is malformed", e.Path)
@@ -50,52 +55,75 @@ func (f Folder) Apply(changes []Change, content Content, result *cordon.Result) 
 	defer a.top.Close()
 	changes = slices.Clone(changes)
 	sortChanges(changes)
-	changes = slices.DeleteFunc(changes, a.forbidden)
-	// First, so that a folder is empty by the time that something takes its name.
+	a.all(changes)
+	a.report(result)
+	return a.err
+}
+
+// all writes before it removes, as a removal may be one half of a move.
+func (a *applying) all(changes []Change) {
+	dropped := map[string]bool{}
+	changes = slices.DeleteFunc(changes, func(c Change) bool {
+		forbidden := a.forbidden(c)
+		dropped[c.After.Sum] = dropped[c.After.Sum] || forbidden && (c.After.Size > 0 || c.After.Kind == Link)
+		return forbidden
+	})
+	waits := map[string]bool{}
+	for _, c := range changes {
+		if name := c.After.Path; c.After.Kind != "" {
+			waits[name] = waits[path.Dir(name)] || !a.change(c, false)
+		}
+	}
+	written := a.err == nil
 	for _, c := range slices.Backward(changes) {
-		if c.After.Kind == "" {
-			err = errors.Join(err, a.change(c))
+		if c.After.Kind == "" && written && !dropped[c.Before.Sum] {
+			a.change(c, true)
 		}
 	}
 	for _, c := range changes {
-		if c.After.Kind != "" && err == nil {
-			err = a.change(c)
+		if waits[c.After.Path] {
+			a.change(c, true)
 		}
 	}
-	a.report(result)
-	return err
 }
 
-func (a *applying) change(c Change) error {
-	name := c.After.Path
+// change leaves a name that is not free for its last try, as a removal may free
+// it: that of a folder's content, or of another spelling on a host that ignores case.
+func (a *applying) change(c Change, last bool) (done bool) {
+	name, base := c.After.Path, path.Base(c.After.Path)
 	dir, err := descend(a.top, path.Dir(name))
 	if err != nil {
-		if c.After.Kind != "" {
-			a.conflicts = append(a.conflicts, name) // its folder has gone, or was not made
+		if last && c.After.Kind != "" {
+			a.conflict(c.After) // its folder has gone, or was not made
 		}
-		return nil //nolint:nilerr // the result has it
+		return last
 	}
 	defer dir.Close()
 	now, err := describe(dir, name, MaxBytes)
-	switch base := path.Base(name); {
-	case err == nil && now == c.After:
-		return nil
-	case err != nil || now != c.Before, (now.Kind == Dir || c.After.Kind == Dir || c.After.Kind == "") && now.Kind != "" && dir.Remove(base) != nil:
-		if c.After.Kind != File && c.After.Kind != Link {
-			// A folder stays without a word for what is hidden or protected in it.
-			if now != c.Before {
-				a.conflicts = append(a.conflicts, name)
-			}
-			return nil
-		}
-		beside := base[:min(len(base), 200)] + ".conflict-" + strings.ToLower(rand.Text()[:8])
-		a.conflicts = append(a.conflicts, path.Join(path.Dir(name), beside))
-		c.After.Mode &^= 0o111
-		return a.put(dir, beside, c.After)
-	default:
-		a.changed = append(a.changed, name)
-		return a.put(dir, base, c.After)
+	if _, absent := dir.Lstat(base); now.Kind == "" && absent == nil {
+		now.Kind = special
 	}
+	switch asBefore := err == nil && now == c.Before; {
+	case !last && (!asBefore || now.Kind == Dir):
+		return false
+	case err == nil && now == c.After:
+	case !asBefore:
+		a.conflict(c.After)
+	case (now.Kind == Dir || c.After.Kind == Dir || c.After.Kind == "") && now.Kind != "" && dir.Remove(base) != nil:
+		// A folder stays without a word for what is hidden or protected in it.
+		if now.Kind != Dir || c.After.Kind != "" {
+			a.conflict(c.After)
+		}
+	case a.try(a.put(dir, base, c.After)):
+		a.changed = append(a.changed, name)
+	}
+	return true
+}
+
+// try keeps the first error. The other changes are still worth making.
+func (a *applying) try(err error) (ok bool) {
+	a.err = cmp.Or(a.err, err)
+	return err == nil
 }
 
 // put never leaves half a file under the name.

@@ -28,6 +28,8 @@ const (
 	File Kind = "file"
 	Dir  Kind = "folder"
 	Link Kind = "link"
+	// special is one of those on this host. It is in no list, and is never replaced.
+	special Kind = "special"
 )
 
 // An Entry is one name in a folder.
