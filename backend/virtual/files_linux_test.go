@@ -132,3 +132,9 @@ func TestReuseKeepsNothingOfARun(t *testing.T) {
 	r.prints(`export X=1; f() { :; }; touch /tmp/t ~/h; python3 -c 'import builtins; builtins.x = 1'`, "")
 	r.prints(`echo "$X$(ls /tmp)$(ls ~)$(type -t f)"; python3 -c 'import builtins; print(hasattr(builtins, "x"))'`, "\nFalse\n")
 }
+
+func TestAResultAdmitsThatOtherFilesAreJustAbsent(t *testing.T) {
+	r := newRig(t, virtual.Options{})
+	result := r.shell("cat " + r.Out + "/old.txt")
+	r.expect(result.ExitCode != 0 && !result.Restricted && slices.Contains(result.Enforcement.Missing, "outside-denials"), result, "a failure, unreported")
+}

@@ -152,7 +152,7 @@ func (r *run) wait(ctx context.Context) *ending {
 }
 
 func (r *run) enforcement() cordon.Enforcement {
-	missing := []string{"shell-memory", "subshells", "signals", "cpu-usage"}
+	missing := []string{"outside-denials", "shell-memory", "subshells", "signals", "cpu-usage"}
 	switch r.policy.Observe {
 	case cordon.ObserveOff:
 		missing = append(missing, "denials")
