@@ -5,6 +5,7 @@ import (
 	"io"
 	"os/signal"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -36,13 +37,15 @@ func (a *app) workerCommand() *cobra.Command {
 The policy here is the most that a request can get. Unless it sets read_scope, a command
 sees only system folders and its own workspace.`,
 		Example: `  cordon worker --listen unix:/run/cordon/worker.sock --token-file token
-  cordon worker --listen tls://0.0.0.0:7400 --token-file token --cert cert.pem --key key.pem --allow-host @npm`,
+  cordon worker --listen tls://0.0.0.0:7420 --token-file token --cert cert.pem --key key.pem --allow-host @npm`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			switch {
 			case w.Listen == "":
 				return usage(cmd, "give --listen unix:PATH or --listen tls://HOST:PORT")
 			case (w.CertFile == "") != (w.KeyFile == ""):
 				return usage(cmd, "--cert and --key go together")
+			case w.CertFile != "" && strings.HasPrefix(w.Listen, "unix:"):
+				return usage(cmd, "a unix socket has no TLS, so leave out --cert and --key")
 			case w.MaxRuns < 0:
 				return usage(cmd, "--max-runs is negative")
 			case a.full.Worker == nil:
@@ -66,7 +69,8 @@ sees only system folders and its own workspace.`,
 	flags.IntVar(&w.MaxRuns, "max-runs", 0, "run up to `N` commands at once (default: 4 for each CPU)")
 	flags.StringArrayVar(&w.Interpreters, "interpreter", nil, "offer skills' scripts the interpreter of this `NAME`; repeatable (default: the usual ones)")
 	f.add(cmd)
-	for _, name := range []string{"workspace", "backend", "ask-timeout"} {
+	// These change nothing for a worker's runs.
+	for _, name := range []string{"workspace", "backend", "ask-timeout", "allow-socket", "max-output", "observe"} {
 		_ = flags.MarkHidden(name)
 	}
 	return cmd
@@ -74,8 +78,14 @@ sees only system folders and its own workspace.`,
 
 func workerCeiling(c *config.Config, secretFiles ...string) cordon.Policy {
 	policy := c.Policy
-	if slices.ContainsFunc(c.Rules(), func(r config.Rule) bool { return r.Key == "files.read_scope" && r.Origin == "default" }) {
+	unset := func(key string) bool {
+		return slices.ContainsFunc(c.Rules(), func(r config.Rule) bool { return r.Key == key && r.Origin == "default" })
+	}
+	if unset("files.read_scope") {
 		policy.Files.ReadScope = cordon.ReadListed
+	}
+	if unset("limits.grace") {
+		policy.Limits.Grace = 0 // a run's default is too short for a ceiling, and the server has its own
 	}
 	for _, file := range secretFiles {
 		if file != "" && !paths.Within(file, "/dev") {
