@@ -90,10 +90,7 @@ func Listen(address string) (net.Listener, error) {
 	if err != nil {
 		return nil, err
 	}
-	if network != "unix" {
-		return net.Listen(network, place)
-	}
-	if info, err := os.Lstat(place); err == nil && info.Mode().Type() == fs.ModeSocket {
+	if info, err := os.Lstat(place); network == "unix" && err == nil && info.Mode().Type() == fs.ModeSocket {
 		if conn, err := net.Dial(network, place); err == nil {
 			_ = conn.Close()
 		} else if errors.Is(err, syscall.ECONNREFUSED) {
@@ -101,8 +98,15 @@ func Listen(address string) (net.Listener, error) {
 		}
 	}
 	listener, err := net.Listen(network, place)
-	if err != nil {
-		return nil, err
+	switch {
+	case errors.Is(err, syscall.EADDRINUSE):
+		return nil, refuse(cordon.GateEnabled, "choose another address, or stop or remove what has this one", "%v", err)
+	case err != nil && network == "unix":
+		return nil, refuse(cordon.GateEnabled, "name a path of under 100 bytes, in a folder that exists and that this user can write to", "%v", err)
+	case err != nil:
+		return nil, refuse(cordon.GateEnabled, "name an address of this host, and a port that this user can listen on", "%v", err)
+	case network != "unix":
+		return listener, nil
 	}
 	if err := os.Chmod(place, 0o666); err != nil {
 		return nil, errors.Join(err, listener.Close())

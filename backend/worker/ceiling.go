@@ -5,6 +5,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -12,13 +13,14 @@ import (
 	"github.com/cordon-run/cordon/internal/access"
 	"github.com/cordon-run/cordon/internal/hosts"
 	"github.com/cordon-run/cordon/internal/paths"
+	"github.com/cordon-run/cordon/internal/units"
 )
 
 // A ceiling is the most that a server gives a request.
 type ceiling cordon.Policy
 
 func above(field, format string, args ...any) error {
-	return refuse(cordon.GatePolicy, "ask for less, or have the worker started with more", field+" is above the worker's ceiling: "+format, args...)
+	return refuse(cordon.GatePolicy, "ask for less, or allow more in the worker's own config or flags and start it again", field+" is above the worker's ceiling: "+format, args...)
 }
 
 func (c ceiling) limits() cordon.Limits {
@@ -89,14 +91,17 @@ func (c ceiling) admitGrant(g cordon.Grant) error {
 func (c ceiling) admitLimits(asked cordon.Limits) error {
 	most := c.limits()
 	return cmp.Or(
-		atMost("limits.timeout", asked.Timeout, most.Timeout), atMost("limits.grace", asked.Grace, most.Grace), atMost("limits.memory", asked.Memory, most.Memory),
-		atMost("limits.max_procs", asked.MaxProcs, most.MaxProcs), atMost("limits.max_total_output", asked.MaxTotalOutput, most.MaxTotalOutput),
+		atMost("limits.timeout", asked.Timeout, most.Timeout, time.Duration.String),
+		atMost("limits.grace", asked.Grace, most.Grace, time.Duration.String),
+		atMost("limits.memory", asked.Memory, most.Memory, units.Size),
+		atMost("limits.max_procs", asked.MaxProcs, most.MaxProcs, strconv.Itoa),
+		atMost("limits.max_total_output", asked.MaxTotalOutput, most.MaxTotalOutput, units.Size),
 	)
 }
 
-func atMost[T ~int | ~int64](field string, asked, most T) error {
+func atMost[T ~int | ~int64](field string, asked, most T, show func(T) string) error {
 	if most > 0 && asked > most {
-		return above(field, "it allows %v, and not %v", most, asked)
+		return above(field, "it allows %s, and not %s", show(most), show(asked))
 	}
 	return nil
 }

@@ -32,7 +32,8 @@ type Server struct {
 	// Policy is the ceiling: the most that a request can get. Its Workspace is unused.
 	// Name the files that hold the token and the key in Files.Seal.
 	Policy cordon.Policy
-	// Interpreters has the names that it binds. Nil means the usual shells, python, node and uv.
+	// Interpreters has the names that it binds, which must all be found.
+	// Nil means those that it has of the usual shells, python, node and uv.
 	Interpreters []string
 	// MaxRuns is how many run at once, while the others wait. Zero means four for each CPU.
 	MaxRuns int
@@ -133,6 +134,13 @@ func (s *Server) open() (*host, error) {
 		return nil, err
 	}
 	h.search = keepDirs(cmp.Or(os.Getenv("PATH"), systemPath), func(dir string) bool { return rules.At(paths.Canonical(dir)).ShowsHost() })
+	found := h.binder.bind(s.Interpreters, h.search)
+	for _, name := range s.Interpreters {
+		if bound(found, name) == nil {
+			return nil, refuse(cordon.GateInterpreter, "give a name without a folder, and put its folder on the worker's PATH and among the places that it shows",
+				"the worker's commands would find no interpreter %.200q in %s", name, h.search)
+		}
+	}
 	h.cache, err = openCache(state+"/contents", maxCache)
 	return h, err
 }

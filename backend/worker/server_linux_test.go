@@ -86,6 +86,35 @@ func TestBadSettingsAreRefused(t *testing.T) {
 	}
 }
 
+func TestAnInterpreterThatNoCommandWouldFindIsRefused(t *testing.T) {
+	r := viaChild(t)
+	r.Sh("cp /bin/true $OUT/unshown")
+	t.Setenv("PATH", r.Out+":"+systemPath)
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	for _, name := range []string{"no-such-program", "/bin/sh", "unshown", ""} {
+		listener, err := Listen("unix:" + r.Out + "/s")
+		fixture.Must(t, err)
+		s := newServer(t)
+		s.Interpreters = []string{"sh", name}
+		if refusal, ok := errors.AsType[*cordon.Refusal](s.Serve(ended, listener)); !ok || refusal.Gate != cordon.GateInterpreter {
+			t.Errorf("%q: got %v", name, refusal)
+		}
+	}
+}
+
+func TestListenNamesTheFix(t *testing.T) {
+	r := viaChild(t)
+	for address, words := range map[string]string{
+		"unix:" + r.Out + "/old.txt": "another address", "unix:" + r.Out + "/none/s": "a folder that exists", "tls://127.0.0.1:99999": "a port",
+	} {
+		_, err := Listen(address)
+		if refusal, ok := errors.AsType[*cordon.Refusal](err); !ok || !strings.Contains(refusal.Hint, words) {
+			t.Errorf("%s: got %v", address, err)
+		}
+	}
+}
+
 func TestListenReplacesOnlyADeadSocket(t *testing.T) {
 	r := viaChild(t)
 	first, err := Listen("unix:" + r.Out + "/s")
@@ -125,6 +154,9 @@ func TestARequestAboveTheCeilingIsRefusedByName(t *testing.T) {
 		ask(&r.policy)
 		r.refused(field)
 	}
+	r.policy = r.Policy()
+	r.policy.Mode, r.policy.Limits.Memory = cordon.ModeReadOnly, 257<<20
+	r.refused("it allows 256MiB, and not 257MiB")
 	// What is left to its default, as the command line fills that in, takes the ceiling's.
 	r.policy = r.Policy()
 	r.policy.Mode, r.policy.Limits = cordon.ModeReadOnly, access.WithDefaults(cordon.Limits{})
