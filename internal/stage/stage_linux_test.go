@@ -121,7 +121,7 @@ func TestApplyingTheChangesGivesTheSameTree(t *testing.T) {
 		var trees [2]Folder
 		var lists [2][]Entry
 		for i := range trees {
-			dir, err := os.MkdirTemp(top, "")
+			dir, err := os.MkdirTemp(top, "") //nolint:usetesting // one folder holds the trees of all the cases
 			must(err)
 			root, err := os.OpenRoot(dir)
 			must(err)
