@@ -34,6 +34,9 @@ type Policy struct {
 	// Ask makes a blocked call wait while a person decides on it.
 	Ask bool `json:"ask"`
 
+	// RefuseMissing refuses a run that would lack any guarantee. See [Enforcement.Missing].
+	RefuseMissing bool `json:"refuse_missing,omitempty"`
+
 	// Sandbox, if not empty, names the lasting [Sandbox] to run in.
 	Sandbox string `json:"sandbox,omitempty"`
 }

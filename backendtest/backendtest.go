@@ -22,6 +22,8 @@ type Feature string
 const (
 	// HostFiles is seeing this host's files and sockets in place, and not a copy of the workspace.
 	HostFiles Feature = "host-files"
+	// Mounts is showing a copy in place of one of this host's folders.
+	Mounts Feature = "mounts"
 	// Hosts is reaching the hosts that a policy allows, with denials for the others.
 	Hosts Feature = "hosts"
 	// Programs is running real programs, such as git and curl, as processes.

@@ -57,7 +57,7 @@ var boundaryTests = []test{
 		r.policy.Network.Sockets = []string{r.Out + "/s"}
 		r.works(script)
 	}},
-	{"a copy stands in for a folder, whatever else is said of it", needs(HostFiles, Programs), func(r *rig) {
+	{"a copy stands in for a folder, whatever else is said of it", needs(HostFiles, Mounts, Programs), func(r *rig) {
 		r.Write("$HOME/copy/old.txt", "copied\n")
 		r.policy.Files.Write, r.policy.Files.Protect = []string{r.Out}, []string{r.Out + "/old.txt"}
 		r.policy.Files.Copies = []cordon.Copy{{Path: r.Out, Source: r.Dir + "/copy"}, {Path: "/dev/shm/a/b", Source: r.Dir + "/copy"}}

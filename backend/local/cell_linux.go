@@ -17,6 +17,7 @@ import (
 	"github.com/cordon-run/cordon/internal/paths"
 	"github.com/cordon-run/cordon/internal/private"
 	"github.com/cordon-run/cordon/internal/sandboxinit"
+	"github.com/cordon-run/cordon/internal/sandboxnet"
 )
 
 // A cell is one command's boundary, in the process that watches over it.
@@ -28,6 +29,9 @@ type cell struct {
 	// shared and umask are set in a lasting sandbox.
 	shared *shared
 	umask  int
+	// bare is set for the tier without namespaces, and ownTemp where that needs a temp folder for one run.
+	bare    *observer.Bare
+	ownTemp string
 
 	scope observer.Scope
 	// missing is [cordon.Enforcement.Missing].
@@ -59,6 +63,8 @@ func (c *cell) build(state string, streams []int) (terminal int, err error) {
 	spawn := sandboxinit.Spawn
 	if c.shared != nil {
 		spawn = c.shared.commons.Lodge
+	} else if c.bare != nil {
+		spawn = sandboxinit.SpawnBare
 	}
 	var spawnErr error
 	c.sandbox, spawnErr = spawn()
@@ -66,7 +72,7 @@ func (c *cell) build(state string, streams []int) (terminal int, err error) {
 		return -1, err
 	}
 	if spawnErr != nil {
-		return -1, cannotEnforce(spawnErr)
+		return -1, noNamespaces{cannotEnforce(spawnErr)}
 	}
 	c.cmd.Dir = paths.Canonical(paths.Expand(cmp.Or(c.cmd.Dir, "."), c.rules.Home, c.rules.Workspace))
 	if !paths.IsDir(c.rules.OnHost(c.cmd.Dir)) || !c.rules.At(c.cmd.Dir).ShowsHost() {
@@ -82,18 +88,32 @@ func (c *cell) build(state string, streams []int) (terminal int, err error) {
 	}
 	boundary, err := c.sandbox.Build(plan, streams)
 	if err != nil {
-		return -1, cannotEnforce(err)
+		return -1, noNamespaces{cannotEnforce(err)}
 	}
 	if c.boundary = &boundary; boundary.Listener < 0 {
 		c.scope = observer.Nothing
 	}
-	if c.noteMissing(); c.shared != nil {
+	if c.noteMissing(); c.bare != nil {
+		c.bare.Supervisor = c.sandbox.Process()
+		if index, err := unix.IoctlGetUint32(boundary.Terminal, unix.TIOCGPTN); err == nil {
+			c.bare.Terminal = fmt.Sprint("/dev/pts/", index)
+		}
+		boundary.Sockets, err = sandboxnet.OnHost()
+	}
+	if c.shared != nil {
 		c.network = c.shared.network
-	} else if c.network, err = egress.Open(boundary.Sockets, c.rules.Pins); err != nil {
+	} else if err == nil {
+		c.network, err = egress.Open(boundary.Sockets, c.rules.Pins)
+	}
+	if err != nil {
 		return boundary.Terminal, err
 	}
 	c.gateway = c.network.Gateway(c.rules.Pins, egress.UpstreamFrom(os.Getenv))
 	switch {
+	case c.policy.RefuseMissing && slices.Contains(c.missing, missingPipes):
+		err = errNoListener // it can ask after the run instead
+	case c.policy.RefuseMissing && len(c.missing) > 0:
+		err = access.RefuseMissing(c.missing)
 	case c.scope != observer.Nothing:
 	case c.asks():
 		err = errNoListener
@@ -127,7 +147,7 @@ func (c *cell) noteMissing() {
 	case c.scope < observer.Reads:
 		c.missing = append(c.missing, "read-denials")
 	}
-	if c.asks() && len(c.rules.WriteCeiling()) > 0 {
+	if c.asks() && c.bare == nil && len(c.rules.WriteCeiling()) > 0 {
 		c.missing = append(c.missing, missingPipes)
 	}
 	if c.boundary.SkippedOverlay && !slices.Contains(c.missing, missingCaches) {
@@ -148,6 +168,9 @@ func (c *cell) close() (err error) {
 	c.stopNetwork()
 	if c.sandbox != nil {
 		err = c.sandbox.Close()
+	}
+	if c.ownTemp != "" {
+		err = errors.Join(err, private.Remove(c.ownTemp))
 	}
 	for _, folders := range slices.Compact([]*private.Folders{c.folders, c.temp}) {
 		if folders != nil {

@@ -1,6 +1,7 @@
 package local
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -13,7 +14,11 @@ import (
 // environment points tools at the private temp folder, and at a private cache
 // where they cannot have the host's.
 func (c *cell) environment(steps []mounts.Step) (env []string, instead []sandboxinit.Instead) {
-	env = environ.Set(environ.Set(c.cmd.Env, "TMPDIR", access.TempDir), "PWD", c.cmd.Dir)
+	private := access.TempDir
+	if c.bare != nil {
+		private = c.temp.Temp
+	}
+	env = environ.Set(environ.Set(c.cmd.Env, "TMPDIR", cmp.Or(c.ownTemp, access.TempDir)), "PWD", c.cmd.Dir)
 	if !c.rules.At(c.rules.Workspace).Write {
 		env = environ.Set(env, "GIT_OPTIONAL_LOCKS", "0") // or git status tries to refresh the index
 	}
@@ -24,12 +29,12 @@ func (c *cell) environment(steps []mounts.Step) (env []string, instead []sandbox
 		env = withDefaults(env, "PIP_RETRIES=0")
 	}
 	for _, cache := range c.rules.Caches {
-		name, value := cache.Redirect(env, access.TempDir+"/.cordon-cache/"+cache.Name)
+		name, value := cache.Redirect(env, private+"/.cordon-cache/"+cache.Name)
 		v, top := c.rules.At(cache.Dir), c.rules.Root(cache.Dir)
 		overlaid := v.Store == access.Cache && slices.ContainsFunc(steps, func(step mounts.Step) bool { return step.Target == top })
 		if overlaid {
 			instead = append(instead, sandboxinit.Instead{Overlay: top, Name: name, Value: value})
-		} else if !v.WritesHost() {
+		} else if !v.WritesHost() && (c.bare == nil || !v.Write) {
 			env = environ.Set(env, name, value)
 		}
 	}

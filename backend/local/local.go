@@ -1,5 +1,6 @@
 // Package local runs commands on this host, inside Linux namespaces and under
-// Landlock and seccomp. It needs no privilege and no helper program.
+// Landlock and seccomp. It needs no privilege and no helper program. Where the
+// host allows no namespaces it does without, and results say what that lacks.
 //
 // Importing it is all the set-up there is: the program starts itself again as
 // each sandbox's first process, which is taken over before main runs.
@@ -15,6 +16,8 @@ type backend struct {
 	state string
 	// maxABI, in tests, stands in for an older kernel's Landlock.
 	maxABI int
+	// bare, in tests, stands in for a host that allows no namespaces.
+	bare bool
 }
 
 // New returns the backend. It keeps each workspace's /tmp and tool caches below

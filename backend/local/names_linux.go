@@ -11,6 +11,9 @@ import (
 // resolverSteps sends the command's lookups to the sandbox's own name server.
 func (c *cell) resolverSteps() (steps []mounts.Step, err error) {
 	files := map[string]string{"/etc/resolv.conf": sandboxnet.ResolvConf}
+	if c.bare != nil {
+		files["/etc/resolv.conf"] += sandboxnet.OverTCP
+	}
 	original, _ := os.ReadFile("/etc/hosts")
 	self, _ := os.Hostname()
 	if content, differs := sandboxnet.HostsFile(string(original), func(name string) bool {

@@ -20,6 +20,9 @@ const missingCaches = "host-caches"
 
 // plan turns the rules into what the sandbox's first process does.
 func (c *cell) plan() (sandboxinit.Plan, error) {
+	if c.bare != nil {
+		return c.planBare()
+	}
 	steps, err := c.mountSteps()
 	if err != nil {
 		return sandboxinit.Plan{}, err
@@ -47,16 +50,9 @@ func (c *cell) plan() (sandboxinit.Plan, error) {
 	} else {
 		plan.Fallback = seccomp.Compile(baseline)
 	}
-	switch {
-	case c.policy.Observe == cordon.ObserveAll || c.policy.Observe == "":
-		c.scope = observer.Reads
-		// A search of the workspace would meet such a file.
-		if slices.ContainsFunc(steps, func(step mounts.Step) bool {
-			return step.Kind == mounts.Hide && paths.Within(step.Target, c.rules.Workspace) && !paths.IsDir(step.Target)
-		}) {
-			c.scope = observer.Walks
-		}
-	case c.policy.Observe == cordon.ObserveWrites || entries:
+	switch c.scope = c.wantedScope(); {
+	case c.scope != observer.Nothing:
+	case entries:
 		c.scope = observer.Writes
 	case c.connects() || len(c.rules.Hosts) > 0 || c.shared != nil:
 		c.scope = observer.Connects
@@ -65,8 +61,24 @@ func (c *cell) plan() (sandboxinit.Plan, error) {
 	return plan, nil
 }
 
+// wantedScope is what the policy wants reported.
+func (c *cell) wantedScope() observer.Scope {
+	switch {
+	case c.policy.Observe == cordon.ObserveOff:
+		return observer.Nothing
+	case c.policy.Observe == cordon.ObserveWrites:
+		return observer.Writes
+	// A search of the workspace would meet such a file.
+	case slices.ContainsFunc(c.rules.Below(c.rules.Workspace), func(n access.Node) bool {
+		return !n.Read && n.Outer.ShowsHost() && !paths.Absent(n.Path) && !paths.IsDir(n.Path)
+	}):
+		return observer.Walks
+	}
+	return observer.Reads
+}
+
 // connects reports whether it falls to the observer to close the host's sockets.
-func (c *cell) connects() bool { return c.abi < landlock.SocketABI }
+func (c *cell) connects() bool { return c.abi < landlock.SocketABI || c.bare != nil }
 
 func (c *cell) landlockRules() landlock.Rules {
 	rules := landlock.Rules{ABI: c.abi, Write: []string{"/dev", "/proc"}, Sockets: c.rules.Sockets, Signals: c.shared != nil}

@@ -12,6 +12,7 @@ import (
 	"github.com/cordon-run/cordon/internal/access"
 	"github.com/cordon-run/cordon/internal/hostcheck"
 	"github.com/cordon-run/cordon/internal/landlock"
+	"github.com/cordon-run/cordon/internal/observer"
 	"github.com/cordon-run/cordon/internal/streams"
 )
 
@@ -32,6 +33,10 @@ func (b *backend) landlockABI() (int, error) {
 }
 
 func (b *backend) Prepare(ctx context.Context, cmd cordon.Command, policy cordon.Policy) (cordon.Prepared, error) {
+	return b.prepare(ctx, cmd, policy, policy.Sandbox == "" && b.knownBare())
+}
+
+func (b *backend) prepare(ctx context.Context, cmd cordon.Command, policy cordon.Policy, bare bool) (cordon.Prepared, error) {
 	abi, err := b.landlockABI()
 	switch {
 	case ctx.Err() != nil:
@@ -50,6 +55,9 @@ func (b *backend) Prepare(ctx context.Context, cmd cordon.Command, policy cordon
 	}
 	c := &cell{cmd: cmd, policy: policy, abi: abi, kinds: r.streams.Kinds}
 	c.policy.Files.Seal = slices.Concat(policy.Files.Seal, []string{b.state})
+	if bare {
+		c.bare = &observer.Bare{}
+	}
 	if r.inside = c; policy.Sandbox != "" {
 		r.inside = newRemote(ctx, c)
 	}
@@ -64,7 +72,12 @@ func (b *backend) Prepare(ctx context.Context, cmd cordon.Command, policy cordon
 	}
 	if _ = r.Close(); errors.Is(err, errNoListener) {
 		policy.Ask = false
-		return b.Prepare(ctx, cmd, policy)
+		return b.prepare(ctx, cmd, policy, bare)
+	}
+	if failed, ok := errors.AsType[noNamespaces](err); ok && !bare && b.lacksNamespaces(abi) {
+		return b.prepare(ctx, cmd, policy, true)
+	} else if ok {
+		return nil, failed.error
 	}
 	return nil, err
 }

@@ -26,6 +26,10 @@ func (c *cell) watch(ask asker) error {
 		Root: c.boundary.Root, Network: c.boundary.Network, Temp: c.temp.Temp, Rebind: c.rebind, Connects: c.connects(),
 		Gateway: c.gateway, Widen: c.widen,
 	}
+	if c.bare != nil {
+		config.Bare, config.Widen, config.Guard = c.bare, c.widenBare, guard.New(c.rules, func() {})
+		config.Guard.Unmounted()
+	}
 	if c.asks() {
 		config.Ask = ask
 	}
@@ -48,10 +52,13 @@ func (c *cell) events() (stopped, ended <-chan struct{}) { return c.sandbox.Stop
 
 func (c *cell) report(flushing context.Context) (*cordon.Result, sandboxinit.Exit, error) {
 	c.stopNetwork()
+	exit, err := c.sandbox.Exit()
+	if err != nil && c.bare != nil {
+		c.watcher.Abandon()
+	}
 	c.watcher.Finish(func() { c.surveyIfUnobserved(false) })
 	result := c.interim(false)
 	c.gateway.Finish(flushing, c.policy.Limits.Grace, result)
-	exit, err := c.sandbox.Exit()
 	return result, exit, err
 }
 
@@ -60,7 +67,7 @@ func (c *cell) interim(anew bool) *cordon.Result {
 	result := &cordon.Result{}
 	c.watcher.Report(result, anew)
 	c.gateway.List(result)
-	result.Enforcement = cordon.Enforcement{Backend: "local", Tier: "namespaces", Missing: c.missing}
+	result.Enforcement = cordon.Enforcement{Backend: "local", Tier: map[bool]string{true: "namespaces", false: "landlock"}[c.bare == nil], Missing: c.missing}
 	return result
 }
 

@@ -97,6 +97,7 @@ func Tighten(earlier, now cordon.Policy) (p cordon.Policy, lost []string) {
 	p.Files.Hide = takeBack(now.Files.Hide, p.Files.Hide, &p.Files.Read, &p.Files.Write, &p.Network.Sockets)
 	p.Files.Protect = takeBack(now.Files.Protect, p.Files.Protect, &p.Files.Write)
 	p.Files.Seal, p.Ceiling = union(p.Files.Seal, now.Files.Seal), now.Ceiling
+	p.RefuseMissing = p.RefuseMissing || now.RefuseMissing
 	return p, lost
 }
 

@@ -33,6 +33,10 @@ type compiler struct {
 // Compile resolves a policy for a command with the environment env. The error
 // is a [*cordon.Refusal].
 func Compile(policy cordon.Policy, env []string) (*Rules, error) {
+	return compile(policy, env, func(*compiler) {})
+}
+
+func compile(policy cordon.Policy, env []string, adjust func(*compiler)) (*Rules, error) {
 	if err := Validate(policy); err != nil {
 		return nil, err
 	}
@@ -43,7 +47,7 @@ func Compile(policy cordon.Policy, env []string) (*Rules, error) {
 	}
 	c.builtIn(policy, env)
 	c.listed(policy)
-	if c.err != nil {
+	if adjust(&c); c.err != nil {
 		return nil, c.err
 	}
 	top := Verdict{Rule: RuleUnlisted}

@@ -9,7 +9,7 @@ import (
 )
 
 // A mark is one thing that a policy says about a path.
-type mark uint16
+type mark uint32
 
 const (
 	markSystem   mark = 1 << iota // readable in every policy
@@ -27,15 +27,21 @@ const (
 	markLock    // protected, whatever else is said
 	markSeal    // hidden, whatever else is said
 	markScratch // a workspace in the state folder, and the one way into it
+	// These are for a sandbox with no mounts.
+	markShared // the host's temp folder
+	markApart  // in that folder, and no part of it
+	markOwn    // the run's own, wherever it lies
 )
 
-// apply returns the verdict at a marked path inside a folder with verdict v.
+// apply returns the verdict at a marked path inside a folder with verdict v, where top is that for an unmarked one.
 // Where a path has several marks, the later one here wins.
-func (m mark) apply(v Verdict, path string) Verdict {
+func (m mark) apply(v, top Verdict, path string) Verdict {
 	if m&markScratch != 0 && v.Rule == RuleSealed {
 		v = Verdict{Rule: RuleHidden}
 	}
 	switch {
+	case m&markOwn != 0:
+		return Verdict{Read: true, Write: true, Store: Cache, copied: true, final: true}
 	case m&markCopy != 0 && m&(markHide|markSeal) == 0 && v.Read:
 		return Verdict{Read: true, Write: true, Store: Cache, hiddenBy: v.hiddenBy, copied: true, final: true}
 	case v.copied:
@@ -50,6 +56,12 @@ func (m mark) apply(v Verdict, path string) Verdict {
 	outer := v
 	if m&markSystem != 0 && v.Rule == RuleUnlisted {
 		v.Read, v.Rule = true, RuleOutside
+	}
+	if m&markShared != 0 {
+		v = Verdict{Read: true, Write: true}
+	}
+	if m&markApart != 0 {
+		v = top
 	}
 	if m&markReadOnly != 0 && !v.WritesHost() {
 		v = Verdict{Read: true, Rule: RuleReadOnly}
@@ -99,15 +111,15 @@ func (m mark) apply(v Verdict, path string) Verdict {
 func (r *Rules) settle(marks map[string]mark, top Verdict) {
 	order := slices.Sorted(maps.Keys(marks))
 	r.Nodes = make([]Node, 1, len(order)+1) // never grows, so the pointers below stay good
-	r.Nodes[0] = Node{Path: "/", Verdict: marks["/"].apply(top, "/")}
+	r.Nodes[0] = Node{Path: "/", Verdict: marks["/"].apply(top, top, "/")}
 	r.byPath = map[string]*Node{"/": &r.Nodes[0]}
 	r.folded, r.marks, r.top = map[string]*Node{}, marks, top
 	for _, path := range order {
 		outer := nearest(r.byPath, path).Verdict
-		node := Node{Path: path, Verdict: marks[path].apply(outer, path), Outer: outer}
+		node := Node{Path: path, Verdict: marks[path].apply(outer, top, path), Outer: outer}
 		node.Granted = marks[path]&markWrite != 0 && node.Write
 		node.Obeyed = marks[path]&(markObeyed|markProtect|markLock) != 0
-		if path == "/" || node.Verdict == outer {
+		if path == "/" || node.Verdict == outer && (marks[path]&(markWorkspace|markWrite) == 0 || marks[nearest(r.byPath, path).Path]&markShared == 0) {
 			continue
 		}
 		r.Nodes = append(r.Nodes, node)

@@ -90,3 +90,8 @@ func CheckPattern(pattern string) error {
 	}
 	return CheckPath(pattern)
 }
+
+// RefuseMissing is the refusal for a run that lacks these guarantees under [cordon.Policy.RefuseMissing].
+func RefuseMissing(missing []string) error {
+	return refuse("`cordon doctor` says why; refuse_missing = false accepts that", "the run would lack %s, and refuse_missing is set", strings.Join(missing, ", "))
+}

@@ -36,6 +36,7 @@ func (c *Config) keys() []key {
 	return append([]key{
 		choice("mode", &p.Mode, cordon.ModeReadOnly, cordon.ModeWorkspaceWrite),
 		choice("observe", &p.Observe, cordon.ObserveAll, cordon.ObserveWrites, cordon.ObserveOff),
+		{"refuse_missing", setRefuseMissing, func(*Config) []string { return []string{strconv.FormatBool(p.RefuseMissing)} }},
 		choice("files.read_scope", &p.Files.ReadScope, cordon.ReadListed, cordon.ReadAll),
 		opening("files.write", &p.Files.Write, checkPath),
 		opening("files.read", &p.Files.Read, checkPath),
@@ -63,6 +64,14 @@ func (c *Config) keys() []key {
 		userOnly(limit("audit.output_per_stream", &c.OutputPerStream, bytes(0, access.MaxOutput), units.Size)),
 		userOnly(limit("audit.output_total", &c.OutputTotal, bytes(1<<10, math.MaxInt64), units.Size)),
 	}, append(c.skillKeys(), c.backendKeys()...)...)
+}
+
+func setRefuseMissing(c *Config, s setting, trusted bool) error {
+	text, err := s.choice("true", "false")
+	if err == nil && c.takes(s, trusted || text == "true" || !c.Policy.RefuseMissing) {
+		c.Policy.RefuseMissing = text == "true"
+	}
+	return err
 }
 
 func (c *Config) level(tool runner.Tool) key {

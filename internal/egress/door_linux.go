@@ -60,9 +60,9 @@ func (d *door) knock(ctx context.Context, socket int, peer netip.AddrPort) (*arr
 	// The command can fill the relay's queue, and so make a connect wait.
 	defer abortOn(ctx, socket)()
 	sandboxnet.Unpace(socket)
-	outcome := unix.Connect(socket, sandboxnet.RelayFor(socket, peer.Addr()))
+	outcome := unix.Connect(socket, sandboxnet.RelayFor(socket, peer.Addr(), d.listener.Addr().(*net.TCPAddr).Port))
 	for errors.Is(outcome, unix.EINTR) {
-		outcome = unix.Connect(socket, sandboxnet.RelayFor(socket, peer.Addr()))
+		outcome = unix.Connect(socket, sandboxnet.RelayFor(socket, peer.Addr(), d.listener.Addr().(*net.TCPAddr).Port))
 	}
 	if outcome != nil && !errors.Is(outcome, unix.EINPROGRESS) {
 		return nil, outcome

@@ -3,6 +3,7 @@ package egress
 import (
 	"encoding/binary"
 	"errors"
+	"io"
 	"net"
 	"net/netip"
 	"strings"
@@ -105,6 +106,24 @@ func (n *names) serve(socket net.PacketConn) {
 		}
 		if reply := n.answer(query[:size]); err == nil && reply != nil {
 			_, _ = socket.WriteTo(reply, from) // the resolver asks again
+		}
+	}
+}
+
+// serveStream answers on a TCP connection, where each message follows its length.
+func (n *names) serveStream(conn io.ReadWriter) {
+	for {
+		var size uint16
+		if binary.Read(conn, binary.BigEndian, &size) != nil {
+			return
+		}
+		query := make([]byte, size)
+		if _, err := io.ReadFull(conn, query); err != nil {
+			return
+		}
+		reply := n.answer(query)
+		if _, err := conn.Write(append(binary.BigEndian.AppendUint16(nil, uint16(len(reply))), reply...)); err != nil || reply == nil {
+			return
 		}
 	}
 }

@@ -3,6 +3,7 @@ package guard
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -21,6 +22,9 @@ type Guard struct {
 	repos   map[string]*baseline
 	watched int
 	aside   []Aside
+	// pasts is nil where mounts hold what exists.
+	pasts   map[string]past
+	armedAt int64
 }
 
 // An Aside is a protected file that was found changed and was renamed.
@@ -56,9 +60,10 @@ func (g *Guard) Arm() {
 	if g.armed {
 		return
 	}
-	g.armed = true
+	g.armed, g.armedAt = true, time.Now().Add(-time.Second).UnixNano() // a file's clock is coarse
 	for name := range g.names {
 		g.adopt(name)
+		g.remember(name)
 	}
 }
 
@@ -85,12 +90,14 @@ func (g *Guard) sweepNames() {
 	defer unlocked.restore()
 	for _, name := range slices.Sorted(maps.Keys(g.names)) {
 		// Under another name a hidden file would be readable.
-		if g.names[name] != 0 || g.hidden[name] {
+		if g.names[name] != 0 && g.pasts == nil || g.hidden[name] {
 			continue
 		}
 		unlocked.open(g.rules, paths.Parent(name))
 		if link := g.linkAbove(name); link != "" {
 			g.setAside(link, nil)
+		} else if g.names[name] != 0 {
+			g.sweepPast(name)
 		} else if paths.Exists(name) {
 			g.setAside(name, nil)
 		}

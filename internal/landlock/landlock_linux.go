@@ -18,13 +18,15 @@ const (
 	// MinABI, in Linux 5.19, lets files be renamed and linked across folders.
 	MinABI      = 2
 	truncateABI = 3
-	scopeABI    = 6
+	// ScopeABI, in Linux 6.12, keeps signals inside.
+	ScopeABI = 6
 	// SocketABI, in Linux 7.1, closes unix sockets by path.
 	SocketABI = 9
 )
 
 const (
-	fileRights = unix.LANDLOCK_ACCESS_FS_WRITE_FILE | unix.LANDLOCK_ACCESS_FS_TRUNCATE | unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX
+	readRights = unix.LANDLOCK_ACCESS_FS_READ_FILE | unix.LANDLOCK_ACCESS_FS_READ_DIR
+	fileRights = unix.LANDLOCK_ACCESS_FS_READ_FILE | unix.LANDLOCK_ACCESS_FS_WRITE_FILE | unix.LANDLOCK_ACCESS_FS_TRUNCATE | unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX
 
 	writeRights = unix.LANDLOCK_ACCESS_FS_WRITE_FILE | unix.LANDLOCK_ACCESS_FS_TRUNCATE |
 		unix.LANDLOCK_ACCESS_FS_REMOVE_DIR | unix.LANDLOCK_ACCESS_FS_REMOVE_FILE | unix.LANDLOCK_ACCESS_FS_REFER |
@@ -47,6 +49,8 @@ type Rules struct {
 	ABI     int
 	Write   []string
 	Sockets []string
+	// Read, if it is not empty, is all that can be read.
+	Read []string
 	// Signals lets the thread signal all of its PID namespace.
 	Signals bool
 }
@@ -57,18 +61,21 @@ func Restrict(rules Rules) error {
 	if rules.ABI < truncateABI {
 		attr.Handled_access_fs &^= unix.LANDLOCK_ACCESS_FS_TRUNCATE
 	}
-	if rules.ABI >= scopeABI && !rules.Signals {
+	if rules.ABI >= ScopeABI && !rules.Signals {
 		attr.Scoped = unix.LANDLOCK_SCOPE_SIGNAL
 	}
 	if rules.ABI >= SocketABI {
 		attr.Handled_access_fs |= unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX
+	}
+	if len(rules.Read) > 0 {
+		attr.Handled_access_fs |= readRights
 	}
 	ruleset, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
 	if errno != 0 {
 		return fmt.Errorf("create a Landlock ruleset: %w", errno)
 	}
 	defer unix.Close(int(ruleset))
-	for rights, list := range map[uint64][]string{writeRights: rules.Write, unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX: rules.Sockets} {
+	for rights, list := range map[uint64][]string{readRights: rules.Read, writeRights: rules.Write, unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX: rules.Sockets} {
 		for _, path := range list {
 			if err := allow(ruleset, path, rights&attr.Handled_access_fs); err != nil {
 				return fmt.Errorf("add a Landlock rule for %s: %w", path, err)
@@ -83,7 +90,8 @@ func Restrict(rules Rules) error {
 
 func allow(ruleset uintptr, path string, rights uint64) error {
 	fd, err := unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
-	if errors.Is(err, unix.ENOENT) {
+	// What is listed for reading may be out of reach, or may just have become a link.
+	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) || err != nil && rights == readRights {
 		return nil
 	}
 	if err != nil {

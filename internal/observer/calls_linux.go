@@ -46,6 +46,7 @@ type shape struct {
 	toDir, to    int
 	flags, value int
 	noFollow     bool
+	inSeconds    bool
 }
 
 var shapes = func() map[uint32]shape {

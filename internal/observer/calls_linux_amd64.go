@@ -19,7 +19,7 @@ var olderShapes = map[uint32]shape{
 	unix.SYS_CHMOD:     {action: actChmod, path: 1, value: 2},
 	unix.SYS_CHOWN:     {action: actChown, path: 1, value: 2},
 	unix.SYS_LCHOWN:    {action: actChown, path: 1, value: 2, noFollow: true},
-	unix.SYS_UTIME:     {action: actTimes, path: 1, value: 2},
+	unix.SYS_UTIME:     {action: actTimes, path: 1, value: 2, inSeconds: true},
 	unix.SYS_UTIMES:    {action: actTimes, path: 1, value: 2},
 	unix.SYS_FUTIMESAT: {action: actTimes, dir: 1, path: 2, value: 3},
 }

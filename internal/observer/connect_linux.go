@@ -15,7 +15,7 @@ func (o *Observer) connect(r *request, to address, file *place) answer {
 	if to == nil {
 		return answer(unix.EINVAL)
 	}
-	socket, err := r.borrow(r.descriptor(1))
+	socket, err := o.borrowSocket(r)
 	if err != nil {
 		return answerFor(err)
 	}
@@ -44,6 +44,9 @@ func (o *Observer) connect(r *request, to address, file *place) answer {
 		errno := unix.EINTR
 		for errno == unix.EINTR {
 			_, _, errno = unix.Syscall(unix.SYS_CONNECT, uintptr(socket), uintptr(unsafe.Pointer(&to[0])), uintptr(len(to)))
+		}
+		if errno == 0 || errno == unix.EINPROGRESS {
+			o.settled(socket, nil)
 		}
 		o.Listener.Return(id, errno)
 	})

@@ -25,14 +25,14 @@ func (o *Observer) reachHost(r *request, peer netip.AddrPort) answer {
 	to, outside := o.Gateway.Target(peer)
 	loopback := peer.Addr().IsLoopback()
 	// Nothing would answer a connection that the command makes to the relay by itself.
-	if peer.Port() == sandboxnet.RelayPort && (!outside || loopback && !o.Rules.Hosts.Allows(to) && !listensOnHost(unix.IPPROTO_TCP, peer)) {
+	if o.Bare == nil && peer.Port() == sandboxnet.RelayPort && (!outside || loopback && !o.Rules.Hosts.Allows(to) && !listensOnHost(unix.IPPROTO_TCP, peer)) {
 		return answer(unix.ECONNREFUSED)
 	}
 	// Programs connect a UDP socket to port 0 only to learn a route.
 	if !outside || peer.Port() == 0 || loopback && peer.Port() == sandboxnet.NamesPort {
 		return proceed
 	}
-	socket, err := r.borrow(r.descriptor(1))
+	socket, err := o.borrowSocket(r)
 	if err != nil {
 		return proceed
 	}
@@ -96,6 +96,7 @@ func (o *Observer) carry(r *request, borrowed int, peer netip.AddrPort, to hosts
 	call, allowed := r.Call, o.Rules.Hosts
 	o.working.Go(func() {
 		err := o.Gateway.Connect(allowed, socket, peer, func() { o.reply(call.ID, answer(unix.EINPROGRESS)) })
+		o.settled(socket, err)
 		_ = unix.Close(socket)
 		nearby, refused := errors.AsType[*egress.NearbyError](err)
 		if !refused {
@@ -123,8 +124,8 @@ func (o *Observer) listensInside(protocol uint8, peer netip.AddrPort) bool {
 		other = netip.AddrFrom4([4]byte{127, 0, 0, 1})
 	}
 	return peer.Port() != sandboxnet.RelayPort && slices.ContainsFunc([]netip.Addr{peer.Addr(), other}, func(ip netip.Addr) bool {
-		listens, _ := o.Network.Listens(protocol, netip.AddrPortFrom(ip, peer.Port()))
-		return listens
+		inodes, _ := o.Network.Listeners(protocol, netip.AddrPortFrom(ip, peer.Port()))
+		return len(inodes) > 0 && (o.Bare == nil || o.ownServer(inodes))
 	})
 }
 

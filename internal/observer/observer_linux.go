@@ -44,6 +44,8 @@ type Config struct {
 	Shared    bool
 	Published []uint16
 	Gateway   *egress.Gateway
+	// Bare is nil for a sandbox with namespaces.
+	Bare *Bare
 	// Ask, if not nil, makes blocked calls wait for what it returns. Widen then
 	// adds that to the sandbox, and returns the new rules.
 	Ask   func(context.Context, cordon.Question) cordon.Grant
@@ -63,7 +65,8 @@ type Observer struct {
 	// links has the source of each refused hard link, by its new name.
 	links map[string]string
 	// chrooted is set once "/" may mean something else to some process.
-	chrooted bool
+	chrooted  bool
+	abandoned bool
 	// first is the rules from before any grant in place.
 	first    *access.Rules
 	holding  holding
@@ -79,7 +82,9 @@ type Observer struct {
 // New returns an observer for a sandbox whose command has not started. Close releases it.
 func New(config Config) (o *Observer, err error) {
 	o = &Observer{Config: config, first: config.Rules, writing: map[int32]uint32{}, links: map[string]string{}, served: make(chan struct{})}
-	o.noteEntries()
+	if o.noteEntries(); o.Bare != nil {
+		o.Bare.open()
+	}
 	o.inbox.bell, err = unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK)
 	return o, err
 }
@@ -120,7 +125,9 @@ func (o *Observer) Serve() {
 		switch n, err := unix.Poll(waiting, timeout); {
 		case err != nil || n == 0:
 		case waiting[1].Revents != 0:
-			o.inbox.work()
+			if o.inbox.work(); o.abandoned {
+				return
+			}
 		case waiting[0].Revents&unix.POLLIN != 0:
 			if o.Listener.Receive(&call) == nil {
 				o.serve(call, o.judge)
@@ -170,6 +177,13 @@ func (o *Observer) reply(id uint64, a answer) {
 }
 
 func (o *Observer) judge(r *request) answer {
+	if o.Bare != nil {
+		return o.judgeBare(r)
+	}
+	return o.judgeCall(r)
+}
+
+func (o *Observer) judgeCall(r *request) answer {
 	switch r.action {
 	case actProbe, actAccess:
 		return o.probe(r)

@@ -29,7 +29,7 @@ func (o *Observer) onBehalf(r *request, perform func() answer, changed ...string
 // rebind keeps the mount at a granted path on the file that is there now.
 func (o *Observer) rebind(path string) {
 	shown, granted := o.bound[path]
-	if !granted {
+	if !granted || o.Bare != nil {
 		return
 	}
 	// Without the mount the path stays read-only, and the next change tries again.
@@ -87,8 +87,9 @@ func chmodFile(path string, mode uint32) answer {
 // across finishes an allowed rename or link, by call if the kernel would refuse
 // it for crossing mounts and the observer is able to.
 func (o *Observer) across(r *request, from, to *place, call func(fromDir int, fromName string, toDir int, toName string) error, able bool) answer {
-	granted := o.Rules.Entry(from.path) || o.Rules.Entry(to.path) || o.stale(r, from, true) || o.stale(r, to, true)
-	if !able || !granted && o.mountOf(paths.Parent(from.path)) == o.mountOf(paths.Parent(to.path)) {
+	granted := o.Rules.Entry(from.path) || o.Rules.Entry(to.path) || o.stale(r, from, true) || o.stale(r, to, true) ||
+		o.beyond(paths.Parent(from.path)) || o.beyond(paths.Parent(to.path))
+	if !able || !granted && (o.Bare != nil || o.mountOf(paths.Parent(from.path)) == o.mountOf(paths.Parent(to.path))) {
 		return proceed
 	}
 	source, target := o.onHost(from), o.onHost(to)
@@ -129,7 +130,7 @@ func (o *Observer) mountOf(path string) uint64 {
 // The mounts have the last word, as a file system may know a protected folder
 // under spellings that the rules do not.
 func (o *Observer) onHost(p *place) string {
-	if o.Rules.Entry(p.path) {
+	if o.Rules.Entry(p.path) || o.Bare != nil && p.Write {
 		return p.path
 	}
 	dir, err := o.openInside(paths.Parent(p.path), unix.O_DIRECTORY)

@@ -2,6 +2,7 @@ package observer
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -78,6 +79,10 @@ func (o *Observer) open(r *request) answer {
 		return proceed
 	case how.flags&writeFlags&^unix.O_CREAT != 0 || exclusive || how.has(unix.O_CREAT) && (!p.exists() || p.hostOnly()):
 		return o.openToWrite(r, p, how)
+	case o.Bare != nil && o.Bare.StandIns[p.path] != "":
+		return o.standIn(r, o.Bare.StandIns[p.path])
+	case o.Bare != nil && !p.unseen && (!how.has(unix.O_DIRECTORY) || p.is(unix.S_IFDIR)):
+		return o.readFor(r, p)
 	case p.exists() && o.stale(r, p, false):
 		return o.repeat(r, p, cordon.OpRead)
 	case !p.unseen && p.detour == "" || !p.exists() || p.is(unix.S_IFLNK) || how.has(unix.O_DIRECTORY) && !p.is(unix.S_IFDIR):
@@ -98,13 +103,13 @@ func (o *Observer) denyRead(r *request, p *place) answer {
 	}
 	switch {
 	// Tools list the folders above their own, and for a scratch folder those are sealed.
-	case o.Scope < Reads || rule == access.RuleSealed && paths.Within(o.Rules.Workspace, target):
+	case o.Scope < Reads || rule == access.RuleSealed && (paths.Within(o.Rules.Workspace, target) || o.Bare != nil && slices.ContainsFunc(o.Rules.Below(target), access.Node.ShowsHost)):
 		return proceed
 	case !o.deny(r, cordon.OpRead, target, rule, access.Need{Op: cordon.OpRead, Path: need}):
 		// A tool does without an optional file that is missing, but often stops at
 		// one that it may not read.
 		return answer(unix.ENOENT)
-	case rule == access.RuleHostTemp || rule == access.RuleDevice:
+	case o.Bare == nil && (rule == access.RuleHostTemp || rule == access.RuleDevice):
 		return proceed // the name is free for the command's own use
 	}
 	return answer(unix.EACCES)

@@ -69,4 +69,11 @@ func (o *Observer) Report(result *cordon.Result, anew bool) {
 }
 
 // Close is for after Serve has returned.
-func (o *Observer) Close() { _ = unix.Close(o.inbox.bell) }
+func (o *Observer) Close() {
+	if _ = unix.Close(o.inbox.bell); o.Bare != nil {
+		o.Bare.close()
+	}
+}
+
+// Abandon makes Serve return although processes may be left, which nothing would end.
+func (o *Observer) Abandon() { o.inbox.post(func() { o.abandoned = true }) }

@@ -83,7 +83,7 @@ func (o *Observer) direct(start, name string, follow bool) *place {
 		return nil
 	}
 	p := &place{path: filepath.Join(start, name)}
-	if p.Verdict = o.Rules.At(p.path); !p.Read {
+	if p.Verdict = o.Rules.At(p.path); !p.Read || o.Bare != nil && !p.ShowsHost() {
 		return nil
 	}
 	flags := uint64(unix.O_NOFOLLOW)
@@ -192,6 +192,9 @@ func (o *Observer) look(r *request, path string) (p *place, target string) {
 			r.lost = err
 		}
 		return nil, ""
+	}
+	if o.Bare != nil && p.Rule == access.RuleDevice && !inProc && p.exists() {
+		p.unseen = o.foreignDevice(p)
 	}
 	if p.is(unix.S_IFLNK) {
 		if inProc && paths.Parent(path) != "/proc" {

@@ -99,6 +99,9 @@ func (o *Observer) reach(r *request) answer {
 		socket = o.resolve(r, unix.AT_FDCWD, name, true)
 		outcome = o.reachFile(r, socket)
 	}
+	if outcome == proceed && r.action == actConnect && o.Bare != nil {
+		return o.connectBare(r, to, socket)
+	}
 	if outcome == proceed && r.action == actConnect && (o.Connects || o.grantedLate(socket) || o.Shared && socket != nil && o.mayConnect(socket.path, &socket.stat, true)) {
 		return o.connect(r, to, socket)
 	}
@@ -124,7 +127,7 @@ func (o *Observer) reachAbstract(r *request, name string) {
 		bound, _ := network.Bound()
 		return slices.ContainsFunc(bound, func(socket sockdiag.Unix) bool { return socket.Name == name })
 	}
-	if !has(o.Network) && onHostNetwork(has) {
+	if (!has(o.Network) || o.Bare != nil && !o.ownAbstract(name)) && onHostNetwork(has) {
 		o.deny(r, cordon.OpSocket, "@"+strings.TrimRight(name[1:], "\x00"), access.RuleSocket)
 	}
 }
@@ -153,7 +156,7 @@ func (o *Observer) mayConnect(path string, stat *unix.Stat_t, decisive bool) boo
 	}
 	if v := o.Rules.At(path); !v.Write {
 		return false
-	} else if v.Store != access.Host {
+	} else if v.Store != access.Host && o.Bare == nil {
 		return true
 	}
 	bound, _ := o.Network.Bound()
@@ -161,7 +164,7 @@ func (o *Observer) mayConnect(path string, stat *unix.Stat_t, decisive bool) boo
 		// Btrfs and overlayfs give stat another device than they give here. Where
 		// Landlock enforces, the inode alone is enough to explain.
 		sameDevice := socket.Major == unix.Major(stat.Dev) && socket.Minor == unix.Minor(stat.Dev)
-		return socket.Inode == uint32(stat.Ino) && (sameDevice || !decisive)
+		return o.owns(socket) && socket.Inode == uint32(stat.Ino) && (sameDevice || !decisive)
 	})
 }
 

@@ -1,7 +1,6 @@
 package observer
 
 import (
-	"encoding/binary"
 	"path/filepath"
 	"strconv"
 
@@ -18,7 +17,7 @@ import (
 
 // stale reports whether a call reaches a newly granted place by an old mount.
 func (o *Observer) stale(r *request, p *place, write bool) bool {
-	if o.first == o.Rules || p.start == "" {
+	if o.first == o.Rules || o.Bare != nil || p.start == "" {
 		return false
 	}
 	if before := o.first.At(p.path); !p.ShowsHost() || before.ShowsHost() && (!write || before.WritesHost() || !p.WritesHost()) {
@@ -63,6 +62,10 @@ func (o *Observer) repeatAt(r *request, p *place, dir int, name string) answer {
 		}
 	case actMkdir:
 		return answerFor(unix.Mkdirat(dir, name, r.masked(value)))
+	case actMknod:
+		if value&unix.S_IFMT == unix.S_IFIFO && o.Bare != nil {
+			return answerFor(unix.Mkfifoat(dir, name, r.masked(value)))
+		}
 	case actUnlink:
 		return answerFor(unix.Unlinkat(dir, name, int(r.arg(r.flags)&unix.AT_REMOVEDIR)))
 	case actRmdir:
@@ -103,22 +106,12 @@ func (o *Observer) openFor(r *request, dir int, name string, fresh bool) answer 
 	return answered
 }
 
-// onFile is for a call that would follow a link in the file's place.
+// onFile is for a call that would follow a link in the file's place. It gets that link itself.
 func onFile(dir int, name string, call func(path string) error) answer {
-	fd, err := unix.Openat2(dir, name, &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
+	fd, err := unix.Openat2(dir, name, &unix.OpenHow{Flags: unix.O_PATH | unix.O_NOFOLLOW | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
 	if err != nil {
 		return answerFor(err)
 	}
 	defer unix.Close(fd)
 	return answerFor(call("/proc/self/fd/" + strconv.Itoa(fd)))
-}
-
-// times returns the times that a call sets, which are nil for the present.
-func (r *request) times() ([]unix.Timespec, bool) {
-	if r.arg(r.value) == 0 {
-		return nil, true
-	}
-	times := make([]unix.Timespec, 2)
-	_, err := binary.Decode(r.memory(r.arg(r.value), 32), binary.NativeEndian, times)
-	return times, err == nil && r.Number == unix.SYS_UTIMENSAT
 }

@@ -63,7 +63,9 @@ func (o *Observer) alter(r *request, e edit, predict func() error, perform func(
 		}
 		return o.denyWrite(r, e, rule)
 	}
-	o.allow(r, e)
+	if o.allow(r, e); o.Bare != nil {
+		return o.actFor(r, e)
+	}
 	if e.changesName() && o.Rules.Entry(e.path) {
 		return o.onBehalf(r, perform, e.path)
 	}
@@ -85,7 +87,7 @@ func unconfined(outcome error) answer {
 // allow notes an edit that is about to be made.
 func (o *Observer) allow(r *request, e edit) {
 	o.underWay(r)
-	if e.WritesHost() {
+	if e.WritesHost() && !o.Rules.InSharedTemp(e.path) {
 		o.changes.touch(e.path)
 		o.rebind(o.Rules.Root(e.path))
 	}
@@ -174,6 +176,9 @@ func (o *Observer) denyBelow(r *request, dir string, absentToo bool) bool {
 
 func (o *Observer) changeFile(r *request) answer {
 	p := o.locate(r, r.dir, r.path, !r.noFollow && !r.has(unix.AT_SYMLINK_NOFOLLOW))
+	if p == nil && o.Bare != nil && r.lost == nil {
+		return o.changeUnnamed(r)
+	}
 	if p == nil {
 		return o.unplaced(r)
 	}

@@ -123,3 +123,9 @@ func RemoveIn(root *os.Root, name string) (size int64, err error) {
 	})
 	return size, root.RemoveAll(name)
 }
+
+// Remove removes a folder that a command has had.
+func Remove(dir string) error {
+	_, err := removeTree(dir)
+	return err
+}

@@ -13,8 +13,31 @@ import (
 )
 
 // Descendants returns their process numbers.
-func Descendants() []string {
-	self := strconv.Itoa(os.Getpid())
+func Descendants() []string { return descendants(strconv.Itoa(os.Getpid())) }
+
+// Below is Descendants for another process.
+func Below(ancestor int) (pids []int) {
+	for _, pid := range descendants(strconv.Itoa(ancestor)) {
+		pids = append(pids, int(number([]byte(pid))))
+	}
+	return pids
+}
+
+// Descends reports whether there is such a process or thread, and whether it descends from another.
+func Descends(pid, ancestor int) (found, descends bool) {
+	for buffer := make([]byte, 1024); pid > 1; found = true {
+		fields := statFields(strconv.Itoa(pid), buffer)
+		if len(fields) < 2 {
+			return found, false
+		}
+		if pid = int(number(fields[1])); pid == ancestor {
+			return true, true
+		}
+	}
+	return found || pid == 1, false
+}
+
+func descendants(self string) []string {
 	others := slices.DeleteFunc(list("/proc"), func(pid string) bool { return pid[0] > '9' || pid == self })
 	if self == "1" {
 		return others

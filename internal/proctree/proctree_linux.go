@@ -16,6 +16,8 @@ type Sample struct {
 	Tasks int
 	// Resident adds up their resident sets, so shared pages count many times.
 	Resident int64
+	// SharesMemory says that /dev/shm and the System V segments are the host's, and do not count.
+	SharesMemory bool
 
 	resident map[string]int64
 	files    map[uint64]int64 // the sizes of memfd files, by inode
@@ -70,12 +72,15 @@ func (s Sample) addFiles(dir string, buffer []byte) {
 
 // unmapped returns the shared memory that is held whether or not it is mapped.
 func (s Sample) unmapped() (size int64) {
-	var shm unix.Statfs_t
-	if unix.Statfs("/dev/shm", &shm) == nil {
-		size = int64(shm.Blocks-shm.Bfree) * shm.Bsize
-	}
 	for _, file := range s.files {
 		size += file
+	}
+	if s.SharesMemory {
+		return size
+	}
+	var shm unix.Statfs_t
+	if unix.Statfs("/dev/shm", &shm) == nil {
+		size += int64(shm.Blocks-shm.Bfree) * shm.Bsize
 	}
 	const residentColumn = 14
 	segments, err := os.ReadFile("/proc/sysvipc/shm")
@@ -130,4 +135,11 @@ func Threads() (total int) {
 		}
 	}
 	return total
+}
+
+// HostThreads counts those of every namespace.
+func HostThreads() int {
+	_, rest, _ := bytes.Cut(read("/proc/loadavg", make([]byte, 128)), []byte("/"))
+	total, _, _ := bytes.Cut(rest, []byte(" "))
+	return int(number(total))
 }

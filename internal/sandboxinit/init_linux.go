@@ -22,6 +22,7 @@ const (
 	processName = "cordon-init"
 	commonsName = "cordon-commons"
 	lodgerName  = "cordon-run"
+	bareName    = "cordon-bare"
 )
 
 func init() {
@@ -38,6 +39,9 @@ func init() {
 	case name == lodgerName && os.Getppid() == 1:
 		p.lodger = true
 		err = p.run()
+	case name == bareName && startedByParent():
+		p.lodger, p.bare = true, true
+		err = p.run()
 	default:
 		return
 	}
@@ -47,6 +51,11 @@ func init() {
 	unix.Exit(0)
 }
 
+func startedByParent() bool {
+	peer, err := unix.GetsockoptUcred(0, unix.SOL_SOCKET, unix.SO_PEERCRED)
+	return err == nil && int(peer.Pid) == os.Getppid()
+}
+
 // A process is the first process itself.
 type process struct {
 	channel  channel
@@ -54,9 +63,9 @@ type process struct {
 	view     *mounts.View
 	streams  [3]int
 	terminal int // the command's side of the private terminal
-	// lodger is set if it shares its namespaces with other runs.
-	lodger bool
-	ending sync.Once
+	// lodger is set if it shares its namespaces with other runs, and bare too if they are the host's.
+	lodger, bare bool
+	ending       sync.Once
 }
 
 func (p *process) run() error {
@@ -76,21 +85,8 @@ func (p *process) run() error {
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
 		return fmt.Errorf("close this process to debuggers: %w", err)
 	}
-	// Placeholders get exactly their modes, and the command the user's mask.
-	mask := unix.Umask(0)
-	if p.view, err = mounts.Build(p.plan.Mounts); err != nil {
+	if err := p.buildView(); err != nil {
 		return err
-	}
-	if p.lodger {
-		mask = p.plan.Umask
-	}
-	unix.Umask(mask)
-	for _, skipped := range p.view.Skipped {
-		for _, instead := range p.plan.Instead {
-			if instead.Overlay == skipped {
-				p.plan.Env = environ.Set(p.plan.Env, instead.Name, instead.Value)
-			}
-		}
 	}
 	// Only now, or the folder would be the one under the mounts.
 	if err := unix.Chdir(p.plan.Dir); err != nil {
@@ -115,6 +111,31 @@ func (p *process) run() error {
 		return err
 	}
 	return p.supervise(launcher)
+}
+
+func (p *process) buildView() (err error) {
+	if p.bare {
+		p.view = &mounts.View{}
+		p.view.Root, err = unix.Open("/", unix.O_PATH|unix.O_CLOEXEC, 0)
+		return err
+	}
+	// Placeholders get exactly their modes, and the command the user's mask.
+	mask := unix.Umask(0)
+	if p.view, err = mounts.Build(p.plan.Mounts); err != nil {
+		return err
+	}
+	if p.lodger {
+		mask = p.plan.Umask
+	}
+	unix.Umask(mask)
+	for _, skipped := range p.view.Skipped {
+		for _, instead := range p.plan.Instead {
+			if instead.Overlay == skipped {
+				p.plan.Env = environ.Set(p.plan.Env, instead.Name, instead.Value)
+			}
+		}
+	}
+	return nil
 }
 
 // moveIn returns the sockets of the network, or -1 for those of a commons.

@@ -48,7 +48,7 @@ func (p *process) confineThread(l *launcher) error {
 	if err := landlock.Restrict(p.plan.Landlock); err != nil {
 		return err
 	}
-	if err := dropCapabilities(p.plan.Mounts.Superuser); err != nil {
+	if err := dropCapabilities(p.plan.Mounts.Superuser, p.bare); err != nil {
 		return fmt.Errorf("drop capabilities: %w", err)
 	}
 	if !p.plan.Listen {
@@ -69,20 +69,28 @@ var rootKeeps = []uintptr{
 	unix.CAP_SETUID, unix.CAP_SETGID, unix.CAP_KILL, unix.CAP_NET_BIND_SERVICE,
 }
 
-func dropCapabilities(superuser bool) error {
+func dropCapabilities(superuser, bare bool) error {
 	var keep uint32
 	if superuser {
 		for _, capability := range rootKeeps {
 			keep |= 1 << capability
 		}
 	}
+	var had [2]unix.CapUserData
+	if err := unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &had[0]); err != nil {
+		return err
+	}
+	if keep &= had[0].Permitted; bare {
+		keep &^= 1<<unix.CAP_KILL | 1<<unix.CAP_NET_BIND_SERVICE // nothing bounds those there
+	}
 	for capability := range 64 {
 		if uint64(keep)&(1<<capability) != 0 {
 			continue
 		}
 		err := unix.Prctl(unix.PR_CAPBSET_DROP, uintptr(capability), 0, 0, 0)
-		if errors.Is(err, unix.EINVAL) {
-			break // past the last that this kernel has
+		// Past the last that this kernel has. Where the set cannot shrink, no_new_privs keeps it from counting.
+		if errors.Is(err, unix.EINVAL) || bare && errors.Is(err, unix.EPERM) {
+			break
 		}
 		if err != nil {
 			return err
@@ -101,9 +109,11 @@ func (p *process) launch() launch {
 		Sys:   &syscall.SysProcAttr{Setpgid: true, Foreground: p.terminal >= 0, Ctty: p.terminal},
 	}
 	pid, room := 0, p.plan.MaxProcs
-	if p.lodger {
-		// The kernel counts those of other runs too, also of the ones that come later.
-		const later = 1024
+	// The kernel counts those of other runs or programs too, also of the ones that come later.
+	const later = 1024
+	if p.bare {
+		room += proctree.HostThreads() + later
+	} else if p.lodger {
 		room += proctree.Threads() + later
 	}
 	path, err := lookPath(p.plan.Args[0], p.plan.Env)

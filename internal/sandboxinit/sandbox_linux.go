@@ -168,3 +168,6 @@ func (s *Sandbox) reap() {
 		}
 	}
 }
+
+// Process returns the number of the first process, before Start.
+func (s *Sandbox) Process() int { return s.pid }

@@ -19,6 +19,9 @@ const (
 // Spawn starts a first process, which waits for its plan.
 func Spawn() (*Sandbox, error) { return spawn(processName, sharedNamespaces|ownNamespaces) }
 
+// SpawnBare is Spawn with no namespaces. The plan's mounts are left out.
+func SpawnBare() (*Sandbox, error) { return spawn(bareName, 0) }
+
 // newSandbox also returns the other end of its channel, for the caller to close.
 func newSandbox() (s *Sandbox, end int, err error) {
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
@@ -32,6 +35,11 @@ func newSandbox() (s *Sandbox, end int, err error) {
 }
 
 func startSelf(name string, namespaces uintptr, end int) (pid int, err error) {
+	// Any other capability is lost at exec.
+	capabilities := append([]uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_SETPCAP, unix.CAP_SYS_PTRACE}, rootKeeps...)
+	if namespaces == 0 {
+		capabilities = nil
+	}
 	// Its standard streams are the channel too, so that it holds none of ours.
 	return syscall.ForkExec("/proc/self/exe", []string{name}, &syscall.ProcAttr{
 		Dir: "/", Env: []string{"GOMAXPROCS=2"}, Files: []uintptr{uintptr(end), uintptr(end), uintptr(end)},
@@ -40,9 +48,8 @@ func startSelf(name string, namespaces uintptr, end int) (pid int, err error) {
 			// write the ID maps before exec. They are written after it here.
 			Cloneflags: namespaces | unix.CLONE_VM | unix.CLONE_VFORK,
 			// Away from the user's terminal and its signals.
-			Setsid: true,
-			// Any other capability is lost at exec.
-			AmbientCaps: append([]uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_SETPCAP, unix.CAP_SYS_PTRACE}, rootKeeps...),
+			Setsid:      true,
+			AmbientCaps: capabilities,
 		},
 	})
 }
@@ -53,7 +60,7 @@ func spawn(name string, namespaces uintptr) (*Sandbox, error) {
 		return nil, err
 	}
 	defer unix.Close(end)
-	if s.pid, err = startSelf(name, namespaces, end); err == nil {
+	if s.pid, err = startSelf(name, namespaces, end); err == nil && namespaces != 0 {
 		err = s.mapIDs()
 	}
 	if err != nil {

@@ -32,7 +32,9 @@ func (p *process) supervise(l *launcher) error {
 	}
 	if anyLeft() {
 		limits.check() // a command that gives up on a failed fork is over its limit now
-		if p.lodger {
+		if p.bare {
+			p.signalAll(unix.SIGKILL)
+		} else if p.lodger {
 			limits.left.Store(true)
 			_ = limits.report(kindLeft, command.status) // if the parent is gone, obey ends them
 		}
@@ -72,7 +74,7 @@ func (p *process) signalAll(signal unix.Signal) {
 	default:
 		// They can fork meanwhile. This process exits when they are gone.
 		go p.ending.Do(func() {
-			for deadline := time.Now().Add(5 * time.Second); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
+			for deadline := time.Now().Add(5 * time.Second); p.bare || time.Now().Before(deadline); time.Sleep(time.Millisecond) {
 				each()
 			}
 			unix.Exit(1) // the commons then ends all that is in it

@@ -37,12 +37,12 @@ func (w *watch) keep() {
 func (w *watch) check() proctree.Sample {
 	// Looking at every descriptor takes longer, so only each fifth sample does.
 	sample := proctree.Take(w.samples.Add(1)%5 == 0)
-	switch {
+	switch sample.SharesMemory = w.bare; {
 	case sample.Tasks > w.plan.MaxProcs:
 		w.overProcs.Store(true)
 	case sample.Exceeds(w.plan.Memory):
 		w.overMemory.Store(true)
-	case proctree.Blind():
+	case proctree.Blind() && !w.bare: // no command can lower a bare one's limits
 		unix.Exit(1) // no limit would hold, and the kernel or the commons ends the rest
 	default:
 		return sample

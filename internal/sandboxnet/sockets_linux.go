@@ -19,7 +19,7 @@ func Raise() (s Sockets, err error) {
 	if err := unix.Bind(s.Names, &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}, Port: NamesPort}); err != nil {
 		return s, fmt.Errorf("open the name server's port: %w", err)
 	}
-	if s.Relay, err = listen(); err != nil {
+	if s.Relay, err = listen(RelayPort); err != nil {
 		return s, fmt.Errorf("open the relay's port: %w", err)
 	}
 	return s, nil
@@ -38,18 +38,29 @@ func raiseLoopback(socket int) error {
 	)
 }
 
-func listen() (int, error) {
-	var address unix.Sockaddr = &unix.SockaddrInet6{Port: RelayPort}
+// OnHost returns a relay on any free port of the host's loopback, and no name server's socket.
+func OnHost() (s Sockets, err error) {
+	s.Names = -1
+	s.Relay, err = listen(0)
+	return s, err
+}
+
+// TieToLoopback keeps a socket from every other interface. Undoing that takes CAP_NET_RAW.
+func TieToLoopback(socket int) error { return unix.BindToDevice(socket, "lo") }
+
+func listen(port int) (int, error) {
+	var address unix.Sockaddr = &unix.SockaddrInet6{Port: port}
 	socket, err := unix.Socket(unix.AF_INET6, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil { // a kernel without IPv6
-		address = &unix.SockaddrInet4{Port: RelayPort}
+		address = &unix.SockaddrInet4{Port: port}
 		if socket, err = unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0); err != nil {
 			return -1, err
 		}
 	}
 	Unpace(socket)
 	_ = unix.SetsockoptInt(socket, unix.IPPROTO_IPV6, unix.IPV6_MINHOPCOUNT, 2) // there may be no IPv6
-	return socket, errors.Join(unix.SetsockoptInt(socket, unix.IPPROTO_IP, unix.IP_MINTTL, 2), unix.Bind(socket, address), unix.Listen(socket, unix.SOMAXCONN))
+	_ = unix.SetsockoptInt(socket, unix.IPPROTO_IPV6, unix.IPV6_V6ONLY, 0)
+	return socket, errors.Join(TieToLoopback(socket), unix.SetsockoptInt(socket, unix.IPPROTO_IP, unix.IP_MINTTL, 2), unix.Bind(socket, address), unix.Listen(socket, unix.SOMAXCONN))
 }
 
 // Mute gives a socket's packets so few hops that the relay drops them unanswered.
@@ -70,18 +81,18 @@ func Unpace(socket int) {
 
 // RelayFor returns the relay's address for a socket that was meant for peer. It
 // is peer's own where the sandbox has that, for programs that look at it later.
-func RelayFor(socket int, peer netip.Addr) unix.Sockaddr {
+func RelayFor(socket int, peer netip.Addr, port int) unix.Sockaddr {
 	switch {
-	case peer.IsLoopback() || StandIns.Contains(peer):
+	case peer.IsLoopback() || port == RelayPort && StandIns.Contains(peer):
 	case peer.Is4():
 		peer = netip.AddrFrom4([4]byte{127, 0, 0, 1})
 	default:
 		peer = netip.IPv6Loopback()
 	}
 	if family, _ := unix.GetsockoptInt(socket, unix.SOL_SOCKET, unix.SO_DOMAIN); family == unix.AF_INET && peer.Is4() {
-		return &unix.SockaddrInet4{Addr: peer.As4(), Port: RelayPort}
+		return &unix.SockaddrInet4{Addr: peer.As4(), Port: port}
 	}
-	return &unix.SockaddrInet6{Addr: peer.As16(), Port: RelayPort}
+	return &unix.SockaddrInet6{Addr: peer.As16(), Port: port}
 }
 
 // LocalAddress returns the address of a socket's own end.

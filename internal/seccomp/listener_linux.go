@@ -70,8 +70,8 @@ func (l Listener) Return(id uint64, errno unix.Errno) {
 	_ = l.ioctl(unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&response{id: id, errno: -int32(errno)}))
 }
 
-// ReturnFile ends the call with a copy of fd as its result.
-func (l Listener) ReturnFile(id uint64, fd int, closeOnExec bool) {
+// ReturnFile ends the call with a copy of fd as its result, and returns the caller's number for it.
+func (l Listener) ReturnFile(id uint64, fd int, closeOnExec bool) int {
 	request := struct {
 		id                              uint64
 		flags, source, target, newFlags uint32
@@ -90,6 +90,6 @@ func (l Listener) ReturnFile(id uint64, fd int, closeOnExec bool) {
 		default:
 			l.Return(id, errno)
 		}
-		return
+		return int(added)
 	}
 }

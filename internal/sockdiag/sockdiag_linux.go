@@ -28,7 +28,12 @@ const (
 
 // Listens reports whether a TCP or UDP socket takes what is sent to addr.
 func (c Conn) Listens(protocol uint8, addr netip.AddrPort) (bool, error) {
-	found := false
+	inodes, err := c.Listeners(protocol, addr)
+	return len(inodes) > 0, err
+}
+
+// Listeners returns the inodes of such sockets.
+func (c Conn) Listeners(protocol uint8, addr netip.AddrPort) (found []uint32, _ error) {
 	for _, family := range []uint8{unix.AF_INET6, unix.AF_INET} {
 		request := make([]byte, 56) // struct inet_diag_req_v2
 		request[0], request[1] = family, protocol
@@ -46,12 +51,12 @@ func (c Conn) Listens(protocol uint8, addr netip.AddrPort) (bool, error) {
 			v6Only := attribute(reply[size:], attrV6Only)
 			sameFamily := bound.Is4() == addr.Addr().Is4() || bound.Is6() && (len(v6Only) == 0 || v6Only[0] == 0)
 			if binary.BigEndian.Uint16(reply[4:]) == addr.Port() && (bound == addr.Addr() || bound.IsUnspecified() && sameFamily) {
-				found = true
+				found = append(found, native.Uint32(reply[68:]))
 			}
 		})
 		// A kernel may lack IPv6.
 		if err != nil && family == unix.AF_INET {
-			return false, err
+			return nil, err
 		}
 	}
 	return found, nil
@@ -64,6 +69,9 @@ type Unix struct {
 	// Major and Minor number the file system of its file, and Inode is the low
 	// half of that file's number.
 	Major, Minor, Inode uint32
+	// Socket is the inode of the socket itself.
+	Socket  uint32
+	Listens bool
 }
 
 // Bound lists the unix sockets that can be connected or sent to.
@@ -75,7 +83,7 @@ func (c Conn) Bound() ([]Unix, error) {
 	native.PutUint32(request[12:], showName|showFile)
 	var sockets []Unix
 	err := c.dump(request, func(reply []byte) {
-		socket := Unix{Name: string(attribute(reply[size:], attrName))}
+		socket := Unix{Name: string(attribute(reply[size:], attrName)), Socket: native.Uint32(reply[4:]), Listens: reply[2] == stateListen}
 		if file := attribute(reply[size:], attrFile); len(file) >= 8 {
 			device := native.Uint32(file[4:])
 			socket.Inode, socket.Major, socket.Minor = native.Uint32(file), device>>20, device&(1<<20-1)

@@ -47,6 +47,8 @@ func Folders(backend string, policy cordon.Policy, env []string) ([]Folder, erro
 	switch {
 	case len(policy.Network.Sockets) > 0:
 		return nil, Cannot(backend, "network.sockets", "it has no socket of this host")
+	case policy.RefuseMissing && backend != "worker":
+		return nil, Cannot(backend, "refuse_missing", "each of its runs lacks some guarantee")
 	case policy.Sandbox != "":
 		return nil, Cannot(backend, "sandbox", "it has no lasting sandboxes")
 	}

@@ -1,0 +1,116 @@
+package local
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/access"
+	"github.com/cordon-run/cordon/internal/environ"
+	"github.com/cordon-run/cordon/internal/landlock"
+	"github.com/cordon-run/cordon/internal/mounts"
+	"github.com/cordon-run/cordon/internal/observer"
+	"github.com/cordon-run/cordon/internal/paths"
+	"github.com/cordon-run/cordon/internal/sandboxinit"
+	"github.com/cordon-run/cordon/internal/seccomp"
+	"github.com/cordon-run/cordon/internal/stage"
+)
+
+// bareMissing is what the tier without namespaces always lacks.
+var bareMissing = []string{"private-temp", "protected-mounts", "private-loopback", "private-processes", missingCaches}
+
+// planBare is plan for that tier. It compiles the rules anew, for the host's own view of the files.
+func (c *cell) planBare() (plan sandboxinit.Plan, err error) {
+	if err := c.compileBare(); err != nil {
+		return plan, err
+	}
+	resolver, err := c.resolverSteps()
+	if err != nil {
+		return plan, fmt.Errorf("write the sandbox's resolver settings: %w", err)
+	}
+	c.bare.StandIns = map[string]string{}
+	for _, step := range resolver {
+		c.bare.StandIns[paths.Canonical(step.Target)] = step.Source
+	}
+	devices := append(slices.Clone(mounts.HarmlessDevices), paths.Canonical("/dev/ptmx"))
+	plan = sandboxinit.Plan{
+		Landlock: landlock.Rules{ABI: min(c.abi, landlock.SocketABI-1), Write: slices.Concat(c.bare.Write, devices), Read: slices.Concat(c.bare.Read, devices, []string{"/proc"})},
+		Args:     c.cmd.Args, Dir: c.cmd.Dir, Streams: c.kinds, Memory: c.policy.Limits.Memory, MaxProcs: c.policy.Limits.MaxProcs, Listen: true,
+		Mounts: mounts.Plan{Superuser: os.Geteuid() == 0},
+	}
+	plan.Env, _ = c.environment(nil)
+	plan.Env = c.withHostModules(plan.Env)
+
+	c.missing, c.scope = slices.Clone(bareMissing), max(c.wantedScope(), observer.Writes)
+	if len(c.policy.Files.Copies) > 0 {
+		c.missing = append(c.missing, "copy-mounts")
+	}
+	signals := c.abi < landlock.ScopeABI
+	rules := slices.Concat(seccomp.Baseline(), seccomp.NoUnixDatagrams(), seccomp.Bare())
+	if signals {
+		rules = append(rules, seccomp.NoSignalsByFile()...)
+	}
+	// Whatever is to be reported, the observer opens what Landlock has no rule for.
+	opens := observer.Reads
+	if c.asks() || slices.ContainsFunc(c.rules.Nodes, func(n access.Node) bool {
+		return n.Write && (!paths.WithinAny(n.Path, c.bare.Read) || !paths.IsDir(n.Path))
+	}) {
+		opens = observer.Walks
+	}
+	plan.Filter = seccomp.Compile(slices.Concat(rules, observer.BareFilter(signals), observer.Filter(max(opens, c.scope))))
+	return plan, nil
+}
+
+func (c *cell) compileBare() (err error) {
+	moves := stage.Moves(c.rules.Copies)
+	c.cmd.Dir, c.cmd.Args, c.cmd.Env = moves.Path(c.cmd.Dir), slices.Clone(c.cmd.Args), slices.Clone(c.cmd.Env)
+	for i, arg := range c.cmd.Args {
+		c.cmd.Args[i] = moves.Path(arg)
+	}
+	for i, entry := range c.cmd.Env {
+		name, value, _ := strings.Cut(entry, "=")
+		c.cmd.Env[i] = name + "=" + moves.Path(value)
+	}
+	compile := func(own ...string) (err error) {
+		if c.rules, err = access.CompileBare(c.policy, c.cmd.Env, own...); err == nil {
+			c.bare.Read, c.bare.Write = c.rules.Reach()
+		}
+		return err
+	}
+	if err := compile(c.temp.Temp); err != nil || slices.Contains(c.bare.Write, access.TempDir) {
+		return err
+	}
+	// With something closed in /tmp, a program that is built there could not be run.
+	if c.ownTemp, err = os.MkdirTemp(access.TempDir, "cordon-"); errors.Is(err, os.ErrPermission) || errors.Is(err, os.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return compile(c.temp.Temp, c.ownTemp)
+}
+
+// withHostModules lets Go copy what the host's module cache holds, as it can be laid out like a proxy.
+func (c *cell) withHostModules(env []string) []string {
+	for _, cache := range c.rules.Caches {
+		if download := cache.Dir + "/cache/download"; cache.Name == "go-mod" && c.rules.At(download).Read && paths.IsDir(download) && !strings.ContainsAny(download, ",| %#?") {
+			// With hosts allowed, Go's own setting must stay in force unless the variable overrides that anyway.
+			if proxies := environ.Get(env, "GOPROXY"); proxies != "" || len(c.rules.Hosts) == 0 {
+				return environ.Set(env, "GOPROXY", "file://"+download+","+cmp.Or(proxies, "direct"))
+			}
+		}
+	}
+	return env
+}
+
+// widenBare is [observer.Config.Widen]. The observer then acts for the command there.
+func (c *cell) widenBare(grant cordon.Grant) (*access.Rules, error) {
+	wider, err := c.rules.With(grant)
+	if err == nil {
+		c.rules = wider
+	}
+	return wider, err
+}

@@ -1,0 +1,82 @@
+package local
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-run/cordon/internal/landlock"
+	"github.com/cordon-run/cordon/internal/mounts"
+	"github.com/cordon-run/cordon/internal/paths"
+	"github.com/cordon-run/cordon/internal/sandboxinit"
+	"github.com/cordon-run/cordon/internal/seccomp"
+	"github.com/cordon-run/cordon/internal/wire"
+)
+
+// A noNamespaces error says that the sandbox with namespaces could not be built.
+type noNamespaces struct{ error }
+
+func (e noNamespaces) Unwrap() error { return e.error }
+
+// The note in the state folder that spares each run an attempt that is sure to fail.
+// Only a failure is noted, and only for this very situation.
+const (
+	tierNote  = "/no-namespaces"
+	noteLasts = time.Hour
+)
+
+// situation changes with whatever decides whether this process may use namespaces.
+func situation() string {
+	all := sha256.New()
+	for _, file := range []string{
+		"/proc/sys/kernel/random/boot_id", "/proc/self/attr/current", "/proc/self/uid_map", "/proc/sys/kernel/apparmor_restrict_unprivileged_userns",
+	} {
+		data, _ := os.ReadFile(file)
+		fmt.Fprintf(all, "%q", data)
+	}
+	for _, link := range []string{"/proc/self/exe", "/proc/self/ns/user", "/proc/self/ns/mnt"} {
+		target, _ := os.Readlink(link)
+		fmt.Fprintf(all, "%q", target)
+	}
+	filtered, _ := unix.PrctlRetInt(unix.PR_GET_SECCOMP, 0, 0, 0, 0)
+	return fmt.Sprintf("1 %x %d", all.Sum(nil), filtered)
+}
+
+func (b *backend) knownBare() bool {
+	if b.bare {
+		return true
+	}
+	info, err := os.Lstat(b.state + tierNote)
+	if err != nil || time.Since(info.ModTime()).Abs() > noteLasts {
+		return false
+	}
+	note, _ := paths.ReadIn(b.state, tierNote[1:], 256)
+	return string(note) == situation()
+}
+
+// lacksNamespaces tries a sandbox that no policy and no file of a workspace has a part in,
+// so that a command cannot bring about the weaker tier by spoiling a mount.
+func (b *backend) lacksNamespaces(abi int) bool {
+	forbidden := func(err error) bool {
+		return errors.Is(err, unix.EPERM) || errors.Is(err, unix.EACCES) || errors.Is(err, unix.ENOSYS) || errors.Is(err, unix.EINVAL)
+	}
+	trial, err := sandboxinit.Spawn()
+	if err != nil {
+		return forbidden(err) || errors.Is(err, unix.ENOSPC) // quick to find again, and it may pass
+	}
+	defer trial.Close()
+	boundary, err := trial.Build(sandboxinit.Plan{
+		Mounts:   mounts.Plan{Steps: []mounts.Step{{Kind: mounts.Devices, Target: "/dev"}, {Kind: mounts.Proc, Target: "/proc"}}},
+		Landlock: landlock.Rules{ABI: abi}, Filter: seccomp.Compile(seccomp.Baseline()), Dir: "/",
+	}, nil)
+	if err == nil {
+		wire.Close([]int{boundary.Root, int(boundary.Network), boundary.Sockets.Names, boundary.Sockets.Relay})
+	} else if forbidden(err) && os.MkdirAll(b.state, 0o700) == nil {
+		_ = os.WriteFile(b.state+tierNote, []byte(situation()), 0o600) // without it the next run tries again
+	}
+	return forbidden(err)
+}
