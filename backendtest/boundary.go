@@ -89,7 +89,7 @@ var boundaryTests = []test{
 	{"read-only mode", needs(HostFiles, Programs), func(r *rig) {
 		r.policy.Mode = cordon.ModeReadOnly
 		r.denied("echo x >a.txt", cordon.OpWrite, "$WS/a.txt")
-		r.works("grep -qx a a.txt && echo x >/tmp/scratch")
+		r.works("grep -qx a a.txt && echo x >/tmp/scratch.$$ && rm /tmp/scratch.$$")
 		r.policy.Mode = cordon.ModeWorkspaceWrite
 		r.works("echo x >a.txt")
 	}},

@@ -94,7 +94,7 @@ var contractTests = []test{
 	}},
 	{"the result lists what changed", nil, func(r *rig) {
 		r.Sh("touch gone same")
-		result := r.works("mkdir build; echo x >build/app; echo b >>a.txt; rm gone; cat same; touch brief /tmp/t; rm brief")
+		result := r.works("mkdir build; echo x >build/app; echo b >>a.txt; rm gone; cat same; touch brief /tmp/brief.$$; rm brief /tmp/brief.$$")
 		r.expect(slices.Equal(result.Changed, []string{"a.txt", "build/app", "gone"}), result, "a.txt, build/app and gone")
 	}},
 }

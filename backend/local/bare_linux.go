@@ -11,6 +11,7 @@ import (
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/access"
 	"github.com/cordon-run/cordon/internal/environ"
+	"github.com/cordon-run/cordon/internal/hostcheck"
 	"github.com/cordon-run/cordon/internal/landlock"
 	"github.com/cordon-run/cordon/internal/mounts"
 	"github.com/cordon-run/cordon/internal/observer"
@@ -25,6 +26,9 @@ var bareMissing = []string{"private-temp", "protected-mounts", "private-loopback
 
 // planBare is plan for that tier. It compiles the rules anew, for the host's own view of the files.
 func (c *cell) planBare() (plan sandboxinit.Plan, err error) {
+	if scope, _ := os.ReadFile("/proc/sys/kernel/yama/ptrace_scope"); len(scope) > 0 && (scope[0] == '3' || scope[0] == '2' && os.Geteuid() != 0) {
+		return plan, refuse(cordon.GatePolicy, hostcheck.NamespaceHint(), "this host allows no namespaces, and its kernel.yama.ptrace_scope keeps Cordon from acting for a command")
+	}
 	if err := c.compileBare(); err != nil {
 		return plan, err
 	}

@@ -33,6 +33,9 @@ func (a *app) doctorCommand() *cobra.Command {
 			d := diagnosis{Checks: hostcheck.Kernel()}
 			detail, err := d.tryBoundary(cmd.Context())
 			d.add("boundary", detail, err)
+			if d.Enforcement != nil && d.Enforcement.Tier == "landlock" {
+				d.Checks[len(d.Checks)-1].Hint = hostcheck.NamespaceHint()
+			}
 			d.add("policy", "valid", a.tryPolicy(cmd.Context(), err == nil))
 			d.add("state", a.trail().Dir(), a.tryState(cmd.Context()))
 			if d.OK = !slices.ContainsFunc(d.Checks, func(f hostcheck.Finding) bool { return !f.OK }); !d.OK {
@@ -82,7 +85,7 @@ func (d *diagnosis) tryBoundary(ctx context.Context) (string, error) {
 		return "", fmt.Errorf("a trial command did not behave as it should: %s", result.Stderr)
 	}
 	if d.Enforcement = &result.Enforcement; len(result.Enforcement.Missing) > 0 {
-		return "holds, but without " + strings.Join(result.Enforcement.Missing, ", "), nil
+		return "holds on the " + result.Enforcement.Tier + " tier, but without " + strings.Join(result.Enforcement.Missing, ", "), nil
 	}
 	return "holds, and denials are observed", nil
 }

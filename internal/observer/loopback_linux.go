@@ -137,7 +137,8 @@ func (o *Observer) listen(r *request) answer {
 
 // ownServer reports whether only the command's servers would answer, and one of them does.
 func (o *Observer) ownServer(inodes []uint32) bool {
-	return len(inodes) > 0 && !slices.ContainsFunc(inodes, func(inode uint32) bool { return !o.Bare.sockets.listening[inode] })
+	s := &o.Bare.sockets
+	return len(inodes) > 0 && !slices.ContainsFunc(inodes, func(inode uint32) bool { return !s.listening[inode] && s.kept[uint64(inode)] == nil })
 }
 
 // owns reports whether a unix socket that this network has is the sandbox's.

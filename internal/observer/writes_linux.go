@@ -87,8 +87,8 @@ func unconfined(outcome error) answer {
 // allow notes an edit that is about to be made.
 func (o *Observer) allow(r *request, e edit) {
 	o.underWay(r)
-	if e.WritesHost() && !o.Rules.InSharedTemp(e.path) {
-		o.changes.touch(e.path)
+	if e.WritesHost() {
+		o.touch(e.path)
 		o.rebind(o.Rules.Root(e.path))
 	}
 	if !e.makesName() {
@@ -103,6 +103,13 @@ func (o *Observer) allow(r *request, e edit) {
 	if source, ok := o.links[e.path]; ok {
 		delete(o.links, e.path)
 		o.denials.retract(cordon.OpWrite, source)
+	}
+}
+
+// touch notes a file of the host that may change. Temp files are no change.
+func (o *Observer) touch(path string) {
+	if !o.Rules.InSharedTemp(path) {
+		o.changes.touch(path)
 	}
 }
 

@@ -29,6 +29,8 @@ func Bare() []Rule {
 		fail(unix.EOPNOTSUPP, call, HasAny(flags, unix.MSG_FASTOPEN))
 	}
 	fail(unix.EPROTONOSUPPORT, unix.SYS_SOCKET, Is(0, unix.AF_NETLINK), Is(2, unix.NETLINK_ROUTE).Not())
+	// With no capability of its own, the observer could not read such a process's calls.
+	fail(0, unix.SYS_PRCTL, Is(0, unix.PR_SET_DUMPABLE), Is(1, 0))
 	// All of a user's or a group's processes.
 	const ioprioProcess = 1
 	fail(unix.EPERM, unix.SYS_SETPRIORITY, Is(0, unix.PRIO_PROCESS).Not())
