@@ -91,16 +91,6 @@ func (g *Gateway) Connect(allowed hosts.List, socket int, peer netip.AddrPort, i
 	return outcome
 }
 
-// reason leaves out what differs from one attempt to the next.
-func reason(err error) string {
-	if lookup, ok := errors.AsType[*net.DNSError](err); ok && lookup.IsNotFound {
-		return "lookup " + lookup.Name + ": no such host"
-	} else if ok {
-		return "lookup " + lookup.Name + ": the name server failed"
-	}
-	return err.Error()
-}
-
 func errnoFor(err error) unix.Errno {
 	if errno, ok := errors.AsType[unix.Errno](err); ok {
 		return errno

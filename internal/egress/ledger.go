@@ -1,6 +1,8 @@
 package egress
 
 import (
+	"errors"
+	"net"
 	"sync"
 
 	"github.com/cordon-run/cordon"
@@ -43,4 +45,14 @@ func (l *ledger) add(key cordon.Connection) (carried func(sent, received int64, 
 			l.list[i].Error = "the command ended, and the host did not take all that it had sent"
 		}
 	}
+}
+
+// reason leaves out what differs from one attempt to the next.
+func reason(err error) string {
+	if lookup, ok := errors.AsType[*net.DNSError](err); ok && lookup.IsNotFound {
+		return "lookup " + lookup.Name + ": no such host"
+	} else if ok {
+		return "lookup " + lookup.Name + ": the name server failed"
+	}
+	return err.Error()
 }
