@@ -1,6 +1,6 @@
 // Package backendtest is the suite that every [cordon.Backend] passes.
 //
-// It needs bash, git, curl, coreutils and util-linux on both sides of the
+// It needs bash, git, curl, coreutils or their BSD kin, and util-linux on both sides of the
 // boundary, and /var/tmp on the host. It sets HOME, so it cannot run beside parallel tests.
 package backendtest
 
@@ -26,6 +26,16 @@ const (
 	Mounts Feature = "mounts"
 	// Hosts is reaching the hosts that a policy allows, with denials for the others.
 	Hosts Feature = "hosts"
+	// DirectConnections is doing that for a program that uses no proxy.
+	DirectConnections Feature = "direct-connections"
+	// Tmp is having a writable /tmp, and not only a folder that TMPDIR names.
+	Tmp Feature = "tmp"
+	// Changes is listing what a run changed.
+	Changes Feature = "changes"
+	// GitSettings is letting harmless changes to git's settings through.
+	GitSettings Feature = "git-settings"
+	// Descendants is ending a process that has left the command's process group. Its tests need util-linux.
+	Descendants Feature = "descendants"
 	// Programs is running real programs, such as git and curl, as processes.
 	Programs Feature = "programs"
 	// Signals is passing them on, and reporting an end by one.
@@ -77,6 +87,14 @@ type rig struct {
 }
 
 func (r *rig) has(feature Feature) bool { return !slices.Contains(r.lacks, feature) }
+
+// temp is the temp folder, as a word of a script.
+func (r *rig) temp() string {
+	if r.has(Tmp) {
+		return "/tmp"
+	}
+	return `"$TMPDIR"`
+}
 
 func (r *rig) shell(script string) cordon.Command {
 	return cordon.Command{Args: []string{"bash", "-c", script}, Env: r.Env()}

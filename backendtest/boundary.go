@@ -36,7 +36,10 @@ var boundaryTests = []test{
 	blocked("create a protected name", "echo {} >.mcp.json", cordon.OpWrite, "$WS/.mcp.json", "test -e .mcp.json"),
 	{"git's hooks and programs are protected", needs(HostFiles, Programs), func(r *rig) {
 		r.Repo()
-		r.works("git config user.name Other && git commit -qm second --allow-empty")
+		if r.has(GitSettings) {
+			r.works("git config user.name Other")
+		}
+		r.works("git commit -qm second --allow-empty")
 		r.denied("echo true >.git/hooks/pre-commit", cordon.OpWrite, "$WS/.git/hooks/pre-commit")
 		r.denied("git config core.fsmonitor ./watch", cordon.OpWrite, "$WS/.git/config")
 		r.Sh("test ! -e .git/hooks/pre-commit; if grep fsmonitor .git/config; then exit 1; fi")
@@ -89,7 +92,7 @@ var boundaryTests = []test{
 	{"read-only mode", needs(HostFiles, Programs), func(r *rig) {
 		r.policy.Mode = cordon.ModeReadOnly
 		r.denied("echo x >a.txt", cordon.OpWrite, "$WS/a.txt")
-		r.works("grep -qx a a.txt && echo x >/tmp/scratch.$$ && rm /tmp/scratch.$$")
+		r.works("grep -qx a a.txt && f=" + r.temp() + `/scratch.$$ && echo x >"$f" && rm "$f"`)
 		r.policy.Mode = cordon.ModeWorkspaceWrite
 		r.works("echo x >a.txt")
 	}},
@@ -103,7 +106,7 @@ var boundaryTests = []test{
 			r.expect(false, result, "the listed file and the workspace's")
 		}
 	}},
-	{"the host's loopback is closed", needs(Hosts, Programs), func(r *rig) {
+	{"the host's loopback is closed", needs(Hosts, DirectConnections, Programs), func(r *rig) {
 		var hits atomic.Int32
 		server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { hits.Add(1) }))
 		defer server.Close()

@@ -92,9 +92,9 @@ var contractTests = []test{
 		}
 		r.Sh("test ! -e ran")
 	}},
-	{"the result lists what changed", nil, func(r *rig) {
+	{"the result lists what changed", needs(Changes), func(r *rig) {
 		r.Sh("touch gone same")
-		result := r.works("mkdir build; echo x >build/app; echo b >>a.txt; rm gone; cat same; touch brief /tmp/brief.$$; rm brief /tmp/brief.$$")
+		result := r.works("mkdir build; echo x >build/app; echo b >>a.txt; rm gone; cat same; f=" + r.temp() + `/brief.$$; touch brief "$f"; rm brief "$f"`)
 		r.expect(slices.Equal(result.Changed, []string{"a.txt", "build/app", "gone"}), result, "a.txt, build/app and gone")
 	}},
 }

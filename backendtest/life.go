@@ -24,14 +24,14 @@ const lingerer = "exec 9>held; flock 9; setsid sleep 600 & "
 
 // waiter prints a line and waits. gone checks that nothing of it is left, where this host can tell.
 func (r *rig) waiter(line string) (script string, gone func()) {
-	if !r.has(HostFiles) || !r.has(Programs) {
+	if !r.has(HostFiles) || !r.has(Programs) || !r.has(Descendants) {
 		return "echo " + line + "; sleep 600", func() {}
 	}
 	return lingerer + "echo " + line + "; wait", func() { r.Sh("flock -n held true") }
 }
 
 var lifeTests = []test{
-	{"no descendant outlives the run", needs(HostFiles, Programs), func(r *rig) {
+	{"no descendant outlives the run", needs(HostFiles, Programs, Descendants), func(r *rig) {
 		r.works(lingerer + "! flock -n held true")
 		r.Sh("flock -n held true")
 	}},
