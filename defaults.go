@@ -1,5 +1,7 @@
 package cordon
 
+import "runtime"
+
 // DefaultPolicy returns the policy for ordinary work in a workspace: it is
 // writable, everything else but credentials is readable, and the network is closed.
 func DefaultPolicy(workspace string) Policy {
@@ -15,7 +17,7 @@ func DefaultPolicy(workspace string) Policy {
 }
 
 func defaultHidden() []string {
-	return []string{
+	hidden := []string{
 		// Keys, key rings and password stores.
 		"~/.ssh", "~/.gnupg", "~/.pki", "~/.password-store", "~/.local/share/keyrings",
 		"~/.local/share/kwalletd", "~/.config/sops", "~/.config/op", "~/.config/Bitwarden CLI",
@@ -43,6 +45,28 @@ func defaultHidden() []string {
 		// What only root can read.
 		"/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/ssl/private",
 		"/etc/ssh/ssh_host_*_key", "/run/secrets",
+	}
+	if runtime.GOOS == "darwin" {
+		hidden = append(hidden, hiddenOnMacOS()...)
+	}
+	return hidden
+}
+
+func hiddenOnMacOS() []string {
+	const support = "~/Library/Application Support/"
+	return []string{
+		// Keychains, accounts and password stores.
+		"~/Library/Keychains", "/Library/Keychains", "~/Library/Accounts", support + "com.apple.TCC",
+		support + "1Password", support + "Bitwarden", support + "Bitwarden CLI", support + "sops",
+		// Browsers, mail and messages.
+		"~/Library/Safari", "~/Library/Cookies", "~/Library/HTTPStorages", "~/Library/Mail", "~/Library/Messages", "~/Library/Thunderbird",
+		support + "Google/Chrome", support + "Chromium", support + "BraveSoftware", support + "Microsoft Edge",
+		support + "Vivaldi", support + "com.operasoftware.Opera", support + "Arc", support + "Firefox",
+		// Sandboxed apps' data, and tools' and agents' logins.
+		"~/Library/Containers", "~/Library/Group Containers",
+		support + "doctl", support + "glab-cli", support + "Claude", support + "Cursor/User/globalStorage",
+		// Terminal keeps a history for each window.
+		"~/.zsh_sessions", "~/.bash_sessions",
 	}
 }
 
