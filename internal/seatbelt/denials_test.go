@@ -31,6 +31,7 @@ func TestOnlyWhatThePolicyExplainsIsADenial(t *testing.T) {
 		"sh file-write-create $WS/.mcp.json":       "write protected $WS/.mcp.json",
 		"sh file-write-data $WS/sub/.git/config":   "write protected $WS/sub/.git/config",
 		"git file-write-create $WS/.git/hooks/x":   "write protected $WS/.git/hooks/x",
+		"mkdir file-write-create $HOME/.docker":    "write outside-workspace",
 		"mv file-write-unlink $WS/.git":            "write protected",
 		"sh file-write-create $HOME/.ssh/new":      "write hidden",
 		"cat file-read-data $HOME/.ssh/id":         "read hidden $HOME/.ssh/id",

@@ -40,8 +40,8 @@ func (v *View) explain(r Report) (d cordon.Denial, needs []access.Need) {
 	case strings.HasPrefix(r.Operation, "file-write") && wouldWrite(r):
 		d.Op, d.Rule = cordon.OpWrite, v.writeRule(r.Target)
 		need.Folder = strings.HasSuffix(r.Target, ".lock")
-		if renames(r) && v.at(r.Target).write && slices.Contains(v.pinned(), r.Target) {
-			d.Rule = access.RuleProtected
+		if renames(r) && slices.Contains(v.pinned(), r.Target) {
+			d.Rule = cmp.Or(d.Rule, access.RuleProtected)
 			return d, nil // no grant for the folder would lift that
 		}
 	}
