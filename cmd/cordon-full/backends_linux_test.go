@@ -172,3 +172,30 @@ func TestAWorkerShowsOnlyWhatItsCeilingAllows(t *testing.T) {
 	failed := printed[struct{ Failure *cordon.Failure }](w, "run", "--", "true")
 	check(t, failed.Failure != nil && failed.Failure.Kind == cordon.FailureUnreachable && !failed.Failure.MayHaveRun, failed)
 }
+
+func TestDoctorTriesTheBackendInForce(t *testing.T) {
+	onEachBackend(t, func(w *world, backend string) {
+		found := printed[struct {
+			OK          bool
+			Enforcement cordon.Enforcement
+		}](w, "doctor")
+		check(w.t, found.OK && found.Enforcement.Backend == backend, found)
+	})
+	w := newWorld(t)
+	w.Write("$HOME/token", fakeToken)
+	w.configure("backend = 'worker'\n[worker]\ntoken_file = '~/token'\naddress = 'unix:" + w.Out + "/none'")
+	out, err := w.try("doctor")
+	check(t, err != nil, out)
+	contains(t, out, "FAIL", w.Out+"/none")
+}
+
+func TestAServerTellsOfItsBackendAndNoticesNewSettings(t *testing.T) {
+	w := newWorld(t)
+	w.configure("backend = 'virtual'")
+	c := w.connect(usual, nil)
+	contains(t, c.InitializeResult().Instructions, "copy of the workspace", "no git")
+	w.configure("backend = 'virtual'\nopensandbox.image = 'other'")
+	c.run("true")
+	w.configure("backend = 'virtual'\nvirtual.preset = 'strict'")
+	c.refused(cordon.GatePolicy, "run_command", map[string]any{"command": "true"})
+}

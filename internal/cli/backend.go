@@ -51,7 +51,7 @@ func (a *app) closeBackend() {
 
 // needsFull reports whether the command line will run something on a backend that this binary lacks.
 func (a *app) needsFull(backend string) bool {
-	return a.full.Backend == nil && a.command != nil && slices.Contains([]string{"run", "elevate", "replay"}, a.command.Name()) &&
+	return a.full.Backend == nil && a.command != nil && slices.Contains([]string{"run", "elevate", "replay", "doctor"}, a.command.Name()) &&
 		slices.Contains(config.BackendNames[1:], backend)
 }
 

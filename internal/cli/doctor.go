@@ -13,6 +13,7 @@ import (
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/backend/local"
+	"github.com/cordon-run/cordon/internal/config"
 	"github.com/cordon-run/cordon/internal/display"
 	"github.com/cordon-run/cordon/internal/hostcheck"
 	"github.com/cordon-run/cordon/internal/paths"
@@ -30,13 +31,18 @@ func (a *app) doctorCommand() *cobra.Command {
 		Use: "doctor", Short: "Check what this host can enforce; exit 1 if commands would be refused", Args: cobra.NoArgs,
 		Example: "  cordon doctor\n  cordon doctor --json",
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			d := diagnosis{Checks: hostcheck.Kernel()}
-			detail, err := d.tryBoundary(cmd.Context())
-			d.add("boundary", detail, err)
-			if d.Enforcement != nil && d.Enforcement.Tier == "landlock" {
-				d.Checks[len(d.Checks)-1].Hint = hostcheck.NamespaceHint()
+			var d diagnosis
+			c, invalid := a.load(cmd.Context(), &policyFlags{})
+			if invalid != nil || c.Backends.OnHost() {
+				if holds := d.tryHost(cmd.Context()); holds && invalid == nil {
+					invalid = a.tryPolicy(cmd.Context(), c)
+				}
 			}
-			d.add("policy", "valid", a.tryPolicy(cmd.Context(), err == nil))
+			if invalid == nil && c.Backends.Name != "local" {
+				detail, err := d.tryBackend(cmd.Context(), a.backend(c), c.Policy)
+				d.add("backend", detail, err)
+			}
+			d.add("policy", "valid", invalid)
 			d.add("state", a.trail().Dir(), a.tryState(cmd.Context()))
 			if d.OK = !slices.ContainsFunc(d.Checks, func(f hostcheck.Finding) bool { return !f.OK }); !d.OK {
 				a.status = 1
@@ -55,6 +61,39 @@ func (d *diagnosis) add(name, detail string, err error) {
 		}
 	}
 	d.Checks = append(d.Checks, finding)
+}
+
+func (d *diagnosis) tryHost(ctx context.Context) (holds bool) {
+	d.Checks = hostcheck.Kernel()
+	detail, err := d.tryBoundary(ctx)
+	if d.add("boundary", detail, err); d.Enforcement != nil && d.Enforcement.Tier == "landlock" {
+		d.Checks[len(d.Checks)-1].Hint = hostcheck.NamespaceHint()
+	}
+	return err == nil
+}
+
+// tryBackend runs a command under the policy in force, in an empty workspace so that no file of the user's is sent.
+func (d *diagnosis) tryBackend(ctx context.Context, backend cordon.Backend, policy cordon.Policy) (_ string, err error) {
+	if policy.Workspace, err = os.MkdirTemp("", "cordon-doctor-"); err != nil {
+		return "", err
+	}
+	defer os.RemoveAll(policy.Workspace)
+	prepared, err := backend.Prepare(ctx, cordon.Shell("echo ready"), policy)
+	if err != nil {
+		return "", err
+	}
+	defer prepared.Close()
+	result, err := prepared.Run(ctx)
+	if err != nil {
+		return "", err
+	}
+	if strings.TrimSpace(result.Stdout) != "ready" {
+		return "", fmt.Errorf("a trial command did not behave as it should: %s", result.Stderr)
+	}
+	if d.Enforcement = &result.Enforcement; len(d.Enforcement.Missing) > 0 {
+		return d.Enforcement.Backend + " runs commands, but without " + strings.Join(d.Enforcement.Missing, ", "), nil
+	}
+	return d.Enforcement.Backend + " runs commands", nil
 }
 
 // tryBoundary runs a real command in a throw-away workspace. It must be able to
@@ -90,11 +129,10 @@ func (d *diagnosis) tryBoundary(ctx context.Context) (string, error) {
 	return "holds, and denials are observed", nil
 }
 
-// tryPolicy builds the boundary that a run here would get, if the host can build any.
-func (a *app) tryPolicy(ctx context.Context, build bool) error {
-	c, err := a.load(ctx, &policyFlags{})
-	if err != nil || !build || paths.Within(paths.Home(), c.Policy.Workspace) {
-		return err
+// tryPolicy builds the boundary that a run here would get.
+func (a *app) tryPolicy(ctx context.Context, c *config.Config) error {
+	if paths.Within(paths.Home(), c.Policy.Workspace) {
+		return nil
 	}
 	prepared, err := a.runner(nil, nil).Backend.Prepare(ctx, cordon.Shell("true"), c.Policy)
 	if err != nil {

@@ -95,6 +95,7 @@ func (a *app) mcpHost(cmd *cobra.Command, f *mcpFlags) (h host.Host, err error) 
 		}
 	}
 	h.Workspace = f.workspaceDir()
+	var first config.Backends
 	h.Load = func(ctx context.Context) (*config.Config, *runner.Runner, error) {
 		// A command that can write above the workspace could move the next call's boundary.
 		if f.workspaceDir() != h.Workspace {
@@ -105,9 +106,9 @@ func (a *app) mcpHost(cmd *cobra.Command, f *mcpFlags) (h host.Host, err error) 
 			return nil, nil, err
 		}
 		// Sandboxes and runs belong to the first backend, and to go on with it would ignore the config.
-		if h.Backend != "" && c.Backends.Name != h.Backend {
+		if h.Backend != "" && !c.Backends.Same(first) {
 			return nil, nil, &cordon.Refusal{
-				Gate: cordon.GatePolicy, Message: "the config now names the " + c.Backends.Name + " backend, and this server started on " + h.Backend,
+				Gate: cordon.GatePolicy, Message: "this server started on the " + h.Backend + " backend, and the config now names another or changes its settings",
 				Hint: "a person can start the server again",
 			}
 		}
@@ -125,7 +126,8 @@ func (a *app) mcpHost(cmd *cobra.Command, f *mcpFlags) (h host.Host, err error) 
 	if err != nil {
 		return h, err
 	}
-	h.Backend, h.Runner.Backend = c.Backends.Name, a.backend(c)
+	first, h.Backend, h.Runner.Backend = c.Backends, c.Backends.Name, a.backend(c)
+	h.OnCopy = !c.Backends.OnHost()
 	if _, lasting := h.Runner.Backend.(cordon.Lasting); !lasting && (h.In != "" || len(h.Publish) > 0) {
 		return h, usage(cmd, "the %s backend has no lasting sandboxes, which --in and --publish need", h.Backend)
 	}

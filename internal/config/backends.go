@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -29,6 +30,19 @@ type Backends struct {
 		Preset, Python, PythonLib, Packages string
 		Reuse                               bool
 	}
+}
+
+// Same reports whether both choose one backend, with the same settings.
+func (b Backends) Same(other Backends) bool {
+	settings := func(b Backends) any {
+		return map[string]any{"worker": b.Worker, "opensandbox": b.OpenSandbox, "virtual": b.Virtual}[b.Name]
+	}
+	return b.Name == other.Name && reflect.DeepEqual(settings(b), settings(other))
+}
+
+// OnHost reports whether commands run on this host's own files, inside its kernel's boundary.
+func (b Backends) OnHost() bool {
+	return b.Name == "local" || b.Name == "worker" && b.Worker.Address == ""
 }
 
 func (c *Config) backendKeys() []key {

@@ -79,12 +79,19 @@ func (s *server) close() {
 }
 
 func (s *server) instructions() string {
-	text := fmt.Sprintf(`Cordon runs shell commands at once, inside a boundary that the operating system enforces. The workspace is %s.
-Use run_command for shell work. Unless the user has set it otherwise, a command can write to the workspace and a private /tmp, read all but credentials, and reach no network.
+	where, reads := "inside a boundary that the operating system enforces", "read all but credentials"
+	if s.OnCopy {
+		where, reads = "on a copy of the workspace, whose changes come back when a command ends", "read none of the user's other files"
+	}
+	if s.Backend == "virtual" {
+		where += ". Only built-in shell tools and pure Python are there: no git, awk or compilers"
+	}
+	text := fmt.Sprintf(`Cordon runs shell commands at once, %s. The workspace is %s.
+Use run_command for shell work. Unless the user has set it otherwise, a command can write to the workspace and a private /tmp, %s, and reach no network.
 A result's "denials" name exactly what was blocked, and "next" says what you can do. Do not work around a denial. If the task needs that access, call request_elevation with the run's id: a person decides, and you cannot decide for them.
 A result has up to 1 MiB of each stream, so pass max_output_bytes where output may be long.
 list_skills shows the Agent Skills that are installed. Call load_skill before using one.
-Every call is a new shell.`, s.Workspace)
+Every call is a new shell.`, where, s.Workspace, reads)
 	if s.sandboxes.unavailable() != nil {
 		return text + " This server has no lasting sandboxes and no background runs."
 	}

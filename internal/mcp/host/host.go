@@ -18,6 +18,8 @@ type Host struct {
 	Workspace string
 	// Backend is the name of the one that every run uses.
 	Backend string
+	// OnCopy is true if that backend does not work on this host's own files.
+	OnCopy bool
 	// Env is as in [cordon.Command].
 	Env []string
 	// In, if not empty, names the host's own sandbox, which is the default for every run.
