@@ -54,7 +54,7 @@ func TestNoStrayDescriptorGoesIn(t *testing.T) {
 	r := newRig(t)
 	fd, err := syscall.Open(r.Out+"/old.txt", syscall.O_WRONLY, 0)
 	fixture.Must(t, err)
-	defer syscall.Close(fd) //nolint:errcheck // nothing was written
+	defer syscall.Close(fd)
 	result := r.run(r.shell(fmt.Sprintf("echo x >&%d", fd)))
 	r.expect(result.ExitCode == 1, result)
 }
