@@ -67,6 +67,8 @@ func (r *run) checkResult(result *cordon.Result, canceled bool) error {
 	}
 	u, l := result.Usage, r.limits
 	switch {
+	case r.policy.RefuseMissing && len(result.Enforcement.Missing) > 0:
+		return r.fail(cordon.FailureMismatch, "the worker ran the command without %s, though refuse_missing is set", strings.Join(result.Enforcement.Missing, ", "))
 	case l.Timeout > 0 && result.Status != cordon.StatusTimedOut && u.WallMS > l.Timeout.Milliseconds()+l.Grace.Milliseconds()+wallSlack.Milliseconds():
 		return r.fail(cordon.FailureOverLimit, "the worker let the command run for %d ms, past its time-out of %v", u.WallMS, l.Timeout)
 	case l.Memory > 0 && result.Limit != cordon.LimitMemory && u.MaxRSSBytes-l.Memory > max(l.Memory, memorySlack):
@@ -164,13 +166,16 @@ func (r *run) underCeiling(grant *cordon.Grant) bool {
 	return true
 }
 
+// remoteMissing is what every run on a worker with its own files lacks.
+var remoteMissing = []string{"host-caches", "outside-denials"}
+
 // narrow corrects a result for what a worker with its own files cannot know.
 func (r *run) narrow(result *cordon.Result) {
 	result.Elevation = keepOf(result.Elevation, r.rules.Grantable)
 	// The list of changes comes from comparing the files, whatever was observed.
 	e := &result.Enforcement
-	e.Missing = slices.DeleteFunc(e.Missing, func(what string) bool { return what == "changed" || what == "host-caches" })
-	e.Missing = append(e.Missing, "host-caches", "outside-denials")
+	e.Missing = slices.DeleteFunc(e.Missing, func(what string) bool { return what == "changed" || slices.Contains(remoteMissing, what) })
+	e.Missing = append(e.Missing, remoteMissing...)
 }
 
 // keepOf returns the part of a grant that passes a test, or nil.

@@ -21,6 +21,9 @@ import (
 
 // describeCopy makes the request for a worker with files of its own.
 func (r *run) describeCopy(ctx context.Context) (err error) {
+	if r.policy.RefuseMissing {
+		return refuseRemote()
+	}
 	if r.folders, err = stage.Folders(name, r.policy, r.cmd.Env); err != nil {
 		return err
 	}
@@ -41,6 +44,15 @@ func (r *run) describeCopy(ctx context.Context) (err error) {
 	}
 	cmd, err := inPlace.Command(r.cmd, r.policy, r.rules.Workspace)
 	r.request.Command = cordon.Command{Args: cmd.Args, Dir: cmd.Dir, Env: cmd.Env, ID: cmd.ID}
+	return err
+}
+
+// refuseRemote has a hint of its own, as nothing about this host is the cause.
+func refuseRemote() error {
+	err := access.RefuseMissing(remoteMissing)
+	if refusal, ok := errors.AsType[*cordon.Refusal](err); ok {
+		refusal.Hint = "a worker with files of its own always does; set refuse_missing in the worker's config instead, or take out worker.address"
+	}
 	return err
 }
 
