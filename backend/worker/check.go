@@ -174,7 +174,10 @@ func (r *run) narrow(result *cordon.Result) {
 	result.Elevation = keepOf(result.Elevation, r.rules.Grantable)
 	// The list of changes comes from comparing the files, whatever was observed.
 	e := &result.Enforcement
-	e.Missing = slices.DeleteFunc(e.Missing, func(what string) bool { return what == "changed" || slices.Contains(remoteMissing, what) })
+	e.Missing = slices.DeleteFunc(e.Missing, func(what string) bool {
+		// With no copy of the requester's, the only one is the worker's home.
+		return what == "changed" || what == "copy-mounts" && len(r.folders) == 1 || slices.Contains(remoteMissing, what)
+	})
 	e.Missing = append(e.Missing, remoteMissing...)
 }
 

@@ -2,6 +2,7 @@ package worker
 
 import (
 	"errors"
+	"strings"
 	"testing"
 
 	"github.com/cordon-run/cordon"
@@ -28,7 +29,10 @@ func TestARequestCannotLiftAServersRefuseMissing(t *testing.T) {
 	r := viaSocket(t, func(r *rig) { r.server.Policy.RefuseMissing = true })
 	r.works("true")
 	r.policy.Observe = cordon.ObserveOff
-	r.refused("lack denials")
+	_, err := r.try(t.Context(), r.shell("true"))
+	if refusal, ok := errors.AsType[*cordon.Refusal](err); !ok || !strings.Contains(refusal.Hint, "the worker's own setting") {
+		t.Errorf("got %v", err)
+	}
 }
 
 func TestThePolicyDigestCoversRefuseMissing(t *testing.T) {

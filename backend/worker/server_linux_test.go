@@ -184,6 +184,14 @@ func TestARunSeesOnlyWhatTheCeilingShows(t *testing.T) {
 	}
 }
 
+func TestEachRunHasAHomeOfItsOwn(t *testing.T) {
+	r := viaSocket(t)
+	for _, r.policy.Mode = range []cordon.Mode{cordon.ModeWorkspaceWrite, cordon.ModeReadOnly} {
+		result := r.works(`test ! ~ -ef /tmp && test -z "$(ls -A ~)" && touch ~/.gitconfig`)
+		r.expect(len(result.Changed) == 0, result, "nothing to come back")
+	}
+}
+
 // raw talks to the server as a requester that makes none of its own checks.
 func (r *rig) raw(request wire.Request, content string) wire.Message {
 	line, err := net.Dial("unix", strings.TrimPrefix(r.options.Address, "unix:"))

@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/access"
 	"github.com/cordon-run/cordon/internal/environ"
 	"github.com/cordon-run/cordon/internal/private"
 	"github.com/cordon-run/cordon/internal/stage"
@@ -20,11 +19,16 @@ import (
 
 const maxFolders = 16
 
+// homeDir is a run's HOME. /tmp would not do: without namespaces, all runs and users share it.
+const homeDir = "/dev/shm/cordon/home"
+
 // A site is a server's private copy of one request's folders.
 type site struct {
 	request *workerwire.Request
 	places  []string
 	roots   []*os.Root
+	// home is the folder behind homeDir, which does not go back.
+	home string
 	// held lets go of what the site holds.
 	held []func()
 }
@@ -35,6 +39,16 @@ func (s *site) close() {
 	}
 }
 
+// folder makes one that lasts as long as the site.
+func (s *site) folder(state string) (string, error) {
+	scratch, err := private.NewScratch(state, false)
+	if err != nil {
+		return "", err
+	}
+	s.held = append(s.held, func() { _ = scratch.Close(false) }) // the next sweep removes what is left
+	return scratch.Workspace, nil
+}
+
 // reword puts a refusal in the requester's paths.
 func (s *site) reword(err error) error {
 	refusal, ok := errors.AsType[*cordon.Refusal](err)
@@ -42,11 +56,15 @@ func (s *site) reword(err error) error {
 		return err
 	}
 	back := strings.NewReplacer(s.places[0], s.request.Policy.Workspace)
-	return &cordon.Refusal{Gate: refusal.Gate, Message: back.Replace(refusal.Message), Hint: back.Replace(refusal.Hint)}
+	hint := back.Replace(refusal.Hint)
+	if !s.request.Policy.RefuseMissing && strings.Contains(refusal.Message, "refuse_missing") {
+		hint = "that is the worker's own setting; `cordon doctor` on its host says what it lacks"
+	}
+	return &cordon.Refusal{Gate: refusal.Gate, Message: back.Replace(refusal.Message), Hint: hint}
 }
 
 // settle admits a request, waits for its turn, and builds its folders.
-func (s *session) settle(ctx context.Context) error {
+func (s *session) settle(ctx context.Context) (err error) {
 	site, r := s.site, s.site.request
 	if err := s.ceiling.admit(r.Policy); err != nil {
 		return err
@@ -65,26 +83,29 @@ func (s *session) settle(ctx context.Context) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+	if site.home, err = site.folder(s.state); err != nil {
+		return err
+	}
 	for range r.Folders {
-		scratch, err := private.NewScratch(s.state, false)
+		place, err := site.folder(s.state)
 		if err != nil {
 			return err
 		}
-		site.held = append(site.held, func() { _ = scratch.Close(false) }) // the next sweep removes what is left
-		root, err := os.OpenRoot(scratch.Workspace)
+		root, err := os.OpenRoot(place)
 		if err != nil {
 			return err
 		}
 		site.held = append(site.held, func() { _ = root.Close() })
-		site.places, site.roots = append(site.places, scratch.Workspace), append(site.roots, root)
+		site.places, site.roots = append(site.places, place), append(site.roots, root)
 	}
 	return site.fill(ctx, s.conn, s.cache)
 }
 
-// narrow cuts a plan to the ceiling, and gives it this worker's programs.
+// narrow cuts a plan to the ceiling, and gives it this worker's programs and a home.
 func (s *session) narrow(p plan) plan {
 	p.policy = s.ceiling.cut(p.policy, s.state)
-	p.command.Env = environ.Set(environ.Set(p.command.Env, "PATH", s.search), "HOME", access.TempDir)
+	p.policy.Files.Copies = append(p.policy.Files.Copies, cordon.Copy{Path: homeDir, Source: s.site.home})
+	p.command.Env = environ.Set(environ.Set(p.command.Env, "PATH", s.search), "HOME", homeDir)
 	return p
 }
 
