@@ -136,9 +136,10 @@ func (m *Matter) tools(node *yaml.Node) (tools []string) {
 func splitTools(text string) (tools []string, commas, whole bool) {
 	depth, stray := 0, false
 	for word := range strings.FieldsFuncSeq(text, func(r rune) bool {
-		if r == '(' {
+		switch r {
+		case '(':
 			depth++
-		} else if r == ')' {
+		case ')':
 			depth--
 			stray = stray || depth < 0
 		}

@@ -123,10 +123,10 @@ func (h Host) find(program string) string {
 		if !filepath.IsAbs(candidate) || !isProgram(candidate) {
 			continue
 		}
-		real, links, err := new(paths.Resolver).Resolve(candidate)
+		resolved, links, err := new(paths.Resolver).Resolve(candidate)
 		// System folders such as /bin are often links, which the script has whatever its read scope.
 		planted := slices.ContainsFunc(links, func(link paths.Link) bool { return paths.Parent(link.Path) != "/" && !h.Sound(link.Path) })
-		if err == nil && !planted && h.Sound(real) {
+		if err == nil && !planted && h.Sound(resolved) {
 			return candidate
 		}
 	}

@@ -25,7 +25,7 @@ type Sockets struct{ Names, Relay int }
 // the name server would not hear the name that a program asked for.
 const ResolvConf = "nameserver 127.0.0.1\nsearch .\n"
 
-// OverTCP, added to it, is for a sandbox that cannot send datagrams.
+// OverTCP is added to it for a sandbox that cannot send datagrams.
 const OverTCP = "options use-vc\n"
 
 // HostsFile returns the sandbox's /etc/hosts, and whether it differs from the

@@ -136,7 +136,7 @@ func TestWhateverWasLeftACopyGetsTheSkillsCode(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		run, err := os.MkdirTemp(top, "")
+		run, err := os.MkdirTemp(top, "") //nolint:usetesting // that one cannot remove what the test makes unreadable
 		dir, into := run+"/skill", Copy{Dir: run + "/copy", Notes: run + "/notes", Alone: true}
 		must(errors.Join(err, os.Mkdir(dir, 0o700), os.Mkdir(into.Dir, 0o700)))
 		for range 3 {
