@@ -51,3 +51,11 @@ func TestImportsPointOneWay(t *testing.T) {
 		}
 	}
 }
+
+// Go starts packages in the order of their names, and these two come last. A sandbox's first process would wait for most others.
+func TestASandboxStartsBeforeTheSlowPackages(t *testing.T) {
+	out, err := exec.Command("go", "list", "-deps", "./internal/sandboxinit").Output()
+	if deps := strings.Fields(string(out)); err != nil || slices.Contains(deps, "unique") || slices.Contains(deps, "weak") {
+		t.Errorf("%v: sandboxinit depends on net/netip or the like: %s", err, deps)
+	}
+}

@@ -161,7 +161,7 @@ func (c *cell) close() (err error) {
 	}
 	// Before the first process exits, or this one would be left to free its mounts.
 	if b := c.boundary; b != nil {
-		for _, fd := range []int{b.Root, int(b.Network), int(b.Listener)} {
+		for _, fd := range []int{b.Root, b.Network, int(b.Listener)} {
 			_ = unix.Close(fd) // -1 for one that it does not have
 		}
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/cordon-run/cordon/internal/mounts"
 	"github.com/cordon-run/cordon/internal/paths"
+	"github.com/cordon-run/cordon/internal/sandboxaddr"
 	"github.com/cordon-run/cordon/internal/sandboxnet"
 )
 
@@ -16,7 +17,7 @@ func (c *cell) resolverSteps() (steps []mounts.Step, err error) {
 	}
 	original, _ := os.ReadFile("/etc/hosts")
 	self, _ := os.Hostname()
-	if content, differs := sandboxnet.HostsFile(string(original), func(name string) bool {
+	if content, differs := sandboxaddr.HostsFile(string(original), func(name string) bool {
 		_, pinned := c.rules.Pins.Lookup(name)
 		return pinned || name != self && c.rules.Hosts.Names(name)
 	}); differs {

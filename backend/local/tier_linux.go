@@ -74,7 +74,7 @@ func (b *backend) lacksNamespaces(abi int) bool {
 		Landlock: landlock.Rules{ABI: abi}, Filter: seccomp.Compile(seccomp.Baseline()), Dir: "/",
 	}, nil)
 	if err == nil {
-		wire.Close([]int{boundary.Root, int(boundary.Network), boundary.Sockets.Names, boundary.Sockets.Relay})
+		wire.Close([]int{boundary.Root, boundary.Network, boundary.Sockets.Names, boundary.Sockets.Relay})
 	} else if forbidden(err) && os.MkdirAll(b.state, 0o700) == nil {
 		_ = os.WriteFile(b.state+tierNote, []byte(situation()), 0o600) // without it the next run tries again
 	}

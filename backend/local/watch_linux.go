@@ -9,6 +9,7 @@ import (
 	"github.com/cordon-run/cordon/internal/guard"
 	"github.com/cordon-run/cordon/internal/observer"
 	"github.com/cordon-run/cordon/internal/sandboxinit"
+	"github.com/cordon-run/cordon/internal/sockdiag"
 )
 
 func (c *cell) start(ask asker) error {
@@ -23,7 +24,7 @@ func (c *cell) start(ask asker) error {
 func (c *cell) watch(ask asker) error {
 	config := observer.Config{
 		Rules: c.rules, Guard: guard.New(c.rules, c.sandbox.Cover), Listener: c.boundary.Listener, Scope: c.scope, Quiet: c.policy.Observe == cordon.ObserveOff,
-		Root: c.boundary.Root, Network: c.boundary.Network, Temp: c.temp.Temp, Rebind: c.rebind, Connects: c.connects(),
+		Root: c.boundary.Root, Network: sockdiag.Conn(c.boundary.Network), Temp: c.temp.Temp, Rebind: c.rebind, Connects: c.connects(),
 		Gateway: c.gateway, Widen: c.widen,
 	}
 	if c.bare != nil {

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon-run/cordon/internal/hosts"
+	"github.com/cordon-run/cordon/internal/sandboxaddr"
 	"github.com/cordon-run/cordon/internal/sandboxnet"
 )
 
@@ -60,14 +61,14 @@ func (d *door) knock(ctx context.Context, socket int, peer netip.AddrPort) (*arr
 	// The command can fill the relay's queue, and so make a connect wait.
 	defer abortOn(ctx, socket)()
 	sandboxnet.Unpace(socket)
-	outcome := unix.Connect(socket, sandboxnet.RelayFor(socket, peer.Addr(), d.listener.Addr().(*net.TCPAddr).Port))
+	outcome := unix.Connect(socket, sandboxaddr.RelayFor(socket, peer.Addr(), d.listener.Addr().(*net.TCPAddr).Port))
 	for errors.Is(outcome, unix.EINTR) {
-		outcome = unix.Connect(socket, sandboxnet.RelayFor(socket, peer.Addr(), d.listener.Addr().(*net.TCPAddr).Port))
+		outcome = unix.Connect(socket, sandboxaddr.RelayFor(socket, peer.Addr(), d.listener.Addr().(*net.TCPAddr).Port))
 	}
 	if outcome != nil && !errors.Is(outcome, unix.EINPROGRESS) {
 		return nil, outcome
 	}
-	a := &arrival{d, hosts.At(sandboxnet.LocalAddress(socket)), make(chan *net.TCPConn, 1)}
+	a := &arrival{d, hosts.At(sandboxaddr.LocalAddress(socket)), make(chan *net.TCPConn, 1)}
 	d.expected[a.from] = a
 	return a, outcome
 }

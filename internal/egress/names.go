@@ -12,7 +12,7 @@ import (
 	"golang.org/x/net/dns/dnsmessage"
 
 	"github.com/cordon-run/cordon/internal/hosts"
-	"github.com/cordon-run/cordon/internal/sandboxnet"
+	"github.com/cordon-run/cordon/internal/sandboxaddr"
 )
 
 // maxNames is how many names one sandbox can look up.
@@ -30,7 +30,7 @@ type names struct {
 
 // firstStandIn leaves the start of the range to the sandbox itself.
 func firstStandIn() uint32 {
-	return binary.BigEndian.Uint32(sandboxnet.StandIns.Addr().AsSlice()) + 2
+	return binary.BigEndian.Uint32(sandboxaddr.StandIns.Addr().AsSlice()) + 2
 }
 
 func (n *names) address(name string) (addr [4]byte, ok bool) {
@@ -53,7 +53,7 @@ func (n *names) address(name string) (addr [4]byte, ok bool) {
 
 // target is false for an address in the range that stands for no name.
 func (n *names) target(peer netip.AddrPort) (hosts.Target, bool) {
-	if !sandboxnet.StandIns.Contains(peer.Addr()) {
+	if !sandboxaddr.StandIns.Contains(peer.Addr()) {
 		return hosts.At(peer), true
 	}
 	n.mu.Lock()

@@ -11,7 +11,7 @@ import (
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/fixture"
 	"github.com/cordon-run/cordon/internal/property"
-	"github.com/cordon-run/cordon/internal/sandboxnet"
+	"github.com/cordon-run/cordon/internal/sandboxaddr"
 )
 
 func query(name string, kind dnsmessage.Type) []byte {
@@ -62,14 +62,14 @@ func TestADamagedQueryGetsAWellFormedReplyOrNone(t *testing.T) {
 func TestStandInsRunOutInsideTheirRange(t *testing.T) {
 	var n names
 	for i := range maxNames + 1 {
-		if addr, ok := n.address("n" + strconv.Itoa(i)); ok != (i < maxNames) || !sandboxnet.StandIns.Contains(netip.AddrFrom4(addr)) {
+		if addr, ok := n.address("n" + strconv.Itoa(i)); ok != (i < maxNames) || !sandboxaddr.StandIns.Contains(netip.AddrFrom4(addr)) {
 			t.Fatalf("name %d: %v, %v", i, addr, ok)
 		}
 	}
 	if _, ok := n.address("n0"); !ok {
 		t.Error("a known name lost its address")
 	}
-	if to, ok := n.target(netip.AddrPortFrom(sandboxnet.StandIns.Addr().Next(), 80)); ok {
+	if to, ok := n.target(netip.AddrPortFrom(sandboxaddr.StandIns.Addr().Next(), 80)); ok {
 		t.Errorf("the sandbox's own address stands for %s", to)
 	}
 }

@@ -14,7 +14,6 @@ import (
 	"github.com/cordon-run/cordon/internal/environ"
 	"github.com/cordon-run/cordon/internal/mounts"
 	"github.com/cordon-run/cordon/internal/sandboxnet"
-	"github.com/cordon-run/cordon/internal/sockdiag"
 )
 
 // The names by which a process learns its part.
@@ -73,7 +72,7 @@ func (p *process) run() error {
 	if err != nil {
 		return err
 	}
-	network, err := sockdiag.Open()
+	network, err := sandboxnet.Diagnostics()
 	if err != nil {
 		return fmt.Errorf("open a socket for diagnostics: %w", err)
 	}
@@ -100,7 +99,7 @@ func (p *process) run() error {
 	if err != nil {
 		return err
 	}
-	files := slices.DeleteFunc([]int{p.view.Root, int(network), launcher.listener, master, sockets.Names, sockets.Relay}, func(fd int) bool { return fd < 0 })
+	files := slices.DeleteFunc([]int{p.view.Root, network, launcher.listener, master, sockets.Names, sockets.Relay}, func(fd int) bool { return fd < 0 })
 	values := [5]int64{flag(launcher.listener >= 0), flag(master >= 0), flag(len(p.view.Skipped) > 0), flag(!p.lodger)}
 	if err := p.channel.send(message{kind: kindReady, values: values, files: files}); err != nil {
 		return err

@@ -8,7 +8,6 @@ import (
 	"github.com/cordon-run/cordon/internal/mounts"
 	"github.com/cordon-run/cordon/internal/sandboxnet"
 	"github.com/cordon-run/cordon/internal/seccomp"
-	"github.com/cordon-run/cordon/internal/sockdiag"
 )
 
 // A Sandbox is the parent's handle on a first process. If the parent dies, that
@@ -34,7 +33,7 @@ type Sandbox struct {
 type Boundary struct {
 	// Root is the top of the sandbox's file system.
 	Root     int
-	Network  sockdiag.Conn
+	Network  int // a sockdiag.Conn
 	Sockets  sandboxnet.Sockets
 	Listener seccomp.Listener
 	// Terminal is the master of the private terminal.
@@ -71,7 +70,7 @@ func (s *Sandbox) Build(plan Plan, streams []int) (Boundary, error) {
 		return fd
 	}
 	b := Boundary{
-		Root: next(1), Network: sockdiag.Conn(next(1)), Listener: seccomp.Listener(next(m.values[0])), Terminal: next(m.values[1]),
+		Root: next(1), Network: next(1), Listener: seccomp.Listener(next(m.values[0])), Terminal: next(m.values[1]),
 		Sockets: sandboxnet.Sockets{Names: next(m.values[3]), Relay: next(m.values[3])}, SkippedOverlay: m.values[2] != 0,
 	}
 	return b, nil

@@ -3,7 +3,6 @@ package sandboxnet
 import (
 	"errors"
 	"fmt"
-	"net/netip"
 
 	"golang.org/x/sys/unix"
 )
@@ -33,7 +32,7 @@ func raiseLoopback(socket int) error {
 	alias, _ := unix.NewIfreq("lo:names")
 	return errors.Join(
 		unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, up),
-		alias.SetInet4Addr(StandIns.Addr().Next().AsSlice()), unix.IoctlIfreq(socket, unix.SIOCSIFADDR, alias),
+		alias.SetInet4Addr(append(FirstStandIn[:3:3], 1)), unix.IoctlIfreq(socket, unix.SIOCSIFADDR, alias),
 		alias.SetInet4Addr([]byte{255, 255, 128, 0}), unix.IoctlIfreq(socket, unix.SIOCSIFNETMASK, alias),
 	)
 }
@@ -79,29 +78,7 @@ func Unpace(socket int) {
 	_ = unix.SetsockoptString(socket, unix.IPPROTO_TCP, unix.TCP_CONGESTION, "reno")
 }
 
-// RelayFor returns the relay's address for a socket that was meant for peer. It
-// is peer's own where the sandbox has that, for programs that look at it later.
-func RelayFor(socket int, peer netip.Addr, port int) unix.Sockaddr {
-	switch {
-	case peer.IsLoopback() || port == RelayPort && StandIns.Contains(peer):
-	case peer.Is4():
-		peer = netip.AddrFrom4([4]byte{127, 0, 0, 1})
-	default:
-		peer = netip.IPv6Loopback()
-	}
-	if family, _ := unix.GetsockoptInt(socket, unix.SOL_SOCKET, unix.SO_DOMAIN); family == unix.AF_INET && peer.Is4() {
-		return &unix.SockaddrInet4{Addr: peer.As4(), Port: port}
-	}
-	return &unix.SockaddrInet6{Addr: peer.As16(), Port: port}
-}
-
-// LocalAddress returns the address of a socket's own end.
-func LocalAddress(socket int) netip.AddrPort {
-	switch address, _ := unix.Getsockname(socket); own := address.(type) {
-	case *unix.SockaddrInet4:
-		return netip.AddrPortFrom(netip.AddrFrom4(own.Addr), uint16(own.Port))
-	case *unix.SockaddrInet6:
-		return netip.AddrPortFrom(netip.AddrFrom16(own.Addr), uint16(own.Port))
-	}
-	return netip.AddrPort{}
+// Diagnostics returns the socket through which package sockdiag sees the calling thread's network.
+func Diagnostics() (int, error) {
+	return unix.Socket(unix.AF_NETLINK, unix.SOCK_RAW|unix.SOCK_CLOEXEC, unix.NETLINK_SOCK_DIAG)
 }

@@ -7,6 +7,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/cordon-run/cordon/internal/sandboxnet"
 )
 
 // A Conn answers for the network namespace in which it was opened. It is for
@@ -15,7 +17,7 @@ type Conn int
 
 // Open returns a Conn for the calling thread's namespace.
 func Open() (Conn, error) {
-	fd, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_RAW|unix.SOCK_CLOEXEC, unix.NETLINK_SOCK_DIAG)
+	fd, err := sandboxnet.Diagnostics()
 	return Conn(fd), err
 }
 
