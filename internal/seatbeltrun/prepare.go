@@ -34,7 +34,7 @@ type Host struct {
 
 // alwaysMissing is what no run has here. docs/macos.md explains each.
 var alwaysMissing = []string{
-	"changed", "exact-denials", "host-caches", "private-tmp", "loopback", "descendants",
+	"changed", "exact-denials", "host-caches", "private-temp", "loopback", "descendants",
 	"memory-limit", "process-limit", "hidden-metadata", "nested-repositories", "private-ipc",
 }
 
