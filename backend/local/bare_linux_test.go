@@ -205,6 +205,57 @@ exit(1)'`)
 	})
 }
 
+func TestASocketStaysOnTheLoopbackWithoutNamespaces(t *testing.T) {
+	withoutNamespaces(t, func(r *rig) {
+		// No interface has this number. The last line prints the one that the socket is tied to.
+		const scoped = `py 's = socket.socket(socket.AF_INET6); s.setsockopt(1, socket.SO_BINDTODEVICE, b"lo") if not s.getsockopt(1, 62) else 0
+try: s.bind(("fe80::1", 0, 0, 999999))
+except OSError: print(s.getsockopt(1, 62))'`
+		const join = `py 'socket.socket(2, 2).setsockopt(0, socket.IP_ADD_MEMBERSHIP, socket.inet_aton("239.1.2.3") + socket.inet_aton("127.0.0.1"))'`
+		if got := r.Sh(r.command(join + " && " + scoped).Args[2]); strings.TrimSpace(got) != "999999" {
+			r.Fatalf("unconfined: %q", got)
+		}
+		result := r.works("! " + join + " && " + scoped)
+		r.expect(result.Stdout == "1\n", result, "the loopback's number")
+		r.works(`py 's = socket.create_server(("::1", 0), family=socket.AF_INET6); socket.create_connection(s.getsockname()[:2])'`)
+
+		// A unix socket and an address that turn into those while the call is judged.
+		r.works(`py 'import sys, threading
+c, six, unix = ctypes.CDLL(None), socket.socket(socket.AF_INET6), socket.socket(socket.AF_UNIX)
+forms = [(six, b"\x0a\0" + bytes(6) + socket.inet_pton(10, "fe80::1") + (999999).to_bytes(4, "little")), (unix, b"\1\0a.txt".ljust(28, b"\0"))]
+address, fd = ctypes.create_string_buffer(28), os.dup(unix.fileno())
+def flip():
+    while True:
+        for s, form in forms: os.dup2(s.fileno(), fd); ctypes.memmove(address, form, 28)
+sys.setswitchinterval(1e-6)
+threading.Thread(target=flip, daemon=True).start()
+for _ in range(2000): c.bind(fd, address, 28)
+assert six.getsockopt(1, 62) == 1'`)
+	})
+}
+
+func TestItsOwnServersWorkWithoutNamespaces(t *testing.T) {
+	withoutNamespaces(t, func(r *rig) {
+		const serve = `py 'import sys; os.umask(0o007); name = sys.argv[1].replace("@", "\0")
+s = socket.socket(socket.AF_UNIX); s.bind(name); s.listen(); socket.socket(socket.AF_UNIX).connect(name)
+assert name[0] == "\0" or os.stat(name).st_mode & 0o777 == 0o770; print(s.getsockname(), end="")' `
+		long := strings.Repeat("s", 30)
+		result := r.works(serve + "$PWD/" + long)
+		r.expect(result.Stdout == r.Workspace+"/"+long, result, "the name that it was given")
+		r.works(serve + "short && " + serve + long + "2 && " + serve + "@$PWD/" + long + " && ! " + serve + "missing/" + long + " && ! " + serve + long)
+		r.denied(serve+"$OUT/"+long, "write $OUT/"+long)
+
+		// The socket's maker has let go of it before its child listens.
+		r.works(`py 's, (gone, going) = socket.socket(), os.pipe()
+if os.fork(): s.close(); os.close(going); exit(os.wait()[1] != 0)
+os.close(going); os.read(gone, 1); s.bind(("127.0.0.1", 0)); s.listen(); socket.create_connection(s.getsockname())'`)
+
+		r.Write("$WS/.env", fixture.FakeKey)
+		r.policy.Files.Hide = append(r.policy.Files.Hide, ".env")
+		r.works(serve + "beside && " + serve + "$PWD/beside" + long)
+	})
+}
+
 func TestAHomeFolderInTheSharedTempIsNotShared(t *testing.T) {
 	r := newRig(t)
 	r.backend.bare, r.backend.maxABI = true, landlock.MinABI

@@ -108,7 +108,7 @@ func (o *Observer) judgeBare(r *request) answer {
 	case slices.Contains(signallers, r.Number):
 		return o.signal(r, int32(r.Args[0]))
 	case r.action == actBind:
-		o.Bare.sockets.dropClosed()
+		o.Bare.dropClosed()
 	}
 	outcome := o.judgeCall(r)
 	if outcome == proceed && (r.changesFile() || r.action == actConnect) {

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/cordon-run/cordon/internal/proctree"
 	"github.com/cordon-run/cordon/internal/sandboxnet"
 	"github.com/cordon-run/cordon/internal/sockdiag"
 )
@@ -26,8 +27,8 @@ type sockets struct {
 // A keptSocket is one that has neither connected nor begun to listen.
 type keptSocket struct {
 	fd int
-	// holder is the folder of its maker's descriptors, and number its place there.
-	holder, number string
+	// held is the link of /proc at which the command last had it.
+	held string
 }
 
 const (
@@ -50,18 +51,29 @@ func socketAt(path string) uint64 {
 	return stat.Ino
 }
 
-// dropClosed lets go of those that their makers have closed, and so of their ports.
-func (s *sockets) dropClosed() {
-	for inode, kept := range s.kept {
-		if socketAt(kept.holder+kept.number) == inode {
-			continue
+// dropClosed lets go of those that none of the run's processes holds, and so of their ports.
+func (b *Bare) dropClosed() {
+	lost := map[uint64]*keptSocket{}
+	for inode, kept := range b.sockets.kept {
+		if socketAt(kept.held) != inode {
+			lost[inode] = kept
 		}
-		entries, _ := os.ReadDir(kept.holder)
-		if i := slices.IndexFunc(entries, func(e os.DirEntry) bool { return socketAt(kept.holder+e.Name()) == inode }); i >= 0 {
-			kept.number = entries[i].Name()
-		} else {
-			s.drop(inode)
+	}
+	if len(lost) == 0 {
+		return
+	}
+	for _, pid := range proctree.Below(b.Supervisor) {
+		folder := "/proc/" + strconv.Itoa(pid) + "/fd/"
+		entries, _ := os.ReadDir(folder)
+		for _, entry := range entries {
+			if inode := socketAt(folder + entry.Name()); lost[inode] != nil {
+				lost[inode].held = folder + entry.Name()
+				delete(lost, inode)
+			}
 		}
+	}
+	for inode := range lost {
+		b.sockets.drop(inode)
 	}
 }
 
@@ -74,7 +86,7 @@ func (o *Observer) makeSocket(r *request) answer {
 		return answer(unix.EPROTONOSUPPORT)
 	}
 	if len(s.kept) >= maxKept/8 {
-		s.dropClosed()
+		o.Bare.dropClosed()
 	}
 	if len(s.kept) >= maxKept {
 		return answer(unix.ENOBUFS)
@@ -95,7 +107,7 @@ func (o *Observer) makeSocket(r *request) answer {
 		_ = unix.Shutdown(fd, unix.SHUT_WR) // it says ENOTCONN, and takes effect
 	}
 	holder := "/proc/" + strconv.Itoa(r.process()) + "/fd/"
-	s.kept[stat.Ino] = &keptSocket{fd, holder, strconv.Itoa(o.Listener.ReturnFile(r.ID, fd, kind&unix.SOCK_CLOEXEC != 0))}
+	s.kept[stat.Ino] = &keptSocket{fd, holder + strconv.Itoa(o.Listener.ReturnFile(r.ID, fd, kind&unix.SOCK_CLOEXEC != 0))}
 	return answered
 }
 

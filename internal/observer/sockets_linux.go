@@ -70,11 +70,19 @@ func (a address) internet() (netip.AddrPort, bool) {
 }
 
 func (o *Observer) bind(r *request) answer {
-	name := r.address().unixName()
-	if name == "" || name[0] == 0 {
-		return proceed
+	to, outcome := r.address(), proceed
+	var file *place
+	if name := to.unixName(); name != "" && name[0] != 0 {
+		file = o.resolve(r, unix.AT_FDCWD, name, false)
+		outcome = o.judgeSocketFile(r, file)
 	}
-	p := o.resolve(r, unix.AT_FDCWD, name, false)
+	if outcome == proceed && o.Bare != nil && !r.held {
+		return o.bindBare(r, to, file)
+	}
+	return outcome
+}
+
+func (o *Observer) judgeSocketFile(r *request, p *place) answer {
 	if p == nil {
 		return o.unplaced(r)
 	}

@@ -29,6 +29,15 @@ func Bare() []Rule {
 		fail(unix.EOPNOTSUPP, call, HasAny(flags, unix.MSG_FASTOPEN))
 	}
 	fail(unix.EPROTONOSUPPORT, unix.SYS_SOCKET, Is(0, unix.AF_NETLINK), Is(2, unix.NETLINK_ROUTE).Not())
+	// Joining a multicast group is announced on the interface that it names.
+	for level, options := range map[int32][]int32{
+		unix.IPPROTO_IP:   {unix.IP_ADD_MEMBERSHIP, unix.IP_ADD_SOURCE_MEMBERSHIP, unix.MCAST_JOIN_GROUP, unix.MCAST_JOIN_SOURCE_GROUP},
+		unix.IPPROTO_IPV6: {unix.IPV6_JOIN_GROUP, unix.MCAST_JOIN_GROUP, unix.MCAST_JOIN_SOURCE_GROUP},
+	} {
+		for _, option := range options {
+			fail(unix.ENODEV, unix.SYS_SETSOCKOPT, Is(1, level), Is(2, option))
+		}
+	}
 	// With no capability of its own, the observer could not read such a process's calls.
 	fail(0, unix.SYS_PRCTL, Is(0, unix.PR_SET_DUMPABLE), Is(1, 0))
 	// All of a user's or a group's processes.
