@@ -58,10 +58,12 @@ func (c *cell) planBare() (plan sandboxinit.Plan, err error) {
 	if signals {
 		rules = append(rules, seccomp.NoSignalsByFile()...)
 	}
-	// Whatever is to be reported, the observer opens what Landlock has no rule for.
+	// Whatever is to be reported, the observer opens what Landlock has no rule for,
+	// and closes a hidden name that is not there yet.
 	opens := observer.Reads
 	if c.asks() || slices.ContainsFunc(c.rules.Nodes, func(n access.Node) bool {
-		return n.Write && (!paths.WithinAny(n.Path, c.bare.Read) || !paths.IsDir(n.Path))
+		open := paths.WithinAny(n.Path, c.bare.Read)
+		return n.Write && (!open || !paths.IsDir(n.Path)) || !n.Read && open
 	}) {
 		opens = observer.Walks
 	}

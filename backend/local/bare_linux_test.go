@@ -256,6 +256,20 @@ os.close(going); os.read(gone, 1); s.bind(("127.0.0.1", 0)); s.listen(); socket.
 	})
 }
 
+func TestAHiddenFileThatComesLaterIsClosedWithoutNamespaces(t *testing.T) {
+	withoutNamespaces(t, func(r *rig) {
+		r.policy.Files.Hide = append(r.policy.Files.Hide, "sub/key")
+		for _, r.policy.Observe = range []cordon.Observe{cordon.ObserveAll, cordon.ObserveOff} {
+			r.Sh("rm -rf sub begun go; mkdir sub; echo mine >sub/other; mkfifo go")
+			wait := r.start("mkdir begun; cat go; cat sub/key; grep -r '' sub")
+			r.awaitFile("begun")
+			r.Sh("echo " + fixture.FakeKey + " >sub/key; echo >go")
+			result := wait()
+			r.expect(strings.Contains(result.Stdout, "mine") && !strings.Contains(result.Stdout, fixture.FakeKey), result, "only the other file")
+		}
+	})
+}
+
 func TestAHomeFolderInTheSharedTempIsNotShared(t *testing.T) {
 	r := newRig(t)
 	r.backend.bare, r.backend.maxABI = true, landlock.MinABI

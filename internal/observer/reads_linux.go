@@ -102,6 +102,8 @@ func (o *Observer) denyRead(r *request, p *place) answer {
 		}
 	}
 	switch {
+	case o.Scope < Reads && o.Bare != nil && p.unseen && reaches(o.Bare.read, p.path):
+		return answer(unix.EACCES) // it has come since Landlock's rules were made
 	// Tools list the folders above their own, and for a scratch folder those are sealed.
 	case o.Scope < Reads || rule == access.RuleSealed && (paths.Within(o.Rules.Workspace, target) || o.Bare != nil && slices.ContainsFunc(o.Rules.Below(target), access.Node.ShowsHost)):
 		return proceed
