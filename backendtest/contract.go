@@ -96,5 +96,7 @@ var contractTests = []test{
 		r.Sh("touch gone same")
 		result := r.works("mkdir build; echo x >build/app; echo b >>a.txt; rm gone; cat same; f=" + r.temp() + `/brief.$$; touch brief "$f"; rm brief "$f"`)
 		r.expect(slices.Equal(result.Changed, []string{"a.txt", "build/app", "gone"}), result, "a.txt, build/app and gone")
+		result = r.works("rm -r build a.txt; echo x >build; mkdir a.txt; echo x >a.txt/f")
+		r.expect(slices.Equal(result.Changed, []string{"a.txt", "a.txt/f", "build", "build/app"}), result, "a file and a folder that took each other's place")
 	}},
 }

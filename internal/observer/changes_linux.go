@@ -41,9 +41,12 @@ func (c *changes) touch(path string) {
 	c.size += len(path) + overhead
 }
 
+func isFile(s paths.Stamp) bool { return s != paths.Stamp{} && !s.Is(unix.S_IFDIR) }
+
 func (c *changes) report(workspace string) (changed []string, omitted int) {
 	changed = []string{}
 	implied := map[string]bool{} // a folder that came or went with a file in it
+	files := map[string]bool{}
 	for path, before := range c.before {
 		if before.Is(unix.S_IFDIR) {
 			before.Size, before.Modified, before.Changed = 0, 0, 0
@@ -54,10 +57,10 @@ func (c *changes) report(workspace string) (changed []string, omitted int) {
 		}
 		if now != before {
 			changed = append(changed, path)
-			implied[paths.Parent(path)] = true
+			implied[paths.Parent(path)], files[path] = true, isFile(before) || isFile(now)
 		}
 	}
-	changed = slices.DeleteFunc(changed, func(path string) bool { return implied[path] })
+	changed = slices.DeleteFunc(changed, func(path string) bool { return implied[path] && !files[path] })
 	for i, path := range changed {
 		changed[i] = strings.TrimPrefix(path, workspace+"/")
 		if path == workspace {

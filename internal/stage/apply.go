@@ -31,8 +31,10 @@ type applying struct {
 
 	err                error
 	changed, conflicts []string
-	denials            []cordon.Denial
-	needs              []access.Need
+	// folders has the changed names that were no file before or after.
+	folders []string
+	denials []cordon.Denial
+	needs   []access.Need
 }
 
 // Apply makes a command's changes on this host, and adds to the result. A change
@@ -115,7 +117,11 @@ func (a *applying) change(c Change, last bool) (done bool) {
 			a.conflict(c.After)
 		}
 	case a.try(a.put(dir, base, c.After)):
-		a.changed = append(a.changed, name)
+		if kinds := []Kind{now.Kind, c.After.Kind}; slices.Contains(kinds, File) || slices.Contains(kinds, Link) {
+			a.changed = append(a.changed, name)
+		} else {
+			a.folders = append(a.folders, name)
+		}
 	}
 	return true
 }
@@ -173,10 +179,10 @@ func (a *applying) report(r *cordon.Result) {
 		return
 	}
 	implied := map[string]bool{}
-	for _, name := range a.changed {
+	for _, name := range slices.Concat(a.changed, a.folders) {
 		implied[path.Dir(name)] = true
 	}
-	changed := slices.DeleteFunc(a.changed, func(name string) bool { return implied[name] })
+	changed := append(slices.DeleteFunc(a.folders, func(name string) bool { return implied[name] }), a.changed...)
 	inGit := func(name string) int { return min(strings.Count("/"+name, "/.git/"), 1) }
 	slices.Sort(changed)
 	slices.SortStableFunc(changed, func(x, y string) int { return inGit(x) - inGit(y) })
