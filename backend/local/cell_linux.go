@@ -11,6 +11,7 @@ import (
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/access"
+	"github.com/cordon-run/cordon/internal/cgroup"
 	"github.com/cordon-run/cordon/internal/egress"
 	"github.com/cordon-run/cordon/internal/hostcheck"
 	"github.com/cordon-run/cordon/internal/observer"
@@ -44,6 +45,7 @@ type cell struct {
 	network       *egress.Network
 	gateway       *egress.Gateway
 	watcher       *observer.Observer
+	group         *cgroup.Group
 }
 
 // shared is what the cells of a lasting sandbox have in common.
@@ -86,6 +88,7 @@ func (c *cell) build(state string, streams []int) (terminal int, err error) {
 	if err != nil {
 		return -1, err
 	}
+	streams = c.limit(&plan, streams)
 	boundary, err := c.sandbox.Build(plan, streams)
 	if err != nil {
 		return -1, noNamespaces{cannotEnforce(err)}
@@ -166,6 +169,7 @@ func (c *cell) close() (err error) {
 		}
 	}
 	c.stopNetwork()
+	c.group.Close()
 	if c.sandbox != nil {
 		err = c.sandbox.Close()
 	}

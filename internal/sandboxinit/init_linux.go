@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/cordon-run/cordon/internal/cgroup"
 	"github.com/cordon-run/cordon/internal/environ"
 	"github.com/cordon-run/cordon/internal/mounts"
 	"github.com/cordon-run/cordon/internal/sandboxnet"
@@ -59,6 +60,7 @@ func startedByParent() bool {
 type process struct {
 	channel  channel
 	plan     Plan
+	group    *cgroup.Handle
 	view     *mounts.View
 	streams  [3]int
 	terminal int // the command's side of the private terminal
@@ -173,7 +175,11 @@ func (p *process) receivePlan() (streams []int, err error) {
 	if err != nil {
 		return nil, err
 	}
-	return m.unpack(&p.plan)
+	if streams, err = m.unpack(&p.plan); err != nil || !p.plan.Cgroup {
+		return streams, err
+	}
+	p.group, err = cgroup.Open(streams[0])
+	return streams[1:], err
 }
 
 // openStreams returns the master of the private terminal, or -1.

@@ -118,10 +118,10 @@ func (p *process) launch() launch {
 	}
 	path, err := lookPath(p.plan.Args[0], p.plan.Env)
 	if err == nil {
-		pid, err = forkWithin(room, path, p.plan.Args, attr)
+		pid, err = p.forkWithin(room, path, p.plan.Args, attr)
 	}
 	if errors.Is(err, unix.ENOEXEC) && isText(path) {
-		pid, err = forkWithin(room, "/bin/sh", append([]string{"sh", path}, p.plan.Args[1:]...), attr)
+		pid, err = p.forkWithin(room, "/bin/sh", append([]string{"sh", path}, p.plan.Args[1:]...), attr)
 	}
 	if err == nil {
 		return launch{pid: pid}
@@ -177,7 +177,7 @@ func isText(path string) bool {
 // forkWithin starts a process under RLIMIT_NPROC, which stops a fork bomb
 // between two samples. It lies above maxProcs so that a sample sees the excess.
 // This process must not stay under it: Go aborts if it cannot make a thread.
-func forkWithin(maxProcs int, path string, args []string, attr *syscall.ProcAttr) (int, error) {
+func (p *process) forkWithin(maxProcs int, path string, args []string, attr *syscall.ProcAttr) (int, error) {
 	const slack = 32
 	var own unix.Rlimit
 	if err := unix.Getrlimit(unix.RLIMIT_NPROC, &own); err != nil {
@@ -187,7 +187,7 @@ func forkWithin(maxProcs int, path string, args []string, attr *syscall.ProcAttr
 	if err := unix.Setrlimit(unix.RLIMIT_NPROC, &unix.Rlimit{Cur: limit, Max: own.Max}); err != nil {
 		return 0, err
 	}
-	pid, err := syscall.ForkExec(path, args, attr)
+	pid, err := p.group.ForkExec(path, args, attr)
 	if err == nil {
 		_ = unix.Prlimit(pid, unix.RLIMIT_NPROC, &unix.Rlimit{Cur: limit, Max: limit}, nil) // it may have exited
 	}

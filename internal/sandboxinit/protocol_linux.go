@@ -32,6 +32,8 @@ type Plan struct {
 
 	Memory   int64
 	MaxProcs int
+	// Cgroup says that the run's cgroup comes with the plan, before the streams.
+	Cgroup bool
 	// Umask is for a lodger, which does not descend from its caller.
 	Umask int
 }

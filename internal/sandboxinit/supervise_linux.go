@@ -60,6 +60,9 @@ func anyLeft() bool {
 
 // signalAll reaches the run's processes and no others.
 func (p *process) signalAll(signal unix.Signal) {
+	if signal == unix.SIGKILL {
+		p.group.Kill()
+	}
 	each := func() {
 		for _, pid := range proctree.Descendants() {
 			number, _ := strconv.Atoi(pid)

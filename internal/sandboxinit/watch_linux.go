@@ -34,7 +34,24 @@ func (w *watch) keep() {
 	}
 }
 
+// hit takes note of the limits that the kernel has enforced.
+func (w *watch) hit() bool {
+	if !w.group.Holds() {
+		return false
+	}
+	memory, procs := w.group.Hit()
+	w.overMemory.CompareAndSwap(false, memory)
+	w.overProcs.CompareAndSwap(false, procs)
+	return memory || procs
+}
+
 func (w *watch) check() proctree.Sample {
+	if w.group.Holds() {
+		if w.hit() {
+			w.signalAll(unix.SIGKILL)
+		}
+		return proctree.Sample{}
+	}
 	// Looking at every descriptor takes longer, so only each fifth sample does.
 	sample := proctree.Take(w.samples.Add(1)%5 == 0)
 	switch sample.SharesMemory = w.bare; {
@@ -53,6 +70,7 @@ func (w *watch) check() proctree.Sample {
 
 // report sends how the command ended, and what its processes have used so far.
 func (w *watch) report(kind kind, status unix.WaitStatus) error {
+	w.hit()
 	var usage unix.Rusage
 	_ = unix.Getrusage(unix.RUSAGE_CHILDREN, &usage) // fails only for a bad argument
 	return w.channel.send(message{kind: kind, values: [5]int64{
