@@ -97,6 +97,12 @@ func TestTheTierIsChosenByTrying(t *testing.T) {
 			t.Errorf("%s: got %v", host, err)
 		}
 		r.Sh("test ! -e ran")
+		under(t, host, func() {
+			_, err = r.backend.StartSandbox(t.Context(), cordon.Sandbox{Name: "dev", Workspace: r.Workspace})
+		})
+		if err == nil || !strings.Contains(err.Error(), "a lasting sandbox needs user namespaces") {
+			t.Errorf("%s: got %v", host, err)
+		}
 	}
 }
 

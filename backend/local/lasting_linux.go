@@ -17,6 +17,7 @@ import (
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/access"
 	"github.com/cordon-run/cordon/internal/display"
+	"github.com/cordon-run/cordon/internal/hostcheck"
 	"github.com/cordon-run/cordon/internal/private"
 	"github.com/cordon-run/cordon/internal/sandboxnet"
 	"github.com/cordon-run/cordon/internal/wire"
@@ -55,9 +56,12 @@ func checkSandbox(s cordon.Sandbox) error {
 }
 
 func (b *backend) StartSandbox(ctx context.Context, s cordon.Sandbox) (cordon.Sandbox, error) {
-	_, err := b.landlockABI()
+	abi, err := b.landlockABI()
 	if err := cmp.Or(ctx.Err(), checkSandbox(s), err); err != nil {
 		return cordon.Sandbox{}, err
+	}
+	if b.knownBare() || b.lacksNamespaces(abi) {
+		return cordon.Sandbox{}, refuse(cordon.GatePolicy, hostcheck.NamespaceHint(), "a lasting sandbox needs user namespaces, and this host allows none; single runs work")
 	}
 	s.Workspace = access.Workspace(cordon.Policy{Workspace: s.Workspace})
 	s.Idle, s.Lifetime = cmp.Or(s.Idle, 30*time.Minute), cmp.Or(s.Lifetime, 8*time.Hour)

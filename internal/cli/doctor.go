@@ -68,6 +68,9 @@ func (d *diagnosis) tryHost(ctx context.Context) (holds bool) {
 	detail, err := d.tryBoundary(ctx)
 	if d.add("boundary", detail, err); d.Enforcement != nil && d.Enforcement.Tier == "landlock" {
 		d.Checks[len(d.Checks)-1].Hint = hostcheck.NamespaceHint()
+		if i := slices.IndexFunc(d.Checks, func(f hostcheck.Finding) bool { return f.Name == hostcheck.ObservedSockets.Name }); i >= 0 {
+			d.Checks[i] = hostcheck.ObservedSockets
+		}
 	}
 	return err == nil
 }

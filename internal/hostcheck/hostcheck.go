@@ -9,3 +9,6 @@ type Finding struct {
 	Detail string `json:"detail"`
 	Hint   string `json:"hint,omitempty"`
 }
+
+// ObservedSockets is the finding where Landlock does not close the host's sockets.
+var ObservedSockets = Finding{Name: "host sockets", OK: true, Detail: "closed by the observer, so commands cannot use unix datagram sockets"}

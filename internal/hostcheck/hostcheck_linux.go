@@ -24,9 +24,9 @@ func Kernel() []Finding {
 	_ = unix.Uname(&name)
 	abi := landlock.ABI()
 	findings := []Finding{{Name: "system", OK: true, Detail: "Linux " + unix.ByteSliceToString(name.Release[:])}, Landlock(abi)}
-	sockets := Finding{Name: "host sockets", OK: true, Detail: "closed by Landlock"}
+	sockets := Finding{Name: ObservedSockets.Name, OK: true, Detail: "closed by Landlock"}
 	if abi < landlock.SocketABI {
-		sockets.Detail = "closed by the observer, so commands cannot use unix datagram sockets"
+		sockets = ObservedSockets
 		sockets.Hint = "Linux 7.1 lifts this"
 	}
 	if abi >= landlock.MinABI {
