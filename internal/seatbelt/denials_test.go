@@ -35,6 +35,7 @@ func TestOnlyWhatThePolicyExplainsIsADenial(t *testing.T) {
 		"mv file-write-unlink $WS/.git":            "write protected",
 		"sh file-write-create $HOME/.ssh/new":      "write hidden",
 		"cat file-read-data $HOME/.ssh/id":         "read hidden $HOME/.ssh/id",
+		"cp file-clone $HOME/.ssh/id":              "read hidden $HOME/.ssh/id",
 		"curl network-outbound $OUT/s":             "socket host-socket $OUT/s",
 		"nc network-outbound remote:*:443":         "connect network",
 		"sh file-write-data $WS/a.txt":             "",

@@ -35,7 +35,7 @@ func (v *View) explain(r Report) (d cordon.Denial, needs []access.Need) {
 	switch {
 	case r.Operation == "network-outbound":
 		d.Op, d.Rule = cordon.OpSocket, v.socketRule(r.Target)
-	case strings.HasPrefix(r.Operation, "file-read") || strings.HasPrefix(r.Operation, "process-exec"):
+	case strings.HasPrefix(r.Operation, "file-read") || strings.HasPrefix(r.Operation, "process-exec") || r.Operation == "file-clone":
 		d.Op, d.Rule = cordon.OpRead, v.readRule(r.Target)
 	case strings.HasPrefix(r.Operation, "file-write") && wouldWrite(r):
 		d.Op, d.Rule = cordon.OpWrite, v.writeRule(r.Target)

@@ -88,7 +88,7 @@ func (in *interpreter) rank(rule expr, c call) int {
 			rank = 2
 		case wild && strings.HasPrefix(c.op, family):
 			rank = max(rank, 1)
-		case e.word == "default":
+		case e.word == "default" && c.op != "file-link" && c.op != "file-clone":
 			rank = 0
 		}
 	}

@@ -19,14 +19,15 @@ func NewTag() string { return "cordon-" + rand.Text() }
 func (v *View) Profile(tag string, proxy uint16) Profile {
 	w := newWriter(tag)
 	w.deny("default")
-	w.deny("process-info*") // the default leaves it open
+	w.deny("process-info* file-link file-clone") // the default may leave these open
 	w.allowSystem()
 	w.allowDevices()
 	for _, root := range v.roots(readable) {
-		w.allow("file-read* file-map-executable process-exec", w.except(w.match("subpath", root), v.outermost(root, readable, false)))
+		w.allow("file-read* file-clone file-map-executable process-exec", w.except(w.match("subpath", root), v.outermost(root, readable, false)))
 	}
 	for _, root := range v.roots(writable) {
-		w.allow("file-write*", w.tree(root, v.outermost(root, writable, false)))
+		// A hard link is a second name, under which the file could be changed.
+		w.allow("file-write* file-link", w.tree(root, v.outermost(root, writable, false)))
 	}
 	v.allowNetwork(w, proxy)
 	v.denyPlaces(w)
@@ -65,9 +66,9 @@ func (v *View) denyPlaces(w *writer) {
 		if !p.read {
 			w.deny("file-read-data file-read-xattr file-clone", w.tree(p.path, v.outermost(p.path, readable, true)))
 		}
-		w.deny("file-write*", w.tree(p.path, v.outermost(p.path, writable, true)))
+		w.deny("file-write* file-link", w.tree(p.path, v.outermost(p.path, writable, true)))
 	}
-	w.deny("file-write*", w.except(w.match("regex", anyCase(obeyedPattern)), slices.Concat(v.own, v.lifted)))
+	w.deny("file-write* file-link", w.except(w.match("regex", anyCase(obeyedPattern)), slices.Concat(v.own, v.lifted)))
 }
 
 func (v *View) denyMoves(w *writer) {

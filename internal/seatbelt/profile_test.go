@@ -71,7 +71,7 @@ func agree(t *rapid.T, in *interpreter, rules *access.Rules, path string) {
 	v := rules.At(path)
 	for op, want := range map[string]bool{
 		"file-read-data": v.ShowsHost(), "file-read-xattr": v.ShowsHost(), "process-exec": v.ShowsHost(),
-		"file-write-data": v.WritesHost(), "file-write-mode": v.WritesHost(),
+		"file-write-data": v.WritesHost(), "file-write-mode": v.WritesHost(), "file-link": v.WritesHost(), "file-clone": v.ShowsHost(),
 		"network-outbound": rules.SocketAllowed(path) && v.ShowsHost(),
 	} {
 		// A socket that is opened again below a hidden place must be listed itself.
@@ -114,7 +114,7 @@ func TestProfile(t *testing.T) {
 			"file-write-create $WS/.mcp.json", "file-write-create $WS/.vscode", "file-write-create $WS/.vscode/tasks.json",
 			"file-write-data $WS/.git/config", "file-write-unlink $WS/.git", "file-write-unlink $WS", "file-write-unlink $HOME/state/tmp",
 			"file-write-create $WS/sub/.git", "file-write-create $WS/sub/.GIT/Hooks/x", "file-write-data $WS/.git/modules/a/b/config",
-			"file-write-data $WS/old/.git/config", "file-write-create $OUT/f,vnode-type SYMLINK", "file-write-create $OUT/g",
+			"file-write-data $WS/old/.git/config", "file-link $WS/old/.git/config", "file-write-create $OUT/f,vnode-type SYMLINK", "file-write-create $OUT/g",
 			"file-read-data $HOME/.ssh/id", "file-clone $HOME/.ssh/id", "file-read-data $HOME/state/cordon.db",
 			"file-read-data $WS/skill/x", "file-write-data $WS/skill/x", "file-read-data /dev/ttys003", "file-read-data /dev/disk0",
 			"signal ,target others", "process-info-pidinfo ,target others", "sysctl-read ,sysctl-name kern.procargs2",
