@@ -5,9 +5,7 @@ package seatbelt
 import (
 	"regexp"
 	"slices"
-	"strings"
 	"sync"
-	"unicode"
 
 	"github.com/cordon-run/cordon/internal/paths"
 )
@@ -22,18 +20,6 @@ var obeyed = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile("(
 
 // GitObeys reports whether path is a hook or a setting in some repository.
 func GitObeys(path string) bool { return obeyed().MatchString(path) }
-
-func anyCase(pattern string) string {
-	var b strings.Builder
-	for _, c := range pattern {
-		if unicode.IsLetter(c) {
-			b.WriteString("[" + string(c) + string(unicode.ToUpper(c)) + "]")
-		} else {
-			b.WriteRune(c)
-		}
-	}
-	return b.String()
-}
 
 // gitGuards reports whether the patterns stop a change at path.
 func (v *View) gitGuards(path string) bool {

@@ -32,6 +32,7 @@ func (v *View) Profile(tag string, proxy uint16) Profile {
 	v.allowNetwork(w, proxy)
 	v.denyPlaces(w)
 	v.denyMoves(w)
+	v.denySpellings(w)
 	w.denySystem()
 	return w.profile()
 }
