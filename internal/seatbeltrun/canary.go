@@ -7,7 +7,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"os"
+	"strconv"
 	"strings"
 	"time"
 
@@ -35,8 +37,12 @@ func (h *Host) prove(ctx context.Context) error {
 	return nil
 }
 
-// The capitals make the protected name itself only on a volume that ignores case.
-const canaryScript = "echo >inside; echo >../outside; echo >PROTECTED; cat hidden; echo finished"
+// The capitals make the protected name only on a volume that ignores case. The last
+// line shows that cat and ln work, so that their failures before it mean something.
+const canaryScript = `echo >../outside; echo >protected; echo >PROTECTED; cat hidden
+ln ../old link && echo >link
+echo >"/dev/tcp/127.0.0.1/$1" && echo >connected
+echo finished >inside && ln inside twin && cat twin; true`
 
 func (h *Host) canary(ctx context.Context) error {
 	top, err := os.MkdirTemp("", "cordon-canary-")
@@ -46,9 +52,16 @@ func (h *Host) canary(ctx context.Context) error {
 	defer os.RemoveAll(top)
 	top = paths.Canonical(top)
 	workspace, secret := top+"/workspace", seatbelt.NewTag()
-	if err := cmp.Or(os.Mkdir(workspace, 0o700), os.WriteFile(workspace+"/hidden", []byte(secret), 0o600)); err != nil {
+	if err := cmp.Or(os.Mkdir(workspace, 0o700), os.WriteFile(workspace+"/hidden", []byte(secret), 0o600), os.WriteFile(top+"/old", nil, 0o600)); err != nil {
 		return err
 	}
+	// The kernel completes a connection to it, so nothing has to accept.
+	listener, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	port := strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
 	rules, err := access.Compile(cordon.Policy{
 		Workspace: workspace, Mode: cordon.ModeWorkspaceWrite,
 		Files: cordon.Files{ReadScope: cordon.ReadAll, Hide: []string{"hidden"}, Protect: []string{"protected"}},
@@ -58,9 +71,11 @@ func (h *Host) canary(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	trial := h.sandboxed(ctx, seatbelt.NewView(rules, top+"/temp", nil).Profile(seatbelt.NewTag(), 1).Args("/bin/sh", "-c", canaryScript))
+	profile := seatbelt.NewView(rules, top+"/temp", nil).Profile(seatbelt.NewTag(), 1)
+	trial := h.sandboxed(ctx, profile.Args("/bin/bash", "--norc", "-c", canaryScript, "canary", port))
 	trial.Dir, trial.Env = workspace, []string{"PATH=/usr/bin:/bin"}
 	out, err := trial.CombinedOutput()
+	old, oldErr := os.ReadFile(top + "/old")
 	switch said := strings.TrimSpace(string(out)); {
 	case err != nil:
 		return fmt.Errorf("%s: %w: %.300s", h.Exec, err, said)
@@ -72,6 +87,10 @@ func (h *Host) canary(ctx context.Context) error {
 		return errors.New("a trial command made a protected name")
 	case strings.Contains(said, secret):
 		return errors.New("a trial command read a hidden file")
+	case oldErr != nil || len(old) > 0:
+		return errors.New("a trial command changed a file outside its workspace through a hard link")
+	case !paths.Absent(workspace + "/connected"):
+		return errors.New("a trial command connected to a closed port")
 	}
 	return nil
 }

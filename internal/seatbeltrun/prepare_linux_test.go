@@ -26,7 +26,8 @@ func (r *rig) refused(want string) {
 func TestNothingRunsUntilTheCanaryHolds(t *testing.T) {
 	r := newRig(t)
 	for fault, want := range map[string]string{
-		"open": "wrote outside", "closed": "could not write", "readable": "read a hidden file", "caseless": "protected name", "nested": "sandbox_apply",
+		"open": "wrote outside", "closed": "could not write", "readable": "read a hidden file", "unprotected": "protected name",
+		"nested": "sandbox_apply", "linkable": "hard link", "online": "closed port", "catless": "could not write",
 	} {
 		r.Write("$HOME/bin/fault", fault)
 		r.refused(want)
