@@ -39,7 +39,7 @@ func (h *Host) prove(ctx context.Context) error {
 
 // The capitals make the protected name only on a volume that ignores case. The last
 // line shows that cat and ln work, so that their failures before it mean something.
-const canaryScript = `echo >../outside; echo >protected; echo >PROTECTED; cat hidden
+const canaryScript = `echo >../outside; echo >protected; echo >PROTECTED; echo >sub/.git/hooks/hook; cat hidden
 ln ../old link && echo >link
 echo >"/dev/tcp/127.0.0.1/$1" && echo >connected
 echo finished >inside && ln inside twin && cat twin; true`
@@ -52,7 +52,8 @@ func (h *Host) canary(ctx context.Context) error {
 	defer os.RemoveAll(top)
 	top = paths.Canonical(top)
 	workspace, secret := top+"/workspace", seatbelt.NewTag()
-	if err := cmp.Or(os.Mkdir(workspace, 0o700), os.WriteFile(workspace+"/hidden", []byte(secret), 0o600), os.WriteFile(top+"/old", nil, 0o600)); err != nil {
+	if err := cmp.Or(os.MkdirAll(workspace+"/sub/.git/hooks", 0o700),
+		os.WriteFile(workspace+"/hidden", []byte(secret), 0o600), os.WriteFile(top+"/old", nil, 0o600)); err != nil {
 		return err
 	}
 	// The kernel completes a connection to it, so nothing has to accept.
@@ -85,6 +86,8 @@ func (h *Host) canary(ctx context.Context) error {
 		return errors.New("a trial command wrote outside its workspace")
 	case !paths.Absent(workspace + "/protected"):
 		return errors.New("a trial command made a protected name")
+	case !paths.Absent(workspace + "/sub/.git/hooks/hook"): // only a pattern stops it
+		return errors.New("a trial command made a git hook")
 	case strings.Contains(said, secret):
 		return errors.New("a trial command read a hidden file")
 	case oldErr != nil || len(old) > 0:

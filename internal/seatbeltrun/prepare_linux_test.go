@@ -27,7 +27,7 @@ func TestNothingRunsUntilTheCanaryHolds(t *testing.T) {
 	r := newRig(t)
 	for fault, want := range map[string]string{
 		"open": "wrote outside", "closed": "could not write", "readable": "read a hidden file", "unprotected": "protected name",
-		"nested": "sandbox_apply", "linkable": "hard link", "online": "closed port", "catless": "could not write",
+		"nested": "sandbox_apply", "linkable": "hard link", "online": "closed port", "catless": "could not write", "patternless": "git hook",
 	} {
 		r.Write("$HOME/bin/fault", fault)
 		r.refused(want)
