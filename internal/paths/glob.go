@@ -4,12 +4,16 @@ import (
 	"cmp"
 	"errors"
 	"os"
+	"path"
 	"path/filepath"
 	"strings"
 )
 
 // QuoteGlob returns the pattern that matches path and nothing else.
 func QuoteGlob(path string) string {
+	if onWindows { // where a backslash parts names
+		return strings.NewReplacer(`*`, `[*]`, `?`, `[?]`, `[`, `[[]`).Replace(path)
+	}
 	if !strings.ContainsAny(path, `\*?[`) {
 		return path
 	}
@@ -22,6 +26,11 @@ const MaxGlobbed = 20000
 // Glob is [filepath.Glob] for an absolute pattern. It is false past [MaxGlobbed].
 func (r *Resolver) Glob(pattern string) ([]string, bool) {
 	matches := []string{"/"}
+	if !Local(pattern) {
+		return nil, true
+	} else if onWindows {
+		matches[0], pattern = pattern[:3], filepath.ToSlash(pattern[2:])
+	}
 	for part := range strings.SplitSeq(strings.TrimPrefix(pattern, "/"), "/") {
 		var next []string
 		for _, dir := range matches {
@@ -33,14 +42,19 @@ func (r *Resolver) Glob(pattern string) ([]string, bool) {
 				return nil, false
 			}
 			for _, name := range names {
-				if matched, _ := filepath.Match(part, name); matched && !Absent(filepath.Join(dir, name)) {
-					next = append(next, filepath.Join(dir, name))
+				if match(part, name) && !Absent(Join(dir, name)) {
+					next = append(next, Join(dir, name))
 				}
 			}
 		}
 		matches = next
 	}
 	return matches, true
+}
+
+func match(pattern, name string) bool {
+	matched, _ := path.Match(Key(pattern), Key(name))
+	return matched
 }
 
 func (r *Resolver) namesIn(path string) []string {
@@ -60,7 +74,7 @@ func (r *Resolver) namesIn(path string) []string {
 // Covers reports whether path, or a folder above it, matches an absolute pattern.
 func Covers(pattern, path string) bool {
 	for ; ; path = Parent(path) {
-		if matched, _ := filepath.Match(pattern, path); matched || path == "/" {
+		if matched := match(pattern, path); matched || path == "/" {
 			return matched
 		}
 	}

@@ -2,6 +2,7 @@
 package paths
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -15,6 +16,9 @@ const MaxLinks = 40
 
 // Within reports whether path is dir or lies below it. Both must be clean.
 func Within(path, dir string) bool {
+	if onWindows {
+		return driveWithin(path, dir)
+	}
 	if dir == "/" {
 		return strings.HasPrefix(path, "/")
 	}
@@ -33,6 +37,9 @@ func WithinAny(path string, dirs []string) bool {
 
 // Parent returns the folder that holds a clean, absolute path.
 func Parent(path string) string {
+	if onWindows {
+		return driveParent(path)
+	}
 	if i := strings.LastIndexByte(path, '/'); i > 0 {
 		return path[:i]
 	}
@@ -42,13 +49,13 @@ func Parent(path string) string {
 // Expand makes a policy's path absolute: "~" is home, and a relative path
 // starts at base.
 func Expand(path, home, base string) string {
-	switch {
+	switch path = filepath.ToSlash(path); {
 	case path == "~" || strings.HasPrefix(path, "~/"):
-		return filepath.Join(home, path[1:])
-	case filepath.IsAbs(path):
-		return filepath.Clean(path)
+		return Join(home, path[1:])
+	case IsAbs(path):
+		return Join(path)
 	}
-	return filepath.Join(base, path)
+	return Join(base, path)
 }
 
 // A Link is a symbolic link that was followed.
@@ -68,11 +75,15 @@ type Resolver struct {
 type entry struct {
 	target  string // of a link
 	missing bool
+	name    string // on Windows, as its folder spells it
 }
 
 // Resolve returns an absolute path with its links resolved, as far as it
 // exists, and the links on the way.
 func (r *Resolver) Resolve(path string) (string, []Link, error) {
+	if onWindows {
+		return r.resolveDrives(path, lookOnDrive)
+	}
 	var links []Link
 	resolved, missing := "/", false
 	for rest := path; rest != ""; {
@@ -121,7 +132,12 @@ func (r *Resolver) look(path string) entry {
 // Canonical returns path made absolute and with its links resolved. A loop of
 // links is left as it is.
 func Canonical(path string) string {
-	if !filepath.IsAbs(path) {
+	if onWindows && !IsAbs(path) {
+		if full, err := filepath.Abs(cmp.Or(path, ".")); err == nil { // it knows \a and C:a
+			path = full
+		}
+	}
+	if !IsAbs(path) {
 		cwd, err := syscall.Getwd() // os.Getwd needs the right to search it
 		if err != nil {
 			cwd = "/(a removed folder)"
@@ -130,7 +146,7 @@ func Canonical(path string) string {
 	}
 	resolved, _, err := new(Resolver).Resolve(path)
 	if err != nil {
-		return filepath.Clean(path)
+		return Join(path)
 	}
 	return resolved
 }

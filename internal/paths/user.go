@@ -29,12 +29,12 @@ func Homes() []string {
 // XDG returns the folder in an XDG variable, or its default below home.
 func XDG(variable, belowHome string) string {
 	if dir := os.Getenv(variable); filepath.IsAbs(dir) {
-		return dir
+		return filepath.ToSlash(dir)
 	}
-	return filepath.Join(Home(), belowHome)
+	return Join(Home(), belowHome)
 }
 
 // UsualStateDir returns where Cordon keeps its state when CORDON_HOME is not set.
 func UsualStateDir() string {
-	return filepath.Join(XDG("XDG_STATE_HOME", ".local/state"), "cordon")
+	return Join(XDG("XDG_STATE_HOME", ".local/state"), "cordon")
 }

@@ -1,0 +1,5 @@
+//go:build !windows
+
+package paths
+
+func lookOnDrive(string) entry { return entry{} }
