@@ -1,4 +1,4 @@
-//go:build !unix
+//go:build !unix && !windows
 
 package filelock
 
@@ -18,3 +18,6 @@ func Share(*os.File) error { return errors.ErrUnsupported }
 
 // Held is false on this system.
 func Held(string) bool { return false }
+
+// OpenDir fails on this system.
+func OpenDir(string) (*os.File, error) { return nil, errors.ErrUnsupported }

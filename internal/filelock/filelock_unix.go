@@ -30,6 +30,9 @@ func Held(path string) bool {
 	return errors.Is(flock(file, syscall.LOCK_SH|syscall.LOCK_NB), syscall.EWOULDBLOCK)
 }
 
+// OpenDir opens what stands for a folder's lock.
+func OpenDir(dir string) (*os.File, error) { return os.Open(dir) }
+
 func flock(file *os.File, how int) error {
 	for {
 		if err := syscall.Flock(int(file.Fd()), how); !errors.Is(err, syscall.EINTR) {

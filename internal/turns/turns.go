@@ -33,7 +33,7 @@ func Draw(dir, tenant string, caps Caps) (*Ticket, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	counter, err := os.Open(dir)
+	counter, err := filelock.OpenDir(dir)
 	if err != nil {
 		return nil, err
 	}
@@ -99,6 +99,5 @@ func (t *Ticket) Await(ctx context.Context) error {
 
 // Return ends the turn, or leaves the queue.
 func (t *Ticket) Return() {
-	_ = os.Remove(t.file.Name())
-	_ = t.file.Close()
+	filelock.Remove(t.file)
 }
