@@ -101,7 +101,7 @@ func (t *Trail) Begin(ctx context.Context, id string, request Request, policy co
 		return t.append(ctx, tx, kindStart, r.id, start{request, digest(body)})
 	})
 	if err != nil {
-		release(r.lock)
+		filelock.Remove(r.lock)
 		return nil, err
 	}
 	return r, nil
@@ -115,20 +115,15 @@ func (t *Trail) hold(id string) (*os.File, error) {
 	}
 	lock, err := os.OpenFile(t.lockPath(id), os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
 	if err == nil && !filelock.Try(lock) {
-		release(lock)
+		filelock.Remove(lock)
 		return nil, fmt.Errorf("%s cannot be locked", lock.Name())
 	}
 	return lock, err
 }
 
-func release(lock *os.File) {
-	_ = os.Remove(lock.Name()) // an unlocked file means the same as none
-	_ = lock.Close()
-}
-
 // Finish records the result and what a replay needs, and with them an offer if that is not nil.
 func (r *Recording) Finish(ctx context.Context, result cordon.Result, recipe []byte, offer *Offer) error {
-	defer release(r.lock)
+	defer filelock.Remove(r.lock)
 	t := r.trail
 	out := t.clip(&result)
 	out.recipe = string(recipe)
@@ -151,7 +146,7 @@ func (r *Recording) Finish(ctx context.Context, result cordon.Result, recipe []b
 
 // Fail records that the run has no result, because of a refusal or another error.
 func (r *Recording) Fail(ctx context.Context, cause error) error {
-	defer release(r.lock)
+	defer filelock.Remove(r.lock)
 	var refused *cordon.Refusal
 	if errors.As(cause, &refused) {
 		return r.trail.note(ctx, kindRefusal, r.id, refusal{Error: refused})

@@ -29,7 +29,7 @@ func (t *Trail) Trust(ctx context.Context, path string, content []byte) error {
 		if content == nil {
 			if _, err := tx.ExecContext(ctx, `DELETE FROM offers WHERE tenant = ?1 AND EXISTS (SELECT 1 FROM events
 				WHERE run = offers.run AND kind = 'start' AND instr(body ->> 'workspace' || '/', ?2 || '/') = 1)`,
-				t.options.Tenant, filepath.Dir(path)); err != nil {
+				t.options.Tenant, filepath.ToSlash(filepath.Dir(path))); err != nil {
 				return err
 			}
 		}
@@ -52,7 +52,7 @@ func (t *Trail) DistrustedSince(ctx context.Context, workspace, run string) (rev
 		return each(ctx, tx, func(rows *sql.Rows) error {
 			var path string
 			err := rows.Scan(&path)
-			revoked = revoked || paths.Within(strings.ToValidUTF8(workspace, "\ufffd"), filepath.Dir(path))
+			revoked = revoked || paths.Within(strings.ToValidUTF8(workspace, "\ufffd"), filepath.ToSlash(filepath.Dir(path)))
 			return err
 		}, `SELECT body ->> 'path' FROM events WHERE tenant = ?1 AND kind = 'trust' AND body ->> 'digest' = ''
 			AND seq > (SELECT min(seq) FROM events INDEXED BY events_by_run WHERE tenant = ?1 AND run = ?2)`, t.options.Tenant, run)

@@ -45,7 +45,7 @@ func (t *Trail) Wait(ctx context.Context, id string, request Offer) (*Waiting, e
 		return err
 	})
 	if err != nil {
-		release(lock)
+		filelock.Remove(lock)
 		return nil, err
 	}
 	return &Waiting{id: id, trail: t, lock: lock}, nil
@@ -65,7 +65,7 @@ func (w *Waiting) Answer(ctx context.Context) (answer *Approval, err error) {
 
 // Close takes the request out of the store.
 func (w *Waiting) Close(ctx context.Context) {
-	release(w.lock)
+	filelock.Remove(w.lock)
 	// With no lock a row counts as gone.
 	_ = w.trail.write(ctx, func(tx *sql.Tx) error {
 		_, err := tx.ExecContext(ctx, "DELETE FROM requests WHERE id = ?", w.id)
