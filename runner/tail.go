@@ -90,7 +90,7 @@ func tailFile(run trail.Run, t Tail) (cordon.Log, error) {
 		policy = access.Move(policy, run.Scratch)
 	}
 	folder, path := policy.Workspace, t.File
-	if !strings.HasPrefix(path, "/") {
+	if !paths.IsAbs(path) {
 		path = folder + "/" + path
 	}
 	if path = paths.Canonical(path); strings.ContainsRune(path, 0) || !paths.Within(path, folder) {

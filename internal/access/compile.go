@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -73,8 +74,12 @@ func (c *compiler) workspace(policy cordon.Policy) error {
 	r := c.rules
 	r.Workspace = Workspace(policy)
 	switch {
+	case !paths.Local(r.Workspace):
+		return refuse(hint, "the workspace %s is not on a drive of this machine", r.Workspace)
 	case !paths.IsDir(r.Workspace):
 		return refuse(hint, "the workspace %s is not a folder", r.Workspace)
+	case paths.Rooted(r.Workspace) != r.Workspace && paths.Parent(r.Workspace) == "/":
+		return refuse(hint, "the workspace %s is a whole drive", r.Workspace)
 	case r.aboveHome(r.Workspace):
 		return refuse(hint, "the workspace %s is the home folder or above it", r.Workspace)
 	case kernelFolder(r.Workspace) && !strings.HasPrefix(r.Workspace, "/dev/shm/"):
@@ -106,7 +111,7 @@ func (c *compiler) workspace(policy cordon.Policy) error {
 
 // Workspace returns a policy's workspace as an absolute path with no links.
 func Workspace(policy cordon.Policy) string {
-	if policy.Workspace == "~" || strings.HasPrefix(policy.Workspace, "~/") {
+	if policy.Workspace == "~" || strings.HasPrefix(filepath.ToSlash(policy.Workspace), "~/") {
 		return paths.Canonical(paths.Home() + policy.Workspace[1:])
 	}
 	return paths.Canonical(policy.Workspace)

@@ -104,7 +104,7 @@ func ByOp(grant cordon.Grant) map[cordon.Op][]string {
 func (r *Rules) WriteCeiling() []string { return r.ceiling.Write }
 
 // sharedFolders, below home, hold the settings and start-up files of many programs.
-var sharedFolders = []string{"/.config", "/.local", "/.local/share", "/.local/state"}
+var sharedFolders = []string{"/.config", "/.local", "/.local/share", "/.local/state", "/AppData", "/AppData/Local", "/AppData/Roaming"}
 
 // widensTo is false for a folder at the top of the file system or shared by many
 // programs, and for anything that is hidden or protected by name.

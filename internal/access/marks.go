@@ -123,9 +123,9 @@ func (r *Rules) settle(marks map[string]mark, top Verdict) {
 			continue
 		}
 		r.Nodes = append(r.Nodes, node)
-		r.byPath[path] = &r.Nodes[len(r.Nodes)-1]
+		r.byPath[paths.Key(path)] = &r.Nodes[len(r.Nodes)-1]
 		if node.Guarded() {
-			r.folded[strings.ToLower(path)] = r.byPath[path]
+			r.folded[strings.ToLower(path)] = r.byPath[paths.Key(path)]
 		}
 	}
 }

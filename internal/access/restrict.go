@@ -105,7 +105,7 @@ func (c *compiler) protectWay(path string) {
 func (c *compiler) restrict(path string, m mark) {
 	resolved, links, err := c.resolver.Resolve(path)
 	if err != nil {
-		c.marks[filepath.Join(c.resolve(paths.Parent(path)), filepath.Base(path))] |= markProtect
+		c.marks[paths.Join(c.resolve(paths.Parent(path)), filepath.Base(path))] |= markProtect
 		return
 	}
 	for _, link := range links {

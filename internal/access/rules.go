@@ -144,7 +144,7 @@ func (r *Rules) OnHost(path string) string {
 }
 
 func nearest(nodes map[string]*Node, path string) *Node {
-	for {
+	for path = paths.Key(path); ; {
 		if node := nodes[path]; node != nil || path == "/" {
 			return node
 		}
@@ -155,7 +155,7 @@ func nearest(nodes map[string]*Node, path string) *Node {
 // Entry reports whether the policy lets the command create, replace and remove
 // this name although the folder around it is not writable.
 func (r *Rules) Entry(path string) bool {
-	node := r.byPath[path]
+	node := r.byPath[paths.Key(path)]
 	return node != nil && node.Granted && !node.Outer.WritesHost()
 }
 
@@ -182,11 +182,20 @@ func (r *Rules) Below(dir string) []Node {
 
 // Opened reports whether the policy names path itself as writable, which lifts
 // the protection of git's hooks and settings there.
-func (r *Rules) Opened(path string) bool { return r.marks[path]&markWrite != 0 }
+func (r *Rules) Opened(path string) bool { return r.marks[r.spelled(path)]&markWrite != 0 }
+
+// spelled returns a path as the rules spell it, on a system with several spellings.
+func (r *Rules) spelled(path string) string {
+	if node := r.byPath[paths.Key(path)]; node != nil {
+		return node.Path
+	}
+	return path
+}
 
 // OnlyGitProtects reports whether path would be writable if git did not obey it.
 func (r *Rules) OnlyGitProtects(path string) bool {
-	return r.marks[path] == markObeyed && r.byPath[path] != nil && r.byPath[path].Guarded()
+	node := r.byPath[paths.Key(path)]
+	return node != nil && r.marks[node.Path] == markObeyed && node.Guarded()
 }
 
 // SocketAllowed reports whether the command may use the host's socket at path.

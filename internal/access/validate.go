@@ -9,6 +9,7 @@ import (
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/hosts"
+	"github.com/cordon-run/cordon/internal/paths"
 )
 
 // MaxOutput is the most of a stream that a result can be asked to keep.
@@ -44,7 +45,7 @@ func Validate(p cordon.Policy) error {
 	}
 	for _, standIn := range p.Files.Copies {
 		for _, path := range []string{standIn.Path, standIn.Source} {
-			if !filepath.IsAbs(path) || filepath.Clean(path) != path || CheckPath(path) != nil {
+			if !paths.IsAbs(path) || paths.Join(path) != filepath.ToSlash(path) || CheckPath(path) != nil {
 				return refuse("write a clean, absolute path", "%.200q cannot be the path of a copy", path)
 			}
 		}
@@ -72,7 +73,7 @@ func CheckPath(path string) error {
 		return errors.New("holds a NUL byte")
 	case len(path) >= 4096:
 		return errors.New("is longer than 4095 bytes")
-	case path[0] == '~' && path != "~" && !strings.HasPrefix(path, "~/"):
+	case path[0] == '~' && path != "~" && !strings.HasPrefix(filepath.ToSlash(path), "~/"):
 		return errors.New("names another user's home with ~")
 	case strings.HasPrefix(path, "$"):
 		return errors.New("starts with a variable, and variables are not expanded")

@@ -39,7 +39,7 @@ func openResultFile(path, workspace string) (*resultFile, error) {
 		return &resultFile{stream: stream}, err
 	}
 	f := &resultFile{name: filepath.Base(path)}
-	top := filepath.Dir(path)
+	top := paths.Parent(path)
 	if inside {
 		top = workspace // no link that a command left may lead out of it
 	}
@@ -48,7 +48,7 @@ func openResultFile(path, workspace string) (*resultFile, error) {
 		return nil, err
 	}
 	defer root.Close()
-	if f.dir, err = root.OpenRoot("./" + filepath.Dir(path)[len(top):]); err != nil {
+	if f.dir, err = root.OpenRoot("./" + paths.Parent(path)[len(top):]); err != nil {
 		return nil, err
 	}
 	// Better to fail now than after the command has run.

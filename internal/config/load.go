@@ -88,7 +88,7 @@ func Load(sources Sources) (*Config, error) {
 
 // Own returns the file at the workspace's top, or nil.
 func (c *Config) Own() *File {
-	if n := len(c.Files); n > 0 && c.Files[n-1].Role == roleWorkspace && filepath.Dir(c.Files[n-1].Path) == c.Policy.Workspace {
+	if n := len(c.Files); n > 0 && c.Files[n-1].Role == roleWorkspace && paths.Parent(c.Files[n-1].Path) == c.Policy.Workspace {
 		return &c.Files[n-1]
 	}
 	return nil
@@ -124,7 +124,7 @@ func foreignHome(path string) bool {
 }
 
 func (c *Config) loadWorkspace(dir string, sources Sources) error {
-	path := filepath.Join(dir, WorkspaceFile)
+	path := paths.Join(dir, WorkspaceFile)
 	if paths.Absent(path) {
 		return nil
 	}
@@ -149,7 +149,7 @@ func (c *Config) load(file File) error {
 	if err != nil {
 		return err
 	}
-	if dir := filepath.Dir(file.Path); file.Role == roleWorkspace && dir != c.Policy.Workspace {
+	if dir := paths.Parent(file.Path); file.Role == roleWorkspace && dir != c.Policy.Workspace {
 		rebase(settings, dir)
 	}
 	c.Files, c.reading = append(c.Files, file), file.Role

@@ -24,7 +24,7 @@ type Repo struct {
 // home, so that a repository of dot files is not handed to every project.
 func Find(dir, home string) *Repo {
 	for ; !paths.Within(home, dir); dir = paths.Parent(dir) {
-		dotGit := filepath.Join(dir, ".git")
+		dotGit := paths.Join(dir, ".git")
 		switch {
 		case paths.IsDir(dotGit): // whole or not, as a command can take it apart and mend it
 			return &Repo{Top: dir, Common: dotGit, Dir: dotGit}
@@ -46,12 +46,12 @@ func follow(top string) *Repo {
 		// The position gives the common folder. The commondir file could be forged.
 		common := paths.Parent(paths.Parent(dir))
 		if filepath.Base(paths.Parent(dir)) == "worktrees" && paths.IsDir(common) &&
-			Resolve(dir, string(back)) == filepath.Join(top, ".git") {
+			Resolve(dir, string(back)) == paths.Join(top, ".git") {
 			return &Repo{Top: top, Common: common, Dir: dir}
 		}
 		return nil
 	}
-	for _, s := range readSettings(filepath.Join(dir, "config")) {
+	for _, s := range readSettings(paths.Join(dir, "config")) {
 		if s.Name() == "core.worktree" && Resolve(dir, s.Value) == top {
 			return &Repo{Top: top, Common: dir, Dir: dir}
 		}
@@ -80,7 +80,7 @@ func CommonDir(dir string) string {
 
 // Resolve returns the folder that a pointer in base leads git to, or "" if that is in doubt.
 func Resolve(base, path string) string {
-	if path = strings.TrimRight(path, "\r\n"); !filepath.IsAbs(path) {
+	if path = strings.TrimRight(path, "\r\n"); !paths.IsAbs(path) {
 		path = base + "/" + path
 	}
 	// Git would read less of it, or find its own folders under /proc.
@@ -112,8 +112,8 @@ func (r *Repo) Obeyed(home string) []string {
 	if r.Dir != r.Common {
 		obeyed = append(obeyed, r.Dir+"/commondir", r.Dir+"/gitdir")
 	}
-	if r.Dir != filepath.Join(r.Top, ".git") {
-		obeyed = append(obeyed, filepath.Join(r.Top, ".git"))
+	if r.Dir != paths.Join(r.Top, ".git") {
+		obeyed = append(obeyed, paths.Join(r.Top, ".git"))
 	}
 	configs = append(configs, home+"/.gitconfig", paths.XDG("XDG_CONFIG_HOME", ".config")+"/git/config")
 	const maxIncludes = 64 // they can form a loop

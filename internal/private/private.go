@@ -7,6 +7,8 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"path/filepath"
+
+	"github.com/cordon-run/cordon/internal/paths"
 )
 
 const (
@@ -22,6 +24,6 @@ func folderFor(state, workspace string) string {
 }
 
 func nameFor(path string) string {
-	sum := sha256.Sum256([]byte(path))
+	sum := sha256.Sum256([]byte(paths.Key(path)))
 	return hex.EncodeToString(sum[:12])
 }

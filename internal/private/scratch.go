@@ -6,9 +6,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 
 	"github.com/cordon-run/cordon/internal/filelock"
+	"github.com/cordon-run/cordon/internal/paths"
 )
 
 const (
@@ -45,7 +47,7 @@ func NewScratch(state string, keep bool) (*Scratch, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Scratch{Workspace: filepath.Join(dir, workDir), lock: lock}
+	s := &Scratch{Workspace: paths.Join(dir, workDir), lock: lock}
 	if !filelock.Try(lock) {
 		err = errors.New(lock.Name() + " cannot be locked")
 	} else if keep {
@@ -66,6 +68,9 @@ func (s *Scratch) Close(keep bool) error {
 	dir := filepath.Dir(s.Workspace)
 	if keep {
 		dir = folderFor(filepath.Dir(filepath.Dir(dir)), s.Workspace)
+	}
+	if runtime.GOOS == "windows" { // which removes no file that is open
+		_ = s.lock.Close()
 	}
 	_, err := removeTree(dir)
 	return err

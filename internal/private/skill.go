@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 
 	"github.com/cordon-run/cordon/internal/filelock"
+	"github.com/cordon-run/cordon/internal/paths"
 )
 
 // A Skill is one run's hold on what a skill keeps in a workspace.
@@ -21,13 +22,13 @@ type Skill struct {
 
 // SkillCopy returns the folder that stands in for the skill with this key.
 func SkillCopy(state, workspace, key string) string {
-	return filepath.Join(folderFor(state, workspace), "skills", nameFor(key), "copy")
+	return paths.Join(folderFor(state, workspace), "skills", nameFor(key), "copy")
 }
 
 // OpenSkill makes the folders if they are not there, and keeps [Clean] away from them.
 func OpenSkill(state, workspace, key string) (*Skill, error) {
 	dir := filepath.Dir(SkillCopy(state, workspace, key))
-	s := &Skill{dir: dir, Copy: filepath.Join(dir, "copy"), Cache: filepath.Join(dir, "cache"), Notes: filepath.Join(dir, "placed")}
+	s := &Skill{dir: dir, Copy: paths.Join(dir, "copy"), Cache: paths.Join(dir, "cache"), Notes: filepath.Join(dir, "placed")}
 	lock, err := s.lock(folderFor(state, workspace), lockFile)
 	if err == nil {
 		err = filelock.Share(lock)

@@ -44,7 +44,7 @@ func Find(env []string, home string) []Cache {
 	xdg := get("XDG_CACHE_HOME", home+"/.cache")
 	goEnv := readLines(get("GOENV", get("XDG_CONFIG_HOME", home+"/.config")+"/go/env"))
 	goVar := func(name, fallback string) string { return get(name, or(environ.Get(goEnv, name), fallback)) }
-	goPath, _, _ := strings.Cut(goVar("GOPATH", home+"/go"), ":")
+	goPath, _, _ := strings.Cut(goVar("GOPATH", home+"/go"), string(filepath.ListSeparator))
 
 	caches := []Cache{
 		{Name: "go-build", Dir: goVar("GOCACHE", xdg+"/go-build"), variable: "GOCACHE"},
