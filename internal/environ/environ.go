@@ -2,14 +2,18 @@
 package environ
 
 import (
+	"runtime"
 	"slices"
 	"strings"
 )
 
+// same compares names. Windows ignores their case, and calls PATH Path.
+func same(a, b string) bool { return a == b || runtime.GOOS == "windows" && strings.EqualFold(a, b) }
+
 // Lookup returns the last value of a variable.
 func Lookup(env []string, name string) (string, bool) {
 	for _, entry := range slices.Backward(env) {
-		if key, value, ok := strings.Cut(entry, "="); ok && key == name {
+		if key, value, ok := strings.Cut(entry, "="); ok && same(key, name) {
 			return value, true
 		}
 	}
@@ -24,7 +28,9 @@ func Get(env []string, name string) string {
 
 // Set returns a copy of env in which the variable has this value.
 func Set(env []string, name, value string) []string {
-	others := slices.DeleteFunc(slices.Clone(env), func(entry string) bool { return strings.HasPrefix(entry, name+"=") })
+	others := slices.DeleteFunc(slices.Clone(env), func(entry string) bool {
+		return len(entry) > len(name) && same(entry[:len(name)+1], name+"=")
+	})
 	return append(others, name+"="+value)
 }
 
@@ -53,7 +59,7 @@ func Build(host, allow, extra []string) []string {
 func Allowed(name string, allow []string) bool {
 	return slices.ContainsFunc(allow, func(pattern string) bool {
 		prefix, wild := strings.CutSuffix(pattern, "*")
-		return name == pattern || wild && strings.HasPrefix(name, prefix) && !SecretName(name)
+		return same(name, pattern) || wild && len(name) >= len(prefix) && same(name[:len(prefix)], prefix) && !SecretName(name)
 	})
 }
 
