@@ -121,7 +121,7 @@ func inside(cmd cordon.Command, policy cordon.Policy, folders []stage.Folder) (c
 	workspace, moves := folders[0].Path, stage.Moves{}
 	cmd.Dir = paths.Expand(cmd.Dir, paths.Home(), workspace)
 	for _, folder := range folders {
-		moves[folder.Path] = folder.Path
+		moves[folder.Path] = paths.Rooted(folder.Path)
 	}
 	if !slices.ContainsFunc(folders, func(f stage.Folder) bool { return paths.Within(cmd.Dir, f.Path) }) {
 		cmd.Dir = paths.Canonical(cmd.Dir)

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -82,7 +83,7 @@ type Moves map[string]string
 func (m Moves) Path(text string) string {
 	for from, to := range m {
 		if paths.Within(text, from) {
-			return to + text[len(from):]
+			return to + filepath.ToSlash(text[len(from):])
 		}
 	}
 	return text
@@ -104,8 +105,8 @@ func (m Moves) Command(cmd cordon.Command, policy cordon.Policy, workspace strin
 	for _, entry := range given {
 		name, value, _ := strings.Cut(entry, "=")
 		inherited := value == os.Getenv(name) && environ.Allowed(name, policy.Env)
-		ownPath := strings.HasPrefix(value, "/") && !paths.WithinAny(value, slices.Collect(maps.Keys(m)))
-		if name != "PATH" && name != "HOME" && (!inherited || !ownPath) {
+		ownPath := paths.IsAbs(value) && !paths.WithinAny(value, slices.Collect(maps.Keys(m)))
+		if paths.Key(name) != "PATH" && name != "HOME" && (!inherited || !ownPath) {
 			cmd.Env = append(cmd.Env, name+"="+m.Path(value))
 		}
 	}

@@ -21,6 +21,8 @@ func (a *applying) forbidden(c Change) bool {
 	target, v := path.Join(a.Path, c.After.Path), a.At(c.After.Path)
 	rule := v.WriteRule()
 	switch {
+	case paths.Ambiguous(c.After.Path):
+		rule = access.RuleProtected
 	case !v.WritesHost() && (!a.Rules.OnlyGitProtects(target) || !isConfig(path.Base(target)) || !a.harmless(c)):
 		if c.After.Kind == Dir && a.Rules.LeadsToEntry(target) {
 			return false

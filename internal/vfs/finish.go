@@ -10,6 +10,7 @@ import (
 	"syscall"
 
 	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/paths"
 	"github.com/cordon-run/cordon/internal/stage"
 )
 
@@ -66,7 +67,7 @@ func entry(name string, n *node) stage.Entry {
 // held returns what the tree has under a path, by no link and with no look at the host.
 func (f *FS) held(path string) *node {
 	n := f.root
-	for part := range strings.SplitSeq(path[1:], "/") {
+	for part := range strings.SplitSeq(paths.Rooted(path)[1:], "/") {
 		if n = n.names[part]; n == nil {
 			break
 		}

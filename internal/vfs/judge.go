@@ -97,6 +97,9 @@ func (v View) mayChange(s spot) error {
 // mayWrite is mayChange for new content. It stops a plain hook of any repository
 // at once. What takes the whole picture to judge is left to [stage.Folder.Apply].
 func (v View) mayWrite(s spot, isDir bool) error {
+	if s.zone.writable && s.zone.Source != "" && paths.Ambiguous(s.name()) {
+		return syscall.EINVAL
+	}
 	if s.zone.Rules == nil {
 		return v.mayChange(s)
 	}

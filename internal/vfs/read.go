@@ -5,6 +5,8 @@ import (
 	"path"
 	"syscall"
 	"time"
+
+	"github.com/cordon-run/cordon/internal/paths"
 )
 
 // Info is an [fs.FileInfo].
@@ -87,7 +89,7 @@ func (v View) ReadDir(name string) (infos []Info, err error) {
 		}
 		all, err := v.children(dir)
 		for _, s := range all {
-			infos = append(infos, s.info(s.path))
+			infos = append(infos, s.info(paths.Rooted(s.path)))
 		}
 		return err
 	})

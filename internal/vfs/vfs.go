@@ -13,6 +13,7 @@ import (
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/access"
+	"github.com/cordon-run/cordon/internal/paths"
 	"github.com/cordon-run/cordon/internal/stage"
 )
 
@@ -126,7 +127,7 @@ func (f *FS) mount(z *zone) *zone {
 }
 
 func (f *FS) plant(path string, mode fs.FileMode) *node {
-	at, parts := f.root, strings.Split(path[1:], "/")
+	at, parts := f.root, strings.Split(paths.Rooted(path)[1:], "/")
 	for i, part := range parts {
 		if at.names == nil {
 			return f.newNode(mode)
@@ -170,5 +171,5 @@ func (f *FS) do(op, name string, call func() error) error {
 	return nil
 }
 
-// Workspace returns its path.
-func (f *FS) Workspace() string { return f.rules.Workspace }
+// Workspace returns its path in the tree.
+func (f *FS) Workspace() string { return paths.Rooted(f.rules.Workspace) }

@@ -17,7 +17,7 @@ const (
 
 // A spot is where a path leads.
 type spot struct {
-	// path has no links.
+	// path has no links. It is spelled as the policy does: C:/a for the tree's /c/a on Windows.
 	path string
 	zone *zone
 	// node is nil if nothing has the name. dir is nil for the root, and for a path that has left the tree.
@@ -87,7 +87,7 @@ func beyond(missing spot, rest string) (spot, error) {
 }
 
 func (f *FS) child(dir spot, name string) (spot, error) {
-	s := spot{path: path.Join(dir.path, name), zone: dir.zone, dir: dir.node}
+	s := spot{path: paths.Unrooted(path.Join(dir.path, name)), zone: dir.zone, dir: dir.node}
 	if len(name) > maxName || len(s.path) > maxPath {
 		return s, syscall.ENAMETOOLONG
 	}
@@ -104,7 +104,7 @@ func (f *FS) child(dir spot, name string) (spot, error) {
 func (f *FS) Resolve(name string) (resolved string, err error) {
 	err = f.do("realpath", name, func() error {
 		s, err := f.walk(name, true)
-		if resolved = s.path; err == nil && (s.node == nil || !s.listed()) {
+		if resolved = paths.Rooted(s.path); err == nil && (s.node == nil || !s.listed()) {
 			return syscall.ENOENT
 		}
 		return err
