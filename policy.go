@@ -37,6 +37,11 @@ type Policy struct {
 	// RefuseMissing refuses a run that would lack any guarantee. See [Enforcement.Missing].
 	RefuseMissing bool `json:"refuse_missing,omitempty"`
 
+	// AcceptUnconfined lists what a person accepts that a host leaves open, whatever
+	// the rest of the policy says: "reads", "network" and "removals". The local
+	// backend on Windows refuses to run without it. No other looks at it.
+	AcceptUnconfined []string `json:"accept_unconfined,omitempty"`
+
 	// Sandbox, if not empty, names the lasting [Sandbox] to run in.
 	Sandbox string `json:"sandbox,omitempty"`
 }

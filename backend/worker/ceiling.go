@@ -119,6 +119,7 @@ func (c ceiling) cut(p cordon.Policy, state string) cordon.Policy {
 	f.Hide, f.Protect, f.Seal = slices.Concat(f.Hide, c.Files.Hide), slices.Concat(f.Protect, c.Files.Protect), slices.Concat(f.Seal, c.Files.Seal, []string{state})
 	p.Network.Resolve, p.Ignore, p.Ask = c.Network.Resolve, slices.Concat(p.Ignore, c.Ignore), false
 	p.RefuseMissing = p.RefuseMissing || c.RefuseMissing
+	p.AcceptUnconfined = c.AcceptUnconfined // no client accepts that for this host
 	l := &p.Limits
 	l.Timeout, l.MaxTotalOutput = cmp.Or(l.Timeout, most.Timeout), cmp.Or(l.MaxTotalOutput, most.MaxTotalOutput)
 	l.Memory, l.MaxProcs, l.Grace = cmp.Or(l.Memory, most.Memory), cmp.Or(l.MaxProcs, min(most.MaxProcs, usual.MaxProcs)), cmp.Or(l.Grace, min(most.Grace, usual.Grace))

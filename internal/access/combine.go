@@ -80,6 +80,7 @@ func resolveIn(p cordon.Policy, path string) string {
 // the present one, and names what it loses by that.
 func Tighten(earlier, now cordon.Policy) (p cordon.Policy, lost []string) {
 	p = earlier
+	p.AcceptUnconfined = now.AcceptUnconfined
 	takeBack := func(patterns, had []string, lists ...*[]string) []string {
 		for _, pattern := range patterns {
 			for _, list := range lists {

@@ -15,6 +15,12 @@ import (
 // MaxOutput is the most of a stream that a result can be asked to keep.
 const MaxOutput = 64 << 20
 
+// Unconfinable lists what [cordon.Policy.AcceptUnconfined] can hold.
+var Unconfinable = []string{"reads", "network", "removals"}
+
+// UnconfinedHint says so.
+const UnconfinedHint = "use reads, network or removals"
+
 // Validate refuses a policy whose fields make no sense on any host.
 func Validate(p cordon.Policy) error {
 	switch {
@@ -29,6 +35,8 @@ func Validate(p cordon.Policy) error {
 	case min(int64(p.Limits.Timeout), int64(p.Limits.Grace), p.Limits.Memory, int64(p.Limits.MaxProcs),
 		p.Limits.MaxOutput, p.Limits.MaxTotalOutput) < 0:
 		return refuse("use zero for the default", "a limit is negative")
+	case slices.ContainsFunc(p.AcceptUnconfined, func(what string) bool { return !slices.Contains(Unconfinable, what) }):
+		return refuse(UnconfinedHint, "%.200q cannot all be left unconfined", p.AcceptUnconfined)
 	case p.Limits.MaxOutput > MaxOutput:
 		return refuse("use at most 64MiB, or stream the output", "a result cannot keep %d bytes of a stream", p.Limits.MaxOutput)
 	}

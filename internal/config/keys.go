@@ -58,6 +58,7 @@ func (c *Config) keys() []key {
 		ceiling("ceiling.sockets", &p.Ceiling.Sockets, checkPath),
 		{"denials.ignore", setNoise, showNoise},
 		{"denials.ignore_defaults", setDefaultNoise, func(c *Config) []string { return []string{strconv.FormatBool(!c.noDefaultNoise)} }},
+		c.unconfinedKey(),
 		c.level(runner.ToolRunCommand), c.level(runner.ToolReadLog), c.level(runner.ToolRunScript),
 		limit("approval.timeout", &c.Patience, span(false), time.Duration.String),
 		limit("elevation.expires", &c.Expiry, span(false), time.Duration.String),

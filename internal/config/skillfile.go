@@ -77,7 +77,7 @@ func ReadSkillFile(where string, tree *skilltree.Tree) (SkillFile, error) {
 
 func hostsOwn(key string) bool {
 	table, _, _ := strings.Cut(key, ".")
-	return key == "network.resolve" || slices.Contains([]string{"observe", "refuse_missing", "ceiling", "denials", "tools", "approval", "elevation", "audit", "skills", "backend", "worker", "opensandbox", "virtual"}, table)
+	return key == "network.resolve" || key == "accept_unconfined" || slices.Contains([]string{"observe", "refuse_missing", "ceiling", "denials", "tools", "approval", "elevation", "audit", "skills", "backend", "worker", "opensandbox", "virtual"}, table)
 }
 
 // checkAsked is there so that the hint for a wrong key offers only what a skill can set.
