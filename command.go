@@ -4,6 +4,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"runtime"
 )
 
 // A Command is a program to run and the streams that it is connected to.
@@ -49,8 +50,11 @@ type Command struct {
 }
 
 // Shell returns the command that runs text in bash, or in sh on a host that
-// has no bash.
+// has no bash. On Windows it runs in cmd.exe, except on a [Foreign] backend under a runner.
 func Shell(text string) Command {
+	if runtime.GOOS == "windows" {
+		return Command{Args: []string{"cmd.exe", "/d", "/c", text}}
+	}
 	shell := "bash"
 	if _, err := exec.LookPath(shell); err != nil {
 		shell = "sh"

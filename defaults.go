@@ -8,8 +8,8 @@ func DefaultPolicy(workspace string) Policy {
 	return Policy{
 		Workspace: workspace,
 		Mode:      ModeWorkspaceWrite,
-		Files:     Files{ReadScope: ReadAll, Hide: defaultHidden(), Protect: defaultProtected()},
-		Env:       defaultEnv(),
+		Files:     Files{ReadScope: ReadAll, Hide: append(defaultHidden(), systemHidden...), Protect: defaultProtected()},
+		Env:       append(defaultEnv(), systemEnv...),
 		Observe:   ObserveAll,
 		Ignore:    defaultNoise(),
 		Ceiling:   Grant{Read: []string{"/"}, Write: []string{"/"}, Hosts: []string{"*"}, Sockets: []string{"/"}},

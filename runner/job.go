@@ -2,6 +2,7 @@ package runner
 
 import (
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -51,6 +52,12 @@ func (r *Runner) newJob(cmd cordon.Command, policy cordon.Policy) *job {
 	}
 	if !slices.Contains(policy.Files.Seal, r.trail().Dir()) {
 		policy.Files.Seal = slices.Concat(policy.Files.Seal, []string{r.trail().Dir()})
+	}
+	// Shell text is for the backend's shell, and only this host can have cmd.exe.
+	if _, foreign := r.Backend.(cordon.Foreign); foreign && runtime.GOOS == "windows" && len(cmd.Args) > 0 {
+		if text := cmd.Args[len(cmd.Args)-1]; slices.Equal(cmd.Args, cordon.Shell(text).Args) {
+			cmd.Args = []string{"bash", "-c", text}
+		}
 	}
 	j := &job{id: trail.NewID(), streams: cmd, terms: terms{
 		Args: cmd.Args, Dir: paths.Canonical(paths.Expand(cmd.Dir, paths.Home(), policy.Workspace)), Policy: policy,

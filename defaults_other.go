@@ -1,0 +1,5 @@
+//go:build !windows
+
+package cordon
+
+var systemHidden, systemEnv []string
