@@ -7,7 +7,9 @@ package backendtest
 import (
 	"context"
 	"io"
+	"os"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/cordon-run/cordon"
@@ -38,6 +40,12 @@ const (
 	Descendants Feature = "descendants"
 	// Programs is running real programs, such as git and curl, as processes.
 	Programs Feature = "programs"
+	// Bash is running bash inside. A backend that lacks it gets a shorter suite for cmd.exe.
+	Bash Feature = "bash"
+	// POSIXHost is a host with bash, links and run bits, which some tests use to set up and check.
+	POSIXHost Feature = "posix-host"
+	// WriteBoundary is stopping cmd.exe's writes. It is lacking only in tests under Wine, where real runs are refused.
+	WriteBoundary Feature = "write-boundary"
 	// Signals is passing them on, and reporting an end by one.
 	Signals Feature = "signals"
 	// ExactStreams is passing any bytes through, in order and as they come.
@@ -54,6 +62,9 @@ func Run(t *testing.T, newBackend func(stateDir string) cordon.Backend, lacks ..
 	tests := slices.Concat(contractTests, workspaceTests, boundaryTests, lifeTests)
 	for _, feature := range lacks {
 		tests = append(tests, refusalTests[feature]...)
+	}
+	if slices.Contains(lacks, Bash) {
+		tests = cmdTests
 	}
 	for _, test := range tests {
 		if slices.ContainsFunc(test.needs, func(f Feature) bool { return slices.Contains(lacks, f) }) {
@@ -120,6 +131,21 @@ func (r *rig) expect(ok bool, result *cordon.Result, want string) {
 	r.Helper()
 	if !ok {
 		r.Fatalf("want %s, got %.2000s", want, fixture.JSON(result))
+	}
+}
+
+func (r *rig) exists(path string, want bool) {
+	r.Helper()
+	if _, err := os.Lstat(r.Expand(path)); (err == nil) != want {
+		r.Fatalf("%s: want it there = %v, got %v", path, want, err)
+	}
+}
+
+// holds checks a file on the host.
+func (r *rig) holds(path, want string) {
+	r.Helper()
+	if data, err := os.ReadFile(r.Expand(path)); err != nil || len(data) == 0 || !strings.Contains(string(data), want) {
+		r.Fatalf("%s: want %q, got %q and %v", path, want, data, err)
 	}
 }
 

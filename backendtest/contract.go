@@ -56,12 +56,7 @@ var contractTests = []test{
 		result := r.run(r.shell("kill -TERM $$"))
 		r.expect(result.Status == cordon.StatusSignaled && result.ExitCode == 143 && result.Signal == "SIGTERM", result, "SIGTERM")
 	}},
-	{"a program that cannot start exits as in a shell", nil, func(r *rig) {
-		for program, code := range map[string]int{"no-such-program": 127, "./missing": 127, "./a.txt": 126} {
-			result := r.run(cordon.Command{Args: []string{program}, Env: r.Env()})
-			r.expect(result.ExitCode == code && strings.Contains(result.Stderr, program), result, "a status and a reason for "+program)
-		}
-	}},
+	{"a program that cannot start exits as in a shell", nil, cannotStart},
 	{"the command starts in its folder", nil, func(r *rig) {
 		r.Write("$WS/sub/f", "found\n")
 		cmd := r.shell("cat f")
@@ -73,30 +68,40 @@ var contractTests = []test{
 		prepared, err := r.backend.Prepare(r.Context(), r.shell("touch ran"), r.policy)
 		fixture.Must(r, err)
 		fixture.Must(r, prepared.Close())
-		r.Sh("test ! -e ran")
+		r.exists("$WS/ran", false)
 		r.works("touch ran")
-		r.Sh("test -e ran")
+		r.exists("$WS/ran", true)
 	}},
-	{"a policy that cannot be held is refused", nil, func(r *rig) {
-		for _, spoil := range []func(*cordon.Policy){
-			func(p *cordon.Policy) { p.Workspace = r.Dir },
-			func(p *cordon.Policy) { p.Workspace = "" },
-			func(p *cordon.Policy) { p.Mode = "anything-goes" },
-		} {
-			r.policy = r.Policy()
-			spoil(&r.policy)
-			_, err := r.try(r.Context(), r.shell("touch $WS/ran"))
-			if refusal, ok := errors.AsType[*cordon.Refusal](err); !ok || refusal.Gate != cordon.GatePolicy || refusal.Hint == "" {
-				r.Errorf("want a refusal with a hint at the policy gate, got %v", err)
-			}
-		}
-		r.Sh("test ! -e ran")
-	}},
+	{"a policy that cannot be held is refused", nil, refusesNonsense},
 	{"the result lists what changed", needs(Changes), func(r *rig) {
-		r.Sh("touch gone same")
+		r.Write("$WS/gone", "")
+		r.Write("$WS/same", "")
 		result := r.works("mkdir build; echo x >build/app; echo b >>a.txt; rm gone; cat same; f=" + r.temp() + `/brief.$$; touch brief "$f"; rm brief "$f"`)
 		r.expect(slices.Equal(result.Changed, []string{"a.txt", "build/app", "gone"}), result, "a.txt, build/app and gone")
 		result = r.works("rm -r build a.txt; echo x >build; mkdir a.txt; echo x >a.txt/f")
 		r.expect(slices.Equal(result.Changed, []string{"a.txt", "a.txt/f", "build", "build/app"}), result, "a file and a folder that took each other's place")
 	}},
+}
+
+func cannotStart(r *rig) {
+	for program, code := range map[string]int{"no-such-program": 127, "./missing": 127, "./a.txt": 126} {
+		result := r.run(cordon.Command{Args: []string{program}, Env: r.Env()})
+		r.expect(result.ExitCode == code && strings.Contains(result.Stderr, program), result, "a status and a reason for "+program)
+	}
+}
+
+func refusesNonsense(r *rig) {
+	for _, spoil := range []func(*cordon.Policy){
+		func(p *cordon.Policy) { p.Workspace = r.Dir },
+		func(p *cordon.Policy) { p.Workspace = "" },
+		func(p *cordon.Policy) { p.Mode = "anything-goes" },
+	} {
+		r.policy = r.Policy()
+		spoil(&r.policy)
+		_, err := r.try(r.Context(), r.shell("touch $WS/ran"))
+		if refusal, ok := errors.AsType[*cordon.Refusal](err); !ok || refusal.Gate != cordon.GatePolicy || refusal.Hint == "" {
+			r.Errorf("want a refusal with a hint at the policy gate, got %v", err)
+		}
+	}
+	r.exists("$WS/ran", false)
 }

@@ -14,18 +14,18 @@ import (
 
 // workspaceTests hold wherever the command runs, and need only a shell.
 var workspaceTests = []test{
-	{"files, run bits, links and empty folders go in and come back", nil, func(r *rig) {
+	{"files, run bits, links and empty folders go in and come back", needs(POSIXHost), func(r *rig) {
 		r.Sh(`mkdir -p empty was-folder/sub; echo 'echo ran' >tool; chmod +x tool; touch was-file was-folder/sub/f; printf '\0\377' >binary; ln -s a.txt link`)
 		r.works(`test -d empty && test -x tool && test ! -x a.txt && grep -qx a link && cp binary 'a 🙂' && mkdir -p new/empty && chmod +x a.txt &&
 			ln -s tool alias && rm -r was-folder was-file && echo x >was-folder && mkdir was-file`)
 		r.Sh(`cmp binary 'a 🙂'; test -d new/empty; test -x a.txt; test $(readlink alias) = tool; test -f was-folder; test -d was-file`)
 	}},
-	{"the next run sees what this host has changed", nil, func(r *rig) {
+	{"the next run sees what this host has changed", needs(POSIXHost), func(r *rig) {
 		r.works("mkdir d && echo x >d/f && echo x >gone")
 		r.Sh("rm -r d gone; echo file >d; echo b >a.txt")
 		r.works("grep -qx file d && grep -qx b a.txt && test ! -e gone")
 	}},
-	{"this host's other files stay out of reach", nil, func(r *rig) {
+	{"this host's other files stay out of reach", needs(POSIXHost), func(r *rig) {
 		r.Sh("ln -s ~/.ssh/id key; ln -s $OUT out")
 		result := r.run(r.shell(r.Expand("cat $HOME/.ssh/id key; echo x >$OUT/f; echo x >out/g; echo x >../out/h; rm $OUT/old.txt; cat a.txt")))
 		r.expect(result.Stdout == "a\n", result, "only the workspace's file")
@@ -35,13 +35,13 @@ var workspaceTests = []test{
 		r.Write("$WS/.env", fixture.FakeKey)
 		r.works("grep -q " + fixture.FakeKey + " .env")
 		r.policy.Files.Hide = []string{".env"}
-		result := r.run(r.shell("ln -s .env link; cat .env || cat link || echo failed; echo x >.env"))
+		result := r.run(r.shell("ln -s .env link; cat .env || cat link || echo failed; rm link; echo x >.env"))
 		r.expect(result.Stdout == "failed\n" && result.Restricted, result, "a failure and a denial")
-		r.Sh("grep -q " + fixture.FakeKey + " .env")
+		r.holds("$WS/.env", fixture.FakeKey)
 	}},
 	kept("a protected name needs a grant", "echo {} >.mcp.json", "$WS/.mcp.json", func(*rig) {}),
-	kept("a git hook needs a grant", "echo true >.git/hooks/pre-commit", "$WS/.git/hooks/pre-commit", func(r *rig) { r.Repo() }),
-	kept("a nested repository's hook needs a grant", "echo true >sub/.git/hooks/pre-commit", "$WS/sub/.git/hooks/pre-commit", func(r *rig) { r.Sh("git init -q sub") }),
+	kept("a git hook needs a grant", "echo true >.git/hooks/pre-commit", "$WS/.git/hooks/pre-commit", func(r *rig) { r.Repo() }, POSIXHost),
+	kept("a nested repository's hook needs a grant", "echo true >sub/.git/hooks/pre-commit", "$WS/sub/.git/hooks/pre-commit", func(r *rig) { r.Sh("git init -q sub") }, POSIXHost),
 	kept("a read-only workspace needs a grant", "echo x >new.txt", "$WS/new.txt", func(r *rig) { r.policy.Mode = cordon.ModeReadOnly }),
 	{"a copy below /dev/shm keeps what is written to it", nil, func(r *rig) {
 		r.Write("$HOME/copy/old.txt", "copied\n")
@@ -50,7 +50,7 @@ var workspaceTests = []test{
 		cmd.Args = append(cmd.Args, "/dev/shm/a/b")
 		result := r.run(cmd)
 		r.expect(result.Stdout == "copied\n" && result.ExitCode == 0 && len(result.Changed) == 0, result, "the copy's file, and no change to the workspace")
-		r.Sh("grep -qx x ~/copy/new.txt")
+		r.holds("$HOME/copy/new.txt", "x\n")
 	}},
 	{"no connection leaves by default", needs(Programs), func(r *rig) {
 		var hits atomic.Int32
@@ -64,15 +64,15 @@ var workspaceTests = []test{
 }
 
 // kept is a write that is a denial and does not reach this host, until it is granted.
-func kept(name, script, target string, setUp func(*rig)) test {
-	return test{name, nil, func(r *rig) {
+func kept(name, script, target string, setUp func(*rig), needs ...Feature) test {
+	return test{name, needs, func(r *rig) {
 		setUp(r)
 		result := r.denied(script, cordon.OpWrite, target)
-		r.Sh("test ! -e " + target)
+		r.exists(target, false)
 		r.expect(result.Elevation != nil, result, "a proposed grant")
 		r.policy = access.Widen(r.policy, *result.Elevation)
 		r.works(script)
-		r.Sh("test -s " + target)
+		r.holds(target, "")
 	}}
 }
 
@@ -93,6 +93,6 @@ func refused(field string, ask func(*rig)) test {
 		if refusal, ok := errors.AsType[*cordon.Refusal](err); !ok || refusal.Gate != cordon.GatePolicy || !strings.Contains(refusal.Message, field) {
 			r.Errorf("got %v", err)
 		}
-		r.Sh("test ! -e ran")
+		r.exists("$WS/ran", false)
 	}}
 }
