@@ -1,7 +1,8 @@
 // Package local runs commands on this host, inside Linux namespaces and under
 // Landlock and seccomp. It needs no privilege and no helper program. Where the
 // host allows no namespaces it does without, and results say what that lacks.
-// On macOS, which is experimental, commands run under Seatbelt.
+// On macOS commands run under Seatbelt, and on Windows under a write-restricted
+// token. Both are experimental.
 //
 // Importing it is all the set-up there is: the program starts itself again as
 // each sandbox's first process, which is taken over before main runs.

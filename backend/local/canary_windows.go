@@ -1,0 +1,86 @@
+package local
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/windows"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/paths"
+)
+
+// proof is what the canary found in this process. A failure is not kept.
+var proof struct {
+	sync.Mutex
+	unconfined []string
+}
+
+// prove returns what the boundary leaves open on this host, or refuses the host.
+func prove() ([]string, error) {
+	proof.Lock()
+	defer proof.Unlock()
+	if proof.unconfined == nil {
+		removes, err := canary()
+		if err != nil {
+			return nil, refuse(cordon.GatePolicy, "it needs Windows 10 or later, NTFS and a console, and Wine does not enforce it; `--backend virtual` needs none of these",
+				"the write boundary does not hold on this host: %v", err)
+		}
+		if proof.unconfined = []string{"reads", "network"}; removes {
+			proof.unconfined = append(proof.unconfined, "removals")
+		}
+	}
+	return proof.unconfined, nil
+}
+
+// canary runs a real command in a throw-away workspace. removes says that it could remove a
+// file outside: a token's restricting SIDs may not be asked about a folder's right to that.
+func canary() (removes bool, err error) {
+	top, err := os.MkdirTemp("", "cordon-canary-")
+	if err != nil {
+		return false, err
+	}
+	defer os.RemoveAll(top)
+	top = paths.Canonical(top)
+	if err := errors.Join(keepForUser(top), os.MkdirAll(top+"/in/kept", 0o700), os.WriteFile(top+"/old", nil, 0o600)); err != nil {
+		return false, err
+	}
+	r, err := build(top+"/state", cordon.Shell(`echo x>inside & echo x>kept\protected & echo x>..\outside & del ..\old & echo x>finished`), cordon.Policy{
+		Workspace: top + "/in", Mode: cordon.ModeWorkspaceWrite, Files: cordon.Files{Protect: []string{"kept"}}, Limits: cordon.Limits{Timeout: time.Minute},
+	})
+	if err != nil {
+		return false, err
+	}
+	result, err := r.Run(context.Background())
+	switch err = errors.Join(err, r.Close()); {
+	case err != nil:
+	case !paths.Exists(top+"/in/inside") || !paths.Exists(top+"/in/finished"):
+		err = fmt.Errorf("a trial command could not write to its workspace, and ended with %#x: %s", result.ExitCode, result.Stderr)
+	case !paths.Absent(top + "/outside"):
+		err = errors.New("a trial command wrote outside its workspace")
+	case !paths.Absent(top + "/in/kept/protected"):
+		err = errors.New("a trial command wrote to a protected folder")
+	}
+	return !paths.Exists(top + "/old"), err
+}
+
+// keepForUser gives a folder the rights that a home folder has, wherever it lies.
+func keepForUser(dir string) error {
+	user, err := windows.GetCurrentProcessToken().GetTokenUser()
+	if err != nil {
+		return err
+	}
+	descriptor, err := windows.SecurityDescriptorFromString(fmt.Sprintf("D:(A;OICI;FA;;;%s)", user.User.Sid))
+	if err != nil {
+		return err
+	}
+	list, _, err := descriptor.DACL()
+	if err != nil {
+		return err
+	}
+	return windows.SetNamedSecurityInfo(dir, windows.SE_FILE_OBJECT, windows.DACL_SECURITY_INFORMATION|windows.PROTECTED_DACL_SECURITY_INFORMATION, nil, nil, list, nil)
+}

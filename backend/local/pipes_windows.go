@@ -1,0 +1,139 @@
+package local
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"reflect"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/term"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/capture"
+	"github.com/cordon-run/cordon/internal/winproc"
+)
+
+// pipes carry a command's streams. A file's own handle would let it write where its token cannot.
+type pipes struct {
+	cmd cordon.Command
+	// theirs are the command's ends. One of ours is nil for a console's input, and for a merged stream.
+	theirs, ours [3]*os.File
+	kept         [3]*capture.Buffer
+
+	most     int64
+	total    atomic.Int64
+	overflow chan struct{}
+	over     sync.Once
+	copying  sync.WaitGroup
+}
+
+func openStreams(cmd cordon.Command, limits cordon.Limits) (*pipes, error) {
+	p := &pipes{cmd: cmd, most: limits.MaxTotalOutput, overflow: make(chan struct{})}
+	p.kept[1], p.kept[2] = capture.New(int(limits.MaxOutput)), capture.New(int(limits.MaxOutput))
+	var errs [3]error
+	if file, ok := cmd.Stdin.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+		p.theirs[0] = file // it shares the console anyway, and a copy would take keys from the next prompt
+	} else {
+		p.theirs[0], p.ours[0], errs[0] = os.Pipe()
+	}
+	p.ours[1], p.theirs[1], errs[1] = os.Pipe()
+	if cmd.Stdout != nil && reflect.TypeOf(cmd.Stdout).Comparable() && cmd.Stdout == cmd.Stderr {
+		p.theirs[2] = p.theirs[1]
+	} else {
+		p.ours[2], p.theirs[2], errs[2] = os.Pipe()
+	}
+	if err := errors.Join(errs[:]...); err != nil {
+		return nil, errors.Join(err, p.close())
+	}
+	return p, nil
+}
+
+func (p *pipes) start() {
+	if p.ours[0] != nil {
+		go p.feed()
+	}
+	for i, to := range map[int]io.Writer{1: p.cmd.Stdout, 2: p.cmd.Stderr} {
+		if p.ours[i] != nil {
+			p.copying.Go(func() { p.drain(p.ours[i], p.kept[i], to) })
+		}
+	}
+}
+
+func (p *pipes) feed() {
+	defer p.ours[0].Close()
+	if to := io.Writer(p.ours[0]); p.cmd.Stdin != nil {
+		if p.cmd.InputCopy != nil {
+			to = io.MultiWriter(p.cmd.InputCopy, to) // first, so that it has all that the command has
+		}
+		_, _ = io.Copy(to, p.cmd.Stdin) // a command need not read it all
+	}
+}
+
+// drain closes the pipe when its reader fails, so that the command's next write fails too.
+func (p *pipes) drain(from *os.File, kept *capture.Buffer, to io.Writer) {
+	defer from.Close()
+	for buffer := make([]byte, 32<<10); ; {
+		n, err := from.Read(buffer)
+		if over := p.total.Add(int64(n)) - p.most; p.most > 0 && over > 0 {
+			n = max(n-int(min(over, int64(n))), 0)
+			p.over.Do(func() { close(p.overflow) })
+		}
+		if _, _ = kept.Write(buffer[:n]); to != nil && n > 0 && err == nil {
+			_, err = to.Write(buffer[:n])
+		}
+		if err != nil {
+			return
+		}
+	}
+}
+
+// finish waits for a slow reader of the output, but not for ever once the run has been told to end.
+func (p *pipes) finish(ctx context.Context, result *cordon.Result, grace time.Duration) {
+	p.closeTheirs()
+	drained := make(chan struct{})
+	go func() {
+		p.copying.Wait()
+		close(drained)
+	}()
+	if result.Status == cordon.StatusExited {
+		select {
+		case <-drained:
+		case <-ctx.Done():
+		case <-p.cmd.Signals:
+		}
+	}
+	select {
+	case <-drained:
+	case <-time.After(grace):
+	}
+	var cut [2]bool
+	result.Stdout, cut[0] = p.kept[1].Text()
+	result.Stderr, cut[1] = p.kept[2].Text()
+	if result.Truncated = cut[0] || cut[1]; result.Truncated {
+		result.Checksum = fmt.Sprintf("%08x%08x", p.kept[1].Sum(), p.kept[2].Sum())
+	}
+	if p.most > 0 && p.total.Load() > p.most && result.Status == cordon.StatusExited {
+		result.Status, result.Limit, result.ExitCode = cordon.StatusLimitExceeded, cordon.LimitOutput, winproc.Killed
+	}
+}
+
+func (p *pipes) closeTheirs() {
+	for i, file := range p.theirs {
+		if p.ours[i] != nil {
+			_ = file.Close() // it may be closed already
+		}
+	}
+}
+
+func (p *pipes) close() error {
+	p.closeTheirs()
+	for _, file := range p.ours {
+		_ = file.Close() // it may be nil, or closed already
+	}
+	return nil
+}
