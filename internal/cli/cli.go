@@ -103,6 +103,7 @@ func (a *app) root() *cobra.Command {
 		a.skillCommand(), a.sandboxCommand(), a.mcpCommand(), a.workerCommand(), a.virtualCommand(),
 		a.policyCommand(), a.trustCommand(), a.doctorCommand(), a.cleanCommand())
 	root.AddCommand(a.agentCommands()...)
+	root.AddCommand(a.systemCommands()...)
 	return root
 }
 

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -13,6 +14,7 @@ import (
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/backend/local"
+	"github.com/cordon-run/cordon/internal/access"
 	"github.com/cordon-run/cordon/internal/config"
 	"github.com/cordon-run/cordon/internal/display"
 	"github.com/cordon-run/cordon/internal/hostcheck"
@@ -112,7 +114,11 @@ func (d *diagnosis) tryBoundary(ctx context.Context) (string, error) {
 		return "", err
 	}
 	cmd := cordon.Command{Args: []string{"/bin/sh", "-c", "echo >allowed; echo >.vscode/denied"}}
-	prepared, err := local.New(filepath.Join(top, "state")).Prepare(ctx, cmd, cordon.DefaultPolicy(workspace))
+	policy := cordon.DefaultPolicy(workspace)
+	if runtime.GOOS == "windows" { // whether the user accepts this is for the check of the policy
+		cmd, policy.AcceptUnconfined = cordon.Shell(`echo x>allowed & echo x>.vscode\denied`), access.Unconfinable
+	}
+	prepared, err := local.New(filepath.Join(top, "state")).Prepare(ctx, cmd, policy)
 	if err != nil {
 		return "", err
 	}
