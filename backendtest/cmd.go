@@ -36,17 +36,17 @@ func (r *rig) writes(path string, want bool) {
 var cmdTests = []test{
 	{"input goes in, each stream comes out, and the status is a result", nil, func(r *rig) {
 		var stdout bytes.Buffer
-		cmd := r.cmd("set /p line=& set line& 1>&2 echo e& exit 42")
+		cmd := r.cmd("set /p line=& set line& echo e>&2& exit 42")
 		cmd.Stdin, cmd.Stdout = strings.NewReader("one\r\n"), &stdout
 		result := r.run(cmd)
 		r.expect(result.ExitCode == 42 && result.Stdout == "line=one\r\n" && stdout.String() == result.Stdout && result.Stderr == "e\r\n", result, "the same lines")
 	}},
 	{"one writer for both streams keeps their order", needs(ExactStreams), func(r *rig) {
 		var both bytes.Buffer
-		cmd := r.cmd("echo 1& 1>&2 echo 2& echo 3")
+		cmd := r.cmd("echo 1& echo e>&2& echo 3")
 		cmd.Stdout, cmd.Stderr = &both, &both
 		result := r.run(cmd)
-		r.expect(both.String() == "1\r\n2\r\n3\r\n", result, "lines in turn")
+		r.expect(both.String() == "1\r\ne\r\n3\r\n", result, "lines in turn")
 	}},
 	{"input that is not read holds nothing up", nil, func(r *rig) {
 		cmd := r.cmd("exit 0")
