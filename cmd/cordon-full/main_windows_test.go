@@ -40,7 +40,7 @@ func TestARunIsRecordedElevatedAndReplayed(t *testing.T) {
 	fixture.Must(t, json.Unmarshal(out, &result))
 	says(t, home, 0, result.ID, "runs")
 	says(t, home, 0, "a\n", "tail", result.ID, home.Workspace+`\A.TXT`)
-	says(t, home, 1, "a\n", "replay", result.ID)
+	says(t, home, 0, "same", "replay", result.ID)
 	says(t, home, 0, "", "elevate", "--yes", result.ID)
 	says(t, home, 0, "{}", "run", "--backend", "virtual", "--result", `..\out\result.json`, "--", "cat", home.Workspace+`\.mcp.json`)
 	says(t, home, 0, "x\n", "run", "--backend", "virtual", "--scratch", "-c", "echo x >f; cat f")
@@ -72,4 +72,6 @@ func TestTheLocalBackendSaysWhyItRefuses(t *testing.T) {
 	says(t, home, 1, why, "doctor")
 	says(t, home, 0, "removed 0", "acl", "remove")
 	says(t, home, 0, "[]", "acl", "--json")
+	home.Write("$HOME/.config/cordon/config.toml", `backend = "virtual"`)
+	says(t, home, 0, "virtual runs commands", "doctor")
 }

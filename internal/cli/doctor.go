@@ -83,7 +83,11 @@ func (d *diagnosis) tryBackend(ctx context.Context, backend cordon.Backend, poli
 		return "", err
 	}
 	defer os.RemoveAll(policy.Workspace)
-	prepared, err := backend.Prepare(ctx, cordon.Shell("echo ready"), policy)
+	cmd := cordon.Shell("echo ready")
+	if runtime.GOOS == "windows" { // no other backend has cmd.exe
+		cmd.Args = []string{"sh", "-c", "echo ready"}
+	}
+	prepared, err := backend.Prepare(ctx, cmd, policy)
 	if err != nil {
 		return "", err
 	}

@@ -3,7 +3,6 @@ package cli
 import (
 	"fmt"
 	"io"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -12,6 +11,7 @@ import (
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/config"
 	"github.com/cordon-run/cordon/internal/display"
+	"github.com/cordon-run/cordon/internal/paths"
 )
 
 type trustReport struct {
@@ -28,7 +28,7 @@ func (a *app) trustCommand() *cobra.Command {
 		Use: "trust", Short: "Let this workspace's cordon.toml widen the policy, until it changes", Args: cobra.NoArgs,
 		Example: "  cordon policy     see what the file asks for\n  cordon trust\n  cordon trust --revoke",
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			report := trustReport{Path: filepath.Join(flags.workspaceDir(), config.WorkspaceFile), Trusted: !revoke, Widens: []config.Rule{}}
+			report := trustReport{Path: paths.Join(flags.workspaceDir(), config.WorkspaceFile), Trusted: !revoke, Widens: []config.Rule{}}
 			var content []byte
 			if !revoke {
 				c, err := config.Load(config.Sources{Workspace: flags.workspaceDir(), Trusted: func(string, []byte) (bool, error) { return false, nil }})
