@@ -17,9 +17,9 @@ import (
 type backend struct {
 	state string
 	// maxABI, in tests, stands in for an older kernel's Landlock.
-	maxABI int
+	maxABI int //nolint:unused,nolintlint // only Linux reads it
 	// bare, in tests, stands in for a host that allows no namespaces.
-	bare bool
+	bare bool //nolint:unused,nolintlint // only Linux reads it
 }
 
 // New returns the backend. It keeps each workspace's /tmp and tool caches below

@@ -56,7 +56,7 @@ func TestResolvingOnDrives(t *testing.T) {
 
 func TestNamesThatWindowsTakesForOthers(t *testing.T) {
 	for name, want := range map[string]bool{
-		".mcp.json.": true, ".envrc ": true, ".envrc::$DATA": true, "VSCODE~1/tasks.json": true, "MCP~12.JSO": true, `a\b`: true,
+		".mcp.json.": true, ".envrc /a": true, ".envrc::$DATA": true, "VSCODE~1/tasks.json": true, "MCP~12.JSO": true, `a\b`: true,
 		".": false, "a/b.txt": false, "notes~": false, "a-long-name~1": false, "v1.2": false,
 	} {
 		if driveAmbiguous(name) != want {
