@@ -51,9 +51,12 @@ func (l Ledger) apply(r *record, p Plan) error {
 	// What cannot be removed now opens nothing, and is tried again next time.
 	_ = l.drop(r, func(e Entry) bool { return !e.Standing && !l.going(e) || e.Standing && l.gone(e) })
 	find := func(e Entry) int { return slices.IndexFunc(r.Entries, func(n noted) bool { return n.Entry == e }) }
+	// A note of an entry that was never made could not be removed either, as on exFAT.
+	unmade := map[Entry]bool{}
+	defer func() { r.Entries = slices.DeleteFunc(r.Entries, func(n noted) bool { return unmade[n.Entry] }) }()
 	for _, e := range p.Entries {
 		if find(e) < 0 {
-			r.Entries = append(r.Entries, noted{Entry: e})
+			r.Entries, unmade[e] = append(r.Entries, noted{Entry: e}), true
 		}
 	}
 	if err := l.save(r); err != nil {
@@ -63,10 +66,14 @@ func (l Ledger) apply(r *record, p Plan) error {
 		n := &r.Entries[find(e)]
 		err := l.Disk.Edit(e.Path, func(list DACL, folder bool) (DACL, error) {
 			next, err := list.edited(e, folder, true)
-			if next == nil && err == nil && !n.Whole {
+			if err != nil {
+				return nil, err
+			}
+			delete(unmade, e)
+			if next == nil && !n.Whole {
 				return list, nil // it may have been cut short on its way down
 			}
-			return next, err
+			return next, nil
 		})
 		if n.Whole = err == nil && e.Standing; err != nil {
 			return fmt.Errorf("set the access list of %s: %w", e.Path, err)
@@ -87,7 +94,13 @@ func (l Ledger) drop(r *record, which func(Entry) bool) (failed error) {
 		if !which(n.Entry) {
 			return false
 		}
-		err := l.Disk.Edit(n.Path, func(list DACL, folder bool) (DACL, error) { return list.edited(n.Entry, folder, false) })
+		err := l.Disk.Edit(n.Path, func(list DACL, folder bool) (DACL, error) {
+			next, err := list.edited(n.Entry, folder, false)
+			if next == nil && err == nil {
+				return list, nil // an earlier removal may have been cut short on its way down
+			}
+			return next, err
+		})
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			failed = errors.Join(failed, fmt.Errorf("remove the entry from %s: %w", n.Path, err))
 			return false
@@ -117,6 +130,13 @@ func (l Ledger) RemoveAll() (removed int, err error) {
 	err = l.inTurn(func(r *record) error {
 		if l.anyGoing() {
 			return ErrInUse
+		}
+		// If this is cut short, the next run must pass its entries down again.
+		for i := range r.Entries {
+			r.Entries[i].Whole = false
+		}
+		if err := l.save(r); err != nil {
+			return err
 		}
 		before := len(r.Entries)
 		err := l.drop(r, func(Entry) bool { return true })

@@ -74,6 +74,34 @@ func TestAFailureIsAnErrorAndStaysOnRecord(t *testing.T) {
 	}
 }
 
+func TestWhatWasNeverMadeIsNotOnRecord(t *testing.T) {
+	l, disk := newLedger(t)
+	disk.closed = "C:/ws"
+	if _, err := l.Apply(somePlan()); !errors.Is(err, os.ErrPermission) {
+		t.Fatalf("got %v", err)
+	}
+	if removed, err := l.RemoveAll(); removed != 0 || err != nil || disk.writes != 0 {
+		t.Errorf("removed %d with %d writes: %v", removed, disk.writes, err)
+	}
+}
+
+func TestARemovalThatWasCutShortIsMadeGood(t *testing.T) {
+	l, disk := newLedger(t)
+	once(t, l, somePlan(), 1)
+	disk.broken = "C:/ws"
+	if _, err := l.RemoveAll(); err == nil {
+		t.Fatal("it was removed")
+	}
+	disk.broken, disk.writes = "", 0
+	if once(t, l, somePlan(), 1); disk.writes != 5 {
+		t.Errorf("%d writes: the next run did not pass the standing entry down", disk.writes)
+	}
+	disk.lists["C:/ws"], disk.writes = usual, 0 // gone from the top, and perhaps not from below
+	if removed, err := l.RemoveAll(); removed != 1 || err != nil || disk.writes != 1 {
+		t.Errorf("removed %d with %d writes: %v", removed, disk.writes, err)
+	}
+}
+
 func TestAnUnknownRecordIsLeftAlone(t *testing.T) {
 	for content, want := range map[string]string{`{"version":2,"entries":7}`: "newer", `{`: "damaged", `{"version":1,"entries":[{"sid":"S-1-1-0"}]}`: "damaged"} {
 		l, disk := newLedger(t)

@@ -14,7 +14,8 @@ import (
 type model struct {
 	lists  map[string]DACL
 	writes int
-	broken string
+	// The list of closed cannot be opened, and that of broken cannot be written.
+	closed, broken string
 }
 
 // usual has an entry of its own and an inherited one, both for Everyone to read.
@@ -35,13 +36,15 @@ func newModel(names ...string) *model {
 func (m *model) exists(path string) bool { return m.lists[path] != nil }
 
 func (m *model) Edit(path string, change func(DACL, bool) (DACL, error)) error {
-	if path == m.broken {
-		return errors.New("broken")
+	if path == m.closed {
+		return fs.ErrPermission
 	} else if !m.exists(path) {
 		return fs.ErrNotExist
 	}
 	next, err := change(m.lists[path], true)
-	if next != nil {
+	if next != nil && path == m.broken {
+		return errors.New("broken")
+	} else if next != nil {
 		m.lists[path], m.writes = next, m.writes+1
 	}
 	return err
