@@ -2,6 +2,7 @@ package local
 
 import (
 	"errors"
+	"os"
 	"strings"
 	"testing"
 
@@ -84,4 +85,20 @@ func TestARunLeavesOnlyStandingEntriesAndSaysWhatItLacked(t *testing.T) {
 	if removed, err := ledger.RemoveAll(); removed != 2 || err != nil {
 		t.Errorf("removed %d: %v", removed, err)
 	}
+}
+
+func TestFoldersAreHeldUntilTheSweep(t *testing.T) {
+	belowTheCanary(t)
+	home := fixture.New(t)
+	folder, policy := home.Workspace+"/empty", home.Policy()
+	fixture.Must(t, os.Mkdir(folder, 0o700))
+	policy.Files.Protect = []string{"empty/settings"}
+	prepared, err := New(home.State).Prepare(t.Context(), cordon.Shell("exit"), policy)
+	fixture.Must(t, err)
+	defer prepared.Close()
+	if os.Rename(folder, folder+".moved") == nil {
+		t.Fatal("the folder above a protected name was moved")
+	}
+	_, err = prepared.Run(t.Context())
+	fixture.Must(t, errors.Join(err, os.Rename(folder, folder+".moved"), prepared.Close()))
 }

@@ -127,12 +127,13 @@ func (r *run) fence(state, temp string) error {
 			return refuse(cordon.GatePolicy, "name the folders that the command needs", "the drive %s cannot be made writable", e.Path)
 		}
 	}
+	r.undo = append(r.undo, r.letGo)
 	for _, path := range r.plan.Held {
 		held, err := winacl.Hold(path)
 		if err != nil {
 			return refuse(cordon.GatePolicy, "close the program that is using it", "%v", err)
 		}
-		r.undo = append(r.undo, held.Close)
+		r.held = append(r.held, held)
 	}
 	release, err := winacl.Open(state).Apply(r.plan)
 	if err != nil {

@@ -26,6 +26,7 @@ type run struct {
 	missing []string
 	rules   *access.Rules
 	plan    winacl.Plan
+	held    []*os.File
 	streams *pipes
 	process *winproc.Process
 	// unstarted says why there is no process.
@@ -114,8 +115,19 @@ func (r *run) await(ctx context.Context, result *cordon.Result) error {
 	}
 }
 
+// letGo lets the held paths be moved again.
+func (r *run) letGo() (err error) {
+	for _, file := range r.held {
+		err = errors.Join(err, file.Close())
+	}
+	r.held = nil
+	return err
+}
+
 // sweep sets aside the protected names that have come into being, and returns them.
 func (r *run) sweep(result *cordon.Result) (planted []string, err error) {
+	// A held folder that is empty can be turned into a junction, which then has to be moved.
+	err = r.letGo()
 	for _, node := range r.plan.Watched {
 		path := node.Path
 		// It is the link that was planted, and what lies behind it is not ours to move.
