@@ -27,3 +27,6 @@ jobs:
         with:
           go-version-file: go.mod
       - run: go test -v -timeout 20m ./backend/local ./backend/virtual
+      # The other packages that scripts/wine tests.
+      - if: ${{ !cancelled() && runner.os == 'Windows' }}
+        run: go test -v ./cmd/cordon-full ./internal/config ./internal/filelock ./internal/paths ./internal/winacl ./internal/winproc
