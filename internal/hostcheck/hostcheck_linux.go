@@ -30,7 +30,7 @@ func Kernel() []Finding {
 		sockets.Hint = "Linux 7.1 lifts this"
 	}
 	if abi >= landlock.MinABI {
-		findings = append(findings, sockets)
+		findings = append(findings, sockets, limits())
 	}
 	return findings
 }
