@@ -54,14 +54,12 @@ func (h *Handle) ForkExec(path string, args []string, attr *syscall.ProcAttr) (i
 		return 0, err
 	}
 	pid, mask, err := forkTraced(path, args, *attr)
-	if errors.Is(err, unix.EPERM) {
+	if err != nil {
+		// The fault is the program's if one with no name gets as far as its exec.
+		if _, _, probe := forkTraced("", args, *attr); errors.Is(probe, unix.ENOENT) {
+			return 0, err
+		}
 		return syscall.ForkExec(path, args, attr)
-	} else if err != nil {
-		return 0, err
-	}
-	// Not reaped: if it has died instead, that is the caller's to learn.
-	for errors.Is(unix.Waitid(unix.P_PID, pid, nil, unix.WSTOPPED|unix.WEXITED|unix.WNOWAIT, nil), unix.EINTR) {
-		continue
 	}
 	_, err = unix.Write(h.procs, []byte(strconv.Itoa(pid)))
 	h.entered.Store(err == nil)
@@ -72,8 +70,8 @@ func (h *Handle) ForkExec(path string, args []string, attr *syscall.ProcAttr) (i
 	return pid, nil
 }
 
-// forkTraced also returns the signal mask that the process is to have. Until then
-// signals are blocked: one would stop it before its exec, which this thread waits for.
+// forkTraced returns a process that is held, and the signal mask that it is to have. Until
+// then signals are blocked: one would stop it before its exec, which this thread waits for.
 func forkTraced(path string, args []string, attr syscall.ProcAttr) (pid int, mask unix.Sigset_t, err error) {
 	var blocked unix.Sigset_t
 	blocked.Val[0] = ^uint64(1 << (unix.SIGTRAP - 1))
@@ -84,6 +82,14 @@ func forkTraced(path string, args []string, attr syscall.ProcAttr) (pid int, mas
 	sys.Ptrace, attr.Sys = true, &sys
 	pid, err = syscall.ForkExec(path, args, &attr)
 	_ = unix.PthreadSigmask(unix.SIG_SETMASK, &mask, nil) // fails only for a bad argument
+	var status unix.WaitStatus
+	for err == nil && !status.Stopped() {
+		if _, err = unix.Wait4(pid, &status, 0, nil); errors.Is(err, unix.EINTR) {
+			err = nil
+		} else if err == nil && !status.Stopped() {
+			err = errors.New("killed as it started") // as systemd's call filters do
+		}
+	}
 	return pid, mask, err
 }
 
