@@ -39,6 +39,11 @@ var lifeTests = []test{
 		r.policy.Limits = cordon.Limits{Timeout: 2 * time.Second, Grace: 100 * time.Millisecond}
 		script, gone := r.waiter("early")
 		result := r.run(r.shell("trap '' TERM; " + script))
+		// An emulated machine may not get as far as the output in that time.
+		for result.Status == cordon.StatusTimedOut && result.Stdout == "" && r.policy.Limits.Timeout < 30*time.Second {
+			r.policy.Limits.Timeout *= 4
+			result = r.run(r.shell("trap '' TERM; " + script))
+		}
 		r.expect(result.Status == cordon.StatusTimedOut && result.ExitCode == 124 && result.Stdout == "early\n", result, "a time-out")
 		gone()
 	}},
