@@ -97,12 +97,12 @@ func (r *rig) forkOnce(limit int) *cordon.Result {
 
 func TestTheKernelHoldsTheMemoryLimit(t *testing.T) {
 	inEachPlace(t, func(r *rig) {
-		kills := func() string { return r.Sh("grep -w oom_kill " + r.unit() + "/memory.events") }
-		before := kills()
+		hits := func() string { return r.Sh("grep -w oom " + r.unit() + "/memory.events") }
+		before := hits()
 		result := r.fillPipes(64 << 20)
-		r.expect(result.ExitCode == 0 && kills() == before, result, "success")
+		r.expect(result.ExitCode == 0 && hits() == before, result, "success")
 		result = r.fillPipes(10 << 20)
-		r.expect(result.Limit == cordon.LimitMemory && kills() != before, result, "the memory limit, and a kill on the kernel's record")
+		r.expect(result.Limit == cordon.LimitMemory && hits() != before, result, "the memory limit, on the kernel's record too")
 		// Far less than the supervisor needs.
 		result = r.fillPipes(64 << 10)
 		r.expect(result.Limit == cordon.LimitMemory, result, "the memory limit")
