@@ -15,8 +15,17 @@ import (
 func (c *cell) mountSteps() ([]mounts.Step, error) {
 	var steps []mounts.Step
 	pinned := map[string]bool{}
+	// Most hidden places do not exist, and many share a folder that does not.
+	gone := map[string]bool{"/": false}
+	var absent func(path string) bool
+	absent = func(path string) bool {
+		if _, known := gone[path]; !known {
+			gone[path] = absent(paths.Parent(path)) || paths.Absent(path)
+		}
+		return gone[path]
+	}
 	for _, node := range c.rules.Nodes[1:] {
-		if node.Store == access.Host && paths.Absent(node.Path) {
+		if node.Store == access.Host && absent(node.Path) {
 			continue
 		}
 		if step, needed := c.stepFor(node); needed {
@@ -102,9 +111,15 @@ func (c *cell) rebind(path string) error {
 // covers returns the mounts to renew if the host makes or replaces a hidden or
 // protected file during the run.
 func (c *cell) covers() (steps []mounts.Step) {
+	aboveNode := map[string]bool{"/": true}
+	for _, node := range c.rules.Nodes {
+		for dir := paths.Parent(node.Path); !aboveNode[dir]; dir = paths.Parent(dir) {
+			aboveNode[dir] = true
+		}
+	}
 	for _, node := range c.rules.Nodes {
 		switch {
-		case !node.Read && node.Outer.ShowsHost() && len(c.rules.Below(node.Path)) == 0:
+		case !node.Read && node.Outer.ShowsHost() && !aboveNode[node.Path]:
 			steps = append(steps, mounts.Step{Kind: mounts.Hide, Target: node.Path})
 		case node.Read && node.Guarded():
 			steps = append(steps, mounts.Step{Kind: mounts.Pin, Target: node.Path})

@@ -98,7 +98,11 @@ func (a *app) root() *cobra.Command {
 		},
 	}
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON document")
-	root.AddCommand(a.runCommand(), a.elevateCommand(), a.approvalsCommand(), a.approveCommand(), a.denyCommand(), a.grantsCommand(),
+	// Making the other commands would add to the start of every run.
+	if root.AddCommand(a.runCommand()); len(a.args) > 0 && a.args[0] == "run" {
+		return root
+	}
+	root.AddCommand(a.elevateCommand(), a.approvalsCommand(), a.approveCommand(), a.denyCommand(), a.grantsCommand(),
 		a.runsCommand(), a.showCommand(), a.tailCommand(), a.replayCommand(), a.exportRunCommand(), a.auditCommand(),
 		a.skillCommand(), a.sandboxCommand(), a.mcpCommand(), a.workerCommand(), a.virtualCommand(),
 		a.policyCommand(), a.trustCommand(), a.doctorCommand(), a.cleanCommand())

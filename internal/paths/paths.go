@@ -89,7 +89,7 @@ func (r *Resolver) Resolve(path string) (string, []Link, error) {
 	for rest := path; rest != ""; {
 		var name string
 		name, rest, _ = strings.Cut(rest, "/")
-		next := filepath.Join(resolved, name)
+		next := step(resolved, name, path)
 		if name == ".." {
 			missing = false
 		}
@@ -111,6 +111,15 @@ func (r *Resolver) Resolve(path string) (string, []Link, error) {
 		rest = found.target + "/" + rest
 	}
 	return resolved, links, nil
+}
+
+// step is [filepath.Join] for one name. It copies nothing where whole starts with the result, as most paths do.
+func step(dir, name, whole string) string {
+	if rest, below := strings.CutPrefix(whole, dir); below && dir != "/" && name != "" && name != "." && name != ".." &&
+		strings.HasPrefix(rest, "/") && strings.HasPrefix(rest[1:], name) {
+		return whole[:len(dir)+1+len(name)]
+	}
+	return filepath.Join(dir, name)
 }
 
 func (r *Resolver) look(path string) entry {

@@ -8,7 +8,12 @@ import (
 )
 
 // Home returns the folder that "~" stands for.
-func Home() string { return Homes()[0] }
+func Home() string {
+	if home, err := os.UserHomeDir(); err == nil && filepath.IsAbs(home) {
+		return Canonical(home)
+	}
+	return Homes()[0]
+}
 
 // Homes returns $HOME and then, if it differs, the account's own home folder.
 // Changing $HOME must not uncover the keys in the real one.
