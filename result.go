@@ -20,7 +20,8 @@ const (
 	LimitMemory    Limit = "memory"
 	LimitProcesses Limit = "processes"
 	LimitOutput    Limit = "output"
-	LimitSteps     Limit = "steps" // loop rounds or commands, in a backend that counts them
+	LimitSteps     Limit = "steps"   // loop rounds or commands, in a backend that counts them
+	LimitPreview   Limit = "preview" // the room for a preview's changes, which are then dropped
 )
 
 // A Result is what happened in one run.
@@ -80,6 +81,9 @@ type Result struct {
 	Kept string `json:"kept,omitempty"`
 	// LogsOmitted counts the log files that did not fit in Logs.
 	LogsOmitted int `json:"logs_omitted,omitempty"`
+
+	// Preview is set if the changes to the workspace were kept apart. Changed then lists those too.
+	Preview *Preview `json:"preview,omitempty"`
 
 	// Left is set if the command left processes behind in a lasting sandbox.
 	Left Left `json:"left,omitempty"`

@@ -30,6 +30,8 @@ const (
 	KindContinue Kind = "continue" // a waiting command goes on, with the grant
 	KindRetry    Kind = "retry"    // a command that has ended runs again from the start, with the grant
 	KindCall     Kind = "call"     // a tool whose level is ask is used once
+	KindApply    Kind = "apply"    // a preview's changes are made
+	KindUndo     Kind = "undo"     // they are taken back
 )
 
 // A Request is what a person needs to decide. It is not redacted, and its text
@@ -48,6 +50,8 @@ type Request struct {
 	Dir       string   `json:"dir"`
 	Workspace string   `json:"workspace"`
 	Sandbox   string   `json:"sandbox,omitempty"`
+	// Preview says that the run's changes to the workspace are kept apart.
+	Preview bool `json:"preview,omitempty"`
 	// Env has the variables that the caller added. A secret has only its name.
 	Env []string `json:"env,omitempty"`
 	// Skill and Script name what Args starts, for [ToolRunScript]. Input is the JSON that it reads, if it does.
@@ -67,7 +71,7 @@ type Request struct {
 	// Lifts names the rule that each path or host of Grant is an exception to.
 	Lifts map[string]string `json:"lifts,omitempty"`
 	// Before, for [KindRetry], is the denied run without its output. Its Changed
-	// covers every attempt so far, and may happen again.
+	// covers every attempt so far, and may happen again. For [KindApply] and [KindUndo] it is the preview.
 	Before *cordon.Result `json:"before,omitempty"`
 
 	Time    time.Time `json:"time"`

@@ -111,16 +111,27 @@ func (r *Runner) elevate(ctx context.Context, j *job, ask bool, reason string) (
 		return nil, err
 	}
 	// The boundary comes first here, so that a refusal does not use up the offer.
-	prepared, err := r.Backend.Prepare(ctx, j.command(), j.enforced())
+	prepared, err := r.prepare(ctx, j)
 	if err != nil {
 		return nil, err
 	}
-	recording, err := r.trail().Begin(ctx, j.id, j.request(), j.recordedPolicy())
-	if err != nil {
-		if _ = prepared.Close(); errors.Is(err, trail.ErrNoOffer) {
-			return nil, err
+	var recording *trail.Recording
+	begin := func() (err error) {
+		if recording, err = r.trail().Begin(ctx, j.id, j.request(), j.recordedPolicy()); errors.Is(err, trail.ErrNoOffer) {
+			return err
 		}
-		return nil, r.unrecorded(ctx, err)
+		return r.unrecorded(ctx, err)
+	}
+	if j.Preview {
+		err = r.previews(ctx).Replace(j.elevates, j.approver, begin)
+	} else {
+		err = begin()
+	}
+	if err != nil {
+		if _ = prepared.Close(); recording != nil {
+			return nil, j.fail(ctx, recording, err)
+		}
+		return nil, err
 	}
 	return r.execute(ctx, j, prepared, recording)
 }

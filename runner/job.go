@@ -10,6 +10,7 @@ import (
 	"github.com/cordon-run/cordon/internal/access"
 	"github.com/cordon-run/cordon/internal/environ"
 	"github.com/cordon-run/cordon/internal/paths"
+	"github.com/cordon-run/cordon/internal/preview"
 	"github.com/cordon-run/cordon/internal/private"
 	"github.com/cordon-run/cordon/internal/redact"
 	"github.com/cordon-run/cordon/internal/trail"
@@ -30,6 +31,9 @@ type job struct {
 	standing cordon.Grant
 	scratch  *private.Scratch
 	kept     bool
+	view     *preview.View
+	// approver is whoever last said yes.
+	approver string
 	// declined is set once a person has said no, or nothing, during the run.
 	declined bool
 
@@ -70,8 +74,8 @@ func (r *Runner) newJob(cmd cordon.Command, policy cordon.Policy) *job {
 func (j *job) command() cordon.Command {
 	cmd := j.streams
 	j.input.also, cmd.InputCopy = cmd.InputCopy, &j.input
-	// What an approval or a skill's grant gives must not stay behind for other runs to use.
-	cmd.ID, cmd.Linger, cmd.Started = j.id, j.Policy.Sandbox != "" && j.Granted.Empty() && j.Script == nil, nil
+	// What an approval or a skill's grant gives must not stay behind for other runs to use, and a preview ends with its command.
+	cmd.ID, cmd.Linger, cmd.Started = j.id, j.Policy.Sandbox != "" && j.Granted.Empty() && j.Script == nil && !j.Preview, nil
 	return j.planned(cmd)
 }
 
@@ -158,7 +162,7 @@ func (j *job) admit(grant cordon.Grant) (lifts map[string]string, err error) {
 func (j *job) question(kind Kind, run string) Request {
 	cmd := j.planned(cordon.Command{})
 	request := Request{
-		Kind: kind, Tool: j.tool(), Run: run, Args: cmd.Args, Dir: cmd.Dir, Workspace: j.Policy.Workspace, Sandbox: j.Policy.Sandbox, Stated: j.stated,
+		Kind: kind, Tool: j.tool(), Run: run, Args: cmd.Args, Dir: cmd.Dir, Workspace: j.Policy.Workspace, Sandbox: j.Policy.Sandbox, Stated: j.stated, Preview: j.Preview,
 		Allowed: access.Opened(j.ungranted()).Plus(j.standing),
 	}
 	if j.plan != nil {

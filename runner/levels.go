@@ -5,6 +5,8 @@ import (
 	"fmt"
 
 	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/redact"
+	"github.com/cordon-run/cordon/internal/trail"
 )
 
 // A Tool is one kind of thing that an agent can ask a runner for.
@@ -54,4 +56,13 @@ func (r *Runner) approveCall(ctx context.Context, j *job, request Request) error
 	request.Kind, request.Reason = KindCall, fmt.Sprintf("the level of %s is ask", request.Tool)
 	_, err := r.decide(ctx, j, request)
 	return err
+}
+
+// mayRead is the gates of [ToolReadLog] for what a run has left.
+func (r *Runner) mayRead(ctx context.Context, run trail.Run) error {
+	if refusal := r.enabled(ToolReadLog); refusal != nil {
+		return refusal
+	}
+	request := Request{Tool: ToolReadLog, Run: run.ID, Args: run.Args, Dir: run.Dir, Workspace: run.Workspace, Preview: run.Previewed}
+	return plainRefusal(r.approveCall(ctx, &job{redactor: redact.New(nil)}, request))
 }

@@ -27,7 +27,8 @@ type recipe struct {
 	Dir    string   `json:"dir"`
 	Home   string   `json:"home"`
 	// Script, if set, makes Args the call of a skill's script.
-	Script *scriptTerms `json:"script,omitempty"`
+	Script  *scriptTerms `json:"script,omitempty"`
+	Preview bool         `json:"preview,omitempty"`
 	// Env has NAME=VALUE, or a secret's name alone. Added names those that the caller gave.
 	Env   []string `json:"env"`
 	Added []string `json:"added,omitempty"`
@@ -98,7 +99,7 @@ func (j *job) recipe(recorded cordon.Result, keepInput bool) recipe {
 	out, errs := j.streams.Stdout, j.streams.Stderr
 	c := recipe{
 		Format: recipeFormat, Args: j.redactor.Args(j.Args), Dir: j.redactor.Name(j.Dir), Home: paths.Home(), Given: map[string]string{},
-		Script: redacted(j, j.Script), Terminal: j.streams.Terminal && (isTerminal(out) || isTerminal(errs)),
+		Script: redacted(j, j.Script), Preview: j.Preview, Terminal: j.streams.Terminal && (isTerminal(out) || isTerminal(errs)),
 	}
 	c.Merged = c.Terminal && isTerminal(out) && isTerminal(errs) || out != nil && reflect.ValueOf(out).Comparable() && out == errs
 	for _, entry := range j.Env {

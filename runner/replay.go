@@ -60,7 +60,7 @@ func (r *Runner) Replay(ctx context.Context, p Replay) (*Comparison, error) {
 	cmd, refusal := p.command(&c, policy, bounded)
 	// Every variable is given, so none comes from this process by the allow-list.
 	j := r.newJob(cmd, policy)
-	j.Env, j.replays, j.Scratch = cmd.Env, c.ID, c.Scratch != ""
+	j.Env, j.replays, j.Scratch, j.Preview = cmd.Env, c.ID, c.Scratch != "", c.Command.Preview
 	j.Added = slices.DeleteFunc(slices.Clone(cmd.Env), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
 		return p.File == nil && !slices.Contains(c.Command.Added, name)

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/cordon-run/cordon"
@@ -28,7 +29,8 @@ type Runner struct {
 	// Patience is how long a request waits for its answer. Zero means five minutes.
 	Patience time.Duration
 	// Expiry is how long a run can be elevated after it ends. Zero means an hour.
-	Expiry time.Duration
+	Expiry        time.Duration
+	PreviewLimits PreviewLimits
 }
 
 func (r *Runner) trail() *trail.Trail { return (*trail.Trail)(r.Store) }
@@ -72,7 +74,7 @@ func (r *Runner) attempt(ctx context.Context, j *job) (*cordon.Result, error) {
 		recording, err = r.trail().Begin(ctx, j.id, j.request(), j.recordedPolicy())
 		begun <- err
 	}()
-	prepared, err := r.Backend.Prepare(ctx, j.command(), j.enforced())
+	prepared, err := r.prepare(ctx, j)
 	if beginErr := <-begun; beginErr != nil {
 		if err == nil {
 			_ = prepared.Close()
@@ -109,7 +111,7 @@ func (r *Runner) gates(ctx context.Context, j *job) error {
 
 // settle is the gates before an approval. After them it is known what would run.
 func (r *Runner) settle(ctx context.Context, j *job) error {
-	for _, step := range []func(context.Context, *job) error{r.firstGates, r.checkSandbox, r.makeScratch, r.loadStanding, r.planScript} {
+	for _, step := range []func(context.Context, *job) error{r.firstGates, r.checkSandbox, r.checkPreview, r.makeScratch, r.loadStanding, r.planScript} {
 		if err := step(ctx, j); err != nil {
 			return err
 		}
@@ -118,12 +120,17 @@ func (r *Runner) settle(ctx context.Context, j *job) error {
 }
 
 // execute runs a prepared command, closes it, and records the outcome.
-func (r *Runner) execute(ctx context.Context, j *job, prepared cordon.Prepared, recording *trail.Recording) (*cordon.Result, error) {
-	defer prepared.Close()
+func (r *Runner) execute(ctx context.Context, j *job, prepared cordon.Prepared, recording *trail.Recording) (result *cordon.Result, err error) {
+	closeBoundary := sync.OnceValue(prepared.Close)
+	defer closeBoundary() //nolint:errcheck // the result stands
 	if j.streams.Started != nil {
 		j.streams.Started(j.id)
 	}
-	result, err := r.runAsking(ctx, j, prepared)
+	if j.view != nil {
+		result, err = r.runPreview(ctx, j, prepared, closeBoundary)
+	} else {
+		result, err = r.runAsking(ctx, j, prepared)
+	}
 	if result == nil {
 		return nil, j.fail(ctx, recording, cmp.Or(err, errors.New("the backend gave no result")))
 	}

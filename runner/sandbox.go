@@ -2,11 +2,9 @@ package runner
 
 import (
 	"context"
-	"errors"
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/access"
-	"github.com/cordon-run/cordon/internal/redact"
 	"github.com/cordon-run/cordon/internal/trail"
 )
 
@@ -84,14 +82,7 @@ func (r *Runner) Background(ctx context.Context, id string) (cordon.Background, 
 	if err != nil {
 		return cordon.Background{}, err
 	}
-	if refusal := r.enabled(ToolReadLog); refusal != nil {
-		return cordon.Background{}, refusal
-	}
-	request := Request{Tool: ToolReadLog, Run: run.ID, Args: run.Args, Dir: run.Dir, Workspace: run.Workspace}
-	if err := r.approveCall(ctx, &job{redactor: redact.New(nil)}, request); err != nil {
-		if answer, ok := errors.AsType[declined](err); ok {
-			err = answer.Refusal
-		}
+	if err := r.mayRead(ctx, run); err != nil {
 		return cordon.Background{}, err
 	}
 	return backend.Background(ctx, run.Policy.Sandbox, run.ID)

@@ -80,6 +80,8 @@ type Script struct {
 	Limits cordon.Limits
 	// Scratch, if not nil, makes it a run like those of [Runner.RunScratch].
 	Scratch *Scratch
+	// Preview makes it a run like those of [Runner.RunPreview].
+	Preview bool
 }
 
 // A ScriptReport is a call that has ended, and what came of it. It is not redacted.
@@ -113,7 +115,7 @@ func (r *Runner) scriptJob(script Script, cmd cordon.Command, policy cordon.Poli
 	cmd.Args = slices.Concat([]string{script.Skill, script.Path, script.JSON}, cmd.Args)
 	j := r.newJob(cmd, policy)
 	j.Script = &scriptTerms{Dir: skillFolder(script.Dir), In: script.In, Limits: script.Limits}
-	j.redactor = j.scriptRedactor(nil)
+	j.redactor, j.Preview = j.scriptRedactor(nil), script.Preview
 	j.Scratch, j.Keep = script.Scratch != nil, script.Scratch != nil && script.Scratch.Keep
 	return j
 }

@@ -61,10 +61,10 @@ func (r *Runner) Tail(ctx context.Context, t Tail) (cordon.Log, error) {
 		return cordon.Log{}, badArgument("`cordon show "+run.ID+"` says why", "run %s never started", run.ID)
 	}
 	if err := r.approveCall(ctx, j, Request{Tool: ToolReadLog, Run: run.ID, Args: run.Args, Dir: run.Dir, Workspace: run.Workspace, File: t.File}); err != nil {
-		if answer, ok := errors.AsType[declined](err); ok {
-			err = answer.Refusal
-		}
-		return cordon.Log{}, err
+		return cordon.Log{}, plainRefusal(err)
+	}
+	if t.File != "" && run.Previewed && !applied(run) {
+		return cordon.Log{}, badArgument("`cordon diff "+run.ID+"` shows them", "run %s was a preview, so its files are not in the workspace", run.ID)
 	}
 	if t.File != "" {
 		return tailFile(run, t)

@@ -24,6 +24,7 @@ type terms struct {
 	Policy  cordon.Policy `json:"policy"`
 	Scratch bool          `json:"scratch"`
 	Keep    bool          `json:"keep"`
+	Preview bool          `json:"preview,omitempty"`
 	Script  *scriptTerms  `json:"script,omitempty"`
 	// Granted is what approvals added for this command, and Wanted what is proposed now.
 	Granted cordon.Grant `json:"granted"`
@@ -52,6 +53,9 @@ func (j *job) offer(result *cordon.Result, expiry time.Duration) (*trail.Offer, 
 		inside := func(path string) bool { return !filepath.IsAbs(path) || paths.Within(path, j.folder()) }
 		next.Before.Changed = slices.DeleteFunc(next.Before.Changed, inside)
 		next.Granted.Write = slices.DeleteFunc(slices.Clone(next.Granted.Write), inside)
+	}
+	if j.view != nil {
+		next.Before.Changed, next.Before.ChangedOmitted = slices.DeleteFunc(next.Before.Changed, j.view.Holds), 0
 	}
 	payload, err := exact.Marshal(next)
 	if err != nil {

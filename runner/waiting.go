@@ -33,6 +33,13 @@ type declined struct {
 
 func (d declined) Unwrap() error { return d.Refusal }
 
+func plainRefusal(err error) error {
+	if answer, ok := errors.AsType[declined](err); ok {
+		return answer.Refusal
+	}
+	return err
+}
+
 // decide waits for a request's answer, and returns what was granted or else an error.
 func (r *Runner) decide(ctx context.Context, j *job, request Request) (cordon.Grant, error) {
 	request.ID, request.Time = trail.NewID(), time.Now().UTC()
@@ -68,6 +75,7 @@ func (r *Runner) decide(ctx context.Context, j *job, request Request) (cordon.Gr
 	case !approval.Approved:
 		return cordon.Grant{}, declined{approval.Refusal, !time.Now().Before(request.Expires)}
 	default:
+		j.approver = approval.By
 		return request.granted(approval.Exact), nil
 	}
 }

@@ -93,7 +93,7 @@ func (k *keeper) background(run string, stop bool) (cordon.Background, error) {
 // host serves one run from its build until its caller hangs up.
 func (k *keeper) host(l *line, o *order, streams []int) {
 	defer k.use()()
-	c := &cell{cmd: o.Command, policy: o.Policy, abi: o.ABI, kinds: o.Streams, shared: &k.shared, umask: o.Umask}
+	c := &cell{cmd: o.Command, policy: o.Policy, layers: o.Layers, abi: o.ABI, kinds: o.Streams, shared: &k.shared, umask: o.Umask}
 	terminal, err := k.build(c, o.Environ, streams)
 	wire.Close(streams)
 	terminals := slices.DeleteFunc([]int{terminal}, func(fd int) bool { return fd < 0 })

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/cordon-run/cordon/internal/cgroup"
 	"github.com/cordon-run/cordon/internal/egress"
 	"github.com/cordon-run/cordon/internal/hostcheck"
+	"github.com/cordon-run/cordon/internal/mounts"
 	"github.com/cordon-run/cordon/internal/observer"
 	"github.com/cordon-run/cordon/internal/paths"
 	"github.com/cordon-run/cordon/internal/private"
@@ -30,6 +32,8 @@ type cell struct {
 	// shared and umask are set in a lasting sandbox.
 	shared *shared
 	umask  int
+	// layers is set for a preview.
+	layers []mounts.Step
 	// bare is set for the tier without namespaces, and ownTemp where that needs a temp folder for one run.
 	bare    *observer.Bare
 	ownTemp string
@@ -70,7 +74,7 @@ func (c *cell) build(state string, streams []int) (terminal int, err error) {
 	}
 	var spawnErr error
 	c.sandbox, spawnErr = spawn()
-	if c.rules, err = access.Compile(c.policy, c.cmd.Env); err != nil {
+	if c.rules, err = access.CompilePreview(c.policy, c.cmd.Env, c.layerPaths()); err != nil {
 		return -1, err
 	}
 	if spawnErr != nil {
@@ -90,7 +94,9 @@ func (c *cell) build(state string, streams []int) (terminal int, err error) {
 	}
 	streams = c.limit(&plan, streams)
 	boundary, err := c.sandbox.Build(plan, streams)
-	if err != nil {
+	if c.overlaid() && err != nil && strings.HasPrefix(err.Error(), mounts.LayerFailure) {
+		return -1, mounts.ErrNoOverlay
+	} else if err != nil {
 		return -1, noNamespaces{cannotEnforce(err)}
 	}
 	if c.boundary = &boundary; boundary.Listener < 0 {
@@ -118,6 +124,8 @@ func (c *cell) build(state string, streams []int) (terminal int, err error) {
 	case c.policy.RefuseMissing && len(c.missing) > 0:
 		err = access.RefuseMissing(c.missing)
 	case c.scope != observer.Nothing:
+	case len(c.layers) > 0:
+		err = mounts.ErrNoMounts // nothing would move a folder, or a file between two mounts
 	case c.asks():
 		err = errNoListener
 	case len(c.rules.Hosts) > 0:
@@ -164,7 +172,7 @@ func (c *cell) close() (err error) {
 	}
 	// Before the first process exits, or this one would be left to free its mounts.
 	if b := c.boundary; b != nil {
-		for _, fd := range []int{b.Root, b.Network, int(b.Listener)} {
+		for _, fd := range append([]int{b.Root, b.Network, int(b.Listener)}, b.Layers...) {
 			_ = unix.Close(fd) // -1 for one that it does not have
 		}
 	}

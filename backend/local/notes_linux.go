@@ -6,13 +6,14 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/mounts"
 	"github.com/cordon-run/cordon/internal/sandboxinit"
 	"github.com/cordon-run/cordon/internal/wire"
 )
 
 // protocol changes with whatever a keeper of an earlier Cordon would get wrong,
 // such as a new field of the policy. Every keeper still answers opDescribe and opStop.
-const protocol = 1
+const protocol = 2
 
 type op string
 
@@ -67,6 +68,7 @@ type note struct {
 type order struct {
 	Command cordon.Command        `json:"command"`
 	Policy  cordon.Policy         `json:"policy"`
+	Layers  []mounts.Step         `json:"layers,omitempty"`
 	ABI     int                   `json:"abi"`
 	Streams [3]sandboxinit.Stream `json:"streams"`
 	Environ []string              `json:"environ"`
@@ -91,6 +93,8 @@ func (n note) err() error {
 		return n.Refusal
 	case n.Error == errNoListener.Error():
 		return errNoListener
+	case n.Error == mounts.ErrNoOverlay.Error():
+		return mounts.ErrNoOverlay
 	case n.Error != "":
 		return errors.New(n.Error)
 	}

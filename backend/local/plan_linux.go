@@ -35,7 +35,7 @@ func (c *cell) plan() (sandboxinit.Plan, error) {
 	entries := slices.ContainsFunc(c.rules.Nodes, func(node access.Node) bool { return c.rules.Entry(node.Path) })
 	plan := sandboxinit.Plan{
 		Mounts: mounts.Plan{
-			EmptyRoot: !c.rules.Nodes[0].Read, Steps: steps, Covers: c.covers(), SharedMemory: c.policy.Limits.Memory,
+			EmptyRoot: !c.rules.Nodes[0].Read, Layers: c.layers, Steps: steps, Covers: c.covers(), SharedMemory: c.policy.Limits.Memory,
 			Superuser: os.Geteuid() == 0, BindsLater: entries || c.asks(),
 		},
 		Landlock: c.landlockRules(),
@@ -52,7 +52,7 @@ func (c *cell) plan() (sandboxinit.Plan, error) {
 	}
 	switch c.scope = c.wantedScope(); {
 	case c.scope != observer.Nothing:
-	case entries:
+	case entries || len(c.layers) > 0:
 		c.scope = observer.Writes
 	case c.connects() || len(c.rules.Hosts) > 0 || c.shared != nil:
 		c.scope = observer.Connects

@@ -12,6 +12,7 @@ import (
 	"github.com/cordon-run/cordon/internal/access"
 	"github.com/cordon-run/cordon/internal/hostcheck"
 	"github.com/cordon-run/cordon/internal/landlock"
+	"github.com/cordon-run/cordon/internal/mounts"
 	"github.com/cordon-run/cordon/internal/observer"
 	"github.com/cordon-run/cordon/internal/streams"
 )
@@ -33,10 +34,10 @@ func (b *backend) landlockABI() (int, error) {
 }
 
 func (b *backend) Prepare(ctx context.Context, cmd cordon.Command, policy cordon.Policy) (cordon.Prepared, error) {
-	return b.prepare(ctx, cmd, policy, policy.Sandbox == "" && b.knownBare())
+	return b.PrepareLayered(ctx, cmd, policy, nil)
 }
 
-func (b *backend) prepare(ctx context.Context, cmd cordon.Command, policy cordon.Policy, bare bool) (cordon.Prepared, error) {
+func (b *backend) prepare(ctx context.Context, cmd cordon.Command, policy cordon.Policy, layers []mounts.Step, bare bool) (cordon.Prepared, error) {
 	abi, err := b.landlockABI()
 	switch {
 	case ctx.Err() != nil:
@@ -45,6 +46,8 @@ func (b *backend) prepare(ctx context.Context, cmd cordon.Command, policy cordon
 		return nil, refuse(cordon.GateArguments, "set Command.Args", "there is no program to run")
 	case err != nil:
 		return nil, err
+	case bare && len(layers) > 0:
+		return nil, mounts.ErrNoMounts
 	}
 	if err := access.Validate(policy); err != nil {
 		return nil, err
@@ -53,7 +56,7 @@ func (b *backend) prepare(ctx context.Context, cmd cordon.Command, policy cordon
 	if r.streams, err = streams.Open(cmd, r.limits); err != nil {
 		return nil, fmt.Errorf("open the command's streams: %w", err)
 	}
-	c := &cell{cmd: cmd, policy: policy, abi: abi, kinds: r.streams.Kinds}
+	c := &cell{cmd: cmd, policy: policy, abi: abi, kinds: r.streams.Kinds, layers: layers}
 	c.policy.Files.Seal = slices.Concat(policy.Files.Seal, []string{b.state})
 	if bare {
 		c.bare = &observer.Bare{}
@@ -72,10 +75,10 @@ func (b *backend) prepare(ctx context.Context, cmd cordon.Command, policy cordon
 	}
 	if _ = r.Close(); errors.Is(err, errNoListener) {
 		policy.Ask = false
-		return b.prepare(ctx, cmd, policy, bare)
+		return b.prepare(ctx, cmd, policy, layers, bare)
 	}
 	if failed, ok := errors.AsType[noNamespaces](err); ok && !bare && b.lacksNamespaces(abi) {
-		return b.prepare(ctx, cmd, policy, true)
+		return b.prepare(ctx, cmd, policy, layers, true)
 	} else if ok {
 		return nil, failed.error
 	}

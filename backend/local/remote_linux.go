@@ -42,7 +42,7 @@ func newRemote(ctx context.Context, c *cell) *remote {
 		policy.Files.Protect = slices.Concat(policy.Files.Protect, []string{paths.QuoteGlob(self)})
 	}
 	return &remote{
-		order:   order{Command: cmd, Policy: policy, ABI: c.abi, Streams: c.kinds, Environ: os.Environ(), Umask: ownUmask()},
+		order:   order{Command: cmd, Policy: policy, Layers: c.layers, ABI: c.abi, Streams: c.kinds, Environ: os.Environ(), Umask: ownUmask()},
 		dial:    func(state string) (*line, error) { return dialKeeper(ctx, state, policy.Sandbox) },
 		stopped: make(chan struct{}, 1), ended: make(chan struct{}), replies: make(chan note, 1),
 	}

@@ -31,6 +31,9 @@ func (c *cell) watch(ask asker) error {
 		config.Bare, config.Widen, config.Guard = c.bare, c.widenBare, guard.New(c.rules, func() {})
 		config.Guard.Unmounted()
 	}
+	for i, layer := range c.layers {
+		config.Layers = append(config.Layers, observer.Layer{Path: layer.Target, Top: c.boundary.Layers[i]})
+	}
 	if c.asks() {
 		config.Ask = ask
 	}

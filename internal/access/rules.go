@@ -101,6 +101,7 @@ type Rules struct {
 	Copies map[string]string
 
 	homes       []string
+	layers      []string
 	byPath      map[string]*Node
 	folded      map[string]*Node
 	marks       map[string]mark

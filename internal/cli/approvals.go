@@ -84,7 +84,7 @@ func (a *app) answer(cmd *cobra.Command, id string, answer runner.Answer) error 
 		if answer.Exact && !request.Exact.Empty() {
 			grant = request.Exact
 		}
-		what := subject(grant, string(request.Tool))
+		what := subject(grant, string(request.Kind), string(request.Tool))
 		switch {
 		case !answer.Approved:
 			fmt.Fprintf(w, "denied %s\n", what)
@@ -99,7 +99,10 @@ func (a *app) answer(cmd *cobra.Command, id string, answer runner.Answer) error 
 }
 
 // subject says what a request was for.
-func subject(grant cordon.Grant, tool string) string {
+func subject(grant cordon.Grant, kind, tool string) string {
+	if kind == string(runner.KindApply) || kind == string(runner.KindUndo) {
+		return "the " + kind + " of a preview"
+	}
 	return cmp.Or(strings.Join(grantLines(grant, nil), ", "), "one call of "+display.Line(tool))
 }
 

@@ -95,6 +95,7 @@ func (a *app) root() *cobra.Command {
 		PersistentPreRun: func(cmd *cobra.Command, _ []string) {
 			a.command = cmd
 			private.Sweep(trail.DefaultDir()) // a killed Cordon may have left a stored skill's files
+			a.tidyPreviews(cmd.Context())
 		},
 	}
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON document")
@@ -106,6 +107,7 @@ func (a *app) root() *cobra.Command {
 		a.runsCommand(), a.showCommand(), a.tailCommand(), a.replayCommand(), a.exportRunCommand(), a.auditCommand(),
 		a.skillCommand(), a.sandboxCommand(), a.mcpCommand(), a.workerCommand(), a.virtualCommand(),
 		a.policyCommand(), a.trustCommand(), a.doctorCommand(), a.cleanCommand())
+	root.AddCommand(a.previewCommands()...)
 	root.AddCommand(a.agentCommands()...)
 	root.AddCommand(a.systemCommands()...)
 	return root

@@ -18,6 +18,7 @@ func explain(result *cordon.Result) {
 	case result.Limit != "":
 		flag := map[cordon.Limit]string{
 			cordon.LimitMemory: "--memory", cordon.LimitProcesses: "--max-procs", cordon.LimitOutput: "--max-total-output",
+			cordon.LimitPreview: "max_size under [preview]",
 		}[result.Limit]
 		notice("ended at the limit on %s; %s sets it", result.Limit, cmp.Or(flag, "preset under [virtual]"))
 	}
@@ -37,7 +38,7 @@ func explain(result *cordon.Result) {
 	if result.Kept != "" {
 		notice("the scratch folder is kept as %s", display.Word(result.Kept))
 	}
-	if result.Left == cordon.LeftEnded && result.Status == cordon.StatusExited {
+	if explainPreview(result); result.Left == cordon.LeftEnded && result.Status == cordon.StatusExited && result.Preview == nil {
 		notice("what it left running was ended, since an approval or a skill's grant lasts for one run")
 	}
 	if !result.Restricted {

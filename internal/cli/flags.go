@@ -181,7 +181,7 @@ func (a *app) runner(c *config.Config, approver runner.Approver) *runner.Runner 
 		return r
 	}
 	options := trail.Options{OutputPerStream: cmp.Or(c.OutputPerStream, -1), OutputTotal: c.OutputTotal}
-	r.Scripts = c.Scripts
+	r.Scripts, r.PreviewLimits = c.Scripts, c.PreviewLimits
 	r.Expiry, r.Patience, r.Levels, r.Store = c.Expiry, c.Patience, c.Levels, (*store.Store)(a.newTrail(options))
 	return r
 }

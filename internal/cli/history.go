@@ -119,11 +119,12 @@ func describeRun(w io.Writer, run trail.Run) {
 	rows(w, "logs", logLines(run.Logs)...)
 	rows(w, "changed", some(words(run.Changed), 50, run.ChangedOmitted)...)
 	rows(w, "set aside", words(run.SetAside)...)
+	rows(w, "preview", previewLines(run)...)
 	if run.Elevation != nil {
 		rows(w, "needs", grantLines(*run.Elevation, nil)...)
 	}
 	for _, approval := range run.Approvals {
-		switch what, by := subject(approval.Grant, approval.Tool), display.Line(approval.By); {
+		switch what, by := subject(approval.Grant, approval.Kind, approval.Tool), display.Line(approval.By); {
 		case approval.Refusal != nil && by != "":
 			rows(w, "denied by", by+": "+what)
 		case approval.Refusal != nil:

@@ -27,6 +27,7 @@ const (
 	red    = "31"
 	green  = "32"
 	yellow = "33"
+	cyan   = "36"
 )
 
 // paint colours text that is bound for file, if that is a terminal.

@@ -47,6 +47,10 @@ func heading(r runner.Request) string {
 		return "run " + r.Run + " was blocked"
 	case r.Kind == runner.KindContinue:
 		return "run " + r.Run + " is blocked, and waits"
+	case r.Kind == runner.KindApply:
+		return "the preview of run " + r.Run + " is to be applied"
+	case r.Kind == runner.KindUndo:
+		return "the applied changes of run " + r.Run + " are to be undone"
 	case r.Tool == runner.ToolReadLog:
 		return "a log of run " + r.Run + " is to be read"
 	}
@@ -89,7 +93,7 @@ func requestRows(w io.Writer, screen *os.File, r runner.Request) {
 	rows(w, "  with", words(r.Env)...)
 	rows(w, "  already allowed", grantLines(r.Allowed, nil)...)
 	if r.Tool == runner.ToolReadLog {
-		rows(w, "  read", map[bool]string{true: "its output", false: display.Word(r.File)}[r.File == ""])
+		rows(w, "  read", map[bool]string{true: "its output" + map[bool]string{true: " or its changes"}[r.Preview], false: display.Word(r.File)}[r.File == ""])
 	}
 	rows(w, "  blocked", some(denialLines(r.Denials), 5, 0)...)
 	if r.Reason != "" {
@@ -98,7 +102,14 @@ func requestRows(w io.Writer, screen *os.File, r runner.Request) {
 	if r.Stated != "" {
 		rows(w, "  the agent says", display.Line(r.Stated))
 	}
-	if r.Before != nil {
+	switch {
+	case r.Kind == runner.KindApply || r.Kind == runner.KindUndo:
+		rows(w, "  changes", counts(*r.Before.Preview)+"; to see them: cordon diff "+r.Run)
+		rows(w, "  files", some(words(r.Before.Changed), 20, r.Before.ChangedOmitted)...)
+	case r.Before != nil:
+		if r.Preview {
+			rows(w, "  preview", "it is discarded, and the command starts on the real files again;", "what it did outside the workspace or on the network is not undone")
+		}
 		changed := some(words(r.Before.Changed), 10, r.Before.ChangedOmitted)
 		if slices.Contains(r.Before.Enforcement.Missing, "changed") {
 			changed = []string{"not known, as the run was not observed"}
@@ -137,6 +148,10 @@ func question(r runner.Request) string {
 		return "Run it once more with " + what + "? [y/N] "
 	case runner.KindContinue:
 		return "Let it go on with " + what + "? [y/N] "
+	case runner.KindApply:
+		return "Apply it? [y/N] "
+	case runner.KindUndo:
+		return "Undo it? [y/N] "
 	default:
 		return "Allow it? [y/N] "
 	}

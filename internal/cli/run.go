@@ -17,9 +17,9 @@ import (
 
 type runFlags struct {
 	policyFlags
-	shell, result, in  string
-	env                []string
-	ask, scratch, keep bool
+	shell, result, in           string
+	env                         []string
+	ask, scratch, keep, preview bool
 	// entered is set once the sandbox of --in is found.
 	entered bool
 }
@@ -41,6 +41,7 @@ The exit status is the command's own, or 128 plus its signal. 124 is a time-out,
   cordon run -c 'npm run build && npm test'
   cordon run --json --timeout 30s --mode read-only -- grep -r needle .
   cordon run --allow-host @npm -- npm ci
+  cordon run --preview -- npm run codegen
   cordon run --scratch --keep -- python3 ~/try.py
   cordon run --allow-write ~/out --env API_TOKEN -- ./export.sh`,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -64,6 +65,7 @@ func (f *runFlags) add(cmd *cobra.Command) {
 	flags.StringVar(&f.result, "result", "", "stream output as usual, and write the JSON result to `FILE`")
 	flags.StringVar(&f.in, "in", "", "run in the lasting sandbox of this `NAME`")
 	flags.BoolVar(&f.ask, "ask", false, "make a blocked call wait for an answer (default: at a terminal, without --json)")
+	flags.BoolVar(&f.preview, "preview", false, "keep its changes to the workspace apart, for cordon diff and cordon apply")
 	flags.BoolVar(&f.scratch, "scratch", false, "run in a fresh private folder, which is then removed")
 	flags.BoolVar(&f.keep, "keep", false, "with --scratch, keep the folder")
 }
@@ -96,6 +98,9 @@ func (a *app) prepare(cmd *cobra.Command, f *runFlags, args []string, s *session
 	if f.keep && !f.scratch {
 		return command, nil, usage(cmd, "--keep keeps a scratch folder, so it goes with --scratch")
 	}
+	if f.preview && f.scratch {
+		return command, nil, usage(cmd, "a scratch run does not change the workspace, so --scratch does not go with --preview")
+	}
 	c, err := a.load(cmd.Context(), &f.policyFlags)
 	if err != nil {
 		return command, nil, err
@@ -126,9 +131,12 @@ func (a *app) run(cmd *cobra.Command, f *runFlags, args []string, s *session) (*
 		return nil, a.runner(nil, nil).Refuse(ctx, command, f.workspaceDir(), asRefusal(err))
 	}
 	var result *cordon.Result
-	if r := a.runner(c, s); f.scratch {
+	switch r := a.runner(c, s); {
+	case f.scratch:
 		result, err = r.RunScratch(ctx, command, c.Policy, runner.Scratch{Keep: f.keep})
-	} else {
+	case f.preview:
+		result, err = r.RunPreview(ctx, command, c.Policy)
+	default:
 		result, err = r.Run(ctx, command, c.Policy)
 	}
 	if err == nil && result.ExitCode == 127 && len(args) == 1 && strings.Contains(args[0], " ") && !a.json {

@@ -60,7 +60,7 @@ func (a *app) runScript(cmd *cobra.Command, f *scriptFlags, dirs, args []string,
 	if cmd.Flags().Changed("args") && f.json == "" {
 		return nil, usage(cmd, "--args is empty")
 	}
-	script := runner.Script{Skill: args[0], Path: args[1], JSON: f.json, In: runner.Folder(strings.ToLower(f.dir))}
+	script := runner.Script{Skill: args[0], Path: args[1], JSON: f.json, In: runner.Folder(strings.ToLower(f.dir)), Preview: f.preview}
 	if f.scratch {
 		script.Scratch = &runner.Scratch{Keep: f.keep}
 	}

@@ -26,6 +26,7 @@ type Config struct {
 	Expiry, Patience time.Duration
 	Levels           map[runner.Tool]runner.Level
 	Scripts          runner.Scripts
+	PreviewLimits    runner.PreviewLimits
 	Backends         Backends
 	// SkillDirs are further folders with skills.
 	SkillDirs []string
@@ -64,7 +65,7 @@ type Flag struct {
 func newConfig(workspace string) *Config {
 	c := &Config{
 		Policy: cordon.DefaultPolicy(workspace), Expiry: time.Hour, OutputPerStream: 64 << 10, OutputTotal: 256 << 20,
-		Patience: 5 * time.Minute, Levels: map[runner.Tool]runner.Level{}, Scripts: runner.DefaultScripts(),
+		Patience: 5 * time.Minute, Levels: map[runner.Tool]runner.Level{}, Scripts: runner.DefaultScripts(), PreviewLimits: runner.DefaultPreviewLimits(),
 		Files: []File{}, Ignored: []Rule{}, origins: map[Rule]string{}, resolved: map[string]string{},
 	}
 	c.Backends.Name, c.Backends.Virtual.Preset = BackendNames[0], "normal"

@@ -62,6 +62,9 @@ func (c *Config) keys() []key {
 		c.level(runner.ToolRunCommand), c.level(runner.ToolReadLog), c.level(runner.ToolRunScript),
 		limit("approval.timeout", &c.Patience, span(false), time.Duration.String),
 		limit("elevation.expires", &c.Expiry, span(false), time.Duration.String),
+		limit("preview.max_size", &c.PreviewLimits.MaxSize, bytes(1<<10, 1<<60), units.Size),
+		userOnly(limit("preview.max_total", &c.PreviewLimits.MaxTotal, bytes(1<<10, 1<<60), units.Size)),
+		limit("preview.expires", &c.PreviewLimits.Lifetime, span(false), time.Duration.String),
 		userOnly(limit("audit.output_per_stream", &c.OutputPerStream, bytes(0, access.MaxOutput), units.Size)),
 		userOnly(limit("audit.output_total", &c.OutputTotal, bytes(1<<10, math.MaxInt64), units.Size)),
 	}, append(c.skillKeys(), c.backendKeys()...)...)

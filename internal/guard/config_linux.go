@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/cordon-run/cordon/internal/access"
 	"github.com/cordon-run/cordon/internal/gitrepo"
 	"github.com/cordon-run/cordon/internal/paths"
 )
@@ -20,8 +21,8 @@ var ErrHarmful = errors.New("the settings could make git run a program")
 // [Guard.ReplaceConfig].
 func (g *Guard) Vets(path string) bool {
 	dir := paths.Parent(path)
-	return isConfig(filepath.Base(path)) && !g.rules.Opened(path) &&
-		(g.rules.At(path).WritesHost() || g.rules.OnlyGitProtects(path)) && (isDotGit(dir) || gitrepo.IsGitDir(dir))
+	return access.IsGitConfig(filepath.Base(path)) && !g.rules.Opened(path) && !g.rules.Previewed(path) &&
+		(g.rules.ChangesHost(path) || g.rules.OnlyGitProtects(path)) && (isDotGit(dir) || gitrepo.IsGitDir(dir))
 }
 
 // ReplaceConfig stands in for the rename of a lock file onto a config file in
@@ -67,7 +68,7 @@ func (g *Guard) harmless(path string, before, after []byte) bool {
 	// A submodule names its working tree. A checkout must not land in a git folder.
 	return gitrepo.HarmlessChange(before, after, func(tree string) bool {
 		tree = gitrepo.Resolve(dir, tree)
-		return tree != "" && g.rules.At(tree).WritesHost() && !g.inGitFolder(tree) && !gitrepo.IsGitDir(tree)
+		return tree != "" && g.rules.ChangesHost(tree) && !g.inGitFolder(tree) && !gitrepo.IsGitDir(tree)
 	})
 }
 

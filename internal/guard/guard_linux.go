@@ -90,7 +90,7 @@ func (g *Guard) sweepNames() {
 	defer unlocked.restore()
 	for _, name := range slices.Sorted(maps.Keys(g.names)) {
 		// Under another name a hidden file would be readable.
-		if g.names[name] != 0 && g.pasts == nil || g.hidden[name] {
+		if g.names[name] != 0 && g.pasts == nil || g.hidden[name] || g.rules.Previewed(name) {
 			continue
 		}
 		unlocked.open(g.rules, paths.Parent(name))
@@ -106,7 +106,7 @@ func (g *Guard) sweepNames() {
 
 // linkAbove finds a link on the way to a name. The policy's paths had none.
 func (g *Guard) linkAbove(name string) (link string) {
-	for dir := paths.Parent(name); g.rules.At(paths.Parent(dir)).WritesHost() && dir != "/"; dir = paths.Parent(dir) {
+	for dir := paths.Parent(name); g.rules.ChangesHost(paths.Parent(dir)) && dir != "/"; dir = paths.Parent(dir) {
 		if paths.StampOf(dir).Is(unix.S_IFLNK) {
 			link = dir
 		}

@@ -42,8 +42,6 @@ type baseline struct {
 
 func isDotGit(path string) bool { return strings.EqualFold(filepath.Base(path), ".git") }
 
-func isConfig(name string) bool { return name == "config" || name == "config.worktree" }
-
 // Forbids reports whether a change to a writable path would plant a hook or a
 // setting in a repository. It must see every change, to know what to sweep.
 func (g *Guard) Forbids(change Change, path string) bool {
@@ -61,7 +59,11 @@ func (g *Guard) Forbids(change Change, path string) bool {
 		if dir == "" || !g.rules.At(dir).WritesHost() {
 			continue
 		}
-		if !g.watch(dir) {
+		// The rest of a preview is judged when the run has ended.
+		if g.rules.Previewed(dir) && (name != "hooks" || !isDotGit(dir)) {
+			continue
+		}
+		if !g.rules.Previewed(dir) && !g.watch(dir) {
 			return true
 		}
 		if obeyed(name, path[end:], change) && !g.rules.Opened(path) && !g.rules.Opened(path[:end]) &&
@@ -87,7 +89,7 @@ func obeyed(name, rest string, change Change) bool {
 	case name == "hooks":
 		return !inert(rest)
 	}
-	return isConfig(name) && (change == Modify || change == Replace)
+	return access.IsGitConfig(name) && (change == Modify || change == Replace)
 }
 
 func inert(hook string) bool {
@@ -172,7 +174,7 @@ func (g *Guard) Moving(from, to string) bool {
 	}
 	// A bare repository can come with a checkout, hooks and all. Git only starts
 	// to obey it under this name.
-	if isDotGit(to) && !isDotGit(from) {
+	if isDotGit(to) && !isDotGit(from) && !g.rules.Previewed(to) {
 		g.keep(to, &baseline{})
 	}
 	return true
@@ -199,7 +201,7 @@ func (g *Guard) Survey(top string, known bool) {
 		} else if dir != "" && g.repos[dir] == nil {
 			g.keep(dir, &baseline{})
 		}
-		if entry.IsDir() && !g.rules.At(path).WritesHost() {
+		if entry.IsDir() && !g.rules.ChangesHost(path) {
 			return fs.SkipDir
 		}
 		if entry.IsDir() && !known && unix.Access(path, unix.R_OK|unix.X_OK) != nil {

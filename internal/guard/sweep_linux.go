@@ -66,7 +66,7 @@ func (g *Guard) sweepGitFolder(dir string) {
 func (g *Guard) sweep(dir, name string, acceptable func(path string) bool) {
 	path, before := filepath.Join(dir, name), g.repos[dir]
 	now := paths.StampOf(path)
-	if now.Exists() && now != before.stamps[name] && g.rules.At(path).WritesHost() && !g.rules.Opened(path) && !acceptable(path) {
+	if now.Exists() && now != before.stamps[name] && g.rules.ChangesHost(path) && !g.rules.Opened(path) && !acceptable(path) {
 		g.setAside(path, before.contents[name])
 	}
 }
@@ -118,7 +118,7 @@ func (g *Guard) setAside(path string, former []byte) {
 type modes []func()
 
 func (m *modes) open(rules *access.Rules, dir string) {
-	if dir == "/" || !rules.At(dir).WritesHost() {
+	if dir == "/" || !rules.ChangesHost(dir) {
 		return
 	}
 	m.open(rules, paths.Parent(dir))

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/cordon-run/cordon/internal/access"
 	"github.com/cordon-run/cordon/internal/gitrepo"
 	"github.com/cordon-run/cordon/internal/paths"
 )
@@ -74,5 +75,5 @@ func (g *Guard) stillSound(path string, before []byte) bool {
 	var stat unix.Stat_t
 	now, err := read(path)
 	return err == nil && unix.Lstat(path, &stat) == nil && stat.Nlink == 1 &&
-		(slices.Equal(now, before) || g.rules.OnlyGitProtects(path) && isConfig(filepath.Base(path)) && gitrepo.HarmlessChange(before, now, nil))
+		(slices.Equal(now, before) || g.rules.OnlyGitProtects(path) && access.IsGitConfig(filepath.Base(path)) && gitrepo.HarmlessChange(before, now, nil))
 }

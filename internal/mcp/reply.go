@@ -126,6 +126,9 @@ func advice(r *cordon.Result) (next []string) {
 		c := r.Connections[i]
 		next = append(next, display.Line(fmt.Sprintf("%s is allowed, but the connection failed: %.300s.", c.Host, c.Error)))
 	}
+	if r.Preview != nil && !r.Preview.Expires.IsZero() {
+		next = append(next, fmt.Sprintf("This was a preview, so the workspace is unchanged. diff_preview, apply_preview and discard_preview take run_id %q.", r.ID))
+	}
 	if len(r.Conflicts) > 0 {
 		next = append(next, "Some of its changes met others on the host, and were not applied: compare the files in conflicts.")
 	}
@@ -136,7 +139,7 @@ func advice(r *cordon.Result) (next []string) {
 	case cordon.LeftRunning:
 		next = append(next, fmt.Sprintf("For the processes that it left running, read_background and stop_background take run_id %q.", r.ID))
 	case cordon.LeftEnded:
-		next = append(next, "What it left running was ended, since an approval or a skill's grant lasts for one run. To keep a server up, run it without & and with background: true.")
+		next = append(next, "What it left running was ended, since an approval, a preview or a skill's grant lasts for one run. To keep a server up, run it without & and with background: true.")
 	}
 	return next
 }

@@ -22,6 +22,7 @@ type placement struct {
 	Timeout    float64 `json:"timeout_seconds,omitempty" jsonschema:"End it after this long. Default: 120, and none in the background. At most 3600, or the user's own limit"`
 	Sandbox    string  `json:"sandbox,omitempty" jsonschema:"Name of a lasting sandbox to run in, which is started if need be. Runs in one share /tmp, localhost and the processes that they leave running"`
 	Background bool    `json:"background,omitempty" jsonschema:"Return the run's id at once and keep it running, for a server or a long job. It runs in the sandbox 'default' unless you name one"`
+	Preview    bool    `json:"preview,omitempty" jsonschema:"Keep its changes to the workspace apart, for diff_preview and apply_preview. Later runs do not see them. What it does elsewhere is real"`
 	brevity
 }
 
@@ -68,6 +69,9 @@ func runCommand(ctx context.Context, c *call, in runArguments) reply {
 		return c.refuse(ctx, cmd, err)
 	}
 	return c.launch(ctx, in.placement, policy.Sandbox, func(ctx context.Context) (*cordon.Result, error) {
+		if in.Preview {
+			return r.RunPreview(ctx, c.watched(cmd), policy)
+		}
 		return r.Run(ctx, c.watched(cmd), policy)
 	})
 }

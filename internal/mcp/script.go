@@ -40,7 +40,7 @@ func (s *server) addScriptTool() {
 }
 
 func runScript(ctx context.Context, c *call, in scriptArguments) reply {
-	script := runner.Script{Skill: in.Skill, Path: in.Script, JSON: string(in.Args), In: runner.Folder(in.Dir), Limits: c.ScriptLimits}
+	script := runner.Script{Skill: in.Skill, Path: in.Script, JSON: string(in.Args), In: runner.Folder(in.Dir), Limits: c.ScriptLimits, Preview: in.Preview}
 	cmd := cordon.Command{Env: c.Env}
 	refuse := func(err error) reply {
 		if refusal, ok := errors.AsType[*cordon.Refusal](err); ok {

@@ -42,6 +42,7 @@ func Serve(ctx context.Context, h host.Host) error {
 	})
 	s.addRunTools()
 	s.addRecordTools()
+	s.addPreviewTools()
 	s.addBackgroundTools()
 	s.addSandboxTools()
 	s.addSkillTools()

@@ -48,6 +48,8 @@ type Step struct {
 type Plan struct {
 	// EmptyRoot starts from nothing instead.
 	EmptyRoot bool
+	// Layers, each an Overlay or a Bind, stand in for the host's folders in all that follows.
+	Layers []Step
 	// Steps has a folder before what is in it.
 	Steps []Step
 	// Covers are the Hide and Pin steps that [View.Cover] repeats.

@@ -14,6 +14,8 @@ type View struct {
 	Root int
 	// Skipped lists the overlays that this host could not mount.
 	Skipped []string
+	// Layers has a descriptor for each of the plan's, writable and with nothing mounted in it.
+	Layers []int
 
 	plan     Plan
 	onHost   chan func()
@@ -30,6 +32,11 @@ func Build(plan Plan) (*View, error) {
 	// A mount that the host makes later would arrive writable.
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
 		return nil, fmt.Errorf("make mounts private: %w", err)
+	}
+	for _, step := range plan.Layers {
+		if err := v.lay(step); err != nil {
+			return nil, err
+		}
 	}
 	if plan.BindsLater {
 		if err := v.keepHost(); err != nil {

@@ -45,6 +45,9 @@ func (o *Observer) rename(r *request) answer {
 	o.allow(r, edits[0])
 	o.allow(r, edits[1])
 	return o.across(r, from, to, func(fromDir int, fromName string, toDir int, toName string) error {
+		if o.carries(from, to) {
+			return carry(fromDir, fromName, toDir, toName, uint(flags&unix.RENAME_NOREPLACE))
+		}
 		return unix.Renameat2(fromDir, fromName, toDir, toName, uint(flags&unix.RENAME_NOREPLACE))
 	}, flags&^unix.RENAME_NOREPLACE == 0)
 }

@@ -32,6 +32,8 @@ type Config struct {
 	// Root and Network look into the sandbox.
 	Root    int
 	Network sockdiag.Conn
+	// Layers are those of a preview.
+	Layers []Layer
 	// Temp is the host's folder behind the private /tmp.
 	Temp string
 	// Rebind makes the sandbox show what the host now has at a granted path.
@@ -96,7 +98,7 @@ func (o *Observer) noteEntries() {
 		if inode, known := before[node.Path]; known && o.Rules.Entry(node.Path) {
 			o.bound[node.Path] = inode
 		} else if o.Rules.Entry(node.Path) {
-			o.bound[node.Path] = paths.StampOf(node.Path).Inode
+			o.bound[node.Path] = paths.StampOf(o.named(node.Path)).Inode
 		}
 	}
 }

@@ -33,13 +33,13 @@ func (o *Observer) rebind(path string) {
 		return
 	}
 	// Without the mount the path stays read-only, and the next change tries again.
-	if now := paths.StampOf(path).Inode; now != shown && o.Rebind(path) == nil {
+	if now := paths.StampOf(o.named(path)).Inode; now != shown && o.Rebind(path) == nil {
 		o.bound[path] = now
 	}
 }
 
-func inFolder(path string, call func(dir int, name string) error) answer {
-	dir, err := paths.OpenDir(paths.Parent(path))
+func (o *Observer) inFolder(path string, call func(dir int, name string) error) answer {
+	dir, err := o.openDir(paths.Parent(path))
 	if err != nil {
 		return answerFor(err)
 	}
@@ -51,7 +51,7 @@ func inFolder(path string, call func(dir int, name string) error) answer {
 func (o *Observer) create(r *request, path string, how opening) answer {
 	const kept = unix.O_ACCMODE | unix.O_APPEND | unix.O_NONBLOCK | unix.O_SYNC
 	fd, mode := -1, r.masked(how.mode)
-	outcome := inFolder(path, func(dir int, name string) (err error) {
+	outcome := o.inFolder(path, func(dir int, name string) (err error) {
 		fd, err = unix.Openat(dir, name, int(how.flags&kept)|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, mode)
 		return err
 	})
@@ -69,15 +69,11 @@ func (o *Observer) create(r *request, path string, how opening) answer {
 }
 
 func (o *Observer) makeFolder(r *request, path string, mode uint64) answer {
-	return inFolder(path, func(dir int, name string) error { return unix.Mkdirat(dir, name, r.masked(mode)) })
+	return o.inFolder(path, func(dir int, name string) error { return unix.Mkdirat(dir, name, r.masked(mode)) })
 }
 
-func remove(path string, folder bool) answer {
-	flags := 0
-	if folder {
-		flags = unix.AT_REMOVEDIR
-	}
-	return inFolder(path, func(dir int, name string) error { return unix.Unlinkat(dir, name, flags) })
+func (o *Observer) remove(path string, folder bool) answer {
+	return o.inFolder(path, func(dir int, name string) error { return unlink(dir, name, folder) })
 }
 
 func chmodFile(path string, mode uint32) answer {
@@ -88,7 +84,7 @@ func chmodFile(path string, mode uint32) answer {
 // it for crossing mounts and the observer is able to.
 func (o *Observer) across(r *request, from, to *place, call func(fromDir int, fromName string, toDir int, toName string) error, able bool) answer {
 	granted := o.Rules.Entry(from.path) || o.Rules.Entry(to.path) || o.stale(r, from, true) || o.stale(r, to, true) ||
-		o.beyond(paths.Parent(from.path)) || o.beyond(paths.Parent(to.path))
+		o.beyond(paths.Parent(from.path)) || o.beyond(paths.Parent(to.path)) || from.is(unix.S_IFDIR) && o.carries(from, to)
 	if !able || !granted && (o.Bare != nil || o.mountOf(paths.Parent(from.path)) == o.mountOf(paths.Parent(to.path))) {
 		return proceed
 	}
@@ -97,8 +93,8 @@ func (o *Observer) across(r *request, from, to *place, call func(fromDir int, fr
 		return proceed
 	}
 	outcome := o.onBehalf(r, func() answer {
-		return inFolder(source, func(fromDir int, fromName string) error {
-			toDir, err := paths.OpenDir(paths.Parent(target))
+		return o.inFolder(source, func(fromDir int, fromName string) error {
+			toDir, err := o.openDir(paths.Parent(target))
 			if err != nil {
 				return err
 			}
@@ -107,14 +103,14 @@ func (o *Observer) across(r *request, from, to *place, call func(fromDir int, fr
 				return err
 			}
 			// The command may have swapped the source since it was judged.
-			if o.Rules.Entry(to.path) && paths.StampOf(target).Is(unix.S_IFLNK) {
+			if o.Rules.Entry(to.path) && paths.StampOf(o.named(target)).Is(unix.S_IFLNK) {
 				_ = unix.Unlinkat(toDir, filepath.Base(target), 0)
 				return unix.EROFS
 			}
 			return nil
 		})
 	}, from.path, to.path)
-	if outcome == succeed && !from.WritesHost() && to.WritesHost() && paths.IsDir(target) {
+	if outcome == succeed && !from.WritesHost() && o.Rules.ChangesHost(to.path) && paths.IsDir(target) {
 		o.Guard.Survey(target, false)
 	}
 	return outcome

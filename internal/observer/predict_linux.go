@@ -29,7 +29,7 @@ func folderWritable(p *place) error {
 	if p.Write && p.Store != access.Host && !p.unseen && p.exists() {
 		return nil
 	}
-	return permitted(paths.Parent(p.path)+"/", unix.W_OK|unix.X_OK)
+	return permitted(p.folder+"/", unix.W_OK|unix.X_OK)
 }
 
 func predictCreate(p *place) error {
@@ -54,9 +54,9 @@ func predictOpen(p *place, how opening) error {
 	case p.is(unix.S_IFSOCK):
 		return unix.ENXIO
 	case how.has(unix.O_RDWR):
-		return permitted(p.path, unix.R_OK|unix.W_OK)
+		return permitted(p.file, unix.R_OK|unix.W_OK)
 	}
-	return permitted(p.path, unix.W_OK)
+	return permitted(p.file, unix.W_OK)
 }
 
 // predictUnname is for taking a name out of its folder.
@@ -68,7 +68,7 @@ func predictUnname(p *place) error {
 		return err
 	}
 	var folder unix.Stat_t
-	if unix.Stat(paths.Parent(p.path), &folder) == nil && folder.Mode&unix.S_ISVTX != 0 && !owned(&folder) && !owned(&p.stat) {
+	if unix.Stat(p.folder, &folder) == nil && folder.Mode&unix.S_ISVTX != 0 && !owned(&folder) && !owned(&p.stat) {
 		return unix.EPERM
 	}
 	return nil
@@ -82,7 +82,7 @@ func predictRemove(p *place, folder bool) error {
 		return unix.ENOTDIR
 	case !folder && p.is(unix.S_IFDIR):
 		return unix.EISDIR
-	case folder && filled(p.path):
+	case folder && filled(p.file):
 		return unix.ENOTEMPTY
 	}
 	return nil
@@ -100,7 +100,8 @@ func filled(path string) bool {
 
 func sameDevice(from, to *place) bool {
 	var folder unix.Stat_t
-	return from.Store != access.Cache && (unix.Stat(paths.Parent(to.path), &folder) != nil || folder.Dev == from.stat.Dev)
+	layered := from.file != from.path || to.file != to.path // a layer has a device of its own
+	return from.Store != access.Cache && (layered || unix.Stat(to.folder, &folder) != nil || folder.Dev == from.stat.Dev)
 }
 
 func predictRename(from, to *place, flags uint64) error {
@@ -136,7 +137,7 @@ func predictLink(from, to *place) error {
 		return unix.EEXIST
 	case !sameDevice(from, to):
 		return unix.EXDEV
-	case from.is(unix.S_IFDIR) || !owned(&from.stat) && permitted(from.path, unix.R_OK|unix.W_OK) != nil:
+	case from.is(unix.S_IFDIR) || !owned(&from.stat) && permitted(from.file, unix.R_OK|unix.W_OK) != nil:
 		return unix.EPERM // fs.protected_hardlinks, which distributions turn on
 	}
 	return predictCreate(to)
@@ -158,16 +159,16 @@ func predictFile(r *request, p *place) error {
 		return predictChown(p, uint32(r.arg(r.value)), uint32(r.arg(r.value+1)))
 	case actTimes:
 		if r.arg(r.value) == 0 && !owned(&p.stat) {
-			return permitted(p.path, unix.W_OK)
+			return permitted(p.file, unix.W_OK)
 		}
 	case actSetXattr, actRemoveXattr:
 		name, _ := r.text(r.arg(r.value))
-		_, err := unix.Lgetxattr(p.path, name, nil)
+		_, err := unix.Lgetxattr(p.file, name, nil)
 		if err != nil && (r.action == actRemoveXattr || !errors.Is(err, unix.ENODATA)) {
 			return err
 		}
 		if strings.HasPrefix(name, "user.") {
-			return permitted(p.path, unix.W_OK)
+			return permitted(p.file, unix.W_OK)
 		}
 	default:
 	}
@@ -197,7 +198,7 @@ func predictOwn(p *place) error {
 		return unix.EPERM
 	}
 	var fs unix.Statfs_t
-	if unix.Statfs(paths.Parent(p.path), &fs) == nil && fs.Flags&unix.ST_RDONLY != 0 {
+	if unix.Statfs(p.folder, &fs) == nil && fs.Flags&unix.ST_RDONLY != 0 {
 		return unix.EROFS
 	}
 	return nil

@@ -21,7 +21,7 @@ func (o *Observer) probe(r *request) answer {
 	if mode := uint32(r.arg(r.value)); r.action == actAccess && mode&unix.W_OK != 0 && p.ShowsHost() && p.detour == "" &&
 		(!p.Write || o.stale(r, p, true)) {
 		// The host's answer, so that the program tries the write and it can be named.
-		return answerFor(permitted(p.path, mode))
+		return answerFor(permitted(p.file, mode))
 	}
 	// What covers a hidden file can be examined, which is no denial yet.
 	toUse := r.Number == unix.SYS_EXECVE || r.action == actAccess && r.arg(r.value) != unix.F_OK && p.is(unix.S_IFREG)

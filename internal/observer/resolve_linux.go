@@ -16,6 +16,8 @@ import (
 // A place is where a call would land if the host's files were not kept from it.
 type place struct {
 	path string
+	// file and folder are the names by which this process looks at it and at its folder.
+	file, folder string
 	access.Verdict
 	stat unix.Stat_t // zero if there is no such file
 	// unseen is set for a file of the host that the sandbox does not show.
@@ -64,6 +66,9 @@ func (o *Observer) resolve(r *request, dir int, name string, follow bool) *place
 	}
 	if p != nil && strings.HasSuffix(name, "/") && p.exists() && !p.is(unix.S_IFDIR) {
 		return nil
+	}
+	if p != nil {
+		p.file, p.folder = o.named(p.path), o.named(paths.Parent(p.path))
 	}
 	if p != nil && !strings.HasPrefix(name, "/") {
 		p.start, p.dir = start, dir

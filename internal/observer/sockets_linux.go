@@ -164,7 +164,7 @@ func (o *Observer) mayConnect(path string, stat *unix.Stat_t, decisive bool) boo
 	}
 	if v := o.Rules.At(path); !v.Write {
 		return false
-	} else if v.Store != access.Host && o.Bare == nil {
+	} else if (v.Store != access.Host || o.Rules.Previewed(path)) && o.Bare == nil {
 		return true
 	}
 	bound, _ := o.Network.Bound()

@@ -106,9 +106,9 @@ func (o *Observer) allow(r *request, e edit) {
 	}
 }
 
-// touch notes a file of the host that may change. Temp files are no change.
+// touch notes a file of the host that may change. Temp files are no change, and a preview lists its own.
 func (o *Observer) touch(path string) {
-	if !o.Rules.InSharedTemp(path) {
+	if !o.Rules.InSharedTemp(path) && !o.Rules.Previewed(path) {
 		o.changes.touch(path)
 	}
 }
@@ -151,14 +151,14 @@ func (o *Observer) changeName(r *request) answer {
 	case actMkdir:
 		perform := func() answer { return o.makeFolder(r, p.path, mode) }
 		if !p.Write && !p.exists() && o.Rules.LeadsToEntry(p.path) {
-			o.changes.touch(p.path)
+			o.touch(p.path)
 			return o.onBehalf(r, perform)
 		}
 		return o.alter(r, edit{place: p, change: guard.Create, exclusive: true, private: mode&0o077 == 0}, func() error { return predictCreate(p) }, perform)
 	case actUnlink, actRmdir:
 		folder := r.action == actRmdir || r.has(unix.AT_REMOVEDIR)
 		e := edit{place: p, change: guard.Remove}
-		return o.alter(r, e, func() error { return predictRemove(p, folder) }, func() answer { return remove(p.path, folder) })
+		return o.alter(r, e, func() error { return predictRemove(p, folder) }, func() answer { return o.remove(p.path, folder) })
 	default:
 		if r.action == actSymlink && p.WritesHost() && !p.exists() && o.denyBelow(r, p.path, true) {
 			return answer(unix.EROFS)

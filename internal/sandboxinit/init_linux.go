@@ -102,6 +102,7 @@ func (p *process) run() error {
 		return err
 	}
 	files := slices.DeleteFunc([]int{p.view.Root, network, launcher.listener, master, sockets.Names, sockets.Relay}, func(fd int) bool { return fd < 0 })
+	files = append(files, p.view.Layers...)
 	values := [5]int64{flag(launcher.listener >= 0), flag(master >= 0), flag(len(p.view.Skipped) > 0), flag(!p.lodger)}
 	if err := p.channel.send(message{kind: kindReady, values: values, files: files}); err != nil {
 		return err

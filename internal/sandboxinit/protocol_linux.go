@@ -92,7 +92,7 @@ type message struct {
 const (
 	headerSize = 6 * 8
 	maxText    = 2 * unix.PathMax
-	maxFiles   = 6
+	maxFiles   = 8
 )
 
 // A channel is one end of a SOCK_SEQPACKET pair.

@@ -39,6 +39,8 @@ type Boundary struct {
 	// Terminal is the master of the private terminal.
 	Terminal       int
 	SkippedOverlay bool
+	// Layers is [mounts.View.Layers].
+	Layers []int
 }
 
 // A SetupError is a step of the plan that the host did not allow.
@@ -59,7 +61,7 @@ func (s *Sandbox) Build(plan Plan, streams []int) (Boundary, error) {
 	if err == nil && m.kind == kindFailed {
 		return Boundary{}, &SetupError{Text: m.text, Errno: unix.Errno(m.values[0])}
 	}
-	if err != nil || m.kind != kindReady || int64(len(m.files)) != 2+m.values[0]+m.values[1]+2*m.values[3] {
+	if err != nil || m.kind != kindReady || int64(len(m.files)-len(plan.Mounts.Layers)) != 2+m.values[0]+m.values[1]+2*m.values[3] {
 		return Boundary{}, errors.New("the sandbox's first process ended while it was setting up")
 	}
 	next := func(has int64) (fd int) {
@@ -73,6 +75,7 @@ func (s *Sandbox) Build(plan Plan, streams []int) (Boundary, error) {
 		Root: next(1), Network: next(1), Listener: seccomp.Listener(next(m.values[0])), Terminal: next(m.values[1]),
 		Sockets: sandboxnet.Sockets{Names: next(m.values[3]), Relay: next(m.values[3])}, SkippedOverlay: m.values[2] != 0,
 	}
+	b.Layers = m.files
 	return b, nil
 }
 

@@ -13,7 +13,6 @@ import (
 	"strings"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/access"
 )
 
 // Content opens the new content of a file. Apply checks it against the entry.
@@ -34,7 +33,16 @@ type applying struct {
 	// folders has the changed names that were no file before or after.
 	folders []string
 	denials []cordon.Denial
-	needs   []access.Need
+}
+
+func (f Folder) applying(changes []Change, content Content) *applying {
+	a := &applying{Folder: f, content: content, folded: map[string]bool{}, asides: map[string]string{}}
+	for _, c := range changes {
+		if c.After.Kind != "" {
+			a.folded[strings.ToLower(c.After.Path)] = true
+		}
+	}
+	return a
 }
 
 // Apply makes a command's changes on this host, and adds to the result. A change
@@ -42,13 +50,10 @@ type applying struct {
 // no longer Before, it stays, and the command's version goes beside it. A file
 // is not removed if its content was dropped elsewhere, and none is after an error.
 func (f Folder) Apply(changes []Change, content Content, result *cordon.Result) (err error) {
-	a := &applying{Folder: f, content: content, folded: map[string]bool{}, asides: map[string]string{}}
+	a := f.applying(changes, content)
 	for _, c := range changes {
 		if e := c.After; e.Path != c.Before.Path || !e.wellFormed() && (e.Kind != "" || !(Entry{Path: e.Path, Kind: Dir}).wellFormed()) {
 			return fmt.Errorf("the change of %.200q is malformed", e.Path)
-		}
-		if c.After.Kind != "" {
-			a.folded[strings.ToLower(c.After.Path)] = true
 		}
 	}
 	if a.top, err = f.In("."); err != nil {
@@ -93,7 +98,7 @@ func (a *applying) all(changes []Change) {
 // it: that of a folder's content, or of another spelling on a host that ignores case.
 func (a *applying) change(c Change, last bool) (done bool) {
 	name, base := c.After.Path, path.Base(c.After.Path)
-	dir, err := descend(a.top, path.Dir(name))
+	dir, err := Descend(a.top, path.Dir(name))
 	if err != nil {
 		if last && c.After.Kind != "" {
 			a.conflict(c.After) // its folder has gone, or was not made
@@ -189,18 +194,5 @@ func (a *applying) report(r *cordon.Result) {
 	kept := min(len(changed), maxChanged)
 	r.Changed, r.ChangedOmitted = append([]string{}, changed[:kept]...), len(changed)-kept
 	r.Conflicts = a.conflicts[:min(len(a.conflicts), maxChanged)]
-
-	for _, d := range a.denials {
-		if len(r.Denials) >= maxDenials {
-			r.DenialsOmitted++
-		} else if !slices.ContainsFunc(r.Denials, func(seen cordon.Denial) bool { return seen.Op == d.Op && seen.Target == d.Target }) {
-			r.Denials = append(r.Denials, d)
-		}
-	}
-	if grant := a.Rules.Propose(a.needs); grant != nil && r.Elevation != nil {
-		*r.Elevation = r.Elevation.Plus(*grant)
-	} else if grant != nil {
-		r.Elevation = grant
-	}
-	r.Restricted = len(r.Denials) > 0
+	Deny(r, a.Rules, a.denials)
 }

@@ -22,7 +22,7 @@ func (a *applying) conflict(e Entry) {
 // aside returns a new name for a path, or for the first folder that it lacks, and the rest of the path.
 func (a *applying) aside(name string) (top, rest string) {
 	for top = name; strings.Contains(top, "/"); top = path.Dir(top) {
-		if dir, err := descend(a.top, path.Dir(top)); err == nil {
+		if dir, err := Descend(a.top, path.Dir(top)); err == nil {
 			_ = dir.Close()
 			break
 		}
@@ -35,7 +35,7 @@ func (a *applying) aside(name string) (top, rest string) {
 }
 
 func (a *applying) keep(top, rest string, e Entry) error {
-	dir, err := descend(a.top, path.Dir(top))
+	dir, err := Descend(a.top, path.Dir(top))
 	if err != nil {
 		return err
 	}
@@ -43,7 +43,7 @@ func (a *applying) keep(top, rest string, e Entry) error {
 	for _, part := range parts[:len(parts)-1] {
 		outer := dir
 		_ = outer.Mkdir(part, 0o700) // or it is there already
-		dir, err = descend(outer, part)
+		dir, err = Descend(outer, part)
 		if _ = outer.Close(); err != nil {
 			return err
 		}

@@ -2,6 +2,7 @@ package stage
 
 import (
 	"bytes"
+	"cmp"
 	"io"
 	"path"
 	"slices"
@@ -13,34 +14,62 @@ import (
 	"github.com/cordon-run/cordon/internal/paths"
 )
 
+// Forbidden names, by path, the rule that stops each change that the policy forbids.
+func (f Folder) Forbidden(changes []Change, content Content) map[string]string {
+	a, stopped := f.applying(changes, content), map[string]string{}
+	for _, c := range changes {
+		if rule := a.stoppedBy(c); rule != "" {
+			stopped[c.After.Path] = rule
+		}
+	}
+	return stopped
+}
+
 // forbidden reports whether the policy stops a change, and notes the denial.
 func (a *applying) forbidden(c Change) bool {
 	if a.Rules == nil {
 		return false
 	}
-	target, v := path.Join(a.Path, c.After.Path), a.At(c.After.Path)
-	rule := v.WriteRule()
-	switch {
-	case paths.Ambiguous(c.After.Path):
-		rule = access.RuleProtected
-	case !v.WritesHost() && (!a.Rules.OnlyGitProtects(target) || !isConfig(path.Base(target)) || !a.harmless(c)):
-		if c.After.Kind == Dir && a.Rules.LeadsToEntry(target) {
-			return false
-		}
-	// A link would carry a protected name below it to a place that is not.
-	case c.After.Kind == Link && slices.ContainsFunc(a.Rules.Below(target), access.Node.Guarded), a.plants(c):
-		rule = access.RuleProtected
-	default:
-		return false
-	}
-	if !a.Rules.Ignored(cordon.OpWrite, target) && len(a.needs) < maxChanged {
+	rule, target := a.stoppedBy(c), path.Join(a.Path, c.After.Path)
+	if rule != "" && !a.Rules.Ignored(cordon.OpWrite, target) {
 		a.denials = append(a.denials, cordon.Denial{Op: cordon.OpWrite, Target: target, Rule: rule, Count: 1, Evidence: cordon.EvidenceInferred})
-		a.needs = append(a.needs, access.Need{Op: cordon.OpWrite, Path: target})
 	}
-	return true
+	return rule != ""
 }
 
-func isConfig(name string) bool { return name == "config" || name == "config.worktree" }
+func (a *applying) stoppedBy(c Change) (rule string) {
+	switch target, v := path.Join(a.Path, c.After.Path), a.At(c.After.Path); {
+	case paths.Ambiguous(c.After.Path):
+		return access.RuleProtected
+	case !v.WritesHost() && (!a.Rules.OnlyGitProtects(target) || !access.IsGitConfig(path.Base(target)) || !a.harmless(c)):
+		if c.After.Kind == Dir && a.Rules.LeadsToEntry(target) {
+			return ""
+		}
+		return cmp.Or(v.WriteRule(), access.RuleOutside)
+	// A link would carry a protected name below it to a place that is not.
+	case c.After.Kind == Link && slices.ContainsFunc(a.Rules.Below(target), access.Node.Guarded), a.plants(c):
+		return access.RuleProtected
+	}
+	return ""
+}
+
+// Deny adds denied writes to a result, and what they need to its elevation.
+func Deny(r *cordon.Result, rules *access.Rules, denials []cordon.Denial) {
+	var needs []access.Need
+	for _, d := range denials[:min(len(denials), maxChanged)] {
+		if needs = append(needs, access.Need{Op: d.Op, Path: d.Target}); len(r.Denials) >= maxDenials {
+			r.DenialsOmitted++
+		} else if !slices.ContainsFunc(r.Denials, func(seen cordon.Denial) bool { return seen.Op == d.Op && seen.Target == d.Target }) {
+			r.Denials = append(r.Denials, d)
+		}
+	}
+	if grant := rules.Propose(needs); grant != nil && r.Elevation != nil {
+		*r.Elevation = r.Elevation.Plus(*grant)
+	} else if grant != nil {
+		r.Elevation = grant
+	}
+	r.Restricted = len(r.Denials) > 0
+}
 
 // plants reports whether a change gives a repository a hook or a setting that git would obey.
 func (a *applying) plants(c Change) bool {
@@ -58,7 +87,7 @@ func (a *applying) plants(c Change) bool {
 		case name == "hooks" && a.willBeGit(dir):
 			return e.Kind != Dir && (last || !strings.HasSuffix(e.Path, ".sample"))
 		case !last:
-		case isConfig(name):
+		case access.IsGitConfig(name):
 			return a.willBeGit(dir) && !a.harmless(c)
 		case name == "commondir":
 			return a.willBeGit(dir)

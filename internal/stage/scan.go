@@ -21,9 +21,9 @@ var errTooLarge = errors.New("it has more than 100,000 names or 1 GiB")
 // ErrChanged means that content is not what its entry says.
 var ErrChanged = errors.New("it is not what was hashed")
 
-// descend opens a folder below top and follows no link to it. A root alone
+// Descend opens a folder below top and follows no link to it. A root alone
 // would follow those that stay inside, to a hidden or protected place.
-func descend(top *os.Root, name string) (*os.Root, error) {
+func Descend(top *os.Root, name string) (*os.Root, error) {
 	at, err := top.OpenRoot(".")
 	for part := range strings.SplitSeq(name, "/") {
 		if err != nil || part == "." {
@@ -41,8 +41,8 @@ func descend(top *os.Root, name string) (*os.Root, error) {
 	return at, err
 }
 
-// openFile follows no link either, and does not hang on a pipe.
-func openFile(dir *os.Root, name string) (*os.File, error) {
+// OpenFile follows no link either, and does not hang on a pipe.
+func OpenFile(dir *os.Root, name string) (*os.File, error) {
 	file, err := dir.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return nil, err
@@ -61,7 +61,7 @@ func (f Folder) In(name string) (*os.Root, error) {
 		return nil, err
 	}
 	defer top.Close()
-	return descend(top, name)
+	return Descend(top, name)
 }
 
 // Open opens a file that the command may read, by no link.
@@ -74,7 +74,7 @@ func (f Folder) Open(name string) (*os.File, error) {
 		return nil, err
 	}
 	defer dir.Close()
-	return openFile(dir, path.Base(name))
+	return OpenFile(dir, path.Base(name))
 }
 
 // Copy copies a file's content, and fails with [ErrChanged] if that is not the entry's.
@@ -104,7 +104,7 @@ func describe(dir *os.Root, name string, room int64) (e Entry, err error) {
 		err = errTooLarge
 	case info.Mode().IsRegular():
 		var file *os.File
-		if file, err = openFile(dir, name); err == nil {
+		if file, err = OpenFile(dir, name); err == nil {
 			defer file.Close()
 			sum := sha256.New()
 			e.Size, err = io.Copy(sum, io.LimitReader(file, info.Size()))
@@ -170,7 +170,7 @@ func (s *scan) add(ctx context.Context, dir *os.Root, name string) error {
 	if e.Kind != Dir {
 		return nil
 	}
-	below, err := descend(dir, path.Base(name))
+	below, err := Descend(dir, path.Base(name))
 	if err != nil {
 		return err
 	}

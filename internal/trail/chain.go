@@ -23,6 +23,7 @@ const (
 	kindGrant    = "grant"
 	kindRevoke   = "revoke"
 	kindSandbox  = "sandbox"
+	kindPreview  = "preview"
 	kindPut      = "put"
 	kindRemove   = "remove"
 	kindPrune    = "prune"

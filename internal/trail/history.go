@@ -29,8 +29,9 @@ type Run struct {
 	Request
 	Time time.Time `json:"time"`
 	// Error says why a run was refused or failed.
-	Error     *cordon.Refusal `json:"error,omitempty"`
-	Approvals []Approval      `json:"approvals,omitempty"`
+	Error         *cordon.Refusal `json:"error,omitempty"`
+	Approvals     []Approval      `json:"approvals,omitempty"`
+	PreviewEvents []PreviewEvent  `json:"preview_events,omitempty"`
 	// OfferExpires is set while the run can be elevated, and ElevatedBy once it was.
 	OfferExpires time.Time `json:"offer_expires,omitzero"`
 	ElevatedBy   string    `json:"elevated_by,omitempty"`
@@ -172,6 +173,12 @@ func (run *Run) apply(e *event) (err error) {
 		var body Approval
 		err = json.Unmarshal(e.Body, &body)
 		run.Approvals = append(run.Approvals, body)
+	case kindPreview:
+		var body PreviewEvent
+		if err = json.Unmarshal(e.Body, &body); err == nil {
+			body.Time, err = time.Parse(timeLayout, e.Time)
+		}
+		run.PreviewEvents = append(run.PreviewEvents, body)
 	case kindSpent:
 		var body spending
 		err = json.Unmarshal(e.Body, &body)

@@ -31,6 +31,8 @@ type Request struct {
 	// Scratch is the folder of a scratch run, and Replays the run that this one repeats.
 	Scratch string `json:"scratch,omitempty"`
 	Replays string `json:"replays,omitempty"`
+	// Previewed says that its changes to the workspace are kept apart.
+	Previewed bool `json:"previewed,omitempty"`
 	// Script is set for a skill's script. Until its command is known, Args has the skill, the script and its arguments.
 	Script *Script `json:"script,omitempty"`
 }

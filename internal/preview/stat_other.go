@@ -1,0 +1,9 @@
+//go:build !unix
+
+package preview
+
+import "io/fs"
+
+func ownerOf(fs.FileInfo) []int { return nil }
+
+func hasOneName(fs.FileInfo) bool { return false }

@@ -1,0 +1,15 @@
+//go:build unix
+
+package preview
+
+import (
+	"io/fs"
+	"syscall"
+)
+
+func ownerOf(info fs.FileInfo) []int {
+	stat := info.Sys().(*syscall.Stat_t)
+	return []int{int(stat.Uid), int(stat.Gid)}
+}
+
+func hasOneName(info fs.FileInfo) bool { return info.Sys().(*syscall.Stat_t).Nlink == 1 }
