@@ -115,6 +115,9 @@ func (j *job) recordedRefusal(refusal *cordon.Refusal) *cordon.Refusal {
 // cannot be written the run shows as interrupted.
 func (j *job) fail(ctx context.Context, recording *trail.Recording, cause error) error {
 	recorded := errors.New(j.redactor.Output(cause.Error()))
+	if failure, ok := errors.AsType[*cordon.Failure](cause); ok {
+		recorded = &cordon.Failure{Kind: failure.Kind, Message: j.redactor.Output(failure.Message), MayHaveRun: failure.MayHaveRun}
+	}
 	if refusal, ok := errors.AsType[*cordon.Refusal](cause); ok {
 		recorded = j.recordedRefusal(refusal)
 	}

@@ -19,6 +19,7 @@ func shaped(pattern string, hints ...string) shape {
 
 // tokens are secrets by their own look.
 var tokens = []shape{
+	shaped(`cordon_[0-9a-f]{64}`, "cordon_"),
 	shaped(`\b(?:gh[pousr]_|github_pat_|glpat-|xox[abprs]-|sk-|[sr]k_live_|pypi-|hf_|AIza)[A-Za-z0-9][\w-]{19,}`,
 		"ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "glpat-", "xox", "sk-", "k_live_", "pypi-", "hf_", "AIza"),
 	shaped(`\bnpm_[A-Za-z0-9]{20,}`, "npm_"),

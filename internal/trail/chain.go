@@ -8,11 +8,15 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"math"
 	"time"
 )
 
 // The kinds of event.
 const (
+	kindAccept   = "accept"
+	kindCancel   = "cancel"
+	kindToken    = "token"
 	kindStart    = "start"
 	kindOutcome  = "outcome"
 	kindRefusal  = "refusal"
@@ -57,50 +61,69 @@ func (e *event) sum() string {
 	return digest(fmt.Appendf(nil, "%d\n%s\n%d\n%s\n%s\n%s\n%s\n%s", eventFormat, e.Tenant, e.Seq, e.Time, e.Kind, e.Run, e.Prev, e.Body))
 }
 
-func (t *Trail) head(ctx context.Context, tx *sql.Tx) (seq int64, hash string, err error) {
-	err = tx.QueryRowContext(ctx, "SELECT seq, hash FROM heads WHERE tenant = ?", t.options.Tenant).Scan(&seq, &hash)
+func (t *Trail) head(tx *txn) (seq int64, hash string, err error) {
+	err = tx.row("SELECT seq, hash FROM heads WHERE tenant = ?", t.options.Tenant).Scan(&seq, &hash)
 	return seq, hash, optional(err)
 }
 
-func (t *Trail) append(ctx context.Context, tx *sql.Tx, kind, run string, body any) (err error) {
-	e := event{Tenant: t.options.Tenant, Time: time.Now().UTC().Format(timeLayout), Kind: kind, Run: run}
-	if e.Body, err = json.Marshal(body); err != nil {
-		return err
-	}
-	if e.Seq, e.Prev, err = t.head(ctx, tx); err != nil {
-		return err
-	}
-	e.Seq++
-	e.Hash = e.sum()
-	if _, err := tx.ExecContext(ctx, "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-		e.Tenant, e.Seq, e.Time, e.Kind, e.Run, string(e.Body), e.Prev, e.Hash); err != nil {
-		return err
-	}
-	_, err = tx.ExecContext(ctx, "INSERT OR REPLACE INTO heads VALUES (?, ?, ?)", e.Tenant, e.Seq, e.Hash)
+func (t *Trail) append(tx *txn, kind, run string, body any) error {
+	_, err := t.appendAt(tx, time.Now(), kind, run, body)
 	return err
 }
 
-// events visits the tenant's events in order: all of them, or those of one run.
-func (t *Trail) events(ctx context.Context, tx *sql.Tx, run string, visit func(*event) error) error {
-	const columns = "SELECT seq, time, kind, run, body, prev, hash FROM events "
-	query, args := columns+"WHERE tenant = ? ORDER BY seq", []any{t.options.Tenant}
-	if run != "" {
-		query, args = columns+"INDEXED BY events_by_run WHERE tenant = ? AND run = ? ORDER BY seq", append(args, run)
+// appendAt adds an event to the chain, and returns its number.
+func (t *Trail) appendAt(tx *txn, now time.Time, kind, run string, body any) (seq int64, err error) {
+	e := event{Tenant: t.options.Tenant, Time: now.UTC().Format(timeLayout), Kind: kind, Run: run}
+	if e.Body, err = json.Marshal(body); err != nil {
+		return 0, err
 	}
-	return each(ctx, tx, func(rows *sql.Rows) error {
-		e := event{Format: eventFormat, Tenant: t.options.Tenant}
-		if err := rows.Scan(&e.Seq, &e.Time, &e.Kind, &e.Run, (*[]byte)(&e.Body), &e.Prev, &e.Hash); err != nil {
+	if e.Seq, e.Prev, err = t.head(tx); err != nil {
+		return 0, err
+	}
+	e.Seq++
+	e.Hash = e.sum()
+	if err := tx.exec("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+		e.Tenant, e.Seq, e.Time, e.Kind, e.Run, string(e.Body), e.Prev, e.Hash); err != nil {
+		return 0, err
+	}
+	return e.Seq, tx.exec("INSERT INTO heads VALUES (?, ?, ?) ON CONFLICT (tenant) DO UPDATE SET seq = excluded.seq, hash = excluded.hash", e.Tenant, e.Seq, e.Hash)
+}
+
+// events visits the tenant's events in order: all of them, or those of one run.
+// It reads a page at a time, as a connection to a server takes no query while it gives rows.
+func (t *Trail) events(tx *txn, run string, visit func(*event) error) error {
+	const size = 256
+	from, args := "WHERE", []any{}
+	if run != "" {
+		from, args = "INDEXED BY events_by_run WHERE run = ? AND", []any{run}
+	}
+	query := fmt.Sprintf("SELECT seq, time, kind, run, body, prev, hash FROM events %s tenant = ? AND seq > ? ORDER BY seq LIMIT %d", from, size)
+	for after := int64(math.MinInt64); ; {
+		var page []event
+		if err := tx.each(func(rows *sql.Rows) error {
+			e := event{Format: eventFormat, Tenant: t.options.Tenant}
+			err := rows.Scan(&e.Seq, &e.Time, &e.Kind, &e.Run, (*[]byte)(&e.Body), &e.Prev, &e.Hash)
+			page, after = append(page, e), e.Seq
+			return err
+		}, query, append(args, t.options.Tenant, after)...); err != nil {
 			return err
 		}
-		return visit(&e)
-	}, query, args...)
+		for i := range page {
+			if err := visit(&page[i]); err != nil {
+				return err
+			}
+		}
+		if len(page) < size {
+			return nil
+		}
+	}
 }
 
 // Export writes the tenant's events as JSON Lines, oldest first.
 func (t *Trail) Export(ctx context.Context, w io.Writer) error {
 	encoder := json.NewEncoder(w)
-	return t.read(ctx, func(tx *sql.Tx) error {
-		return t.events(ctx, tx, "", func(e *event) error {
+	return t.read(ctx, func(tx *txn) error {
+		return t.events(tx, "", func(e *event) error {
 			// A damaged event is still evidence, so it goes out as a string.
 			if !json.Valid(e.Body) {
 				e.Body, _ = json.Marshal(string(e.Body))

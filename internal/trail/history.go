@@ -10,11 +10,12 @@ import (
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/exact"
-	"github.com/cordon-run/cordon/internal/filelock"
 )
 
 // The statuses that only a recorded run can have.
 const (
+	StatusQueued      cordon.Status = "queued"
+	StatusLost        cordon.Status = "lost" // its backend crashed or hung up
 	StatusRunning     cordon.Status = "running"
 	StatusInterrupted cordon.Status = "interrupted" // Cordon died before the end
 	StatusRefused     cordon.Status = "refused"
@@ -29,7 +30,9 @@ type Run struct {
 	Request
 	Time time.Time `json:"time"`
 	// Error says why a run was refused or failed.
-	Error         *cordon.Refusal `json:"error,omitempty"`
+	Error *cordon.Refusal `json:"error,omitempty"`
+	// Failure is set if its backend broke down.
+	Failure       *cordon.Failure `json:"failure,omitempty"`
 	Approvals     []Approval      `json:"approvals,omitempty"`
 	PreviewEvents []PreviewEvent  `json:"preview_events,omitempty"`
 	// OfferExpires is set while the run can be elevated, and ElevatedBy once it was.
@@ -44,51 +47,32 @@ type Run struct {
 	Intact bool `json:"-"`
 
 	policyDigest, outputDigest string
+	abandoned                  bool
 }
 
 // ErrNoRun means that an id, or the start of one, names no single run.
 var ErrNoRun = errors.New("no such run")
 
-const runStarts = "SELECT run FROM events WHERE tenant = ? AND (kind = 'start' OR kind = 'refusal' AND body LIKE '{\"args\":%') "
-
 // Runs returns the newest runs first, at most limit of them if that is positive.
 func (t *Trail) Runs(ctx context.Context, limit int) ([]Run, error) {
-	if limit <= 0 {
-		limit = -1
-	}
-	runs := []Run{}
-	err := t.read(ctx, func(tx *sql.Tx) error {
-		return each(ctx, tx, func(rows *sql.Rows) error {
-			var run Run
-			if err := rows.Scan(&run.ID); err != nil {
-				return err
-			}
-			err := t.load(ctx, tx, &run)
-			runs = append(runs, run)
-			return err
-		}, runStarts+"ORDER BY seq DESC LIMIT ?", t.options.Tenant, limit)
-	})
-	for i := 0; i < len(runs) && err == nil; i++ {
-		err = t.settle(ctx, &runs[i])
-	}
-	return runs, err
+	return t.Search(ctx, Filter{Limit: limit})
 }
 
 // Run returns one run by its id, or by a start of the id that no other shares.
 func (t *Trail) Run(ctx context.Context, id string) (Run, error) {
 	var run Run
-	err := t.read(ctx, func(tx *sql.Tx) error {
+	err := t.read(ctx, func(tx *txn) error {
 		found := 0
-		if err := each(ctx, tx, func(rows *sql.Rows) error {
+		if err := tx.each(func(rows *sql.Rows) error {
 			found++
 			return rows.Scan(&run.ID)
-		}, runStarts+"AND run >= ? AND run < ? LIMIT 2", t.options.Tenant, id, id+"~"); err != nil {
+		}, "SELECT id FROM runs WHERE tenant = ? AND id >= ? AND id < ? LIMIT 2", t.options.Tenant, id, id+"~"); err != nil {
 			return err
 		}
 		if found != 1 || id == "" {
 			return ErrNoRun
 		}
-		return t.load(ctx, tx, &run)
+		return t.load(tx, &run)
 	})
 	if err == nil {
 		err = t.settle(ctx, &run)
@@ -96,15 +80,15 @@ func (t *Trail) Run(ctx context.Context, id string) (Run, error) {
 	if err != nil {
 		return Run{}, err
 	}
-	return run, t.read(ctx, func(tx *sql.Tx) error {
-		out, kept, err := loadOutput(ctx, tx, run.ID)
+	return run, t.read(ctx, func(tx *txn) error {
+		out, kept, err := t.loadOutput(tx, run.ID)
 		run.Stdout, run.Stderr, run.OutputDropped = out.stdout, out.stderr, !kept && run.outputDigest != ""
 		run.Recipe, run.Intact = []byte(out.recipe), run.Intact && (!kept || out.digest() == run.outputDigest)
 		if err != nil || run.policyDigest == "" {
 			return err
 		}
 		var policy []byte
-		if err := tx.QueryRowContext(ctx, "SELECT body FROM policies WHERE digest = ?", run.policyDigest).Scan(&policy); err != nil {
+		if err := tx.row("SELECT body FROM policies WHERE tenant = ? AND digest = ?", t.options.Tenant, run.policyDigest).Scan(&policy); err != nil {
 			return optional(err)
 		}
 		run.Intact = run.Intact && digest(policy) == run.policyDigest
@@ -112,24 +96,27 @@ func (t *Trail) Run(ctx context.Context, id string) (Run, error) {
 	})
 }
 
+// going is true for the statuses that hold only while a process stands behind them.
+func going(status cordon.Status) bool { return status == StatusRunning || status == StatusQueued }
+
 // settle tells a run that is going from one whose Cordon died.
 func (t *Trail) settle(ctx context.Context, run *Run) error {
-	if run.Status != StatusRunning || filelock.Held(t.lockPath(run.ID)) {
+	if !run.abandoned {
 		return nil
 	}
 	// It may have ended since it was read.
 	*run = Run{Result: cordon.Result{ID: run.ID}}
-	err := t.read(ctx, func(tx *sql.Tx) error { return t.load(ctx, tx, run) })
-	if run.Status == StatusRunning {
+	err := t.read(ctx, func(tx *txn) error { return t.load(tx, run) })
+	if run.abandoned {
 		run.Status = StatusInterrupted
 	}
 	return err
 }
 
-func (t *Trail) load(ctx context.Context, tx *sql.Tx, run *Run) error {
+func (t *Trail) load(tx *txn, run *Run) error {
 	run.Status, run.Denials, run.Changed, run.Enforcement.Missing = StatusRunning, []cordon.Denial{}, []string{}, []string{}
 	run.Intact = true
-	if err := t.events(ctx, tx, run.ID, func(e *event) error {
+	if err := t.events(tx, run.ID, func(e *event) error {
 		run.Intact = run.Intact && e.sum() == e.Hash
 		if err := run.apply(e); err != nil {
 			return fmt.Errorf("event %d is damaged, which `cordon audit verify` can confirm: %w", e.Seq, err)
@@ -138,8 +125,13 @@ func (t *Trail) load(ctx context.Context, tx *sql.Tx, run *Run) error {
 	}); err != nil {
 		return err
 	}
+	if going(run.Status) {
+		held, err := t.held(tx, run.ID)
+		run.abandoned = !held
+		return err
+	}
 	var expires int64
-	err := tx.QueryRowContext(ctx, "SELECT expires FROM offers WHERE run = ? AND expires > ?", run.ID, time.Now().UnixMilli()).Scan(&expires)
+	err := tx.row("SELECT expires FROM offers WHERE run = ? AND tenant = ? AND expires > ?", run.ID, t.options.Tenant, time.Now().UnixMilli()).Scan(&expires)
 	if err == nil {
 		run.OfferExpires = time.UnixMilli(expires).UTC()
 	}
@@ -153,10 +145,14 @@ func (run *Run) apply(e *event) (err error) {
 		}
 	}
 	switch e.Kind {
+	case kindAccept:
+		run.Status, err = StatusQueued, json.Unmarshal(e.Body, &run.Request)
+	case kindCancel:
+		run.Status = cordon.StatusCanceled
 	case kindStart:
 		var body start
 		err = json.Unmarshal(e.Body, &body)
-		run.Request, run.policyDigest = body.Request, body.Policy
+		run.Status, run.Request, run.policyDigest = StatusRunning, body.Request, body.Policy
 	case kindOutcome:
 		var body outcome
 		err = json.Unmarshal(e.Body, &body)
@@ -167,8 +163,9 @@ func (run *Run) apply(e *event) (err error) {
 		err = json.Unmarshal(e.Body, &body)
 		run.Status, run.Error = StatusRefused, body.Error
 	case kindFailure:
-		run.Status, run.Error = StatusFailed, &cordon.Refusal{}
-		err = json.Unmarshal(e.Body, run.Error)
+		var body failure
+		err = json.Unmarshal(e.Body, &body)
+		run.Status, run.Error, run.Failure = body.status(), &cordon.Refusal{Message: body.Message}, body.Failure
 	case kindApproval:
 		var body Approval
 		err = json.Unmarshal(e.Body, &body)

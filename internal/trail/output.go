@@ -1,8 +1,6 @@
 package trail
 
 import (
-	"context"
-	"database/sql"
 	"fmt"
 
 	"github.com/cordon-run/cordon"
@@ -31,21 +29,19 @@ func (t *Trail) clip(result *cordon.Result) (out output) {
 	return out
 }
 
-// saveOutput keys each row by the bytes stored before it, so the total needs no sum.
-func (t *Trail) saveOutput(ctx context.Context, tx *sql.Tx, run string, out output) error {
+// saveOutput keys each row by the bytes that its tenant stored before it, so the total needs no sum.
+func (t *Trail) saveOutput(tx *txn, run string, out output) error {
 	var start int64
-	if err := optional(tx.QueryRowContext(ctx,
-		"SELECT start + length(stdout) + length(stderr) + length(recipe) FROM outputs ORDER BY start DESC LIMIT 1").Scan(&start)); err != nil {
+	if err := optional(tx.row("SELECT start + length(stdout) + length(stderr) + length(recipe) FROM outputs WHERE tenant = ? ORDER BY start DESC LIMIT 1", t.options.Tenant).Scan(&start)); err != nil {
 		return err
 	}
-	if _, err := tx.ExecContext(ctx, "DELETE FROM outputs WHERE start < ?", start+out.size()-t.options.OutputTotal); err != nil {
+	if err := tx.exec("DELETE FROM outputs WHERE tenant = ? AND start < ?", t.options.Tenant, start+out.size()-t.options.OutputTotal); err != nil {
 		return err
 	}
-	_, err := tx.ExecContext(ctx, "INSERT INTO outputs VALUES (?, ?, ?, ?, ?)", start, run, []byte(out.stdout), []byte(out.stderr), []byte(out.recipe))
-	return err
+	return tx.exec("INSERT INTO outputs VALUES (?, ?, ?, ?, ?, ?)", t.options.Tenant, start, run, []byte(out.stdout), []byte(out.stderr), []byte(out.recipe))
 }
 
-func loadOutput(ctx context.Context, tx *sql.Tx, run string) (out output, kept bool, err error) {
-	err = tx.QueryRowContext(ctx, "SELECT stdout, stderr, recipe FROM outputs WHERE run = ?", run).Scan(&out.stdout, &out.stderr, &out.recipe)
+func (t *Trail) loadOutput(tx *txn, run string) (out output, kept bool, err error) {
+	err = tx.row("SELECT stdout, stderr, recipe FROM outputs WHERE run = ? AND tenant = ?", run, t.options.Tenant).Scan(&out.stdout, &out.stderr, &out.recipe)
 	return out, err == nil, optional(err)
 }

@@ -2,12 +2,8 @@ package trail
 
 import (
 	"context"
-	"database/sql"
 	"os"
-	"path/filepath"
 	"time"
-
-	"github.com/cordon-run/cordon/internal/filelock"
 )
 
 // A pruning is the event that stands for the ones before it.
@@ -25,43 +21,45 @@ type pruning struct {
 func (t *Trail) Prune(ctx context.Context, before time.Time) (int64, error) {
 	var cut pruning
 	var ended []string
-	err := t.write(ctx, func(tx *sql.Tx) error {
-		stop := false
-		if err := each(ctx, tx, func(rows *sql.Rows) error {
-			var e event
-			err := rows.Scan(&e.Seq, &e.Time, &e.Kind, &e.Run, &e.Hash)
-			if e.Kind == kindStart && !stop {
-				stop = filelock.Held(t.lockPath(e.Run))
+	err := t.write(ctx, func(tx *txn) error {
+		stop, used := false, map[string]bool{}
+		err := t.events(tx, "", func(e *event) (err error) {
+			opens := e.Kind == kindStart || e.Kind == kindAccept
+			if stop = stop || e.Time >= before.UTC().Format(timeLayout); opens && !stop {
+				stop, err = t.held(tx, e.Run)
 			}
-			if stop = stop || e.Time >= before.UTC().Format(timeLayout); !stop {
+			if !stop {
 				cut = pruning{Through: e.Seq, Hash: e.Hash, Events: cut.Events + 1}
-				if e.Kind == kindStart {
+				if opens {
 					ended = append(ended, e.Run)
 				}
+			} else if e.Kind == kindStart {
+				used[attachmentsOf(e).Policy] = true
 			}
 			return err
-		}, "SELECT seq, time, kind, run, hash FROM events WHERE tenant = ? ORDER BY seq", t.options.Tenant); err != nil || cut.Events == 0 {
+		})
+		if err != nil || cut.Events == 0 {
 			return err
 		}
 		const old = "FROM events WHERE tenant = ?1 AND seq <= ?2"
 		for _, statement := range []string{
-			"DELETE FROM outputs WHERE run IN (SELECT run " + old + ")",
-			"DELETE FROM offers WHERE run IN (SELECT run " + old + ")",
+			"DELETE FROM outputs WHERE tenant = ?1 AND run IN (SELECT run " + old + ")",
+			"DELETE FROM offers WHERE tenant = ?1 AND run IN (SELECT run " + old + ")",
+			// The cut may fall between a run's acceptance and its start.
+			"DELETE FROM runs WHERE tenant = ?1 AND seq <= ?2 AND id NOT IN (SELECT run FROM events WHERE tenant = ?1 AND seq > ?2 AND kind = 'start')",
 			"DELETE " + old,
 		} {
-			if _, err := tx.ExecContext(ctx, statement, t.options.Tenant, cut.Through); err != nil {
+			if err := tx.exec(statement, t.options.Tenant, cut.Through); err != nil {
 				return err
 			}
 		}
-		if _, err := tx.ExecContext(ctx, `DELETE FROM policies WHERE digest NOT IN
-			(SELECT body ->> 'policy_digest' FROM events WHERE kind = 'start' AND json_valid(body))`); err != nil {
+		if err := t.dropPolicies(tx, used); err != nil {
 			return err
 		}
-		var err error
-		if cut.Trusted, err = t.pins(ctx, tx); err != nil {
+		if cut.Trusted, err = t.pins(tx); err != nil {
 			return err
 		}
-		return t.append(ctx, tx, kindPrune, "", cut)
+		return t.append(tx, kindPrune, "", cut)
 	})
 	if err != nil || cut.Events == 0 {
 		return 0, err
@@ -69,13 +67,19 @@ func (t *Trail) Prune(ctx context.Context, before time.Time) (int64, error) {
 	for _, run := range ended {
 		_ = os.Remove(t.lockPath(run)) // left by a run that was interrupted
 	}
-	db, err := t.open(ctx)
+	db, err := t.db.open(ctx)
 	if err == nil {
 		_, err = db.ExecContext(ctx, "VACUUM")
 	}
 	return cut.Events, err
 }
 
-func (t *Trail) lockPath(run string) string {
-	return filepath.Join(t.dir, "running", filepath.Base("/"+run))
+func (t *Trail) dropPolicies(tx *txn, keep map[string]bool) error {
+	digests, err := tx.strings("SELECT digest FROM policies WHERE tenant = ?", t.options.Tenant)
+	for _, policy := range digests {
+		if err == nil && !keep[policy] {
+			err = tx.exec("DELETE FROM policies WHERE tenant = ? AND digest = ?", t.options.Tenant, policy)
+		}
+	}
+	return err
 }

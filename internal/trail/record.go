@@ -3,17 +3,12 @@ package trail
 import (
 	"context"
 	"crypto/rand"
-	"database/sql"
 	"errors"
-	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/exact"
-	"github.com/cordon-run/cordon/internal/filelock"
 )
 
 // A Request is what was asked to be run.
@@ -21,6 +16,8 @@ type Request struct {
 	Args      []string `json:"args"`
 	Dir       string   `json:"dir"`
 	Workspace string   `json:"workspace"`
+	// By is who asked, if that was not the user of this machine.
+	By string `json:"by,omitempty"`
 	// Env has the names of the command's variables, and never their values.
 	Env []string `json:"env,omitempty"`
 	// Elevates is the run whose offer this one uses up, and Grant what it adds.
@@ -67,14 +64,22 @@ type outcome struct {
 }
 
 type failure struct {
-	Message string `json:"message"`
+	Message string          `json:"message"`
+	Failure *cordon.Failure `json:"failure,omitempty"`
+}
+
+func (f failure) status() cordon.Status {
+	if f.Failure != nil && f.Failure.Kind == cordon.FailureLost {
+		return StatusLost
+	}
+	return StatusFailed
 }
 
 // A Recording is a run that has a start and no end yet. One of its methods ends it.
 type Recording struct {
 	id    string
 	trail *Trail
-	lock  *os.File
+	hold  *hold
 }
 
 // NewID returns an id for a run or a request.
@@ -88,77 +93,69 @@ func (t *Trail) Begin(ctx context.Context, id string, request Request, policy co
 		return nil, err
 	}
 	r := &Recording{id: id, trail: t}
-	if r.lock, err = t.hold(id); err != nil {
+	if r.hold, err = t.hold(id); err != nil {
 		return nil, err
 	}
-	err = t.write(ctx, func(tx *sql.Tx) error {
+	err = t.write(ctx, func(tx *txn) error {
 		if request.Elevates != "" {
-			if err := t.spend(ctx, tx, request.Elevates, r.id); err != nil {
+			if err := t.spend(tx, request.Elevates, r.id); err != nil {
 				return err
 			}
 		}
-		if _, err := tx.ExecContext(ctx, "INSERT OR IGNORE INTO policies VALUES (?, ?)", digest(body), string(body)); err != nil {
+		if err := tx.exec("INSERT INTO policies VALUES (?, ?, ?) ON CONFLICT DO NOTHING", t.options.Tenant, digest(body), string(body)); err != nil {
 			return err
 		}
-		return t.append(ctx, tx, kindStart, r.id, start{request, digest(body)})
+		if err := r.hold.announce(tx); err != nil {
+			return err
+		}
+		return t.enter(tx, kindStart, id, start{request, digest(body)}, request, StatusRunning)
 	})
 	if err != nil {
-		filelock.Remove(r.lock)
+		r.hold.release()
 		return nil, err
 	}
 	return r, nil
 }
 
-// hold takes a lock that the kernel drops if this process dies, which marks a
-// run as interrupted and a request as gone.
-func (t *Trail) hold(id string) (*os.File, error) {
-	if err := os.MkdirAll(filepath.Dir(t.lockPath(id)), 0o700); err != nil {
-		return nil, err
-	}
-	lock, err := os.OpenFile(t.lockPath(id), os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
-	if err == nil && !filelock.Try(lock) {
-		filelock.Remove(lock)
-		return nil, fmt.Errorf("%s cannot be locked", lock.Name())
-	}
-	return lock, err
-}
-
 // Finish records the result and what a replay needs, and with them an offer if that is not nil.
 func (r *Recording) Finish(ctx context.Context, result cordon.Result, recipe []byte, offer *Offer) error {
-	defer filelock.Remove(r.lock)
 	t := r.trail
 	out := t.clip(&result)
 	out.recipe = string(recipe)
-	return t.write(ctx, func(tx *sql.Tx) error {
+	return t.end(ctx, r.hold, StatusRunning, endingOf(result), func(tx *txn) error {
 		ended := outcome{Result: result}
 		if out.size() > 0 {
 			ended.Output = out.digest()
-			if err := t.saveOutput(ctx, tx, r.id, out); err != nil {
+			if err := t.saveOutput(tx, r.id, out); err != nil {
 				return err
 			}
 		}
 		if offer != nil {
-			if err := t.saveOffer(ctx, tx, r.id, *offer); err != nil {
+			if err := t.saveOffer(tx, r.id, *offer); err != nil {
 				return err
 			}
 		}
-		return t.append(ctx, tx, kindOutcome, r.id, ended)
+		return t.append(tx, kindOutcome, r.id, ended)
 	})
 }
 
 // Fail records that the run has no result, because of a refusal or another error.
 func (r *Recording) Fail(ctx context.Context, cause error) error {
-	defer filelock.Remove(r.lock)
-	var refused *cordon.Refusal
-	if errors.As(cause, &refused) {
-		return r.trail.note(ctx, kindRefusal, r.id, refusal{Error: refused})
+	t := r.trail
+	failed := failure{Message: cause.Error()}
+	errors.As(cause, &failed.Failure)
+	kind, status, body := kindFailure, failed.status(), any(failed)
+	if refused, ok := errors.AsType[*cordon.Refusal](cause); ok {
+		kind, status, body = kindRefusal, StatusRefused, refusal{Error: refused}
 	}
-	return r.trail.note(ctx, kindFailure, r.id, failure{cause.Error()})
+	return t.end(ctx, r.hold, StatusRunning, ending{status: status, failed: true}, func(tx *txn) error { return t.append(tx, kind, r.id, body) })
 }
 
 // Refuse records a request that was refused before it was begun.
 func (t *Trail) Refuse(ctx context.Context, id string, request Request, cause *cordon.Refusal) error {
-	return t.note(ctx, kindRefusal, id, refusal{&request, cause})
+	return t.write(ctx, func(tx *txn) error {
+		return t.enter(tx, kindRefusal, id, refusal{&request, cause}, request, StatusRefused)
+	})
 }
 
 // An Approval is the answer to a request, or the reason that none was made.
@@ -185,5 +182,5 @@ func (t *Trail) Answer(ctx context.Context, run string, approval Approval) error
 }
 
 func (t *Trail) note(ctx context.Context, kind, run string, body any) error {
-	return t.write(ctx, func(tx *sql.Tx) error { return t.append(ctx, tx, kind, run, body) })
+	return t.write(ctx, func(tx *txn) error { return t.append(tx, kind, run, body) })
 }

@@ -28,41 +28,41 @@ type SkillEvent struct {
 
 // GrantSkill stores a grant in place of those with the ids in replaces.
 func (t *Trail) GrantSkill(ctx context.Context, g SkillGrant, by string, e SkillEvent, replaces []string) error {
-	return t.write(ctx, func(tx *sql.Tx) error {
+	return t.write(ctx, func(tx *txn) error {
 		for _, id := range replaces {
-			if _, err := tx.ExecContext(ctx, "DELETE FROM skill_grants WHERE id = ? AND tenant = ?", id, t.options.Tenant); err != nil {
+			if err := tx.exec("DELETE FROM skill_grants WHERE id = ? AND tenant = ?", id, t.options.Tenant); err != nil {
 				return err
 			}
-			if err := t.append(ctx, tx, kindRevoke, "", SkillEvent{standingEvent: standingEvent{ID: id, By: by}, Skill: g.Skill}); err != nil {
+			if err := t.append(tx, kindRevoke, "", SkillEvent{standingEvent: standingEvent{ID: id, By: by}, Skill: g.Skill}); err != nil {
 				return err
 			}
 		}
-		return t.saveSkillGrant(ctx, tx, kindGrant, g, by, e)
+		return t.saveSkillGrant(tx, kindGrant, g, by, e)
 	})
 }
 
 // RevokeSkill stores a grant that says that it is revoked, so that a refusal can say so too.
 func (t *Trail) RevokeSkill(ctx context.Context, g SkillGrant, by string, e SkillEvent) error {
-	return t.write(ctx, func(tx *sql.Tx) error {
-		if _, err := tx.ExecContext(ctx, "DELETE FROM skill_grants WHERE id = ? AND tenant = ?", g.ID, t.options.Tenant); err != nil {
+	return t.write(ctx, func(tx *txn) error {
+		if err := tx.exec("DELETE FROM skill_grants WHERE id = ? AND tenant = ?", g.ID, t.options.Tenant); err != nil {
 			return err
 		}
-		return t.saveSkillGrant(ctx, tx, kindRevoke, g, by, e)
+		return t.saveSkillGrant(tx, kindRevoke, g, by, e)
 	})
 }
 
-func (t *Trail) saveSkillGrant(ctx context.Context, tx *sql.Tx, kind string, g SkillGrant, by string, e SkillEvent) error {
-	if _, err := tx.ExecContext(ctx, "INSERT INTO skill_grants VALUES (?, ?, ?, ?)", g.ID, t.options.Tenant, g.Skill, string(g.Body)); err != nil {
+func (t *Trail) saveSkillGrant(tx *txn, kind string, g SkillGrant, by string, e SkillEvent) error {
+	if err := tx.exec("INSERT INTO skill_grants VALUES (?, ?, ?, ?)", g.ID, t.options.Tenant, g.Skill, string(g.Body)); err != nil {
 		return err
 	}
 	e.standingEvent = standingEvent{ID: g.ID, Digest: digest(g.Body), By: by}
-	return t.append(ctx, tx, kind, "", e)
+	return t.append(tx, kind, "", e)
 }
 
 // SkillGrants decodes the grants of one skill, or of all if it is "", oldest first.
 func SkillGrants[T any](ctx context.Context, t *Trail, skill string) (grants []T, err error) {
-	err = t.read(ctx, func(tx *sql.Tx) error {
-		return each(ctx, tx, func(rows *sql.Rows) error {
+	err = t.read(ctx, func(tx *txn) error {
+		return tx.each(func(rows *sql.Rows) error {
 			var body []byte
 			var grant T
 			err := errors.Join(rows.Scan(&body), exact.Unmarshal(body, &grant))

@@ -13,11 +13,11 @@ var ErrNoSkill = errors.New("no such skill")
 
 // PutSkill stores a skill in place of any of that name. head is the start of its SKILL.md, to list it by.
 func (t *Trail) PutSkill(ctx context.Context, name, by string, head []byte, tree *skilltree.Tree) error {
-	return t.write(ctx, func(tx *sql.Tx) error {
-		if err := t.deleteSkill(ctx, tx, name); err != nil && !errors.Is(err, ErrNoSkill) {
+	return t.write(ctx, func(tx *txn) error {
+		if err := t.deleteSkill(tx, name); err != nil && !errors.Is(err, ErrNoSkill) {
 			return err
 		}
-		if _, err := tx.ExecContext(ctx, "INSERT INTO skills VALUES (?, ?, coalesce(?, x''))", t.options.Tenant, name, head); err != nil {
+		if err := tx.exec("INSERT INTO skills VALUES (?, ?, ?)", t.options.Tenant, name, append([]byte{}, head...)); err != nil {
 			return err
 		}
 		for _, e := range tree.Entries {
@@ -27,45 +27,38 @@ func (t *Trail) PutSkill(ctx context.Context, name, by string, head []byte, tree
 				data, err = tree.Read(e)
 			}
 			if err == nil {
-				_, err = tx.ExecContext(ctx, "INSERT INTO skill_files VALUES (?, ?, ?, ?, ?, ?)", t.options.Tenant, name, []byte(e.Path), e.Kind, []byte(e.Sum), data)
+				err = tx.exec("INSERT INTO skill_files VALUES (?, ?, ?, ?, ?, ?)", t.options.Tenant, name, []byte(e.Path), e.Kind, []byte(e.Sum), data)
 			}
 			if err != nil {
 				return err
 			}
 		}
-		return t.append(ctx, tx, kindPut, "", map[string]string{"skill": name, "skill_digest": tree.Digest(), "by": by})
+		return t.append(tx, kindPut, "", map[string]string{"skill": name, "skill_digest": tree.Digest(), "by": by})
 	})
 }
 
 // RemoveSkill takes a skill out of the store, or fails with [ErrNoSkill].
 func (t *Trail) RemoveSkill(ctx context.Context, name, by string) error {
-	return t.write(ctx, func(tx *sql.Tx) error {
-		if err := t.deleteSkill(ctx, tx, name); err != nil {
+	return t.write(ctx, func(tx *txn) error {
+		if err := t.deleteSkill(tx, name); err != nil {
 			return err
 		}
-		return t.append(ctx, tx, kindRemove, "", map[string]string{"skill": name, "by": by})
+		return t.append(tx, kindRemove, "", map[string]string{"skill": name, "by": by})
 	})
 }
 
-func (t *Trail) deleteSkill(ctx context.Context, tx *sql.Tx, name string) error {
-	if _, err := tx.ExecContext(ctx, "DELETE FROM skill_files WHERE tenant = ? AND skill = ?", t.options.Tenant, name); err != nil {
+func (t *Trail) deleteSkill(tx *txn, name string) error {
+	if err := tx.exec("DELETE FROM skill_files WHERE tenant = ? AND skill = ?", t.options.Tenant, name); err != nil {
 		return err
 	}
-	deleted, err := tx.ExecContext(ctx, "DELETE FROM skills WHERE tenant = ? AND name = ?", t.options.Tenant, name)
-	if err != nil {
-		return err
-	}
-	if n, err := deleted.RowsAffected(); n != 1 {
-		return errors.Join(ErrNoSkill, err)
-	}
-	return nil
+	return tx.one(ErrNoSkill, "DELETE FROM skills WHERE tenant = ? AND name = ?", t.options.Tenant, name)
 }
 
 // Skills returns the head of each stored skill, by its name.
 func (t *Trail) Skills(ctx context.Context) (map[string][]byte, error) {
 	heads := map[string][]byte{}
-	return heads, t.read(ctx, func(tx *sql.Tx) error {
-		return each(ctx, tx, func(rows *sql.Rows) error {
+	return heads, t.read(ctx, func(tx *txn) error {
+		return tx.each(func(rows *sql.Rows) error {
 			var name string
 			var head []byte
 			err := rows.Scan(&name, &head)
@@ -78,13 +71,13 @@ func (t *Trail) Skills(ctx context.Context) (map[string][]byte, error) {
 // Skill returns a stored skill, or [ErrNoSkill]. Its files are read as they are needed, with ctx.
 func (t *Trail) Skill(ctx context.Context, name string) (*skilltree.Tree, error) {
 	tree := &skilltree.Tree{Source: func(path string) (data []byte, err error) {
-		err = t.read(ctx, func(tx *sql.Tx) error {
-			return tx.QueryRowContext(ctx, "SELECT data FROM skill_files WHERE tenant = ? AND skill = ? AND path = ?", t.options.Tenant, name, []byte(path)).Scan(&data)
+		err = t.read(ctx, func(tx *txn) error {
+			return tx.row("SELECT data FROM skill_files WHERE tenant = ? AND skill = ? AND path = ?", t.options.Tenant, name, []byte(path)).Scan(&data)
 		})
 		return data, err
 	}}
-	err := t.read(ctx, func(tx *sql.Tx) error {
-		return each(ctx, tx, func(rows *sql.Rows) error {
+	err := t.read(ctx, func(tx *txn) error {
+		return tx.each(func(rows *sql.Rows) error {
 			var e skilltree.Entry
 			err := rows.Scan(&e.Path, &e.Kind, &e.Sum)
 			tree.Entries = append(tree.Entries, e)

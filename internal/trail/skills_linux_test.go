@@ -1,7 +1,6 @@
 package trail
 
 import (
-	"database/sql"
 	"errors"
 	"fmt"
 	"maps"
@@ -63,37 +62,6 @@ func holdsGrants(t *testing.T, s *Trail, skill string, want ...string) {
 	if got, err := SkillGrants[string](t.Context(), s, skill); err != nil || !slices.Equal(got, want) || !verify(t, s).OK {
 		t.Errorf("got %q, %v and %+v, want %q", got, err, verify(t, s), want)
 	}
-}
-
-func TestADatabaseOfVersion1OpensWhole(t *testing.T) {
-	s := newTrail(t, t.TempDir(), Options{})
-	var err error
-	s.db, err = sql.Open("sqlite", s.file())
-	fixture.Must(t, err)
-	fixture.Must(t, migrate(t.Context(), s.db, migrations[:1]))
-	id := record(t, s, "kept", &Offer{Payload: []byte("terms"), Expires: time.Now().Add(time.Hour)})
-	fixture.Must(t, s.Trust(t.Context(), "/ws/cordon.toml", []byte("pinned")))
-	fixture.Must(t, s.write(t.Context(), func(tx *sql.Tx) error {
-		return s.stand(t.Context(), tx, Standing{ID: "old", Workspace: "/ws", Expires: time.Now().Add(time.Hour)})
-	}))
-	if _, err := s.Skills(t.Context()); err == nil {
-		t.Fatal("version 1 has skills")
-	}
-	fixture.Must(t, s.Close())
-
-	run, runErr := s.Run(t.Context(), id)
-	offer, offerErr := s.Offer(t.Context(), id)
-	trusted, trustErr := s.Trusted(t.Context(), "/ws/cordon.toml", []byte("pinned"))
-	standing, standingErr := s.Standing(t.Context(), "/ws")
-	fixture.Must(t, errors.Join(runErr, offerErr, trustErr, standingErr))
-	if v := verify(t, s); !v.OK || v.Events != 4 || run.Stdout != "kept" || string(offer.Payload) != "terms" || !trusted || len(standing) != 1 {
-		t.Errorf("got %+v, %+v, %+v, %v and %+v", v, run, offer, trusted, standing)
-	}
-	files := map[string]string{"SKILL.md": "new"}
-	putSkill(t, s, files)
-	holdsSkill(t, s, files)
-	grantSkill(t, s, "1", "pdf")
-	holdsGrants(t, s, "pdf", "1 stands")
 }
 
 func TestASkillIsPutReplacedAndRemoved(t *testing.T) {

@@ -40,21 +40,21 @@ func standingPin(id string) string { return "grant " + id }
 // marker exists for each workspace that has ever had a standing grant. A run in
 // any other need not wait for the database before its boundary is built.
 func (t *Trail) marker(workspace string) string {
-	return filepath.Join(t.dir, "granted", digest([]byte(workspace)))
+	return filepath.Join(t.db.dir, "granted", digest([]byte(workspace)))
 }
 
-func (t *Trail) stand(ctx context.Context, tx *sql.Tx, s Standing) error {
+func (t *Trail) stand(tx *txn, s Standing) error {
 	body, err := exact.Marshal(s)
 	if err := errors.Join(err, os.MkdirAll(filepath.Dir(t.marker("")), 0o700), os.WriteFile(t.marker(s.Workspace), nil, 0o600)); err != nil {
 		return err
 	}
-	if _, err := tx.ExecContext(ctx, "DELETE FROM grants WHERE expires <= ?", time.Now().UnixMilli()); err != nil {
+	if err := tx.exec("DELETE FROM grants WHERE tenant = ? AND expires <= ?", t.options.Tenant, time.Now().UnixMilli()); err != nil {
 		return err
 	}
-	if _, err := tx.ExecContext(ctx, "INSERT INTO grants VALUES (?, ?, ?, ?)", s.ID, t.options.Tenant, s.Expires.UnixMilli(), string(body)); err != nil {
+	if err := tx.exec("INSERT INTO grants VALUES (?, ?, ?, ?)", s.ID, t.options.Tenant, s.Expires.UnixMilli(), string(body)); err != nil {
 		return err
 	}
-	return t.append(ctx, tx, kindGrant, "", standingEvent{ID: s.ID, Digest: digest(body), By: s.By})
+	return t.append(tx, kindGrant, "", standingEvent{ID: s.ID, Digest: digest(body), By: s.By})
 }
 
 // Standing returns the grants in force for a workspace, or for all if it is "", oldest first.
@@ -62,8 +62,8 @@ func (t *Trail) Standing(ctx context.Context, workspace string) (grants []Standi
 	if workspace != "" && !paths.Exists(t.marker(workspace)) {
 		return nil, nil
 	}
-	err = t.read(ctx, func(tx *sql.Tx) error {
-		return each(ctx, tx, func(rows *sql.Rows) error {
+	err = t.read(ctx, func(tx *txn) error {
+		return tx.each(func(rows *sql.Rows) error {
 			var body []byte
 			var s Standing
 			err := errors.Join(rows.Scan(&body), exact.Unmarshal(body, &s))
@@ -78,10 +78,10 @@ func (t *Trail) Standing(ctx context.Context, workspace string) (grants []Standi
 
 // Revoke ends a standing grant.
 func (t *Trail) Revoke(ctx context.Context, id, by string) error {
-	return t.write(ctx, func(tx *sql.Tx) error {
-		if _, err := tx.ExecContext(ctx, "DELETE FROM grants WHERE id = ? AND tenant = ?", id, t.options.Tenant); err != nil {
+	return t.write(ctx, func(tx *txn) error {
+		if err := tx.exec("DELETE FROM grants WHERE id = ? AND tenant = ?", id, t.options.Tenant); err != nil {
 			return err
 		}
-		return t.append(ctx, tx, kindRevoke, "", standingEvent{ID: id, By: by})
+		return t.append(tx, kindRevoke, "", standingEvent{ID: id, By: by})
 	})
 }

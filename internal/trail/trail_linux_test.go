@@ -2,7 +2,6 @@ package trail
 
 import (
 	"bytes"
-	"database/sql"
 	"errors"
 	"os"
 	"slices"
@@ -33,9 +32,8 @@ func record(t *testing.T, s *Trail, stdout string, offer *Offer) string {
 
 func execute(t *testing.T, s *Trail, statement string) {
 	t.Helper()
-	fixture.Must(t, s.write(t.Context(), func(tx *sql.Tx) error {
-		_, err := tx.ExecContext(t.Context(), statement)
-		return err
+	fixture.Must(t, s.write(t.Context(), func(tx *txn) error {
+		return tx.exec(statement)
 	}))
 }
 
@@ -57,7 +55,7 @@ func TestTamperingShows(t *testing.T) {
 		"DELETE FROM events":                                                   "after 0 are missing",
 		"UPDATE outputs SET stdout = 'other'":                                  "the output of run",
 		"INSERT INTO trusted VALUES ('local', '/ws/cordon.toml', 'x')":         "no event trusts",
-		"INSERT INTO outputs VALUES (999, 'other', 'x', '', '')":               "has output and no outcome",
+		"INSERT INTO outputs VALUES ('local', 999, 'other', 'x', '', '')":      "has output and no outcome",
 		"UPDATE policies SET body = '{}'":                                      "the policy of run",
 	} {
 		s := newTrail(t, t.TempDir(), Options{})
@@ -170,11 +168,11 @@ func TestMigrations(t *testing.T) {
 	s := newTrail(t, t.TempDir()+"/odd ?#% name", Options{})
 	id := record(t, s, "kept", nil)
 	next := slices.Concat(migrations, []string{"CREATE TABLE later (a)"})
-	if err := migrate(t.Context(), s.db, slices.Concat(next, []string{"not SQL"})); err == nil {
+	if err := migrate(t.Context(), s.db.pool, slices.Concat(next, []string{"not SQL"})); err == nil {
 		t.Fatal("a broken step passed")
 	}
 	// So the broken upgrade left nothing behind.
-	fixture.Must(t, migrate(t.Context(), s.db, next))
+	fixture.Must(t, migrate(t.Context(), s.db.pool, next))
 	if run, err := s.Run(t.Context(), id); run.Stdout != "kept" {
 		t.Fatal(err)
 	}
@@ -182,7 +180,7 @@ func TestMigrations(t *testing.T) {
 	if _, err := s.Runs(t.Context(), 0); err == nil || !strings.Contains(err.Error(), "upgrade Cordon") {
 		t.Errorf("a newer format gave %v", err)
 	}
-	if info, err := os.Stat(s.file()); err != nil || info.Mode().Perm() != 0o600 {
+	if info, err := os.Stat(s.db.file()); err != nil || info.Mode().Perm() != 0o600 {
 		t.Errorf("the database is open to others: %v", err)
 	}
 }

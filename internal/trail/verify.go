@@ -23,7 +23,7 @@ type Verification struct {
 	Problem string `json:"problem,omitempty"`
 }
 
-// Verify checks that no event, policy, trust, grant or stored output was changed, and that
+// Verify checks that no event, policy, trust, grant, token or stored output was changed, and that
 // no event is missing but by Prune. If anchor is not empty, the chain must hold
 // an event with that hash: a note of pruning is no proof, as anyone can forge one.
 func (t *Trail) Verify(ctx context.Context, anchor string) (Verification, error) {
@@ -33,11 +33,11 @@ func (t *Trail) Verify(ctx context.Context, anchor string) (Verification, error)
 			v.Problem = fmt.Sprintf(format, args...)
 		}
 	}
-	err := t.read(ctx, func(tx *sql.Tx) error {
+	err := t.read(ctx, func(tx *txn) error {
 		var first, last event
 		var pruned pruning
 		sound, pins := map[string]bool{}, map[string]string{}
-		err := t.events(ctx, tx, "", func(e *event) error {
+		err := t.events(tx, "", func(e *event) error {
 			switch v.Events++; {
 			case e.sum() != e.Hash:
 				fault("event %d was changed", e.Seq)
@@ -57,12 +57,15 @@ func (t *Trail) Verify(ctx context.Context, anchor string) (Verification, error)
 			if grant := (standingEvent{}); (e.Kind == kindGrant || e.Kind == kindRevoke) && json.Unmarshal(e.Body, &grant) == nil {
 				pins[standingPin(grant.ID)] = grant.Digest
 			}
+			if token := (tokenEvent{}); e.Kind == kindToken && json.Unmarshal(e.Body, &token) == nil {
+				pins[tokenPin(token.Token.ID)] = token.Digest
+			}
 			if e.Kind == kindPrune && json.Unmarshal(e.Body, &pruned) == nil {
 				v.PrunedThrough, v.PrunedAt = pruned.Through, e.Time
 				maps.Copy(pins, pruned.Trusted)
 				pruned.Trusted = nil
 			}
-			what, err := checkAttachments(ctx, tx, e, sound)
+			what, err := t.checkAttachments(tx, e, sound)
 			if what != "" {
 				fault("the %s of run %s was changed", what, e.Run)
 			}
@@ -71,7 +74,7 @@ func (t *Trail) Verify(ctx context.Context, anchor string) (Verification, error)
 		if err != nil {
 			return err
 		}
-		seq, hash, err := t.head(ctx, tx)
+		seq, hash, err := t.head(tx)
 		switch v.Head = last.Hash; {
 		case v.Events > 0 && (first.Seq != pruned.Through+1 || first.Prev != pruned.Hash):
 			fault("the events before %d are missing", first.Seq)
@@ -82,44 +85,57 @@ func (t *Trail) Verify(ctx context.Context, anchor string) (Verification, error)
 		case anchor != "":
 			fault("no event has the hash %s", anchor)
 		}
-		return errors.Join(err, t.checkUnchained(ctx, tx, pins, fault))
+		return errors.Join(err, t.checkUnchained(tx, pins, fault))
 	})
 	v.OK = err == nil && v.Problem == ""
 	return v, err
 }
 
 // checkUnchained looks for trust and output that no event accounts for.
-func (t *Trail) checkUnchained(ctx context.Context, tx *sql.Tx, pins map[string]string, fault func(string, ...any)) error {
-	trusted, err := t.pins(ctx, tx)
+func (t *Trail) checkUnchained(tx *txn, pins map[string]string, fault func(string, ...any)) error {
+	trusted, err := t.pins(tx)
 	for path, pinned := range trusted {
 		if pins[path] != pinned {
 			fault("no event trusts %s as it is pinned", path)
 		}
 	}
-	return errors.Join(err, each(ctx, tx, func(rows *sql.Rows) error {
+	return errors.Join(err, tx.each(func(rows *sql.Rows) error {
 		var run string
 		err := rows.Scan(&run)
 		fault("run %s has output and no outcome", run)
 		return err
-	}, "SELECT run FROM outputs WHERE run NOT IN (SELECT run FROM events WHERE kind = 'outcome') LIMIT 1"))
+	}, "SELECT run FROM outputs WHERE tenant = ?1 AND NOT EXISTS "+
+		"(SELECT 1 FROM events INDEXED BY events_by_run WHERE run = outputs.run AND tenant = ?1 AND kind = 'outcome') LIMIT 1", t.options.Tenant))
+}
+
+type attachments struct {
+	Policy string `json:"policy_digest"`
+	Output string `json:"output_digest"`
+}
+
+func attachmentsOf(e *event) (digests attachments) {
+	_ = json.Unmarshal(e.Body, &digests) // a damaged body fails the hash
+	return digests
 }
 
 // checkAttachments names what an event holds a digest of, if that does not match.
-func checkAttachments(ctx context.Context, tx *sql.Tx, e *event, soundPolicies map[string]bool) (string, error) {
-	var digests struct {
-		Policy string `json:"policy_digest"`
-		Output string `json:"output_digest"`
+func (t *Trail) checkAttachments(tx *txn, e *event, soundPolicies map[string]bool) (string, error) {
+	digests := attachmentsOf(e)
+	if e.Kind == kindStart || e.Kind == kindAccept {
+		// Without it the run would be left out of every list.
+		if listed, err := tx.strings("SELECT id FROM runs WHERE tenant = ? AND id = ?", t.options.Tenant, e.Run); len(listed) == 0 {
+			return "listing", err
+		}
 	}
-	_ = json.Unmarshal(e.Body, &digests) // a damaged body fails the hash
 	if e.Kind == kindStart && !soundPolicies[digests.Policy] {
 		var body []byte
-		err := optional(tx.QueryRowContext(ctx, "SELECT body FROM policies WHERE digest = ?", digests.Policy).Scan(&body))
+		err := optional(tx.row("SELECT body FROM policies WHERE tenant = ? AND digest = ?", t.options.Tenant, digests.Policy).Scan(&body))
 		if soundPolicies[digests.Policy] = digest(body) == digests.Policy; !soundPolicies[digests.Policy] {
 			return "policy", err
 		}
 	}
 	if e.Kind == kindOutcome {
-		out, kept, err := loadOutput(ctx, tx, e.Run)
+		out, kept, err := t.loadOutput(tx, e.Run)
 		if kept && out.digest() != digests.Output {
 			return "output", err
 		}

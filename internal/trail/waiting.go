@@ -2,14 +2,10 @@ package trail
 
 import (
 	"context"
-	"database/sql"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"time"
-
-	"github.com/cordon-run/cordon/internal/filelock"
 )
 
 // ErrNotWaiting means that a request was answered, has expired or was never made.
@@ -20,42 +16,44 @@ var ErrNotWaiting = errors.New("the request is not waiting")
 type Waiting struct {
 	id    string
 	trail *Trail
-	lock  *os.File
+	hold  *hold
 }
 
 // Wait stores a request. A person must see the real command, so its payload is
 // encrypted as an offer's is.
 func (t *Trail) Wait(ctx context.Context, id string, request Offer) (*Waiting, error) {
-	lock, err := t.hold(id)
+	hold, err := t.hold(id)
 	if err != nil {
 		return nil, err
 	}
-	err = t.write(ctx, func(tx *sql.Tx) error {
+	err = t.write(ctx, func(tx *txn) error {
 		box, err := t.box()
 		if err != nil {
 			return err
 		}
+		if err := hold.announce(tx); err != nil {
+			return err
+		}
 		// Left by processes that were killed.
-		if _, err := tx.ExecContext(ctx, "DELETE FROM requests WHERE expires <= ?", time.Now().Add(-time.Hour).UnixMilli()); err != nil {
+		if err := tx.exec("DELETE FROM requests WHERE tenant = ? AND expires <= ?", t.options.Tenant, time.Now().Add(-time.Hour).UnixMilli()); err != nil {
 			return err
 		}
 		expires := request.Expires.UnixMilli()
-		_, err = tx.ExecContext(ctx, "INSERT INTO requests VALUES (?, ?, ?, ?, NULL)",
+		return tx.exec("INSERT INTO requests VALUES (?, ?, ?, ?, NULL)",
 			id, t.options.Tenant, expires, box.Seal(nil, nil, request.Payload, t.binding(id, expires)))
-		return err
 	})
 	if err != nil {
-		filelock.Remove(lock)
+		hold.release()
 		return nil, err
 	}
-	return &Waiting{id: id, trail: t, lock: lock}, nil
+	return &Waiting{id: id, trail: t, hold: hold}, nil
 }
 
 // Answer returns nil while there is none.
 func (w *Waiting) Answer(ctx context.Context) (answer *Approval, err error) {
-	err = w.trail.read(ctx, func(tx *sql.Tx) error {
+	err = w.trail.read(ctx, func(tx *txn) error {
 		var body []byte
-		if err := tx.QueryRowContext(ctx, "SELECT answer FROM requests WHERE id = ?", w.id).Scan(&body); err != nil || body == nil {
+		if err := tx.row("SELECT answer FROM requests WHERE id = ? AND tenant = ?", w.id, w.trail.options.Tenant).Scan(&body); err != nil || body == nil {
 			return err
 		}
 		return json.Unmarshal(body, &answer)
@@ -65,22 +63,29 @@ func (w *Waiting) Answer(ctx context.Context) (answer *Approval, err error) {
 
 // Close takes the request out of the store.
 func (w *Waiting) Close(ctx context.Context) {
-	filelock.Remove(w.lock)
-	// With no lock a row counts as gone.
-	_ = w.trail.write(ctx, func(tx *sql.Tx) error {
-		_, err := tx.ExecContext(ctx, "DELETE FROM requests WHERE id = ?", w.id)
-		return err
+	w.hold.release()
+	// With no hold a row counts as gone.
+	_ = w.trail.write(ctx, func(tx *txn) error {
+		return tx.exec("DELETE FROM requests WHERE id = ? AND tenant = ?", w.id, w.trail.options.Tenant)
 	})
 }
 
 // Requests returns the payloads of the requests that wait, oldest first.
 func (t *Trail) Requests(ctx context.Context) (payloads [][]byte, err error) {
-	err = t.read(ctx, func(tx *sql.Tx) error {
-		return each(ctx, tx, func(rows *sql.Rows) error {
-			var id string
+	err = t.read(ctx, func(tx *txn) error {
+		ids, err := tx.strings("SELECT id FROM requests WHERE tenant = ? AND answer IS NULL AND expires > ? ORDER BY rowid", t.options.Tenant, time.Now().UnixMilli())
+		if err != nil {
+			return err
+		}
+		for _, id := range ids {
+			if held, err := t.held(tx, id); err != nil {
+				return err
+			} else if !held {
+				continue
+			}
 			var expires int64
 			var sealed []byte
-			if err := rows.Scan(&id, &expires, &sealed); err != nil || !filelock.Held(t.lockPath(id)) {
+			if err := tx.row("SELECT expires, sealed FROM requests WHERE id = ? AND tenant = ?", id, t.options.Tenant).Scan(&expires, &sealed); err != nil {
 				return err
 			}
 			box, err := t.box()
@@ -92,9 +97,8 @@ func (t *Trail) Requests(ctx context.Context) (payloads [][]byte, err error) {
 				return fmt.Errorf("request %s was changed: %w", id, err)
 			}
 			payloads = append(payloads, payload)
-			return nil
-		}, "SELECT id, expires, sealed FROM requests WHERE tenant = ? AND answer IS NULL AND expires > ? ORDER BY rowid",
-			t.options.Tenant, time.Now().UnixMilli())
+		}
+		return nil
 	})
 	return payloads, err
 }
@@ -106,18 +110,14 @@ func (t *Trail) Decide(ctx context.Context, run string, approval Approval, stand
 	if err != nil {
 		return err
 	}
-	return t.write(ctx, func(tx *sql.Tx) error {
-		updated, err := tx.ExecContext(ctx, "UPDATE requests SET answer = ? WHERE id = ? AND tenant = ? AND answer IS NULL AND (NOT ? OR expires > ?)",
-			string(body), approval.Request, t.options.Tenant, approval.Approved, time.Now().UnixMilli())
-		if err != nil {
+	return t.write(ctx, func(tx *txn) error {
+		if err := tx.one(ErrNotWaiting, "UPDATE requests SET answer = ? WHERE id = ? AND tenant = ? AND answer IS NULL AND (NOT ? OR expires > ?)",
+			string(body), approval.Request, t.options.Tenant, approval.Approved, time.Now().UnixMilli()); err != nil {
 			return err
 		}
-		if n, err := updated.RowsAffected(); n != 1 {
-			return errors.Join(ErrNotWaiting, err)
-		}
-		if err := t.append(ctx, tx, kindApproval, run, approval); err != nil || standing == nil {
+		if err := t.append(tx, kindApproval, run, approval); err != nil || standing == nil {
 			return err
 		}
-		return t.stand(ctx, tx, *standing)
+		return t.stand(tx, *standing)
 	})
 }

@@ -1,0 +1,89 @@
+package trail
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"time"
+
+	"github.com/cordon-run/cordon"
+)
+
+// A Filter selects runs. A zero field selects all.
+type Filter struct {
+	// Before is the whole id of a run, for the page after it. An unknown one gives [ErrNoRun].
+	Before string
+	Limit  int
+	Status cordon.Status
+	// Text is looked for in the first 2 KiB of the command. A to Z match in either case.
+	Workspace, Text string
+	Restricted      bool
+	Since           time.Time
+}
+
+// unusual must be in a query word for word, or runs_by_status is not used.
+const unusual = " AND status <> 'exited'"
+
+// Search returns the runs that match, newest first.
+func (t *Trail) Search(ctx context.Context, f Filter) ([]Run, error) {
+	var found []Run
+	err := t.read(ctx, func(tx *txn) error {
+		ids, err := t.find(tx, f)
+		for _, id := range ids {
+			if err == nil {
+				found = append(found, Run{Result: cordon.Result{ID: id}})
+				err = t.load(tx, &found[len(found)-1])
+			}
+		}
+		return err
+	})
+	runs := []Run{}
+	for i := 0; i < len(found) && err == nil; i++ {
+		if err = t.settle(ctx, &found[i]); f.Status == "" || found[i].Status == f.Status {
+			runs = append(runs, found[i])
+		}
+	}
+	return runs, err
+}
+
+func (t *Trail) find(tx *txn, f Filter) ([]string, error) {
+	query, args := "SELECT id FROM runs WHERE tenant = ?", []any{t.options.Tenant}
+	and := func(wanted bool, clause string, values ...any) {
+		if wanted {
+			query, args = query+clause, append(args, values...)
+		}
+	}
+	if f.Before != "" {
+		var at, seq int64
+		err := tx.row("SELECT time, seq FROM runs WHERE tenant = ? AND id = ?", t.options.Tenant, f.Before).Scan(&at, &seq)
+		if errors.Is(err, sql.ErrNoRows) {
+			return nil, ErrNoRun
+		} else if err != nil {
+			return nil, err
+		}
+		and(true, " AND (time, seq) < (?, ?)", at, seq)
+	}
+	interrupted := f.Status == StatusInterrupted
+	and(f.Status != "" && f.Status != cordon.StatusExited, unusual)
+	and(f.Status != "" && !interrupted, " AND status = ?", string(f.Status))
+	and(interrupted, " AND status IN ('queued', 'running')")
+	and(f.Restricted, " AND restricted = 1")
+	and(f.Workspace != "", " AND workspace = ?", asRecorded(f.Workspace))
+	and(f.Text != "", " AND instr(command, ?) > 0", searchable([]string{f.Text}))
+	and(!f.Since.IsZero(), " AND time >= ?", f.Since.UnixMicro())
+	query += " ORDER BY time DESC, seq DESC"
+	if !interrupted && !going(f.Status) {
+		and(f.Limit > 0, " LIMIT ?", f.Limit)
+		return tx.strings(query, args...)
+	}
+	// No row says whether its process lives.
+	open, err := tx.strings(query, args...)
+	var ids []string
+	for i := 0; i < len(open) && err == nil && (f.Limit <= 0 || len(ids) < f.Limit); i++ {
+		var held bool
+		if held, err = t.held(tx, open[i]); held != interrupted {
+			ids = append(ids, open[i])
+		}
+	}
+	return ids, err
+}

@@ -1,0 +1,98 @@
+package trail
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+)
+
+// A queue has the writes of one process that would contend for one lock. Those
+// that gather during a commit share the next, and so its sync.
+type queue struct {
+	mu      sync.Mutex
+	waiting []*write
+	busy    bool
+}
+
+type write struct {
+	ctx    context.Context
+	change func(tx *txn) error
+	err    error
+	done   chan struct{}
+}
+
+// write runs change in a transaction that is on disk when it returns.
+func (t *Trail) write(ctx context.Context, change func(tx *txn) error) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	q, w := &t.db.queue, &write{ctx: ctx, change: change, done: make(chan struct{})}
+	q.mu.Lock()
+	first := !q.busy
+	if q.busy = true; !first {
+		q.waiting = append(q.waiting, w)
+	}
+	q.mu.Unlock()
+	if first {
+		t.commit(q, []*write{w})
+	}
+	select {
+	case <-w.done:
+	case <-ctx.Done():
+		if q.withdraw(w) {
+			return ctx.Err()
+		}
+		<-w.done
+	}
+	return w.err
+}
+
+func (q *queue) withdraw(w *write) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	before := len(q.waiting)
+	q.waiting = slices.DeleteFunc(q.waiting, func(other *write) bool { return other == w })
+	return len(q.waiting) < before
+}
+
+// commit writes a batch, and then starts on the next.
+func (t *Trail) commit(q *queue, batch []*write) {
+	ctx := batch[0].ctx
+	if len(batch) > 1 {
+		ctx = context.WithoutCancel(ctx)
+	}
+	err := t.db.transact(ctx, nil, func(tx *txn) error { return apply(tx, batch) })
+	for _, w := range batch {
+		// A write's own error may rest on an earlier one's change, so it counts only if that was kept.
+		w.err = cmp.Or(err, w.err)
+		close(w.done)
+	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.busy = len(q.waiting) > 0; q.busy {
+		go t.commit(q, q.waiting)
+		q.waiting = nil
+	}
+}
+
+// apply undoes a change that fails, and keeps the others.
+func apply(tx *txn, batch []*write) error {
+	if len(batch) == 1 {
+		return batch[0].change(tx)
+	}
+	for _, w := range batch {
+		if err := tx.exec("SAVEPOINT change"); err != nil {
+			return err
+		}
+		if w.err = w.change(tx); w.err != nil {
+			if err := tx.exec("ROLLBACK TO change"); err != nil {
+				return err
+			}
+		}
+		if err := tx.exec("RELEASE change"); err != nil {
+			return err
+		}
+	}
+	return nil
+}
