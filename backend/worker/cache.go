@@ -38,9 +38,22 @@ func openCache(dir string, most int64) (*cache, error) {
 	return c, nil
 }
 
+// A shelf is one tenant's part of a cache. To know a SHA-256 is not to own the content.
+type shelf struct {
+	*cache
+	prefix string
+}
+
+func (c *cache) of(tenant string) shelf {
+	if tenant == "" {
+		return shelf{c, ""}
+	}
+	return shelf{c, digest(tenant) + "-"}
+}
+
 // use reports whether it had the content, and take took it.
-func (c *cache) use(e stage.Entry, take func(io.Reader) error) bool {
-	name := filepath.Join(c.dir, e.Sum)
+func (c shelf) use(e stage.Entry, take func(io.Reader) error) bool {
+	name := filepath.Join(c.dir, c.prefix+e.Sum)
 	file, err := os.Open(name)
 	if err != nil {
 		return false
@@ -51,7 +64,7 @@ func (c *cache) use(e stage.Entry, take func(io.Reader) error) bool {
 }
 
 // add reads one content, and hands it to take before it can be dropped.
-func (c *cache) add(e stage.Entry, from io.Reader, take func(io.ReaderAt) error) error {
+func (c shelf) add(e stage.Entry, from io.Reader, take func(io.ReaderAt) error) error {
 	file, err := os.CreateTemp(c.dir, "new-")
 	if err != nil {
 		return err
@@ -59,7 +72,7 @@ func (c *cache) add(e stage.Entry, from io.Reader, take func(io.ReaderAt) error)
 	if err = stage.Copy(file, from, e); err == nil {
 		err = take(file)
 	}
-	if err = errors.Join(err, file.Close()); err != nil || os.Rename(file.Name(), filepath.Join(c.dir, e.Sum)) != nil {
+	if err = errors.Join(err, file.Close()); err != nil || os.Rename(file.Name(), filepath.Join(c.dir, c.prefix+e.Sum)) != nil {
 		_ = os.Remove(file.Name()) // or trim has, or will
 		return err
 	}

@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/cordon-run/cordon/internal/workerwire"
 )
 
 // A child is the transport to a process of this program's own.
@@ -98,7 +100,7 @@ func (c *child) drop(p *process) {
 	_, _ = p.Kill(), p.control.Close() // either may have happened
 }
 
-func (c *child) dial(ctx context.Context) (io.ReadWriteCloser, func(), error) {
+func (c *child) dial(ctx context.Context, _ workerwire.Hello) (io.ReadWriteCloser, func(), error) {
 	p, err := c.running()
 	if err != nil {
 		return nil, nil, err

@@ -46,7 +46,7 @@ func TestTheCacheIsBounded(t *testing.T) {
 	for i := range 50 {
 		text := fmt.Sprint(i)
 		e := stage.Entry{Size: int64(len(text)), Sum: fmt.Sprintf("%x", sha256.Sum256([]byte(text)))}
-		fixture.Must(t, c.add(e, strings.NewReader(text), func(io.ReaderAt) error { return nil }))
+		fixture.Must(t, c.of("").add(e, strings.NewReader(text), func(io.ReaderAt) error { return nil }))
 		if kept, _ := os.ReadDir(c.dir); len(kept) > 8 || len(kept) < min(i+1, 6) {
 			t.Fatalf("it holds %d", len(kept))
 		}

@@ -28,16 +28,23 @@ func (b *Backend) Prepare(ctx context.Context, cmd cordon.Command, policy cordon
 	r.request.Input = cmd.Stdin != nil
 	r.request.Merged = cmd.Stdout != nil && reflect.ValueOf(cmd.Stdout).Comparable() && cmd.Stdout == cmd.Stderr
 
-	ctx, settle := untilSignal(ctx, cmd.Signals)
-	err := r.prepare(ctx)
+	if err := r.heeding(ctx, r.prepare); err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+// heeding takes a step towards the start, which a signal can end. It hangs up after a failure.
+func (r *run) heeding(ctx context.Context, step func(context.Context) error) error {
+	ctx, settle := untilSignal(ctx, r.cmd.Signals)
+	err := step(ctx)
 	if cause := settle(); cause != nil {
 		err = cause
 	}
 	if err != nil {
 		_ = r.Close()
-		return nil, err
 	}
-	return r, nil
+	return err
 }
 
 // untilSignal lets Ctrl-C end the wait for a worker that is busy or far away.
@@ -70,7 +77,7 @@ func untilSignal(ctx context.Context, signals <-chan os.Signal) (_ context.Conte
 	}
 }
 
-func (r *run) prepare(ctx context.Context) (err error) {
+func (r *run) prepare(ctx context.Context) error {
 	describe := r.describeCopy
 	if r.backend.shared {
 		describe = r.describeShared
@@ -79,11 +86,21 @@ func (r *run) prepare(ctx context.Context) (err error) {
 		return err
 	}
 	r.ceiling = resolvedCeiling(r.policy.Ceiling, r.rules)
+	if r.backend.pool != nil && r.isScript() {
+		r.hello.Names = []string{r.cmd.Args[0]}
+	}
+	return r.engage(ctx)
+}
+
+func (r *run) engageOne(ctx context.Context) (err error) {
 	var welcome *workerwire.Welcome
 	if r.talk, welcome, err = r.backend.greet(ctx, r.hello); err != nil {
 		return err
 	}
-	bindings, files := r.backend.known.hold(r.hello, welcome.Bindings), r.request.Folders
+	bindings, files := welcome.Bindings, r.request.Folders
+	if r.backend.pool == nil { // a pool's workers differ, so each is held to its own greeting
+		bindings = r.backend.known.hold(r.hello, bindings)
+	}
 	if r.backend.shared {
 		if files = scriptsIn(&r.request); r.isScript() {
 			if err := r.pinInterpreter(bindings); err != nil {

@@ -3,6 +3,7 @@ package worker
 import (
 	"context"
 	"errors"
+	"net"
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/access"
@@ -39,12 +40,17 @@ func (r *run) Close() error {
 
 func (r *run) Run(ctx context.Context) (*cordon.Result, error) {
 	switch {
-	case r.started:
+	case r.talk == nil || r.started:
 		return nil, errors.New("a prepared command runs only once")
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
-	case r.conn.Err() != nil:
+	case r.conn.Err() == nil:
+	case r.backend.pool == nil || errors.Is(r.conn.Err(), net.ErrClosed):
 		return nil, r.broken()
+	default:
+		if err := r.heeding(ctx, r.engage); err != nil {
+			return nil, err
+		}
 	}
 	defer r.Close()
 	r.started = true

@@ -7,6 +7,7 @@ import (
 	"crypto/subtle"
 	"crypto/tls"
 	"errors"
+	"io"
 	"net"
 	"os"
 	"runtime"
@@ -91,6 +92,11 @@ func (s *Server) answer(ctx context.Context, line net.Conn, known func()) {
 	if line.LocalAddr().Network() != "unix" {
 		line = tls.Server(line, s.TLS)
 	}
+	s.admit(ctx, line, own, known)
+}
+
+// admit serves a requester that has the token, or is the server's own and needs none.
+func (s *Server) admit(ctx context.Context, line io.ReadWriteCloser, own bool, known func()) {
 	conn := workerwire.Open(line, workerwire.Options{Longest: maxHello})
 	deadline := time.AfterFunc(helloWait, conn.Close)
 	defer deadline.Stop()

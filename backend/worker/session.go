@@ -31,7 +31,7 @@ type host struct {
 type session struct {
 	*host
 	conn *workerwire.Conn
-	// wanted has the names to bind, and where to look.
+	// wanted has the names to bind, where to look, and for whom.
 	wanted  workerwire.Hello
 	site    *site
 	signals chan os.Signal
@@ -78,7 +78,7 @@ func (s *session) greet(admits func(token string) bool) error {
 	case s.become != nil:
 		s.wanted = *hello
 	default:
-		s.wanted = workerwire.Hello{Names: s.names, Search: s.search}
+		s.wanted = workerwire.Hello{Names: s.names, Search: s.search, Tenant: hello.Tenant}
 	}
 	s.conn.Trust()
 	return s.conn.Send(workerwire.Message{Welcome: &workerwire.Welcome{Bindings: s.bindings()}})

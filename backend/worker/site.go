@@ -98,7 +98,7 @@ func (s *session) settle(ctx context.Context) (err error) {
 		site.held = append(site.held, func() { _ = root.Close() })
 		site.places, site.roots = append(site.places, place), append(site.roots, root)
 	}
-	return site.fill(ctx, s.conn, s.cache)
+	return site.fill(ctx, s.conn, s.cache.of(s.wanted.Tenant))
 }
 
 // narrow cuts a plan to the ceiling, and gives it this worker's programs and a home.
@@ -117,7 +117,7 @@ type spot struct {
 
 // fill takes each content from the cache or else from the requester. The lists have been
 // checked, so no name lies below a link.
-func (s *site) fill(ctx context.Context, conn *workerwire.Conn, cache *cache) error {
+func (s *site) fill(ctx context.Context, conn *workerwire.Conn, cache shelf) error {
 	want, lacking := &workerwire.Want{}, map[string][]spot{}
 	for i, entries := range s.request.Folders {
 		for _, e := range entries {

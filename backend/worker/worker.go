@@ -41,6 +41,8 @@ type Backend struct {
 	transport func() (transport, error)
 	waits     waits
 	known     known
+	// pool is set if each conversation may be with another worker.
+	pool *workerwire.Pool
 
 	life context.Context
 	stop context.CancelFunc
@@ -51,7 +53,7 @@ var _ cordon.Foreign = (*Backend)(nil)
 // A transport opens a line to the worker for each conversation.
 type transport interface {
 	// dial also returns what to call if the worker stops answering.
-	dial(ctx context.Context) (line io.ReadWriteCloser, giveUp func(), err error)
+	dial(ctx context.Context, hello workerwire.Hello) (line io.ReadWriteCloser, giveUp func(), err error)
 	close()
 }
 
@@ -79,6 +81,9 @@ func (b *Backend) Close() error {
 
 // HasInterpreter reports whether the worker binds this name.
 func (b *Backend) HasInterpreter(ctx context.Context, name string) (bool, error) {
+	if b.pool != nil {
+		return b.pool.Has(ctx, name)
+	}
 	hello := workerwire.Hello{}
 	if b.shared {
 		hello.Names, hello.Search = []string{name}, os.Getenv("PATH")
@@ -99,6 +104,9 @@ func (b *Backend) HasInterpreter(ctx context.Context, name string) (bool, error)
 // greet opens a conversation.
 func (b *Backend) greet(ctx context.Context, hello workerwire.Hello) (*talk, *workerwire.Welcome, error) {
 	hello.Version, hello.Token = workerwire.Version, b.token
+	if b.pool != nil {
+		hello.Tenant = b.pool.Tenant
+	}
 	t, welcome, err := b.greetOnce(ctx, hello)
 	// The child may have died unnoticed since the last request. Nothing has been asked of it yet.
 	if failure, ok := errors.AsType[*cordon.Failure](err); ok && b.shared && failure.Kind == cordon.FailureLost {
@@ -117,9 +125,13 @@ func (b *Backend) greetOnce(ctx context.Context, hello workerwire.Hello) (*talk,
 	case b.life.Err() != nil:
 		return nil, nil, errClosed
 	}
-	dialing, cancel := context.WithTimeout(ctx, b.waits.greeting)
-	defer cancel()
-	line, giveUp, err := way.dial(dialing)
+	dialing := ctx
+	if b.pool == nil { // a pool has a queue, and a bound of its own
+		var cancel context.CancelFunc
+		dialing, cancel = context.WithTimeout(ctx, b.waits.greeting)
+		defer cancel()
+	}
+	line, giveUp, err := way.dial(dialing, hello)
 	if err != nil && ctx.Err() != nil {
 		return nil, nil, ctx.Err()
 	} else if err != nil {

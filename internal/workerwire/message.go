@@ -32,6 +32,8 @@ type Message struct {
 type Hello struct {
 	Version int    `json:"version"`
 	Token   string `json:"token,omitempty"`
+	// Tenant chooses a part of the cache of contents. Only a pool's requesters have one.
+	Tenant string `json:"tenant,omitempty"`
 	// Only a child process heeds these: the names to bind, and the folders to look in.
 	Names  []string `json:"names,omitempty"`
 	Search string   `json:"search,omitempty"`

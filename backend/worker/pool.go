@@ -1,0 +1,67 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/workerwire"
+)
+
+// maxWorkersTried keeps a request that crashes workers from going round them all.
+const maxWorkersTried = 5
+
+// NewPooled returns the backend of Cordon's own fleet. Other programs use [New].
+func NewPooled(stateDir string, pool workerwire.Pool) *Backend {
+	b := New(stateDir, Options{Token: pool.Token})
+	b.shared, b.pool = false, &pool
+	b.transport = func() (transport, error) { return pooled{&pool}, nil }
+	return b
+}
+
+type pooled struct{ *workerwire.Pool }
+
+func (p pooled) dial(ctx context.Context, hello workerwire.Hello) (io.ReadWriteCloser, func(), error) {
+	var interpreter string
+	if len(hello.Names) > 0 {
+		interpreter = hello.Names[0]
+	}
+	line, err := p.Dial(ctx, interpreter)
+	return line, func() {}, err
+}
+
+func (pooled) close() {}
+
+// engage gets a worker ready. In a pool another stands in for one that is lost, as no start has been sent.
+func (r *run) engage(ctx context.Context) error {
+	for tried := 1; ; tried++ {
+		_ = r.Close()
+		err := r.engageOne(ctx)
+		failure, _ := errors.AsType[*cordon.Failure](err)
+		if failure == nil || r.backend.pool == nil || tried == maxWorkersTried {
+			return err
+		}
+		if greeted := r.talk != nil; failure.Kind != cordon.FailureLost && (greeted || failure.Kind != cordon.FailureLate) {
+			return err
+		}
+	}
+}
+
+// Member returns the server as a worker of Cordon's own fleet. Other programs use [Server.Serve].
+func (s *Server) Member() (workerwire.Member, error) {
+	if s.once.Do(func() { s.host, s.err = s.open() }); s.err != nil {
+		return workerwire.Member{}, s.err
+	}
+	return workerwire.Member{
+		Slots: cap(s.host.turns),
+		Interpreters: func() (names []string) {
+			for _, binding := range s.host.binder.bind(s.host.names, s.host.search) {
+				names = append(names, binding.Name)
+			}
+			return names
+		},
+		// With no token, the pool's own authentication is all there is.
+		Answer: func(ctx context.Context, line io.ReadWriteCloser) { s.admit(ctx, line, s.Token == "", func() {}) },
+	}, nil
+}
