@@ -13,7 +13,7 @@ var layers = [][]string{
 	{""},
 	{"/internal"},
 	{"/store"},
-	{"/backend", "/backendtest", "/internal/opensandboxtest"},
+	{"/backend", "/backendtest", "/internal/opensandboxtest", "/internal/fleet"},
 	{"/runner"},
 	{"/internal/config"},
 	{"/skill"},
@@ -57,5 +57,14 @@ func TestASandboxStartsBeforeTheSlowPackages(t *testing.T) {
 	out, err := exec.Command("go", "list", "-deps", "./internal/sandboxinit").Output()
 	if deps := strings.Fields(string(out)); err != nil || slices.Contains(deps, "unique") || slices.Contains(deps, "weak") {
 		t.Errorf("%v: sandboxinit depends on net/netip or the like: %s", err, deps)
+	}
+}
+
+func TestOnlyTheFleetLinksNATS(t *testing.T) {
+	for pkg, want := range map[string]bool{"./cmd/cordon": false, "./backend/worker": false, "./internal/fleet": true} {
+		out, err := exec.Command("go", "list", "-deps", pkg).Output()
+		if got := strings.Contains(string(out), "github.com/nats-io/"); err != nil || got != want {
+			t.Errorf("%s links NATS: %v, %v", pkg, got, err)
+		}
 	}
 }

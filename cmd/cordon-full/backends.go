@@ -15,6 +15,7 @@ import (
 	"github.com/cordon-run/cordon/backend/worker"
 	"github.com/cordon-run/cordon/internal/cli"
 	"github.com/cordon-run/cordon/internal/config"
+	"github.com/cordon-run/cordon/internal/fleet"
 	"github.com/cordon-run/cordon/internal/paths"
 	"github.com/cordon-run/cordon/internal/textfile"
 )
@@ -64,6 +65,11 @@ func work(ctx context.Context, w cli.Worker) (err error) {
 	server := &worker.Server{StateDir: w.StateDir, Policy: w.Ceiling, Interpreters: w.Interpreters, MaxRuns: w.MaxRuns}
 	if server.Token, err = readSecret("--token-file", w.TokenFile); err != nil {
 		return err
+	}
+	if w.Listen == "" {
+		n := w.NATS
+		o := fleet.Options{URL: n.URL, CredsFile: n.CredsFile, CAFile: n.CAFile, Plaintext: n.Plaintext, Name: n.Name}
+		return fleet.Work(ctx, o, server, w.Drain, w.Listening)
 	}
 	if w.CertFile != "" {
 		pair, err := tls.LoadX509KeyPair(w.CertFile, w.KeyFile)

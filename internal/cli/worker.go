@@ -3,9 +3,11 @@ package cli
 import (
 	"fmt"
 	"io"
+	"os"
 	"os/signal"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -23,6 +25,9 @@ type Worker struct {
 	Interpreters                 []string
 	MaxRuns                      int
 	Ceiling                      cordon.Policy
+	// NATS has a URL in place of Listen for a worker of a fleet, which has Drain to finish its runs.
+	NATS  NATS
+	Drain time.Duration
 	// Listening is told the address once requesters can connect.
 	Listening func(address string)
 }
@@ -31,23 +36,31 @@ func (a *app) workerCommand() *cobra.Command {
 	f := policyFlags{workspace: "/"} // no project's file has a say
 	w := Worker{Listening: func(address string) { notice("working at %s", display.Line(address)) }}
 	cmd := &cobra.Command{
-		Use: "worker --listen ADDRESS", Short: "Run commands for other Cordons, on copies of their workspaces", Args: cobra.NoArgs,
+		Use: "worker --listen ADDRESS | --nats URL", Short: "Run commands for other Cordons, on copies of their workspaces", Args: cobra.NoArgs,
 		Long: `Run commands for other Cordons, on copies of their workspaces.
 
 The policy here is the most that a request can get. Unless it sets read_scope, a command
 sees only system folders and its own workspace.`,
 		Example: `  cordon worker --listen unix:/run/cordon/worker.sock --token-file token
-  cordon worker --listen tls://0.0.0.0:7420 --token-file token --cert cert.pem --key key.pem --allow-host @npm`,
+  cordon worker --listen tls://0.0.0.0:7420 --token-file token --cert cert.pem --key key.pem --allow-host @npm
+  cordon worker --nats tls://nats.example:4222 --nats-creds worker.creds`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if a.full.Worker != nil { // or the second binary needs the variable
+				w.NATS.fromEnvironment()
+			}
 			switch {
-			case w.Listen == "":
-				return usage(cmd, "give --listen unix:PATH or --listen tls://HOST:PORT")
+			case w.Listen == "" && w.NATS.URL == "" && os.Getenv(natsVariable) == "":
+				return usage(cmd, "give --listen unix:PATH, --listen tls://HOST:PORT or --nats URL")
+			case w.Listen != "" && (cmd.Flags().Changed("drain") || slices.ContainsFunc(natsFlags, cmd.Flags().Changed)):
+				return usage(cmd, "--listen goes with none of a fleet's flags")
+			case w.Listen == "" && w.CertFile+w.KeyFile != "":
+				return usage(cmd, "a fleet's TLS is that of NATS, so leave out --cert and --key")
 			case (w.CertFile == "") != (w.KeyFile == ""):
 				return usage(cmd, "--cert and --key go together")
 			case w.CertFile != "" && strings.HasPrefix(w.Listen, "unix:"):
 				return usage(cmd, "a unix socket has no TLS, so leave out --cert and --key")
-			case w.MaxRuns < 0:
-				return usage(cmd, "--max-runs is negative")
+			case w.MaxRuns < 0 || w.Drain < 0:
+				return usage(cmd, "--max-runs or --drain is negative")
 			case a.full.Worker == nil:
 				return a.handOver(cmd)
 			}
@@ -55,7 +68,7 @@ sees only system folders and its own workspace.`,
 			if err != nil {
 				return err
 			}
-			w.StateDir, w.Ceiling = trail.DefaultDir(), workerCeiling(c, w.TokenFile, w.KeyFile)
+			w.StateDir, w.Ceiling = trail.DefaultDir(), workerCeiling(c, w.TokenFile, w.KeyFile, w.NATS.CredsFile)
 			ctx, stop := signal.NotifyContext(cmd.Context(), endingSignals()...)
 			defer stop()
 			return a.full.Worker(ctx, w)
@@ -68,6 +81,8 @@ sees only system folders and its own workspace.`,
 	flags.StringVar(&w.KeyFile, "key", "", "the `FILE` with its key")
 	flags.IntVar(&w.MaxRuns, "max-runs", 0, "run up to `N` commands at once (default: 4 for each CPU)")
 	flags.StringArrayVar(&w.Interpreters, "interpreter", nil, "offer skills' scripts the interpreter of this `NAME`; repeatable (default: the usual ones)")
+	flags.DurationVar(&w.Drain, "drain", time.Minute, "with --nats, let runs go on for this `DURATION` after a signal to end")
+	w.NATS.add(cmd)
 	f.add(cmd)
 	// These change nothing for a worker's runs.
 	for _, name := range []string{"workspace", "backend", "ask-timeout", "allow-socket", "max-output", "observe"} {
