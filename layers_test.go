@@ -52,6 +52,16 @@ func TestImportsPointOneWay(t *testing.T) {
 	}
 }
 
+// The driver would add to the start of every run.
+func TestOnlyWhoAsksForPostgreSQLLinksItsDriver(t *testing.T) {
+	for pkg, want := range map[string]bool{"./cmd/cordon": false, "./store": false, "./runner": false, "./store/postgres": true} {
+		out, err := exec.Command("go", "list", "-deps", pkg).Output()
+		if got := strings.Contains(string(out), "github.com/jackc/"); err != nil || got != want {
+			t.Errorf("%s links pgx: %v, %v", pkg, got, err)
+		}
+	}
+}
+
 // Go starts packages in the order of their names, and these two come last. A sandbox's first process would wait for most others.
 func TestASandboxStartsBeforeTheSlowPackages(t *testing.T) {
 	out, err := exec.Command("go", "list", "-deps", "./internal/sandboxinit").Output()

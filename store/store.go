@@ -1,5 +1,6 @@
 // Package store is where a runner keeps its audit trail: an SQLite file that
-// many processes can share. The cordon command reads it too.
+// many processes can share. The cordon command reads it too. Package postgres keeps
+// the same on a server.
 package store
 
 import (
@@ -22,7 +23,7 @@ type Options struct {
 	// OutputPerStream is how many bytes of a run's stream are kept, head and
 	// tail. Default: 64 KiB. A negative number keeps none.
 	OutputPerStream int64
-	// OutputTotal is how many bytes of output are kept in all, the newest.
+	// OutputTotal is how many bytes of output are kept for a tenant, the newest.
 	// Default: 256 MiB.
 	OutputTotal int64
 }

@@ -65,7 +65,13 @@ func (t *Trail) useKey(tx *txn, a Acceptance) (Acceptance, error) {
 }
 
 // Release lets go of the run. If it is still queued it shows as interrupted. It can be called again.
-func (a *Accepted) Release() { a.hold.release() }
+func (a *Accepted) Release() {
+	a.hold.release()
+	// A server would learn of it only with the next renewal.
+	if db := a.trail.db; db.dialect != nil && !a.hold.claim.settled.Swap(true) {
+		db.renew(context.Background())
+	}
+}
 
 // Cancel records that the run was cancelled before it started, and releases it.
 // For a run that was begun or refused it only releases.

@@ -3,11 +3,12 @@ package trail
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"sync"
 	"time"
 )
 
-// patience is how long a process waits for others to finish writing.
+// patience is how long a process waits for others to finish writing a file, or for a server's tables.
 const patience = 30 * time.Second
 
 // connections is the most that a process has open.
@@ -15,24 +16,56 @@ const connections = 16
 
 // A database is what the tenants' views of one state folder share.
 type database struct {
-	dir   string
-	holds holds
-	queue queue
+	dir    string
+	holds  holds
+	queues sync.Map // of *queue, by the lock that its writes need
 
-	mu   sync.Mutex
-	pool *sql.DB
+	// These are set for a server. slots leaves one connection for renewing the lease.
+	dialect Dialect
+	slots   chan struct{}
+	silence time.Duration
+
+	mu       sync.Mutex
+	pool     *sql.DB
+	failure  error
+	failedAt time.Time
 }
 
-func (d *database) open(ctx context.Context) (_ *sql.DB, err error) {
+func (d *database) open(ctx context.Context) (*sql.DB, error) {
+	asked := time.Now()
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.pool == nil {
-		d.pool, err = d.openSQLite(ctx)
+	if d.pool != nil {
+		return d.pool, nil
 	}
-	return d.pool, err
+	// Those who waited for an attempt share its failure, or their waits would add up.
+	if d.failedAt.After(asked) {
+		return nil, d.failure
+	}
+	pool, err := d.connect(ctx)
+	if err != nil {
+		if ctx.Err() == nil {
+			d.failure, d.failedAt = err, time.Now()
+		}
+		return nil, err
+	}
+	pool.SetMaxOpenConns(connections)
+	pool.SetMaxIdleConns(connections)
+	d.pool = pool
+	return pool, nil
+}
+
+func (d *database) connect(ctx context.Context) (*sql.DB, error) {
+	if d.dialect == nil {
+		return d.openSQLite(ctx)
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	return d.dialect.Open(ctx)
 }
 
 func (d *database) close() error {
+	d.stopRenewing()
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	pool := d.pool
@@ -44,21 +77,72 @@ func (d *database) close() error {
 
 // read runs look on one consistent state of the database.
 func (t *Trail) read(ctx context.Context, look func(tx *txn) error) error {
-	return t.db.transact(ctx, &sql.TxOptions{ReadOnly: true}, look)
+	return t.db.transact(ctx, reading, look)
 }
 
-func (d *database) transact(ctx context.Context, options *sql.TxOptions, body func(tx *txn) error) error {
+// A purpose is what a transaction is for.
+type purpose int
+
+const (
+	reading purpose = iota
+	writing
+	renewing
+)
+
+func (d *database) transact(ctx context.Context, p purpose, body func(tx *txn) error) error {
 	pool, err := d.open(ctx)
 	if err != nil {
 		return err
 	}
-	tx, err := pool.BeginTx(ctx, options)
+	if d.dialect != nil {
+		return d.transactRemote(ctx, pool, p, body)
+	}
+	tx, err := pool.BeginTx(ctx, &sql.TxOptions{ReadOnly: p == reading})
 	if err != nil {
 		return err
 	}
-	defer tx.Rollback() //nolint:errcheck // the first error is the one that explains
-	if err := body(&txn{ctx: ctx, tx: tx}); err != nil {
-		return err
+	return (&txn{ctx: ctx, tx: tx}).run(body)
+}
+
+// silence is how long a server may take over one statement.
+const silence = 10 * time.Second
+
+var errSilent = errors.New("the database did not answer in time")
+
+func (d *database) transactRemote(ctx context.Context, pool *sql.DB, p purpose, body func(tx *txn) error) (err error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	tx := &txn{ctx: ctx, dialect: d.dialect, patience: d.silence, watchdog: time.AfterFunc(d.silence, func() { cancel(errSilent) })}
+	defer func() {
+		if tx.watchdog.Stop(); err != nil && errors.Is(context.Cause(ctx), errSilent) {
+			err = errSilent
+		}
+	}()
+	if p != renewing {
+		select {
+		case d.slots <- struct{}{}:
+			defer func() { <-d.slots }()
+		case <-ctx.Done():
+			return ctx.Err()
+		}
 	}
-	return tx.Commit()
+	// A writer must see what was committed while it waited for its lock.
+	options := &sql.TxOptions{Isolation: sql.LevelReadCommitted}
+	if p == reading {
+		options = &sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true}
+	}
+	// After a restart each idle connection fails once.
+	for range connections + 1 {
+		var conn *sql.Conn
+		if conn, err = pool.Conn(ctx); err != nil {
+			return err
+		}
+		if tx.tx, err = conn.BeginTx(ctx, options); err == nil {
+			err = tx.run(body)
+		}
+		if _ = conn.Close(); tx.tx != nil {
+			break
+		}
+	}
+	return err
 }

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 
 	"github.com/cordon-run/cordon/internal/filelock"
 )
@@ -14,16 +15,27 @@ import (
 type holds struct {
 	mu     sync.Mutex
 	byName map[string]*claim
+	// last is the number of the newest claim.
+	last int64
+	// These are for a server: the name of this process's lease, and what stops renewing it.
+	holder string
+	stop   func()
 }
 
 type claim struct {
-	count int
-	lock  *os.File
+	number int64
+	count  int
+	// settled says that nobody waits to see it released, as its run has an end.
+	settled atomic.Bool
+	lock    *os.File
 }
 
 // A hold ends when its process dies, which marks a run as interrupted and a request as gone.
 type hold struct {
 	id      string
+	name    string
+	claim   *claim
+	holder  string
 	release func()
 }
 
@@ -42,32 +54,51 @@ func (t *Trail) hold(id string) (*hold, error) {
 	defer all.mu.Unlock()
 	c := all.byName[name]
 	if c == nil {
-		lock, err := lockFile(t.lockPath(id))
-		if err != nil {
+		all.last++
+		c = &claim{number: all.last}
+		var err error
+		if t.db.dialect != nil {
+			t.db.startRenewing()
+		} else if c.lock, err = lockFile(t.lockPath(id)); err != nil {
 			return nil, err
 		}
 		if all.byName == nil {
 			all.byName = map[string]*claim{}
 		}
-		c = &claim{lock: lock}
 		all.byName[name] = c
 	}
 	c.count++
-	return &hold{id: id, release: sync.OnceFunc(func() {
+	return &hold{id: id, name: name, claim: c, holder: all.holder, release: sync.OnceFunc(func() {
 		all.mu.Lock()
 		defer all.mu.Unlock()
 		if c.count--; c.count == 0 {
 			delete(all.byName, name)
-			filelock.Remove(c.lock)
+			if c.lock != nil {
+				filelock.Remove(c.lock)
+			}
 		}
 	})}, nil
 }
 
 // announce makes the hold known together with what it stands behind.
-func (*hold) announce(*txn) error { return nil }
+func (h *hold) announce(tx *txn) error {
+	if tx.dialect == nil {
+		return nil
+	}
+	tx.watch()
+	defer tx.rest()
+	return tx.dialect.Hold(tx.ctx, tx.tx, h.name, h.holder, h.claim.number)
+}
 
 // held reports whether any process holds id.
-func (t *Trail) held(_ *txn, id string) (bool, error) { return filelock.Held(t.lockPath(id)), nil }
+func (t *Trail) held(tx *txn, id string) (bool, error) {
+	if tx.dialect == nil {
+		return filelock.Held(t.lockPath(id)), nil
+	}
+	tx.watch()
+	defer tx.rest()
+	return tx.dialect.Held(tx.ctx, tx.tx, t.holdName(id))
+}
 
 func lockFile(path string) (*os.File, error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -13,7 +14,7 @@ import (
 )
 
 func TestADatabaseOfVersion2OpensWhole(t *testing.T) {
-	s, ctx := newTrail(t, t.TempDir(), Options{}), t.Context()
+	s, ctx := new(engine).open(t, t.TempDir(), Options{}), t.Context()
 	dump, err := os.ReadFile("testdata/version2.sql")
 	fixture.Must(t, err)
 	old, err := sql.Open("sqlite", s.db.file())
@@ -49,14 +50,23 @@ func TestADatabaseOfVersion2OpensWhole(t *testing.T) {
 	}
 }
 
-func finds(t *testing.T, s *Trail, f Filter, want ...string) {
-	t.Helper()
-	runs, err := s.Search(t.Context(), f)
-	var got []string
-	for _, run := range runs {
-		got = append(got, run.ID)
+func TestMigrations(t *testing.T) {
+	s := new(engine).open(t, t.TempDir()+"/odd ?#% name", Options{})
+	id := record(t, s, "kept", nil)
+	next := slices.Concat(migrations, []string{"CREATE TABLE later (a)"})
+	if err := migrate(t.Context(), s.db.pool, slices.Concat(next, []string{"not SQL"})); err == nil {
+		t.Fatal("a broken step passed")
 	}
-	if err != nil || !slices.Equal(got, want) {
-		t.Errorf("%+v: got %q and %v, want %q", f, got, err, want)
+	// So the broken upgrade left nothing behind.
+	fixture.Must(t, migrate(t.Context(), s.db.pool, next))
+	if run, err := s.Run(t.Context(), id); run.Stdout != "kept" {
+		t.Fatal(err)
+	}
+	fixture.Must(t, s.Close())
+	if _, err := s.Runs(t.Context(), 0); err == nil || !strings.Contains(err.Error(), "upgrade Cordon") {
+		t.Errorf("a newer format gave %v", err)
+	}
+	if info, err := os.Stat(s.db.file()); err != nil || info.Mode().Perm() != 0o600 {
+		t.Errorf("the database is open to others: %v", err)
 	}
 }

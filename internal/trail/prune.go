@@ -2,6 +2,7 @@ package trail
 
 import (
 	"context"
+	"errors"
 	"os"
 	"time"
 )
@@ -22,12 +23,15 @@ func (t *Trail) Prune(ctx context.Context, before time.Time) (int64, error) {
 	var cut pruning
 	var ended []string
 	err := t.write(ctx, func(tx *txn) error {
+		tx.bulk()
 		stop, used := false, map[string]bool{}
-		err := t.events(tx, "", func(e *event) (err error) {
+		live, err := t.going(tx)
+		if err != nil {
+			return err
+		}
+		err = t.events(tx, "", func(e *event) error {
 			opens := e.Kind == kindStart || e.Kind == kindAccept
-			if stop = stop || e.Time >= before.UTC().Format(timeLayout); opens && !stop {
-				stop, err = t.held(tx, e.Run)
-			}
+			stop = stop || e.Time >= before.UTC().Format(timeLayout) || live[e.Run]
 			if !stop {
 				cut = pruning{Through: e.Seq, Hash: e.Hash, Events: cut.Events + 1}
 				if opens {
@@ -36,7 +40,7 @@ func (t *Trail) Prune(ctx context.Context, before time.Time) (int64, error) {
 			} else if e.Kind == kindStart {
 				used[attachmentsOf(e).Policy] = true
 			}
-			return err
+			return nil
 		})
 		if err != nil || cut.Events == 0 {
 			return err
@@ -64,6 +68,9 @@ func (t *Trail) Prune(ctx context.Context, before time.Time) (int64, error) {
 	if err != nil || cut.Events == 0 {
 		return 0, err
 	}
+	if t.db.dialect != nil {
+		return cut.Events, nil
+	}
 	for _, run := range ended {
 		_ = os.Remove(t.lockPath(run)) // left by a run that was interrupted
 	}
@@ -72,6 +79,17 @@ func (t *Trail) Prune(ctx context.Context, before time.Time) (int64, error) {
 		_, err = db.ExecContext(ctx, "VACUUM")
 	}
 	return cut.Events, err
+}
+
+// going returns the runs that have no end and are held. A hold on a server outlasts its run a little.
+func (t *Trail) going(tx *txn) (map[string]bool, error) {
+	live := map[string]bool{}
+	ids, err := t.find(tx, Filter{Status: StatusQueued})
+	running, runningErr := t.find(tx, Filter{Status: StatusRunning})
+	for _, id := range append(ids, running...) {
+		live[id] = true
+	}
+	return live, errors.Join(err, runningErr)
 }
 
 func (t *Trail) dropPolicies(tx *txn, keep map[string]bool) error {

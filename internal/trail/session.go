@@ -16,7 +16,7 @@ func (t *Trail) StartSession(ctx context.Context, tokenID string, until time.Tim
 		if _, err := liveToken(tx, "WHERE id = ?", tokenID); err != nil {
 			return err
 		}
-		if err := tx.exec(`DELETE FROM sessions WHERE expires <= ?1 OR token = ?2 AND hash NOT IN
+		if err := tx.exec(`DELETE FROM sessions WHERE token = ?2 AND hash NOT IN
 			(SELECT hash FROM sessions WHERE token = ?2 AND expires > ?1 ORDER BY rowid DESC LIMIT ?3)`, time.Now().UnixMilli(), tokenID, sessionsPerToken-1); err != nil {
 			return err
 		}

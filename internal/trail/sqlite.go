@@ -41,8 +41,6 @@ func (d *database) openSQLite(ctx context.Context) (*sql.DB, error) {
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("open %s: %w", path, err), db.Close())
 	}
-	db.SetMaxIdleConns(connections)
-	db.SetMaxOpenConns(connections)
 	return db, nil
 }
 

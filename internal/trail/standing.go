@@ -38,14 +38,18 @@ type standingEvent struct {
 func standingPin(id string) string { return "grant " + id }
 
 // marker exists for each workspace that has ever had a standing grant. A run in
-// any other need not wait for the database before its boundary is built.
+// any other need not wait for the database before its boundary is built. A
+// server has none: a shared folder may be slow to show a new file.
 func (t *Trail) marker(workspace string) string {
 	return filepath.Join(t.db.dir, "granted", digest([]byte(workspace)))
 }
 
 func (t *Trail) stand(tx *txn, s Standing) error {
 	body, err := exact.Marshal(s)
-	if err := errors.Join(err, os.MkdirAll(filepath.Dir(t.marker("")), 0o700), os.WriteFile(t.marker(s.Workspace), nil, 0o600)); err != nil {
+	if err == nil && t.db.dialect == nil {
+		err = errors.Join(os.MkdirAll(filepath.Dir(t.marker("")), 0o700), os.WriteFile(t.marker(s.Workspace), nil, 0o600))
+	}
+	if err != nil {
 		return err
 	}
 	if err := tx.exec("DELETE FROM grants WHERE tenant = ? AND expires <= ?", t.options.Tenant, time.Now().UnixMilli()); err != nil {
@@ -59,7 +63,7 @@ func (t *Trail) stand(tx *txn, s Standing) error {
 
 // Standing returns the grants in force for a workspace, or for all if it is "", oldest first.
 func (t *Trail) Standing(ctx context.Context, workspace string) (grants []Standing, err error) {
-	if workspace != "" && !paths.Exists(t.marker(workspace)) {
+	if workspace != "" && t.db.dialect == nil && !paths.Exists(t.marker(workspace)) {
 		return nil, nil
 	}
 	err = t.read(ctx, func(tx *txn) error {

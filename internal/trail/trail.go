@@ -87,7 +87,7 @@ func (t *Trail) Close() error {
 // write-ahead log for the next process to carry on, which saves four syncs.
 func (t *Trail) Leave() error {
 	const short = 256 << 10
-	if log, err := os.Stat(t.db.file() + "-wal"); err == nil && log.Size() < short {
+	if log, err := os.Stat(t.db.file() + "-wal"); err == nil && log.Size() < short && t.db.dialect == nil {
 		return nil
 	}
 	return t.Close()

@@ -4,18 +4,60 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"time"
 )
 
 // A txn is a transaction. It has its own context, as several callers may share it.
 type txn struct {
 	ctx context.Context
 	tx  *sql.Tx
+
+	// These are set on a server. The watchdog ends ctx if a statement takes longer than patience.
+	dialect  Dialect
+	watchdog *time.Timer
+	patience time.Duration
+}
+
+func (tx *txn) run(body func(tx *txn) error) error {
+	defer tx.tx.Rollback() //nolint:errcheck // the first error is the one that explains
+	err := body(tx)
+	tx.watch()
+	if err != nil {
+		return err
+	}
+	return tx.tx.Commit()
+}
+
+// watch times the server until rest is called.
+func (tx *txn) watch() {
+	if tx.watchdog != nil {
+		tx.watchdog.Reset(tx.patience)
+	}
+}
+
+func (tx *txn) rest() {
+	if tx.watchdog != nil {
+		tx.watchdog.Stop()
+	}
+}
+
+// bulk allows for statements that go through all of a tenant's records.
+func (tx *txn) bulk() { tx.patience = 10 * time.Minute }
+
+func (tx *txn) bind(query string, args []any) (string, []any) {
+	if tx.dialect == nil {
+		return query, args
+	}
+	tx.watch()
+	return tx.dialect.Bind(query, args)
 }
 
 func (tx *txn) exec(query string, args ...any) error { return tx.one(nil, query, args...) }
 
 // one runs a statement, and returns otherwise if it did not change just one row.
 func (tx *txn) one(otherwise error, query string, args ...any) error {
+	query, args = tx.bind(query, args)
+	defer tx.rest()
 	result, err := tx.tx.ExecContext(tx.ctx, query, args...)
 	if err != nil || otherwise == nil {
 		return err
@@ -26,12 +68,25 @@ func (tx *txn) one(otherwise error, query string, args ...any) error {
 	return nil
 }
 
-func (tx *txn) row(query string, args ...any) *sql.Row {
-	return tx.tx.QueryRowContext(tx.ctx, query, args...)
+type row struct {
+	tx  *txn
+	row *sql.Row
+}
+
+func (tx *txn) row(query string, args ...any) row {
+	query, args = tx.bind(query, args)
+	return row{tx, tx.tx.QueryRowContext(tx.ctx, query, args...)}
+}
+
+func (r row) Scan(into ...any) error {
+	defer r.tx.rest()
+	return r.row.Scan(into...)
 }
 
 // each calls visit for every row of a query. visit must make no query of its own.
 func (tx *txn) each(visit func(*sql.Rows) error, query string, args ...any) error {
+	query, args = tx.bind(query, args)
+	defer tx.rest()
 	rows, err := tx.tx.QueryContext(tx.ctx, query, args...)
 	if err != nil {
 		return err

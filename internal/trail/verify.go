@@ -93,6 +93,7 @@ func (t *Trail) Verify(ctx context.Context, anchor string) (Verification, error)
 
 // checkUnchained looks for trust and output that no event accounts for.
 func (t *Trail) checkUnchained(tx *txn, pins map[string]string, fault func(string, ...any)) error {
+	tx.bulk()
 	trusted, err := t.pins(tx)
 	for path, pinned := range trusted {
 		if pins[path] != pinned {
@@ -123,7 +124,7 @@ func (t *Trail) checkAttachments(tx *txn, e *event, soundPolicies map[string]boo
 	digests := attachmentsOf(e)
 	if e.Kind == kindStart || e.Kind == kindAccept {
 		// Without it the run would be left out of every list.
-		if listed, err := tx.strings("SELECT id FROM runs WHERE tenant = ? AND id = ?", t.options.Tenant, e.Run); len(listed) == 0 {
+		if listed, err := t.listed(tx, e.Run); !listed {
 			return "listing", err
 		}
 	}

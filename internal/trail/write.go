@@ -3,8 +3,10 @@ package trail
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"sync"
+	"time"
 )
 
 // A queue has the writes of one process that would contend for one lock. Those
@@ -27,7 +29,7 @@ func (t *Trail) write(ctx context.Context, change func(tx *txn) error) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	q, w := &t.db.queue, &write{ctx: ctx, change: change, done: make(chan struct{})}
+	q, w := t.queue(), &write{ctx: ctx, change: change, done: make(chan struct{})}
 	q.mu.Lock()
 	first := !q.busy
 	if q.busy = true; !first {
@@ -48,6 +50,36 @@ func (t *Trail) write(ctx context.Context, change func(tx *txn) error) error {
 	return w.err
 }
 
+// persistence is how long the end of a run waits for a server to come back.
+const persistence = 2 * time.Minute
+
+// persist is write through an outage. A commit whose answer was lost may have
+// happened, so change must do nothing the second time.
+func (t *Trail) persist(ctx context.Context, change func(tx *txn) error) error {
+	deadline := time.Now().Add(persistence)
+	for pause := 50 * time.Millisecond; ; pause = min(2*pause, time.Second) {
+		err := t.write(ctx, change)
+		if err == nil || t.db.dialect == nil || errors.Is(err, ErrNoRun) || !t.db.dialect.Passing(err) || time.Now().After(deadline) {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return errors.Join(ctx.Err(), err)
+		case <-time.After(pause):
+		}
+	}
+}
+
+// queue returns the tenant's on a server. A file has one lock for all.
+func (t *Trail) queue() *queue {
+	lock := ""
+	if t.db.dialect != nil {
+		lock = t.options.Tenant
+	}
+	q, _ := t.db.queues.LoadOrStore(lock, &queue{})
+	return q.(*queue)
+}
+
 func (q *queue) withdraw(w *write) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -59,10 +91,18 @@ func (q *queue) withdraw(w *write) bool {
 // commit writes a batch, and then starts on the next.
 func (t *Trail) commit(q *queue, batch []*write) {
 	ctx := batch[0].ctx
-	if len(batch) > 1 {
+	// A commit on a server that is cut short may or may not have happened.
+	if len(batch) > 1 || t.db.dialect != nil {
 		ctx = context.WithoutCancel(ctx)
 	}
-	err := t.db.transact(ctx, nil, func(tx *txn) error { return apply(tx, batch) })
+	err := t.db.transact(ctx, writing, func(tx *txn) error {
+		if tx.dialect != nil {
+			if err := tx.dialect.Lock(tx.ctx, tx.tx, t.options.Tenant); err != nil {
+				return err
+			}
+		}
+		return apply(tx, batch)
+	})
 	for _, w := range batch {
 		// A write's own error may rest on an earlier one's change, so it counts only if that was kept.
 		w.err = cmp.Or(err, w.err)
