@@ -17,7 +17,8 @@ var layers = [][]string{
 	{"/runner"},
 	{"/internal/config"},
 	{"/skill"},
-	{"/internal/mcp", "/internal/hook"},
+	{"/internal/service"},
+	{"/internal/mcp", "/internal/hook", "/internal/server"},
 	{"/internal/cli", "/cmd", "/examples", "/bench"},
 }
 

@@ -82,6 +82,7 @@ func (r *Runner) elevateJob(ctx context.Context, j *job, run string, ask bool, r
 		return nil, err
 	}
 	j.follow(first)
+	j.takeCaller(ctx)
 	defer j.release()
 	result, err := r.elevate(ctx, j, ask, reason)
 	if errors.Is(err, trail.ErrNoOffer) {

@@ -1,6 +1,8 @@
 package runner
 
 import (
+	"cmp"
+	"context"
 	"os"
 	"runtime"
 	"slices"
@@ -19,7 +21,7 @@ import (
 // A job is one attempt at a command.
 type job struct {
 	terms
-	id                string
+	id, by            string
 	elevates, replays string
 	stated            string // the caller's reason for an elevation
 	streams           cordon.Command
@@ -69,6 +71,12 @@ func (r *Runner) newJob(cmd cordon.Command, policy cordon.Policy) *job {
 	}}
 	j.redactor = redact.New(j.Args, os.Environ(), j.Env)
 	return j
+}
+
+// takeCaller gives the job the ID that a server has promised, if it has.
+func (j *job) takeCaller(ctx context.Context) {
+	id, by := trail.TakeCaller(ctx)
+	j.id, j.by = cmp.Or(id, j.id), by
 }
 
 func (j *job) command() cordon.Command {

@@ -18,7 +18,7 @@ func (j *job) request() trail.Request {
 	cmd := j.planned(cordon.Command{})
 	request := trail.Request{
 		Args: j.recordedArgs(cmd.Args), Dir: j.redactor.Name(cmd.Dir), Workspace: j.redactor.Name(j.Policy.Workspace),
-		Elevates: j.elevates, Replays: j.replays, Grant: j.recordedGrant(j.Granted), Standing: j.recordedGrant(j.standing), Script: j.recordedScript(), Previewed: j.Preview,
+		Elevates: j.elevates, Replays: j.replays, Grant: j.recordedGrant(j.Granted), Standing: j.recordedGrant(j.standing), Script: j.recordedScript(), Previewed: j.Preview, By: j.by,
 	}
 	if j.scratch != nil {
 		request.Scratch = j.scratch.Workspace

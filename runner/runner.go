@@ -54,6 +54,7 @@ func (r *Runner) Refuse(ctx context.Context, cmd cordon.Command, workspace strin
 }
 
 func (r *Runner) start(ctx context.Context, j *job) (*cordon.Result, error) {
+	j.takeCaller(ctx)
 	result, err := r.attempt(ctx, j)
 	if err != nil {
 		return result, err

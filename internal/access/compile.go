@@ -90,7 +90,7 @@ func (c *compiler) workspace(policy cordon.Policy) error {
 		work = markWorkspace
 	}
 	c.marks[r.Workspace] |= work
-	if slices.ContainsFunc(policy.Files.Seal, func(state string) bool { return private.IsScratch(paths.Canonical(state), r.Workspace) }) {
+	if slices.ContainsFunc(policy.Files.Seal, func(state string) bool { return private.HoldsWorkspace(paths.Canonical(state), r.Workspace) }) {
 		c.marks[r.Workspace] |= markScratch
 		return nil // no repository around it is its own
 	}

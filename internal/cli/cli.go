@@ -41,6 +41,8 @@ type app struct {
 	trails map[trail.Options]*trail.Trail
 	first  *trail.Trail
 	chosen cordon.Backend
+	// database is a server's PostgreSQL.
+	database *trail.Trail
 }
 
 // Full holds what only cordon-full links. A command whose part is nil hands over to that binary.
@@ -49,6 +51,8 @@ type Full struct {
 	// Backend makes any but the local one.
 	Backend     func(stateDir string, settings config.Backends) (cordon.Backend, error)
 	Worker      func(context.Context, Worker) error
+	Serve       func(context.Context, Serve) error
+	Postgres    func(url, stateDir string, options trail.Options) *trail.Trail
 	SetUpPython func(ctx context.Context, stateDir string) (path string, err error)
 }
 
@@ -105,7 +109,7 @@ func (a *app) root() *cobra.Command {
 	}
 	root.AddCommand(a.elevateCommand(), a.approvalsCommand(), a.approveCommand(), a.denyCommand(), a.grantsCommand(),
 		a.runsCommand(), a.showCommand(), a.tailCommand(), a.replayCommand(), a.exportRunCommand(), a.auditCommand(),
-		a.skillCommand(), a.sandboxCommand(), a.mcpCommand(), a.workerCommand(), a.virtualCommand(),
+		a.skillCommand(), a.sandboxCommand(), a.mcpCommand(), a.serveCommand(), a.tokenCommand(), a.workerCommand(), a.virtualCommand(),
 		a.policyCommand(), a.trustCommand(), a.doctorCommand(), a.cleanCommand())
 	root.AddCommand(a.previewCommands()...)
 	root.AddCommand(a.agentCommands()...)
@@ -203,5 +207,8 @@ func (a *app) closeTrails() {
 	defer a.mu.Unlock()
 	for _, s := range a.trails {
 		_ = s.Leave() // every write was committed
+	}
+	if a.database != nil {
+		_ = a.database.Close() // the same
 	}
 }

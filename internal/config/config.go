@@ -87,6 +87,20 @@ func (c *Config) Rules() (rules []Rule) {
 	return rules
 }
 
+// Unset reports whether no file or flag has set a key that is not a list, or a ceiling.
+func (c *Config) Unset(key string) bool { return c.origins[Rule{Key: key}] == "" }
+
+// Added returns the items of a list that a file or a flag has named.
+func (c *Config) Added(key string) (items []string) {
+	for rule := range c.origins {
+		if rule.Key == key && rule.Value != "" {
+			items = append(items, rule.Value)
+		}
+	}
+	slices.Sort(items)
+	return items
+}
+
 // takes notes the origin of a value that may be applied, or else that it was ignored.
 func (c *Config) takes(s setting, may bool) bool {
 	if may {

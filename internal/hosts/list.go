@@ -48,6 +48,7 @@ func Parse(texts ...string) (List, error) {
 			if err != nil {
 				return nil, fmt.Errorf("the host %.300q %w", text, err)
 			}
+			pattern.fromPreset = one != text
 			list = append(list, pattern)
 		}
 	}
@@ -74,10 +75,10 @@ func (l List) Allows(t Target) bool {
 func (l List) Covers(text string) bool { return l.all(text, Pattern.covers) }
 
 // Admits is Covers for a ceiling. There * also stands for private and loopback
-// addresses, as a person sees each one before it is granted.
+// addresses, as a person sees each one before it is granted. @internet does not.
 func (l List) Admits(text string) bool {
 	return l.all(text, func(limit, p Pattern) bool {
-		if limit.everyName() && p.prefix.IsSingleIP() && (limit.port == 0 || limit.port == p.port) {
+		if limit.everyName() && !limit.fromPreset && p.prefix.IsSingleIP() && (limit.port == 0 || limit.port == p.port) {
 			class := ClassOf(p.prefix.Addr())
 			return class != Metadata && class != LinkLocal
 		}

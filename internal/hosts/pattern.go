@@ -18,10 +18,11 @@ const Any = "*"
 // A Pattern matches names or addresses, on one port or on all.
 type Pattern struct {
 	// With below set, name is a domain. Empty is then the domain of all names.
-	name   string
-	below  bool
-	prefix netip.Prefix
-	port   uint16
+	name       string
+	below      bool
+	prefix     netip.Prefix
+	port       uint16
+	fromPreset bool
 }
 
 // parsePattern returns what is wrong as the end of a sentence.

@@ -61,3 +61,11 @@ func (c *Cleaned) empty(dir string) error {
 	}
 	return err
 }
+
+// Forget removes the private folders of a workspace that is gone.
+func Forget(state, workspace string) error {
+	if err := Remove(folderFor(state, workspace)); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}

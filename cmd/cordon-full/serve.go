@@ -1,0 +1,85 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"os"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/backend/local"
+	"github.com/cordon-run/cordon/internal/cli"
+	"github.com/cordon-run/cordon/internal/fleet"
+	"github.com/cordon-run/cordon/internal/server"
+	"github.com/cordon-run/cordon/internal/service"
+	"github.com/cordon-run/cordon/internal/telemetry"
+	"github.com/cordon-run/cordon/internal/trail"
+	"github.com/cordon-run/cordon/store"
+	"github.com/cordon-run/cordon/store/postgres"
+)
+
+func serve(ctx context.Context, s cli.Serve) (err error) {
+	web := server.Options{Version: s.Version, Hosts: s.Hosts, MaxBody: s.MaxBody, Drain: s.Drain}
+	if s.CertFile != "" {
+		if web.TLS, err = server.LoadTLS(s.CertFile, s.KeyFile); err != nil {
+			return unusable("--cert and --key", err, "name a certificate and its key, both in PEM")
+		}
+	}
+	listener, err := server.Listen(ctx, s.Listen, web.TLS != nil || s.Plaintext)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	if err := s.Trail.Ping(ctx); err != nil {
+		return &cordon.Refusal{Gate: cordon.GateAudit, Message: "the store cannot be opened: " + err.Error(), Hint: "check --database, or make " + s.Trail.Dir() + " writable"}
+	}
+	t := telemetry.New(ctx, s.Version, os.Stderr, s.LogLevel)
+	defer t.Close()
+	options := service.Options{Trail: s.Trail, Config: s.Config, Images: s.Images, Secrets: s.Secrets, Telemetry: t, Limits: service.Limits{
+		Runs: s.MaxRuns, Queue: s.MaxQueue, Sandboxes: s.MaxSandboxes, Workspaces: s.MaxWorkspaces, File: s.MaxFile,
+	}}
+	disconnect, err := chooseBackend(ctx, s, &options)
+	if err != nil {
+		return err
+	}
+	defer disconnect()
+	url := fmt.Sprintf("%s://%s", map[bool]string{true: "http", false: "https"}[web.TLS == nil], listener.Addr())
+	where := []any{"url", url, "state", s.Trail.Dir(), "version", s.Version}
+	if s.MetricsListen != "" {
+		metrics, err := new(net.ListenConfig).Listen(ctx, "tcp", s.MetricsListen)
+		if err != nil {
+			return unusable("--metrics-listen", err, "give a free port, such as 127.0.0.1:7401")
+		}
+		scraped, stop := context.WithCancel(context.WithoutCancel(ctx)) // also through the drain
+		defer stop()
+		go server.ServeMetrics(scraped, t, metrics)
+		where = append(where, "metrics", fmt.Sprintf("http://%s/metrics", metrics.Addr()))
+	}
+	t.Log.Info("serving", where...)
+	return server.New(service.New(options), web).Serve(ctx, listener)
+}
+
+func chooseBackend(ctx context.Context, s cli.Serve, options *service.Options) (disconnect func(), err error) {
+	switch settings := s.Config.Backends; {
+	case s.NATS.URL != "":
+		token, err := readSecret("--worker-token-file", s.TokenFile)
+		if err != nil {
+			return nil, err
+		}
+		workers, err := fleet.Connect(ctx, fleet.Options{URL: s.NATS.URL, CredsFile: s.NATS.CredsFile, CAFile: s.NATS.CAFile, Token: token, Plaintext: s.NATS.Plaintext, Name: s.NATS.Name})
+		if err != nil {
+			return nil, err
+		}
+		options.Peers, options.Backend = workers, func(state, tenant string) (cordon.Backend, error) { return workers.Backend(state, tenant), nil }
+		return func() { _ = workers.Close() }, nil
+	case settings.Name == "local":
+		options.Backend = func(state, _ string) (cordon.Backend, error) { return local.New(state), nil }
+	default:
+		options.Backend = func(state, _ string) (cordon.Backend, error) { return newBackend(state, settings) }
+	}
+	return func() {}, nil
+}
+
+func openPostgres(url, stateDir string, options trail.Options) *trail.Trail {
+	return (*trail.Trail)(postgres.New(url, stateDir, store.Options(options)))
+}

@@ -1,0 +1,58 @@
+package server
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/service"
+	"github.com/cordon-run/cordon/internal/tokens"
+	"github.com/cordon-run/cordon/runner"
+)
+
+func (s *Server) addPreviews() {
+	const waits = ". An agent's request waits for an approver"
+	handle(s, route{pattern: "GET /v1/previews", name: "listPreviews", role: tokens.Agent, summary: "List the previews that can be applied or undone"},
+		func(c *call, _ none) ([]runner.KeptPreview, error) {
+			all, err := c.tenant.Runner().Previews(c.ctx)
+			for i := range all {
+				all[i].Workspace = service.WorkspaceName(all[i].Workspace)
+			}
+			return all, err
+		})
+	handle(s, route{pattern: "GET /v1/runs/{id}/diff", name: "diff", role: tokens.Agent, summary: "Get a preview's changes"},
+		func(c *call, _ none) ([]cordon.Change, error) {
+			r, review, err := c.review()
+			if err != nil {
+				return nil, err
+			}
+			changes, err := r.Diff(c.ctx, review)
+			return changes, withStatus(http.StatusConflict, err)
+		})
+	handle(s, route{pattern: "POST /v1/runs/{id}/apply", name: "apply", role: tokens.Agent, summary: "Make a preview's changes real, all or none" + waits}, reviewing((*runner.Runner).Apply))
+	handle(s, route{pattern: "POST /v1/runs/{id}/undo", name: "undo", role: tokens.Agent, summary: "Take back an apply" + waits}, reviewing((*runner.Runner).Undo))
+	handle(s, route{pattern: "POST /v1/runs/{id}/discard", name: "discard", role: tokens.Agent, summary: "Drop a preview"}, reviewing((*runner.Runner).Discard))
+}
+
+func (c *call) review() (*runner.Runner, runner.Review, error) {
+	run, err := c.tenant.Recorded(c.ctx, c.r.PathValue("id"))
+	r, files := c.tenant.Runner(), c.server.service.Config.Policy.Files
+	if c.is(tokens.Approver) {
+		r.Levels = nil
+	}
+	return r, runner.Review{Run: run.ID, By: c.by(), Ask: !c.is(tokens.Approver), Hide: files.Hide, Protect: files.Protect}, err
+}
+
+func reviewing(act func(*runner.Runner, context.Context, runner.Review) (runner.KeptPreview, error)) func(*call, none) (runner.KeptPreview, error) {
+	return func(c *call, _ none) (kept runner.KeptPreview, err error) {
+		r, review, err := c.review()
+		if err == nil {
+			err = c.tenant.Do(c.ctx, func(ctx context.Context) (err error) {
+				kept, err = act(r, ctx, review)
+				return withStatus(http.StatusConflict, err)
+			})
+		}
+		kept.Workspace = service.WorkspaceName(kept.Workspace)
+		return kept, err
+	}
+}

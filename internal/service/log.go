@@ -1,0 +1,141 @@
+package service
+
+import (
+	"context"
+	"io"
+	"sort"
+	"sync"
+	"unicode/utf8"
+)
+
+const (
+	// maxLog is how much of a run's output waits for a slow follower, who never holds the command up.
+	maxLog = 1 << 20
+	// maxPage fits a message between servers, however JSON escapes it.
+	maxPage = 64 << 10
+	// chunkCost is what a chunk counts for besides its text.
+	chunkCost = 48
+)
+
+// A Chunk is a piece of one stream. It ends between characters.
+type Chunk struct {
+	Stream string `json:"stream"`
+	Text   string `json:"text"`
+	// End counts the bytes of both streams up to its end.
+	End int64 `json:"end"`
+}
+
+// A Page is what a follower has not seen yet.
+type Page struct {
+	// Skipped counts the bytes before Chunks that are no longer at hand.
+	Skipped int64   `json:"skipped,omitempty"`
+	Chunks  []Chunk `json:"chunks"`
+	// Last says that the run has ended, and that nothing follows.
+	Last bool `json:"last,omitempty"`
+}
+
+type log struct {
+	mu     sync.Mutex
+	chunks []Chunk
+	size   int
+	total  int64
+	// partial has the start of a character, by stream.
+	partial map[string]string
+	ended   bool
+	// grown is closed and replaced at each change, if someone waits.
+	grown chan struct{}
+}
+
+func newLog() *log { return &log{partial: map[string]string{}} }
+
+type logWriter struct {
+	*log
+	stream string
+}
+
+func (l *log) writer(stream string) io.Writer { return logWriter{l, stream} }
+
+func (w logWriter) Write(data []byte) (int, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	text := w.partial[w.stream] + string(data)
+	for {
+		end := wholeCharacters(text[:min(len(text), maxPage/2)])
+		if end == 0 {
+			break
+		}
+		w.add(w.stream, text[:end])
+		text = text[end:]
+	}
+	w.partial[w.stream] = text
+	return len(data), nil
+}
+
+// wholeCharacters returns the length of text without a character that is cut off at its end.
+func wholeCharacters(text string) int {
+	for start := len(text) - 1; start >= 0 && start > len(text)-utf8.UTFMax; start-- {
+		if utf8.RuneStart(text[start]) && !utf8.FullRuneInString(text[start:]) {
+			return start
+		}
+	}
+	return len(text)
+}
+
+func (l *log) add(stream, text string) {
+	l.total += int64(len(text))
+	l.chunks, l.size = append(l.chunks, Chunk{stream, text, l.total}), l.size+len(text)+chunkCost
+	for l.size > maxLog {
+		l.size -= len(l.chunks[0].Text) + chunkCost
+		l.chunks[0], l.chunks = Chunk{}, l.chunks[1:]
+	}
+	l.wake()
+}
+
+func (l *log) wake() {
+	if l.grown != nil {
+		close(l.grown)
+		l.grown = nil
+	}
+}
+
+func (l *log) end() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for stream, rest := range l.partial {
+		if rest != "" {
+			l.add(stream, rest)
+		}
+	}
+	l.ended = true
+	l.wake()
+}
+
+// read waits for output past an offset. The page is empty if ctx ends first.
+func (l *log) read(ctx context.Context, after int64) (page Page) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for l.total <= after && !l.ended && ctx.Err() == nil {
+		if l.grown == nil {
+			l.grown = make(chan struct{})
+		}
+		grown := l.grown
+		l.mu.Unlock()
+		select {
+		case <-grown:
+		case <-ctx.Done():
+		}
+		l.mu.Lock()
+	}
+	next := sort.Search(len(l.chunks), func(i int) bool { return l.chunks[i].End > after })
+	for size := 0; next < len(l.chunks); next++ {
+		if size += len(l.chunks[next].Text) + chunkCost; size > maxPage {
+			break
+		}
+		page.Chunks = append(page.Chunks, l.chunks[next])
+	}
+	if len(page.Chunks) > 0 {
+		page.Skipped = max(page.Chunks[0].End-int64(len(page.Chunks[0].Text))-after, 0)
+	}
+	page.Last = l.ended && next == len(l.chunks)
+	return page
+}
