@@ -82,6 +82,11 @@ func aftermathLines(r *cordon.Result) (lines []string) {
 		}
 		lines = append(lines, "[conflict] files that also changed on the host were kept as they are there; see "+display.Some(names, 10))
 	}
+	if r.Preview != nil && !r.Preview.Expires.IsZero() {
+		lines = append(lines, "[this was a preview, so the workspace is unchanged; a person can run: cordon apply "+r.ID+"]")
+	} else if r.Preview != nil {
+		lines = append(lines, "[this was a preview, and the workspace is unchanged]")
+	}
 	switch r.Left {
 	case cordon.LeftRunning:
 		lines = append(lines, "[its background processes go on, as run "+r.ID+"]")

@@ -22,6 +22,9 @@ func (c *cell) environment(steps []mounts.Step) (env []string, instead []sandbox
 	if !c.rules.At(c.rules.Workspace).Write {
 		env = environ.Set(env, "GIT_OPTIONAL_LOCKS", "0") // or git status tries to refresh the index
 	}
+	if len(c.layers) > 1 {
+		env = environ.Set(env, "GIT_DISCOVERY_ACROSS_FILESYSTEM", "1") // a preview's workspace is one of its own, and the repository is above
+	}
 	// Or every npm command tries the network, and one that is denied takes 70 s to give up.
 	env = withDefaults(env, "npm_config_update_notifier=false")
 	env = withDefaults(env, "npm_config_fetch_retry_mintimeout=250", "npm_config_fetch_retry_maxtimeout=1000")

@@ -74,6 +74,9 @@ func carry(fromDir int, from string, toDir int, to string, flags uint) error {
 	}
 	if folder {
 		if err := carryContent(fromDir, from, toDir, to, stat.Mode&0o7777); err != nil {
+			// A rename that fails leaves all under the old name.
+			_ = carryContent(toDir, to, fromDir, from, stat.Mode&0o7777)
+			_ = unlink(toDir, to, true)
 			return err
 		}
 	}
@@ -127,7 +130,7 @@ func openIn(dir int, name string, flags int) (*os.File, error) {
 
 func carryContent(fromDir int, from string, toDir int, to string, mode uint32) error {
 	if mode&0o700 != 0o700 {
-		onFile(fromDir, from, func(path string) error { return unix.Chmod(path, mode|0o700) })
+		chmodIn(fromDir, from, mode|0o700)
 	}
 	source, err := openIn(fromDir, from, unix.O_DIRECTORY)
 	if err != nil {
@@ -141,7 +144,25 @@ func carryContent(fromDir int, from string, toDir int, to string, mode uint32) e
 	defer target.Close()
 	names, err := source.Readdirnames(-1)
 	for i := 0; i < len(names) && err == nil; i++ {
-		err = carry(int(source.Fd()), names[i], int(target.Fd()), names[i], unix.RENAME_NOREPLACE)
+		err = carryInner(int(source.Fd()), int(target.Fd()), names[i])
 	}
 	return errors.Join(err, unix.Fchmod(int(target.Fd()), mode))
+}
+
+// carryInner opens up a folder meanwhile: giving it another parent needs the right to write it, and renaming the one around it does not.
+func carryInner(fromDir, toDir int, name string) (err error) {
+	var stat unix.Stat_t
+	if unix.Fstatat(fromDir, name, &stat, unix.AT_SYMLINK_NOFOLLOW) != nil || stat.Mode&unix.S_IFMT != unix.S_IFDIR || stat.Mode&0o700 == 0o700 {
+		return carry(fromDir, name, toDir, name, unix.RENAME_NOREPLACE)
+	}
+	chmodIn(fromDir, name, stat.Mode&0o7777|0o700)
+	if err = carry(fromDir, name, toDir, name, unix.RENAME_NOREPLACE); err != nil {
+		toDir = fromDir
+	}
+	chmodIn(toDir, name, stat.Mode&0o7777)
+	return err
+}
+
+func chmodIn(dir int, name string, mode uint32) {
+	onFile(dir, name, func(path string) error { return unix.Chmod(path, mode) })
 }

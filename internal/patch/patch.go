@@ -43,12 +43,17 @@ func Summary(c cordon.Change) string {
 func Unified(c cordon.Change) string {
 	if c.Before != nil && c.After != nil && c.Before.Type != c.After.Type {
 		gone, come := c, c
+		gone.Status, come.Status = "deleted", "added"
 		if gone.After, come.Before = nil, nil; c.After.Type == "file" {
 			gone.Patch, gone.Omitted = "", ""
 		} else {
 			come.Patch, come.Omitted = "", ""
 		}
 		return Unified(gone) + Unified(come)
+	}
+	// Git has no form for these, and passes over such a line.
+	if kind := cmp.Or(c.After, c.Before).Type; kind == "folder" || kind == "special" {
+		return "# " + Summary(c) + "\n"
 	}
 	var text strings.Builder
 	from, to := quote("a/"+strings.TrimPrefix(cmp.Or(c.From, c.Path), "/")), quote("b/"+strings.TrimPrefix(c.Path, "/"))
@@ -69,8 +74,12 @@ func Unified(c cordon.Change) string {
 		fmt.Fprintf(&text, "--- %s\n+++ %s\n%s", from, to, hunks)
 	}
 	if c.Omitted != "" {
-		what := map[string]string{"binary": "Binary", "large": "Large", "unavailable": "Unavailable"}[c.Omitted]
-		fmt.Fprintf(&text, "%s files %s (%d bytes) and %s (%d bytes) differ\n", what, from, size(c.Before), to, size(c.After))
+		// git apply stops at either form, where it would make an empty file after any other.
+		what, why := "Files", map[string]string{"large": ", too large to show,", "unavailable": ", not available,"}[c.Omitted]
+		if c.Omitted == "binary" {
+			what = "Binary files"
+		}
+		fmt.Fprintf(&text, "%s %s (%d bytes) and %s (%d bytes)%s differ\n", what, from, size(c.Before), to, size(c.After), why)
 	}
 	return text.String()
 }
@@ -78,7 +87,7 @@ func Unified(c cordon.Change) string {
 func size(s *cordon.FileState) int64 { return cmp.Or(s, &cordon.FileState{}).Size }
 
 func mode(s *cordon.FileState) string {
-	return map[string]string{"file": "10", "folder": "04", "link": "120000", "special": "01"}[s.Type] + s.Mode
+	return map[string]string{"file": "10", "link": "120000"}[s.Type] + s.Mode
 }
 
 // linkHunk shows a link's target as its content.

@@ -99,12 +99,12 @@ func (w *swap) conflict(spots []spot) error {
 
 // run goes through the states. A crash in any is for [kept.recover].
 func (w *swap) run(ctx context.Context) error {
-	if err := w.store.Record(w.Run, w.event(trail.PreviewBegun)); err != nil {
+	err := w.begin()
+	if err != nil {
 		return err
 	}
-	err := writeJSON(w.marker(), w.journal, true)
 	for _, step := range []func() error{
-		func() error { return w.enter(stateStaging) }, w.openFolders, func() error { return w.stage(ctx) }, ctx.Err,
+		w.openFolders, func() error { return w.stage(ctx) }, ctx.Err,
 		func() error { return w.enter(stateSwapping) }, w.swapAll,
 		func() error { return w.enter(stateSwapped) },
 	} {
@@ -123,6 +123,22 @@ func (w *swap) run(ctx context.Context) error {
 		return fmt.Errorf("nothing was changed: %w", err)
 	case err == nil && len(event.Left) > 0:
 		return fmt.Errorf("the changes are made, but the old files in %s could not be removed", display.Some(event.Left, 5))
+	}
+	return err
+}
+
+// begin writes the journal before the record, so that whatever is on record as begun gets an end.
+func (w *swap) begin() error {
+	was := w.state
+	err := writeJSON(w.marker(), w.journal, true)
+	if err == nil {
+		err = w.enter(stateStaging)
+	}
+	if err != nil {
+		return fmt.Errorf("nothing was changed: %w", err)
+	}
+	if err = w.store.Record(w.Run, w.event(trail.PreviewBegun)); err != nil {
+		_ = w.enter(was) // or else it is rolled back
 	}
 	return err
 }
@@ -152,6 +168,10 @@ func (w *swap) end(cause error) (event trail.PreviewEvent, err error) {
 	}
 	if w.state == stateSwapping {
 		if event.Left, err = w.rollBack(); err != nil {
+			return event, err
+		}
+		// Once the temp files go, a second rolling back could not tell what had been swapped.
+		if err := w.enter(stateStaging); err != nil {
 			return event, err
 		}
 	}

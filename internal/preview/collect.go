@@ -108,8 +108,15 @@ func (c *collector) hidden(at spot) bool {
 	return !c.rules.At(path.Join(c.tops[at.Top], at.Path)).ShowsHost()
 }
 
-func (c *collector) stale(was fs.FileInfo) bool {
-	return was != nil && changedAt(was) > c.began.UnixNano() && changedAt(was) <= time.Now().UnixNano()
+// stale reports whether the real one changed during the run. An overlay cannot tell that one was removed.
+func (c *collector) stale(at spot, was fs.FileInfo) bool {
+	if was == nil {
+		return c.copied != nil && c.copied.stamps[at] != stamp{}
+	}
+	if c.copied != nil && c.copied.opened[at] == changedAt(was) {
+		return false
+	}
+	return changedAt(was) > c.began.UnixNano() && changedAt(was) <= time.Now().UnixNano()
 }
 
 func (c *collector) noteFolder(at spot, was, is fs.FileInfo) {
@@ -119,7 +126,7 @@ func (c *collector) noteFolder(at spot, was, is fs.FileInfo) {
 }
 
 func (c *collector) note(at spot, real, view folder, was, is fs.FileInfo) (err error) {
-	next := change{spot: at, Stale: c.stale(was)}
+	next := change{spot: at, Stale: c.stale(at, was)}
 	switch {
 	case was == nil && (is == nil || c.untouched(at, is)):
 		return nil
@@ -151,7 +158,9 @@ func (c *collector) note(at spot, real, view folder, was, is fs.FileInfo) (err e
 		next.After.Owner = next.Before.Owner
 	}
 	if next.After.Kind == stage.File {
-		next.After.Mode &^= fs.ModeSetuid | fs.ModeSetgid
+		if next.After.Mode &^= fs.ModeSetuid | fs.ModeSetgid; next.Before.same(next.After) {
+			return nil
+		}
 	}
 	c.size, c.changes = c.size+size, append(c.changes, next)
 	return c.keep(next, real)

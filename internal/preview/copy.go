@@ -26,13 +26,15 @@ const (
 type stamp struct {
 	mode                    fs.FileMode
 	size, modified, changed int64
+	// inode tells apart two files of the same age whose folders have changed places.
+	inode uint64
 }
 
 func stampOf(info fs.FileInfo) stamp {
 	if info.IsDir() {
 		return stamp{mode: info.Mode()}
 	}
-	return stamp{info.Mode(), info.Size(), info.ModTime().UnixNano(), changedAt(info)}
+	return stamp{info.Mode(), info.Size(), info.ModTime().UnixNano(), changedAt(info), inodeOf(info)}
 }
 
 // A copier copies what a command may read.
@@ -41,6 +43,8 @@ type copier struct {
 	tops       []string
 	room, size int64
 	stamps     map[spot]stamp
+	// opened has the time of change that copying gave to an original with no access for its owner.
+	opened map[spot]int64
 	// plain is set once the file system has refused to share blocks.
 	plain bool
 }
@@ -99,6 +103,11 @@ func (c *copier) one(ctx context.Context, at spot, from, to folder) error {
 	}
 	if err != nil {
 		return err
+	}
+	if e.Mode&0o400 == 0 && e.Kind == stage.File || e.Mode&0o500 != 0o500 && e.Kind == stage.Dir {
+		if now, _ := from.look(name); now != nil {
+			c.opened[at] = changedAt(now)
+		}
 	}
 	return c.note(at, to, info)
 }

@@ -139,7 +139,7 @@ func (s *Store) tidy() (recovered []Recovery, failures error) {
 // removed marks a folder that is on its way out.
 const removed = ".removed"
 
-// all returns the previews, oldest first. It removes those that are damaged.
+// all returns the previews, oldest first. It removes what a killed removal has left.
 func (s *Store) all() (all []*kept) {
 	entries, _ := os.ReadDir(s.Dir)
 	for _, e := range entries {

@@ -3,10 +3,12 @@ package preview
 import (
 	"cmp"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/cordon-run/cordon/internal/private"
@@ -197,11 +199,14 @@ func (w *swap) remove(p place, name string) error {
 	return err
 }
 
-// clear removes the temp files and gives the folders their modes. It returns what would not go.
+// clear removes the temp files and gives the folders their modes. It returns what
+// would not go, and fails for a fault of the disk, which may pass.
 func (w *swap) clear(made bool) (left []string, err error) {
 	err = w.each(func(p place) error {
 		for _, name := range []string{p.fresh, p.old} {
-			if w.remove(p, name) != nil {
+			if err := w.remove(p, name); errors.Is(err, syscall.EIO) || errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EROFS) {
+				return err
+			} else if err != nil {
 				left = append(left, w.full(p.parent().child(name)))
 			}
 		}

@@ -128,7 +128,7 @@ func (v *View) copy(ctx context.Context, rules *access.Rules, tops []string) (la
 	if err := v.renew(); err != nil {
 		return nil, err
 	}
-	v.copied = &copier{rules: rules, tops: tops, room: v.store.MaxSize, stamps: map[spot]stamp{}}
+	v.copied = &copier{rules: rules, tops: tops, room: v.store.MaxSize, stamps: map[spot]stamp{}, opened: map[spot]int64{}}
 	for i, top := range tops {
 		to := v.scratch.Workspace
 		if i > 0 {

@@ -3,7 +3,6 @@ package private
 import (
 	"crypto/rand"
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -112,21 +111,34 @@ func removeTree(dir string) (size int64, err error) {
 
 // RemoveIn is [os.Root.RemoveAll] for what a command has left, and returns the bytes that it held.
 func RemoveIn(root *os.Root, name string) (size int64, err error) {
-	if info, err := root.Lstat(name); err == nil && !info.IsDir() {
-		return info.Size(), root.Remove(name)
+	return openUp(root, name), root.RemoveAll(name)
+}
+
+// openUp lets the owner empty every folder, as Go's module cache does not, and adds up the files.
+// It does without io/fs, which takes no name that is not UTF-8. The removal names what is in the way.
+func openUp(root *os.Root, name string) (size int64) {
+	info, err := root.Lstat(name)
+	if err != nil {
+		return 0
+	} else if !info.IsDir() {
+		return info.Size()
 	}
-	_ = fs.WalkDir(root.FS(), name, func(path string, entry fs.DirEntry, _ error) error {
-		if entry == nil {
-			return nil // the removal names what is in the way
-		}
-		if entry.IsDir() {
-			_ = root.Chmod(path, 0o700) // Go's module cache is read-only
-		} else if info, err := entry.Info(); err == nil {
-			size += info.Size()
-		}
-		return nil
-	})
-	return size, root.RemoveAll(name)
+	_ = root.Chmod(name, 0o700)
+	inner, err := root.OpenRoot(name + "/.") // which does not wait for a pipe
+	if err != nil {
+		return 0
+	}
+	defer inner.Close()
+	dir, err := inner.Open(".")
+	if err != nil {
+		return 0
+	}
+	names, _ := dir.Readdirnames(-1)
+	_ = dir.Close()
+	for _, name := range names {
+		size += openUp(inner, name)
+	}
+	return size
 }
 
 // Remove removes a folder that a command has had.
