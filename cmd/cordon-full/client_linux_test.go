@@ -143,7 +143,11 @@ func (c *client) parse(tool string, result *sdk.CallToolResult, err error) (a an
 	fixture.Must(c.t, err)
 	a.raw, a.text = fixture.JSON(result.StructuredContent), result.Content[0].(*sdk.TextContent).Text
 	var plain any
-	fixture.Must(c.t, errors.Join(json.Unmarshal([]byte(a.raw), &a), json.Unmarshal([]byte(a.raw), &plain)))
+	fields := a.raw
+	if strings.HasSuffix(tool, "_preview") { // where that is a count
+		fields = strings.Replace(fields, `"changed":`, `"count":`, 1)
+	}
+	fixture.Must(c.t, errors.Join(json.Unmarshal([]byte(fields), &a), json.Unmarshal([]byte(a.raw), &plain)))
 	fixture.Must(c.t, c.outputs[tool].Validate(plain))
 	check(c.t, result.IsError == (a.Error != nil), result)
 	return a

@@ -1,0 +1,130 @@
+package preview_test
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/fixture"
+	"github.com/cordon-run/cordon/runner"
+)
+
+func TestAnElevationStartsClean(t *testing.T) {
+	onViews(t, views, func(r *rig) {
+		const script = "echo once >>a.txt; echo out >>$OUT/f"
+		old, blocked := r.tree(), runner.Review{Run: r.try(script).ID}
+		r.answer(false)
+		_, err := r.Elevate(r.Context(), runner.Elevation{Run: blocked.Run})
+		r.refusal(err, "")
+		r.answer(true)
+		r.does(r.Apply, blocked)
+		_, err = r.Elevate(r.Context(), runner.Elevation{Run: blocked.Run})
+		r.refusal(err, "would happen twice")
+		r.does(r.Undo, blocked)
+
+		result, err := r.Elevate(r.Context(), runner.Elevation{Run: blocked.Run})
+		fixture.Must(r, err)
+		r.is(old)
+		r.refuses(r.Apply, blocked, "discarded when it was elevated")
+		r.does(r.Apply, runner.Review{Run: result.ID})
+		r.check(r.Sh("cat a.txt $OUT/f") == "a\nonce\nout\n", result)
+		r.does(r.Undo, runner.Review{Run: result.ID})
+		r.check(r.Sh("cat a.txt $OUT/f") == "a\nout\n", "what is outside stays")
+	})
+}
+
+func TestAReplayIsAPreview(t *testing.T) {
+	r := newRig(t, overlay)
+	old, review := r.tree(), r.preview("echo b >>a.txt")
+	_, err := r.Replay(t.Context(), runner.Replay{Run: review.Run, Policy: r.policy})
+	fixture.Must(t, err)
+	r.is(old)
+	r.check(len(r.kept()) == 2, r.kept())
+}
+
+func TestInALastingSandbox(t *testing.T) {
+	onViews(t, views[:1], func(r *rig) {
+		_, err := r.StartSandbox(r.Context(), cordon.Sandbox{Name: "dev", Workspace: r.Workspace, Tied: true})
+		fixture.Must(r, err)
+		r.policy.Sandbox = "dev"
+		result := r.try("echo b >a.txt; sleep 600 &")
+		r.check(result.Left != cordon.LeftRunning, result)
+		plain, err := r.Runner.Run(r.Context(), r.command("cat a.txt"), r.policy)
+		r.check(err == nil && plain.Stdout == "a\n", plain)
+		r.does(r.Apply, runner.Review{Run: result.ID})
+		plain, err = r.Runner.Run(r.Context(), r.command("cat a.txt"), r.policy)
+		r.check(err == nil && plain.Stdout == "b\n", plain)
+		fixture.Must(r, r.StopSandbox(r.Context(), "dev"))
+	})
+}
+
+func (r *rig) kept() (runs []string) {
+	r.Helper()
+	all, err := r.Previews(r.Context())
+	fixture.Must(r, err)
+	for _, k := range all {
+		runs = append(runs, k.Run)
+	}
+	return runs
+}
+
+func TestOnePreviewIsBounded(t *testing.T) {
+	onViews(t, views, func(r *rig) {
+		r.PreviewLimits.MaxSize = 100_000
+		r.does(r.Discard, r.preview("head -c 90000 /dev/zero >big"))
+		for _, script := range []string{"head -c 110000 /dev/zero >big", "head -c 110000 /dev/zero >big; sleep 600", "truncate -s 1T sparse"} {
+			result := r.try(script)
+			r.check(result.Limit == cordon.LimitPreview && result.ExitCode == 137, result)
+			r.refuses(r.Apply, runner.Review{Run: result.ID}, "over the limit")
+		}
+		r.Sh("head -c 110000 /dev/zero >big")
+		if r.view != overlay {
+			_, err := r.RunPreview(r.Context(), r.command("true"), r.policy)
+			r.refusal(err, "needs a copy")
+			r.policy.Files.Hide = append(r.policy.Files.Hide, "big")
+		}
+		r.preview("true")
+		r.check(len(r.kept()) == 0 && r.Sh("ls -A ~/state/scratch") == "", r.kept())
+	})
+}
+
+func TestTheOldestMakeWay(t *testing.T) {
+	r := newRig(t, overlay)
+	r.PreviewLimits.MaxTotal = 2500
+	const script = "head -c 1000 /dev/zero >f"
+	first, second, third := r.preview(script), r.preview(script), r.preview(script)
+	r.check(slices.Equal(r.kept(), []string{third.Run, second.Run}), r.kept())
+	r.refuses(r.Apply, first, "made way")
+	r.does(r.Apply, second)
+}
+
+func TestPreviewsExpire(t *testing.T) {
+	r := newRig(t, overlay)
+	lasting := r.preview("echo b >a.txt")
+	r.PreviewLimits.Lifetime = 50 * time.Millisecond
+	brief := r.preview("echo c >a.txt")
+	fixture.Await(t, "the expiry", func() bool {
+		fixture.Must(t, perform(r.previews(), "", "tidy"))
+		return slices.Contains(r.events(brief.Run), "expire done")
+	})
+	r.refuses(r.Apply, brief, "has expired")
+	r.Sh("test ! -e ~/state/previews/*/" + brief.Run)
+	r.does(r.Apply, lasting)
+}
+
+func TestWhatIsStoredIsChecked(t *testing.T) {
+	r := newRig(t, overlay)
+	old, review := r.tree(), r.preview("echo n >new; echo z >z")
+	for _, edit := range [][2]string{
+		{"sed -i s/z/y/ blobs/*", "sed -i s/y/z/ blobs/*"},
+		{`sed -i 's/"format":1/"format":2/' record.json`, `sed -i 's/"format":2/"format":1/' record.json`},
+	} {
+		r.Sh("cd ~/state/previews/*/*/; " + edit[0])
+		_, err := r.Apply(t.Context(), review)
+		r.check(err != nil, edit)
+		r.is(old)
+		r.Sh("cd ~/state/previews/*/*/; " + edit[1])
+	}
+	r.does(r.Apply, review)
+}
