@@ -205,7 +205,7 @@ func TestRunsOfOtherWorkspacesAreRefused(t *testing.T) {
 	w.Write("$HOME/other/b.txt", "b")
 	there, here := w.connect(usual, nil, "--workspace", w.Dir+"/other"), w.connect(usual, nil)
 	id := there.call("run_command", args{"command": "echo x >~/out/f; " + w.sleeper() + " &", "sandbox": "dev"}).ID
-	for _, tool := range []string{"request_elevation", "read_log_file", "read_background", "stop_background"} {
+	for _, tool := range []string{"request_elevation", "read_log_file", "read_background", "stop_background", "diff_preview", "apply_preview", "undo_preview", "discard_preview"} {
 		arguments := args{"run_id": id}
 		if tool == "request_elevation" {
 			arguments["reason"] = "why"

@@ -20,6 +20,16 @@ type collector struct {
 	blobs   string
 	changes []change
 	size    int64
+	made    bool
+}
+
+// makeBlobs waits for the first change, as making and removing folders is much of what an empty preview costs.
+func (c *collector) makeBlobs() error {
+	if c.made {
+		return nil
+	}
+	c.made = true
+	return os.MkdirAll(c.blobs, 0o700)
 }
 
 func (c *collector) all() error {
@@ -169,6 +179,9 @@ func (c *collector) note(at spot, real, view folder, was, is fs.FileInfo) (err e
 // keep takes a file's new content out of the view. It also copies the old, where
 // a diff or an undo will want it whatever becomes of the real file.
 func (c *collector) keep(next change, real folder) error {
+	if err := c.makeBlobs(); err != nil {
+		return err
+	}
 	if before := next.Before; before.Staged != "" || before.Kind == stage.File && next.After.Kind != "" && before.Size <= maxPatched {
 		if err := saveBlob(c.blobs, real, next.name(), before, false); err != nil {
 			return err

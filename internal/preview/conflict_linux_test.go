@@ -111,6 +111,13 @@ func TestFilesThatTheirOwnerCannotUse(t *testing.T) {
 	})
 }
 
+func TestAFoldersModeAlone(t *testing.T) {
+	onViews(t, views, func(r *rig) {
+		r.does(r.Apply, r.preview("chmod 711 ."))
+		r.check(r.Sh("stat -c %a .") == "711\n", r.tree())
+	})
+}
+
 func TestWhatIsNotCarried(t *testing.T) {
 	onViews(t, views, func(r *rig) {
 		r.Sh("echo b >b")

@@ -3,7 +3,6 @@ package preview
 import (
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -45,9 +44,6 @@ func (v *View) keep(result *cordon.Result, policy cordon.Policy) error {
 		Format: format, Run: result.ID, Tops: v.tops, Policy: policy, Began: v.began, Lifetime: v.store.Lifetime, MaxTotal: v.store.MaxTotal,
 	}}
 	c := &collector{View: v, rules: rules, blobs: filepath.Join(k.dir, blobsDir)}
-	if err := os.MkdirAll(c.blobs, 0o700); err != nil {
-		return err
-	}
 	if err := c.all(); err != nil {
 		return err
 	}
@@ -61,6 +57,9 @@ func (v *View) keep(result *cordon.Result, policy cordon.Policy) error {
 	}
 	listed := k.list()
 	k.Counts = count(listed, result.Preview.View)
+	if err := c.makeBlobs(); err != nil {
+		return err
+	}
 	if err := v.store.add(k); err != nil {
 		return err
 	}
