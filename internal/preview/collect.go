@@ -34,14 +34,14 @@ func (c *collector) makeBlobs() error {
 
 func (c *collector) all() error {
 	for i, source := range c.sources {
-		err := inTop(c.tops[i], func(real folder) error {
-			was, realErr := real.Stat(".")
+		err := inTop(c.tops[i], func(host folder) error {
+			was, realErr := host.Stat(".")
 			is, viewErr := os.Lstat(source)
 			if err := cmp.Or(realErr, viewErr, os.Chmod(source, 0o700)); err != nil {
 				return err
 			}
 			c.noteFolder(spot{i, "."}, was, is)
-			return inTop(source, func(view folder) error { return c.folder(spot{i, "."}, real, view, c.copied != nil) })
+			return inTop(source, func(view folder) error { return c.folder(spot{i, "."}, host, view, c.copied != nil) })
 		})
 		if err != nil {
 			return err
@@ -52,14 +52,14 @@ func (c *collector) all() error {
 }
 
 // folder compares one of the view's folders, which if it is whole has all that is left of the real one.
-func (c *collector) folder(at spot, real, view folder, whole bool) error {
+func (c *collector) folder(at spot, host, view folder, whole bool) error {
 	names, err := view.names()
 	if !whole && err == nil {
 		whole, err = isOpaque(view)
 	}
 	if whole && err == nil {
 		var before []string
-		before, err = real.names()
+		before, err = host.names()
 		// What came into the workspace after it was copied was not removed.
 		names = append(names, slices.DeleteFunc(before, func(name string) bool {
 			return c.copied != nil && view.Root != nil && c.copied.stamps[at.child(name)] == stamp{}
@@ -68,15 +68,15 @@ func (c *collector) folder(at spot, real, view folder, whole bool) error {
 	}
 	for _, name := range slices.Compact(names) {
 		if err == nil {
-			err = c.name(at.child(name), real, view, whole)
+			err = c.name(at.child(name), host, view, whole)
 		}
 	}
 	return err
 }
 
-func (c *collector) name(at spot, real, view folder, whole bool) error {
+func (c *collector) name(at spot, host, view folder, whole bool) error {
 	name := at.name()
-	was, realErr := real.look(name)
+	was, realErr := host.look(name)
 	is, viewErr := view.look(name)
 	switch err := cmp.Or(realErr, viewErr); {
 	case err != nil:
@@ -89,7 +89,7 @@ func (c *collector) name(at spot, real, view folder, whole bool) error {
 	if len(c.changes) >= maxNames || len(at.Path) > maxPath {
 		return errTooLarge
 	}
-	if err := c.note(at, real, view, was, is); err != nil {
+	if err := c.note(at, host, view, was, is); err != nil {
 		return err
 	}
 	below := func(f folder, info fs.FileInfo, do func(folder) error) error {
@@ -105,8 +105,8 @@ func (c *collector) name(at spot, real, view folder, whole bool) error {
 	} else if was == nil || !was.IsDir() || c.hidden(at) {
 		return nil
 	}
-	return below(real, was, func(real folder) error {
-		return below(view, is, func(view folder) error { return c.folder(at, real, view, whole || view.Root == nil) })
+	return below(host, was, func(host folder) error {
+		return below(view, is, func(view folder) error { return c.folder(at, host, view, whole || view.Root == nil) })
 	})
 }
 
@@ -135,7 +135,7 @@ func (c *collector) noteFolder(at spot, was, is fs.FileInfo) {
 	}
 }
 
-func (c *collector) note(at spot, real, view folder, was, is fs.FileInfo) (err error) {
+func (c *collector) note(at spot, host, view folder, was, is fs.FileInfo) (err error) {
 	next := change{spot: at, Stale: c.stale(at, was)}
 	switch {
 	case was == nil && (is == nil || c.untouched(at, is)):
@@ -158,7 +158,7 @@ func (c *collector) note(at spot, real, view folder, was, is fs.FileInfo) (err e
 		return errTooLarge
 	}
 	var beforeErr, afterErr error
-	next.Before, beforeErr = real.describe(at.name(), was, at.name() == "index")
+	next.Before, beforeErr = host.describe(at.name(), was, at.name() == "index")
 	next.After, afterErr = view.describe(at.name(), is, at.name() == "index")
 	if err := cmp.Or(beforeErr, afterErr); err != nil || next.Before.same(next.After) {
 		return err
@@ -173,17 +173,17 @@ func (c *collector) note(at spot, real, view folder, was, is fs.FileInfo) (err e
 		}
 	}
 	c.size, c.changes = c.size+size, append(c.changes, next)
-	return c.keep(next, real)
+	return c.keep(next, host)
 }
 
 // keep takes a file's new content out of the view. It also copies the old, where
 // a diff or an undo will want it whatever becomes of the real file.
-func (c *collector) keep(next change, real folder) error {
+func (c *collector) keep(next change, host folder) error {
 	if err := c.makeBlobs(); err != nil {
 		return err
 	}
 	if before := next.Before; before.Staged != "" || before.Kind == stage.File && next.After.Kind != "" && before.Size <= maxPatched {
-		if err := saveBlob(c.blobs, real, next.name(), before, false); err != nil {
+		if err := saveBlob(c.blobs, host, next.name(), before, false); err != nil {
 			return err
 		}
 	}

@@ -39,13 +39,13 @@ func (v *View) moveCommand(cmd cordon.Command) cordon.Command {
 	return cmd
 }
 
-func (v *View) movePolicy(real cordon.Policy, rules *access.Rules) cordon.Policy {
-	p := access.Move(real, v.sources[0])
+func (v *View) movePolicy(given cordon.Policy, rules *access.Rules) cordon.Policy {
+	p := access.Move(given, v.sources[0])
 	move := func(path string) string {
 		return v.there().Path(paths.Canonical(paths.Expand(path, rules.Home, rules.Workspace)))
 	}
-	p.Ask, p.Files.Read, p.Files.Write = false, mapped(real.Files.Read, move), slices.DeleteFunc(mapped(real.Files.Write, move), v.isReal)
-	p.Ceiling.Read, p.Ceiling.Write = slices.Concat(p.Ceiling.Read, mapped(real.Ceiling.Read, move)), slices.Concat(p.Ceiling.Write, mapped(real.Ceiling.Write, move))
+	p.Ask, p.Files.Read, p.Files.Write = false, mapped(given.Files.Read, move), slices.DeleteFunc(mapped(given.Files.Write, move), v.isReal)
+	p.Ceiling.Read, p.Ceiling.Write = slices.Concat(p.Ceiling.Read, mapped(given.Ceiling.Read, move)), slices.Concat(p.Ceiling.Write, mapped(given.Ceiling.Write, move))
 	p.Files.Copies = slices.Clone(p.Files.Copies)
 	for i, standIn := range p.Files.Copies {
 		p.Files.Copies[i].Path = v.there().Path(standIn.Path)

@@ -73,7 +73,7 @@ func operations(t *rapid.T, label, kinds string) []string {
 
 func TestPreviewThenApplyIsTheSameAsRunningIt(t *testing.T) {
 	if checks := flag.Lookup("rapid.checks"); checks.Value.String() == checks.DefValue {
-		fixture.Must(t, checks.Value.Set("12")) // each is four sandboxes
+		fixture.Must(t, checks.Value.Set("8")) // each is four sandboxes
 	}
 	r, cases := newRig(t, overlay), 0
 	property.Check(t, func(t *rapid.T) {

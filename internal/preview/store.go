@@ -90,7 +90,7 @@ func (s *Store) inTurn(do func() error) error {
 // Tidy finishes or rolls back what a killed process left, and removes what has expired.
 func (s *Store) Tidy() (events []Recovery, err error) {
 	if info, err := os.Lstat(filepath.Join(s.Dir, dueFile)); err != nil || time.Now().Before(info.ModTime()) {
-		return nil, nil //nolint:nilerr // there has been no preview
+		return nil, nil // there has been no preview, or nothing is due
 	}
 	lock, err := s.lock()
 	if err != nil {
