@@ -31,7 +31,7 @@ type Options struct {
 // any worker to exist, and for one of them to be free.
 type pace struct{ patience, absent, busy time.Duration }
 
-var usualPace = pace{10 * time.Second, 30 * time.Second, 10 * time.Minute}
+var usualPace = pace{10 * time.Second, time.Minute, 10 * time.Minute}
 
 func (p pace) tick() time.Duration { return p.patience / patientTicks }
 

@@ -34,6 +34,7 @@ func Work(ctx context.Context, o Options, server *worker.Server, drain time.Dura
 	if err != nil {
 		return err
 	}
+	member.Interpreters() // the first look hashes them all, and would make a claim late
 	n, err := join(ctx, o, names.workerInbox)
 	if err != nil {
 		return err
