@@ -70,7 +70,7 @@ func join(ctx context.Context, o Options, inbox func(names) string) (*node, erro
 // leave gives the lines a moment to say goodbye, which spares their other ends the wait.
 func (n *node) leave() {
 	n.end()
-	for deadline := time.Now().Add(time.Second); n.lines.Load() > 0 && n.nats.IsConnected() && time.Now().Before(deadline); {
+	for deadline := time.Now().Add(n.pace.again()); n.lines.Load() > 0 && n.nats.IsConnected() && time.Now().Before(deadline); {
 		time.Sleep(5 * time.Millisecond)
 	}
 	n.nats.Close()

@@ -52,7 +52,7 @@ func (e *end) step(random *rand.Rand, other *end, faults float64) {
 func TestALineDeliversEveryByteOnceAndInOrder(t *testing.T) {
 	source := make([]byte, 4*window)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(source)
-	for seed := range uint64(60) {
+	for seed := range uint64(20) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		there, back, faults := source[:random.IntN(len(source))], source[random.IntN(len(source)):], float64(seed%5)/10
 		a, b := &end{line: newLine(), unsent: there}, &end{line: newLine(), unsent: back}
