@@ -3,13 +3,17 @@ package main
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"net"
 	"os"
+	"strings"
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/backend/local"
 	"github.com/cordon-run/cordon/internal/cli"
 	"github.com/cordon-run/cordon/internal/fleet"
+	"github.com/cordon-run/cordon/internal/hostcheck"
+	"github.com/cordon-run/cordon/internal/private"
 	"github.com/cordon-run/cordon/internal/server"
 	"github.com/cordon-run/cordon/internal/service"
 	"github.com/cordon-run/cordon/internal/telemetry"
@@ -35,6 +39,7 @@ func serve(ctx context.Context, s cli.Serve) (err error) {
 	}
 	t := telemetry.New(ctx, s.Version, os.Stderr, s.LogLevel)
 	defer t.Close()
+	slog.SetDefault(t.Log)
 	options := service.Options{Trail: s.Trail, Config: s.Config, Images: s.Images, Secrets: s.Secrets, Telemetry: t, Limits: service.Limits{
 		Runs: s.MaxRuns, Queue: s.MaxQueue, Sandboxes: s.MaxSandboxes, Workspaces: s.MaxWorkspaces, File: s.MaxFile,
 	}}
@@ -73,6 +78,9 @@ func chooseBackend(ctx context.Context, s cli.Serve, options *service.Options) (
 		options.Peers, options.Backend = workers, func(state, tenant string) (cordon.Backend, error) { return workers.Backend(state, tenant), nil }
 		return func() { _ = workers.Close() }, nil
 	case settings.Name == "local":
+		if options.SharedTemp = sharesTemp(ctx, s.Trail.Dir()); options.SharedTemp {
+			options.Telemetry.Log.Warn("this host has no user namespaces, so runs get no /tmp, and see each other's processes", "hint", hostcheck.NamespaceHint())
+		}
 		options.Backend = func(state, _ string) (cordon.Backend, error) { return local.New(state), nil }
 	default:
 		options.Backend = func(state, _ string) (cordon.Backend, error) { return newBackend(state, settings) }
@@ -82,4 +90,19 @@ func chooseBackend(ctx context.Context, s cli.Serve, options *service.Options) (
 
 func openPostgres(url, stateDir string, options trail.Options) *trail.Trail {
 	return (*trail.Trail)(postgres.New(url, stateDir, store.Options(options)))
+}
+
+// sharesTemp builds a boundary that may lack nothing, and starts no command in it.
+func sharesTemp(ctx context.Context, state string) bool {
+	scratch, err := private.NewScratch(state, false)
+	if err != nil {
+		return true
+	}
+	defer scratch.Close(false) //nolint:errcheck // the next sweep removes what is left
+	prepared, err := local.New(state).Prepare(ctx, cordon.Shell("true"), cordon.Policy{Workspace: scratch.Workspace, RefuseMissing: true})
+	if err != nil {
+		return strings.Contains(err.Error(), "private-temp")
+	}
+	_ = prepared.Close()
+	return false
 }

@@ -77,10 +77,11 @@ func forbidden(name, rule string) error {
 // explain keeps the server's own paths out of an error.
 func explain(name string, err error) error {
 	errno, _ := errors.AsType[syscall.Errno](err)
+	_, ofPath := errors.AsType[*fs.PathError](err) // os.Root has no number for a link that leads out
 	switch {
 	case err == nil:
 		return nil
-	case errors.Is(err, fs.ErrNotExist) || errno == syscall.ENOTDIR || errno == syscall.ELOOP || strings.Contains(err.Error(), "path escapes"):
+	case errors.Is(err, fs.ErrNotExist) || errno == syscall.ENOTDIR || errno == syscall.ELOOP || ofPath && errno == 0:
 		return refusal(ErrNotFound, "no link on the way to it is followed", "%.200q is not in the workspace", name)
 	case errno == syscall.EACCES || errno == syscall.ENAMETOOLONG || errno == syscall.ENOTEMPTY:
 		return refusal(ErrConflict, "a command can look into that", "%.200q: %v", name, errno)
@@ -208,8 +209,15 @@ func (f *Files) Remove(ctx context.Context, name string) error {
 
 // make has a change judged, then recorded, and then made.
 func (f *Files) make(ctx context.Context, action string, after stage.Entry, content stage.Content) error {
+	if after.Path == "." {
+		return refusal(ErrConflict, "name a file in it", "the workspace is a folder")
+	}
 	var changes []stage.Change
-	for want := after; want.Path != "."; want = (stage.Entry{Path: path.Dir(want.Path), Kind: stage.Dir}) {
+	for at, parts := 1, strings.Split(after.Path, "/"); at <= len(parts); at++ {
+		want := after
+		if at < len(parts) {
+			want = stage.Entry{Path: path.Join(parts[:at]...), Kind: stage.Dir}
+		}
 		now, err := f.folder.Describe(want.Path)
 		if err != nil {
 			return explain(after.Path, err)
@@ -220,9 +228,6 @@ func (f *Files) make(ctx context.Context, action string, after stage.Entry, cont
 		if now != want {
 			changes = append(changes, stage.Change{Before: now, After: want})
 		}
-	}
-	if after.Path == "." {
-		return refusal(ErrConflict, "name a file in it", "the workspace is a folder")
 	}
 	for name, rule := range f.folder.Forbidden(changes, content) {
 		return forbidden(name, rule)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/access"
 	"github.com/cordon-run/cordon/internal/config"
 	"github.com/cordon-run/cordon/internal/display"
 	"github.com/cordon-run/cordon/internal/environ"
@@ -42,6 +43,9 @@ func (t *Tenant) Policy(workspace, image string) (cordon.Policy, error) {
 	p.Files.Seal = slices.Concat(p.Files.Seal, t.service.Secrets, []string{t.service.Trail.Dir()})
 	if home := paths.Home(); paths.WithinAny(paths.Parent(home), []string{"/opt", "/etc", "/usr/local", "/usr/share"}) {
 		p.Files.Hide = append(slices.Clip(p.Files.Hide), paths.QuoteGlob(home))
+	}
+	if t.service.SharedTemp {
+		p.Files.Hide = append(slices.Clip(p.Files.Hide), access.TempDir, "/dev/shm")
 	}
 	// A tenant's approver is not the operator, and opens nothing of this host.
 	for key, list := range map[string]*[]string{"ceiling.read": &p.Ceiling.Read, "ceiling.write": &p.Ceiling.Write, "ceiling.sockets": &p.Ceiling.Sockets} {
@@ -94,7 +98,11 @@ func Cut(l, most cordon.Limits) cordon.Limits {
 // Environment returns a run's [cordon.Command.Env]. Each variable has a value, as a bare name would copy the server's own.
 func Environment(policy cordon.Policy, given map[string]string) ([]string, error) {
 	var env []string
-	for _, usual := range [][2]string{{"PATH", "/usr/local/bin:/usr/bin:/bin"}, {"HOME", "/tmp"}, {"LANG", "C.UTF-8"}} {
+	home := access.TempDir // so that tools leave nothing in the workspace
+	if slices.Contains(policy.Files.Hide, home) {
+		home = policy.Workspace
+	}
+	for _, usual := range [][2]string{{"PATH", "/usr/local/bin:/usr/bin:/bin"}, {"HOME", home}, {"LANG", "C.UTF-8"}} {
 		if _, own := given[usual[0]]; !own && !environ.Allowed(usual[0], policy.Env) {
 			env = append(env, usual[0]+"="+usual[1])
 		}
