@@ -20,7 +20,7 @@ type served struct {
 	URL, Metrics string
 }
 
-func (w *world) serve(flags ...string) *served {
+func (w *world) serveAPI(flags ...string) *served {
 	w.t.Helper()
 	s := &served{world: w, process: w.command(append([]string{"serve", "--listen", "127.0.0.1:0"}, flags...)...)}
 	log, err := s.process.StderrPipe()
@@ -64,7 +64,7 @@ func (w *world) output(args ...string) string {
 func TestServeNeedsOnlyAToken(t *testing.T) {
 	w := newWorld(t)
 	token := w.output("token", "create", "--tenant", "Acme", "--role", "agent", "--for", "1h")
-	s := w.serve("--metrics-listen", "127.0.0.1:0")
+	s := w.serveAPI("--metrics-listen", "127.0.0.1:0")
 	runs := s.URL + "/v1/runs"
 	s.expect("", "POST", runs, `{"command": "true"}`, 401, "cordon token create")
 	s.expect(token, "POST", runs, w.Expand(`{"command": "env | grep FAKE; cat $WS/a.txt 2>&-; echo ok"}`), 200, `"stdout":"ok\n"`)

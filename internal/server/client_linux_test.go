@@ -21,7 +21,7 @@ import (
 	"github.com/cordon-run/cordon/internal/server/servertest"
 )
 
-const documentFile = "../../docs/openapi.json"
+const documentFile = "testdata/openapi.json" // a link to docs
 
 // An operation is one of the committed document's.
 type operation struct {
