@@ -98,7 +98,7 @@ func sharesTemp(ctx context.Context, state string) bool {
 	if err != nil {
 		return true
 	}
-	defer scratch.Close(false) //nolint:errcheck // the next sweep removes what is left
+	defer scratch.Close(false) // the next sweep removes what is left
 	prepared, err := local.New(state).Prepare(ctx, cordon.Shell("true"), cordon.Policy{Workspace: scratch.Workspace, RefuseMissing: true})
 	if err != nil {
 		return strings.Contains(err.Error(), "private-temp")

@@ -94,7 +94,7 @@ can get. Unless it says otherwise, a command sees only system folders and its ow
 	f.database.add(cmd)
 	f.NATS.add(cmd)
 	flags.StringVar(&f.TokenFile, "worker-token-file", "", "with --nats, the `FILE` with the token that the workers want")
-	f.policyFlags.add(cmd)
+	f.add(cmd)
 	flags.Lookup("timeout").Usage = "the longest time-out that a run can ask for (default: 1h; one that asks for none gets 120s)"
 	_ = flags.MarkHidden("workspace")
 	return cmd

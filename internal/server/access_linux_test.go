@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -21,7 +22,7 @@ func TestEveryRouteNeedsItsRole(t *testing.T) {
 	for _, o := range operations {
 		route := o.method + " " + regexp.MustCompile(`\{\w+}`).ReplaceAllString(o.path, "nothing")
 		for _, stranger.authorization = range []string{"", "Bearer", "Bearer cordon_wrong", "Session" + agent.authorization[6:], "Basic" + agent.authorization[6:]} {
-			if open := strings.Contains("/healthz /readyz /openapi.json", o.path); open != (stranger.do(route, nil).status != 401) {
+			if open := slices.Contains([]string{"/healthz", "/readyz", "/openapi.json"}, o.path); open != (stranger.do(route, nil).status != 401) {
 				t.Errorf("%s with %q", route, stranger.authorization)
 			}
 		}

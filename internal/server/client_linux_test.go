@@ -291,7 +291,7 @@ type event struct {
 // stream returns the way to the next event, whose name is "" at the end.
 func (c client) stream(route string, body any, headers ...string) (next func() event) {
 	c.t.Helper()
-	response, err := c.open(c.t.Context(), route, body, append(headers, "Accept", "text/event-stream")...) //nolint:bodyclose // when the test ends
+	response, err := c.open(c.t.Context(), route, body, append(headers, "Accept", "text/event-stream")...)
 	fixture.Must(c.t, err)
 	c.t.Cleanup(func() { _ = response.Body.Close() })
 	conform(c.t, answer{status: response.StatusCode, header: response.Header}, response.Request)

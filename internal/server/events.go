@@ -44,7 +44,7 @@ func event(name string, id int64, data any) string {
 	return fmt.Sprintf("event: %s\ndata: %s\n\n", name, line)
 }
 
-func (e events) send(name string, id int64, data any) error { return e.write(event(name, id, data)) }
+func (e events) send(name string, data any) error { return e.write(event(name, 0, data)) }
 
 func (e events) page(page service.Page) error {
 	var text strings.Builder
@@ -61,17 +61,17 @@ func (e events) page(page service.Page) error {
 func (e events) end(result *cordon.Result, err error) {
 	if err != nil {
 		_, document := explain(e.ctx, err)
-		_ = e.send("error", 0, document) // the client may have gone
+		_ = e.send("error", document) // the client may have gone
 		return
 	}
 	brief := *result
 	brief.Stdout, brief.Stderr = "", ""
-	_ = e.send("result", 0, brief) // the same
+	_ = e.send("result", brief) // the same
 }
 
 func (c *call) follow(run trail.Run, after int64) {
 	events := c.openEvents()
-	if events.send("accepted", 0, acceptedRun{run.ID, run.Status}) == nil && c.tenant.Follow(c.ctx, run, after, events.page) == nil {
+	if events.send("accepted", acceptedRun{run.ID, run.Status}) == nil && c.tenant.Follow(c.ctx, run, after, events.page) == nil {
 		events.end(c.recordedOutcome(run.ID))
 	}
 }

@@ -105,7 +105,7 @@ func TestARunEndsWithItsClientUnlessItHasAKey(t *testing.T) {
 	body := with("until test -e go; do sleep .01; done; echo done")
 	for _, headers := range [][]string{{"X", "y"}, {"Idempotency-Key", "a"}} {
 		ctx, hangUp := context.WithCancel(t.Context())
-		go agent.open(ctx, "POST /v1/runs", body, headers...) //nolint:errcheck,bodyclose // it gets no answer
+		go agent.open(ctx, "POST /v1/runs", body, headers...) //nolint:errcheck // it gets no answer
 		agent.await("/v1/runs", "0.status", "running")
 		if hangUp(); headers[0] == "X" {
 			agent.await("/v1/runs", "0.status", "canceled")

@@ -61,7 +61,7 @@ func (c *call) submit(request any, m manner, s service.Submission) (sent, error)
 func (c *call) attend(run *service.Run, streams bool) error {
 	if streams {
 		events := c.openEvents()
-		if events.send("accepted", 0, acceptedRun{run.ID, trail.StatusQueued}) == nil && run.Follow(c.ctx, 0, events.page) == nil {
+		if events.send("accepted", acceptedRun{run.ID, trail.StatusQueued}) == nil && run.Follow(c.ctx, 0, events.page) == nil {
 			events.end(outcomeOf(run))
 		}
 		return nil

@@ -36,7 +36,7 @@ func (t *Tenant) PutSkill(ctx context.Context, name string, files []SkillFile, b
 	if err != nil {
 		return nil, err
 	}
-	defer spool.Close(false) //nolint:errcheck // the next sweep removes what is left
+	defer spool.Close(false) // the next sweep removes what is left
 	dir := filepath.Join(spool.Workspace, name)
 	for _, file := range files {
 		if err := file.write(dir); err != nil {

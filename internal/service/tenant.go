@@ -80,7 +80,7 @@ func (t *Tenant) Spool(use func(*os.File) error) error {
 	if err != nil {
 		return err
 	}
-	defer folder.Close(false) //nolint:errcheck // the next sweep removes what is left
+	defer folder.Close(false) // the next sweep removes what is left
 	file, err := os.Create(filepath.Join(folder.Workspace, "spool"))
 	if err != nil {
 		return err
