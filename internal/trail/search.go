@@ -21,8 +21,11 @@ type Filter struct {
 	Since           time.Time
 }
 
-// unusual must be in a query word for word, or runs_by_status is not used.
-const unusual = " AND status <> 'exited'"
+// The runs that did not exit have an index, which SQLite takes only if it is named and its condition repeated.
+const (
+	allRuns     = " FROM runs WHERE tenant = ?"
+	unusualRuns = " FROM runs INDEXED BY runs_by_status WHERE status <> 'exited' AND tenant = ?"
+)
 
 // Search returns the runs that match, newest first.
 func (t *Trail) Search(ctx context.Context, f Filter) ([]Run, error) {
@@ -47,7 +50,10 @@ func (t *Trail) Search(ctx context.Context, f Filter) ([]Run, error) {
 }
 
 func (t *Trail) find(tx *txn, f Filter) ([]string, error) {
-	query, args := "SELECT id FROM runs WHERE tenant = ?", []any{t.options.Tenant}
+	query, args := "SELECT id"+allRuns, []any{t.options.Tenant}
+	if f.Status != "" && f.Status != cordon.StatusExited {
+		query = "SELECT id" + unusualRuns
+	}
 	and := func(wanted bool, clause string, values ...any) {
 		if wanted {
 			query, args = query+clause, append(args, values...)
@@ -64,7 +70,6 @@ func (t *Trail) find(tx *txn, f Filter) ([]string, error) {
 		and(true, " AND (time, seq) < (?, ?)", at, seq)
 	}
 	interrupted := f.Status == StatusInterrupted
-	and(f.Status != "" && f.Status != cordon.StatusExited, unusual)
 	and(f.Status != "" && !interrupted, " AND status = ?", string(f.Status))
 	and(interrupted, " AND status IN ('queued', 'running')")
 	and(f.Restricted, " AND restricted = 1")

@@ -68,13 +68,13 @@ func (t *Trail) Stats(ctx context.Context, since time.Time, step time.Duration) 
 }
 
 func (t *Trail) bucket(tx *txn, start, end time.Time) (Bucket, error) {
-	const within = " FROM runs WHERE tenant = ? AND time >= ? AND time < ?"
+	const within = " AND time >= ? AND time < ?"
 	b, args := Bucket{Start: start.UTC()}, []any{t.options.Tenant, start.UnixMicro(), end.UnixMicro()}
-	err := tx.row("SELECT count(*), coalesce(sum(failed), 0), coalesce(sum(restricted), 0)"+within, args...).Scan(&b.Runs, &b.Failed, &b.Restricted)
+	err := tx.row("SELECT count(*), coalesce(sum(failed), 0), coalesce(sum(restricted), 0)"+allRuns+within, args...).Scan(&b.Runs, &b.Failed, &b.Restricted)
 	if err != nil || b.Runs == 0 {
 		return b, err
 	}
-	open, err := tx.strings("SELECT id"+within+unusual+" AND status IN ('queued', 'running')", args...)
+	open, err := tx.strings("SELECT id"+unusualRuns+within+" AND status IN ('queued', 'running')", args...)
 	for i := 0; i < len(open) && err == nil; i++ {
 		var held bool
 		if held, err = t.held(tx, open[i]); !held {
