@@ -161,7 +161,7 @@ func (s *Server) Close() {
 // NewDatabase makes an empty database, and returns its URL.
 func (s *Server) NewDatabase(tb testing.TB) string {
 	tb.Helper()
-	name, ctx := "test_"+strings.ToLower(rand.Text()), context.Background() //nolint:usetesting // it may be called in a clean-up
+	name, ctx := "test_"+strings.ToLower(rand.Text()), context.Background()
 	conn, err := pgx.Connect(ctx, s.URL)
 	if err != nil {
 		tb.Fatal(err)

@@ -69,82 +69,91 @@ func (e *engine) command(t *testing.T, role, dir string) *exec.Cmd {
 
 // They also race to make the tables and the key.
 func TestProcessesWriteAtOnce(t *testing.T) {
-	onBoth(t, func(t *testing.T, e *engine) {
-		const processes = 3
-		dir := t.TempDir()
-		root := e.open(t, dir, Options{})
-		together(processes, func(int) {
-			if err := e.command(t, "writer", dir).Run(); err != nil {
-				t.Error(err)
+	t.Parallel()
+	for name, e := range engines() {
+		t.Run(name, func(t *testing.T) {
+			const processes = 3
+			dir := t.TempDir()
+			root := e.open(t, dir, Options{})
+			together(processes, func(int) {
+				if err := e.command(t, "writer", dir).Run(); err != nil {
+					t.Error(err)
+				}
+			})
+			for _, tenant := range []string{"0", "1"} {
+				s := root.ForTenant(tenant, dir)
+				hasEvents(t, s, processes*writers)
+				ids, err := found(t.Context(), s, Filter{Status: cordon.StatusExited})
+				for _, id := range ids {
+					_, offerErr := s.Offer(t.Context(), id)
+					err = errors.Join(err, offerErr)
+				}
+				if err != nil || len(ids) != processes*writers/2 {
+					t.Errorf("got %d runs and %v", len(ids), err)
+				}
 			}
 		})
-		for _, tenant := range []string{"0", "1"} {
-			s := root.ForTenant(tenant, dir)
-			hasEvents(t, s, processes*writers)
-			ids, err := found(t.Context(), s, Filter{Status: cordon.StatusExited})
-			for _, id := range ids {
-				_, offerErr := s.Offer(t.Context(), id)
-				err = errors.Join(err, offerErr)
-			}
-			if err != nil || len(ids) != processes*writers/2 {
-				t.Errorf("got %d runs and %v", len(ids), err)
-			}
-		}
-	})
+	}
 }
 
 func TestAKilledProcessLetsGo(t *testing.T) {
-	onBoth(t, func(t *testing.T, e *engine) {
-		dir := t.TempDir()
-		e.open(t, dir, Options{})
-		s, holder := closing(t, connect(e.urls[dir], dir, shortLease, Options{})), e.command(t, "holder", dir)
-		_, inErr := holder.StdinPipe()
-		out, outErr := holder.StdoutPipe()
-		fixture.Must(t, errors.Join(inErr, outErr, holder.Start()))
-		_, err := bufio.NewReader(out).ReadString('\n')
-		fixture.Must(t, err)
-		if e.server != nil {
-			execute(t, s, "UPDATE holds SET since = '2000-01-01'") // so only the lease keeps them
-		}
-		waits := func(n int) func() bool {
-			return func() bool {
-				requests, err := s.Requests(t.Context())
-				return err == nil && len(requests) == n
+	t.Parallel()
+	for name, e := range engines() {
+		t.Run(name, func(t *testing.T) {
+			dir := t.TempDir()
+			e.open(t, dir, Options{})
+			s, holder := closing(t, connect(e.urls[dir], dir, shortLease, Options{})), e.command(t, "holder", dir)
+			_, inErr := holder.StdinPipe()
+			out, outErr := holder.StdoutPipe()
+			fixture.Must(t, errors.Join(inErr, outErr, holder.Start()))
+			_, err := bufio.NewReader(out).ReadString('\n')
+			fixture.Must(t, err)
+			if e.server != nil {
+				execute(t, s, "UPDATE holds SET since = '2000-01-01'") // so only the lease keeps them
 			}
-		}
-		comesToFind(t, s, StatusQueued, "queued")
-		comesToFind(t, s, StatusRunning, "running")
-		eventually(t, "the request", waits(1))
+			waits := func(n int) func() bool {
+				return func() bool {
+					requests, err := s.Requests(t.Context())
+					return err == nil && len(requests) == n
+				}
+			}
+			comesToFind(t, s, StatusQueued, "queued")
+			comesToFind(t, s, StatusRunning, "running")
+			eventually(t, "the request", waits(1))
 
-		fixture.Must(t, holder.Process.Kill())
-		_ = holder.Wait()
-		comesToFind(t, s, StatusInterrupted, "running", "queued")
-		eventually(t, "the request to go", waits(0))
-	})
+			fixture.Must(t, holder.Process.Kill())
+			_ = holder.Wait()
+			comesToFind(t, s, StatusInterrupted, "running", "queued")
+			eventually(t, "the request to go", waits(0))
+		})
+	}
 }
 
 func TestAWriteThatWaitsCanBeCancelled(t *testing.T) {
-	onBoth(t, func(t *testing.T, e *engine) {
-		s := e.open(t, t.TempDir(), Options{})
-		ctx, cancel := context.WithCancel(t.Context())
-		fixture.Must(t, s.write(t.Context(), func(tx *txn) error {
-			waited := make(chan error)
-			go func() { waited <- s.note(ctx, kindSandbox, "", "cancelled") }()
-			eventually(t, "it to queue", func() bool {
-				q := s.queue()
-				q.mu.Lock()
-				defer q.mu.Unlock()
-				return len(q.waiting) == 1
-			})
-			if cancel(); !errors.Is(<-waited, context.Canceled) {
-				t.Error("it was not cancelled")
-			}
-			// More than a page.
-			for range 300 {
-				fixture.Must(t, s.append(tx, kindSandbox, "", "kept"))
-			}
-			return nil
-		}))
-		hasEvents(t, s, 300)
-	})
+	t.Parallel()
+	for name, e := range engines() {
+		t.Run(name, func(t *testing.T) {
+			s := e.open(t, t.TempDir(), Options{})
+			ctx, cancel := context.WithCancel(t.Context())
+			fixture.Must(t, s.write(t.Context(), func(tx *txn) error {
+				waited := make(chan error)
+				go func() { waited <- s.note(ctx, kindSandbox, "", "cancelled") }()
+				eventually(t, "it to queue", func() bool {
+					q := s.queue()
+					q.mu.Lock()
+					defer q.mu.Unlock()
+					return len(q.waiting) == 1
+				})
+				if cancel(); !errors.Is(<-waited, context.Canceled) {
+					t.Error("it was not cancelled")
+				}
+				// More than a page.
+				for range 300 {
+					fixture.Must(t, s.append(tx, kindSandbox, "", "kept"))
+				}
+				return nil
+			}))
+			hasEvents(t, s, 300)
+		})
+	}
 }

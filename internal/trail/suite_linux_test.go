@@ -38,12 +38,8 @@ type engine struct {
 	urls   map[string]string
 }
 
-// onBoth runs a test on each kind of database.
-func onBoth(t *testing.T, test func(*testing.T, *engine)) {
-	t.Helper()
-	t.Parallel()
-	t.Run("sqlite", func(t *testing.T) { test(t, &engine{}) })
-	t.Run("postgres", func(t *testing.T) { test(t, &engine{shared, map[string]string{}}) })
+func engines() map[string]*engine {
+	return map[string]*engine{"sqlite": {}, "postgres": {shared, map[string]string{}}}
 }
 
 // open returns a trail with connections of its own, as another process would have.
