@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"slices"
 	"strconv"
 
 	"golang.org/x/sys/unix"
@@ -27,6 +28,11 @@ func (o *Observer) layerOf(path string) (top int, rest string, found bool) {
 		}
 	}
 	return -1, "", false
+}
+
+// holdsLayer reports whether renaming a folder would take a layer's real files along.
+func (o *Observer) holdsLayer(path string) bool {
+	return slices.ContainsFunc(o.Layers, func(layer Layer) bool { return paths.Within(layer.Path, path) })
 }
 
 // named returns the name by which this process reaches what stands for the host's file.

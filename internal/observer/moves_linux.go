@@ -35,6 +35,9 @@ func (o *Observer) rename(r *request) answer {
 		if o.denyBelow(r, from.path, exchange) || o.denyBelow(r, to.path, true) {
 			return answer(unix.EROFS)
 		}
+		if o.holdsLayer(from.path) {
+			return answer(unix.EBUSY) // as for a mount point
+		}
 		if exchange {
 			return answer(unix.EINVAL) // as a file system without it says; the guard cannot follow
 		}
