@@ -4,6 +4,7 @@ package patch
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -15,7 +16,20 @@ import (
 // IsGitObject reports whether a change only adds to git's store of objects, which tells a reader nothing.
 func IsGitObject(c cordon.Change) bool {
 	_, rest, found := strings.Cut("/"+c.Path, "/.git/objects/")
-	return found && c.Status == "added" && !strings.HasPrefix(rest, "info/") && c.Omitted == "binary"
+	return found && c.Status == "added" && c.Omitted == "binary" && isObjectName(rest)
+}
+
+// isObjectName is strict, or a command could keep any file out of sight there.
+func isObjectName(name string) bool {
+	isID := func(id string) bool {
+		return (len(id) == 40 || len(id) == 64) && strings.Trim(id, "0123456789abcdef") == ""
+	}
+	if pack, found := strings.CutPrefix(name, "pack/pack-"); found {
+		id, kind, _ := strings.Cut(pack, ".")
+		return isID(id) && slices.Contains([]string{"pack", "idx", "rev", "bitmap", "mtimes"}, kind)
+	}
+	dir, rest, _ := strings.Cut(name, "/")
+	return len(dir) == 2 && isID(dir+rest)
 }
 
 // Summary returns one line.
@@ -30,6 +44,8 @@ func Summary(c cordon.Change) string {
 	switch before, after := c.Before, c.After; {
 	case after != nil && after.Type == "link":
 		line += " (a link to " + display.Word(after.Target) + ")"
+	case before == nil && strings.TrimRight(after.Mode, "2367") != after.Mode: // anyone can write it
+		line += " (mode " + after.Mode + ")"
 	case before == nil || after == nil:
 	case before.Type != after.Type:
 		line += " (was a " + before.Type + ")"

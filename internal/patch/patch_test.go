@@ -26,7 +26,11 @@ func TestNoNameMakesALineOrSteersATerminal(t *testing.T) {
 }
 
 func TestOnlyNewObjectsAreLeftOut(t *testing.T) {
-	for path, want := range map[string]bool{".git/objects/ab/cd": true, "/r/.git/objects/pack/p": true, ".git/objects/info/alternates": false, "x.git/objects/ab/cd": false} {
+	id := strings.Repeat("c", 38)
+	for path, want := range map[string]bool{
+		".git/objects/ab/" + id: true, "/r/.git/objects/pack/pack-ab" + id + ".idx": true, ".git/objects/info/alternates": false, "x.git/objects/ab/" + id: false,
+		".git/objects/run.sh": false, "v/.git/objects/ab/x.py": false, ".git/objects/ab/" + id + "/x": false, ".git/objects/pack/pack-ab" + id + ".so": false,
+	} {
 		if IsGitObject(cordon.Change{Path: path, Status: "added", Omitted: "binary"}) != want || IsGitObject(cordon.Change{Path: path, Status: "deleted", Omitted: "binary"}) {
 			t.Error(path)
 		}
