@@ -40,6 +40,15 @@ func TestOnlyAPersonAppliesOrUndoesAPreview(t *testing.T) {
 	}
 }
 
+func TestADiffOfOnePath(t *testing.T) {
+	w := newWorld(t)
+	c := w.connect(usual, nil)
+	id := c.call("run_command", args{"command": "mv a.txt b.txt", "preview": true}).ID
+	for path, want := range map[string]string{"a.txt": "rename from", w.Workspace: "rename from", w.Workspace + "/b.txt": "rename from", "a": "[no changes]"} {
+		contains(t, c.call("diff_preview", args{"run_id": id, "path": path}).text, want)
+	}
+}
+
 func TestAnApplyWaitsForTheTerminal(t *testing.T) {
 	w := newWorld(t)
 	c := w.connect(usual, nil)

@@ -70,9 +70,9 @@ func diffPreview(ctx context.Context, c *call, in diffArguments) reply {
 	if err != nil {
 		return refused(err)
 	}
-	only := strings.TrimPrefix(path.Clean(in.Path), c.Workspace+"/")
+	only := strings.TrimPrefix(path.Clean(in.Path)+"/", c.Workspace+"/")
 	changes = slices.DeleteFunc(changes, func(c cordon.Change) bool {
-		return patch.IsGitObject(c) || only != "." && !strings.HasPrefix(c.Path+"/", only+"/")
+		return patch.IsGitObject(c) || only != "./" && !strings.HasPrefix(c.Path+"/", only) && (c.From == "" || !strings.HasPrefix(c.From+"/", only))
 	})
 	var text strings.Builder
 	out, next := diffOutput{Changes: []cordon.Change{}}, []string(nil)
