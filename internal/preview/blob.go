@@ -6,6 +6,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/cordon-run/cordon/internal/stage"
 )
 
 // A preview keeps each content once, under its hash. Every use checks that.
@@ -54,6 +56,22 @@ func (k *kept) openBlob(e entry) (file *os.File, err error) {
 		}
 	}
 	return file, err
+}
+
+// hasBlob reports whether a content is kept whole, as it may soon be the only copy. It removes one that is damaged.
+func (k *kept) hasBlob(e entry, durable bool) bool {
+	blob, err := k.openBlob(e)
+	if err != nil {
+		return false
+	}
+	err = copyContent(io.Discard, blob, e.Sum, e)
+	if err == nil && durable {
+		_ = blob.Sync() // not every system can for a file that is open for reading
+	}
+	if _ = blob.Close(); errors.Is(err, stage.ErrChanged) {
+		_ = os.Remove(blob.Name())
+	}
+	return err == nil
 }
 
 func (k *kept) readBlob(to io.Writer, name string, e entry) error {

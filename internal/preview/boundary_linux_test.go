@@ -153,3 +153,58 @@ func TestRepositoriesComeAndGo(t *testing.T) {
 		}
 	})
 }
+
+func TestTheFoldersAboveTheWorkspaceStay(t *testing.T) {
+	onViews(t, views, func(r *rig) {
+		r.Sh("mkdir -p ~/top/mid/ws ~/top/other")
+		r.Workspace = r.Dir + "/top/mid/ws"
+		r.policy = r.Policy()
+		r.policy.Files.Write = []string{r.Dir + "/top"}
+		r.try("set +e; mv ~/top/mid ~/top/away; mv ~/top/other ~/top/moved")
+		r.check(r.Sh("ls ~/top") == "mid\nmoved\n", "what is above")
+	})
+}
+
+func TestOnlyAHookThatWasLiveMovesAsOne(t *testing.T) {
+	r := newRig(t, overlay)
+	r.Sh(`git init -q n; echo live >n/.git/hooks/live; echo off >n/.git/hooks/off
+		mkdir -p n/.git/modules/m/hooks; echo inert >n/.git/modules/m/hooks/inert
+		ln -s $(echo link | sha256sum | cut -c-64) n/.git/hooks/link`)
+	result := r.try(`mv n/.git g; cd g; chmod +x hooks/off; rm hooks/link; echo link >hooks/link
+		mkdir modules/m/objects modules/m/refs; cp HEAD modules/m; mkdir ../else; mv ../g ../else/.git`)
+	r.does(r.Apply, runner.Review{Run: result.ID})
+	hooks := r.Sh("find else -path '*/hooks/*' ! -name '*.sample'")
+	r.check(hooks == "else/.git/hooks/live\n", hooks)
+}
+
+func TestAnUndoKeepsToWhatIsProtectedInAGitFolder(t *testing.T) {
+	r := newRig(t, overlay)
+	r.Repo()
+	review := r.preview("git branch new")
+	r.does(r.Apply, review)
+	protected := review
+	protected.Protect = []string{".git/refs"}
+	r.refuses(r.Undo, protected, "(protected)")
+	r.does(r.Undo, review)
+}
+
+func TestNoHalfWorktreeIsLeft(t *testing.T) {
+	onViews(t, views, func(r *rig) {
+		r.Repo()
+		r.does(r.Apply, runner.Review{Run: r.try("git worktree add -q -b side wt; echo work >wt/new").ID})
+		seen := r.Sh("git checkout -q side; git worktree list | wc -l; cat wt/new")
+		r.check(seen == "1\nwork\n", seen)
+	})
+}
+
+func TestGitsSettingsWaitForRunningCommands(t *testing.T) {
+	r := newRig(t, overlay)
+	r.Repo()
+	settings, other := r.preview("git config user.name Ann"), r.preview("echo b >a.txt")
+	running, err := r.Backend.Prepare(t.Context(), r.command("true"), r.policy)
+	fixture.Must(t, err)
+	r.refuses(r.Apply, settings, "while a command runs")
+	r.does(r.Apply, other)
+	fixture.Must(t, running.Close())
+	r.does(r.Apply, settings)
+}

@@ -58,8 +58,8 @@ func (w *swap) save(dir folder, c change) error {
 			return err
 		})
 	case stage.File:
-		if blob, err := w.openBlob(c.Before); err == nil {
-			return blob.Close()
+		if w.hasBlob(c.Before, w.syncsEach()) {
+			return nil
 		}
 		err := w.store.step("save " + c.Path)
 		if info, _ := dir.look(c.name()); err == nil && (info == nil || !linkBlob(w.undoDir(), w.full(c.spot), info, c.Before)) {

@@ -131,7 +131,7 @@ func (c *collector) stale(at spot, was fs.FileInfo) bool {
 
 func (c *collector) noteFolder(at spot, was, is fs.FileInfo) {
 	if before, after := shape(was), shape(is); !before.same(after) && !c.untouched(at, is) {
-		c.changes = append(c.changes, change{spot: at, Before: before, After: after})
+		c.changes = append(c.changes, change{spot: at, Before: before, After: after, Stale: c.stale(at, was)})
 	}
 }
 
@@ -150,7 +150,7 @@ func (c *collector) note(at spot, host, view folder, was, is fs.FileInfo) (err e
 	}
 	size := int64(0)
 	for _, info := range []fs.FileInfo{was, is} {
-		if info != nil && info.Mode().IsRegular() {
+		if info != nil && !info.IsDir() {
 			size += info.Size()
 		}
 	}

@@ -59,7 +59,7 @@ func (e entry) state() *cordon.FileState {
 	}
 }
 
-// list leaves out a folder that comes or goes with its files, and puts git's own files last.
+// list leaves out a folder that comes or goes with its files, unless it lets anyone write. It puts git's own files last.
 func (k *kept) list() (list []shown) {
 	origins, filled := renames(k.changes), map[spot]bool{}
 	moved := map[spot]bool{}
@@ -71,7 +71,7 @@ func (k *kept) list() (list []shown) {
 	for _, c := range k.changes {
 		s := shown{Change: cordon.Change{Path: k.shown(c.spot), Status: changed, Before: c.Before.state(), After: c.After.state()}, source: c, origin: c}
 		switch origin, isRename := origins[c.spot]; {
-		case moved[c.spot] || filled[c.spot] && (c.Before.Kind == "" || c.After.Kind == ""):
+		case moved[c.spot] || filled[c.spot] && (c.Before.Kind == "" && c.After.Mode&0o002 == 0 || c.After.Kind == ""):
 			continue
 		case isRename:
 			s.Status, s.From, s.Before, s.origin = renamed, k.shown(origin.spot), origin.Before.state(), origin
@@ -148,7 +148,7 @@ func (k *kept) hides(hide []string) func(path string) bool {
 
 func (w *swap) patch(c change, room int, hidden bool) (patch, omitted string) {
 	switch {
-	case c.Before.Kind != stage.File && c.After.Kind != stage.File || c.Before.Sum == c.After.Sum:
+	case c.Before.Kind != stage.File && c.After.Kind != stage.File || c.Before.Kind == c.After.Kind && c.Before.Sum == c.After.Sum:
 		return "", ""
 	case hidden:
 		return "", "unavailable"

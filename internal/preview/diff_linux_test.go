@@ -47,3 +47,12 @@ func TestGitStopsAtWhatTheDiffLeavesOut(t *testing.T) {
 		r.check(strings.Contains(text, words), text)
 	}
 }
+
+func TestTheDiffHidesNothing(t *testing.T) {
+	r := newRig(t, overlay)
+	r.Sh("ln -s $(echo text | sha256sum | cut -c-64) link")
+	summary := r.patch("umask 22; rm link; echo text >link; mkdir usual; mkdir -m 777 open; touch usual/f open/f")
+	text := r.Sh("cat ~/patch")
+	r.check(strings.Contains(text, "\n+text\n"), text)
+	r.check(strings.Contains(summary, "added   open/ (mode 0777)\n") && !strings.Contains(summary, "usual/\n"), summary)
+}

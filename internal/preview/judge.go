@@ -2,12 +2,15 @@ package preview
 
 import (
 	"io"
+	"io/fs"
 	"path"
 	"slices"
 	"strings"
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/access"
+	"github.com/cordon-run/cordon/internal/gitrepo"
+	"github.com/cordon-run/cordon/internal/paths"
 	"github.com/cordon-run/cordon/internal/stage"
 )
 
@@ -29,24 +32,50 @@ func (k *kept) forbidden(rules *access.Rules, changes []change, undo bool) map[s
 	if len(stopped) == 0 {
 		return stopped
 	}
-	left, heads := map[string]bool{}, map[spot]bool{}
+	left, heads := map[gitFile]bool{}, map[spot]bool{}
 	for _, c := range changes {
-		if _, inGit, _ := strings.Cut("/"+c.Path, "/.git/"); inGit != "" && c.After.Kind == "" && stopped[c.spot] == "" {
-			left[inGit+"\x00"+c.Before.Sum] = true
+		if was := c.gitFile(c.Before); was.name != "" && c.After.Kind == "" && stopped[c.spot] == "" && k.isLive(c.spot) {
+			left[was] = true
 		}
 		heads[c.parent()] = heads[c.parent()] || c.name() == "HEAD" && c.Before.Kind == ""
 	}
 	for _, c := range changes {
-		_, inGit, _ := strings.Cut("/"+c.Path, "/.git/")
+		if stopped[c.spot] != access.RuleProtected {
+			continue
+		}
 		// A repository that is only moved keeps its hooks, and an undo brings back the user's own.
-		open := rules.At(k.full(c.spot)).WritesHost()
-		moved := open && c.After.Kind == stage.File && left[inGit+"\x00"+c.After.Sum]
-		own := undo && (strings.Contains("/"+c.Path+"/", "/.git/") || open && c.below(heads))
-		if stopped[c.spot] == access.RuleProtected && (moved || own) {
+		full := k.full(c.spot)
+		open := rules.At(full).WritesHost()
+		moved := open && c.After.Kind == stage.File && left[c.gitFile(c.After)]
+		own := undo && (strings.Contains("/"+c.Path+"/", "/.git/") && (open || rules.OnlyGitProtects(rules.Root(full))) || open && c.below(heads))
+		if moved || own {
 			delete(stopped, c.spot)
 		}
 	}
 	return stopped
+}
+
+// A gitFile is all that git goes by in a file of its folder, wherever the repository is.
+type gitFile struct {
+	name, sum string
+	kind      stage.Kind
+	mode      fs.FileMode
+}
+
+func (s spot) gitFile(e entry) gitFile {
+	_, name, _ := strings.Cut("/"+s.Path, "/.git/")
+	return gitFile{name, e.Sum, e.Kind, e.Mode}
+}
+
+// isLive reports whether a real hook or setting is in a git folder. Anywhere else, a command could have written it.
+func (k *kept) isLive(at spot) bool {
+	dir := at.parent()
+	for up := dir; up.Path != "." && up.name() != ".git"; up = up.parent() {
+		if up.name() == "hooks" {
+			dir = up.parent()
+		}
+	}
+	return gitrepo.IsGitDir(k.full(dir))
 }
 
 func (e entry) staged(name string) stage.Entry {
@@ -78,11 +107,20 @@ func (k *kept) withhold(rules *access.Rules, evidence cordon.Evidence) (denials 
 			denials = append(denials, cordon.Denial{Op: cordon.OpWrite, Target: target, Rule: rule, Count: 1, Evidence: evidence})
 		}
 		dropped[c.spot] = !c.keepsFolder()
-		unwritten[c.After.Sum] = c.After.Size > 0 || c.After.Kind == stage.Link
+		// Git would take the rest of a new worktree's folder for a broken one, and keep its branch locked.
+		if dir := c.parent(); c.name() == "commondir" && dir.parent().name() == "worktrees" && paths.Absent(k.full(dir)) {
+			dropped[dir] = true
+		}
+	}
+	withheld := func(c change) bool { return stopped[c.spot] != "" || dropped[c.spot] || c.below(dropped) }
+	for _, c := range k.changes {
+		if withheld(c) && (c.After.Size > 0 || c.After.Kind == stage.Link) {
+			unwritten[c.After.Sum] = true
+		}
 	}
 	stays := func(c change) bool {
 		// Or a file that was moved to such a name would be lost.
-		return stopped[c.spot] != "" || c.below(dropped) || c.After.Kind == "" && unwritten[c.Before.Sum]
+		return withheld(c) || c.After.Kind == "" && unwritten[c.Before.Sum]
 	}
 	for _, c := range k.changes {
 		for at := c.spot; stays(c) && c.Before.Kind != "" && at.Path != "."; {

@@ -78,6 +78,12 @@ func (k *kept) summary() Summary {
 
 func (k *kept) expires() time.Time { return k.since.Add(k.Lifetime).UTC().Truncate(time.Millisecond) }
 
+// room counts a block for each name too, or small files would take any amount.
+func (k *kept) room() int64 {
+	const block = 4096
+	return k.Size + block*int64(k.Counts.Added+k.Counts.Changed+k.Counts.Deleted+k.Counts.Renamed)
+}
+
 func (k *kept) interrupted() bool { return k.state != stateOpen && k.state != stateApplied }
 
 func (k *kept) marker() string { return filepath.Join(k.dir, string(k.state)) }
@@ -114,7 +120,7 @@ func readJSON[T any](path string, value *T) error {
 		return err
 	}
 	if err := exact.Unmarshal(data, value); err != nil {
-		return fmt.Errorf("%s is damaged: %w", path, err)
+		return fmt.Errorf("%s is %w: %w", path, errDamaged, err)
 	}
 	return nil
 }
@@ -126,23 +132,26 @@ func (k *kept) save() error {
 		os.WriteFile(k.marker(), nil, 0o600), os.Chtimes(k.marker(), k.since, k.since))
 }
 
-var errNewer = errors.New("it was made by a newer Cordon")
+var (
+	errNewer   = errors.New("it was made by a newer Cordon")
+	errDamaged = errors.New("damaged")
+)
 
 func (s *Store) load(run string) (*kept, error) {
 	k := &kept{store: s, dir: filepath.Join(s.Dir, run)}
-	if err := readJSON(filepath.Join(k.dir, recordFile), &k.record); err != nil {
+	// The format is read even where other fields have other types.
+	if err := readJSON(filepath.Join(k.dir, recordFile), &k.record); k.Format > format {
+		return nil, errNewer
+	} else if err != nil {
 		return nil, err
 	}
-	if k.Format != format {
-		return nil, errNewer
-	}
 	for _, k.state = range []state{stateOpen, stateApplied, stateStaging, stateSwapping, stateSwapped} {
-		if info, err := os.Lstat(k.marker()); err == nil && len(k.Tops) > 0 {
+		if info, err := os.Lstat(k.marker()); err == nil && k.Format == format && len(k.Tops) > 0 {
 			k.since = info.ModTime()
 			return k, nil
 		}
 	}
-	return nil, fmt.Errorf("%s is damaged", k.dir)
+	return nil, fmt.Errorf("%s is %w", k.dir, errDamaged)
 }
 
 func (k *kept) loadChanges() error { return readJSON(filepath.Join(k.dir, changesFile), &k.changes) }

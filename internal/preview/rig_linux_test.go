@@ -25,7 +25,7 @@ type layering interface {
 
 // noOverlay is a host that has mounts and no overlays, and noMounts one that has neither.
 type (
-	noOverlay struct{ cordon.Backend }
+	noOverlay struct{ cordon.Lasting }
 	noMounts  struct{ cordon.Backend }
 )
 
@@ -33,7 +33,7 @@ func (b noOverlay) PrepareLayered(ctx context.Context, cmd cordon.Command, polic
 	if layers[0].Kind == mounts.Overlay {
 		return nil, mounts.ErrNoOverlay
 	}
-	return b.Backend.(layering).PrepareLayered(ctx, cmd, policy, layers)
+	return b.Lasting.(layering).PrepareLayered(ctx, cmd, policy, layers)
 }
 
 const overlay, mounted, moved = "overlay", "mounted", "moved"
@@ -60,7 +60,7 @@ func newRig(t *testing.T, view string) *rig {
 
 func (r *rig) use(view string) {
 	backend := local.New(r.State)
-	r.view, r.Backend = view, map[string]cordon.Backend{overlay: backend, mounted: noOverlay{backend}, moved: noMounts{backend}}[view]
+	r.view, r.Backend = view, map[string]cordon.Backend{overlay: backend, mounted: noOverlay{backend.(cordon.Lasting)}, moved: noMounts{backend}}[view]
 }
 
 func (r *rig) answer(approved bool) {

@@ -44,7 +44,7 @@ func TestAReplayIsAPreview(t *testing.T) {
 }
 
 func TestInALastingSandbox(t *testing.T) {
-	onViews(t, views[:1], func(r *rig) {
+	onViews(t, views[:2], func(r *rig) {
 		_, err := r.StartSandbox(r.Context(), cordon.Sandbox{Name: "dev", Workspace: r.Workspace, Tied: true})
 		fixture.Must(r, err)
 		r.policy.Sandbox = "dev"
@@ -91,12 +91,50 @@ func TestOnePreviewIsBounded(t *testing.T) {
 
 func TestTheOldestMakeWay(t *testing.T) {
 	r := newRig(t, overlay)
-	r.PreviewLimits.MaxTotal = 2500
+	r.PreviewLimits.MaxTotal = 12_000
 	const script = "head -c 1000 /dev/zero >f"
 	first, second, third := r.preview(script), r.preview(script), r.preview(script)
 	r.check(slices.Equal(r.kept(), []string{third.Run, second.Run}), r.kept())
 	r.refuses(r.Apply, first, "made way")
 	r.does(r.Apply, second)
+	many := r.preview("touch x y z")
+	r.check(slices.Equal(r.kept(), []string{many.Run}), r.kept())
+}
+
+func TestLinksTakeRoom(t *testing.T) {
+	r := newRig(t, overlay)
+	r.PreviewLimits.MaxSize = 5000
+	const link = "ln -s $(printf %03000d 0) "
+	r.preview(link + "x")
+	result := r.try(link + "x; " + link + "y")
+	r.check(result.Limit == cordon.LimitPreview, result)
+}
+
+func TestADamagedPreviewGoes(t *testing.T) {
+	r := newRig(t, overlay)
+	damage := func(script string) runner.Review {
+		review := r.preview("echo b >a.txt")
+		r.Sh("cd ~/state/previews/*/" + review.Run + "; " + script)
+		return review
+	}
+	const old = "; touch -d '2 days ago' ."
+	fresh, newer := damage("echo { >record.json"), damage(`echo '{"format":2,"tops":1}' >record.json`+old)
+	for _, script := range []string{": >record.json", "echo {} >record.json", "rm open"} {
+		damage(script + old)
+	}
+	r.refuses(r.Apply, fresh, "is damaged")
+	r.does(r.Discard, fresh)
+	left := r.Sh("cd ~/state/previews/*/; ls -d */")
+	r.check(left == newer.Run+"/\n", left)
+}
+
+func TestAnApplyDoesNotRelyOnADamagedCopy(t *testing.T) {
+	r := newRig(t, overlay)
+	old, review := r.tree(), r.preview("echo b >a.txt")
+	r.Sh("sed -i s/a/x/ ~/state/previews/*/*/blobs/*")
+	r.does(r.Apply, review)
+	r.does(r.Undo, review)
+	r.is(old)
 }
 
 func TestPreviewsExpire(t *testing.T) {

@@ -122,8 +122,8 @@ func (s *Store) tidy() (recovered []Recovery, failures error) {
 		}
 		// The newest always stays, and has the limit that was set last.
 		newer := len(all) - 1 - i
-		if total += k.Size; !time.Now().Before(k.expires()) || newer > 0 && (newer >= maxKept || total > all[len(all)-1].MaxTotal) {
-			total -= k.Size
+		if total += k.room(); !time.Now().Before(k.expires()) || newer > 0 && (newer >= maxKept || total > all[len(all)-1].MaxTotal) {
+			total -= k.room()
 			_ = s.Record(k.Run, trail.PreviewEvent{Action: "expire", Outcome: trail.PreviewDone}) // the room is needed either way
 			_ = k.remove()                                                                        // the next tidying removes what is left
 		} else if k.expires().Before(due) {
@@ -139,7 +139,7 @@ func (s *Store) tidy() (recovered []Recovery, failures error) {
 // removed marks a folder that is on its way out.
 const removed = ".removed"
 
-// all returns the previews, oldest first. It removes what a killed removal has left.
+// all returns the previews, oldest first. It removes what a killed removal has left, and what has long been damaged.
 func (s *Store) all() (all []*kept) {
 	entries, _ := os.ReadDir(s.Dir)
 	for _, e := range entries {
@@ -148,12 +148,18 @@ func (s *Store) all() (all []*kept) {
 		}
 		if k, err := s.load(e.Name()); err == nil && !strings.HasSuffix(e.Name(), removed) {
 			all = append(all, k)
-		} else if strings.HasSuffix(e.Name(), removed) || errors.Is(err, fs.ErrNotExist) {
+		} else if strings.HasSuffix(e.Name(), removed) || errors.Is(err, fs.ErrNotExist) || errors.Is(err, errDamaged) && abandoned(e) {
 			_ = private.Remove(filepath.Join(s.Dir, e.Name())) // tried again the next time
 		}
 	}
 	slices.SortFunc(all, func(a, b *kept) int { return a.since.Compare(b.since) })
 	return all
+}
+
+// abandoned leaves a day in which to take files out of a preview whose own lifetime cannot be read.
+func abandoned(dir fs.DirEntry) bool {
+	info, err := dir.Info()
+	return err == nil && time.Since(info.ModTime()) > 24*time.Hour
 }
 
 func (k *kept) remove() error {
@@ -184,12 +190,19 @@ func (s *Store) List() (list []Summary, err error) {
 	return list, err
 }
 
+// damaged is the refusal to use a preview that can only be discarded.
+type damaged struct{ *cordon.Refusal }
+
+func (d damaged) Unwrap() error { return d.Refusal }
+
 // with calls do for a run's preview, or fails with [ErrGone].
 func (s *Store) with(run string, do func(*kept) error) error {
 	return s.inTurn(func() error {
 		k, err := s.load(run)
 		if errors.Is(err, fs.ErrNotExist) || err == nil && !k.interrupted() && !time.Now().Before(k.expires()) {
 			return ErrGone
+		} else if errors.Is(err, errDamaged) {
+			return damaged{refuse(cordon.GateArguments, "`cordon discard "+run+"` drops it", "the preview of run %s cannot be read: %v", run, err)}
 		} else if err != nil {
 			return fmt.Errorf("the preview of run %s cannot be read: %w", run, err)
 		}
@@ -202,16 +215,22 @@ func (s *Store) with(run string, do func(*kept) error) error {
 
 // Discard drops a preview, and with it the undo of one that is applied.
 func (s *Store) Discard(run, by string, onlyOpen bool) (summary Summary, err error) {
-	err = s.with(run, func(k *kept) error {
-		if summary = k.summary(); onlyOpen && k.state != stateOpen {
-			return refuse(cordon.GateArguments, "a person can run: cordon discard "+run, "run %s is applied, and discarding it would take away the undo", run)
-		}
+	drop := func(k *kept) error {
 		if err := s.Record(run, trail.PreviewEvent{Action: "discard", Outcome: trail.PreviewDone, By: by}); err != nil {
 			return err
 		}
 		return k.remove()
+	}
+	err = s.with(run, func(k *kept) error {
+		if summary = k.summary(); onlyOpen && k.state != stateOpen {
+			return refuse(cordon.GateArguments, "a person can run: cordon discard "+run, "run %s is applied, and discarding it would take away the undo", run)
+		}
+		return drop(k)
 	})
-	summary.State, summary.Expires = "discarded", time.Time{}
+	if _, is := errors.AsType[damaged](err); is && !onlyOpen {
+		err = s.inTurn(func() error { return drop(&kept{dir: filepath.Join(s.Dir, run)}) })
+	}
+	summary.Run, summary.State, summary.Expires = run, "discarded", time.Time{}
 	return summary, err
 }
 
