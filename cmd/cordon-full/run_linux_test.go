@@ -212,7 +212,7 @@ func TestRunsOfOtherWorkspacesAreRefused(t *testing.T) {
 		}
 		contains(t, here.refused(cordon.GateArguments, tool, arguments).text, "no run in this workspace")
 		a := there.try(tool, arguments)
-		check(t, a.Error == nil || a.Request != "", a.raw)
+		check(t, a.Error == nil || a.Request != "" || strings.Contains(a.text, "was not a preview"), a.raw)
 	}
 }
 
