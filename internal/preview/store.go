@@ -199,11 +199,12 @@ func (d damaged) Unwrap() error { return d.Refusal }
 func (s *Store) with(run string, do func(*kept) error) error {
 	return s.inTurn(func() error {
 		k, err := s.load(run)
-		if errors.Is(err, fs.ErrNotExist) || err == nil && !k.interrupted() && !time.Now().Before(k.expires()) {
+		switch {
+		case errors.Is(err, fs.ErrNotExist) || err == nil && !k.interrupted() && !time.Now().Before(k.expires()):
 			return ErrGone
-		} else if errors.Is(err, errDamaged) {
+		case errors.Is(err, errDamaged):
 			return damaged{refuse(cordon.GateArguments, "`cordon discard "+run+"` drops it", "the preview of run %s cannot be read: %v", run, err)}
-		} else if err != nil {
+		case err != nil:
 			return fmt.Errorf("the preview of run %s cannot be read: %w", run, err)
 		}
 		if k.interrupted() {
