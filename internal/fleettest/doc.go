@@ -1,0 +1,2 @@
+// Package fleettest runs the built binaries as servers and workers on the loopback, on Linux.
+package fleettest
