@@ -127,6 +127,10 @@ func (r *Runner) execute(ctx context.Context, j *job, prepared cordon.Prepared, 
 	if j.streams.Started != nil {
 		j.streams.Started(j.id)
 	}
+	if err := recording.Confirm(ctx); err != nil {
+		_ = closeBoundary() // at once, as recording this may take as long again
+		return nil, j.fail(ctx, recording, r.unrecorded(ctx, err))
+	}
 	if j.view != nil {
 		result, err = r.runPreview(ctx, j, prepared, closeBoundary)
 	} else {

@@ -2,6 +2,7 @@ package trail
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"io"
 	"net"
@@ -27,13 +28,19 @@ func TestRunsOutliveARestart(t *testing.T) {
 		t.Fatal("the store works with no database")
 	}
 	released.Release()
+	brief, cancel := context.WithTimeout(ctx, 200*time.Millisecond)
+	defer cancel()
+	if goesOn.Confirm(brief) == nil {
+		t.Error("a run may start with no database")
+	}
 	ended := make(chan error)
+	go func() { ended <- goesOn.Confirm(ctx) }()
 	go func() { ended <- finishes.Finish(ctx, exited, nil, nil) }()
 	go func() { ended <- fails.Fail(ctx, errors.New("broke")) }()
 	go func() { ended <- cancels.Cancel(ctx) }()
 	time.Sleep(2 * shortLease)
 	server.Restart()
-	fixture.Must(t, errors.Join(<-ended, <-ended, <-ended))
+	fixture.Must(t, errors.Join(<-ended, <-ended, <-ended, <-ended))
 
 	comesToFind(t, s, StatusInterrupted, "released")
 	comesToFind(t, s, StatusRunning, "goes on")

@@ -117,6 +117,15 @@ func (t *Trail) Begin(ctx context.Context, id string, request Request, policy co
 	return r, nil
 }
 
+// Confirm returns nil once the run may start, and waits for a database server that is away. The record
+// may be minutes old, as after a wait for a worker, and nothing is to start whose end cannot be recorded.
+func (r *Recording) Confirm(ctx context.Context) error {
+	if r.trail.db.dialect == nil {
+		return nil
+	}
+	return r.trail.throughOutage(ctx, func() error { return r.trail.Ping(ctx) })
+}
+
 // Finish records the result and what a replay needs, and with them an offer if that is not nil.
 func (r *Recording) Finish(ctx context.Context, result cordon.Result, recipe []byte, offer *Offer) error {
 	t := r.trail

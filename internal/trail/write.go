@@ -56,9 +56,13 @@ const persistence = 2 * time.Minute
 // persist is write through an outage. A commit whose answer was lost may have
 // happened, so change must do nothing the second time.
 func (t *Trail) persist(ctx context.Context, change func(tx *txn) error) error {
+	return t.throughOutage(ctx, func() error { return t.write(ctx, change) })
+}
+
+func (t *Trail) throughOutage(ctx context.Context, try func() error) error {
 	deadline := time.Now().Add(persistence)
 	for pause := 50 * time.Millisecond; ; pause = min(2*pause, time.Second) {
-		err := t.write(ctx, change)
+		err := try()
 		if err == nil || t.db.dialect == nil || errors.Is(err, ErrNoRun) || !t.db.dialect.Passing(err) || time.Now().After(deadline) {
 			return err
 		}
