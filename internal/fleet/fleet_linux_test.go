@@ -189,7 +189,12 @@ func TestServersAskEachOther(t *testing.T) {
 	r.nats.Stop()
 	fixture.Await(t, "the loss", func() bool { return r.fleet.Ready() != nil })
 	r.expect(!answered(), "an error")
+	fixture.Await(t, "the other's loss", func() bool { return serving.Ready() != nil })
+	serving.pace.patience = time.Hour // so that a wait for NATS would hang
+	_, err = serving.Serve("a.2", func([]byte) []byte { return nil })
+	fixture.Must(t, err)
 	r.nats.Restart()
+	fixture.Await(t, "an answer on the new topic", func() bool { _, err := r.fleet.Ask(t.Context(), "a.2", nil); return err == nil })
 	fixture.Await(t, "an answer", answered)
 	stop()
 	fixture.Must(t, serving.nats.Flush())

@@ -26,7 +26,10 @@ func (f *Fleet) Serve(topic string, answer func(request []byte) []byte) (stop fu
 	if err != nil {
 		return nil, err
 	}
-	_ = f.nats.FlushTimeout(f.pace.reply()) // or it takes effect on reconnecting
+	// With NATS away the wait would be in vain, and each new run would hold up the next.
+	if f.nats.IsConnected() {
+		_ = f.nats.FlushTimeout(f.pace.reply()) // or it takes effect on reconnecting
+	}
 	return func() { _ = sub.Unsubscribe() }, nil
 }
 
