@@ -45,6 +45,7 @@ func (r *rig) books(t *testing.T) {
 			if told.must(t, name); len(seen[name]) != 1 || records[told.ID].Status != cordon.StatusExited {
 				t.Errorf("%s succeeded, with %d calls and the record %s", name, len(seen[name]), fixture.JSON(records[told.ID]))
 			}
+		case answer.Status == http.StatusServiceUnavailable && len(seen[name]) == 0: // the store went between its acceptance and its start
 		case told.Failure == nil:
 			t.Errorf("%s: %v", name, answer)
 		case !told.Failure.MayHaveRun && len(seen[name]) > 0:

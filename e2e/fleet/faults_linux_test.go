@@ -9,7 +9,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/fixture"
 	"github.com/cordon-run/cordon/internal/fleettest"
 )
@@ -137,6 +136,10 @@ func (r *rig) restartPostgres(t *testing.T) {
 	// With every slot taken no run is between its record and its start, so any call from here on is one too many.
 	held := r.occupy(t, "store")
 	queued := r.enqueue(t, "store")
+	waited := map[string]bool{}
+	for name, id := range queued {
+		waited[name] = fleettest.Call[record](t, r.a, "GET /v1/runs/"+id, nil).Status == "running" // it lacks only a worker
+	}
 	r.Postgres.Stop()
 	down := time.Now()
 	awaitReady(t, false, r.a, r.b)
@@ -154,12 +157,9 @@ func (r *rig) restartPostgres(t *testing.T) {
 	awaitReady(t, true, r.a, r.b)
 	r.allSucceed(t, held) // their ends are recorded late
 	for name, id := range queued {
-		if got := final(t, r.a, id); got.Status == cordon.StatusExited {
+		// One whose start was being written at the crash is refused, and the others have waited.
+		if got := final(t, r.a, id); waited[name] || len(r.witness.seen()[name]) > 0 {
 			got.must(t, name)
-		} else if len(r.witness.seen()[name]) > 0 {
-			t.Errorf("%s ran, and is %s", name, got.Status)
-		} else {
-			t.Logf("%s is %s", name, got.Status)
 		}
 	}
 }

@@ -31,6 +31,7 @@ type rig struct {
 
 // One fleet goes through it all, so each part also shows that it has got over those before.
 func TestFleet(t *testing.T) {
+	t.Parallel()
 	r := &rig{Site: fleettest.Fleet(t), witness: newWitness(t)}
 	allowed := "--allow-host=" + r.witness.address
 	token := r.Token("acme", "admin")

@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"sync"
@@ -60,7 +61,8 @@ func (s *stream) send(ctx context.Context, r *rig, n int) {
 	for deadline := time.Now().Add(2 * time.Minute); ctx.Err() == nil && time.Now().Before(deadline); time.Sleep(100 * time.Millisecond) {
 		n++
 		answer = []client{r.a, r.b}[n%2].Keyed(name).Send(ctx, "POST /v1/runs", request)
-		if answer.Status != 0 && answer.Header.Get("Retry-After") == "" {
+		var told record
+		if json.Unmarshal(answer.Body, &told) == nil && (told.ID != "" || answer.Header.Get("Retry-After") == "") {
 			break
 		}
 	}

@@ -35,7 +35,7 @@ func (s *Site) start(name string, args []string) *Process {
 	s.tb.Cleanup(func() {
 		if p.Kill(); s.tb.Failed() {
 			lines := slices.DeleteFunc(strings.Split(p.log(), "\n"), func(line string) bool { return strings.Contains(line, "INFO") })
-			s.tb.Logf("%s:\n%s", name, strings.Join(lines[max(len(lines)-15, 0):], "\n"))
+			s.tb.Logf("%s:\n%s", name, strings.Join(lines[max(len(lines)-8, 0):], "\n"))
 		}
 	})
 	p.Start()
