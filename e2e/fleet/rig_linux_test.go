@@ -49,19 +49,18 @@ func TestFleet(t *testing.T) {
 	t.Run("tenants", r.tenants)
 
 	r.stream = r.startStream(t)
-	for _, fault := range []struct {
-		name string
-		test func(*testing.T)
-	}{
-		{"a worker is killed", r.killWorker}, {"a server is killed", r.killServer},
-		{"NATS restarts", r.restartNATS}, {"PostgreSQL restarts", r.restartPostgres}, {"a server and a worker drain", r.drain},
-	} {
-		r.stream.awaitProgress(t)
-		if !t.Run(fault.name, fault.test) {
-			return
+	goOn := func(survived bool) {
+		if !survived {
+			t.FailNow()
 		}
+		r.stream.awaitProgress(t)
 	}
 	r.stream.awaitProgress(t)
+	goOn(t.Run("a worker is killed", r.killWorker))
+	goOn(t.Run("a server is killed", r.killServer))
+	goOn(t.Run("NATS restarts", r.restartNATS))
+	goOn(t.Run("PostgreSQL restarts", r.restartPostgres))
+	goOn(t.Run("a server and a worker drain", r.drain))
 	r.stream.stop()
 	t.Run("the books balance", r.books)
 	r.Stop()
