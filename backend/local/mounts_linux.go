@@ -66,6 +66,8 @@ func (c *cell) stepFor(node access.Node) (step mounts.Step, needed bool) {
 			c.missing = append(c.missing, missingCaches)
 		}
 		return overlay, err == nil
+	case node.Path == access.WorkspaceAlias && !node.Write:
+		return step, false // it is one of the links
 	case node.Path == "/proc":
 		step.Kind = mounts.Proc
 	case node.Path == "/dev":

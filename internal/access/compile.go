@@ -56,6 +56,7 @@ func compile(policy cordon.Policy, env []string, adjust func(*compiler)) (*Rules
 		top = Verdict{Read: true, Rule: RuleOutside}
 	}
 	c.rules.settle(c.marks, top)
+	c.alias(policy)
 	c.rules.ceiling = cordon.Grant{
 		Read: c.ceiling(policy.Ceiling.Read), Write: c.ceiling(policy.Ceiling.Write), Sockets: c.ceiling(policy.Ceiling.Sockets),
 	}

@@ -27,6 +27,7 @@ const (
 	markLock    // protected, whatever else is said
 	markSeal    // hidden, whatever else is said
 	markScratch // a workspace in the state folder, and the one way into it
+	markAlias   // the sandbox's own link to the workspace
 	// These are for a sandbox with no mounts.
 	markShared // the host's temp folder
 	markApart  // in that folder, and no part of it
@@ -40,6 +41,8 @@ func (m mark) apply(v, top Verdict, path string) Verdict {
 		v = Verdict{Rule: RuleHidden}
 	}
 	switch {
+	case m&markAlias != 0:
+		return Verdict{Read: true, Store: Private, Rule: RuleUnlisted}
 	case m&markOwn != 0:
 		return Verdict{Read: true, Write: true, Store: Cache, copied: true, final: true}
 	case m&markCopy != 0 && m&(markHide|markSeal) == 0 && v.Read:
