@@ -114,7 +114,8 @@ func (box *sandbox) checkNetwork(ctx context.Context) error {
 		return err
 	case status.Policy == nil || status.Policy.DefaultAction != "deny" || !slices.EqualFunc(status.Policy.Egress, box.spec.allow, sameRule):
 		why = "the sandbox has another network policy than the one asked for"
-	case !slices.Contains(strings.Split(status.EnforcementMode, "+"), "nft"):
+	// `cordon serve` gives a sandbox no route but its own proxy.
+	case status.EnforcementMode != "cordon" && !slices.Contains(strings.Split(status.EnforcementMode, "+"), "nft"):
 		why = "the server filters only names, so any address could be reached"
 	default:
 		return nil
