@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/cordon-run/cordon/internal/server/opensandbox"
 	"github.com/cordon-run/cordon/internal/service"
 	"github.com/cordon-run/cordon/internal/telemetry"
 )
@@ -33,11 +34,13 @@ type Server struct {
 	service *service.Service
 	mux     *http.ServeMux
 	routes  []route
+	// guests answers OpenSandbox's SDKs.
+	guests *opensandbox.Handler
 }
 
 // New starts nothing.
 func New(s *service.Service, options Options) *Server {
-	server := &Server{Options: options, service: s, mux: http.NewServeMux()}
+	server := &Server{Options: options, service: s, mux: http.NewServeMux(), guests: opensandbox.New(s, options.MaxBody)}
 	for _, add := range []func(){
 		server.addRuns, server.addHistory, server.addPreviews, server.addFiles, server.addSandboxes, server.addSkills,
 		server.addApprovals, server.addAudit, server.addTokens, server.addOpen,
@@ -60,6 +63,10 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	if err := s.screen(r); err != nil {
 		fail(w, r, err)
+		return
+	}
+	if opensandbox.Claims(r) {
+		s.guests.ServeHTTP(w, r)
 		return
 	}
 	s.mux.ServeHTTP(w, r)
@@ -88,6 +95,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	}
 	t.Log.Info("draining", "for", s.Drain.String())
 	s.service.Drain(s.Drain)
+	s.guests.Close()
 	closing, cancel := context.WithTimeout(answering, 3*time.Second)
 	defer cancel()
 	if web.Shutdown(closing) != nil {

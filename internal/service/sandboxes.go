@@ -11,8 +11,8 @@ import (
 	"github.com/cordon-run/cordon"
 )
 
-// longestLifetime is the most that a lasting sandbox can be given.
-const longestLifetime = 24 * time.Hour
+// LongestLifetime is the most that a lasting sandbox can be given.
+const LongestLifetime = 24 * time.Hour
 
 const imageNote = "image"
 
@@ -43,7 +43,7 @@ func (t *Tenant) StartSandbox(ctx context.Context, workspace, image string, s co
 	case len(running) >= most:
 		return s, refusal(ErrBusy, "stop one first", "the tenant has %d sandboxes, which is the most", most)
 	}
-	s.Tied, s.Publish, s.Idle, s.Lifetime = true, nil, min(s.Idle, longestLifetime), min(s.Lifetime, longestLifetime)
+	s.Tied, s.Publish, s.Idle, s.Lifetime = true, nil, min(s.Idle, LongestLifetime), min(s.Lifetime, LongestLifetime)
 	if s, err = t.Runner().StartSandbox(ctx, s); err == nil {
 		maps.DeleteFunc(t.sandboxes, func(name string, _ bool) bool {
 			return !slices.ContainsFunc(running, func(other cordon.Sandbox) bool { return other.Name == name })
