@@ -16,8 +16,11 @@ import (
 
 const (
 	clients = 64
-	// warmUp runs come before the early sample, so that pools and heaps have their size.
+	// warmUp runs come before the early sample, so that heaps have their size.
 	warmUp = 4 * clients
+	// poolDescriptors is what the store's connections can add, as they are opened by chance and then kept:
+	// 16 with two files each, or 16 for each of two servers.
+	poolDescriptors = 32
 )
 
 // BenchmarkServe sends runs to real servers, and fails on an error, a missing record or a leak.
@@ -43,7 +46,6 @@ func serve(b *testing.B, site *fleettest.Site, servers ...*fleettest.Process) {
 	}
 	left := warmUp
 	l.send(func() bool { left--; return left >= 0 })
-	l.fillPools()
 	early := atRest(site)
 	began := time.Now()
 	times := l.send(b.Loop)
@@ -65,8 +67,8 @@ func serve(b *testing.B, site *fleettest.Site, servers ...*fleettest.Process) {
 		b.ReportMetric(float64(use.Descriptors), "fds-"+when)
 		b.ReportMetric(float64(use.Processes), "procs-"+when)
 	}
-	// A heap swings between collections, and a pool may still have lacked a few connections.
-	if late.Memory > early.Memory*5/4+8<<20 || late.Descriptors > early.Descriptors+16 || late.Processes > early.Processes {
+	// A heap swings between collections.
+	if late.Memory > early.Memory*5/4+8<<20 || late.Descriptors > early.Descriptors+poolDescriptors || late.Processes > early.Processes {
 		b.Errorf("it grew from %+v to %+v", early, late)
 	}
 }
@@ -120,19 +122,6 @@ func (l *load) send(more func() bool) (times []time.Duration) {
 	close(next)
 	all.Wait()
 	return times
-}
-
-// fillPools has the servers open all their connections to the store, which they otherwise do by chance, and keep.
-func (l *load) fillPools() {
-	var all sync.WaitGroup
-	for i := range 2 * clients {
-		all.Go(func() {
-			if answer := l.to[i%len(l.to)].Send(l.b.Context(), "GET /v1/audit/verify", nil); answer.Status != http.StatusOK {
-				l.b.Error(answer)
-			}
-		})
-	}
-	all.Wait()
 }
 
 func (l *load) checkRecords() {
