@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/cordon-run/cordon/internal/server/console"
 	"github.com/cordon-run/cordon/internal/telemetry"
 )
 
@@ -15,6 +16,12 @@ type health struct {
 
 // addOpen adds the routes that need no token. They tell nothing of any tenant.
 func (s *Server) addOpen() {
+	for _, pattern := range []string{console.Page, console.Assets} {
+		s.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+			telemetry.RequestOf(r.Context()).Route = pattern
+			console.Serve(w, r)
+		})
+	}
 	handle(s, route{pattern: "GET /healthz", name: "health", role: anyone, summary: "Answer as long as the process is up"},
 		func(*call, none) (health, error) { return health{"ok"}, nil })
 	handle(s, route{pattern: "GET /readyz", name: "ready", role: anyone, summary: "Answer 200 if a run would be taken, and 503 while the store or NATS is away or the server drains"},

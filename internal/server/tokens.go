@@ -3,6 +3,7 @@ package server
 import (
 	"errors"
 	"net/http"
+	"path"
 	"strings"
 	"time"
 
@@ -28,6 +29,8 @@ type session struct {
 	Secret  string      `json:"session" jsonschema:"Send it as Authorization: Session SECRET"`
 	Expires time.Time   `json:"expires"`
 	Token   trail.Token `json:"token"`
+	// Only from this can the console tell a path in a workspace from one that looks like it.
+	Workspaces string `json:"workspaces_dir" jsonschema:"The folder that has the tenant's workspaces"`
 }
 
 func (s *Server) addTokens() {
@@ -88,7 +91,8 @@ func signIn(c *call, _ none) (s session, err error) {
 	if c.session != "" {
 		return s, errSession
 	}
-	s = session{Expires: sooner(time.Now().Add(sessionLasts), c.token.Expires).UTC(), Token: c.token}
+	dir, _ := c.tenant.WorkspaceDir("") // the default name is a good one
+	s = session{Expires: sooner(time.Now().Add(sessionLasts), c.token.Expires).UTC(), Token: c.token, Workspaces: path.Dir(dir)}
 	s.Secret, err = c.tenant.Trail.StartSession(c.ctx, c.token.ID, s.Expires)
 	return s, err
 }
