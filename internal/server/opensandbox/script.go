@@ -69,8 +69,8 @@ func failureOf(result *cordon.Result) error {
 		return problem{http.StatusInternalServerError, "RUNTIME_ERROR", said}
 	case strings.Contains(said, "No such file"):
 		return problem{http.StatusNotFound, "FILE_NOT_FOUND", said}
-	case strings.Contains(said, "Read-only file system"):
-		return denied("%s (a sandbox can write to its workspace and /tmp)", said)
+	case strings.Contains(said, "Read-only file system") || strings.Contains(said, "Permission denied"):
+		return problem{http.StatusForbidden, "PERMISSION_DENIED", said + " (a sandbox's own folders are its workspace and /tmp)"}
 	}
 	return problem{http.StatusBadRequest, "FILE_ERROR", said}
 }

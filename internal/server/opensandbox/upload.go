@@ -30,7 +30,7 @@ func upload(c *call) error {
 		c.sendBy(time.Now().Add(filePatience))
 		part, err := form.NextPart()
 		switch {
-		case err == io.EOF && count > 0: //nolint:errorlint // a form that is cut short wraps it
+		case err == io.EOF && count > 0: // a form that is cut short wraps it
 			return c.done(nil)
 		case err != nil || part.FormName() != "metadata":
 			return invalid(uploadForm)
