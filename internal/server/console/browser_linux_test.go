@@ -18,7 +18,7 @@ import (
 	"github.com/cordon-run/cordon/internal/fixture"
 )
 
-// browser is shared, as it is slow to start. Each test has a server, and so an origin, of its own.
+// browser and its one tab are shared, as they are slow to start. Each test has a server, and so an origin, of its own.
 var browser context.Context
 
 func TestMain(m *testing.M) {
@@ -28,7 +28,7 @@ func TestMain(m *testing.M) {
 	}
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.DisableGPU,
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-proxy-server", true),
-		chromedp.Flag("no-sandbox", os.Geteuid() == 0))
+		chromedp.Flag("disable-back-forward-cache", true), chromedp.Flag("no-sandbox", os.Geteuid() == 0))
 	allocator, stop := chromedp.NewExecAllocator(context.Background(), options...)
 	defer stop()
 	browser, _ = chromedp.NewContext(allocator)
@@ -51,8 +51,7 @@ type tab struct {
 
 func newTab(t *testing.T) *tab {
 	t.Helper()
-	ctx, closeTab := chromedp.NewContext(browser, chromedp.WithNewWindow(true))
-	ctx, cancel := context.WithTimeout(ctx, 3*time.Minute)
+	ctx, cancel := context.WithTimeout(browser, 3*time.Minute)
 	b := &tab{t: t, ctx: ctx}
 	messages := chromedp.Console(ctx)
 	var reading sync.WaitGroup
@@ -73,7 +72,10 @@ func newTab(t *testing.T) *tab {
 			text, _ := chromedp.Run(ctx, chromedp.Evaluate[string](`document.body.innerText.slice(0, 4000)`))
 			t.Log("the page:\n", text)
 		}
-		closeTab()
+		// A later server may get the same port.
+		if err := chromedp.Do(browser, chromedp.Evaluate[chromedp.Void](`try { sessionStorage.clear() } catch {}`), chromedp.Navigate("about:blank")); err != nil {
+			t.Error(err)
+		}
 		cancel()
 		reading.Wait()
 		for _, text := range b.logged {
