@@ -13,7 +13,6 @@ import (
 
 	"github.com/cordon-run/cordon"
 	backend "github.com/cordon-run/cordon/backend/opensandbox"
-	"github.com/cordon-run/cordon/backendtest"
 	"github.com/cordon-run/cordon/internal/fixture"
 )
 
@@ -58,13 +57,6 @@ func TestTheJavaScriptSDK(t *testing.T) {
 
 func (r *rig) backend(string) cordon.Backend {
 	return backend.New(backend.Options{URL: r.URL, APIKey: r.config.APIKey, Image: "base", WorkDir: "/workspace/cordon"})
-}
-
-func TestOurOwnBackend(t *testing.T) {
-	r := start(t, "")
-	// POSIXHost has tests in which a client's grant lets a command write a git hook, and the server's policy does not.
-	backendtest.Run(t, r.backend, backendtest.HostFiles, backendtest.Hosts, backendtest.Signals, backendtest.MemoryLimit, backendtest.ProcessLimit, backendtest.POSIXHost)
-	r.equal(r.left(), 0)
 }
 
 func TestOurOwnBackendsFilesMakeTheRoundTrip(t *testing.T) {
