@@ -125,7 +125,13 @@ func (a *app) handOver(cmd *cobra.Command) error {
 	}
 }
 
+// release is set by the linker in a release's binaries.
+var release string
+
 func version() string {
+	if release != "" {
+		return release
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "(devel)" {
 		return cmp.Or(info.Main.Version, "devel")
 	}
