@@ -45,7 +45,6 @@ nfpms:
       Cordon runs a command inside a boundary that the kernel enforces, names
       what was blocked, and lets a person grant just that. Every run is recorded
       before it starts, and can be replayed. It needs Linux 5.19 or later.
-    license: Apache-2.0
     section: devel
     priority: optional
     recommends: [ca-certificates]
