@@ -5,7 +5,6 @@ import (
 	"encoding/hex"
 	"io"
 	"os"
-	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -15,6 +14,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/capture"
 	"github.com/cordon-run/cordon/internal/environ"
 	"github.com/cordon-run/cordon/internal/paths"
 	"github.com/cordon-run/cordon/internal/redact"
@@ -101,7 +101,7 @@ func (j *job) recipe(recorded cordon.Result, keepInput bool) recipe {
 		Format: recipeFormat, Args: j.redactor.Args(j.Args), Dir: j.redactor.Name(j.Dir), Home: paths.Home(), Given: map[string]string{},
 		Script: redacted(j, j.Script), Preview: j.Preview, Terminal: j.streams.Terminal && (isTerminal(out) || isTerminal(errs)),
 	}
-	c.Merged = c.Terminal && isTerminal(out) && isTerminal(errs) || out != nil && reflect.ValueOf(out).Comparable() && out == errs
+	c.Merged = c.Terminal && isTerminal(out) && isTerminal(errs) || capture.Merged(j.streams)
 	for _, entry := range j.Env {
 		name, value, _ := strings.Cut(entry, "=")
 		if environ.SecretName(name) && !slices.Contains(switches, strings.ToLower(value)) || j.redactor.Name(value) != value ||

@@ -3,12 +3,9 @@ package local
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
-	"reflect"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/term"
@@ -20,21 +17,15 @@ import (
 
 // pipes carry a command's streams. A file's own handle would let it write where its token cannot.
 type pipes struct {
+	*capture.Output
 	cmd cordon.Command
 	// theirs are the command's ends. One of ours is nil for a console's input, and for a merged stream.
 	theirs, ours [3]*os.File
-	kept         [3]*capture.Buffer
-
-	most     int64
-	total    atomic.Int64
-	overflow chan struct{}
-	over     sync.Once
-	copying  sync.WaitGroup
+	copying      sync.WaitGroup
 }
 
 func openStreams(cmd cordon.Command, limits cordon.Limits) (*pipes, error) {
-	p := &pipes{cmd: cmd, most: limits.MaxTotalOutput, overflow: make(chan struct{})}
-	p.kept[1], p.kept[2] = capture.New(int(limits.MaxOutput)), capture.New(int(limits.MaxOutput))
+	p := &pipes{cmd: cmd, Output: capture.NewOutput(limits)}
 	var errs [3]error
 	if file, ok := cmd.Stdin.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
 		p.theirs[0] = file // it shares the console anyway, and a copy would take keys from the next prompt
@@ -42,7 +33,7 @@ func openStreams(cmd cordon.Command, limits cordon.Limits) (*pipes, error) {
 		p.theirs[0], p.ours[0], errs[0] = os.Pipe()
 	}
 	p.ours[1], p.theirs[1], errs[1] = os.Pipe()
-	if cmd.Stdout != nil && reflect.TypeOf(cmd.Stdout).Comparable() && cmd.Stdout == cmd.Stderr {
+	if capture.Merged(cmd) {
 		p.theirs[2] = p.theirs[1]
 	} else {
 		p.ours[2], p.theirs[2], errs[2] = os.Pipe()
@@ -59,7 +50,7 @@ func (p *pipes) start() {
 	}
 	for i, to := range map[int]io.Writer{1: p.cmd.Stdout, 2: p.cmd.Stderr} {
 		if p.ours[i] != nil {
-			p.copying.Go(func() { p.drain(p.ours[i], p.kept[i], to) })
+			p.copying.Go(func() { p.drain(p.ours[i], p.Kept[i-1], to) })
 		}
 	}
 }
@@ -79,10 +70,7 @@ func (p *pipes) drain(from *os.File, kept *capture.Buffer, to io.Writer) {
 	defer from.Close()
 	for buffer := make([]byte, 32<<10); ; {
 		n, err := from.Read(buffer)
-		if over := p.total.Add(int64(n)) - p.most; p.most > 0 && over > 0 {
-			n = max(n-int(min(over, int64(n))), 0)
-			p.over.Do(func() { close(p.overflow) })
-		}
+		n = len(p.Admit(buffer[:n]))
 		if _, _ = kept.Write(buffer[:n]); to != nil && n > 0 && err == nil {
 			_, err = to.Write(buffer[:n])
 		}
@@ -111,13 +99,8 @@ func (p *pipes) finish(ctx context.Context, result *cordon.Result, grace time.Du
 	case <-drained:
 	case <-time.After(grace):
 	}
-	var cut [2]bool
-	result.Stdout, cut[0] = p.kept[1].Text()
-	result.Stderr, cut[1] = p.kept[2].Text()
-	if result.Truncated = cut[0] || cut[1]; result.Truncated {
-		result.Checksum = fmt.Sprintf("%08x%08x", p.kept[1].Sum(), p.kept[2].Sum())
-	}
-	if p.most > 0 && p.total.Load() > p.most && result.Status == cordon.StatusExited {
+	p.Fill(result)
+	if p.Overflowed() && result.Status == cordon.StatusExited {
 		result.Status, result.Limit, result.ExitCode = cordon.StatusLimitExceeded, cordon.LimitOutput, winproc.Killed
 	}
 }

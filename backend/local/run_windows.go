@@ -105,7 +105,7 @@ func (r *run) await(ctx context.Context, result *cordon.Result) error {
 			result.Status, result.ExitCode = cordon.StatusTimedOut, 124
 		case <-ctx.Done():
 			result.Status, result.ExitCode = cordon.StatusCanceled, winproc.Killed
-		case <-r.streams.overflow:
+		case <-r.streams.Overflow:
 			result.ExitCode = winproc.Killed // finish names the limit
 		}
 		err := errors.Join(r.process.Kill(), <-ended)

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"reflect"
 	"strings"
 	"sync/atomic"
 
@@ -20,9 +19,8 @@ var (
 
 // An output takes the lines of runScript apart again.
 type output struct {
-	limit, total int64
-	kept         [2]*capture.Buffer
-	writers      [2]io.Writer
+	*capture.Output
+	writers [2]io.Writer
 	// noise has what the shell itself has said.
 	noise *capture.Buffer
 
@@ -33,15 +31,7 @@ type output struct {
 }
 
 func newOutput(cmd cordon.Command, limits cordon.Limits) *output {
-	size := int(limits.MaxOutput)
-	return &output{
-		limit: limits.MaxTotalOutput, kept: [2]*capture.Buffer{capture.New(size), capture.New(size)},
-		writers: [2]io.Writer{cmd.Stdout, cmd.Stderr}, noise: capture.New(400),
-	}
-}
-
-func (o *output) merged() bool {
-	return o.writers[0] != nil && reflect.ValueOf(o.writers[0]).Comparable() && o.writers[0] == o.writers[1]
+	return &output{Output: capture.NewOutput(limits), writers: [2]io.Writer{cmd.Stdout, cmd.Stderr}, noise: capture.New(400)}
 }
 
 func (o *output) take(stream, line string) error {
@@ -71,10 +61,10 @@ func (o *output) take(stream, line string) error {
 }
 
 func (o *output) write(stream int, data []byte) (err error) {
-	if o.total += int64(len(data)); o.limit > 0 && o.total > o.limit {
-		data, err = data[:int64(len(data))-(o.total-o.limit)], errOverflow
+	if data = o.Admit(data); o.Overflowed() {
+		err = errOverflow
 	}
-	_, _ = o.kept[stream].Write(data)
+	_, _ = o.Kept[stream].Write(data)
 	if to := o.writers[stream]; to != nil && len(data) > 0 {
 		if _, failed := to.Write(data); failed != nil && err == nil {
 			return errNoReader
@@ -85,10 +75,5 @@ func (o *output) write(stream int, data []byte) (err error) {
 
 func (o *output) finish(result *cordon.Result) {
 	o.over.Store(true)
-	var cut [2]bool
-	result.Stdout, cut[0] = o.kept[0].Text()
-	result.Stderr, cut[1] = o.kept[1].Text()
-	if result.Truncated = cut[0] || cut[1]; result.Truncated {
-		result.Checksum = fmt.Sprintf("%08x%08x", o.kept[0].Sum(), o.kept[1].Sum())
-	}
+	o.Fill(result)
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/capture"
 )
 
 // A run is a prepared command.
@@ -75,7 +76,7 @@ func (r *run) perform(ctx context.Context, result *cordon.Result) (err error) {
 		err = r.box.unpack(ctx)
 	}
 	if err == nil {
-		err = r.box.put(ctx, "run", strings.NewReader(r.box.runScript(r.cmd, out.merged())))
+		err = r.box.put(ctx, "run", strings.NewReader(r.box.runScript(r.cmd, capture.Merged(r.cmd))))
 	}
 	if err != nil {
 		return r.server.explain(ctx, "stage the files", err, false)

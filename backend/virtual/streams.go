@@ -1,9 +1,7 @@
 package virtual
 
 import (
-	"fmt"
 	"io"
-	"reflect"
 	"syscall"
 	"time"
 
@@ -12,12 +10,12 @@ import (
 )
 
 type streams struct {
+	*capture.Output
 	run            *run
 	stdin          *input
 	stdout, stderr *output
 	// turn is a lock that the end of the run need not wait for.
-	turn  chan struct{}
-	total int64
+	turn chan struct{}
 }
 
 type output struct {
@@ -27,9 +25,9 @@ type output struct {
 }
 
 func (r *run) newStreams() *streams {
-	s, size := &streams{run: r, stdin: newInput(r.alive, r.cmd), turn: make(chan struct{}, 1)}, int(r.policy.Limits.MaxOutput)
-	s.stdout, s.stderr = &output{s, capture.New(size), r.cmd.Stdout}, &output{s, capture.New(size), r.cmd.Stderr}
-	if a, b := r.cmd.Stdout, r.cmd.Stderr; a != nil && reflect.ValueOf(a).Comparable() && a == b {
+	s := &streams{Output: capture.NewOutput(r.policy.Limits), run: r, stdin: newInput(r.alive, r.cmd), turn: make(chan struct{}, 1)}
+	s.stdout, s.stderr = &output{s, s.Kept[0], r.cmd.Stdout}, &output{s, s.Kept[1], r.cmd.Stderr}
+	if capture.Merged(r.cmd) {
 		s.stderr = s.stdout
 	}
 	return s
@@ -44,12 +42,9 @@ func (o *output) Write(data []byte) (int, error) {
 	if err := o.run.alive.Err(); err != nil {
 		return 0, err
 	}
-	size := int64(len(data))
-	if limit := o.run.policy.Limits.MaxTotalOutput; limit > 0 && o.total+size > limit {
-		data = data[:limit-o.total]
+	if data = o.Admit(data); o.Overflowed() {
 		o.run.exceeded(cordon.LimitOutput)
 	}
-	o.total += int64(len(data))
 	if _, _ = o.kept.Write(data); o.to != nil && len(data) > 0 {
 		if _, err := o.to.Write(data); err != nil {
 			o.run.signaled(syscall.SIGPIPE)
@@ -69,13 +64,5 @@ func (s *streams) finish(result *cordon.Result, note string, grace time.Duration
 	case <-time.After(grace):
 	}
 	_, _ = io.WriteString(s.stderr.kept, note)
-	result.Stdout, result.Truncated = s.stdout.kept.Text()
-	var stderrSum uint32
-	if s.stderr != s.stdout {
-		text, cut := s.stderr.kept.Text()
-		result.Stderr, result.Truncated, stderrSum = text, result.Truncated || cut, s.stderr.kept.Sum()
-	}
-	if result.Truncated {
-		result.Checksum = fmt.Sprintf("%08x%08x", s.stdout.kept.Sum(), stderrSum)
-	}
+	s.Fill(result)
 }

@@ -76,7 +76,7 @@ func (l *life) await() (*workerwire.Outcome, error) {
 		select {
 		case m, open := <-l.conn.Messages:
 			return l.heard(m, open)
-		case <-l.output.over:
+		case <-l.output.Overflow:
 			return nil, l.overflowed()
 		case signal, open := <-l.signals:
 			l.signal(signal, open)

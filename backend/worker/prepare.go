@@ -4,11 +4,11 @@ import (
 	"context"
 	"os"
 	"path"
-	"reflect"
 	"slices"
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/access"
+	"github.com/cordon-run/cordon/internal/capture"
 	"github.com/cordon-run/cordon/internal/stage"
 	"github.com/cordon-run/cordon/internal/workerwire"
 )
@@ -26,7 +26,7 @@ func (b *Backend) Prepare(ctx context.Context, cmd cordon.Command, policy cordon
 	policy.Ask, policy.Files.Seal = false, slices.Concat(policy.Files.Seal, []string{b.state})
 	r := &run{backend: b, cmd: cmd, policy: policy}
 	r.request.Input = cmd.Stdin != nil
-	r.request.Merged = cmd.Stdout != nil && reflect.ValueOf(cmd.Stdout).Comparable() && cmd.Stdout == cmd.Stderr
+	r.request.Merged = capture.Merged(cmd)
 
 	if err := r.heeding(ctx, r.prepare); err != nil {
 		return nil, err

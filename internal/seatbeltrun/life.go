@@ -33,7 +33,7 @@ func (l *life) await(ctx context.Context) error {
 	if l.limits.Timeout > 0 {
 		up = time.After(l.limits.Timeout)
 	}
-	for canceled, overflow := ctx.Done(), l.streams.overflow; ; {
+	for canceled, overflow := ctx.Done(), l.streams.Overflow; ; {
 		select {
 		case err := <-ended:
 			if l.endGroup(); l.child.ProcessState == nil {
@@ -118,7 +118,7 @@ func (l *life) conclude(result *cordon.Result) {
 		result.Status, result.ExitCode = l.cause, 124
 	case l.cause == cordon.StatusCanceled:
 		result.Status = l.cause
-	case l.streams.overflowed.Load():
+	case l.streams.Overflowed():
 		// The same whether or not the command got to exit before it was killed.
 		result.Status, result.Limit, result.ExitCode = cordon.StatusLimitExceeded, cordon.LimitOutput, 128+int(unix.SIGKILL)
 	}

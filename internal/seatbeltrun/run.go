@@ -56,7 +56,7 @@ func (r *run) Run(ctx context.Context) (*cordon.Result, error) {
 	}
 	result := &cordon.Result{Changed: []string{}, Usage: usage(life, time.Since(began))}
 	life.drain(ctx)
-	streams.fill(result)
+	streams.Fill(result)
 	life.conclude(result)
 	r.report(ctx, result)
 	if result.Status == cordon.StatusCanceled {

@@ -4,10 +4,8 @@ package seatbeltrun
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"os"
-	"reflect"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -20,28 +18,22 @@ import (
 
 // streams gives the command only pipes. Seatbelt does not judge a descriptor that is already open.
 type streams struct {
+	*capture.Output
 	cmd          cordon.Command
 	ours, theirs [3]*os.File
-	kept         [3]*capture.Buffer
 	copying      sync.WaitGroup
 	// gone is set when the command is.
 	gone atomic.Bool
 	// settleInput returns once nothing more goes to the caller's copy of the input.
 	settleInput func()
-
-	maxTotal   int64
-	total      atomic.Int64
-	overflowed atomic.Bool
-	overflow   chan struct{}
 }
 
 func openStreams(cmd cordon.Command, limits cordon.Limits) (s *streams, err error) {
-	s = &streams{cmd: cmd, maxTotal: limits.MaxTotalOutput, overflow: make(chan struct{})}
-	s.kept[1], s.kept[2] = capture.New(int(limits.MaxOutput)), capture.New(int(limits.MaxOutput))
+	s = &streams{cmd: cmd, Output: capture.NewOutput(limits)}
 	if s.theirs[0], s.ours[0], err = os.Pipe(); err == nil {
 		s.ours[1], s.theirs[1], err = os.Pipe()
 	}
-	if cmd.Stdout != nil && reflect.ValueOf(cmd.Stdout).Comparable() && cmd.Stdout == cmd.Stderr {
+	if capture.Merged(cmd) {
 		s.theirs[2] = s.theirs[1]
 	} else if err == nil {
 		s.ours[2], s.theirs[2], err = os.Pipe()
@@ -99,12 +91,8 @@ func (s *streams) copyOutput(stream int, to io.Writer) {
 
 // deliver reports whether more is wanted.
 func (s *streams) deliver(stream int, to io.Writer, data []byte) bool {
-	if over := s.total.Add(int64(len(data))) - s.maxTotal; s.maxTotal > 0 && over > 0 {
-		if data = data[:max(int64(len(data))-over, 0)]; !s.overflowed.Swap(true) {
-			close(s.overflow)
-		}
-	}
-	_, _ = s.kept[stream].Write(data)
+	data = s.Admit(data)
+	_, _ = s.Kept[stream-1].Write(data)
 	if to == nil || len(data) == 0 {
 		return true
 	}
@@ -125,15 +113,6 @@ func (s *streams) drain() <-chan struct{} {
 		close(drained)
 	}()
 	return drained
-}
-
-func (s *streams) fill(result *cordon.Result) {
-	var cutOut, cutErr bool
-	result.Stdout, cutOut = s.kept[1].Text()
-	result.Stderr, cutErr = s.kept[2].Text()
-	if result.Truncated = cutOut || cutErr; result.Truncated {
-		result.Checksum = fmt.Sprintf("%08x%08x", s.kept[1].Sum(), s.kept[2].Sum())
-	}
 }
 
 // control does without File.Fd, which would make the file a blocking one.

@@ -53,11 +53,7 @@ func (s *Streams) copyOutput(out *output) {
 // deliver reports whether more is wanted. When it is not, the pipe is closed
 // and the command gets SIGPIPE, as it would with no sandbox.
 func (s *Streams) deliver(out *output, data []byte) bool {
-	over := s.total.Add(int64(len(data))) - s.maxTotal
-	if s.maxTotal > 0 && over > 0 {
-		data = data[:max(int64(len(data))-over, 0)]
-		s.overflow.Do(func() { close(s.Overflow) })
-	}
+	data = s.Admit(data)
 	_, _ = out.kept.Write(data)
 	if out.to == nil || len(data) == 0 {
 		return true

@@ -2,12 +2,8 @@ package streams
 
 import (
 	"errors"
-	"fmt"
-	"io"
 	"os"
-	"reflect"
 	"sync"
-	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -21,50 +17,38 @@ type Streams struct {
 	// Kinds and Files are for the sandbox's plan.
 	Kinds [3]sandboxinit.Stream
 	Files []int
-	// Overflow is closed when the command has printed more than its limit.
-	Overflow chan struct{}
+	*capture.Output
 
-	stdout, stderr *capture.Buffer
-	outputs        []*output
-	input          *input
-	terminal       *terminal
+	outputs  []*output
+	input    *input
+	terminal *terminal
 
-	maxTotal int64
-	total    atomic.Int64
-	overflow sync.Once
-	copying  sync.WaitGroup
+	copying sync.WaitGroup
 	// lent is held by a prompt, and shared by whatever uses the user's terminal.
 	lent sync.RWMutex
 }
 
 // Open makes the pipes for a command. The limits have their defaults filled in.
 func Open(cmd cordon.Command, limits cordon.Limits) (*Streams, error) {
-	s := &Streams{
-		Overflow: make(chan struct{}), maxTotal: limits.MaxTotalOutput,
-		stdout: capture.New(int(limits.MaxOutput)), stderr: capture.New(int(limits.MaxOutput)),
-	}
+	s := &Streams{Output: capture.NewOutput(limits)}
 	if cmd.Terminal {
 		s.chooseTerminal(cmd)
 	}
 	err := s.openInput(cmd.Stdin, cmd.InputCopy)
 	if err == nil && s.Kinds[1] != sandboxinit.Terminal {
-		err = s.openOutput(1, cmd.Stdout, s.stdout)
+		err = s.openOutput(1, cmd.Stdout, s.Kept[0])
 	}
 	switch {
 	case err != nil || s.Kinds[2] == sandboxinit.Terminal:
-	case sameWriter(cmd.Stdout, cmd.Stderr):
+	case capture.Merged(cmd):
 		err = s.pass(2, s.Files[len(s.Files)-1])
 	default:
-		err = s.openOutput(2, cmd.Stderr, s.stderr)
+		err = s.openOutput(2, cmd.Stderr, s.Kept[1])
 	}
 	if err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
-}
-
-func sameWriter(a, b io.Writer) bool {
-	return a != nil && b != nil && reflect.ValueOf(a).Comparable() && a == b
 }
 
 // pass gives the command a copy of fd as one of its streams.
@@ -155,12 +139,7 @@ func (s *Streams) Finish(result *cordon.Result) {
 	if s.terminal != nil {
 		s.terminal.stop()
 	}
-	var cutOut, cutErr bool
-	result.Stdout, cutOut = s.stdout.Text()
-	result.Stderr, cutErr = s.stderr.Text()
-	if result.Truncated = cutOut || cutErr; result.Truncated {
-		result.Checksum = fmt.Sprintf("%08x%08x", s.stdout.Sum(), s.stderr.Sum())
-	}
+	s.Fill(result)
 }
 
 // Close releases every descriptor.

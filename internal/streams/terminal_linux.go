@@ -55,9 +55,9 @@ func (s *Streams) attachTerminal(master int) error {
 	t := s.terminal
 	_ = unix.SetNonblock(master, true) // the descriptor is open
 	t.master = os.NewFile(uintptr(master), "terminal")
-	out := &output{from: t.master, to: t.screen, kept: s.stdout}
+	out := &output{from: t.master, to: t.screen, kept: s.Kept[0]}
 	if s.Kinds[1] != sandboxinit.Terminal {
-		out.kept = s.stderr
+		out.kept = s.Kept[1]
 	}
 	s.outputs = append(s.outputs, out)
 	t.resize()
