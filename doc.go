@@ -3,8 +3,8 @@
 //
 // Run commands through package runner, which adds the gates and the audit
 // record. A non-zero exit, a time-out and a [Denial] are results. An error
-// means that the run was refused (a [*Refusal]), was cancelled, or that Cordon
-// itself failed.
+// means that the run was refused (a [*Refusal]) or cancelled, that its backend
+// broke down (a [*Failure]), or that Cordon itself failed.
 //
 // The boundary does not protect the workspace from the command, nor the host
 // from a fault in its kernel. docs/threat-model.md lists what else it leaves.

@@ -44,8 +44,6 @@ const (
 	Bash Feature = "bash"
 	// POSIXHost is a host with bash, links and run bits, which some tests use to set up and check.
 	POSIXHost Feature = "posix-host"
-	// WriteBoundary is stopping cmd.exe's writes. It is lacking only in tests under Wine, where real runs are refused.
-	WriteBoundary Feature = "write-boundary"
 	// Signals is passing them on, and reporting an end by one.
 	Signals Feature = "signals"
 	// ExactStreams is passing any bytes through, in order and as they come.
@@ -54,6 +52,9 @@ const (
 	MemoryLimit  Feature = "memory-limit"
 	ProcessLimit Feature = "process-limit"
 )
+
+// writeBoundary is stopping cmd.exe's writes. Only Cordon's own tests under Wine lack it, and real runs are refused there.
+const writeBoundary Feature = "write-boundary"
 
 // Run tests a backend, which declares what it lacks. newBackend is called for each test, with
 // an empty folder for whatever the backend keeps. One that is an [io.Closer] is closed afterwards.

@@ -98,7 +98,7 @@ var cmdTests = []test{
 		result := r.run(r.cmd("for /f %i in (big) do @rem")) // it reads the file whole
 		r.expect(result.Limit == cordon.LimitMemory, result, "the memory limit")
 	}},
-	{"a write outside needs a grant, which ends with its run", needs(WriteBoundary), func(r *rig) {
+	{"a write outside needs a grant, which ends with its run", needs(writeBoundary), func(r *rig) {
 		result := r.run(r.cmd(`(echo x>..\out\f)` + stopped))
 		r.exists("$OUT/f", false)
 		r.expect(result.Restricted && result.Denials[0].Target == r.Out+"/f" && result.Elevation != nil, result, "a denial and a proposed grant")
@@ -107,14 +107,14 @@ var cmdTests = []test{
 		r.policy = r.Policy()
 		r.writes("$OUT/f", false)
 	}},
-	{"read-only mode holds after a run that could write", needs(WriteBoundary), func(r *rig) {
+	{"read-only mode holds after a run that could write", needs(writeBoundary), func(r *rig) {
 		r.writes("$WS/f", true)
 		r.policy.Mode = cordon.ModeReadOnly
 		r.writes("$WS/f", false)
 		result := r.run(r.cmd(`echo x>"%TEMP%\f" && type a.txt`))
 		r.expect(result.Stdout == "a\n", result, "a temp file, and the workspace's")
 	}},
-	{"a git hook needs a grant", needs(WriteBoundary), func(r *rig) {
+	{"a git hook needs a grant", needs(writeBoundary), func(r *rig) {
 		r.Write("$WS/.git/hooks/a.sample", "")
 		r.writes("$WS/.git/index", true)
 		r.writes("$WS/.git/hooks/pre-commit", false)
@@ -123,7 +123,7 @@ var cmdTests = []test{
 		r.policy.Files.Write = []string{".git/hooks"}
 		r.writes("$WS/.git/hooks/pre-commit", true)
 	}},
-	{"a command's own pipes work", needs(WriteBoundary), func(r *rig) {
+	{"a command's own pipes work", needs(writeBoundary), func(r *rig) {
 		result := r.run(r.cmd("echo x| findstr x"))
 		r.expect(result.Stdout == "x\r\n", result, "the line")
 	}},

@@ -29,7 +29,8 @@ type Options struct {
 }
 
 // A Store is one tenant's view of a state folder. It is safe for concurrent use.
-// Only a runner adds to it, so that nothing is stored unredacted.
+// Only a runner adds runs to it, so that none is stored unredacted.
+// Make one with [New] or postgres.New: the zero value is not usable.
 type Store trail.Trail
 
 // New returns the store in dir. The folder and the database are opened, and if

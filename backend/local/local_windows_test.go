@@ -27,7 +27,7 @@ func TestConformance(t *testing.T) {
 	// Git's bash does not start under a write-restricted token.
 	lacks := []backendtest.Feature{backendtest.Bash, backendtest.POSIXHost, backendtest.Hosts, backendtest.Signals, backendtest.Mounts, backendtest.Tmp, backendtest.Changes, backendtest.GitSettings}
 	if belowTheCanary(t); hostcheck.Wine() {
-		lacks = append(lacks, backendtest.WriteBoundary, backendtest.MemoryLimit, backendtest.ProcessLimit)
+		lacks = append(lacks, "write-boundary", backendtest.MemoryLimit, backendtest.ProcessLimit)
 	}
 	backendtest.Run(t, New, lacks...)
 }

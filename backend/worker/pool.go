@@ -12,8 +12,12 @@ import (
 // maxWorkersTried keeps a request that crashes workers from going round them all.
 const maxWorkersTried = 5
 
-// NewPooled returns the backend of Cordon's own fleet. Other programs use [New].
-func NewPooled(stateDir string, pool workerwire.Pool) *Backend {
+func init() {
+	workerwire.NewPooled = newPooled
+	workerwire.MemberOf = func(server any) (workerwire.Member, error) { return server.(*Server).member() }
+}
+
+func newPooled(stateDir string, pool workerwire.Pool) cordon.Backend {
 	b := New(stateDir, Options{Token: pool.Token})
 	b.shared, b.pool = false, &pool
 	b.transport = func() (transport, error) { return pooled{&pool}, nil }
@@ -48,8 +52,7 @@ func (r *run) engage(ctx context.Context) error {
 	}
 }
 
-// Member returns the server as a worker of Cordon's own fleet. Other programs use [Server.Serve].
-func (s *Server) Member() (workerwire.Member, error) {
+func (s *Server) member() (workerwire.Member, error) {
 	if s.once.Do(func() { s.host, s.err = s.open() }); s.err != nil {
 		return workerwire.Member{}, s.err
 	}

@@ -18,7 +18,6 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/backend/worker"
 	"github.com/cordon-run/cordon/internal/workerwire"
 )
 
@@ -121,5 +120,5 @@ func (f *Fleet) Ready() error {
 
 // Backend returns a [cordon.Foreign] that holds nothing, and needs no closing. No command can see stateDir.
 func (f *Fleet) Backend(stateDir, tenant string) cordon.Backend {
-	return worker.NewPooled(stateDir, workerwire.Pool{Token: f.token, Tenant: tenant, Has: f.has, Dial: f.dial})
+	return workerwire.NewPooled(stateDir, workerwire.Pool{Token: f.token, Tenant: tenant, Has: f.has, Dial: f.dial})
 }

@@ -30,7 +30,7 @@ type hand struct {
 // Work gives the server the fleet's runs until ctx ends. Then it takes no more, and gives those
 // that it has the time of drain. Once it is at work it tells joined where, without any password.
 func Work(ctx context.Context, o Options, server *worker.Server, drain time.Duration, joined func(address string)) error {
-	member, err := server.Member()
+	member, err := workerwire.MemberOf(server)
 	if err != nil {
 		return err
 	}
