@@ -46,12 +46,7 @@ func shell(script string, args ...string) cordon.Command {
 }
 
 func (r *rig) try(ctx context.Context, cmd cordon.Command) (*cordon.Result, error) {
-	prepared, err := r.backend.Prepare(ctx, cmd, r.policy)
-	if err != nil {
-		return nil, err
-	}
-	defer prepared.Close()
-	return prepared.Run(ctx)
+	return fixture.Try(ctx, r.backend, cmd, r.policy)
 }
 
 func (r *rig) run(cmd cordon.Command) *cordon.Result {

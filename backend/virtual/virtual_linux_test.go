@@ -60,12 +60,7 @@ func (r *rig) use(o virtual.Options) {
 func (r *rig) command(args ...string) cordon.Command { return cordon.Command{Args: args, Env: r.Env()} }
 
 func (r *rig) try(ctx context.Context, cmd cordon.Command) (*cordon.Result, error) {
-	prepared, err := r.backend.Prepare(ctx, cmd, r.policy)
-	if err != nil {
-		return nil, err
-	}
-	defer prepared.Close()
-	return prepared.Run(ctx)
+	return fixture.Try(ctx, r.backend, cmd, r.policy)
 }
 
 func (r *rig) run(cmd cordon.Command) *cordon.Result {

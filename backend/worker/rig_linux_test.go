@@ -139,12 +139,7 @@ func (r *rig) shell(script string) cordon.Command {
 }
 
 func (r *rig) try(ctx context.Context, cmd cordon.Command) (*cordon.Result, error) {
-	prepared, err := r.backend.Prepare(ctx, cmd, r.policy)
-	if err != nil {
-		return nil, err
-	}
-	defer prepared.Close()
-	return prepared.Run(ctx)
+	return fixture.Try(ctx, r.backend, cmd, r.policy)
 }
 
 func (r *rig) run(cmd cordon.Command) *cordon.Result {

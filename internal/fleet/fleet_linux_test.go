@@ -144,7 +144,7 @@ func TestAScriptGoesToAWorkerWithItsInterpreter(t *testing.T) {
 	policy.Files.Copies = []cordon.Copy{{Path: "/dev/shm/cordon/skill", Source: r.Out + "/skill"}}
 	script := func() {
 		cmd := cordon.Command{Args: []string{"bash", "/dev/shm/cordon/skill/run.sh"}, Env: append(r.Env(), "CORDON_SKILL=demo")}
-		result, err := try(t.Context(), r.backend, cmd, policy)
+		result, err := fixture.Try(t.Context(), r.backend, cmd, policy)
 		r.expect(err == nil && result.Stdout == "script\n", "the script's output", result, err)
 	}
 	for range 4 {
@@ -239,7 +239,7 @@ func TestManyRunsLeaveNothingBehind(t *testing.T) {
 		for range 10 {
 			clients.Go(func() {
 				for range each {
-					if _, err := try(t.Context(), r.fleet.Backend(r.State, "a"), cordon.Command{Args: []string{"true"}}, r.Policy()); err != nil {
+					if _, err := fixture.Try(t.Context(), r.fleet.Backend(r.State, "a"), cordon.Command{Args: []string{"true"}}, r.Policy()); err != nil {
 						t.Error(err)
 					}
 				}

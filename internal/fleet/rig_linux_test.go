@@ -81,7 +81,7 @@ func (p part) play() error {
 		return err
 	}
 	cmd := cordon.Command{Args: []string{"sh", "-c", p.Script}, Stdout: os.Stdout}
-	_, err = try(ctx, f.Backend(p.State+"/state", ""), cmd, cordon.DefaultPolicy(p.State))
+	_, err = fixture.Try(ctx, f.Backend(p.State+"/state", ""), cmd, cordon.DefaultPolicy(p.State))
 	return err
 }
 
@@ -202,15 +202,6 @@ func (r *rig) work(p part) string {
 	return p.State
 }
 
-func try(ctx context.Context, b cordon.Backend, cmd cordon.Command, policy cordon.Policy) (*cordon.Result, error) {
-	prepared, err := b.Prepare(ctx, cmd, policy)
-	if err != nil {
-		return nil, err
-	}
-	defer prepared.Close()
-	return prepared.Run(ctx)
-}
-
 // A job is a run in the background.
 type job struct {
 	r *rig
@@ -231,7 +222,7 @@ func (r *rig) start(script string) *job {
 		defer close(j.done)
 		defer cancel()
 		defer to.Close()
-		j.result, j.err = try(ctx, backend, cmd, r.Policy())
+		j.result, j.err = fixture.Try(ctx, backend, cmd, r.Policy())
 	}()
 	return j
 }

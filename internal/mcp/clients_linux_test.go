@@ -2,11 +2,8 @@ package mcp_test
 
 import (
 	"context"
-	"crypto/sha256"
-	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"testing"
 	"time"
 
@@ -17,38 +14,11 @@ import (
 // These tests need the source and npm. Those with the Go SDK's client are in
 // cmd/cordon-full, which is also run as an ordinary user who has neither.
 
-func run(t *testing.T, cmd *exec.Cmd) {
-	t.Helper()
-	if out, err := cmd.CombinedOutput(); err != nil {
-		t.Fatalf("%s: %v\n%s", cmd, err, out)
-	}
-}
-
-// packages returns a node_modules folder outside the checkout, and installs it once for each lockfile.
-func packages(t *testing.T) string {
-	t.Helper()
-	lock, err := os.ReadFile("testdata/clients/package-lock.json")
-	fixture.Must(t, err)
-	cache, err := os.UserCacheDir()
-	fixture.Must(t, err)
-	dir := fmt.Sprintf("%s/cordon-ci/mcp-clients/%.8x", cache, sha256.Sum256(lock))
-	if _, err := os.Stat(dir); err != nil {
-		fixture.Must(t, os.MkdirAll(filepath.Dir(dir), 0o755))
-		fresh := fixture.TempIn(t, filepath.Dir(dir))
-		fixture.Must(t, os.CopyFS(fresh, os.DirFS("testdata/clients")))
-		install := exec.CommandContext(t.Context(), "npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund")
-		install.Dir = fresh
-		run(t, install)
-		_ = os.Rename(fresh, dir) // another run may have been first
-	}
-	return dir + "/node_modules"
-}
-
 func TestTheTypeScriptSDK(t *testing.T) {
-	modules, bin := packages(t), fixture.Temp(t)
+	modules, bin := fixture.NodeModules(t, "mcp-clients", "testdata/clients"), fixture.Temp(t)
 	build := exec.CommandContext(t.Context(), "go", "build", "-buildvcs=false", "-o", bin+"/", "./cmd/...")
 	build.Dir, build.Env = "../..", append(os.Environ(), "CGO_ENABLED=0")
-	run(t, build)
+	fixture.Exec(t, build)
 	script, err := os.ReadFile("testdata/clients/drive.mjs")
 	fixture.Must(t, err)
 
@@ -68,7 +38,7 @@ func TestTheTypeScriptSDK(t *testing.T) {
 				node := exec.CommandContext(ctx, "node", h.Dir+"/client/drive.mjs", client[0], client[1], transport, bin+"/cordon")
 				node.Dir, node.Env, node.WaitDelay = h.Workspace, h.Env(), time.Minute
 				node.Cancel = func() error { return node.Process.Signal(os.Interrupt) }
-				run(t, node)
+				fixture.Exec(t, node)
 			})
 		}
 	}

@@ -2,12 +2,9 @@ package opensandbox_test
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
-	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"testing"
 	"time"
 
@@ -16,30 +13,8 @@ import (
 	"github.com/cordon-run/cordon/internal/fixture"
 )
 
-// packages returns a node_modules folder outside the checkout, and installs it once for each lockfile.
-func packages(t *testing.T) string {
-	t.Helper()
-	lock, err := os.ReadFile("testdata/sdk/package-lock.json")
-	fixture.Must(t, err)
-	cache, err := os.UserCacheDir()
-	fixture.Must(t, err)
-	dir := fmt.Sprintf("%s/cordon-ci/opensandbox-sdk/%.8x", cache, sha256.Sum256(lock))
-	if _, err := os.Stat(dir); err != nil {
-		fixture.Must(t, os.MkdirAll(filepath.Dir(dir), 0o755))
-		fresh := fixture.TempIn(t, filepath.Dir(dir))
-		fixture.Must(t, os.CopyFS(fresh, os.DirFS("testdata/sdk")))
-		install := exec.CommandContext(t.Context(), "npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund")
-		install.Dir = fresh
-		if out, err := install.CombinedOutput(); err != nil {
-			t.Fatalf("%s: %v\n%s", install, err, out)
-		}
-		_ = os.Rename(fresh, dir) // another run may have been first
-	}
-	return dir + "/node_modules"
-}
-
 func TestTheJavaScriptSDK(t *testing.T) {
-	modules := packages(t)
+	modules := fixture.NodeModules(t, "opensandbox-sdk", "testdata/sdk")
 	r := start(t, "")
 	script, err := os.ReadFile("testdata/sdk/drive.mjs")
 	r.must(err)
