@@ -1,4 +1,4 @@
-// Package bench times the built command against other ways to run the same thing.
+// Package bench times previews, the network and servers. The command in compare has the rest.
 package bench
 
 import (
@@ -6,7 +6,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -55,27 +54,4 @@ func compare(b *testing.B, timed func(...string) time.Duration, ours []string, n
 	b.ReportMetric(median(z), name+"-ms")
 	b.ReportMetric(median(a)/median(z), "ratio")
 	return median(a), median(z)
-}
-
-func BenchmarkStart(b *testing.B) {
-	if _, err := exec.LookPath("bwrap"); err != nil {
-		b.Fatal("install bubblewrap to compare with it")
-	}
-	cordon, timed := rig(b)
-	compare(b, timed, []string{cordon, "run", "--", "true"},
-		"bwrap", strings.Fields("bwrap --unshare-all --die-with-parent --ro-bind / / --dev /dev --proc /proc true"))
-}
-
-// BenchmarkWork is on a repository of 5,000 small files in 50 folders.
-func BenchmarkWork(b *testing.B) {
-	cordon, timed := rig(b)
-	timed("sh", "-c", `for d in $(seq 50); do mkdir -p tree/$d; for f in $(seq 100); do echo $d $f >tree/$d/$f; done; done
-		sleep 1; git add -A; git -c user.name=bench -c user.email=bench@example.test commit -qm tree`)
-	for _, work := range [][2]string{{"grep", "! grep -r needle tree"}, {"git-status", "git status -s"}, {"copy-remove", "cp -r tree copy && rm -r copy"}} {
-		for _, observe := range []string{"all", "writes"} {
-			b.Run(work[0]+"/"+observe, func(b *testing.B) {
-				compare(b, timed, []string{cordon, "run", "--observe", observe, "-c", work[1]}, "bare", []string{"bash", "-c", work[1]})
-			})
-		}
-	}
 }

@@ -1,0 +1,156 @@
+//go:build linux
+
+package main
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"regexp"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/cordon-run/cordon"
+)
+
+// served times runs for which Cordon is already there.
+func (s *session) served(ctx context.Context) error {
+	library, closeLibrary := embedded(s.small)
+	defer closeLibrary()
+	mcp, stopMCP, err := s.overMCP(ctx)
+	if err != nil {
+		return err
+	}
+	defer stopMCP()
+	web, stopWeb, err := s.overHTTP(ctx)
+	if err != nil {
+		return err
+	}
+	defer stopWeb()
+	syscall.Sync()
+	// Back to back means in bursts: another's turn between two runs would be a pause.
+	for _, pace := range []struct {
+		name  string
+		burst int
+	}{{"back to back", 20}, {fmt.Sprint(s.pause, " apart"), 1}} {
+		all, err := schedule{s.starts, pace.burst, s.pause}.time(ctx, bare.trial(s.small, "true"), library, mcp, web)
+		if err != nil {
+			return err
+		}
+		s.report("Long-lived, "+pace.name, "`true`, which over MCP is shell text.", bareBwrap, all)
+		for _, one := range all[1:] {
+			s.results = append(s.results, result{one.name + ", " + pace.name + ", against bare bubblewrap", ratio(all, one.name, bareBwrap), servedTarget})
+		}
+	}
+	return nil
+}
+
+func succeeded(r cordon.Result) bool { return r.Status == cordon.StatusExited && r.ExitCode == 0 }
+
+// converse starts a program that answers each line with a line. A line of say's that gets none ends in an error.
+func converse(ctx context.Context, c command) (say func(string) ([]byte, error), stop func(), err error) {
+	cmd := c.cmd(ctx)
+	cmd.Stderr = os.Stderr
+	in, err := cmd.StdinPipe()
+	if err != nil {
+		return nil, nil, err
+	}
+	out, err := cmd.StdoutPipe()
+	if err != nil {
+		return nil, nil, err
+	}
+	end, err := background(cmd)
+	lines := bufio.NewReader(out)
+	return func(line string) ([]byte, error) {
+		defer time.AfterFunc(patience, func() { _ = out.Close() }).Stop()
+		if _, err := io.WriteString(in, line+"\n"); err != nil {
+			return nil, err
+		}
+		return lines.ReadBytes('\n')
+	}, func() { _ = in.Close(); end() }, err
+}
+
+// overMCP does without the SDK, whose initialisers would add to each run of the embedded runner.
+func (s *session) overMCP(ctx context.Context) (trial, func(), error) {
+	say, stop, err := converse(ctx, command{dir: s.small, args: []string{s.cordon, "mcp"}})
+	if err != nil {
+		return trial{}, nil, err
+	}
+	if _, err := say(`{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"compare","version":"1"}}}`); err != nil {
+		stop()
+		return trial{}, nil, err
+	}
+	id, first := 0, `{"jsonrpc":"2.0","method":"notifications/initialized"}`+"\n"
+	return trial{"Cordon, MCP", func(context.Context) error {
+		id++
+		line, err := say(first + fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"method":"tools/call","params":{"name":"run_command","arguments":{"command":"true"}}}`, id))
+		first = ""
+		var answer struct {
+			Result struct{ StructuredContent cordon.Result }
+		}
+		if err == nil && (json.Unmarshal(line, &answer) != nil || !succeeded(answer.Result.StructuredContent)) {
+			return fmt.Errorf("it answered %s", line)
+		}
+		return err
+	}}, stop, nil
+}
+
+func (s *session) overHTTP(ctx context.Context) (trial, func(), error) {
+	token, err := host(ctx, `"$1" token create --tenant compare --role agent`, s.cordon)
+	if err != nil {
+		return trial{}, nil, err
+	}
+	log, err := os.Create(s.root + "/serve.log")
+	if err != nil {
+		return trial{}, nil, err
+	}
+	defer log.Close()
+	cmd := command{dir: s.small, args: []string{s.cordon, "serve", "--listen", "127.0.0.1:0"}}.cmd(ctx)
+	cmd.Stderr = log
+	stop, err := background(cmd)
+	if err != nil {
+		return trial{}, nil, err
+	}
+	address, err := announced(log.Name())
+	if err != nil {
+		stop()
+		return trial{}, nil, err
+	}
+	client := http.Client{Timeout: patience}
+	return trial{"Cordon, HTTP", func(ctx context.Context) error {
+		request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://"+address+"/v1/runs", strings.NewReader(`{"args":["true"]}`))
+		if err != nil {
+			return err
+		}
+		request.Header.Set("Authorization", "Bearer "+token)
+		response, err := client.Do(request)
+		if err != nil {
+			return err
+		}
+		defer response.Body.Close()
+		body, err := io.ReadAll(response.Body)
+		var r cordon.Result
+		if err == nil && (json.Unmarshal(body, &r) != nil || !succeeded(r)) {
+			return fmt.Errorf("it answered %s", body)
+		}
+		return err
+	}}, stop, nil
+}
+
+// announced waits for a server's log to name its address.
+func announced(log string) (string, error) {
+	var text []byte
+	for range 500 {
+		text, _ = os.ReadFile(log)
+		if found := regexp.MustCompile(`(127\.0\.0\.1:[1-9]\d*)\D`).FindSubmatch(text); found != nil {
+			return string(found[1]), nil
+		}
+		time.Sleep(20 * time.Millisecond)
+	}
+	return "", fmt.Errorf("the server did not start: %s", text)
+}

@@ -1,0 +1,73 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"fmt"
+	"syscall"
+)
+
+func (s *session) trials(dir string, args ...string) (all []trial) {
+	for _, c := range s.contenders {
+		all = append(all, c.trial(dir, args...))
+	}
+	return all
+}
+
+// report prints times against the series named base, and keeps them for the chart.
+func (s *session) report(title, note, base string, all []series) {
+	t := table{
+		title: title, note: fmt.Sprintf("%s %d samples each.", note, len(all[0].ms)),
+		head: []string{"", "Median, ms", "p95, ms", "Ratio to: " + base},
+	}
+	for _, one := range all {
+		t.add(one.name, figure(one.median()), figure(one.p95()), times(ratio(all, one.name, base)))
+	}
+	fmt.Print(t)
+	s.panels = append(s.panels, panel{title, all})
+}
+
+func (s *session) start(ctx context.Context) error {
+	syscall.Sync()
+	trials := s.trials(s.small, "true")
+	all, err := schedule{samples: s.starts}.time(ctx, append([]trial{trials[0], bare.trial(s.small, "true")}, trials[1:]...)...)
+	if err != nil {
+		return err
+	}
+	s.report("Start", "`true`, from a new process each time.", bareBwrap, all)
+	s.results = append(s.results, result{"`cordon run -- true`, against bare bubblewrap", ratio(all, ours, bareBwrap), coldTarget})
+	return nil
+}
+
+func (s *session) work(ctx context.Context) error {
+	c, golang, tree := s.home+"/c", s.home+"/golang", s.home+"/tree"
+	for dir, files := range map[string]map[string]string{c: cProject(), golang: goProject(), tree: sourceTree()} {
+		if err := repository(ctx, dir, files); err != nil {
+			return err
+		}
+	}
+	for _, w := range []struct {
+		title, note, dir, script string
+		target                   *target
+	}{
+		{"Compile", fmt.Sprintf("`make` with `gcc -O2` on %d files.", cFiles), c, "make -sB", &workTarget},
+		{"Test suite", fmt.Sprintf("`go test` of %d packages, with a warm cache.", goPackages), golang, "go test -count 1 ./...", &workTarget},
+		{"Search", fmt.Sprintf("`grep -r` of %d files, %d times over.", treeFiles, searches), tree,
+			fmt.Sprintf(`for i in $(seq %d); do grep -rn "value_${i}_7 " src | wc -l; done`, searches), &workTarget},
+		{"Git status", fmt.Sprintf("`git status` on %d files.", treeFiles), tree, "git status -s", nil},
+		{"Copy and remove", fmt.Sprintf("`cp -r`, then `rm -r`, of %d files.", treeFiles), tree, "cp -r src copy; rm -r copy", &copyTarget},
+	} {
+		syscall.Sync()
+		all, err := schedule{samples: s.rounds}.time(ctx, s.trials(w.dir, bash("set -eo pipefail; "+w.script)...)...)
+		if err != nil {
+			return err
+		}
+		s.report(w.title, w.note, unconfined, all)
+		if w.target != nil {
+			s.results = append(s.results, result{w.title + ", against no sandbox", ratio(all, ours, unconfined), *w.target})
+		}
+		s.results = append(s.results, result{w.title + " with `--observe off`, against no sandbox", ratio(all, unobserved, unconfined), unobservedTarget})
+	}
+	return nil
+}
