@@ -54,3 +54,13 @@ func TestReadInTakesOnlyASmallFileOfItsOwn(t *testing.T) {
 		}
 	}
 }
+
+func TestReadInDoesNotWaitForAPipeInPlaceOfTheFolder(t *testing.T) {
+	pipe := filepath.Join(t.TempDir(), "pipe")
+	if err := syscall.Mkfifo(pipe, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := ReadIn(pipe, "config", 3); err == nil {
+		t.Error("a pipe passed for a folder")
+	}
+}

@@ -30,7 +30,7 @@ func Descend(top *os.Root, name string) (*os.Root, error) {
 			break
 		}
 		outer := at
-		if at, err = outer.OpenRoot(part); err == nil {
+		if at, err = outer.OpenRoot(part + "/."); err == nil { // the bare name would wait for a pipe
 			named, _ := outer.Lstat(part)
 			if opened, _ := at.Stat("."); named == nil || opened == nil || !os.SameFile(named, opened) {
 				at, err = nil, errors.Join(&fs.PathError{Op: "open", Path: name, Err: syscall.ENOTDIR}, at.Close())
