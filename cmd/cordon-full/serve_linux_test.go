@@ -112,3 +112,28 @@ func TestServeAndTokenNameWhatIsWrong(t *testing.T) {
 		}
 	}
 }
+
+func TestASecretStaysClosedWhenItsLinkMoves(t *testing.T) {
+	w := newWorld(t)
+	w.Sh("cd " + w.Out + " && echo first >1 && echo renewed >2 && echo open >3 && ln -s 1 live")
+	token := w.output("token", "create", "--tenant", "acme", "--role", "agent")
+	s := w.serveAPI("--allow-read", w.Out, "--worker-token-file", w.Out+"/live")
+	w.Sh("ln -sf 2 " + w.Out + "/live")
+	s.expect(token, "POST", s.URL+"/v1/runs", w.Expand(`{"command": "cd $OUT; cat live 1 2 3"}`), 200, `"stdout":"open\n"`)
+}
+
+func TestServeRefusesSettingsThatWouldHaveNoEffect(t *testing.T) {
+	w := newWorld(t)
+	w.Write(w.Out+"/asks.toml", "[tools]\nrun_command = 'ask'")
+	w.Write(w.Out+"/virtual.toml", "backend = 'virtual'")
+	// The address is what stops those that are otherwise sound.
+	for line, want := range map[string]string{
+		"--host a.example:443": "no scheme or port", "--host https://a.example": "no scheme or port", "--host a.example": "HOST:PORT",
+		"--image a=$OUT/asks.toml": "run_command", "--image a=$OUT/asks.toml --policy $OUT/asks.toml": "HOST:PORT",
+		"--image a=$OUT/virtual.toml": "backend", "--image a=$OUT/virtual.toml --backend virtual": "HOST:PORT",
+	} {
+		if got := w.output(strings.Fields(w.Expand("serve --listen nowhere " + line))...); !strings.Contains(got, want) {
+			t.Errorf("cordon serve %s: %s", line, got)
+		}
+	}
+}

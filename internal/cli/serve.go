@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -17,6 +18,7 @@ import (
 	"github.com/cordon-run/cordon/internal/paths"
 	"github.com/cordon-run/cordon/internal/trail"
 	"github.com/cordon-run/cordon/internal/units"
+	"github.com/cordon-run/cordon/runner"
 )
 
 // Serve is what `cordon serve` is started with.
@@ -112,6 +114,8 @@ func (f *serveFlags) parse(cmd *cobra.Command) (err error) {
 		return usage(cmd, "give --cert or --plaintext, and not both")
 	case min(f.MaxRuns, f.MaxWorkspaces) < 1 || min(f.MaxQueue, f.MaxSandboxes) < 0 || max(f.MaxRuns, f.MaxQueue) > 1<<20:
 		return usage(cmd, "--max-runs and --max-workspaces are at least 1, the other counts are not negative, and none of the runs is over a million")
+	case slices.ContainsFunc(f.Hosts, func(host string) bool { return host == "" || strings.ContainsAny(host, ":/*") }):
+		return usage(cmd, "--host takes one whole name, with no scheme or port; addresses need no --host")
 	case f.LogLevel.UnmarshalText([]byte(f.logLevel)) != nil:
 		return usage(cmd, "--log-level: %.40q is not debug, info, warn or error", f.logLevel)
 	}
@@ -125,6 +129,19 @@ func (f *serveFlags) parse(cmd *cobra.Command) (err error) {
 		return usage(cmd, "--drain: %.40q is not a duration such as 25s", f.drain)
 	}
 	return nil
+}
+
+// serversOwn names a setting of an image that would guard its runs, but that they would not get.
+func serversOwn(server, image *config.Config) string {
+	if !image.Unset("backend") && image.Backends.Name != server.Backends.Name {
+		return "backend"
+	}
+	for tool, level := range image.Levels {
+		if key := "tools." + string(tool); !image.Unset(key) && level != cmp.Or(server.Levels[tool], runner.LevelSafe) {
+			return key
+		}
+	}
+	return ""
 }
 
 func (a *app) loadServed(cmd *cobra.Command, f *serveFlags) (err error) {
@@ -146,6 +163,9 @@ func (a *app) loadServed(cmd *cobra.Command, f *serveFlags) (err error) {
 		if f.Images[name], err = a.load(cmd.Context(), &flags); err != nil {
 			return err
 		}
+		if key := serversOwn(f.Config, f.Images[name]); key != "" {
+			return usage(cmd, "--image: %.200q sets %s, which is the server's for every image; take it out, or set it for the server too", image, key)
+		}
 		files = append(files, f.Images[name].Files...)
 	}
 	b := f.Config.Backends
@@ -155,7 +175,9 @@ func (a *app) loadServed(cmd *cobra.Command, f *serveFlags) (err error) {
 	}
 	for _, file := range secrets {
 		if file = strings.TrimSpace(file); file != "" && !paths.WithinAny(file, []string{"/dev", "/proc"}) && paths.Exists(file) {
-			f.Secrets = append(f.Secrets, paths.Canonical(file))
+			// By its name too, as a renewal may point a link at another file.
+			named, _ := filepath.Abs(file) // it exists
+			f.Secrets = append(f.Secrets, slices.Compact([]string{paths.Canonical(file), named})...)
 		}
 	}
 	f.Trail, err = a.openDatabase(cmd, &f.database, trail.Options{OutputPerStream: cmp.Or(f.Config.OutputPerStream, -1), OutputTotal: f.Config.OutputTotal})
