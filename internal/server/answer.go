@@ -55,7 +55,7 @@ func explain(ctx context.Context, err error) (status int, document errorDocument
 		document.ID = run.id
 	}
 	if p, ok := errors.AsType[problem](err); ok {
-		document.Error = p.Refusal
+		document.Error = forClients(p.Refusal)
 		return p.status, document
 	}
 	refusal, _ := errors.AsType[*cordon.Refusal](err)
@@ -63,7 +63,7 @@ func explain(ctx context.Context, err error) (status int, document errorDocument
 	case document.Failure != nil:
 		status, document.Error = http.StatusBadGateway, &cordon.Refusal{Message: document.Failure.Error(), Hint: "Cordon does not run it again by itself"}
 	case refusal != nil && refusal.Gate != cordon.GateAudit:
-		document.Error = refusal
+		document.Error = forClients(refusal)
 		return statusOf(refusal, err), document
 	case errors.Is(err, context.Canceled):
 		document.Error = &cordon.Refusal{Message: "it was canceled before it started", Hint: "send it again if it is still wanted"}

@@ -23,7 +23,10 @@ type runRecord struct {
 	Sandbox   string `json:"sandbox,omitempty"`
 }
 
-func recordOf(run trail.Run) runRecord {
+func (c *call) recordOf(run trail.Run) runRecord {
+	if run.Error = forClients(run.Error); !c.mayReadOutput() {
+		run.Stdout, run.Stderr, run.Logs = "", "", nil
+	}
 	r := runRecord{Run: run, Workspace: service.WorkspaceName(run.Workspace)}
 	if r.Policy != nil {
 		r.Sandbox, r.Policy = r.Policy.Sandbox, nil
@@ -61,6 +64,23 @@ func (c *call) mayReadOutput() bool {
 	return c.is(tokens.Approver) || level == "" || level == runner.LevelSafe
 }
 
+// runner holds only an agent to the tools' levels. It is not for commands, which they hold for everyone.
+func (c *call) runner() *runner.Runner {
+	r := c.tenant.Runner()
+	if c.is(tokens.Approver) {
+		r.Levels = nil
+	}
+	return r
+}
+
+// reading gives a read that may wait for an approver a place in the queue.
+func (c *call) reading(run trail.Run, read func(context.Context) error) error {
+	if c.mayReadOutput() {
+		return read(c.ctx)
+	}
+	return c.tenant.Do(c.ctx, run.Workspace, read)
+}
+
 func listRuns(c *call, _ none) ([]runRecord, error) {
 	f := trail.Filter{Status: cordon.Status(strings.ToLower(c.query("status"))), Text: c.query("text")}
 	limit, err := c.number("limit", 50, 1, 500)
@@ -89,7 +109,7 @@ func listRuns(c *call, _ none) ([]runRecord, error) {
 	runs, err := c.tenant.Trail.Search(c.ctx, f)
 	records := make([]runRecord, len(runs))
 	for i, run := range runs {
-		records[i] = recordOf(run)
+		records[i] = c.recordOf(run)
 		records[i].Logs = nil
 	}
 	return records, err
@@ -106,10 +126,7 @@ func getRun(c *call, _ none) (runRecord, error) {
 		_, _ = c.tenant.Await(ctx, c.r.PathValue("id")) // the record says how far it got
 	}
 	run, err := c.tenant.Recorded(c.ctx, c.r.PathValue("id"))
-	if !c.mayReadOutput() {
-		run.Stdout, run.Stderr, run.Logs = "", "", nil
-	}
-	return recordOf(run), err
+	return c.recordOf(run), err
 }
 
 func followRun(c *call, _ none) (sent, error) {

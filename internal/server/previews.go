@@ -7,6 +7,7 @@ import (
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/service"
 	"github.com/cordon-run/cordon/internal/tokens"
+	"github.com/cordon-run/cordon/internal/trail"
 	"github.com/cordon-run/cordon/runner"
 )
 
@@ -21,34 +22,33 @@ func (s *Server) addPreviews() {
 			return all, err
 		})
 	handle(s, route{pattern: "GET /v1/runs/{id}/diff", name: "diff", role: tokens.Agent, summary: "Get a preview's changes"},
-		func(c *call, _ none) ([]cordon.Change, error) {
-			r, review, err := c.review()
-			if err != nil {
-				return nil, err
+		func(c *call, _ none) (changes []cordon.Change, err error) {
+			run, review, err := c.review()
+			if err == nil {
+				err = c.reading(run, func(ctx context.Context) (err error) {
+					changes, err = c.runner().Diff(ctx, review)
+					return withStatus(http.StatusConflict, err)
+				})
 			}
-			changes, err := r.Diff(c.ctx, review)
-			return changes, withStatus(http.StatusConflict, err)
+			return changes, err
 		})
 	handle(s, route{pattern: "POST /v1/runs/{id}/apply", name: "apply", role: tokens.Agent, summary: "Make a preview's changes real, all or none" + waits}, reviewing((*runner.Runner).Apply))
 	handle(s, route{pattern: "POST /v1/runs/{id}/undo", name: "undo", role: tokens.Agent, summary: "Take back an apply" + waits}, reviewing((*runner.Runner).Undo))
 	handle(s, route{pattern: "POST /v1/runs/{id}/discard", name: "discard", role: tokens.Agent, summary: "Drop a preview"}, reviewing((*runner.Runner).Discard))
 }
 
-func (c *call) review() (*runner.Runner, runner.Review, error) {
+func (c *call) review() (trail.Run, runner.Review, error) {
 	run, err := c.tenant.Recorded(c.ctx, c.r.PathValue("id"))
-	r, files := c.tenant.Runner(), c.server.service.Config.Policy.Files
-	if c.is(tokens.Approver) {
-		r.Levels = nil
-	}
-	return r, runner.Review{Run: run.ID, By: c.by(), Ask: !c.is(tokens.Approver), Hide: files.Hide, Protect: files.Protect}, err
+	files := c.server.service.Config.Policy.Files
+	return run, runner.Review{Run: run.ID, By: c.by(), Ask: !c.is(tokens.Approver), Hide: files.Hide, Protect: files.Protect}, err
 }
 
 func reviewing(act func(*runner.Runner, context.Context, runner.Review) (runner.KeptPreview, error)) func(*call, none) (runner.KeptPreview, error) {
 	return func(c *call, _ none) (kept runner.KeptPreview, err error) {
-		r, review, err := c.review()
+		run, review, err := c.review()
 		if err == nil {
-			err = c.tenant.Do(c.ctx, func(ctx context.Context) (err error) {
-				kept, err = act(r, ctx, review)
+			err = c.tenant.Do(c.ctx, run.Workspace, func(ctx context.Context) (err error) {
+				kept, err = act(c.runner(), ctx, review)
 				return withStatus(http.StatusConflict, err)
 			})
 		}

@@ -91,9 +91,12 @@ func (c *call) admit(r route) (err error) {
 	if err != nil {
 		return badRequest("escape it as a URL's", "the query cannot be read: %v", err)
 	}
-	for name := range query {
+	for name, values := range query {
 		if !slices.Contains(known, name) && r.role != anyone {
 			return badRequest("it takes "+cmp.Or(strings.Join(known, ", "), "none"), "this route has no parameter %.80q", name)
+		}
+		if len(values) > 1 && r.role != anyone {
+			return badRequest("give it once", "the parameter %s is given more than once", name)
 		}
 	}
 	return nil

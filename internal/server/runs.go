@@ -3,6 +3,7 @@ package server
 import (
 	"cmp"
 	"context"
+	"io"
 	"strings"
 
 	"github.com/cordon-run/cordon"
@@ -32,6 +33,8 @@ type manner struct {
 	Async bool `json:"async,omitempty" jsonschema:"Answer 202 with the run's id as soon as it is on record"`
 }
 
+func (m manner) async() bool { return m.Async }
+
 type runRequest struct {
 	Command string   `json:"command,omitempty" jsonschema:"Shell text, for bash -c"`
 	Args    []string `json:"args,omitempty" jsonschema:"A program and its arguments, in place of command"`
@@ -41,19 +44,20 @@ type runRequest struct {
 
 type elevationRequest struct {
 	Reason string `json:"reason,omitempty" jsonschema:"Why the access is needed, for the approver"`
+	Stdin  string `json:"stdin,omitempty" jsonschema:"The first run's is not repeated, so send it again"`
 	manner
 }
 
 func (s *Server) addRuns() {
-	handle(s, route{pattern: "POST /v1/runs", name: "run", role: tokens.Agent, runs: true, summary: "Run a command, confined"}, startRun)
+	handle(s, route{pattern: "POST /v1/runs", name: "run", role: tokens.Agent, runs: true, summary: "Run a command, confined"}, submitting(startRun))
 	handle(s, route{
 		pattern: "POST /v1/runs/{id}/elevate", name: "elevate", role: tokens.Agent, runs: true,
 		summary: "Ask an approver for what a run was denied, and on a yes run it once more with just that",
-	}, elevate)
+	}, submitting(elevate))
 	handle(s, route{pattern: "POST /v1/runs/{id}/cancel", name: "cancel", role: tokens.Agent, summary: "End a run, and answer its final record"},
 		func(c *call, _ none) (runRecord, error) {
 			run, err := c.tenant.Cancel(c.ctx, c.r.PathValue("id"))
-			return recordOf(run), err
+			return c.recordOf(run), err
 		})
 }
 
@@ -83,11 +87,16 @@ func (c *call) place(p placement) (cmd cordon.Command, policy cordon.Policy, err
 	if policy.Sandbox, policy.Ask = p.Sandbox, p.Ask; p.ReadOnly {
 		policy.Mode = cordon.ModeReadOnly
 	}
-	if p.Stdin != "" {
-		cmd.Stdin = strings.NewReader(p.Stdin)
-	}
+	cmd.Stdin = inputOf(p.Stdin)
 	cmd.Env, err = service.Environment(policy, p.Env)
 	return cmd, policy, err
+}
+
+func inputOf(text string) io.Reader {
+	if text == "" {
+		return nil
+	}
+	return strings.NewReader(text)
 }
 
 func connected(cmd, streams cordon.Command) cordon.Command {
@@ -95,21 +104,24 @@ func connected(cmd, streams cordon.Command) cordon.Command {
 	return cmd
 }
 
-func startRun(c *call, in runRequest) (sent, error) {
+func startRun(c *call, in runRequest) (s service.Submission, err error) {
 	if (strings.TrimSpace(in.Command) == "") == (len(in.Args) == 0) {
-		return sent{}, badRequest(`as in {"command": "make test"}`, "give either command or args")
+		return s, badRequest(`as in {"command": "make test"}`, "give either command or args")
+	}
+	if in.Scratch && in.Dir != "" {
+		return s, badRequest("leave out one of the two", "a scratch run starts in its own folder, so it has no dir")
 	}
 	cmd, policy, err := c.place(in.placement)
 	if err != nil {
-		return sent{}, err
+		return s, err
 	}
 	if cmd.Args = in.Args; len(in.Args) == 0 {
 		cmd.Args = cordon.Shell(in.Command).Args
 	}
 	if cmd.Dir, err = service.Folder(policy, in.Dir); err != nil {
-		return sent{}, err
+		return s, err
 	}
-	return c.submit(in, in.manner, service.Submission{Command: cmd, Workspace: policy.Workspace,
+	return service.Submission{Command: cmd, Workspace: policy.Workspace,
 		Start: func(ctx context.Context, r *runner.Runner, streams cordon.Command) (*cordon.Result, error) {
 			switch cmd := connected(cmd, streams); {
 			case in.Scratch:
@@ -119,22 +131,29 @@ func startRun(c *call, in runRequest) (sent, error) {
 			default:
 				return r.Run(ctx, cmd, policy)
 			}
-		}})
+		}}, nil
 }
 
-func elevate(c *call, in elevationRequest) (sent, error) {
+func elevate(c *call, in elevationRequest) (s service.Submission, err error) {
 	first, err := c.tenant.Recorded(c.ctx, c.r.PathValue("id"))
 	if err != nil {
-		return sent{}, err
+		return s, err
 	}
-	policy, err := c.tenant.Policy(service.WorkspaceName(first.Workspace), "")
+	var sandbox cordon.Sandbox
+	if first.Policy != nil && first.Policy.Sandbox != "" {
+		if sandbox, err = c.tenant.Sandbox(c.ctx, first.Policy.Sandbox); err != nil {
+			return s, err
+		}
+	}
+	policy, err := c.tenant.Policy(service.WorkspaceName(first.Workspace), service.ImageOf(sandbox))
 	if err != nil {
-		return sent{}, err
+		return s, err
 	}
-	return c.submit(in, in.manner, service.Submission{Command: cordon.Command{Args: first.Args, Dir: first.Dir}, Workspace: policy.Workspace,
+	return service.Submission{Command: cordon.Command{Args: first.Args, Dir: first.Dir}, Workspace: policy.Workspace,
 		Start: func(ctx context.Context, r *runner.Runner, streams cordon.Command) (*cordon.Result, error) {
 			return r.Elevate(ctx, runner.Elevation{
-				Run: first.ID, Reason: in.Reason, Ceiling: &policy.Ceiling, Stdout: streams.Stdout, Stderr: streams.Stderr, Started: streams.Started,
+				Run: first.ID, Reason: in.Reason, Ceiling: &policy.Ceiling,
+				Stdin: inputOf(in.Stdin), Stdout: streams.Stdout, Stderr: streams.Stderr, Started: streams.Started,
 			})
-		}})
+		}}, nil
 }

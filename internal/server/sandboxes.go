@@ -9,7 +9,6 @@ import (
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/service"
 	"github.com/cordon-run/cordon/internal/tokens"
-	"github.com/cordon-run/cordon/runner"
 )
 
 type sandboxRequest struct {
@@ -47,10 +46,8 @@ func (s *Server) addSandboxes() {
 		func(c *call, _ none) (none, error) {
 			return none{}, withStatus(http.StatusNotFound, c.tenant.Runner().StopSandbox(c.ctx, c.r.PathValue("name")))
 		})
-	handle(s, route{pattern: "GET /v1/runs/{id}/background", name: "getBackground", role: tokens.Agent, summary: "Report on what a run has left running in its sandbox"},
-		background((*runner.Runner).Background))
-	handle(s, route{pattern: "DELETE /v1/runs/{id}/background", name: "stopBackground", role: tokens.Agent, summary: "End what a run has left running, and report on it"},
-		background((*runner.Runner).StopBackground))
+	handle(s, route{pattern: "GET /v1/runs/{id}/background", name: "getBackground", role: tokens.Agent, summary: "Report on what a run has left running in its sandbox"}, getBackground)
+	handle(s, route{pattern: "DELETE /v1/runs/{id}/background", name: "stopBackground", role: tokens.Agent, summary: "End what a run has left running, and report on it"}, stopBackground)
 }
 
 // mapped is never nil, so that JSON shows a list.
@@ -72,13 +69,21 @@ func startSandbox(c *call, in sandboxRequest) (sandbox, error) {
 	return sandboxOf(started), err
 }
 
-func background(act func(*runner.Runner, context.Context, string) (cordon.Background, error)) func(*call, none) (cordon.Background, error) {
-	return func(c *call, _ none) (cordon.Background, error) {
-		run, err := c.tenant.Recorded(c.ctx, c.r.PathValue("id"))
-		if err != nil {
-			return cordon.Background{}, err
-		}
-		report, err := act(c.tenant.Runner(), c.ctx, run.ID)
-		return report, withStatus(http.StatusConflict, err)
+func getBackground(c *call, _ none) (report cordon.Background, err error) {
+	run, err := c.tenant.Recorded(c.ctx, c.r.PathValue("id"))
+	if err == nil {
+		err = c.reading(run, func(ctx context.Context) (err error) {
+			report, err = c.runner().Background(ctx, run.ID)
+			return withStatus(http.StatusConflict, err)
+		})
 	}
+	return report, err
+}
+
+func stopBackground(c *call, _ none) (report cordon.Background, err error) {
+	run, err := c.tenant.Recorded(c.ctx, c.r.PathValue("id"))
+	if err == nil {
+		report, err = c.runner().StopBackground(c.ctx, run.ID)
+	}
+	return report, withStatus(http.StatusConflict, err)
 }

@@ -55,7 +55,7 @@ func (s *Server) addSkills() {
 	handle(s, route{
 		pattern: "POST /v1/skills/{name}/grant", name: "grantSkill", role: tokens.Approver, status: http.StatusCreated, summary: "Let a skill's scripts run, until its files change",
 	}, grantSkill)
-	handle(s, route{pattern: "POST /v1/skills/{name}/runs", name: "runScript", role: tokens.Agent, runs: true, summary: "Run a granted skill's script, confined"}, runScript)
+	handle(s, route{pattern: "POST /v1/skills/{name}/runs", name: "runScript", role: tokens.Agent, runs: true, summary: "Run a granted skill's script, confined"}, submitting(runScript))
 }
 
 func (c *call) skill() (*skill.Contents, error) {
@@ -92,17 +92,17 @@ func grantSkill(c *call, in skillGrantRequest) (runner.SkillGrant, error) {
 	return c.tenant.Runner().GrantSkill(c.ctx, g)
 }
 
-func runScript(c *call, in scriptRequest) (sent, error) {
+func runScript(c *call, in scriptRequest) (s service.Submission, err error) {
 	cmd, policy, err := c.place(in.placement)
 	if err != nil {
-		return sent{}, err
+		return s, err
 	}
 	set, err := c.tenant.Skills(c.ctx)
 	if err != nil {
-		return sent{}, err
+		return s, err
 	}
 	if _, err := set.Find(c.r.PathValue("name")); err != nil {
-		return sent{}, withStatus(http.StatusNotFound, err)
+		return s, withStatus(http.StatusNotFound, err)
 	}
 	script := runner.Script{Skill: c.r.PathValue("name"), Path: in.Script, JSON: string(in.Args), In: in.Dir, Preview: in.Preview}
 	// What the call sets wins over what the skill was granted.
@@ -111,8 +111,8 @@ func runScript(c *call, in scriptRequest) (sent, error) {
 	if in.Scratch {
 		script.Scratch = &runner.Scratch{}
 	}
-	return c.submit(in, in.manner, service.Submission{Command: cordon.Command{Args: []string{script.Skill, script.Path}, Env: cmd.Env}, Workspace: policy.Workspace,
+	return service.Submission{Command: cordon.Command{Args: []string{script.Skill, script.Path}, Env: cmd.Env}, Workspace: policy.Workspace,
 		Start: func(ctx context.Context, r *runner.Runner, streams cordon.Command) (*cordon.Result, error) {
 			return set.Run(ctx, r, script, connected(cmd, streams), policy)
-		}})
+		}}, nil
 }

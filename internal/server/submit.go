@@ -24,10 +24,18 @@ type acceptedRun struct {
 	Status cordon.Status `json:"status"`
 }
 
+// submitting makes a handler of a function that says what a request would run.
+func submitting[In interface{ async() bool }](plan func(*call, In) (service.Submission, error)) func(*call, In) (sent, error) {
+	return func(c *call, in In) (sent, error) {
+		return c.submit(in, in.async(), func() (service.Submission, error) { return plan(c, in) })
+	}
+}
+
 // submit starts a run, or finds the one that its key started, and answers in the manner that was asked for.
-func (c *call) submit(request any, m manner, s service.Submission) (sent, error) {
-	streams := !m.Async && strings.Contains(c.r.Header.Get("Accept"), eventStream)
-	s.By, s.Detached, s.Key = c.by(), m.Async || streams, c.r.Header.Get(keyHeader)
+func (c *call) submit(request any, async bool, plan func() (service.Submission, error)) (sent, error) {
+	s, err := plan()
+	streams := !async && strings.Contains(c.r.Header.Get("Accept"), eventStream)
+	s.By, s.Detached, s.Key = c.by(), async || streams, c.r.Header.Get(keyHeader)
 	if keys := c.r.Header.Values(keyHeader); len(keys) > 0 {
 		if len(keys) > 1 || s.Key == "" || len(s.Key) > 255 || strings.ContainsFunc(s.Key, func(r rune) bool { return r < ' ' || r > '~' }) {
 			return sent{}, badRequest("send one, of 1 to 255 printable ASCII characters", "the %s is not well-formed", keyHeader)
@@ -37,17 +45,23 @@ func (c *call) submit(request any, m manner, s service.Submission) (sent, error)
 		digest := sha256.Sum256(canonical)
 		s.Digest = hex.EncodeToString(digest[:])
 	}
-	run, id, err := c.tenant.Submit(c.ctx, s)
+	var run *service.Run
+	var id string
+	if err == nil {
+		run, id, err = c.tenant.Submit(c.ctx, s)
+	} else {
+		id, err = c.tenant.Repeat(c.ctx, s, err) // the folder, sandbox or skill may have gone since the first try
+	}
 	switch {
 	case errors.Is(err, service.ErrConflict):
 		return sent{}, withStatus(http.StatusUnprocessableEntity, err)
 	case err != nil:
 		return sent{}, err
 	case run == nil:
-		return sent{}, c.repeat(id, m.Async, streams)
+		return sent{}, c.repeat(id, async, streams)
 	}
 	c.w.Header().Set("Location", "/v1/runs/"+run.ID)
-	if m.Async {
+	if async {
 		respond(c.w, http.StatusAccepted, acceptedRun{run.ID, trail.StatusQueued})
 		return sent{}, nil
 	}

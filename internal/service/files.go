@@ -53,6 +53,8 @@ type File struct {
 	Modified time.Time `json:"modified"`
 }
 
+const special = "special file, such as a pipe"
+
 func fileOf(name string, info fs.FileInfo) File {
 	kind := cmp.Or(map[fs.FileMode]string{0: "file", fs.ModeDir: "folder", fs.ModeSymlink: "link"}[info.Mode().Type()], "special")
 	return File{name, kind, info.Size(), fmt.Sprintf("%04o", uint32(info.Mode().Perm())), info.ModTime().UTC()}
@@ -146,7 +148,7 @@ func (f *Files) Open(name string) (*os.File, error) {
 		return nil, err
 	}
 	if found.Type != "file" {
-		return nil, refusal(ErrConflict, "only a regular file has content, and no link is followed", "%.200q is a %s", name, found.Type)
+		return nil, refusal(ErrConflict, "only a regular file has content, and no link is followed", "%.200q is a %s", name, strings.Replace(found.Type, "special", special, 1))
 	}
 	file, err := f.folder.Open(found.Path)
 	return file, explain(name, err)
@@ -154,6 +156,9 @@ func (f *Files) Open(name string) (*os.File, error) {
 
 // Write replaces a file whole, and makes the folders above it.
 func (f *Files) Write(ctx context.Context, name string, mode fs.FileMode, content io.Reader) (File, error) {
+	if strings.HasSuffix(name, "/") {
+		return File{}, badArgument("name a file; the folders above it are made", "%.200q ends with a slash", name)
+	}
 	name, err := f.clean(name)
 	if err != nil {
 		return File{}, err
@@ -207,6 +212,18 @@ func (f *Files) Remove(ctx context.Context, name string) error {
 	return f.make(ctx, "remove", stage.Entry{Path: found.Path}, nil)
 }
 
+// describe refuses what a change cannot be checked against.
+func (f *Files) describe(name string) (stage.Entry, error) {
+	const hint = "remove it with a command"
+	switch found, _ := f.Stat(name); { // Describe meets the same error
+	case found.Type == "special":
+		return stage.Entry{}, refusal(ErrConflict, hint, "%.200q is a %s", name, special)
+	case found.Type == "file" && found.Size > stage.MaxBytes:
+		return stage.Entry{}, refusal(ErrConflict, hint, "%.200q is over %s", name, units.Size(stage.MaxBytes))
+	}
+	return f.folder.Describe(name)
+}
+
 // make has a change judged, then recorded, and then made.
 func (f *Files) make(ctx context.Context, action string, after stage.Entry, content stage.Content) error {
 	if after.Path == "." {
@@ -218,7 +235,7 @@ func (f *Files) make(ctx context.Context, action string, after stage.Entry, cont
 		if at < len(parts) {
 			want = stage.Entry{Path: path.Join(parts[:at]...), Kind: stage.Dir}
 		}
-		now, err := f.folder.Describe(want.Path)
+		now, err := f.describe(want.Path)
 		if err != nil {
 			return explain(after.Path, err)
 		}

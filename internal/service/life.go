@@ -65,23 +65,35 @@ func (r *Run) leaveTurn() {
 	}
 }
 
-// closeRecord ends the record of an accepted run that the runner has made none for.
+// closeRecord records the end of a run that the runner has made no record of, as its client is told its id.
 func (r *Run) closeRecord(ctx context.Context, started bool) {
-	if r.accepted == nil {
-		return
+	refused, _ := errors.AsType[*cordon.Refusal](r.Err)
+	if r.accepted != nil {
+		defer r.accepted.Release() // with no other record it then shows as interrupted
+	} else if refused != nil && refused.Gate == cordon.GateAudit {
+		return // the store would only fail again
 	}
-	defer r.accepted.Release() // with no other record it then shows as interrupted
 	if started {
 		return
 	}
 	if recorded, err := r.tenant.Trail.Run(ctx, r.ID); err == nil && recorded.Status != trail.StatusQueued {
 		return
 	}
-	if refused, ok := errors.AsType[*cordon.Refusal](r.Err); ok {
+	if refused != nil {
 		plain := exact.Rewrite(refused, redact.New(r.submission.Command.Args, os.Environ(), r.submission.Command.Env).Output)
 		_ = r.tenant.Trail.Refuse(ctx, r.ID, r.submission.request(), plain)
 	} else if errors.Is(r.Err, context.Canceled) {
-		_ = r.accepted.Cancel(ctx)
+		r.recordCancel(ctx)
+	}
+}
+
+func (r *Run) recordCancel(ctx context.Context) {
+	accepted := r.accepted
+	if accepted == nil {
+		accepted, _, _ = r.tenant.Trail.Accept(ctx, trail.Acceptance{ID: r.ID, Request: r.submission.request()})
+	}
+	if accepted != nil {
+		_ = accepted.Cancel(ctx) // nothing has run, whether or not this is recorded
 	}
 }
 

@@ -67,7 +67,7 @@ func (s *Service) configOf(image string) (*config.Config, error) {
 	if c := s.Images[image]; c != nil {
 		return c, nil
 	}
-	hint := "the operator can add one with --image NAME=POLICY"
+	hint := "the operator can add one with --image NAME=FILE"
 	if len(s.Images) > 0 {
 		hint = "the images are " + display.Some(slices.Sorted(maps.Keys(s.Images)), 20) + "; " + hint
 	}

@@ -53,7 +53,7 @@ func (t *Tenant) enlist(r *Run, id string) {
 func (t *Tenant) dismiss(r *Run, ran bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.admitted--
+	t.leaveQueue(r.submission.Workspace)
 	r.submission = Submission{}
 	close(r.Done)
 	if r.log.end(); !ran || r.accepted == nil && !r.followed.Load() {

@@ -7,7 +7,9 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"strings"
 
+	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/private"
 	"github.com/cordon-run/cordon/internal/skillname"
 	"github.com/cordon-run/cordon/runner"
@@ -50,7 +52,11 @@ func (t *Tenant) PutSkill(ctx context.Context, name string, files []SkillFile, b
 	if len(set.Skills) == 1 && set.Skills[0].Name != name {
 		return nil, badArgument("put it under that name", "its SKILL.md calls the skill %.80q", set.Skills[0].Name)
 	}
-	return skill.Put(ctx, t.Runner().Store, dir, by)
+	contents, err := skill.Put(ctx, t.Runner().Store, dir, by)
+	if refused, ok := errors.AsType[*cordon.Refusal](err); ok {
+		refused.Message = strings.ReplaceAll(refused.Message, dir, name) // the client knows of no such folder
+	}
+	return contents, err
 }
 
 func (f SkillFile) write(dir string) error {

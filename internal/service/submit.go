@@ -35,8 +35,9 @@ func Unrecorded(err error) error {
 // Submit accepts a run, which then waits for its turn and goes on whatever becomes of ctx.
 // If the key was used before, earlier is the ID of that run, and nothing is accepted.
 func (t *Tenant) Submit(ctx context.Context, s Submission) (run *Run, earlier string, err error) {
-	if err := t.admit(); err != nil {
-		return t.repeat(ctx, s, err)
+	if err := t.admit(s.Workspace); err != nil {
+		earlier, err = t.Repeat(ctx, s, err)
+		return nil, earlier, err
 	}
 	run = &Run{ID: trail.NewID(), Done: make(chan struct{}), tenant: t, submission: s, log: newLog()}
 	life, cancel := context.WithCancel(trail.WithCaller(context.WithoutCancel(ctx), run.ID, s.By))
@@ -64,14 +65,19 @@ func (t *Tenant) Submit(ctx context.Context, s Submission) (run *Run, earlier st
 	return run, "", nil
 }
 
-// repeat answers a retry even when there is no room, as that starts nothing.
-func (t *Tenant) repeat(ctx context.Context, s Submission, noRoom error) (*Run, string, error) {
-	if s.Key != "" {
-		if first, err := t.Trail.Earlier(ctx, s.Key); err == nil && first.ID != "" {
-			return nil, first.ID, s.matches(first)
-		}
+// Repeat is for a submission that cannot be taken now, and returns why not unless its key was
+// used before. A retry starts nothing, and a refusal would tell its client that nothing had run.
+func (t *Tenant) Repeat(ctx context.Context, s Submission, whyNot error) (earlier string, err error) {
+	if s.Key == "" {
+		return "", whyNot
 	}
-	return nil, "", noRoom
+	switch first, err := t.Trail.Earlier(ctx, s.Key); {
+	case err != nil:
+		return "", Unrecorded(err)
+	case first.ID != "":
+		return first.ID, s.matches(first)
+	}
+	return "", whyNot
 }
 
 func (s Submission) matches(first trail.Acceptance) error {
@@ -87,15 +93,15 @@ func (s Submission) request() trail.Request {
 }
 
 // Do is for work that is no run but may wait for a person. It has a place in the queue, and a drain ends it as it does a run.
-func (t *Tenant) Do(ctx context.Context, work func(context.Context) error) error {
-	if err := t.admit(); err != nil {
+func (t *Tenant) Do(ctx context.Context, workspace string, work func(context.Context) error) error {
+	if err := t.admit(workspace); err != nil {
 		return err
 	}
 	defer t.service.working.Done()
 	defer func() {
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		t.admitted--
+		t.leaveQueue(workspace)
 	}()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -103,7 +109,7 @@ func (t *Tenant) Do(ctx context.Context, work func(context.Context) error) error
 	return work(ctx)
 }
 
-func (t *Tenant) admit() error {
+func (t *Tenant) admit(workspace string) error {
 	if err := t.service.enter(); err != nil {
 		return err
 	}
@@ -114,6 +120,19 @@ func (t *Tenant) admit() error {
 		t.service.Telemetry.TurnedAway(t.Name)
 		return refusal(ErrBusy, "send it again in a moment", "the tenant has %d runs going or waiting, which is the most", t.admitted)
 	}
+	if workspace != "" && workspace == t.deleting {
+		t.service.working.Done()
+		return refusal(ErrBusy, "send it again in a moment", "the workspace %s is being deleted", WorkspaceName(workspace))
+	}
 	t.admitted++
+	t.wanted[workspace]++
 	return nil
+}
+
+// leaveQueue undoes admit. t.mu is held.
+func (t *Tenant) leaveQueue(workspace string) {
+	t.admitted--
+	if t.wanted[workspace]--; t.wanted[workspace] == 0 {
+		delete(t.wanted, workspace)
+	}
 }

@@ -25,7 +25,7 @@ type Tenant struct {
 	backend cordon.Backend
 	// turns has one value for each run that is going.
 	turns chan struct{}
-	// making is held while a workspace or a sandbox is counted and made.
+	// making is held while a workspace or a sandbox is counted and made, or a workspace is deleted.
 	making sync.Mutex
 
 	mu sync.Mutex
@@ -33,6 +33,9 @@ type Tenant struct {
 	admitted int
 	runs     map[string]*Run
 	ended    []*Run
+	// wanted counts the admitted by their workspace's folder. None is admitted to the one that is deleting.
+	wanted   map[string]int
+	deleting string
 	// sandboxes are the ones that this process has started.
 	sandboxes map[string]bool
 }
@@ -57,7 +60,7 @@ func (s *Service) Tenant(name string) (*Tenant, error) {
 	}
 	t := &Tenant{
 		Name: name, Trail: s.Trail.ForTenant(name, folders.State), service: s, folders: folders, backend: backend,
-		turns: make(chan struct{}, s.Limits.Runs), runs: map[string]*Run{}, sandboxes: map[string]bool{},
+		turns: make(chan struct{}, s.Limits.Runs), runs: map[string]*Run{}, wanted: map[string]int{}, sandboxes: map[string]bool{},
 	}
 	s.tenants[name] = t
 	return t, nil

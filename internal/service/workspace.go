@@ -67,22 +67,43 @@ func (t *Tenant) Workspaces() ([]string, error) {
 	return names, err
 }
 
+// setDeleting fails for a workspace that this server has admitted work to, which may only be waiting.
+func (t *Tenant) setDeleting(dir string) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if dir != "" && t.wanted[dir] > 0 {
+		return false
+	}
+	t.deleting = dir
+	return true
+}
+
 // DeleteWorkspace removes one with its caches, previews and standing grants, none of which a new one of its name may inherit.
 func (t *Tenant) DeleteWorkspace(ctx context.Context, name, by string) error {
 	if err := t.HasWorkspace(name); err != nil {
 		return err
 	}
 	dir, _ := t.WorkspaceDir(name) // that has checked it
+	t.making.Lock()
+	defer t.making.Unlock()
+	inUse := refusal(ErrConflict, "end its runs and sandboxes first", "the workspace %s is in use", name)
+	if !t.setDeleting(dir) {
+		return inUse
+	}
+	defer t.setDeleting("")
 	r := t.Runner()
 	sandboxes, err := r.Sandboxes(ctx)
 	release, alone := private.Exclude(t.folders.State, dir)
 	if release(); !alone || slices.ContainsFunc(sandboxes, func(s cordon.Sandbox) bool { return s.Workspace == dir }) {
-		return refusal(ErrConflict, "end its runs and sandboxes first", "the workspace %s is in use", name)
+		return inUse
 	}
 	grants, grantsErr := r.Grants(ctx)
 	previews, previewsErr := r.Previews(ctx)
-	if err := cmp.Or(err, grantsErr, previewsErr, t.Trail.NoteFile(ctx, trail.FileEvent{Action: "delete workspace", Workspace: dir, By: by})); err != nil {
+	if err := cmp.Or(err, grantsErr, previewsErr); err != nil {
 		return err
+	}
+	if err := t.Trail.NoteFile(ctx, trail.FileEvent{Action: "delete workspace", Workspace: dir, By: by}); err != nil {
+		return Unrecorded(err)
 	}
 	for _, grant := range grants {
 		if grant.Workspace == dir && err == nil {
