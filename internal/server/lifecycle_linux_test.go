@@ -1,8 +1,12 @@
 package server_test
 
 import (
+	"context"
+	"fmt"
 	"testing"
 
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/backend/local"
 	"github.com/cordon-run/cordon/internal/config"
 	"github.com/cordon-run/cordon/internal/fixture"
 	"github.com/cordon-run/cordon/internal/server/servertest"
@@ -91,4 +95,21 @@ func TestAnElevationHasItsInputAndItsImagesCeiling(t *testing.T) {
 	})
 	admin.do("POST /v1/approvals/"+admin.request().at("id")+"/approve", nil).is(200)
 	agent.get(second+"?wait_seconds=600").is(200, "stdout", "in")
+}
+
+// A slowBackend builds no boundary until its run is cancelled.
+type slowBackend struct{ cordon.Backend }
+
+func (slowBackend) Prepare(ctx context.Context, _ cordon.Command, _ cordon.Policy) (cordon.Prepared, error) {
+	<-ctx.Done()
+	return nil, fmt.Errorf("build the boundary: %w", ctx.Err())
+}
+
+func TestARunThatIsCancelledDuringItsSetUpHasNotFailed(t *testing.T) {
+	agent, admin := team(t, func(s *servertest.Settings) {
+		s.Service.Backend = func(state, _ string) (cordon.Backend, error) { return slowBackend{local.New(state)}, nil }
+	})
+	agent.do("POST /v1/runs/"+agent.hold("")+"/cancel", nil).is(200, "status", "canceled", "exit_code", "")
+	agent.get("/v1/runs?status=canceled").is(200, "#", "1")
+	admin.get("/v1/audit/verify").is(200, "ok", "true")
 }

@@ -136,7 +136,8 @@ func TestATenantsQueueIsBounded(t *testing.T) {
 
 func TestOutputComesAsItIsWritten(t *testing.T) {
 	agent, _ := team(t)
-	next := agent.stream("POST /v1/runs", with(`printf 'a\n\nevent: result\n\xc3'; until test -e go; do sleep .01; done; printf '\xa9'; sleep 600`))
+	// The shell's own printf would write each line by itself.
+	next := agent.stream("POST /v1/runs", with(`env printf 'a\n\nevent: result\n\xc3'; until test -e go; do sleep .01; done; printf '\xa9'; sleep 600`))
 	id := next().named("accepted").at("id")
 	seen := next().named("stdout", "text", "a\n\nevent: result\n").id
 	resumed := agent.stream("GET /v1/runs/"+id+"/output", nil, "Last-Event-ID", seen)
