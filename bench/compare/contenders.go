@@ -27,6 +27,8 @@ const (
 type contender struct {
 	name string
 	wrap func(dir string, args []string) command
+	// taskEnv turns on what helps in everyday tasks and would slow its start.
+	taskEnv []string
 	// watch runs shell text, and says whether the contender reported a denial. It is nil where there is no such signal.
 	watch func(ctx context.Context, dir, script string) (out outcome, reported bool, err error)
 }
@@ -116,7 +118,9 @@ func (s *session) codex() (contender, error) {
 	config := "default_permissions = \"compare\"\n[permissions.compare]\nextends = \":workspace\"\n" +
 		"[permissions.compare.filesystem]\n" + rules("deny", s.hidden()...) + rules("write", s.writable()...) +
 		"[permissions.compare.filesystem.\":workspace_roots\"]\n" + rules("write", ".git") + rules("read", protected...)
-	c := contender{name: "Codex"}
+	// With a proxy that allows no host, a command has a loopback of its own, as in Cordon.
+	proxied := config + "[permissions.compare.network]\nenabled = true\n[features]\nnetwork_proxy = true\n"
+	c := contender{name: "Codex", taskEnv: []string{"CODEX_HOME=" + s.root + "/codex-proxied"}}
 	c.wrap = func(dir string, args []string) command {
 		return command{dir, append([]string{found[0], "sandbox", "--"}, args...), []string{"CODEX_HOME=" + s.root + "/codex-home"}}
 	}
@@ -124,7 +128,7 @@ func (s *session) codex() (contender, error) {
 		out, err := c.wrap(dir, bash(script)).run(ctx)
 		return out, codexSuspects(out), err
 	}
-	return c, writeFiles(s.root, map[string]string{"codex-home/config.toml": config})
+	return c, writeFiles(s.root, map[string]string{"codex-home/config.toml": config, "codex-proxied/config.toml": proxied})
 }
 
 //go:embed violations.mjs

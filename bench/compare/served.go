@@ -52,7 +52,7 @@ func (s *session) served(ctx context.Context) error {
 
 func succeeded(r cordon.Result) bool { return r.Status == cordon.StatusExited && r.ExitCode == 0 }
 
-// converse starts a program that answers each line with a line. A line of say's that gets none ends in an error.
+// converse starts a program that answers each line with a line.
 func converse(ctx context.Context, c command) (say func(string) ([]byte, error), stop func(), err error) {
 	cmd := c.cmd(ctx)
 	cmd.Stderr = os.Stderr

@@ -18,7 +18,7 @@ func (s *session) trials(dir string, args ...string) (all []trial) {
 // report prints times against the series named base, and keeps them for the chart.
 func (s *session) report(title, note, base string, all []series) {
 	t := table{
-		title: title, note: fmt.Sprintf("%s %d samples each.", note, len(all[0].ms)),
+		title: title, note: fmt.Sprintf("%s Samples of each: %d.", note, len(all[0].ms)),
 		head: []string{"", "Median, ms", "p95, ms", "Ratio to: " + base},
 	}
 	for _, one := range all {

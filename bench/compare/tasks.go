@@ -64,7 +64,9 @@ func (s *session) tasks(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			got, err := c.wrap(dir, bash("set -eo pipefail; "+task.script)).run(ctx)
+			cmd := c.wrap(dir, bash("set -eo pipefail; "+task.script))
+			cmd.env = append(cmd.env, c.taskEnv...)
+			got, err := cmd.run(ctx)
 			switch {
 			case err != nil:
 				return err
