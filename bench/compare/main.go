@@ -49,7 +49,7 @@ func parse(args []string) (options, error) {
 	flags := flag.NewFlagSet("compare", flag.ExitOnError)
 	flags.Usage = func() { fmt.Fprint(flags.Output(), usage); flags.PrintDefaults() }
 	flags.StringVar(&o.chart, "chart", "", "write an SVG chart of start, served and work to `FILE`")
-	flags.IntVar(&o.starts, "starts", 60, "samples for each figure of start, served and growth")
+	flags.IntVar(&o.starts, "starts", 40, "samples for each figure of start, served and growth")
 	flags.IntVar(&o.rounds, "rounds", 5, "samples for each figure of work")
 	flags.IntVar(&o.runs, "runs", 256, "runs for each figure of throughput")
 	flags.IntVar(&o.fraction, "shrink", 1, "divide the large sizes of growth by `N`, for a quick check")

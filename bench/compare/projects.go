@@ -12,10 +12,10 @@ import (
 
 // These make each workload last about a second.
 const (
-	cFiles     = 12
-	goPackages = 8
+	cFiles     = 6
+	goPackages = 5
 	treeFiles  = 10_000
-	searches   = 10
+	searches   = 7
 )
 
 func writeFiles(dir string, files map[string]string) error {
