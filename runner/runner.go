@@ -155,9 +155,12 @@ func (r *Runner) unrecorded(ctx context.Context, err error) error {
 	if err == nil {
 		return nil
 	}
+	hint := "make " + r.trail().Dir() + " writable and free some space there, or set CORDON_HOME to another folder"
+	if r.trail().OnServer() {
+		hint = "check that the database is running and can be reached"
+	}
 	return cmp.Or(ctx.Err(), error(&cordon.Refusal{
-		Gate: cordon.GateAudit, Message: "the run cannot be recorded, so it was not started: " + err.Error(),
-		Hint: "make " + r.trail().Dir() + " writable and free some space there, or set CORDON_HOME to another folder",
+		Gate: cordon.GateAudit, Message: "the run cannot be recorded, so it was not started: " + err.Error(), Hint: hint,
 	}))
 }
 

@@ -27,3 +27,10 @@ type backend struct {
 func New(stateDir string) cordon.Backend {
 	return &backend{state: paths.Canonical(stateDir)}
 }
+
+// KeepSpare makes runs start sooner in a program that has many. Until stop is called, each
+// run leaves one idle process in fresh namespaces for the next, whatever its backend or policy.
+// No command has been in those namespaces, and only one will be. The process ends after two
+// idle minutes, and is not used if the program's mounts, user or limits have changed since.
+// It has an effect only on Linux.
+func KeepSpare() (stop func()) { return keepSpare() }

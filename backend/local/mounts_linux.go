@@ -15,17 +15,8 @@ import (
 func (c *cell) mountSteps() ([]mounts.Step, error) {
 	var steps []mounts.Step
 	pinned := map[string]bool{}
-	// Most hidden places do not exist, and many share a folder that does not.
-	gone := map[string]bool{"/": false}
-	var absent func(path string) bool
-	absent = func(path string) bool {
-		if _, known := gone[path]; !known {
-			gone[path] = absent(paths.Parent(path)) || paths.Absent(path)
-		}
-		return gone[path]
-	}
 	for _, node := range c.rules.Nodes[1:] {
-		if node.Store == access.Host && absent(node.Path) {
+		if node.Store == access.Host && c.absent(node) {
 			continue
 		}
 		if step, needed := c.stepFor(node); needed {
@@ -33,6 +24,12 @@ func (c *cell) mountSteps() ([]mounts.Step, error) {
 		}
 		// Or the command could rename a folder above the mount, and make a new one.
 		for dir := paths.Parent(node.Path); node.Guarded() && c.rules.Root(dir) != dir && !pinned[dir]; dir = paths.Parent(dir) {
+			pinned[dir], steps = true, append(steps, mounts.Step{Kind: mounts.Pin, Target: dir, Writable: true})
+		}
+	}
+	// Or the command could move the real workspace by a folder above it.
+	for _, layer := range c.layers {
+		for dir := paths.Parent(layer.Target); c.rules.At(dir).WritesHost() && c.rules.Root(dir) != dir && !pinned[dir]; dir = paths.Parent(dir) {
 			pinned[dir], steps = true, append(steps, mounts.Step{Kind: mounts.Pin, Target: dir, Writable: true})
 		}
 	}
@@ -48,6 +45,11 @@ func (c *cell) mountSteps() ([]mounts.Step, error) {
 		}
 	}
 	return steps, nil
+}
+
+// absent spares most hidden places a second look. One that is made in between is covered like any that comes later.
+func (c *cell) absent(node access.Node) bool {
+	return c.watcher == nil && !node.Read && c.rules.FoundAbsent(node.Path) || paths.Absent(node.Path)
 }
 
 func (c *cell) stepFor(node access.Node) (step mounts.Step, needed bool) {

@@ -25,7 +25,7 @@ func (e noNamespaces) Unwrap() error { return e.error }
 // The note in the state folder that spares each run an attempt that is sure to fail.
 // Only a failure is noted, and only for this very situation.
 const (
-	tierNote  = "/no-namespaces"
+	tierNote  = sandboxinit.NoNamespacesNote
 	noteLasts = time.Hour
 )
 

@@ -4,6 +4,7 @@ package main
 import (
 	"os"
 
+	_ "github.com/cordon-run/cordon/cmd/cordon/internal/early"
 	"github.com/cordon-run/cordon/internal/cli"
 )
 

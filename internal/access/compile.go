@@ -43,6 +43,7 @@ func compile(policy cordon.Policy, env []string, adjust func(*compiler)) (*Rules
 	}
 	homes := paths.Homes()
 	c := compiler{rules: &Rules{Home: homes[0], homes: homes}, marks: map[string]mark{}}
+	c.rules.resolver = &c.resolver
 	if err := c.workspace(policy); err != nil {
 		return nil, err
 	}

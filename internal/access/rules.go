@@ -101,6 +101,7 @@ type Rules struct {
 	Copies map[string]string
 
 	homes       []string
+	resolver    *paths.Resolver
 	layers      []string
 	byPath      map[string]*Node
 	folded      map[string]*Node
@@ -127,6 +128,16 @@ func (r *Rules) At(path string) Verdict {
 func (r *Rules) openedAs(path string, twin *Node) bool {
 	for depth := strings.Count(twin.Path, "/"); strings.Count(path, "/") >= depth && path != "/"; path = paths.Parent(path) {
 		if r.Opened(path) {
+			return true
+		}
+	}
+	return false
+}
+
+// FoundAbsent reports whether path, or a folder above it, was not there when the rules were compiled.
+func (r *Rules) FoundAbsent(path string) bool {
+	for ; path != "/"; path = paths.Parent(path) {
+		if r.resolver.FoundAbsent(path) {
 			return true
 		}
 	}

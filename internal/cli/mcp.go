@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/backend/local"
 	"github.com/cordon-run/cordon/internal/config"
 	"github.com/cordon-run/cordon/internal/display"
 	"github.com/cordon-run/cordon/internal/mcp/host"
@@ -51,6 +52,7 @@ that is printed once.`,
 			defer stop()
 			// A client that has gone must not end this process before its runs are on record.
 			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+			defer local.KeepSpare()()
 			return a.full.MCP(ctx, h)
 		},
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/cordon-run/cordon/backend/local"
 	"github.com/cordon-run/cordon/internal/config"
 	"github.com/cordon-run/cordon/internal/paths"
 	"github.com/cordon-run/cordon/internal/trail"
@@ -74,6 +75,7 @@ can get. Unless it says otherwise, a command sees only system folders and its ow
 			context.AfterFunc(ctx, stop) // a second signal does not wait for the drain
 			defer stop()
 			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // the log's reader may go
+			defer local.KeepSpare()()
 			return a.full.Serve(ctx, f.Serve)
 		},
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/backend/local"
 	"github.com/cordon-run/cordon/internal/config"
 	"github.com/cordon-run/cordon/internal/display"
 	"github.com/cordon-run/cordon/internal/paths"
@@ -71,6 +72,7 @@ sees only system folders and its own workspace.`,
 			w.StateDir, w.Ceiling = trail.DefaultDir(), workerCeiling(c, w.TokenFile, w.KeyFile, w.NATS.CredsFile)
 			ctx, stop := signal.NotifyContext(cmd.Context(), endingSignals()...)
 			defer stop()
+			defer local.KeepSpare()()
 			return a.full.Worker(ctx, w)
 		},
 	}

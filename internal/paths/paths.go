@@ -75,6 +75,7 @@ type Resolver struct {
 type entry struct {
 	target  string // of a link
 	missing bool
+	absent  bool   // and not just out of reach
 	name    string // on Windows, as its folder spells it
 }
 
@@ -126,7 +127,8 @@ func (r *Resolver) look(path string) entry {
 	found, ok := r.seen[path]
 	if !ok {
 		target, err := os.Readlink(path)
-		found = entry{target: target, missing: errors.Is(err, os.ErrNotExist)}
+		absent := errors.Is(err, os.ErrNotExist)
+		found = entry{target: target, missing: absent, absent: absent}
 		if errors.Is(err, os.ErrPermission) {
 			found.missing, r.Closed = true, append(r.Closed, Parent(path))
 		}
@@ -137,6 +139,9 @@ func (r *Resolver) look(path string) entry {
 	}
 	return found
 }
+
+// FoundAbsent reports whether the resolver has looked for this very name, and it was [Absent].
+func (r *Resolver) FoundAbsent(path string) bool { return r.seen[path].absent }
 
 // Canonical returns path made absolute and with its links resolved. A loop of
 // links is left as it is.

@@ -21,8 +21,10 @@ type Sandbox struct {
 	Left chan Exit
 
 	// pid is zero for a lodger, which is no child of this process.
-	pid       int
-	lodger    bool
+	pid    int
+	lodger bool
+	// alone is set if it has namespaces of its own.
+	alone     bool
 	channel   channel
 	refreshed chan unix.Errno
 	exit      *Exit
@@ -83,6 +85,9 @@ func (s *Sandbox) Build(plan Plan, streams []int) (Boundary, error) {
 func (s *Sandbox) Start() {
 	_ = s.channel.send(message{kind: kindStart}) // a failure shows as Done with no exit
 	go s.listen()
+	if s.alone {
+		replaceSpare()
+	}
 }
 
 func (s *Sandbox) listen() {

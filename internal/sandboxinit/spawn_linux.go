@@ -16,8 +16,15 @@ const (
 	sharedNamespaces = unix.CLONE_NEWUSER | unix.CLONE_NEWPID | unix.CLONE_NEWNET
 )
 
-// Spawn starts a first process, which waits for its plan.
-func Spawn() (*Sandbox, error) { return spawn(processName, sharedNamespaces|ownNamespaces) }
+// Spawn returns a first process, which waits for its plan.
+func Spawn() (*Sandbox, error) {
+	if s := takeSpare(); s != nil {
+		return s, nil
+	}
+	return spawnFirst()
+}
+
+func spawnFirst() (*Sandbox, error) { return spawn(processName, sharedNamespaces|ownNamespaces) }
 
 // SpawnBare is Spawn with no namespaces. The plan's mounts are left out.
 func SpawnBare() (*Sandbox, error) { return spawn(bareName, 0) }
@@ -60,6 +67,7 @@ func spawn(name string, namespaces uintptr) (*Sandbox, error) {
 		return nil, err
 	}
 	defer unix.Close(end)
+	s.alone = name == processName
 	if s.pid, err = startSelf(name, namespaces, end); err == nil && namespaces != 0 {
 		err = s.mapIDs()
 	}

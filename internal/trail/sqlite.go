@@ -28,10 +28,8 @@ func (d *database) openSQLite(ctx context.Context) (*sql.DB, error) {
 	}
 	name := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: fmt.Sprintf(
 		"_txlock=immediate&_pragma=busy_timeout(%d)&_pragma=synchronous(full)&_pragma=secure_delete(fast)", patience.Milliseconds())}
-	db, err := sql.Open("sqlite", name.String())
-	if err != nil {
-		return nil, err
-	}
+	db := sql.OpenDB(connector(name.String()))
+	var err error
 	// SQLite does not wait by itself when two processes set up a new file.
 	for deadline := time.Now().Add(patience); ; time.Sleep(5 * time.Millisecond) {
 		if err = migrate(ctx, db, migrations); !busy(err) || time.Now().After(deadline) {

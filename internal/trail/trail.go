@@ -92,3 +92,6 @@ func (t *Trail) Leave() error {
 	}
 	return t.Close()
 }
+
+// OnServer reports whether the records are in a database server, and not in a file.
+func (t *Trail) OnServer() bool { return t.db.dialect != nil }

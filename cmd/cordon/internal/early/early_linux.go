@@ -1,0 +1,26 @@
+package early
+
+import (
+	"cmp"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/cordon-run/cordon/internal/paths"
+	"github.com/cordon-run/cordon/internal/sandboxinit"
+)
+
+// A wrong guess costs only time: the spare is dropped, or the run starts its own.
+func init() {
+	args := os.Args[1:]
+	if len(args) < 2 || args[0] != "run" && !slices.Equal(args[:2], []string{"skill", "run"}) {
+		return
+	}
+	if end := slices.Index(args, "--"); end >= 0 {
+		args = args[:end]
+	}
+	elsewhere := func(arg string) bool { return strings.HasPrefix(arg, "--in") || strings.HasPrefix(arg, "--backend") }
+	if !slices.ContainsFunc(args, elsewhere) && !paths.Exists(cmp.Or(os.Getenv("CORDON_HOME"), paths.UsualStateDir())+sandboxinit.NoNamespacesNote) {
+		sandboxinit.Expect()
+	}
+}

@@ -1,0 +1,83 @@
+package trail
+
+import (
+	"context"
+	"database/sql/driver"
+
+	"modernc.org/sqlite"
+)
+
+// maxStatements bounds a connection's compiled statements. A search's filters make many kinds.
+const maxStatements = 64
+
+// A connector opens connections that compile each statement once. [sql.DB.Prepare]
+// cannot be used for that: inside a transaction it would open a second connection.
+type connector string
+
+func (connector) Driver() driver.Driver { return &sqlite.Driver{} }
+
+func (c connector) Connect(context.Context) (driver.Conn, error) {
+	conn, err := c.Driver().Open(string(c))
+	if err != nil {
+		return nil, err
+	}
+	return &connection{plainConnection: conn.(plainConnection), compiled: map[string]statement{}}, nil
+}
+
+type plainConnection interface {
+	driver.Conn
+	driver.ConnBeginTx
+	driver.ConnPrepareContext
+	driver.SessionResetter
+	driver.Validator
+}
+
+type statement interface {
+	driver.Stmt
+	driver.StmtExecContext
+	driver.StmtQueryContext
+}
+
+// A connection relies on each query's rows being closed before it is run again.
+type connection struct {
+	plainConnection
+	compiled map[string]statement
+}
+
+func (c *connection) compile(ctx context.Context, query string) (statement, error) {
+	if known := c.compiled[query]; known != nil {
+		return known, nil
+	}
+	if len(c.compiled) >= maxStatements {
+		return nil, driver.ErrSkip // package sql then compiles it for one use
+	}
+	fresh, err := c.PrepareContext(ctx, query)
+	if err != nil {
+		return nil, err
+	}
+	c.compiled[query] = fresh.(statement)
+	return c.compiled[query], nil
+}
+
+func (c *connection) ExecContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Result, error) {
+	s, err := c.compile(ctx, query)
+	if err != nil {
+		return nil, err
+	}
+	return s.ExecContext(ctx, args)
+}
+
+func (c *connection) QueryContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {
+	s, err := c.compile(ctx, query)
+	if err != nil {
+		return nil, err
+	}
+	return s.QueryContext(ctx, args)
+}
+
+func (c *connection) Close() error {
+	for _, s := range c.compiled {
+		_ = s.Close() // it repeats the error of its last use
+	}
+	return c.plainConnection.Close()
+}
