@@ -1,7 +1,6 @@
 package guard
 
 import (
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -178,35 +177,4 @@ func (g *Guard) Moving(from, to string) bool {
 		g.keep(to, &baseline{})
 	}
 	return true
-}
-
-// Survey finds the repositories below top by looking, where no call showed
-// them. Those that it has not seen before count as new unless known is set.
-func (g *Guard) Survey(top string, known bool) {
-	var unlocked modes
-	defer unlocked.restore()
-	_ = filepath.WalkDir(top, func(path string, entry fs.DirEntry, _ error) error {
-		if entry == nil {
-			return nil
-		}
-		dir := path
-		switch name := strings.ToLower(entry.Name()); {
-		case name == "objects" || name == "commondir":
-			dir = paths.Parent(path)
-		case name != ".git":
-			dir = ""
-		}
-		if dir != "" && known {
-			g.watch(dir)
-		} else if dir != "" && g.repos[dir] == nil {
-			g.keep(dir, &baseline{})
-		}
-		if entry.IsDir() && !g.rules.ChangesHost(path) {
-			return fs.SkipDir
-		}
-		if entry.IsDir() && !known && unix.Access(path, unix.R_OK|unix.X_OK) != nil {
-			unlocked.open(g.rules, path)
-		}
-		return nil
-	})
 }

@@ -25,8 +25,9 @@ type changes struct {
 	unwatched int
 }
 
-func (c *changes) touch(path string) {
+func (c *changes) touch(p *place) {
 	const overhead = 96
+	path := p.path
 	if _, seen := c.before[path]; seen {
 		return
 	}
@@ -37,7 +38,9 @@ func (c *changes) touch(path string) {
 	if c.before == nil {
 		c.before = map[string]paths.Stamp{}
 	}
-	c.before[path] = paths.StampOf(path)
+	if c.before[path] = paths.StampFrom(&p.stat); !p.asOnHost {
+		c.before[path] = paths.StampOf(path)
+	}
 	c.size += len(path) + overhead
 }
 

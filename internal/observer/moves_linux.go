@@ -71,8 +71,8 @@ func (o *Observer) refuse(r *request, edits []edit, predict func() error) answer
 
 func (o *Observer) replaceConfig(r *request, lock, config *place) answer {
 	o.underWay(r)
-	o.touch(config.path)
-	o.touch(lock.path)
+	o.touch(config)
+	o.touch(lock)
 	return o.onBehalf(r, func() answer {
 		err := o.Guard.ReplaceConfig(lock.path, config.path)
 		if errors.Is(err, guard.ErrHarmful) {

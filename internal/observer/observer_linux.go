@@ -75,6 +75,7 @@ type Observer struct {
 	inbox    inbox
 	working  sync.WaitGroup
 	request  request
+	folders  folders
 	setAside []string
 	// served is closed when Serve returns. Its work then goes by turns under after.
 	served chan struct{}
@@ -114,6 +115,7 @@ func (o *Observer) Serve() {
 	}
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
+	defer o.folders.forget()
 	defer o.working.Wait()
 	o.Listener.WakeInPlace()
 	var call seccomp.Call
@@ -143,6 +145,9 @@ func (o *Observer) Serve() {
 func (o *Observer) serve(call seccomp.Call, judge func(*request) answer) {
 	r := &o.request
 	r.Call, r.shape, r.root, r.lost, r.how, r.held = call, shapes[call.Number], "/", nil, opening{}, false
+	if r.movesFolders() {
+		defer o.folders.forget()
+	}
 	if outcome := judge(r); r.held && outcome != answered {
 		o.holding.calls = append(o.holding.calls, call)
 	} else {

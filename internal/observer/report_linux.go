@@ -22,6 +22,7 @@ func (o *Observer) between(job func()) {
 		if len(done) == 0 {
 			o.after.Lock()
 			defer o.after.Unlock()
+			defer o.folders.forget()
 			job()
 		}
 	}

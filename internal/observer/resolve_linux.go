@@ -22,6 +22,8 @@ type place struct {
 	stat unix.Stat_t // zero if there is no such file
 	// unseen is set for a file of the host that the sandbox does not show.
 	unseen bool
+	// asOnHost is set if stat is also what the host has under this name.
+	asOnHost bool
 	// detour is the path as it stood at the first unseen link on the way.
 	detour string
 	// start is where a relative path began, and dir the descriptor for it.
@@ -91,6 +93,9 @@ func (o *Observer) direct(start, name string, follow bool) *place {
 	if p.Verdict = o.Rules.At(p.path); !p.Read || o.Bare != nil && !p.ShowsHost() {
 		return nil
 	}
+	if p.ShowsHost() && o.steady() && p.path != "/" {
+		return o.inOpenFolder(p, follow)
+	}
 	flags := uint64(unix.O_NOFOLLOW)
 	if follow {
 		flags = 0
@@ -106,6 +111,24 @@ func (o *Observer) direct(start, name string, follow bool) *place {
 	if unix.Fstat(fd, &p.stat) != nil || p.stat.Mode == mounts.FilePlaceholder {
 		return nil
 	}
+	return p
+}
+
+// steady reports whether the sandbox's mounts stay as they are, and show the host's files as they are.
+// Without namespaces the observer acts on what it finds, so it always looks afresh.
+func (o *Observer) steady() bool {
+	return o.Bare == nil && o.first == o.Rules && len(o.Layers) == 0 && len(o.bound) == 0 && o.Scope >= Writes
+}
+
+func (o *Observer) inOpenFolder(p *place, follow bool) *place {
+	dir, err := o.folders.get(paths.Parent(p.path), o.openInside)
+	if err == nil {
+		err = unix.Fstatat(dir, filepath.Base(p.path), &p.stat, unix.AT_SYMLINK_NOFOLLOW)
+	}
+	if err != nil && !errors.Is(err, unix.ENOENT) || follow && p.is(unix.S_IFLNK) || p.stat.Mode == mounts.FilePlaceholder {
+		return nil
+	}
+	p.asOnHost = true
 	return p
 }
 

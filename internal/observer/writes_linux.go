@@ -88,7 +88,7 @@ func unconfined(outcome error) answer {
 func (o *Observer) allow(r *request, e edit) {
 	o.underWay(r)
 	if e.WritesHost() {
-		o.touch(e.path)
+		o.touch(e.place)
 		o.rebind(o.Rules.Root(e.path))
 	}
 	if !e.makesName() {
@@ -107,9 +107,9 @@ func (o *Observer) allow(r *request, e edit) {
 }
 
 // touch notes a file of the host that may change. Temp files are no change, and a preview lists its own.
-func (o *Observer) touch(path string) {
-	if !o.Rules.InSharedTemp(path) && !o.Rules.Previewed(path) {
-		o.changes.touch(path)
+func (o *Observer) touch(p *place) {
+	if !o.Rules.InSharedTemp(p.path) && !o.Rules.Previewed(p.path) {
+		o.changes.touch(p)
 	}
 }
 
@@ -151,7 +151,7 @@ func (o *Observer) changeName(r *request) answer {
 	case actMkdir:
 		perform := func() answer { return o.makeFolder(r, p.path, mode) }
 		if !p.Write && !p.exists() && o.Rules.LeadsToEntry(p.path) {
-			o.touch(p.path)
+			o.touch(p)
 			return o.onBehalf(r, perform)
 		}
 		return o.alter(r, edit{place: p, change: guard.Create, exclusive: true, private: mode&0o077 == 0}, func() error { return predictCreate(p) }, perform)

@@ -16,6 +16,11 @@ func StampOf(path string) Stamp {
 	if unix.Lstat(path, &stat) != nil {
 		return Stamp{}
 	}
+	return StampFrom(&stat)
+}
+
+// StampFrom returns the stamp of a file that has been looked at.
+func StampFrom(stat *unix.Stat_t) Stamp {
 	return Stamp{Inode: stat.Ino, Mode: stat.Mode, Size: stat.Size, Modified: stat.Mtim.Nano(), Changed: stat.Ctim.Nano()}
 }
 

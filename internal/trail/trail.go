@@ -86,7 +86,7 @@ func (t *Trail) Close() error {
 // Leave is Close for a process that is about to exit. It leaves a short
 // write-ahead log for the next process to carry on, which saves four syncs.
 func (t *Trail) Leave() error {
-	const short = 256 << 10
+	const short = 1 << 20 // about ten runs; each process reads it whole
 	if log, err := os.Stat(t.db.file() + "-wal"); err == nil && log.Size() < short && t.db.dialect == nil {
 		return nil
 	}
