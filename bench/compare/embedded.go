@@ -23,13 +23,14 @@ const heapVariable = "CORDON_COMPARE_HEAP"
 func embedded(workspace string) (t trial, done func()) {
 	state := store.DefaultDir()
 	r := runner.Runner{Backend: local.New(state), Store: store.New(state, store.Options{})}
+	stop := local.KeepSpare()
 	return trial{"Cordon, Go library", func(ctx context.Context) error {
 		result, err := r.Run(ctx, cordon.Command{Args: []string{"true"}}, cordon.DefaultPolicy(workspace))
 		if err == nil && !succeeded(*result) {
 			return fmt.Errorf("it gave %+v", *result)
 		}
 		return err
-	}}, func() { _ = r.Store.Close() }
+	}}, func() { stop(); _ = r.Store.Close() }
 }
 
 // embedder makes a run for each line of its input, while it holds a heap that the collector has to scan.
