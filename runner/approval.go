@@ -54,7 +54,8 @@ type Request struct {
 	Preview bool `json:"preview,omitempty"`
 	// Env has the variables that the caller added. A secret has only its name.
 	Env []string `json:"env,omitempty"`
-	// Skill and Script name what Args starts, for [ToolRunScript]. Input is the JSON that it reads, if it does.
+	// Skill and Script name what Args starts, for [ToolRunScript]. Input is the JSON that it reads, or
+	// a command's input if that is all in memory, as in a [strings.Reader].
 	Skill  string `json:"skill,omitempty"`
 	Script string `json:"script,omitempty"`
 	Input  string `json:"input,omitempty"`

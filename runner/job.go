@@ -3,6 +3,8 @@ package runner
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"io"
 	"os"
 	"runtime"
 	"slices"
@@ -176,6 +178,7 @@ func (j *job) question(kind Kind, run string) Request {
 	if j.plan != nil {
 		request.Skill, request.Script, request.Input = j.Args[0], j.script.path, j.plan.input
 	}
+	request.Input = cmp.Or(request.Input, knownInput(j.streams.Stdin))
 	for _, entry := range j.Added {
 		if name, _, _ := strings.Cut(entry, "="); environ.SecretName(name) {
 			entry = name
@@ -183,6 +186,23 @@ func (j *job) question(kind Kind, run string) Request {
 		request.Env = append(request.Env, entry)
 	}
 	return request
+}
+
+// knownInput returns input that is all in memory, since for a shell that is the command.
+func knownInput(stdin io.Reader) string {
+	whole, known := stdin.(interface {
+		io.ReaderAt
+		Size() int64
+	})
+	if !known {
+		return ""
+	}
+	shown := make([]byte, min(whole.Size(), maxArguments))
+	n, _ := whole.ReadAt(shown, 0)
+	if rest := whole.Size() - int64(n); rest > 0 {
+		return fmt.Sprintf("(the last %d bytes are not shown) %s", rest, shown[:n])
+	}
+	return string(shown)
 }
 
 // Linux takes no longer argument or variable, and with the usual stack limit no more in all.

@@ -43,12 +43,12 @@ func openResultFile(path, workspace string) (*resultFile, error) {
 	if inside {
 		top = workspace // no link that a command left may lead out of it
 	}
-	root, err := os.OpenRoot(top)
+	root, err := os.OpenRoot(top + "/.")
 	if err != nil {
 		return nil, err
 	}
 	defer root.Close()
-	if f.dir, err = root.OpenRoot("./" + paths.Parent(path)[len(top):]); err != nil {
+	if f.dir, err = root.OpenRoot("./" + paths.Parent(path)[len(top):] + "/."); err != nil { // the bare name would wait for a pipe
 		return nil, err
 	}
 	// Better to fail now than after the command has run.

@@ -105,3 +105,13 @@ func TestASkillRunsOnceItIsGranted(t *testing.T) {
 	admin.do("DELETE /v1/skills/greet", nil).is(204)
 	agent.do(run, call).is(404)
 }
+
+func TestAnApproverSeesTheInput(t *testing.T) {
+	const input = "touch .envrc"
+	agent, admin := team(t, policy(t, "[tools]\nrun_command = 'ask'"))
+	outcome := agent.later("POST /v1/runs", object{"args": []string{"bash"}, "stdin": input})
+	admin.do("POST /v1/approvals/"+admin.request().is(200, "kind", "call", "input", input).at("id")+"/approve", nil).is(200)
+	outcome = agent.later("POST /v1/runs/"+outcome().is(200, "restricted", "true").at("id")+"/elevate", object{"stdin": "echo other"})
+	admin.do("POST /v1/approvals/"+admin.request().is(200, "kind", "retry", "input", "echo other").at("id")+"/approve", nil).is(200)
+	outcome().is(200, "stdout", "other\n")
+}
