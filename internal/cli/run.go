@@ -157,7 +157,8 @@ func (a *app) withSession(resultPath, workspace string, run func(*session) (*cor
 		return errors.Join(err, file.write(documentOf(err)))
 	}
 	if result.Truncated {
-		debug.FreeOSMemory() // the copies that recording made, before JSON makes its own
+		debug.FreeOSMemory()           // the copies that recording made, before JSON makes its own
+		debug.SetMemoryLimit(16 << 20) // a soft one, so that the buffers that it outgrows are given back
 	}
 	if a.json {
 		err = errors.Join(err, writeJSON(os.Stdout, result))
