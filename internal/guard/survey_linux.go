@@ -51,7 +51,7 @@ func (s *survey) list(dir string) (below []string) {
 	defer unix.Close(fd)
 	for {
 		n, err := unix.Getdents(fd, s.buffer)
-		if n <= 0 && err != unix.EINTR { //nolint:errorlint // a bare errno
+		if n <= 0 && err != unix.EINTR {
 			return below
 		}
 		for rest := s.buffer[:max(n, 0)]; len(rest) > 0; rest = rest[binary.NativeEndian.Uint16(rest[sizeAt:]):] {
