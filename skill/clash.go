@@ -1,33 +1,19 @@
 package skill
 
-import (
-	"cmp"
-	"slices"
+import "slices"
 
-	"github.com/cordon-run/cordon/internal/skilltree"
-)
-
-// A candidate is a skill in the place that is being searched. The lowest rank has its name.
-type candidate struct {
-	Skill
-	rank int
-}
-
-// rank keeps a sample in another skill, a backup or a copy from winning by the order of the alphabet.
-func rank(inSkill bool, depth int, misnamed bool) int {
-	if inSkill {
-		depth += skilltree.MaxDepth + 1
-	}
-	if misnamed {
-		return 2*depth + 1
-	}
-	return 2 * depth
-}
-
-func (w *walk) settle() {
-	slices.SortStableFunc(w.found, func(a, b candidate) int { return cmp.Compare(a.rank, b.rank) })
-	for _, c := range w.found {
-		w.add(c.Skill)
+// settle adds the skills of one level. A backup or a copy must not win by the order of
+// the alphabet, so those whose folder has their name come first, and of each kind the linked ones last.
+func (w *walk) settle(sights []*sight) {
+	for _, named := range []bool{true, false} {
+		for _, linked := range []bool{false, true} {
+			for _, s := range sights {
+				if s.loaded() && (s.skill.Name == s.name) == named && s.linked == linked {
+					s.skill.Dir, s.skill.Source = s.dir, w.source
+					w.add(s.skill)
+				}
+			}
+		}
 	}
 }
 
@@ -35,7 +21,7 @@ func (w *walk) add(s Skill) {
 	switch first := w.byName[s.Name]; {
 	case first == nil:
 		w.byName[s.Name] = &s
-	case first.Dir != s.Dir:
+	case first.Dir != s.Dir && !slices.Contains(first.Shadows, s.where()):
 		first.Shadows = append(first.Shadows, s.where())
 		w.warn(s.where(), "it is not used, as %s is also named %s", first.where(), s.Name)
 	}

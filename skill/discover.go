@@ -35,11 +35,17 @@ type Set struct {
 	Warnings []Warning
 
 	trail *trail.Trail
+	// whole is set if a lookup has left the other skills out.
+	whole func(context.Context) (*Set, error)
 }
 
 // Discover lists skills by their front matter. It fails only if ctx ends.
 func Discover(ctx context.Context, sources Sources) (*Set, error) {
-	w := &walk{byName: map[string]*Skill{}, seen: map[string]bool{}, unloaded: map[string][]string{}}
+	return search(ctx, sources, "", 0).set(sources), ctx.Err()
+}
+
+func search(ctx context.Context, sources Sources, wanted string, spare int) *walk {
+	w := &walk{wanted: wanted, spare: spare, byName: map[string]*Skill{}, seen: map[string]bool{}, unloaded: map[string][]string{}}
 	usual := func(top string, source Source) {
 		for _, dir := range []string{".agents/skills", ".claude/skills"} {
 			if dir = filepath.Join(top, dir); !paths.Absent(dir) {
@@ -59,17 +65,20 @@ func Discover(ctx context.Context, sources Sources) (*Set, error) {
 	if sources.Home != "" {
 		usual(sources.Home, FromHome)
 	}
-	set := &Set{Skills: []Skill{}, trail: (*trail.Trail)(sources.Store)}
-	if set.trail != nil {
-		w.stored(ctx, set.trail)
+	if t := (*trail.Trail)(sources.Store); t != nil && !w.storedAlone(ctx, t) {
+		w.stored(ctx, t)
 	}
+	return w
+}
+
+func (w *walk) set(sources Sources) *Set {
+	set := &Set{Skills: make([]Skill, 0, len(w.byName)), Warnings: w.warnings, trail: (*trail.Trail)(sources.Store)}
 	for _, name := range slices.Sorted(maps.Keys(w.byName)) {
 		s := *w.byName[name]
 		s.Shadows = append(s.Shadows, w.unloaded[name]...)
 		set.Skills = append(set.Skills, s)
 	}
-	set.Warnings = w.warnings
-	return set, ctx.Err()
+	return set
 }
 
 func absolute(path string) string { return paths.Expand(path, paths.Home(), paths.Canonical(".")) }
@@ -80,13 +89,18 @@ func (w *walk) stored(ctx context.Context, t *trail.Trail) {
 		w.warn(t.Dir(), "the stored skills cannot be read: %v", err)
 	}
 	for _, name := range slices.Sorted(maps.Keys(heads)) {
-		s, _, err := read(heads[name], name, skilltree.Instructions)
-		if s.Name, s.Source = name, FromStore; err != nil {
+		if s, err := readStored(name, heads[name]); err != nil {
 			w.warn(s.where(), "%s: %v", notLoaded, err)
 		} else {
 			w.add(s)
 		}
 	}
+}
+
+func readStored(name string, head []byte) (Skill, error) {
+	s, _, err := read(head, name, skilltree.Instructions)
+	s.Name, s.Source = name, FromStore
+	return s, err
 }
 
 // Find returns the skill of this name, or else the only one with it in another

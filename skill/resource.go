@@ -20,8 +20,9 @@ type View struct {
 	Skills   []Skill
 	Warnings []Warning
 
-	set   *Set
-	rules *access.Rules
+	set    *Set
+	policy cordon.Policy
+	rules  *access.Rules
 }
 
 // View leaves out each skill whose SKILL.md is hidden, and each that a link in the
@@ -34,13 +35,13 @@ func (s *Set) View(policy cordon.Policy) (*View, error) {
 	if err != nil {
 		return nil, err
 	}
-	v := &View{rules: rules}
+	v := &View{policy: policy, rules: rules}
 	v.Skills = slices.DeleteFunc(slices.Clone(s.Skills), func(skill Skill) bool {
 		return skill.Dir != "" && (v.hides(instructionsIn(skill.Dir)) || v.linkedIn(skill))
 	})
 	// A warning may quote the file.
 	v.Warnings = slices.DeleteFunc(slices.Clone(s.Warnings), func(w Warning) bool { return path.IsAbs(w.Path) && v.hides(paths.Canonical(w.Path)) })
-	v.set = &Set{Skills: v.Skills, Warnings: v.Warnings, trail: s.trail}
+	v.set = &Set{Skills: v.Skills, Warnings: v.Warnings, trail: s.trail, whole: s.whole}
 	return v, nil
 }
 
@@ -75,7 +76,7 @@ type Resources struct {
 
 // Open hashes the skill of this name. Reading it needs no grant.
 func (v *View) Open(ctx context.Context, name string) (*Resources, error) {
-	skill, err := v.set.Find(name)
+	skill, err := v.find(ctx, name)
 	if err != nil {
 		return nil, err
 	}
@@ -97,6 +98,22 @@ func (v *View) Open(ctx context.Context, name string) (*Resources, error) {
 	}
 	r.Contents, err = contents(skill, r.tree)
 	return r, err
+}
+
+// find needs the other skills after all if the one that was looked up is hidden.
+func (v *View) find(ctx context.Context, name string) (Skill, error) {
+	skill, err := v.set.Find(name)
+	if err == nil || v.set.whole == nil {
+		return skill, err
+	}
+	set, err := v.set.whole(ctx)
+	if err == nil {
+		v, err = set.View(v.policy)
+	}
+	if err != nil {
+		return Skill{}, err
+	}
+	return v.set.Find(name)
 }
 
 // readExactly follows no link, as a command could swap a file for one to its hidden neighbour.

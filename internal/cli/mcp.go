@@ -122,7 +122,7 @@ func (a *app) mcpHost(cmd *cobra.Command, f *mcpFlags) (h host.Host, err error) 
 		r.Backend = h.Runner.Backend
 		return c, r, nil
 	}
-	h.Skills = func(c *config.Config) (*skill.Set, error) { return a.discover(cmd, f.skills, c) }
+	h.Skills = func(c *config.Config, name string) (*skill.Set, error) { return a.discover(cmd, f.skills, c, name) }
 
 	c, _, err := h.Load(cmd.Context())
 	if err != nil {
@@ -136,10 +136,8 @@ func (a *app) mcpHost(cmd *cobra.Command, f *mcpFlags) (h host.Host, err error) 
 	if len(c.Ignored) > 0 {
 		notice("the workspace's file is not trusted, so %s had no effect; `cordon policy` lists what", plural(len(c.Ignored), "rule"))
 	}
-	if h.ScriptLimits = flaggedLimits(cmd, c.Policy.Limits); len(f.skills) > 0 {
-		_, err = h.Skills(c)
-	}
-	return h, err
+	h.ScriptLimits = flaggedLimits(cmd, c.Policy.Limits)
+	return h, checkSkillDirs(cmd, f.skills)
 }
 
 // requestText is what the prompt at a terminal shows, for a client's form.

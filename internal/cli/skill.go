@@ -48,24 +48,32 @@ func (f *skillFlags) addPlace(cmd *cobra.Command) {
 	f.addFile(cmd)
 }
 
-func (a *app) skills(cmd *cobra.Command, f *skillFlags) (*skill.Set, *config.Config, error) {
+// skills finds enough of them to answer for a name, and all if it is empty.
+func (a *app) skills(cmd *cobra.Command, f *skillFlags, name string) (*skill.Set, *config.Config, error) {
 	c, err := a.load(cmd.Context(), &f.policyFlags)
 	if err != nil {
 		return nil, nil, err
 	}
-	set, err := a.discover(cmd, f.dirs, c)
+	set, err := a.discover(cmd, f.dirs, c, name)
 	return set, c, err
 }
 
-func (a *app) discover(cmd *cobra.Command, dirs []string, c *config.Config) (*skill.Set, error) {
+func checkSkillDirs(cmd *cobra.Command, dirs []string) error {
 	for _, dir := range dirs {
 		if dir == "" || !paths.IsDir(paths.Expand(dir, paths.Home(), paths.Canonical("."))) {
-			return nil, usage(cmd, "--skills: %.200q is not a folder", dir)
+			return usage(cmd, "--skills: %.200q is not a folder", dir)
 		}
 	}
-	return skill.Discover(cmd.Context(), skill.Sources{
+	return nil
+}
+
+func (a *app) discover(cmd *cobra.Command, dirs []string, c *config.Config, name string) (*skill.Set, error) {
+	if err := checkSkillDirs(cmd, dirs); err != nil {
+		return nil, err
+	}
+	return skill.Lookup(cmd.Context(), skill.Sources{
 		Workspace: c.Policy.Workspace, Home: paths.Home(), Dirs: slices.Concat(dirs, c.SkillDirs), Store: (*store.Store)(a.trail()),
-	})
+	}, name)
 }
 
 func (a *app) skillListCommand(f *skillFlags) *cobra.Command {
@@ -73,7 +81,7 @@ func (a *app) skillListCommand(f *skillFlags) *cobra.Command {
 		Use: "list", Short: "List the skills that are found from here", Args: cobra.NoArgs,
 		Example: "  cordon skill list\n  cordon skill list --skills ~/team-skills --json",
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			set, _, err := a.skills(cmd, f)
+			set, _, err := a.skills(cmd, f, "")
 			if err != nil {
 				return err
 			}
@@ -162,7 +170,7 @@ func warn(warnings []string) {
 // completeSkills offers names, and then scripts if the command takes one.
 func (a *app) completeSkills(f *skillFlags) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, _ string) (offered []string, _ cobra.ShellCompDirective) {
-		set, _, err := a.skills(cmd, f)
+		set, _, err := a.skills(cmd, f, strings.Join(args[:min(len(args), 1)], ""))
 		switch {
 		case err != nil || len(args) > 1:
 			return nil, cobra.ShellCompDirectiveDefault

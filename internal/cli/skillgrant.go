@@ -38,7 +38,7 @@ func (a *app) skillGrantCommand(f *skillFlags) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			set, c, err := a.skills(cmd, f)
+			set, c, err := a.skills(cmd, f, args[0])
 			if err != nil {
 				return err
 			}
@@ -151,7 +151,7 @@ func (a *app) grantsToRevoke(cmd *cobra.Command, f *skillFlags, args []string) (
 		granted = append(granted, g.Skill)
 	}
 	if !slices.Contains(granted, name) {
-		if set, _, err := a.skills(cmd, f); err == nil {
+		if set, _, err := a.skills(cmd, f, name); err == nil {
 			found, _ := set.Find(name)
 			name = cmp.Or(found.Name, name)
 		}

@@ -68,7 +68,7 @@ func (a *app) runScript(cmd *cobra.Command, f *scriptFlags, dirs, args []string,
 	if err != nil {
 		return nil, a.runner(nil, nil).RefuseScript(cmd.Context(), script, command, f.workspaceDir(), asRefusal(err))
 	}
-	set, err := a.discover(cmd, dirs, c)
+	set, err := a.discover(cmd, dirs, c, script.Skill)
 	if err != nil {
 		return nil, err
 	}

@@ -35,7 +35,7 @@ func (a *app) skillShowCommand(f *skillFlags) *cobra.Command {
 		Use: "show NAME", Short: "Show a skill: its scripts, what it asks for, its grants and its instructions",
 		Example: "  cordon skill show csv-summary", Args: takes(1, "the name of one skill"), ValidArgsFunction: a.completeSkills(f),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			set, c, err := a.skills(cmd, f)
+			set, c, err := a.skills(cmd, f, args[0])
 			if err != nil {
 				return err
 			}

@@ -60,7 +60,7 @@ func runScript(ctx context.Context, c *call, in scriptArguments) reply {
 	if script.Limits.Timeout = cmp.Or(asked, script.Limits.Timeout); in.Background {
 		policy.Limits.Timeout = cmp.Or(policy.Limits.Timeout, untimed)
 	}
-	set, err := c.Skills(settings)
+	set, err := c.Skills(settings, in.Skill)
 	if err != nil {
 		return refuse(err)
 	}

@@ -54,12 +54,12 @@ func (s *server) addSkillTools() {
 	add[page](s, tool{"read_skill_resource", "Read a skill's file", "Read one of the files that load_skill lists, a page at a time.", reads}, readResource)
 }
 
-func (c *call) skills(ctx context.Context) (*skill.View, error) {
+func (c *call) skills(ctx context.Context, name string) (*skill.View, error) {
 	settings, _, err := c.load(ctx)
 	if err != nil {
 		return nil, err
 	}
-	set, err := c.Skills(settings)
+	set, err := c.Skills(settings, name)
 	if err != nil {
 		return nil, err
 	}
@@ -67,7 +67,7 @@ func (c *call) skills(ctx context.Context) (*skill.View, error) {
 }
 
 func (c *call) openSkill(ctx context.Context, name string) (*skill.Resources, error) {
-	view, err := c.skills(ctx)
+	view, err := c.skills(ctx, name)
 	if err != nil {
 		return nil, err
 	}
@@ -79,7 +79,7 @@ func entry(s skill.Skill) skillEntry {
 }
 
 func listSkills(ctx context.Context, c *call, in listArguments) reply {
-	view, err := c.skills(ctx)
+	view, err := c.skills(ctx, "")
 	if err != nil {
 		return refused(err)
 	}

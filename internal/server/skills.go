@@ -32,7 +32,7 @@ type skillGrantRequest struct {
 func (s *Server) addSkills() {
 	handle(s, route{pattern: "GET /v1/skills", name: "listSkills", role: tokens.Agent, summary: "List the tenant's skills and the operator's"},
 		func(c *call, _ none) ([]skill.Skill, error) {
-			set, err := c.tenant.Skills(c.ctx)
+			set, err := c.tenant.Skills(c.ctx, "")
 			if err != nil {
 				return nil, err
 			}
@@ -59,7 +59,7 @@ func (s *Server) addSkills() {
 }
 
 func (c *call) skill() (*skill.Contents, error) {
-	set, err := c.tenant.Skills(c.ctx)
+	set, err := c.tenant.Skills(c.ctx, c.r.PathValue("name"))
 	if err != nil {
 		return nil, err
 	}
@@ -97,7 +97,7 @@ func runScript(c *call, in scriptRequest) (s service.Submission, err error) {
 	if err != nil {
 		return s, err
 	}
-	set, err := c.tenant.Skills(c.ctx)
+	set, err := c.tenant.Skills(c.ctx, c.r.PathValue("name"))
 	if err != nil {
 		return s, err
 	}

@@ -16,9 +16,10 @@ import (
 	"github.com/cordon-run/cordon/skill"
 )
 
-// Skills returns the tenant's stored ones, and those in the operator's folders.
-func (t *Tenant) Skills(ctx context.Context) (*skill.Set, error) {
-	return skill.Discover(ctx, skill.Sources{Dirs: t.service.Config.SkillDirs, Store: t.Runner().Store})
+// Skills returns the tenant's stored ones, and those in the operator's folders: enough
+// of them to answer for a name, and all if it is empty.
+func (t *Tenant) Skills(ctx context.Context, name string) (*skill.Set, error) {
+	return skill.Lookup(ctx, skill.Sources{Dirs: t.service.Config.SkillDirs, Store: t.Runner().Store}, name)
 }
 
 // A SkillFile is one file of a skill that a client sends.

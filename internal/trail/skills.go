@@ -68,6 +68,21 @@ func (t *Trail) Skills(ctx context.Context) (map[string][]byte, error) {
 	})
 }
 
+// SkillHead returns the head of one stored skill, or [ErrNoSkill].
+func (t *Trail) SkillHead(ctx context.Context, name string) (head []byte, err error) {
+	found := false
+	err = t.read(ctx, func(tx *txn) error {
+		return tx.each(func(rows *sql.Rows) error {
+			found = true
+			return rows.Scan(&head)
+		}, "SELECT head FROM skills WHERE tenant = ? AND name = ?", t.options.Tenant, name)
+	})
+	if err == nil && !found {
+		err = ErrNoSkill
+	}
+	return head, err
+}
+
 // Skill returns a stored skill, or [ErrNoSkill]. Its files are read as they are needed, with ctx.
 func (t *Trail) Skill(ctx context.Context, name string) (*skilltree.Tree, error) {
 	tree := &skilltree.Tree{Source: func(path string) (data []byte, err error) {

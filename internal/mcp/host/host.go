@@ -36,8 +36,9 @@ type Host struct {
 	// Runner has no levels and no approver. It serves where no config applies.
 	Runner *runner.Runner
 	// Load reads the config as it is now, and returns a runner of the caller's own.
-	Load   func(context.Context) (*config.Config, *runner.Runner, error)
-	Skills func(*config.Config) (*skill.Set, error)
+	Load func(context.Context) (*config.Config, *runner.Runner, error)
+	// Skills is [skill.Lookup], and finds all if the name is empty.
+	Skills func(c *config.Config, name string) (*skill.Set, error)
 
 	// Describe returns a request as a person must see it: escaped, and with all of the grant.
 	Describe func(runner.Request) string

@@ -1,0 +1,132 @@
+package skill
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/cordon-run/cordon/internal/frontmatter"
+	"github.com/cordon-run/cordon/internal/paths"
+	"github.com/cordon-run/cordon/internal/skilltree"
+)
+
+// A sight is what one reach leads to. It does not depend on the others of its level,
+// so some can be looked at without the rest.
+type sight struct {
+	reach
+	// dir has no links, and is empty if it is not to be read. trouble is a warning about path.
+	dir, path, trouble string
+	// around is true of a project that links to itself. It may be a skill, and is not searched.
+	around bool
+	list   func() ([]fs.DirEntry, error)
+
+	// file is empty if the folder is no skill, and err says why it did not load.
+	file     string
+	skill    Skill
+	problems []frontmatter.Problem
+	err      error
+}
+
+func (s *sight) loaded() bool { return s.file != "" && s.err == nil }
+
+const notFollowed = "the link leads to a folder around it, and is not followed"
+
+// look reads folders of one level, and changes nothing in the walk.
+func (w *walk) look(ctx context.Context, reaches []reach, level int) []*sight {
+	sights := make([]*sight, 0, len(reaches))
+	lists, met := map[string]func() ([]fs.DirEntry, error){}, map[[2]string]bool{}
+	for _, r := range reaches {
+		if ctx.Err() != nil {
+			return nil
+		}
+		s := w.follow(r, level)
+		if key := [2]string{s.dir, s.name}; s.dir != "" {
+			if met[key] {
+				continue
+			}
+			if met[key] = true; lists[s.dir] == nil {
+				lists[s.dir] = sync.OnceValues(func() ([]fs.DirEntry, error) { return os.ReadDir(s.dir) })
+			}
+			s.list = lists[s.dir]
+		}
+		sights = append(sights, s)
+	}
+	var taken atomic.Int64
+	work := func() {
+		for i := taken.Add(1); i <= int64(len(sights)) && ctx.Err() == nil; i = taken.Add(1) {
+			sights[i-1].read()
+		}
+	}
+	const worthAThread = 64
+	var others sync.WaitGroup
+	for range min(runtime.GOMAXPROCS(0)-1, len(sights)/worthAThread) {
+		others.Go(work)
+	}
+	work()
+	if others.Wait(); ctx.Err() != nil {
+		return nil
+	}
+	return sights
+}
+
+// follow finds the folder, unless an earlier level has had it.
+func (w *walk) follow(r reach, level int) *sight {
+	s := &sight{reach: r, path: w.top}
+	if level > 0 {
+		s.path = filepath.Join(r.parent, r.name)
+	}
+	dir := s.path
+	if r.link {
+		var err error
+		if dir, err = filepath.EvalSymlinks(s.path); err != nil {
+			s.trouble = fmt.Sprint("the link leads nowhere: ", cause(err))
+			return s
+		}
+		if s.around = paths.Within(s.path, dir) || paths.Within(w.top, dir); !s.around && (w.holds(dir) || !paths.IsDir(dir)) {
+			return s
+		}
+	}
+	switch {
+	case w.seen[dir] && s.around:
+		s.trouble = notFollowed
+	case w.seen[dir]:
+	case level%depths > skilltree.MaxDepth:
+		s.trouble = "it is more than 16 folders deep, and is not searched"
+	default:
+		s.dir = dir
+	}
+	return s
+}
+
+// holds is true of a folder that the search of this place meets with no link, and so by its own name.
+func (p *place) holds(dir string) bool {
+	below, err := filepath.Rel(p.top, dir)
+	return err == nil && filepath.IsLocal(below) && !slices.ContainsFunc(strings.Split(below, string(filepath.Separator)), passedOver)
+}
+
+func (s *sight) read() {
+	if s.list == nil {
+		return
+	}
+	entries, err := s.list()
+	switch file := instructionsAmong(entries); {
+	case file != nil:
+		var m *frontmatter.Matter
+		if s.skill, m, s.err = readHead(s.dir, s.name, file); s.err == nil {
+			s.problems = m.Problems
+		}
+		s.file = filepath.Join(s.dir, file.Name())
+	case s.around:
+		s.trouble = notFollowed
+	}
+	if err != nil && !s.around {
+		s.trouble = fmt.Sprint("it cannot be searched: ", cause(err))
+	}
+}
