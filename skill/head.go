@@ -25,7 +25,7 @@ func instructionsAmong(entries []fs.DirEntry) (found fs.DirEntry) {
 }
 
 // readHead reads past the first lines only if the front matter goes on.
-func readHead(dir, name string, entry fs.DirEntry) (Skill, *frontmatter.Matter, error) {
+func readHead(dir, name string, entry fs.DirEntry, buffer *[headSize]byte) (Skill, *frontmatter.Matter, error) {
 	path := filepath.Join(dir, entry.Name())
 	if entry.Type() == fs.ModeSymlink {
 		if path = paths.Canonical(path); !paths.Within(path, dir) {
@@ -44,7 +44,7 @@ func readHead(dir, name string, entry fs.DirEntry) (Skill, *frontmatter.Matter, 
 	case info.Size() > skilltree.MaxInstructions:
 		return Skill{}, nil, errLongInstructions
 	}
-	content := make([]byte, min(info.Size(), headSize))
+	content := buffer[:min(info.Size(), headSize)]
 	if _, err := io.ReadFull(file, content); err != nil {
 		return Skill{}, nil, err
 	}

@@ -40,6 +40,9 @@ const notFollowed = "the link leads to a folder around it, and is not followed"
 
 // look reads folders of one level, and changes nothing in the walk.
 func (w *walk) look(ctx context.Context, reaches []reach, level int) []*sight {
+	if len(reaches) == 0 {
+		return nil
+	}
 	sights := make([]*sight, 0, len(reaches))
 	lists, met := map[string]func() ([]fs.DirEntry, error){}, map[[2]string]bool{}
 	for _, r := range reaches {
@@ -60,8 +63,9 @@ func (w *walk) look(ctx context.Context, reaches []reach, level int) []*sight {
 	}
 	var taken atomic.Int64
 	work := func() {
+		buffer := new([headSize]byte)
 		for i := taken.Add(1); i <= int64(len(sights)) && ctx.Err() == nil; i = taken.Add(1) {
-			sights[i-1].read()
+			sights[i-1].read(buffer)
 		}
 	}
 	const worthAThread = 64
@@ -111,7 +115,7 @@ func (p *place) holds(dir string) bool {
 	return err == nil && filepath.IsLocal(below) && !slices.ContainsFunc(strings.Split(below, string(filepath.Separator)), passedOver)
 }
 
-func (s *sight) read() {
+func (s *sight) read(buffer *[headSize]byte) {
 	if s.list == nil {
 		return
 	}
@@ -119,7 +123,7 @@ func (s *sight) read() {
 	switch file := instructionsAmong(entries); {
 	case file != nil:
 		var m *frontmatter.Matter
-		if s.skill, m, s.err = readHead(s.dir, s.name, file); s.err == nil {
+		if s.skill, m, s.err = readHead(s.dir, s.name, file, buffer); s.err == nil {
 			s.problems = m.Problems
 		}
 		s.file = filepath.Join(s.dir, file.Name())

@@ -7,7 +7,7 @@ import (
 	"unicode/utf16"
 )
 
-// Decode returns UTF-8 with no BOM, and with lines that end in LF.
+// Decode returns UTF-8 with no BOM, and with lines that end in LF. It may be data itself.
 func Decode(data []byte) []byte {
 	var order binary.ByteOrder
 	switch {
@@ -23,6 +23,9 @@ func Decode(data []byte) []byte {
 		}
 		data = []byte(string(utf16.Decode(units)))
 	}
-	data = bytes.ReplaceAll(bytes.TrimPrefix(data, []byte("\ufeff")), []byte("\r\n"), []byte("\n"))
+	if data = bytes.TrimPrefix(data, []byte("\ufeff")); bytes.IndexByte(data, '\r') < 0 {
+		return data
+	}
+	data = bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
 	return bytes.ReplaceAll(data, []byte("\r"), []byte("\n"))
 }
