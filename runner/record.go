@@ -111,20 +111,22 @@ func (j *job) recordedRefusal(refusal *cordon.Refusal) *cordon.Refusal {
 	return &cordon.Refusal{Gate: refusal.Gate, Message: j.redactor.Output(refusal.Message), Hint: j.redactor.Output(refusal.Hint)}
 }
 
-// A recordedFailure has the words of the whole error, which may say more than the failure in it.
-type recordedFailure struct {
+// A recordedError has the words of the whole error, which may say more than the kind of error in it.
+type recordedError struct {
 	error
-	failure *cordon.Failure
+	kind error
 }
 
-func (f recordedFailure) Unwrap() error { return f.failure }
+func (e recordedError) Unwrap() error { return e.kind }
 
 // fail ends a recording that has no result, and returns the cause. If that
 // cannot be written the run shows as interrupted.
 func (j *job) fail(ctx context.Context, recording *trail.Recording, cause error) error {
 	recorded := errors.New(j.redactor.Output(cause.Error()))
 	if failure, ok := errors.AsType[*cordon.Failure](cause); ok {
-		recorded = recordedFailure{recorded, &cordon.Failure{Kind: failure.Kind, Message: j.redactor.Output(failure.Message), MayHaveRun: failure.MayHaveRun}}
+		recorded = recordedError{recorded, &cordon.Failure{Kind: failure.Kind, Message: j.redactor.Output(failure.Message), MayHaveRun: failure.MayHaveRun}}
+	} else if errors.Is(cause, context.Canceled) {
+		recorded = recordedError{recorded, context.Canceled}
 	}
 	if refusal, ok := errors.AsType[*cordon.Refusal](cause); ok {
 		recorded = j.recordedRefusal(refusal)

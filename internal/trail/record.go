@@ -156,7 +156,7 @@ func (r *Recording) Fail(ctx context.Context, cause error) error {
 	kind, status, body := kindFailure, failed.status(), any(failed)
 	if refused, ok := errors.AsType[*cordon.Refusal](cause); ok {
 		kind, status, body = kindRefusal, StatusRefused, refusal{Error: refused}
-	} else if failed.Failure == nil && strings.HasSuffix(failed.Message, context.Canceled.Error()) { // redaction leaves only the text
+	} else if failed.Failure == nil && errors.Is(cause, context.Canceled) {
 		kind, status, body = kindCancel, cordon.StatusCanceled, struct{}{}
 	}
 	return t.end(ctx, r.hold, StatusRunning, ending{status: status, failed: true}, func(tx *txn) error { return t.append(tx, kind, r.id, body) })
