@@ -53,30 +53,30 @@ func (r *run) RunAsking(ctx context.Context, ask asker) (*cordon.Result, error) 
 	}
 	asking, stopAsking := context.WithCancel(ctx)
 	defer stopAsking()
-	life := &life{run: r, stopAsking: stopAsking, clock: startClock(r.limits.Timeout)}
+	clock := startClock(r.limits.Timeout)
 	began := time.Now()
 	r.streams.Start()
-	if err := r.inside.start(life.asker(asking, ask)); err != nil {
+	if err := r.inside.start(r.pausing(asking, clock, ask)); err != nil {
 		r.streams.Finish(&cordon.Result{})
 		return nil, err
 	}
-	life.await(ctx)
+	life := r.await(ctx, clock, stopAsking)
 	wall := time.Since(began)
 
 	stopAsking()
 	flushing, stopFlushing := context.WithCancel(ctx)
-	if life.ending {
+	if life.Ending() {
 		stopFlushing()
 	}
 	result, exit, err := r.inside.report(flushing)
 	stopFlushing()
-	life.drain(ctx)
+	life.Drain(ctx, r.streams.Drain())
 	if r.streams.Finish(result); err != nil {
 		return nil, err
 	}
 	result.Usage = cordon.Usage{WallMS: wall.Milliseconds(), CPUMS: exit.CPU.Milliseconds(), MaxRSSBytes: exit.MaxRSS}
-	life.conclude(result, exit)
-	if result.Left == cordon.LeftRunning && (life.cause != "" || r.inside.handOver(r.streams.Outputs()) != nil) {
+	life.Conclude(result, exit.Status, limitOf(exit))
+	if result.Left == cordon.LeftRunning && (life.Cut() || r.inside.handOver(r.streams.Outputs()) != nil) {
 		result.Left = cordon.LeftEnded // by Close
 	}
 	if result.Status == cordon.StatusCanceled {

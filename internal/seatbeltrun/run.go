@@ -6,10 +6,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"runtime"
 	"sync"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/loopproxy"
@@ -50,14 +53,14 @@ func (r *run) Run(ctx context.Context) (*cordon.Result, error) {
 	}
 	defer streams.close()
 	began := time.Now()
-	life, err := r.live(ctx, streams)
+	g, err := r.live(ctx, streams)
 	if err != nil {
 		return nil, fmt.Errorf("start the command: %w", err)
 	}
-	result := &cordon.Result{Changed: []string{}, Usage: usage(life, time.Since(began))}
-	life.drain(ctx)
+	result := &cordon.Result{Changed: []string{}, Usage: usage(g.child.ProcessState, time.Since(began))}
+	g.Drain(ctx, streams.drain())
 	streams.Fill(result)
-	life.conclude(result)
+	g.Conclude(result, unix.WaitStatus(g.child.ProcessState.Sys().(syscall.WaitStatus)), "")
 	r.report(ctx, result)
 	if result.Status == cordon.StatusCanceled {
 		return result, ctx.Err()
@@ -66,7 +69,7 @@ func (r *run) Run(ctx context.Context) (*cordon.Result, error) {
 }
 
 // live returns when the command and its process group are gone.
-func (r *run) live(ctx context.Context, streams *streams) (*life, error) {
+func (r *run) live(ctx context.Context, streams *streams) (*group, error) {
 	warden, err := startWarden()
 	if err != nil {
 		return nil, err
@@ -81,12 +84,11 @@ func (r *run) live(ctx context.Context, streams *streams) (*life, error) {
 	}
 	_, _ = fmt.Fprintln(warden.input, child.Process.Pid) // the run does not depend on it
 	streams.start()
-	l := &life{child: child, streams: streams, limits: r.limits, signals: r.cmd.Signals}
-	return l, l.await(ctx)
+	g := r.follow(child, streams)
+	return g, g.await(ctx)
 }
 
-func usage(l *life, wall time.Duration) cordon.Usage {
-	state := l.child.ProcessState
+func usage(state *os.ProcessState, wall time.Duration) cordon.Usage {
 	used := cordon.Usage{WallMS: wall.Milliseconds(), CPUMS: (state.UserTime() + state.SystemTime()).Milliseconds()}
 	if used.MaxRSSBytes = state.SysUsage().(*syscall.Rusage).Maxrss; runtime.GOOS != "darwin" {
 		used.MaxRSSBytes <<= 10
