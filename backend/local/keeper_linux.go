@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/signal"
 	"slices"
-	"strconv"
 	"sync"
 	"time"
 
@@ -62,7 +61,7 @@ type keeper struct {
 }
 
 func keep() error {
-	closeInherited()
+	wire.CloseInherited()
 	starter, err := wire.Over[note](os.Stdin)
 	if err != nil {
 		return err
@@ -89,17 +88,6 @@ func keep() error {
 	go k.accept()
 	<-k.life.Done()
 	return nil
-}
-
-// closeInherited lets go of the starter's stray descriptors. Someone may be waiting for the end of a pipe.
-func closeInherited() {
-	entries, _ := os.ReadDir("/proc/self/fd")
-	for _, entry := range entries {
-		fd, _ := strconv.Atoi(entry.Name())
-		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); fd > 2 && err == nil && flags&unix.FD_CLOEXEC == 0 {
-			_ = unix.Close(fd)
-		}
-	}
 }
 
 func (k *keeper) open() (err error) {

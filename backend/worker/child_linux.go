@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/cordon-run/cordon/internal/wire"
 	"github.com/cordon-run/cordon/internal/workerwire"
 )
 
@@ -42,22 +43,13 @@ func socketPair(kind int) (ours *net.UnixConn, theirs *os.File, err error) {
 		return nil, nil, err
 	}
 	theirs = os.NewFile(uintptr(pair[1]), name)
-	if ours, err = adopt(os.NewFile(uintptr(pair[0]), name)); err != nil {
+	if ours, err = wire.Adopt(os.NewFile(uintptr(pair[0]), name)); err != nil {
 		return nil, nil, errors.Join(err, theirs.Close())
 	}
 	return ours, theirs, nil
 }
 
 // adopt closes the file.
-func adopt(file *os.File) (*net.UnixConn, error) {
-	defer file.Close()
-	conn, err := net.FileConn(file)
-	if own, ok := conn.(*net.UnixConn); ok {
-		return own, nil
-	}
-	return nil, errors.Join(errors.New("not a unix socket"), err)
-}
-
 func (c *child) running() (*process, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -4,13 +4,13 @@ import (
 	"context"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon-run/cordon/backend/local"
+	"github.com/cordon-run/cordon/internal/wire"
 	"github.com/cordon-run/cordon/internal/workerwire"
 )
 
@@ -34,11 +34,11 @@ func init() {
 }
 
 func serveParent(state string) error {
-	control, err := adopt(os.NewFile(controlFD, name))
+	control, err := wire.Adopt(os.NewFile(controlFD, name))
 	if err != nil {
 		return err
 	}
-	closeInherited()
+	wire.CloseInherited()
 	h := &host{backend: local.New(state), become: new(disguise).become}
 	ctx, stop := context.WithCancel(context.Background())
 	var sessions sync.WaitGroup
@@ -53,24 +53,13 @@ func serveParent(state string) error {
 		for _, message := range messages {
 			fds, _ := unix.ParseUnixRights(&message)
 			for _, fd := range fds {
-				if line, err := adopt(os.NewFile(uintptr(fd), name)); err == nil {
+				if line, err := wire.Adopt(os.NewFile(uintptr(fd), name)); err == nil {
 					// A parent that is suspended is silent, and has not gone.
 					sessions.Go(func() {
 						h.converse(ctx, workerwire.Open(line, workerwire.Options{Patient: true}), func(string) bool { return true })
 					})
 				}
 			}
-		}
-	}
-}
-
-// closeInherited lets go of the parent's stray descriptors. Someone may be waiting for the end of a pipe.
-func closeInherited() {
-	entries, _ := os.ReadDir("/proc/self/fd")
-	for _, entry := range entries {
-		fd, _ := strconv.Atoi(entry.Name())
-		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); fd > 2 && err == nil && flags&unix.FD_CLOEXEC == 0 {
-			_ = unix.Close(fd)
 		}
 	}
 }

@@ -29,12 +29,11 @@ type Conn[T any] struct {
 
 // Over takes over a unix stream socket.
 func Over[T any](socket *os.File) (*Conn[T], error) {
-	defer socket.Close()
-	conn, err := net.FileConn(socket)
-	if local, ok := conn.(*net.UnixConn); ok {
-		return &Conn[T]{UnixConn: local}, nil
+	conn, err := Adopt(socket)
+	if err != nil {
+		return nil, err
 	}
-	return nil, errors.Join(errors.New("it is not a unix socket"), err)
+	return &Conn[T]{UnixConn: conn}, nil
 }
 
 // inFolder names the socket by a descriptor, as its path may be longer than an address.
