@@ -49,13 +49,18 @@ func setModes(c *call) error { return c.withModes("chmod", `stat "$1" >/dev/null
 
 func makeFolders(c *call) error { return c.withModes("mkdir", `mkdir -p "$1"`+"\n"+setMode) }
 
-func (c *call) withModes(name, text string) error {
-	var in map[string]permission
+// byFile reads a body whose keys name files, and returns those in order, with their paths.
+func byFile[T any](c *call) (in map[string]T, names, paths []string, err error) {
 	if err := c.decode(&in); err != nil {
-		return err
+		return nil, nil, nil, err
 	}
-	names := slices.Sorted(maps.Keys(in))
-	paths, err := c.box.paths(names)
+	names = slices.Sorted(maps.Keys(in))
+	paths, err = c.box.paths(names)
+	return in, names, paths, err
+}
+
+func (c *call) withModes(name, text string) error {
+	in, names, paths, err := byFile[permission](c)
 	if err != nil {
 		return err
 	}

@@ -3,7 +3,6 @@ package opensandbox
 import (
 	"bytes"
 	"io"
-	"maps"
 	"net/http"
 	"slices"
 
@@ -13,12 +12,7 @@ import (
 type replacement struct{ Old, New string }
 
 func replace(c *call) error {
-	var in map[string]replacement
-	if err := c.decode(&in); err != nil {
-		return err
-	}
-	names := slices.Sorted(maps.Keys(in))
-	paths, err := c.box.paths(names)
+	in, names, paths, err := byFile[replacement](c)
 	if err != nil {
 		return err
 	} else if slices.ContainsFunc(names, func(name string) bool { return in[name].Old == "" }) {
