@@ -11,7 +11,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cordon-run/cordon/internal/display"
 	"github.com/cordon-run/cordon/internal/units"
 )
 
@@ -21,41 +20,6 @@ func (a *app) auditCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error { return usage(cmd, "choose verify, export or prune") },
 	}
 	cmd.AddCommand(a.verifyCommand(), a.exportCommand(), a.pruneCommand())
-	return cmd
-}
-
-func (a *app) verifyCommand() *cobra.Command {
-	var anchor string
-	cmd := &cobra.Command{
-		Use: "verify", Short: "Check that no record was changed or removed; exit 1 if one was", Args: cobra.NoArgs,
-		Example: "  cordon audit verify\n  cordon audit verify --anchor \"$(cat kept-elsewhere.txt)\"",
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			if anchor == "" && cmd.Flags().Changed("anchor") {
-				return usage(cmd, "--anchor is empty")
-			}
-			v, err := a.trail().Verify(cmd.Context(), anchor)
-			if err != nil {
-				return err
-			}
-			if !v.OK {
-				a.status = 1
-			}
-			return a.print(v, func(w io.Writer) {
-				switch {
-				case !v.OK:
-					fmt.Fprintf(w, "%s: %s\n", paint(os.Stdout, red, "broken"), display.Line(v.Problem))
-				case v.Events == 0:
-					fmt.Fprintf(w, "nothing is recorded in %s\n", display.Word(a.trail().Dir()))
-				default:
-					fmt.Fprintf(w, "%s: %s, head %s\n", paint(os.Stdout, green, "intact"), plural(v.Events, "event"), display.Line(v.Head))
-				}
-				if v.PrunedThrough > 0 {
-					fmt.Fprintf(w, "events up to %d were pruned at %s\n", v.PrunedThrough, display.Line(v.PrunedAt))
-				}
-			})
-		},
-	}
-	cmd.Flags().StringVar(&anchor, "anchor", "", "also require an event with this `HASH`, an earlier head that you kept")
 	return cmd
 }
 
