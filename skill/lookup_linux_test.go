@@ -58,8 +58,7 @@ func TestALookupAndTheListingAgree(t *testing.T) {
 	_, err := Put(t.Context(), stored, home.Workspace+"/z", "ann")
 	fixture.Must(t, err)
 	property.Check(t, func(r *rapid.T) {
-		top, err := os.MkdirTemp(home.Out, "")
-		fixture.Must(t, err)
+		top := t.TempDir()
 		plant(r, top)
 		sources := Sources{Dirs: []string{top + "/first", top + "/second"}, Store: stored}
 		all := discover(t, sources)
