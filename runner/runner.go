@@ -139,6 +139,7 @@ func (r *Runner) execute(ctx context.Context, j *job, prepared cordon.Prepared, 
 	if result == nil {
 		return nil, j.fail(ctx, recording, cmp.Or(err, errors.New("the backend gave no result")))
 	}
+	go closeBoundary() //nolint:errcheck // alongside the record, and waited for above
 	result.ID = j.id
 	r.reviewScratch(j, result)
 	offer, offerErr := j.offer(result, cmp.Or(r.Expiry, time.Hour))

@@ -43,12 +43,8 @@ func (c *cell) planBare() (plan sandboxinit.Plan, err error) {
 	devices := append(slices.Clone(mounts.HarmlessDevices), paths.Canonical("/dev/ptmx"))
 	plan = sandboxinit.Plan{
 		Landlock: landlock.Rules{ABI: min(c.abi, landlock.SocketABI-1), Write: slices.Concat(c.bare.Write, devices), Read: slices.Concat(c.bare.Read, devices, []string{"/proc"})},
-		Args:     c.cmd.Args, Dir: c.cmd.Dir, Streams: c.kinds, Memory: c.policy.Limits.Memory, MaxProcs: c.policy.Limits.MaxProcs, Listen: true,
-		Mounts: mounts.Plan{Superuser: os.Geteuid() == 0},
+		Listen:   true, Mounts: mounts.Plan{Superuser: os.Geteuid() == 0},
 	}
-	plan.Env, _ = c.environment(nil)
-	plan.Env = c.withHostModules(plan.Env)
-
 	c.missing, c.scope = slices.Clone(bareMissing), max(c.wantedScope(), observer.Writes)
 	if len(c.policy.Files.Copies) > 0 {
 		c.missing = append(c.missing, "copy-mounts")

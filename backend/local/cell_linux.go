@@ -45,11 +45,14 @@ type cell struct {
 	// temp is folders, except in a lasting sandbox.
 	folders, temp *private.Folders
 	sandbox       *sandboxinit.Sandbox
-	boundary      *sandboxinit.Boundary
-	network       *egress.Network
-	gateway       *egress.Gateway
-	watcher       *observer.Observer
-	group         *cgroup.Group
+	// ahead is set if the sandbox was built before the run.
+	ahead    *ahead
+	built    sandboxinit.Plan
+	boundary *sandboxinit.Boundary
+	network  *egress.Network
+	gateway  *egress.Gateway
+	watcher  *observer.Observer
+	group    *cgroup.Group
 }
 
 // shared is what the cells of a lasting sandbox have in common.
@@ -73,7 +76,9 @@ func (c *cell) build(state string, streams []int) (terminal int, err error) {
 		spawn = sandboxinit.SpawnBare
 	}
 	var spawnErr error
-	c.sandbox, spawnErr = spawn()
+	if c.sandbox, spawnErr = spawn(); spawnErr == nil {
+		c.ahead, _ = c.sandbox.Ahead.(*ahead)
+	}
 	if c.rules, err = access.CompilePreview(c.policy, c.cmd.Env, c.layerPaths()); err != nil {
 		return -1, err
 	}
@@ -88,12 +93,10 @@ func (c *cell) build(state string, streams []int) (terminal int, err error) {
 		return -1, fmt.Errorf("make the private temp folder: %w", err)
 	}
 	c.missing, c.policy.Limits = []string{}, access.WithDefaults(c.policy.Limits)
-	plan, err := c.plan()
-	if err != nil {
+	if c.built, err = c.plan(); err != nil {
 		return -1, err
 	}
-	streams = c.limit(&plan, streams)
-	boundary, err := c.sandbox.Build(plan, streams)
+	boundary, err := c.raise(streams)
 	if c.overlaid() && err != nil && strings.HasPrefix(err.Error(), mounts.LayerFailure) {
 		return -1, mounts.ErrNoOverlay
 	} else if err != nil {
@@ -137,6 +140,9 @@ func (c *cell) build(state string, streams []int) (terminal int, err error) {
 
 func (c *cell) openFolders(state string) (err error) {
 	c.folders, err = private.Open(state, c.rules.Workspace)
+	if err == nil && c.ahead != nil {
+		c.folders.TakeOver(c.ahead.folders)
+	}
 	if c.temp = c.folders; err == nil && c.shared != nil {
 		c.temp, err = c.shared.folder.Open()
 	}
@@ -180,6 +186,12 @@ func (c *cell) close() (err error) {
 	c.group.Close()
 	if c.sandbox != nil {
 		err = c.sandbox.Close()
+	}
+	if c.ahead != nil {
+		err = errors.Join(err, c.ahead.Close())
+	}
+	if c.buildAhead() {
+		return err
 	}
 	if c.ownTemp != "" {
 		err = errors.Join(err, private.Remove(c.ownTemp))

@@ -8,15 +8,15 @@ import (
 	"github.com/cordon-run/cordon/internal/sandboxinit"
 )
 
-// limit gives the run a cgroup if it can have one, and returns the files to send with the plan.
-func (c *cell) limit(plan *sandboxinit.Plan, streams []int) []int {
+// limit gives the run a cgroup if it can have one, and returns the files to send with the command.
+func (c *cell) limit(command *sandboxinit.Command, streams []int) []int {
 	// A command that may write to cgroups could lift its limits.
 	if c.rules.At(cgroup.Mount).Write || slices.ContainsFunc(c.rules.Below(cgroup.Mount), func(n access.Node) bool { return n.Write }) {
 		return streams
 	}
-	if c.group, _ = cgroup.New(plan.Memory, plan.MaxProcs); c.group == nil {
+	if c.group, _ = cgroup.New(command.Memory, command.MaxProcs); c.group == nil {
 		return streams // it is sampled, and doctor says why
 	}
-	plan.Cgroup = true
+	command.Cgroup = true
 	return append([]int{c.group.Dir}, streams...)
 }

@@ -47,9 +47,9 @@ func (c *cell) mountSteps() ([]mounts.Step, error) {
 	return steps, nil
 }
 
-// absent spares most hidden places a second look. One that is made in between is covered like any that comes later.
+// absent spares most hidden and protected places a second look. One that is made in between is covered like any that comes later.
 func (c *cell) absent(node access.Node) bool {
-	return c.watcher == nil && !node.Read && c.rules.FoundAbsent(node.Path) || paths.Absent(node.Path)
+	return c.watcher == nil && !node.Write && c.rules.FoundAbsent(node.Path) || paths.Absent(node.Path)
 }
 
 func (c *cell) stepFor(node access.Node) (step mounts.Step, needed bool) {

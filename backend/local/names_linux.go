@@ -1,7 +1,9 @@
 package local
 
 import (
+	"maps"
 	"os"
+	"slices"
 
 	"github.com/cordon-run/cordon/internal/mounts"
 	"github.com/cordon-run/cordon/internal/paths"
@@ -23,12 +25,12 @@ func (c *cell) resolverSteps() (steps []mounts.Step, err error) {
 	}); differs {
 		files["/etc/hosts"] = content
 	}
-	for path, content := range files {
+	for _, path := range slices.Sorted(maps.Keys(files)) {
 		// A command that may write the file is meant to have the real one.
 		if at := c.rules.At(path); !at.ShowsHost() || at.Write || paths.Absent(path) {
 			continue
 		}
-		source, err := c.folders.Constant(content)
+		source, err := c.folders.Constant(files[path])
 		if err != nil {
 			return nil, err
 		}

@@ -18,7 +18,7 @@ import (
 // missingCaches says that a host's tool cache could not be shown.
 const missingCaches = "host-caches"
 
-// plan turns the rules into what the sandbox's first process does.
+// plan turns the rules into the boundary that the sandbox's first process builds.
 func (c *cell) plan() (sandboxinit.Plan, error) {
 	if c.bare != nil {
 		return c.planBare()
@@ -39,10 +39,7 @@ func (c *cell) plan() (sandboxinit.Plan, error) {
 			Superuser: os.Geteuid() == 0, BindsLater: entries || c.asks(),
 		},
 		Landlock: c.landlockRules(),
-		Args:     c.cmd.Args, Dir: c.cmd.Dir, Streams: c.kinds,
-		Memory: c.policy.Limits.Memory, MaxProcs: c.policy.Limits.MaxProcs, Umask: c.umask,
 	}
-	plan.Env, plan.Instead = c.environment(steps)
 
 	baseline := seccomp.Baseline()
 	if c.connects() {
@@ -59,6 +56,17 @@ func (c *cell) plan() (sandboxinit.Plan, error) {
 	}
 	plan.Filter, plan.Listen = seccomp.Compile(append(baseline, observer.Filter(c.scope)...)), c.scope != observer.Nothing
 	return plan, nil
+}
+
+// command is what the first process needs besides its plan.
+func (c *cell) command(plan sandboxinit.Plan) sandboxinit.Command {
+	command := sandboxinit.Command{
+		Args: c.cmd.Args, Dir: c.cmd.Dir, Streams: c.kinds, Memory: c.policy.Limits.Memory, MaxProcs: c.policy.Limits.MaxProcs, Umask: c.umask,
+	}
+	if command.Env, command.Instead = c.environment(plan.Mounts.Steps); c.bare != nil {
+		command.Env = c.withHostModules(command.Env)
+	}
+	return command
 }
 
 // wantedScope is what the policy wants reported.

@@ -64,15 +64,18 @@ func (b *backend) lacksNamespaces(abi int) bool {
 	forbidden := func(err error) bool {
 		return errors.Is(err, unix.EPERM) || errors.Is(err, unix.EACCES) || errors.Is(err, unix.ENOSYS) || errors.Is(err, unix.EINVAL)
 	}
-	trial, err := sandboxinit.Spawn()
+	trial, err := sandboxinit.SpawnAnew()
 	if err != nil {
 		return forbidden(err) || errors.Is(err, unix.ENOSPC) // quick to find again, and it may pass
 	}
 	defer trial.Close()
-	boundary, err := trial.Build(sandboxinit.Plan{
+	if trial.Build(sandboxinit.Plan{
 		Mounts:   mounts.Plan{Steps: []mounts.Step{{Kind: mounts.Devices, Target: "/dev"}, {Kind: mounts.Proc, Target: "/proc"}}},
-		Landlock: landlock.Rules{ABI: abi}, Filter: seccomp.Compile(seccomp.Baseline()), Dir: "/",
-	}, nil)
+		Landlock: landlock.Rules{ABI: abi}, Filter: seccomp.Compile(seccomp.Baseline()),
+	}) != nil {
+		return false
+	}
+	boundary, err := trial.Ready(sandboxinit.Command{Dir: "/"}, nil)
 	if err == nil {
 		wire.Close([]int{boundary.Root, boundary.Network, boundary.Sockets.Names, boundary.Sockets.Relay})
 	} else if forbidden(err) && os.MkdirAll(b.state, 0o700) == nil {

@@ -13,6 +13,7 @@ import (
 )
 
 func (c *cell) start(ask asker) error {
+	c.folders.Mounted()
 	err := c.watch(ask)
 	if err == nil {
 		c.sandbox.Start()

@@ -42,7 +42,7 @@ func compile(policy cordon.Policy, env []string, adjust func(*compiler)) (*Rules
 		return nil, err
 	}
 	homes := paths.Homes()
-	c := compiler{rules: &Rules{Home: homes[0], homes: homes}, marks: map[string]mark{}}
+	c := compiler{rules: &Rules{Home: homes[0], homes: homes}, marks: make(map[string]mark, 2*len(policy.Files.Hide)+len(policy.Files.Protect))}
 	c.rules.resolver = &c.resolver
 	if err := c.workspace(policy); err != nil {
 		return nil, err

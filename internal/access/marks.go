@@ -112,10 +112,12 @@ func (m mark) apply(v, top Verdict, path string) Verdict {
 
 // settle works out the nodes from the marks, outermost first.
 func (r *Rules) settle(marks map[string]mark, top Verdict) {
-	order := slices.Sorted(maps.Keys(marks))
+	order := slices.AppendSeq(make([]string, 0, len(marks)), maps.Keys(marks))
+	slices.Sort(order)
 	r.Nodes = make([]Node, 1, len(order)+1) // never grows, so the pointers below stay good
 	r.Nodes[0] = Node{Path: "/", Verdict: marks["/"].apply(top, top, "/")}
-	r.byPath = map[string]*Node{"/": &r.Nodes[0]}
+	r.byPath = make(map[string]*Node, len(order)+1)
+	r.byPath["/"] = &r.Nodes[0]
 	r.folded, r.marks, r.top = map[string]*Node{}, marks, top
 	for _, path := range order {
 		outer := nearest(r.byPath, path).Verdict

@@ -64,8 +64,7 @@ func (c *compiler) restrictAll(pattern string, m mark) {
 // restrictTree also protects what the links near the top of a protected folder
 // lead to: a hook is often a link to a script in the workspace.
 func (c *compiler) restrictTree(path string, m mark) {
-	c.restrict(path, m)
-	if m != markHide {
+	if resolved := c.restrict(path, m); m != markHide && !c.rules.FoundAbsent(resolved) {
 		c.protectLinked(path, 2)
 	}
 }
@@ -101,12 +100,12 @@ func (c *compiler) protectWay(path string) {
 }
 
 // restrict marks what path leads to, and protects the links on the way so that
-// the command cannot point them somewhere else.
-func (c *compiler) restrict(path string, m mark) {
+// the command cannot point them somewhere else. It returns the place that it marked.
+func (c *compiler) restrict(path string, m mark) string {
 	resolved, links, err := c.resolver.Resolve(path)
 	if err != nil {
 		c.marks[paths.Join(c.resolve(paths.Parent(path)), filepath.Base(path))] |= markProtect
-		return
+		return path
 	}
 	for _, link := range links {
 		c.marks[link.Path] |= markProtect
@@ -115,4 +114,5 @@ func (c *compiler) restrict(path string, m mark) {
 	if paths.Parent(resolved) != "/dev" {
 		c.marks[resolved] |= m
 	}
+	return resolved
 }

@@ -20,6 +20,9 @@ func Wait(file *os.File) error { return flock(file, syscall.LOCK_EX) }
 // Share waits for a shared lock.
 func Share(file *os.File) error { return flock(file, syscall.LOCK_SH) }
 
+// Release lets go of a lock, and leaves the file open.
+func Release(file *os.File) { _ = flock(file, syscall.LOCK_UN) }
+
 // Held reports whether someone has an exclusive lock on the file at path, or may have.
 func Held(path string) bool {
 	file, err := os.Open(path)

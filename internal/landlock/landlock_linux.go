@@ -57,6 +57,18 @@ type Rules struct {
 
 // Restrict enforces the rules on the calling thread and its future children.
 func Restrict(rules Rules) error {
+	ruleset, err := Compile(rules)
+	if err != nil {
+		return err
+	}
+	return ruleset.Enforce()
+}
+
+// A Ruleset is rules that are tied to their files.
+type Ruleset uintptr
+
+// Compile is the part of [Restrict] that opens files, which another thread can do.
+func Compile(rules Rules) (Ruleset, error) {
 	attr := unix.LandlockRulesetAttr{Handled_access_fs: writeRights}
 	if rules.ABI < truncateABI {
 		attr.Handled_access_fs &^= unix.LANDLOCK_ACCESS_FS_TRUNCATE
@@ -72,17 +84,23 @@ func Restrict(rules Rules) error {
 	}
 	ruleset, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
 	if errno != 0 {
-		return fmt.Errorf("create a Landlock ruleset: %w", errno)
+		return 0, fmt.Errorf("create a Landlock ruleset: %w", errno)
 	}
-	defer unix.Close(int(ruleset))
 	for rights, list := range map[uint64][]string{readRights: rules.Read, writeRights: rules.Write, unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX: rules.Sockets} {
 		for _, path := range list {
 			if err := allow(ruleset, path, rights&attr.Handled_access_fs); err != nil {
-				return fmt.Errorf("add a Landlock rule for %s: %w", path, err)
+				_ = unix.Close(int(ruleset))
+				return 0, fmt.Errorf("add a Landlock rule for %s: %w", path, err)
 			}
 		}
 	}
-	if _, _, errno := unix.Syscall(unix.SYS_LANDLOCK_RESTRICT_SELF, ruleset, 0, 0); errno != 0 {
+	return Ruleset(ruleset), nil
+}
+
+// Enforce is the rest of [Restrict]. It uses up the ruleset.
+func (r Ruleset) Enforce() error {
+	defer unix.Close(int(r))
+	if _, _, errno := unix.Syscall(unix.SYS_LANDLOCK_RESTRICT_SELF, uintptr(r), 0, 0); errno != 0 {
 		return fmt.Errorf("enforce Landlock: %w", errno)
 	}
 	return nil

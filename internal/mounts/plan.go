@@ -31,6 +31,8 @@ var HarmlessDevices = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/rand
 const (
 	UpperDir = "upper"
 	WorkDir  = "work"
+	// VolatileMarker is in WorkDir once it has been mounted. The next mount has to remove it.
+	VolatileMarker = "work/incompat"
 )
 
 // A Step fills one path. No path in it goes through a symbolic link.

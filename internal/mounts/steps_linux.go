@@ -122,7 +122,7 @@ func overlay(step Step) (int, error) {
 	}
 	// volatile spares a sync of the whole disk at the end. It leaves a marker
 	// that bars the next mount, for data that matters more than a cache does.
-	if err := os.RemoveAll(names[1] + "/work/incompat"); err != nil {
+	if err := os.RemoveAll(names[1] + "/" + VolatileMarker); err != nil {
 		return none, err
 	}
 	return newMount("overlay", writable, "upperdir="+names[0], "workdir="+names[1],

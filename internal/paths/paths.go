@@ -126,7 +126,7 @@ func step(dir, name, whole string) string {
 func (r *Resolver) look(path string) entry {
 	found, ok := r.seen[path]
 	if !ok {
-		target, err := os.Readlink(path)
+		target, err := readLink(path)
 		absent := errors.Is(err, os.ErrNotExist)
 		found = entry{target: target, missing: absent, absent: absent}
 		if errors.Is(err, os.ErrPermission) {
@@ -157,6 +157,9 @@ func Canonical(path string) string {
 			cwd = "/(a removed folder)"
 		}
 		path = cwd + "/" + path
+	}
+	if withoutLinks(path) {
+		return filepath.Clean(path)
 	}
 	resolved, _, err := new(Resolver).Resolve(path)
 	if err != nil {

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
+	"syscall"
 
 	"github.com/cordon-run/cordon/internal/filelock"
 	"github.com/cordon-run/cordon/internal/mounts"
@@ -24,6 +26,9 @@ type Folders struct {
 	lock     *os.File
 	slot     int
 	slotLock *os.File
+	// overlays has the Source of each, and tidying waits for Mounted.
+	overlays []string
+	tidying  sync.WaitGroup
 }
 
 // maxSlots is how many runs at once can have overlays in one workspace.
@@ -92,8 +97,39 @@ func (f *Folders) Overlay(cache string) (mounts.Step, error) {
 			step.Layers = append(step.Layers, upper)
 		}
 	}
-	step.Layers = append(step.Layers, cache)
+	step.Layers, f.overlays = append(step.Layers, cache), append(f.overlays, step.Source)
 	return step, errors.Join(os.MkdirAll(step.Source+"/"+mounts.UpperDir, 0o755), os.MkdirAll(step.Source+"/"+mounts.WorkDir, 0o700))
+}
+
+// Mounted does in the background what the next run would have to do before it could mount the overlays.
+func (f *Folders) Mounted() {
+	overlays := f.overlays
+	if f.overlays = nil; len(overlays) == 0 {
+		return
+	}
+	f.tidying.Go(func() {
+		for _, source := range overlays {
+			marker := filepath.Join(source, mounts.WorkDir, mounts.VolatileMarker)
+			_, _, _ = syscall.Unlink(marker+"/volatile/dirty"), syscall.Rmdir(marker+"/volatile"), syscall.Rmdir(marker) // what is left is removed then
+		}
+	})
+}
+
+// Idle keeps only the slot, for a boundary that is built before its run. [Clean] can then remove the folders.
+func (f *Folders) Idle() {
+	f.tidying.Wait()
+	filelock.Release(f.lock)
+}
+
+// TakeOver takes the slot of idle folders, if they are the same and are still there.
+func (f *Folders) TakeOver(idle *Folders) {
+	if idle.slotLock == nil {
+		return
+	}
+	held, err := idle.slotLock.Stat()
+	if now, _ := os.Stat(f.slotDir(idle.slot) + "/" + lockFile); err == nil && os.SameFile(held, now) {
+		f.slot, f.slotLock, idle.slotLock = idle.slot, idle.slotLock, nil
+	}
 }
 
 func (f *Folders) slotDir(slot int) string { return f.dir + "/caches/" + strconv.Itoa(slot) }
@@ -159,7 +195,7 @@ func (f *Folders) Reserve(name string, kind fs.FileMode) error {
 // Close lets go of the folders. The last run out removes the mount points,
 // since removing one would undo its mount in a run that is still going.
 func (f *Folders) Close() error {
-	if f.slotLock != nil {
+	if f.tidying.Wait(); f.slotLock != nil {
 		_ = f.slotLock.Close()
 	}
 	if list := f.dir + "/" + placeholdersFile; paths.Exists(list) && filelock.Try(f.lock) {

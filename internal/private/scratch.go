@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"syscall"
 
 	"github.com/cordon-run/cordon/internal/filelock"
 	"github.com/cordon-run/cordon/internal/paths"
@@ -106,7 +107,13 @@ func removeTree(dir string) (size int64, err error) {
 		return 0, err
 	}
 	defer root.Close()
-	return RemoveIn(root, filepath.Base(dir))
+	// A boundary that is being built ahead makes a few files for each overlay.
+	for range 8 {
+		if size, err = RemoveIn(root, filepath.Base(dir)); !errors.Is(err, syscall.ENOTEMPTY) {
+			break
+		}
+	}
+	return size, err
 }
 
 // RemoveIn is [os.Root.RemoveAll] for what a command has left, and returns the bytes that it held.

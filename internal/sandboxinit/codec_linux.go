@@ -3,14 +3,26 @@ package sandboxinit
 import (
 	"encoding/binary"
 	"reflect"
+	"unsafe"
+
+	"github.com/cordon-run/cordon/internal/seccomp"
 )
 
 // A plan goes from a binary to itself, so its fields need no names. JSON would
 // alter arguments that are not UTF-8, and gob adds a tenth to the time of a run.
 
+var programType = reflect.TypeFor[seccomp.Program]()
+
+// bytesOf returns the memory of a filter, which has most of a plan's numbers.
+func bytesOf(program reflect.Value) []byte {
+	return unsafe.Slice((*byte)(program.UnsafePointer()), program.Len()*int(programType.Elem().Size()))
+}
+
 func encode(out []byte, v reflect.Value) []byte {
 	number := binary.LittleEndian.AppendUint64
 	switch kind := v.Kind(); {
+	case v.Type() == programType:
+		return append(number(out, uint64(v.Len())), bytesOf(v)...)
 	case kind == reflect.Struct:
 		for i := range v.NumField() {
 			out = encode(out, v.Field(i))
@@ -42,6 +54,9 @@ func decode(in string, v reflect.Value) string {
 	}
 	n, in := binary.LittleEndian.Uint64([]byte(in[:8])), in[8:]
 	switch kind := v.Kind(); {
+	case v.Type() == programType && n > 0:
+		v.Set(reflect.ValueOf(make(seccomp.Program, n)))
+		in = in[copy(bytesOf(v), in):]
 	case kind == reflect.Slice || kind == reflect.Array:
 		if kind == reflect.Slice && n > 0 {
 			v.Set(reflect.MakeSlice(v.Type(), int(n), int(n)))

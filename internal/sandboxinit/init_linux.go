@@ -60,6 +60,7 @@ func startedByParent() bool {
 type process struct {
 	channel  channel
 	plan     Plan
+	command  Command
 	group    *cgroup.Handle
 	view     *mounts.View
 	streams  [3]int
@@ -78,28 +79,31 @@ func (p *process) run() error {
 	if err != nil {
 		return fmt.Errorf("open a socket for diagnostics: %w", err)
 	}
-	passed, err := p.receivePlan()
-	if err != nil {
+	if _, err := p.channel.receiveValue(&p.plan); err != nil {
 		return err
 	}
 	// Not earlier, or the parent could not have written this process's ID maps.
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
 		return fmt.Errorf("close this process to debuggers: %w", err)
 	}
+	launcher := p.newLauncher()
 	if err := p.buildView(); err != nil {
 		return err
 	}
+	if err := launcher.confine(p.plan.Landlock); err != nil {
+		return err
+	}
+	passed, err := p.receiveCommand()
+	if err != nil {
+		return err
+	}
 	// Only now, or the folder would be the one under the mounts.
-	if err := unix.Chdir(p.plan.Dir); err != nil {
-		return fmt.Errorf("enter %s: %w", p.plan.Dir, err)
+	if err := unix.Chdir(p.command.Dir); err != nil {
+		return fmt.Errorf("enter %s: %w", p.command.Dir, err)
 	}
 	master, err := p.openStreams(passed)
 	if err != nil {
 		return fmt.Errorf("open the command's streams: %w", err)
-	}
-	launcher, err := p.confine()
-	if err != nil {
-		return err
 	}
 	files := slices.DeleteFunc([]int{p.view.Root, network, launcher.listener, master, sockets.Names, sockets.Relay}, func(fd int) bool { return fd < 0 })
 	files = append(files, p.view.Layers...)
@@ -122,22 +126,9 @@ func (p *process) buildView() (err error) {
 		return err
 	}
 	// Placeholders get exactly their modes, and the command the user's mask.
-	mask := unix.Umask(0)
-	if p.view, err = mounts.Build(p.plan.Mounts); err != nil {
-		return err
-	}
-	if p.lodger {
-		mask = p.plan.Umask
-	}
-	unix.Umask(mask)
-	for _, skipped := range p.view.Skipped {
-		for _, instead := range p.plan.Instead {
-			if instead.Overlay == skipped {
-				p.plan.Env = environ.Set(p.plan.Env, instead.Name, instead.Value)
-			}
-		}
-	}
-	return nil
+	defer unix.Umask(unix.Umask(0))
+	p.view, err = mounts.Build(p.plan.Mounts)
+	return err
 }
 
 // moveIn returns the sockets of the network, or -1 for those of a commons.
@@ -171,13 +162,20 @@ func dropHandlers() {
 	}
 }
 
-func (p *process) receivePlan() (streams []int, err error) {
-	m, err := p.channel.receive()
-	if err != nil {
+func (p *process) receiveCommand() (streams []int, err error) {
+	if streams, err = p.channel.receiveValue(&p.command); err != nil {
 		return nil, err
 	}
-	if streams, err = m.unpack(&p.plan); err != nil || !p.plan.Cgroup {
-		return streams, err
+	if p.lodger && !p.bare {
+		unix.Umask(p.command.Umask)
+	}
+	for _, instead := range p.command.Instead {
+		if slices.Contains(p.view.Skipped, instead.Overlay) {
+			p.command.Env = environ.Set(p.command.Env, instead.Name, instead.Value)
+		}
+	}
+	if !p.command.Cgroup {
+		return streams, nil
 	}
 	p.group, err = cgroup.Open(streams[0])
 	return streams[1:], err
@@ -186,12 +184,12 @@ func (p *process) receivePlan() (streams []int, err error) {
 // openStreams returns the master of the private terminal, or -1.
 func (p *process) openStreams(passed []int) (master int, err error) {
 	master = -1
-	if slices.Contains(p.plan.Streams[:], Terminal) {
+	if slices.Contains(p.command.Streams[:], Terminal) {
 		if master, p.terminal, err = openTerminal(); err != nil {
 			return -1, err
 		}
 	}
-	for i, stream := range p.plan.Streams {
+	for i, stream := range p.command.Streams {
 		switch stream {
 		case Passed:
 			p.streams[i], passed = passed[0], passed[1:]

@@ -19,6 +19,8 @@ import (
 // seccomp belong to a thread, and a child inherits them from the one that forks.
 type launcher struct {
 	listener int
+	ruleset  chan landlock.Ruleset
+	confined chan error
 	start    chan struct{}
 	started  chan launch
 }
@@ -29,24 +31,35 @@ type launch struct {
 	status unix.WaitStatus
 }
 
-func (p *process) confine() (*launcher, error) {
-	l := &launcher{listener: -1, start: make(chan struct{}), started: make(chan launch)}
-	confined := make(chan error)
+// newLauncher starts on what needs no view of the files.
+func (p *process) newLauncher() *launcher {
+	l := &launcher{listener: -1, ruleset: make(chan landlock.Ruleset, 1), confined: make(chan error), start: make(chan struct{}), started: make(chan launch)}
 	go func() {
 		runtime.LockOSThread() // never unlocked, so the thread ends with this function
-		confined <- p.confineThread(l)
+		err := p.filterThread(l)
+		if err == nil {
+			err = (<-l.ruleset).Enforce()
+		}
+		l.confined <- err
 		<-l.start
 		l.started <- p.launch()
 	}()
-	return l, <-confined
+	return l
 }
 
-func (p *process) confineThread(l *launcher) error {
+// confine opens the rules' files from this thread, since the launcher's calls already wait for an observer.
+func (l *launcher) confine(rules landlock.Rules) error {
+	ruleset, err := landlock.Compile(rules)
+	if err != nil {
+		return err
+	}
+	l.ruleset <- ruleset
+	return <-l.confined
+}
+
+func (p *process) filterThread(l *launcher) error {
 	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
 		return fmt.Errorf("set no_new_privs: %w", err)
-	}
-	if err := landlock.Restrict(p.plan.Landlock); err != nil {
-		return err
 	}
 	if err := dropCapabilities(p.plan.Mounts.Superuser, p.bare); err != nil {
 		return fmt.Errorf("drop capabilities: %w", err)
@@ -104,11 +117,11 @@ func dropCapabilities(superuser, bare bool) error {
 // launch starts the command. If it cannot, it does as a shell does.
 func (p *process) launch() launch {
 	attr := &syscall.ProcAttr{
-		Env:   p.plan.Env,
+		Env:   p.command.Env,
 		Files: []uintptr{uintptr(p.streams[0]), uintptr(p.streams[1]), uintptr(p.streams[2])},
 		Sys:   &syscall.SysProcAttr{Setpgid: true, Foreground: p.terminal >= 0, Ctty: p.terminal},
 	}
-	pid, room := 0, p.plan.MaxProcs
+	pid, room := 0, p.command.MaxProcs
 	// The kernel counts those of other runs or programs too, also of the ones that come later.
 	const later = 1024
 	if p.bare {
@@ -116,12 +129,12 @@ func (p *process) launch() launch {
 	} else if p.lodger {
 		room += proctree.Threads() + later
 	}
-	path, err := lookPath(p.plan.Args[0], p.plan.Env)
+	path, err := lookPath(p.command.Args[0], p.command.Env)
 	if err == nil {
-		pid, err = p.forkWithin(room, path, p.plan.Args, attr)
+		pid, err = p.forkWithin(room, path, p.command.Args, attr)
 	}
 	if errors.Is(err, unix.ENOEXEC) && isText(path) {
-		pid, err = p.forkWithin(room, "/bin/sh", append([]string{"sh", path}, p.plan.Args[1:]...), attr)
+		pid, err = p.forkWithin(room, "/bin/sh", append([]string{"sh", path}, p.command.Args[1:]...), attr)
 	}
 	if err == nil {
 		return launch{pid: pid}
@@ -133,7 +146,7 @@ func (p *process) launch() launch {
 			reason = "its interpreter was not found"
 		}
 	}
-	_, _ = unix.Write(p.streams[2], fmt.Appendf(nil, "cordon: %.200q: %s\n", p.plan.Args[0], reason))
+	_, _ = unix.Write(p.streams[2], fmt.Appendf(nil, "cordon: %.200q: %s\n", p.command.Args[0], reason))
 	return launch{status: unix.WaitStatus(code << 8)}
 }
 

@@ -7,6 +7,7 @@ import (
 	"os"
 	"reflect"
 	"time"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -15,7 +16,7 @@ import (
 	"github.com/cordon-run/cordon/internal/seccomp"
 )
 
-// A Plan is all that the first process does. It is carried out as it stands.
+// A Plan is the boundary that the first process builds. It is carried out as it stands.
 type Plan struct {
 	Mounts   mounts.Plan
 	Landlock landlock.Rules
@@ -23,7 +24,10 @@ type Plan struct {
 	// when an outer sandbox holds the only listener.
 	Filter, Fallback seccomp.Program
 	Listen           bool
+}
 
+// A Command is what runs inside, which need not be known when the boundary is built.
+type Command struct {
 	Args, Env []string
 	Dir       string
 	Instead   []Instead
@@ -32,7 +36,7 @@ type Plan struct {
 
 	Memory   int64
 	MaxProcs int
-	// Cgroup says that the run's cgroup comes with the plan, before the streams.
+	// Cgroup says that the run's cgroup comes with the command, before the streams.
 	Cgroup bool
 	// Umask is for a lodger, which does not descend from its caller.
 	Umask int
@@ -47,7 +51,7 @@ type Stream uint8
 // The kinds of stream.
 const (
 	Null     Stream = iota
-	Passed          // the next of the files that come with the plan
+	Passed          // the next of the files that come with the command
 	Terminal        // the sandbox's private terminal
 )
 
@@ -64,7 +68,8 @@ type kind int64
 
 const (
 	// To the first process.
-	kindPlan    kind = iota // values: its size; files: the plan, then the streams
+	kindPlan    kind = iota // values: its size; files: the plan
+	kindCommand             // values: its size; files: the command, then the streams
 	kindStart               //
 	kindSignal              // values: the signal, whether to send it to every process
 	kindRefresh             // values: placeholder; text: the path
@@ -119,13 +124,21 @@ func (c channel) sendValue(kind kind, value any, files ...int) error {
 	}
 	file := os.NewFile(uintptr(fd), "plan")
 	defer file.Close()
-	size, err := file.Write(encode(nil, reflect.ValueOf(value)))
+	size, err := file.Write(encode(make([]byte, 0, 32<<10), reflect.ValueOf(value)))
 	if err != nil {
 		return err
 	}
 	// If this fails the process has gone, and what it said last is the reason.
 	_ = c.send(message{kind: kind, values: [5]int64{int64(size)}, files: append([]int{fd}, files...)})
 	return nil
+}
+
+func (c channel) receiveValue(pointer any) (files []int, err error) {
+	m, err := c.receive()
+	if err != nil {
+		return nil, err
+	}
+	return m.unpack(pointer)
 }
 
 // unpack is the other end of sendValue.
@@ -139,7 +152,7 @@ func (m message) unpack(pointer any) (files []int, err error) {
 	if _, err := file.ReadAt(data, 0); err != nil {
 		return nil, err
 	}
-	decode(string(data), reflect.ValueOf(pointer).Elem())
+	decode(unsafe.String(unsafe.SliceData(data), len(data)), reflect.ValueOf(pointer).Elem())
 	return m.files[1:], nil
 }
 

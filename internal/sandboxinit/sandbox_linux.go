@@ -2,6 +2,7 @@ package sandboxinit
 
 import (
 	"errors"
+	"io"
 
 	"golang.org/x/sys/unix"
 
@@ -19,15 +20,18 @@ type Sandbox struct {
 	Done chan struct{}
 	// Left gets a value if the command of a lodger ends before its other processes.
 	Left chan Exit
+	// Ahead is what came with [BuildSpare], if the boundary was built before its run. The caller closes it.
+	Ahead io.Closer
 
 	// pid is zero for a lodger, which is no child of this process.
 	pid    int
 	lodger bool
 	// alone is set if it has namespaces of its own.
-	alone     bool
-	channel   channel
-	refreshed chan unix.Errno
-	exit      *Exit
+	alone, started bool
+	layers         int
+	channel        channel
+	refreshed      chan unix.Errno
+	exit           *Exit
 }
 
 // A Boundary holds the descriptors of a sandbox that is built. The caller
@@ -45,6 +49,11 @@ type Boundary struct {
 	Layers []int
 }
 
+// Close closes them all, for a boundary that was never used.
+func (b Boundary) Close() {
+	closeAll(append([]int{b.Root, b.Network, b.Sockets.Names, b.Sockets.Relay, int(b.Listener), b.Terminal}, b.Layers...))
+}
+
 // A SetupError is a step of the plan that the host did not allow.
 type SetupError struct {
 	Text  string
@@ -54,16 +63,22 @@ type SetupError struct {
 func (e *SetupError) Error() string { return e.Text }
 func (e *SetupError) Unwrap() error { return e.Errno }
 
-// Build carries out the plan, up to the start of the command.
-func (s *Sandbox) Build(plan Plan, streams []int) (Boundary, error) {
-	if err := s.channel.sendValue(kindPlan, plan, streams...); err != nil {
+// Build starts to carry out the plan. [Sandbox.Ready] says how that went.
+func (s *Sandbox) Build(plan Plan) error {
+	s.layers = len(plan.Mounts.Layers)
+	return s.channel.sendValue(kindPlan, plan)
+}
+
+// Ready does all else up to the start of the command.
+func (s *Sandbox) Ready(command Command, streams []int) (Boundary, error) {
+	if err := s.channel.sendValue(kindCommand, command, streams...); err != nil {
 		return Boundary{}, err
 	}
 	m, err := s.channel.receive()
 	if err == nil && m.kind == kindFailed {
 		return Boundary{}, &SetupError{Text: m.text, Errno: unix.Errno(m.values[0])}
 	}
-	if err != nil || m.kind != kindReady || int64(len(m.files)-len(plan.Mounts.Layers)) != 2+m.values[0]+m.values[1]+2*m.values[3] {
+	if err != nil || m.kind != kindReady || int64(len(m.files)-s.layers) != 2+m.values[0]+m.values[1]+2*m.values[3] {
 		return Boundary{}, errors.New("the sandbox's first process ended while it was setting up")
 	}
 	next := func(has int64) (fd int) {
@@ -85,8 +100,8 @@ func (s *Sandbox) Build(plan Plan, streams []int) (Boundary, error) {
 func (s *Sandbox) Start() {
 	_ = s.channel.send(message{kind: kindStart}) // a failure shows as Done with no exit
 	go s.listen()
-	if s.alone {
-		replaceSpare()
+	if s.started = true; s.alone {
+		replaceSpare(true)
 	}
 }
 
@@ -164,6 +179,9 @@ func (s *Sandbox) Close() error {
 	if s.pid != 0 {
 		_ = unix.Kill(s.pid, unix.SIGKILL) // not reaped, so the number is still its own
 		s.reap()
+	}
+	if s.alone && s.started {
+		replaceSpare(false)
 	}
 	return s.channel.Close()
 }

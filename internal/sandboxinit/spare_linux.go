@@ -2,6 +2,7 @@ package sandboxinit
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strings"
@@ -14,7 +15,7 @@ import (
 // spareLasts bounds how long an idle spare holds memory, and mounts that the host has dropped.
 const spareLasts = 2 * time.Minute
 
-// A spare is a first process that was started before its run was known. It has had no plan, and gets one run.
+// A spare is a first process that was started before its run was known. It gets one run.
 type spare struct {
 	ready   chan struct{}
 	sandbox *Sandbox // nil if it could not be started
@@ -23,6 +24,10 @@ type spare struct {
 	mounts int
 	traits func() string
 	had    string
+	// ahead is set once it has a plan, and planned is done when that has been sent.
+	ahead   io.Closer
+	failed  bool
+	planned sync.WaitGroup
 }
 
 // spares is for the whole process, since nothing in a spare depends on a backend or a tenant.
@@ -30,6 +35,9 @@ var spares struct {
 	sync.Mutex
 	next    *spare
 	keepers int
+	// hurried is set if the last run came on the heels of another, which ended at rested.
+	hurried bool
+	rested  time.Time
 }
 
 // NoNamespacesNote is a file in the state folder that says that [Spawn] has been of no use on this host.
@@ -72,12 +80,35 @@ func KeepSpare() (stop func()) {
 	})
 }
 
-func replaceSpare() {
+// replaceSpare waits for the end of a run, with which it would compete, unless the next is likely to follow at once.
+func replaceSpare(running bool) {
 	spares.Lock()
 	defer spares.Unlock()
-	if spares.keepers > 0 && spares.next == nil {
+	if spares.keepers > 0 && spares.next == nil && (spares.hurried || !running) {
 		spares.next = startSpare(traits)
 	}
+	if !running {
+		spares.rested = time.Now()
+	}
+}
+
+// BuildSpare starts the spare on a plan that the next run is likely to have. It reports
+// whether there was a spare to do so, which then owns ahead. prepare is called just before, in the background.
+func BuildSpare(plan Plan, ahead io.Closer, prepare func()) bool {
+	spares.Lock()
+	defer spares.Unlock()
+	s := spares.next
+	if s == nil || s.ahead != nil || spares.keepers == 0 {
+		return false
+	}
+	s.ahead = ahead
+	s.planned.Go(func() {
+		if <-s.ready; s.sandbox != nil {
+			prepare()
+			s.failed = s.sandbox.Build(plan) != nil
+		}
+	})
+	return true
 }
 
 func startSpare(traits func() string) *spare {
@@ -87,7 +118,7 @@ func startSpare(traits func() string) *spare {
 		var err error
 		if s.mounts, err = unix.Open("/proc/self/mountinfo", unix.O_RDONLY|unix.O_CLOEXEC, 0); err == nil {
 			s.had = traits()
-			s.sandbox, _ = spawnFirst() // the run tries again, and gets the error
+			s.sandbox, _ = SpawnAnew() // the run tries again, and gets the error
 		}
 		s.expiry = time.AfterFunc(spareLasts, s.drop)
 	}()
@@ -106,35 +137,51 @@ func (s *spare) claim() (sandbox *Sandbox, fresh bool) {
 	}
 	now := s.traits()
 	<-s.ready
+	s.planned.Wait()
 	s.expiry.Stop()
 	defer unix.Close(s.mounts)
 	if s.sandbox == nil {
+		s.discard()
 		return nil, false
 	}
-	// A first process says nothing before its plan, unless it has failed or died.
+	s.sandbox.Ahead = s.ahead
+	// A first process says nothing before its command, unless it has failed or died.
 	err := s.sandbox.channel.use(func(fd int) error {
 		n, err := unix.Poll([]unix.PollFd{{Fd: int32(s.mounts), Events: unix.POLLPRI}, {Fd: int32(fd), Events: unix.POLLIN}}, 0)
 		fresh = n == 0
 		return err
 	})
-	return s.sandbox, fresh && err == nil && now == s.had
+	return s.sandbox, fresh && err == nil && !s.failed && now == s.had
 }
 
 func (s *spare) drop() {
 	if sandbox, _ := s.claim(); sandbox != nil {
-		_ = sandbox.Close() // nothing ran in it
+		s.discard()
+	}
+}
+
+// discard has no failure to report, as nothing ran.
+func (s *spare) discard() {
+	if s.sandbox != nil {
+		_ = s.sandbox.Close()
+	}
+	if s.ahead != nil {
+		_ = s.ahead.Close()
 	}
 }
 
 // takeSpare returns nil unless there is a spare that is just like a process started now.
 func takeSpare() *Sandbox {
-	s := nextSpare()
-	if s == nil {
+	const heels = 5 * time.Millisecond
+	spares.Lock()
+	s := spares.next
+	spares.hurried = s == nil || time.Since(spares.rested) < heels
+	if spares.Unlock(); s == nil {
 		return nil
 	}
 	sandbox, fresh := s.claim()
 	if sandbox != nil && !fresh {
-		_ = sandbox.Close() // nothing ran in it
+		s.discard()
 		return nil
 	}
 	return sandbox

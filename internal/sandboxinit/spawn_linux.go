@@ -16,15 +16,16 @@ const (
 	sharedNamespaces = unix.CLONE_NEWUSER | unix.CLONE_NEWPID | unix.CLONE_NEWNET
 )
 
-// Spawn returns a first process, which waits for its plan.
+// Spawn returns a first process, which waits for its plan unless it has [Sandbox.Ahead].
 func Spawn() (*Sandbox, error) {
 	if s := takeSpare(); s != nil {
 		return s, nil
 	}
-	return spawnFirst()
+	return SpawnAnew()
 }
 
-func spawnFirst() (*Sandbox, error) { return spawn(processName, sharedNamespaces|ownNamespaces) }
+// SpawnAnew is Spawn that takes no spare.
+func SpawnAnew() (*Sandbox, error) { return spawn(processName, sharedNamespaces|ownNamespaces) }
 
 // SpawnBare is Spawn with no namespaces. The plan's mounts are left out.
 func SpawnBare() (*Sandbox, error) { return spawn(bareName, 0) }

@@ -55,9 +55,9 @@ func (w *watch) check() proctree.Sample {
 	// Looking at every descriptor takes longer, so only each fifth sample does.
 	sample := proctree.Take(w.samples.Add(1)%5 == 0)
 	switch sample.SharesMemory = w.bare; {
-	case sample.Tasks > w.plan.MaxProcs:
+	case sample.Tasks > w.command.MaxProcs:
 		w.overProcs.Store(true)
-	case sample.Exceeds(w.plan.Memory):
+	case sample.Exceeds(w.command.Memory):
 		w.overMemory.Store(true)
 	case proctree.Blind() && !w.bare: // no command can lower a bare one's limits
 		unix.Exit(1) // no limit would hold, and the kernel or the commons ends the rest

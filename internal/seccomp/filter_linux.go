@@ -2,6 +2,7 @@
 package seccomp
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -87,55 +88,60 @@ func finish(action Action) unix.SockFilter {
 // numbers mean other things.
 func Compile(rules []Rule) Program {
 	const x32Bit = 0x40000000
-	byCall := map[uint32][]Rule{}
-	var calls []uint32
-	for _, rule := range rules {
-		if byCall[rule.Call] == nil {
-			calls = append(calls, rule.Call)
+	rules = slices.Clone(rules)
+	slices.SortStableFunc(rules, func(a, b Rule) int { return cmp.Compare(a.Call, b.Call) })
+	var calls [][]Rule
+	for len(rules) > 0 {
+		n := 1
+		for n < len(rules) && rules[n].Call == rules[0].Call {
+			n++
 		}
-		byCall[rule.Call] = append(byCall[rule.Call], rule)
+		calls, rules = append(calls, rules[:n]), rules[n:]
 	}
-	slices.Sort(calls)
-	return append(Program{
+	return append(make(Program, 0, 512),
 		load(offsetArch), jump(unix.BPF_JEQ, nativeArch, 1, 0), finish(Fail(unix.ENOSYS)),
 		load(offsetNumber), jump(unix.BPF_JGE, x32Bit, 0, 1), finish(Fail(unix.ENOSYS)),
-	}, search(calls, byCall)...)
+	).search(calls)
 }
 
-// search is a binary search, since the kernel runs the filter for every call
+// search adds a binary search, since the kernel runs the filter for every call
 // number when it is installed.
-func search(calls []uint32, byCall map[uint32][]Rule) Program {
-	if len(calls) > 4 {
-		half := len(calls) / 2
-		lower := search(calls[:half], byCall)
-		skip := unix.SockFilter{Code: unix.BPF_JMP | unix.BPF_JA, K: uint32(len(lower))}
-		return slices.Concat(Program{jump(unix.BPF_JGE, calls[half], 0, 1), skip}, lower, search(calls[half:], byCall))
+func (p Program) search(calls [][]Rule) Program {
+	if len(calls) > 6 {
+		half, skip := len(calls)/2, len(p)+1
+		p = append(p, jump(unix.BPF_JGE, calls[half][0].Call, 0, 1), unix.SockFilter{Code: unix.BPF_JMP | unix.BPF_JA}).search(calls[:half])
+		p[skip].K = uint32(len(p) - skip - 1)
+		return p.search(calls[half:])
 	}
-	var program Program
-	for _, call := range calls {
-		body := decide(byCall[call])
-		program = append(append(program, jump(unix.BPF_JEQ, call, 0, near(len(body)))), body...)
+	for _, rules := range calls {
+		at := len(p)
+		p = append(p, jump(unix.BPF_JEQ, rules[0].Call, 0, 0)).decide(rules)
+		p[at].Jf = near(len(p) - at - 1)
 	}
-	return append(program, finish(Allow))
+	return append(p, finish(Allow))
 }
 
-func decide(rules []Rule) Program {
-	var program Program
+func (p Program) decide(rules []Rule) Program {
 	for _, rule := range rules {
-		body := Program{finish(rule.Then)}
-		for _, test := range slices.Backward(rule.When) {
-			check := jump(unix.BPF_JEQ, test.value, 0, near(len(body)))
-			if test.negated {
-				check.Jt, check.Jf = check.Jf, check.Jt
+		var checks []int
+		for _, test := range rule.When {
+			if p = append(p, load(test.offset)); test.mask != ^uint32(0) {
+				p = append(p, unix.SockFilter{Code: unix.BPF_ALU | unix.BPF_AND | unix.BPF_K, K: test.mask})
 			}
-			mask := unix.SockFilter{Code: unix.BPF_ALU | unix.BPF_AND | unix.BPF_K, K: test.mask}
-			body = append(Program{load(test.offset), mask, check}, body...)
+			checks, p = append(checks, len(p)), append(p, jump(unix.BPF_JEQ, test.value, 0, 0))
 		}
-		if program = append(program, body...); len(rule.When) == 0 {
-			return program
+		if p = append(p, finish(rule.Then)); len(checks) == 0 {
+			return p
+		}
+		for i, at := range checks {
+			if past := near(len(p) - at - 1); rule.When[i].negated {
+				p[at].Jt = past
+			} else {
+				p[at].Jf = past
+			}
 		}
 	}
-	return append(program, finish(Allow))
+	return append(p, finish(Allow))
 }
 
 func near(distance int) uint8 {

@@ -38,7 +38,7 @@ func interpret(t interface{ Fatal(...any) }, p Program, arch, call uint32, args 
 
 func TestTheFirstRuleThatAppliesDecides(t *testing.T) {
 	test := rapid.Custom(func(t *rapid.T) Test {
-		test := Masked(rapid.IntRange(0, 5).Draw(t, "arg"), rapid.Uint32Range(1, 3).Draw(t, "mask"), rapid.Uint32Range(0, 3).Draw(t, "value"))
+		test := Masked(rapid.IntRange(0, 5).Draw(t, "arg"), rapid.SampledFrom([]uint32{1, 2, 3, ^uint32(0)}).Draw(t, "mask"), rapid.Uint32Range(0, 3).Draw(t, "value"))
 		test.negated = rapid.Bool().Draw(t, "not")
 		return test
 	})
@@ -47,7 +47,7 @@ func TestTheFirstRuleThatAppliesDecides(t *testing.T) {
 		for i := range rapid.IntRange(0, 60).Draw(t, "rules") {
 			rules = append(rules, Rule{rapid.Uint32Range(0, 30).Draw(t, "call"), rapid.SliceOfN(test, 0, 3).Draw(t, "when"), Fail(unix.Errno(i))})
 		}
-		program, args := Compile(rules), [6]uint64(rapid.SliceOfN(rapid.Uint64(), 6, 6).Draw(t, "args"))
+		program, args := Compile(rules), [6]uint64(rapid.SliceOfN(rapid.OneOf(rapid.Uint64(), rapid.Uint64Range(0, 3)), 6, 6).Draw(t, "args"))
 		fails := func(test Test) bool {
 			return (uint32(args[(test.offset-offsetArgs)/8])&test.mask == test.value) == test.negated
 		}
