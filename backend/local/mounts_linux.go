@@ -1,10 +1,14 @@
 package local
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"slices"
 	"strings"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/cordon-run/cordon/internal/access"
 	"github.com/cordon-run/cordon/internal/mounts"
@@ -57,7 +61,7 @@ func (c *cell) stepFor(node access.Node) (step mounts.Step, needed bool) {
 	switch {
 	case !node.Read:
 		step.Kind = mounts.Hide
-		return step, node.Outer.ShowsHost()
+		return step, node.Outer.ShowsHost() && (node.Outer.Write || !closedAnyway(node.Path))
 	case node.Store == access.Host:
 		return step, step.Placeholder || node.Write != node.Outer.Write || node.Outer.Store != access.Host
 	case c.rules.Copies[node.Path] != "":
@@ -80,6 +84,16 @@ func (c *cell) stepFor(node access.Node) (step mounts.Step, needed bool) {
 		step.Source = c.temp.Temp
 	}
 	return step, true
+}
+
+// closedAnyway reports whether a place such as /etc/shadow is another user's, and gives this one no access.
+// It is among the covers all the same, in case that changes.
+func closedAnyway(path string) bool {
+	var stat unix.Stat_t
+	closed := func(mode uint32) bool {
+		return errors.Is(unix.Faccessat2(unix.AT_FDCWD, path, mode, unix.AT_EACCESS), unix.EACCES)
+	}
+	return os.Geteuid() != 0 && unix.Lstat(path, &stat) == nil && int(stat.Uid) != os.Geteuid() && stat.Mode&0o007 == 0 && closed(unix.R_OK) && closed(unix.W_OK) && closed(unix.X_OK)
 }
 
 // reserve makes room for a mount point in the private temp folder, which

@@ -3,7 +3,9 @@ package mounts
 import (
 	"fmt"
 	"runtime"
+	"slices"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 )
@@ -44,14 +46,7 @@ func Build(plan Plan) (*View, error) {
 		}
 	}
 	// Every source is taken before anything is covered or made read-only.
-	sources := make([]int, len(plan.Steps))
-	for i, step := range plan.Steps {
-		var err error
-		if sources[i], err = v.source(step); err != nil {
-			return nil, fmt.Errorf("prepare %s: %w", step.Target, err)
-		}
-	}
-	devices, err := takeDevices()
+	sources, devices, err := v.sources()
 	if err != nil {
 		return nil, err
 	}
@@ -76,6 +71,41 @@ func Build(plan Plan) (*View, error) {
 		}
 	}
 	return v, nil
+}
+
+// sources makes the overlays alongside the rest, as each takes as long as ten other mounts.
+func (v *View) sources() (sources []int, devices map[string]int, err error) {
+	steps := v.plan.Steps
+	sources = make([]int, len(steps))
+	var taken atomic.Int64
+	overlays := func() {
+		for i := taken.Add(1) - 1; i < int64(len(steps)); i = taken.Add(1) - 1 {
+			if steps[i].Kind == Overlay {
+				sources[i], _ = overlay(steps[i]) // a failure is in Skipped
+			}
+		}
+	}
+	var other sync.WaitGroup
+	if slices.ContainsFunc(steps, func(step Step) bool { return step.Kind == Overlay }) {
+		other.Go(overlays)
+	}
+	for i, step := range steps {
+		if step.Kind == Overlay {
+			continue
+		}
+		if sources[i], err = v.source(step); err != nil {
+			return nil, nil, fmt.Errorf("prepare %s: %w", step.Target, err)
+		}
+	}
+	devices, err = takeDevices()
+	overlays()
+	other.Wait()
+	for i, step := range steps {
+		if step.Kind == Overlay && sources[i] == none {
+			v.Skipped = append(v.Skipped, step.Target)
+		}
+	}
+	return sources, devices, err
 }
 
 func (v *View) openRoot() (err error) {

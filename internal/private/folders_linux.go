@@ -109,10 +109,17 @@ func (f *Folders) Mounted() {
 	}
 	f.tidying.Go(func() {
 		for _, source := range overlays {
-			marker := filepath.Join(source, mounts.WorkDir, mounts.VolatileMarker)
-			_, _, _ = syscall.Unlink(marker+"/volatile/dirty"), syscall.Rmdir(marker+"/volatile"), syscall.Rmdir(marker) // what is left is removed then
+			unmark(filepath.Join(source, mounts.WorkDir, mounts.VolatileMarker))
 		}
 	})
+}
+
+// unmark leaves what it cannot remove to the next mount. The kernel makes these folders with no permissions.
+func unmark(marker string) {
+	for _, dir := range []string{paths.Parent(marker), marker, marker + "/volatile"} {
+		_ = syscall.Chmod(dir, 0o700)
+	}
+	_, _, _ = syscall.Unlink(marker+"/volatile/dirty"), syscall.Rmdir(marker+"/volatile"), syscall.Rmdir(marker)
 }
 
 // Idle keeps only the slot, for a boundary that is built before its run. [Clean] can then remove the folders.

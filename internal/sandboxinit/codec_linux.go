@@ -19,7 +19,7 @@ func bytesOf(program reflect.Value) []byte {
 }
 
 func encode(out []byte, v reflect.Value) []byte {
-	number := binary.LittleEndian.AppendUint64
+	number := binary.AppendUvarint
 	switch kind := v.Kind(); {
 	case v.Type() == programType:
 		return append(number(out, uint64(v.Len())), bytesOf(v)...)
@@ -52,7 +52,8 @@ func decode(in string, v reflect.Value) string {
 		}
 		return in
 	}
-	n, in := binary.LittleEndian.Uint64([]byte(in[:8])), in[8:]
+	n, size := binary.Uvarint([]byte(in[:min(len(in), binary.MaxVarintLen64)]))
+	in = in[size:]
 	switch kind := v.Kind(); {
 	case v.Type() == programType && n > 0:
 		v.Set(reflect.ValueOf(make(seccomp.Program, n)))

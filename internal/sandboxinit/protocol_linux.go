@@ -68,13 +68,13 @@ type kind int64
 
 const (
 	// To the first process.
-	kindPlan    kind = iota // values: its size; files: the plan
-	kindCommand             // values: its size; files: the command, then the streams
+	kindPlan    kind = iota // see sendValue
+	kindCommand             // the same; files: the streams
 	kindStart               //
 	kindSignal              // values: the signal, whether to send it to every process
 	kindRefresh             // values: placeholder; text: the path
 	kindCover               //
-	kindWiden               // values: its size; files: the widening
+	kindWiden               // see sendValue
 	kindLodge               // files: the lodger's channel
 	kindSocket              // values: the family of a TCP socket to make
 	// From it.
@@ -96,7 +96,7 @@ type message struct {
 
 const (
 	headerSize = 6 * 8
-	maxText    = 2 * unix.PathMax
+	maxText    = 32 << 10
 	maxFiles   = 8
 )
 
@@ -104,32 +104,38 @@ const (
 type channel struct{ *os.File }
 
 func (c channel) send(m message) error {
-	data := binary.NativeEndian.AppendUint64(nil, uint64(m.kind))
+	data := binary.NativeEndian.AppendUint64(make([]byte, 0, headerSize), uint64(m.kind))
 	for _, value := range m.values {
 		data = binary.NativeEndian.AppendUint64(data, uint64(value))
 	}
-	data = append(data, m.text[:min(len(m.text), maxText)]...)
+	text := unsafe.Slice(unsafe.StringData(m.text), min(len(m.text), maxText))
 	var rights []byte
 	if len(m.files) > 0 {
 		rights = unix.UnixRights(m.files...)
 	}
-	return c.use(func(fd int) error { return unix.Sendmsg(fd, data, rights, nil, unix.MSG_NOSIGNAL) })
+	return c.use(func(fd int) error {
+		_, err := unix.SendmsgBuffers(fd, [][]byte{data, text}, rights, nil, unix.MSG_NOSIGNAL)
+		return err
+	})
 }
 
-// sendValue puts a value in a file, because it can be longer than a message.
+// sendValue sends a value as text. One that is too long goes in a file before the others, and values has its size.
 func (c channel) sendValue(kind kind, value any, files ...int) error {
-	fd, err := unix.MemfdCreate("plan", unix.MFD_CLOEXEC)
-	if err != nil {
-		return err
+	data := encode(make([]byte, 0, 16<<10), reflect.ValueOf(value))
+	m := message{kind: kind, text: unsafe.String(&data[0], len(data)), files: files}
+	if len(data) > maxText {
+		fd, err := unix.MemfdCreate("value", unix.MFD_CLOEXEC)
+		if err != nil {
+			return err
+		}
+		file := os.NewFile(uintptr(fd), "value")
+		defer file.Close()
+		if _, err := file.Write(data); err != nil {
+			return err
+		}
+		m = message{kind: kind, values: [5]int64{int64(len(data))}, files: append([]int{fd}, files...)}
 	}
-	file := os.NewFile(uintptr(fd), "plan")
-	defer file.Close()
-	size, err := file.Write(encode(make([]byte, 0, 32<<10), reflect.ValueOf(value)))
-	if err != nil {
-		return err
-	}
-	// If this fails the process has gone, and what it said last is the reason.
-	_ = c.send(message{kind: kind, values: [5]int64{int64(size)}, files: append([]int{fd}, files...)})
+	_ = c.send(m) // if this fails the process has gone, and what it said last is the reason
 	return nil
 }
 
@@ -143,7 +149,10 @@ func (c channel) receiveValue(pointer any) (files []int, err error) {
 
 // unpack is the other end of sendValue.
 func (m message) unpack(pointer any) (files []int, err error) {
-	if len(m.files) == 0 {
+	if m.values[0] == 0 {
+		decode(m.text, reflect.ValueOf(pointer).Elem())
+		return m.files, nil
+	} else if len(m.files) == 0 {
 		return nil, io.ErrUnexpectedEOF
 	}
 	file := os.NewFile(uintptr(m.files[0]), "plan")
@@ -157,10 +166,15 @@ func (m message) unpack(pointer any) (files []int, err error) {
 }
 
 func (c channel) receive() (m message, err error) {
-	data, rights := make([]byte, headerSize+maxText), make([]byte, unix.CmsgSpace(4*maxFiles))
+	var data []byte
+	rights := make([]byte, unix.CmsgSpace(4*maxFiles))
 	var n, rightsLen int
 	err = c.use(func(fd int) (err error) {
-		n, rightsLen, _, _, err = unix.Recvmsg(fd, data, rights, unix.MSG_CMSG_CLOEXEC)
+		// Its size first, as a new process pays for each page that it touches.
+		if n, _, err = unix.Recvfrom(fd, nil, unix.MSG_PEEK|unix.MSG_TRUNC); err == nil && n > 0 {
+			data = make([]byte, n)
+			n, rightsLen, _, _, err = unix.Recvmsg(fd, data, rights, unix.MSG_CMSG_CLOEXEC)
+		}
 		// The peer left with messages unread. What it sent before is still there.
 		if errors.Is(err, unix.ECONNRESET) {
 			return unix.EINTR
@@ -170,7 +184,7 @@ func (c channel) receive() (m message, err error) {
 	if err != nil || n < headerSize {
 		return m, errors.Join(err, io.EOF)
 	}
-	m.kind, m.text = kind(binary.NativeEndian.Uint64(data)), string(data[headerSize:n])
+	m.kind, m.text = kind(binary.NativeEndian.Uint64(data)), unsafe.String(&data[0], n)[headerSize:]
 	for i := range m.values {
 		m.values[i] = int64(binary.NativeEndian.Uint64(data[8+8*i:]))
 	}

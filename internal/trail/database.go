@@ -18,6 +18,7 @@ const connections = 16
 type database struct {
 	dir    string
 	holds  holds
+	warmed sync.Once
 	queues sync.Map // of *queue, by the lock that its writes need
 
 	// These are set for a server. slots leaves one connection for renewing the lease.

@@ -76,7 +76,7 @@ func endingOf(r cordon.Result) ending {
 func (t *Trail) end(ctx context.Context, h *hold, from cordon.Status, e ending, record func(tx *txn) error) error {
 	defer h.release()
 	err := t.persist(ctx, func(tx *txn) error {
-		err := tx.one(errMovedOn, "UPDATE runs SET status = ?, failed = ?, restricted = ?, denials = ? WHERE tenant = ? AND id = ? AND status = ?",
+		err := tx.one(errMovedOn, endRun,
 			string(e.status), bit(e.failed), bit(e.restricted), e.denials, t.options.Tenant, h.id, string(from))
 		if err == nil {
 			return record(tx)
@@ -99,3 +99,5 @@ func (t *Trail) listed(tx *txn, id string) (bool, error) {
 	ids, err := tx.strings("SELECT id FROM runs WHERE tenant = ? AND id = ?", t.options.Tenant, id)
 	return len(ids) > 0, err
 }
+
+const endRun = "UPDATE runs SET status = ?, failed = ?, restricted = ?, denials = ? WHERE tenant = ? AND id = ? AND status = ?"

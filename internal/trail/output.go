@@ -29,16 +29,22 @@ func (t *Trail) clip(result *cordon.Result) (out output) {
 	return out
 }
 
+const (
+	endOfOutputs = "SELECT start + length(stdout) + length(stderr) + length(recipe) FROM outputs WHERE tenant = ? ORDER BY start DESC LIMIT 1"
+	dropOutputs  = "DELETE FROM outputs WHERE tenant = ? AND start < ?"
+	addOutput    = "INSERT INTO outputs VALUES (?, ?, ?, ?, ?, ?)"
+)
+
 // saveOutput keys each row by the bytes that its tenant stored before it, so the total needs no sum.
 func (t *Trail) saveOutput(tx *txn, run string, out output) error {
 	var start int64
-	if err := optional(tx.row("SELECT start + length(stdout) + length(stderr) + length(recipe) FROM outputs WHERE tenant = ? ORDER BY start DESC LIMIT 1", t.options.Tenant).Scan(&start)); err != nil {
+	if err := optional(tx.row(endOfOutputs, t.options.Tenant).Scan(&start)); err != nil {
 		return err
 	}
-	if err := tx.exec("DELETE FROM outputs WHERE tenant = ? AND start < ?", t.options.Tenant, start+out.size()-t.options.OutputTotal); err != nil {
+	if err := tx.exec(dropOutputs, t.options.Tenant, start+out.size()-t.options.OutputTotal); err != nil {
 		return err
 	}
-	return tx.exec("INSERT INTO outputs VALUES (?, ?, ?, ?, ?, ?)", t.options.Tenant, start, run, []byte(out.stdout), []byte(out.stderr), []byte(out.recipe))
+	return tx.exec(addOutput, t.options.Tenant, start, run, []byte(out.stdout), []byte(out.stderr), []byte(out.recipe))
 }
 
 func (t *Trail) loadOutput(tx *txn, run string) (out output, kept bool, err error) {

@@ -114,6 +114,7 @@ func (t *Trail) Begin(ctx context.Context, id string, request Request, policy co
 		r.hold.release()
 		return nil, err
 	}
+	t.db.warmed.Do(func() { go t.db.compileAhead(ctx) })
 	return r, nil
 }
 

@@ -3,6 +3,7 @@ package trail
 import (
 	"context"
 	"database/sql/driver"
+	"encoding/json"
 
 	"modernc.org/sqlite"
 )
@@ -80,4 +81,25 @@ func (c *connection) Close() error {
 		_ = s.Close() // it repeats the error of its last use
 	}
 	return c.plainConnection.Close()
+}
+
+// compileAhead does, while a process's first run is under way, what its end would have to wait for.
+func (d *database) compileAhead(ctx context.Context) {
+	d.mu.Lock()
+	defer d.mu.Unlock() // a transaction would otherwise open a second connection
+	if d.pool == nil || d.dialect != nil {
+		return
+	}
+	conn, err := d.pool.Conn(ctx)
+	if err != nil {
+		return
+	}
+	defer conn.Close()
+	_ = conn.Raw(func(raw any) error {
+		for _, query := range []string{endRun, endOfOutputs, dropOutputs, addOutput} {
+			_, _ = raw.(*connection).compile(ctx, query) // a failure comes again with its use
+		}
+		return nil
+	})
+	_, _ = json.Marshal(outcome{})
 }
