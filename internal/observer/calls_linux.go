@@ -54,6 +54,7 @@ var shapes = func() map[uint32]shape {
 		unix.SYS_NEWFSTATAT: {action: actProbe, dir: 1, path: 2, flags: 4},
 		unix.SYS_STATX:      {action: actProbe, dir: 1, path: 2, flags: 3},
 		unix.SYS_CHDIR:      {action: actProbe, path: 1},
+		unix.SYS_FCHDIR:     {action: actProbe},
 		unix.SYS_EXECVE:     {action: actProbe, path: 1},
 		unix.SYS_EXECVEAT:   {action: actProbe, dir: 1, path: 2, flags: 5},
 		unix.SYS_FACCESSAT:  {action: actAccess, dir: 1, path: 2, value: 3},

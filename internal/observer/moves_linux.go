@@ -45,6 +45,10 @@ func (o *Observer) rename(r *request) answer {
 			return o.denyWrite(r, edits[1], access.RuleProtected)
 		}
 	}
+	if folders {
+		o.sights.disturb(r.now)
+		r.callers.disturb(r.now)
+	}
 	o.allow(r, edits[0])
 	o.allow(r, edits[1])
 	return o.across(r, from, to, func(fromDir int, fromName string, toDir int, toName string) error {

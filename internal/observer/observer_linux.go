@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"os"
-	"runtime"
 	"strconv"
 	"strings"
 	"sync"
@@ -76,15 +75,20 @@ type Observer struct {
 	working  sync.WaitGroup
 	request  request
 	folders  folders
+	sights   sights
 	setAside []string
-	// served is closed when Serve returns. Its work then goes by turns under after.
+	// served is closed when Serve returns.
 	served chan struct{}
-	after  sync.Mutex
+	// turn is held for all work on the fields above.
+	turn sync.Mutex
 }
 
 // New returns an observer for a sandbox whose command has not started. Close releases it.
 func New(config Config) (o *Observer, err error) {
 	o = &Observer{Config: config, first: config.Rules, writing: map[int32]uint32{}, links: map[string]string{}, served: make(chan struct{})}
+	if o.Scope >= Reads && o.Bare == nil {
+		o.request.callers.workingFolders = map[int32]string{}
+	}
 	if o.noteEntries(); o.Bare != nil {
 		o.Bare.open()
 	}
@@ -101,57 +105,6 @@ func (o *Observer) noteEntries() {
 		} else if o.Rules.Entry(node.Path) {
 			o.bound[node.Path] = paths.StampOf(o.named(node.Path)).Inode
 		}
-	}
-}
-
-// quiet is how long a command must change nothing before the guard settles.
-const quiet = 50 * time.Millisecond
-
-// Serve answers calls until the last process under the filter is gone.
-func (o *Observer) Serve() {
-	defer close(o.served)
-	if o.Scope == Nothing {
-		return
-	}
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	defer o.folders.forget()
-	defer o.working.Wait()
-	o.Listener.WakeInPlace()
-	var call seccomp.Call
-	waiting := []unix.PollFd{{Fd: int32(o.Listener), Events: unix.POLLIN}, {Fd: int32(o.inbox.bell), Events: unix.POLLIN}}
-	for {
-		timeout := -1
-		if len(o.writing) > 0 {
-			timeout = int(quiet.Milliseconds())
-			o.settleIfQuiet()
-		}
-		switch n, err := unix.Poll(waiting, timeout); {
-		case err != nil || n == 0:
-		case waiting[1].Revents != 0:
-			if o.inbox.work(); o.abandoned {
-				return
-			}
-		case waiting[0].Revents&unix.POLLIN != 0:
-			if o.Listener.Receive(&call) == nil {
-				o.serve(call, o.judge)
-			}
-		case waiting[0].Revents&(unix.POLLHUP|unix.POLLNVAL) != 0:
-			return
-		}
-	}
-}
-
-func (o *Observer) serve(call seccomp.Call, judge func(*request) answer) {
-	r := &o.request
-	r.Call, r.shape, r.root, r.lost, r.how, r.held = call, shapes[call.Number], "/", nil, opening{}, false
-	if r.movesFolders() {
-		defer o.folders.forget()
-	}
-	if outcome := judge(r); r.held && outcome != answered {
-		o.holding.calls = append(o.holding.calls, call)
-	} else {
-		o.reply(call.ID, outcome)
 	}
 }
 
@@ -217,7 +170,7 @@ func (o *Observer) judgeCall(r *request) answer {
 // underWay notes that the kernel is about to change a file for the caller.
 func (o *Observer) underWay(r *request) {
 	o.Guard.Arm()
-	o.writing[r.Thread], o.lastChange = r.Number, time.Now()
+	o.writing[r.Thread], o.lastChange = r.Number, r.now
 }
 
 // settleIfQuiet ends a spell of changes, so that a protected file that the user

@@ -20,9 +20,9 @@ func (o *Observer) between(job func()) {
 	case <-done:
 	case <-o.served:
 		if len(done) == 0 {
-			o.after.Lock()
-			defer o.after.Unlock()
-			defer o.folders.forget()
+			o.turn.Lock()
+			defer o.turn.Unlock()
+			defer o.letGo()
 			job()
 		}
 	}

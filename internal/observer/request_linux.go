@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -25,6 +26,13 @@ type request struct {
 	how opening
 	// held is set once the call is to wait for a person, whatever else is said of it.
 	held bool
+	// inProc is set once a path has led through /proc, where it means something else to each process.
+	inProc bool
+	// textAt is the address of the last text read, which is lastText.
+	textAt   uint64
+	lastText string
+	now      time.Time
+	callers  callers
 
 	buffer [unix.PathMax]byte
 }
@@ -69,6 +77,9 @@ func (r *request) memory(address uint64, size int) []byte {
 // may not be mapped.
 func (r *request) text(address uint64) (string, bool) {
 	const piece, page = 256, 4096
+	if address == r.textAt && address != 0 {
+		return r.lastText, true
+	}
 	for have := 0; have < len(r.buffer); {
 		at := address + uint64(have)
 		next := r.buffer[have:min(have+min(piece, int(page-at%page)), len(r.buffer))]
@@ -77,7 +88,8 @@ func (r *request) text(address uint64) (string, bool) {
 			break
 		}
 		if end := bytes.IndexByte(next, 0); end >= 0 {
-			return string(r.buffer[:have+end]), true
+			r.textAt, r.lastText = address, string(r.buffer[:have+end])
+			return r.lastText, true
 		}
 		have += len(next)
 	}
@@ -87,6 +99,11 @@ func (r *request) text(address uint64) (string, bool) {
 // pathOf returns the path of an open file or of the working folder. It is
 // empty for a pipe, a socket or a removed file.
 func (r *request) pathOf(fd int) string {
+	lost := r.lost
+	if path := r.knownPathOf(fd); path != "" {
+		return path
+	}
+	r.lost = lost
 	if fd == unix.AT_FDCWD {
 		return r.follow(unix.AT_FDCWD, r.proc("cwd"))
 	}

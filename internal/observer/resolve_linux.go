@@ -186,6 +186,8 @@ func (o *Observer) walk(r *request, at, rest string, follow bool) *place {
 // look finds one file, in the sandbox or else on the host, and a link's target.
 // It returns nil where the user cannot look.
 func (o *Observer) look(r *request, path string) (p *place, target string) {
+	inProc := paths.Within(path, "/proc")
+	r.inProc = r.inProc || inProc
 	if fd, ok := strings.CutPrefix(path, "/proc/self/fd/"); ok {
 		if n, err := strconv.Atoi(fd); err == nil {
 			return &place{path: path, Verdict: o.Rules.At(path), stat: unix.Stat_t{Mode: unix.S_IFLNK}}, r.pathOf(n)
@@ -204,7 +206,6 @@ func (o *Observer) look(r *request, path string) (p *place, target string) {
 	if p.Read {
 		err = unix.Fstatat(dir, name, &p.stat, unix.AT_SYMLINK_NOFOLLOW)
 	}
-	inProc := paths.Within(path, "/proc")
 	if missing := errors.Is(err, unix.ENOENT) || p.stat.Mode == mounts.FilePlaceholder; missing && !p.ShowsHost() && !inProc {
 		dir, name, p.stat = unix.AT_FDCWD, path, unix.Stat_t{}
 		err = unix.Lstat(path, &p.stat)

@@ -86,7 +86,9 @@ func unconfined(outcome error) answer {
 
 // allow notes an edit that is about to be made.
 func (o *Observer) allow(r *request, e edit) {
-	o.underWay(r)
+	if o.underWay(r); e.special {
+		o.sights.disturb(r.now)
+	}
 	if e.WritesHost() {
 		o.touch(e.place)
 		o.rebind(o.Rules.Root(e.path))
@@ -119,7 +121,9 @@ func (o *Observer) unplaced(r *request) answer {
 	if r.lost != nil && r.action != actUnlink && r.action != actRmdir {
 		return answerFor(r.lost)
 	}
-	o.underWay(r)
+	if o.underWay(r); r.action == actSymlink || r.action == actLink || r.action == actRename {
+		o.sights.disturb(r.now)
+	}
 	return proceed
 }
 

@@ -1,6 +1,7 @@
 package seccomp
 
 import (
+	"fmt"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -42,8 +43,12 @@ func (l Listener) ioctl(request uintptr, arg unsafe.Pointer) error {
 
 // WakeInPlace asks the kernel to switch straight between caller and listener
 // on one CPU. Kernels before 6.6 cannot, and are only slower.
-func (l Listener) WakeInPlace() {
-	_ = unix.IoctlSetInt(int(l), unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
+func (l Listener) WakeInPlace(on bool) {
+	flags := 0
+	if on {
+		flags = unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP
+	}
+	_ = unix.IoctlSetInt(int(l), unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, flags)
 }
 
 // Receive takes the next call, once poll has shown that there is one. It fails
@@ -51,6 +56,27 @@ func (l Listener) WakeInPlace() {
 func (l Listener) Receive(call *Call) error {
 	*call = Call{}
 	return l.ioctl(unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(call))
+}
+
+// Await is Receive that needs no poll. Use it only if [AwaitEnds].
+func (l Listener) Await(call *Call) error {
+	for {
+		*call = Call{}
+		if _, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(l), unix.SECCOMP_IOCTL_NOTIF_RECV, uintptr(unsafe.Pointer(call))); errno == 0 {
+			return nil
+		} else if errno != unix.EINTR {
+			return errno
+		}
+	}
+}
+
+// AwaitEnds reports whether Await fails when the last process under the filter is gone. Before Linux 6.11 it waits for ever.
+func AwaitEnds() bool {
+	var name unix.Utsname
+	var major, minor int
+	_ = unix.Uname(&name)
+	_, _ = fmt.Sscanf(unix.ByteSliceToString(name.Release[:]), "%d.%d", &major, &minor)
+	return major > 6 || major == 6 && minor >= 11
 }
 
 // Waiting reports whether the caller still waits, and so whether what was read
