@@ -85,12 +85,16 @@ func (c *cell) surveyIfUnobserved(before bool) {
 	if c.scope >= observer.Writes {
 		return
 	}
+	var tops []string
 	for _, node := range c.rules.Nodes {
 		if node.WritesHost() {
-			c.watcher.Guard.Survey(node.Path, before)
+			tops = append(tops, node.Path)
 		}
 	}
 	if before {
+		c.watcher.Guard.Remember(c.folders.Listings())
+	}
+	if c.watcher.Guard.Survey(before, tops...); before {
 		c.watcher.Guard.Arm()
 	}
 }

@@ -15,13 +15,14 @@ import (
 type Guard struct {
 	rules *access.Rules
 	// names has the inode of each protected name, or zero if it is absent.
-	names   map[string]uint64
-	hidden  map[string]bool // of those, the ones that no tool obeys
-	cover   func()
-	armed   bool
-	repos   map[string]*baseline
-	watched int
-	aside   []Aside
+	names    map[string]uint64
+	hidden   map[string]bool // of those, the ones that no tool obeys
+	cover    func()
+	armed    bool
+	repos    map[string]*baseline
+	watched  int
+	aside    []Aside
+	listings *listings
 	// pasts is nil where mounts hold what exists.
 	pasts   map[string]past
 	armedAt int64

@@ -111,7 +111,7 @@ func (o *Observer) across(r *request, from, to *place, call func(fromDir int, fr
 		})
 	}, from.path, to.path)
 	if outcome == succeed && !from.WritesHost() && o.Rules.ChangesHost(to.path) && paths.IsDir(target) {
-		o.Guard.Survey(target, false)
+		o.Guard.Survey(false, target)
 	}
 	return outcome
 }

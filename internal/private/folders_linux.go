@@ -65,6 +65,9 @@ func openAt(dir string) (*Folders, error) {
 	return f, nil
 }
 
+// Listings returns the file in which the guard remembers the workspace's folders.
+func (f *Folders) Listings() string { return f.dir + "/listings" }
+
 // Constant returns a file with this content, to be mounted in place of the host's.
 func (f *Folders) Constant(content string) (string, error) {
 	path := f.dir + "/file-" + nameFor(content)

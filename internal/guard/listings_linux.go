@@ -1,0 +1,125 @@
+package guard
+
+import (
+	"bytes"
+	"crypto/rand"
+	"encoding/binary"
+	"hash/crc32"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// A listing is the names in a folder that matter to a survey. It holds while the folder
+// keeps its change time, which any new, removed or renamed name moves and no command can set.
+type listing struct {
+	state folderState
+	// marks are those that a repository has. A slash follows each name.
+	folders, marks string
+}
+
+type folderState struct{ device, inode, changed uint64 }
+
+// listings spare a survey the folders that have not changed, from run to run. Nil remembers nothing.
+type listings struct {
+	file   string
+	byPath map[string]listing
+	// met has those that a survey has come to, and so drops the folders that are gone.
+	met map[string]listing
+	// unsaved counts the names read for listings that the file lacks.
+	unsaved  int
+	reliable map[uint64]bool
+}
+
+const (
+	listingsFormat = "cordon listings 1\x00"
+	// worthSaving is how many names take about as long to read as the file does to write.
+	worthSaving = 2000
+	// settledAfter is more than a tick of a file system's clock, within which two changes look like one.
+	settledAfter = 2 * time.Second
+)
+
+// keepsTime reports whether a folder's file system is known to note every change.
+func (l *listings) keepsTime(dir string, device uint64) bool {
+	const zfs = 0x2fc12fc1
+	reliable, known := l.reliable[device]
+	if !known {
+		var fs unix.Statfs_t
+		reliable = unix.Statfs(dir, &fs) == nil && slices.Contains([]int64{
+			unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC, unix.F2FS_SUPER_MAGIC, unix.TMPFS_MAGIC, unix.OVERLAYFS_SUPER_MAGIC, zfs,
+		}, fs.Type)
+		l.reliable[device] = reliable
+	}
+	return reliable
+}
+
+// of returns a folder's listing. read makes it anew, and says how many names there were, or -1 if it failed.
+func (l *listings) of(dir string, read func(dir string) (listing, int)) listing {
+	if l == nil {
+		fresh, _ := read(dir)
+		return fresh
+	}
+	var stat unix.Stat_t
+	err := unix.Lstat(dir, &stat)
+	state := folderState{stat.Dev, stat.Ino, uint64(stat.Ctim.Nano())}
+	if known, ok := l.byPath[dir]; ok && err == nil && known.state == state {
+		l.met[dir] = known
+		return known
+	}
+	settled := time.Since(time.Unix(stat.Ctim.Unix())) > settledAfter
+	fresh, names := read(dir)
+	if fresh.state = state; err == nil && names >= 0 && settled && stat.Mode&0o500 == 0o500 && l.keepsTime(dir, stat.Dev) {
+		l.byPath[dir], l.met[dir], l.unsaved = fresh, fresh, l.unsaved+names
+	}
+	return fresh
+}
+
+// loadListings takes a file that is missing, damaged or of another format for an empty one.
+func loadListings(file string) *listings {
+	l := &listings{file: file, byPath: map[string]listing{}, met: map[string]listing{}, reliable: map[uint64]bool{}}
+	data, _ := os.ReadFile(file)
+	end := len(data) - crc32.Size
+	if end < len(listingsFormat) || !bytes.HasPrefix(data, []byte(listingsFormat)) || crc32.ChecksumIEEE(data[:end]) != binary.LittleEndian.Uint32(data[end:]) {
+		return l
+	}
+	rest := string(data[len(listingsFormat):end])
+	text := func() (field string) {
+		field, rest, _ = strings.Cut(rest, "\x00")
+		return field
+	}
+	number := func() (n uint64) {
+		if len(rest) >= 8 {
+			n, rest = binary.LittleEndian.Uint64([]byte(rest[:8])), rest[8:]
+		}
+		return n
+	}
+	for rest != "" {
+		dir := text()
+		l.byPath[dir] = listing{folders: text(), marks: text(), state: folderState{number(), number(), number()}}
+	}
+	return l
+}
+
+// save has no failure to report: the next survey reads the folders again.
+func (l *listings) save() {
+	if l == nil || l.unsaved < worthSaving {
+		return
+	}
+	data := []byte(listingsFormat)
+	for dir, one := range l.met {
+		for _, field := range []string{dir, one.folders, one.marks} {
+			data = append(append(data, field...), 0)
+		}
+		for _, n := range []uint64{one.state.device, one.state.inode, one.state.changed} {
+			data = binary.LittleEndian.AppendUint64(data, n)
+		}
+	}
+	temp := l.file + "." + rand.Text()
+	if os.WriteFile(temp, binary.LittleEndian.AppendUint32(data, crc32.ChecksumIEEE(data)), 0o600) != nil || os.Rename(temp, l.file) != nil {
+		_ = os.Remove(temp)
+	}
+	l.unsaved = 0
+}
