@@ -29,8 +29,9 @@ func New(stateDir string) cordon.Backend {
 }
 
 // KeepSpare makes runs start sooner in a program that has many. Until stop is called, each
-// run leaves one idle process in fresh namespaces for the next, whatever its backend or policy.
-// No command has been in those namespaces, and only one will be. The process ends after two
-// idle minutes, and is not used if the program's mounts, user or limits have changed since.
-// It has an effect only on Linux.
+// run leaves one idle process in fresh namespaces for the next, and after two runs in one workspace
+// that process builds their boundary ahead. No command has been in it, and only one will be.
+// It ends after two idle minutes, and is not used if the policy, the files that it names, or the
+// program's mounts, user or limits have changed since. Call stop when the program confines
+// itself with Landlock, which cannot be noticed. It has an effect only on Linux.
 func KeepSpare() (stop func()) { return keepSpare() }

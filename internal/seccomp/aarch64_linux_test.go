@@ -62,7 +62,7 @@ func checkEveryCall(t *testing.T, filters map[string]Program) {
 		51, 437, // chroot, openat2
 		200, 203, 211, 269, // bind, connect, sendmsg, sendmmsg
 	}
-	reads := append([]uint32{49, 221}, writes...) // chdir, execve
+	reads := append([]uint32{49, 50, 221}, writes...) // chdir, fchdir, execve
 	for name, observed := range map[string][]uint32{
 		"baseline": nil, "connects": {203}, "writes": writes, "reads": reads, "walks": append([]uint32{56}, reads...),
 	} {
