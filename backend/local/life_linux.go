@@ -2,7 +2,6 @@ package local
 
 import (
 	"context"
-	"os"
 
 	"golang.org/x/sys/unix"
 
@@ -46,8 +45,6 @@ func (r *run) suspend() {
 		r.inside.signal(unix.SIGCONT, false)
 	}
 }
-
-func asksToEnd(signal os.Signal) bool { return life.AsksToEnd(signal) }
 
 func limitOf(exit sandboxinit.Exit) cordon.Limit {
 	switch {

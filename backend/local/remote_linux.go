@@ -5,8 +5,6 @@ import (
 	"errors"
 	"os"
 	"slices"
-	"strconv"
-	"strings"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -42,20 +40,10 @@ func newRemote(ctx context.Context, c *cell) *remote {
 		policy.Files.Protect = slices.Concat(policy.Files.Protect, []string{paths.QuoteGlob(self)})
 	}
 	return &remote{
-		order:   order{Command: cmd, Policy: policy, Layers: c.layers, ABI: c.abi, Streams: c.kinds, Environ: os.Environ(), Umask: ownUmask()},
+		order:   order{Command: cmd, Policy: policy, Layers: c.layers, ABI: c.abi, Streams: c.kinds, Environ: os.Environ(), Umask: paths.Umask()},
 		dial:    func(state string) (*line, error) { return dialKeeper(ctx, state, policy.Sandbox) },
 		stopped: make(chan struct{}, 1), ended: make(chan struct{}), replies: make(chan note, 1),
 	}
-}
-
-// ownUmask does not use the system call, which would change it for other threads.
-func ownUmask() int {
-	status, _ := os.ReadFile("/proc/self/status")
-	_, rest, _ := strings.Cut(string(status), "\nUmask:\t")
-	if mask, err := strconv.ParseInt(rest[:min(len(rest), 4)], 8, 32); err == nil {
-		return int(mask)
-	}
-	return 0o077
 }
 
 func (r *remote) build(state string, streams []int) (terminal int, err error) {

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/life"
 	"github.com/cordon-run/cordon/internal/sandboxinit"
 	"github.com/cordon-run/cordon/internal/wire"
 )
@@ -65,7 +66,7 @@ func (s *stay) serve() {
 			s.hurry()
 			s.end(unix.SIGKILL)
 			return
-		case n.Op == opSignal && (n.All || asksToEnd(n.Signal)):
+		case n.Op == opSignal && (n.All || life.AsksToEnd(n.Signal)):
 			s.contain()
 			fallthrough
 		case n.Op == opSignal:

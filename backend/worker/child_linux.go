@@ -7,8 +7,6 @@ import (
 	"net"
 	"os"
 	"os/exec"
-	"strconv"
-	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -120,14 +118,4 @@ func (c *child) close() {
 	_ = p.control.Close()
 	defer time.AfterFunc(10*time.Second, func() { c.drop(p) }).Stop()
 	<-p.gone
-}
-
-// ownUmask does not use the system call, which would change it for other threads.
-func ownUmask() int {
-	status, _ := os.ReadFile("/proc/self/status")
-	_, rest, _ := strings.Cut(string(status), "\nUmask:\t")
-	if mask, err := strconv.ParseInt(rest[:min(len(rest), 4)], 8, 32); err == nil {
-		return int(mask)
-	}
-	return 0o077
 }

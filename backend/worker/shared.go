@@ -21,7 +21,7 @@ func (r *run) describeShared(context.Context) (err error) {
 		return err
 	}
 	r.request.Command = cordon.Command{Args: slices.Clone(r.cmd.Args), Dir: r.cmd.Dir, Env: r.cmd.Env, ID: r.cmd.ID}
-	r.request.Policy, r.request.Environ, r.request.Umask = r.policy, os.Environ(), ownUmask()
+	r.request.Policy, r.request.Environ, r.request.Umask = r.policy, os.Environ(), paths.Umask()
 	r.request.Policy.Workspace = r.rules.Workspace
 	if program := r.cmd.Args[0]; r.isScript() || slices.Contains(usualInterpreters, program) {
 		search := cmp.Or(environ.Get(r.cmd.Env, "PATH"), systemPath)

@@ -12,8 +12,6 @@ func newChild(string) (transport, error) {
 	return nil, refuse(cordon.GatePolicy, "give the address of a worker on Linux", "a child process can confine commands only on Linux")
 }
 
-func ownUmask() int { return 0o077 }
-
 func ownUser(net.Conn) bool { return false }
 
 func stampOf(string) any { return nil }

@@ -19,6 +19,7 @@ import (
 const (
 	unconfined = "No sandbox"
 	bareBwrap  = "bubblewrap, bare"
+	bareShell  = "bubblewrap, with bash"
 	ours       = "Cordon"
 	unobserved = "Cordon, observe off"
 )

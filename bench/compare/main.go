@@ -50,7 +50,7 @@ func parse(args []string) (options, error) {
 	flags.Usage = func() { fmt.Fprint(flags.Output(), usage); flags.PrintDefaults() }
 	flags.StringVar(&o.chart, "chart", "", "write an SVG chart of start, served and work to `FILE`")
 	flags.IntVar(&o.starts, "starts", 40, "samples for each figure of start, served and growth")
-	flags.IntVar(&o.rounds, "rounds", 5, "samples for each figure of work")
+	flags.IntVar(&o.rounds, "rounds", 9, "samples for each figure of work")
 	flags.IntVar(&o.runs, "runs", 256, "runs for each figure of throughput")
 	flags.IntVar(&o.fraction, "shrink", 1, "divide the large sizes of growth by `N`, for a quick check")
 	flags.DurationVar(&o.pause, "pause", 50*time.Millisecond, "the pause between an agent's runs, in served")
@@ -102,6 +102,9 @@ func dispatch() error {
 	defer stop()
 	if mebibytes := os.Getenv(heapVariable); mebibytes != "" {
 		return embedder(ctx, mebibytes)
+	}
+	if len(os.Args) > 3 && os.Args[1] == floorArgument {
+		return underFloor(ctx, os.Args[2] == "true", os.Args[3:])
 	}
 	o, err := parse(os.Args[1:])
 	if err != nil {

@@ -32,19 +32,20 @@ func (s *session) served(ctx context.Context) error {
 		return err
 	}
 	defer stopWeb()
+	shell := prefixed(bareShell, namespaces...).trial(s.small, bash("true")...)
 	syscall.Sync()
 	// Back to back means in bursts: another's turn between two runs would be a pause.
 	for _, pace := range []struct {
 		name  string
 		burst int
 	}{{"back to back", 20}, {fmt.Sprint(s.pause, " apart"), 1}} {
-		all, err := schedule{s.starts, pace.burst, s.pause}.time(ctx, bare.trial(s.small, "true"), library, mcp, web)
+		all, err := schedule{s.starts, pace.burst, s.pause}.time(ctx, bare.trial(s.small, "true"), library, web, shell, mcp)
 		if err != nil {
 			return err
 		}
-		s.report("Long-lived, "+pace.name, "`true`, which over MCP is shell text.", bareBwrap, all)
-		for _, one := range all[1:] {
-			s.results = append(s.results, result{one.name + ", " + pace.name + ", against bare bubblewrap", ratio(all, one.name, bareBwrap), servedTarget})
+		s.report("Long-lived, "+pace.name, "`true`. MCP takes only shell text, so it is judged against bubblewrap with bash.", bareBwrap, all)
+		for _, pair := range [][2]string{{library.name, bareBwrap}, {web.name, bareBwrap}, {mcp.name, bareShell}} {
+			s.results = append(s.results, result{pair[0] + ", " + pace.name + ", against " + pair[1], ratio(all, pair[0], pair[1]), servedTarget})
 		}
 	}
 	return nil

@@ -5,6 +5,8 @@ package main
 import (
 	"context"
 	"fmt"
+	"os"
+	"slices"
 	"syscall"
 )
 
@@ -29,9 +31,16 @@ func (s *session) report(title, note, base string, all []series) {
 }
 
 func (s *session) start(ctx context.Context) error {
+	// With no caches and no secret folders to mount.
+	empty := s.confined(ours).wrap(s.small, []string{"true"})
+	empty.env = []string{"HOME=" + s.root + "/empty"}
+	if err := os.MkdirAll(s.root+"/empty", 0o700); err != nil {
+		return err
+	}
 	syscall.Sync()
-	trials := s.trials(s.small, "true")
-	all, err := schedule{samples: s.starts}.time(ctx, append([]trial{trials[0], bare.trial(s.small, "true")}, trials[1:]...)...)
+	trials := slices.Insert(s.trials(s.small, "true"), 1, bare.trial(s.small, "true"))
+	at := slices.IndexFunc(trials, func(t trial) bool { return t.name == ours })
+	all, err := schedule{samples: s.starts}.time(ctx, slices.Insert(trials, at+1, trial{ours + ", empty home", empty.succeed})...)
 	if err != nil {
 		return err
 	}
@@ -50,16 +59,18 @@ func (s *session) work(ctx context.Context) error {
 	for _, w := range []struct {
 		title, note, dir, script string
 		target                   *target
+		threaded                 bool
 	}{
-		{"Compile", fmt.Sprintf("`make` with `gcc -O2` on %d files.", cFiles), c, "make -sB", &workTarget},
-		{"Test suite", fmt.Sprintf("`go test` of %d packages, with a warm cache.", goPackages), golang, "go test -count 1 ./...", &workTarget},
+		{"Compile", fmt.Sprintf("`make` with `gcc -O2` on %d files.", cFiles), c, "make -sB", &workTarget, false},
+		{"Test suite", fmt.Sprintf("`go test` of %d packages, with a warm cache.", goPackages), golang, "go test -count 1 ./...", &workTarget, true},
 		{"Search", fmt.Sprintf("`grep -r` of %d files, %d times over.", treeFiles, searches), tree,
-			fmt.Sprintf(`for i in $(seq %d); do grep -rn "value_${i}_7 " src | wc -l; done`, searches), &workTarget},
-		{"Git status", fmt.Sprintf("`git status` on %d files.", treeFiles), tree, "git status -s", nil},
-		{"Copy and remove", fmt.Sprintf("`cp -r`, then `rm -r`, of %d files.", treeFiles), tree, "cp -r src copy; rm -r copy", &copyTarget},
+			fmt.Sprintf(`for i in $(seq %d); do grep -rn "value_${i}_7 " src | wc -l; done`, searches), &workTarget, false},
+		{"Git status", fmt.Sprintf("`git status` on %d files.", treeFiles), tree, "git status -s", nil, true},
+		{"Copy and remove", fmt.Sprintf("`cp -r`, then `rm -r`, of %d files.", treeFiles), tree, "cp -r src copy; rm -r copy", &copyTarget, false},
 	} {
 		syscall.Sync()
-		all, err := schedule{samples: s.rounds}.time(ctx, s.trials(w.dir, bash("set -eo pipefail; "+w.script)...)...)
+		args := bash("set -eo pipefail; " + w.script)
+		all, err := schedule{samples: s.rounds}.time(ctx, append(s.trials(w.dir, args...), floor(!w.threaded).trial(w.dir, args...))...)
 		if err != nil {
 			return err
 		}

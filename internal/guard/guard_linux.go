@@ -48,7 +48,8 @@ func (g *Guard) Follow(rules *access.Rules) {
 			continue
 		}
 		inode, known := before[node.Path]
-		if !known {
+		// One that has come since is adopted before the first change.
+		if !known && (g.armed || !rules.FoundAbsent(node.Path)) {
 			inode = paths.StampOf(node.Path).Inode
 		}
 		g.names[node.Path], g.hidden[node.Path] = inode, !node.Obeyed

@@ -5,6 +5,8 @@ import (
 	"os/user"
 	"path/filepath"
 	"slices"
+	"strconv"
+	"strings"
 )
 
 // Home returns the folder that "~" stands for.
@@ -42,4 +44,14 @@ func XDG(variable, belowHome string) string {
 // UsualStateDir returns where Cordon keeps its state when CORDON_HOME is not set.
 func UsualStateDir() string {
 	return Join(XDG("XDG_STATE_HOME", ".local/state"), "cordon")
+}
+
+// Umask does not use the system call, which would change it for other threads. Without Linux's /proc it is 077.
+func Umask() int {
+	status, _ := os.ReadFile("/proc/self/status")
+	_, rest, _ := strings.Cut(string(status), "\nUmask:\t")
+	if mask, err := strconv.ParseInt(rest[:min(len(rest), 4)], 8, 32); err == nil {
+		return int(mask)
+	}
+	return 0o077
 }

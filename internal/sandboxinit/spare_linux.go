@@ -17,9 +17,10 @@ const spareLasts = 2 * time.Minute
 
 // A spare is a first process that was started before its run was known. It gets one run.
 type spare struct {
-	ready   chan struct{}
-	sandbox *Sandbox // nil if it could not be started
-	expiry  *time.Timer
+	// wanted is closed by the run that claims it.
+	wanted, ready chan struct{}
+	sandbox       *Sandbox // nil if it could not be started
+	expiry        *time.Timer
 	// mounts becomes readable as urgent when this process's mounts change.
 	mounts int
 	traits func() string
@@ -48,7 +49,7 @@ func Expect() {
 	spares.Lock()
 	defer spares.Unlock()
 	if spares.next == nil {
-		spares.next = startSpare(func() string { return "" })
+		spares.next = startSpare(func() string { return "" }, 0)
 	}
 }
 
@@ -84,8 +85,13 @@ func KeepSpare() (stop func()) {
 func replaceSpare(running bool) {
 	spares.Lock()
 	defer spares.Unlock()
-	if spares.keepers > 0 && spares.next == nil && (spares.hurried || !running) {
-		spares.next = startSpare(traits)
+	const answering = 2 * time.Millisecond // for the result to reach its caller
+	switch {
+	case spares.keepers == 0 || spares.next != nil:
+	case spares.hurried:
+		spares.next = startSpare(traits, 0)
+	case !running:
+		spares.next = startSpare(traits, answering)
 	}
 	if !running {
 		spares.rested = time.Now()
@@ -111,10 +117,16 @@ func BuildSpare(plan Plan, ahead io.Closer, prepare func()) bool {
 	return true
 }
 
-func startSpare(traits func() string) *spare {
-	s := &spare{ready: make(chan struct{}), traits: traits}
+func startSpare(traits func() string, delay time.Duration) *spare {
+	s := &spare{wanted: make(chan struct{}), ready: make(chan struct{}), traits: traits}
 	go func() {
 		defer close(s.ready)
+		if delay > 0 {
+			select {
+			case <-time.After(delay):
+			case <-s.wanted:
+			}
+		}
 		var err error
 		if s.mounts, err = unix.Open("/proc/self/mountinfo", unix.O_RDONLY|unix.O_CLOEXEC, 0); err == nil {
 			s.had = traits()
@@ -135,6 +147,7 @@ func (s *spare) claim() (sandbox *Sandbox, fresh bool) {
 	if spares.Unlock(); !mine {
 		return nil, false
 	}
+	close(s.wanted)
 	now := s.traits()
 	<-s.ready
 	s.planned.Wait()
