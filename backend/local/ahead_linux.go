@@ -33,7 +33,7 @@ func (c *cell) buildAhead() bool {
 	}
 	a := &ahead{plan: c.built, folders: c.folders}
 	return sandboxinit.BuildSpare(a.plan, a, func() {
-		a.folders.Idle()
+		a.folders.Idle(sandboxinit.DropSpare)
 		a.files = mounts.NoteFiles(a.plan.Mounts.Steps, slices.Concat(a.plan.Landlock.Write, a.plan.Landlock.Sockets))
 	})
 }

@@ -3,11 +3,13 @@ package local
 import (
 	"net"
 	"os"
+	"os/exec"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
 
+	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/fixture"
 	"github.com/cordon-run/cordon/internal/private"
 	"github.com/cordon-run/cordon/internal/proctree"
@@ -123,4 +125,40 @@ func TestBoundariesBuiltAheadLeaveNothingBehind(t *testing.T) {
 	if before, after := round(), round(); after > before || len(proctree.Descendants()) > 0 {
 		t.Errorf("descriptors went from %d to %d, and processes %v are left", before, after, proctree.Descendants())
 	}
+}
+
+// elsewhere runs a script as another program would, which has no spare.
+func (r *rig) elsewhere(script string) {
+	r.Helper()
+	other := exec.Command(os.Args[0], "-test.run=^TestABoundaryBuiltAheadGivesWayToAnotherProgram$")
+	other.Env = append(os.Environ(), "SCRIPT="+script, "WS="+r.Workspace, "STATE="+r.State)
+	if out, err := other.CombinedOutput(); err != nil {
+		r.Fatalf("%v: %s", err, out)
+	}
+}
+
+func TestABoundaryBuiltAheadGivesWayToAnotherProgram(t *testing.T) {
+	if script := os.Getenv("SCRIPT"); script != "" {
+		cmd := cordon.Command{Args: []string{"sh", "-ec", script}, Env: []string{"HOME=" + os.Getenv("HOME")}}
+		if result, err := fixture.Try(t.Context(), New(os.Getenv("STATE")), cmd, cordon.DefaultPolicy(os.Getenv("WS"))); err != nil || result.ExitCode != 0 {
+			t.Fatal(fixture.JSON(result), err)
+		}
+		return
+	}
+	r := aheadRig(t)
+	r.works("echo mine | tee ~/.npm/f ~/.npm/gone")
+	r.awaitAhead()
+	r.elsewhere("echo theirs >~/.npm/f; rm ~/.npm/gone")
+	r.works("grep -q theirs ~/.npm/f && test ! -e ~/.npm/gone")
+}
+
+func TestABoundaryBuiltAheadHasEachMountInItsPlace(t *testing.T) {
+	r := newRig(t)
+	t.Cleanup(KeepSpare())
+	host := fixture.TempIn(t, "/tmp")
+	r.Repo().Sh("cd " + host + "; mkdir a b; echo a >a/f; echo b >b/f")
+	r.policy.Files.Read = []string{host + "/a", host + "/b"}
+	r.awaitAhead()
+	r.elsewhere("cd " + host + "; mkdir a/kept b/kept; mv a c; mv b a; mv c b")
+	r.works("cd " + host + "; grep -q a a/f && grep -q b b/f")
 }

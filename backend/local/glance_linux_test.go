@@ -26,6 +26,7 @@ func TestReadsAreJudgedAnewAfterWhatChangesTheirMeaning(t *testing.T) {
 		"a link that is moved there":          `os.symlink(KEYS, "l"); settle("d/id"); os.rename("l", "d"); look("d/id")`,
 		"a folder that is moved there":        `os.mkdir("l"); os.symlink(KEYS, "l/k"); settle("d/k/id"); os.rename("l", "d"); look("d/k/id")`,
 		"a link among plain files":            `os.symlink(KEYS + "/id", "k"); settle("a.txt"); look("k")`,
+		"a folder in place of a link":         `os.makedirs("k/a/b"); os.symlink("k/a/b", "l"); settle("l/../../.ssh/id"); os.unlink("l"); os.mkdir("l"); look("l/../../.ssh/id")`,
 		"chdir":                               `settle(".ssh/id"); os.chdir(".."); look(".ssh/id")`,
 		"fchdir":                              `d = os.open("..", 0); settle(".ssh/id"); os.fchdir(d); look(".ssh/id")`,
 		"chdir by another thread":             `import threading; t = threading.Thread(target=os.chdir, args=[".."]); settle(".ssh/id"); t.start(); t.join(); look(".ssh/id")`,

@@ -58,8 +58,11 @@ func (f Files) holds(root int, step Step) bool {
 		return err == nil && string(target[:n]) == step.Source
 	}
 	var stat unix.Statx_t
-	if unix.Statx(root, "."+step.Target, unix.AT_SYMLINK_NOFOLLOW, 0, &stat) != nil {
+	if unix.Statx(root, "."+step.Target, unix.AT_SYMLINK_NOFOLLOW, unix.STATX_INO, &stat) != nil {
 		return f.host[step.Target] == identity{} && f.host[step.Source] == identity{} // out of the user's reach
 	}
-	return stat.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0
+	// Another run can have swapped two mount points in the private temp folder.
+	source := f.host[step.Source]
+	return stat.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0 &&
+		(step.Kind != Bind || stat.Ino == source.inode && unix.Mkdev(stat.Dev_major, stat.Dev_minor) == source.device)
 }

@@ -86,7 +86,7 @@ func unconfined(outcome error) answer {
 
 // allow notes an edit that is about to be made.
 func (o *Observer) allow(r *request, e edit) {
-	if o.underWay(r); e.special {
+	if o.underWay(r); e.special || e.is(unix.S_IFLNK) {
 		o.sights.disturb(r.now)
 	}
 	if e.WritesHost() {

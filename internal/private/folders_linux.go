@@ -5,15 +5,11 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
-	"syscall"
 
 	"github.com/cordon-run/cordon/internal/filelock"
-	"github.com/cordon-run/cordon/internal/mounts"
 	"github.com/cordon-run/cordon/internal/paths"
 )
 
@@ -26,13 +22,11 @@ type Folders struct {
 	lock     *os.File
 	slot     int
 	slotLock *os.File
+	bell     *os.File
 	// overlays has the Source of each, and tidying waits for Mounted.
 	overlays []string
 	tidying  sync.WaitGroup
 }
-
-// maxSlots is how many runs at once can have overlays in one workspace.
-const maxSlots = 16
 
 const placeholdersFile = "placeholders"
 
@@ -86,85 +80,6 @@ func (f *Folders) Constant(content string) (string, error) {
 	return path, nil
 }
 
-// Overlay returns the step that shows a host's cache and keeps changes to it
-// here. Two overlays cannot share the folder for changes, so each run takes a
-// slot, and sees what the other slots hold as further layers.
-func (f *Folders) Overlay(cache string) (mounts.Step, error) {
-	if err := f.takeSlot(); err != nil {
-		return mounts.Step{}, err
-	}
-	name := nameFor(cache)
-	step := mounts.Step{Kind: mounts.Overlay, Target: cache, Source: f.slotDir(f.slot) + "/" + name}
-	for slot := 0; paths.IsDir(f.slotDir(slot)); slot++ {
-		if upper := filepath.Join(f.slotDir(slot), name, mounts.UpperDir); slot != f.slot && paths.IsDir(upper) {
-			step.Layers = append(step.Layers, upper)
-		}
-	}
-	step.Layers, f.overlays = append(step.Layers, cache), append(f.overlays, step.Source)
-	return step, errors.Join(os.MkdirAll(step.Source+"/"+mounts.UpperDir, 0o755), os.MkdirAll(step.Source+"/"+mounts.WorkDir, 0o700))
-}
-
-// Mounted does in the background what the next run would have to do before it could mount the overlays.
-func (f *Folders) Mounted() {
-	overlays := f.overlays
-	if f.overlays = nil; len(overlays) == 0 {
-		return
-	}
-	f.tidying.Go(func() {
-		for _, source := range overlays {
-			unmark(filepath.Join(source, mounts.WorkDir, mounts.VolatileMarker))
-		}
-	})
-}
-
-// unmark leaves what it cannot remove to the next mount. The kernel makes these folders with no permissions.
-func unmark(marker string) {
-	for _, dir := range []string{paths.Parent(marker), marker, marker + "/volatile"} {
-		_ = syscall.Chmod(dir, 0o700)
-	}
-	_, _, _ = syscall.Unlink(marker+"/volatile/dirty"), syscall.Rmdir(marker+"/volatile"), syscall.Rmdir(marker)
-}
-
-// Idle keeps only the slot, for a boundary that is built before its run. [Clean] can then remove the folders.
-func (f *Folders) Idle() {
-	f.tidying.Wait()
-	filelock.Release(f.lock)
-}
-
-// TakeOver takes the slot of idle folders, if they are the same and are still there.
-func (f *Folders) TakeOver(idle *Folders) {
-	if idle.slotLock == nil {
-		return
-	}
-	held, err := idle.slotLock.Stat()
-	if now, _ := os.Stat(f.slotDir(idle.slot) + "/" + lockFile); err == nil && os.SameFile(held, now) {
-		f.slot, f.slotLock, idle.slotLock = idle.slot, idle.slotLock, nil
-	}
-}
-
-func (f *Folders) slotDir(slot int) string { return f.dir + "/caches/" + strconv.Itoa(slot) }
-
-func (f *Folders) takeSlot() error {
-	for slot := 0; slot < maxSlots && f.slotLock == nil; slot++ {
-		if err := os.MkdirAll(f.slotDir(slot), 0o700); err != nil {
-			return err
-		}
-		lock, err := os.OpenFile(f.slotDir(slot)+"/"+lockFile, os.O_RDWR|os.O_CREATE, 0o600)
-		if err != nil {
-			return err
-		}
-		if filelock.Try(lock) {
-			f.slot, f.slotLock = slot, lock
-		} else {
-			_ = lock.Close()
-		}
-	}
-	if f.slotLock == nil {
-		return errors.New("every cache slot is in use")
-	}
-	return nil
-}
-
 // Reserve clears the way for a mount point of this type at name below Temp,
 // and notes what will have to be made for it.
 func (f *Folders) Reserve(name string, kind fs.FileMode) error {
@@ -208,6 +123,7 @@ func (f *Folders) Close() error {
 	if f.tidying.Wait(); f.slotLock != nil {
 		_ = f.slotLock.Close()
 	}
+	_ = f.bell.Close() // it may be nil
 	if list := f.dir + "/" + placeholdersFile; paths.Exists(list) && filelock.Try(f.lock) {
 		f.removePlaceholders(list)
 	}

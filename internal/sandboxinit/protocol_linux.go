@@ -135,7 +135,10 @@ func (c channel) sendValue(kind kind, value any, files ...int) error {
 		}
 		m = message{kind: kind, values: [5]int64{int64(len(data))}, files: append([]int{fd}, files...)}
 	}
-	_ = c.send(m) // if this fails the process has gone, and what it said last is the reason
+	// If the process has gone, what it said last is the reason.
+	if err := c.send(m); !errors.Is(err, unix.EPIPE) && !errors.Is(err, unix.ECONNRESET) {
+		return err
+	}
 	return nil
 }
 

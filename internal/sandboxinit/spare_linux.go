@@ -99,7 +99,7 @@ func replaceSpare(running bool) {
 }
 
 // BuildSpare starts the spare on a plan that the next run is likely to have. It reports
-// whether there was a spare to do so, which then owns ahead. prepare is called just before, in the background.
+// whether there was a spare to do so, which then owns ahead. prepare is called first, in the background.
 func BuildSpare(plan Plan, ahead io.Closer, prepare func()) bool {
 	spares.Lock()
 	defer spares.Unlock()
@@ -109,8 +109,8 @@ func BuildSpare(plan Plan, ahead io.Closer, prepare func()) bool {
 	}
 	s.ahead = ahead
 	s.planned.Go(func() {
+		prepare()
 		if <-s.ready; s.sandbox != nil {
-			prepare()
 			s.failed = s.sandbox.Build(plan) != nil
 		}
 	})
