@@ -23,17 +23,26 @@ func (a *ahead) Close() error { return a.folders.Close() }
 // lastWorkspace keeps a program that moves between workspaces from building in vain.
 var lastWorkspace atomic.Value
 
+// holdOff counts down the runs after which nothing is built ahead.
+var holdOff atomic.Int64
+
+// giveWay is for when another program runs commands in the workspace. Each would otherwise keep undoing the other's work.
+func giveWay() {
+	holdOff.Store(16)
+	sandboxinit.RenewSpare()
+}
+
 // buildAhead is for a cell whose sandbox has ended. If it returns true, it has passed on the folders.
 func (c *cell) buildAhead() bool {
 	if c.watcher == nil || c.shared != nil || c.bare != nil || lastWorkspace.Swap(c.rules.Workspace) != c.rules.Workspace {
 		return false
 	}
-	if c.built.Mounts.BindsLater || len(c.layers)+len(c.rules.Copies) > 0 || c.boundary.SkippedOverlay {
+	if holdOff.Add(-1) >= 0 || c.built.Mounts.BindsLater || len(c.layers)+len(c.rules.Copies) > 0 || c.boundary.SkippedOverlay {
 		return false
 	}
 	a := &ahead{plan: c.built, folders: c.folders}
 	return sandboxinit.BuildSpare(a.plan, a, func() {
-		a.folders.Idle(sandboxinit.DropSpare)
+		a.folders.Idle(giveWay)
 		a.files = mounts.NoteFiles(a.plan.Mounts.Steps, slices.Concat(a.plan.Landlock.Write, a.plan.Landlock.Sockets))
 	})
 }

@@ -27,6 +27,7 @@ func aheadRig(t *testing.T) *rig {
 // awaitAhead makes the runs after which a boundary is built ahead, and returns the name of its network.
 func (r *rig) awaitAhead() string {
 	r.Helper()
+	holdOff.Store(0)
 	r.works("true")
 	r.works("true")
 	pid, network := awaitSpare(r.T)

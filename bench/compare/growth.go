@@ -68,7 +68,11 @@ func (s *session) growth(ctx context.Context) error {
 
 	var embedders []func(context.Context) error
 	for _, size := range []int{0, heap} {
-		say, stop, err := converse(ctx, command{s.small, []string{s.root + "/bin/compare"}, []string{fmt.Sprint(heapVariable, "=", size)}})
+		own := fmt.Sprint(s.home, "/heap", len(embedders))
+		if err := repository(ctx, own, smallProject); err != nil {
+			return err
+		}
+		say, stop, err := converse(ctx, command{own, []string{s.root + "/bin/compare"}, []string{fmt.Sprint(heapVariable, "=", size)}})
 		if err != nil {
 			return err
 		}

@@ -20,7 +20,12 @@ import (
 
 // served times runs for which Cordon is already there.
 func (s *session) served(ctx context.Context) error {
-	library, closeLibrary := embedded(s.small)
+	// Two programs in one workspace would take turns with its caches, and build no boundary ahead.
+	own := s.home + "/embedded"
+	if err := repository(ctx, own, smallProject); err != nil {
+		return err
+	}
+	library, closeLibrary := embedded(own)
 	defer closeLibrary()
 	mcp, stopMCP, err := s.overMCP(ctx)
 	if err != nil {

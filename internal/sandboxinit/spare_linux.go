@@ -60,6 +60,12 @@ func DropSpare() {
 	}
 }
 
+// RenewSpare puts a spare with no plan in place of the one there is.
+func RenewSpare() {
+	DropSpare()
+	replaceSpare(false)
+}
+
 func nextSpare() *spare {
 	spares.Lock()
 	defer spares.Unlock()
