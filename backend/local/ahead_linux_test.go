@@ -4,12 +4,14 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/filelock"
 	"github.com/cordon-run/cordon/internal/fixture"
 	"github.com/cordon-run/cordon/internal/private"
 	"github.com/cordon-run/cordon/internal/proctree"
@@ -151,6 +153,14 @@ func TestABoundaryBuiltAheadGivesWayToAnotherProgram(t *testing.T) {
 	r.awaitAhead()
 	r.elsewhere("echo theirs >~/.npm/f; rm ~/.npm/gone")
 	r.works("grep -q theirs ~/.npm/f && test ! -e ~/.npm/gone")
+
+	// From then on its spare leaves the slot free.
+	r.works("true")
+	awaitSpare(t)
+	locks, _ := filepath.Glob(r.State + "/workspaces/*/caches/*/lock")
+	if len(locks) != 1 || filelock.Held(locks[0]) {
+		t.Errorf("want one free slot among %v", locks)
+	}
 }
 
 func TestABoundaryBuiltAheadHasEachMountInItsPlace(t *testing.T) {
