@@ -6,7 +6,6 @@ import (
 	"os"
 	"path"
 	"slices"
-	"time"
 
 	"github.com/cordon-run/cordon/internal/access"
 	"github.com/cordon-run/cordon/internal/stage"
@@ -21,6 +20,10 @@ type collector struct {
 	changes []change
 	size    int64
 	made    bool
+	// histories has the real directories that were visited.
+	histories map[spot]history
+	// vanished has what the command removed or renamed, and is gone from the real files too.
+	vanished []spot
 }
 
 // makeBlobs waits for the first change, as making and removing folders is much of what an empty preview costs.
@@ -40,6 +43,7 @@ func (c *collector) all() error {
 			if err := cmp.Or(realErr, viewErr, os.Chmod(source, 0o700)); err != nil {
 				return err
 			}
+			c.histories[spot{i, "."}] = c.baseline.historyOf(spot{i, "."}, was, history{})
 			c.noteFolder(spot{i, "."}, was, is)
 			return inTop(source, func(view folder) error { return c.folder(spot{i, "."}, host, view, c.copied != nil) })
 		})
@@ -47,8 +51,26 @@ func (c *collector) all() error {
 			return err
 		}
 	}
+	c.noteVanished()
 	sortChanges(c.changes)
 	return nil
+}
+
+// noteVanished makes conflicts of the files that were deleted meanwhile, if the command may have moved
+// them. They would otherwise come back under their new names.
+func (c *collector) noteVanished() {
+	mayBeMoved := func(next change) bool {
+		if next.After.Kind != stage.File && next.After.Kind != stage.Link {
+			return false
+		}
+		return next.Before.Kind == "" || next.After.Modified < c.baseline.began.UnixNano()
+	}
+	if !slices.ContainsFunc(c.changes, mayBeMoved) {
+		return
+	}
+	for _, at := range c.vanished {
+		c.changes = append(c.changes, change{spot: at, Before: entry{Kind: stage.File}, Stale: true})
+	}
 }
 
 // folder compares one of the view's folders, which if it is whole has all that is left of the real one.
@@ -60,6 +82,8 @@ func (c *collector) folder(at spot, host, view folder, whole bool) error {
 	if whole && err == nil {
 		var before []string
 		before, err = host.names()
+		first, _ := c.baseline.listing(at)
+		before = append(before, first.names...)
 		// What came into the workspace after it was copied was not removed.
 		names = append(names, slices.DeleteFunc(before, func(name string) bool {
 			return c.copied != nil && view.Root != nil && c.copied.stamps[at.child(name)] == stamp{}
@@ -88,6 +112,9 @@ func (c *collector) name(at spot, host, view folder, whole bool) error {
 	}
 	if len(c.changes) >= maxNames || len(at.Path) > maxPath {
 		return errTooLarge
+	}
+	if was != nil && was.IsDir() {
+		c.histories[at] = c.baseline.historyOf(at, was, c.histories[at.parent()])
 	}
 	if err := c.note(at, host, view, was, is); err != nil {
 		return err
@@ -118,15 +145,28 @@ func (c *collector) hidden(at spot) bool {
 	return !c.rules.At(path.Join(c.tops[at.Top], at.Path)).ShowsHost()
 }
 
-// stale reports whether the real one changed during the run. An overlay cannot tell that one was removed.
+// stale reports whether the real file at a spot changed, came or went during the run. was is nil if there is none now.
 func (c *collector) stale(at spot, was fs.FileInfo) bool {
-	if was == nil {
-		return c.copied != nil && c.copied.stamps[at] != stamp{}
+	parent := c.histories[at.parent()]
+	switch {
+	case parent.replaced:
+		return true
+	case c.copied != nil && was == nil:
+		return c.copied.originals[at] != stamp{}
+	case c.copied != nil:
+		return c.copied.originals[at] != stampOf(was) || c.histories[at].replaced
+	case was == nil:
+		return c.baseline.mayHaveHad(at, parent)
 	}
-	if c.copied != nil && c.copied.opened[at] == changedAt(was) {
-		return false
+	return parent.arrived || c.baseline.changed(was)
+}
+
+// wasInView reports whether the command had a file that is now in neither the view nor the real directory.
+func (c *collector) wasInView(at spot) bool {
+	if c.copied != nil {
+		return c.copied.stamps[at] != stamp{}
 	}
-	return changedAt(was) > c.began.UnixNano() && changedAt(was) <= time.Now().UnixNano()
+	return !c.hidden(at) && c.baseline.mayHaveHad(at, c.histories[at.parent()])
 }
 
 func (c *collector) noteFolder(at spot, was, is fs.FileInfo) {
@@ -138,7 +178,12 @@ func (c *collector) noteFolder(at spot, was, is fs.FileInfo) {
 func (c *collector) note(at spot, host, view folder, was, is fs.FileInfo) (err error) {
 	next := change{spot: at, Stale: c.stale(at, was)}
 	switch {
-	case was == nil && (is == nil || c.untouched(at, is)):
+	case was == nil && is == nil:
+		if c.wasInView(at) {
+			c.vanished = append(c.vanished, at)
+		}
+		return nil
+	case is != nil && c.untouched(at, is):
 		return nil
 	case was != nil && is != nil && was.IsDir() && is.IsDir():
 		c.noteFolder(at, was, is)

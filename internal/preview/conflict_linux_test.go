@@ -82,9 +82,8 @@ func TestAnEditDuringTheRun(t *testing.T) {
 		r.Sh("echo b >b; echo c >c; echo d >d")
 		r.refuses(r.Apply, r.meanwhile("echo theirs >>a.txt", "echo mine >>a.txt"), "a.txt changed")
 		r.refuses(r.Apply, r.meanwhile("echo theirs >new", "echo mine >new"), "new changed")
-		if r.Sh("mkdir sub"); r.view != overlay {
-			r.refuses(r.Apply, r.meanwhile("echo theirs >>d", "rm d"), "d changed")
-		} else {
+		r.refuses(r.Apply, r.meanwhile("echo theirs >>d", "rm d"), "d changed")
+		if r.Sh("mkdir sub"); r.view == overlay {
 			r.refuses(r.Apply, r.meanwhile("echo n >sub/n", "chmod 700 sub"), "sub changed")
 		}
 		r.does(r.Apply, r.meanwhile("echo theirs >a.txt; echo e >e", "echo mine >b; rm c; echo mine >late"))

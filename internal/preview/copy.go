@@ -22,7 +22,7 @@ const (
 	maxPath = 3500
 )
 
-// A stamp tells whether a command has touched a file of the copy.
+// A stamp tells whether a file has been touched.
 type stamp struct {
 	mode                    fs.FileMode
 	size, modified, changed int64
@@ -42,9 +42,9 @@ type copier struct {
 	rules      *access.Rules
 	tops       []string
 	room, size int64
-	stamps     map[spot]stamp
-	// opened has the time of change that copying gave to an original with no access for its owner.
-	opened map[spot]int64
+	baseline   *baseline
+	// stamps are those of the copies, and originals those of the real files when they were copied.
+	stamps, originals map[spot]stamp
 	// plain is set once the file system has refused to share blocks.
 	plain bool
 }
@@ -58,6 +58,7 @@ func (c *copier) top(ctx context.Context, i int, to string) error {
 		if err != nil {
 			return err
 		}
+		c.originals[spot{i, "."}] = stampOf(info)
 		return inTop(to, func(to folder) error {
 			return cmp.Or(c.fill(ctx, spot{i, "."}, from, to), c.note(spot{i, "."}, to, info))
 		})
@@ -65,7 +66,12 @@ func (c *copier) top(ctx context.Context, i int, to string) error {
 }
 
 func (c *copier) fill(ctx context.Context, at spot, from, to folder) error {
+	info, err := from.Stat(".")
+	if err != nil {
+		return err
+	}
 	names, err := from.names()
+	c.baseline.add(at, listing{info: info, names: names})
 	for i := 0; i < len(names) && err == nil; i++ {
 		// What the user cannot read, or has just removed, is not there for the command either.
 		if err = cmp.Or(ctx.Err(), c.one(ctx, at.child(names[i]), from, to)); errors.Is(err, fs.ErrPermission) || gone(err) {
@@ -81,6 +87,7 @@ func (c *copier) one(ctx context.Context, at spot, from, to folder) error {
 	if info == nil || !c.rules.At(full).ShowsHost() && (!info.IsDir() || !slices.ContainsFunc(c.rules.Below(full), access.Node.ShowsHost)) {
 		return err
 	}
+	c.originals[at] = stampOf(info)
 	e := shape(info)
 	if c.size += e.Size; c.size > c.room || len(c.stamps) >= maxNames || len(at.Path) > maxPath {
 		return errTooLarge
@@ -104,9 +111,10 @@ func (c *copier) one(ctx context.Context, at spot, from, to folder) error {
 	if err != nil {
 		return err
 	}
-	if e.Mode&0o400 == 0 && e.Kind == stage.File || e.Mode&0o500 != 0o500 && e.Kind == stage.Dir {
+	// Reading it took a chmod, which gave it a new ctime.
+	if e.Mode&0o400 == 0 && e.Kind == stage.File {
 		if now, _ := from.look(name); now != nil {
-			c.opened[at] = changedAt(now)
+			c.originals[at] = stampOf(now)
 		}
 	}
 	return c.note(at, to, info)

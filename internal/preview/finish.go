@@ -41,9 +41,9 @@ func (v *View) keep(result *cordon.Result, policy cordon.Policy) error {
 		return err
 	}
 	k := &kept{store: v.store, dir: filepath.Join(filepath.Dir(v.scratch.Workspace), "kept"), state: stateOpen, record: record{
-		Format: format, Run: result.ID, Tops: v.tops, Policy: policy, Began: v.began, Lifetime: v.store.Lifetime, MaxTotal: v.store.MaxTotal,
+		Format: format, Run: result.ID, Tops: v.tops, Policy: policy, Began: v.baseline.began, Lifetime: v.store.Lifetime, MaxTotal: v.store.MaxTotal,
 	}}
-	c := &collector{View: v, rules: rules, blobs: filepath.Join(k.dir, blobsDir)}
+	c := &collector{View: v, rules: rules, blobs: filepath.Join(k.dir, blobsDir), histories: map[spot]history{}}
 	if err := c.all(); err != nil {
 		return err
 	}

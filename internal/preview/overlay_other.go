@@ -2,7 +2,10 @@
 
 package preview
 
-import "io/fs"
+import (
+	"context"
+	"io/fs"
+)
 
 const syncsAll = false
 
@@ -13,3 +16,5 @@ func holdsUpper(string) bool { return false }
 func isWhiteout(fs.FileInfo) bool { return false }
 
 func isOpaque(folder) (bool, error) { return false, nil }
+
+func (*baseline) survey(context.Context, []string) {}

@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
-	"time"
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/access"
@@ -31,7 +30,9 @@ type View struct {
 	// tops are the workspace, and its git folder if that is outside. sources are where their changes land.
 	tops, sources []string
 	scratch       *private.Scratch
-	began         time.Time
+	baseline      *baseline
+	// stopSurvey is set while the baseline of an overlay is being filled.
+	stopSurvey func()
 	// copied is nil for an overlay.
 	copied *copier
 	moved  bool
@@ -42,15 +43,18 @@ func (s *Store) NewView() *View { return &View{store: s} }
 
 // Close removes the view, and not what [View.Finish] has kept.
 func (v *View) Close() {
+	if v.stopSurvey != nil {
+		v.stopSurvey()
+	}
 	if v.scratch != nil {
 		_ = v.scratch.Close(false) // the next sweep removes what is left
 	}
-	v.scratch, v.sources = nil, nil
+	v.scratch, v.sources, v.stopSurvey = nil, nil, nil
 }
 
 // Prepare is [cordon.Backend.Prepare] on the view.
 func (v *View) Prepare(ctx context.Context, backend cordon.Backend, cmd cordon.Command, policy cordon.Policy) (cordon.Prepared, error) {
-	v.began, v.tops = time.Now(), []string{policy.Workspace}
+	v.tops = []string{policy.Workspace}
 	if repo := gitrepo.Find(policy.Workspace, paths.Home()); repo != nil && paths.Within(policy.Workspace, repo.Common) {
 		return nil, refuse(cordon.GatePolicy, "preview it from the working tree", "the workspace %s is in a git folder", policy.Workspace)
 	} else if repo != nil && !paths.Within(repo.Common, policy.Workspace) {
@@ -85,6 +89,7 @@ func (v *View) Prepare(ctx context.Context, backend cordon.Backend, cmd cordon.C
 
 func (v *View) renew() (err error) {
 	v.Close()
+	v.baseline = newBaseline()
 	v.scratch, err = private.NewScratch(v.store.State, false)
 	return v.unmade(err)
 }
@@ -100,6 +105,9 @@ func (v *View) overlay(ctx context.Context, backend layering, cmd cordon.Command
 	if err := v.renew(); err != nil {
 		return nil, err
 	}
+	surveying, stop := context.WithCancel(context.WithoutCancel(ctx))
+	v.stopSurvey = stop
+	go v.baseline.survey(surveying, v.tops)
 	var layers []mounts.Step
 	for i, top := range v.tops {
 		dir := paths.Join(v.scratch.Workspace, strconv.Itoa(i))
@@ -128,7 +136,14 @@ func (v *View) copy(ctx context.Context, rules *access.Rules, tops []string) (la
 	if err := v.renew(); err != nil {
 		return nil, err
 	}
-	v.copied = &copier{rules: rules, tops: tops, room: v.store.MaxSize, stamps: map[spot]stamp{}, opened: map[spot]int64{}}
+	v.copied = &copier{
+		rules:     rules,
+		tops:      tops,
+		room:      v.store.MaxSize,
+		baseline:  v.baseline,
+		stamps:    map[spot]stamp{},
+		originals: map[spot]stamp{},
+	}
 	for i, top := range tops {
 		to := v.scratch.Workspace
 		if i > 0 {
