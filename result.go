@@ -73,7 +73,8 @@ type Result struct {
 	SetAside []string `json:"set_aside,omitempty"`
 
 	// Conflicts lists changes that a backend with its own copy of the workspace could
-	// not bring back, as this host's file had changed too. A new version has a name of its own.
+	// not bring back, as this host's file had changed too or may have been moved to a denied
+	// name. A new version has a name of its own.
 	Conflicts []string `json:"conflicts,omitempty"`
 
 	// Logs lists the log files that a scratch run wrote, and Kept is its folder if that was kept.

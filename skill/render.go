@@ -80,7 +80,7 @@ func aftermathLines(r *cordon.Result) (lines []string) {
 		for i, name := range r.Conflicts {
 			names[i] = shortWord(name)
 		}
-		lines = append(lines, "[conflict] files that also changed on the host were kept as they are there; see "+display.Some(names, 10))
+		lines = append(lines, "[conflict] files that also changed on the host, or may have been moved to a denied name, were kept as they are there; see "+display.Some(names, 10))
 	}
 	if r.Preview != nil && !r.Preview.Expires.IsZero() {
 		lines = append(lines, "[this was a preview, so the workspace is unchanged; a person can run: cordon apply "+r.ID+"]")

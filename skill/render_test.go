@@ -35,7 +35,7 @@ func TestRender(t *testing.T) {
 		{&cordon.Result{ID: "id", Left: cordon.LeftRunning}, nil, "[no output]\n[its background processes go on, as run id]"},
 		{
 			&cordon.Result{Left: cordon.LeftEnded, Conflicts: []string{"a\nb", strings.Repeat("x", 999)}}, nil,
-			"[no output]\n[conflict] files that also changed on the host were kept as they are there; see $'a\\nb', " + strings.Repeat("x", 197) + "...\n[its background processes were ended]",
+			"[no output]\n[conflict] files that also changed on the host, or may have been moved to a denied name, were kept as they are there; see $'a\\nb', " + strings.Repeat("x", 197) + "...\n[its background processes were ended]",
 		},
 		{&cordon.Result{Signal: "SIGSEGV", ExitCode: 139}, nil, "[no output]\n[ended by SIGSEGV]\n[exit code 139]"},
 		{&cordon.Result{Stdout: "half", Status: cordon.StatusCanceled}, errors.New("stop"), "half\n[canceled]\n[error] stop"},

@@ -23,7 +23,7 @@ func explain(result *cordon.Result) {
 		notice("ended at the limit on %s; %s sets it", result.Limit, cmp.Or(flag, "preset under [virtual]"))
 	}
 	if len(result.Conflicts) > 0 {
-		notice("files changed here during the run and were kept; see %s", strings.Join(some(words(result.Conflicts), 3, 0), ", "))
+		notice("some changes were left out, so that no file here is lost; see %s", strings.Join(some(words(result.Conflicts), 3, 0), ", "))
 	}
 	if len(result.SetAside) > 0 {
 		notice("a protected file was changed, and is set aside as %s", strings.Join(some(words(result.SetAside), 2, 0), ", "))

@@ -130,7 +130,7 @@ func advice(r *cordon.Result) (next []string) {
 		next = append(next, fmt.Sprintf("This was a preview, so the workspace is unchanged. diff_preview, apply_preview and discard_preview take run_id %q.", r.ID))
 	}
 	if len(r.Conflicts) > 0 {
-		next = append(next, "Some of its changes met others on the host, and were not applied: compare the files in conflicts.")
+		next = append(next, "Some of its changes met others on the host or depend on a denied write, and were not applied: compare the files in conflicts.")
 	}
 	if len(r.SetAside) > 0 {
 		next = append(next, "It changed a protected file, which was moved out of the way: "+display.Shorten(display.Word(r.SetAside[0]), 200)+".")

@@ -23,7 +23,7 @@ func saveBlob(blobs string, dir folder, name string, e entry, durable bool) erro
 	if err != nil {
 		return err
 	}
-	if err = copyContent(to, from, name, e); err == nil && durable {
+	if err = copyFile(to, from, name, e); err == nil && durable {
 		err = to.Sync()
 	}
 	if err = errors.Join(err, to.Close()); err == nil {
@@ -74,11 +74,11 @@ func (k *kept) hasBlob(e entry, durable bool) bool {
 	return err == nil
 }
 
-func (k *kept) readBlob(to io.Writer, name string, e entry) error {
+func (k *kept) readBlob(to *os.File, name string, e entry) error {
 	from, err := k.openBlob(e)
 	if err != nil {
 		return err
 	}
 	defer from.Close()
-	return copyContent(to, from, name, e)
+	return copyFile(to, from, name, e)
 }

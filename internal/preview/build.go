@@ -33,9 +33,22 @@ func (w *swap) stage(ctx context.Context) error {
 	if err := os.MkdirAll(w.undoDir(), 0o700); err != nil {
 		return err
 	}
+	if w.Undo {
+		if err := w.loadAttributes(); err != nil {
+			return err
+		}
+	}
+	err := w.each(func(p place) error { return cmp.Or(ctx.Err(), w.save(p.folder, p.change)) }, w.lostFolder)
+	if err == nil {
+		err = w.saveAttributes()
+	}
+	if err != nil {
+		return err
+	}
+	w.passOnAttributes()
 	w.now = time.Now()
-	err := w.each(func(p place) error {
-		if err := cmp.Or(ctx.Err(), w.save(p.folder, p.change)); err != nil || p.After.Kind == "" {
+	err = w.each(func(p place) error {
+		if err := ctx.Err(); err != nil || p.After.Kind == "" {
 			return err
 		}
 		return w.build(p.folder, p.fresh, p.change, after)
@@ -50,6 +63,7 @@ func (w *swap) save(dir folder, c change) error {
 	switch c.Before.Kind {
 	case stage.Dir:
 		return dir.in(c.name(), func(dir folder) (err error) {
+			w.noteAttributes(dir, c)
 			for _, inner := range w.inside[c.spot] {
 				if err == nil {
 					err = w.save(dir, inner)
@@ -58,6 +72,7 @@ func (w *swap) save(dir folder, c change) error {
 			return err
 		})
 	case stage.File:
+		w.noteAttributes(dir, c)
 		if w.hasBlob(c.Before, w.syncsEach()) {
 			return nil
 		}
@@ -112,7 +127,7 @@ func (w *swap) fill(dir folder, c change, pick side) error {
 	if w.syncsEach() {
 		dir.sync()
 	}
-	return errors.Join(w.settle(dir, ".", self, pick(c)), self.Close())
+	return errors.Join(w.attributesFor(c, pick(c)).Write(self), w.settle(dir, ".", self, pick(c)), self.Close())
 }
 
 func (w *swap) buildFile(dir folder, name string, c change, e entry) error {
@@ -122,6 +137,9 @@ func (w *swap) buildFile(dir folder, name string, c change, e entry) error {
 	}
 	if err = w.readBlob(file, c.Path, e); err == nil {
 		err = dir.Chtimes(name, time.Time{}, w.timeFor(c, e))
+	}
+	if err == nil {
+		err = w.attributesFor(c, e).Write(file)
 	}
 	if err == nil {
 		err = w.settle(dir, name, file, e)

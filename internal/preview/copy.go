@@ -133,7 +133,10 @@ func (c *copier) file(from, to folder, name string, size int64) error {
 	if err != nil {
 		return err
 	}
-	_, err = io.Copy(file, io.LimitReader(source, size))
+	err = writeLike(file, source, func(to io.Writer) error {
+		_, err := io.Copy(to, io.LimitReader(source, size))
+		return err
+	})
 	return errors.Join(err, file.Close())
 }
 

@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"os"
 	"path"
 	"slices"
 	"strings"
@@ -127,6 +128,19 @@ func (f folder) describe(name string, info fs.FileInfo, index bool) (e entry, er
 // copyContent fails with [stage.ErrChanged] if the content is not the entry's.
 func copyContent(to io.Writer, from io.Reader, name string, e entry) error {
 	return stage.Copy(to, from, stage.Entry{Path: name, Size: e.Size, Sum: e.Sum})
+}
+
+// writeLike has write fill a new file, which is sparse if the file that it is copied from is.
+func writeLike(to, from *os.File, write func(io.Writer) error) error {
+	if info, err := from.Stat(); err == nil && hasHoles(info) {
+		return stage.WriteSparse(to, write)
+	}
+	return write(to)
+}
+
+// copyFile is copyContent into a new file.
+func copyFile(to, from *os.File, name string, e entry) error {
+	return writeLike(to, from, func(to io.Writer) error { return copyContent(to, from, name, e) })
 }
 
 var errTooLarge = errors.New("too large")

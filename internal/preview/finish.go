@@ -49,9 +49,11 @@ func (v *View) keep(result *cordon.Result, policy cordon.Policy) error {
 	}
 	k.changes, k.Size = c.changes, c.size
 	evidence := map[bool]cordon.Evidence{true: cordon.EvidenceObserved, false: cordon.EvidenceInferred}[!slices.Contains(result.Enforcement.Missing, "denials")]
-	if denials := k.withhold(rules, evidence); len(denials) > 0 {
+	denials, uncertain := k.withhold(rules, evidence)
+	if len(denials) > 0 {
 		stage.Deny(result, rules, denials)
 	}
+	result.Conflicts = append(result.Conflicts, uncertain[:min(len(uncertain), maxListed)]...)
 	if len(k.changes) == 0 {
 		return nil
 	}

@@ -82,6 +82,8 @@ func (e entry) staged(name string) stage.Entry {
 	return stage.Entry{Path: name, Kind: e.Kind, Mode: e.Mode, Size: e.Size, Sum: e.Sum}
 }
 
+func (s spot) within(dir string) bool { return strings.Contains("/"+s.Path+"/", "/"+dir+"/") }
+
 // below reports whether a folder above the spot is in the set.
 func (s spot) below(set map[spot]bool) bool {
 	for s.Path != "." {
@@ -95,9 +97,13 @@ func (s spot) below(set map[spot]bool) bool {
 func (k *kept) full(at spot) string { return path.Join(k.Tops[at.Top], at.Path) }
 
 // withhold takes out what the policy forbids, with all that depends on it, and returns the denials.
-func (k *kept) withhold(rules *access.Rules, evidence cordon.Evidence) (denials []cordon.Denial) {
+// uncertain has the files whose removal is left out only because it may depend on them.
+func (k *kept) withhold(rules *access.Rules, evidence cordon.Evidence) (denials []cordon.Denial, uncertain []string) {
 	stopped := k.forbidden(rules, k.changes, false)
-	dropped, emptied, unwritten := map[spot]bool{}, map[spot]bool{}, map[string]bool{}
+	if len(stopped) == 0 {
+		return nil, nil
+	}
+	dropped, emptied := map[spot]bool{}, map[spot]bool{}
 	for _, c := range k.changes {
 		rule := stopped[c.spot]
 		if rule == "" {
@@ -113,15 +119,8 @@ func (k *kept) withhold(rules *access.Rules, evidence cordon.Evidence) (denials 
 		}
 	}
 	withheld := func(c change) bool { return stopped[c.spot] != "" || dropped[c.spot] || c.below(dropped) }
-	for _, c := range k.changes {
-		if withheld(c) && (c.After.Size > 0 || c.After.Kind == stage.Link) {
-			unwritten[c.After.Sum] = true
-		}
-	}
-	stays := func(c change) bool {
-		// Or a file that was moved to such a name would be lost.
-		return withheld(c) || c.After.Kind == "" && unwritten[c.Before.Sum]
-	}
+	held, uncertain := k.heldBack(stopped, withheld)
+	stays := func(c change) bool { return withheld(c) || held[c.spot] }
 	for _, c := range k.changes {
 		for at := c.spot; stays(c) && c.Before.Kind != "" && at.Path != "."; {
 			at = at.parent()
@@ -129,7 +128,39 @@ func (k *kept) withhold(rules *access.Rules, evidence cordon.Evidence) (denials 
 		}
 	}
 	k.changes = slices.DeleteFunc(k.changes, func(c change) bool { return stays(c) || emptied[c.spot] && !c.keepsFolder() })
-	return denials
+	return denials, uncertain
+}
+
+// heldBack returns the removals that may be halves of denied moves, and the names of those that are only guessed at.
+func (k *kept) heldBack(stopped map[spot]string, withheld func(change) bool) (held map[spot]bool, uncertain []string) {
+	var allowed, denied []stage.Change
+	spots := map[string]spot{}
+	for _, c := range k.changes {
+		name := c.Path
+		if c.Top > 0 {
+			name = "../.git/" + name // a git directory, whatever its real name
+		}
+		spots[name] = c.spot
+		staged := stage.Change{Before: c.Before.staged(name), After: c.After.staged(name)}
+		if !withheld(c) {
+			allowed = append(allowed, staged)
+			continue
+		}
+		// Git fills a new worktree's directory itself, so its files match a removal only by their content.
+		if stopped[c.spot] == "" && c.parent().within("worktrees") {
+			staged.Before = staged.After
+		}
+		denied = append(denied, staged)
+	}
+	moved, held := stage.FindMoved(allowed, denied), map[spot]bool{}
+	for _, e := range moved.Unchanged {
+		held[spots[e.Path]] = true
+	}
+	for _, e := range moved.Edited {
+		held[spots[e.Path]] = true
+		uncertain = append(uncertain, k.shown(spots[e.Path]))
+	}
+	return held, uncertain
 }
 
 // obeyed reports whether a change writes what git or another tool outside would act on.

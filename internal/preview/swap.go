@@ -14,6 +14,7 @@ import (
 	"github.com/cordon-run/cordon/internal/private"
 	"github.com/cordon-run/cordon/internal/stage"
 	"github.com/cordon-run/cordon/internal/trail"
+	"github.com/cordon-run/cordon/internal/xattr"
 )
 
 // A journal is what a recovery needs besides the changes.
@@ -39,13 +40,16 @@ type swap struct {
 	inside map[spot][]change
 	// now is the time of the new content, and is zero in a recovery.
 	now time.Time
+	// attributes has the extended attributes for each name that is built.
+	attributes map[typedSpot]xattr.Set
 }
 
 func (k *kept) newSwap(j journal) (*swap, error) {
 	if err := k.loadChanges(); err != nil {
 		return nil, err
 	}
-	w, replaced := &swap{kept: k, journal: j, inside: map[spot][]change{}}, map[spot]bool{}
+	w := &swap{kept: k, journal: j, inside: map[spot][]change{}, attributes: map[typedSpot]xattr.Set{}}
+	replaced := map[spot]bool{}
 	for _, c := range k.changes {
 		if j.Undo {
 			if c.Before, c.After, c.Stale = c.After, c.Before, false; c.After.Kind == special {
@@ -155,6 +159,7 @@ func (w *swap) swapAll() error {
 // rollBack goes by what it finds, as a person may have worked or cleaned up since
 // a crash. It returns the names under which it has kept their edits.
 func (w *swap) rollBack() (aside []string, err error) {
+	_ = w.loadAttributes() // the files matter more
 	err = w.each(func(p place) error {
 		name := p.name()
 		if p.has(name) {

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/xattr"
 )
 
 // Content opens the new content of a file. Apply checks it against the entry.
@@ -48,7 +49,7 @@ func (f Folder) applying(changes []Change, content Content) *applying {
 // Apply makes a command's changes on this host, and adds to the result. A change
 // that the policy forbids is dropped, and is a denial. Where this host's file is
 // no longer Before, it stays, and the command's version goes beside it. A file
-// is not removed if its content was dropped elsewhere, and none is after an error.
+// is not removed if it may have been moved to a denied name, and none is after an error.
 func (f Folder) Apply(changes []Change, content Content, result *cordon.Result) (err error) {
 	a := f.applying(changes, content)
 	for _, c := range changes {
@@ -69,12 +70,17 @@ func (f Folder) Apply(changes []Change, content Content, result *cordon.Result) 
 
 // all writes before it removes, as a removal may be one half of a move.
 func (a *applying) all(changes []Change) {
-	dropped := map[string]bool{}
+	var denied []Change
 	changes = slices.DeleteFunc(changes, func(c Change) bool {
 		forbidden := a.forbidden(c)
-		dropped[c.After.Sum] = dropped[c.After.Sum] || forbidden && (c.After.Size > 0 || c.After.Kind == Link)
+		if forbidden {
+			denied = append(denied, c)
+		}
 		return forbidden
 	})
+	if len(denied) > 0 {
+		changes = a.holdBack(changes, denied)
+	}
 	waits := map[string]bool{}
 	for _, c := range changes {
 		if name := c.After.Path; c.After.Kind != "" {
@@ -83,7 +89,7 @@ func (a *applying) all(changes []Change) {
 	}
 	written := a.err == nil
 	for _, c := range slices.Backward(changes) {
-		if c.After.Kind == "" && written && !dropped[c.Before.Sum] {
+		if c.After.Kind == "" && written {
 			a.change(c, true)
 		}
 	}
@@ -146,7 +152,7 @@ func (a *applying) put(dir *os.Root, name string, e Entry) (err error) {
 	case Link:
 		err = dir.Symlink(e.Sum, temp)
 	case File:
-		err = a.write(dir, temp, e)
+		err = a.write(dir, temp, e, attributesOf(dir, name))
 	default:
 		return nil
 	}
@@ -160,7 +166,17 @@ func (a *applying) put(dir *os.Root, name string, e Entry) (err error) {
 	return nil
 }
 
-func (a *applying) write(dir *os.Root, name string, e Entry) error {
+// attributesOf returns the extended attributes of the file that is being replaced, if there is one.
+func attributesOf(dir *os.Root, name string) xattr.Set {
+	file, err := OpenFile(dir, name)
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	return xattr.Read(file)
+}
+
+func (a *applying) write(dir *os.Root, name string, e Entry, attributes xattr.Set) error {
 	from, err := a.content(e)
 	if err != nil {
 		return err
@@ -170,7 +186,9 @@ func (a *applying) write(dir *os.Root, name string, e Entry) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(Copy(file, from, e), file.Chmod(e.Mode&fs.ModePerm), file.Close())
+	// The content comes as a stream, which does not say where a sparse file had its holes.
+	err = WriteSparse(file, func(to io.Writer) error { return Copy(to, from, e) })
+	return errors.Join(err, attributes.Write(file), file.Chmod(e.Mode&fs.ModePerm), file.Close())
 }
 
 // The most that a result lists.
