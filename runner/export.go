@@ -97,7 +97,7 @@ func (r *Runner) Export(ctx context.Context, run string, w io.Writer) error {
 		return err
 	}
 	for _, output := range []*string{&c.Result.Stdout, &c.Result.Stderr} {
-		*output, _ = capture.Clip(*output, exportedOutput)
+		*output, _ = capture.ClipAgain(*output, exportedOutput, c.Result.Truncated)
 	}
 	c.Command.Given = nil
 	raw, err := exact.Marshal(c)

@@ -4,6 +4,8 @@ package capture
 import (
 	"fmt"
 	"hash/crc32"
+	"regexp"
+	"strconv"
 	"strings"
 	"sync"
 	"unicode/utf8"
@@ -70,11 +72,17 @@ func (b *Buffer) Text() (text string, truncated bool) {
 	if b.total <= int64(b.limit) {
 		return head + tail, false
 	}
-	room := (len(fmt.Sprintf(note, b.total)) + 1) / 2
-	if room > len(head)/2 {
+	return join(head, tail, b.total, b.limit), true
+}
+
+// join puts the two ends of a stream of total bytes around a note, in at most limit bytes.
+func join(head, tail string, total int64, limit int) string {
+	room := (len(fmt.Sprintf(note, total)) + 1) / 2
+	if room > limit/4 {
 		room = 0 // the limit is too small to spend on a note
 	}
-	head, tail = head[:len(head)-room], tail[room:]
+	head = head[:min(len(head), limit/2-room)]
+	tail = tail[max(len(tail)-(limit-limit/2-room), 0):]
 	for i := len(head) - 1; i >= max(len(head)-utf8.UTFMax, 0); i-- {
 		if utf8.RuneStart(head[i]) {
 			if !utf8.FullRuneInString(head[i:]) {
@@ -87,9 +95,9 @@ func (b *Buffer) Text() (text string, truncated bool) {
 		tail = tail[1:]
 	}
 	if room == 0 {
-		return head + tail, true
+		return head + tail
 	}
-	return head + fmt.Sprintf(note, b.total-int64(len(head)+len(tail))) + tail, true
+	return head + fmt.Sprintf(note, total-int64(len(head)+len(tail))) + tail
 }
 
 // Clip is Text for a string.
@@ -97,7 +105,38 @@ func Clip(text string, limit int) (string, bool) {
 	if len(text) <= limit {
 		return text, false
 	}
-	b := New(limit)
-	_, _ = b.Write([]byte(text))
-	return b.Text()
+	return join(text, text, int64(len(text)), limit), true
+}
+
+// ClipAgain is Clip for a stream of a result. If the result is truncated, the new
+// note also counts what an earlier one stood for.
+func ClipAgain(text string, limit int, truncated bool) (string, bool) {
+	if len(text) <= limit || !truncated {
+		return Clip(text, limit)
+	}
+	head, tail, omitted := splitAtNote(text)
+	if omitted == 0 {
+		return Clip(text, limit)
+	}
+	return join(head, tail, int64(len(head)+len(tail))+omitted, limit), true
+}
+
+// notePattern is compiled on first use, as every run links this package.
+var notePattern = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`\n\[\.\.\. (\d{1,18})` + regexp.QuoteMeta(noteEnd))
+})
+
+// splitAtNote takes the note nearest the middle, where a Buffer puts its own. Redaction
+// may have moved it since, and the command may have printed others. With none, omitted is 0.
+func splitAtNote(text string) (head, tail string, omitted int64) {
+	nearest := len(text)
+	for _, at := range notePattern().FindAllStringSubmatchIndex(text, -1) {
+		before, after := at[0], len(text)-at[1]
+		distance := max(before-after, after-before)
+		if distance < nearest {
+			nearest, head, tail = distance, text[:at[0]], text[at[1]:]
+			omitted, _ = strconv.ParseInt(text[at[2]:at[3]], 10, 64) // 18 digits always fit
+		}
+	}
+	return head, tail, omitted
 }

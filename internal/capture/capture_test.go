@@ -1,6 +1,7 @@
 package capture
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -35,4 +36,38 @@ func TestTheNoteCountsWhatIsLeftOut(t *testing.T) {
 	if strings.Count(text, "x") != 68 || !strings.Contains(text, "932 bytes left out") {
 		t.Errorf("got %q", text)
 	}
+}
+
+func TestClippingAgainCountsTheWholeStream(t *testing.T) {
+	property.Check(t, func(t *rapid.T) {
+		whole := strings.Repeat("x", rapid.IntRange(0, 5000).Draw(t, "size"))
+		text, truncated := whole, false
+		for _, limit := range rapid.SliceOfN(rapid.IntRange(100, 3000), 1, 4).Draw(t, "limits") {
+			var cut bool
+			text, cut = ClipAgain(text, limit, truncated)
+			truncated = truncated || cut
+			note := fmt.Sprintf(" %d bytes left out", len(whole)-strings.Count(text, "x"))
+			if len(text) > limit || strings.Contains(text, note) != truncated || strings.Count(text, "left out") > 1 {
+				t.Fatalf("of %d bytes in %d: %q", len(whole), limit, text)
+			}
+		}
+	})
+}
+
+func TestClippingAgainFindsItsOwnNote(t *testing.T) {
+	printed := fmt.Sprintf(note, 7)
+	whole := strings.Repeat("s", 300) + printed + strings.Repeat("x", 5000)
+	want := func(text string, size int) {
+		t.Helper()
+		head, tail, omitted := splitAtNote(text)
+		if len(head)+len(tail)+int(omitted) != size {
+			t.Errorf("want a count for %d bytes, got %q", size, text)
+		}
+	}
+	text, _ := ClipAgain(whole, 200, false)
+	want(text, len(whole))
+
+	first, _ := Clip(whole, 2000)
+	text, _ = ClipAgain(first[100:], 200, true) // as if redaction had shortened the head
+	want(text, len(whole)-100)
 }

@@ -23,8 +23,8 @@ func (t *Trail) KeepsOutput() bool { return t.options.OutputPerStream > 0 }
 func (t *Trail) clip(result *cordon.Result) (out output) {
 	limit := int(max(min(t.options.OutputPerStream, t.options.OutputTotal/2), 0))
 	var cutOut, cutErr bool
-	out.stdout, cutOut = capture.Clip(result.Stdout, limit)
-	out.stderr, cutErr = capture.Clip(result.Stderr, limit)
+	out.stdout, cutOut = capture.ClipAgain(result.Stdout, limit, result.Truncated)
+	out.stderr, cutErr = capture.ClipAgain(result.Stderr, limit, result.Truncated)
 	result.Truncated = result.Truncated || cutOut || cutErr
 	return out
 }
