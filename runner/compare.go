@@ -116,13 +116,17 @@ func status(result cordon.Result) string {
 
 func denied(result cordon.Result, unseen []string, c *recipe, folder string) (list []string) {
 	const most = 1000 // ten times what a result has
+	names := recipe{Home: asRecorded(c.Home)}
 	for _, d := range result.Denials[:min(len(result.Denials), most)] {
 		if !slices.Contains(unseen, "denials") && (d.Op != cordon.OpRead || !slices.Contains(unseen, "read-denials")) {
-			list = append(list, string(d.Op)+" "+c.comparable(d.Target, folder))
+			list = append(list, string(d.Op)+" "+names.comparable(asRecorded(d.Target), asRecorded(folder)))
 		}
 	}
 	return list
 }
+
+// asRecorded is a name as the audit trail's JSON has it, with U+FFFD for each byte that is not UTF-8.
+func asRecorded(name string) string { return string([]rune(name)) }
 
 const notStored = "(not stored)"
 
