@@ -15,6 +15,10 @@ import (
 
 func printed(line string) string { return fmt.Sprintf(`{"type":"stdout","text":%q}`+"\n\n", line) }
 
+func frame(number int, encoded string) string {
+	return fmt.Sprintf("%s%d:%s%s", frameStart, number, encoded, frameEnd)
+}
+
 const completed = `{"type":"execution_complete"}` + "\n\n"
 
 func says(text string) http.HandlerFunc {
@@ -22,7 +26,7 @@ func says(text string) http.HandlerFunc {
 }
 
 func TestABrokenStreamIsAFailureAndNoSecondRun(t *testing.T) {
-	started := printed(startLine)
+	started := printed(frame(0, "YQ=="))
 	for name, test := range map[string]struct {
 		answer http.HandlerFunc
 		kind   cordon.FailureKind
@@ -33,9 +37,9 @@ func TestABrokenStreamIsAFailureAndNoSecondRun(t *testing.T) {
 		"is not JSON":     {says(started + "{oops\n\n"), cordon.FailureGarbled},
 		"has no status":   {says(started + `{"type":"error","error":{"evalue":"oops"}}`), cordon.FailureGarbled},
 		"has status 256":  {says(started + `{"type":"error","error":{"evalue":"256"}}`), cordon.FailureGarbled},
-		"has no start":    {says(completed), cordon.FailureGarbled},
-		"is not base64":   {says(started + printed(frameStart+"?"+frameEnd) + completed), cordon.FailureGarbled},
-		"has half a line": {says(started + printed(frameStart+"YQ") + completed), cordon.FailureGarbled},
+		"has no start":    {says(completed), cordon.FailureLost},
+		"is not base64":   {says(started + printed(frame(1, "?")) + completed), cordon.FailureLost},
+		"has half a line": {says(started + printed(frameStart+"1:YQ") + completed), cordon.FailureLost},
 		"has a huge line": {says(started + printed(strings.Repeat("a", 2*maxReply))), cordon.FailureOverLimit},
 		"asks for a retry": {func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Retry-After", "0")
@@ -60,8 +64,8 @@ func TestABrokenStreamIsAFailureAndNoSecondRun(t *testing.T) {
 
 func TestALaterDaemonsLineEndsAndAnEarlyKillAreRead(t *testing.T) {
 	r := newRig(t, Options{})
-	r.onCommand(says(printed("bash: a warning\n") + printed(startLine+"\n") + printed(frameStart+"YQ=="+frameEnd+"\n") + `{"type":"error","error":{"evalue":"-1"}}`))
-	if result := r.run(shell("true")); result.Stdout != "a" || result.Status != cordon.StatusSignaled {
+	r.onCommand(says(printed("bash: a warning\n") + printed(frame(0, "YQ==")+"\n") + `{"type":"error","error":{"evalue":"-1"}}`))
+	if result := r.run(shell("true")); result.Stdout != "a" || result.Status != cordon.StatusSignaled || !result.Truncated {
 		t.Errorf("got %s", fixture.JSON(result))
 	}
 }

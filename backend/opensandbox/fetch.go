@@ -17,7 +17,7 @@ import (
 // changes nothing on this host until it has all of them, whole.
 func (box *sandbox) fetch(ctx context.Context, folders []folder, result *cordon.Result) error {
 	var list strings.Builder
-	err := box.ask(ctx, sweepScript(box.natives)+listScript, &list, maxAnswer)
+	err := box.ask(ctx, sweepScript(box.natives)+dropBackupsScript+listScript, &list, maxAnswer)
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package opensandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -85,12 +86,17 @@ func (r *run) perform(ctx context.Context, result *cordon.Result) (err error) {
 	began := time.Now()
 	status, err := r.follow(ctx, out)
 	wall := time.Since(began)
+	lost := false
+	if err == nil {
+		lost, err = r.completeOutput(ctx, out, status)
+	}
 	out.finish(result)
 	result.Usage.WallMS = wall.Milliseconds()
 
 	switch {
 	case errors.Is(err, errOverdue):
 		result.Status, result.ExitCode = cordon.StatusTimedOut, 124
+		result.Truncated = true // the daemon may not have sent all, and cannot be asked
 		return nil
 	case errors.Is(err, errOverflow):
 		result.Status, result.Limit, result.ExitCode = cordon.StatusLimitExceeded, cordon.LimitOutput, 128+int(syscall.SIGKILL)
@@ -102,12 +108,10 @@ func (r *run) perform(ctx context.Context, result *cordon.Result) (err error) {
 		result.Status, result.ExitCode = cordon.StatusTimedOut, 124
 	case status == killed:
 		result.Status, result.Signal, result.ExitCode = cordon.StatusSignaled, "SIGKILL", 128+int(syscall.SIGKILL)
-	case !out.started || out.torn:
-		noise, _ := out.noise.Text()
-		return r.server.explain(ctx, "run the command", garbled("its output is not whole, at status %s", strings.TrimSpace(fmt.Sprint(status, " ", noise))), true)
 	default:
 		result.Status, result.ExitCode = cordon.StatusExited, status
 	}
+	result.Truncated = result.Truncated || lost
 	if err := r.box.fetch(ctx, r.folders, result); err != nil {
 		return r.server.explain(ctx, "bring the changes back", err, true)
 	}
@@ -115,23 +119,46 @@ func (r *run) perform(ctx context.Context, result *cordon.Result) (err error) {
 	return nil
 }
 
-// follow returns in time even if the daemon says nothing or a writer blocks.
+// completeOutput restores what the daemon has not sent. Output that cannot be had is a failure, except
+// after a kill: those streams have no end to check for, so lost then says that they may be incomplete.
+func (r *run) completeOutput(ctx context.Context, out *output, status int) (lost bool, err error) {
+	err = r.inTime(ctx, longWait, func(ctx context.Context) error { return out.restore(ctx, r.box) })
+	switch {
+	case errors.Is(err, errOverflow), errors.Is(err, errNoReader), errors.Is(err, errOverdue), ctx.Err() != nil:
+		return false, cmp.Or(err, ctx.Err())
+	case status == killed:
+		return err != nil, nil
+	case out.whole():
+		return false, nil
+	}
+	noise, _ := out.noise.Text()
+	reason := fmt.Sprintf("some of its output is lost, at status %d %s", status, noise)
+	return true, fault{cordon.FailureLost, strings.TrimSpace(reason)}
+}
+
+// follow runs the command, and takes its output as it comes.
 func (r *run) follow(ctx context.Context, out *output) (int, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, r.limits.Timeout+r.limits.Grace+lateness, errOverdue)
-	defer cancel()
-	var (
-		status int
-		err    error
-	)
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
+	var status int
+	err := r.inTime(ctx, r.limits.Timeout+r.limits.Grace+lateness, func(ctx context.Context) (err error) {
 		status, err = r.box.execute(ctx, "exec sh "+quote(r.box.own("run")), r.limits.Timeout, out.take)
-	}()
+		return err
+	})
+	if err != nil {
+		return 0, err
+	}
+	return status, nil
+}
+
+// inTime gives up on a step even if the daemon says nothing or a writer blocks.
+func (r *run) inTime(ctx context.Context, limit time.Duration, step func(context.Context) error) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, errOverdue)
+	defer cancel()
+	done := make(chan error, 1)
+	go func() { done <- step(ctx) }()
 	select {
-	case <-done:
+	case err := <-done:
 		if ctx.Err() == nil {
-			return status, err
+			return err
 		}
 	case <-ctx.Done():
 		select {
@@ -139,7 +166,7 @@ func (r *run) follow(ctx context.Context, out *output) (int, error) {
 		case <-time.After(r.limits.Grace):
 		}
 	}
-	return 0, context.Cause(ctx)
+	return context.Cause(ctx)
 }
 
 func (r *run) enforcement() cordon.Enforcement {

@@ -90,15 +90,24 @@ find ` + workspaceDir + ` ` + copiesDir + ` -type f -size -1025M -exec sha256sum
 
 const fetchScript = `xargs -0r cat -- <` + ownDir + `/wanted`
 
-// The lines that runScript prints. Any other line is the shell's.
+// A frame is a line of runScript's: its number in the stream, a colon and base64, between
+// these. An empty one ends the stream. Any other line is the shell's.
 const (
-	startLine  = "cordon:start"
 	frameStart = "cordon:["
 	frameEnd   = "]"
 )
 
+// The files in ownDir that have each stream's frames too.
+const (
+	stdoutBackup = "out.frames"
+	stderrBackup = "err.frames"
+)
+
+// dropBackupsScript keeps one run's output from the next.
+const dropBackupsScript = "rm -f " + ownDir + "/" + stdoutBackup + " " + ownDir + "/" + stderrBackup + "\n"
+
 // runScript starts a command. The daemon splits output at CR and LF, and drops
-// those and what is not UTF-8, so each read of a stream goes out as a line of base64.
+// those and what is not UTF-8, so each read of a stream goes out as a frame.
 // It is sent as a file, as the daemon logs its commands and cannot start a long one.
 func (box *sandbox) runScript(cmd cordon.Command, merged bool) string {
 	stderr := "2>err"
@@ -107,17 +116,24 @@ func (box *sandbox) runScript(cmd cordon.Command, merged bool) string {
 	}
 	return fmt.Sprintf(`cd %s && rm -f run out err && mkfifo out err || exit
 relay() {
-	while chunk=$(dd bs=65536 count=1 2>/dev/null | base64 -w0) && [ -n "$chunk" ]; do echo %s"$chunk"%s; done
+	number=0
+	while chunk=$(dd bs=65536 count=1 2>/dev/null | base64 -w0); do
+		frame=%s$number:$chunk%s
+		echo "$frame" >&4
+		echo "$frame"
+		[ -n "$chunk" ] || break
+		number=$((number + 1))
+	done
 }
-relay <out &
-relay <err >&2 &
-echo %s
+relay 4>%s <out &
+relay 4>%s <err >&2 &
 (exec <input >out %s; exec setsid %s)
 status=$?
 %s
 wait
 exit $status
-`, quote(box.own("")), quote(frameStart), quote(frameEnd), startLine, stderr, commandLine(cmd), sweepScript(box.natives))
+`, quote(box.own("")), quote(frameStart), quote(frameEnd), stdoutBackup, stderrBackup,
+		stderr, commandLine(cmd), sweepScript(box.natives))
 }
 
 // commandLine goes through env, which unlike a shell takes any name for a variable.

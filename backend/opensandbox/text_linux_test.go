@@ -43,7 +43,7 @@ func TestQuotedWordsStayText(t *testing.T) {
 
 func TestOutputIsExactThoughTheDaemonSplitsLines(t *testing.T) {
 	r := newRig(t, Options{Reuse: true})
-	for _, text := range []string{"", "no newline", "\n\na\n\n", "a\rb\r\n\r", "\xff", startLine + "\n", strings.Repeat("long", 30_000)} {
+	for _, text := range []string{"", "no newline", "\n\na\n\n", "a\rb\r\n\r", "\xff", frame(0, "") + "\n", strings.Repeat("long", 30_000)} {
 		// Twice, as no one argument can be as long as the daemon's command would then be.
 		if result := r.works(`printf %s "$0"; printf %s "$1" >&2`, text, text); result.Stdout != text || result.Stderr != text {
 			t.Errorf("want %.40q, got %.40q and %.40q", text, result.Stdout, result.Stderr)

@@ -3,6 +3,7 @@ package opensandboxtest
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"net/http"
 	"strconv"
@@ -27,9 +28,10 @@ func (box *sandbox) command(w http.ResponseWriter, r *http.Request) {
 	defer context.AfterFunc(r.Context(), cancel)()
 
 	events := &events{to: w}
-	stdout, stderr := &lines{events: events, stream: "stdout"}, &lines{events: events, stream: "stderr"}
+	session := rand.Text()
+	const spooled = `exec bash -c "$1" >"/tmp/$0.stdout" 2>"/tmp/$0.stderr"`
 	cmd := cordon.Command{
-		Args: []string{"bash", "-c", request.Command}, Dir: cmp.Or(request.Cwd, disk), Stdout: stdout, Stderr: stderr,
+		Args: []string{"sh", "-c", spooled, session, request.Command}, Dir: cmp.Or(request.Cwd, disk),
 		Env: []string{"PATH=/usr/local/bin:/usr/bin:/bin", "HOME=/tmp"},
 	}
 	for _, env := range []map[string]string{box.request.Env, request.Envs} {
@@ -46,11 +48,17 @@ func (box *sandbox) command(w http.ResponseWriter, r *http.Request) {
 	}
 	defer prepared.Close()
 	w.Header().Set("Content-Type", "text/event-stream")
-	events.send("init", "text", "session")
+	events.send("init", "text", session)
 	events.send("ping", "text", "pong")
+	var following sync.WaitGroup
+	done := make(chan struct{})
+	for _, stream := range []string{"stdout", "stderr"} {
+		s := &spool{events: events, stream: stream, dir: box.temp, name: session + "." + stream}
+		following.Go(func() { s.follow(done) })
+	}
 	result, err := prepared.Run(ctx)
-	stdout.flush()
-	stderr.flush()
+	close(done)
+	following.Wait()
 	switch {
 	case ctx.Err() != nil: // the stream just ends
 	case err != nil:
@@ -89,38 +97,4 @@ func (e *events) close() {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.to = nil
-}
-
-// lines sends an event for each line, without its end, which is CR, LF or both.
-// An empty line is sent as a newline.
-type lines struct {
-	events *events
-	stream string
-
-	mu      sync.Mutex
-	line    []byte
-	afterCR bool
-}
-
-func (l *lines) Write(data []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for _, c := range data {
-		if c != '\r' && c != '\n' {
-			l.line = append(l.line, c)
-		} else if c == '\r' || !l.afterCR {
-			l.events.send(l.stream, "text", cmp.Or(string(l.line), "\n"))
-			l.line = l.line[:0]
-		}
-		l.afterCR = c == '\r'
-	}
-	return len(data), nil
-}
-
-func (l *lines) flush() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if len(l.line) > 0 {
-		l.events.send(l.stream, "text", string(l.line))
-	}
 }

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"os"
 	"path"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
@@ -19,6 +20,7 @@ import (
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/backend/local"
+	"github.com/cordon-run/cordon/internal/fixture"
 )
 
 const (
@@ -32,8 +34,8 @@ type sandbox struct {
 	request sdk.CreateSandboxRequest
 	backend cordon.Backend
 	policy  cordon.Policy
-	// disk is where this host has that folder.
-	disk string
+	// disk is where this host has that folder, and temp where it has the sandbox's /tmp.
+	disk, temp string
 
 	life context.Context
 	end  context.CancelFunc
@@ -41,15 +43,39 @@ type sandbox struct {
 	busy sync.RWMutex
 }
 
-func newSandbox(parent string, request sdk.CreateSandboxRequest, info sdk.SandboxInfo) (*sandbox, error) {
+func newSandbox(parent, start string, request sdk.CreateSandboxRequest, info sdk.SandboxInfo) (*sandbox, error) {
 	dir := parent + "/" + info.ID
 	box := &sandbox{info: info, request: request, backend: local.New(dir + "/state"), disk: dir + "/disk"}
 	box.policy = cordon.Policy{
-		Workspace: dir + "/start", Observe: cordon.ObserveOff, Limits: cordon.Limits{Grace: time.Millisecond, MaxOutput: 1},
+		Workspace: start, Observe: cordon.ObserveOff, Limits: cordon.Limits{Grace: time.Millisecond, MaxOutput: 1},
 		Files: cordon.Files{Read: []string{path.Dir(disk)}, Copies: []cordon.Copy{{Path: disk, Source: box.disk}}},
 	}
 	box.life, box.end = context.WithCancel(context.Background())
-	return box, errors.Join(os.MkdirAll(box.disk, 0o700), os.Mkdir(box.policy.Workspace, 0o700))
+	if err := os.MkdirAll(box.disk, 0o700); err != nil {
+		return nil, err
+	}
+	var err error
+	box.temp, err = box.findTemp(dir + "/state")
+	return box, err
+}
+
+// findTemp leaves a mark in the sandbox's /tmp, and looks for it in the local backend's state.
+func (box *sandbox) findTemp(state string) (temp string, err error) {
+	const mark = ".stand-in"
+	touch := cordon.Command{Args: []string{"/bin/touch", "/tmp/" + mark}}
+	if _, err := fixture.Try(box.life, box.backend, touch, box.policy); err != nil {
+		return "", err
+	}
+	_ = filepath.WalkDir(state, func(name string, _ fs.DirEntry, _ error) error {
+		if path.Base(name) == mark {
+			temp = path.Dir(name)
+		}
+		return nil
+	})
+	if temp == "" {
+		return "", errors.New("the sandbox has no /tmp of its own")
+	}
+	return temp, os.Remove(temp + "/" + mark)
 }
 
 // kill returns when its commands are gone.

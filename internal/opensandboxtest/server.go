@@ -28,8 +28,10 @@ const keyHeader = "Open-Sandbox-Api-Key"
 type Server struct {
 	URL, APIKey string
 
-	tb     testing.TB
-	dir    string
+	tb  testing.TB
+	dir string
+	// start is the workspace that the local backend asks for. It is where it leaves /tmp and /var/tmp empty.
+	start  string
 	routes *http.ServeMux
 
 	mu        sync.Mutex
@@ -53,6 +55,7 @@ func Start(tb testing.TB) (url, apiKey string) {
 func New(tb testing.TB) *Server {
 	tb.Helper()
 	s := &Server{APIKey: "FAKE-OPENSANDBOX-KEY", tb: tb, dir: fixture.TempIn(tb, "/tmp"), routes: http.NewServeMux(), sandboxes: map[string]*sandbox{}}
+	s.start = fixture.TempIn(tb, "/dev/shm")
 	s.routes.HandleFunc("POST /v1/sandboxes", s.create)
 	const one, daemon = "/v1/sandboxes/{id}", "/v1/sandboxes/{id}/proxy/44772"
 	s.route("GET "+one, func(box *sandbox, w http.ResponseWriter, _ *http.Request) { reply(w, http.StatusOK, box.info) })
@@ -116,7 +119,7 @@ func (s *Server) create(w http.ResponseWriter, r *http.Request) {
 	defer s.mu.Unlock()
 	s.created = append(s.created, request)
 	now := time.Now()
-	box, err := newSandbox(s.dir, request, sdk.SandboxInfo{
+	box, err := newSandbox(s.dir, s.start, request, sdk.SandboxInfo{
 		ID: fmt.Sprint("sandbox-", len(s.created)), Status: sdk.SandboxStatus{State: sdk.StateRunning},
 		CreatedAt: now, ExpiresAt: new(now.Add(time.Duration(*request.Timeout) * time.Second)),
 	})
