@@ -40,7 +40,7 @@ func (o Options) transport(state string) (transport, error) {
 		if o.Token != "" || o.CAFile != "" {
 			return nil, badOptions("the worker has a token or a CA file, but no address")
 		}
-		return newChild(state)
+		return newChild(state, o.ForTenants)
 	}
 	network, place, err := parseAddress(o.Address)
 	switch {

@@ -20,6 +20,8 @@ import (
 // A child is the transport to a process of this program's own.
 type child struct {
 	state string
+	// env tells the process what it is.
+	env []string
 
 	mu      sync.Mutex
 	process *process
@@ -33,7 +35,13 @@ type process struct {
 	gone    chan struct{}
 }
 
-func newChild(state string) (transport, error) { return &child{state: state}, nil }
+func newChild(state string, forTenants bool) (transport, error) {
+	c := &child{state: state, env: []string{childMark}}
+	if forTenants {
+		c.env = append(c.env, tenantsMark)
+	}
+	return c, nil
+}
 
 func socketPair(kind int) (ours *net.UnixConn, theirs *os.File, err error) {
 	pair, err := unix.Socketpair(unix.AF_UNIX, kind|unix.SOCK_CLOEXEC, 0)
@@ -64,7 +72,7 @@ func (c *child) running() (*process, error) {
 	defer theirs.Close()
 	// A session of its own keeps it from the terminal's signals.
 	cmd := &exec.Cmd{
-		Path: "/proc/self/exe", Args: append([]string{childName, c.state}, os.Args[:min(len(os.Args), 1)]...), Env: []string{childMark},
+		Path: "/proc/self/exe", Args: append([]string{childName, c.state}, os.Args[:min(len(os.Args), 1)]...), Env: c.env,
 		Dir: "/", ExtraFiles: []*os.File{theirs}, SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}
 	if err := cmd.Start(); err != nil {

@@ -38,7 +38,7 @@ type Server struct {
 	Interpreters []string
 	// MaxRuns is how many run at once, while the others wait. Zero means four for each CPU.
 	MaxRuns int
-	// Backend runs the commands, and must see this host's files. Nil means the local one.
+	// Backend runs the commands, and must see this host's files. Nil means [local.NewForTenants].
 	Backend cordon.Backend
 
 	once sync.Once
@@ -119,7 +119,7 @@ func (s *Server) open() (*host, error) {
 	state := paths.Canonical(s.StateDir)
 	h := &host{state: state, backend: s.Backend, names: s.Interpreters, ceiling: ceiling(s.Policy), turns: make(chan struct{}, cmp.Or(s.MaxRuns, 4*runtime.NumCPU()))}
 	if h.backend == nil {
-		h.backend = local.New(state)
+		h.backend = local.NewForTenants(state)
 	}
 	if h.names == nil {
 		h.names = usualInterpreters

@@ -25,7 +25,9 @@ func TestOnlyTheRightTokenAndCAWillDo(t *testing.T) {
 	good, _ := serve(t, newServer(t), true)
 	_, otherCA := certificate(t)
 	for _, o := range []Options{
-		{good.Address, "FAKE-OTHER-TOKEN", good.CAFile}, {good.Address, fakeToken, otherCA}, {good.Address, fakeToken, ""},
+		{Address: good.Address, Token: "FAKE-OTHER-TOKEN", CAFile: good.CAFile},
+		{Address: good.Address, Token: fakeToken, CAFile: otherCA},
+		{Address: good.Address, Token: fakeToken},
 		{r.options.Address, "FAKE-OTHER-TOKEN", ""}, {"unix:" + r.Out + "/none", "", ""},
 	} {
 		r.use(o)

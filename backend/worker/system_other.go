@@ -8,7 +8,7 @@ import (
 	"github.com/cordon-run/cordon"
 )
 
-func newChild(string) (transport, error) {
+func newChild(string, bool) (transport, error) {
 	return nil, refuse(cordon.GatePolicy, "give the address of a worker on Linux", "a child process can confine commands only on Linux")
 }
 

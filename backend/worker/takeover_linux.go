@@ -16,9 +16,10 @@ import (
 
 // These tell a process that it is the child.
 const (
-	childName = "cordon-worker"
-	childMark = "CORDON_WORKER=1"
-	controlFD = 3
+	childName   = "cordon-worker"
+	childMark   = "CORDON_WORKER=1"
+	tenantsMark = "CORDON_WORKER_TENANTS=1"
+	controlFD   = 3
 )
 
 func init() {
@@ -40,6 +41,9 @@ func serveParent(state string) error {
 	}
 	wire.CloseInherited()
 	h := &host{backend: local.New(state), become: new(disguise).become}
+	if slices.Contains(os.Environ(), tenantsMark) {
+		h.backend = local.NewForTenants(state)
+	}
 	ctx, stop := context.WithCancel(context.Background())
 	var sessions sync.WaitGroup
 	defer sessions.Wait()

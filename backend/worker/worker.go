@@ -31,6 +31,8 @@ type Options struct {
 	Token string
 	// CAFile has, in PEM, the certificates to trust in place of the system's.
 	CAFile string
+	// ForTenants has a child process run commands as local.NewForTenants does. A [Server] always does.
+	ForTenants bool
 }
 
 // A Backend is a [cordon.Foreign] that is safe for concurrent use.

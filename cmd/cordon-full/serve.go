@@ -6,10 +6,11 @@ import (
 	"log/slog"
 	"net"
 	"os"
-	"strings"
+	"slices"
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/backend/local"
+	"github.com/cordon-run/cordon/backend/worker"
 	"github.com/cordon-run/cordon/internal/cli"
 	"github.com/cordon-run/cordon/internal/fleet"
 	"github.com/cordon-run/cordon/internal/hostcheck"
@@ -78,10 +79,13 @@ func chooseBackend(ctx context.Context, s cli.Serve, options *service.Options) (
 		options.Peers, options.Backend = workers, func(state, tenant string) (cordon.Backend, error) { return workers.Backend(state, tenant), nil }
 		return func() { _ = workers.Close() }, nil
 	case settings.Name == "local":
-		if options.SharedTemp = sharesTemp(ctx, s.Trail.Dir()); options.SharedTemp {
-			options.Telemetry.Log.Warn("this host has no user namespaces, so runs get no /tmp, and see each other's processes", "hint", hostcheck.NamespaceHint())
+		options.Backend = func(state, _ string) (cordon.Backend, error) { return local.NewForTenants(state), nil }
+		warnOfSharedProcesses(ctx, s.Trail.Dir(), options.Telemetry.Log)
+	case settings.Name == "worker" && settings.Worker.Address == "":
+		options.Backend = func(state, _ string) (cordon.Backend, error) {
+			return worker.New(state, worker.Options{ForTenants: true}), nil
 		}
-		options.Backend = func(state, _ string) (cordon.Backend, error) { return local.New(state), nil }
+		warnOfSharedProcesses(ctx, s.Trail.Dir(), options.Telemetry.Log)
 	default:
 		options.Backend = func(state, _ string) (cordon.Backend, error) { return newBackend(state, settings) }
 	}
@@ -92,17 +96,21 @@ func openPostgres(url, stateDir string, options trail.Options) *trail.Trail {
 	return (*trail.Trail)(postgres.New(url, stateDir, store.Options(options)))
 }
 
-// sharesTemp builds a boundary that may lack nothing, and starts no command in it.
-func sharesTemp(ctx context.Context, state string) bool {
+// warnOfSharedProcesses tries a run. Nothing depends on it: the backend closes /tmp run by run.
+func warnOfSharedProcesses(ctx context.Context, state string, log *slog.Logger) {
 	scratch, err := private.NewScratch(state, false)
 	if err != nil {
-		return true
+		return
 	}
 	defer scratch.Close(false) // the next sweep removes what is left
-	prepared, err := local.New(state).Prepare(ctx, cordon.Shell("true"), cordon.Policy{Workspace: scratch.Workspace, RefuseMissing: true})
+	prepared, err := local.New(state).Prepare(ctx, cordon.Shell("true"), cordon.Policy{Workspace: scratch.Workspace})
 	if err != nil {
-		return strings.Contains(err.Error(), "private-temp")
+		return // a tenant's first run says why
 	}
-	_ = prepared.Close()
-	return false
+	defer prepared.Close()
+	result, err := prepared.Run(ctx)
+	if err == nil && slices.Contains(result.Enforcement.Missing, "private-temp") {
+		log.Warn("this host has no user namespaces, so runs get no /tmp, and see each other's processes",
+			"hint", hostcheck.NamespaceHint())
+	}
 }

@@ -44,9 +44,6 @@ func (t *Tenant) Policy(workspace, image string) (cordon.Policy, error) {
 	if home := paths.Home(); paths.WithinAny(paths.Parent(home), []string{"/opt", "/etc", "/usr/local", "/usr/share"}) {
 		p.Files.Hide = append(slices.Clip(p.Files.Hide), paths.QuoteGlob(home))
 	}
-	if t.service.SharedTemp {
-		p.Files.Hide = append(slices.Clip(p.Files.Hide), access.TempDir, "/dev/shm")
-	}
 	// A tenant's approver is not the operator, and opens nothing of this host.
 	for key, list := range map[string]*[]string{"ceiling.read": &p.Ceiling.Read, "ceiling.write": &p.Ceiling.Write, "ceiling.sockets": &p.Ceiling.Sockets} {
 		if c.Unset(key) {

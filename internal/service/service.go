@@ -26,11 +26,9 @@ type Options struct {
 	Config *config.Config
 	Images map[string]*config.Config
 	// Secrets are the server's own files, which may lie in a system folder.
-	Secrets []string
-	// SharedTemp says that runs would have the host's temp folders, which are then closed.
-	SharedTemp bool
-	Limits     Limits
-	Telemetry  *telemetry.Telemetry
+	Secrets   []string
+	Limits    Limits
+	Telemetry *telemetry.Telemetry
 }
 
 // Limits hold for each tenant on each server.

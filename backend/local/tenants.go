@@ -1,0 +1,16 @@
+package local
+
+import (
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/paths"
+)
+
+// A tenantBackend never gives a run the host's temp folders.
+type tenantBackend struct{ *backend }
+
+// NewForTenants is [New] for a host that runs the commands of people who do not trust
+// each other. A run that cannot have a /tmp of its own finds /tmp and /dev/shm closed,
+// and has only $TMPDIR.
+func NewForTenants(stateDir string) cordon.Backend {
+	return tenantBackend{&backend{state: paths.Canonical(stateDir)}}
+}

@@ -1,0 +1,66 @@
+package local
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/exact"
+	"github.com/cordon-run/cordon/internal/mounts"
+	"github.com/cordon-run/cordon/internal/stage"
+)
+
+func (b tenantBackend) Prepare(ctx context.Context, cmd cordon.Command, policy cordon.Policy) (cordon.Prepared, error) {
+	return b.PrepareLayered(ctx, cmd, policy, nil)
+}
+
+// PrepareLayered decides for each run, from the boundary that was built for it. A host can lose
+// its namespaces at any time: a tenant only has to use up the account's quota of them.
+func (b tenantBackend) PrepareLayered(
+	ctx context.Context, cmd cordon.Command, policy cordon.Policy, layers []mounts.Step,
+) (cordon.Prepared, error) {
+	if policy.Sandbox != "" { // a lasting sandbox has namespaces, or does not start
+		return b.backend.PrepareLayered(ctx, cmd, policy, layers)
+	}
+	if !b.knownBare() {
+		prepared, err := b.backend.PrepareLayered(ctx, cmd, policy, layers)
+		if err != nil || hasPrivateTemp(prepared) {
+			return prepared, err
+		}
+		_ = prepared.Close() // nothing has run in it
+	}
+	cmd, policy = withoutSharedMemory(withoutHostTemp(cmd, policy))
+	return b.prepare(ctx, cmd, policy, layers, true)
+}
+
+// hasPrivateTemp is false for any boundary that it does not know.
+func hasPrivateTemp(prepared cordon.Prepared) bool {
+	r, ok := prepared.(*run)
+	if !ok {
+		return false
+	}
+	c, ok := r.inside.(*cell)
+	return ok && !slices.Contains(c.missing, "private-temp")
+}
+
+// withoutSharedMemory closes the host's /dev/shm. No copy may stand in below a closed folder, so each
+// gets a name below /usr. The command never sees that: without mounts it is given the copy's source.
+func withoutSharedMemory(cmd cordon.Command, policy cordon.Policy) (cordon.Command, cordon.Policy) {
+	const sharedMemory = "/dev/shm"
+	moves := stage.Moves{}
+	policy.Files.Hide = slices.Concat(policy.Files.Hide, []string{sharedMemory})
+	policy.Files.Copies = slices.Clone(policy.Files.Copies)
+	for i, standIn := range policy.Files.Copies {
+		if strings.HasPrefix(standIn.Path, sharedMemory+"/") {
+			moves[standIn.Path] = "/usr/.cordon" + standIn.Path
+			policy.Files.Copies[i].Path = moves[standIn.Path]
+		}
+	}
+	cmd.Dir, cmd.Args = moves.Path(cmd.Dir), exact.Rewrite(cmd.Args, moves.Path)
+	cmd.Env = exact.Rewrite(cmd.Env, func(entry string) string {
+		name, value, _ := strings.Cut(entry, "=")
+		return name + "=" + moves.Path(value)
+	})
+	return cmd, policy
+}
