@@ -28,7 +28,7 @@ func TestOnlyTheRightTokenAndCAWillDo(t *testing.T) {
 		{Address: good.Address, Token: "FAKE-OTHER-TOKEN", CAFile: good.CAFile},
 		{Address: good.Address, Token: fakeToken, CAFile: otherCA},
 		{Address: good.Address, Token: fakeToken},
-		{r.options.Address, "FAKE-OTHER-TOKEN", ""}, {"unix:" + r.Out + "/none", "", ""},
+		{Address: r.options.Address, Token: "FAKE-OTHER-TOKEN", CAFile: ""}, {Address: "unix:" + r.Out + "/none", Token: "", CAFile: ""},
 	} {
 		r.use(o)
 		r.fails(t.Context(), r.shell("true"), cordon.FailureUnreachable, before)
