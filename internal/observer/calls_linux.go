@@ -122,7 +122,10 @@ const (
 // Short of [Walks], a read relative to a folder descriptor is left out unless it
 // opens a folder: that is how tools walk a tree, and they have to open a hidden folder first.
 func Filter(scope Scope) []seccomp.Rule {
-	var rules []seccomp.Rule
+	if scope == Nothing {
+		return nil
+	}
+	rules := signalRules()
 	for _, call := range slices.Sorted(maps.Keys(shapes)) {
 		s := shapes[call]
 		from := func(least Scope, when ...seccomp.Test) {

@@ -86,6 +86,7 @@ func (o *Observer) ask() {
 }
 
 func (o *Observer) anyWaits() bool {
+	o.failDying()
 	return slices.ContainsFunc(o.holding.calls, func(call seccomp.Call) bool { return o.Listener.Waiting(call.ID) })
 }
 

@@ -18,6 +18,7 @@ import (
 	"github.com/cordon-run/cordon/internal/paths"
 	"github.com/cordon-run/cordon/internal/seccomp"
 	"github.com/cordon-run/cordon/internal/sockdiag"
+	"github.com/cordon-run/cordon/internal/tracer"
 )
 
 // Config is the sandbox that an observer serves.
@@ -25,7 +26,9 @@ type Config struct {
 	Rules    *access.Rules
 	Guard    *guard.Guard
 	Listener seccomp.Listener
-	Scope    Scope
+	// Filter is the listener's, and Scope is what it sends.
+	Filter seccomp.Program
+	Scope  Scope
 	// Quiet leaves denials and changes out of the report.
 	Quiet bool
 	// Root and Network look into the sandbox.
@@ -56,6 +59,7 @@ type Config struct {
 // An Observer serves one run.
 type Observer struct {
 	Config
+	tracer  *tracer.Run
 	denials denials
 	changes changes
 	// bound has the inode that the sandbox shows at each granted path.
@@ -86,6 +90,7 @@ type Observer struct {
 // New returns an observer for a sandbox whose command has not started. Close releases it.
 func New(config Config) (o *Observer, err error) {
 	o = &Observer{Config: config, first: config.Rules, writing: map[int32]uint32{}, links: map[string]string{}, served: make(chan struct{})}
+	o.tracer = tracer.New(o.Filter)
 	if o.Scope >= Reads && o.Bare == nil {
 		o.request.callers.workingFolders = map[int32]string{}
 	}
@@ -115,6 +120,8 @@ const (
 	succeed  answer = 0  // without running the call
 	proceed  answer = -1 // the kernel decides
 	answered answer = -2
+	// restart is the kernel's ERESTARTNOINTR. It is only for a caller with a signal or a stop pending.
+	restart answer = 513
 )
 
 func answerFor(err error) answer {
@@ -137,7 +144,12 @@ func (o *Observer) reply(id uint64, a answer) {
 }
 
 func (o *Observer) judge(r *request) answer {
-	if o.Bare != nil {
+	switch {
+	case r.Number == unix.SYS_RT_SIGACTION:
+		return o.sigaction(r)
+	case r.Number == unix.SYS_PTRACE:
+		return o.ptrace(r)
+	case o.Bare != nil:
 		return o.judgeBare(r)
 	}
 	return o.judgeCall(r)

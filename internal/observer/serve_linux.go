@@ -98,6 +98,7 @@ func (c *company) note(thread int32) (alone, known bool) {
 }
 
 func (o *Observer) serve(call seccomp.Call, judge func(*request) answer) {
+	o.tracer.Received(int(call.Thread))
 	r := &o.request
 	r.Call, r.shape, r.now = call, shapes[call.Number], time.Now()
 	r.root, r.lost, r.how, r.held, r.inProc, r.textAt = "/", nil, opening{}, false, false, 0

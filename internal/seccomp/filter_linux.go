@@ -151,6 +151,40 @@ func near(distance int) uint8 {
 	return uint8(distance)
 }
 
+// Decide returns what a program from [Compile] does with a call of the native ABI.
+func (p Program) Decide(call uint32, args [6]uint64) Action {
+	data := [16]uint32{offsetNumber / 4: call, offsetArch / 4: nativeArch}
+	for i, arg := range args {
+		data[offsetArgs/4+2*i] = uint32(arg)
+		data[offsetArgs/4+2*i+1] = uint32(arg >> 32)
+	}
+	var accumulator uint32
+	for at := 0; at < len(p); at++ {
+		switch step := p[at]; step.Code {
+		case unix.BPF_LD | unix.BPF_W | unix.BPF_ABS:
+			accumulator = data[step.K/4]
+		case unix.BPF_ALU | unix.BPF_AND | unix.BPF_K:
+			accumulator &= step.K
+		case unix.BPF_JMP | unix.BPF_JA:
+			at += int(step.K)
+		case unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K:
+			at += branch(step, accumulator == step.K)
+		case unix.BPF_JMP | unix.BPF_JGE | unix.BPF_K:
+			at += branch(step, accumulator >= step.K)
+		case unix.BPF_RET | unix.BPF_K:
+			return Action(step.K)
+		}
+	}
+	return Allow
+}
+
+func branch(step unix.SockFilter, taken bool) int {
+	if taken {
+		return int(step.Jt)
+	}
+	return int(step.Jf)
+}
+
 // ErrBusy means that an outer filter already has the one listener allowed.
 var ErrBusy = errors.New("another sandbox around Cordon already observes system calls")
 
@@ -160,16 +194,26 @@ func (p Program) Install() error {
 	return err
 }
 
+// restartBeforeRecv is SECCOMP_FILTER_FLAG_RESTART_BEFORE_RECV, from Linux 7.4.
+const restartBeforeRecv = 1 << 6
+
+const listenerFlags = unix.SECCOMP_FILTER_FLAG_NEW_LISTENER | unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV
+
+// RestartsWaitingCalls reports whether the kernel restarts a call that a signal interrupts
+// before the listener has received it. Otherwise the call can fail with EINTR.
+func RestartsWaitingCalls() bool {
+	// The kernel checks the flags before it finds that there is no program.
+	_, _, errno := unix.RawSyscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, listenerFlags|restartBeforeRecv, 0)
+	return errno == unix.EFAULT
+}
+
 // Listen is Install for a filter that uses [Notify]. It returns the listener.
 func (p Program) Listen() (int, error) {
-	// Without this flag, from Linux 7.4, a signal can fail a call that the
-	// listener has not yet received.
-	const restartBeforeRecv = 1 << 6
-	const flags = unix.SECCOMP_FILTER_FLAG_NEW_LISTENER | unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV
-	fd, err := p.install(flags | restartBeforeRecv)
-	if errors.Is(err, unix.EINVAL) {
-		fd, err = p.install(flags)
+	flags := uintptr(listenerFlags)
+	if RestartsWaitingCalls() {
+		flags |= restartBeforeRecv
 	}
+	fd, err := p.install(flags)
 	if errors.Is(err, unix.EBUSY) {
 		return -1, ErrBusy
 	}

@@ -59,6 +59,9 @@ func TestTheFirstRuleThatAppliesDecides(t *testing.T) {
 			if got := interpret(t, program, nativeArch, call, args); got != want {
 				t.Fatalf("call %d: got %x, want %x", call, got, want)
 			}
+			if got := program.Decide(call, args); got != want {
+				t.Fatalf("call %d: Decide says %x, want %x", call, got, want)
+			}
 		}
 	})
 }

@@ -1,0 +1,24 @@
+// Package tracer keeps signals from failing observed system calls with EINTR.
+//
+// Before Linux 7.4, a call that waits for a seccomp listener can be interrupted
+// until the listener has received it. If the signal's handler lacks SA_RESTART,
+// the call fails, although stat or mkdir never fails that way outside.
+//
+// The tracer attaches with ptrace to each process that sets such a handler, and
+// detaches when the process calls execve or a debugger wants it. There are no
+// syscall stops. A signal that interrupts an observed call takes these steps:
+//
+//	thread                  tracer                     observer
+//	waits for the listener
+//	stops for the signal -> holds the signal back
+//	restarts the call ------------------------------>  receives the call
+//	                        sends the signal again  <- Received
+//	runs the call <----------------------------------  answers
+//	stops for the signal -> restores its siginfo
+//	runs the handler
+//
+// The call thus runs with the signal pending. As outside, it fails with EINTR
+// only if it really blocks.
+//
+// The boundary does not depend on any of this.
+package tracer
