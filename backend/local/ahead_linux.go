@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/cordon-run/cordon/internal/cachemount"
 	"github.com/cordon-run/cordon/internal/mounts"
 	"github.com/cordon-run/cordon/internal/private"
 	"github.com/cordon-run/cordon/internal/sandboxinit"
@@ -16,51 +17,59 @@ type ahead struct {
 	plan    sandboxinit.Plan
 	folders *private.Folders
 	files   mounts.Files
+	caches  *cachemount.Lease
 }
 
-func (a *ahead) Close() error { return a.folders.Close() }
+func (a *ahead) prepare() {
+	a.folders.Idle()
+	a.files = mounts.NoteFiles(a.plan.Mounts.Steps, slices.Concat(a.plan.Landlock.Write, a.plan.Landlock.Sockets))
+}
+
+func (a *ahead) build(sandbox *sandboxinit.Sandbox) (err error) {
+	a.caches, err = buildWithCaches(sandbox, a.plan)
+	return err
+}
+
+// Discard has no failure to report, as nothing ran.
+func (a *ahead) Discard(sandbox *sandboxinit.Sandbox) {
+	if sandbox != nil {
+		_ = closeWithCaches(sandbox, a.caches)
+	}
+	_ = a.folders.Close()
+}
 
 // lastWorkspace keeps a program that moves between workspaces from building in vain.
 var lastWorkspace atomic.Value
 
-// holdOff counts down the runs after which nothing is built ahead.
-var holdOff atomic.Int64
-
-// giveWay is for when another program runs commands in the workspace. Each would otherwise keep undoing the other's work.
-func giveWay() {
-	holdOff.Store(16)
-	sandboxinit.RenewSpare()
-}
-
 // buildAhead is for a cell whose sandbox has ended. If it returns true, it has passed on the folders.
 func (c *cell) buildAhead() bool {
-	if c.watcher == nil || c.shared != nil || c.bare != nil || lastWorkspace.Swap(c.rules.Workspace) != c.rules.Workspace {
+	if c.watcher == nil || c.shared != nil || c.bare != nil {
 		return false
 	}
-	if holdOff.Add(-1) >= 0 || c.built.Mounts.BindsLater || len(c.layers)+len(c.rules.Copies) > 0 || c.boundary.SkippedOverlay {
+	previous := lastWorkspace.Swap(c.rules.Workspace)
+	if previous != c.rules.Workspace || c.boundary.SkippedOverlay {
+		return false
+	}
+	if c.built.Mounts.BindsLater || len(c.layers)+len(c.rules.Copies) > 0 {
 		return false
 	}
 	a := &ahead{plan: c.built, folders: c.folders}
-	return sandboxinit.BuildSpare(a.plan, a, func() {
-		a.folders.Idle(giveWay)
-		a.files = mounts.NoteFiles(a.plan.Mounts.Steps, slices.Concat(a.plan.Landlock.Write, a.plan.Landlock.Sockets))
-	})
+	return sandboxinit.BuildSpare(a, a.prepare, a.build)
 }
 
 // raise has the first process carry out the plan, unless it has done so ahead.
-func (c *cell) raise(streams []int) (b sandboxinit.Boundary, err error) {
-	if c.ahead != nil && !reflect.DeepEqual(c.ahead.plan, c.built) {
-		err = c.startOver()
-	} else if c.ahead == nil {
-		err = c.sandbox.Build(c.built)
-	}
-	if err != nil {
-		return b, err
+func (c *cell) raise(streams []int) (sandboxinit.Boundary, error) {
+	if err := c.buildUnlessAhead(); err != nil {
+		return sandboxinit.Boundary{}, err
 	}
 	command := c.command(c.built)
 	streams = c.limit(&command, streams)
-	if b, err = c.sandbox.Ready(command, streams); c.ahead == nil || err == nil && !b.SkippedOverlay && c.ahead.files.StillShown(b.Root) {
+	b, err := c.sandbox.Ready(command, streams)
+	if c.ahead == nil {
 		return b, err
+	}
+	if err == nil && !b.SkippedOverlay && c.ahead.files.StillShown(b.Root) {
+		return b, nil
 	}
 	if err == nil {
 		b.Close()
@@ -71,12 +80,26 @@ func (c *cell) raise(streams []int) (b sandboxinit.Boundary, err error) {
 	return c.sandbox.Ready(command, streams)
 }
 
-// startOver gives up a boundary that was built ahead, in which nothing has run.
-func (c *cell) startOver() (err error) {
-	_, _ = c.sandbox.Close(), c.ahead.Close()
-	c.ahead = nil
-	if c.sandbox, err = sandboxinit.SpawnAnew(); err != nil {
+func (c *cell) buildUnlessAhead() (err error) {
+	if c.ahead == nil {
+		c.caches, err = buildWithCaches(c.sandbox, c.built)
 		return err
 	}
-	return c.sandbox.Build(c.built)
+	// Other runs may have looked for files in its caches that the host has got since.
+	if reflect.DeepEqual(c.ahead.plan, c.built) && c.caches.Refresh() == nil {
+		return nil
+	}
+	return c.startOver()
+}
+
+// startOver gives up a boundary that was built ahead, in which nothing has run.
+func (c *cell) startOver() (err error) {
+	c.ahead.Discard(c.sandbox)
+	c.ahead, c.caches = nil, nil
+	c.sandbox, err = sandboxinit.SpawnAnew()
+	if err != nil {
+		return err
+	}
+	c.caches, err = buildWithCaches(c.sandbox, c.built)
+	return err
 }

@@ -3,15 +3,11 @@ package local
 import (
 	"net"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
 
-	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/filelock"
 	"github.com/cordon-run/cordon/internal/fixture"
 	"github.com/cordon-run/cordon/internal/private"
 	"github.com/cordon-run/cordon/internal/proctree"
@@ -29,7 +25,6 @@ func aheadRig(t *testing.T) *rig {
 // awaitAhead makes the runs after which a boundary is built ahead, and returns the name of its network.
 func (r *rig) awaitAhead() string {
 	r.Helper()
-	holdOff.Store(0)
 	r.works("true")
 	r.works("true")
 	pid, network := awaitSpare(r.T)
@@ -130,37 +125,14 @@ func TestBoundariesBuiltAheadLeaveNothingBehind(t *testing.T) {
 	}
 }
 
-// elsewhere runs a script as another program would, which has no spare.
-func (r *rig) elsewhere(script string) {
-	r.Helper()
-	other := exec.Command(os.Args[0], "-test.run=^TestABoundaryBuiltAheadGivesWayToAnotherProgram$")
-	other.Env = append(os.Environ(), "SCRIPT="+script, "WS="+r.Workspace, "STATE="+r.State)
-	if out, err := other.CombinedOutput(); err != nil {
-		r.Fatalf("%v: %s", err, out)
-	}
-}
-
-func TestABoundaryBuiltAheadGivesWayToAnotherProgram(t *testing.T) {
-	if script := os.Getenv("SCRIPT"); script != "" {
-		cmd := cordon.Command{Args: []string{"sh", "-ec", script}, Env: []string{"HOME=" + os.Getenv("HOME")}}
-		if result, err := fixture.Try(t.Context(), New(os.Getenv("STATE")), cmd, cordon.DefaultPolicy(os.Getenv("WS"))); err != nil || result.ExitCode != 0 {
-			t.Fatal(fixture.JSON(result), err)
-		}
-		return
-	}
+func TestABoundaryBuiltAheadSharesItsCachesWithAnotherProgram(t *testing.T) {
 	r := aheadRig(t)
 	r.works("echo mine | tee ~/.npm/f ~/.npm/gone")
-	r.awaitAhead()
-	r.elsewhere("echo theirs >~/.npm/f; rm ~/.npm/gone")
-	r.works("grep -q theirs ~/.npm/f && test ! -e ~/.npm/gone")
-
-	// From then on its spare leaves the slot free.
-	r.works("true")
-	awaitSpare(t)
-	locks, _ := filepath.Glob(r.State + "/workspaces/*/caches/*/lock")
-	if len(locks) != 1 || filelock.Held(locks[0]) {
-		t.Errorf("want one free slot among %v", locks)
-	}
+	network := r.awaitAhead()
+	r.elsewhere("echo theirs >~/.npm/f; rm ~/.npm/gone; test ! -e ~/.npm/later")
+	r.Write("$HOME/.npm/later", "")
+	result := r.works("readlink /proc/self/ns/net; grep -q theirs ~/.npm/f && test ! -e ~/.npm/gone -a -e ~/.npm/later")
+	r.expect(result.Stdout == network, result, "a run in "+network)
 }
 
 func TestABoundaryBuiltAheadHasEachMountInItsPlace(t *testing.T) {

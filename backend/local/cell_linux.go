@@ -12,6 +12,7 @@ import (
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/access"
+	"github.com/cordon-run/cordon/internal/cachemount"
 	"github.com/cordon-run/cordon/internal/cgroup"
 	"github.com/cordon-run/cordon/internal/egress"
 	"github.com/cordon-run/cordon/internal/hostcheck"
@@ -45,6 +46,7 @@ type cell struct {
 	// temp is folders, except in a lasting sandbox.
 	folders, temp *private.Folders
 	sandbox       *sandboxinit.Sandbox
+	caches        *cachemount.Lease
 	// ahead is set if the sandbox was built before the run.
 	ahead    *ahead
 	built    sandboxinit.Plan
@@ -78,6 +80,9 @@ func (c *cell) build(state string, streams []int) (terminal int, err error) {
 	var spawnErr error
 	if c.sandbox, spawnErr = spawn(); spawnErr == nil {
 		c.ahead, _ = c.sandbox.Ahead.(*ahead)
+	}
+	if c.ahead != nil {
+		c.caches = c.ahead.caches
 	}
 	if c.rules, err = access.CompilePreview(c.policy, c.cmd.Env, c.layerPaths()); err != nil {
 		return -1, err
@@ -140,9 +145,6 @@ func (c *cell) build(state string, streams []int) (terminal int, err error) {
 
 func (c *cell) openFolders(state string) (err error) {
 	c.folders, err = private.Open(state, c.rules.Workspace)
-	if err == nil && c.ahead != nil {
-		c.folders.TakeOver(c.ahead.folders)
-	}
 	if c.temp = c.folders; err == nil && c.shared != nil {
 		c.temp, err = c.shared.folder.Open()
 	}
@@ -184,11 +186,14 @@ func (c *cell) close() (err error) {
 	}
 	c.stopNetwork()
 	c.group.Close()
+	if c.folders != nil {
+		c.folders.AwaitMounted()
+	}
 	if c.sandbox != nil {
-		err = c.sandbox.Close()
+		err = closeWithCaches(c.sandbox, c.caches)
 	}
 	if c.ahead != nil {
-		err = errors.Join(err, c.ahead.Close())
+		err = errors.Join(err, c.ahead.folders.Close())
 	}
 	if c.buildAhead() {
 		return err

@@ -96,19 +96,6 @@ func TestCachesAreWarmAndLeaveTheHostsAlone(t *testing.T) {
 	}
 }
 
-func TestRunsAtOnceShareAWarmCache(t *testing.T) {
-	r := newRig(t)
-	r.Write("$HOME/.npm/host", "")
-	r.works("echo warm >~/.npm/earlier")
-	wait := r.start("touch up; while ! test -e done; do sleep .02; done")
-	r.awaitFile("up")
-	r.works("grep -q warm ~/.npm/earlier && touch ~/.npm/second done")
-	if result := wait(); result.ExitCode != 0 {
-		t.Fatal(result)
-	}
-	r.works("test -e ~/.npm/second -a -e ~/.npm/host")
-}
-
 func TestWhatIsNotCacheInACacheFolder(t *testing.T) {
 	r := newRig(t)
 	r.Write("$HOME/.cargo/credentials.toml", fixture.FakeKey)
@@ -117,6 +104,11 @@ func TestWhatIsNotCacheInACacheFolder(t *testing.T) {
 	r.elevate(r.denied("touch ~/.cargo/bin/new", "write $HOME/.cargo/bin/new"))
 	r.works("touch ~/.cargo/bin/new")
 	r.Sh("test -e ~/.cargo/bin/new")
+	r.Write("$HOME/.gradle/caches/f", "")
+	for _, name := range []string{".cargo/config", ".gradle/init.gradle", ".gradle/init.gradle.kts"} {
+		r.Write("$HOME/"+name, "")
+		r.denied("echo setting >>~/"+name, "write $HOME/"+name)
+	}
 }
 
 func TestCordonsOwnFilesAreOutOfReach(t *testing.T) {

@@ -46,6 +46,31 @@ type Step struct {
 	Placeholder bool
 }
 
+// A Cache says where the mount for an Overlay step comes from, as overlapping runs share it.
+type Cache struct {
+	Target string
+	Origin Origin
+	// SourceInode is that of the directory which the run has locked. No other is mounted in its place.
+	SourceInode uint64
+	// Mount is the descriptor of a Cloned one.
+	Mount int
+}
+
+// An Origin is a way to get a cache's mount.
+type Origin uint8
+
+// The origins.
+const (
+	// Unavailable skips the step.
+	Unavailable Origin = iota
+	// Fresh makes the overlay, as no other has its upper directory.
+	Fresh
+	// Contested makes it once the kernel has let go of an earlier one.
+	Contested
+	// Cloned attaches a copy of another run's mount.
+	Cloned
+)
+
 // A Plan is a whole view. Without steps it is the host's files, read-only.
 type Plan struct {
 	// EmptyRoot starts from nothing instead.
@@ -54,6 +79,8 @@ type Plan struct {
 	Layers []Step
 	// Steps has a folder before what is in it.
 	Steps []Step
+	// Caches has an entry for each Overlay among the Steps.
+	Caches []Cache
 	// Covers are the Hide and Pin steps that [View.Cover] repeats.
 	Covers []Step
 	// SharedMemory is the size of /dev/shm in bytes.

@@ -2,7 +2,6 @@ package mounts
 
 import (
 	"errors"
-	"os"
 	"strconv"
 	"strings"
 
@@ -33,19 +32,13 @@ func (v *View) source(step Step) (int, error) {
 		return cloneIfThere(unix.AT_FDCWD, step.Source, step.attributes())
 	case Hide:
 		return cover(step.Target)
-	case Overlay:
-		mount, err := overlay(step)
-		if err != nil {
-			v.Skipped = append(v.Skipped, step.Target)
-		}
-		return mount, nil
 	case Proc:
 		return newMount("proc", writable|unix.MOUNT_ATTR_NOEXEC)
 	case Devices:
 		return newMount("tmpfs", writable, "mode=0755")
 	case SharedMemory:
 		return newMount("tmpfs", writable, "mode=1777", "size="+strconv.FormatInt(v.plan.SharedMemory, 10))
-	case Pin, Link:
+	case Pin, Link, Overlay:
 	}
 	return none, nil
 }
@@ -54,6 +47,8 @@ func (v *View) apply(step Step, source int) (err error) {
 	switch step.Kind {
 	case Link:
 		return v.makePlaceholder(step.Target, unix.S_IFLNK, step.Source)
+	case Overlay:
+		return v.attachCache(step, source)
 	case Pin:
 		source, err = cloneIfThere(v.Root, step.Target, step.attributes())
 	default:
@@ -106,27 +101,6 @@ func cover(path string) (int, error) {
 		err = unix.ENODEV
 	}
 	return mount, err
-}
-
-func overlay(step Step) (int, error) {
-	var opened []int
-	defer func() { closeAll(opened) }()
-	// By descriptor, since the options have no safe form for every path.
-	var names []string
-	for _, path := range append([]string{step.Source + "/" + UpperDir, step.Source + "/" + WorkDir}, step.Layers...) {
-		fd, err := open(unix.AT_FDCWD, path)
-		if err != nil {
-			return none, err
-		}
-		opened, names = append(opened, fd), append(names, byDescriptor(fd))
-	}
-	// volatile spares a sync of the whole disk at the end. It leaves a marker
-	// that bars the next mount, for data that matters more than a cache does.
-	if err := os.RemoveAll(names[1] + "/" + VolatileMarker); err != nil {
-		return none, err
-	}
-	return newMount("overlay", writable, "upperdir="+names[0], "workdir="+names[1],
-		"lowerdir="+strings.Join(names[2:], ":"), "userxattr", "index=off", "volatile")
 }
 
 // open follows no link, not even at the end. A path is taken from dir as if

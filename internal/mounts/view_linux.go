@@ -18,6 +18,8 @@ type View struct {
 	Skipped []string
 	// Layers has a descriptor for each of the plan's, writable and with nothing mounted in it.
 	Layers []int
+	// Held is set if the plan has caches. The caller closes it.
+	Held *Held
 
 	plan     Plan
 	onHost   chan func()
@@ -34,6 +36,13 @@ func Build(plan Plan) (*View, error) {
 	// A mount that the host makes later would arrive writable.
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
 		return nil, fmt.Errorf("make mounts private: %w", err)
+	}
+	if len(plan.Caches) > 0 {
+		namespace, err := unix.Open("/proc/self/ns/mnt", unix.O_RDONLY|unix.O_CLOEXEC, 0)
+		if err != nil {
+			return nil, fmt.Errorf("open the mount namespace: %w", err)
+		}
+		v.Held = &Held{Namespace: namespace}
 	}
 	for _, step := range plan.Layers {
 		if err := v.lay(step); err != nil {
@@ -81,7 +90,7 @@ func (v *View) sources() (sources []int, devices map[string]int, err error) {
 	overlays := func() {
 		for i := taken.Add(1) - 1; i < int64(len(steps)); i = taken.Add(1) - 1 {
 			if steps[i].Kind == Overlay {
-				sources[i], _ = overlay(steps[i]) // a failure is in Skipped
+				sources[i] = v.cacheMount(steps[i])
 			}
 		}
 	}
@@ -100,11 +109,6 @@ func (v *View) sources() (sources []int, devices map[string]int, err error) {
 	devices, err = takeDevices()
 	overlays()
 	other.Wait()
-	for i, step := range steps {
-		if step.Kind == Overlay && sources[i] == none {
-			v.Skipped = append(v.Skipped, step.Target)
-		}
-	}
 	return sources, devices, err
 }
 

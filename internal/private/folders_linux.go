@@ -18,45 +18,51 @@ type Folders struct {
 	// Temp is the folder that the run sees as /tmp.
 	Temp string
 
-	dir      string
-	lock     *os.File
-	slot     int
-	slotLock *os.File
-	bell     *os.File
-	// overlays has the Source of each, and tidying waits for Mounted.
-	overlays []string
-	tidying  sync.WaitGroup
+	dir  string
+	hold *hold
+	// overlays has the Source of each, and unmarking waits for Mounted.
+	overlays  []string
+	unmarking sync.WaitGroup
 }
 
 const placeholdersFile = "placeholders"
 
 // Open makes the folders if they are not there, and keeps [Clean] away from them.
-func Open(state, workspace string) (*Folders, error) { return openAt(folderFor(state, workspace)) }
+func Open(state, workspace string) (*Folders, error) {
+	h, err := holdWorkspace(state, workspace)
+	if err != nil {
+		return nil, err
+	}
+	return openAt(folderFor(state, workspace), h)
+}
 
 // Open returns the folders of a lasting sandbox, for its Temp.
-func (l *Lasting) Open() (*Folders, error) { return openAt(l.dir + "/private") }
+func (l *Lasting) Open() (*Folders, error) {
+	dir := l.dir + "/private"
+	h, err := holdDir(dir)
+	if err != nil {
+		return nil, err
+	}
+	return openAt(dir, h)
+}
 
-func openAt(dir string) (*Folders, error) {
-	f := &Folders{dir: dir}
-	f.Temp = f.dir + "/tmp"
-	if err := os.MkdirAll(f.dir, 0o700); err != nil {
-		return nil, err
-	}
-	var err error
-	if f.lock, err = os.OpenFile(f.dir+"/"+lockFile, os.O_RDWR|os.O_CREATE, 0o600); err != nil {
-		return nil, err
-	}
-	if err = filelock.Share(f.lock); err == nil {
-		err = os.MkdirAll(f.Temp, 0o700)
-	}
+func openAt(dir string, h *hold) (*Folders, error) {
+	f := &Folders{Temp: dir + "/tmp", dir: dir, hold: h}
+	err := os.MkdirAll(f.Temp, 0o700)
 	// Every time, as a command can change the mode of its /tmp.
 	if err == nil {
 		err = os.Chmod(f.Temp, 0o777|fs.ModeSticky)
 	}
 	if err != nil {
-		return nil, errors.Join(err, f.lock.Close())
+		return nil, errors.Join(err, h.Close())
 	}
 	return f, nil
+}
+
+// Idle is for a boundary that is built before its run. [Clean] can then remove the folders.
+func (f *Folders) Idle() {
+	filelock.Release(f.hold.lock)
+	f.hold.ended()
 }
 
 // Listings returns the file in which the guard remembers the workspace's folders.
@@ -120,14 +126,11 @@ func (f *Folders) Reserve(name string, kind fs.FileMode) error {
 // Close lets go of the folders. The last run out removes the mount points,
 // since removing one would undo its mount in a run that is still going.
 func (f *Folders) Close() error {
-	if f.tidying.Wait(); f.slotLock != nil {
-		_ = f.slotLock.Close()
-	}
-	_ = f.bell.Close() // it may be nil
-	if list := f.dir + "/" + placeholdersFile; paths.Exists(list) && filelock.Try(f.lock) {
+	list := f.dir + "/" + placeholdersFile
+	if paths.Exists(list) && filelock.Try(f.hold.lock) && stillNamed(f.hold.lock) {
 		f.removePlaceholders(list)
 	}
-	return f.lock.Close()
+	return f.hold.Close()
 }
 
 func (f *Folders) removePlaceholders(list string) {

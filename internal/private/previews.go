@@ -1,11 +1,6 @@
 package private
 
-import (
-	"os"
-	"path/filepath"
-
-	"github.com/cordon-run/cordon/internal/filelock"
-)
+import "path/filepath"
 
 // PreviewsDir returns where a tenant's previews are kept.
 func PreviewsDir(state, tenant string) string {
@@ -14,11 +9,9 @@ func PreviewsDir(state, tenant string) string {
 
 // Exclude makes new runs in a workspace wait until release is called, if none is going now.
 func Exclude(state, workspace string) (release func(), alone bool) {
-	dir := folderFor(state, workspace)
-	_ = os.MkdirAll(dir, 0o700) // the next call fails too
-	lock, err := os.OpenFile(filepath.Join(dir, lockFile), os.O_RDWR|os.O_CREATE, 0o600)
+	lock, err := lockDir(folderFor(state, workspace), exclusively)
 	if err != nil {
 		return func() {}, false
 	}
-	return func() { _ = lock.Close() }, filelock.Try(lock)
+	return func() { _ = lock.Close() }, true
 }

@@ -14,6 +14,9 @@ import (
 const (
 	workspacesDir = "workspaces"
 	lockFile      = "lock"
+	// overlaysDir has the changes to the host's caches, and redirectedCachesDir the caches that are no overlays.
+	overlaysDir         = "overlays"
+	redirectedCachesDir = "tmp/.cordon-cache"
 )
 
 func folderFor(state, workspace string) string {

@@ -29,10 +29,12 @@ func SkillCopy(state, workspace, key string) string {
 func OpenSkill(state, workspace, key string) (*Skill, error) {
 	dir := filepath.Dir(SkillCopy(state, workspace, key))
 	s := &Skill{dir: dir, Copy: paths.Join(dir, "copy"), Cache: paths.Join(dir, "cache"), Notes: filepath.Join(dir, "placed")}
-	lock, err := s.lock(folderFor(state, workspace), lockFile)
-	if err == nil {
-		err = filelock.Share(lock)
+	lock, err := lockDir(folderFor(state, workspace), filelock.Share)
+	if err != nil {
+		return nil, err
 	}
+	s.locks = append(s.locks, lock)
+	owner{path: workspace, volume: volumeOf(workspace)}.writeTo(lock)
 	for _, own := range []string{s.Copy, s.Cache} {
 		if err == nil {
 			err = errors.Join(os.MkdirAll(own, 0o700), os.Chmod(own, 0o700)) // a script can change the mode

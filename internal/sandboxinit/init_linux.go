@@ -79,7 +79,7 @@ func (p *process) run() error {
 	if err != nil {
 		return fmt.Errorf("open a socket for diagnostics: %w", err)
 	}
-	if _, err := p.channel.receiveValue(&p.plan); err != nil {
+	if err := p.receivePlan(); err != nil {
 		return err
 	}
 	// Not earlier, or the parent could not have written this process's ID maps.
@@ -88,6 +88,9 @@ func (p *process) run() error {
 	}
 	launcher := p.newLauncher()
 	if err := p.buildView(); err != nil {
+		return err
+	}
+	if err := p.sendHeld(); err != nil {
 		return err
 	}
 	if err := launcher.confine(p.plan.Landlock); err != nil {

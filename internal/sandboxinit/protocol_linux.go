@@ -68,7 +68,7 @@ type kind int64
 
 const (
 	// To the first process.
-	kindPlan    kind = iota // see sendValue
+	kindPlan    kind = iota // see sendValue; files: the cloned caches
 	kindCommand             // the same; files: the streams
 	kindStart               //
 	kindSignal              // values: the signal, whether to send it to every process
@@ -79,6 +79,7 @@ const (
 	kindSocket              // values: the family of a TCP socket to make
 	// From it.
 	kindFailed    // values: errno; text: what failed
+	kindHeld      // see sendValue; files: those of mounts.Held, and a lodger's pidfd
 	kindReady     // values: has a listener, has a terminal, skipped an overlay, has sockets; files: see Boundary
 	kindRefreshed // values: errno
 	kindStopped   //
@@ -97,7 +98,7 @@ type message struct {
 const (
 	headerSize = 6 * 8
 	maxText    = 32 << 10
-	maxFiles   = 8
+	maxFiles   = 64
 )
 
 // A channel is one end of a SOCK_SEQPACKET pair.

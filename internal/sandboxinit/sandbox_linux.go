@@ -2,7 +2,7 @@ package sandboxinit
 
 import (
 	"errors"
-	"io"
+	"os"
 
 	"golang.org/x/sys/unix"
 
@@ -20,18 +20,21 @@ type Sandbox struct {
 	Done chan struct{}
 	// Left gets a value if the command of a lodger ends before its other processes.
 	Left chan Exit
-	// Ahead is what came with [BuildSpare], if the boundary was built before its run. The caller closes it.
-	Ahead io.Closer
+	// Ahead is what came with [BuildSpare], if the boundary was built before its run. The caller owns it.
+	Ahead Ahead
 
 	// pid is zero for a lodger, which is no child of this process.
 	pid    int
 	lodger bool
 	// alone is set if it has namespaces of its own.
 	alone, started bool
-	layers         int
-	channel        channel
-	refreshed      chan unix.Errno
-	exit           *Exit
+	// pidfd is set for a lodger that has caches, and gone once Close has seen the last process end.
+	pidfd     *os.File
+	gone      bool
+	layers    int
+	channel   channel
+	refreshed chan unix.Errno
+	exit      *Exit
 }
 
 // A Boundary holds the descriptors of a sandbox that is built. The caller
@@ -63,10 +66,12 @@ type SetupError struct {
 func (e *SetupError) Error() string { return e.Text }
 func (e *SetupError) Unwrap() error { return e.Errno }
 
+var errEndedEarly = errors.New("the sandbox's first process ended while it was setting up")
+
 // Build starts to carry out the plan. [Sandbox.Ready] says how that went.
 func (s *Sandbox) Build(plan Plan) error {
 	s.layers = len(plan.Mounts.Layers)
-	return s.channel.sendValue(kindPlan, plan)
+	return s.channel.sendValue(kindPlan, plan, clonedMounts(plan.Mounts.Caches)...)
 }
 
 // Ready does all else up to the start of the command.
@@ -79,7 +84,7 @@ func (s *Sandbox) Ready(command Command, streams []int) (Boundary, error) {
 		return Boundary{}, &SetupError{Text: m.text, Errno: unix.Errno(m.values[0])}
 	}
 	if err != nil || m.kind != kindReady || int64(len(m.files)-s.layers) != 2+m.values[0]+m.values[1]+2*m.values[3] {
-		return Boundary{}, errors.New("the sandbox's first process ended while it was setting up")
+		return Boundary{}, errEndedEarly
 	}
 	next := func(has int64) (fd int) {
 		if has == 0 {
@@ -183,7 +188,9 @@ func (s *Sandbox) Close() error {
 	if s.alone && s.started {
 		replaceSpare(false)
 	}
-	return s.channel.Close()
+	err := s.channel.Close()
+	s.gone = !s.lodger || s.awaitLodger()
+	return err
 }
 
 func (s *Sandbox) reap() {

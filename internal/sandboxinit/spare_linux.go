@@ -2,7 +2,6 @@ package sandboxinit
 
 import (
 	"fmt"
-	"io"
 	"os"
 	"slices"
 	"strings"
@@ -15,6 +14,12 @@ import (
 // spareLasts bounds how long an idle spare holds memory, and mounts that the host has dropped.
 const spareLasts = 2 * time.Minute
 
+// An Ahead is what a boundary that was built before its run holds on the host.
+type Ahead interface {
+	// Discard closes the sandbox, which is nil if it never started, and then lets go of the rest.
+	Discard(*Sandbox)
+}
+
 // A spare is a first process that was started before its run was known. It gets one run.
 type spare struct {
 	// wanted is closed by the run that claims it.
@@ -26,7 +31,7 @@ type spare struct {
 	traits func() string
 	had    string
 	// ahead is set once it has a plan, and planned is done when that has been sent.
-	ahead   io.Closer
+	ahead   Ahead
 	failed  bool
 	planned sync.WaitGroup
 }
@@ -58,12 +63,6 @@ func DropSpare() {
 	if s := nextSpare(); s != nil {
 		s.drop()
 	}
-}
-
-// RenewSpare puts a spare with no plan in place of the one there is.
-func RenewSpare() {
-	DropSpare()
-	replaceSpare(false)
 }
 
 func nextSpare() *spare {
@@ -104,9 +103,9 @@ func replaceSpare(running bool) {
 	}
 }
 
-// BuildSpare starts the spare on a plan that the next run is likely to have. It reports
-// whether there was a spare to do so, which then owns ahead. prepare is called first, in the background.
-func BuildSpare(plan Plan, ahead io.Closer, prepare func()) bool {
+// BuildSpare starts the spare on a plan that the next run is likely to have. It reports whether there
+// was a spare to do so, which then owns ahead. prepare and then build are called in the background.
+func BuildSpare(ahead Ahead, prepare func(), build func(*Sandbox) error) bool {
 	spares.Lock()
 	defer spares.Unlock()
 	s := spares.next
@@ -117,7 +116,7 @@ func BuildSpare(plan Plan, ahead io.Closer, prepare func()) bool {
 	s.planned.Go(func() {
 		prepare()
 		if <-s.ready; s.sandbox != nil {
-			s.failed = s.sandbox.Build(plan) != nil
+			s.failed = build(s.sandbox) != nil
 		}
 	})
 	return true
@@ -181,11 +180,10 @@ func (s *spare) drop() {
 
 // discard has no failure to report, as nothing ran.
 func (s *spare) discard() {
-	if s.sandbox != nil {
-		_ = s.sandbox.Close()
-	}
 	if s.ahead != nil {
-		_ = s.ahead.Close()
+		s.ahead.Discard(s.sandbox)
+	} else if s.sandbox != nil {
+		_ = s.sandbox.Close()
 	}
 }
 

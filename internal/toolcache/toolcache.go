@@ -52,9 +52,15 @@ func Find(env []string, home string) []Cache {
 		{Name: "npm", Dir: get("npm_config_cache", get("NPM_CONFIG_CACHE", home+"/.npm")), variable: "npm_config_cache"},
 		{Name: "pip", Dir: get("PIP_CACHE_DIR", xdg+"/pip"), variable: "PIP_CACHE_DIR"},
 		{Name: "uv", Dir: get("UV_CACHE_DIR", xdg+"/uv"), variable: "UV_CACHE_DIR"},
-		{Name: "cargo", Dir: get("CARGO_HOME", home+"/.cargo"), variable: "CARGO_HOME", Keep: []string{"bin", "config.toml", "env"}},
+		{
+			Name: "cargo", Dir: get("CARGO_HOME", home+"/.cargo"), variable: "CARGO_HOME",
+			Keep: []string{"bin", "config", "config.toml", "env"},
+		},
 		{Name: "maven", Dir: home + "/.m2/repository", variable: "MAVEN_OPTS", option: "-Dmaven.repo.local="},
-		{Name: "gradle", Dir: get("GRADLE_USER_HOME", home+"/.gradle"), variable: "GRADLE_USER_HOME", Keep: []string{"init.d", "gradle.properties"}},
+		{
+			Name: "gradle", Dir: get("GRADLE_USER_HOME", home+"/.gradle"), variable: "GRADLE_USER_HOME",
+			Keep: []string{"init.d", "init.gradle", "init.gradle.kts", "gradle.properties"},
+		},
 	}
 	// Go notes the state of its checksum database beside the modules, and no
 	// variable but GOPATH moves that.

@@ -1,0 +1,159 @@
+package cachemount
+
+import (
+	"errors"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-run/cordon/internal/filelock"
+	"github.com/cordon-run/cordon/internal/mounts"
+)
+
+// holderPrefix starts the name of a holder file. Each run has one in the overlay's directory for as long as
+// it may keep the overlay mounted. A killed run leaves its file, and its processes outlive its locks by a moment.
+const holderPrefix = "holder-"
+
+// errBusy means that another run has the overlay's lock, and makes no offer yet or any more.
+var errBusy = errors.New("another run is mounting or unmounting the cache")
+
+// A cache is one run's state for one overlay.
+type cache struct {
+	mounts.Cache
+	// dir holds the upper directory. Its lock is exclusive for the run that makes the first mount, and otherwise shared.
+	dir *os.File
+	// holder is this run's holder file, and leftovers names those of runs that are gone.
+	holder     *os.File
+	holderName string
+	leftovers  []string
+	loan       *loan
+}
+
+func (c *cache) open(dir string) (err error) {
+	c.dir, err = os.OpenFile(dir, os.O_RDONLY|unix.O_DIRECTORY, 0)
+	if err != nil {
+		return err
+	}
+	var stat unix.Stat_t
+	err = unix.Fstat(c.dirFD(), &stat)
+	c.SourceInode = stat.Ino
+	return err
+}
+
+func (c *cache) dirFD() int { return int(c.dir.Fd()) }
+
+// try gets the right to mount, or borrows another run's mount.
+func (c *cache) try() error {
+	if filelock.Try(c.dir) {
+		return c.claim()
+	}
+	if unix.Flock(c.dirFD(), unix.LOCK_SH|unix.LOCK_NB) != nil {
+		return errBusy
+	}
+	err := c.borrow()
+	if err != nil {
+		filelock.Release(c.dir)
+		return err
+	}
+	return c.register()
+}
+
+// claim is for the run with the exclusive lock.
+func (c *cache) claim() (err error) {
+	c.leftovers, err = c.holders()
+	if err != nil {
+		return err
+	}
+	c.Origin = mounts.Fresh
+	if len(c.leftovers) > 0 {
+		c.Origin = mounts.Contested
+	}
+	return c.register()
+}
+
+// borrow takes the first offer that stands. It does not wait for runs that it could never borrow from.
+func (c *cache) borrow() error {
+	names, err := c.holders()
+	if err != nil {
+		return err
+	}
+	failure := errBusy
+	for _, name := range names {
+		file, err := c.openHolder(name, unix.O_RDONLY)
+		if err != nil {
+			continue
+		}
+		c.loan, err = takeOffer(file)
+		if err == nil {
+			return nil
+		}
+		if errors.Is(err, errForeign) {
+			failure = err
+		}
+	}
+	return failure
+}
+
+// holders lists the holder files. A run's have the same order in every cache, so that one lender serves for all.
+func (c *cache) holders() ([]string, error) {
+	if _, err := c.dir.Seek(0, io.SeekStart); err != nil {
+		return nil, err
+	}
+	names, err := c.dir.Readdirnames(-1)
+	names = slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, holderPrefix) })
+	slices.Sort(names)
+	return names, err
+}
+
+// openHolder goes by the directory's descriptor, as `cordon clean` may have put another in its place.
+func (c *cache) openHolder(name string, flags int) (*os.File, error) {
+	fd, err := unix.Openat(c.dirFD(), name, flags|unix.O_CLOEXEC, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	return os.NewFile(uintptr(fd), name), nil
+}
+
+func (c *cache) register() (err error) {
+	c.holder, err = c.openHolder(c.holderName, unix.O_RDWR|unix.O_CREAT|unix.O_EXCL)
+	return err
+}
+
+func (c *cache) offer(namespace, mount int) {
+	// The mount has succeeded, so the overlay that they stood for is gone.
+	for _, name := range c.leftovers {
+		_ = unix.Unlinkat(c.dirFD(), name, 0) // one that stays costs the next run a check
+	}
+	// Without the offer, other runs do without the host's cache and say so.
+	_ = makeOffer(c.holder, namespace, mount)
+	_ = filelock.Share(c.dir)
+}
+
+func (c *cache) withdraw() {
+	if c.holder != nil {
+		endOffer(c.holder)
+	}
+	if c.Origin == mounts.Cloned {
+		_ = unix.Close(c.Mount)
+	}
+	c.Origin = mounts.Unavailable
+}
+
+func (c *cache) lentOut() bool { return c.holder != nil && hasBorrower(c.holder) }
+
+// release leaves the holder file unless this run is sure that it no longer keeps the overlay mounted.
+func (c *cache) release(unmounted bool) {
+	c.withdraw()
+	if c.loan != nil {
+		c.loan.close()
+	}
+	if c.holder != nil && unmounted {
+		_ = unix.Unlinkat(c.dirFD(), c.holder.Name(), 0)
+	}
+	_ = c.holder.Close() // either may be nil
+	_ = c.dir.Close()
+	c.holder, c.dir, c.loan = nil, nil, nil
+}

@@ -1,0 +1,145 @@
+package cachemount
+
+import (
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-run/cordon/internal/mounts"
+)
+
+// timeout bounds the wait for a run that is mounting or unmounting an overlay. That takes
+// milliseconds, unless the run was stopped just then.
+const timeout = 5 * time.Second
+
+// A Lease is one run's share in the overlays of its caches. Call its methods in the
+// order in which they appear. A nil Lease has no caches.
+type Lease struct {
+	caches []*cache
+	held   *mounts.Held
+}
+
+// Acquire gets, for each Overlay step, a clone of the mount that other runs use or the right to
+// make the first. A cache for which it gets neither is [mounts.Unavailable].
+func Acquire(steps []mounts.Step) *Lease {
+	l := &Lease{}
+	deadline := time.Now().Add(timeout)
+	name := holderPrefix + strconv.FormatUint(rand.Uint64(), 36)
+	// Every plan has its steps in the order of their paths, so no two runs wait for each other.
+	for _, step := range steps {
+		if step.Kind == mounts.Overlay {
+			c := &cache{Cache: mounts.Cache{Target: step.Target}, holderName: name}
+			l.caches = append(l.caches, c)
+			l.acquire(c, step.Source, deadline)
+		}
+	}
+	l.cloneBorrowed()
+	return l
+}
+
+func (l *Lease) acquire(c *cache, dir string, deadline time.Time) {
+	err := c.open(dir)
+	if err == nil {
+		err = c.try()
+	}
+	for pause := time.Millisecond; errors.Is(err, errBusy) && time.Now().Before(deadline); {
+		// A borrowed namespace keeps all its overlays mounted, and another run may be waiting for their end.
+		l.cloneBorrowed()
+		time.Sleep(pause/2 + rand.N(pause))
+		pause = min(2*pause, 16*time.Millisecond)
+		err = c.try()
+	}
+	if err != nil {
+		c.release(true)
+	}
+}
+
+// cloneBorrowed turns the borrowed mounts into clones, with one child process for each lender.
+func (l *Lease) cloneBorrowed() {
+	byNamespace := map[uint64][]*cache{}
+	for _, c := range l.caches {
+		if c.loan != nil {
+			byNamespace[c.loan.namespaceID] = append(byNamespace[c.loan.namespaceID], c)
+		}
+	}
+	for _, caches := range byNamespace {
+		var borrowed []int
+		for _, c := range caches {
+			borrowed = append(borrowed, c.loan.mount)
+		}
+		clones, err := cloneMounts(caches[0].loan.namespace, borrowed)
+		for i, c := range caches {
+			c.loan.close()
+			c.loan = nil
+			if err != nil {
+				c.release(false)
+				continue
+			}
+			c.Origin, c.Mount = mounts.Cloned, clones[i]
+		}
+	}
+}
+
+// Caches returns [mounts.Plan.Caches]. The descriptors stay the lease's.
+func (l *Lease) Caches() (caches []mounts.Cache) {
+	for _, c := range l.caches {
+		caches = append(caches, c.Cache)
+	}
+	return caches
+}
+
+// Offer takes over the descriptors of what the first process has mounted, and lets other runs clone it.
+func (l *Lease) Offer(held *mounts.Held) {
+	l.held = held
+	for _, c := range l.caches {
+		i := slices.IndexFunc(held.Overlays, func(overlay mounts.HeldOverlay) bool { return overlay.Target == c.Target })
+		if i >= 0 {
+			c.offer(held.Namespace, held.Overlays[i].Mount)
+		} else {
+			c.release(true) // the first process has closed whatever it could not attach
+		}
+	}
+}
+
+// Refresh makes the overlays show what the host's caches hold now.
+func (l *Lease) Refresh() (err error) {
+	if l == nil || l.held == nil {
+		return nil
+	}
+	for _, overlay := range l.held.Overlays {
+		err = errors.Join(err, refresh(overlay.Context))
+	}
+	return err
+}
+
+// Withdraw ends the offers and closes this process's descriptors for the overlays.
+func (l *Lease) Withdraw() {
+	if l == nil {
+		return
+	}
+	for _, c := range l.caches {
+		c.withdraw()
+	}
+	l.held.Close()
+	l.held = nil
+}
+
+// Release gives up the locks. gone says that no process of the run is left. Unless that is
+// certain, the next run to mount an overlay has the kernel check that its directory is free.
+func (l *Lease) Release(gone bool) {
+	if l == nil {
+		return
+	}
+	unmounted := gone && !slices.ContainsFunc(l.caches, (*cache).lentOut)
+	for _, c := range l.caches {
+		c.release(unmounted)
+	}
+}
+
+// refresh drops the names that an overlay remembers, found or not, and that nothing has open. The
+// kernel never checks them against the lower directory, but forgets them at any reconfiguration.
+func refresh(context int) error { return unix.FsconfigReconfigure(context) }

@@ -1,0 +1,146 @@
+package mounts
+
+import (
+	"errors"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Held has the descriptors through which other runs can clone a view's cache overlays.
+type Held struct {
+	// Namespace is the view's mount namespace.
+	Namespace int
+	Overlays  []HeldOverlay
+}
+
+// A HeldOverlay is an attached overlay, and a context from fspick(2) for it.
+type HeldOverlay struct {
+	Target         string
+	Mount, Context int
+}
+
+// Descriptors returns a pointer to each, in a fixed order.
+func (h *Held) Descriptors() []*int {
+	all := []*int{&h.Namespace}
+	for i := range h.Overlays {
+		all = append(all, &h.Overlays[i].Mount, &h.Overlays[i].Context)
+	}
+	return all
+}
+
+// Close closes the descriptors. h may be nil.
+func (h *Held) Close() {
+	if h == nil {
+		return
+	}
+	for _, fd := range h.Descriptors() {
+		_ = unix.Close(*fd)
+	}
+}
+
+// cacheMount returns the detached mount for an Overlay step, or none.
+func (v *View) cacheMount(step Step) int {
+	i := slices.IndexFunc(v.plan.Caches, func(cache Cache) bool { return cache.Target == step.Target })
+	if i < 0 {
+		return none
+	}
+	cache := v.plan.Caches[i]
+	if cache.Origin == Unavailable {
+		return none
+	}
+	if cache.Origin == Cloned {
+		return cache.Mount
+	}
+	dir, err := open(unix.AT_FDCWD, step.Source)
+	if err != nil {
+		return none
+	}
+	defer unix.Close(dir)
+	var stat unix.Stat_t
+	if unix.Fstat(dir, &stat) != nil || stat.Ino != cache.SourceInode {
+		return none
+	}
+	var mount int
+	if cache.Origin == Contested {
+		mount, err = overlayOnceFree(dir, step.Layers)
+	} else {
+		mount, err = overlayIn(dir, step.Layers, "index=off")
+	}
+	if err != nil {
+		return none
+	}
+	return mount
+}
+
+// overlayOnceFree waits until no other overlay has the upper directory. The kernel checks that only for index=on,
+// which it then turns off in a user namespace. That is not the usual way because it writes to the kernel's log.
+func overlayOnceFree(dir int, layers []string) (int, error) {
+	const timeout = 2 * time.Second
+	deadline := time.Now().Add(timeout)
+	for pause := 2 * time.Millisecond; ; pause *= 2 {
+		mount, err := overlayIn(dir, layers, "index=on")
+		if !errors.Is(err, unix.EBUSY) || time.Now().After(deadline) {
+			return mount, err
+		}
+		time.Sleep(pause)
+	}
+}
+
+// attachCache carries out an Overlay step. One that has no mount, or nowhere to go, is skipped.
+func (v *View) attachCache(step Step, mount int) error {
+	if mount == none {
+		v.Skipped = append(v.Skipped, step.Target)
+		return nil
+	}
+	target, err := open(v.Root, step.Target)
+	if absent(err) {
+		v.Skipped = append(v.Skipped, step.Target)
+		return unix.Close(mount)
+	}
+	if err != nil {
+		return err
+	}
+	defer unix.Close(target)
+	if err := attach(mount, target); err != nil {
+		return err
+	}
+	context, err := unix.Fspick(mount, "", unix.FSPICK_CLOEXEC|unix.FSPICK_EMPTY_PATH)
+	v.Held.Overlays = append(v.Held.Overlays, HeldOverlay{Target: step.Target, Mount: mount, Context: context})
+	return err
+}
+
+// overlay mounts a layer, which is one run's own.
+func overlay(step Step) (int, error) {
+	dir, err := open(unix.AT_FDCWD, step.Source)
+	if err != nil {
+		return none, err
+	}
+	defer unix.Close(dir)
+	return overlayIn(dir, step.Layers, "index=off")
+}
+
+// overlayIn returns a detached overlay whose upper and work directories are in dir.
+func overlayIn(dir int, layers []string, index string) (int, error) {
+	// By descriptor, since the options have no safe form for every path.
+	var lower []string
+	for _, path := range layers {
+		fd, err := open(unix.AT_FDCWD, path)
+		if err != nil {
+			return none, err
+		}
+		defer unix.Close(fd)
+		lower = append(lower, byDescriptor(fd))
+	}
+	upper, work := byDescriptor(dir)+"/"+UpperDir, byDescriptor(dir)+"/"+WorkDir
+	// volatile spares a sync of the whole disk at the end. It leaves a marker that bars the next mount, in case the
+	// machine has crashed since. No directory here is mounted again after a restart, so the marker can go.
+	if err := os.RemoveAll(work + "/" + VolatileMarker); err != nil {
+		return none, err
+	}
+	return newMount("overlay", writable,
+		"upperdir="+upper, "workdir="+work, "lowerdir="+strings.Join(lower, ":"), "userxattr", index, "volatile")
+}

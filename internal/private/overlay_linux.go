@@ -1,0 +1,94 @@
+package private
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-run/cordon/internal/mounts"
+	"github.com/cordon-run/cordon/internal/paths"
+)
+
+// bootID changes at each start of the machine.
+var bootID = sync.OnceValues(func() (string, error) {
+	id, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	return strings.TrimSpace(string(id)), err
+})
+
+// Overlay returns the step that shows a host's cache and keeps changes to it in overlaysDir/BOOT/PATH/IDENTITY.
+//
+// The overlay never syncs, so after a crash any file in it may be damaged, and each boot starts anew.
+// So does a cache that the host has replaced, as a running command may still have the old one's overlay.
+func (f *Folders) Overlay(cache string) (mounts.Step, error) {
+	boot, err := bootID()
+	if err != nil {
+		return mounts.Step{}, err
+	}
+	identity, err := identityOf(cache)
+	if err != nil {
+		return mounts.Step{}, err
+	}
+	dir := filepath.Join(f.dir, overlaysDir, boot, nameFor(cache), identity)
+	if !slices.Contains(f.overlays, dir) {
+		f.overlays = append(f.overlays, dir)
+	}
+	step := mounts.Step{Kind: mounts.Overlay, Target: cache, Source: dir, Layers: []string{cache}}
+	return step, errors.Join(os.MkdirAll(dir+"/"+mounts.UpperDir, 0o755), os.MkdirAll(dir+"/"+mounts.WorkDir, 0o700))
+}
+
+// identityOf tells a directory from one that takes its place, even if that gets the same inode number.
+func identityOf(dir string) (string, error) {
+	var stat unix.Statx_t
+	err := unix.Statx(unix.AT_FDCWD, dir, 0, unix.STATX_INO|unix.STATX_BTIME, &stat)
+	return fmt.Sprintf("%x.%x.%x.%x.%x", stat.Dev_major, stat.Dev_minor, stat.Ino, stat.Btime.Sec, stat.Btime.Nsec), err
+}
+
+// outdatedOverlays returns the directories in a workspace's folder that no run will mount again.
+func outdatedOverlays(dir string) (outdated []string) {
+	boot, err := bootID()
+	if err != nil {
+		return nil
+	}
+	current := filepath.Join(dir, overlaysDir, boot)
+	outdated = slices.DeleteFunc(children(filepath.Dir(current)), func(path string) bool { return path == current })
+	for _, cache := range children(current) {
+		// Each run makes and removes a file in the one that it uses.
+		versions := children(cache)
+		slices.SortFunc(versions, func(a, b string) int { return modified(b).Compare(modified(a)) })
+		outdated = append(outdated, versions[min(1, len(versions)):]...)
+	}
+	return outdated
+}
+
+// Mounted does in the background what the next run would have to do before it could mount the overlays.
+func (f *Folders) Mounted() {
+	overlays := f.overlays
+	f.overlays = nil
+	if len(overlays) == 0 {
+		return
+	}
+	f.unmarking.Go(func() {
+		for _, dir := range overlays {
+			unmark(filepath.Join(dir, mounts.WorkDir, mounts.VolatileMarker))
+		}
+	})
+}
+
+// AwaitMounted waits for that work. It must not overlap with another run's mounting of the overlays.
+func (f *Folders) AwaitMounted() { f.unmarking.Wait() }
+
+// unmark leaves what it cannot remove to the next mount. The kernel makes these folders with no permissions.
+func unmark(marker string) {
+	for _, dir := range []string{paths.Parent(marker), marker, marker + "/volatile"} {
+		_ = unix.Chmod(dir, 0o700)
+	}
+	_ = unix.Unlink(marker + "/volatile/dirty")
+	_ = unix.Rmdir(marker + "/volatile")
+	_ = unix.Rmdir(marker)
+}

@@ -1,0 +1,109 @@
+package sandboxinit
+
+import (
+	"errors"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-run/cordon/internal/mounts"
+)
+
+// clonedMounts returns the descriptors that go with a plan.
+func clonedMounts(caches []mounts.Cache) (files []int) {
+	for _, cache := range caches {
+		if cache.Origin == mounts.Cloned {
+			files = append(files, cache.Mount)
+		}
+	}
+	return files
+}
+
+// receivePlan gives the cloned caches the numbers that their descriptors have in this process.
+func (p *process) receivePlan() error {
+	files, err := p.channel.receiveValue(&p.plan)
+	if err != nil {
+		return err
+	}
+	caches := p.plan.Mounts.Caches
+	if len(files) != len(clonedMounts(caches)) {
+		return unix.EMFILE
+	}
+	for i := range caches {
+		if caches[i].Origin == mounts.Cloned {
+			caches[i].Mount, files = files[0], files[1:]
+		}
+	}
+	return nil
+}
+
+// sendHeld is the other end of [Sandbox.Held]. Other runs may be waiting for it, so it does not wait for the command.
+func (p *process) sendHeld() error {
+	held := p.view.Held
+	if held == nil {
+		return nil
+	}
+	defer held.Close()
+	var files []int
+	for _, fd := range held.Descriptors() {
+		files = append(files, *fd)
+	}
+	if p.lodger {
+		self, err := unix.PidfdOpen(os.Getpid(), 0)
+		if err != nil {
+			return err
+		}
+		defer unix.Close(self)
+		files = append(files, self)
+	}
+	return p.channel.sendValue(kindHeld, *held, files...)
+}
+
+// Held waits for the mounts of a plan that has caches. Call it between Build and Ready, and close the result.
+func (s *Sandbox) Held() (*mounts.Held, error) {
+	m, err := s.channel.receive()
+	if err == nil && m.kind == kindFailed {
+		return nil, &SetupError{Text: m.text, Errno: unix.Errno(m.values[0])}
+	}
+	if err != nil || m.kind != kindHeld {
+		return nil, errEndedEarly
+	}
+	held := &mounts.Held{}
+	files, err := m.unpack(held)
+	if err != nil {
+		return nil, err
+	}
+	descriptors := held.Descriptors()
+	if len(files) != len(descriptors)+int(flag(s.lodger)) {
+		closeAll(files)
+		return nil, unix.EMFILE
+	}
+	for i, fd := range descriptors {
+		*fd = files[i]
+	}
+	if s.lodger {
+		s.pidfd = os.NewFile(uintptr(files[len(descriptors)]), "pidfd")
+	}
+	return held, nil
+}
+
+// Gone reports, after Close, whether it is certain that no process is left to keep the sandbox's mounts.
+func (s *Sandbox) Gone() bool { return s.gone }
+
+// awaitLodger reports whether a lodger has exited after all of its command's processes.
+func (s *Sandbox) awaitLodger() bool {
+	if s.pidfd == nil {
+		return false
+	}
+	defer s.pidfd.Close()
+	if s.started && s.exit == nil {
+		return false // it was killed, and they may live a moment longer
+	}
+	const timeoutMS = 1000
+	for {
+		exited, err := unix.Poll([]unix.PollFd{{Fd: int32(s.pidfd.Fd()), Events: unix.POLLIN}}, timeoutMS)
+		if !errors.Is(err, unix.EINTR) {
+			return exited == 1
+		}
+	}
+}
