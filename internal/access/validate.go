@@ -91,8 +91,10 @@ func CheckPath(path string) error {
 
 // CheckPattern is [CheckPath] for a path that may hold wildcards.
 func CheckPattern(pattern string) error {
-	if strings.Contains(pattern, "**") {
-		return errors.New("uses **, but a pattern matches at one depth only")
+	for name := range strings.SplitSeq(filepath.ToSlash(pattern), "/") {
+		if name != "**" && strings.Contains(name, "**") {
+			return errors.New("uses ** inside a name, but it stands for whole directories, as in **/.env")
+		}
 	}
 	if _, err := filepath.Match(pattern, ""); err != nil {
 		return errors.New("is not a valid pattern")

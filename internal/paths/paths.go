@@ -70,6 +70,9 @@ type Resolver struct {
 	seen map[string]entry
 	// globbed counts the names that Glob has looked at.
 	globbed int
+	// trees has what ** has found below each directory, and walked counts the names in them.
+	trees  map[string][]treeEntry
+	walked int
 }
 
 type entry struct {
