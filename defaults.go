@@ -29,8 +29,8 @@ func defaultHidden() []string {
 		"~/.config/rclone",
 		// Forges, package registries and databases.
 		"~/.netrc", "~/.git-credentials", "~/.config/git/credentials", "~/.config/gh", "~/.config/hub",
-		"~/.config/glab-cli", "~/.npmrc", "~/.pypirc", "~/.gem/credentials", "~/.cargo/credentials",
-		"~/.cargo/credentials.toml", "~/.m2/settings-security.xml", "~/.config/composer/auth.json",
+		"~/.config/glab-cli", "~/.pypirc", "~/.gem/credentials", "~/.cargo/credentials",
+		"~/.cargo/credentials.toml", "~/.m2/settings-security.xml",
 		"~/.local/share/uv/credentials", "~/.cache/huggingface/token", "~/.pgpass", "~/.my.cnf",
 		// Browsers and mail.
 		"~/.mozilla", "~/.config/mozilla", "~/.thunderbird", "~/.config/google-chrome", "~/.config/chromium",
@@ -107,8 +107,7 @@ func defaultEnv() []string {
 
 func defaultNoise() []Noise {
 	goTools := []string{"go", "gofmt", "compile", "link", "asm", "cgo", "vet", "cover", "test2json", "fix"}
-	npm := []string{"npm", "npx", "pnpm", "yarn"}
-	return []Noise{
+	noise := []Noise{
 		// Bytecode caches beside libraries that are not writable.
 		{Op: OpWrite, Target: "**/__pycache__"},
 		// Telemetry counters.
@@ -123,11 +122,18 @@ func defaultNoise() []Noise {
 		{Op: OpSocket, Target: "/var/lib/sss/pipes"},
 		{Op: OpRead, Target: "/dev/log"},
 		// Optional logins that a tool looks for at every start.
-		{Op: OpRead, Target: "~/.npmrc", Programs: npm},
 		{Op: OpRead, Target: "~/.netrc", Programs: []string{"go", "pip", "pip3", "uv", "git-remote-http"}},
 		{Op: OpRead, Target: "~/.m2/settings-security.xml", Programs: []string{"java"}},
-		// An interactive shell's history.
-		{Op: OpRead, Target: "~/.bash_history", Programs: []string{"bash"}},
-		{Op: OpWrite, Target: "~/.bash_history", Programs: []string{"bash"}},
 	}
+	// An interactive program's own history.
+	for _, history := range [][]string{
+		{"~/.bash_history", "bash"}, {"~/.python_history", "python", "python3"}, {"~/.node_repl_history", "node"},
+		{"~/.sqlite_history", "sqlite3"}, {"~/.psql_history", "psql"}, {"~/.lesshst", "less", "pager"},
+		{"~/.local/state/lesshst", "less", "pager"}, {"~/.viminfo", "vi", "vim"},
+	} {
+		for _, op := range []Op{OpRead, OpWrite} {
+			noise = append(noise, Noise{Op: op, Target: history[0], Programs: history[1:]})
+		}
+	}
+	return noise
 }

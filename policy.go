@@ -83,7 +83,12 @@ type Files struct {
 
 	// Hide lists places that can be neither read nor written, and Protect places
 	// that cannot be changed or created. Both take the patterns of
-	// [path/filepath.Match], which are expanded when the run starts.
+	// [path/filepath.Match], and ** for any number of directories. Patterns are
+	// expanded when the run starts.
+	//
+	// Every policy also hides by rule: what is private among the home directory's
+	// dot entries, and the .env files there and beside the workspace. Settings
+	// files such as ~/.npmrc are shown with their secrets masked.
 	Hide    []string `json:"hide"`
 	Protect []string `json:"protect"`
 

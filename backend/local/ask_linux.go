@@ -37,7 +37,7 @@ func (c *cell) widen(grant cordon.Grant) (_ *access.Rules, err error) {
 			c.rules = before
 		}
 	}()
-	if c.rules, err = before.With(grant); err != nil {
+	if c.rules, err = before.WithInPlace(grant); err != nil {
 		return nil, err
 	}
 	steps, err := c.mountSteps()

@@ -77,8 +77,9 @@ func (c *cell) compileBare() (err error) {
 		name, value, _ := strings.Cut(entry, "=")
 		c.cmd.Env[i] = name + "=" + moves.Path(value)
 	}
+	mounted := c.rules
 	compile := func(own ...string) (err error) {
-		if c.rules, err = access.CompileBare(c.policy, c.cmd.Env, own...); err == nil {
+		if c.rules, err = mounted.Unmounted(own...); err == nil {
 			c.bare.Read, c.bare.Write = c.rules.Reach()
 		}
 		return err
@@ -110,7 +111,7 @@ func (c *cell) withHostModules(env []string) []string {
 
 // widenBare is [observer.Config.Widen]. The observer then acts for the command there.
 func (c *cell) widenBare(grant cordon.Grant) (*access.Rules, error) {
-	wider, err := c.rules.With(grant)
+	wider, err := c.rules.WithInPlace(grant)
 	if err == nil {
 		c.rules = wider
 	}

@@ -23,7 +23,13 @@ func (c *cell) mountSteps() ([]mounts.Step, error) {
 		if node.Store == access.Host && c.absent(node) {
 			continue
 		}
-		if step, needed := c.stepFor(node); needed {
+		if content, masked := c.rules.Masked(node.Path); masked {
+			source, err := c.folders.Constant(string(content))
+			if err != nil {
+				return nil, fmt.Errorf("write the masked copy of %s: %w", node.Path, err)
+			}
+			steps = append(steps, mounts.Step{Target: node.Path, Source: source})
+		} else if step, needed := c.stepFor(node); needed {
 			steps = append(steps, step)
 		}
 		// Or the command could rename a folder above the mount, and make a new one.

@@ -54,7 +54,7 @@ func (c *cell) plan() (sandboxinit.Plan, error) {
 	case c.connects() || len(c.rules.Hosts) > 0 || c.shared != nil:
 		c.scope = observer.Connects
 	}
-	plan.Filter, plan.Listen = seccomp.Compile(append(baseline, observer.Filter(c.scope)...)), c.scope != observer.Nothing
+	plan.Filter, plan.Listen = seccomp.Compile(append(baseline, observer.Filter(c.filteredScope())...)), c.scope != observer.Nothing
 	return plan, nil
 }
 
@@ -78,11 +78,22 @@ func (c *cell) wantedScope() observer.Scope {
 		return observer.Writes
 	// A search of the workspace would meet such a file.
 	case slices.ContainsFunc(c.rules.Below(c.rules.Workspace), func(n access.Node) bool {
-		return !n.Read && n.Outer.ShowsHost() && !paths.Absent(n.Path) && !paths.IsDir(n.Path)
+		hidden := !n.Read && n.Outer.ShowsHost() && !c.rules.IsMasked(n.Path)
+		return hidden && !paths.Absent(n.Path) && !paths.IsDir(n.Path)
 	}):
 		return observer.Walks
 	}
 	return observer.Reads
+}
+
+// filteredScope is what the observer must see. Git changes the repository's config through
+// the observer, so it also has to read a masked one there, and not from a copy that is out of date.
+func (c *cell) filteredScope() observer.Scope {
+	changesMasked := func(n access.Node) bool { return n.Guarded() && c.rules.IsMasked(n.Path) }
+	if c.scope == observer.Writes && slices.ContainsFunc(c.rules.Nodes, changesMasked) {
+		return observer.Reads
+	}
+	return c.scope
 }
 
 // connects reports whether it falls to the observer to close the host's sockets.

@@ -113,7 +113,7 @@ func TestNoise(t *testing.T) {
 	for call, want := range map[string]bool{
 		"write /usr/lib/x/__pycache__/a.pyc python3": true, "write /usr/lib/x/__pycache__2 python3": false,
 		"write $HOME/.config go": true, "write $HOME/.config mkdir": false, "write $HOME/.config/go/env go": false,
-		"read $HOME/.npmrc npm": true, "read $HOME/.npmrc cat": false, "write $HOME/.npmrc npm": false,
+		"read $HOME/.netrc pip": true, "read $HOME/.netrc cat": false, "write $HOME/.netrc pip": false,
 	} {
 		if f := strings.Fields(home.Expand(call)); rules.Ignored(cordon.Op(f[0]), f[1], f[2]) != want {
 			t.Errorf("%s: want %v", call, want)

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/gitrepo"
 	"github.com/cordon-run/cordon/internal/hosts"
 	"github.com/cordon-run/cordon/internal/paths"
 )
@@ -40,6 +41,9 @@ func Move(p cordon.Policy, workspace string) cordon.Policy {
 		*list = anchored(*list, p.Workspace)
 	}
 	p.Files.Hide = anchored(p.Files.Hide, paths.QuoteGlob(p.Workspace))
+	for _, path := range envFilesLeftBehind(p) {
+		p.Files.Hide = append(p.Files.Hide, paths.QuoteGlob(path))
+	}
 	p.Files.Protect = union(p.Files.Protect, anchored(p.Files.Protect, paths.QuoteGlob(p.Workspace)))
 	// It was visible as the workspace, and would now lie behind the private temp folder.
 	if p.Workspace != TempDir && paths.Within(p.Workspace, TempDir) && p.Files.ReadScope == cordon.ReadAll && !slices.ContainsFunc(p.Files.Hide, func(pattern string) bool { return Closes(p.Workspace, pattern, p.Workspace) }) {
@@ -47,6 +51,15 @@ func Move(p cordon.Policy, workspace string) cordon.Policy {
 	}
 	p.Workspace = workspace
 	return p
+}
+
+// envFilesLeftBehind returns those that are hidden for being beside the policy's workspace.
+func envFilesLeftBehind(p cordon.Policy) []string {
+	if p.Files.ReadScope != cordon.ReadAll {
+		return nil
+	}
+	homes := paths.Homes()
+	return envFilesNear(p.Workspace, gitrepo.Find(p.Workspace, homes[0]), homes)
 }
 
 // CheckMove refuses a policy that opens a path by way of a link in its

@@ -27,7 +27,9 @@ type compiler struct {
 	rules    *Rules
 	resolver paths.Resolver
 	marks    map[string]mark
-	followed []paths.Link // on the way to what the policy opens
+	followed []paths.Link    // on the way to what the policy opens
+	scratch  bool            // the workspace is one of Cordon's own
+	examined map[string]bool // the settings files that were searched for secrets
 	err      error
 }
 
@@ -43,12 +45,14 @@ func compile(policy cordon.Policy, env []string, adjust func(*compiler)) (*Rules
 	}
 	homes := paths.Homes()
 	c := compiler{rules: &Rules{Home: homes[0], homes: homes}, marks: make(map[string]mark, 2*len(policy.Files.Hide)+len(policy.Files.Protect))}
-	c.rules.resolver = &c.resolver
+	c.rules.resolver, c.rules.masks, c.examined = &c.resolver, map[string]maskedFile{}, map[string]bool{}
 	if err := c.workspace(policy); err != nil {
 		return nil, err
 	}
 	c.builtIn(policy, env)
 	c.listed(policy)
+	c.hideSecrets(policy)
+	c.rules.searchPath = c.searchPath()
 	if adjust(&c); c.err != nil {
 		return nil, c.err
 	}
@@ -56,15 +60,23 @@ func compile(policy cordon.Policy, env []string, adjust func(*compiler)) (*Rules
 	if policy.Files.ReadScope == cordon.ReadAll {
 		top = Verdict{Read: true, Rule: RuleOutside}
 	}
-	c.rules.settle(c.marks, top)
+	c.settle(top)
 	c.alias(policy)
-	c.rules.ceiling = cordon.Grant{
-		Read: c.ceiling(policy.Ceiling.Read), Write: c.ceiling(policy.Ceiling.Write), Sockets: c.ceiling(policy.Ceiling.Sockets),
-	}
+	c.setCeiling(policy.Ceiling)
+	c.rules.followed = c.followed
 	if err := c.check(); err != nil {
 		return nil, err
 	}
 	return c.rules, nil
+}
+
+// settle works out the nodes. Which programs' names to protect depends on what turns out to be writable.
+func (c *compiler) settle(top Verdict) {
+	c.rules.settle(c.marks, top)
+	marked := c.protectPrograms()
+	if marked {
+		c.rules.settle(c.marks, top)
+	}
 }
 
 func refuse(hint, format string, args ...any) error {
@@ -94,6 +106,7 @@ func (c *compiler) workspace(policy cordon.Policy) error {
 	c.marks[r.Workspace] |= work
 	if slices.ContainsFunc(policy.Files.Seal, func(state string) bool { return private.HoldsWorkspace(paths.Canonical(state), r.Workspace) }) {
 		c.marks[r.Workspace] |= markScratch
+		c.scratch = true
 		return nil // no repository around it is its own
 	}
 	if r.Repo = gitrepo.Find(r.Workspace, r.Home); r.Repo == nil {
@@ -207,7 +220,7 @@ func (r *Rules) With(grant cordon.Grant) (*Rules, error) {
 	wider.Links, wider.Sockets, wider.Hosts = slices.Clip(r.Links), slices.Clip(r.Sockets), slices.Clip(r.Hosts)
 	c := compiler{rules: &wider, marks: maps.Clone(r.marks)}
 	c.grant(grant)
-	wider.settle(c.marks, r.top)
+	c.settle(r.top)
 	// A path may have become a link between Admit's look and this one.
 	for _, link := range c.followed {
 		if r.At(link.Path).ShowsHost() {
@@ -233,6 +246,11 @@ func (c *compiler) resolve(path string) string {
 		return path
 	}
 	return resolved
+}
+
+func (c *compiler) setCeiling(asked cordon.Grant) {
+	c.rules.askedCeiling = asked
+	c.rules.ceiling = cordon.Grant{Read: c.ceiling(asked.Read), Write: c.ceiling(asked.Write), Sockets: c.ceiling(asked.Sockets)}
 }
 
 // ceiling leaves out a path that a command could have pointed somewhere else.

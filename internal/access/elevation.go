@@ -42,7 +42,7 @@ func (r *Rules) Grantable(op cordon.Op, path string) bool {
 		return paths.WithinAny(path, r.ceiling.Sockets)
 	case cordon.OpWrite:
 		return !v.final && !paths.Within(path, "/sys") && slices.ContainsFunc(r.ceiling.Write, func(limit string) bool {
-			return paths.Within(path, limit) && (v.hiddenBy == "" || paths.Within(limit, v.hiddenBy))
+			return paths.Within(path, limit) && (v.hiddenBy == "" || v.byMode || paths.Within(limit, v.hiddenBy))
 		})
 	}
 	return false
@@ -113,9 +113,13 @@ func (r *Rules) widensTo(need Need, folder string) bool {
 		return false
 	}
 	v := r.At(need.Path)
+	// A program that writes in its private directory needs more than one name there.
+	if v.hiddenBy != "" && (!v.byMode || need.Op != cordon.OpWrite) || r.holdsPrivate(folder) {
+		return false
+	}
 	return strings.Count(folder, "/") > 1 && r.Root(need.Path) == r.Root(folder) &&
 		!slices.Contains(sharedFolders, strings.TrimPrefix(folder, r.Home)) &&
-		v.hiddenBy == "" && (v.Rule != RuleProtected && !gitObeys(need.Path) || need.Passing) && !v.WritesHost() && r.Grantable(need.Op, folder)
+		(v.Rule != RuleProtected && !gitObeys(need.Path) || need.Passing) && !v.WritesHost() && r.Grantable(need.Op, folder)
 }
 
 func (r *Rules) covered(path string, by []string) bool {
@@ -179,7 +183,7 @@ func (r *Rules) StillLifting(grant cordon.Grant, lifted map[string]string) cordo
 
 func (r *Rules) liftedAt(path string) string {
 	switch v := r.At(path); {
-	case v.InHiddenPlace():
+	case v.InHiddenPlace() || r.holdsPrivate(path):
 		return RuleHidden
 	case v.WritesHost() && !r.Opened(path) || gitObeys(path):
 		return RuleProtected // in another repository

@@ -20,7 +20,10 @@ const (
 	markCache
 	markObeyed // protected because git obeys it
 	markProtect
+	markPinned // a directory that stays writable, and must keep its name
 	markHide
+	markMask    // hidden, with a masked copy to show
+	markPrivate // hidden because of its mode alone
 	markRead
 	markWrite
 	markCopy
@@ -39,6 +42,9 @@ const (
 func (m mark) apply(v, top Verdict, path string) Verdict {
 	if m&markScratch != 0 && v.Rule == RuleSealed {
 		v = Verdict{Rule: RuleHidden}
+	}
+	if m&markMask != 0 {
+		m |= markHide
 	}
 	switch {
 	case m&markAlias != 0:
@@ -89,6 +95,9 @@ func (m mark) apply(v, top Verdict, path string) Verdict {
 		}
 		v.Write, v.Store, v.Rule, v.protectedBy = false, Host, rule, path
 	}
+	if m&markPrivate != 0 && (v.hiddenBy == "" || v.byMode) {
+		v = Verdict{Rule: RuleHidden, hiddenBy: path, byMode: true}
+	}
 	if m&markHide != 0 {
 		v = Verdict{Rule: RuleHidden, hiddenBy: path}
 	}
@@ -105,7 +114,7 @@ func (m mark) apply(v, top Verdict, path string) Verdict {
 		v = Verdict{Rule: RuleSealed, final: true}
 	}
 	if v.hiddenBy == "" && m&(markWorkspace|markReadOnly) == 0 {
-		v.hiddenBy = outer.hiddenBy
+		v.hiddenBy, v.byMode = outer.hiddenBy, outer.byMode
 	}
 	return v
 }
@@ -121,7 +130,11 @@ func (r *Rules) settle(marks map[string]mark, top Verdict) {
 	r.folded, r.marks, r.top = map[string]*Node{}, marks, top
 	for _, path := range order {
 		outer := nearest(r.byPath, path).Verdict
-		node := Node{Path: path, Verdict: marks[path].apply(outer, top, path), Outer: outer}
+		m := marks[path]
+		if m&markPrivate != 0 && r.opensAround(path, marks) {
+			m &^= markPrivate
+		}
+		node := Node{Path: path, Verdict: m.apply(outer, top, path), Outer: outer}
 		node.Granted = marks[path]&markWrite != 0 && node.Write
 		node.Obeyed = marks[path]&(markObeyed|markProtect|markLock) != 0
 		if path == "/" || node.Verdict == outer && (marks[path]&(markWorkspace|markWrite) == 0 || marks[nearest(r.byPath, path).Path]&markShared == 0) {

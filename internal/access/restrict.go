@@ -13,6 +13,10 @@ import (
 // place. A third word is what the tool adds to the variable's value.
 var relocations = [][3]string{
 	{"~/.config", "XDG_CONFIG_HOME"}, {"~/.local/share", "XDG_DATA_HOME"}, {"~/.cache", "XDG_CACHE_HOME"},
+	{"~/.local/state", "XDG_STATE_HOME"}, {"~/.gradle", "GRADLE_USER_HOME"}, {"~/.composer", "COMPOSER_HOME"},
+	{"~/.pip/pip.conf", "PIP_CONFIG_FILE"}, {"~/.gitconfig", "GIT_CONFIG_GLOBAL"}, {"~/.npmrc", "npm_config_userconfig"},
+	{"~/.databrickscfg", "DATABRICKS_CONFIG_FILE"}, {"~/.kaggle", "KAGGLE_CONFIG_DIR"}, {"~/.histfile", "HISTFILE"},
+	{"~/.cache/huggingface", "HF_HOME"},
 	{"~/.cargo", "CARGO_HOME"}, {"~/.gnupg", "GNUPGHOME"}, {"~/.docker", "DOCKER_CONFIG"}, {"~/.kube", "KUBECONFIG"},
 	{"~/.aws", "AWS_SHARED_CREDENTIALS_FILE"}, {"~/.config/gh", "GH_CONFIG_DIR"}, {"~/.config/gcloud", "CLOUDSDK_CONFIG"},
 	{"~/.netrc", "NETRC"}, {"~/.npmrc", "NPM_CONFIG_USERCONFIG"},
@@ -49,7 +53,8 @@ func (c *compiler) restrictAll(pattern string, m mark) {
 		}
 		matches, ok := c.resolver.Glob(paths.Expand(pattern, paths.QuoteGlob(home), paths.QuoteGlob(c.rules.Workspace)))
 		if !ok {
-			c.err = refuse("name a folder, which covers all that is in it", "the patterns up to %q look at more than %d names", pattern, paths.MaxGlobbed)
+			c.err = refuse("name a folder, which covers all that is in it, or start the pattern further down",
+				"the patterns up to %q look at more than %d names, or ** at more than %d", pattern, paths.MaxGlobbed, paths.MaxWalked)
 			return
 		}
 		if paths.Exists(literal) {

@@ -47,6 +47,7 @@ type Verdict struct {
 
 	hiddenBy    string // the hidden place around the path, even if a rule has opened it
 	protectedBy string // keeps a protected name inside another a node of its own
+	byMode      bool   // that place is hidden only because it is private, which is a guess
 	final       bool   // no rule further down widens it
 	copied      bool   // in a [cordon.Copy]
 }
@@ -110,6 +111,11 @@ type Rules struct {
 	ceiling     cordon.Grant
 	hostCeiling hosts.List
 	noise       []cordon.Noise
+	masks       map[string]maskedFile
+	searchPath  []string
+	// followed and askedCeiling are judged again when more becomes writable.
+	followed     []paths.Link
+	askedCeiling cordon.Grant
 }
 
 // At returns the verdict for a clean, absolute path with no links in it.
@@ -207,7 +213,7 @@ func (r *Rules) spelled(path string) string {
 // OnlyGitProtects reports whether path would be writable if git did not obey it.
 func (r *Rules) OnlyGitProtects(path string) bool {
 	node := r.byPath[paths.Key(path)]
-	return node != nil && r.marks[node.Path] == markObeyed && node.Guarded()
+	return node != nil && r.marks[node.Path]&^(markMask|markRead) == markObeyed && node.Guarded()
 }
 
 // SocketAllowed reports whether the command may use the host's socket at path.

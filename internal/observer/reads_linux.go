@@ -18,6 +18,9 @@ func (o *Observer) probe(r *request) answer {
 	if p == nil || !p.exists() {
 		return proceed
 	}
+	if o.showsMasked(p) {
+		return probeMasked(r)
+	}
 	if mode := uint32(r.arg(r.value)); r.action == actAccess && mode&unix.W_OK != 0 && p.ShowsHost() && p.detour == "" &&
 		(!p.Write || o.stale(r, p, true)) {
 		// The host's answer, so that the program tries the write and it can be named.
@@ -79,6 +82,8 @@ func (o *Observer) open(r *request) answer {
 		return proceed
 	case how.flags&writeFlags&^unix.O_CREAT != 0 || exclusive || how.has(unix.O_CREAT) && (!p.exists() || p.hostOnly()):
 		return o.openToWrite(r, p, how)
+	case o.showsMasked(p) && !how.has(unix.O_DIRECTORY):
+		return o.openMasked(r, p)
 	case o.Bare != nil && o.Bare.StandIns[p.path] != "":
 		return o.standIn(r, o.Bare.StandIns[p.path])
 	case o.Bare != nil && !p.unseen && (!how.has(unix.O_DIRECTORY) || p.is(unix.S_IFDIR)):

@@ -1,12 +1,16 @@
 package paths
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 	"syscall"
 )
+
+// ErrNotRegular is the error for reading a directory, a pipe or a device.
+var ErrNotRegular = errors.New("not a regular file")
 
 // ReadIn reads a regular file of at most limit bytes that a command may have
 // planted. It follows no link out of dir and does not hang on a pipe.
@@ -34,7 +38,7 @@ func ReadRegular(file *os.File, limit int64) ([]byte, error) {
 		return nil, err
 	}
 	if !info.Mode().IsRegular() {
-		return nil, fmt.Errorf("%s is not a regular file", filepath.Base(file.Name()))
+		return nil, fmt.Errorf("%s is %w", filepath.Base(file.Name()), ErrNotRegular)
 	}
 	return ReadAtMost(file, limit)
 }

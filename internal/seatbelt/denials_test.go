@@ -16,7 +16,7 @@ import (
 func TestOnlyWhatThePolicyExplainsIsADenial(t *testing.T) {
 	home := fixture.New(t).Repo()
 	home.Write("$HOME/.npm/x", "")
-	home.Write("$HOME/.npmrc", "")
+	home.Write("$HOME/.netrc", "")
 	home.Sh("git init -q sub")
 	listener, err := net.Listen("unix", home.Out+"/s")
 	fixture.Must(t, err)
@@ -45,7 +45,7 @@ func TestOnlyWhatThePolicyExplainsIsADenial(t *testing.T) {
 		"rmdir file-write-unlink $OUT":             "",
 		"bash file-write-data $OUT":                "",
 		"curl network-outbound $OUT/old.txt":       "",
-		"npm file-read-data $HOME/.npmrc":          "",
+		"pip file-read-data $HOME/.netrc":          "",
 		"git file-write-create $OUT/xcrun_db-abc":  "",
 		"sh file-write-create $WS/../out/f":        "",
 		"sh mach-lookup com.apple.analyticsd":      "",

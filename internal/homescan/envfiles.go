@@ -1,0 +1,55 @@
+package homescan
+
+import (
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/cordon-run/cordon/internal/paths"
+)
+
+// isEnvFile is true for .env and .env.local, and false for the samples that projects commit.
+func isEnvFile(name string) bool {
+	rest, ok := strings.CutPrefix(name, ".env")
+	if !ok || rest != "" && !strings.Contains("._-", rest[:1]) {
+		return false
+	}
+	samples := []string{"example", "sample", "template", "tpl", "tmpl", "dist", "defaults", "schema"}
+	words := strings.FieldsFunc(strings.ToLower(rest), func(c rune) bool { return strings.ContainsRune("._-", c) })
+	return !slices.ContainsFunc(words, func(word string) bool { return slices.Contains(samples, word) })
+}
+
+// EnvFilesBeside returns the .env files at the top of the directories beside a project. homes are searched otherwise.
+func EnvFilesBeside(project string, homes []string) (files []string) {
+	var r reader
+	parent := paths.Parent(project)
+	inHome := slices.Contains(homes, parent)
+	for _, name := range r.list(parent, maxListed) {
+		sibling := paths.Join(parent, name)
+		if sibling == project || inHome && name[0] == '.' {
+			continue
+		}
+		for _, name := range r.list(sibling, maxListed) {
+			if isEnvFile(name) && isFile(sibling+"/"+name) {
+				files = append(files, sibling+"/"+name)
+			}
+		}
+	}
+	return files
+}
+
+// isFile is false for a virtual environment named .env.
+func isFile(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular()
+}
+
+// list returns about limit names of a directory at most, and none for anything else.
+func (r *reader) list(path string, limit int) []string {
+	dir, ok := r.open(path)
+	if !ok {
+		return nil
+	}
+	defer dir.close()
+	return r.names(dir, limit)
+}
