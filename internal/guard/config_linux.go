@@ -37,7 +37,12 @@ func (g *Guard) ReplaceConfig(lock, path string) error {
 		return ErrHarmful
 	}
 	before, err := read(path)
-	if err != nil && !errors.Is(err, unix.ENOENT) || !g.harmless(path, before, after) {
+	if err != nil && !errors.Is(err, unix.ENOENT) {
+		return ErrHarmful
+	}
+	// The command edited a masked copy, whose stand-ins must not replace the person's secrets.
+	after, err = g.rules.Unmask(path, before, after)
+	if err != nil || !g.harmless(path, before, after) {
 		return ErrHarmful
 	}
 	dir, err := paths.OpenDir(paths.Parent(path))

@@ -44,7 +44,7 @@ func (o *Observer) stoppedBy(e edit) string {
 		if e.special && o.Rules.Entry(e.path) {
 			return access.RuleOutside
 		}
-		if o.Guard.Forbids(e.change, e.path) {
+		if o.Guard.Forbids(e.change, e.path) || e.changesName() && o.Rules.Pinned(e.path) {
 			return access.RuleProtected
 		}
 	}
