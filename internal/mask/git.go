@@ -97,7 +97,9 @@ func RestoreGit(original, edited []byte) ([]byte, error) {
 	}
 	shown := replace(restored, secrets)
 	revealed := func(s span) bool { return !bytes.Equal(shown[s.start:s.end], edited[s.start:s.end]) }
-	leftOver := func(s span) bool { return bytes.HasPrefix(restored[s.start:s.end], []byte(standIn(min(s.end-s.start, 6)))) }
+	leftOver := func(s span) bool {
+		return bytes.HasPrefix(restored[s.start:s.end], []byte(standIn(min(s.end-s.start, 6))))
+	}
 	if slices.ContainsFunc(changed, revealed) || slices.ContainsFunc(secrets, leftOver) {
 		return nil, ErrStandIn
 	}
