@@ -3,7 +3,7 @@ package local
 import "testing"
 
 func TestAnIgnoredSignalEndsNoWait(t *testing.T) {
-	onBothTiers(t, "epoll", func(r *rig) {
+	onEachTier(t, "epoll", func(r *rig) {
 		r.pythonWorks(`
 import select
 poll, (out, into) = select.epoll(), os.pipe()

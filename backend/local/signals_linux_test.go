@@ -7,8 +7,8 @@ import (
 	"github.com/cordon-run/cordon"
 )
 
-// onBothTiers runs a test with namespaces and without.
-func onBothTiers(t *testing.T, name string, test func(r *rig)) {
+// onEachTier runs a test with namespaces and without.
+func onEachTier(t *testing.T, name string, test func(r *rig)) {
 	t.Helper()
 	for tier, bare := range map[string]bool{"namespaces": false, "landlock": true} {
 		t.Run(name+"/"+tier, func(t *testing.T) {
@@ -67,9 +67,9 @@ message = (ctypes.c_size_t * 7)(0, 0, ctypes.addressof(vector), 1)
 timer(.0005)
 for _ in range(3000): check(libc.sendmsg(a.fileno(), message, 0)); b.recv(1)`,
 	} {
-		onBothTiers(t, name, func(r *rig) { r.pythonWorks(program) })
+		onEachTier(t, name, func(r *rig) { r.pythonWorks(program) })
 	}
-	onBothTiers(t, "a shell's jobs", func(r *rig) {
+	onEachTier(t, "a shell's jobs", func(r *rig) {
 		r.works(`dash -c 'for i in $(seq 150); do sleep 0.01 & for k in 1 2 3 4 5; do [ -f a.txt ] || exit 1; done; done; wait'`)
 	})
 }
@@ -81,12 +81,12 @@ os.mkfifo("p"); timer(.0005)
 for _ in range(200): interrupted(libc.open(b"p", os.O_RDONLY)); interrupted(libc.open(b"p", os.O_WRONLY))`,
 		"reading": "timer(.0005); interrupted(libc.read(os.pipe()[0], ctypes.create_string_buffer(1), 1))",
 	} {
-		onBothTiers(t, name, func(r *rig) { r.pythonWorks(program) })
+		onEachTier(t, name, func(r *rig) { r.pythonWorks(program) })
 	}
 }
 
 func TestHeldSignalsArriveWholeAndInOrder(t *testing.T) {
-	onBothTiers(t, "real-time", func(r *rig) {
+	onEachTier(t, "real-time", func(r *rig) {
 		r.Write("$WS/main.c", `
 #include <signal.h>
 #include <stdlib.h>
@@ -122,7 +122,7 @@ while child == 0: os.stat(".")
 os.kill(child, signal.SIGTERM); assert os.WTERMSIG(os.wait()[1]) == signal.SIGTERM`,
 		"execve from a thread": `threading.Thread(target=lambda: os.execvp("true", ["true"])).start(); time.sleep(600)`,
 	} {
-		onBothTiers(t, name, func(r *rig) { r.pythonWorks(program) })
+		onEachTier(t, name, func(r *rig) { r.pythonWorks(program) })
 	}
 }
 
@@ -137,12 +137,12 @@ while "seen" not in open("log").read(): os.access("seen", 0)' &
 		"a leak sanitizer": `echo '#include <signal.h>
 void take(int n) {} int main() { sigaction(SIGINT, &(struct sigaction){take}, 0); }' | gcc -fsanitize=leak -xc - && ./a.out`,
 	} {
-		onBothTiers(t, name, func(r *rig) { r.works("touch log; " + script) })
+		onEachTier(t, name, func(r *rig) { r.works("touch log; " + script) })
 	}
 }
 
 func TestASignalEndsAProcessThatWaitsForAPerson(t *testing.T) {
-	onBothTiers(t, "SIGTERM", func(r *rig) {
+	onEachTier(t, "SIGTERM", func(r *rig) {
 		script := `python3 -Ic 'import os; open(os.environ["OUT"] + "/f", "w")' & until test -e asked; do sleep .01; done; kill $!; ! wait $!`
 		result, _ := r.asking(script, func(ctx context.Context, _ cordon.Question) cordon.Grant {
 			r.Write("$WS/asked", "")
