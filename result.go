@@ -89,6 +89,10 @@ type Result struct {
 	// Left is set if the command left processes behind in a lasting sandbox.
 	Left Left `json:"left,omitempty"`
 
+	// TrailReplaced says that the state folder was deleted or replaced during the run.
+	// The run is on record in the audit trail that is there now.
+	TrailReplaced bool `json:"trail_replaced,omitempty"`
+
 	Enforcement Enforcement `json:"enforcement"`
 	Usage       Usage       `json:"usage"`
 }

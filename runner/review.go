@@ -20,6 +20,9 @@ type Review struct {
 	By string
 	// Ask leaves an apply or an undo to whoever approves a request for it, and refuses to discard what is applied.
 	Ask bool
+	// State, if set, is the [KeptPreview.State] that the person saw. An apply, an undo or
+	// a discard is refused if the preview is now in another.
+	State string
 	// Hide and Protect add to what the run's own policy closed.
 	Hide, Protect []string
 }
@@ -72,13 +75,20 @@ func (r *Runner) Undo(ctx context.Context, review Review) (KeptPreview, error) {
 // Discard drops a preview. Changes that were applied stay, and can no longer be undone.
 func (r *Runner) Discard(ctx context.Context, review Review) (KeptPreview, error) {
 	return r.review(ctx, review, func(run trail.Run) (preview.Summary, error) {
-		return r.previews(ctx).Discard(run.ID, review.By, review.Ask)
+		return r.previews(ctx).Discard(preview.Order{Run: run.ID, By: review.By, Seen: review.State, OnlyOpen: review.Ask})
 	})
 }
 
 func (r *Runner) order(ctx context.Context, review Review, kind Kind) (KeptPreview, error) {
 	return r.review(ctx, review, func(run trail.Run) (summary preview.Summary, err error) {
-		order := preview.Order{Run: run.ID, By: review.By, Undo: kind == KindUndo, Hide: review.Hide, Protect: review.Protect}
+		order := preview.Order{
+			Run:     run.ID,
+			By:      review.By,
+			Undo:    kind == KindUndo,
+			Seen:    review.State,
+			Hide:    review.Hide,
+			Protect: review.Protect,
+		}
 		if review.Ask {
 			if order.By, err = r.approveOrder(ctx, run, order, kind); err != nil {
 				return summary, err
@@ -116,6 +126,11 @@ func (r *Runner) review(ctx context.Context, review Review, act func(trail.Run) 
 
 func (r *Runner) previewed(ctx context.Context, id string) (trail.Run, error) {
 	run, err := r.recorded(ctx, id, cordon.GateArguments)
+	if err != nil {
+		if run, found := r.outlived(ctx, id); found {
+			return run, nil
+		}
+	}
 	switch {
 	case err != nil:
 	case !run.Previewed:
@@ -126,6 +141,19 @@ func (r *Runner) previewed(ctx context.Context, id string) (trail.Run, error) {
 		err = badArgument("`cordon show "+run.ID+"` has more", "run %s has no preview: its status is %s", run.ID, run.Status)
 	}
 	return run, err
+}
+
+// outlived stands in for the record of a run whose preview is still kept, as after a corrupt trail was set aside.
+func (r *Runner) outlived(ctx context.Context, id string) (run trail.Run, found bool) {
+	kept, found := r.previews(ctx).Find(id)
+	if !found {
+		return run, false
+	}
+	if _, err := r.trail().Run(ctx, kept.Run); !errors.Is(err, trail.ErrNoRun) {
+		return run, false // the ID is ambiguous, or the trail cannot be read
+	}
+	run.ID, run.Workspace, run.Previewed, run.Preview = kept.Run, kept.Workspace, true, &kept.Preview
+	return run, true
 }
 
 func explainGone(run trail.Run, err error) error {

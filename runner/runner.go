@@ -148,6 +148,7 @@ func (r *Runner) execute(ctx context.Context, j *job, prepared cordon.Prepared, 
 		result.Elevation = nil
 		err = errors.Join(err, fmt.Errorf("the command ran, but its outcome could not be recorded: %w", saveErr))
 	}
+	result.TrailReplaced = recording.Replaced()
 	return result, err
 }
 
@@ -156,12 +157,8 @@ func (r *Runner) unrecorded(ctx context.Context, err error) error {
 	if err == nil {
 		return nil
 	}
-	hint := "make " + r.trail().Dir() + " writable and free some space there, or set CORDON_HOME to another folder"
-	if r.trail().OnServer() {
-		hint = "check that the database is running and can be reached"
-	}
 	return cmp.Or(ctx.Err(), error(&cordon.Refusal{
-		Gate: cordon.GateAudit, Message: "the run cannot be recorded, so it was not started: " + err.Error(), Hint: hint,
+		Gate: cordon.GateAudit, Message: "the run cannot be recorded, so it was not started: " + err.Error(), Hint: r.trail().Hint(err),
 	}))
 }
 
@@ -171,5 +168,15 @@ func (r *Runner) recorded(ctx context.Context, id string, gate cordon.Gate) (tra
 	if errors.Is(err, trail.ErrNoRun) {
 		return run, &cordon.Refusal{Gate: gate, Message: fmt.Sprintf("no single run has the id %.80q", id), Hint: "`cordon runs` lists them"}
 	}
-	return run, r.unrecorded(ctx, err)
+	return run, r.unreadable(ctx, err)
+}
+
+// unreadable is unrecorded for what only reads.
+func (r *Runner) unreadable(ctx context.Context, err error) error {
+	if err == nil {
+		return nil
+	}
+	return cmp.Or(ctx.Err(), error(&cordon.Refusal{
+		Gate: cordon.GateAudit, Message: "the audit trail cannot be read: " + err.Error(), Hint: r.trail().Hint(err),
+	}))
 }

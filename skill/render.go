@@ -75,6 +75,9 @@ func outcomeLines(r *cordon.Result) (lines []string) {
 }
 
 func aftermathLines(r *cordon.Result) (lines []string) {
+	if r.TrailReplaced {
+		lines = append(lines, "[Cordon's state folder was deleted or replaced during the run; tell the user]")
+	}
 	if len(r.Conflicts) > 0 {
 		names := make([]string, len(r.Conflicts))
 		for i, name := range r.Conflicts {

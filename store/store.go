@@ -8,6 +8,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/cordon-run/cordon/internal/preview"
 	"github.com/cordon-run/cordon/internal/trail"
 )
 
@@ -26,6 +27,9 @@ type Options struct {
 	// OutputTotal is how many bytes of output are kept for a tenant, the newest.
 	// Default: 256 MiB.
 	OutputTotal int64
+	// MaxSize is how many bytes of a tenant's events are kept. Past it the oldest are
+	// pruned, but none under 90 days old. Default: 256 MiB. A negative number keeps all.
+	MaxSize int64
 }
 
 // A Store is one tenant's view of a state folder. It is safe for concurrent use.
@@ -42,9 +46,11 @@ func (s *Store) Export(ctx context.Context, w io.Writer) error {
 	return (*trail.Trail)(s).Export(ctx, w)
 }
 
-// Prune removes the events from before a time, and returns how many.
+// Prune removes the events from before a time, and returns how many. It stops
+// at a run that is going, or whose preview can be applied or undone.
 func (s *Store) Prune(ctx context.Context, before time.Time) (int64, error) {
-	return (*trail.Trail)(s).Prune(ctx, before)
+	pruned, err := preview.Prune(ctx, (*trail.Trail)(s), before)
+	return pruned.Events, err
 }
 
 // Close closes the database. A later use opens it again.

@@ -11,6 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/cordon-run/cordon/internal/display"
+	"github.com/cordon-run/cordon/internal/preview"
 	"github.com/cordon-run/cordon/internal/units"
 )
 
@@ -76,11 +78,16 @@ func (a *app) pruneCommand() *cobra.Command {
 			if err != nil {
 				return usage(cmd, "--older-than: %v, such as 30d or 12h", err)
 			}
-			pruned, err := a.trail().Prune(cmd.Context(), time.Now().Add(-age))
+			pruned, err := preview.Prune(cmd.Context(), a.trail(), time.Now().Add(-age))
 			if err != nil {
 				return err
 			}
-			return a.print(map[string]int64{"pruned": pruned}, func(w io.Writer) { fmt.Fprintf(w, "pruned %s\n", plural(pruned, "event")) })
+			return a.print(pruned, func(w io.Writer) {
+				fmt.Fprintf(w, "pruned %s\n", plural(pruned.Events, "event"))
+				if pruned.StoppedAt != "" {
+					fmt.Fprintf(w, "stopped at run %s, which is going or has a preview that is kept\n", display.Word(pruned.StoppedAt))
+				}
+			})
 		},
 	}
 	cmd.Flags().StringVar(&olderThan, "older-than", "90d", "remove what is older than this `DURATION`")

@@ -160,6 +160,9 @@ func asRefusal(err error) *cordon.Refusal {
 	if _, ok := errors.AsType[*cordon.Failure](err); ok {
 		return &cordon.Refusal{Message: err.Error(), Hint: "check the backend's server; `cordon policy` shows its settings"}
 	}
+	if trail.Corrupt(err) {
+		return &cordon.Refusal{Message: err.Error(), Hint: trail.New(trail.DefaultDir(), trail.Options{}).Hint(err)}
+	}
 	return &cordon.Refusal{Message: err.Error(), Hint: "`cordon doctor` checks this host and the state folder"}
 }
 

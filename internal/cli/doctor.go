@@ -155,15 +155,10 @@ func (a *app) tryPolicy(ctx context.Context, c *config.Config) error {
 }
 
 func (a *app) tryState(ctx context.Context) error {
-	_, err := a.trail().Runs(ctx, 1)
-	if err == nil {
-		var probe *os.File
-		if probe, err = os.CreateTemp(a.trail().Dir(), "probe-"); err == nil {
-			_ = probe.Close()
-			return os.Remove(probe.Name())
-		}
+	if err := a.trail().Check(ctx); err != nil {
+		return &cordon.Refusal{Gate: cordon.GateAudit, Message: err.Error(), Hint: a.trail().Hint(err)}
 	}
-	return &cordon.Refusal{Gate: cordon.GateAudit, Message: err.Error(), Hint: "make the folder writable, or set CORDON_HOME to another"}
+	return nil
 }
 
 func (d *diagnosis) describe(w io.Writer) {

@@ -22,6 +22,9 @@ func explain(result *cordon.Result) {
 		}[result.Limit]
 		notice("ended at the limit on %s; %s sets it", result.Limit, cmp.Or(flag, "preset under [virtual]"))
 	}
+	if result.TrailReplaced {
+		notice("the state folder was deleted or replaced during the run; run %s is recorded in the audit trail that is there now", result.ID)
+	}
 	if len(result.Conflicts) > 0 {
 		notice("some changes were left out, so that no file here is lost; see %s", strings.Join(some(words(result.Conflicts), 3, 0), ", "))
 	}

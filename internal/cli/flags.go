@@ -136,7 +136,7 @@ func (a *app) load(ctx context.Context, p *policyFlags) (*config.Config, error) 
 		if err != nil {
 			return false, &cordon.Refusal{
 				Gate: cordon.GateAudit, Message: fmt.Sprintf("cannot tell whether %s is trusted: %v", path, err),
-				Hint: "make " + a.trail().Dir() + " writable, or set CORDON_HOME to another folder",
+				Hint: a.trail().Hint(err),
 			}
 		}
 		return trusted, nil

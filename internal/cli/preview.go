@@ -50,7 +50,9 @@ func (a *app) review(cmd *cobra.Command, id string) (runner.Review, error) {
 	if cmd.Name() == "discard" {
 		return review, nil
 	}
-	c, err := a.loadFor(cmd.Context(), id, &policyFlags{})
+	// The preview knows its workspace even if the run is no longer on record.
+	kept, _ := preview.NewStore(cmd.Context(), a.trail()).Find(id)
+	c, err := a.loadFor(cmd.Context(), id, &policyFlags{workspace: kept.Workspace})
 	if err == nil {
 		review.Hide, review.Protect = c.Policy.Files.Hide, c.Policy.Files.Protect
 	}

@@ -129,6 +129,9 @@ func advice(r *cordon.Result) (next []string) {
 	if r.Preview != nil && !r.Preview.Expires.IsZero() {
 		next = append(next, fmt.Sprintf("This was a preview, so the workspace is unchanged. diff_preview, apply_preview and discard_preview take run_id %q.", r.ID))
 	}
+	if r.TrailReplaced {
+		next = append(next, "Cordon's state folder was deleted or replaced during the run, with its audit trail. Tell the user.")
+	}
 	if len(r.Conflicts) > 0 {
 		next = append(next, "Some of its changes met others on the host or depend on a denied write, and were not applied: compare the files in conflicts.")
 	}

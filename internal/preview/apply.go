@@ -17,10 +17,14 @@ import (
 	"github.com/cordon-run/cordon/internal/trail"
 )
 
-// An Order is to apply a preview, or to undo that.
+// An Order is to apply a preview, to undo that, or to discard it.
 type Order struct {
 	Run, By string
 	Undo    bool
+	// Seen, if set, is the [Summary.State] that the preview must be in.
+	Seen string
+	// OnlyOpen keeps a discard from taking away an undo.
+	OnlyOpen bool
 	// DryRun only checks that it could be carried out now.
 	DryRun bool
 	// Hide and Protect add to what the run's own policy closed.
@@ -48,6 +52,9 @@ func (s *Store) Apply(ctx context.Context, o Order) (summary Summary, err error)
 
 // plan checks all that can be checked beforehand.
 func (k *kept) plan(o Order, alone bool) (*swap, error) {
+	if err := k.checkSeen(o.Seen); err != nil {
+		return nil, err
+	}
 	switch {
 	case k.interrupted():
 		return nil, refuse(cordon.GateArguments, "`cordon previews` says why; `cordon discard "+k.Run+"` leaves the files as they are", "run %s is half applied or undone", k.Run)

@@ -36,6 +36,9 @@ func (v *View) Finish(result *cordon.Result, policy cordon.Policy, outgrown bool
 }
 
 func (v *View) keep(result *cordon.Result, policy cordon.Policy) error {
+	if !v.inPlace() {
+		return errDisplaced
+	}
 	rules, err := access.Compile(policy, nil)
 	if err != nil {
 		return err

@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rogpeppe/go-internal/txtar"
+
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/fixture"
 	"github.com/cordon-run/cordon/runner"
@@ -165,4 +167,54 @@ func TestWhatIsStoredIsChecked(t *testing.T) {
 		r.Sh("cd ~/state/previews/*/*/; " + edit[1])
 	}
 	r.does(r.Apply, review)
+}
+
+func TestAnUndoOutlastsPreviewsThatCanBeMadeAgain(t *testing.T) {
+	r := newRig(t, overlay)
+	r.PreviewLimits.MaxTotal = 13_000
+	applied := r.preview("rm a.txt")
+	r.does(r.Apply, applied)
+	open := r.preview("touch f")
+	r.Sh("mkdir ~/other")
+	_, err := r.RunPreview(r.Context(), r.command("touch f"), cordon.DefaultPolicy(r.Dir+"/other"))
+	fixture.Must(t, err)
+	r.Sh("rmdir ~/other")
+	third := r.preview("touch f")
+	r.check(slices.Equal(r.kept(), []string{third.Run, open.Run, applied.Run}), r.kept())
+	fourth := r.preview("touch f")
+	r.check(slices.Equal(r.kept(), []string{fourth.Run, third.Run, applied.Run}), r.kept())
+	r.does(r.Undo, applied)
+}
+
+func TestPruningWaitsOnlyForAPreviewThatIsKept(t *testing.T) {
+	r := newRig(t, overlay)
+	r.PreviewLimits.Lifetime = time.Nanosecond
+	r.preview("rm a.txt")
+	r.PreviewLimits.Lifetime = time.Hour
+	old, review := r.tree(), r.preview("rm a.txt")
+	r.does(r.Apply, review)
+	pruned, err := r.Store.Prune(t.Context(), time.Now())
+	r.check(err == nil && pruned == 3, pruned)
+	r.does(r.Undo, review)
+	r.is(old)
+	r.check(slices.Contains(r.events(review.Run), "apply done"), r.events(review.Run))
+}
+
+// Its run is not on record either, as after an earlier Cordon pruned it.
+func TestAStoredPreviewOfFormat1StillWorks(t *testing.T) {
+	r := newRig(t, overlay)
+	stored, err := txtar.ParseFile("testdata/format1.txtar")
+	fixture.Must(t, err)
+	review := runner.Review{Run: "formatone234"}
+	for _, file := range stored.Files {
+		r.Write(r.previews().Dir+"/"+review.Run+"/"+file.Name, r.Expand(string(file.Data)))
+	}
+	r.Sh("echo b >a.txt; echo n >new; chmod 644 a.txt new")
+	applied := r.tree()
+	changes, err := r.Diff(t.Context(), review)
+	r.check(err == nil && len(changes) == 3, changes)
+	r.does(r.Undo, review)
+	r.check(r.Sh("tail *") == "==> a.txt <==\na\n\n==> gone <==\ng\n", r.tree())
+	r.does(r.Apply, review)
+	r.is(applied)
 }

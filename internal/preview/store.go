@@ -37,14 +37,11 @@ type Store struct {
 func NewStore(ctx context.Context, t *trail.Trail) *Store {
 	return &Store{State: t.Dir(), Dir: private.PreviewsDir(t.Dir(), t.Tenant()), Record: func(run string, event trail.PreviewEvent) error {
 		if err := t.NotePreview(context.WithoutCancel(ctx), run, exact.Rewrite(event, redact.New(nil, os.Environ()).Name)); err != nil {
-			return refuse(cordon.GateAudit, "make "+t.Dir()+" writable and free some space there", "the %s cannot be recorded: %v", event.Action, err)
+			return refuse(cordon.GateAudit, t.Hint(err), "the %s cannot be recorded: %v", event.Action, err)
 		}
 		return nil
 	}}
 }
-
-// maxKept is how many previews a store holds.
-const maxKept = 200
 
 // dueFile has as its time when the store next needs tidying. Every command looks at that alone.
 const dueFile = "due"
@@ -110,8 +107,8 @@ type Recovery struct {
 }
 
 func (s *Store) tidy() (recovered []Recovery, failures error) {
-	all, total, due := s.all(), int64(0), time.Now().Add(365*24*time.Hour)
-	for i, k := range slices.Backward(all) {
+	var sound []*kept
+	for _, k := range s.all() {
 		if k.interrupted() {
 			event, err := k.recover()
 			if err != nil {
@@ -120,13 +117,16 @@ func (s *Store) tidy() (recovered []Recovery, failures error) {
 			}
 			recovered = append(recovered, Recovery{k.Run, event})
 		}
-		// The newest always stays, and has the limit that was set last.
-		newer := len(all) - 1 - i
-		if total += k.room(); !time.Now().Before(k.expires()) || newer > 0 && (newer >= maxKept || total > all[len(all)-1].MaxTotal) {
-			total -= k.room()
-			_ = s.Record(k.Run, trail.PreviewEvent{Action: "expire", Outcome: trail.PreviewDone}) // the room is needed either way
-			_ = k.remove()                                                                        // the next tidying removes what is left
-		} else if k.expires().Before(due) {
+		sound = append(sound, k)
+	}
+	stay, leave := evict(sound)
+	for _, k := range leave {
+		_ = s.Record(k.Run, trail.PreviewEvent{Action: "expire", Outcome: trail.PreviewDone}) // the room is needed either way
+		_ = k.remove()                                                                        // the next tidying removes what is left
+	}
+	due := time.Now().Add(365 * 24 * time.Hour)
+	for _, k := range stay {
+		if k.expires().Before(due) {
 			due = k.expires()
 		}
 	}
@@ -190,6 +190,28 @@ func (s *Store) List() (list []Summary, err error) {
 	return list, err
 }
 
+// Find returns the preview of the run with this ID, or with the only ID that starts so. It needs no audit trail.
+func (s *Store) Find(id string) (summary Summary, found bool) {
+	entries, _ := os.ReadDir(s.Dir)
+	entries = slices.DeleteFunc(entries, func(e fs.DirEntry) bool {
+		return !e.IsDir() || !strings.HasPrefix(e.Name(), id) || strings.HasSuffix(e.Name(), removed)
+	})
+	if id == "" || len(entries) != 1 {
+		return summary, false
+	}
+	k, err := s.load(entries[0].Name())
+	if err != nil {
+		return summary, false
+	}
+	return k.summary(), true
+}
+
+// Prune is [trail.Trail.Prune], which an expired preview does not stop.
+func Prune(ctx context.Context, t *trail.Trail, before time.Time) (trail.Pruned, error) {
+	_, _ = NewStore(ctx, t).Tidy() // what is left keeps its record
+	return t.Prune(ctx, before)
+}
+
 // damaged is the refusal to use a preview that can only be discarded.
 type damaged struct{ *cordon.Refusal }
 
@@ -214,8 +236,9 @@ func (s *Store) with(run string, do func(*kept) error) error {
 	})
 }
 
-// Discard drops a preview, and with it the undo of one that is applied.
-func (s *Store) Discard(run, by string, onlyOpen bool) (summary Summary, err error) {
+// Discard drops a preview, and with it the undo of one that is applied. With o.OnlyOpen it refuses that.
+func (s *Store) Discard(o Order) (summary Summary, err error) {
+	run, by, onlyOpen := o.Run, o.By, o.OnlyOpen
 	drop := func(k *kept) error {
 		if err := s.Record(run, trail.PreviewEvent{Action: "discard", Outcome: trail.PreviewDone, By: by}); err != nil {
 			return err
@@ -223,7 +246,11 @@ func (s *Store) Discard(run, by string, onlyOpen bool) (summary Summary, err err
 		return k.remove()
 	}
 	err = s.with(run, func(k *kept) error {
-		if summary = k.summary(); onlyOpen && k.state != stateOpen {
+		summary = k.summary()
+		if err := k.checkSeen(o.Seen); err != nil {
+			return err
+		}
+		if onlyOpen && k.state != stateOpen {
 			return refuse(cordon.GateArguments, "a person can run: cordon discard "+run, "run %s is applied, and discarding it would take away the undo", run)
 		}
 		return drop(k)
@@ -231,8 +258,20 @@ func (s *Store) Discard(run, by string, onlyOpen bool) (summary Summary, err err
 	if _, is := errors.AsType[damaged](err); is && !onlyOpen {
 		err = s.inTurn(func() error { return drop(&kept{dir: filepath.Join(s.Dir, run)}) })
 	}
-	summary.Run, summary.State, summary.Expires = run, "discarded", time.Time{}
+	if err == nil {
+		summary.Run, summary.State, summary.Expires = run, "discarded", time.Time{}
+	}
 	return summary, err
+}
+
+// checkSeen refuses an order that was given for a state which the preview has since left.
+func (k *kept) checkSeen(seen string) error {
+	now := k.summary().State
+	if seen == "" || seen == now {
+		return nil
+	}
+	return refuse(cordon.GateArguments, "look at it again, and then decide",
+		"nothing was done, as the preview of run %s is now %s, and not %s", k.Run, now, seen)
 }
 
 // Replace drops a preview, if it is kept, once begin has let another run take its place. It refuses one that is applied.

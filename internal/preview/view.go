@@ -30,7 +30,9 @@ type View struct {
 	// tops are the workspace, and its git folder if that is outside. sources are where their changes land.
 	tops, sources []string
 	scratch       *private.Scratch
-	baseline      *baseline
+	// pinned is the scratch directory, kept open so that no other gets its inode.
+	pinned   *os.Root
+	baseline *baseline
 	// stopSurvey is set while the baseline of an overlay is being filled.
 	stopSurvey func()
 	// copied is nil for an overlay.
@@ -46,10 +48,13 @@ func (v *View) Close() {
 	if v.stopSurvey != nil {
 		v.stopSurvey()
 	}
+	if v.pinned != nil {
+		_ = v.pinned.Close()
+	}
 	if v.scratch != nil {
 		_ = v.scratch.Close(false) // the next sweep removes what is left
 	}
-	v.scratch, v.sources, v.stopSurvey = nil, nil, nil
+	v.scratch, v.pinned, v.sources, v.stopSurvey = nil, nil, nil, nil
 }
 
 // Prepare is [cordon.Backend.Prepare] on the view.
@@ -90,8 +95,20 @@ func (v *View) Prepare(ctx context.Context, backend cordon.Backend, cmd cordon.C
 func (v *View) renew() (err error) {
 	v.Close()
 	v.baseline = newBaseline()
-	v.scratch, err = private.NewScratch(v.store.State, false)
+	if v.scratch, err = private.NewScratch(v.store.State, false); err != nil {
+		return v.unmade(err)
+	}
+	v.pinned, err = os.OpenRoot(v.scratch.Workspace)
 	return v.unmade(err)
+}
+
+var errDisplaced = errors.New("the state folder, which held them, was deleted or replaced during the run")
+
+// inPlace reports whether the view's path still leads to what the command wrote, and not to an earlier copy.
+func (v *View) inPlace() bool {
+	was, wasErr := v.pinned.Stat(".")
+	is, isErr := os.Lstat(v.scratch.Workspace)
+	return wasErr == nil && isErr == nil && os.SameFile(was, is)
 }
 
 func (v *View) unmade(err error) error {

@@ -75,6 +75,24 @@ func TestAnAgentsApplyWaitsForAnApprover(t *testing.T) {
 	agent.do("POST "+run+"/discard", nil).is(200, "state", "discarded")
 }
 
+func TestAnActionOnAStalePreviewIsRefused(t *testing.T) {
+	agent, admin := team(t)
+	run := "POST /v1/runs/" + agent.run("echo new >f", "preview", true).is(200).at("id")
+	seen := func(state string) map[string]any { return map[string]any{"state": state} }
+	admin.do(run+"/apply", seen("Open")).is(400)
+	admin.do(run+"/apply", seen("applied")).is(409).says("is now open")
+	admin.do(run+"/discard", seen("applied")).is(409).says("is now open")
+	admin.do(run+"/apply", seen("open")).is(200)
+	admin.do(run+"/discard", seen("open")).is(409).says("is now applied")
+	admin.do(run+"/discard", nil).is(409).says("name its state")
+	agent.do(run+"/discard", seen("applied")).is(409)
+	admin.do("POST /v1/audit/prune", map[string]any{"before": "2999-01-01T00:00:00Z"}).is(200).says("stopped_at")
+	admin.do(run+"/undo", seen("applied")).is(200)
+	admin.do(run+"/apply", nil).is(200)
+	admin.do(run+"/discard", seen("applied")).is(200, "state", "discarded")
+	agent.get("/v1/files/f").says("new")
+}
+
 func TestASkillRunsOnceItIsGranted(t *testing.T) {
 	t.Setenv("SERVERS_OWN", "leaked")
 	agent, admin := team(t, policy(t, "[limits]\ntimeout = '10m'"))

@@ -7,6 +7,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/cordon-run/cordon/internal/preview"
 	"github.com/cordon-run/cordon/internal/tokens"
 	"github.com/cordon-run/cordon/internal/trail"
 )
@@ -17,10 +18,6 @@ type pruneRequest struct {
 	Before time.Time `json:"before" jsonschema:"Remove the events from before this time"`
 }
 
-type pruned struct {
-	Pruned int64 `json:"pruned"`
-}
-
 func (s *Server) addAudit() {
 	handle(s, route{pattern: "GET /v1/audit", name: "exportAudit", role: tokens.Approver, gives: linesType, summary: "Export the tenant's audit chain, oldest first"}, exportAudit)
 	handle(s, route{pattern: "GET /v1/audit/verify", name: "verifyAudit", role: tokens.Approver, summary: "Check that no record was changed or removed", params: []param{
@@ -29,12 +26,11 @@ func (s *Server) addAudit() {
 		return c.tenant.Trail.Verify(c.ctx, c.query("anchor"))
 	})
 	handle(s, route{pattern: "POST /v1/audit/prune", name: "pruneAudit", role: tokens.Admin, summary: "Remove old records, so that the rest still verifies"},
-		func(c *call, in pruneRequest) (p pruned, err error) {
+		func(c *call, in pruneRequest) (p trail.Pruned, err error) {
 			if in.Before.IsZero() {
 				return p, badRequest(`as in {"before": "2030-01-31T00:00:00Z"}`, "give the time to prune up to")
 			}
-			p.Pruned, err = c.tenant.Trail.Prune(c.ctx, in.Before)
-			return p, err
+			return preview.Prune(c.ctx, c.tenant.Trail, in.Before)
 		})
 }
 

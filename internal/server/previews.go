@@ -2,7 +2,9 @@ package server
 
 import (
 	"context"
+	"errors"
 	"net/http"
+	"slices"
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/service"
@@ -34,7 +36,24 @@ func (s *Server) addPreviews() {
 		})
 	handle(s, route{pattern: "POST /v1/runs/{id}/apply", name: "apply", role: tokens.Agent, summary: "Make a preview's changes real, all or none" + waits}, reviewing((*runner.Runner).Apply))
 	handle(s, route{pattern: "POST /v1/runs/{id}/undo", name: "undo", role: tokens.Agent, summary: "Take back an apply" + waits}, reviewing((*runner.Runner).Undo))
-	handle(s, route{pattern: "POST /v1/runs/{id}/discard", name: "discard", role: tokens.Agent, summary: "Drop a preview"}, reviewing((*runner.Runner).Discard))
+	handle(s, route{pattern: "POST /v1/runs/{id}/discard", name: "discard", role: tokens.Agent, summary: "Drop a preview. One that is applied needs its state named"}, reviewing(discard))
+}
+
+type reviewRequest struct {
+	State string `json:"state,omitempty" jsonschema:"The state in which the caller saw the preview: open, applied or interrupted. The answer is 409 if it is now in another"`
+}
+
+// discard takes away an undo only for a caller who says that the preview is applied.
+func discard(r *runner.Runner, ctx context.Context, review runner.Review) (runner.KeptPreview, error) { //nolint:revive // as a method expression has it
+	if review.State != "" || review.Ask {
+		return r.Discard(ctx, review)
+	}
+	review.State = "open"
+	kept, err := r.Discard(ctx, review)
+	if refusal, ok := errors.AsType[*cordon.Refusal](err); ok && kept.State != "" && kept.State != "open" {
+		refusal.Hint = `to give up its undo, name its state in the body, as in {"state": "applied"}`
+	}
+	return kept, err
 }
 
 func (c *call) review() (trail.Run, runner.Review, error) {
@@ -43,9 +62,13 @@ func (c *call) review() (trail.Run, runner.Review, error) {
 	return run, runner.Review{Run: run.ID, By: c.by(), Ask: !c.is(tokens.Approver), Hide: files.Hide, Protect: files.Protect}, err
 }
 
-func reviewing(act func(*runner.Runner, context.Context, runner.Review) (runner.KeptPreview, error)) func(*call, none) (runner.KeptPreview, error) {
-	return func(c *call, _ none) (kept runner.KeptPreview, err error) {
+func reviewing(act func(*runner.Runner, context.Context, runner.Review) (runner.KeptPreview, error)) func(*call, reviewRequest) (runner.KeptPreview, error) {
+	return func(c *call, in reviewRequest) (kept runner.KeptPreview, err error) {
+		if !slices.Contains([]string{"", "open", "applied", "interrupted"}, in.State) {
+			return kept, badRequest("give open, applied or interrupted", "state cannot be %.40q", in.State)
+		}
 		run, review, err := c.review()
+		review.State = in.State
 		if err == nil {
 			err = c.tenant.Do(c.ctx, run.Workspace, func(ctx context.Context) (err error) {
 				kept, err = act(c.runner(), ctx, review)

@@ -28,6 +28,7 @@ type database struct {
 
 	mu       sync.Mutex
 	pool     *sql.DB
+	files    openFiles
 	failure  error
 	failedAt time.Time
 }
@@ -36,8 +37,14 @@ func (d *database) open(ctx context.Context) (*sql.DB, error) {
 	asked := time.Now()
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.pool != nil {
+	if d.pool != nil && !d.displaced() {
 		return d.pool, nil
+	}
+	if d.pool != nil {
+		// SQLite notices the move when it closes, and then leaves the new database's log alone.
+		_ = d.pool.Close()
+		d.pool = nil
+		d.holds.relock()
 	}
 	// Those who waited for an attempt share its failure, or their waits would add up.
 	if d.failedAt.After(asked) {
@@ -99,10 +106,20 @@ func (d *database) transact(ctx context.Context, p purpose, body func(tx *txn) e
 		return d.transactRemote(ctx, pool, p, body)
 	}
 	tx, err := pool.BeginTx(ctx, &sql.TxOptions{ReadOnly: p == reading})
+	if err != nil && d.retired(pool) {
+		return d.transact(ctx, p, body)
+	}
 	if err != nil {
 		return err
 	}
-	return (&txn{ctx: ctx, tx: tx}).run(body)
+	return (&txn{ctx: ctx, tx: tx, pool: pool}).run(body)
+}
+
+// retired reports whether another pool has taken this one's place.
+func (d *database) retired(pool *sql.DB) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.pool != nil && d.pool != pool
 }
 
 // silence is how long a server may take over one statement.

@@ -153,6 +153,9 @@ func (run *Run) apply(e *event) (err error) {
 		var body start
 		err = json.Unmarshal(e.Body, &body)
 		run.Status, run.Request, run.policyDigest = StatusRunning, body.Request, body.Policy
+		if !body.Began.IsZero() {
+			run.Time = body.Began
+		}
 	case kindOutcome:
 		var body outcome
 		err = json.Unmarshal(e.Body, &body)

@@ -20,8 +20,8 @@ func TestAnAcceptedRunIsQueuedUntilItMovesOn(t *testing.T) {
 			s, other := e.open(t, dir, Options{}), e.open(t, dir, Options{})
 			begun, refused, canceled, dropped := accept(t, s, "begun"), accept(t, s, "refused"), accept(t, s, "canceled"), accept(t, s, "dropped")
 			finds(t, other, Filter{Status: StatusQueued}, "dropped", "canceled", "refused", "begun")
-			if pruned, err := other.Prune(ctx, time.Now().Add(time.Hour)); pruned != 0 || err != nil || get(t, other, "beg").By != "me" {
-				t.Errorf("pruned %d: %v", pruned, err)
+			if pruned, err := other.Prune(ctx, time.Now().Add(time.Hour)); pruned.Events != 0 || err != nil || get(t, other, "beg").By != "me" {
+				t.Errorf("pruned %+v: %v", pruned, err)
 			}
 
 			recording := begin(t, s, "begun", "real")

@@ -75,22 +75,24 @@ func endingOf(r cordon.Result) ending {
 // end records a run's last event and releases it. A run that has left the status from gets none.
 func (t *Trail) end(ctx context.Context, h *hold, from cordon.Status, e ending, record func(tx *txn) error) error {
 	defer h.release()
-	err := t.persist(ctx, func(tx *txn) error {
-		err := tx.one(errMovedOn, endRun,
-			string(e.status), bit(e.failed), bit(e.restricted), e.denials, t.options.Tenant, h.id, string(from))
-		if err == nil {
-			return record(tx)
-		} else if !errors.Is(err, errMovedOn) {
-			return err
-		}
-		listed, err := t.listed(tx, h.id)
-		if err == nil && !listed {
-			return ErrNoRun // pruned while its lease had lapsed
-		}
-		return err
-	})
+	err := t.persist(ctx, func(tx *txn) error { return t.endIn(tx, h, from, e, record) })
 	if err == nil {
 		h.claim.settled.Store(true)
+	}
+	return err
+}
+
+func (t *Trail) endIn(tx *txn, h *hold, from cordon.Status, e ending, record func(tx *txn) error) error {
+	err := tx.one(errMovedOn, endRun,
+		string(e.status), bit(e.failed), bit(e.restricted), e.denials, t.options.Tenant, h.id, string(from))
+	if err == nil {
+		return record(tx)
+	} else if !errors.Is(err, errMovedOn) {
+		return err
+	}
+	listed, err := t.listed(tx, h.id)
+	if err == nil && !listed {
+		return ErrNoRun // pruned while its lease had lapsed
 	}
 	return err
 }
@@ -99,5 +101,7 @@ func (t *Trail) listed(tx *txn, id string) (bool, error) {
 	ids, err := tx.strings("SELECT id FROM runs WHERE tenant = ? AND id = ?", t.options.Tenant, id)
 	return len(ids) > 0, err
 }
+
+const statusOfRun = "SELECT status FROM runs WHERE tenant = ? AND id = ?"
 
 const endRun = "UPDATE runs SET status = ?, failed = ?, restricted = ?, denials = ? WHERE tenant = ? AND id = ? AND status = ?"

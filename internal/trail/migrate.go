@@ -88,7 +88,7 @@ func migrate(ctx context.Context, db *sql.DB, steps []string) error {
 		return err
 	}
 	if version > len(steps) || version < 0 {
-		return fmt.Errorf("it has format %d and this Cordon knows up to %d; upgrade Cordon", version, len(steps))
+		return fmt.Errorf("it has format %d and this Cordon knows up to %d; %w", version, len(steps), errNewer)
 	}
 	for _, step := range steps[version:] {
 		if _, err := tx.ExecContext(ctx, step); err != nil {

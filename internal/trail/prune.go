@@ -3,8 +3,12 @@ package trail
 import (
 	"context"
 	"errors"
+	"io/fs"
+	"math"
 	"os"
 	"time"
+
+	"github.com/cordon-run/cordon/internal/private"
 )
 
 // A pruning is the event that stands for the ones before it.
@@ -16,29 +20,53 @@ type pruning struct {
 	Trusted map[string]string `json:"trusted,omitempty"`
 }
 
-// Prune removes the events from before a time, with their output, and returns
-// how many. It stops at a run that is still going. The chain notes the cut, so
-// that it still verifies.
-func (t *Trail) Prune(ctx context.Context, before time.Time) (int64, error) {
+// Pruned says what Prune did.
+type Pruned struct {
+	Events int64 `json:"pruned"`
+	// StoppedAt is the run that kept it from removing more: one that is going, or whose preview is kept.
+	StoppedAt string `json:"stopped_at,omitempty"`
+}
+
+// Prune removes the events from before a time, with their output. It stops at a run that is still
+// going, or whose preview can be applied or undone. The chain notes the cut, so that it still verifies.
+func (t *Trail) Prune(ctx context.Context, before time.Time) (Pruned, error) {
+	pruned, err := t.prune(ctx, before, math.MaxInt64)
+	if err != nil || pruned.Events == 0 || t.db.dialect != nil {
+		return pruned, err
+	}
+	db, err := t.db.open(ctx)
+	if err == nil {
+		_, err = db.ExecContext(ctx, "VACUUM")
+	}
+	return pruned, err
+}
+
+// prune also stops once it has removed this many bytes.
+func (t *Trail) prune(ctx context.Context, before time.Time, bytes int64) (pruned Pruned, _ error) {
 	var cut pruning
 	var ended []string
 	err := t.write(ctx, func(tx *txn) error {
 		tx.bulk()
-		stop, used := false, map[string]bool{}
-		live, err := t.going(tx)
+		stop, used, limit := false, map[string]bool{}, before.UTC().Format(timeLayout)
+		needed, err := t.needed(tx)
 		if err != nil {
 			return err
 		}
 		err = t.events(tx, "", func(e *event) error {
-			opens := e.Kind == kindStart || e.Kind == kindAccept
-			stop = stop || e.Time >= before.UTC().Format(timeLayout) || live[e.Run]
-			if !stop {
-				cut = pruning{Through: e.Seq, Hash: e.Hash, Events: cut.Events + 1}
-				if opens {
-					ended = append(ended, e.Run)
+			stop = stop || e.Time >= limit || bytes <= 0
+			if !stop && needed[e.Run] {
+				stop, pruned.StoppedAt = true, e.Run
+			}
+			if stop {
+				if e.Kind == kindStart {
+					used[attachmentsOf(e).Policy] = true
 				}
-			} else if e.Kind == kindStart {
-				used[attachmentsOf(e).Policy] = true
+				return nil
+			}
+			cut = pruning{Through: e.Seq, Hash: e.Hash, Events: cut.Events + 1}
+			bytes -= int64(len(e.Body)) + eventOverhead
+			if e.Kind == kindStart || e.Kind == kindAccept {
+				ended = append(ended, e.Run)
 			}
 			return nil
 		})
@@ -65,20 +93,31 @@ func (t *Trail) Prune(ctx context.Context, before time.Time) (int64, error) {
 		}
 		return t.append(tx, kindPrune, "", cut)
 	})
-	if err != nil || cut.Events == 0 {
-		return 0, err
+	if err != nil {
+		return Pruned{}, err
 	}
-	if t.db.dialect != nil {
-		return cut.Events, nil
+	for i := 0; i < len(ended) && t.db.dialect == nil; i++ {
+		_ = os.Remove(t.lockPath(ended[i])) // left by a run that was interrupted
 	}
-	for _, run := range ended {
-		_ = os.Remove(t.lockPath(run)) // left by a run that was interrupted
+	pruned.Events = cut.Events
+	return pruned, nil
+}
+
+// needed returns the runs whose records must stay. A preview is kept before its run ends, so
+// one that is missed by the second look was seen by the first.
+func (t *Trail) needed(tx *txn) (map[string]bool, error) {
+	runs, err := t.going(tx)
+	if err != nil {
+		return nil, err
 	}
-	db, err := t.db.open(ctx)
-	if err == nil {
-		_, err = db.ExecContext(ctx, "VACUUM")
+	previews, err := os.ReadDir(private.PreviewsDir(t.dir, t.options.Tenant))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
 	}
-	return cut.Events, err
+	for _, preview := range previews {
+		runs[preview.Name()] = true
+	}
+	return runs, nil
 }
 
 // going returns the runs that have no end and are held. A hold on a server outlasts its run a little.

@@ -3,6 +3,7 @@ package trail
 import (
 	"context"
 	"crypto/rand"
+	"database/sql"
 	"errors"
 	"strings"
 	"time"
@@ -48,6 +49,8 @@ type Script struct {
 type start struct {
 	Request
 	Policy string `json:"policy_digest"`
+	// Began is set if the run started earlier, in a trail that has since been deleted or replaced.
+	Began time.Time `json:"began,omitzero"`
 }
 
 type refusal struct {
@@ -80,6 +83,12 @@ type Recording struct {
 	id    string
 	trail *Trail
 	hold  *hold
+	// These are kept to record the start again.
+	request Request
+	policy  []byte
+	began   time.Time
+
+	replaced bool
 }
 
 // NewID returns an id for a run or a request.
@@ -92,7 +101,7 @@ func (t *Trail) Begin(ctx context.Context, id string, request Request, policy co
 	if err != nil {
 		return nil, err
 	}
-	r := &Recording{id: id, trail: t}
+	r := &Recording{id: id, trail: t, request: request, policy: body, began: time.Now().UTC()}
 	if r.hold, err = t.hold(id); err != nil {
 		return nil, err
 	}
@@ -102,13 +111,10 @@ func (t *Trail) Begin(ctx context.Context, id string, request Request, policy co
 				return err
 			}
 		}
-		if err := tx.exec("INSERT INTO policies VALUES (?, ?, ?) ON CONFLICT DO NOTHING", t.options.Tenant, digest(body), string(body)); err != nil {
-			return err
-		}
 		if err := r.hold.announce(tx); err != nil {
 			return err
 		}
-		return t.enter(tx, kindStart, id, start{request, digest(body)}, request, StatusRunning)
+		return r.start(tx, time.Time{})
 	})
 	if err != nil {
 		r.hold.release()
@@ -117,6 +123,56 @@ func (t *Trail) Begin(ctx context.Context, id string, request Request, policy co
 	t.db.warmed.Do(func() { go t.db.compileAhead(ctx) })
 	return r, nil
 }
+
+func (r *Recording) start(tx *txn, began time.Time) error {
+	t, sum := r.trail, digest(r.policy)
+	err := tx.exec("INSERT INTO policies VALUES (?, ?, ?) ON CONFLICT DO NOTHING", t.options.Tenant, sum, string(r.policy))
+	if err != nil {
+		return err
+	}
+	return t.enter(tx, kindStart, r.id, start{r.request, sum, began}, r.request, StatusRunning)
+}
+
+// end records the run's last event and releases it. If the state directory was deleted or replaced
+// meanwhile, it first records the start again in the trail that is there now, and tells record so.
+func (r *Recording) end(ctx context.Context, e ending, record func(tx *txn, restarted bool) error) error {
+	defer r.hold.release()
+	t := r.trail
+	const tries = 3
+	for range tries {
+		var pool *sql.DB
+		err := t.persist(ctx, func(tx *txn) error {
+			pool = tx.pool
+			restarted, err := r.restart(tx)
+			if err != nil {
+				return err
+			}
+			return t.endIn(tx, r.hold, StatusRunning, e, func(tx *txn) error { return record(tx, restarted) })
+		})
+		if pool == nil || t.db.stillInPlace(pool) {
+			if err == nil {
+				r.hold.claim.settled.Store(true)
+			}
+			return err
+		}
+	}
+	return errors.New(t.db.dir + " keeps being deleted")
+}
+
+func (r *Recording) restart(tx *txn) (restarted bool, err error) {
+	if tx.dialect != nil {
+		return false, nil
+	}
+	status := string(StatusQueued)
+	err = optional(tx.row(statusOfRun, r.trail.options.Tenant, r.id).Scan(&status))
+	if err != nil || status != string(StatusQueued) {
+		return false, err
+	}
+	return true, r.start(tx, r.began)
+}
+
+// Replaced reports, after [Recording.Finish], whether the trail that had the run's start was deleted or replaced.
+func (r *Recording) Replaced() bool { return r.replaced }
 
 // Confirm returns nil once the run may start, and waits for a database server that is away. The record
 // may be minutes old, as after a wait for a worker, and nothing is to start whose end cannot be recorded.
@@ -132,8 +188,10 @@ func (r *Recording) Finish(ctx context.Context, result cordon.Result, recipe []b
 	t := r.trail
 	out := t.clip(&result)
 	out.recipe = string(recipe)
-	return t.end(ctx, r.hold, StatusRunning, endingOf(result), func(tx *txn) error {
+	var seq int64
+	err := r.end(ctx, endingOf(result), func(tx *txn, restarted bool) (err error) {
 		ended := outcome{Result: result}
+		ended.TrailReplaced, r.replaced = restarted, restarted
 		if out.size() > 0 {
 			ended.Output = out.digest()
 			if err := t.saveOutput(tx, r.id, out); err != nil {
@@ -145,8 +203,13 @@ func (r *Recording) Finish(ctx context.Context, result cordon.Result, recipe []b
 				return err
 			}
 		}
-		return t.append(tx, kindOutcome, r.id, ended)
+		seq, err = t.appendAt(tx, time.Now(), kindOutcome, r.id, ended)
+		return err
 	})
+	if err == nil && dueForTrim(seq) {
+		_ = t.trim(ctx, time.Now()) // the run is on record, and a later one tries again
+	}
+	return err
 }
 
 // Fail records that the run has no result, because of a refusal or another error.
@@ -160,7 +223,9 @@ func (r *Recording) Fail(ctx context.Context, cause error) error {
 	} else if failed.Failure == nil && errors.Is(cause, context.Canceled) {
 		kind, status, body = kindCancel, cordon.StatusCanceled, struct{}{}
 	}
-	return t.end(ctx, r.hold, StatusRunning, ending{status: status, failed: true}, func(tx *txn) error { return t.append(tx, kind, r.id, body) })
+	return r.end(ctx, ending{status: status, failed: true}, func(tx *txn, _ bool) error {
+		return t.append(tx, kind, r.id, body)
+	})
 }
 
 // Refuse records a request that was refused before it was begun.

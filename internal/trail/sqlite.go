@@ -6,26 +6,20 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"os"
 	"path/filepath"
 	"strings"
 	"time"
 
-	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
 )
 
 func (d *database) file() string { return filepath.Join(d.dir, "cordon.db") }
 
 func (d *database) openSQLite(ctx context.Context) (*sql.DB, error) {
-	if err := os.MkdirAll(d.dir, 0o700); err != nil {
+	if err := d.create(); err != nil {
 		return nil, err
 	}
 	path := d.file()
-	// SQLite would make it readable by everyone.
-	if file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600); err == nil {
-		_ = file.Close()
-	}
 	name := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: fmt.Sprintf(
 		"_txlock=immediate&_pragma=busy_timeout(%d)&_pragma=synchronous(full)&_pragma=secure_delete(fast)", patience.Milliseconds())}
 	db := sql.OpenDB(connector(name.String()))
@@ -39,10 +33,8 @@ func (d *database) openSQLite(ctx context.Context) (*sql.DB, error) {
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("open %s: %w", path, err), db.Close())
 	}
+	d.files = d.identify()
 	return db, nil
 }
 
-func busy(err error) bool {
-	var failure *sqlite.Error
-	return errors.As(err, &failure) && failure.Code()&0xff == sqlite3.SQLITE_BUSY
-}
+func busy(err error) bool { return sqliteCode(err) == sqlite3.SQLITE_BUSY }

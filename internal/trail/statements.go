@@ -96,7 +96,7 @@ func (d *database) compileAhead(ctx context.Context) {
 	}
 	defer conn.Close()
 	_ = conn.Raw(func(raw any) error {
-		for _, query := range []string{endRun, endOfOutputs, dropOutputs, addOutput} {
+		for _, query := range []string{statusOfRun, endRun, endOfOutputs, dropOutputs, addOutput} {
 			_, _ = raw.(*connection).compile(ctx, query) // a failure comes again with its use
 		}
 		return nil

@@ -26,6 +26,7 @@ func DefaultDir() string {
 type Options struct {
 	Tenant                       string
 	OutputPerStream, OutputTotal int64
+	MaxSize                      int64
 }
 
 // A Trail is one tenant's view of a state folder. It is safe for concurrent use.
@@ -48,6 +49,9 @@ func New(dir string, options Options) *Trail {
 	}
 	if options.OutputTotal <= 0 {
 		options.OutputTotal = 256 << 20
+	}
+	if options.MaxSize == 0 {
+		options.MaxSize = 256 << 20
 	}
 	dir = paths.Canonical(dir)
 	return &Trail{dir: dir, options: options, db: &database{dir: dir}}

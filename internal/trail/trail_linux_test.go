@@ -172,16 +172,16 @@ func TestPruneStopsAtARunThatIsGoing(t *testing.T) {
 			going, err := s.Begin(t.Context(), NewID(), Request{}, cordon.Policy{})
 			fixture.Must(t, err)
 			for _, want := range []int64{3, 0} {
-				if pruned, err := s.Prune(t.Context(), time.Now()); pruned != want || !verify(t, s).OK {
-					t.Fatalf("pruned %d: %v", pruned, err)
+				if pruned, err := s.Prune(t.Context(), time.Now()); pruned.Events != want || !verify(t, s).OK {
+					t.Fatalf("pruned %+v: %v", pruned, err)
 				}
 			}
 			fixture.Must(t, going.Finish(t.Context(), cordon.Result{Status: cordon.StatusExited}, nil, nil))
 			if runs, err := s.Runs(t.Context(), 0); len(runs) != 1 || runs[0].Status != cordon.StatusExited {
 				t.Errorf("got %+v and %v", runs, err)
 			}
-			if pruned, err := s.Prune(t.Context(), time.Now()); pruned != 3 || !verify(t, s).OK {
-				t.Errorf("pruned %d: %v", pruned, err)
+			if pruned, err := s.Prune(t.Context(), time.Now()); pruned.Events != 3 || !verify(t, s).OK {
+				t.Errorf("pruned %+v: %v", pruned, err)
 			}
 		})
 	}

@@ -11,6 +11,8 @@ import (
 type txn struct {
 	ctx context.Context
 	tx  *sql.Tx
+	// pool is set on a file.
+	pool *sql.DB
 
 	// These are set on a server. The watchdog ends ctx if a statement takes longer than patience.
 	dialect  Dialect

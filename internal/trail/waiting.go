@@ -2,6 +2,7 @@ package trail
 
 import (
 	"context"
+	"database/sql"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -17,6 +18,8 @@ type Waiting struct {
 	id    string
 	trail *Trail
 	hold  *hold
+	// request is kept to store it again.
+	request Offer
 }
 
 // Wait stores a request. A person must see the real command, so its payload is
@@ -26,27 +29,31 @@ func (t *Trail) Wait(ctx context.Context, id string, request Offer) (*Waiting, e
 	if err != nil {
 		return nil, err
 	}
-	err = t.write(ctx, func(tx *txn) error {
-		box, err := t.box()
-		if err != nil {
-			return err
-		}
-		if err := hold.announce(tx); err != nil {
-			return err
-		}
-		// Left by processes that were killed.
-		if err := tx.exec("DELETE FROM requests WHERE tenant = ? AND expires <= ?", t.options.Tenant, time.Now().Add(-time.Hour).UnixMilli()); err != nil {
-			return err
-		}
-		expires := request.Expires.UnixMilli()
-		return tx.exec("INSERT INTO requests VALUES (?, ?, ?, ?, NULL)",
-			id, t.options.Tenant, expires, box.Seal(nil, nil, request.Payload, t.binding(id, expires)))
-	})
-	if err != nil {
+	w := &Waiting{id: id, trail: t, hold: hold, request: request}
+	if err := t.write(ctx, w.store); err != nil {
 		hold.release()
 		return nil, err
 	}
-	return &Waiting{id: id, trail: t, hold: hold}, nil
+	return w, nil
+}
+
+func (w *Waiting) store(tx *txn) error {
+	t := w.trail
+	box, err := t.box()
+	if err != nil {
+		return err
+	}
+	if err := w.hold.announce(tx); err != nil {
+		return err
+	}
+	// Left by processes that were killed.
+	stale := time.Now().Add(-time.Hour).UnixMilli()
+	if err := tx.exec("DELETE FROM requests WHERE tenant = ? AND expires <= ?", t.options.Tenant, stale); err != nil {
+		return err
+	}
+	expires := w.request.Expires.UnixMilli()
+	return tx.exec("INSERT INTO requests VALUES (?, ?, ?, ?, NULL)",
+		w.id, t.options.Tenant, expires, box.Seal(nil, nil, w.request.Payload, t.binding(w.id, expires)))
 }
 
 // Answer returns nil while there is none.
@@ -58,6 +65,10 @@ func (w *Waiting) Answer(ctx context.Context) (answer *Approval, err error) {
 		}
 		return json.Unmarshal(body, &answer)
 	})
+	// The state directory was deleted or replaced, and a person must still be able to answer.
+	if errors.Is(err, sql.ErrNoRows) && !w.trail.OnServer() {
+		err = w.trail.write(ctx, w.store)
+	}
 	return answer, err
 }
 

@@ -166,3 +166,21 @@ func TestAPreviewIsAppliedUndoneAndDiscarded(t *testing.T) {
 	s.click("dialog .danger")
 	s.sees(".summary", "No longer kept")
 }
+
+func TestAStalePageDiscardsNothing(t *testing.T) {
+	s := newSite(t)
+	s.run(object{"command": "echo old > a.txt"})
+	id := s.run(object{"command": "echo new > a.txt", "preview": true})
+	s.signIn(s.approver).visit("#/runs/" + id)
+	s.sees(".patch .added", "+new")
+	s.expectInLog("409 (Conflict)")
+	for _, meanwhile := range [][3]string{{"apply", "is now applied", "Applied"}, {"undo", "is now open", "Not applied"}} {
+		api[object](s, s.approver, "POST", "runs/"+id+"/"+meanwhile[0], nil)
+		s.click(".discard")
+		s.click("dialog .danger")
+		s.sees("#toast", meanwhile[1])
+		s.sees(".summary", meanwhile[2])
+		s.sees(".patch .added", "+new")
+	}
+	equal(t, "undone", s.file("a.txt"), "old\n")
+}

@@ -17,24 +17,28 @@ const states = { open: ["Not applied", "warn"], applied: ["Applied", "good"], in
 export function previewPanel(run, preview, signal, acted) {
   const summary = h("p", { class: "summary" }), body = h("div");
 
-  /** @param {string} action @param {string} done */
-  async function act(action, done) {
-    await call("POST", runRoute(run.id, `/${action}`)).then(() => toast(done), complain);
+  let state = "gone";
+
+  /** The server refuses if the preview has left the state that was shown. @param {string} action @param {string} done */
+  async function act(action, done, seen = state) {
+    await call("POST", runRoute(run.id, `/${action}`), { body: { state: seen } }).then(() => toast(done), complain);
     await Promise.all([refresh(), acted()]);
   }
   // All three keep their places, so that a second click cannot undo the first.
   const apply = button("Apply", () => act("apply", "The changes were applied."), "primary apply");
   const undo = button("Undo", () => act("undo", "The changes were taken back."), "undo");
   const discard = button("Discard", async () => {
-    const detail = "It can then be neither applied nor undone. Changes that were applied stay.";
-    if (await confirmed("Discard this preview?", detail, "Discard")) await act("discard", "The preview was discarded.");
+    const seen = state;
+    const detail = seen === "open" ? "Its changes are not applied, and will be lost." : "The changes that were applied stay, and can no longer be undone.";
+    if (await confirmed("Discard this preview?", detail, "Discard")) await act("discard", "The preview was discarded.", seen);
   }, "discard");
 
   const refresh = () => load(body, async () => {
     for (const each of [apply, undo, discard]) enable(each, false);
     /** @type {KeptPreview[] | null} */
     const all = await get("previews", signal);
-    const kept = all?.find((each) => each.run === run.id), state = kept?.state ?? "gone";
+    const kept = all?.find((each) => each.run === run.id);
+    state = kept?.state ?? "gone";
     swap(summary, badge(...(states[state] ?? [brief(state), ""])), " ", counts(preview), kept?.expires && h("span", { class: "note" }, " · kept until ", time(kept.expires)));
     if (!kept) return note("It was discarded or has expired, so there is no diff to show.");
     enable(discard, true);
