@@ -343,6 +343,20 @@ func TestALastingSandboxSharesTheWorkspacesCaches(t *testing.T) {
 	finish()
 }
 
+func TestALastingSandboxSharesTheCachesThatTheHostLacks(t *testing.T) {
+	r := newRig(t)
+	r.works("mkdir -p $PIP_CACHE_DIR; echo plain >$PIP_CACHE_DIR/f; touch /tmp/plain")
+	r.lasting(cordon.Sandbox{})
+	r.cached("grep -q plain $PIP_CACHE_DIR/f; test ! -e /tmp/plain; echo inside >/tmp/f; mv /tmp/f $PIP_CACHE_DIR")
+	r.cached("find /tmp -mindepth 1 -delete; mkdir /tmp/.cordon-cache")
+	r.cached("grep -q inside $PIP_CACHE_DIR/f")
+	r.policy.Sandbox = ""
+	r.cached("grep -q inside $PIP_CACHE_DIR/f; rm -r /tmp/.cordon-cache; ln -s $OUT /tmp/.cordon-cache")
+	r.policy.Sandbox = "dev"
+	r.cached("test ! -e /tmp/.cordon-cache/old.txt; mkdir $PIP_CACHE_DIR")
+	r.Sh("test ! -e $OUT/pip")
+}
+
 func TestAPreviewSharesTheWorkspacesCaches(t *testing.T) {
 	r := cacheRig(t)
 	finish := r.during("plain", "touch ~/.npm/plain; test ! -e ~/.npm/previewed", "test -e ~/.npm/previewed")

@@ -101,6 +101,9 @@ func (c *cell) build(state string, streams []int) (terminal int, err error) {
 	if c.built, err = c.plan(); err != nil {
 		return -1, err
 	}
+	if err := c.shareTempCaches(); err != nil {
+		return -1, fmt.Errorf("share the workspace's tool caches, which `cordon clean` empties: %w", err)
+	}
 	boundary, err := c.raise(streams)
 	if c.overlaid() && err != nil && strings.HasPrefix(err.Error(), mounts.LayerFailure) {
 		return -1, mounts.ErrNoOverlay

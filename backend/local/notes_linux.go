@@ -13,7 +13,7 @@ import (
 
 // protocol changes with whatever a keeper of an earlier Cordon would get wrong,
 // such as a new field of the policy. Every keeper still answers opDescribe and opStop.
-const protocol = 2
+const protocol = 3
 
 type op string
 

@@ -74,7 +74,7 @@ func (c *cache) claim() (err error) {
 	return c.register()
 }
 
-// borrow takes the first offer that stands. It does not wait for runs that it could never borrow from.
+// borrow takes the first offer that stands. If there is none, the error says whether one may come.
 func (c *cache) borrow() error {
 	names, err := c.holders()
 	if err != nil {
@@ -90,7 +90,7 @@ func (c *cache) borrow() error {
 		if err == nil {
 			return nil
 		}
-		if errors.Is(err, errForeign) {
+		if errors.Is(err, errForeign) || errors.Is(err, unix.EACCES) {
 			failure = err
 		}
 	}

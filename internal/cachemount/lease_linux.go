@@ -12,9 +12,13 @@ import (
 	"github.com/cordon-run/cordon/internal/mounts"
 )
 
-// timeout bounds the wait for a run that is mounting or unmounting an overlay. That takes
-// milliseconds, unless the run was stopped just then.
-const timeout = 5 * time.Second
+const (
+	// timeout bounds the wait for a run that is mounting or unmounting an overlay. That takes
+	// milliseconds, unless the run was stopped just then.
+	timeout = 5 * time.Second
+	// closedTimeout bounds the wait for a run whose descriptors this process may not open. One that is dying looks the same.
+	closedTimeout = 500 * time.Millisecond
+)
 
 // A Lease is one run's share in the overlays of its caches. Call its methods in the
 // order in which they appear. A nil Lease has no caches.
@@ -27,26 +31,26 @@ type Lease struct {
 // make the first. A cache for which it gets neither is [mounts.Unavailable].
 func Acquire(steps []mounts.Step) *Lease {
 	l := &Lease{}
-	deadline := time.Now().Add(timeout)
+	began := time.Now()
 	name := holderPrefix + strconv.FormatUint(rand.Uint64(), 36)
 	// Every plan has its steps in the order of their paths, so no two runs wait for each other.
 	for _, step := range steps {
 		if step.Kind == mounts.Overlay {
 			c := &cache{Cache: mounts.Cache{Target: step.Target}, holderName: name}
 			l.caches = append(l.caches, c)
-			l.acquire(c, step.Source, deadline)
+			l.acquire(c, step.Source, began)
 		}
 	}
 	l.cloneBorrowed()
 	return l
 }
 
-func (l *Lease) acquire(c *cache, dir string, deadline time.Time) {
+func (l *Lease) acquire(c *cache, dir string, began time.Time) {
 	err := c.open(dir)
 	if err == nil {
 		err = c.try()
 	}
-	for pause := time.Millisecond; errors.Is(err, errBusy) && time.Now().Before(deadline); {
+	for pause := time.Millisecond; worthWaiting(err, time.Since(began)); {
 		// A borrowed namespace keeps all its overlays mounted, and another run may be waiting for their end.
 		l.cloneBorrowed()
 		time.Sleep(pause/2 + rand.N(pause))
@@ -56,6 +60,13 @@ func (l *Lease) acquire(c *cache, dir string, deadline time.Time) {
 	if err != nil {
 		c.release(true)
 	}
+}
+
+func worthWaiting(err error, waited time.Duration) bool {
+	if errors.Is(err, unix.EACCES) {
+		return waited < closedTimeout
+	}
+	return errors.Is(err, errBusy) && waited < timeout
 }
 
 // cloneBorrowed turns the borrowed mounts into clones, with one child process for each lender.

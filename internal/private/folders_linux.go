@@ -65,6 +65,20 @@ func (f *Folders) Idle() {
 	f.hold.ended()
 }
 
+// TempCaches makes the folder in Temp for tool caches. Whatever else a command has left under that name is moved aside.
+func (f *Folders) TempCaches() (string, error) {
+	path := f.Temp + "/" + TempCachesName
+	info, err := os.Lstat(path)
+	if err == nil && !info.IsDir() {
+		_ = os.Rename(path, path+".moved-"+rand.Text()[:8]) // another run may have been first
+	}
+	err = os.Mkdir(path, 0o755)
+	if errors.Is(err, fs.ErrExist) {
+		err = nil
+	}
+	return path, err
+}
+
 // Listings returns the file in which the guard remembers the workspace's folders.
 func (f *Folders) Listings() string { return f.dir + "/listings" }
 

@@ -11,12 +11,15 @@ import (
 	"github.com/cordon-run/cordon/internal/paths"
 )
 
+// TempCachesName is the folder in the private /tmp for the caches that are not overlays of the host's.
+const TempCachesName = ".cordon-cache"
+
 const (
 	workspacesDir = "workspaces"
 	lockFile      = "lock"
 	// overlaysDir has the changes to the host's caches, and redirectedCachesDir the caches that are no overlays.
 	overlaysDir         = "overlays"
-	redirectedCachesDir = "tmp/.cordon-cache"
+	redirectedCachesDir = "tmp/" + TempCachesName
 )
 
 func folderFor(state, workspace string) string {
