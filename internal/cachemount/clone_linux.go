@@ -1,6 +1,7 @@
 package cachemount
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"runtime"
@@ -58,6 +59,7 @@ type call struct {
 	fd            int
 
 	result int
+	errno  syscall.Errno
 	done   bool
 }
 
@@ -75,15 +77,17 @@ func callInChild(calls []call) error {
 	if err != nil {
 		return err
 	}
-	var status unix.WaitStatus
+	// Its status is not needed, as the program may have a reaper of its own that takes it first.
 	for err = unix.EINTR; errors.Is(err, unix.EINTR); {
-		_, err = unix.Wait4(pid, &status, unix.WALL, nil)
+		_, err = unix.Wait4(pid, nil, 0, nil)
 	}
 	copy(calls, shared)
-	if err == nil && status != 0 {
-		return fmt.Errorf("clone a mount: the child ended with status %#x", status)
+	for _, c := range calls {
+		if !c.done {
+			return fmt.Errorf("clone a mount: system call %d: %w", c.number, cmp.Or(c.errno, unix.ESRCH))
+		}
 	}
-	return err
+	return nil
 }
 
 // forkWithoutSignals keeps Go's signal handlers from running in the child, which has no runtime.
@@ -106,13 +110,12 @@ func forkWithoutSignals(calls []call) (pid int, err error) {
 var emptyPath [1]byte
 
 // fork returns only in the parent. The child must not allocate, grow its stack or call the scheduler.
-// It sends no SIGCHLD, so a program that reaps its own children never meets it.
 //
 //go:nosplit
 //go:norace
 //go:nocheckptr
 func fork(calls []call) (pid uintptr, errno syscall.Errno) {
-	pid, _, errno = syscall.RawSyscall6(unix.SYS_CLONE, unix.CLONE_FILES, 0, 0, 0, 0, 0)
+	pid, _, errno = syscall.RawSyscall6(unix.SYS_CLONE, unix.CLONE_FILES|uintptr(unix.SIGCHLD), 0, 0, 0, 0, 0)
 	if errno != 0 || pid != 0 {
 		return pid, errno
 	}
@@ -124,9 +127,9 @@ func fork(calls []call) (pid uintptr, errno syscall.Errno) {
 		}
 		var result uintptr
 		result, _, errno = syscall.RawSyscall6(c.number, uintptr(c.fd), second, third, 0, 0, 0)
-		c.result, c.done = int(result), errno == 0
+		c.result, c.errno, c.done = int(result), errno, errno == 0
 	}
 	for {
-		_, _, _ = syscall.RawSyscall6(unix.SYS_EXIT_GROUP, uintptr(errno), 0, 0, 0, 0, 0)
+		_, _, _ = syscall.RawSyscall6(unix.SYS_EXIT_GROUP, 0, 0, 0, 0, 0, 0)
 	}
 }
