@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -23,9 +24,11 @@ type toolCall struct {
 type model struct {
 	agent     agent
 	workspace string
-	calls     chan toolCall
-	heard     chan string
-	turns     atomic.Int32
+	// marker is a tool by which to know the main conversation, if not the shell tool.
+	marker string
+	calls  chan toolCall
+	heard  chan string
+	turns  atomic.Int32
 	// sawWrapper is set if a request has the rewritten command, which a real model would copy.
 	sawWrapper atomic.Bool
 }
@@ -47,7 +50,7 @@ func (m *model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	var call toolCall
 	// A request without the shell tool is for a title or the like.
-	if strings.Contains(fixture.JSON(request["tools"]), `"name":"`+m.agent.tool+`"`) {
+	if strings.Contains(fixture.JSON(request["tools"]), `"name":"`+cmp.Or(m.marker, m.agent.tool)+`"`) {
 		m.sawWrapper.Store(strings.Contains(string(body), " hook run -- "+m.workspace+" '"))
 		select {
 		case m.heard <- m.lastResult(request):

@@ -90,7 +90,7 @@ func TestUserSettings(t *testing.T) {
 	}
 }
 
-// Codex obeys its rules before the hook is trusted, so they must open no other workspace.
+// Codex obeys its rules before the hook is trusted, so they must let no line of the model's own run.
 func TestCodexBeforeTrust(t *testing.T) {
 	if !isolated(t, codex) {
 		return
@@ -99,11 +99,9 @@ func TestCodexBeforeTrust(t *testing.T) {
 	s.cmd.Args = slices.DeleteFunc(s.cmd.Args, func(arg string) bool { return arg == codexTrust })
 	s.cordon("init", "codex", "--yes")
 	s.start()
-	for dir, want := range map[string]string{s.Workspace: "x\n", s.Out: ""} {
-		s.send(s.hooked+" hook run -- "+dir+" 'echo x >f'", object{"workdir": dir})
-		s.result()
-		s.has(dir+"/f", want)
-	}
+	s.send(s.hooked+" hook run -- "+s.Workspace+" 'echo x >f'", nil)
+	s.expect(s.result(), "must trust the hook")
+	s.has("$WS/f", "")
 }
 
 func (s *session) confined() {

@@ -62,15 +62,7 @@ func (a *app) elevateWaiting(cmd *cobra.Command, id, wait, resultPath string) er
 	}
 	var denied cordon.Result
 	err = a.withSession(resultPath, paths.Canonical("."), func(s *session) (*cordon.Result, error) {
-		result, err := a.elevateWith(cmd.Context(), s.elevation(id), patience, func(ctx context.Context, request runner.Request) (runner.Answer, error) {
-			notice("%s; waiting up to %v for a person to run: cordon approve %s", summary(request), patience, request.ID)
-			select {
-			case <-s.streams.Signals:
-				return runner.Answer{}, &cordon.Refusal{Gate: cordon.GateApproval, Message: "a signal came before an answer"}
-			case <-ctx.Done():
-				return runner.Answer{}, unprompted(ctx, request)
-			}
-		})
+		result, err := a.elevateWith(cmd.Context(), s.elevation(id), patience, awaitPerson(patience, s))
 		if a.json || resultPath != "" {
 			return result, err
 		}

@@ -74,6 +74,10 @@ func (a *app) hook(cmd *cobra.Command, f *hookFlags, args []string) error {
 	if call == nil {
 		return err
 	}
+	if call.Ended {
+		hook.StateIn(trail.DefaultDir()).EndSession(call.Session)
+		return nil
+	}
 	launcher, err := f.launcher(cmd, call.Workspace)
 	if err != nil {
 		return err
@@ -100,10 +104,13 @@ func (a *app) hookAnswer(ctx context.Context, call *hook.Call, l hook.Launcher) 
 		}
 		elevates = run.ID == id && run.Policy != nil && run.Policy.Workspace == call.Workspace
 	}
-	switch {
-	case !elevates:
-		return call.Allow(l.Run(call), "")
-	case !call.Prompts:
+	if !elevates {
+		if err := call.ReadLimits(); err != nil {
+			return nil, err
+		}
+		return call.Confine(l, hook.StateIn(trail.DefaultDir()))
+	}
+	if !call.Prompts {
 		return call.Allow(l.Request(id), fmt.Sprintf("Cordon: run %s asks for more access. To answer within %v, see `cordon approvals` in another terminal.", id, l.Wait))
 	}
 	e := runner.Elevation{Run: id}

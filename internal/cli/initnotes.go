@@ -15,15 +15,13 @@ func initNotes(s settings.Setup, changes []settings.Change) []string {
 	}
 	name := s.Agent.Name
 	switch name {
+	case "claude":
+		notes = append(notes, "a skill's !`command` lines would run past the hook, so they are turned off")
 	case "codex":
 		notes = append(notes, "Codex skips a new or changed hook until you trust it: do that now, with /hooks in Codex")
 	case "gemini":
 		notes = append(notes, "Gemini CLI runs hooks only in a folder that you have trusted in it")
 	}
-	if s.Project == "" && (name == "codex" || name == "gemini") {
-		notes = append(notes, "while it skips the hook, the model can run Cordon unasked with any folder as the workspace")
-	}
-	notes = append(notes, s.Agent.Title+"'s own rules for commands, such as one that denies git push, will see Cordon's command line and no longer match")
 	if i := slices.Index(s.Launcher.Flags, "--in"); i >= 0 {
 		notes = append(notes, "commands are refused until you run: cordon sandbox start "+s.Launcher.Flags[i+1])
 	}

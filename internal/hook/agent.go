@@ -21,6 +21,8 @@ type Agent struct {
 	// Event is the hook that comes before a tool, and Tools are the ones that run shell text.
 	Event string
 	Tools []string
+	// EndEvent, if any, is the hook that comes when a session ends.
+	EndEvent string
 
 	// obeys has the project's files that can make this agent run code, besides those that every policy protects.
 	obeys []string
@@ -28,20 +30,46 @@ type Agent struct {
 	project func(inTurn bool) string
 	// prompts reports whether the answer "ask" is sure to reach a person in this mode.
 	prompts func(mode string) bool
+	limits  func(c *Call) (Limits, error)
 	reply   func(r reply) any
+	// asks says that the answer "ask" is treated as the person's own ask rule is.
+	asks bool
+	// hasEpilogue is for Claude Code, whose shell keeps its folder. The others
+	// start each command afresh, and allow Cordon's line only by itself.
+	hasEpilogue bool
 }
 
 var agents = []Agent{
 	{
 		Name: "claude", Title: "Claude Code", Event: "PreToolUse", Tools: []string{"Bash", "Monitor"},
-		project: func(bool) string { return os.Getenv("CLAUDE_PROJECT_DIR") }, prompts: claudePrompts, reply: preToolUse,
+		EndEvent:    "SessionEnd",
+		project:     func(bool) string { return os.Getenv("CLAUDE_PROJECT_DIR") },
+		prompts:     claudePrompts,
+		limits:      claudeLimits,
+		reply:       preToolUse,
+		asks:        true,
+		hasEpilogue: true,
 	},
-	{Name: "codex", Title: "Codex", Event: "PreToolUse", Tools: []string{"Bash"}, project: codexProject, reply: preToolUse},
+	{
+		Name: "codex", Title: "Codex", Event: "PreToolUse", Tools: []string{"Bash"},
+		project: codexProject,
+		limits:  codexLimits,
+		reply:   preToolUse,
+	},
 	// It has an "ask", which hangs a headless session, and the hook is not told which kind this is.
 	// It gives the variables in .env, such as BASH_ENV, to the shells that start the hook and Cordon.
-	{Name: "gemini", Title: "Gemini CLI", Event: "BeforeTool", Tools: []string{"run_shell_command"}, obeys: []string{".env"}, reply: beforeTool},
+	{
+		Name: "gemini", Title: "Gemini CLI", Event: "BeforeTool", Tools: []string{"run_shell_command"},
+		obeys:  []string{".env"},
+		limits: geminiLimits,
+		reply:  beforeTool,
+	},
 	// opencode has plugins in place of hooks. Ours sends the event in the others' shape.
-	{Name: "opencode", Title: "opencode", Event: "tool.execute.before", Tools: []string{"bash"}, reply: beforeTool},
+	{
+		Name: "opencode", Title: "opencode", Event: "tool.execute.before", Tools: []string{"bash"},
+		limits: opencodeLimits,
+		reply:  beforeTool,
+	},
 }
 
 // codexProject is the session's folder, where Codex starts the hook. In a model's

@@ -15,7 +15,7 @@ import (
 	"github.com/cordon-run/cordon/internal/property"
 )
 
-func event(a Agent, mode string, input any) *strings.Reader {
+func eventOf(a Agent, mode string, input any) *strings.Reader {
 	return strings.NewReader(fixture.JSON(map[string]any{
 		"hook_event_name": a.Event, "tool_name": a.Tools[0], "cwd": "/no/such project", "permission_mode": mode, "tool_input": input,
 	}))
@@ -29,11 +29,11 @@ func TestTheShellGetsTheTextAsItWas(t *testing.T) {
 		agent := rapid.SampledFrom(agents).Draw(t, "agent")
 		text := strings.Join(rapid.SliceOfN(pieces, 1, 12).Draw(t, "text"), "")
 		input := map[string]any{"command": text, "timeout": json.Number("12345678901234567890"), "Command": text, "more": []any{true, nil}}
-		call, err := agent.Read(event(agent, "default", input))
+		call, err := agent.Read(eventOf(agent, "default", input))
 		if err != nil {
 			t.Fatal(err)
 		}
-		args := Launcher{Binary: "/it's/cordon", Flags: []string{"--in", "a b"}}.Run(call)
+		args := Launcher{Binary: "/it's/cordon", Flags: []string{"--in", "a b"}}.runFor(call)
 		answer, err := call.Allow(args, "")
 		if err != nil {
 			t.Fatal(err)
@@ -82,7 +82,7 @@ func TestOnlyAPersonIsAsked(t *testing.T) {
 		t.Setenv("CLAUDE_CODE_ENTRYPOINT", entry)
 		for _, agent := range agents {
 			for mode, attended := range map[string]bool{"default": true, "acceptEdits": true, "bypassPermissions": false, "auto": false, "plan": false, "dontAsk": false, "": false} {
-				call, err := agent.Read(event(agent, mode, map[string]any{"command": "true"}))
+				call, err := agent.Read(eventOf(agent, mode, map[string]any{"command": "true"}))
 				fixture.Must(t, err)
 				if call.Prompts != (attended && entry == "cli" && agent.Name == "claude") {
 					t.Errorf("%s in mode %q from %q prompts: %v", agent.Name, mode, entry, call.Prompts)

@@ -4,11 +4,14 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/cordon-run/cordon/internal/hook/rules"
+	"github.com/cordon-run/cordon/internal/paths"
 )
 
 // A Launcher makes the command lines that an agent runs. Where an agent has to
-// be told to allow them, it is told their start. That includes "--", so that no
-// flag can be added to what was allowed.
+// be told to allow them, it is told their start. That includes "--", after which
+// a flag can only narrow the run.
 type Launcher struct {
 	// Binary is the absolute path of cordon.
 	Binary string
@@ -52,7 +55,8 @@ func (l Launcher) Starts() [][]string {
 	return [][]string{run, l.request()}
 }
 
-func (l Launcher) run(flags ...string) []string {
+func (l Launcher) run() []string {
+	var flags []string
 	for _, name := range l.protect {
 		flags = append(flags, "--protect", name)
 	}
@@ -63,12 +67,29 @@ func (l Launcher) request() []string {
 	return []string{l.Binary, "elevate", "--wait", l.Wait.String(), "--"}
 }
 
-// Run runs the call's command confined, whatever it says.
-func (l Launcher) Run(c *Call) []string {
-	if c.Planning {
-		return append(l.run("--mode", "read-only"), c.Workspace, c.Command)
+// runFor runs the call's command confined, whatever it says. The person's limits
+// come last, so that the line still starts as the agent was told to allow.
+func (l Launcher) runFor(c *Call) []string {
+	args := append(l.run(), c.Workspace, c.Command)
+	if c.Limits.ReadOnly {
+		args = append(args, "--read-only")
 	}
-	return append(l.run(), c.Workspace, c.Command)
+	if c.Limits.ReadOnly && c.Limits.Warning != "" {
+		args = append(args, "--warning", c.Limits.Warning)
+	}
+	for _, path := range c.Limits.Protect {
+		args = append(args, "--protect", paths.QuoteGlob(path))
+	}
+	if c.Limits.Rule.Decision == rules.Ask && !c.agent.asks {
+		args = append(args, "--confirm", l.Wait.String())
+	}
+	if c.link != "" {
+		args = append(args, "--link", c.link)
+	}
+	if c.link != "" && c.Limits.stay != "" {
+		args = append(args, "--stay", c.Limits.stay)
+	}
+	return args
 }
 
 // Request files the elevation of a run in the approvals.

@@ -1,17 +1,15 @@
 package settings
 
 import (
-	"cmp"
 	_ "embed"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/cordon-run/cordon/internal/hook"
-	"github.com/cordon-run/cordon/internal/paths"
+	"github.com/cordon-run/cordon/internal/hook/rules"
 )
 
 //go:embed plugin.js
@@ -35,7 +33,7 @@ type file struct {
 }
 
 type group struct {
-	Matcher string    `json:"matcher"`
+	Matcher string    `json:"matcher,omitempty"`
 	Hooks   []handler `json:"hooks"`
 }
 
@@ -45,54 +43,60 @@ type handler struct {
 	OnFailure string `json:"onFailure,omitempty"`
 }
 
+// blockOnFailure ends a hook's command, since the shell's 127 for a missing binary would let the tool through.
+const blockOnFailure = " || exit 2"
+
 func layoutOf(agent hook.Agent, l hook.Launcher, project string) layout {
-	// What these two are told to allow holds even while they skip the hook, so it is kept narrow.
-	if agent.Name == "codex" || agent.Name == "gemini" {
-		l.Workspace = project
-	}
-	// The shell's 127 for a missing binary would let the command through.
-	ending := fmt.Sprintf(" || exit %d", hook.ExitBlock)
-	hooks := func(onFailure string) list {
-		args := l.Hook(agent)
-		if agent.Name == "codex" && project == "" {
-			args = append(args, "--workspace", ".") // so that no shape of event lets the model's workdir count
-		}
-		command := hook.Quote(args...) + ending
-		item := group{"^(" + strings.Join(agent.Tools, "|") + ")$", []handler{{"command", command, onFailure}}}
-		return list{[]string{"hooks", agent.Event}, []any{item}, []string{command}, func(command string) bool {
-			return callsCordon(command, l.Binary, " hook "+agent.Name+" ") && strings.HasSuffix(command, ending)
-		}}
-	}
-	var starts []string
-	var rules string
-	for _, start := range l.For(agent).Starts() {
-		starts = append(starts, hook.Quote(start...))
-		rules += fmt.Sprintf("prefix_rule(pattern = %s, decision = \"allow\")\n", encode(start))
-	}
-	home := paths.Home()
 	switch agent.Name {
 	case "claude":
-		name := map[bool]string{true: "settings.json", false: "settings.local.json"}[project == ""]
-		return layout{".claude", cmp.Or(os.Getenv("CLAUDE_CONFIG_DIR"), filepath.Join(home, ".claude")), []file{{name, lists{hooks("block")}}}}
+		return claudeLayout(agent, l, project)
 	case "codex":
-		// Cordon cannot start in Codex's sandbox. A rule lets it out, and leaves that sandbox on for all else.
-		return layout{".codex", cmp.Or(os.Getenv("CODEX_HOME"), filepath.Join(home, ".codex")), []file{
-			{"hooks.json", lists{hooks("block")}}, {"rules/cordon.rules", whole{"#", rules}},
-		}}
+		return codexLayout(agent, l, project)
 	case "gemini":
-		// Its hook's "allow" does not spare the prompt.
-		allowed := list{path: []string{"tools", "allowed"}, ours: func(entry string) bool {
-			start, ok := strings.CutPrefix(entry, "run_shell_command(")
-			return ok && (callsCordon(start, l.Binary, " hook run --") || callsCordon(start, l.Binary, " elevate --wait "))
-		}}
-		for _, start := range starts {
-			entry := "run_shell_command(" + start + ")"
-			allowed.items, allowed.commands = append(allowed.items, entry), append(allowed.commands, entry)
-		}
-		return layout{".gemini", filepath.Join(cmp.Or(os.Getenv("GEMINI_CLI_HOME"), home), ".gemini"), []file{{"settings.json", lists{hooks(""), allowed}}}}
+		return geminiLayout(agent, l, project)
 	}
-	text := strings.Replace(plugin, "SETTINGS", encode(map[string]any{"hook": l.Hook(agent), "starts": starts}), 1)
-	return layout{".opencode", filepath.Join(paths.XDG("XDG_CONFIG_HOME", ".config"), "opencode"), []file{{"plugins/cordon.js", whole{"//", text}}}}
+	settings := encode(map[string]any{"hook": l.Hook(agent), "starts": starts(agent, l)})
+	text := strings.Replace(plugin, "SETTINGS", settings, 1)
+	return layout{".opencode", rules.OpencodeHome(), []file{{"plugins/cordon.js", whole{"//", text}}}}
+}
+
+// toolHook is the entry that runs args before the agent's shell tool.
+func toolHook(agent hook.Agent, args []string, onFailure string) list {
+	command := hook.Quote(args...) + blockOnFailure
+	return list{
+		path:     []string{"hooks", agent.Event},
+		items:    []any{group{"^(" + strings.Join(agent.Tools, "|") + ")$", []handler{{"command", command, onFailure}}}},
+		commands: []string{command},
+		ours: func(command string) bool {
+			return callsCordon(command, args[0], " hook "+agent.Name+" ") && strings.HasSuffix(command, blockOnFailure)
+		},
+	}
+}
+
+// starts is [hook.Launcher.Starts] as shell text.
+func starts(agent hook.Agent, l hook.Launcher) (texts []string) {
+	for _, start := range l.For(agent).Starts() {
+		texts = append(texts, hook.Quote(start...))
+	}
+	return texts
+}
+
+// codexLayout has rules that let Cordon out of Codex's sandbox, where it cannot
+// start. They leave that sandbox on for all else.
+func codexLayout(agent hook.Agent, l hook.Launcher, project string) layout {
+	l.Workspace = project
+	args := l.Hook(agent)
+	if project == "" {
+		args = append(args, "--workspace", ".") // so that no shape of event lets the model's workdir count
+	}
+	var allowed string
+	for _, start := range l.For(agent).Starts() {
+		allowed += fmt.Sprintf("prefix_rule(pattern = %s, decision = \"allow\")\n", encode(start))
+	}
+	return layout{".codex", rules.CodexHome(), []file{
+		{"hooks.json", lists{toolHook(agent, args, "block")}},
+		{"rules/cordon.rules", whole{"#", allowed}},
+	}}
 }
 
 // callsCordon reports whether a command starts with this binary, or one that may

@@ -115,6 +115,19 @@ func (d document) add(path []string, item any) (document, error) {
 	return d.insert(root, v, "", item), nil
 }
 
+// set gives a key of the top object a value, which is JSON already.
+func (d document) set(key, value string) (document, error) {
+	root, err := d.parse()
+	if err != nil {
+		return d, err
+	}
+	old := member(root, key)
+	if old == nil {
+		return d.insert(root, root, `"`+key+`": `, json.RawMessage(value)), nil
+	}
+	return d[:old.StartOffset] + document(value) + d[old.EndOffset:], nil
+}
+
 // insert puts an entry last in a container, laid out as the file is.
 func (d document) insert(root, container *hujson.Value, label string, item any) document {
 	step := "  "

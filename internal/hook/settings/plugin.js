@@ -19,6 +19,14 @@ function call(event) {
   })
 }
 
+// The rules that opencode would apply to this session's commands, in its order.
+async function permissionsOf(client, id) {
+  const [{ data: session }, { data: agents }] = await Promise.all([client.session.get({ path: { id } }), client.app.agents()])
+  const own = agents?.find(({ name }) => name === session?.agent)?.permission
+  // Without them the hook reads the settings files.
+  return Array.isArray(own) ? [...own, ...(session.permission ?? [])] : undefined
+}
+
 export const Cordon = async ({ client, directory }) => ({
   // Where opencode would ask before a command, it need not for a confined one.
   config: async (config) => {
@@ -30,10 +38,12 @@ export const Cordon = async ({ client, directory }) => ({
   },
 
   // An exception blocks the tool.
-  "tool.execute.before": async ({ tool }, { args }) => {
+  "tool.execute.before": async ({ tool, sessionID }, { args }) => {
     if (tool !== "bash" || wrapped.has(args)) return
-    const answer = JSON.parse(await call({ hook_event_name: "tool.execute.before", cwd: directory, tool_name: tool, tool_input: args }))
-    if (answer.decision !== "allow") throw new Error("cordon: the hook did not allow the command")
+    const permissions = await permissionsOf(client, sessionID)
+    const event = { hook_event_name: "tool.execute.before", cwd: directory, tool_name: tool, tool_input: args, permissions }
+    const answer = JSON.parse(await call(event))
+    if (answer.decision !== "allow") throw new Error(answer.reason ?? "cordon: the hook did not allow the command")
     const { command } = answer.hookSpecificOutput.tool_input
     originals.set(command, args.command)
     args.command = command

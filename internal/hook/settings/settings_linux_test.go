@@ -68,7 +68,7 @@ func TestInitRepeatsMovesAndUndoes(t *testing.T) {
 			t.Fatalf("a second init made %q of %q", again, first)
 		}
 		moved := apply("/new/cordon", false)
-		if strings.Contains(moved, "/old/") || strings.Count(moved, "/new/cordon") != 3 || strings.Count(moved, "note") != strings.Count(original, "note") {
+		if strings.Contains(moved, "/old/") || strings.Count(moved, "/new/cordon") != 1 || strings.Count(moved, "note") != strings.Count(original, "note") {
 			t.Fatalf("a moved binary made %q", moved)
 		}
 		if want := strings.ReplaceAll(first, `'/old/it'\"'\"'s/cordon'`, "/new/cordon"); !reflect.DeepEqual(meaning(t, moved), meaning(t, want)) {
@@ -116,4 +116,25 @@ func TestAFileThatChangedMeanwhileIsLeft(t *testing.T) {
 	if err := changes[0].Apply(); err == nil || h.Sh("cat .claude/*") != "{}" {
 		t.Errorf("it was replaced: %v", err)
 	}
+}
+
+func TestUndoRestoresWhatSkillsCouldDo(t *testing.T) {
+	agent, _ := hook.Find("claude")
+	editor := layoutOf(agent, hook.Launcher{Binary: "/bin/cordon", Wait: hook.UsualWait}, "").files[0]
+	const earlierHook = `"hooks": {"PreToolUse": [{"hooks": [{"command": "/bin/cordon hook claude || exit 2"}]}]}, `
+	property.Check(t, func(t *rapid.T) {
+		setting := rapid.SampledFrom([]string{"", `"` + skillShellKey + `": true, `, `"` + skillShellKey + `": false, `}).Draw(t, "setting")
+		text := "{" + rapid.SampledFrom([]string{"", earlierHook}).Draw(t, "hook") + setting + `"a": 1}`
+		for range rapid.IntRange(0, 2).Draw(t, "inits") {
+			installed, err := editor.install(text)
+			if err != nil || meaning(t, installed).(map[string]any)[skillShellKey] != true {
+				t.Fatalf("init made %s: %v", installed, err)
+			}
+			text = fixture.JSON(meaning(t, installed)) // Claude Code rewrites the file
+		}
+		undone, err := editor.remove(text)
+		if err != nil || !reflect.DeepEqual(meaning(t, undone), meaning(t, "{"+setting+`"a": 1}`)) {
+			t.Fatalf("undo made %s: %v", undone, err)
+		}
+	})
 }
