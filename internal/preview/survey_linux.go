@@ -14,9 +14,9 @@ import (
 // where it comes too late for a directory that changes, the changes there count as conflicts.
 func (b *baseline) survey(ctx context.Context, tops []string) {
 	const (
-		// After this many names it pauses once, to leave the processors to the start of the sandbox.
+		// After this many names it pauses once, so that a short run in a large workspace pays nothing for it.
 		firstNames = 1000
-		pause      = 20 * time.Millisecond
+		pause      = 100 * time.Millisecond
 	)
 	var queue []spot
 	for i := range tops {
