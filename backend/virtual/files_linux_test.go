@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/cordon-run/cordon"
@@ -137,4 +138,11 @@ func TestAResultAdmitsThatOtherFilesAreJustAbsent(t *testing.T) {
 	r := newRig(t, virtual.Options{})
 	result := r.shell("cat " + r.Out + "/old.txt")
 	r.expect(result.ExitCode != 0 && !result.Restricted && slices.Contains(result.Enforcement.Missing, "outside-denials"), result, "a failure, unreported")
+}
+
+func TestNewFilesObeyTheUmask(t *testing.T) {
+	r := newRig(t, virtual.Options{})
+	defer syscall.Umask(syscall.Umask(0o077))
+	result := r.shell("echo x >new")
+	r.expect(r.Sh("stat -c %a new") == "600\n", result, "a private file")
 }

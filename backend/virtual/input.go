@@ -6,15 +6,12 @@ import (
 	"os"
 	"sync"
 	"time"
-
-	"github.com/cordon-run/cordon"
 )
 
 // input reads no more than the command asks for, and never keeps it waiting past the end of the run.
 type input struct {
-	alive  context.Context
-	from   io.Reader
-	copyTo io.Writer
+	alive context.Context
+	from  io.Reader
 
 	mu       sync.Mutex
 	changed  *sync.Cond
@@ -24,11 +21,10 @@ type input struct {
 	err      error
 }
 
-func newInput(alive context.Context, cmd cordon.Command) *input {
-	in := &input{alive: alive, from: cmd.Stdin, copyTo: cmd.InputCopy}
-	if in.changed = sync.NewCond(&in.mu); in.from == nil {
-		in.err = io.EOF
-	}
+func newInput(alive context.Context, from io.Reader) *input {
+	in := &input{alive: alive, from: from}
+	in.changed = sync.NewCond(&in.mu)
+	context.AfterFunc(alive, func() { in.update(func() {}) })
 	return in
 }
 
@@ -41,9 +37,7 @@ func (in *input) Read(data []byte) (int, error) {
 			return 0, in.alive.Err()
 		case len(in.unread) > 0:
 			n := copy(data, in.unread)
-			if in.unread = in.unread[n:]; in.copyTo != nil {
-				_, _ = in.copyTo.Write(data[:n])
-			}
+			in.unread = in.unread[n:]
 			return n, nil
 		case in.err != nil:
 			return 0, in.err
@@ -79,6 +73,3 @@ func (in *input) SetReadDeadline(at time.Time) error {
 	}
 	return nil
 }
-
-// wake is for when the run has ended. Nothing is copied after it.
-func (in *input) wake() { in.update(func() {}) }

@@ -2,50 +2,104 @@ package virtual
 
 import (
 	"cmp"
-	"runtime/metrics"
 	"sync"
 	"sync/atomic"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/access"
 )
 
 const (
-	// maxMemory stands in for a higher limit, as the memory is this process's own.
+	// maxMemory stands in for a higher limit, as a run's files are in this process's own memory.
 	maxMemory   = 2 << 30
 	maxVariable = 256 << 20
-	// leastSlack is the least that the heap may grow by for reasons that nothing counts.
-	leastSlack = 1 << 30
+	// ownFiles is what a run's files can have however much other runs hold.
+	ownFiles = 16 << 20
 )
 
-// counted is what all runs in this process hold.
-var counted atomic.Int64
+// A pool bounds the files of runs that share a process.
+type pool struct {
+	size int64
+	held atomic.Int64
+}
 
-// memory counts what a run's Python and its files hold.
+var filePool = sync.OnceValue(func() *pool {
+	usual := access.WithDefaults(cordon.Limits{}).Memory
+	return &pool{size: min(cmp.Or(usual/2, maxMemory), maxMemory)}
+})
+
+// memory holds a run to its limit. Files and Python ask before they grow. The shell cannot, so its process is measured.
 type memory struct {
-	limit, slack int64
-	exceeded     func()
+	limit    int64
+	pool     *pool
+	exceeded func()
 
-	mu         sync.Mutex
-	held, most int64
-	closed     bool
+	mu            sync.Mutex
+	files, python int64
+	// pythonPeak stays in the process for a while after Python has ended.
+	pythonPeak, most int64
+	loading, closed  bool
 }
 
-func (m *memory) init(limit int64, exceeded func()) {
-	m.limit, m.slack, m.exceeded = min(cmp.Or(limit, maxMemory), maxMemory), max(limit/4, leastSlack), exceeded
+func newMemory(limit int64, exceeded func()) *memory {
+	return &memory{limit: min(cmp.Or(limit, maxMemory), maxMemory), pool: filePool(), exceeded: exceeded}
 }
 
-func (m *memory) reserve(bytes int64) bool {
+func (m *memory) reserveFiles(bytes int64) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.closed {
 		return bytes <= 0
 	}
-	if m.held+bytes > m.limit {
+	bytes = max(bytes, -m.files) // the names that the host gave were never counted
+	poolFull := m.pool.held.Add(bytes) > m.pool.size && m.files+bytes > ownFiles
+	if bytes > 0 && (poolFull || m.files+m.python+bytes > m.limit) {
+		m.pool.held.Add(-bytes)
 		m.exceeded()
 		return false
 	}
-	bytes = max(bytes, -m.held) // the names that the host gave were never counted
-	m.held, m.most = m.held+bytes, max(m.most, m.held+bytes)
-	counted.Add(bytes)
+	m.files += bytes
+	m.most = max(m.most, m.files+m.python)
 	return true
+}
+
+func (m *memory) reservePython(bytes int64) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.files+m.python+bytes > m.limit {
+		m.exceeded()
+		return false
+	}
+	m.python += bytes
+	m.pythonPeak, m.most = max(m.pythonPeak, m.python), max(m.most, m.files+m.python)
+	return true
+}
+
+func (m *memory) setLoading(loading bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.loading = loading
+}
+
+func (m *memory) isLoading() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.loading
+}
+
+// check ends the run if its interpreter's process holds too much.
+func (m *memory) check(process int64) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	// Python's memory is there twice while it grows.
+	allowed := m.limit - m.files + interpreterMemory + m.pythonPeak
+	if m.loading {
+		allowed += compilerMemory
+	}
+	m.most = max(m.most, m.files+process)
+	if process > allowed {
+		m.exceeded()
+	}
 }
 
 func (m *memory) peak() int64 {
@@ -57,24 +111,6 @@ func (m *memory) peak() int64 {
 func (m *memory) close() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	counted.Add(-m.held)
-	m.held, m.closed = 0, true
-}
-
-// watchHeap returns a check against a runaway, such as an array that keeps doubling.
-// Go cannot say whose the heap is, so this is a last resort that may end other runs too.
-func (m *memory) watchHeap() (check func()) {
-	live := func() int64 {
-		sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-		metrics.Read(sample)
-		return int64(sample[0].Value.Uint64())
-	}
-	least, known := live(), int64(0)
-	return func() {
-		now := live()
-		// What is counted is there twice while it grows.
-		if least, known = min(least, now), max(known, counted.Load()); now-least > m.slack+3*known {
-			m.exceeded()
-		}
-	}
+	m.pool.held.Add(-m.files)
+	m.files, m.closed = 0, true
 }

@@ -1,22 +1,19 @@
 package virtual
 
-import (
-	"runtime"
-	"testing"
-)
+import "testing"
 
-func TestAHeapThatGrowsUncountedEndsTheRun(t *testing.T) {
-	ended := false
-	m := &memory{slack: 16 << 20, exceeded: func() { ended = true }}
-	runtime.GC()
-	check := m.watchHeap()
-	if check(); ended {
-		t.Fatal("it ended with no growth")
+func TestRunsShareOnePoolForTheirFiles(t *testing.T) {
+	shared, ended := &pool{size: 4 * ownFiles}, 0
+	start := func() *memory { return &memory{limit: maxMemory, pool: shared, exceeded: func() { ended++ }} }
+	hog, small, large := start(), start(), start()
+	if !hog.reserveFiles(shared.size) || !small.reserveFiles(ownFiles) || ended != 0 {
+		t.Fatal("a run was ended within the pool or its own share")
 	}
-	hog := make([]byte, 128<<20)
-	runtime.GC()
-	if check(); !ended {
-		t.Error("it went on")
+	if large.reserveFiles(ownFiles+1) || hog.reserveFiles(1) || ended != 2 {
+		t.Fatal("a run grew beyond a full pool")
 	}
-	runtime.KeepAlive(hog)
+	hog.close()
+	if !start().reserveFiles(3 * ownFiles) {
+		t.Error("a closed run's files are still counted")
+	}
 }

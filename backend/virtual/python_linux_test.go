@@ -112,3 +112,14 @@ func TestRunsShareABackendAndOutliveIt(t *testing.T) {
 	fixture.Must(t, r.backend.Close())
 	runs.Wait()
 }
+
+func TestPythonSetsPermissions(t *testing.T) {
+	r := pythonRig(t)
+	r.Sh("touch key tool .envrc; chmod 644 key tool a.txt")
+	result := r.run(r.command("python3", "-c", `import os, pathlib, shutil
+pathlib.Path("key").chmod(0o600)
+os.chmod("tool", os.stat("tool").st_mode | 0o111)
+shutil.copy2("a.txt", "copy")`))
+	r.expect(r.Sh("stat -c %a key tool copy") == "600\n755\n644\n", result, "each mode")
+	r.denies(`python3 -c 'import os; os.chmod(".envrc", 0o777)'`, cordon.OpWrite, "$WS/.envrc", true)
+}

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -12,6 +14,7 @@ import (
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/stage"
 	"github.com/cordon-run/cordon/internal/vfs"
+	"github.com/cordon-run/cordon/internal/vlink"
 	"github.com/cordon-run/cordon/internal/vshell"
 	"github.com/cordon-run/cordon/internal/wasipython"
 )
@@ -48,8 +51,13 @@ type run struct {
 	policy cordon.Policy
 	preset vshell.Limits
 	files  *vfs.FS
-	python runPython
-	memory memory
+	memory *memory
+
+	backend *Backend
+	// process is the run's until it is released. served gets nil if it is idle again.
+	process   *process
+	served    chan error
+	releasing sync.Once
 
 	// alive ends with an [*ending]. The files and the streams are closed to the command from then on.
 	alive context.Context
@@ -58,10 +66,12 @@ type run struct {
 }
 
 func newRun(b *Backend, cmd cordon.Command, policy cordon.Policy, folders []stage.Folder) *run {
-	r := &run{cmd: cmd, policy: policy, preset: presets[b.options.Preset], python: runPython{backend: b}}
+	r := &run{cmd: cmd, policy: policy, preset: presets[b.options.Preset], backend: b, served: make(chan error, 1)}
 	r.alive, r.stop = context.WithCancelCause(context.Background())
-	r.memory.init(policy.Limits.Memory, func() { r.exceeded(cordon.LimitMemory) })
-	r.files = vfs.New(r.alive, vfs.Config{Folders: folders, Observe: policy.Observe, Reserve: r.memory.reserve})
+	r.memory = newMemory(policy.Limits.Memory, func() { r.exceeded(cordon.LimitMemory) })
+	r.files = vfs.New(r.alive, vfs.Config{
+		Folders: folders, Observe: policy.Observe, Umask: umask(), Reserve: r.memory.reserveFiles,
+	})
 	r.files.AddPrivate(home)
 	wasipython.AddTo(r.files, b.options.PythonLib, b.options.Packages)
 	return r
@@ -94,13 +104,14 @@ func (r *run) Run(ctx context.Context) (*cordon.Result, error) {
 	}
 	start, streams := time.Now(), r.newStreams()
 	if ctx.Err() == nil {
-		go r.execute(streams)
+		go r.serve(streams)
 	}
 	end := r.wait(ctx)
 	result := &cordon.Result{
 		Status: end.status, ExitCode: end.code, Limit: end.limit, Signal: end.signal, Enforcement: r.enforcement(),
 		Usage: cordon.Usage{WallMS: time.Since(start).Milliseconds(), MaxRSSBytes: r.memory.peak()},
 	}
+	r.release(end.status == cordon.StatusExited && end.note == "")
 	streams.finish(result, end.note, r.policy.Limits.Grace)
 	err := r.files.Finish(result)
 	if err != nil {
@@ -112,25 +123,73 @@ func (r *run) Run(ctx context.Context) (*cordon.Result, error) {
 	return result, err
 }
 
-func (r *run) execute(s *streams) {
-	defer r.broke("it ended with no status")
-	shell := &vshell.Shell{Limits: r.preset, Programs: map[string]vshell.Program{}, Exceeded: r.exceeded, Broke: r.broke}
-	shell.Limits.Programs, shell.Limits.Variable = int64(r.policy.Limits.MaxProcs), min(r.memory.limit, maxVariable)
-	for _, name := range pythons {
-		shell.Programs[name] = r.startPython
+// serve gives the job to the interpreter, and does what that asks for.
+func (r *run) serve(s *streams) {
+	defer func() {
+		if reason := recover(); reason != nil {
+			r.broke(fmt.Sprint(reason))
+		}
+	}()
+	job := vlink.Job{
+		Args: r.cmd.Args, Env: r.cmd.Env, Dir: r.cmd.Dir, Workspace: r.files.Workspace(),
+		Rounds: r.preset.Rounds, Commands: r.preset.Commands, Programs: int64(r.policy.Limits.MaxProcs),
+		Variable: min(r.memory.limit, maxVariable), Memory: r.memory.limit + interpreterMemory/2,
 	}
-	view := vfs.View{FS: r.files, Stdin: s.stdin, Stdout: s.stdout, Stderr: s.stderr}
-	code := shell.Run(r.alive, vshell.Call{View: view, Args: r.cmd.Args, Env: r.cmd.Env, Dir: r.cmd.Dir})
-	r.stop(&ending{status: cordon.StatusExited, code: code})
+	err := r.process.Serve(job, vlink.Host{
+		Files: r.files, Stdin: s, Stdout: s.stdout, Stderr: s.stderr,
+		Reserve: r.memory.reservePython, Loading: r.memory.setLoading, Exceeded: r.exceeded, Broke: r.broke,
+		Exited: func(status int) { r.stop(&ending{status: cordon.StatusExited, code: status}) },
+	})
+	if err != nil {
+		r.process.kill()
+		r.crashed(r.process.crash())
+	}
+	r.served <- err
 }
 
-// wait does not wait for the shell to notice the end: it can no longer do anything.
+// crashed names the limit behind one of Go's fatal errors. After another end it changes nothing.
+func (r *run) crashed(reason string) {
+	says := func(words string) bool { return strings.Contains(reason, words) }
+	switch {
+	case says("stack exceeds"), says("stack overflow"):
+		r.exceeded(cordon.LimitSteps)
+	case says("out of memory"), says("cannot allocate memory"), says("signal: killed"): // the last is the OOM killer
+		r.exceeded(cordon.LimitMemory)
+	default:
+		r.broke(reason)
+	}
+}
+
+// release kills the process, unless the command has exited and left it fit for another run.
+func (r *run) release(exited bool) {
+	r.releasing.Do(func() {
+		if r.memory.isLoading() {
+			r.backend.finishCompiling()
+		}
+		if exited && r.backend.options.Reuse && r.becomesIdle() {
+			r.backend.keepProcess(r.process)
+		} else {
+			r.process.kill()
+		}
+	})
+}
+
+func (r *run) becomesIdle() bool {
+	select {
+	case err := <-r.served:
+		return err == nil
+	case <-time.After(2 * settling):
+		return false
+	}
+}
+
+// wait returns the first reason for the run to end.
 func (r *run) wait(ctx context.Context) *ending {
 	var timeout <-chan time.Time
 	if r.policy.Limits.Timeout > 0 {
 		timeout = time.After(r.policy.Limits.Timeout)
 	}
-	heap, tick := r.memory.watchHeap(), time.NewTicker(20*time.Millisecond)
+	tick := time.NewTicker(10 * time.Millisecond)
 	defer tick.Stop()
 	for signals := r.cmd.Signals; r.alive.Err() == nil; {
 		select {
@@ -140,7 +199,7 @@ func (r *run) wait(ctx context.Context) *ending {
 		case <-timeout:
 			r.stop(&ending{status: cordon.StatusTimedOut, code: timedOut})
 		case <-tick.C:
-			heap()
+			r.memory.check(r.process.memory())
 		case signal, open := <-signals:
 			if r.signaled(signal); !open {
 				signals = nil
@@ -152,20 +211,23 @@ func (r *run) wait(ctx context.Context) *ending {
 }
 
 func (r *run) enforcement() cordon.Enforcement {
-	missing := []string{"outside-denials", "shell-memory", "subshells", "signals", "cpu-usage"}
+	missing := []string{"outside-denials", "subshells", "signals", "cpu-usage"}
+	if !r.process.measured {
+		missing = append(missing, "shell-memory")
+	}
 	switch r.policy.Observe {
 	case cordon.ObserveOff:
 		missing = append(missing, "denials")
 	case cordon.ObserveWrites:
 		missing = append(missing, "read-denials")
 	}
-	return cordon.Enforcement{Backend: name, Tier: "in-process", Missing: missing}
+	return cordon.Enforcement{Backend: name, Tier: "interpreter", Missing: missing}
 }
 
 func (r *run) Close() error {
 	r.began.Store(true)
 	r.stop(&ending{status: cordon.StatusCanceled, code: killed})
-	r.python.close()
+	r.release(false)
 	r.memory.close()
 	return nil
 }

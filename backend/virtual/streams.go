@@ -2,6 +2,7 @@ package virtual
 
 import (
 	"io"
+	"sync"
 	"syscall"
 	"time"
 
@@ -12,10 +13,11 @@ import (
 type streams struct {
 	*capture.Output
 	run            *run
-	stdin          *input
 	stdout, stderr *output
 	// turn is a lock that the end of the run need not wait for.
 	turn chan struct{}
+	// copying is held while input is copied, which it is not once the run has ended.
+	copying sync.Mutex
 }
 
 type output struct {
@@ -25,12 +27,27 @@ type output struct {
 }
 
 func (r *run) newStreams() *streams {
-	s := &streams{Output: capture.NewOutput(r.policy.Limits), run: r, stdin: newInput(r.alive, r.cmd), turn: make(chan struct{}, 1)}
+	s := &streams{Output: capture.NewOutput(r.policy.Limits), run: r, turn: make(chan struct{}, 1)}
 	s.stdout, s.stderr = &output{s, s.Kept[0], r.cmd.Stdout}, &output{s, s.Kept[1], r.cmd.Stderr}
 	if capture.Merged(r.cmd) {
 		s.stderr = s.stdout
 	}
 	return s
+}
+
+// Read is the command's input.
+func (s *streams) Read(data []byte) (int, error) {
+	cmd := s.run.cmd
+	if cmd.Stdin == nil || s.run.alive.Err() != nil {
+		return 0, io.EOF
+	}
+	n, err := cmd.Stdin.Read(data)
+	s.copying.Lock()
+	defer s.copying.Unlock()
+	if cmd.InputCopy != nil && s.run.alive.Err() == nil {
+		_, _ = cmd.InputCopy.Write(data[:n])
+	}
+	return n, err
 }
 
 func (o *output) Write(data []byte) (int, error) {
@@ -55,7 +72,8 @@ func (o *output) Write(data []byte) (int, error) {
 
 // finish waits up to grace for a write that the caller has yet to take.
 func (s *streams) finish(result *cordon.Result, note string, grace time.Duration) {
-	s.stdin.wake()
+	s.copying.Lock()
+	defer s.copying.Unlock()
 	select {
 	case s.turn <- struct{}{}:
 		if s.stderr.to != nil && note != "" {

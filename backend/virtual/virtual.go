@@ -1,9 +1,10 @@
-// Package virtual is the backend that starts no process. Shell scripts run in an
-// interpreter inside this process, and Python as WebAssembly, over a file system
-// in memory that shows the workspace through the policy.
+// Package virtual is the backend that runs none of the host's programs. Shell scripts run
+// in an interpreter, and Python as WebAssembly, over a file system in memory that shows
+// the workspace through the policy.
 //
-// The shell shares this process's memory, which no limit fully bounds: a hostile
-// script cannot reach the host's files, but it can bring this process down.
+// The files are in this process. The interpreter is in a child, which is killed when a run
+// passes a limit. Importing the package is all the set-up there is: the program starts
+// itself again as that child, which is taken over before main runs.
 package virtual
 
 import (
@@ -35,7 +36,8 @@ type Options struct {
 	PythonLib string
 	// Packages is a folder of pure-Python packages that scripts can import.
 	Packages string
-	// Reuse keeps Python's compiled code in memory between runs. Files and variables are never kept.
+	// Reuse keeps the interpreter's process, with Python's compiled code, between runs.
+	// Files and variables are never kept.
 	Reuse bool
 }
 
@@ -51,8 +53,10 @@ type Backend struct {
 	options  Options
 
 	mu     sync.Mutex
-	kept   *loaded
+	idle   *process
 	closed bool
+
+	compiling sync.Once
 }
 
 // New returns a backend that keeps Python in stateDir. It reads and starts nothing.
@@ -72,7 +76,7 @@ func SetUpPython(ctx context.Context, stateDir string) (path string, err error) 
 // not set up, the error is a [*cordon.Refusal] that says what to do.
 func (b *Backend) HasInterpreter(_ context.Context, name string) (bool, error) {
 	if slices.Contains(pythons, name) {
-		_, err := b.findPython(name)
+		err := b.findPython(name)
 		return err == nil, err
 	}
 	return name == "bash" || name == "sh", nil
@@ -95,18 +99,33 @@ func (b *Backend) Prepare(ctx context.Context, cmd cordon.Command, policy cordon
 	}
 	policy.Limits = access.WithDefaults(policy.Limits)
 	r := newRun(b, cmd, policy, folders)
-	err = r.checkDir()
-	// Loading is not the command's time.
-	if program := cmd.Args[0]; err == nil && slices.Contains(pythons, path.Base(program)) && slices.Contains([]string{".", "/bin", "/usr/bin"}, path.Dir(program)) {
-		var l *loaded
-		if l, err = r.python.use(ctx, path.Base(program)); err == nil {
-			l.release()
-		}
+	if err := r.checkDir(); err != nil {
+		return nil, err
 	}
-	if err != nil {
-		return nil, cmp.Or(err, r.Close())
+	if r.process, err = b.processFor(ctx, cmd.Args[0]); err != nil {
+		return nil, err
 	}
 	return r, nil
+}
+
+// processFor returns an interpreter that is ready to run a program.
+func (b *Backend) processFor(ctx context.Context, program string) (*process, error) {
+	name := path.Base(program)
+	if !slices.Contains(pythons, name) || !slices.Contains([]string{".", "/bin", "/usr/bin"}, path.Dir(program)) {
+		return b.takeProcess()
+	}
+	if err := b.findPython(name); err != nil {
+		return nil, err
+	}
+	p, err := b.takeProcess()
+	if err != nil {
+		return nil, err
+	}
+	if err := b.preloadPython(ctx, p, name); err != nil {
+		p.kill()
+		return nil, err
+	}
+	return p, nil
 }
 
 func (b *Backend) check() error {
@@ -136,6 +155,9 @@ func (b *Backend) Close() error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.closed = true
-	b.keep(nil)
+	if b.idle != nil {
+		b.idle.kill()
+	}
+	b.idle = nil
 	return nil
 }

@@ -1,7 +1,6 @@
 package vfs
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -58,10 +57,11 @@ func entry(name string, n *node) stage.Entry {
 	case n.mode.IsDir():
 		return stage.Entry{Path: name, Kind: stage.Dir}
 	case n.isLink():
-		return stage.Entry{Path: name, Kind: stage.Link, Sum: string(n.data)}
+		return stage.Entry{Path: name, Kind: stage.Link, Sum: n.target}
 	}
-	sum := sha256.Sum256(n.data)
-	return stage.Entry{Path: name, Kind: stage.File, Mode: n.mode.Perm(), Size: int64(len(n.data)), Sum: hex.EncodeToString(sum[:])}
+	sum := sha256.New()
+	_, _ = io.Copy(sum, n.data.reader())
+	return stage.Entry{Path: name, Kind: stage.File, Mode: n.mode.Perm(), Size: n.data.size, Sum: hex.EncodeToString(sum.Sum(nil))}
 }
 
 // held returns what the tree has under a path, by no link and with no look at the host.
@@ -113,6 +113,6 @@ func (f *FS) apply(z *zone, result *cordon.Result) error {
 		return nil
 	}
 	return z.Apply(changes, func(e stage.Entry) (io.ReadCloser, error) {
-		return io.NopCloser(bytes.NewReader(f.held(z.Path + "/" + e.Path).data)), nil
+		return io.NopCloser(f.held(z.Path + "/" + e.Path).data.reader()), nil
 	}, result)
 }

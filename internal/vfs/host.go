@@ -86,7 +86,7 @@ func (f *FS) adopt(root *os.Root, name string) (*node, error) {
 		if err != nil || target == "" {
 			return nil, fs.ErrNotExist
 		}
-		n.data = []byte(target)
+		n.target = target
 	case n.mode.IsDir() || n.mode.IsRegular():
 		n.onHost, n.hostSize = true, info.Size()
 	default:
@@ -143,7 +143,7 @@ func (f *FS) load(s spot) error {
 	if err := f.resize(n, n.hostSize); err != nil {
 		return err
 	}
-	if _, err := io.ReadFull(file, n.data); err != nil {
+	if _, err := io.CopyN(io.NewOffsetWriter(&n.data, 0), file, n.hostSize); err != nil {
 		return hostError(errors.Join(err, f.resize(n, 0)))
 	}
 	n.onHost = false
@@ -151,17 +151,14 @@ func (f *FS) load(s spot) error {
 }
 
 func (f *FS) resize(n *node, size int64) error {
-	switch more := size - int64(len(n.data)); {
+	switch {
 	case size < 0:
 		return syscall.EINVAL
 	case size > stage.MaxBytes:
 		return syscall.EFBIG
-	case !f.config.Reserve(more):
+	case !f.config.Reserve(size - n.data.size):
 		return syscall.ENOSPC
-	case more >= 0:
-		n.data = append(n.data, make([]byte, more)...)
-	default:
-		n.data = append([]byte(nil), n.data[:size]...) // so that the rest is freed
 	}
+	n.data.resize(size)
 	return nil
 }

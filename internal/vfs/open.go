@@ -1,12 +1,9 @@
 package vfs
 
 import (
-	"crypto/rand"
-	"io"
 	"io/fs"
 	"os"
 	"path"
-	"strings"
 	"syscall"
 	"time"
 )
@@ -33,7 +30,7 @@ func (v View) Open(name string, flag int, perm fs.FileMode) (file *File, err err
 			return err
 		}
 		if s.node.mode&fs.ModeDevice != 0 {
-			h.reader, h.writer = v.device(path.Base(s.path))
+			h.Device = path.Base(s.path)
 		}
 		file, h.node, v.open[h] = h, s.node, true
 		s.node.handles++
@@ -66,7 +63,7 @@ func (v View) openToWrite(h *File, perm fs.FileMode) (spot, error) {
 	case s.node == nil && !creates:
 		return v.findToChange(h.name, true)
 	case s.node == nil || exclusive:
-		s.node, err = v.create(s, perm.Perm()&^umask, "")
+		s.node, err = v.create(s, v.masked(perm), "")
 		return s, err
 	case s.node.mode.IsDir():
 		return s, syscall.EISDIR
@@ -87,19 +84,4 @@ func (v View) openToWrite(h *File, perm fs.FileMode) (spot, error) {
 	}
 	s.node.onHost, s.node.modified = false, time.Now()
 	return s, v.resize(s.node, 0)
-}
-
-func (v View) device(name string) (io.Reader, io.Writer) {
-	switch nothing := strings.NewReader(""); {
-	case name == "random":
-		return rand.Reader, io.Discard
-	case name == "stdin" && v.Stdin != nil:
-		return v.Stdin, io.Discard
-	case name == "stdout" && v.Stdout != nil:
-		return nothing, v.Stdout
-	case name == "stderr" && v.Stderr != nil:
-		return nothing, v.Stderr
-	default:
-		return nothing, io.Discard
-	}
 }

@@ -9,28 +9,28 @@ import (
 	"github.com/cordon-run/cordon/internal/paths"
 )
 
-// Info is an [fs.FileInfo].
+// Info is an [fs.FileInfo]. Its fields are exported so that it can be sent to the interpreter.
 type Info struct {
 	// NodeID tells files apart. gbash looks for a field of this name.
 	NodeID uint64
 
-	name     string
-	size     int64
-	mode     fs.FileMode
-	modified time.Time
+	BaseName string
+	Bytes    int64
+	FileMode fs.FileMode
+	Modified time.Time
 }
 
-func (i Info) Name() string       { return i.name }         //nolint:revive // fs.FileInfo
-func (i Info) Size() int64        { return i.size }         //nolint:revive // fs.FileInfo
-func (i Info) Mode() fs.FileMode  { return i.mode }         //nolint:revive // fs.FileInfo
-func (i Info) ModTime() time.Time { return i.modified }     //nolint:revive // fs.FileInfo
-func (i Info) IsDir() bool        { return i.mode.IsDir() } //nolint:revive // fs.FileInfo
-func (i Info) Sys() any           { return i }              //nolint:revive // fs.FileInfo
+func (i Info) Name() string       { return i.BaseName }         //nolint:revive // fs.FileInfo
+func (i Info) Size() int64        { return i.Bytes }            //nolint:revive // fs.FileInfo
+func (i Info) Mode() fs.FileMode  { return i.FileMode }         //nolint:revive // fs.FileInfo
+func (i Info) ModTime() time.Time { return i.Modified }         //nolint:revive // fs.FileInfo
+func (i Info) IsDir() bool        { return i.FileMode.IsDir() } //nolint:revive // fs.FileInfo
+func (i Info) Sys() any           { return i }                  //nolint:revive // fs.FileInfo
 
 func (n *node) info(name string) Info {
-	i := Info{NodeID: n.id, name: path.Base(name), size: int64(len(n.data)), mode: n.mode, modified: n.modified}
+	i := Info{NodeID: n.id, BaseName: path.Base(name), Bytes: n.data.size + int64(len(n.target)), FileMode: n.mode, Modified: n.modified}
 	if n.onHost {
-		i.size = n.hostSize
+		i.Bytes = n.hostSize
 	}
 	return i
 }
@@ -39,9 +39,9 @@ func (s spot) info(name string) Info {
 	i := s.node.info(name)
 	if s.hidden() {
 		// It looks readable, so that a program tries and its denial is seen.
-		i.size, i.mode, i.modified = 1, 0o400, time.Unix(0, 0)
+		i.Bytes, i.FileMode, i.Modified = 1, 0o400, time.Unix(0, 0)
 		if s.node.mode.IsDir() {
-			i.mode = fs.ModeDir | 0o500
+			i.FileMode = fs.ModeDir | 0o500
 		}
 	}
 	return i
@@ -69,7 +69,7 @@ func (v View) Readlink(name string) (target string, err error) {
 		case !s.node.isLink() || s.hidden():
 			return syscall.EINVAL
 		}
-		target = string(s.node.data)
+		target = s.node.target
 		return nil
 	})
 	return target, err

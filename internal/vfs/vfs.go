@@ -5,7 +5,6 @@ package vfs
 
 import (
 	"context"
-	"io"
 	"io/fs"
 	"strings"
 	"sync"
@@ -22,6 +21,8 @@ type Config struct {
 	// Folders has the workspace and then the copies.
 	Folders []stage.Folder
 	Observe cordon.Observe
+	// Umask takes more from a new file's permissions than the usual 022 does.
+	Umask fs.FileMode
 	// Reserve is asked before more bytes are held, and told of fewer by a negative number.
 	Reserve func(bytes int64) bool
 }
@@ -45,9 +46,6 @@ type View struct {
 	*FS
 	// Program is the name that denials get.
 	Program string
-	// The streams are behind /dev/stdin, /dev/stdout and /dev/stderr.
-	Stdin          io.Reader
-	Stdout, Stderr io.Writer
 }
 
 // A zone is a part of the tree under one set of rules.
@@ -63,8 +61,8 @@ type node struct {
 	id       uint64
 	mode     fs.FileMode
 	modified time.Time
-	// data is a file's content, or a link's target.
-	data []byte
+	data     content
+	target   string
 	// names is nil until a folder of the host is listed. A nil value has not been looked at.
 	names map[string]*node
 
@@ -113,7 +111,13 @@ func (f *FS) AddReadOnly(path, source string) {
 func (f *FS) AddFile(path string, mode fs.FileMode, content string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.plant(path, mode).data = []byte(content)
+	n := f.plant(path, mode)
+	if n.isLink() {
+		n.target = content
+		return
+	}
+	n.data.resize(int64(len(content)))
+	_, _ = n.data.WriteAt([]byte(content), 0)
 }
 
 func (f *FS) mount(z *zone) *zone {

@@ -67,10 +67,10 @@ func (f *FS) walk(name string, follow bool) (spot, error) {
 		case links == paths.MaxLinks:
 			return spot{}, syscall.ELOOP
 		}
-		if next.node.data[0] == '/' {
+		if next.node.target[0] == '/' {
 			trail = trail[:1]
 		}
-		parts, links = append(strings.Split(string(next.node.data), "/"), parts...), links+1
+		parts, links = append(strings.Split(next.node.target, "/"), parts...), links+1
 	}
 	return trail[len(trail)-1], nil
 }

@@ -15,6 +15,8 @@ const (
 	nameCost = 512
 )
 
+func (f *FS) masked(perm fs.FileMode) fs.FileMode { return perm.Perm() &^ (umask | f.config.Umask) }
+
 // mayRename covers making and removing a name too.
 func mayRename(s spot) error {
 	switch {
@@ -26,7 +28,7 @@ func mayRename(s spot) error {
 	return nil
 }
 
-func (v View) create(s spot, mode fs.FileMode, content string) (*node, error) {
+func (v View) create(s spot, mode fs.FileMode, target string) (*node, error) {
 	if s.node != nil && s.listed() {
 		return nil, syscall.EEXIST
 	}
@@ -36,20 +38,20 @@ func (v View) create(s spot, mode fs.FileMode, content string) (*node, error) {
 	if err := cmp.Or(mayRename(s), v.note(s)); err != nil {
 		return nil, err
 	}
-	if !v.config.Reserve(nameCost + int64(len(content))) {
+	if !v.config.Reserve(nameCost + int64(len(target))) {
 		return nil, syscall.ENOSPC
 	}
 	n := v.newNode(mode)
-	n.data = []byte(content)
+	n.target = target
 	s.dir.names[path.Base(s.path)], s.dir.modified = n, n.modified
 	return n, nil
 }
 
-func (v View) make(op, name string, mode fs.FileMode, content string) error {
+func (v View) make(op, name string, mode fs.FileMode, target string) error {
 	return v.do(op, name, func() error {
 		s, err := v.walk(name, false)
 		if err == nil {
-			_, err = v.create(s, mode, content)
+			_, err = v.create(s, mode, target)
 		}
 		return err
 	})
@@ -57,7 +59,7 @@ func (v View) make(op, name string, mode fs.FileMode, content string) error {
 
 // Mkdir makes one folder.
 func (v View) Mkdir(name string, perm fs.FileMode) error {
-	return v.make("mkdir", name, fs.ModeDir|perm.Perm()&^umask, "")
+	return v.make("mkdir", name, fs.ModeDir|v.masked(perm), "")
 }
 
 // Symlink makes a link.
@@ -106,8 +108,8 @@ func (f *FS) unlink(s spot) {
 // release gives back a file's bytes once it has no name and no handle.
 func (f *FS) release(n *node) {
 	if n.removed && n.handles == 0 {
-		f.config.Reserve(-nameCost - int64(len(n.data)))
-		n.data = nil
+		f.config.Reserve(-nameCost - n.data.size - int64(len(n.target)))
+		n.data, n.target = content{}, ""
 	}
 }
 

@@ -13,12 +13,12 @@ import (
 	"github.com/ewhauser/gbash/commands"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/vfs"
+	"github.com/cordon-run/cordon/internal/vlink"
 )
 
 // A caller is who makes a call on the file system.
 type caller struct {
-	view vfs.View
+	view vlink.View
 	inv  *commands.Invocation
 	// layingOut is set while gbash starts a shell. It then fills each folder on
 	// PATH with stubs, which must not land in the workspace.
@@ -35,7 +35,7 @@ func callerOf(ctx context.Context) *caller {
 }
 
 func starting(ctx context.Context, program string) context.Context {
-	c := &caller{view: vfs.View{Program: program}}
+	c := &caller{view: vlink.View{Program: program}}
 	c.layingOut.Store(true)
 	return context.WithValue(ctx, callerKey{}, c)
 }
@@ -64,7 +64,7 @@ func (s *Shell) wrap(command commands.Command) commands.Command {
 		inv.Stdout, inv.Stderr = s.bounded(inv.Stdout), s.bounded(inv.Stderr)
 		s.wrapStarts(name, inv)
 		defer interruptReads(ctx, inv.Stdin)()
-		c := &caller{inv: inv, view: vfs.View{FS: s.files, Program: name, Stdin: inv.Stdin, Stdout: inv.Stdout, Stderr: inv.Stderr}}
+		c := &caller{inv: inv, view: vlink.View{Client: s.files, Program: name, Stdin: inv.Stdin, Stdout: inv.Stdout, Stderr: inv.Stderr}}
 		err := commands.RunCommand(context.WithValue(ctx, callerKey{}, c), command, inv)
 		if err == nil || ctx.Err() != nil {
 			return err

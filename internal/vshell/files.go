@@ -12,14 +12,15 @@ import (
 	gbfs "github.com/ewhauser/gbash/fs"
 
 	"github.com/cordon-run/cordon/internal/vfs"
+	"github.com/cordon-run/cordon/internal/vlink"
 )
 
 // files is the file system as gbash wants it. gbash keeps the working folder, and gives absolute paths.
-type files struct{ *vfs.FS }
+type files struct{ *vlink.Client }
 
-func (f files) view(ctx context.Context) vfs.View {
+func (f files) view(ctx context.Context) vlink.View {
 	view := callerOf(ctx).view
-	view.FS = f.FS
+	view.Client = f.Client
 	return view
 }
 
@@ -40,7 +41,7 @@ func (f files) OpenFile(ctx context.Context, name string, flag int, perm fs.File
 
 func (f files) Stat(ctx context.Context, name string) (fs.FileInfo, error) {
 	if callerOf(ctx).layingOut.Load() {
-		name = "/" // so every stub seems to be there
+		return vfs.Info{FileMode: fs.ModeDir | 0o755}, nil // so every stub seems to be there
 	}
 	return f.stat(ctx, name, true)
 }

@@ -1,4 +1,4 @@
-// Package vshell runs commands in gbash, over a [vfs.FS]. It is the only package
+// Package vshell runs commands in gbash, over a [vlink.View]. It is the only package
 // that names gbash, which is alpha and pinned to one commit.
 package vshell
 
@@ -21,7 +21,7 @@ import (
 	"github.com/ewhauser/gbash/shell/analysis"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/vfs"
+	"github.com/cordon-run/cordon/internal/vlink"
 )
 
 // Path is where the programs are.
@@ -29,7 +29,7 @@ const Path = "/usr/bin:/bin"
 
 // A Call is one start of a program. The view has its streams.
 type Call struct {
-	vfs.View
+	vlink.View
 	Args, Env []string
 	Dir       string
 }
@@ -54,7 +54,7 @@ type Shell struct {
 	Exceeded func(cordon.Limit)
 	Broke    func(reason string)
 
-	files *vfs.FS
+	files *vlink.Client
 	alive context.Context
 
 	commands, running, checks, exits atomic.Int64
@@ -67,14 +67,14 @@ type Shell struct {
 // returning, and may outlast ctx, so it needs a goroutine of its own.
 func (s *Shell) Run(ctx context.Context, call Call) int {
 	defer s.survive()
-	s.files, s.alive = call.FS, ctx
+	s.files, s.alive = call.Client, ctx
 	registry := s.registry()
 	_ = registry.Register(s.wrap(startOnce(call)))
 	for _, name := range registry.Names() {
 		call.AddFile("/bin/"+name, 0o755, "# gbash virtual command stub: "+name+"\n")
 	}
 	call.AddFile("/usr/bin", fs.ModeSymlink|0o777, "../bin")
-	factory := gbfs.FactoryFunc(func(context.Context) (gbfs.FileSystem, error) { return files{call.FS}, nil })
+	factory := gbfs.FactoryFunc(func(context.Context) (gbfs.FileSystem, error) { return files{call.Client}, nil })
 	// With no client for the network, gbash has no curl.
 	runtime, err := gbash.New(gbash.WithFileSystem(gbash.CustomFileSystem(factory, call.Dir)), gbash.WithRegistry(registry),
 		gbash.WithPolicy(open{s}), gbash.WithAnalysisObserver(analysis.ObserverFunc(s.observe)))

@@ -7,6 +7,7 @@ import (
 	"github.com/tetratelabs/wazero/sys"
 
 	"github.com/cordon-run/cordon/internal/vfs"
+	"github.com/cordon-run/cordon/internal/vlink"
 )
 
 // file is an open file as wazero wants it.
@@ -14,7 +15,7 @@ type file struct {
 	wasi.UnimplementedFile
 	files   *files
 	name    string
-	file    *vfs.File
+	file    *vlink.File
 	appends bool
 	// unread is the rest of a folder, once listed is set.
 	unread []vfs.Info

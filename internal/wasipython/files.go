@@ -5,6 +5,8 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
@@ -12,12 +14,13 @@ import (
 	"github.com/tetratelabs/wazero/sys"
 
 	"github.com/cordon-run/cordon/internal/vfs"
+	"github.com/cordon-run/cordon/internal/vlink"
 )
 
 // files is the file system as wazero wants it, from root down.
 type files struct {
 	wasi.UnimplementedFS
-	view vfs.View
+	view vlink.View
 	root string
 }
 
@@ -98,7 +101,33 @@ func (f *files) remove(name string, dir bool, otherKind wasi.Errno) wasi.Errno {
 	return errno(f.view.Remove(name))
 }
 
-func (f *files) Link(_, _ string) wasi.Errno { return wasi.ENOTSUP }
+// chmodPrefix, with a mode after it, is the link that sitecustomize.py asks for in place of a chmod, which WASI lacks.
+const chmodPrefix = "/dev/python/chmod-"
+
+func (f *files) Link(name, link string) wasi.Errno {
+	digits, isChmod := strings.CutPrefix(f.root+link, chmodPrefix)
+	mode, err := strconv.ParseUint(digits, 8, 9)
+	if !isChmod || err != nil {
+		return wasi.ENOTSUP
+	}
+	return errno(f.chmod(f.root+name, fs.FileMode(mode)))
+}
+
+// chmod adds to the permissions if the new ones would keep the owner from reading. WASI's stat gives
+// none, so such a mode was worked out from nothing, as by shutil.copy or with st_mode | 0o111.
+func (f *files) chmod(name string, mode fs.FileMode) error {
+	info, err := f.view.Stat(name, true)
+	if err != nil {
+		return err
+	}
+	if mode&0o400 == 0 {
+		mode |= info.Mode().Perm()
+	}
+	if mode == info.Mode().Perm() {
+		return nil
+	}
+	return f.view.Chmod(name, mode)
+}
 
 func (f *files) Symlink(target, name string) wasi.Errno {
 	return errno(f.view.Symlink(target, f.root+name))

@@ -1,4 +1,4 @@
-// Package wasipython runs a WASI build of CPython under wazero, over a [vfs.FS].
+// Package wasipython runs a WASI build of CPython under wazero, over a [vlink.View].
 package wasipython
 
 import (
@@ -19,7 +19,7 @@ import (
 	"github.com/tetratelabs/wazero/imports/wasi_snapshot_preview1"
 	"github.com/tetratelabs/wazero/sys"
 
-	"github.com/cordon-run/cordon/internal/vfs"
+	"github.com/cordon-run/cordon/internal/vlink"
 )
 
 // A Python is compiled code. It holds nothing of any run, and is safe for concurrent use.
@@ -58,11 +58,9 @@ func (p *Python) Close() error {
 
 // A Call is one start of Python. The view has its streams.
 type Call struct {
-	vfs.View
-	Args, Env []string
-	Dir       string
-	// Reserve is as in [vfs.Config].
-	Reserve func(bytes int64) bool
+	vlink.View
+	Args, Env      []string
+	Dir, Workspace string
 }
 
 // aborted is the status of a process that crashes by SIGABRT.
@@ -73,7 +71,7 @@ func (p *Python) Run(ctx context.Context, call Call) int {
 	args, env := start(call)
 	mounts := wazero.NewFSConfig().(sysfs.FSConfig).WithSysFSMount(&files{view: call.View, root: "/"}, "/")
 	// A build that embeds its library has a /usr of its own, and the longest match wins.
-	if workspace := call.Workspace(); strings.HasPrefix(workspace, "/usr/") {
+	if workspace := call.Workspace; strings.HasPrefix(workspace, "/usr/") {
 		mounts = mounts.(sysfs.FSConfig).WithSysFSMount(&files{view: call.View, root: workspace + "/"}, workspace)
 	}
 	// The wrappers keep wazero from finding a descriptor of the host.

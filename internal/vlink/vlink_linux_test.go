@@ -1,6 +1,7 @@
-package vfs
+package vlink
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -18,6 +19,7 @@ import (
 	"github.com/cordon-run/cordon/internal/fixture"
 	"github.com/cordon-run/cordon/internal/property"
 	"github.com/cordon-run/cordon/internal/stage"
+	"github.com/cordon-run/cordon/internal/vfs"
 )
 
 // A system is the tree, or the kernel's.
@@ -142,23 +144,98 @@ func TestTheTreeIsLikeAFolderAndLeavesTheHostTheSame(t *testing.T) {
 		before := scan(home.Workspace)
 		alive, end := context.WithCancel(t.Context())
 		defer end()
-		view := View{FS: New(alive, Config{Folders: folders, Reserve: func(int64) bool { return true }})}
+		files := vfs.New(alive, vfs.Config{Folders: folders, Reserve: func(int64) bool { return true }})
+		view, hangUp := link(t, files)
+		defer hangUp()
 		for _, c := range rapid.SliceOfN(calls, 20, 60).Draw(rt, "during") {
 			want, wantErr := kernel.do(home.Out, c)
 			got, gotErr := tree(view).do(home.Workspace, c)
 			// A rename can be wrong in several ways at once.
-			if (gotErr == nil) != (wantErr == nil) || c.Op != "rename" && !errors.Is(hostError(gotErr), hostError(wantErr)) || !reflect.DeepEqual(got, want) {
+			if (gotErr == nil) != (wantErr == nil) || c.Op != "rename" && !errors.Is(errno(gotErr), errno(wantErr)) || !reflect.DeepEqual(got, want) {
 				rt.Fatalf("%+v: got %v and %v, want %v and %v", c, got, gotErr, want, wantErr)
 			}
 		}
 		if now := scan(home.Workspace); !reflect.DeepEqual(now, before) {
 			rt.Fatalf("the host changed early, to %v", now)
 		}
+		hangUp()
 		end()
 		var result cordon.Result
-		err := view.Finish(&result)
+		err := files.Finish(&result)
 		if got, want := scan(home.Workspace), scan(home.Out); err != nil || result.Restricted || len(result.Conflicts) > 0 || !reflect.DeepEqual(got, want) {
 			rt.Fatalf("got %v with %+v and %v, want %v", got, result, err, want)
 		}
 	})
+}
+
+func errno(err error) error {
+	if number, ok := errors.AsType[syscall.Errno](err); ok {
+		return number
+	}
+	return err
+}
+
+// link serves files to a client in this process. hangUp returns once all that was sent is done.
+func link(t *testing.T, files *vfs.FS) (view View, hangUp func()) {
+	t.Helper()
+	requests, toServer := io.Pipe()
+	replies, toClient := io.Pipe()
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		defer toClient.Close()
+		if server, err := NewServer(requests, toClient); err == nil {
+			_ = server.Serve(Job{Dir: "/"}, Host{Files: files, Exceeded: func(limit cordon.Limit) { t.Error(limit) }})
+		}
+	}()
+	_, _ = io.WriteString(toServer, "what another package prints\nas it starts")
+	return View{Client: NewClient(replies, toServer, func() {})}, func() {
+		_ = toServer.Close()
+		<-done
+	}
+}
+
+// Reads go ahead and writes do not wait, and neither may show.
+func TestOpenFilesSeeEachOthersChanges(t *testing.T) {
+	home := fixture.New(t)
+	folders, err := stage.Folders("virtual", home.Policy(), nil)
+	fixture.Must(t, err)
+	sizes := rapid.SampledFrom([]int{0, 1, 7, readAhead, readAhead + 1, maxData + 1})
+	property.Check(t, func(rt *rapid.T) {
+		view, hangUp := link(t, vfs.New(t.Context(), vfs.Config{Folders: folders, Reserve: func(int64) bool { return true }}))
+		defer hangUp()
+		var pairs [][2]file
+		for _, flag := range []int{os.O_RDWR | os.O_CREATE | os.O_TRUNC, os.O_RDONLY, os.O_RDWR | os.O_APPEND} {
+			want, wantErr := kernel.open(home.Out+"/f", flag)
+			got, gotErr := tree(view).open("/tmp/f", flag)
+			fixture.Must(t, errors.Join(wantErr, gotErr))
+			defer want.Close()
+			pairs = append(pairs, [2]file{want, got})
+		}
+		for step := range 20 {
+			pair := pairs[rapid.IntRange(0, 2).Draw(rt, "file")]
+			op := rapid.SampledFrom([]string{"read", "read", "write", "seek", "truncate"}).Draw(rt, "op")
+			size := sizes.Draw(rt, "size")
+			if use(pair[0], op, size, byte(step)) != use(pair[1], op, size, byte(step)) {
+				rt.Fatalf("%s of %d differs", op, size)
+			}
+		}
+	})
+}
+
+func use(f file, op string, size int, fill byte) string {
+	switch op {
+	case "write":
+		n, _ := f.Write(bytes.Repeat([]byte{fill}, size))
+		// Where an append leaves the offset is found when that is next needed.
+		offset, _ := f.Seek(0, io.SeekCurrent)
+		return fmt.Sprint(n, offset)
+	case "seek":
+		return fmt.Sprint(f.Seek(int64(size), io.SeekStart))
+	case "truncate":
+		return fmt.Sprint(f.Truncate(int64(size)) == nil)
+	}
+	data := make([]byte, size)
+	n, err := f.Read(data)
+	return fmt.Sprint(string(data[:n]), err)
 }
