@@ -361,7 +361,8 @@ func TestAPreviewSharesTheWorkspacesCaches(t *testing.T) {
 	r := cacheRig(t)
 	finish := r.during("plain", "touch ~/.npm/plain; test ! -e ~/.npm/previewed", "test -e ~/.npm/previewed")
 	r.Sh("mkdir -p ~/layer/upper ~/layer/work")
-	layer := mounts.Step{Kind: mounts.Overlay, Target: r.Workspace, Source: r.Dir + "/layer", Layers: []string{r.Workspace}}
+	layer := mounts.Step{Kind: mounts.Overlay, Target: r.Workspace, Source: r.Dir + "/layer"}
+	layer.Layers = []string{r.Workspace}
 	cmd := r.command("cp ~/.npm/plain ~/.npm/previewed && touch kept")
 	prepared, err := r.backend.PrepareLayered(t.Context(), cmd, r.policy, []mounts.Step{layer})
 	fixture.Must(t, err)

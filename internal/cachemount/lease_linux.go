@@ -16,7 +16,8 @@ const (
 	// timeout bounds the wait for a run that is mounting or unmounting an overlay. That takes
 	// milliseconds, unless the run was stopped just then.
 	timeout = 5 * time.Second
-	// closedTimeout bounds the wait for a run whose descriptors this process may not open. One that is dying looks the same.
+	// closedTimeout bounds the wait for a run whose descriptors this process may not open.
+	// One that is dying looks the same.
 	closedTimeout = 500 * time.Millisecond
 )
 
