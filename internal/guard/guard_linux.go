@@ -3,7 +3,6 @@ package guard
 import (
 	"maps"
 	"slices"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -26,6 +25,9 @@ type Guard struct {
 	// pasts is nil where mounts hold what exists.
 	pasts   map[string]past
 	armedAt int64
+	// doubts have ended. running is nil unless calls are observed.
+	doubts  []Doubt
+	running func() []Doubt
 }
 
 // An Aside is a protected file that was found changed and was renamed.
@@ -62,7 +64,7 @@ func (g *Guard) Arm() {
 	if g.armed {
 		return
 	}
-	g.armed, g.armedAt = true, time.Now().Add(-time.Second).UnixNano() // a file's clock is coarse
+	g.armed, g.armedAt = true, FileClock()
 	for name := range g.names {
 		g.adopt(name)
 		g.remember(name)
@@ -96,14 +98,33 @@ func (g *Guard) sweepNames() {
 			continue
 		}
 		unlocked.open(g.rules, paths.Parent(name))
-		if link := g.linkAbove(name); link != "" {
-			g.setAside(link, nil)
-		} else if g.names[name] != 0 {
-			g.sweepPast(name)
-		} else if paths.Exists(name) {
-			g.setAside(name, nil)
+		g.sweepName(name)
+	}
+}
+
+func (g *Guard) sweepName(name string) {
+	link := g.linkAbove(name)
+	switch {
+	case link != "":
+		g.sweepNew(link)
+	case g.names[name] != 0:
+		g.sweepPast(name)
+	case paths.Exists(name) && !g.sweepNew(name):
+		g.adopt(name)
+		if g.pasts != nil {
+			g.pasts[name] = past{}
+			g.sweepPast(name) // for files in the user's new directory
 		}
 	}
+}
+
+// sweepNew sets aside a name that has appeared, unless it came from outside.
+func (g *Guard) sweepNew(path string) (moved bool) {
+	if !g.mayHaveChanged(path, paths.Stamp{}, g.armedAt) {
+		return false
+	}
+	g.setAside(path, nil)
+	return true
 }
 
 // linkAbove finds a link on the way to a name. The policy's paths had none.

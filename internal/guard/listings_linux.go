@@ -6,7 +6,6 @@ import (
 	"encoding/binary"
 	"hash/crc32"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
@@ -44,13 +43,9 @@ const (
 
 // keepsTime reports whether a folder's file system is known to note every change.
 func (l *listings) keepsTime(dir string, device uint64) bool {
-	const zfs = 0x2fc12fc1
 	reliable, known := l.reliable[device]
 	if !known {
-		var fs unix.Statfs_t
-		reliable = unix.Statfs(dir, &fs) == nil && slices.Contains([]int64{
-			unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC, unix.F2FS_SUPER_MAGIC, unix.TMPFS_MAGIC, unix.OVERLAYFS_SUPER_MAGIC, zfs,
-		}, fs.Type)
+		reliable = hasLocalTimes(dir)
 		l.reliable[device] = reliable
 	}
 	return reliable

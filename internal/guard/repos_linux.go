@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -37,13 +38,21 @@ type baseline struct {
 	// stamps and contents are by path below the folder, and "" is a .git file.
 	stamps   map[string]paths.Stamp
 	contents map[string][]byte
+	// taken is zero if the command may have brought everything that is there.
+	taken int64
+	// touched has the names that the command was allowed to make or change.
+	touched map[string]bool
 }
+
+// anyHook stands in touched for a hooks folder that came whole.
+const anyHook = "hooks/"
 
 func isDotGit(path string) bool { return strings.EqualFold(filepath.Base(path), ".git") }
 
 // Forbids reports whether a change to a writable path would plant a hook or a
 // setting in a repository. It must see every change, to know what to sweep.
 func (g *Guard) Forbids(change Change, path string) bool {
+	var around []string
 	for end := 0; end < len(path); {
 		dir := path[:end]
 		name, _, _ := strings.Cut(path[end+1:], "/")
@@ -69,8 +78,56 @@ func (g *Guard) Forbids(change Change, path string) bool {
 			(isDotGit(dir) || gitrepo.IsGitDir(dir)) {
 			return true
 		}
+		around = append(around, dir)
+	}
+	for _, dir := range around {
+		g.noteTouch(g.repos[dir], change, strings.TrimPrefix(path[len(dir):], "/"))
 	}
 	return false
+}
+
+// noteTouch records an allowed change to a path below a possible git folder.
+func (g *Guard) noteTouch(b *baseline, change Change, name string) {
+	name = strings.ToLower(name)
+	if name == "hooks" && change == Replace {
+		name = anyHook
+	}
+	if b == nil || change == Remove || b.touched[name] || !isSwept(name) {
+		return
+	}
+	if g.watched >= maxWatched {
+		b.taken = 0
+		return
+	}
+	if b.touched == nil {
+		b.touched = map[string]bool{}
+	}
+	b.touched[name] = true
+	g.watched += entrySize + len(name)
+}
+
+// isSwept reports whether the sweep looks at this name below a git folder.
+func isSwept(name string) bool {
+	hook, inHooks := strings.CutPrefix(name, "hooks/")
+	if inHooks {
+		return !inert(hook) && !strings.Contains(hook, "/")
+	}
+	return name == "" || name == "commondir" || access.IsGitConfig(name)
+}
+
+// blames reports whether a change to a name below a git folder may be the command's doing.
+func (g *Guard) blames(dir, name string) bool {
+	b, path := g.repos[dir], filepath.Join(dir, name)
+	switch {
+	case b.taken == 0 || b.touched[strings.ToLower(name)]:
+		return true
+	case b.touched[anyHook] && strings.HasPrefix(name, "hooks"):
+		return true
+	// An earlier run may have prepared it, in a folder that was no repository then.
+	case b.stamps == nil && lifeOf(path).born < b.taken:
+		return true
+	}
+	return g.mayHaveChanged(path, b.stamps[name], b.taken)
 }
 
 // Protects reports whether path is a hook or a config file of a repository in a
@@ -97,7 +154,9 @@ func inert(hook string) bool {
 
 func (g *Guard) watch(dir string) bool {
 	if g.repos[dir] == nil && g.watched < maxWatched {
+		taken := time.Now().UnixNano()
 		before := snapshot(dir)
+		before.taken = taken
 		g.keep(dir, before)
 		for name := range before.stamps {
 			g.watched += entrySize + len(name) + len(before.contents[name])
@@ -163,7 +222,10 @@ func (g *Guard) Moving(from, to string) bool {
 		}
 	}
 	for _, rest := range moved {
-		if paths.Absent(from + rest) {
+		if b := g.repos[to+rest]; b != nil && !g.rules.At(from).WritesHost() {
+			b.taken = 0
+		}
+		if paths.Absent(from+rest) || !g.rules.At(from).WritesHost() {
 			continue
 		}
 		if !g.watch(from+rest) || g.watched >= maxWatched {

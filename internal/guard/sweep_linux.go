@@ -62,11 +62,17 @@ func (g *Guard) sweepGitFolder(dir string) {
 	}
 }
 
-// sweep sets a file aside if it has changed and is not acceptable as it is now.
+// sweep sets a file aside if the command has changed it and it is not acceptable as it is now.
 func (g *Guard) sweep(dir, name string, acceptable func(path string) bool) {
 	path, before := filepath.Join(dir, name), g.repos[dir]
 	now := paths.StampOf(path)
-	if now.Exists() && now != before.stamps[name] && g.rules.ChangesHost(path) && !g.rules.Opened(path) && !acceptable(path) {
+	if !now.Exists() || now == before.stamps[name] {
+		return
+	}
+	if !g.rules.ChangesHost(path) || g.rules.Opened(path) {
+		return
+	}
+	if g.blames(dir, name) && !acceptable(path) {
 		g.setAside(path, before.contents[name])
 	}
 }

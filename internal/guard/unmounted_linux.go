@@ -61,7 +61,8 @@ func (g *Guard) sweepPast(name string) {
 	for _, path := range slices.Sorted(maps.Keys(now)) {
 		was, listed := before.stamps[path]
 		switch is := now[path]; {
-		case is == was, !listed && len(before.stamps) >= maxStamped && is.Changed < g.armedAt:
+		case is == was, !listed && len(before.stamps) >= maxStamped && lifeOf(path).changed < g.armedAt:
+		case !g.mayHaveChanged(path, was, g.armedAt):
 		case path != name:
 			g.setAside(path, nil)
 		case !g.stillSound(name, before.content):

@@ -126,6 +126,11 @@ func Filter(scope Scope) []seccomp.Rule {
 		return nil
 	}
 	rules := signalRules()
+	if scope >= Writes {
+		// With no attributes the call only asks for Landlock's version.
+		makesRuleset := []seccomp.Test{seccomp.Is(1, 0).Not()}
+		rules = append(rules, seccomp.Rule{Call: unix.SYS_LANDLOCK_CREATE_RULESET, When: makesRuleset, Then: seccomp.Notify})
+	}
 	for _, call := range slices.Sorted(maps.Keys(shapes)) {
 		s := shapes[call]
 		from := func(least Scope, when ...seccomp.Test) {

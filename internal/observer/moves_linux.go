@@ -49,6 +49,7 @@ func (o *Observer) rename(r *request) answer {
 		o.sights.disturb(r.now)
 		r.callers.disturb(r.now)
 	}
+	r.source = from
 	o.allow(r, edits[0])
 	o.allow(r, edits[1])
 	return o.across(r, from, to, func(fromDir int, fromName string, toDir int, toName string) error {
@@ -75,6 +76,7 @@ func (o *Observer) refuse(r *request, edits []edit, predict func() error) answer
 
 func (o *Observer) replaceConfig(r *request, lock, config *place) answer {
 	o.underWay(r)
+	o.contest(config.path)
 	o.touch(config)
 	o.touch(lock)
 	return o.onBehalf(r, func() answer {
@@ -96,6 +98,7 @@ func (o *Observer) link(r *request) answer {
 	if refusal := o.refuse(r, []edit{e}, predict); refusal != proceed {
 		return refusal
 	}
+	r.source = from
 	o.allow(r, e)
 	if from == nil {
 		return proceed

@@ -3,9 +3,6 @@ package observer
 import (
 	"context"
 	"errors"
-	"os"
-	"strconv"
-	"strings"
 	"sync"
 	"time"
 
@@ -67,6 +64,10 @@ type Observer struct {
 	// writing has the threads whose last change may still be under way.
 	writing    map[int32]uint32
 	lastChange time.Time
+	// receipts has, by thread, the calls that have yet to show what they did.
+	receipts map[int32]receipt
+	// selfConfined is set once some process may be under Landlock rules that the observer is not.
+	selfConfined bool
 	// links has the source of each refused hard link, by its new name.
 	links map[string]string
 	// chrooted is set once "/" may mean something else to some process.
@@ -91,6 +92,10 @@ type Observer struct {
 func New(config Config) (o *Observer, err error) {
 	o = &Observer{Config: config, first: config.Rules, writing: map[int32]uint32{}, links: map[string]string{}, served: make(chan struct{})}
 	o.tracer = tracer.New(o.Filter)
+	o.receipts = map[int32]receipt{}
+	if o.Scope >= Writes {
+		o.Guard.Observed(o.openDoubts)
+	}
 	if o.Scope >= Reads && o.Bare == nil {
 		o.request.callers.workingFolders = map[int32]string{}
 	}
@@ -149,6 +154,9 @@ func (o *Observer) judge(r *request) answer {
 		return o.sigaction(r)
 	case r.Number == unix.SYS_PTRACE:
 		return o.ptrace(r)
+	case r.Number == unix.SYS_LANDLOCK_CREATE_RULESET:
+		o.selfConfined = true
+		return proceed
 	case o.Bare != nil:
 		return o.judgeBare(r)
 	}
@@ -181,21 +189,20 @@ func (o *Observer) judgeCall(r *request) answer {
 
 // underWay notes that the kernel is about to change a file for the caller.
 func (o *Observer) underWay(r *request) {
+	r.changing = true
+	o.collect(r.now)
 	o.Guard.Arm()
 	o.writing[r.Thread], o.lastChange = r.Number, r.now
 }
 
-// settleIfQuiet ends a spell of changes, so that a protected file that the user
-// makes during a long run is not taken for the command's.
+// settleIfQuiet has the guard sweep after a spell of changes, and not only when a long run ends.
 func (o *Observer) settleIfQuiet() {
 	if time.Since(o.lastChange) < quiet {
 		return
 	}
 	for thread, call := range o.writing {
-		state, err := os.ReadFile("/proc/" + strconv.Itoa(int(thread)) + "/syscall")
-		gone := errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ESRCH)
-		now, _, _ := strings.Cut(strings.TrimSpace(string(state)), " ")
-		if gone || err == nil && now != "running" && now != strconv.Itoa(int(call)) {
+		if hasLeft(thread, call) {
+			o.conclude(thread)
 			delete(o.writing, thread)
 		}
 	}

@@ -61,10 +61,9 @@ func (o *Observer) create(r *request, path string, how opening) answer {
 	if outcome != succeed {
 		return outcome
 	}
-	defer unix.Close(fd)
 	_ = unix.Fchmod(fd, mode) // undoes our own umask
 	o.rebind(path)
-	o.Listener.ReturnFile(r.ID, fd, how.has(unix.O_CLOEXEC))
+	o.Listener.HandOver(r.ID, fd, how.has(unix.O_CLOEXEC))
 	return answered
 }
 

@@ -33,6 +33,9 @@ func (o *Observer) Finish(prepare func()) {
 	<-o.served
 	o.between(func() {
 		o.abandon(o.holding.burst)
+		for thread := range o.receipts {
+			o.conclude(thread)
+		}
 		prepare()
 		o.Guard.Sweep()
 	})

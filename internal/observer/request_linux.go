@@ -26,6 +26,12 @@ type request struct {
 	how opening
 	// held is set once the call is to wait for a person, whatever else is said of it.
 	held bool
+	// changing is set once the call is allowed to change something. target is what it
+	// makes or opens, and source what it renames or links.
+	changing       bool
+	target, source *place
+	// contested is set if another call that is under way can make the same name.
+	contested bool
 	// inProc is set once a path has led through /proc, where it means something else to each process.
 	inProc bool
 	// textAt is the address of the last text read, which is lastText.
@@ -150,11 +156,15 @@ func (r *request) borrow(fd int) (int, error) {
 	return unix.PidfdGetfd(caller, fd, 0)
 }
 
-func (r *request) status(field string, base int) int {
+func (r *request) statusField(field string) string {
 	status, _ := os.ReadFile(r.proc("status"))
 	_, rest, _ := strings.Cut(string(status), "\n"+field+":\t")
 	value, _, _ := strings.Cut(rest, "\n")
-	n, _ := strconv.ParseInt(value, base, 32)
+	return value
+}
+
+func (r *request) status(field string, base int) int {
+	n, _ := strconv.ParseInt(r.statusField(field), base, 32)
 	return int(n)
 }
 

@@ -99,7 +99,9 @@ func (c *company) note(thread int32) (alone, known bool) {
 
 func (o *Observer) serve(call seccomp.Call, judge func(*request) answer) {
 	o.tracer.Received(int(call.Thread))
+	o.conclude(call.Thread)
 	r := &o.request
+	r.target, r.source, r.changing, r.contested = nil, nil, false, false
 	r.Call, r.shape, r.now = call, shapes[call.Number], time.Now()
 	r.root, r.lost, r.how, r.held, r.inProc, r.textAt = "/", nil, opening{}, false, false, 0
 	if r.Number == unix.SYS_CHDIR || r.Number == unix.SYS_FCHDIR {
@@ -109,11 +111,17 @@ func (o *Observer) serve(call seccomp.Call, judge func(*request) answer) {
 	}
 	if r.Number == unix.SYS_FCHDIR || o.plainRead(r) {
 		o.reply(call.ID, proceed)
-	} else if outcome := judge(r); r.held && outcome != answered {
-		o.holding.calls = append(o.holding.calls, call)
-	} else {
-		o.reply(call.ID, outcome)
+		return
 	}
+	outcome := judge(r)
+	if r.held && outcome != answered {
+		o.holding.calls = append(o.holding.calls, call)
+		return
+	}
+	if outcome == proceed {
+		outcome = o.account(r)
+	}
+	o.reply(call.ID, outcome)
 }
 
 // letGo closes the folders that are kept open from call to call.

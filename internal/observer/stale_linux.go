@@ -97,12 +97,11 @@ func (o *Observer) openFor(r *request, dir int, name string, fresh bool) answer 
 	if err != nil {
 		return answerFor(err)
 	}
-	defer unix.Close(fd)
 	if fresh {
 		_ = unix.Fchmod(fd, mode) // undoes our own umask
 	}
 	_ = unix.SetNonblock(fd, r.how.has(unix.O_NONBLOCK))
-	o.Listener.ReturnFile(r.ID, fd, r.how.has(unix.O_CLOEXEC))
+	o.Listener.HandOver(r.ID, fd, r.how.has(unix.O_CLOEXEC))
 	return answered
 }
 

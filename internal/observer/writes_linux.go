@@ -89,6 +89,12 @@ func (o *Observer) allow(r *request, e edit) {
 	if o.underWay(r); e.special || e.is(unix.S_IFLNK) {
 		o.sights.disturb(r.now)
 	}
+	if e.change != guard.Remove {
+		r.target = e.place
+	}
+	if e.makesName() && o.contest(e.path) {
+		r.contested = true
+	}
 	if e.WritesHost() {
 		o.touch(e.place)
 		o.rebind(o.Rules.Root(e.path))

@@ -92,12 +92,25 @@ func (l Listener) Continue(id uint64) {
 }
 
 // Return ends the call without running it. An errno of zero is success.
-func (l Listener) Return(id uint64, errno unix.Errno) {
-	_ = l.ioctl(unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&response{id: id, errno: -int32(errno)}))
-}
+func (l Listener) Return(id uint64, errno unix.Errno) { l.returnValue(id, 0, errno) }
 
 // ReturnFile ends the call with a copy of fd as its result, and returns the caller's number for it.
 func (l Listener) ReturnFile(id uint64, fd int, closeOnExec bool) int {
+	added, errno := l.addFile(id, fd, closeOnExec)
+	l.returnValue(id, added, errno)
+	return added
+}
+
+// HandOver is ReturnFile that closes fd before the caller goes on. A file cannot be
+// executed while any process has it open for writing.
+func (l Listener) HandOver(id uint64, fd int, closeOnExec bool) {
+	added, errno := l.addFile(id, fd, closeOnExec)
+	_ = unix.Close(fd)
+	l.returnValue(id, added, errno)
+}
+
+// addFile leaves the answer to a second step, because SECCOMP_ADDFD_FLAG_SEND cannot be repeated after a signal.
+func (l Listener) addFile(id uint64, fd int, closeOnExec bool) (int, unix.Errno) {
 	request := struct {
 		id                              uint64
 		flags, source, target, newFlags uint32
@@ -105,17 +118,16 @@ func (l Listener) ReturnFile(id uint64, fd int, closeOnExec bool) int {
 	if closeOnExec {
 		request.newFlags = unix.O_CLOEXEC
 	}
-	// Two steps, because SECCOMP_ADDFD_FLAG_SEND cannot be repeated after a signal.
 	for {
 		added, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(l), unix.SECCOMP_IOCTL_NOTIF_ADDFD, uintptr(unsafe.Pointer(&request)))
-		switch errno {
-		case unix.EINTR:
-			continue
-		case 0:
-			_ = l.ioctl(unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&response{id: id, value: int64(added)}))
-		default:
-			l.Return(id, errno)
+		if errno != unix.EINTR {
+			return int(added), errno
 		}
-		return int(added)
 	}
+}
+
+// returnValue ends the call with errno, or with value if that is zero.
+func (l Listener) returnValue(id uint64, value int, errno unix.Errno) {
+	answer := response{id: id, value: int64(value), errno: -int32(errno)}
+	_ = l.ioctl(unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&answer))
 }
