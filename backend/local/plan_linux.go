@@ -45,7 +45,7 @@ func (c *cell) plan() (sandboxinit.Plan, error) {
 	if c.connects() {
 		baseline = append(baseline, seccomp.NoUnixDatagrams()...)
 	} else {
-		plan.Fallback = seccomp.Compile(baseline)
+		plan.Fallback = seccomp.Compile(slices.Concat(baseline, observer.Filter(observer.Nothing)))
 	}
 	switch c.scope = c.wantedScope(); {
 	case c.scope != observer.Nothing:

@@ -22,6 +22,7 @@ const (
 	RuleUnlisted  = "unlisted"
 	RuleHostTemp  = "host-temp"
 	RuleDevice    = "device"
+	RuleSetID     = "set-id"
 	RuleNetwork   = "network"
 	RuleNearby    = "private-address"
 	RuleNotTCP    = "not-tcp"

@@ -2,6 +2,7 @@ package observer
 
 import (
 	"maps"
+	"os"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -123,7 +124,7 @@ const (
 // opens a folder: that is how tools walk a tree, and they have to open a hidden folder first.
 func Filter(scope Scope) []seccomp.Rule {
 	if scope == Nothing {
-		return nil
+		return setIDRules()
 	}
 	rules := signalRules()
 	if scope >= Writes {
@@ -162,9 +163,10 @@ func Filter(scope Scope) []seccomp.Rule {
 			}
 		case s.action == actConnect:
 			from(Connects)
+		case s.action == actOpenHow && os.Geteuid() == 0: // see setIDRules
 		default:
 			from(Writes)
 		}
 	}
-	return rules
+	return append(rules, setIDRules()...)
 }

@@ -157,6 +157,8 @@ func (o *Observer) judge(r *request) answer {
 	case r.Number == unix.SYS_LANDLOCK_CREATE_RULESET:
 		o.selfConfined = true
 		return proceed
+	case r.setsID():
+		return o.refuseSetID(r)
 	case o.Bare != nil:
 		return o.judgeBare(r)
 	}

@@ -164,7 +164,8 @@ func (r *request) statusField(field string) string {
 }
 
 func (r *request) status(field string, base int) int {
-	n, _ := strconv.ParseInt(r.statusField(field), base, 32)
+	first, _, _ := strings.Cut(r.statusField(field), "\t")
+	n, _ := strconv.ParseInt(first, base, 64)
 	return int(n)
 }
 

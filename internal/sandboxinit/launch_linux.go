@@ -94,7 +94,8 @@ func dropCapabilities(superuser, bare bool) error {
 		return err
 	}
 	if keep &= had[0].Permitted; bare {
-		keep &^= 1<<unix.CAP_KILL | 1<<unix.CAP_NET_BIND_SERVICE // nothing bounds those there
+		// Nothing bounds those there. With the last, a set-user-ID file would stay one when it is rewritten.
+		keep &^= 1<<unix.CAP_KILL | 1<<unix.CAP_NET_BIND_SERVICE | 1<<unix.CAP_FSETID
 	}
 	for capability := range 64 {
 		if uint64(keep)&(1<<capability) != 0 {
