@@ -39,6 +39,7 @@ type cell struct {
 	bare    *observer.Bare
 	ownTemp string
 
+	state string
 	scope observer.Scope
 	// missing is [cordon.Enforcement.Missing].
 	missing []string
@@ -70,6 +71,7 @@ var errNoListener = errors.New("no listener")
 
 // build returns the master of the command's terminal, or -1. Close the cell even if it fails.
 func (c *cell) build(state string, streams []int) (terminal int, err error) {
+	c.state = state
 	// First, so that the new process starts up while the plan is being made.
 	spawn := sandboxinit.Spawn
 	if c.shared != nil {

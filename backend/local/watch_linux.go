@@ -26,7 +26,7 @@ func (c *cell) watch(ask asker) error {
 	config := observer.Config{
 		Rules: c.rules, Guard: guard.New(c.rules, c.sandbox.Cover), Listener: c.boundary.Listener, Scope: c.scope, Quiet: c.policy.Observe == cordon.ObserveOff,
 		Root: c.boundary.Root, Network: sockdiag.Conn(c.boundary.Network), Temp: c.temp.Temp, Rebind: c.rebind, Connects: c.connects(),
-		Gateway: c.gateway, Widen: c.widen, Filter: c.built.Filter,
+		Gateway: c.gateway, Widen: c.widen, Filter: c.built.Filter, State: c.state,
 	}
 	if c.bare != nil {
 		config.Bare, config.Widen, config.Guard = c.bare, c.widenBare, guard.New(c.rules, func() {})

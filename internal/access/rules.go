@@ -56,6 +56,9 @@ type Verdict struct {
 // WritesHost reports whether a change at the path reaches the host's files.
 func (v Verdict) WritesHost() bool { return v.Write && v.Store == Host }
 
+// Locked reports whether no grant can open the path.
+func (v Verdict) Locked() bool { return v.final }
+
 // InHiddenPlace reports whether the path is hidden, or was until a rule opened it.
 func (v Verdict) InHiddenPlace() bool { return v.hiddenBy != "" }
 

@@ -55,3 +55,32 @@ func IndexDigest(data []byte) string {
 	}
 	return hex.EncodeToString(all.Sum(nil))
 }
+
+// StatSize is the size of an index entry's stat data: two times, device, inode, mode, user, group and size.
+const StatSize = 40
+
+// Restat gives new stat data to the entries of an index that have old data, and
+// reports whether there were any. Git takes a file whose data differ for changed.
+func Restat(index []byte, renewed map[[StatSize]byte][StatSize]byte) (changed bool) {
+	if len(index) < 2*sha256.Size {
+		return false
+	}
+	sum := sha256.Sum256(index[:len(index)-sha256.Size])
+	usesSHA256 := bytes.HasSuffix(index, sum[:])
+	for old, fresh := range renewed {
+		if at := bytes.Index(index, old[:]); at >= 0 {
+			copy(index[at:], fresh[:])
+			changed = true
+		}
+	}
+	switch {
+	case !changed:
+	case usesSHA256:
+		sum = sha256.Sum256(index[:len(index)-sha256.Size])
+		copy(index[len(index)-sha256.Size:], sum[:])
+	case !bytes.HasSuffix(index, make([]byte, sha1.Size)): // zeros under index.skipHash
+		short := sha1.Sum(index[:len(index)-sha1.Size])
+		copy(index[len(index)-sha1.Size:], short[:])
+	}
+	return changed
+}

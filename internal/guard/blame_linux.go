@@ -56,6 +56,9 @@ func (g *Guard) Doubt(d Doubt) {
 	*last = Doubt{Effect: last.Effect | d.Effect, From: min(last.From, d.From), To: max(last.To, d.To)}
 }
 
+// HasDoubts reports whether any doubtful call has ended.
+func (g *Guard) HasDoubts() bool { return len(g.doubts) > 0 }
+
 // MayHaveChanged reports whether a doubtful call of this run can have made or changed the file at path.
 func (g *Guard) MayHaveChanged(path string) bool {
 	return g.mayHaveChanged(path, paths.Stamp{}, 0)

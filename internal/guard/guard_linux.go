@@ -65,6 +65,11 @@ func (g *Guard) Arm() {
 		return
 	}
 	g.armed, g.armedAt = true, FileClock()
+	g.adoptAll()
+}
+
+// adoptAll takes the protected names as they are now for the user's.
+func (g *Guard) adoptAll() {
 	for name := range g.names {
 		g.adopt(name)
 		g.remember(name)

@@ -49,9 +49,16 @@ func (o *Observer) rename(r *request) answer {
 		o.sights.disturb(r.now)
 		r.callers.disturb(r.now)
 	}
+	if o.isIndexLock(from.path) {
+		if outcome := o.endCheckout(r); outcome != proceed {
+			return outcome
+		}
+		_ = o.restatIndex(from.path) // without it, git's next refresh reads those files
+	}
 	r.source = from
-	o.allow(r, edits[0])
-	o.allow(r, edits[1])
+	if err := errors.Join(o.allow(r, edits[0]), o.allow(r, edits[1])); err != nil {
+		return answerFor(err)
+	}
 	return o.across(r, from, to, func(fromDir int, fromName string, toDir int, toName string) error {
 		if o.carries(from, to) {
 			return carry(fromDir, fromName, toDir, toName, uint(flags&unix.RENAME_NOREPLACE))
@@ -99,7 +106,9 @@ func (o *Observer) link(r *request) answer {
 		return refusal
 	}
 	r.source = from
-	o.allow(r, e)
+	if err := o.allow(r, e); err != nil {
+		return answerFor(err)
+	}
 	if from == nil {
 		return proceed
 	}

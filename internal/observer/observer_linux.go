@@ -11,8 +11,10 @@ import (
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/access"
 	"github.com/cordon-run/cordon/internal/egress"
+	"github.com/cordon-run/cordon/internal/gitrepo"
 	"github.com/cordon-run/cordon/internal/guard"
 	"github.com/cordon-run/cordon/internal/paths"
+	"github.com/cordon-run/cordon/internal/provenance"
 	"github.com/cordon-run/cordon/internal/seccomp"
 	"github.com/cordon-run/cordon/internal/sockdiag"
 	"github.com/cordon-run/cordon/internal/tracer"
@@ -33,6 +35,8 @@ type Config struct {
 	Network sockdiag.Conn
 	// Layers are those of a preview.
 	Layers []Layer
+	// State is Cordon's state directory.
+	State string
 	// Temp is the host's folder behind the private /tmp.
 	Temp string
 	// Rebind makes the sandbox show what the host now has at a granted path.
@@ -66,6 +70,10 @@ type Observer struct {
 	lastChange time.Time
 	// receipts has, by thread, the calls that have yet to show what they did.
 	receipts map[int32]receipt
+	commits  *provenance.Run
+	// checkout is nil unless the index is locked. restat is for [Observer.restatIndex].
+	checkout *checkout
+	restat   map[[gitrepo.StatSize]byte][gitrepo.StatSize]byte
 	// selfConfined is set once some process may be under Landlock rules that the observer is not.
 	selfConfined bool
 	// links has the source of each refused hard link, by its new name.
@@ -92,6 +100,9 @@ type Observer struct {
 func New(config Config) (o *Observer, err error) {
 	o = &Observer{Config: config, first: config.Rules, writing: map[int32]uint32{}, links: map[string]string{}, served: make(chan struct{})}
 	o.tracer = tracer.New(o.Filter)
+	if err := o.watchCommits(); err != nil {
+		return nil, err
+	}
 	o.receipts = map[int32]receipt{}
 	if o.Scope >= Writes {
 		o.Guard.Observed(o.openDoubts)

@@ -36,8 +36,10 @@ func (o *Observer) Finish(prepare func()) {
 		for thread := range o.receipts {
 			o.conclude(thread)
 		}
+		o.dropCheckout()
 		prepare()
 		o.Guard.Sweep()
+		o.recordCommits()
 	})
 }
 

@@ -81,6 +81,8 @@ func (o *Observer) refuseSetID(r *request) answer {
 		return answerFor(err)
 	}
 	defer unix.Close(dir)
-	o.allow(r, e)
+	if err := o.allow(r, e); err != nil {
+		return answerFor(err)
+	}
 	return answerFor(unix.Fchmodat(dir, ".", uint32(r.arg(r.value))&0o7777, 0))
 }

@@ -58,12 +58,24 @@ func (o *Observer) alter(r *request, e edit, predict func() error, perform func(
 		o.denyRead(r, e.place)
 	}
 	if rule := o.stoppedBy(e); rule != "" {
+		if outcome, staged := o.stage(r, e); staged {
+			return outcome
+		}
 		if err := predict(); err != nil {
 			return unconfined(err)
 		}
 		return o.denyWrite(r, e, rule)
 	}
-	if o.allow(r, e); o.Bare != nil {
+	if e.change == guard.Remove && o.isIndexLock(e.path) {
+		o.endCheckout(r) // git has given up, and knows
+	}
+	if r.held {
+		return proceed
+	}
+	if err := o.allow(r, e); err != nil {
+		return answerFor(err)
+	}
+	if o.Bare != nil {
 		return o.actFor(r, e)
 	}
 	if e.changesName() && o.Rules.Entry(e.path) {
@@ -84,8 +96,12 @@ func unconfined(outcome error) answer {
 	return answerFor(outcome)
 }
 
-// allow notes an edit that is about to be made.
-func (o *Observer) allow(r *request, e edit) {
+// allow notes an edit that is about to be made. If that fails, it must not be.
+func (o *Observer) allow(r *request, e edit) error {
+	if err := o.announce(e); err != nil {
+		return err
+	}
+	o.followCheckout(r, e)
 	if o.underWay(r); e.special || e.is(unix.S_IFLNK) {
 		o.sights.disturb(r.now)
 	}
@@ -99,9 +115,14 @@ func (o *Observer) allow(r *request, e edit) {
 		o.touch(e.place)
 		o.rebind(o.Rules.Root(e.path))
 	}
-	if !e.makesName() {
-		return
+	if e.makesName() {
+		o.retractFor(e)
 	}
+	return nil
+}
+
+// retractFor withdraws the denials that a new name shows the command to do without.
+func (o *Observer) retractFor(e edit) {
 	// The command looked for a name in /tmp, and makes do with its own.
 	if e.Store == access.Private {
 		o.denials.retract(cordon.OpRead, e.path)
@@ -135,6 +156,7 @@ func (o *Observer) unplaced(r *request) answer {
 
 func (o *Observer) denyWrite(r *request, e edit, rule string) answer {
 	o.deny(r, cordon.OpWrite, e.path, rule, o.needs(r, e)...)
+	o.noteDenial(r, e)
 	switch {
 	case e.Write && e.Store == access.Private:
 		return answer(unix.ENOENT) // as the kernel says, so that mkdir -p goes on

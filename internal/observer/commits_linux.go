@@ -1,0 +1,65 @@
+package observer
+
+import (
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-run/cordon/internal/gitobject"
+	"github.com/cordon-run/cordon/internal/gitrepo"
+	"github.com/cordon-run/cordon/internal/guard"
+	"github.com/cordon-run/cordon/internal/paths"
+	"github.com/cordon-run/cordon/internal/provenance"
+)
+
+// watchCommits starts on the workspace's repository, or on the one that the command may make.
+func (o *Observer) watchCommits() error {
+	gitDir := o.Rules.Workspace + "/.git"
+	if o.Rules.Repo != nil {
+		gitDir = o.Rules.Repo.Common
+	}
+	o.commits = provenance.New(o.State, gitDir)
+	if o.Scope < Writes && o.Rules.ChangesHost(gitDir) {
+		return o.commits.Begin()
+	}
+	return nil
+}
+
+// mayMoveRef reports whether an edit can change where the repository's refs point.
+func (o *Observer) mayMoveRef(e edit) bool {
+	if !o.Rules.ChangesHost(e.path) {
+		return false
+	}
+	if e.change == guard.Modify && e.is(unix.S_IFREG) && e.stat.Nlink > 1 {
+		return true // its other name may be a ref
+	}
+	path, gitDir := strings.ToLower(e.path), strings.ToLower(o.commits.GitDir())
+	if paths.Within(gitDir, path) {
+		return true
+	}
+	return paths.Within(path, gitDir) && gitobject.HoldsRefs(path[len(gitDir)+1:])
+}
+
+// announce must come before an edit. If it fails, the edit must not be made.
+func (o *Observer) announce(e edit) error {
+	if o.commits.Begun() || !o.mayMoveRef(e) {
+		return nil
+	}
+	return o.commits.Begin()
+}
+
+// recordCommits is for when the last process is gone.
+func (o *Observer) recordCommits() {
+	if o.lastChange.IsZero() && !o.commits.Begun() {
+		return
+	}
+	if !o.commits.Begun() && o.Guard.HasDoubts() {
+		_ = o.commits.EndUnannounced(o.Guard.MayHaveChanged) // on a full disk the run's own record fails too
+	}
+	o.commits.End()
+	// The command may have pointed the workspace at a git directory of its own making.
+	repo := gitrepo.Find(o.Rules.Workspace, o.Rules.Home)
+	if repo != nil && repo.Common != o.commits.GitDir() {
+		_ = provenance.New(o.State, repo.Common).EndUnannounced(func(string) bool { return true })
+	}
+}
