@@ -28,7 +28,7 @@ type Options struct {
 	// Default: 256 MiB.
 	OutputTotal int64
 	// MaxSize is how many bytes of a tenant's events are kept. Past it the oldest are
-	// pruned, but none under 90 days old. Default: 256 MiB. A negative number keeps all.
+	// pruned, but none under 90 days old. Zero keeps all.
 	MaxSize int64
 }
 

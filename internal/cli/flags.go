@@ -180,7 +180,7 @@ func (a *app) runner(c *config.Config, approver runner.Approver) *runner.Runner 
 		r.Store = (*store.Store)(a.trail())
 		return r
 	}
-	options := trail.Options{OutputPerStream: cmp.Or(c.OutputPerStream, -1), OutputTotal: c.OutputTotal}
+	options := trail.Options{OutputPerStream: cmp.Or(c.OutputPerStream, -1), OutputTotal: c.OutputTotal, MaxSize: c.AuditMaxSize}
 	r.Scripts, r.PreviewLimits = c.Scripts, c.PreviewLimits
 	r.Expiry, r.Patience, r.Levels, r.Store = c.Expiry, c.Patience, c.Levels, (*store.Store)(a.newTrail(options))
 	return r

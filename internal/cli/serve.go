@@ -182,6 +182,10 @@ func (a *app) loadServed(cmd *cobra.Command, f *serveFlags) (err error) {
 			f.Secrets = append(f.Secrets, slices.Compact([]string{paths.Canonical(file), named})...)
 		}
 	}
-	f.Trail, err = a.openDatabase(cmd, &f.database, trail.Options{OutputPerStream: cmp.Or(f.Config.OutputPerStream, -1), OutputTotal: f.Config.OutputTotal})
+	f.Trail, err = a.openDatabase(cmd, &f.database, trail.Options{
+		OutputPerStream: cmp.Or(f.Config.OutputPerStream, -1),
+		OutputTotal:     f.Config.OutputTotal,
+		MaxSize:         f.Config.AuditMaxSize,
+	})
 	return err
 }

@@ -32,6 +32,8 @@ type Config struct {
 	SkillDirs []string
 	// OutputPerStream and OutputTotal bound the output that is stored.
 	OutputPerStream, OutputTotal int64
+	// AuditMaxSize bounds the audit trail's events, unless it is zero.
+	AuditMaxSize int64
 
 	Files []File
 	// Ignored lists what the workspace's file asks for and would need trust to get.

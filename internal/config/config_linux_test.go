@@ -77,6 +77,7 @@ func TestAFaultNamesItsLineAndAFix(t *testing.T) {
 		"\n\nmode = read-only":                       ":3: ",
 		"mode = 'read-only'\nMODE = 'read-only'":     ":2: mode is also set at",
 		"denials.ignore = [{op = 'write'}]":          "needs an op and a target",
+		"audit.max_size = '1MiB'":                    "holds for all workspaces",
 		"audit.output_total = '1KiB'":                "holds for all workspaces",
 		"a = " + strings.Repeat("[", 100000):         ":1: ",
 		strings.Repeat("a.", 100000) + "a = 1":       "nest deeper",

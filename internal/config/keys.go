@@ -66,6 +66,7 @@ func (c *Config) keys() []key {
 		userOnly(limit("preview.max_total", &c.PreviewLimits.MaxTotal, bytes(1<<10, 1<<60), units.Size)),
 		limit("preview.expires", &c.PreviewLimits.Lifetime, span(false), time.Duration.String),
 		userOnly(limit("audit.output_per_stream", &c.OutputPerStream, bytes(0, access.MaxOutput), units.Size)),
+		userOnly(limit("audit.max_size", &c.AuditMaxSize, bytes(1<<20, math.MaxInt64), units.Size)),
 		userOnly(limit("audit.output_total", &c.OutputTotal, bytes(1<<10, math.MaxInt64), units.Size)),
 	}, append(c.skillKeys(), c.backendKeys()...)...)
 }

@@ -126,7 +126,7 @@ func TestTheOldestEventsMakeWayButNoRecentOne(t *testing.T) {
 				fixture.Must(t, begin(t, s, NewID(), strings.Repeat("x", 10_000)).Finish(t.Context(), exited, nil, nil))
 			}
 			fixture.Must(t, s.trim(t.Context(), time.Now()))
-			fixture.Must(t, e.open(t, dir, Options{MaxSize: -1}).trim(t.Context(), later))
+			fixture.Must(t, e.open(t, dir, Options{}).trim(t.Context(), later))
 			fixture.Must(t, e.open(t, dir, Options{}).trim(t.Context(), later))
 			hasEvents(t, s, 40)
 			fixture.Must(t, s.trim(t.Context(), later))

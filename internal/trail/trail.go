@@ -50,9 +50,6 @@ func New(dir string, options Options) *Trail {
 	if options.OutputTotal <= 0 {
 		options.OutputTotal = 256 << 20
 	}
-	if options.MaxSize == 0 {
-		options.MaxSize = 256 << 20
-	}
 	dir = paths.Canonical(dir)
 	return &Trail{dir: dir, options: options, db: &database{dir: dir}}
 }

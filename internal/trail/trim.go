@@ -22,7 +22,7 @@ func dueForTrim(seq int64) bool {
 // waits until it can, as writers are held up meanwhile. The database reuses the space.
 func (t *Trail) trim(ctx context.Context, now time.Time) error {
 	limit, before := t.options.MaxSize, now.Add(-minRetention)
-	if limit < 0 {
+	if limit <= 0 {
 		return nil
 	}
 	var total, old int64
