@@ -8,6 +8,7 @@ import (
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/preview"
+	"github.com/cordon-run/cordon/internal/provenance"
 	"github.com/cordon-run/cordon/internal/trail"
 )
 
@@ -72,11 +73,27 @@ func applied(run trail.Run) (is bool) {
 // prepare builds the job's boundary.
 func (r *Runner) prepare(ctx context.Context, j *job) (cordon.Prepared, error) {
 	if !j.Preview {
+		if err := r.noteCommits(j); err != nil {
+			return nil, r.unrecorded(ctx, err)
+		}
 		return r.Backend.Prepare(ctx, j.command(), j.enforced())
 	}
 	j.view = r.previews(ctx).NewView()
 	j.held = append(j.held, j.view.Close)
 	return j.view.Prepare(ctx, r.Backend, j.command(), j.enforced())
+}
+
+// noteCommits has the commits that a foreign backend sends back count as the command's.
+// The local backend notes its own, as a process of a lasting sandbox can outlive its job.
+func (r *Runner) noteCommits(j *job) error {
+	if _, foreign := r.Backend.(cordon.Foreign); !foreign {
+		return nil
+	}
+	commits, err := provenance.Begin(r.trail().Dir(), j.enforced().Workspace)
+	if err == nil {
+		j.held = append(j.held, commits.End)
+	}
+	return err
 }
 
 // runPreview is runAsking on the job's view. It closes the boundary to collect the changes.

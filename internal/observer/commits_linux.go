@@ -6,7 +6,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon-run/cordon/internal/gitobject"
-	"github.com/cordon-run/cordon/internal/gitrepo"
 	"github.com/cordon-run/cordon/internal/guard"
 	"github.com/cordon-run/cordon/internal/paths"
 	"github.com/cordon-run/cordon/internal/provenance"
@@ -14,12 +13,8 @@ import (
 
 // watchCommits starts on the workspace's repository, or on the one that the command may make.
 func (o *Observer) watchCommits() error {
-	gitDir := o.Rules.Workspace + "/.git"
-	if o.Rules.Repo != nil {
-		gitDir = o.Rules.Repo.Common
-	}
-	o.commits = provenance.New(o.State, gitDir)
-	if o.Scope < Writes && o.Rules.ChangesHost(gitDir) {
+	o.commits = provenance.New(o.State, o.Rules.Workspace, o.Rules.Repo)
+	if o.Scope < Writes && o.Rules.ChangesHost(o.commits.GitDir()) {
 		return o.commits.Begin()
 	}
 	return nil
@@ -54,12 +49,7 @@ func (o *Observer) recordCommits() {
 		return
 	}
 	if !o.commits.Begun() && o.Guard.HasDoubts() {
-		_ = o.commits.EndUnannounced(o.Guard.MayHaveChanged) // on a full disk the run's own record fails too
+		_ = o.commits.Suspect(o.Guard.MayHaveChanged) // on a full disk the run's own record fails too
 	}
 	o.commits.End()
-	// The command may have pointed the workspace at a git directory of its own making.
-	repo := gitrepo.Find(o.Rules.Workspace, o.Rules.Home)
-	if repo != nil && repo.Common != o.commits.GitDir() {
-		_ = provenance.New(o.State, repo.Common).EndUnannounced(func(string) bool { return true })
-	}
 }

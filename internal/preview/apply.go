@@ -14,6 +14,7 @@ import (
 	"github.com/cordon-run/cordon/internal/access"
 	"github.com/cordon-run/cordon/internal/display"
 	"github.com/cordon-run/cordon/internal/private"
+	"github.com/cordon-run/cordon/internal/provenance"
 	"github.com/cordon-run/cordon/internal/trail"
 )
 
@@ -44,6 +45,13 @@ func (s *Store) Apply(ctx context.Context, o Order) (summary Summary, err error)
 		}
 		if err != nil || o.DryRun {
 			return err
+		}
+		if !o.Undo {
+			commits, err := provenance.Begin(s.State, k.Policy.Workspace)
+			if err != nil {
+				return err
+			}
+			defer commits.End()
 		}
 		return w.run(ctx)
 	})

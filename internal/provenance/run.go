@@ -12,21 +12,42 @@ import (
 
 	"github.com/cordon-run/cordon/internal/filelock"
 	"github.com/cordon-run/cordon/internal/gitobject"
+	"github.com/cordon-run/cordon/internal/gitrepo"
+	"github.com/cordon-run/cordon/internal/paths"
 )
 
 // A Run is a time in which a confined command can change a repository. It is for one goroutine at a time.
 type Run struct {
-	ledger ledger
+	state, workspace string
+	ledger           ledger
 	// note is locked while the run lasts, and lists before. It tells other runs which
 	// commits to distrust, also after a crash.
 	note   *os.File
 	before []gitobject.Ref
 }
 
-// New returns a run that has not begun. gitDir is the directory that holds the objects.
-func New(state, gitDir string) *Run { return &Run{ledger: ledgerOf(state, gitDir)} }
+// New returns a run that has not begun. repo is the workspace's, or nil if the command may yet make one.
+func New(state, workspace string, repo *gitrepo.Repo) *Run {
+	gitDir := workspace + "/.git"
+	if repo != nil {
+		gitDir = repo.Common
+	}
+	return &Run{state: state, workspace: workspace, ledger: ledgerOf(state, gitDir)}
+}
 
-// GitDir returns what New was given.
+// Begin starts a run for changes that nothing observes, such as those that another machine sends back.
+func Begin(state, workspace string) (*Run, error) {
+	workspace = paths.Canonical(workspace)
+	repo := gitrepo.Find(workspace, paths.Home())
+	r := New(state, workspace, repo)
+	if repo == nil {
+		r.ledger.gitDir = "" // so that End takes any repository for new
+		return r, nil
+	}
+	return r, r.Begin()
+}
+
+// GitDir returns the directory that holds the repository's objects.
 func (r *Run) GitDir() string { return r.ledger.gitDir }
 
 // Begun reports whether Begin has succeeded.
@@ -50,6 +71,11 @@ func (r *Run) Begin() error {
 
 // End records the commits that have appeared since Begin. If it fails, a later run does so.
 func (r *Run) End() {
+	// The command may have pointed the workspace at a git directory of its own making.
+	repo := gitrepo.Find(r.workspace, paths.Home())
+	if repo != nil && repo.Common != r.ledger.gitDir {
+		_ = ledgerOf(r.state, repo.Common).record(nil) // on a full disk the run's own record fails too
+	}
 	if !r.Begun() {
 		return
 	}
@@ -61,8 +87,8 @@ func (r *Run) End() {
 	r.note = nil
 }
 
-// EndUnannounced is End for a run that may have changed refs with no Begin. changed tells their files.
-func (r *Run) EndUnannounced(changed func(file string) bool) error {
+// Suspect records the commits behind the refs whose files the command may have changed with no Begin.
+func (r *Run) Suspect(changed func(file string) bool) error {
 	all := gitobject.Refs(r.ledger.gitDir)
 	before := slices.DeleteFunc(slices.Clone(all), func(ref gitobject.Ref) bool { return changed(ref.File) })
 	if len(before) == len(all) {
