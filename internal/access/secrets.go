@@ -107,7 +107,7 @@ func (c *compiler) searchHomes() {
 	for _, found := range scan.Found {
 		switch found.Kind {
 		case homescan.Private:
-			c.restrict(found.Path, markPrivate)
+			c.marks[found.Path] |= markPrivate
 		case homescan.Mixed:
 			c.maskFile(found.Path, found.Format)
 		case homescan.Secret:

@@ -46,6 +46,9 @@ func submoduleConfigs(dir string, depth int) (configs []string) {
 func withIncludes(configs []string, home string) (_, others []string) {
 	read := []string{"core.excludesfile", "core.attributesfile", "core.hookspath", "commit.template", "init.templatedir", "http.sslcainfo"}
 	for i := 0; i < min(len(configs), maxConfigs); i++ {
+		if paths.Absent(configs[i]) {
+			continue
+		}
 		for _, s := range readSettings(configs[i]) {
 			switch {
 			case s.Value == "":

@@ -24,6 +24,8 @@ const (
 type place struct {
 	heading  string
 	children map[string]*place
+	// names has the keys of children, in the order of the file.
+	names    []string
 	patterns []pattern
 	// holdsNeeded is set if something below it must stay readable.
 	holdsNeeded bool
@@ -44,8 +46,11 @@ func (p *place) format() (mask.Format, bool) {
 	}
 }
 
-// unknown stands for every name that is not listed.
-var unknown = &place{}
+var (
+	// unknown stands for every name that is not listed.
+	unknown = &place{}
+	envFile = &place{heading: secret}
+)
 
 // child returns what is known of a name in the place.
 func (p *place) child(name string) *place {
@@ -74,7 +79,7 @@ func (p *place) add(name string) *place {
 	if p.children == nil {
 		p.children = map[string]*place{}
 	}
-	p.children[name] = child
+	p.children[name], p.names = child, append(p.names, name)
 	return child
 }
 

@@ -26,7 +26,7 @@ const (
 	Mixed
 )
 
-// A Finding is a place that exists. Its path may have links in it.
+// A Finding is a place that exists. Unless it is [Private], its path may have links in it.
 type Finding struct {
 	Path string
 	Kind Kind
@@ -37,16 +37,16 @@ type Finding struct {
 // The bounds of the search in one program's directory. What lies nearest its top comes first.
 const (
 	maxDirs    = 24
-	maxEntries = 256
-	// maxListed bounds one listing, and so the entries of a shared directory.
+	maxEntries = 128
+	// maxListed bounds the listing of that top, and of a shared directory.
 	maxListed = 4096
 	// crowd is how many private entries are hidden as their directory, if they are most of it. Each costs a mount.
 	crowd = 16
 )
 
-// A Scan collects findings. All the paths that it is given are absolute and have no links.
+// A Scan collects findings.
 type Scan struct {
-	// Needed lists what must stay readable whatever its mode, such as the workspace.
+	// Needed lists what must stay readable whatever its mode, such as the workspace. The paths have no links.
 	Needed []string
 	// Hidden reports whether a path is hidden already.
 	Hidden func(path string) bool
@@ -56,76 +56,74 @@ type Scan struct {
 	reader reader
 }
 
-// A dir is a directory to search.
-type dir struct {
+// An entry is a file or directory to judge.
+type entry struct {
 	path  string
 	place *place
-	// private is set if it, or a directory above it, is private and could not be hidden whole.
+	// private is set once it, or a directory above it that could not be hidden whole, is known to be.
 	private bool
 }
 
-// Home searches the dot entries of a home directory.
-func (s *Scan) Home(home string) { s.shared(dir{path: home, place: places().home}, home) }
+// Home searches the dot entries of a home directory, whose path has no links.
+func (s *Scan) Home(home string) { s.shared(entry{path: home, place: places().home}) }
 
 // Moved searches path as if it were at usual, which is relative to a home directory.
 func (s *Scan) Moved(path, usual string) {
-	place := places().lookup(usual)
-	info, ok := lstat(path)
-	if ok && place != unknown {
-		s.top(entry{parent: paths.Parent(path), name: path[strings.LastIndexByte(path, '/')+1:], info: info}, place)
+	e := entry{path: paths.Canonical(path), place: places().lookup(usual)}
+	info, exists := lstat(e.path)
+	if exists && e.place != unknown && !s.named(e) {
+		s.top(e, info)
 	}
 }
 
-// shared searches a directory that many programs use. home is the same path for a home directory, or else empty.
-func (s *Scan) shared(d dir, home string) {
-	open, ok := s.reader.open(d.path)
+// shared searches a directory that many programs use.
+func (s *Scan) shared(dir entry) {
+	open, ok := s.reader.open(dir.path)
 	if !ok {
 		return
 	}
 	defer open.close()
 	for _, name := range s.reader.names(open, maxListed) {
-		place := placeOf(d.place, name)
-		if home != "" && name[0] != '.' {
-			s.listed(paths.Join(d.path, name), d.place.child(name))
+		if dir.place == places().home && name[0] != '.' {
+			s.listed(entry{path: paths.Join(dir.path, name), place: dir.place.child(name)})
 			continue
 		}
-		if place.heading == harmless {
-			s.listed(d.path+"/"+name, place)
+		e := dir.child(name)
+		if s.named(e) {
 			continue
 		}
-		info, ok := open.lstat(name)
-		if ok {
-			s.top(entry{parent: strings.TrimSuffix(d.path, "/"), name: name, info: info}, place)
+		info, exists := open.lstat(name)
+		if exists {
+			s.top(e, info)
 		}
 	}
 }
 
-func placeOf(parent *place, name string) *place {
-	if place := parent.child(name); place != unknown {
-		return place
+func (e entry) child(name string) entry {
+	place := e.place.child(name)
+	if place == unknown {
+		place = places().anywhere.child(name)
 	}
-	return places().anywhere.child(name)
+	if place == unknown && isEnvFile(name) && isFile(e.path+"/"+name) {
+		place = envFile
+	}
+	return entry{path: strings.TrimSuffix(e.path, "/") + "/" + name, place: place, private: e.private}
 }
-
-// An entry is a name in a directory.
-type entry struct {
-	parent, name string
-	info
-}
-
-func (e entry) path() string { return e.parent + "/" + e.name }
 
 // top judges an entry of a shared directory, and searches it.
-func (s *Scan) top(e entry, place *place) {
-	first, enter := s.judge(e, place, false, true)
-	if !enter {
+func (s *Scan) top(e entry, info info) {
+	if info.mode.Type() == fs.ModeSymlink {
+		e, info = follow(e)
+	}
+	if e.place.heading == shared {
+		s.shared(e)
 		return
 	}
-	if place.heading == shared {
-		s.shared(first, "")
+	e.private = info.private()
+	if !s.judge(e, info) {
 		return
 	}
-	queue, left := []dir{first}, maxEntries
+	queue, left := []entry{e}, maxEntries
 	for i := 0; i < len(queue); i++ {
 		// What the list knows of, or what is private, is not left out for lack of time.
 		bounded := i > 0 && !queue[i].private && queue[i].place == unknown
@@ -137,123 +135,112 @@ func (s *Scan) top(e entry, place *place) {
 			limit = maxEntries
 		}
 		below, count := s.search(queue[i], limit)
-		queue, left = append(queue, below...), left-count
+		queue = append(queue, below...)
+		if i > 0 {
+			left -= count
+		}
 	}
 }
 
 // search judges the entries of a directory, and returns those to search next and how many there were.
-func (s *Scan) search(d dir, limit int) (below []dir, count int) {
-	open, ok := s.reader.open(d.path)
+func (s *Scan) search(dir entry, limit int) (below []entry, count int) {
+	open, ok := s.reader.open(dir.path)
 	if !ok {
 		return nil, 0
 	}
 	defer open.close()
 	before, names := len(s.Found), s.reader.names(open, limit)
 	for _, name := range names {
-		info, ok := open.lstat(name)
-		if !ok {
+		e := dir.child(name)
+		if s.named(e) {
 			continue
 		}
-		next, enter := s.judge(entry{parent: d.path, name: name, info: info}, placeOf(d.place, name), d.private, false)
-		if enter {
-			below = append(below, next)
+		info, exists := open.lstat(name)
+		isLink := info.mode.Type() == fs.ModeSymlink
+		if isLink {
+			e, info = follow(e)
+		}
+		e.private = e.private || info.private()
+		// This far down, a link to a directory could lead the search anywhere.
+		if exists && (!isLink || !info.mode.IsDir()) && s.judge(e, info) {
+			below = append(below, e)
 		}
 	}
 	found := len(s.Found) - before
-	if found >= crowd && 2*found > len(names) && !s.holdsNeeded(d) {
-		isPrivate := func(f Finding) bool { return f.Kind == Private }
-		s.Found = append(s.Found[:before], slices.DeleteFunc(s.Found[before:], isPrivate)...)
-		s.Found = append(s.Found, Finding{Path: d.path, Kind: Private})
+	if found >= crowd && 2*found > len(names) && !s.holdsNeeded(dir) {
+		s.Found = append(s.Found, Finding{Path: dir.path, Kind: Private})
 		return nil, len(names)
 	}
 	return below, len(names)
 }
 
-// judge notes an entry that is to be hidden, or returns the directory to search.
-func (s *Scan) judge(e entry, place *place, inPrivate, atTop bool) (next dir, enter bool) {
-	if s.named(e, place) {
-		return dir{}, false
-	}
-	isPrivate := inPrivate || e.private()
-	if e.mode.IsRegular() && (!isPrivate || e.empty) {
-		return dir{}, false
-	}
-	path := e.path()
-	if e.mode.Type() == fs.ModeSymlink {
-		var ok bool
-		path, e.info, ok = follow(path)
-		// Below the top, a link to a directory could lead the search anywhere.
-		if !ok || e.mode.IsDir() && !atTop {
-			return dir{}, false
-		}
-		isPrivate = e.private()
-	}
-	next = dir{path: path, place: place, private: isPrivate && place.heading != shared}
+// judge notes an entry that is to be hidden for its mode, and reports whether it is a directory to search.
+func (s *Scan) judge(e entry, info info) bool {
 	switch {
-	case !e.mode.IsDir() && !e.mode.IsRegular(), s.Hidden(path):
-		return dir{}, false
-	case place.heading == shared:
-		return next, true
-	case paths.WithinAny(path, s.Needed):
-		s.listed(path, place)
-		return dir{}, false
-	case isPrivate && !s.holdsNeeded(next):
-		s.Found = append(s.Found, Finding{Path: path, Kind: Private})
-		s.listed(path, place) // a grant for the directory must not open these
-		return dir{}, false
+	case info.mode.IsRegular() && (!e.private || info.empty):
+		return false
+	case !info.mode.IsRegular() && !info.mode.IsDir():
+		return false
+	case e.place.heading == code && info.mode.IsDir():
+		return false
+	case paths.WithinAny(e.path, s.Needed):
+		s.listed(e)
+		return false
+	case e.private && !s.holdsNeeded(e):
+		s.Found = append(s.Found, Finding{Path: e.path, Kind: Private})
+		s.listed(e) // a grant for the directory must not open these
+		return false
 	}
-	return next, e.mode.IsDir()
+	return info.mode.IsDir()
 }
 
 // named deals with an entry that is judged by its name alone, and reports whether it is one.
-func (s *Scan) named(e entry, place *place) bool {
-	format, mixed := place.format()
+func (s *Scan) named(e entry) bool {
+	format, mixed := e.place.format()
 	switch {
+	case e.place.heading == harmless:
+		s.listed(e)
+	case s.Hidden(e.path):
 	case mixed:
-		s.Found = append(s.Found, Finding{Path: e.path(), Kind: Mixed, Format: format})
-	case place.heading == secret || isEnvFile(e.name) && isFile(e.path()):
-		s.Found = append(s.Found, Finding{Path: e.path(), Kind: Secret})
-	case place.heading == harmless:
-		s.listed(e.path(), place)
+		s.Found = append(s.Found, Finding{Path: e.path, Kind: Mixed, Format: format})
+	case e.place.heading == secret:
+		s.Found = append(s.Found, Finding{Path: e.path, Kind: Secret})
 	default:
-		return place.heading == code && e.mode.IsDir()
+		return false
 	}
 	return true
 }
 
 // listed finds only what the list names below a directory.
-func (s *Scan) listed(path string, place *place) {
-	var names []string
-	for name, child := range place.children {
-		if child.heading != harmless || len(child.children) > 0 {
-			names = append(names, name)
-		}
+func (s *Scan) listed(dir entry) {
+	names := dir.place.names
+	if len(dir.place.patterns) > 0 {
+		names = s.reader.list(dir.path, maxListed)
 	}
-	if len(place.patterns) > 0 {
-		names = s.reader.list(path, maxListed)
-	}
-	slices.Sort(names)
 	for _, name := range names {
-		child := place.child(name)
-		if child == unknown {
+		e := entry{path: dir.path + "/" + name, place: dir.place.child(name)}
+		if e.place == unknown {
 			continue
 		}
-		info, ok := lstat(path + "/" + name)
-		if ok && !s.named(entry{parent: path, name: name, info: info}, child) {
-			s.listed(path+"/"+name, child)
+		_, exists := lstat(e.path)
+		if exists && !s.named(e) {
+			s.listed(e)
 		}
 	}
 }
 
-func (s *Scan) holdsNeeded(d dir) bool {
-	return d.place.holdsNeeded || slices.ContainsFunc(s.Needed, func(path string) bool { return paths.Within(path, d.path) })
+func (s *Scan) holdsNeeded(e entry) bool {
+	return e.place.holdsNeeded || slices.ContainsFunc(s.Needed, func(path string) bool { return paths.Within(path, e.path) })
 }
 
-// follow returns what a link leads to, if that is the person's own and no directory that holds the link.
-func follow(link string) (string, info, bool) {
-	target := paths.Canonical(link)
-	info, ok := lstat(target)
-	return target, info, ok && info.own && !paths.Within(link, target)
+// follow returns what a link leads to. It stays with the link if that is another user's, or a directory above it.
+func follow(link entry) (entry, info) {
+	target := entry{path: paths.Canonical(link.path), place: link.place}
+	found, exists := lstat(target.path)
+	if !exists || !found.own || paths.Within(link.path, target.path) {
+		return entry{path: link.path, place: unknown}, info{mode: fs.ModeSymlink}
+	}
+	return target, found
 }
 
 // info is what the search needs to know of a file.

@@ -45,9 +45,12 @@ func (d *document) value(value span, secret bool) {
 func (d *document) comment(text span) { d.findAssignments(text, "=:") }
 
 func (d *document) trim(s span) span {
-	const blanks = " \t\r\n"
-	s.start = s.end - len(strings.TrimLeft(d.at(s), blanks))
-	s.end = s.start + len(strings.TrimRight(d.at(s), blanks))
+	for !s.empty() && d.text[s.start] <= ' ' {
+		s.start++
+	}
+	for !s.empty() && d.text[s.end-1] <= ' ' {
+		s.end--
+	}
 	return s
 }
 
@@ -68,18 +71,27 @@ func (d *document) until(s span, stops string) span {
 	return s
 }
 
+func (d *document) firstLine(s span) span {
+	for i := s.start; i < s.end; i++ {
+		if isLineBreak(d.text[i]) {
+			return span{s.start, i}
+		}
+	}
+	return s
+}
+
 // lines yields each line that is not empty. If joins says so of a line, a backslash at its end continues it.
 func (d *document) lines(joins func(line string) bool) iter.Seq[span] {
 	return func(yield func(span) bool) {
 		for rest := d.all(); !rest.empty(); {
-			line := d.until(rest, "\r\n")
+			line := d.firstLine(rest)
 			joined := joins != nil && joins(d.at(line))
 			for joined && line.end < rest.end && endsInEscape(d.at(line)) {
 				next := span{line.end + 1, rest.end}
 				if strings.HasPrefix(d.text[line.end:], "\r\n") {
 					next.start++
 				}
-				line.end = d.until(next, "\r\n").end
+				line.end = d.firstLine(next).end
 			}
 			if !d.trim(line).empty() && !yield(line) {
 				return

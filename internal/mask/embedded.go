@@ -2,6 +2,7 @@ package mask
 
 import (
 	"iter"
+	"slices"
 	"strings"
 )
 
@@ -84,13 +85,14 @@ var tokenPrefixes = []string{
 }
 
 func (d *document) findTokens() {
-	for _, prefix := range tokenPrefixes {
-		for rest := range d.after(d.all(), prefix) {
-			start := rest.start - len(prefix)
-			if start == 0 || !inWord(d.text[start-1]) {
-				d.findLongWord(span{start, rest.end}, 24)
-			}
+	const shortest = 24
+	for start := 0; start < len(d.text); start++ {
+		word := span{start, start + wordSize(d.text[start:])}
+		startsWith := func(prefix string) bool { return strings.HasPrefix(d.at(word), prefix) }
+		if word.end-word.start >= shortest && slices.ContainsFunc(tokenPrefixes, startsWith) {
+			d.findLongWord(word, shortest)
 		}
+		start = word.end
 	}
 }
 
@@ -121,11 +123,14 @@ func (d *document) findAssignments(text span, separators string) {
 // assigned returns the value that follows a secret's name.
 func (d *document) assigned(name string, rest span, separators string) (value span, found bool) {
 	gap := strings.TrimLeft(d.at(rest), " \t\"'")
+	if gap == "" || gap[0] != '=' && gap[0] != ':' {
+		return span{}, false
+	}
 	isHeader := strings.HasSuffix(name, "uthorization") || strings.Contains(strings.TrimLeft(name, "-"), "-")
 	if isHeader {
 		separators += ":"
 	}
-	if gap == "" || !strings.Contains(separators, gap[:1]) || !secretName(name) {
+	if !strings.Contains(separators, gap[:1]) || !secretName(name) {
 		return span{}, false
 	}
 	rest.start = rest.end - len(strings.TrimLeft(gap[1:], " \t"))

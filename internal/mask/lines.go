@@ -140,7 +140,7 @@ func (d *document) exported(rest span) {
 			value = d.until(rest.from(1), d.at(rest)[:1])
 		}
 		singleQuoted := strings.HasPrefix(d.at(rest), "'")
-		if secretName(name) && value.end-value.start >= shortest && isLiteral(d.at(value), singleQuoted) {
+		if value.end-value.start >= shortest && secretName(name) && isLiteral(d.at(value), singleQuoted) {
 			d.secret(value)
 		}
 		rest = d.trim(span{min(value.end+1, rest.end), rest.end})

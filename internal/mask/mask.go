@@ -83,6 +83,9 @@ func find(format Format, data []byte) ([]span, error) {
 
 // replace keeps line breaks and the backslashes that escape them, so a line stays a line.
 func replace(data []byte, secrets []span) []byte {
+	if len(secrets) == 0 {
+		return data
+	}
 	covered := make([]bool, len(data)+1)
 	for _, secret := range secrets {
 		for i := secret.start; i < secret.end; i++ {
