@@ -102,6 +102,10 @@ func defaultEnv() []string {
 		"CARGO_HOME", "CARGO_TARGET_DIR", "RUSTUP_HOME", "RUSTUP_TOOLCHAIN", "RUSTFLAGS", "RUST_BACKTRACE", "RUST_LOG",
 		"JAVA_HOME", "MAVEN_HOME", "GRADLE_HOME", "GRADLE_USER_HOME",
 		"GEM_HOME", "GEM_PATH", "RBENV_ROOT", "DOTNET_ROOT", "ASDF_DIR", "ASDF_DATA_DIR",
+		// Without these a tool would silently use the public registry. A login in a URL passes only by its exact name.
+		"npm_config_registry*", "NPM_CONFIG_REGISTRY*", "YARN_REGISTRY*", "YARN_NPM_REGISTRY_*", "COREPACK_NPM_REGISTRY*",
+		"PIP_INDEX_URL*", "PIP_EXTRA_INDEX_URL*", "UV_INDEX*", "UV_DEFAULT_INDEX*", "UV_EXTRA_INDEX_URL*", "GOPROXY*",
+		"npm_config_userconfig", "NPM_CONFIG_USERCONFIG", "PIP_CONFIG_FILE", "COMPOSER_HOME", "GIT_CONFIG_GLOBAL",
 	}
 }
 

@@ -2,14 +2,20 @@ package local
 
 import (
 	"cmp"
+	"os"
 	"slices"
 	"strings"
 
 	"github.com/cordon-run/cordon/internal/access"
 	"github.com/cordon-run/cordon/internal/environ"
 	"github.com/cordon-run/cordon/internal/mounts"
+	"github.com/cordon-run/cordon/internal/paths"
 	"github.com/cordon-run/cordon/internal/sandboxinit"
+	"github.com/cordon-run/cordon/internal/toolcache"
 )
+
+// privateCaches is where in the private temp folder a tool's cache goes when it cannot have the host's.
+const privateCaches = ".cordon-cache/"
 
 // environment points tools at the private temp folder, and at a private cache
 // where they cannot have the host's.
@@ -32,16 +38,36 @@ func (c *cell) environment(steps []mounts.Step) (env []string, instead []sandbox
 		env = withDefaults(env, "PIP_RETRIES=0")
 	}
 	for _, cache := range c.rules.Caches {
-		name, value := cache.Redirect(env, private+"/.cordon-cache/"+cache.Name)
+		name, value := cache.Redirect(env, private+"/"+privateCaches+cache.Name)
 		v, top := c.rules.At(cache.Dir), c.rules.Root(cache.Dir)
 		overlaid := v.Store == access.Cache && slices.ContainsFunc(steps, func(step mounts.Step) bool { return step.Target == top })
 		if overlaid {
 			instead = append(instead, sandboxinit.Instead{Overlay: top, Name: name, Value: value})
 		} else if !v.WritesHost() && (c.bare == nil || !v.Write) {
 			env = environ.Set(env, name, value)
+			c.linkSettings(cache)
 		}
 	}
 	return env, instead
+}
+
+// linkSettings lets a tool that keeps its settings with its cache, as Gradle and Cargo do, find them in the private one.
+// It would otherwise use the public registry without a word.
+func (c *cell) linkSettings(cache toolcache.Cache) {
+	for _, name := range cache.Keep {
+		settings := cache.Dir + "/" + name
+		if name == "bin" || !paths.Exists(settings) || !c.rules.At(cache.Dir).ShowsHost() {
+			continue
+		}
+		temp, err := os.OpenRoot(c.temp.Temp)
+		if err != nil {
+			return
+		}
+		// Where an earlier run has left the link or a file of its own, that stays.
+		_ = temp.MkdirAll(privateCaches+cache.Name, 0o700)
+		_ = temp.Symlink(settings, privateCaches+cache.Name+"/"+name)
+		_ = temp.Close()
+	}
 }
 
 // withDefaults adds variables that go together, unless one of them is set.

@@ -104,6 +104,7 @@ func TestToolsKeepTheirSettingsAndSeeNoSecret(t *testing.T) {
 		r.Sh("chmod 600 ~/.npmrc; git config --global url.https://me:FAKEKEY@git.example.test/.insteadOf corp:")
 		const script = `set -e; cat ~/.npmrc ~/.config/pip/pip.conf ~/.gradle/gradle.properties; git config -l
 			test "$(npm config get registry)" = https://npm.example.test/; test "$(git config user.name)" = Test
+			grep -q repoUser ${GRADLE_USER_HOME:-~/.gradle}/gradle.properties
 			test $(stat -c %s ~/.gitconfig) = $(cat ~/.gitconfig | wc -c)`
 		for _, r.policy.Observe = range []cordon.Observe{cordon.ObserveOff, cordon.ObserveWrites, cordon.ObserveAll} {
 			result := r.withoutKey(r.works(script))

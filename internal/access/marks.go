@@ -23,6 +23,7 @@ const (
 	markPinned // a directory that stays writable, and must keep its name
 	markHide
 	markMask    // hidden, with a masked copy to show
+	markFound   // hidden by rule, and not by the policy's list
 	markPrivate // hidden because of its mode alone
 	markRead
 	markWrite

@@ -65,7 +65,7 @@ func (c *compiler) maskFile(path string, format mask.Format) {
 	case format == mask.Git && c.inWorkingTree(resolved):
 	// In a working tree, a masked copy could be committed and then checked out over the real file.
 	case err != nil || c.inWorkingTree(resolved):
-		c.restrict(path, markHide)
+		c.restrict(path, markHide|markFound)
 	default:
 		c.restrict(path, markMask)
 		c.rules.masks[resolved] = maskedFile{format, masked}

@@ -14,7 +14,7 @@ import (
 var relocations = [][3]string{
 	{"~/.config", "XDG_CONFIG_HOME"}, {"~/.local/share", "XDG_DATA_HOME"}, {"~/.cache", "XDG_CACHE_HOME"},
 	{"~/.local/state", "XDG_STATE_HOME"}, {"~/.gradle", "GRADLE_USER_HOME"}, {"~/.composer", "COMPOSER_HOME"},
-	{"~/.pip/pip.conf", "PIP_CONFIG_FILE"}, {"~/.gitconfig", "GIT_CONFIG_GLOBAL"}, {"~/.npmrc", "npm_config_userconfig"},
+	{"~/.pip/pip.conf", "PIP_CONFIG_FILE"}, {"~/.npmrc", "npm_config_userconfig"},
 	{"~/.databrickscfg", "DATABRICKS_CONFIG_FILE"}, {"~/.kaggle", "KAGGLE_CONFIG_DIR"}, {"~/.histfile", "HISTFILE"},
 	{"~/.cache/huggingface", "HF_HOME"},
 	{"~/.cargo", "CARGO_HOME"}, {"~/.gnupg", "GNUPGHOME"}, {"~/.docker", "DOCKER_CONFIG"}, {"~/.kube", "KUBECONFIG"},

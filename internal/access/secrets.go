@@ -40,7 +40,7 @@ func (c *compiler) hideSecrets(policy cordon.Policy) {
 	c.maskSystemFiles()
 	<-searched
 	for _, path := range envFiles {
-		c.restrict(path, markHide)
+		c.restrict(path, markHide|markFound)
 	}
 }
 
@@ -112,7 +112,7 @@ func (c *compiler) searchHomes() {
 			c.maskFile(found.Path, found.Format)
 		case homescan.Secret:
 			if c.resolve(found.Path) != r.Workspace {
-				c.restrict(found.Path, markHide)
+				c.restrict(found.Path, markHide|markFound)
 			}
 		}
 	}
@@ -167,4 +167,9 @@ func (r *Rules) opensAround(path string, marks map[string]mark) bool {
 // holdsPrivate reports whether opening dir would open private files in it.
 func (r *Rules) holdsPrivate(dir string) bool {
 	return !r.isShared(dir) && slices.ContainsFunc(r.Below(dir), func(n Node) bool { return n.byMode && !n.Read })
+}
+
+// HiddenByRule reports whether path is a place that is hidden although the policy does not list it.
+func (r *Rules) HiddenByRule(path string) bool {
+	return r.marks[path]&(markFound|markPrivate) != 0 && r.At(path).Rule == RuleHidden
 }

@@ -53,6 +53,7 @@ func (a *app) resolve(ctx context.Context, flags *policyFlags) (*resolved, error
 		}
 	}
 	// What holds in every policy.
+	listed := len(r.Rules)
 	for _, node := range r.access.Nodes {
 		key := ""
 		switch {
@@ -60,6 +61,10 @@ func (a *app) resolve(ctx context.Context, flags *policyFlags) (*resolved, error
 			key = "sealed"
 		case node.Store == access.Cache:
 			key = "private cache"
+		case r.access.IsMasked(node.Path):
+			key = "masked"
+		case r.access.HiddenByRule(node.Path):
+			key = "hidden by rule"
 		case r.access.OnlyGitProtects(node.Path):
 			key = "protected for git"
 		}
@@ -67,6 +72,7 @@ func (a *app) resolve(ctx context.Context, flags *policyFlags) (*resolved, error
 			r.Rules = append(r.Rules, config.Rule{Key: key, Value: node.Path, Origin: "built in"})
 		}
 	}
+	slices.SortStableFunc(r.Rules[listed:], func(a, b config.Rule) int { return strings.Compare(a.Key, b.Key) })
 	return r, nil
 }
 

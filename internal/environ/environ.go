@@ -39,8 +39,8 @@ func Set(env []string, name, value string) []string {
 func Build(host, allow, extra []string) []string {
 	var env []string
 	for _, entry := range host {
-		if name, _, ok := strings.Cut(entry, "="); ok && Allowed(name, allow) {
-			env = append(env, entry)
+		if name, value, ok := strings.Cut(entry, "="); ok && Allowed(name, allow) {
+			env = append(env, name+"="+passed(name, value, allow))
 		}
 	}
 	for _, entry := range extra {

@@ -15,3 +15,18 @@ func TestBuild(t *testing.T) {
 		t.Errorf("an empty list let %q through", got)
 	}
 }
+
+func TestARegistrysLoginPassesOnlyByName(t *testing.T) {
+	for value, want := range map[string]string{
+		"https://me:p@ss/word@a.test/simple https://token@b.test/": "https://a.test/simple https://b.test/",
+		"https://a.test/@scope/,direct":                            "https://a.test/@scope/,direct",
+	} {
+		host := []string{"PIP_INDEX_URL=" + value}
+		if got := Get(Build(host, []string{"PIP_INDEX_*"}, nil), "PIP_INDEX_URL"); got != want {
+			t.Errorf("got %q", got)
+		}
+		if got := Build(host, []string{"PIP_INDEX_*", "PIP_INDEX_URL"}, nil); !slices.Equal(got, host) {
+			t.Errorf("by name: got %q", got)
+		}
+	}
+}

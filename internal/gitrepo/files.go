@@ -19,7 +19,11 @@ const maxConfigs = 64
 // UserFiles returns the person's own config files, present or not, with those that they include,
 // and the other files that they tell git to read.
 func UserFiles(home string) (configs, others []string) {
-	return withIncludes([]string{home + "/.gitconfig", paths.XDG("XDG_CONFIG_HOME", ".config") + "/git/config"}, home)
+	configs = []string{home + "/.gitconfig", paths.XDG("XDG_CONFIG_HOME", ".config") + "/git/config"}
+	if moved := os.Getenv("GIT_CONFIG_GLOBAL"); filepath.IsAbs(moved) {
+		configs = append(configs, paths.Join(moved))
+	}
+	return withIncludes(configs, home)
 }
 
 // Configs returns the config files of the repository and of its submodules, present or not, with those that they include.
