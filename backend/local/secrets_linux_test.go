@@ -138,6 +138,20 @@ func TestAMaskedFileThatThePersonReplacesIsMaskedAgain(t *testing.T) {
 	})
 }
 
+func TestALoginDuringARunIsMasked(t *testing.T) {
+	for _, before := range []string{"true", "echo fund=false >~/.npmrc"} {
+		onBothTiers(t, func(r *rig) {
+			r.Sh(before)
+			wait := r.start("touch up; until test -e down; do sleep 0.05; done; cat ~/.npmrc")
+			r.awaitFile("up")
+			r.Write("$HOME/.npmrc", npmrc)
+			r.Sh("touch down")
+			result := r.withoutKey(wait())
+			r.expect(strings.Contains(result.Stdout, "registry="), result, "the new settings")
+		})
+	}
+}
+
 func TestAMaskedCopyIsNeverWrittenBack(t *testing.T) {
 	onBothTiers(t, func(r *rig) {
 		r.Write("$HOME/.npmrc", npmrc)
@@ -189,15 +203,16 @@ func TestNoProgramCanBePlantedOnTheCallersPath(t *testing.T) {
 			"mkdir -p later/bin; echo true >later/bin/env":                     "$WS/later/bin/env",
 			"mkdir -p node_modules/.bin; echo true >node_modules/.bin/node":    "$WS/node_modules/.bin/node",
 			"echo true >git":                                                   "$WS/git",
-			"rmdir env":                                                        "$WS/env",
-			"ln -sfn y linked":                                                 "$WS/linked",
-			"echo true >real/git":                                              "$WS/real/git",
-			"echo true >$OUT/git":                                              "$OUT/git",
+			"mkdir -p sub/bash; mv sub/bash sub/sh; echo true >sub/git":        "$WS/sub/git",
+			"rmdir env":           "$WS/env",
+			"ln -sfn y linked":    "$WS/linked",
+			"echo true >real/git": "$WS/real/git",
+			"echo true >$OUT/git": "$OUT/git",
 		} {
 			r.denied(script, "write "+target)
 		}
-		r.Sh(`test -z "$(find . $OUT -name git -o -name bash -o -name cordon -o -name node -o -name env -type f)"; test ! -e later/bin/sh`)
-		r.works("set -e; echo true >.venv/bin/mytool; touch env/f; rm env/f; python3 -m venv --without-pip .venv; rm -rf later")
+		r.Sh(`test -z "$(find . $OUT -name git -o -name bash -type l -o -name cordon -o -name node -o -name env -type f)"; test ! -e later/bin/sh`)
+		r.works("set -e; echo true >.venv/bin/mytool; touch env/f; rm env/f; python3 -m venv --without-pip .venv; test -d sub/sh; rm -rf later sub")
 
 		r.Setenv("PATH", "/usr/bin:/bin:")
 		r.works("rmdir env; python3 -m venv --without-pip env; echo true >.venv/bin/git")

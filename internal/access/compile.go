@@ -52,7 +52,7 @@ func compile(policy cordon.Policy, env []string, adjust func(*compiler)) (*Rules
 	c.builtIn(policy, env)
 	c.listed(policy)
 	c.hideSecrets(policy)
-	c.rules.searchPath = c.searchPath()
+	c.readSearchPath()
 	if adjust(&c); c.err != nil {
 		return nil, c.err
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"path/filepath"
+	"runtime"
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/mask"
@@ -24,6 +25,25 @@ var systemFiles = map[string]mask.Format{"/etc/gitconfig": mask.Git, "/etc/npmrc
 func (c *compiler) maskSystemFiles() {
 	for path, format := range systemFiles {
 		c.maskFile(path, format)
+	}
+}
+
+// loginFiles are where a login command writes its token, which the person may run while a command does.
+var loginFiles = map[string]mask.Format{"~/.npmrc": mask.INI, "~/.config/composer/auth.json": mask.JSON}
+
+// maskLoginFiles covers them before they have a secret. Only Linux can show a copy, so elsewhere one that exists stays readable.
+func (c *compiler) maskLoginFiles() {
+	for name, format := range loginFiles {
+		path := c.resolve(c.expand(name))
+		if _, known := c.rules.masks[path]; known {
+			continue
+		}
+		_, content, err := readMasked(path, format)
+		coverable := errors.Is(err, fs.ErrNotExist) || err == nil && runtime.GOOS == "linux"
+		if coverable && !c.inWorkingTree(path) {
+			c.restrict(c.expand(name), markMask)
+			c.rules.masks[path] = maskedFile{format, content}
+		}
 	}
 }
 

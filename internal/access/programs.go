@@ -28,19 +28,30 @@ var (
 // windowsEndings make a name a program there.
 var windowsEndings = []string{"", ".exe", ".com", ".cmd", ".bat", ".ps1"}
 
-// searchPath returns the directories on this process's PATH. An empty or relative entry starts
+// A relativeEntry of PATH names another directory each time the caller changes its own.
+type relativeEntry struct {
+	// dir is how those directories' paths end, or "/" for all.
+	dir     string
+	earlier []string
+}
+
+// readSearchPath notes the directories on this process's PATH. An empty or relative entry starts
 // wherever the caller is, so it is taken from there, the workspace and the top of its repository.
-func (c *compiler) searchPath() (dirs []string) {
+func (c *compiler) readSearchPath() {
 	r := c.rules
+	var dirs []string
 	starts := []string{r.Workspace}
 	if r.Repo != nil {
 		starts = append(starts, r.Repo.Top)
 	}
 	path, set := os.LookupEnv("PATH")
 	if !set {
-		return nil
+		return
 	}
 	for entry := range strings.SplitSeq(path, string(filepath.ListSeparator)) {
+		if !filepath.IsAbs(entry) && !strings.HasPrefix(entry, "~") {
+			r.relativePath = append(r.relativePath, relativeEntry{dir: paths.Join("/", entry), earlier: slices.Clone(dirs)})
+		}
 		for _, start := range starts {
 			dirs = append(dirs, paths.Expand(entry, r.Home, start))
 		}
@@ -48,7 +59,7 @@ func (c *compiler) searchPath() (dirs []string) {
 			dirs = append(dirs, paths.Expand(entry, r.Home, paths.Canonical(".")))
 		}
 	}
-	return slices.Compact(dirs)
+	r.searchPath = slices.Compact(dirs)
 }
 
 // protectPrograms needs settled rules, and reports whether they must be settled again.
@@ -108,3 +119,19 @@ func (c *compiler) protectProgram(dir, name string) {
 
 // Pinned reports whether path is a directory with a program's name, which must not be removed or replaced.
 func (r *Rules) Pinned(path string) bool { return r.marks[path]&(markPinned|markWrite) == markPinned }
+
+// ShadowsProgram reports whether a file at path would be run in a program's place once the caller,
+// whose PATH has a relative entry, has changed to another directory. No list of names can cover those.
+func (r *Rules) ShadowsProgram(path string) bool {
+	name := filepath.Base(path)
+	if len(r.relativePath) == 0 || !slices.Contains(corePrograms, name) || r.Opened(path) {
+		return false
+	}
+	if strings.Contains(path, "/.git/") {
+		return false // a branch can have such a name
+	}
+	return slices.ContainsFunc(r.relativePath, func(entry relativeEntry) bool {
+		named := entry.dir == "/" || strings.HasSuffix(paths.Parent(path), entry.dir)
+		return named && !foundIn(entry.earlier, name)
+	})
+}

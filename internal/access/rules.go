@@ -105,18 +105,19 @@ type Rules struct {
 	// Copies has the source of each [cordon.Copy], by its path.
 	Copies map[string]string
 
-	homes       []string
-	resolver    *paths.Resolver
-	layers      []string
-	byPath      map[string]*Node
-	folded      map[string]*Node
-	marks       map[string]mark
-	top         Verdict
-	ceiling     cordon.Grant
-	hostCeiling hosts.List
-	noise       []cordon.Noise
-	masks       map[string]maskedFile
-	searchPath  []string
+	homes        []string
+	resolver     *paths.Resolver
+	layers       []string
+	byPath       map[string]*Node
+	folded       map[string]*Node
+	marks        map[string]mark
+	top          Verdict
+	ceiling      cordon.Grant
+	hostCeiling  hosts.List
+	noise        []cordon.Noise
+	masks        map[string]maskedFile
+	searchPath   []string
+	relativePath []relativeEntry
 	// followed and askedCeiling are judged again when more becomes writable.
 	followed     []paths.Link
 	askedCeiling cordon.Grant

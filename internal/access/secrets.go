@@ -33,6 +33,7 @@ func (c *compiler) hideSecrets(policy cordon.Policy) {
 	}()
 	if c.reaches(policy, r.homes...) {
 		c.searchHomes()
+		c.maskLoginFiles()
 	}
 	if r.Repo != nil {
 		c.maskRepoConfigs()

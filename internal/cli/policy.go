@@ -61,7 +61,7 @@ func (a *app) resolve(ctx context.Context, flags *policyFlags) (*resolved, error
 			key = "sealed"
 		case node.Store == access.Cache:
 			key = "private cache"
-		case r.access.IsMasked(node.Path):
+		case r.access.IsMasked(node.Path) && paths.Exists(node.Path):
 			key = "masked"
 		case r.access.HiddenByRule(node.Path):
 			key = "hidden by rule"
