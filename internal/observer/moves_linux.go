@@ -24,6 +24,7 @@ func (o *Observer) rename(r *request) answer {
 		return o.replaceConfig(r, from, to)
 	}
 	edits := []edit{{place: from, change: guard.Remove}, {place: to, change: guard.Replace, special: from.is(unix.S_IFLNK)}}
+	edits[1].makesDir = from.is(unix.S_IFDIR)
 	if exchange {
 		edits[0] = edit{place: from, change: guard.Replace, special: to.is(unix.S_IFLNK)}
 	}

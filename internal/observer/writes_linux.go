@@ -21,6 +21,8 @@ type edit struct {
 	special bool
 	// exclusive is set for a name that must be new, and private if only its owner may use it.
 	exclusive, private bool
+	// makesDir is set if the new name is a directory's.
+	makesDir bool
 }
 
 func (e edit) makesName() bool   { return e.change == guard.Create || e.change == guard.Replace }
@@ -44,7 +46,7 @@ func (o *Observer) stoppedBy(e edit) string {
 		if e.special && o.Rules.Entry(e.path) {
 			return access.RuleOutside
 		}
-		if o.Guard.Forbids(e.change, e.path) || e.changesName() && o.Rules.Pinned(e.path) {
+		if o.Guard.Forbids(e.change, e.path) || o.plantsProgram(e) {
 			return access.RuleProtected
 		}
 	}
@@ -186,7 +188,7 @@ func (o *Observer) changeName(r *request) answer {
 			o.touch(p)
 			return o.onBehalf(r, perform)
 		}
-		return o.alter(r, edit{place: p, change: guard.Create, exclusive: true, private: mode&0o077 == 0}, func() error { return predictCreate(p) }, perform)
+		return o.alter(r, edit{place: p, change: guard.Create, makesDir: true, exclusive: true, private: mode&0o077 == 0}, func() error { return predictCreate(p) }, perform)
 	case actUnlink, actRmdir:
 		folder := r.action == actRmdir || r.has(unix.AT_REMOVEDIR)
 		e := edit{place: p, change: guard.Remove}
