@@ -51,8 +51,8 @@ func (c *cell) environment(steps []mounts.Step) (env []string, instead []sandbox
 	return env, instead
 }
 
-// linkSettings lets a tool that keeps its settings with its cache, as Gradle and Cargo do, find them in the private one.
-// It would otherwise use the public registry without a word.
+// linkSettings lets a tool that keeps its settings with its cache, as Gradle and Cargo do,
+// find them in the private one. It would otherwise use the public registry without a word.
 func (c *cell) linkSettings(cache toolcache.Cache) {
 	for _, name := range cache.Keep {
 		settings := cache.Dir + "/" + name

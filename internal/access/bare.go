@@ -108,7 +108,8 @@ func (r *Rules) closesWrites(n *Node) bool {
 }
 
 // leftToObserver reports whether a closed name in a writable place must not spread that place,
-// as nothing built there could then be run. That goes for one that is not there yet, and for the repository's own config.
+// as nothing built there could then be run.
+// That goes for one that is not there yet, and for the repository's own config.
 func (r *Rules) leftToObserver(n *Node) bool {
 	if !n.Outer.Write {
 		return false

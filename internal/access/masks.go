@@ -31,7 +31,8 @@ func (c *compiler) maskSystemFiles() {
 // loginFiles are where a login command writes its token, which the person may run while a command does.
 var loginFiles = map[string]mask.Format{"~/.npmrc": mask.INI, "~/.config/composer/auth.json": mask.JSON}
 
-// maskLoginFiles covers them before they have a secret. Only Linux can show a copy, so elsewhere one that exists stays readable.
+// maskLoginFiles covers them before they have a secret.
+// Only Linux can show a copy, so elsewhere one that exists stays readable.
 func (c *compiler) maskLoginFiles() {
 	for name, format := range loginFiles {
 		path := c.resolve(c.expand(name))

@@ -12,7 +12,8 @@ import (
 	"github.com/cordon-run/cordon/internal/paths"
 )
 
-// toolVariables name what the caller's tools need. They are read from this process, as a request must not open anything.
+// toolVariables name what the caller's tools need.
+// They are read from this process, as a request must not open anything.
 var toolVariables = []string{
 	"PATH", "VIRTUAL_ENV", "CONDA_PREFIX", "PYENV_ROOT", "GOROOT", "GOPATH", "GOCACHE", "GOMODCACHE", "JAVA_HOME",
 	"MAVEN_HOME", "GRADLE_HOME", "NVM_DIR", "VOLTA_HOME", "RUSTUP_HOME", "CARGO_TARGET_DIR", "GEM_HOME", "RBENV_ROOT",

@@ -11,7 +11,8 @@ var registryVariables = []string{
 	"PIP_EXTRA_INDEX_URL", "UV_INDEX", "UV_INDEX_URL", "UV_DEFAULT_INDEX", "UV_EXTRA_INDEX_URL", "GOPROXY",
 }
 
-// passed returns what a command gets of an allowed variable. It keeps a registry's login only if allow has its very name.
+// passed returns what a command gets of an allowed variable.
+// It keeps a registry's login only if allow has its very name.
 func passed(name, value string, allow []string) string {
 	if !slices.Contains(registryVariables, strings.ToUpper(name)) || slices.Contains(allow, name) {
 		return value

@@ -26,7 +26,8 @@ func UserFiles(home string) (configs, others []string) {
 	return withIncludes(configs, home)
 }
 
-// Configs returns the config files of the repository and of its submodules, present or not, with those that they include.
+// Configs returns the config files of the repository and of its submodules, present or not,
+// with those that its own include.
 func (r *Repo) Configs(home string) []string {
 	configs, _ := withIncludes([]string{r.Common + "/config", r.Dir + "/config.worktree"}, home)
 	return append(configs, submoduleConfigs(r.Dir+"/modules", 4)...)
@@ -48,7 +49,9 @@ func submoduleConfigs(dir string, depth int) (configs []string) {
 }
 
 func withIncludes(configs []string, home string) (_, others []string) {
-	read := []string{"core.excludesfile", "core.attributesfile", "core.hookspath", "commit.template", "init.templatedir", "http.sslcainfo"}
+	read := []string{
+		"core.excludesfile", "core.attributesfile", "core.hookspath", "commit.template", "init.templatedir", "http.sslcainfo",
+	}
 	for i := 0; i < min(len(configs), maxConfigs); i++ {
 		if paths.Absent(configs[i]) {
 			continue

@@ -230,7 +230,8 @@ func (s *Scan) listed(dir entry) {
 }
 
 func (s *Scan) holdsNeeded(e entry) bool {
-	return e.place.holdsNeeded || slices.ContainsFunc(s.Needed, func(path string) bool { return paths.Within(path, e.path) })
+	inside := func(path string) bool { return paths.Within(path, e.path) }
+	return e.place.holdsNeeded || slices.ContainsFunc(s.Needed, inside)
 }
 
 // follow returns what a link leads to. It stays with the link if that is another user's, or a directory above it.

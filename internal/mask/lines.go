@@ -2,7 +2,8 @@ package mask
 
 import "strings"
 
-// ini reads what npm, pip, Mercurial and wget do. Python's dialect continues a value on lines that are indented further.
+// ini reads what npm, pip, Mercurial and wget do.
+// Python's dialect continues a value on lines that are indented further.
 func (d *document) ini() error {
 	keyIndent, inSecret := -1, false
 	for whole := range d.lines(nil) {

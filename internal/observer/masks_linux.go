@@ -37,7 +37,8 @@ func (o *Observer) openMasked(r *request, p *place) answer {
 	return answered
 }
 
-// sealedCopy returns a descriptor to read content from, in memory. Git gives a new config file the mode that it finds here.
+// sealedCopy returns a descriptor to read content from, in memory.
+// Git gives a new config file the mode that it finds here.
 func sealedCopy(content []byte, mode uint32) (int, error) {
 	fd, err := unix.MemfdCreate("masked", unix.MFD_CLOEXEC|unix.MFD_ALLOW_SEALING)
 	if err != nil {
@@ -48,7 +49,8 @@ func sealedCopy(content []byte, mode uint32) (int, error) {
 	if _, err := file.Write(content); err != nil {
 		return -1, err
 	}
-	if _, err := unix.FcntlInt(uintptr(fd), unix.F_ADD_SEALS, unix.F_SEAL_WRITE|unix.F_SEAL_GROW|unix.F_SEAL_SHRINK); err != nil {
+	const seals = unix.F_SEAL_WRITE | unix.F_SEAL_GROW | unix.F_SEAL_SHRINK
+	if _, err := unix.FcntlInt(uintptr(fd), unix.F_ADD_SEALS, seals); err != nil {
 		return -1, err
 	}
 	if err := unix.Fchmod(fd, mode&0o666|0o400); err != nil {

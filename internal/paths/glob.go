@@ -30,7 +30,8 @@ const MaxWalked = 1_000_000
 // anyDepth, as a whole name in a pattern, stands for any number of directories.
 const anyDepth = "**"
 
-// Glob is [filepath.Glob] for an absolute pattern, which may have ** in it. It is false past [MaxGlobbed] or [MaxWalked].
+// Glob is [filepath.Glob] for an absolute pattern, which may have ** in it.
+// It is false past [MaxGlobbed] or [MaxWalked].
 func (r *Resolver) Glob(pattern string) ([]string, bool) {
 	matches := []string{"/"}
 	if !Local(pattern) {
