@@ -2,6 +2,7 @@ package local
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/cordon-run/cordon/internal/access"
 	"github.com/cordon-run/cordon/internal/cachemount"
@@ -31,8 +32,29 @@ func buildWithCaches(sandbox *sandboxinit.Sandbox, plan sandboxinit.Plan) (*cach
 func closeWithCaches(sandbox *sandboxinit.Sandbox, lease *cachemount.Lease) error {
 	lease.Withdraw()
 	err := sandbox.Close()
-	lease.Release(sandbox.Gone())
+	lease.Release(sandbox.AwaitExit())
 	return err
+}
+
+// releaseCachesAtEnd lets go of the caches as soon as the command's processes are gone. Unmounting takes
+// a while, which then passes while the result is recorded. stop cancels that, or waits for it.
+func (c *cell) releaseCachesAtEnd() (stop func()) {
+	stopping := make(chan struct{})
+	var releasing sync.WaitGroup
+	releasing.Go(func() {
+		select {
+		case <-c.sandbox.Done:
+			c.folders.AwaitMounted()
+			c.caches.Withdraw()
+			c.caches.Release(c.sandbox.AwaitExit())
+		case <-stopping:
+		}
+	})
+	return func() {
+		close(stopping)
+		releasing.Wait()
+		c.folders.AwaitMounted()
+	}
 }
 
 // shareTempCaches gives a run in a lasting sandbox the caches that the workspace keeps in its private /tmp, for

@@ -48,6 +48,7 @@ type cell struct {
 	folders, temp *private.Folders
 	sandbox       *sandboxinit.Sandbox
 	caches        *cachemount.Lease
+	stopReleasing func()
 	// ahead is set if the sandbox was built before the run.
 	ahead    *ahead
 	built    sandboxinit.Plan
@@ -112,6 +113,7 @@ func (c *cell) build(state string, streams []int) (terminal int, err error) {
 	} else if err != nil {
 		return -1, noNamespaces{cannotEnforce(err)}
 	}
+	c.stopReleasing = c.releaseCachesAtEnd()
 	if c.boundary = &boundary; boundary.Listener < 0 {
 		c.scope = observer.Nothing
 	}
@@ -191,8 +193,8 @@ func (c *cell) close() (err error) {
 	}
 	c.stopNetwork()
 	c.group.Close()
-	if c.folders != nil {
-		c.folders.AwaitMounted()
+	if c.stopReleasing != nil {
+		c.stopReleasing()
 	}
 	if c.sandbox != nil {
 		err = closeWithCaches(c.sandbox, c.caches)

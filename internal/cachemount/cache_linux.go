@@ -13,10 +13,6 @@ import (
 	"github.com/cordon-run/cordon/internal/mounts"
 )
 
-// holderPrefix starts the name of a holder file. Each run has one in the overlay's directory for as long as
-// it may keep the overlay mounted. A killed run leaves its file, and its processes outlive its locks by a moment.
-const holderPrefix = "holder-"
-
 // errBusy means that another run has the overlay's lock, and makes no offer yet or any more.
 var errBusy = errors.New("another run is mounting or unmounting the cache")
 
@@ -25,11 +21,12 @@ type cache struct {
 	mounts.Cache
 	// dir holds the upper directory. Its lock is exclusive for the run that makes the first mount, and otherwise shared.
 	dir *os.File
-	// holder is this run's holder file, and leftovers names those of runs that are gone.
-	holder     *os.File
-	holderName string
-	leftovers  []string
-	loan       *loan
+	// holder is the run's, and linked says that dir has a link to it.
+	holder *holder
+	linked bool
+	// leftovers names the holder files of runs that are gone.
+	leftovers []string
+	loan      *loan
 }
 
 func (c *cache) open(dir string) (err error) {
@@ -82,11 +79,11 @@ func (c *cache) borrow() error {
 	}
 	failure := errBusy
 	for _, name := range names {
-		file, err := c.openHolder(name, unix.O_RDONLY)
+		file, err := openHolder(c.dirFD(), name, unix.O_RDONLY)
 		if err != nil {
 			continue
 		}
-		c.loan, err = takeOffer(file)
+		c.loan, err = takeOffer(file, c.SourceInode)
 		if err == nil {
 			return nil
 		}
@@ -108,52 +105,37 @@ func (c *cache) holders() ([]string, error) {
 	return names, err
 }
 
-// openHolder goes by the directory's descriptor, as `cordon clean` may have put another in its place.
-func (c *cache) openHolder(name string, flags int) (*os.File, error) {
-	fd, err := unix.Openat(c.dirFD(), name, flags|unix.O_CLOEXEC, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	return os.NewFile(uintptr(fd), name), nil
-}
-
-func (c *cache) register() (err error) {
-	c.holder, err = c.openHolder(c.holderName, unix.O_RDWR|unix.O_CREAT|unix.O_EXCL)
+func (c *cache) register() error {
+	err := c.holder.linkInto(c.dirFD())
+	c.linked = err == nil
 	return err
 }
 
-func (c *cache) offer(namespace, mount int) {
+// share lets other runs in, once this one has the overlay attached.
+func (c *cache) share() {
 	// The mount has succeeded, so the overlay that they stood for is gone.
 	for _, name := range c.leftovers {
 		_ = unix.Unlinkat(c.dirFD(), name, 0) // one that stays costs the next run a check
 	}
-	// Without the offer, other runs do without the host's cache and say so.
-	_ = makeOffer(c.holder, namespace, mount)
 	_ = filelock.Share(c.dir)
 }
 
-func (c *cache) withdraw() {
-	if c.holder != nil {
-		endOffer(c.holder)
-	}
+func (c *cache) closeClone() {
 	if c.Origin == mounts.Cloned {
 		_ = unix.Close(c.Mount)
 	}
 	c.Origin = mounts.Unavailable
 }
 
-func (c *cache) lentOut() bool { return c.holder != nil && hasBorrower(c.holder) }
-
-// release leaves the holder file unless this run is sure that it no longer keeps the overlay mounted.
+// release leaves the link to the holder file unless this run is sure that it no longer keeps the overlay mounted.
 func (c *cache) release(unmounted bool) {
-	c.withdraw()
+	c.closeClone()
 	if c.loan != nil {
 		c.loan.close()
 	}
-	if c.holder != nil && unmounted {
-		_ = unix.Unlinkat(c.dirFD(), c.holder.Name(), 0)
+	if c.linked && unmounted {
+		_ = unix.Unlinkat(c.dirFD(), c.holder.name, 0)
 	}
-	_ = c.holder.Close() // either may be nil
-	_ = c.dir.Close()
-	c.holder, c.dir, c.loan = nil, nil, nil
+	_ = c.dir.Close() // it may be nil
+	c.dir, c.loan, c.linked = nil, nil, false
 }

@@ -25,6 +25,7 @@ const (
 // order in which they appear. A nil Lease has no caches.
 type Lease struct {
 	caches []*cache
+	holder holder
 	held   *mounts.Held
 }
 
@@ -33,11 +34,11 @@ type Lease struct {
 func Acquire(steps []mounts.Step) *Lease {
 	l := &Lease{}
 	began := time.Now()
-	name := holderPrefix + strconv.FormatUint(rand.Uint64(), 36)
+	l.holder.name = holderPrefix + strconv.FormatUint(rand.Uint64(), 36)
 	// Every plan has its steps in the order of their paths, so no two runs wait for each other.
 	for _, step := range steps {
 		if step.Kind == mounts.Overlay {
-			c := &cache{Cache: mounts.Cache{Target: step.Target}, holderName: name}
+			c := &cache{Cache: mounts.Cache{Target: step.Target}, holder: &l.holder}
 			l.caches = append(l.caches, c)
 			l.acquire(c, step.Source, began)
 		}
@@ -107,13 +108,24 @@ func (l *Lease) Caches() (caches []mounts.Cache) {
 // Offer takes over the descriptors of what the first process has mounted, and lets other runs clone it.
 func (l *Lease) Offer(held *mounts.Held) {
 	l.held = held
+	var attached []*cache
+	var offered []offeredMount
 	for _, c := range l.caches {
 		i := slices.IndexFunc(held.Overlays, func(overlay mounts.HeldOverlay) bool { return overlay.Target == c.Target })
-		if i >= 0 {
-			c.offer(held.Namespace, held.Overlays[i].Mount)
-		} else {
+		if i < 0 {
 			c.release(true) // the first process has closed whatever it could not attach
+			continue
 		}
+		attached = append(attached, c)
+		offered = append(offered, offeredMount{SourceInode: c.SourceInode, Mount: int64(held.Overlays[i].Mount)})
+	}
+	if len(attached) == 0 {
+		return
+	}
+	// Without the offer, other runs do without the host's caches and say so.
+	_ = l.holder.makeOffer(held.Namespace, offered)
+	for _, c := range attached {
+		c.share()
 	}
 }
 
@@ -133,8 +145,9 @@ func (l *Lease) Withdraw() {
 	if l == nil {
 		return
 	}
+	l.holder.endOffer()
 	for _, c := range l.caches {
-		c.withdraw()
+		c.closeClone()
 	}
 	l.held.Close()
 	l.held = nil
@@ -146,10 +159,12 @@ func (l *Lease) Release(gone bool) {
 	if l == nil {
 		return
 	}
-	unmounted := gone && !slices.ContainsFunc(l.caches, (*cache).lentOut)
+	unmounted := gone && !l.holder.hasBorrower()
 	for _, c := range l.caches {
 		c.release(unmounted)
 	}
+	_ = l.holder.file.Close() // it may be nil
+	l.holder.file = nil
 }
 
 // refresh drops the names that an overlay remembers, found or not, and that nothing has open. The

@@ -9,10 +9,26 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// An offer is the content of a holder file. It says where in /proc a run keeps its mount of the overlay.
+// holderPrefix starts the name of a holder file. Each run has one, with a link in an overlay's directory for as long as
+// it may keep that overlay mounted. A killed run leaves its links, and its processes outlive its locks by a moment.
+const holderPrefix = "holder-"
+
+// A holder is this run's holder file.
+type holder struct {
+	name string
+	file *os.File
+}
+
+// An offer is the content of a holder file, before its mounts. It says where in /proc a run keeps its overlays.
 type offer struct {
-	Peer                  peer
-	PID, Namespace, Mount int64
+	Peer                   peer
+	PID, Namespace, Mounts int64
+}
+
+// An offeredMount has the descriptor for the overlay whose directory has this inode.
+type offeredMount struct {
+	SourceInode uint64
+	Mount       int64
 }
 
 // A peer is what two runs must have in common to share a mount: the process ID must mean the same to both,
@@ -53,17 +69,58 @@ func lockedByOther(file *os.File, which int64) bool {
 	return err != nil || lock.Type != unix.F_UNLCK
 }
 
-func makeOffer(holder *os.File, namespace, mount int) error {
-	o := offer{Peer: thisPeer(), PID: int64(os.Getpid()), Namespace: int64(namespace), Mount: int64(mount)}
-	if err := binary.Write(holder, binary.NativeEndian, o); err != nil {
-		return err
+// linkInto makes the file the first time. One inode for all caches is quicker than one for each.
+func (h *holder) linkInto(dir int) (err error) {
+	if h.file != nil {
+		self := fmt.Sprintf("/proc/self/fd/%d", h.file.Fd())
+		return unix.Linkat(unix.AT_FDCWD, self, dir, h.name, unix.AT_SYMLINK_FOLLOW)
 	}
-	return setLock(holder, offerLock, unix.F_WRLCK)
+	h.file, err = openHolder(dir, h.name, unix.O_RDWR|unix.O_CREAT|unix.O_EXCL)
+	return err
 }
 
-func endOffer(holder *os.File) { _ = setLock(holder, offerLock, unix.F_UNLCK) }
+// openHolder goes by the directory's descriptor, as `cordon clean` may have put another in its place.
+func openHolder(dir int, name string, flags int) (*os.File, error) {
+	fd, err := unix.Openat(dir, name, flags|unix.O_CLOEXEC, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	return os.NewFile(uintptr(fd), name), nil
+}
 
-func hasBorrower(holder *os.File) bool { return lockedByOther(holder, borrowLock) }
+func (h *holder) makeOffer(namespace int, mounts []offeredMount) error {
+	o := offer{Peer: thisPeer(), PID: int64(os.Getpid()), Namespace: int64(namespace), Mounts: int64(len(mounts))}
+	err := errors.Join(binary.Write(h.file, binary.NativeEndian, o), binary.Write(h.file, binary.NativeEndian, mounts))
+	if err != nil {
+		return err
+	}
+	return setLock(h.file, offerLock, unix.F_WRLCK)
+}
+
+func (h *holder) endOffer() {
+	if h.file != nil {
+		_ = setLock(h.file, offerLock, unix.F_UNLCK)
+	}
+}
+
+func (h *holder) hasBorrower() bool { return h.file != nil && lockedByOther(h.file, borrowLock) }
+
+// readOffer returns a holder file's offer, and the descriptor in it for one overlay.
+func readOffer(file *os.File, sourceInode uint64) (o offer, mount int64, err error) {
+	if err := binary.Read(file, binary.NativeEndian, &o); err != nil {
+		return o, -1, err
+	}
+	for range o.Mounts {
+		var m offeredMount
+		if err := binary.Read(file, binary.NativeEndian, &m); err != nil {
+			return o, -1, err
+		}
+		if m.SourceInode == sourceInode {
+			return o, m.Mount, nil
+		}
+	}
+	return o, -1, errNoOffer
+}
 
 // A loan is another run's mount and the namespace that it is in, opened by this process.
 type loan struct {
@@ -73,9 +130,9 @@ type loan struct {
 }
 
 // takeOffer takes over another run's holder file.
-func takeOffer(holder *os.File) (*loan, error) {
+func takeOffer(holder *os.File, sourceInode uint64) (*loan, error) {
 	l := &loan{holder: holder, namespace: -1, mount: -1}
-	err := l.open()
+	err := l.open(sourceInode)
 	// Only an offer that stood throughout vouches for the process ID and the descriptors.
 	if !lockedByOther(holder, offerLock) {
 		err = errNoOffer
@@ -87,22 +144,21 @@ func takeOffer(holder *os.File) (*loan, error) {
 	return l, nil
 }
 
-func (l *loan) open() error {
+func (l *loan) open(sourceInode uint64) error {
 	if err := setLock(l.holder, borrowLock, unix.F_RDLCK); err != nil {
 		return err
 	}
 	if !lockedByOther(l.holder, offerLock) {
 		return errNoOffer
 	}
-	var o offer
-	if err := binary.Read(l.holder, binary.NativeEndian, &o); err != nil {
+	o, mount, err := readOffer(l.holder, sourceInode)
+	if err != nil {
 		return err
 	}
 	if o.Peer != thisPeer() {
 		return errForeign
 	}
-	var err error
-	l.mount, err = unix.Open(fmt.Sprintf("/proc/%d/fd/%d", o.PID, o.Mount), unix.O_PATH|unix.O_CLOEXEC, 0)
+	l.mount, err = unix.Open(fmt.Sprintf("/proc/%d/fd/%d", o.PID, mount), unix.O_PATH|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return err
 	}

@@ -48,14 +48,12 @@ func (p *process) sendHeld() error {
 	for _, fd := range held.Descriptors() {
 		files = append(files, *fd)
 	}
-	if p.lodger {
-		self, err := unix.PidfdOpen(os.Getpid(), 0)
-		if err != nil {
-			return err
-		}
-		defer unix.Close(self)
-		files = append(files, self)
+	self, err := unix.PidfdOpen(os.Getpid(), 0)
+	if err != nil {
+		return err
 	}
+	defer unix.Close(self)
+	files = append(files, self)
 	return p.channel.sendValue(kindHeld, *held, files...)
 }
 
@@ -74,30 +72,29 @@ func (s *Sandbox) Held() (*mounts.Held, error) {
 		return nil, err
 	}
 	descriptors := held.Descriptors()
-	if len(files) != len(descriptors)+int(flag(s.lodger)) {
+	if len(files) != len(descriptors)+1 {
 		closeAll(files)
 		return nil, unix.EMFILE
 	}
 	for i, fd := range descriptors {
 		*fd = files[i]
 	}
-	if s.lodger {
-		s.pidfd = os.NewFile(uintptr(files[len(descriptors)]), "pidfd")
-	}
+	s.pidfd = os.NewFile(uintptr(files[len(descriptors)]), "pidfd")
 	return held, nil
 }
 
-// Gone reports, after Close, whether it is certain that no process is left to keep the sandbox's mounts.
-func (s *Sandbox) Gone() bool { return s.gone }
-
-// awaitLodger reports whether a lodger has exited after all of its command's processes.
-func (s *Sandbox) awaitLodger() bool {
+// AwaitExit reports whether it is certain that no process is left to keep the sandbox's mounts.
+// Call it once Done is closed, or after Close. It waits only once, and only if the plan has caches.
+func (s *Sandbox) AwaitExit() bool {
 	if s.pidfd == nil {
-		return false
+		return !s.lodger && s.pid == 0
 	}
-	defer s.pidfd.Close()
-	if s.started && s.exit == nil {
-		return false // it was killed, and they may live a moment longer
+	defer func() {
+		_ = s.pidfd.Close()
+		s.pidfd = nil
+	}()
+	if s.lodger && s.started && s.exit == nil {
+		return false // it was killed, and its command's processes may live a moment longer
 	}
 	const timeoutMS = 1000
 	for {

@@ -79,7 +79,7 @@ const (
 	kindSocket              // values: the family of a TCP socket to make
 	// From it.
 	kindFailed    // values: errno; text: what failed
-	kindHeld      // see sendValue; files: those of mounts.Held, and a lodger's pidfd
+	kindHeld      // see sendValue; files: those of mounts.Held, and its own pidfd
 	kindReady     // values: has a listener, has a terminal, skipped an overlay, has sockets; files: see Boundary
 	kindRefreshed // values: errno
 	kindStopped   //

@@ -28,9 +28,8 @@ type Sandbox struct {
 	lodger bool
 	// alone is set if it has namespaces of its own.
 	alone, started bool
-	// pidfd is set for a lodger that has caches, and gone once Close has seen the last process end.
+	// pidfd is set if its plan has caches.
 	pidfd     *os.File
-	gone      bool
 	layers    int
 	channel   channel
 	refreshed chan unix.Errno
@@ -188,9 +187,7 @@ func (s *Sandbox) Close() error {
 	if s.alone && s.started {
 		replaceSpare(false)
 	}
-	err := s.channel.Close()
-	s.gone = !s.lodger || s.awaitLodger()
-	return err
+	return s.channel.Close()
 }
 
 func (s *Sandbox) reap() {
