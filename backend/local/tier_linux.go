@@ -4,7 +4,9 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -66,7 +68,8 @@ func (b *backend) lacksNamespaces(abi int) bool {
 	}
 	trial, err := sandboxinit.SpawnAnew()
 	if err != nil {
-		return forbidden(err) || errors.Is(err, unix.ENOSPC) // quick to find again, and it may pass
+		// Quick to find again, so it is not noted.
+		return forbidden(err) || errors.Is(err, unix.ENOSPC) && !hasQuota(os.DirFS("/proc"))
 	}
 	defer trial.Close()
 	if trial.Build(sandboxinit.Plan{
@@ -82,4 +85,21 @@ func (b *backend) lacksNamespaces(abi int) bool {
 		_ = os.WriteFile(b.state+tierNote, []byte(situation()), 0o600) // without it the next run tries again
 	}
 	return forbidden(err)
+}
+
+// hasQuota reports whether the host is known to allow some namespaces of each kind. They are then only
+// used up, which a command can bring about to put later runs on the weaker tier.
+func hasQuota(proc fs.FS) bool {
+	// Inside a user namespace, the limits of those around it cannot be seen.
+	self, err := fs.ReadFile(proc, "self/uid_map")
+	if err != nil || strings.Join(strings.Fields(string(self)), " ") != "0 0 4294967295" {
+		return false
+	}
+	for _, kind := range []string{"user", "mnt", "pid", "net", "ipc", "uts"} {
+		limit, err := fs.ReadFile(proc, "sys/user/max_"+kind+"_namespaces")
+		if err != nil || strings.TrimSpace(string(limit)) == "0" {
+			return false
+		}
+	}
+	return true
 }
