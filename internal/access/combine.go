@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/gitrepo"
 	"github.com/cordon-run/cordon/internal/hosts"
 	"github.com/cordon-run/cordon/internal/paths"
 )
@@ -41,7 +40,7 @@ func Move(p cordon.Policy, workspace string) cordon.Policy {
 		*list = anchored(*list, p.Workspace)
 	}
 	p.Files.Hide = anchored(p.Files.Hide, paths.QuoteGlob(p.Workspace))
-	for _, path := range envFilesLeftBehind(p) {
+	for _, path := range secretsLeftBehind(p, workspace) {
 		p.Files.Hide = append(p.Files.Hide, paths.QuoteGlob(path))
 	}
 	p.Files.Protect = union(p.Files.Protect, anchored(p.Files.Protect, paths.QuoteGlob(p.Workspace)))
@@ -51,15 +50,6 @@ func Move(p cordon.Policy, workspace string) cordon.Policy {
 	}
 	p.Workspace = workspace
 	return p
-}
-
-// envFilesLeftBehind returns those that are hidden for being beside the policy's workspace.
-func envFilesLeftBehind(p cordon.Policy) []string {
-	if p.Files.ReadScope != cordon.ReadAll {
-		return nil
-	}
-	homes := paths.Homes()
-	return envFilesNear(p.Workspace, gitrepo.Find(p.Workspace, homes[0]), homes)
 }
 
 // CheckMove refuses a policy that opens a path by way of a link in its

@@ -1,6 +1,7 @@
 package access
 
 import (
+	"bytes"
 	"os"
 	"path/filepath"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/gitrepo"
 	"github.com/cordon-run/cordon/internal/homescan"
+	"github.com/cordon-run/cordon/internal/mask"
 	"github.com/cordon-run/cordon/internal/paths"
 )
 
@@ -87,6 +89,28 @@ func envFilesNear(workspace string, repo *gitrepo.Repo, homes []string) (files [
 		// Git shows what is staged anyway, and `git status` would be denied the file.
 		return paths.Within(path, workspace) || staged(path)
 	})
+}
+
+// secretsLeftBehind returns what is hidden or masked only for the place of the policy's workspace,
+// and would become readable if the command worked in another.
+func secretsLeftBehind(p cordon.Policy, other string) []string {
+	if p.Files.ReadScope != cordon.ReadAll || p.Workspace == other {
+		return nil
+	}
+	homes := paths.Homes()
+	repo := gitrepo.Find(p.Workspace, homes[0])
+	secrets := envFilesNear(p.Workspace, repo, homes)
+	otherRepo := gitrepo.Find(other, homes[0])
+	if repo == nil || otherRepo != nil && otherRepo.Common == repo.Common {
+		return secrets
+	}
+	for _, path := range repo.Configs(homes[0]) {
+		original, masked, _ := readMasked(paths.Canonical(path), mask.Git)
+		if !bytes.Equal(original, masked) {
+			secrets = append(secrets, path)
+		}
+	}
+	return secrets
 }
 
 func (c *compiler) searchHomes() {

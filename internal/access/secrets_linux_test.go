@@ -41,11 +41,14 @@ func TestTheRuleFollowsTheCallersVariablesAndNotTheCommands(t *testing.T) {
 	}
 }
 
-func TestEnvFilesStayHiddenFromAScratchFolder(t *testing.T) {
-	home := fixture.New(t)
-	home.Write("$OUT/.env", "A=1")
-	if compiled(t, Move(home.Policy(), fixture.Temp(t))).At(home.Out + "/.env").Read {
-		t.Error("it is readable")
+func TestSecretsStayHiddenFromAScratchFolder(t *testing.T) {
+	home := fixture.New(t).Repo()
+	home.Sh("echo A=1 >$OUT/.env; git remote add origin https://me:FAKEKEY@git.example.test/r")
+	rules := compiled(t, Move(home.Policy(), fixture.Temp(t)))
+	for path, readable := range map[string]bool{"$OUT/.env": false, "$WS/.git/config": false, "$WS/.git/HEAD": true} {
+		if rules.At(home.Expand(path)).Read != readable {
+			t.Errorf("%s: want %v", path, readable)
+		}
 	}
 }
 
