@@ -11,7 +11,7 @@ import (
 // isEnvFile is true for .env and .env.local, and false for the samples that projects commit.
 func isEnvFile(name string) bool {
 	rest, ok := strings.CutPrefix(name, ".env")
-	if !ok || rest != "" && !strings.Contains("._-", rest[:1]) {
+	if !ok || rest != "" && !strings.ContainsAny(rest[:1], "._-") {
 		return false
 	}
 	samples := []string{"example", "sample", "template", "tpl", "tmpl", "dist", "defaults", "schema"}

@@ -67,7 +67,7 @@ func (d *document) properties() error {
 			continue
 		}
 		size := 0
-		for size < len(text) && !strings.Contains("=: \t\f", text[size:size+1]) {
+		for size < len(text) && !strings.ContainsAny(text[size:size+1], "=: \t\f") {
 			if text[size] == '\\' {
 				size++
 			}
@@ -85,7 +85,7 @@ func (d *document) properties() error {
 // afterSeparator leaves out the blanks and the one = or : that a span starts with.
 func (d *document) afterSeparator(rest span) span {
 	rest = d.trim(rest)
-	if !rest.empty() && strings.Contains("=:", d.at(rest)[:1]) {
+	if !rest.empty() && strings.ContainsAny(d.at(rest)[:1], "=:") {
 		return d.trim(rest.from(1))
 	}
 	return rest
