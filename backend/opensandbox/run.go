@@ -162,7 +162,7 @@ func (r *run) inTime(ctx context.Context, limit time.Duration, step func(context
 		}
 	case <-ctx.Done():
 		select {
-		case <-done:
+		case <-done: //nolint:errcheck // the context has the cause
 		case <-time.After(r.limits.Grace):
 		}
 	}

@@ -109,6 +109,7 @@ func (p *process) memory() int64 {
 // crash says why a process that is gone has ended.
 func (p *process) crash() string {
 	said, _ := p.stderr.Text()
+	said, _, _ = strings.Cut(said, "\n\n") // the stacks follow
 	return strings.Join(strings.Fields(fmt.Sprintf("%v %.300s", p.cmd.ProcessState, said)), " ")
 }
 
@@ -127,7 +128,7 @@ func (b *Backend) takeProcess() (*process, error) {
 	return b.startProcess()
 }
 
-// keepProcess takes an idle one for the next run, or kills it. The next run must not be charged for the last one's heap.
+// keepProcess keeps an idle one, unless the next run would be charged for much of the last one's heap.
 func (b *Backend) keepProcess(p *process) {
 	small := p.memory() < interpreterMemory
 	b.mu.Lock()

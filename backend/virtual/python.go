@@ -107,5 +107,7 @@ func (in *interpreter) runPython(ctx context.Context, call vshell.Call, workspac
 		fmt.Fprintln(call.Stderr, noPython(call.Args[0], badPythonHint, err))
 		return 127
 	}
-	return python.Run(ctx, wasipython.Call{View: call.View, Args: call.Args, Env: call.Env, Dir: call.Dir, Workspace: workspace})
+	return python.Run(ctx, wasipython.Call{
+		View: call.View, Args: call.Args, Env: call.Env, Dir: call.Dir, Workspace: workspace,
+	})
 }

@@ -153,7 +153,9 @@ func (r *run) crashed(reason string) {
 	switch {
 	case says("stack exceeds"), says("stack overflow"):
 		r.exceeded(cordon.LimitSteps)
-	case says("out of memory"), says("cannot allocate memory"), says("signal: killed"): // the last is the OOM killer
+	case says("out of memory"), says("cannot allocate memory"), says("address space"):
+		r.exceeded(cordon.LimitMemory)
+	case says("signal: killed"): // by the OOM killer
 		r.exceeded(cordon.LimitMemory)
 	default:
 		r.broke(reason)

@@ -61,7 +61,9 @@ func entry(name string, n *node) stage.Entry {
 	}
 	sum := sha256.New()
 	_, _ = io.Copy(sum, n.data.reader())
-	return stage.Entry{Path: name, Kind: stage.File, Mode: n.mode.Perm(), Size: n.data.size, Sum: hex.EncodeToString(sum.Sum(nil))}
+	return stage.Entry{
+		Path: name, Kind: stage.File, Mode: n.mode.Perm(), Size: n.data.size, Sum: hex.EncodeToString(sum.Sum(nil)),
+	}
 }
 
 // held returns what the tree has under a path, by no link and with no look at the host.

@@ -28,7 +28,11 @@ func (i Info) IsDir() bool        { return i.FileMode.IsDir() } //nolint:revive 
 func (i Info) Sys() any           { return i }                  //nolint:revive // fs.FileInfo
 
 func (n *node) info(name string) Info {
-	i := Info{NodeID: n.id, BaseName: path.Base(name), Bytes: n.data.size + int64(len(n.target)), FileMode: n.mode, Modified: n.modified}
+	i := Info{
+		NodeID: n.id, BaseName: path.Base(name),
+		Bytes:    n.data.size + int64(len(n.target)),
+		FileMode: n.mode, Modified: n.modified,
+	}
 	if n.onHost {
 		i.Bytes = n.hostSize
 	}

@@ -29,7 +29,9 @@ type Client struct {
 
 // NewClient greets the server. It calls gone when the server has closed its end.
 func NewClient(from io.Reader, to io.Writer, gone func()) *Client {
-	c := &Client{Jobs: make(chan Job, 1), replies: make(chan reply, 1), input: make(chan reply, 1), encoder: gob.NewEncoder(to)}
+	c := &Client{
+		Jobs: make(chan Job, 1), replies: make(chan reply, 1), input: make(chan reply, 1), encoder: gob.NewEncoder(to),
+	}
 	_, _ = io.WriteString(to, greeting) // receive finds out if the server has gone
 	go func() {
 		c.receive(gob.NewDecoder(bufio.NewReader(from)))
