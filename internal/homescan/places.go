@@ -24,11 +24,11 @@ const (
 type place struct {
 	heading  string
 	children map[string]*place
-	// names has the keys of children, in the order of the file.
-	names    []string
 	patterns []pattern
 	// holdsNeeded is set if something below it must stay readable.
 	holdsNeeded bool
+	// isLeaf is set for the one place that stands for all of a heading's names with nothing below them.
+	isLeaf bool
 }
 
 // A pattern is a name with a * at one end.
@@ -65,22 +65,29 @@ func (p *place) child(name string) *place {
 	return unknown
 }
 
+// add returns the place of a name, which it makes if need be.
 func (p *place) add(name string) *place {
 	child := p.children[name]
-	if child != nil {
-		return child
+	if child == nil {
+		child = &place{}
+		p.set(name, child)
+	} else if child.isLeaf {
+		child = &place{heading: child.heading}
+		p.children[name] = child
 	}
-	child = &place{}
+	return child
+}
+
+func (p *place) set(name string, child *place) {
 	prefix, suffix, wild := strings.Cut(name, "*")
 	if wild {
 		p.patterns = append(p.patterns, pattern{prefix, suffix, child})
-		return child
+		return
 	}
 	if p.children == nil {
 		p.children = map[string]*place{}
 	}
-	p.children[name], p.names = child, append(p.names, name)
-	return child
+	p.children[name] = child
 }
 
 // A catalog is places.txt.
@@ -91,27 +98,35 @@ type catalog struct {
 }
 
 var places = sync.OnceValue(func() catalog {
-	c := catalog{home: &place{heading: shared}, anywhere: &place{}}
-	heading := unlisted
+	c := catalog{home: &place{heading: shared, children: make(map[string]*place, 400)}, anywhere: &place{}}
+	var leaf *place
 	for line := range strings.SplitSeq(placesFile, "\n") {
 		line = strings.TrimSuffix(line, "\r")
 		switch {
 		case line == "" || line[0] == '#':
 		case line[0] == '[':
-			heading = strings.Trim(line, "[]")
-		case heading == code || heading == secret && line[0] == '*':
-			c.anywhere.add(line).heading = heading
+			leaf = &place{heading: strings.Trim(line, "[]"), isLeaf: true}
+		case leaf.heading == code || leaf.heading == secret && line[0] == '*':
+			c.anywhere.set(line, leaf)
 		default:
-			at := c.home
-			for name := range strings.SplitSeq(line, "/") {
-				at.holdsNeeded = at.holdsNeeded || heading != secret
-				at = at.add(name)
-			}
-			at.heading = heading
+			c.home.insert(line, leaf)
 		}
 	}
 	return c
 })
+
+func (p *place) insert(path string, leaf *place) {
+	p.holdsNeeded = p.holdsNeeded || leaf.heading != secret
+	name, rest, deeper := strings.Cut(path, "/")
+	switch {
+	case deeper:
+		p.add(name).insert(rest, leaf)
+	case p.children[name] != nil:
+		p.add(name).heading = leaf.heading
+	default:
+		p.set(name, leaf)
+	}
+}
 
 // lookup returns what is known of a path below the home directory.
 func (c catalog) lookup(path string) *place {

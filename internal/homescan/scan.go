@@ -6,6 +6,7 @@ package homescan
 
 import (
 	"io/fs"
+	"maps"
 	"slices"
 	"strings"
 
@@ -213,7 +214,10 @@ func (s *Scan) named(e entry) bool {
 
 // listed finds only what the list names below a directory.
 func (s *Scan) listed(dir entry) {
-	names := dir.place.names
+	if dir.place.isLeaf || dir.place == unknown {
+		return
+	}
+	names := slices.Sorted(maps.Keys(dir.place.children))
 	if len(dir.place.patterns) > 0 {
 		names = s.reader.list(dir.path, maxListed)
 	}
