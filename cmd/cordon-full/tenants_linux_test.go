@@ -46,7 +46,7 @@ func checkTempIsApart(w *world, tier string) {
 	}
 	run(ann, "true", `"tier":"`+tier+`"`)
 	run(ann, "cat >$TMPDIR/f && cp $TMPDIR/f ~/g && cat ~/g", `"stdout":"in"`)
-	for _, temp := range []string{"/tmp"} {
+	for _, temp := range []string{"/tmp", "/dev/shm"} {
 		dir := fixture.TempIn(w.t, temp)
 		w.Write(dir+"/hosts", "secret")
 		run(ann, fmt.Sprintf("mkdir -p %s; echo secret >%[1]s/anns; echo done", dir), `"stdout":"done\n"`)
@@ -64,4 +64,18 @@ func TestOwnRunsShareTempWithoutNamespaces(t *testing.T) {
 	dir := fixture.TempIn(t, "/tmp")
 	w.cordon("run", "-c", "echo x >"+dir+"/f")
 	w.Sh("test -s " + dir + "/f")
+}
+
+// A skill's copy has a name below /dev/shm, which is closed there.
+func TestASkillRunsOnAWorkerWithoutNamespaces(t *testing.T) {
+	withoutNamespaces(t)
+	w := newWorld(t)
+	w.configure(w.startWorker())
+	for name, content := range sameSkill {
+		w.Write("$HOME/.agents/skills/same/"+name, content)
+	}
+	w.cordon("skill", "grant", "same", "--yes")
+	if got := w.cordon("skill", "run", "same", "tool.sh", "--", "beside"); got != sameSkill["assets/words.txt"] {
+		t.Errorf("got %q", got)
+	}
 }

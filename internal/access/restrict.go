@@ -116,7 +116,7 @@ func (c *compiler) restrict(path string, m mark) string {
 		c.marks[link.Path] |= markProtect
 	}
 	// A history file is often a link to /dev/null.
-	if paths.Parent(resolved) != "/dev" {
+	if paths.Parent(resolved) != "/dev" || resolved == "/dev/shm" {
 		c.marks[resolved] |= m
 	}
 	return resolved
