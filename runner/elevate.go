@@ -154,6 +154,9 @@ func (r *Runner) retryRequest(ctx context.Context, j *job, ask bool, reason stri
 	if err := r.settle(ctx, j); err != nil {
 		return Request{}, err
 	}
+	if err := r.checkInputAgain(ctx, j); err != nil {
+		return Request{}, err
+	}
 	request := j.question(KindRetry, j.elevates)
 	request.Reason, request.Denials, request.Grant, request.Before = reason, j.Before.Denials, j.Granted, &j.Before
 	request.Lifts, err = j.admit(j.Granted)

@@ -1,0 +1,39 @@
+package runner
+
+import (
+	"context"
+	"io"
+	"os"
+
+	"github.com/cordon-run/cordon/internal/exact"
+)
+
+// checkInputAgain refuses to elevate without input a run that had some: `cat >file` would empty the file.
+// The record cannot stand in, as it has only what the first run read before it was denied.
+func (r *Runner) checkInputAgain(ctx context.Context, j *job) error {
+	scriptBringsItsOwn := j.plan != nil && j.plan.input != ""
+	if scriptBringsItsOwn || mayHaveInput(j.streams.Stdin) {
+		return nil
+	}
+	first, err := r.trail().Run(ctx, j.elevates)
+	if err != nil {
+		return err
+	}
+	var was recipe
+	_ = exact.Unmarshal(first.Recipe, &was) // it is gone once the run's output is
+	if was.Input == "" && was.InputLost == "" {
+		return nil
+	}
+	return badArgument("send the same input again; on the command line, pipe it to `cordon elevate --yes`",
+		"run %s read its standard input, and this elevation has none", first.ID)
+}
+
+// mayHaveInput reads nothing. It is false for a terminal and for the null device.
+func mayHaveInput(stdin io.Reader) bool {
+	file, isFile := stdin.(*os.File)
+	if !isFile {
+		return stdin != nil
+	}
+	info, err := file.Stat()
+	return err == nil && info.Mode()&os.ModeCharDevice == 0
+}
