@@ -84,6 +84,10 @@ func (c *copier) fill(ctx context.Context, at spot, from, to folder) error {
 func (c *copier) one(ctx context.Context, at spot, from, to folder) error {
 	name, full := at.name(), path.Join(c.tops[at.Top], at.Path)
 	info, err := from.look(name)
+	// Without its config, git would find no remote and say nothing. A change to the copy is never applied.
+	if content, masked := c.rules.Masked(full); masked && info != nil {
+		return cmp.Or(to.WriteFile(name, content, 0o600), c.note(at, to, info))
+	}
 	if info == nil || !c.rules.At(full).ShowsHost() && (!info.IsDir() || !slices.ContainsFunc(c.rules.Below(full), access.Node.ShowsHost)) {
 		return err
 	}
