@@ -92,6 +92,10 @@ func cover(path string) (int, error) {
 	if fileType(fd) == unix.S_IFDIR {
 		return newMount("tmpfs", readOnly, "mode=0111")
 	}
+	return fileCover()
+}
+
+func fileCover() (int, error) {
 	// Not even root may open a write-only setting to read, and this one is harmless.
 	if mount, err := cloneIfThere(unix.AT_FDCWD, "/proc/sys/vm/compact_memory", readOnly); err == nil && mount != none {
 		return mount, nil

@@ -59,11 +59,19 @@ func Build(plan Plan) (*View, error) {
 	if err != nil {
 		return nil, err
 	}
+	covers, err := newCovers(plan.Steps)
+	if err != nil {
+		return nil, fmt.Errorf("prepare the covers of hidden places: %w", err)
+	}
 	if err := v.openRoot(); err != nil {
 		return nil, fmt.Errorf("prepare the root folder: %w", err)
 	}
 	for i, step := range plan.Steps {
-		err := v.apply(step, sources[i])
+		if step.Kind == Hide {
+			err = covers.hide(v.Root, step.Target)
+		} else {
+			err = v.apply(step, sources[i])
+		}
 		if err == nil && step.Kind == Devices {
 			err = v.fillDevices(devices)
 		}
@@ -73,6 +81,9 @@ func Build(plan Plan) (*View, error) {
 		if err != nil {
 			return nil, fmt.Errorf("mount %s: %w", step.Target, err)
 		}
+	}
+	if err := covers.finish(); err != nil {
+		return nil, fmt.Errorf("finish the covers of hidden places: %w", err)
 	}
 	if plan.EmptyRoot {
 		if err := v.pivot(); err != nil {
@@ -99,7 +110,7 @@ func (v *View) sources() (sources []int, devices map[string]int, err error) {
 		other.Go(overlays)
 	}
 	for i, step := range steps {
-		if step.Kind == Overlay {
+		if step.Kind == Overlay || step.Kind == Hide {
 			continue
 		}
 		if sources[i], err = v.source(step); err != nil {
