@@ -79,7 +79,7 @@ func defaultProtected() []string {
 		".opencode", "opencode.json", "opencode.jsonc",
 		// Where `cordon init --user` puts its hooks, and what can turn them off.
 		"~/.claude/settings.json", "~/.codex/config.toml", "~/.codex/hooks.json", "~/.codex/rules",
-		"~/.gemini/settings.json", "~/.gemini/trustedFolders.json", "~/.config/opencode",
+		"~/.gemini/settings.json", "~/.gemini/trustedFolders.json", "~/.gemini/policies", "~/.config/opencode",
 	}
 }
 
