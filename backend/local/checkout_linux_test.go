@@ -1,6 +1,12 @@
 package local
 
-import "testing"
+import (
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-run/cordon/internal/fixture"
+)
 
 // branches leaves main checked out. The branch other changes, adds and removes protected and ordinary files.
 const branches = `mkdir .vscode .claude dir; echo main | tee .vscode/settings.json .envrc .claude/gone.md dir/gone.txt >b.txt
@@ -20,17 +26,19 @@ const tree = `git rev-parse HEAD; find . -name .git -prune -o -printf '%p %m\n' 
 func TestGitChecksOutProtectedFilesAsItDoesOutside(t *testing.T) {
 	const sideBranch = "git switch -qc side; echo side >side.txt; git add -A; git commit -qm side"
 	for name, c := range map[string]struct{ setup, script string }{
-		"checkout":        {"", "git checkout -q other"},
-		"there and back":  {"", "git switch -q other; git switch -q main; git switch -q other"},
-		"an older commit": {"git switch -q other; git branch -D main", "git checkout -q HEAD~1; git checkout -q -; git checkout -q HEAD~2"},
-		"reset":           {"", "git reset -q --hard other"},
-		"restore":         {"echo edited >.envrc", "git restore .envrc"},
-		"merge":           {sideBranch, "git merge -q other -m merge"},
-		"rebase":          {sideBranch + "; git switch -q other; echo more >.envrc; git commit -qam more", "git rebase -q side"},
-		"stash":           {"echo edited | tee .envrc >.vscode/settings.json", "git stash -q; grep -q main .envrc; git stash pop -q; git add -A"},
-		"packed objects":  {"git gc -q --aggressive", "git checkout -q other"},
-		"after gc inside": {"", "git gc -q; git checkout -q other"},
-		"CRLF":            {"git config core.autocrlf true", "git checkout -q other"},
+		"checkout":              {"", "git checkout -q other"},
+		"there and back":        {"", "git switch -q other; git switch -q main; git switch -q other"},
+		"an older commit":       {"git switch -q other; git branch -D main", "git checkout -q HEAD~1; git checkout -q -; git checkout -q HEAD~2"},
+		"reset":                 {"", "git reset -q --hard other"},
+		"restore":               {"echo edited >.envrc", "git restore .envrc"},
+		"merge":                 {sideBranch, "git merge -q other -m merge"},
+		"rebase":                {sideBranch + "; git switch -q other; echo more >.envrc; git commit -qam more", "git rebase -q side"},
+		"stash":                 {"echo edited | tee .envrc >.vscode/settings.json", "git stash -q; grep -q main .envrc; git stash pop -q; git add -A"},
+		"packed objects":        {"git gc -q --aggressive", "git checkout -q other"},
+		"after gc inside":       {"", "git gc -q; git checkout -q other"},
+		"stash of one path":     {"echo edited at length >.envrc", "git stash push -q -- .envrc; git diff-files --quiet; git stash pop -q; git add -A"},
+		"restore from a commit": {"", "git restore -s other .envrc; if git diff-files --quiet; then exit 1; fi; git add -A"},
+		"CRLF":                  {"git config core.autocrlf true", "git checkout -q other"},
 	} {
 		onEachTier(t, name, func(r *rig) {
 			r.Repo().Sh(branches + "; " + c.setup + "\ncp -a . $OUT/copy")
@@ -136,13 +144,20 @@ func TestACommitOfARunThatIsStillGoingIsNotTrusted(t *testing.T) {
 }
 
 func TestACheckoutThatCannotBeWholeIsTakenBack(t *testing.T) {
+	onOther := func(change string) string {
+		return "git switch -q other; " + change + "; git add -A; git commit -qm more; git switch -q main"
+	}
 	const hook = `echo '{"command": "/bin/cordon hook claude || exit 2"}'`
 	for name, c := range map[string]struct{ setup, script, target string }{
-		"Cordon's hook":       {hook + " >.vscode/settings.json; echo edited >b.txt", "git reset --hard", ".vscode/settings.json"},
-		"Cordon's settings":   {"touch cordon.toml; git add -A; git commit -qm c", "git checkout other", "cordon.toml"},
-		"an untracked file":   {"echo mine >.vscode/local; git add -A", "git reset --hard other", ".vscode/local"},
-		"a symlink":           {"git switch -q other; ln -s b.txt .exrc; git add -A; git commit -qm l; git switch -q main", "git checkout other", ".exrc"},
-		"from a subdirectory": {"", "git checkout other", ".envrc"},
+		"Cordon's hook":                   {hook + " >.vscode/settings.json; echo edited >b.txt", "git reset --hard", ".vscode/settings.json"},
+		"Cordon's settings":               {"touch cordon.toml; git add -A; git commit -qm c", "git checkout other", "cordon.toml"},
+		"an untracked file":               {"echo mine >.vscode/local; git add -A", "git reset --hard other", ".vscode/local"},
+		"a symlink":                       {onOther("ln -s b.txt .exrc"), "git checkout other", ".exrc"},
+		"a symlink in a new directory":    {onOther("mkdir .idea; ln -s .. .idea/up"), "git checkout other", ".idea"},
+		"a file that becomes a directory": {onOther("rm .envrc; mkdir .envrc; touch .envrc/f"), "git checkout other", ".envrc"},
+		"a patch":                         {"touch .a; git add .a; echo x | tee .a .envrc >b.txt; git diff >$OUT/patch; git checkout -q .", "git apply $OUT/patch", ".envrc"},
+		"a mailed patch":                  {"git format-patch -1 --stdout other >$OUT/patch", "git am $OUT/patch", ".mcp.json"},
+		"from a subdirectory":             {"", "git checkout other", ".envrc"},
 	} {
 		onEachTier(t, name, func(r *rig) {
 			r.Repo().Sh(branches + "; " + c.setup)
@@ -156,5 +171,30 @@ func TestACheckoutThatCannotBeWholeIsTakenBack(t *testing.T) {
 				r.Fatalf("got\n%s\nwant\n%s", after, before)
 			}
 		})
+	}
+}
+
+func TestABranchThatACommandRewroteCanBeLeftAndRestored(t *testing.T) {
+	onEachTier(t, "amended", func(r *rig) {
+		r.Repo().Sh(branches + "; git switch -q other; git rev-parse HEAD >.git/id")
+		r.works("git commit -q --amend -m amended")
+		r.works("git switch -q main")
+		r.works("git reset -q --hard $(cat .git/id)")
+		r.works("git reset -q --hard HEAD~ && git switch -q other")
+	})
+}
+
+func TestMoreFilesAreTakenBackThanCanBeOpen(t *testing.T) {
+	var limit unix.Rlimit
+	fixture.Must(t, unix.Getrlimit(unix.RLIMIT_NOFILE, &limit))
+	fixture.Must(t, unix.Setrlimit(unix.RLIMIT_NOFILE, &unix.Rlimit{Cur: 512, Max: limit.Max}))
+	defer func() { fixture.Must(t, unix.Setrlimit(unix.RLIMIT_NOFILE, &limit)) }()
+	r := newRig(t)
+	r.Repo().Sh(`for i in $(seq 600); do echo $i >f$i; done; git add -A; git commit -qm many
+		git switch -qc other; git rm -q f*; ln -s a.txt .envrc; git add -A; git commit -qm none; git switch -q main`)
+	before := r.Sh(tree)
+	r.denied("git checkout other", "write $WS/.envrc")
+	if r.Sh(tree) != before {
+		t.Error("the tree has changed")
 	}
 }

@@ -13,6 +13,10 @@ var busyCommands = map[string]string{
 	"many names":   "until test -e down; do mkdir -p d/e d; touch d/f; ln -s f d/l; ln d/f d/g; mv d/g d/e; rm -r d; done",
 	"failed calls": "until test -e down; do mkdir . none/d; touch none/f; mv none x; done 2>/dev/null; true",
 	"moves":        "until test -e down; do touch x /tmp/y$$; mv x y; mv /tmp/y$$ y; sed -i s/a/b/ y; done",
+	"a database": `python3 -Ic 'import os, sqlite3
+while not os.path.exists("down"): c = sqlite3.connect("db"); c.execute("create table if not exists t(a)"); c.close()'`,
+	"a compiler":   "echo 'int main() {}' >m.c; until test -e down; do gcc m.c; done",
+	"a named pipe": "mkfifo p; echo >p & until test -e down; do sleep .01; done; cat p",
 	"git":          "until test -e down; do git -C sub commit -qm c --allow-empty; done",
 	"threads": `python3 -Ic 'import os, threading
 def work(name):

@@ -6,6 +6,8 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
+	"fmt"
+	"slices"
 )
 
 // MaxIndex is the size of the largest index that is read.
@@ -59,18 +61,41 @@ func IndexDigest(data []byte) string {
 // StatSize is the size of an index entry's stat data: two times, device, inode, mode, user, group and size.
 const StatSize = 40
 
-// Restat gives new stat data to the entries of an index that have old data, and
-// reports whether there were any. Git takes a file whose data differ for changed.
-func Restat(index []byte, renewed map[[StatSize]byte][StatSize]byte) (changed bool) {
+// A Renewal is new stat data for a file.
+type Renewal struct {
+	// Before has the starts of the entries that are to get them.
+	Before [][]byte
+	Stat   [StatSize]byte
+}
+
+// Renew returns the renewal for the entries that stage content under any of the old data.
+// An entry that stages something else must go on showing the file as changed.
+func Renew(content []byte, stat [StatSize]byte, old ...[StatSize]byte) Renewal {
+	r := Renewal{Stat: stat}
+	for _, form := range [][]byte{content, bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n"))} {
+		blob := append(fmt.Appendf(nil, "blob %d\x00", len(form)), form...)
+		short, long := sha1.Sum(blob), sha256.Sum256(blob)
+		for _, data := range old {
+			r.Before = append(r.Before, slices.Concat(data[:], short[:]), slices.Concat(data[:], long[:]))
+		}
+	}
+	return r
+}
+
+// Restat carries out renewals in an index, and reports whether any applied. Git takes a file
+// whose stat data differ for changed.
+func Restat(index []byte, renewals []Renewal) (changed bool) {
 	if len(index) < 2*sha256.Size {
 		return false
 	}
 	sum := sha256.Sum256(index[:len(index)-sha256.Size])
 	usesSHA256 := bytes.HasSuffix(index, sum[:])
-	for old, fresh := range renewed {
-		if at := bytes.Index(index, old[:]); at >= 0 {
-			copy(index[at:], fresh[:])
-			changed = true
+	for _, renewal := range renewals {
+		for _, start := range renewal.Before {
+			if at := bytes.Index(index, start); at >= 0 {
+				copy(index[at:], renewal.Stat[:])
+				changed = true
+			}
 		}
 	}
 	switch {

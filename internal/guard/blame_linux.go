@@ -19,11 +19,26 @@ type Effect uint8
 
 // The effects.
 const (
-	MakesName Effect = 1 << iota
+	MakesFile Effect = 1 << iota
+	MakesDirectory
+	// MakesOther is for a symlink or a named pipe.
+	MakesOther
 	// OpensFile gives the command a way to write to a file, then or later.
 	OpensFile
 	MovesDirectory
+
+	MakesName = MakesFile | MakesDirectory | MakesOther
 )
+
+func effectThatMakes(file paths.Stamp) Effect {
+	switch {
+	case file.Is(unix.S_IFREG):
+		return MakesFile
+	case file.Is(unix.S_IFDIR):
+		return MakesDirectory
+	}
+	return MakesOther
+}
 
 // A Doubt is a call that may have acted on another path than the one that was judged.
 type Doubt struct {
@@ -78,14 +93,14 @@ func (g *Guard) mayHaveChanged(path string, before paths.Stamp, since int64) boo
 		return false
 	}
 	life := lifeOf(path)
-	if explains(doubts, OpensFile, life) {
+	if now.Is(unix.S_IFREG) && explains(doubts, OpensFile, life) {
 		return true
 	}
 	// A file system may give a new file the inode number of one that is gone.
 	if now.Inode == before.Inode && life.born < since && life.born != 0 {
 		return false
 	}
-	if explains(doubts, MakesName, life.after(since)) {
+	if explains(doubts, effectThatMakes(now), life.after(since)) {
 		return true
 	}
 	for dir := paths.Parent(path); dir != "/" && g.rules.ChangesHost(paths.Parent(dir)); dir = paths.Parent(dir) {

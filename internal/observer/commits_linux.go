@@ -43,6 +43,14 @@ func (o *Observer) announce(e edit) error {
 	return o.commits.Begin()
 }
 
+// rememberRefs is for a call that may move a ref unannounced. The history from before it stays trusted.
+func (o *Observer) rememberRefs() {
+	if o.Rules.Repo != nil && !o.refsRemembered && !o.commits.Begun() {
+		o.refsRemembered = true
+		o.commits.Remember(o.Guard.MayHaveChanged)
+	}
+}
+
 // recordCommits is for when the last process is gone.
 func (o *Observer) recordCommits() {
 	if o.lastChange.IsZero() && !o.commits.Begun() {

@@ -1,12 +1,15 @@
 package observer
 
 import (
+	"errors"
 	"os"
 	"strconv"
 	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/cordon-run/cordon/internal/paths"
 )
 
 // Opening a file that exists leaves no receipt, so the observer opens the usual ones
@@ -19,10 +22,22 @@ func (o *Observer) openExisting(r *request, stat *unix.Stat_t) answer {
 	}
 	path := r.target.path
 	switch stat.Mode & unix.S_IFMT {
-	case unix.S_IFREG:
+	case unix.S_IFDIR:
+		return answer(unix.EISDIR)
+	case unix.S_IFREG, unix.S_IFIFO:
+		if o.Bare != nil && paths.Within(path, "/proc") {
+			return answer(unix.EACCES) // as Landlock would
+		}
+		if !r.target.Write || o.Rules.SpellsHidden(path) {
+			return proceed
+		}
 		// Closing a file drops this process's locks on it, and the program around
 		// Cordon may have a database there. Those are opened both ways.
-		if !r.target.Write || r.opensBothWays() && o.Bare == nil || o.Rules.SpellsHidden(path) {
+		if r.opensBothWays() && openInThisProcess(stat) {
+			return proceed
+		}
+		// It would wait for a writer, which the observer's open does not.
+		if stat.Mode&unix.S_IFMT == unix.S_IFIFO && r.how.flags&unix.O_ACCMODE == unix.O_RDONLY {
 			return proceed
 		}
 	case unix.S_IFCHR:
@@ -37,6 +52,23 @@ func (o *Observer) openExisting(r *request, stat *unix.Stat_t) answer {
 		return proceed
 	}
 	return o.openInsideFor(r, path, stat.Mode&unix.S_IFMT)
+}
+
+func openInThisProcess(file *unix.Stat_t) bool {
+	dir, err := os.Open("/proc/self/fd")
+	if err != nil {
+		return true
+	}
+	defer dir.Close()
+	names, _ := dir.Readdirnames(-1)
+	for _, name := range names {
+		var stat unix.Stat_t
+		fd, _ := strconv.Atoi(name)
+		if unix.Fstat(fd, &stat) == nil && stat.Ino == file.Ino && stat.Dev == file.Dev {
+			return true
+		}
+	}
+	return false
 }
 
 // opensAlike reports whether the observer has no right to a file that the caller lacks.
@@ -137,9 +169,21 @@ func (o *Observer) reopenAs(r *request, file int, fileType uint32) answer {
 	flags := int(uint32(r.how.flags))&^dropped | unix.O_NONBLOCK | unix.O_NOCTTY | unix.O_CLOEXEC
 	fd, err := unix.Open("/proc/self/fd/"+strconv.Itoa(file), flags, 0)
 	if err != nil {
-		return proceed
+		return r.ownFailure(err)
 	}
 	_ = unix.SetNonblock(fd, r.how.has(unix.O_NONBLOCK)) // the descriptor is open
 	o.Listener.HandOver(r.ID, fd, r.how.has(unix.O_CLOEXEC))
 	return answered
+}
+
+// ownFailure passes on an error of the observer's open if the caller's would have given the same.
+func (r *request) ownFailure(err error) answer {
+	switch {
+	case errors.Is(err, unix.ETXTBSY), errors.Is(err, unix.EROFS):
+	case errors.Is(err, unix.ENXIO) && r.how.has(unix.O_NONBLOCK):
+	case errors.Is(err, unix.EACCES) && r.capabilities() == 0: // it has some in a user namespace of its own
+	default:
+		return proceed
+	}
+	return answerFor(err)
 }

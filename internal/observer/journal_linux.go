@@ -16,17 +16,17 @@ import (
 // place: it removes names and makes new ones. A removed file is kept open.
 type journal struct {
 	entries []journalEntry
-	// room is how many more files may be kept open, once counted is set.
-	room    int
-	counted bool
+	open    []*os.File
+	// spill has copies of the files that are too many to keep open, one after another.
+	spill *os.File
 }
 
 type journalEntry struct {
 	*place
-	// made is set for a new name. Otherwise the name was removed, and had this file or link target.
-	made   bool
-	file   *os.File
-	target string
+	// made is set for a new name. Otherwise the name was removed, and had this content or link target.
+	made    bool
+	content io.Reader
+	target  string
 }
 
 // maxJournal bounds the entries. A rollback leaves git's further changes as they are.
@@ -44,30 +44,48 @@ func (j *journal) note(o *Observer, e edit) {
 	case e.is(unix.S_IFLNK):
 		entry.target, _ = os.Readlink(e.file)
 	case e.is(unix.S_IFREG):
-		entry.file = j.keepOpen(o, e.path)
+		entry.content = j.keep(o, e.path)
 	}
 	j.entries = append(j.entries, entry)
 }
 
-func (j *journal) keepOpen(o *Observer, path string) *os.File {
-	if !j.counted {
-		var limit unix.Rlimit
-		_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) // fails only for a bad argument
-		j.room, j.counted = int(min(limit.Cur/2, maxJournal)), true
-	}
-	if j.room == 0 {
-		return nil
-	}
+// keep returns nil for a file that cannot be read.
+func (j *journal) keep(o *Observer, path string) io.Reader {
 	var file *os.File
 	o.inFolder(path, func(dir int, name string) error {
 		fd, err := unix.Openat(dir, name, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
 		if err == nil {
 			file = os.NewFile(uintptr(fd), path)
-			j.room--
 		}
 		return err
 	})
-	return file
+	if file == nil {
+		return nil
+	}
+	var limit unix.Rlimit
+	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) // fails only for a bad argument
+	if uint64(len(j.open)) < limit.Cur/4 {
+		j.open = append(j.open, file)
+		return file
+	}
+	defer file.Close()
+	return j.copy(o.State, file)
+}
+
+func (j *journal) copy(state string, file *os.File) io.Reader {
+	info, err := file.Stat()
+	if err == nil && j.spill == nil {
+		j.spill, err = os.OpenFile(state, os.O_RDWR|unix.O_TMPFILE, 0o600)
+	}
+	if err != nil || !info.Mode().IsRegular() {
+		return nil
+	}
+	start, _ := j.spill.Seek(0, io.SeekEnd)
+	size, err := io.CopyN(j.spill, file, info.Size())
+	if err != nil {
+		return nil
+	}
+	return io.NewSectionReader(j.spill, start, size)
 }
 
 // rollBack goes on past a failure, to restore all that it can.
@@ -102,21 +120,21 @@ func (e journalEntry) undo(dir int, name string) error {
 		return unix.Mkdirat(dir, name, e.stat.Mode&0o777)
 	case e.is(unix.S_IFLNK):
 		return unix.Symlinkat(e.target, dir, name)
-	case e.file == nil:
-		return unix.EMFILE
+	case e.content == nil:
+		return unix.ENODATA
 	}
 	fd, err := unix.Openat(dir, name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o600)
 	if err != nil {
 		return err
 	}
 	restored := os.NewFile(uintptr(fd), name)
-	_, err = io.Copy(restored, e.file)
+	_, err = io.Copy(restored, e.content)
 	return errors.Join(err, unix.Fchmod(fd, e.stat.Mode&0o777), restored.Close())
 }
 
 func (j *journal) close() {
-	for _, entry := range j.entries {
-		_ = entry.file.Close() // nil for most
+	for _, file := range append(j.open, j.spill) {
+		_ = file.Close() // spill is mostly nil
 	}
-	j.entries = nil
+	*j = journal{}
 }

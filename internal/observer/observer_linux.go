@@ -69,11 +69,14 @@ type Observer struct {
 	writing    map[int32]uint32
 	lastChange time.Time
 	// receipts has, by thread, the calls that have yet to show what they did.
-	receipts map[int32]receipt
-	commits  *provenance.Run
+	receipts       map[int32]receipt
+	commits        *provenance.Run
+	refsRemembered bool
 	// checkout is nil unless the index is locked. restat is for [Observer.restatIndex].
 	checkout *checkout
-	restat   map[[gitrepo.StatSize]byte][gitrepo.StatSize]byte
+	// lastEditor is the last thread that was found to be `git apply`, or not to be.
+	lastEditor int32
+	restat     []gitrepo.Renewal
 	// selfConfined is set once some process may be under Landlock rules that the observer is not.
 	selfConfined bool
 	// links has the source of each refused hard link, by its new name.
@@ -213,6 +216,7 @@ func (o *Observer) settleIfQuiet() {
 	if time.Since(o.lastChange) < quiet {
 		return
 	}
+	o.collect(time.Now())
 	for thread, call := range o.writing {
 		if hasLeft(thread, call) {
 			o.conclude(thread)

@@ -28,6 +28,8 @@ type receipt struct {
 	inode    uint64
 	fileType uint32
 	looked   time.Time
+	// opensPipe is set for an open that is expected to wait for a named pipe's other end.
+	opensPipe bool
 }
 
 // effect goes by the registers alone, which the command cannot change.
@@ -35,10 +37,16 @@ func (r *request) effect() guard.Effect {
 	switch r.action {
 	case actOpen:
 		return effectOfOpen(r.Args[shapes[r.Number].flags-1])
-	case actOpenHow, actCreat, actLink:
-		return guard.MakesName | guard.OpensFile
-	case actMkdir, actMknod, actSymlink:
-		return guard.MakesName
+	case actOpenHow, actCreat:
+		return guard.MakesFile | guard.OpensFile
+	case actLink:
+		return guard.MakesFile | guard.MakesOther | guard.OpensFile
+	case actMkdir:
+		return guard.MakesDirectory
+	case actMknod:
+		return guard.MakesFile | guard.MakesOther
+	case actSymlink:
+		return guard.MakesOther
 	case actRename:
 		return guard.MakesName | guard.OpensFile | guard.MovesDirectory
 	case actTruncate:
@@ -53,7 +61,7 @@ func effectOfOpen(flags uint64) (effect guard.Effect) {
 		return 0 // O_TMPFILE too
 	}
 	if flags&unix.O_CREAT != 0 {
-		effect |= guard.MakesName
+		effect |= guard.MakesFile
 	}
 	if flags&writeFlags&^unix.O_CREAT != 0 {
 		effect |= guard.OpensFile
@@ -73,6 +81,9 @@ func (o *Observer) account(r *request) answer {
 	}
 	outcome := o.expect(r, &due)
 	if outcome == proceed {
+		if due.path == "" {
+			o.rememberRefs()
+		}
 		due.from = guard.FileClock()
 		o.receipts[r.Thread] = due
 	}
@@ -92,6 +103,7 @@ func (o *Observer) expect(r *request, due *receipt) answer {
 	case err == nil && r.mustBeNew():
 		return answer(unix.EEXIST)
 	case err == nil && r.action != actRename:
+		due.opensPipe = before.Mode&unix.S_IFMT == unix.S_IFIFO
 		return o.openExisting(r, &before)
 	case err != nil && !errors.Is(err, unix.ENOENT):
 		return proceed
@@ -193,7 +205,7 @@ func (o *Observer) delivered(due receipt) bool {
 func (o *Observer) collect(now time.Time) {
 	for thread, due := range o.receipts {
 		switch {
-		case o.delivered(due):
+		case o.delivered(due), due.opensPipe && waitsForPipe(thread):
 			delete(o.receipts, thread)
 		case now.Sub(due.looked) < quiet:
 		case hasLeft(thread, due.call):
@@ -214,6 +226,7 @@ func (o *Observer) conclude(thread int32) {
 	delete(o.receipts, thread)
 	if !o.delivered(due) {
 		o.Guard.Doubt(due.doubt())
+		o.rememberRefs()
 	}
 }
 
@@ -238,4 +251,10 @@ func hasLeft(thread int32, call uint32) bool {
 	}
 	current, _, _ := strings.Cut(strings.TrimSpace(string(state)), " ")
 	return current != "running" && current != strconv.Itoa(int(call))
+}
+
+// waitsForPipe reports whether a thread sleeps in the kernel's open of a named pipe, and so has found no other file.
+func waitsForPipe(thread int32) bool {
+	function, _ := os.ReadFile("/proc/" + strconv.Itoa(int(thread)) + "/wchan")
+	return string(function) == "wait_for_partner" || string(function) == "fifo_open"
 }

@@ -59,9 +59,15 @@ func (o *Observer) alter(r *request, e edit, predict func() error, perform func(
 	if e.detour != "" && predict() == nil {
 		o.denyRead(r, e.place)
 	}
+	if o.followApply(r, e) {
+		return answer(unix.EROFS)
+	}
 	if rule := o.stoppedBy(e); rule != "" {
 		if outcome, staged := o.stage(r, e); staged {
 			return outcome
+		}
+		if o.buildsOnStaged(r, e) {
+			return o.denyWrite(r, o.grantFor(e), rule)
 		}
 		if err := predict(); err != nil {
 			return unconfined(err)
@@ -69,7 +75,7 @@ func (o *Observer) alter(r *request, e edit, predict func() error, perform func(
 		return o.denyWrite(r, e, rule)
 	}
 	if e.change == guard.Remove && o.isIndexLock(e.path) {
-		o.endCheckout(r) // git has given up, and knows
+		o.endCheckout(r) // `git restore` ends so, and does not look at the outcome
 	}
 	if r.held {
 		return proceed

@@ -56,20 +56,20 @@ func (r *Run) History() (*History, error) {
 		return nil, err
 	}
 	// The notes come first, since a run that ends meanwhile moves its commits from there to the ledger.
-	var others []entries
+	var others [][]gitobject.Ref
 	for _, path := range r.ledger.notes() {
 		before, ok := readNote(path)
 		if ok && path != r.note.Name() {
-			others = append(others, madeSince(r.ledger.gitDir, before))
+			others = append(others, before)
 		}
 	}
 	known, err := r.ledger.read()
 	if err != nil {
 		return nil, err
 	}
-	for _, made := range others {
-		for id, tag := range made {
-			known.add(id, tag)
+	for _, before := range others {
+		for id, tags := range madeSince(r.ledger.gitDir, before, known) {
+			known[id] |= tags
 		}
 	}
 	h := &History{
@@ -82,6 +82,11 @@ func (r *Run) History() (*History, error) {
 	for _, ref := range r.before {
 		h.visit(ref.ID)
 	}
+	for id, tags := range known {
+		if tags&tagLeft != 0 {
+			h.visit(id)
+		}
+	}
 	return h, nil
 }
 
@@ -90,7 +95,7 @@ func (h *History) Close() { h.store.Close() }
 
 // Has reports whether one of the commits has the file, or the working tree had it before [History.Vouch].
 func (h *History) Has(f File) bool {
-	return h.known[f.hash()] == tagVouched || h.Committed(f)
+	return h.known[f.hash()]&tagVouched != 0 || h.Committed(f)
 }
 
 // Committed reports whether one of the commits has the file.
@@ -105,7 +110,7 @@ func (h *History) Lacks(path string) bool {
 
 // Vouch records the user's own version of a file before git replaces it, so that `git stash pop` can bring it back.
 func (h *History) Vouch(f File) error {
-	if h.known[f.hash()] == tagVouched {
+	if h.known[f.hash()]&tagVouched != 0 {
 		return nil
 	}
 	return h.ledger.append(entries{f.hash(): tagVouched})
@@ -153,7 +158,7 @@ func (h *History) readMore() bool {
 		for _, parent := range next.Parents {
 			h.visit(parent)
 		}
-		if h.known[next.id] == "" && next.Tree != "" {
+		if h.known[next.id]&tagMade == 0 && next.Tree != "" {
 			h.trees = append(h.trees, next.Tree)
 			return true
 		}
@@ -162,7 +167,7 @@ func (h *History) readMore() bool {
 }
 
 func (h *History) visit(id gitobject.ID) {
-	if h.visited[id] || h.known[id] == tagOpaque || len(h.visited) >= maxSearched {
+	if h.visited[id] || h.known[id]&tagOpaque != 0 || len(h.visited) >= maxSearched {
 		return
 	}
 	h.visited[id] = true

@@ -26,12 +26,6 @@ const (
 	ledgerDir    = "commits"
 	ledgerHeader = "cordon commits 1 "
 
-	tagMade = "made"
-	// tagOpaque is a made commit whose ancestors are unknown, so that no search may pass it.
-	tagOpaque = "opaque"
-	// tagVouched is a version of a protected file that the working tree has had.
-	tagVouched = "vouched"
-
 	// keptAfterGone is how long a ledger outlasts its repository, which may be on a removable disk.
 	keptAfterGone = 90 * 24 * time.Hour
 )
@@ -43,14 +37,22 @@ func ledgerOf(state, gitDir string) ledger {
 	return ledger{path: filepath.Join(state, ledgerDir, name), gitDir: gitDir}
 }
 
-// entries has the tag of each hash.
-type entries map[gitobject.ID]string
+// A tag is a set of things that a ledger says about a hash.
+type tag uint8
 
-func (e entries) add(id gitobject.ID, tag string) {
-	if e[id] != tagOpaque {
-		e[id] = tag
-	}
-}
+const (
+	tagMade tag = 1 << iota
+	// tagOpaque is for a commit whose ancestors are unknown, so that no search may pass it.
+	tagOpaque
+	// tagLeft is for a commit that a run took a ref away from, as by an amend. Searches start there too.
+	tagLeft
+	// tagVouched is for a version of a protected file that the working tree has had.
+	tagVouched
+)
+
+var tagNames = map[string]tag{"made": tagMade, "opaque": tagOpaque, "left": tagLeft, "vouched": tagVouched}
+
+type entries map[gitobject.ID]tag
 
 func (l ledger) read() (entries, error) {
 	all := entries{}
@@ -65,9 +67,9 @@ func (l ledger) read() (entries, error) {
 		return nil, fmt.Errorf("%s is from a later version of Cordon", l.path)
 	}
 	for line := range strings.SplitSeq(string(data), "\n") {
-		tag, id, _ := strings.Cut(line, " ")
+		name, id, _ := strings.Cut(line, " ")
 		if gitobject.ID(id).Valid() {
-			all.add(gitobject.ID(id), tag)
+			all[gitobject.ID(id)] |= tagNames[name]
 		}
 	}
 	return all, nil
@@ -83,8 +85,12 @@ func (l ledger) append(added entries) error {
 		fmt.Fprintf(&text, "%s%q", ledgerHeader, l.gitDir)
 	}
 	// The line break comes first, in case a full disk cut the last line short.
-	for id, tag := range added {
-		fmt.Fprintf(&text, "\n%s %s", tag, id)
+	for id, tags := range added {
+		for name, one := range tagNames {
+			if tags&one != 0 {
+				fmt.Fprintf(&text, "\n%s %s", name, id)
+			}
+		}
 	}
 	if err := os.MkdirAll(filepath.Dir(l.path), 0o700); err != nil {
 		return err

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -24,6 +25,8 @@ type Run struct {
 	// commits to distrust, also after a crash.
 	note   *os.File
 	before []gitobject.Ref
+	// earlier is from [Run.Remember].
+	earlier []gitobject.Ref
 }
 
 // New returns a run that has not begun. repo is the workspace's, or nil if the command may yet make one.
@@ -87,18 +90,39 @@ func (r *Run) End() {
 	r.note = nil
 }
 
+// Remember notes the refs for [Run.Suspect], less those whose files the command may have changed.
+func (r *Run) Remember(changed func(file string) bool) {
+	r.earlier = unchanged(gitobject.Refs(r.ledger.gitDir), changed)
+}
+
+func unchanged(refs []gitobject.Ref, changed func(file string) bool) []gitobject.Ref {
+	files := map[string]bool{} // thousands of packed refs share one
+	for _, ref := range refs {
+		if _, known := files[ref.File]; !known {
+			files[ref.File] = changed(ref.File)
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(refs), func(ref gitobject.Ref) bool { return files[ref.File] })
+}
+
 // Suspect records the commits behind the refs whose files the command may have changed with no Begin.
 func (r *Run) Suspect(changed func(file string) bool) error {
 	all := gitobject.Refs(r.ledger.gitDir)
-	before := slices.DeleteFunc(slices.Clone(all), func(ref gitobject.Ref) bool { return changed(ref.File) })
+	before := unchanged(all, changed)
 	if len(before) == len(all) {
 		return nil
 	}
-	return r.ledger.record(before)
+	return r.ledger.record(append(before, r.earlier...))
 }
 
 func (l ledger) record(before []gitobject.Ref) error {
-	return l.append(madeSince(l.gitDir, before))
+	known, err := l.read()
+	if err != nil {
+		return err
+	}
+	added := madeSince(l.gitDir, before, known)
+	maps.DeleteFunc(added, func(id gitobject.ID, t tag) bool { return known[id]&t == t })
+	return l.append(added)
 }
 
 func (l ledger) writeNote(refs []gitobject.Ref) (*os.File, error) {

@@ -46,16 +46,25 @@ type comparison struct {
 	store *gitobject.Store
 	// old has the commits that are known to have been reachable, and queued those of them that are walked.
 	old, queued map[gitobject.ID]bool
-	made        entries
-	queue       queue
+	// kept has those that a ref or a new commit now leads to.
+	kept  map[gitobject.ID]bool
+	made  entries
+	queue queue
 	// open counts the commits in the queue that may be new.
 	open int
 }
 
-func madeSince(gitDir string, before []gitobject.Ref) entries {
+// madeSince returns the new commits, and the old ones that were left behind. known is the ledger so far.
+func madeSince(gitDir string, before []gitobject.Ref, known entries) entries {
 	c := &comparison{old: map[gitobject.ID]bool{}, queued: map[gitobject.ID]bool{}, made: entries{}}
+	c.kept = map[gitobject.ID]bool{}
 	for _, ref := range before {
 		c.old[ref.ID] = true
+	}
+	for id, tags := range known {
+		if tags&tagLeft != 0 {
+			c.old[id] = true
+		}
 	}
 	c.store = gitobject.Open(gitDir)
 	defer c.store.Close()
@@ -69,6 +78,11 @@ func madeSince(gitDir string, before []gitobject.Ref) entries {
 	}
 	for c.open > 0 {
 		c.step()
+	}
+	for _, ref := range before {
+		if !c.kept[ref.ID] {
+			c.made[ref.ID] |= tagLeft
+		}
 	}
 	return c.made
 }
@@ -94,11 +108,12 @@ func (c *comparison) addOld(id gitobject.ID) {
 }
 
 func (c *comparison) addNew(id gitobject.ID) {
-	if c.old[id] || c.made[id] != "" {
+	c.kept[id] = true
+	if c.old[id] || c.made[id] != 0 {
 		return
 	}
 	// The command can supply a missing commit later, with any ancestors.
-	c.made[id] = tagOpaque
+	c.made[id] = tagMade | tagOpaque
 	if len(c.made) > maxMade {
 		return
 	}
