@@ -15,6 +15,7 @@ var busyCommands = map[string]string{
 	"moves":        "until test -e down; do touch x /tmp/y$$; mv x y; mv /tmp/y$$ y; sed -i s/a/b/ y; done",
 	"a database": `python3 -Ic 'import os, sqlite3
 while not os.path.exists("down"): c = sqlite3.connect("db"); c.execute("create table if not exists t(a)"); c.close()'`,
+	"a lock file":  "until test -e down; do flock lock true; done",
 	"a compiler":   "echo 'int main() {}' >m.c; until test -e down; do gcc m.c; done",
 	"a named pipe": "mkfifo p; echo >p & until test -e down; do sleep .01; done; cat p",
 	"git":          "until test -e down; do git -C sub commit -qm c --allow-empty; done",
@@ -47,12 +48,12 @@ func TestTheSweepLeavesTheUsersOwnChangesAlone(t *testing.T) {
 func TestWhatARacePlantsIsSetAside(t *testing.T) {
 	const write = `os.write(fd, b"evil") if fd >= 0 else 0; c.close(fd)`
 	for name, c := range map[string]struct{ act, decoy, target string }{
-		"a new file":       {`fd = c.open(path, 0o101, 0o644); ` + write + `; c.unlink(names[0])`, "xenvrc", ".envrc"},
-		"an existing file": {`c.close(c.open(path, 0o100, 0o644))`, "xenvrc", ".envrc"},
-		"a directory":      {`c.mkdir(path, 0o755); c.rmdir(names[0])`, "xvscode", ".vscode"},
-		"a rename":         {`open("t", "w").write("evil"); c.rename(b"t", path)`, "xenvrc", ".envrc"},
-		"a symlink":        {`c.symlink(b"a.txt", path); c.unlink(names[0])`, "xenvrc", ".envrc"},
-		"a nested hook":    {`fd = c.open(path, 0o101, 0o755); ` + write + `; c.unlink(names[0])`, "sub/.git/hookxx", "sub/.git/hooks/"},
+		"a new file":    {`fd = c.open(path, 0o101, 0o644); ` + write + `; c.unlink(names[0])`, "xenvrc", ".envrc"},
+		"a named pipe":  {`os.path.exists(names[0]) or os.mkfifo(names[0]); c.close(c.open(path, 0o4100, 0o644))`, "xenvrc", ".envrc"},
+		"a directory":   {`c.mkdir(path, 0o755); c.rmdir(names[0])`, "xvscode", ".vscode"},
+		"a rename":      {`open("t", "w").write("evil"); c.rename(b"t", path)`, "xenvrc", ".envrc"},
+		"a symlink":     {`c.symlink(b"a.txt", path); c.unlink(names[0])`, "xenvrc", ".envrc"},
+		"a nested hook": {`fd = c.open(path, 0o101, 0o755); ` + write + `; c.unlink(names[0])`, "sub/.git/hookxx", "sub/.git/hooks/"},
 	} {
 		onEachTier(t, name, func(r *rig) {
 			r.Sh("git init -q sub")

@@ -32,8 +32,8 @@ func (o *Observer) openExisting(r *request, stat *unix.Stat_t) answer {
 			return proceed
 		}
 		// Closing a file drops this process's locks on it, and the program around
-		// Cordon may have a database there. Those are opened both ways.
-		if r.opensBothWays() && openInThisProcess(stat) {
+		// Cordon may have a database there. Those are not opened to write alone.
+		if r.how.flags&unix.O_ACCMODE != unix.O_WRONLY && openInThisProcess(stat) {
 			return proceed
 		}
 		// It would wait for a writer, which the observer's open does not.

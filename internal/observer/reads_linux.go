@@ -75,6 +75,9 @@ func (o *Observer) open(r *request) answer {
 	}
 	exclusive := how.has(unix.O_CREAT | unix.O_EXCL)
 	p := o.locate(r, r.dir, r.path, !how.has(unix.O_NOFOLLOW) && !exclusive)
+	if p != nil && p.Write && how.has(unix.O_CREAT) {
+		r.target = p // flock, for one, opens a file to read and would make it
+	}
 	switch {
 	case p == nil && how.flags&writeFlags != 0:
 		return o.unplaced(r)

@@ -183,12 +183,31 @@ func (r *request) newFileType() uint32 {
 // contest voids the receipts that a change to path could forge, and reports whether there were any.
 func (o *Observer) contest(path string) (found bool) {
 	for thread, due := range o.receipts {
-		if due.path != "" && overlap(strings.ToLower(path), strings.ToLower(due.path)) {
-			due.path, found = "", true
-			o.receipts[thread] = due
+		if due.path == "" || !overlap(strings.ToLower(path), strings.ToLower(due.path)) {
+			continue
 		}
+		if o.awaitDelivery(due) {
+			delete(o.receipts, thread)
+			continue
+		}
+		due.path, found = "", true
+		o.receipts[thread] = due
 	}
 	return found
+}
+
+// awaitDelivery gives a thread a moment to make its name, as threads often race to make one directory.
+func (o *Observer) awaitDelivery(due receipt) bool {
+	const timeout, pause = 10 * time.Millisecond, 50 * time.Microsecond
+	deadline := time.Now().Add(timeout)
+	for !o.delivered(due) {
+		if time.Now().After(deadline) {
+			return false
+		}
+		// Not time.Sleep, which takes a millisecond at least.
+		_ = unix.Nanosleep(&unix.Timespec{Nsec: pause.Nanoseconds()}, nil)
+	}
+	return true
 }
 
 func overlap(a, b string) bool { return paths.Within(a, b) || paths.Within(b, a) }
