@@ -41,11 +41,32 @@ func (d *document) findURLs() {
 	}
 }
 
+// findProxyLogins finds USER:PASSWORD@HOST with no scheme, which git, pip and curl take for a proxy.
+func (d *document) findProxyLogins() {
+	for _, marker := range []string{"proxy", "Proxy", "PROXY"} {
+		for rest := range d.after(d.all(), marker) {
+			rest.end = min(rest.end, rest.start+maxURL)
+			gap := len(d.at(rest)) - len(strings.TrimLeft(d.at(rest), " \t=:\"'"))
+			if gap == 0 {
+				continue
+			}
+			address := d.until(rest.from(gap), " \t\r\n\"'<")
+			if !strings.Contains(d.at(address), "//") && !strings.Contains(d.at(address), `\/\/`) {
+				d.secret(d.passwordIn(d.loginIn(address)))
+			}
+		}
+	}
+}
+
+func (d *document) passwordIn(login span) span {
+	return span{min(d.until(login, ":").end+1, login.end), login.end}
+}
+
 // findLogin takes what follows a URL's scheme. A token can stand in the user's place, except over SSH.
 func (d *document) findLogin(url span, overSSH bool) {
 	login := d.loginIn(url)
 	user := d.until(login, ":")
-	password := login.from(user.end - user.start + 1)
+	password := d.passwordIn(login)
 	d.secret(password)
 
 	name := strings.TrimSuffix(d.at(user), `\`)
@@ -108,8 +129,9 @@ func (d *document) findLongWord(s span, least int) {
 func (d *document) findAssignments(text span, separators string) {
 	for !text.empty() {
 		name := d.at(text)[:wordSize(d.at(text))]
+		before := d.text[:text.start]
 		text = text.from(max(len(name), 1))
-		if name == "" {
+		if name == "" || inAuthority(before, d.at(text)) {
 			continue
 		}
 		value, found := d.assigned(name, text, separators)
@@ -118,6 +140,12 @@ func (d *document) findAssignments(text span, separators string) {
 			text.start = value.end
 		}
 	}
+}
+
+// inAuthority reports whether the word between two texts is a URL's user or host, such as x-access-token.
+// The colon after it assigns nothing, and findURLs knows where the password ends.
+func inAuthority(before, after string) bool {
+	return strings.HasPrefix(after, ":") && endsInAny(before, []string{"://", `:\/\/`, "@"})
 }
 
 // assigned returns the value that follows a secret's name.

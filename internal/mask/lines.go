@@ -110,11 +110,17 @@ func (d *document) options() error {
 	return nil
 }
 
+// exportKeywords start a line that exports a variable in sh, zsh, csh and fish, and in fish's own store of them.
+var exportKeywords = []string{
+	"export ", "declare -x ", "typeset -x ", "typeset -gx ", "setenv ",
+	"set -x ", "set -gx ", "set -xg ", "set -Ux ", "set -xU ", "set --export ", "SETUVAR --export ",
+}
+
 // shell finds the exported variables whose values are spelled out. It changes no other code.
 func (d *document) shell() error {
 	for line := range d.lines(nil) {
 		text := strings.TrimLeft(d.at(line), "# \t")
-		for _, keyword := range []string{"export ", "declare -x ", "set -gx ", "set -x ", "setenv "} {
+		for _, keyword := range exportKeywords {
 			if strings.HasPrefix(text, keyword) {
 				d.exported(d.trim(span{line.end - len(text) + len(keyword), line.end}))
 			}

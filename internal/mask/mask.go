@@ -73,6 +73,7 @@ func find(format Format, data []byte) ([]span, error) {
 		return nil, err
 	}
 	d.findURLs()
+	d.findProxyLogins()
 	d.findTokens()
 	skipped := len(data) - len(d.text)
 	for i, secret := range d.secrets {

@@ -18,11 +18,14 @@ var samples = map[Format][]string{
 		"@auth:registry=https://auth.test:8443/@auth/\n  _auth = \"«dXNlcjpwdw==»\"\n//h/:_password=«a=b»\n//h/:username=me\nsave-exact\n",
 		"//h/:_authToken=${NPM_TOKEN}\n; //old/:_authToken=«FAKEKEY»\nkeyfile=/etc/k.pem\nproxy=http://me:«p@ss»@proxy.test:3128\n",
 		"[global]\nindex-url = https://me:«FAKE/KEY»@pypi.test/simple\nextra-index-url =\n    https://«FAKEKEY»@a.test/\n    https://b.test/?token=«abc»&x=1\ntrusted-host =\n  a.test\n",
+		"[global]\nproxy = me:«FAKEKEY»@proxy.test:3128\nno_proxy = a.test:80,b.test\nindex-url = https://corp-auth:8443/simple\n",
+		"registry=https://gitlab-ci-token:«FAKEKEY»@npm.corp-secrets.test:8443/a/\n; was https://token:«old»@b.test/\n",
 		"[auth]\npassword: «first=»\n  «second»\nusername: me\n",
 	},
 	Properties: {
 		"org.gradle.jvmargs=-Xmx2g -Dhttp.proxyPassword=«FAKEKEY» -Da=b\nmavenUser=me\nmavenPassword : «FAKE KEY»\ngpr.key «FAKEKEY»\n",
 		"signing.keyId=24875D73\nsigning.secretKeyRingFile=/k.gpg\nsigningKey=«first»\\\n«  second»\nandroid.compat=yes please\ngithubPat=«abcd»\n#repoPwd=«old»\n",
+		"systemProp.sonar.login=«FAKEKEY»\nnexusLogin=me\nrepoCreds=«me:FAKEKEY»\n",
 		"url=https\\://me\\:«FAKEKEY»@repo.test/\n",
 	},
 	Options: {
@@ -31,6 +34,7 @@ var samples = map[Format][]string{
 	},
 	Shell: {
 		"export A=1 GH_TOKEN=«FAKEKEY» EDITOR=vi\nexport API_KEY='«FAKE$KEY»' # mine\nexport NPM_TOKEN=$(pass npm)\nlocal key=upwards\n",
+		"set -Ux GH_TOKEN «FAKEKEY»\nSETUVAR --export GH_TOKEN:«FAKEKEY»\nexport HTTPS_PROXY='me:«FAKEKEY»@proxy.test:80'\n",
 		"DB_PASSWORD=\"«FAKE KEY»\"\nexport SSH_AUTH_SOCK=/run/agent\nexport SSH_KEY=~/.ssh/id\nset -gx HF_TOKEN «FAKEKEY»\n",
 	},
 	Git: {
@@ -38,6 +42,8 @@ var samples = map[Format][]string{
 		"[remote \"a\"]\n\turl = https://«FAKEKEY»@git.test/a\n\tpushurl = ssh://Git@git.test/a\n[remote \"b\"]\n\turl = https://alice@git.test/b\n",
 		"[http \"https://git.test/\"] extraHeader = «AUTHORIZATION: basic RkFLRQ==»\n[github]\n\ttoken = \"«FAKE;KEY»\"\n#\ttoken = «old»\n",
 		"[credential]\n\thelper = \"!f() { echo password=«FAKEKEY»; }; f\"\n\thelper = !echo password=$(pass git)\n[alias]\n\tpass = status\n",
+		"[remote \"a\"]\n\turl = https://x-access-token:«FAKEKEY»@git.test/a.git\n\tpushurl = git@corp-auth:a.git\n",
+		"[http]\n\tproxy = me:«FAKE@KEY»@proxy.test:3128\n[https]\n\tproxy = me@proxy.test:3128\n",
 		"[sendemail]\n\tsmtpPass = «first»\\\n«second»\n[x]\n\tnote = «ghp_0123456789abcdefghijklmnopqrstuvwxyz»\n",
 	},
 	JSON: {

@@ -10,7 +10,7 @@ var (
 	secretParts   = []string{"token", "secret", "password", "passwd", "passphrase", "credential", "apikey", "accesskey"}
 	secretEndings = []string{
 		"key", "keys", "pass", "pwd", "auth", "authident", "authorization", "bearer", "httpbasic", "cookie",
-		"header", "headers", "otp",
+		"header", "headers", "otp", "jwt", "creds", "sonarlogin",
 	}
 	// These endings say where a secret is kept or how it is used.
 	plainEndings = []string{
