@@ -58,6 +58,21 @@ func TestWhatIsFound(t *testing.T) {
 	}
 }
 
+func TestSecretsAmongHarmlessSettingsAreFound(t *testing.T) {
+	for path, kind := range map[string]string{
+		".config/fish/conf.d/secrets.fish": "secret", ".config/fish/conf.d/a.fish": "shell", ".bashrc.d/work": "shell",
+		".bash_aliases": "shell", ".config/zsh/.zshrc": "shell", ".dotfiles/.env": "secret", ".envrc": "secret",
+		".ipython/profile_a/history.sqlite": "secret", ".config/a/history": "secret", ".zsh_history.bak": "secret",
+		".codex/shell_snapshots": "secret", ".config/npm/npmrc": "ini", ".conda/.condarc": "yaml",
+	} {
+		home := fixture.New(t)
+		home.Sh(put + "put 644 " + path)
+		if got := scan(home); got != kind+":"+path {
+			t.Errorf("%s: got %q, want %s", path, got, kind)
+		}
+	}
+}
+
 func TestManyPrivateFilesAreHiddenAsTheirDirectory(t *testing.T) {
 	home := fixture.New(t)
 	home.Sh(put + fmt.Sprintf("put 600 .a/s/0; for i in $(seq %d); do echo x >.a/s/$i; done; chmod 600 .a/s/*", 2*maxEntries))
