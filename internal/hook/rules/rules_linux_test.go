@@ -34,6 +34,7 @@ func TestARuleFindsItsCommandAnywhere(t *testing.T) {
 	claude.add(Deny, []string{"Bash(git push:*)"}, "a test")
 	spellings := []string{
 		"git push", "git  push -f", `"git" pu'sh'`, `\git push`, "/usr/bin/git push", "A=1 git push", "git \\\npush",
+		"bash -c -- 'git push'", "bash -c -o pipefail 'git push'", "watch -n 5 git push", `find . -exec git push \;`,
 		"env -u A B=1 git push", "timeout -s KILL 5 git push", "sudo -u me nice git push", "bash -lc 'ls; git push'",
 		"eval 'git push'", "command git push", "git push >/dev/null",
 	}

@@ -167,15 +167,17 @@ func innerCommands(program string, args []string) []Command {
 		return Split(strings.Join(args, " ")).Commands
 	case "bash", "sh", "dash", "zsh":
 		i := slices.IndexFunc(args, isCommandFlag)
-		if i >= 0 && i+1 < len(args) {
-			return Split(args[i+1]).Commands
+		if i >= 0 {
+			return Split(firstOperand(args[i+1:])).Commands
 		}
+	case "find":
+		return foundActions(args)
 	case "command":
 		if len(args) > 0 && !strings.EqualFold(args[0], "-v") {
 			return wrapped(args)
 		}
 	case "builtin", "doas", "env", "exec", "ionice", "nice", "nohup",
-		"setsid", "stdbuf", "sudo", "time", "timeout", "xargs":
+		"setsid", "stdbuf", "sudo", "time", "timeout", "watch", "xargs":
 		return wrapped(args)
 	}
 	return nil
@@ -183,6 +185,34 @@ func innerCommands(program string, args []string) []Command {
 
 func isCommandFlag(arg string) bool {
 	return strings.HasPrefix(arg, "-") && !strings.HasPrefix(arg, "--") && strings.Contains(arg, "c")
+}
+
+// firstOperand skips the options between a shell's -c and its text.
+func firstOperand(args []string) string {
+	for i, arg := range args {
+		isOptionName := i > 0 && args[i-1] == "-o"
+		if !strings.HasPrefix(arg, "-") && !isOptionName {
+			return arg
+		}
+	}
+	return ""
+}
+
+// foundActions returns the commands that find runs.
+func foundActions(args []string) (commands []Command) {
+	start := -1
+	for i, arg := range args {
+		switch {
+		case start < 0 && slices.Contains([]string{"-exec", "-execdir", "-ok", "-okdir"}, arg):
+			start = i + 1
+		case start >= 0 && (arg == ";" || arg == "+"):
+			if i > start {
+				commands = append(commands, Command{Words: args[start:i]})
+			}
+			start = -1
+		}
+	}
+	return commands
 }
 
 // wrapped returns the commands that a wrapper's arguments may start. A word
