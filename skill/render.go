@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/access"
 	"github.com/cordon-run/cordon/internal/display"
 )
 
@@ -65,8 +66,12 @@ func outcomeLines(r *cordon.Result) (lines []string) {
 	if more := max(len(r.Denials)-most, 0) + r.DenialsOmitted; more > 0 {
 		lines = append(lines, fmt.Sprintf("[blocked] %d more", more))
 	}
+	lifted, staying := access.SplitDenials(r)
 	switch {
-	case r.Elevation != nil:
+	case len(lifted) > 0 && len(staying) > 0:
+		lines = append(lines, "[no approval can allow "+display.Denials(staying)+"]")
+		lines = append(lines, "[to allow the rest once, a person can run: cordon elevate "+r.ID+"]")
+	case len(lifted) > 0:
 		lines = append(lines, "[to allow it once, a person can run: cordon elevate "+r.ID+"]")
 	case len(r.Denials) > 0:
 		lines = append(lines, "[no approval can allow it]")

@@ -12,6 +12,7 @@ import (
 
 func TestRender(t *testing.T) {
 	denied := []cordon.Denial{{Op: cordon.OpWrite, Target: "/out/f", Rule: "outside-workspace"}}
+	setID := []cordon.Denial{{Op: cordon.OpWrite, Target: "/ws/s", Rule: "set-id"}}
 	const blocked = "\n[blocked] write /out/f (outside-workspace)"
 	for _, c := range []struct {
 		result *cordon.Result
@@ -25,6 +26,15 @@ func TestRender(t *testing.T) {
 		{
 			&cordon.Result{ID: "id", Stdout: "out\n", Stderr: "err\n", ExitCode: 3, Denials: denied, Elevation: &cordon.Grant{}}, nil,
 			"out\n[stderr]\nerr\n[exit code 3]" + blocked + "\n[to allow it once, a person can run: cordon elevate id]",
+		},
+		{
+			&cordon.Result{ID: "id", Denials: append(setID, denied...), Elevation: &cordon.Grant{}}, nil,
+			"[no output]\n[blocked] write /ws/s (set-id)" + blocked + "\n[no approval can allow write /ws/s (set-id)]" +
+				"\n[to allow the rest once, a person can run: cordon elevate id]",
+		},
+		{
+			&cordon.Result{Denials: setID, Elevation: &cordon.Grant{}}, nil,
+			"[no output]\n[blocked] write /ws/s (set-id)\n[no approval can allow it]",
 		},
 		{
 			&cordon.Result{Denials: slices.Repeat(denied, 22), DenialsOmitted: 3}, nil,

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/access"
 	"github.com/cordon-run/cordon/internal/display"
 )
 
@@ -47,16 +48,23 @@ func explain(result *cordon.Result) {
 	if !result.Restricted {
 		return
 	}
-	first := result.Denials[0]
-	what := fmt.Sprintf("%s %s (%s)", first.Op, display.Shorten(display.Word(first.Target), 200), first.Rule)
-	if more := len(result.Denials) - 1; more > 0 {
-		what += fmt.Sprintf(" and %d more", more)
+	for _, line := range blockedLines(result) {
+		notice("%s", line)
 	}
-	if result.Elevation == nil {
-		notice("blocked %s; no approval can allow it, see: cordon show %s", what, result.ID)
-	} else {
-		notice("blocked %s; to allow it once, a person can run: cordon elevate %s", what, result.ID)
+}
+
+// blockedLines offers an elevation only for the denials that it would lift.
+func blockedLines(result *cordon.Result) (lines []string) {
+	lifted, staying := access.SplitDenials(result)
+	if len(staying) > 0 {
+		const format = "blocked %s; no approval can allow it, see: cordon show %s"
+		lines = append(lines, fmt.Sprintf(format, display.Denials(staying), result.ID))
 	}
+	if len(lifted) > 0 {
+		const format = "blocked %s; to allow it once, a person can run: cordon elevate %s"
+		lines = append(lines, fmt.Sprintf(format, display.Denials(lifted), result.ID))
+	}
+	return lines
 }
 
 func words(list []string) []string {

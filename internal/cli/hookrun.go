@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/access"
 	"github.com/cordon-run/cordon/internal/config"
 	"github.com/cordon-run/cordon/internal/display"
 	"github.com/cordon-run/cordon/internal/hook"
@@ -165,10 +166,16 @@ func tellModel(result *cordon.Result) {
 	for _, line := range some(denialLines(result.Denials), 5, 0) {
 		notice("blocked %s", display.Shorten(line, 400))
 	}
-	if result.Elevation == nil {
+	lifted, staying := access.SplitDenials(result)
+	if len(lifted) == 0 {
 		notice("no approval can allow that; do without it, or tell the user")
 		return
 	}
-	notice("if the task needs that, do not work around it; to ask the user, run exactly this as the whole command:")
+	needed := "that"
+	if len(staying) > 0 {
+		notice("no approval can allow %s; do without it, or tell the user", display.Denials(staying))
+		needed = "the rest"
+	}
+	notice("if the task needs %s, do not work around it; to ask the user, run exactly this as the whole command:", needed)
 	fmt.Fprintf(os.Stderr, "cordon elevate %s\n", result.ID)
 }

@@ -12,6 +12,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/access"
 	"github.com/cordon-run/cordon/internal/capture"
 	"github.com/cordon-run/cordon/internal/display"
 	"github.com/cordon-run/cordon/skill"
@@ -112,8 +113,12 @@ func (b brevity) ran(whole *cordon.Result, err error) reply {
 }
 
 func advice(r *cordon.Result) (next []string) {
+	lifted, staying := access.SplitDenials(r)
+	if len(lifted) > 0 && len(staying) > 0 {
+		next = append(next, "No approval can allow "+display.Denials(staying)+".")
+	}
 	switch {
-	case r.Elevation != nil:
+	case len(lifted) > 0:
 		next = append(next, fmt.Sprintf("The sandbox blocked part of this run. If the task needs that access, call request_elevation with run_id %q and a reason: "+
 			"a person decides, and the command then runs again from the start. Do not work around the block.", r.ID))
 	case r.Restricted:

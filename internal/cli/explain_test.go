@@ -1,0 +1,32 @@
+package cli
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/cordon-run/cordon"
+)
+
+func TestElevationIsOfferedOnlyForWhatItLifts(t *testing.T) {
+	write := func(target, rule string) cordon.Denial {
+		return cordon.Denial{Op: cordon.OpWrite, Target: target, Rule: rule}
+	}
+	setID, outside, hidden := write("/ws/s", "set-id"), write("/out/f", "outside-workspace"), write("/key", "hidden")
+	const (
+		refused = "; no approval can allow it, see: cordon show id"
+		offered = "blocked write /out/f (outside-workspace); to allow it once, a person can run: cordon elevate id"
+	)
+	for _, c := range []struct {
+		denials []cordon.Denial
+		want    []string
+	}{
+		{[]cordon.Denial{outside}, []string{offered}},
+		{[]cordon.Denial{setID}, []string{"blocked write /ws/s (set-id)" + refused}},
+		{[]cordon.Denial{setID, outside, hidden}, []string{"blocked write /ws/s (set-id) and 1 more" + refused, offered}},
+	} {
+		result := &cordon.Result{ID: "id", Denials: c.denials, Elevation: &cordon.Grant{Write: []string{"/out/f"}}}
+		if got := blockedLines(result); !slices.Equal(got, c.want) {
+			t.Errorf("got %q, want %q", got, c.want)
+		}
+	}
+}
