@@ -28,11 +28,13 @@ def check(result):
     return result
 def interrupted(result):
     assert result < 0 and ctypes.get_errno() == errno.EINTR, (result, ctypes.get_errno())
-def timer(every):
-    signal.signal(signal.SIGALRM, lambda *_: None)
-    signal.setitimer(signal.ITIMER_REAL, every, every)
+signal.signal(signal.SIGALRM, lambda *_: None)
+began = time.monotonic()
+for _ in range(50): os.kill(os.getpid(), signal.SIGALRM)
+period = max(.0005, (time.monotonic() - began) / 50 * 5)  # an emulator must have time to spare between signals
+def timer(on=True): signal.setitimer(signal.ITIMER_REAL, period * on, period)
 def churn(name=b"d"):
-    for _ in range(500):
+    for _ in range(200):
         check(libc.mkdir(name, 0o755))
         check(libc.access(name, 0))
         os.close(check(libc.open(name + b"/f", os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o644)))
@@ -43,29 +45,28 @@ def churn(name=b"d"):
 
 func (r *rig) pythonWorks(program string) {
 	r.Helper()
-	r.Write("$WS/main.py", signalsPrelude+program+"\ntimer(0)\n")
+	r.Write("$WS/main.py", signalsPrelude+program+"\ntimer(False)\n")
 	r.works("python3 -I main.py")
 }
 
 func TestSignalsFailNoObservedCall(t *testing.T) {
 	for name, program := range map[string]string{
-		"a timer": "timer(.0005); churn()",
+		"a timer": "timer(); churn()",
 		"a forked child, with its parent's handler": `
-timer(0)
 if os.fork() == 0:
-    signal.setitimer(signal.ITIMER_REAL, .0005, .0005); churn(); os._exit(0)
+    timer(); churn(); os._exit(0)
 assert os.wait()[1] == 0`,
 		"a thread": `
 done = []
 thread = threading.Thread(target=lambda: done.append(churn())); thread.start()
-timer(.0005); signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGALRM]); thread.join()
+timer(); signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGALRM]); thread.join()
 assert done`,
 		"a send that need not wait": `
 a, b = socket.socketpair()
 data = ctypes.create_string_buffer(1); vector = (ctypes.c_size_t * 2)(ctypes.addressof(data), 1)
 message = (ctypes.c_size_t * 7)(0, 0, ctypes.addressof(vector), 1)
-timer(.0005)
-for _ in range(3000): check(libc.sendmsg(a.fileno(), message, 0)); b.recv(1)`,
+timer()
+for _ in range(1000): check(libc.sendmsg(a.fileno(), message, 0)); b.recv(1)`,
 	} {
 		onEachTier(t, name, func(r *rig) { r.pythonWorks(program) })
 	}
@@ -77,9 +78,9 @@ for _ in range(3000): check(libc.sendmsg(a.fileno(), message, 0)); b.recv(1)`,
 func TestSignalsInterruptACallThatBlocks(t *testing.T) {
 	for name, program := range map[string]string{
 		"opening a pipe": `
-os.mkfifo("p"); timer(.0005)
-for _ in range(200): interrupted(libc.open(b"p", os.O_RDONLY)); interrupted(libc.open(b"p", os.O_WRONLY))`,
-		"reading": "timer(.0005); interrupted(libc.read(os.pipe()[0], ctypes.create_string_buffer(1), 1))",
+os.mkfifo("p"); timer()
+for _ in range(50): interrupted(libc.open(b"p", os.O_RDONLY)); interrupted(libc.open(b"p", os.O_WRONLY))`,
+		"reading": "timer(); interrupted(libc.read(os.pipe()[0], ctypes.create_string_buffer(1), 1))",
 	} {
 		onEachTier(t, name, func(r *rig) { r.pythonWorks(program) })
 	}

@@ -54,9 +54,7 @@ func (r *request) setsInterruptingHandler() bool {
 func (o *Observer) ptrace(r *request) answer {
 	caller := int(r.Thread)
 	if r.Args[0] == unix.PTRACE_TRACEME {
-		traced := o.tracer.Traces(caller)
-		o.tracer.Release(caller)
-		if traced {
+		if _, stopping := o.tracer.Release(caller); stopping {
 			return restart // it can only be detached on its way out of the call
 		}
 		return proceed
@@ -65,7 +63,8 @@ func (o *Observer) ptrace(r *request) answer {
 	if target == 0 {
 		return proceed
 	}
-	detached, id := o.tracer.Release(target), r.ID
+	detached, _ := o.tracer.Release(target)
+	id := r.ID
 	// The target may need an answer of its own before it can stop.
 	o.working.Go(func() {
 		const timeout = 5 * time.Second

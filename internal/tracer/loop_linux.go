@@ -8,79 +8,71 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// One tracer serves all runs of this process, because wait4 cannot tell their threads apart.
 var (
 	// mu guards threads, each thread and each Run.
 	mu      sync.Mutex
 	threads = map[int]*thread{}
-	// tracerID is the one thread from which the kernel takes ptrace requests.
-	tracerID int
-
-	jobs = make(chan func())
-	// mayHaveTracees wakes the waiter, for which wait4 does not block while there are none.
-	mayHaveTracees = make(chan struct{}, 1)
-	start          sync.Once
 )
 
 // A thread is a tracee.
 type thread struct {
 	run         *Run
 	id, process int
+	// tracer is the one thread from which the kernel takes ptrace requests for it.
+	tracer int
 	signals
-	// leaving is not empty if the thread is to be detached at its next stop.
-	leaving []chan struct{}
+	// leaving is not empty if the thread is to be detached at its next stop. stopping is set once it was told to stop.
+	leaving  []chan struct{}
+	stopping bool
 }
 
-// onTracer does a job on the tracer's thread, with mu held, and waits for it.
-func onTracer(job func()) {
-	start.Do(func() {
-		go serve()
-		go wait()
-	})
-	done := make(chan struct{})
-	jobs <- func() {
-		job()
-		close(done)
-	}
-	<-done
-	select {
-	case mayHaveTracees <- struct{}{}:
-	default:
-	}
-}
-
-func serve() {
+// trace attaches to a process, and serves it and its children until all have ended or been detached.
+func (r *Run) trace(process int, attached chan<- struct{}) {
 	runtime.LockOSThread()
-	tracerID = unix.Gettid()
-	for job := range jobs {
+	defer runtime.UnlockOSThread()
+	self := unix.Gettid()
+	mu.Lock()
+	// A thread that is not attached yet can start another.
+	for r.attachThreads(self, process) > 0 {
+		continue
+	}
+	mu.Unlock()
+	close(attached)
+
+	for {
+		var status unix.WaitStatus
+		// These flags leave this thread's tracees, and no child that other code has started.
+		tid, err := unix.Wait4(-1, &status, unix.WCLONE|unix.WNOTHREAD, nil)
+		if err != nil && !errors.Is(err, unix.EINTR) {
+			return
+		}
 		mu.Lock()
-		job()
+		if err == nil {
+			r.handle(self, tid, status)
+		} else {
+			stopLeaving(self)
+		}
 		mu.Unlock()
 	}
 }
 
-func wait() {
-	for {
-		var status unix.WaitStatus
-		// WCLONE leaves ordinary children to the code that started them. Tracees always count.
-		tid, err := unix.Wait4(-1, &status, unix.WCLONE, nil)
-		switch {
-		case err == nil:
-			jobs <- func() { handle(tid, status) }
-		case !errors.Is(err, unix.EINTR):
-			<-mayHaveTracees
+func stopLeaving(tracer int) {
+	for _, t := range threads {
+		if t.tracer == tracer && len(t.leaving) > 0 && !t.stopping {
+			t.stopping = true
+			_ = ptrace(unix.PTRACE_INTERRUPT, t.id, 0) // if it has died, its exit comes next
 		}
 	}
 }
 
 // handle resumes a thread from a stop. A request fails only if the thread was
 // killed meanwhile, and then its exit is reported next.
-func handle(tid int, status unix.WaitStatus) {
+func (r *Run) handle(self, tid int, status unix.WaitStatus) {
 	if !status.Stopped() {
 		forget(tid)
 		return
 	}
-	t := adopt(tid)
+	t := r.adopt(self, tid)
 	if t == nil {
 		_ = ptrace(unix.PTRACE_DETACH, tid, 0)
 		return
@@ -90,7 +82,7 @@ func handle(tid int, status unix.WaitStatus) {
 	case 0:
 		signal = t.deliver(status.StopSignal())
 	case unix.PTRACE_EVENT_FORK, unix.PTRACE_EVENT_VFORK, unix.PTRACE_EVENT_CLONE:
-		adopt(eventMessage(tid))
+		r.adopt(self, eventMessage(tid))
 	case unix.PTRACE_EVENT_EXEC:
 		// The new program has no handlers. The thread that called execve had another ID, unless it led the process.
 		forget(eventMessage(tid))
@@ -112,22 +104,15 @@ func handle(tid int, status unix.WaitStatus) {
 
 // adopt returns a known thread, or one that the kernel has attached as the child of a known one.
 // The child's first stop and its parent's event come in either order.
-func adopt(tid int) *thread {
+func (r *Run) adopt(self, tid int) *thread {
 	if t := threads[tid]; t != nil {
 		return t
 	}
 	s := readStatus(tid)
-	if s.tracer != tracerID {
+	if s.tracer != self {
 		return nil
 	}
-	creator := threads[s.process]
-	if creator == nil {
-		creator = threads[s.parent]
-	}
-	if creator == nil {
-		return nil
-	}
-	threads[tid] = &thread{run: creator.run, id: tid, process: s.process}
+	threads[tid] = &thread{run: r, id: tid, process: s.process, tracer: self}
 	return threads[tid]
 }
 
@@ -137,6 +122,7 @@ func forget(tid int) {
 		return
 	}
 	t.setPhase(idle)
+	t.run.kept -= len(t.held) + len(t.resent)
 	for _, detached := range t.leaving {
 		close(detached)
 	}

@@ -4,6 +4,7 @@ import (
 	"os"
 	"strconv"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -18,6 +19,8 @@ type Run struct {
 	filter seccomp.Program
 	// deferring counts the threads that [Run.Received] has work for.
 	deferring atomic.Int32
+	// kept counts the signals that its threads have as held or resent.
+	kept int
 	// released has the threads that a debugger is about to attach to.
 	released map[int]bool
 }
@@ -37,16 +40,12 @@ func (r *Run) Traces(tid int) bool {
 // Attach traces every thread of the process that tid belongs to, and their
 // children. It passes over a thread that has another tracer or has ended.
 func (r *Run) Attach(tid int) {
-	process := readStatus(tid).process
-	onTracer(func() {
-		// A thread that is not attached yet can start another.
-		for r.attachThreads(process) > 0 {
-			continue
-		}
-	})
+	attached := make(chan struct{})
+	go r.trace(readStatus(tid).process, attached)
+	<-attached
 }
 
-func (r *Run) attachThreads(process int) (attached int) {
+func (r *Run) attachThreads(self, process int) (attached int) {
 	const options = unix.PTRACE_O_TRACEFORK | unix.PTRACE_O_TRACEVFORK | unix.PTRACE_O_TRACECLONE | unix.PTRACE_O_TRACEEXEC
 	entries, _ := os.ReadDir("/proc/" + strconv.Itoa(process) + "/task")
 	for _, entry := range entries {
@@ -55,7 +54,7 @@ func (r *Run) attachThreads(process int) (attached int) {
 			continue
 		}
 		if ptrace(unix.PTRACE_SEIZE, tid, options) == nil {
-			threads[tid] = &thread{run: r, id: tid, process: process}
+			threads[tid] = &thread{run: r, id: tid, process: process, tracer: self}
 			attached++
 		}
 	}
@@ -63,23 +62,28 @@ func (r *Run) attachThreads(process int) (attached int) {
 }
 
 // Release makes way for a debugger, since a thread can have only one tracer.
-// The channel is closed once the thread is detached, which needs it to run.
-func (r *Run) Release(tid int) <-chan struct{} {
+// The channel is closed once the thread is detached, which needs it to run. stopping says that a stop is pending.
+func (r *Run) Release(tid int) (done <-chan struct{}, stopping bool) {
 	detached := make(chan struct{})
-	onTracer(func() {
-		if len(r.released) >= maxReleased {
-			clear(r.released)
-		}
-		r.released[tid] = true
-		t := threads[tid]
-		if t == nil {
-			close(detached)
-			return
-		}
-		t.leaving = append(t.leaving, detached)
-		_ = ptrace(unix.PTRACE_INTERRUPT, tid, 0) // if it has died, its exit comes next
-	})
-	return detached
+	mu.Lock()
+	defer mu.Unlock()
+	if len(r.released) >= maxReleased {
+		clear(r.released)
+	}
+	r.released[tid] = true
+	t := threads[tid]
+	if t == nil {
+		close(detached)
+		return detached, false
+	}
+	t.leaving = append(t.leaving, detached)
+	// Again and again, as the tracer may not be waiting yet.
+	for threads[tid] == t && !t.stopping && wake(t.tracer) {
+		mu.Unlock()
+		time.Sleep(time.Millisecond)
+		mu.Lock()
+	}
+	return detached, t.stopping
 }
 
 // Find returns the traced thread that caller's PID namespace numbers as pid, or zero.

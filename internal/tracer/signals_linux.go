@@ -21,8 +21,8 @@ const (
 )
 
 const (
-	// maxHeld bounds the memory that a flood of real-time signals takes.
-	maxHeld = 256
+	// maxHeld bounds the memory that a flood of real-time signals takes in one run. Past it, a call can fail.
+	maxHeld = 1 << 16
 	// firstRealTime is the first signal that queues. Lower ones merge while pending.
 	firstRealTime = 32
 )
@@ -77,13 +77,19 @@ func (t *thread) deliver(signal unix.Signal) unix.Signal {
 	if t.run.filter.Decide(call.Number, call.Args) != seccomp.Notify || !readStatus(t.id).caught.has(signal) {
 		return signal
 	}
-	if len(t.held) >= maxHeld || len(t.leaving) > 0 {
-		t.resend()
-		return signal
-	}
+	t.run.kept -= len(t.held)
 	t.held = queue(t.held, info)
-	t.setPhase(restarting)
-	return 0
+	t.run.kept += len(t.held)
+	if t.run.kept <= maxHeld && len(t.leaving) == 0 {
+		t.setPhase(restarting)
+		return 0
+	}
+	oldest := t.held[0]
+	t.held = t.held[1:]
+	t.run.kept--
+	t.resend()
+	oldest.exchange(unix.PTRACE_SETSIGINFO, t.id)
+	return unix.Signal(oldest.signal)
 }
 
 func queue(list []siginfo, info siginfo) []siginfo {
@@ -100,18 +106,20 @@ func (t *thread) restore(info *siginfo) bool {
 		return false
 	}
 	*info = t.resent[at]
-	t.resent = slices.Delete(t.resent, at, at+1)
+	copy(t.resent[1:], t.resent[:at]) // it is mostly the first
+	t.resent = t.resent[1:]
+	t.run.kept--
 	info.exchange(unix.PTRACE_SETSIGINFO, t.id)
 	return true
 }
 
 func (t *thread) resend() {
+	t.run.kept -= len(t.held) + len(t.resent)
 	for _, info := range t.held {
 		_ = unix.Tgkill(t.process, t.id, unix.Signal(info.signal)) // fails only if it has died
 		t.resent = queue(t.resent, info)
 	}
-	// One that the thread took with sigwait never comes by.
-	t.resent = t.resent[max(len(t.resent)-maxHeld, 0):]
+	t.run.kept += len(t.resent)
 	t.held = nil
 	t.setPhase(idle)
 }
