@@ -41,8 +41,12 @@ func (c *cell) planBare() (plan sandboxinit.Plan, err error) {
 		c.bare.StandIns[paths.Canonical(step.Target)] = step.Source
 	}
 	devices := append(slices.Clone(mounts.HarmlessDevices), paths.Canonical("/dev/ptmx"))
+	read := slices.Concat(c.bare.Read, devices)
+	if !c.bare.OwnProcesses {
+		read = append(read, "/proc")
+	}
 	plan = sandboxinit.Plan{
-		Landlock: landlock.Rules{ABI: min(c.abi, landlock.SocketABI-1), Write: slices.Concat(c.bare.Write, devices), Read: slices.Concat(c.bare.Read, devices, []string{"/proc"})},
+		Landlock: landlock.Rules{ABI: min(c.abi, landlock.SocketABI-1), Write: slices.Concat(c.bare.Write, devices), Read: read},
 		Listen:   true, Mounts: mounts.Plan{Superuser: os.Geteuid() == 0},
 	}
 	c.missing, c.scope = slices.Clone(bareMissing), max(c.wantedScope(), observer.Writes)
@@ -57,7 +61,7 @@ func (c *cell) planBare() (plan sandboxinit.Plan, err error) {
 	// Whatever is to be reported, the observer opens what Landlock has no rule for,
 	// and closes a hidden name that is not there yet.
 	opens := observer.Reads
-	if c.asks() || slices.ContainsFunc(c.rules.Nodes, func(n access.Node) bool {
+	if c.asks() || c.bare.OwnProcesses || slices.ContainsFunc(c.rules.Nodes, func(n access.Node) bool {
 		open := paths.WithinAny(n.Path, c.bare.Read)
 		return n.Write && (!open || !paths.IsDir(n.Path)) || !n.Read && open
 	}) {

@@ -20,6 +20,8 @@ type backend struct {
 	maxABI int //nolint:unused,nolintlint // only Linux reads it
 	// bare, in tests, stands in for a host that allows no namespaces.
 	bare bool //nolint:unused,nolintlint // only Linux reads it
+	// forTenants keeps a run without namespaces from seeing other processes.
+	forTenants bool //nolint:unused,nolintlint // only Linux reads it
 }
 
 // New returns the backend. It keeps each workspace's /tmp and tool caches below

@@ -59,7 +59,7 @@ func (b *backend) prepare(ctx context.Context, cmd cordon.Command, policy cordon
 	c := &cell{cmd: cmd, policy: policy, abi: abi, kinds: r.streams.Kinds, layers: layers}
 	c.policy.Files.Seal = slices.Concat(policy.Files.Seal, []string{b.state})
 	if bare {
-		c.bare = &observer.Bare{}
+		c.bare = &observer.Bare{OwnProcesses: b.forTenants}
 	}
 	if r.inside = c; policy.Sandbox != "" {
 		r.inside = newRemote(ctx, c)

@@ -19,6 +19,8 @@ type Bare struct {
 	StandIns map[string]string
 	// Supervisor is the process that all of the command's descend from.
 	Supervisor int
+	// OwnProcesses says that Landlock closes /proc, where the observer opens what is not about another's process.
+	OwnProcesses bool
 	// Terminal is the path of the command's private terminal, if it has one.
 	Terminal string
 
@@ -157,6 +159,8 @@ func (o *Observer) readFor(r *request, p *place) answer {
 	switch {
 	case !p.Read || !p.exists():
 		return proceed
+	case o.Bare.OwnProcesses && paths.Within(p.path, "/proc"):
+		return o.readProc(r, p)
 	case !p.ShowsHost() && p.is(unix.S_IFCHR):
 		return o.openTerminal(r, p)
 	case !p.ShowsHost() && p.path != "/dev" && p.path != "/dev/pts", reaches(o.Bare.read, p.path):
