@@ -47,6 +47,11 @@ func (r *Rules) Unmounted(own ...string) (*Rules, error) {
 			}
 		}
 	}
+	for _, path := range ticketsIn(TempDir) {
+		if r.At(path).Rule == RuleHostTemp {
+			c.marks[path] |= markHide | markFound
+		}
+	}
 	for _, dir := range slices.AppendSeq(slices.Clip(own), maps.Values(r.Copies)) {
 		c.marks[dir] |= markOwn
 	}
