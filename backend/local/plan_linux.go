@@ -76,6 +76,8 @@ func (c *cell) wantedScope() observer.Scope {
 		return observer.Nothing
 	case c.policy.Observe == cordon.ObserveWrites:
 		return observer.Writes
+	case mayWalkOutside(c.cmd.Args, c.rules):
+		return observer.Walks
 	// A search of the workspace would meet such a file.
 	case slices.ContainsFunc(c.rules.Below(c.rules.Workspace), func(n access.Node) bool {
 		hidden := !n.Read && n.Outer.ShowsHost() && !c.rules.IsMasked(n.Path)
