@@ -110,7 +110,7 @@ func warnOfSharedProcesses(ctx context.Context, state string, log *slog.Logger) 
 	defer prepared.Close()
 	result, err := prepared.Run(ctx)
 	if err == nil && slices.Contains(result.Enforcement.Missing, "private-temp") {
-		log.Warn("this host has no user namespaces, so runs get no /tmp, and see each other's processes",
+		log.Warn("this host has no user namespaces, so runs get no /tmp, and share the loopback",
 			"hint", hostcheck.NamespaceHint())
 	}
 }
