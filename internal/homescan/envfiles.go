@@ -8,9 +8,10 @@ import (
 	"github.com/cordon-run/cordon/internal/paths"
 )
 
-// isEnvFile is true for .env and .env.local, and false for the samples that projects commit.
+// isEnvFile is true for .env, .env.local and direnv's .envrc, and false for the samples that projects commit.
 func isEnvFile(name string) bool {
 	rest, ok := strings.CutPrefix(name, ".env")
+	rest = strings.TrimPrefix(rest, "rc")
 	if !ok || rest != "" && !strings.ContainsAny(rest[:1], "._-") {
 		return false
 	}

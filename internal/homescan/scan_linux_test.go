@@ -83,11 +83,11 @@ func TestManyPrivateFilesAreHiddenAsTheirDirectory(t *testing.T) {
 
 func TestEnvFilesBeside(t *testing.T) {
 	home := fixture.New(t)
-	home.Sh(put + `for f in ws/.env out/{.env,.env.test.local,.env.sample,.env.local.example,sub/.env} py/.env/f; do put 644 $f; done
+	home.Sh(put + `for f in ws/.env out/{.env,.envrc,.envrc.example,.env.test.local,.env.sample,.env.local.example,sub/.env} py/.env/f; do put 644 $f; done
 		mkfifo pipe`)
 	got := EnvFilesBeside(home.Workspace, nil)
 	slices.Sort(got)
-	if want := []string{home.Out + "/.env", home.Out + "/.env.test.local"}; !slices.Equal(got, want) {
+	if want := []string{home.Out + "/.env", home.Out + "/.env.test.local", home.Out + "/.envrc"}; !slices.Equal(got, want) {
 		t.Errorf("got %q", got)
 	}
 }
