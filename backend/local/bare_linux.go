@@ -46,8 +46,12 @@ func (c *cell) planBare() (plan sandboxinit.Plan, err error) {
 		read = append(read, "/proc")
 	}
 	plan = sandboxinit.Plan{
-		Landlock: landlock.Rules{ABI: min(c.abi, landlock.SocketABI-1), Write: slices.Concat(c.bare.Write, devices), Read: read},
-		Listen:   true, Mounts: mounts.Plan{Superuser: os.Geteuid() == 0},
+		Landlock: landlock.Rules{
+			ABI:   min(c.abi, landlock.SocketABI-1),
+			Write: slices.Concat(c.bare.Write, devices),
+			Read:  read,
+		},
+		Listen: true, Mounts: mounts.Plan{Superuser: os.Geteuid() == 0},
 	}
 	c.missing, c.scope = slices.Clone(bareMissing), max(c.wantedScope(), observer.Writes)
 	if len(c.policy.Files.Copies) > 0 {

@@ -15,7 +15,8 @@ var walkers = []string{"grep", "egrep", "fgrep", "rgrep", "tar"}
 // mayWalkOutside guesses from a command's words whether it reads a tree beyond the workspace, where
 // hidden files are. The guess decides only whether such a denial is reported, and never what is readable.
 func mayWalkOutside(args []string, rules *access.Rules) bool {
-	words := strings.FieldsFunc(strings.Join(args, " "), func(c rune) bool { return strings.ContainsRune(" \t\n;&|()<>=`\"'", c) })
+	separates := func(c rune) bool { return strings.ContainsRune(" \t\n;&|()<>=`\"'", c) }
+	words := strings.FieldsFunc(strings.Join(args, " "), separates)
 	isWalker := func(word string) bool { return slices.Contains(walkers, path.Base(word)) }
 	leaves := func(word string) bool {
 		top, _, _ := strings.Cut(word, "/")
