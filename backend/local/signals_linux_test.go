@@ -49,6 +49,14 @@ func (r *rig) pythonWorks(program string) {
 	r.works("python3 -I main.py")
 }
 
+// This one is short enough for an emulator.
+func TestATimerInterruptsOnlyACallThatBlocks(t *testing.T) {
+	newRig(t).pythonWorks(`
+os.mkfifo("p"); timer()
+for _ in range(300): check(libc.access(b"p", 0))
+for _ in range(10): interrupted(libc.open(b"p", os.O_RDONLY))`)
+}
+
 func TestSignalsFailNoObservedCall(t *testing.T) {
 	for name, program := range map[string]string{
 		"a timer": "timer(); churn()",
