@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math"
 	"os"
-	"os/signal"
 	"slices"
 	"sync"
 	"unsafe"
@@ -143,8 +142,7 @@ func (p *process) moveIn() (sandboxnet.Sockets, error) {
 		dropHandlers()
 		return sandboxnet.Raise()
 	}
-	// Caught and not ignored, which the command would inherit.
-	signal.Notify(make(chan os.Signal, 1))
+	catchSignals()
 	return sandboxnet.Sockets{Names: -1, Relay: -1}, unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 }
 
@@ -152,17 +150,6 @@ func (p *process) moveIn() (sandboxnet.Sockets, error) {
 func shield() error {
 	_ = unix.Prctl(unix.PR_SET_NAME, uintptr(unsafe.Pointer(unsafe.StringData("cordon\x00"))), 0, 0, 0)
 	return unix.CloseRange(0, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC)
-}
-
-func dropHandlers() {
-	// A first process gets only the signals that it handles, and Go handles all.
-	// SIGURG and 32 to 34 are the runtime's own.
-	var defaultAction [4]uintptr
-	for n := uintptr(1); n <= 64; n++ {
-		if n != uintptr(unix.SIGURG) && (n < 32 || n > 34) {
-			_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, n, uintptr(unsafe.Pointer(&defaultAction)), 0, 8, 0, 0)
-		}
-	}
 }
 
 func (p *process) receiveCommand() (streams []int, err error) {
