@@ -80,18 +80,16 @@ func (c *cell) build(state string, streams []int) (terminal int, err error) {
 	} else if c.bare != nil {
 		spawn = sandboxinit.SpawnBare
 	}
-	var spawnErr error
-	if c.sandbox, spawnErr = spawn(); spawnErr == nil {
-		c.ahead, _ = c.sandbox.Ahead.(*ahead)
+	c.sandbox, err = spawn()
+	if err != nil {
+		return -1, noNamespaces{cannotEnforce(err)}
 	}
+	c.ahead, _ = c.sandbox.Ahead.(*ahead)
 	if c.ahead != nil {
 		c.caches = c.ahead.caches
 	}
 	if c.rules, err = access.CompilePreview(c.policy, c.cmd.Env, c.layerPaths()); err != nil {
 		return -1, err
-	}
-	if spawnErr != nil {
-		return -1, noNamespaces{cannotEnforce(spawnErr)}
 	}
 	c.cmd.Dir = paths.Canonical(paths.Expand(cmp.Or(c.cmd.Dir, "."), c.rules.Home, c.rules.Workspace))
 	if !paths.IsDir(c.rules.OnHost(c.cmd.Dir)) || !c.rules.At(c.cmd.Dir).ShowsHost() {
