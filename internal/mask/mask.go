@@ -1,7 +1,7 @@
 // Package mask replaces the secret values in a settings file and leaves every other byte as it is.
 //
 // A stand-in is as long as the value that it replaces. Without mounts a program learns
-// the size of the real file, and libgit2, for one, fails if it then reads another number of bytes.
+// the size of the real file, and libgit2's git_futils_readbuffer, for one, fails if it then reads fewer bytes.
 package mask
 
 import (
