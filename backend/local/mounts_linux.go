@@ -59,7 +59,17 @@ func (c *cell) mountSteps() ([]mounts.Step, error) {
 
 // absent spares most hidden and protected places a second look. One that is made in between is covered like any that comes later.
 func (c *cell) absent(node access.Node) bool {
-	return c.watcher == nil && !node.Write && c.rules.FoundAbsent(node.Path) || paths.Absent(node.Path)
+	if c.watcher != nil || node.Write {
+		return paths.Absent(node.Path)
+	}
+	if c.rules.FoundAbsent(node.Path) {
+		return true
+	}
+	// A cover is left out if its place has gone since.
+	if !node.Read && c.rules.FoundPresent(node.Path) {
+		return false
+	}
+	return paths.Absent(node.Path)
 }
 
 func (c *cell) stepFor(node access.Node) (step mounts.Step, needed bool) {
@@ -67,7 +77,10 @@ func (c *cell) stepFor(node access.Node) (step mounts.Step, needed bool) {
 	switch {
 	case !node.Read:
 		step.Kind = mounts.Hide
-		return step, node.Outer.ShowsHost() && (node.Outer.Write || !closedAnyway(node.Path))
+		if node.Outer.Write || paths.Within(node.Path, c.rules.Home) {
+			return step, node.Outer.ShowsHost()
+		}
+		return step, node.Outer.ShowsHost() && !closedAnyway(node.Path)
 	case node.Store == access.Host:
 		return step, step.Placeholder || node.Write != node.Outer.Write || node.Outer.Store != access.Host
 	case c.rules.Copies[node.Path] != "":

@@ -155,6 +155,11 @@ func (r *Rules) FoundAbsent(path string) bool {
 	return false
 }
 
+// FoundPresent reports whether path is known to have been there when the rules were compiled.
+func (r *Rules) FoundPresent(path string) bool {
+	return r.marks[path]&markPrivate != 0 || r.resolver.FoundPresent(path)
+}
+
 // Root returns the path of the node that decides for path.
 func (r *Rules) Root(path string) string { return nearest(r.byPath, path).Path }
 

@@ -7,8 +7,11 @@ package homescan
 import (
 	"io/fs"
 	"maps"
+	"runtime"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 
 	"github.com/cordon-run/cordon/internal/mask"
 	"github.com/cordon-run/cordon/internal/paths"
@@ -45,16 +48,24 @@ const (
 	crowd = 16
 )
 
+// Starting a thread takes as long as searching a few programs' directories.
+const (
+	maxHelpers        = 3
+	programsPerHelper = 8
+)
+
 // A Scan collects findings.
 type Scan struct {
 	// Needed lists what must stay readable whatever its mode, such as the workspace. The paths have no links.
 	Needed []string
-	// Hidden reports whether a path is hidden already.
+	// Hidden reports whether a path is hidden already. Several goroutines call it at once.
 	Hidden func(path string) bool
 
 	Found []Finding
 
 	reader reader
+	// programs has the programs' directories that are yet to be searched.
+	programs []entry
 }
 
 // An entry is a file or directory to judge.
@@ -66,7 +77,10 @@ type entry struct {
 }
 
 // Home searches the dot entries of a home directory, whose path has no links.
-func (s *Scan) Home(home string) { s.shared(entry{path: home, place: places().home}) }
+func (s *Scan) Home(home string) {
+	s.shared(entry{path: home, place: places().home})
+	s.searchPrograms()
+}
 
 // Moved searches path as if it were at usual, which is relative to a home directory.
 func (s *Scan) Moved(path, usual string) {
@@ -75,6 +89,7 @@ func (s *Scan) Moved(path, usual string) {
 	if exists && e.place != unknown && !s.named(e) {
 		s.top(e, info)
 	}
+	s.searchPrograms()
 }
 
 // shared searches a directory that many programs use.
@@ -111,7 +126,7 @@ func (e entry) child(name string) entry {
 	return entry{path: strings.TrimSuffix(e.path, "/") + "/" + name, place: place, private: e.private}
 }
 
-// top judges an entry of a shared directory, and searches it.
+// top judges an entry of a shared directory.
 func (s *Scan) top(e entry, info info) {
 	if info.mode.Type() == fs.ModeSymlink {
 		e, info = follow(e)
@@ -121,10 +136,34 @@ func (s *Scan) top(e entry, info info) {
 		return
 	}
 	e.private = info.private()
-	if !s.judge(e, info) {
-		return
+	if s.judge(e, info) {
+		s.programs = append(s.programs, e)
 	}
-	queue, left := []entry{e}, maxEntries
+}
+
+// searchPrograms shares the directories out among a few goroutines. The findings keep their order.
+func (s *Scan) searchPrograms() {
+	found := make([][]Finding, len(s.programs))
+	var taken atomic.Int64
+	work := func(reader reader) {
+		own := Scan{Needed: s.Needed, Hidden: s.Hidden, reader: reader}
+		for i := taken.Add(1) - 1; i < int64(len(found)); i = taken.Add(1) - 1 {
+			own.searchProgram(s.programs[i])
+			found[i], own.Found = own.Found, nil
+		}
+	}
+	var helpers sync.WaitGroup
+	for range min(runtime.GOMAXPROCS(0)-1, maxHelpers, len(found)/programsPerHelper) {
+		helpers.Go(func() { work(reader{}) })
+	}
+	work(s.reader)
+	helpers.Wait()
+	s.Found = append(s.Found, slices.Concat(found...)...)
+	s.programs = nil
+}
+
+func (s *Scan) searchProgram(top entry) {
+	queue, left := []entry{top}, maxEntries
 	for i := 0; i < len(queue); i++ {
 		// What the list knows of, or what is private, is not left out for lack of time.
 		bounded := i > 0 && !queue[i].private && queue[i].place == unknown

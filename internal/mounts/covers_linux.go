@@ -1,44 +1,67 @@
 package mounts
 
 import (
+	"cmp"
+	"errors"
 	"slices"
 	"strconv"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
 
-// covers carries out a plan's Hide steps, of which a home directory has dozens, by cloning two mounts.
-// A tmpfs for each would take several times as long, and holding a descriptor for each would make the
-// kernel grow the descriptor table, which waits for an RCU grace period.
+// covers carries out a plan's Hide steps, of which a home directory has dozens, by binding two read-only mounts.
+// It uses mount(2), since open_tree(2) would make and free a mount namespace for each.
 type covers struct {
-	// dirs is a tmpfs with an empty directory for each hidden one, so that a mount point made in one is in no other.
-	dirs, file int
-	// Before Linux 6.15 only a mount that is attached can be cloned.
-	dirsAttached, fileAttached bool
-	used                       int
+	// dirs is a tmpfs with empty directories.
+	dirs, file coverSource
+	// own names the directory for each hidden place that may get a mount point in it. The others share one.
+	own map[string]string
 }
 
-// newCovers must come before /proc is covered.
-func newCovers(steps []Step) (*covers, error) {
-	c := &covers{dirs: none, file: none}
-	if !slices.ContainsFunc(steps, func(step Step) bool { return step.Kind == Hide }) {
+// A coverSource can be bound only once it is attached.
+type coverSource struct {
+	mount    int
+	attached bool
+}
+
+const sharedCover = "empty"
+
+// newCovers must come before /proc is covered. It moves this process to /proc/self/fd,
+// so that mount(2) takes a descriptor's number as a path.
+func newCovers(plan Plan) (*covers, error) {
+	c := &covers{dirs: coverSource{mount: none}, file: coverSource{mount: none}, own: map[string]string{}}
+	if !slices.ContainsFunc(plan.Steps, func(step Step) bool { return step.Kind == Hide }) {
 		return c, nil
 	}
 	var err error
-	if c.dirs, err = newMount("tmpfs", writable, "mode=0111"); err != nil {
+	c.file.mount, err = fileCover()
+	if err != nil {
 		return nil, err
 	}
-	c.file, err = fileCover()
-	return c, err
+	c.dirs.mount, err = newMount("tmpfs", writable, "mode=0111")
+	if err != nil {
+		return nil, err
+	}
+	err = unix.Mkdirat(c.dirs.mount, sharedCover, 0o111)
+	for i, step := range plan.Steps {
+		if step.Kind == Hide && (plan.BindsLater || hasStepBelow(plan.Steps, step.Target)) {
+			c.own[step.Target] = strconv.Itoa(i)
+			err = errors.Join(err, unix.Mkdirat(c.dirs.mount, c.own[step.Target], 0o111))
+		}
+	}
+	return c, errors.Join(err, setAttributes(c.dirs.mount, readOnly), unix.Chdir("/proc/self/fd"))
 }
 
-// finish makes the tmpfs under the first cover read-only too.
+func hasStepBelow(steps []Step, dir string) bool {
+	dir += "/"
+	return slices.ContainsFunc(steps, func(step Step) bool { return strings.HasPrefix(step.Target, dir) })
+}
+
+// finish leaves the host's /proc.
 func (c *covers) finish() error {
-	if c.dirs == none {
-		return nil
-	}
-	defer closeAll([]int{c.dirs, c.file})
-	return setAttributes(c.dirs, readOnly)
+	closeAll([]int{c.dirs.mount, c.file.mount}) // either may be none
+	return unix.Chdir("/")
 }
 
 // hide covers what the view below root has at path.
@@ -51,40 +74,33 @@ func (c *covers) hide(root int, path string) error {
 		return err
 	}
 	defer unix.Close(target)
-	if fileType(target) == unix.S_IFDIR {
-		return c.hideDir(target)
+	if fileType(target) != unix.S_IFDIR {
+		return c.coverFile(target)
 	}
-	if !c.fileAttached {
-		c.fileAttached = true
-		return attach(c.file, target)
-	}
-	return attachClone(c.file, "", target)
+	return c.coverDir(path, target)
 }
 
-func (c *covers) hideDir(target int) error {
+func (c *covers) coverFile(target int) error {
+	if !c.file.attached {
+		c.file.attached = true
+		return attach(c.file.mount, target)
+	}
+	return bind(strconv.Itoa(c.file.mount), target)
+}
+
+func (c *covers) coverDir(path string, target int) error {
 	// The tmpfs itself stays under the first cover.
-	if !c.dirsAttached {
-		if err := attach(c.dirs, target); err != nil {
+	if !c.dirs.attached {
+		if err := attach(c.dirs.mount, target); err != nil {
 			return err
 		}
-		c.dirsAttached = true
+		c.dirs.attached = true
 	}
-	c.used++
-	name := strconv.Itoa(c.used)
-	if err := unix.Mkdirat(c.dirs, name, 0o111); err != nil {
-		return err
-	}
-	return attachClone(c.dirs, name, target)
+	name := cmp.Or(c.own[path], sharedCover)
+	return bind(strconv.Itoa(c.dirs.mount)+"/"+name, target)
 }
 
-func attachClone(mount int, name string, target int) error {
-	clone, err := unix.OpenTree(mount, name, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_EMPTY_PATH)
-	if err != nil {
-		return err
-	}
-	defer unix.Close(clone)
-	if err := setAttributes(clone, readOnly); err != nil {
-		return err
-	}
-	return attach(clone, target)
+// bind gives the new mount the attributes of its source.
+func bind(source string, target int) error {
+	return unix.Mount(source, strconv.Itoa(target), "", unix.MS_BIND, "")
 }

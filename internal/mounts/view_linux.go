@@ -59,7 +59,7 @@ func Build(plan Plan) (*View, error) {
 	if err != nil {
 		return nil, err
 	}
-	covers, err := newCovers(plan.Steps)
+	covers, err := newCovers(plan)
 	if err != nil {
 		return nil, fmt.Errorf("prepare the covers of hidden places: %w", err)
 	}

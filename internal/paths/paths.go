@@ -78,7 +78,8 @@ type Resolver struct {
 type entry struct {
 	target  string // of a link
 	missing bool
-	absent  bool   // and not just out of reach
+	absent  bool // and not just out of reach
+	present bool
 	name    string // on Windows, as its folder spells it
 }
 
@@ -131,7 +132,7 @@ func (r *Resolver) look(path string) entry {
 	if !ok {
 		target, err := readLink(path)
 		absent := errors.Is(err, os.ErrNotExist)
-		found = entry{target: target, missing: absent, absent: absent}
+		found = entry{target: target, missing: absent, absent: absent, present: errors.Is(err, syscall.EINVAL)}
 		if errors.Is(err, os.ErrPermission) {
 			found.missing, r.Closed = true, append(r.Closed, Parent(path))
 		}
@@ -145,6 +146,9 @@ func (r *Resolver) look(path string) entry {
 
 // FoundAbsent reports whether the resolver has looked for this very name, and it was [Absent].
 func (r *Resolver) FoundAbsent(path string) bool { return r.seen[path].absent }
+
+// FoundPresent reports whether the resolver has looked at this very name, and found something other than a link.
+func (r *Resolver) FoundPresent(path string) bool { return r.seen[path].present }
 
 // Canonical returns path made absolute and with its links resolved. A loop of
 // links is left as it is.
