@@ -81,20 +81,28 @@ func (c *cell) raise(streams []int) (sandboxinit.Boundary, error) {
 }
 
 func (c *cell) buildUnlessAhead() (err error) {
-	if c.ahead == nil {
+	switch {
+	case c.ahead != nil:
+		// Other runs may have looked for files in its caches that the host has got since.
+		if reflect.DeepEqual(c.ahead.plan, c.built) && c.caches.Refresh() == nil {
+			return nil
+		}
+	case c.caches == nil:
 		c.caches, err = buildWithCaches(c.sandbox, c.built)
 		return err
-	}
-	// Other runs may have looked for files in its caches that the host has got since.
-	if reflect.DeepEqual(c.ahead.plan, c.built) && c.caches.Refresh() == nil {
-		return nil
+	case c.caches.Has(c.built.Mounts.Steps):
+		return buildOnCaches(c.sandbox, c.built, c.caches)
 	}
 	return c.startOver()
 }
 
-// startOver gives up a boundary that was built ahead, in which nothing has run.
+// startOver gives up a boundary that was begun on a wrong guess, in which nothing has run.
 func (c *cell) startOver() (err error) {
-	c.ahead.Discard(c.sandbox)
+	if c.ahead != nil {
+		c.ahead.Discard(c.sandbox)
+	} else {
+		_ = closeWithCaches(c.sandbox, c.caches) // as in Discard
+	}
 	c.ahead, c.caches = nil, nil
 	c.sandbox, err = sandboxinit.SpawnAnew()
 	if err != nil {

@@ -14,18 +14,55 @@ import (
 // buildWithCaches starts the first process on a plan, with the overlays that the workspace's
 // other runs use. Pass the lease to closeWithCaches even if it fails.
 func buildWithCaches(sandbox *sandboxinit.Sandbox, plan sandboxinit.Plan) (*cachemount.Lease, error) {
-	lease := cachemount.Acquire(plan.Mounts.Steps)
-	plan.Mounts.Caches = lease.Caches()
-	err := sandbox.Build(plan)
-	if err != nil || len(plan.Mounts.Caches) == 0 {
-		return lease, err
-	}
-	held, err := sandbox.Held()
+	lease, err := mountCaches(sandbox, plan.Mounts.Steps)
 	if err != nil {
 		return lease, err
 	}
+	return lease, buildOnCaches(sandbox, plan, lease)
+}
+
+func mountCaches(sandbox *sandboxinit.Sandbox, steps []mounts.Step) (*cachemount.Lease, error) {
+	lease := cachemount.Acquire(steps)
+	caches := lease.Caches()
+	if len(caches) == 0 {
+		return lease, nil
+	}
+	return lease, sandbox.MountCaches(caches)
+}
+
+func buildOnCaches(sandbox *sandboxinit.Sandbox, plan sandboxinit.Plan, lease *cachemount.Lease) error {
+	err := sandbox.Build(plan)
+	if err != nil || len(lease.Caches()) == 0 {
+		return err
+	}
+	held, err := sandbox.Held()
+	if err != nil {
+		return err
+	}
 	lease.Offer(held)
-	return lease, nil
+	return nil
+}
+
+// mountCachesEarly has the first process make the overlays while this one searches for secrets.
+// It attaches only those that the plan turns out to have.
+func (c *cell) mountCachesEarly(workspace string, dirs []string) error {
+	plain := c.shared == nil && c.bare == nil && c.ahead == nil
+	if !plain || len(dirs) == 0 {
+		return nil
+	}
+	if err := c.openFolders(workspace); err != nil {
+		return err
+	}
+	var steps []mounts.Step
+	for _, dir := range dirs {
+		step, err := c.folders.Overlay(dir)
+		if err == nil { // or the plan tries again
+			steps = append(steps, step)
+		}
+	}
+	var err error
+	c.caches, err = mountCaches(c.sandbox, steps)
+	return err
 }
 
 // closeWithCaches keeps the caches locked until the sandbox no longer has them mounted.
@@ -44,8 +81,8 @@ func (c *cell) releaseCachesAtEnd() (stop func()) {
 	releasing.Go(func() {
 		select {
 		case <-c.sandbox.Done:
-			c.folders.AwaitMounted()
 			c.caches.Withdraw()
+			c.folders.AwaitMounted()
 			c.caches.Release(c.sandbox.AwaitExit())
 		case <-stopping:
 		}

@@ -88,15 +88,15 @@ func (c *cell) build(state string, streams []int) (terminal int, err error) {
 	if c.ahead != nil {
 		c.caches = c.ahead.caches
 	}
-	if c.rules, err = access.CompilePreview(c.policy, c.cmd.Env, c.layerPaths()); err != nil {
+	if c.rules, err = access.CompilePreview(c.policy, c.cmd.Env, c.layerPaths(), c.mountCachesEarly); err != nil {
 		return -1, err
 	}
 	c.cmd.Dir = paths.Canonical(paths.Expand(cmp.Or(c.cmd.Dir, "."), c.rules.Home, c.rules.Workspace))
 	if !paths.IsDir(c.rules.OnHost(c.cmd.Dir)) || !c.rules.At(c.cmd.Dir).ShowsHost() {
 		return -1, refuse(cordon.GateArguments, "start in the workspace", "%s is not a folder that the command can see", c.cmd.Dir)
 	}
-	if err := c.openFolders(state); err != nil {
-		return -1, fmt.Errorf("make the private temp folder: %w", err)
+	if err := c.openFolders(c.rules.Workspace); err != nil {
+		return -1, err
 	}
 	c.missing, c.policy.Limits = []string{}, access.WithDefaults(c.policy.Limits)
 	if c.built, err = c.plan(); err != nil {
@@ -148,12 +148,19 @@ func (c *cell) build(state string, streams []int) (terminal int, err error) {
 	return boundary.Terminal, err
 }
 
-func (c *cell) openFolders(state string) (err error) {
-	c.folders, err = private.Open(state, c.rules.Workspace)
+// openFolders does nothing the second time.
+func (c *cell) openFolders(workspace string) (err error) {
+	if c.folders != nil {
+		return nil
+	}
+	c.folders, err = private.Open(c.state, workspace)
 	if c.temp = c.folders; err == nil && c.shared != nil {
 		c.temp, err = c.shared.folder.Open()
 	}
-	return err
+	if err != nil {
+		return fmt.Errorf("make the private temp folder: %w", err)
+	}
+	return nil
 }
 
 func cannotEnforce(err error) error {

@@ -36,10 +36,10 @@ type compiler struct {
 // Compile resolves a policy for a command with the environment env. The error
 // is a [*cordon.Refusal].
 func Compile(policy cordon.Policy, env []string) (*Rules, error) {
-	return compile(policy, env, func(*compiler) {})
+	return compile(policy, env, nil, func(*compiler) {})
 }
 
-func compile(policy cordon.Policy, env []string, adjust func(*compiler)) (*Rules, error) {
+func compile(policy cordon.Policy, env []string, expect ExpectCaches, adjust func(*compiler)) (*Rules, error) {
 	if err := Validate(policy); err != nil {
 		return nil, err
 	}
@@ -51,14 +51,17 @@ func compile(policy cordon.Policy, env []string, adjust func(*compiler)) (*Rules
 	}
 	c.builtIn(policy, env)
 	c.listed(policy)
+	top := Verdict{Rule: RuleUnlisted}
+	if policy.Files.ReadScope == cordon.ReadAll {
+		top = Verdict{Read: true, Rule: RuleOutside}
+	}
+	if expect != nil && c.err == nil {
+		c.err = expect(c.rules.Workspace, c.likelyCaches(top))
+	}
 	c.hideSecrets(policy)
 	c.readSearchPath()
 	if adjust(&c); c.err != nil {
 		return nil, c.err
-	}
-	top := Verdict{Rule: RuleUnlisted}
-	if policy.Files.ReadScope == cordon.ReadAll {
-		top = Verdict{Read: true, Rule: RuleOutside}
 	}
 	c.settle(top)
 	c.alias(policy)

@@ -9,8 +9,8 @@ import (
 
 // CompilePreview is [Compile] for a command whose changes below layers are kept
 // apart. Git's config files are open there, and are judged when the run has ended.
-func CompilePreview(policy cordon.Policy, env, layers []string) (*Rules, error) {
-	return compile(policy, env, func(c *compiler) {
+func CompilePreview(policy cordon.Policy, env, layers []string, expect ExpectCaches) (*Rules, error) {
+	return compile(policy, env, expect, func(c *compiler) {
 		r := c.rules
 		if r.layers = layers; len(layers) == 0 {
 			return

@@ -38,7 +38,7 @@ func Acquire(steps []mounts.Step) *Lease {
 	// Every plan has its steps in the order of their paths, so no two runs wait for each other.
 	for _, step := range steps {
 		if step.Kind == mounts.Overlay {
-			c := &cache{Cache: mounts.Cache{Target: step.Target}, holder: &l.holder}
+			c := &cache{Cache: mounts.Cache{Step: step}, holder: &l.holder}
 			l.caches = append(l.caches, c)
 			l.acquire(c, step.Source, began)
 		}
@@ -97,12 +97,23 @@ func (l *Lease) cloneBorrowed() {
 	}
 }
 
-// Caches returns [mounts.Plan.Caches]. The descriptors stay the lease's.
+// Caches returns what the first process is to mount. The descriptors stay the lease's.
 func (l *Lease) Caches() (caches []mounts.Cache) {
 	for _, c := range l.caches {
 		caches = append(caches, c.Cache)
 	}
 	return caches
+}
+
+// Has reports whether [Acquire] was given each Overlay among the steps.
+func (l *Lease) Has(steps []mounts.Step) bool {
+	for _, step := range steps {
+		same := func(c *cache) bool { return c.Target == step.Target && c.Source == step.Source }
+		if step.Kind == mounts.Overlay && !slices.ContainsFunc(l.caches, same) {
+			return false
+		}
+	}
+	return true
 }
 
 // Offer takes over the descriptors of what the first process has mounted, and lets other runs clone it.

@@ -5,6 +5,8 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -42,20 +44,60 @@ func (h *Held) Close() {
 	}
 }
 
-// cacheMount returns the detached mount for an Overlay step, or none.
-func (v *View) cacheMount(step Step) int {
-	i := slices.IndexFunc(v.plan.Caches, func(cache Cache) bool { return cache.Target == step.Target })
-	if i < 0 {
-		return none
+// Overlays are the caches' mounts, which are made beside all else: each takes as long as ten other mounts.
+type Overlays struct {
+	caches []Cache
+	mounts []int
+	taken  atomic.Int64
+	helper sync.WaitGroup
+}
+
+// StartOverlays starts to make detached mounts, for [Build] to attach. It needs no plan.
+func StartOverlays(caches []Cache) *Overlays {
+	o := &Overlays{caches: caches, mounts: make([]int, len(caches))}
+	o.helper.Go(o.work)
+	return o
+}
+
+func (o *Overlays) work() {
+	for i := o.taken.Add(1) - 1; i < int64(len(o.caches)); i = o.taken.Add(1) - 1 {
+		o.mounts[i] = o.caches[i].mount()
 	}
-	cache := v.plan.Caches[i]
+}
+
+// wait helps with those that are left. o may be nil.
+func (o *Overlays) wait() {
+	if o != nil {
+		o.work()
+		o.helper.Wait()
+	}
+}
+
+// handTo fills in the source of each Overlay step, and closes the mounts that no step has. o may be nil.
+func (o *Overlays) handTo(steps []Step, sources []int) {
+	if o == nil {
+		return
+	}
+	o.wait()
+	for i, cache := range o.caches {
+		n := slices.IndexFunc(steps, func(step Step) bool { return step.Kind == Overlay && step.Target == cache.Target })
+		if n < 0 {
+			_ = unix.Close(o.mounts[i]) // it may be none
+			continue
+		}
+		sources[n] = o.mounts[i]
+	}
+}
+
+// mount returns the detached mount, or none.
+func (cache Cache) mount() int {
 	if cache.Origin == Unavailable {
 		return none
 	}
 	if cache.Origin == Cloned {
 		return cache.Mount
 	}
-	dir, err := open(unix.AT_FDCWD, step.Source)
+	dir, err := open(unix.AT_FDCWD, cache.Source)
 	if err != nil {
 		return none
 	}
@@ -66,9 +108,9 @@ func (v *View) cacheMount(step Step) int {
 	}
 	var mount int
 	if cache.Origin == Contested {
-		mount, err = overlayOnceFree(dir, step.Layers)
+		mount, err = overlayOnceFree(dir, cache.Layers)
 	} else {
-		mount, err = overlayIn(dir, step.Layers, "index=off")
+		mount, err = overlayIn(dir, cache.Layers, "index=off")
 	}
 	if err != nil {
 		return none

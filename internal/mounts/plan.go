@@ -48,7 +48,7 @@ type Step struct {
 
 // A Cache says where the mount for an Overlay step comes from, as overlapping runs share it.
 type Cache struct {
-	Target string
+	Step
 	Origin Origin
 	// SourceInode is that of the directory which the run has locked. No other is mounted in its place.
 	SourceInode uint64
@@ -79,8 +79,6 @@ type Plan struct {
 	Layers []Step
 	// Steps has a folder before what is in it.
 	Steps []Step
-	// Caches has an entry for each Overlay among the Steps.
-	Caches []Cache
 	// Covers are the Hide and Pin steps that [View.Cover] repeats.
 	Covers []Step
 	// SharedMemory is the size of /dev/shm in bytes.

@@ -5,7 +5,6 @@ import (
 	"runtime"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 )
@@ -18,7 +17,7 @@ type View struct {
 	Skipped []string
 	// Layers has a descriptor for each of the plan's, writable and with nothing mounted in it.
 	Layers []int
-	// Held is set if the plan has caches. The caller closes it.
+	// Held is set if there are caches. The caller closes it.
 	Held *Held
 
 	plan     Plan
@@ -30,14 +29,14 @@ type View struct {
 
 const none = -1
 
-// Build carries out the plan in the caller's mount namespace.
-func Build(plan Plan) (*View, error) {
+// Build carries out the plan in the caller's mount namespace. overlays is nil if there are no caches.
+func Build(plan Plan, overlays *Overlays) (*View, error) {
 	v := &View{plan: plan}
 	// A mount that the host makes later would arrive writable.
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
 		return nil, fmt.Errorf("make mounts private: %w", err)
 	}
-	if len(plan.Caches) > 0 {
+	if overlays != nil {
 		namespace, err := unix.Open("/proc/self/ns/mnt", unix.O_RDONLY|unix.O_CLOEXEC, 0)
 		if err != nil {
 			return nil, fmt.Errorf("open the mount namespace: %w", err)
@@ -45,6 +44,7 @@ func Build(plan Plan) (*View, error) {
 		v.Held = &Held{Namespace: namespace}
 	}
 	for _, step := range plan.Layers {
+		overlays.wait() // they are of the host's files
 		if err := v.lay(step); err != nil {
 			return nil, err
 		}
@@ -55,7 +55,7 @@ func Build(plan Plan) (*View, error) {
 		}
 	}
 	// Every source is taken before anything is covered or made read-only.
-	sources, devices, err := v.sources()
+	sources, devices, err := v.sources(overlays)
 	if err != nil {
 		return nil, err
 	}
@@ -93,23 +93,9 @@ func Build(plan Plan) (*View, error) {
 	return v, nil
 }
 
-// sources makes the overlays alongside the rest, as each takes as long as ten other mounts.
-func (v *View) sources() (sources []int, devices map[string]int, err error) {
-	steps := v.plan.Steps
-	sources = make([]int, len(steps))
-	var taken atomic.Int64
-	overlays := func() {
-		for i := taken.Add(1) - 1; i < int64(len(steps)); i = taken.Add(1) - 1 {
-			if steps[i].Kind == Overlay {
-				sources[i] = v.cacheMount(steps[i])
-			}
-		}
-	}
-	var other sync.WaitGroup
-	if slices.ContainsFunc(steps, func(step Step) bool { return step.Kind == Overlay }) {
-		other.Go(overlays)
-	}
-	for i, step := range steps {
+func (v *View) sources(overlays *Overlays) (sources []int, devices map[string]int, err error) {
+	sources = slices.Repeat([]int{none}, len(v.plan.Steps))
+	for i, step := range v.plan.Steps {
 		if step.Kind == Overlay || step.Kind == Hide {
 			continue
 		}
@@ -118,8 +104,7 @@ func (v *View) sources() (sources []int, devices map[string]int, err error) {
 		}
 	}
 	devices, err = takeDevices()
-	overlays()
-	other.Wait()
+	overlays.handTo(v.plan.Steps, sources)
 	return sources, devices, err
 }
 

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/cordon-run/cordon/internal/filelock"
+	"github.com/cordon-run/cordon/internal/mounts"
 	"github.com/cordon-run/cordon/internal/paths"
 )
 
@@ -20,8 +21,8 @@ type Folders struct {
 
 	dir  string
 	hold *hold
-	// overlays has the Source of each, and unmarking waits for Mounted.
-	overlays  []string
+	// overlays has the step for each cache, and unmarking waits for Mounted.
+	overlays  map[string]mounts.Step
 	unmarking sync.WaitGroup
 }
 
@@ -47,7 +48,7 @@ func (l *Lasting) Open() (*Folders, error) {
 }
 
 func openAt(dir string, h *hold) (*Folders, error) {
-	f := &Folders{Temp: dir + "/tmp", dir: dir, hold: h}
+	f := &Folders{Temp: dir + "/tmp", dir: dir, hold: h, overlays: map[string]mounts.Step{}}
 	err := os.MkdirAll(f.Temp, 0o700)
 	// Every time, as a command can change the mode of its /tmp.
 	if err == nil {

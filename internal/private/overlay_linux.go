@@ -26,6 +26,9 @@ var bootID = sync.OnceValues(func() (string, error) {
 // The overlay never syncs, so after a crash any file in it may be damaged, and each boot starts anew.
 // So does a cache that the host has replaced, as a running command may still have the old one's overlay.
 func (f *Folders) Overlay(cache string) (mounts.Step, error) {
+	if step, known := f.overlays[cache]; known {
+		return step, nil
+	}
 	boot, err := bootID()
 	if err != nil {
 		return mounts.Step{}, err
@@ -35,11 +38,12 @@ func (f *Folders) Overlay(cache string) (mounts.Step, error) {
 		return mounts.Step{}, err
 	}
 	dir := filepath.Join(f.dir, overlaysDir, boot, nameFor(cache), identity)
-	if !slices.Contains(f.overlays, dir) {
-		f.overlays = append(f.overlays, dir)
-	}
 	step := mounts.Step{Kind: mounts.Overlay, Target: cache, Source: dir, Layers: []string{cache}}
-	return step, errors.Join(os.MkdirAll(dir+"/"+mounts.UpperDir, 0o755), os.MkdirAll(dir+"/"+mounts.WorkDir, 0o700))
+	err = errors.Join(os.MkdirAll(dir+"/"+mounts.UpperDir, 0o755), os.MkdirAll(dir+"/"+mounts.WorkDir, 0o700))
+	if err == nil {
+		f.overlays[cache] = step
+	}
+	return step, err
 }
 
 // identityOf tells a directory from one that takes its place, even if that gets the same inode number.
@@ -69,13 +73,13 @@ func outdatedOverlays(dir string) (outdated []string) {
 // Mounted does in the background what the next run would have to do before it could mount the overlays.
 func (f *Folders) Mounted() {
 	overlays := f.overlays
-	f.overlays = nil
+	f.overlays = map[string]mounts.Step{}
 	if len(overlays) == 0 {
 		return
 	}
 	f.unmarking.Go(func() {
-		for _, dir := range overlays {
-			unmark(filepath.Join(dir, mounts.WorkDir, mounts.VolatileMarker))
+		for _, step := range overlays {
+			unmark(filepath.Join(step.Source, mounts.WorkDir, mounts.VolatileMarker))
 		}
 	})
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/cordon-run/cordon/internal/mounts"
 )
 
-// clonedMounts returns the descriptors that go with a plan.
+// clonedMounts returns the descriptors that go with the caches.
 func clonedMounts(caches []mounts.Cache) (files []int) {
 	for _, cache := range caches {
 		if cache.Origin == mounts.Cloned {
@@ -19,13 +19,34 @@ func clonedMounts(caches []mounts.Cache) (files []int) {
 	return files
 }
 
-// receivePlan gives the cloned caches the numbers that their descriptors have in this process.
+// MountCaches starts on the overlays. Call it before Build, at most once, and only if there are any.
+func (s *Sandbox) MountCaches(caches []mounts.Cache) error {
+	return s.channel.sendValue(kindCaches, caches, clonedMounts(caches)...)
+}
+
+// receivePlan starts on the caches if they come first.
 func (p *process) receivePlan() error {
-	files, err := p.channel.receiveValue(&p.plan)
+	m, err := p.channel.receive()
+	if err == nil && m.kind == kindCaches {
+		if err := p.startOverlays(m); err != nil {
+			return err
+		}
+		m, err = p.channel.receive()
+	}
 	if err != nil {
 		return err
 	}
-	caches := p.plan.Mounts.Caches
+	_, err = m.unpack(&p.plan)
+	return err
+}
+
+// startOverlays gives the cloned caches the numbers that their descriptors have in this process.
+func (p *process) startOverlays(m message) error {
+	var caches []mounts.Cache
+	files, err := m.unpack(&caches)
+	if err != nil {
+		return err
+	}
 	if len(files) != len(clonedMounts(caches)) {
 		return unix.EMFILE
 	}
@@ -34,6 +55,7 @@ func (p *process) receivePlan() error {
 			caches[i].Mount, files = files[0], files[1:]
 		}
 	}
+	p.overlays = mounts.StartOverlays(caches)
 	return nil
 }
 
@@ -57,7 +79,7 @@ func (p *process) sendHeld() error {
 	return p.channel.sendValue(kindHeld, *held, files...)
 }
 
-// Held waits for the mounts of a plan that has caches. Call it between Build and Ready, and close the result.
+// Held waits for the mounts, if there are caches. Call it between Build and Ready, and close the result.
 func (s *Sandbox) Held() (*mounts.Held, error) {
 	m, err := s.channel.receive()
 	if err == nil && m.kind == kindFailed {

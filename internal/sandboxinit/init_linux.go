@@ -61,6 +61,7 @@ type process struct {
 	plan     Plan
 	command  Command
 	group    *cgroup.Handle
+	overlays *mounts.Overlays
 	view     *mounts.View
 	streams  [3]int
 	terminal int // the command's side of the private terminal
@@ -129,7 +130,7 @@ func (p *process) buildView() (err error) {
 	}
 	// Placeholders get exactly their modes, and the command the user's mask.
 	defer unix.Umask(unix.Umask(0))
-	p.view, err = mounts.Build(p.plan.Mounts)
+	p.view, err = mounts.Build(p.plan.Mounts, p.overlays)
 	return err
 }
 

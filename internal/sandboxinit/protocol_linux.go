@@ -68,7 +68,8 @@ type kind int64
 
 const (
 	// To the first process.
-	kindPlan    kind = iota // see sendValue; files: the cloned caches
+	kindPlan    kind = iota // see sendValue
+	kindCaches              // the same; files: the cloned ones
 	kindCommand             // the same; files: the streams
 	kindStart               //
 	kindSignal              // values: the signal, whether to send it to every process

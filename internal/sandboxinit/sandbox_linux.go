@@ -70,7 +70,7 @@ var errEndedEarly = errors.New("the sandbox's first process ended while it was s
 // Build starts to carry out the plan. [Sandbox.Ready] says how that went.
 func (s *Sandbox) Build(plan Plan) error {
 	s.layers = len(plan.Mounts.Layers)
-	return s.channel.sendValue(kindPlan, plan, clonedMounts(plan.Mounts.Caches)...)
+	return s.channel.sendValue(kindPlan, plan)
 }
 
 // Ready does all else up to the start of the command.
