@@ -6,6 +6,7 @@
 package landlock
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"unsafe"
@@ -87,11 +88,9 @@ func Compile(rules Rules) (Ruleset, error) {
 		return 0, fmt.Errorf("create a Landlock ruleset: %w", errno)
 	}
 	for rights, list := range map[uint64][]string{readRights: rules.Read, writeRights: rules.Write, unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX: rules.Sockets} {
-		for _, path := range list {
-			if err := allow(ruleset, path, rights&attr.Handled_access_fs); err != nil {
-				_ = unix.Close(int(ruleset))
-				return 0, fmt.Errorf("add a Landlock rule for %s: %w", path, err)
-			}
+		if err := allowAll(ruleset, list, rights&attr.Handled_access_fs); err != nil {
+			_ = unix.Close(int(ruleset))
+			return 0, err
 		}
 	}
 	return Ruleset(ruleset), nil
@@ -102,6 +101,28 @@ func (r Ruleset) Enforce() error {
 	defer unix.Close(int(r))
 	if _, _, errno := unix.Syscall(unix.SYS_LANDLOCK_RESTRICT_SELF, uintptr(r), 0, 0); errno != 0 {
 		return fmt.Errorf("enforce Landlock: %w", errno)
+	}
+	return nil
+}
+
+// allowAll splits a long list between two threads. Without mounts there are hundreds of paths.
+func allowAll(ruleset uintptr, paths []string, rights uint64) error {
+	const long = 64
+	if len(paths) < long {
+		return allowEach(ruleset, paths, rights)
+	}
+	half := len(paths) / 2
+	other := make(chan error)
+	go func() { other <- allowEach(ruleset, paths[half:], rights) }()
+	err := allowEach(ruleset, paths[:half], rights)
+	return cmp.Or(err, <-other)
+}
+
+func allowEach(ruleset uintptr, paths []string, rights uint64) error {
+	for _, path := range paths {
+		if err := allow(ruleset, path, rights); err != nil {
+			return fmt.Errorf("add a Landlock rule for %s: %w", path, err)
+		}
 	}
 	return nil
 }
