@@ -81,9 +81,11 @@ func (c *cell) releaseCachesAtEnd() (stop func()) {
 	releasing.Go(func() {
 		select {
 		case <-c.sandbox.Done:
+			// First, as that process would unmount the overlays one after another.
+			gone := c.sandbox.AwaitExit()
 			c.caches.Withdraw()
 			c.folders.AwaitMounted()
-			c.caches.Release(c.sandbox.AwaitExit())
+			c.caches.Release(gone)
 		case <-stopping:
 		}
 	})

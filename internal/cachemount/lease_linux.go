@@ -160,7 +160,7 @@ func (l *Lease) Withdraw() {
 	for _, c := range l.caches {
 		c.closeClone()
 	}
-	l.held.Close()
+	l.held.CloseTogether()
 	l.held = nil
 }
 

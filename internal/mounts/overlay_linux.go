@@ -44,6 +44,19 @@ func (h *Held) Close() {
 	}
 }
 
+// CloseTogether is Close for the overlays' last holder. The end of each waits for an RCU grace period, which they can share.
+func (h *Held) CloseTogether() {
+	if h == nil {
+		return
+	}
+	_ = unix.Close(h.Namespace)
+	var closing sync.WaitGroup
+	for _, overlay := range h.Overlays {
+		closing.Go(func() { closeAll([]int{overlay.Context, overlay.Mount}) })
+	}
+	closing.Wait()
+}
+
 // Overlays are the caches' mounts, which are made beside all else: each takes as long as ten other mounts.
 type Overlays struct {
 	caches []Cache
