@@ -153,7 +153,7 @@ func (s *Scan) searchPrograms() {
 		}
 	}
 	var helpers sync.WaitGroup
-	for range min(runtime.GOMAXPROCS(0)-1, maxHelpers, len(found)/programsPerHelper) {
+	for range min(runtime.NumCPU()-1, maxHelpers, len(found)/programsPerHelper) {
 		helpers.Go(func() { work(reader{}) })
 	}
 	work(s.reader)

@@ -3,6 +3,7 @@ package early
 import (
 	"cmp"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -10,11 +11,17 @@ import (
 	"github.com/cordon-run/cordon/internal/sandboxinit"
 )
 
+const leastProcs = 4
+
 // A wrong guess costs only time: the spare is dropped, or the run starts its own.
 func init() {
 	args := os.Args[1:]
 	if len(args) < 2 || args[0] != "run" && !slices.Equal(args[:2], []string{"skill", "run"}) {
 		return
+	}
+	// A goroutine in a blocking call keeps its turn for milliseconds, and a run has several of those.
+	if runtime.GOMAXPROCS(0) < leastProcs {
+		runtime.GOMAXPROCS(leastProcs)
 	}
 	if end := slices.Index(args, "--"); end >= 0 {
 		args = args[:end]
