@@ -39,7 +39,8 @@ func TestABoundaryBuiltAheadServesOneRun(t *testing.T) {
 	r := aheadRig(t)
 	network := r.awaitAhead()
 	r.Sh("echo new >new.txt; echo second >~/.npm/g; mkdir sub")
-	cmd := r.command(`readlink /proc/self/ns/net; grep -q new ../new.txt && grep -q second ~/.npm/g && echo mine >~/.npm/h && touch /dev/shm/mark && test "$ADDED" = yes`)
+	cmd := r.command(`readlink /proc/self/ns/net; test "$(cat ../new.txt)" = new && test "$(cat ~/.npm/g)" = second &&
+		echo mine >~/.npm/h && touch /dev/shm/mark && test "$ADDED" = yes`)
 	cmd.Dir, cmd.Env = "sub", append(cmd.Env, "ADDED=yes")
 	result, err := r.try(cmd)
 	fixture.Must(t, err)
@@ -131,7 +132,7 @@ func TestABoundaryBuiltAheadSharesItsCachesWithAnotherProgram(t *testing.T) {
 	network := r.awaitAhead()
 	r.elsewhere("echo theirs >~/.npm/f; rm ~/.npm/gone; test ! -e ~/.npm/later")
 	r.Write("$HOME/.npm/later", "")
-	result := r.works("readlink /proc/self/ns/net; grep -q theirs ~/.npm/f && test ! -e ~/.npm/gone -a -e ~/.npm/later")
+	result := r.works("readlink /proc/self/ns/net; test $(cat ~/.npm/f) = theirs && test ! -e ~/.npm/gone -a -e ~/.npm/later")
 	r.expect(result.Stdout == network, result, "a run in "+network)
 }
 
