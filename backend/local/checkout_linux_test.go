@@ -155,7 +155,7 @@ func TestACheckoutThatCannotBeWholeIsTakenBack(t *testing.T) {
 		"a symlink":                       {onOther("ln -s b.txt .exrc"), "git checkout other", ".exrc"},
 		"a symlink in a new directory":    {onOther("mkdir .idea; ln -s .. .idea/up"), "git checkout other", ".idea"},
 		"a file that becomes a directory": {onOther("rm .envrc; mkdir .envrc; touch .envrc/f"), "git checkout other", ".envrc"},
-		"a patch":                         {"touch .a; git add .a; echo x | tee .a .envrc >b.txt; git diff >$OUT/patch; git checkout -q .", "git apply $OUT/patch", ".envrc"},
+		"a patch":                         {"touch .a; git add .a; echo x | tee .a .envrc >b.txt; git diff >$OUT/patch; git checkout -q .", "git apply $OUT/patch >.git/log", ".envrc"},
 		"a mailed patch":                  {"git format-patch -1 --stdout other >$OUT/patch", "git am $OUT/patch", ".mcp.json"},
 		"from a subdirectory":             {"", "git checkout other", ".envrc"},
 	} {

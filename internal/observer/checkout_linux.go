@@ -58,10 +58,12 @@ func (o *Observer) followApply(r *request, e edit) (spoiled bool) {
 	if c != nil && c.thread == r.Thread {
 		return c.unlocked && c.denied && o.checksOut(r, e)
 	}
-	if o.Rules.Repo == nil || r.Thread == o.lastEditor || !e.changesName() {
+	locked := c != nil && !c.unlocked
+	if locked || o.Rules.Repo == nil || r.Thread == o.lastEditor {
 		return false
 	}
-	if c != nil && !c.unlocked {
+	// Only what git does counts. A shell's redirection comes from the thread that then becomes git.
+	if e.change != guard.Remove && !e.exclusive || !paths.Within(e.path, o.Rules.Repo.Top) {
 		return false
 	}
 	o.lastEditor = r.Thread
