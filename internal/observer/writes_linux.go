@@ -194,7 +194,8 @@ func (o *Observer) changeName(r *request) answer {
 			o.touch(p)
 			return o.onBehalf(r, perform)
 		}
-		return o.alter(r, edit{place: p, change: guard.Create, makesDir: true, exclusive: true, private: mode&0o077 == 0}, func() error { return predictCreate(p) }, perform)
+		e := edit{place: p, change: guard.Create, makesDir: true, exclusive: true, private: mode&0o077 == 0}
+		return o.alter(r, e, func() error { return predictCreate(p) }, perform)
 	case actUnlink, actRmdir:
 		folder := r.action == actRmdir || r.has(unix.AT_REMOVEDIR)
 		e := edit{place: p, change: guard.Remove}

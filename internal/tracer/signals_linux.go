@@ -69,14 +69,27 @@ func (t *thread) deliver(signal unix.Signal) unix.Signal {
 		}
 		return signal
 	}
-	call, interrupted := interruptedCall(t.id)
-	if !interrupted {
+	if !t.awaitsListener() {
 		t.undoIgnoredWakeUp(signal)
 		return signal
 	}
-	if t.run.filter.Decide(call.Number, call.Args) != seccomp.Notify || !readStatus(t.id).caught.has(signal) {
+	if !readStatus(t.id).caught.has(signal) {
 		return signal
 	}
+	return t.hold(info)
+}
+
+// awaitsListener reports whether the thread's next step, given no signal, is a call that goes to the listener.
+func (t *thread) awaitsListener() bool {
+	if t.phase == restarting {
+		return true // it may have stopped just before it makes the call again
+	}
+	call, interrupted := interruptedCall(t.id)
+	return interrupted && t.run.filter.Decide(call.Number, call.Args) == seccomp.Notify
+}
+
+// hold returns zero, or the oldest signal if none can be held any longer.
+func (t *thread) hold(info siginfo) unix.Signal {
 	t.run.kept -= len(t.held)
 	t.held = queue(t.held, info)
 	t.run.kept += len(t.held)
