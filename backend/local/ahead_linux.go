@@ -59,11 +59,23 @@ func (c *cell) buildAhead() bool {
 
 // raise has the first process carry out the plan, unless it has done so ahead.
 func (c *cell) raise(streams []int) (sandboxinit.Boundary, error) {
-	if err := c.buildUnlessAhead(); err != nil {
+	early := c.ahead == nil && c.caches != nil && c.caches.Has(c.built.Mounts.Steps)
+	var err error
+	if early {
+		err = c.sandbox.Build(c.built)
+	} else {
+		err = c.buildUnlessAhead()
+	}
+	if err != nil {
 		return sandboxinit.Boundary{}, err
 	}
 	command := c.command(c.built)
 	streams = c.limit(&command, streams)
+	if early {
+		if err := offerCaches(c.sandbox, c.caches, c.folders.Mounted); err != nil {
+			return sandboxinit.Boundary{}, err
+		}
+	}
 	b, err := c.sandbox.Ready(command, streams)
 	if c.ahead == nil {
 		return b, err
@@ -81,17 +93,13 @@ func (c *cell) raise(streams []int) (sandboxinit.Boundary, error) {
 }
 
 func (c *cell) buildUnlessAhead() (err error) {
-	switch {
-	case c.ahead != nil:
-		// Other runs may have looked for files in its caches that the host has got since.
-		if reflect.DeepEqual(c.ahead.plan, c.built) && c.caches.Refresh() == nil {
-			return nil
-		}
-	case c.caches == nil:
+	if c.ahead == nil && c.caches == nil {
 		c.caches, err = buildWithCaches(c.sandbox, c.built)
 		return err
-	case c.caches.Has(c.built.Mounts.Steps):
-		return buildOnCaches(c.sandbox, c.built, c.caches)
+	}
+	// Other runs may have looked for files in its caches that the host has got since.
+	if c.ahead != nil && reflect.DeepEqual(c.ahead.plan, c.built) && c.caches.Refresh() == nil {
+		return nil
 	}
 	return c.startOver()
 }

@@ -18,7 +18,10 @@ func buildWithCaches(sandbox *sandboxinit.Sandbox, plan sandboxinit.Plan) (*cach
 	if err != nil {
 		return lease, err
 	}
-	return lease, buildOnCaches(sandbox, plan, lease)
+	if err := sandbox.Build(plan); err != nil {
+		return lease, err
+	}
+	return lease, offerCaches(sandbox, lease, func() {})
 }
 
 func mountCaches(sandbox *sandboxinit.Sandbox, steps []mounts.Step) (*cachemount.Lease, error) {
@@ -30,12 +33,12 @@ func mountCaches(sandbox *sandboxinit.Sandbox, steps []mounts.Step) (*cachemount
 	return lease, sandbox.MountCaches(caches)
 }
 
-func buildOnCaches(sandbox *sandboxinit.Sandbox, plan sandboxinit.Plan, lease *cachemount.Lease) error {
-	err := sandbox.Build(plan)
-	if err != nil || len(lease.Caches()) == 0 {
-		return err
+// offerCaches waits for the first process to attach the overlays. made is for [sandboxinit.Sandbox.Held].
+func offerCaches(sandbox *sandboxinit.Sandbox, lease *cachemount.Lease, made func()) error {
+	if len(lease.Caches()) == 0 {
+		return nil
 	}
-	held, err := sandbox.Held()
+	held, err := sandbox.Held(made)
 	if err != nil {
 		return err
 	}
@@ -92,7 +95,6 @@ func (c *cell) releaseCachesAtEnd() (stop func()) {
 	return func() {
 		close(stopping)
 		releasing.Wait()
-		c.folders.AwaitMounted()
 	}
 }
 

@@ -201,6 +201,9 @@ func (c *cell) close() (err error) {
 	if c.stopReleasing != nil {
 		c.stopReleasing()
 	}
+	if c.folders != nil {
+		c.folders.AwaitMounted()
+	}
 	if c.sandbox != nil {
 		err = closeWithCaches(c.sandbox, c.caches)
 	}

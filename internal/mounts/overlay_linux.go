@@ -78,12 +78,10 @@ func (o *Overlays) work() {
 	}
 }
 
-// wait helps with those that are left. o may be nil.
-func (o *Overlays) wait() {
-	if o != nil {
-		o.work()
-		o.helper.Wait()
-	}
+// Wait helps with those that are left.
+func (o *Overlays) Wait() {
+	o.work()
+	o.helper.Wait()
 }
 
 // handTo fills in the source of each Overlay step, and closes the mounts that no step has. o may be nil.
@@ -91,7 +89,6 @@ func (o *Overlays) handTo(steps []Step, sources []int) {
 	if o == nil {
 		return
 	}
-	o.wait()
 	for i, cache := range o.caches {
 		n := slices.IndexFunc(steps, func(step Step) bool { return step.Kind == Overlay && step.Target == cache.Target })
 		if n < 0 {

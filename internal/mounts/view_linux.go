@@ -29,7 +29,7 @@ type View struct {
 
 const none = -1
 
-// Build carries out the plan in the caller's mount namespace. overlays is nil if there are no caches.
+// Build carries out the plan in the caller's mount namespace. overlays has been waited for, or is nil.
 func Build(plan Plan, overlays *Overlays) (*View, error) {
 	v := &View{plan: plan}
 	// A mount that the host makes later would arrive writable.
@@ -44,7 +44,6 @@ func Build(plan Plan, overlays *Overlays) (*View, error) {
 		v.Held = &Held{Namespace: namespace}
 	}
 	for _, step := range plan.Layers {
-		overlays.wait() // they are of the host's files
 		if err := v.lay(step); err != nil {
 			return nil, err
 		}

@@ -59,6 +59,14 @@ func (p *process) startOverlays(m message) error {
 	return nil
 }
 
+func (p *process) finishOverlays() error {
+	if p.overlays == nil {
+		return nil
+	}
+	p.overlays.Wait()
+	return p.channel.send(message{kind: kindMade})
+}
+
 // sendHeld is the other end of [Sandbox.Held]. Other runs may be waiting for it, so it does not wait for the command.
 func (p *process) sendHeld() error {
 	held := p.view.Held
@@ -80,8 +88,13 @@ func (p *process) sendHeld() error {
 }
 
 // Held waits for the mounts, if there are caches. Call it between Build and Ready, and close the result.
-func (s *Sandbox) Held() (*mounts.Held, error) {
+// It calls made as soon as the overlays exist, which is well before they are attached.
+func (s *Sandbox) Held(made func()) (*mounts.Held, error) {
 	m, err := s.channel.receive()
+	if err == nil && m.kind == kindMade {
+		made()
+		m, err = s.channel.receive()
+	}
 	if err == nil && m.kind == kindFailed {
 		return nil, &SetupError{Text: m.text, Errno: unix.Errno(m.values[0])}
 	}

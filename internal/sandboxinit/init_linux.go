@@ -87,6 +87,9 @@ func (p *process) run() error {
 		return fmt.Errorf("close this process to debuggers: %w", err)
 	}
 	launcher := p.newLauncher()
+	if err := p.finishOverlays(); err != nil {
+		return err
+	}
 	if err := p.buildView(); err != nil {
 		return err
 	}
