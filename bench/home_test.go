@@ -72,26 +72,46 @@ func liveIn(b *testing.B, home string) (workspace string) {
 	return workspace
 }
 
-// BenchmarkLivedInHome times `cordon run -- true` there. It reports the medians of the wall time and the CPU time,
-// for the binary in $CORDON or else a new build, and in turn with it for the one in $BASELINE.
+// BenchmarkLivedInHome times `cordon run -- true` there.
 func BenchmarkLivedInHome(b *testing.B) {
+	home := fixture.Temp(b)
+	timeStarts(b, home, liveIn(b, home))
+}
+
+// BenchmarkEmptyHome does so in a home directory with nothing but the workspace.
+func BenchmarkEmptyHome(b *testing.B) {
+	home := fixture.Temp(b)
+	workspace := filepath.Join(home, "src/project")
+	fixture.Exec(b, exec.Command("git", "init", "-q", workspace))
+	timeStarts(b, home, workspace)
+}
+
+// timeStarts runs the binary in $CORDON, or else a new build, in turn with the one in $BASELINE.
+// It reports the medians of their wall and CPU times, and of the difference in each round.
+func timeStarts(b *testing.B, home, workspace string) {
+	b.Helper()
 	cordon := os.Getenv("CORDON")
 	if cordon == "" {
 		cordon, _ = rig(b)
 	}
-	home := fixture.Temp(b)
-	workspace := liveIn(b, home)
 	binaries := map[string]string{"cordon": cordon, "baseline": cmp.Or(os.Getenv("BASELINE"), cordon)}
+	order := []string{"cordon", "baseline"}
 	times := map[string][]time.Duration{}
 	for b.Loop() {
-		for name, binary := range binaries {
-			cmd := exec.Command(binary, "run", "--", "true")
+		wall := map[string]time.Duration{}
+		slices.Reverse(order)
+		for _, name := range order {
+			cmd := exec.Command(binaries[name], "run", "--", "true")
 			cmd.Dir, cmd.Env = workspace, []string{"HOME=" + home, "CORDON_HOME=" + home + "/state-" + name, "PATH=/usr/bin:/bin"}
+			// The kernel frees the last run's namespaces in the background.
+			time.Sleep(10 * time.Millisecond)
 			began := time.Now()
 			fixture.Exec(b, cmd)
-			times[name+"-ms"] = append(times[name+"-ms"], time.Since(began))
+			wall[name] = time.Since(began)
+			times[name+"-ms"] = append(times[name+"-ms"], wall[name])
 			times[name+"-cpu-ms"] = append(times[name+"-cpu-ms"], cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime())
 		}
+		times["added-ms"] = append(times["added-ms"], wall["cordon"]-wall["baseline"])
 	}
 	b.ReportMetric(0, "ns/op")
 	for unit, all := range times {
