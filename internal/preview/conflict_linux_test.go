@@ -122,9 +122,11 @@ func TestAFoldersModeAlone(t *testing.T) {
 func TestWhatIsNotCarried(t *testing.T) {
 	onViews(t, views, func(r *rig) {
 		r.Sh("echo b >b")
-		result := r.try("touch a.txt; chmod u+s b; mkfifo pipe")
+		// Root's command cannot set the bit at all.
+		const setUID = `setuid() { test $(id -u) = 0 || chmod u+s $1; }; `
+		result := r.try(setUID + "touch a.txt; setuid b; mkfifo pipe")
 		r.check(result.ExitCode == 0 && result.Preview.Expires.IsZero(), result)
-		r.does(r.Apply, r.preview("ln a.txt twin; echo x >x; chmod 4755 x"))
+		r.does(r.Apply, r.preview(setUID+"ln a.txt twin; echo x >x; chmod 755 x; setuid x"))
 		r.check(r.Sh("cat twin; stat -c '%h %a' twin x") == "a\n1 644\n1 755\n", r.tree())
 	})
 }
