@@ -394,7 +394,9 @@ func TestSharedCachesLeaveNoDescriptorOrProcess(t *testing.T) {
 		return len(open)
 	}
 	before, after := round("first"), round("second")
-	if after > before || len(proctree.Descendants()) > 0 {
-		t.Errorf("descriptors went from %d to %d, and processes %v are left", before, after, proctree.Descendants())
+	if after > before {
+		t.Errorf("descriptors went from %d to %d", before, after)
 	}
+	// An earlier test's collector may still be at work.
+	fixture.Await(t, "the last process to end", func() bool { return len(proctree.Descendants()) == 0 })
 }
