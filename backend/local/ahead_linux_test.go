@@ -10,7 +10,6 @@ import (
 
 	"github.com/cordon-run/cordon/internal/fixture"
 	"github.com/cordon-run/cordon/internal/private"
-	"github.com/cordon-run/cordon/internal/proctree"
 )
 
 // aheadRig has a repository and a tool cache, and keeps a spare.
@@ -121,9 +120,10 @@ func TestBoundariesBuiltAheadLeaveNothingBehind(t *testing.T) {
 		open, _ := os.ReadDir("/proc/self/fd")
 		return len(open)
 	}
-	if before, after := round(), round(); after > before || len(proctree.Descendants()) > 0 {
-		t.Errorf("descriptors went from %d to %d, and processes %v are left", before, after, proctree.Descendants())
+	if before, after := round(), round(); after > before {
+		t.Errorf("descriptors went from %d to %d", before, after)
 	}
+	awaitNoProcess(t)
 }
 
 func TestABoundaryBuiltAheadSharesItsCachesWithAnotherProgram(t *testing.T) {

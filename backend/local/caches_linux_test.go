@@ -397,6 +397,11 @@ func TestSharedCachesLeaveNoDescriptorOrProcess(t *testing.T) {
 	if after > before {
 		t.Errorf("descriptors went from %d to %d", before, after)
 	}
-	// An earlier test's collector may still be at work.
+	awaitNoProcess(t)
+}
+
+// awaitNoProcess allows for a collector that an earlier run has started.
+func awaitNoProcess(t *testing.T) {
+	t.Helper()
 	fixture.Await(t, "the last process to end", func() bool { return len(proctree.Descendants()) == 0 })
 }

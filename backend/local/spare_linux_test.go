@@ -45,9 +45,7 @@ func TestASpareServesOneRun(t *testing.T) {
 	r.denied("touch $OUT/f", "write $OUT/f")
 	stop()
 	r.works("true")
-	if left := proctree.Descendants(); len(left) > 0 {
-		t.Errorf("%v are left", left)
-	}
+	awaitNoProcess(t)
 }
 
 func TestASpareThatIsOutOfDateIsNotUsed(t *testing.T) {
