@@ -60,11 +60,12 @@ func checkEveryCall(t *testing.T, filters map[string]Program) {
 		33, 34, 35, 36, 37, 38, 276, // names
 		45, 52, 53, 452, 54, 55, 88, // size, mode, owner, times
 		51, 437, // chroot, openat2
+		117,                // ptrace, as the emulator's kernel restarts no waiting call
 		200, 203, 211, 269, // bind, connect, sendmsg, sendmmsg
 	}
 	reads := append([]uint32{49, 50, 221}, writes...) // chdir, fchdir, execve
 	for name, observed := range map[string][]uint32{
-		"baseline": nil, "connects": {203}, "writes": writes, "reads": reads, "walks": append([]uint32{56}, reads...),
+		"baseline": nil, "connects": {117, 203}, "writes": writes, "reads": reads, "walks": append([]uint32{56}, reads...),
 	} {
 		for call := range uint32(512) {
 			want := Allow
@@ -75,6 +76,9 @@ func checkEveryCall(t *testing.T, filters map[string]Program) {
 				if slices.Contains(calls, call) {
 					want = action
 				}
+			}
+			if call == 437 && observed != nil && os.Geteuid() == 0 {
+				want = Fail(unix.ENOSYS) // it could make a set-ID file
 			}
 			if got := interpret(t, filters[name], aarch64, call, [6]uint64{}); got != want {
 				t.Errorf("%s: call %d: got %x, want %x", name, call, got, want)
@@ -88,6 +92,8 @@ func checkArguments(t *testing.T, filters map[string]Program) {
 	const (
 		fcntl, ioctl, faccessat, openat, fstatat, kill, shmget   = 25, 29, 48, 56, 79, 129, 194
 		socket, listen, sendto, prlimit, statx, openat2, pidKill = 198, 201, 206, 261, 291, 437, 424
+
+		sigaction = 134
 
 		cwd, tiocsti, setFlags = 1<<64 - 100, 0x5412, 0x40086602
 		// Each has the other's value on x86-64.
@@ -111,6 +117,8 @@ func checkArguments(t *testing.T, filters map[string]Program) {
 		{"writes", faccessat, args{3, 0, unix.W_OK}, Notify},
 		{"writes", ioctl, args{3, setFlags}, Notify},
 		{"writes", sendto, args{4: 1 << 32}, Notify},
+		{"writes", sigaction, args{uint64(unix.SIGALRM), 1 << 32}, Notify},
+		{"writes", sigaction, args{uint64(unix.SIGSEGV), 1 << 32}, Allow},
 		{"reads", openat, args{cwd}, Notify},
 		{"reads", openat, args{3, 0, directory}, Notify},
 		{"reads", openat, args{3, 0, direct}, Allow},
