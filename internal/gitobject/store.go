@@ -33,7 +33,10 @@ type ID string
 // Valid reports whether id has the form of one.
 func (id ID) Valid() bool {
 	raw, err := hex.DecodeString(string(id))
-	return err == nil && (len(raw) == sha1.Size || len(raw) == sha256.Size) && hex.EncodeToString(raw) == string(id)
+	if err != nil || hex.EncodeToString(raw) != string(id) {
+		return false
+	}
+	return len(raw) == sha1.Size || len(raw) == sha256.Size
 }
 
 // Names reports whether id is that of an object of this kind, such as "blob", and content.

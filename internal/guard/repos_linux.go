@@ -92,7 +92,10 @@ func (g *Guard) noteTouch(b *baseline, change Change, name string) {
 	if name == "hooks" && change == Replace {
 		name = anyHook
 	}
-	if b == nil || change == Remove || b.touched[name] || !isSwept(name) {
+	if change == Remove || !isSwept(name) {
+		return
+	}
+	if b == nil || b.touched[name] {
 		return
 	}
 	if g.watched >= maxWatched {

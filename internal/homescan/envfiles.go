@@ -20,18 +20,28 @@ func isEnvFile(name string) bool {
 	return !slices.ContainsFunc(words, func(word string) bool { return slices.Contains(samples, word) })
 }
 
-// EnvFilesBeside returns the .env files at the top of the directories beside a project. homes are searched otherwise.
+// isProjectSecret is also true for prod.env, and for the files in which package managers keep a project's login.
+func isProjectSecret(name string) bool {
+	stage, ok := strings.CutSuffix(name, ".env")
+	if ok && stage != "" && stage != "go" { // go.env is part of a Go installation
+		return isEnvFile(".env." + stage)
+	}
+	return isEnvFile(name) || slices.Contains([]string{".npmrc", ".netrc", ".pypirc"}, name)
+}
+
+// EnvFilesBeside returns the .env files and their like at the top of the directories beside a project. homes are searched otherwise.
 func EnvFilesBeside(project string, homes []string) (files []string) {
 	var r reader
 	parent := paths.Parent(project)
 	inHome := slices.Contains(homes, parent)
 	for _, name := range r.list(parent, maxListed) {
 		sibling := paths.Join(parent, name)
-		if sibling == project || inHome && name[0] == '.' {
+		searchedOtherwise := inHome && name[0] == '.' || slices.Contains(homes, sibling)
+		if sibling == project || searchedOtherwise {
 			continue
 		}
 		for _, name := range r.list(sibling, maxListed) {
-			if isEnvFile(name) && isFile(sibling+"/"+name) {
+			if isProjectSecret(name) && isFile(sibling+"/"+name) {
 				files = append(files, sibling+"/"+name)
 			}
 		}
