@@ -132,7 +132,8 @@ func (b *Backend) takeProcess() (*process, error) {
 func (b *Backend) keepProcess(p *process) {
 	small := p.memory() < interpreterMemory
 	b.mu.Lock()
-	keep := small && b.options.Reuse && !b.closed && b.idle == nil
+	hasRoom := !b.closed && b.idle == nil
+	keep := small && b.options.Reuse && hasRoom
 	if keep {
 		b.idle = p
 	}

@@ -42,10 +42,15 @@ func (r *Rules) Grantable(op cordon.Op, path string) bool {
 		return paths.WithinAny(path, r.ceiling.Sockets)
 	case cordon.OpWrite:
 		return !v.final && !paths.Within(path, "/sys") && slices.ContainsFunc(r.ceiling.Write, func(limit string) bool {
-			return paths.Within(path, limit) && (v.hiddenBy == "" || v.byMode || paths.Within(limit, v.hiddenBy))
+			return paths.Within(path, limit) && v.writableUnder(limit)
 		})
 	}
 	return false
+}
+
+// writableUnder is false for a place that is hidden by name, unless the ceiling's limit lies in that place.
+func (v Verdict) writableUnder(limit string) bool {
+	return v.hiddenBy == "" || v.byMode || paths.Within(limit, v.hiddenBy)
 }
 
 // Propose returns the smallest grant under the ceiling that meets the needs,
@@ -114,12 +119,19 @@ func (r *Rules) widensTo(need Need, folder string) bool {
 	}
 	v := r.At(need.Path)
 	// A program that writes in its private directory needs more than one name there.
-	if v.hiddenBy != "" && (!v.byMode || need.Op != cordon.OpWrite) || r.holdsPrivate(folder) {
+	writesOwnDirectory := v.byMode && need.Op == cordon.OpWrite
+	protected := v.Rule == RuleProtected || gitObeys(need.Path)
+	switch {
+	case v.hiddenBy != "" && !writesOwnDirectory, r.holdsPrivate(folder):
+		return false
+	case strings.Count(folder, "/") <= 1, slices.Contains(sharedFolders, strings.TrimPrefix(folder, r.Home)):
+		return false
+	case r.Root(need.Path) != r.Root(folder):
+		return false
+	case protected && !need.Passing, v.WritesHost():
 		return false
 	}
-	return strings.Count(folder, "/") > 1 && r.Root(need.Path) == r.Root(folder) &&
-		!slices.Contains(sharedFolders, strings.TrimPrefix(folder, r.Home)) &&
-		(v.Rule != RuleProtected && !gitObeys(need.Path) || need.Passing) && !v.WritesHost() && r.Grantable(need.Op, folder)
+	return r.Grantable(need.Op, folder)
 }
 
 func (r *Rules) covered(path string, by []string) bool {

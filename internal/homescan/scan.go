@@ -202,7 +202,10 @@ func (s *Scan) search(dir entry, limit int) (below []entry, count int) {
 		}
 		e.private = e.private || info.private()
 		// This far down, a link to a directory could lead the search anywhere.
-		if exists && (!isLink || !info.mode.IsDir()) && s.judge(e, info) {
+		if !exists || isLink && info.mode.IsDir() {
+			continue
+		}
+		if s.judge(e, info) {
 			below = append(below, e)
 		}
 	}

@@ -72,7 +72,8 @@ func (d *document) findLogin(url span, overSSH bool) {
 	name := strings.TrimSuffix(d.at(user), `\`)
 	user.end = user.start + len(name)
 	onlyUser := password.empty() || d.at(password) == "x-oauth-basic"
-	if len(name) >= 32 || onlyUser && !overSSH && !plainUser(name) {
+	userIsToken := onlyUser && !overSSH && !plainUser(name)
+	if userIsToken || len(name) >= 32 {
 		d.secret(user)
 	}
 }

@@ -234,7 +234,8 @@ func (d *document) xmlAttributes(tag span, element xml.StartElement, inSecret bo
 		value := d.until(tag.from(1), d.at(tag)[:1])
 		tag.start = value.end + 1
 		name := attribute.Name.Local
-		if name == "value" && inSecret || name != "key" && secretName(name) {
+		namedSecret := name != "key" && secretName(name)
+		if namedSecret || name == "value" && inSecret {
 			d.secret(value)
 		}
 	}

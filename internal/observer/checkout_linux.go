@@ -113,7 +113,9 @@ func (r *request) gitCommand() string {
 
 // noteDenial spoils the checkout that a denied edit is part of. The edit may be a worker process's.
 func (o *Observer) noteDenial(r *request, e edit) {
-	if o.checkout == nil || r.held || e.change == guard.Remove && e.is(unix.S_IFDIR) {
+	// Git tries to remove directories that it can well leave.
+	removesDirectory := e.change == guard.Remove && e.is(unix.S_IFDIR)
+	if o.checkout == nil || r.held || removesDirectory {
 		return
 	}
 	c := o.checkout
