@@ -21,6 +21,7 @@ const (
 	Properties Format = "properties" // Java's
 	Options    Format = "options"    // NAME VALUE lines, as for curl and Yarn 1
 	Shell      Format = "shell"      // the variables that a start-up file exports
+	Script     Format = "script"     // Groovy or Kotlin, as for Gradle
 	JSON       Format = "json"       // with or without comments
 	TOML       Format = "toml"
 	XML        Format = "xml"
@@ -36,6 +37,7 @@ var parsers = map[Format]func(*document) error{
 	Properties: (*document).properties,
 	Options:    (*document).options,
 	Shell:      (*document).shell,
+	Script:     (*document).script,
 	JSON:       (*document).json,
 	TOML:       (*document).toml,
 	XML:        (*document).xml,
