@@ -374,14 +374,49 @@ func TestAPreviewSharesTheWorkspacesCaches(t *testing.T) {
 	finish()
 }
 
-func TestCacheChangesFromBeforeARestartAreNotUsed(t *testing.T) {
-	r := cacheRig(t)
-	r.cached("echo damaged >~/.npm/host")
-	r.cached("grep -q damaged ~/.npm/host")
+// restart makes the caches those of an earlier boot.
+func (r *rig) restart() {
+	r.Helper()
 	id, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
-	fixture.Must(t, err)
+	fixture.Must(r, err)
 	r.Sh("cd " + r.State + "/workspaces/*/overlays; mv " + strings.TrimSpace(string(id)) + " an-earlier-boot")
-	r.cached("grep -q host ~/.npm/host")
+}
+
+func (r *rig) cachesAreSynced() bool {
+	records, _ := filepath.Glob(r.State + "/workspaces/*/overlays/*/synced")
+	return len(records) > 0
+}
+
+func TestSyncedCachesOutlastARestart(t *testing.T) {
+	for _, lasting := range []bool{false, true} {
+		r := cacheRig(t)
+		if lasting {
+			r.lasting(cordon.Sandbox{})
+		}
+		r.cached("echo kept >~/.npm/new; rm ~/.cargo/host")
+		fixture.Await(t, "the sync", r.cachesAreSynced)
+		r.policy.Sandbox = ""
+		for range 2 {
+			r.restart()
+			r.cached("grep -q kept ~/.npm/new; test ! -e ~/.cargo/host; touch a.txt /tmp/f")
+		}
+	}
+}
+
+func TestCacheChangesFromBeforeACrashAreNotUsed(t *testing.T) {
+	for _, observe := range []cordon.Observe{cordon.ObserveAll, cordon.ObserveOff} {
+		r := cacheRig(t)
+		r.cached("echo synced >~/.npm/host")
+		fixture.Await(t, "the sync", r.cachesAreSynced)
+		r.policy.Observe = observe
+		wait := r.start("echo damaged >~/.npm/host; " + pause("writer"))
+		r.awaitFile("writer-up")
+		r.restart()
+		r.Write("$WS/writer-down", "")
+		wait()
+		r.policy.Observe = cordon.ObserveAll
+		r.cached("grep -q host ~/.npm/host")
+	}
 }
 
 func TestSharedCachesLeaveNoDescriptorOrProcess(t *testing.T) {

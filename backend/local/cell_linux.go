@@ -207,6 +207,9 @@ func (c *cell) close() (err error) {
 	if c.sandbox != nil {
 		err = closeWithCaches(c.sandbox, c.caches)
 	}
+	if c.folders != nil {
+		c.folders.EndCacheChanges()
+	}
 	if c.ahead != nil {
 		err = errors.Join(err, c.ahead.folders.Close())
 	}

@@ -27,6 +27,13 @@ func (c *cell) watch(ask asker) error {
 		Rules: c.rules, Guard: guard.New(c.rules, c.sandbox.Cover), Listener: c.boundary.Listener, Scope: c.scope, Quiet: c.policy.Observe == cordon.ObserveOff,
 		Root: c.boundary.Root, Network: sockdiag.Conn(c.boundary.Network), Temp: c.temp.Temp, Rebind: c.rebind, Connects: c.connects(),
 		Gateway: c.gateway, Widen: c.widen, Filter: c.built.Filter, State: c.state,
+		ChangingCache: c.folders.BeginCacheChanges,
+	}
+	// Nothing will tell of this run's first change to a cache.
+	if c.scope < observer.Writes {
+		if err := c.folders.BeginCacheChanges(); err != nil {
+			return err
+		}
 	}
 	if c.bare != nil {
 		config.Bare, config.Widen, config.Guard = c.bare, c.widenBare, guard.New(c.rules, func() {})

@@ -189,7 +189,7 @@ func overlayIn(dir int, layers []string, index string) (int, error) {
 	}
 	upper, work := byDescriptor(dir)+"/"+UpperDir, byDescriptor(dir)+"/"+WorkDir
 	// volatile spares a sync of the whole disk at the end. It leaves a marker that bars the next mount, in case the
-	// machine has crashed since. No directory here is mounted again after a restart, so the marker can go.
+	// machine has crashed since. A directory is mounted after a restart only if it was synced, so the marker can go.
 	if err := os.RemoveAll(work + "/" + VolatileMarker); err != nil {
 		return none, err
 	}

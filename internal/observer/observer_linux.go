@@ -41,6 +41,8 @@ type Config struct {
 	Temp string
 	// Rebind makes the sandbox show what the host now has at a granted path.
 	Rebind func(path string) error
+	// ChangingCache is called before each change to a tool cache, which fails if it does.
+	ChangingCache func() error
 	// Connects makes the observer connect sockets in the command's place, on a
 	// kernel that cannot keep the command from the host's unix sockets.
 	Connects bool

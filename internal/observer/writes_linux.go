@@ -106,6 +106,11 @@ func unconfined(outcome error) answer {
 
 // allow notes an edit that is about to be made. If that fails, it must not be.
 func (o *Observer) allow(r *request, e edit) error {
+	if e.Store == access.Cache {
+		if err := o.ChangingCache(); err != nil {
+			return err
+		}
+	}
 	if err := o.announce(e); err != nil {
 		return err
 	}

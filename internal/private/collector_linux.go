@@ -12,37 +12,53 @@ import (
 	"github.com/cordon-run/cordon/internal/wire"
 )
 
-// These tell a process that it is the collector.
+// These tell a process that it is the collector or the syncer.
 const (
 	collectorName = "cordon-collect"
+	syncerName    = "cordon-sync"
 	collectorMark = "CORDON_COLLECTOR=1"
 )
 
 func init() {
-	if len(os.Args) != 3 || os.Args[0] != collectorName || !slices.Contains(os.Environ(), collectorMark) {
-		return
+	switch {
+	case startedAs(collectorName, 2):
+		limit, err := strconv.ParseInt(os.Args[2], 10, 64)
+		if err != nil {
+			os.Exit(1)
+		}
+		runDetached(func() { collect(os.Args[1], limit) })
+	case startedAs(syncerName, 1):
+		runDetached(func() { runSyncer(os.Args[1]) })
 	}
-	limit, err := strconv.ParseInt(os.Args[2], 10, 64)
-	if err != nil {
-		os.Exit(1)
-	}
+}
+
+func startedAs(name string, arguments int) bool {
+	return len(os.Args) == 1+arguments && os.Args[0] == name && slices.Contains(os.Environ(), collectorMark)
+}
+
+// runDetached does not return.
+func runDetached(work func()) {
 	wire.CloseInherited()
 	const lowestPriority = 19
 	_ = unix.Setpriority(unix.PRIO_PGRP, 0, lowestPriority)
-	collect(os.Args[1], limit)
+	work()
 	os.Exit(0)
 }
 
-// startCollector starts this program again, as the work can take longer than a run and no caller should wait for it.
 func startCollector(state string, limit int64) {
-	collector := &exec.Cmd{
+	startDetached(collectorName, state, strconv.FormatInt(limit, 10))
+}
+
+// startDetached starts this program again, as the work can take longer than a run and no caller should wait for it.
+func startDetached(args ...string) {
+	process := &exec.Cmd{
 		Path:        "/proc/self/exe",
-		Args:        []string{collectorName, state, strconv.FormatInt(limit, 10)},
+		Args:        args,
 		Env:         []string{collectorMark},
 		Dir:         "/",
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}
-	if collector.Start() == nil { // or the next run tries again
-		go collector.Wait() //nolint:errcheck // it reports nothing
+	if process.Start() == nil { // or the next run tries again
+		go process.Wait() //nolint:errcheck // it reports nothing
 	}
 }

@@ -24,6 +24,10 @@ type Folders struct {
 	// overlays has the step for each cache, and unmarking waits for Mounted.
 	overlays  map[string]mounts.Step
 	unmarking sync.WaitGroup
+	// changing is the overlays' directory, locked from the run's first change to a cache.
+	changing *os.File
+	// scratch is set for folders that go with their run, so that syncing them is of no use.
+	scratch bool
 }
 
 const placeholdersFile = "placeholders"
@@ -34,7 +38,12 @@ func Open(state, workspace string) (*Folders, error) {
 	if err != nil {
 		return nil, err
 	}
-	return openAt(folderFor(state, workspace), h)
+	f, err := openAt(folderFor(state, workspace), h)
+	if err != nil {
+		return nil, err
+	}
+	f.scratch = IsScratch(state, workspace)
+	return f, nil
 }
 
 // Open returns the folders of a lasting sandbox, for its Temp.

@@ -1,6 +1,7 @@
 package private
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -23,21 +24,24 @@ var bootID = sync.OnceValues(func() (string, error) {
 
 // Overlay returns the step that shows a host's cache and keeps changes to it in overlaysDir/BOOT/PATH/IDENTITY.
 //
-// The overlay never syncs, so after a crash any file in it may be damaged, and each boot starts anew.
-// So does a cache that the host has replaced, as a running command may still have the old one's overlay.
+// The overlay never syncs, so after a crash any file in it may be damaged. A boot starts anew unless the last one's
+// were synced. So does a cache that the host has replaced, as a running command may still have the old overlay.
 func (f *Folders) Overlay(cache string) (mounts.Step, error) {
 	if step, known := f.overlays[cache]; known {
 		return step, nil
 	}
-	boot, err := bootID()
+	current, err := bootDir(f.dir)
 	if err != nil {
 		return mounts.Step{}, err
+	}
+	if len(f.overlays) == 0 {
+		inherit(current)
 	}
 	identity, err := identityOf(cache)
 	if err != nil {
 		return mounts.Step{}, err
 	}
-	dir := filepath.Join(f.dir, overlaysDir, boot, nameFor(cache), identity)
+	dir := filepath.Join(current, nameFor(cache), identity)
 	step := mounts.Step{Kind: mounts.Overlay, Target: cache, Source: dir, Layers: []string{cache}}
 	err = errors.Join(os.MkdirAll(dir+"/"+mounts.UpperDir, 0o755), os.MkdirAll(dir+"/"+mounts.WorkDir, 0o700))
 	if err == nil {
@@ -46,20 +50,32 @@ func (f *Folders) Overlay(cache string) (mounts.Step, error) {
 	return step, err
 }
 
+// inherit takes over the synced overlays of an earlier boot. They stay synced, so it need not wait for the disk.
+func inherit(current string) {
+	earlier := inherited(current)
+	if earlier != "" {
+		_ = os.Rename(earlier, current) // another run may have been first
+	}
+}
+
 // identityOf tells a directory from one that takes its place, even if that gets the same inode number.
 func identityOf(dir string) (string, error) {
 	var stat unix.Statx_t
 	err := unix.Statx(unix.AT_FDCWD, dir, 0, unix.STATX_INO|unix.STATX_BTIME, &stat)
-	return fmt.Sprintf("%x.%x.%x.%x.%x", stat.Dev_major, stat.Dev_minor, stat.Ino, stat.Btime.Sec, stat.Btime.Nsec), err
+	if stat.Mask&unix.STATX_BTIME == 0 {
+		return fmt.Sprintf("%x-%x-%x", stat.Ino, stat.Dev_major, stat.Dev_minor), err
+	}
+	// Not the device's number, which can differ from boot to boot.
+	return fmt.Sprintf("%x.%x.%x", stat.Ino, stat.Btime.Sec, stat.Btime.Nsec), err
 }
 
 // outdatedOverlays returns the directories in a workspace's folder that no run will mount again.
 func outdatedOverlays(dir string) (outdated []string) {
-	boot, err := bootID()
+	current, err := bootDir(dir)
 	if err != nil {
 		return nil
 	}
-	current := filepath.Join(dir, overlaysDir, boot)
+	current = cmp.Or(inherited(current), current)
 	outdated = slices.DeleteFunc(children(filepath.Dir(current)), func(path string) bool { return path == current })
 	for _, cache := range children(current) {
 		// Each run makes and removes a file in the one that it uses.
