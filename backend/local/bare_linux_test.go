@@ -160,6 +160,24 @@ func TestWorkGoesOnBesideAHiddenFileWithoutNamespaces(t *testing.T) {
 	})
 }
 
+func TestANewProgramBesideAHiddenFileIsNamedWithoutNamespaces(t *testing.T) {
+	withoutNamespaces(t, func(r *rig) {
+		const build = "rm -rf new out; mkdir out; cp /bin/true new; cp new out/new; "
+		r.works(build + "./new && out/new")
+		r.Sh("mkdir kept; cp /bin/true old; echo " + fixture.FakeKey + " >.env")
+		r.policy.Files.Hide = append(r.policy.Files.Hide, "**/.env")
+		result := r.denied(build+"./new", "read $WS/new")
+		r.expect(result.ExitCode != 0 && result.Denials[0].Rule == "new-program", result, "the rule")
+		r.expect(result.Elevation == nil, result, "no grant, as none helps")
+		r.denied(build+"out/new", "read $WS/out/new")
+		r.denied(build+`py 'os.execve(os.open("new", 0), ["new"], {})'`, "read $WS/new")
+
+		r.works("./new && out/new && cp /bin/true kept/new && kept/new")
+		r.works("mv old renamed && ./renamed && mv kept moved && moved/new")
+		r.works("echo x >plain; ! ./plain")
+	})
+}
+
 func TestOnlyItsOwnProcessesAndTerminalsAreInReachWithoutNamespaces(t *testing.T) {
 	withoutNamespaces(t, func(r *rig) {
 		victim := exec.Command("sleep", "600")

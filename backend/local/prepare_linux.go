@@ -47,7 +47,7 @@ func (b *backend) prepare(ctx context.Context, cmd cordon.Command, policy cordon
 	case err != nil:
 		return nil, err
 	case bare && len(layers) > 0:
-		return nil, mounts.ErrNoMounts
+		return nil, mounts.ErrNoNamespaces
 	}
 	if err := access.Validate(policy); err != nil {
 		return nil, err

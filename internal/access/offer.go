@@ -27,6 +27,6 @@ func stays(denial cordon.Denial, grant *cordon.Grant) bool {
 	case denial.Rule == RuleHidden && denial.Op == cordon.OpWrite:
 		return !paths.WithinAny(denial.Target, grant.Write)
 	default:
-		return slices.Contains([]string{RuleSetID, RuleSealed, RuleDevice, RuleNotTCP}, denial.Rule)
+		return slices.Contains([]string{RuleSetID, RuleSealed, RuleDevice, RuleNotTCP, RuleNewProgram}, denial.Rule)
 	}
 }

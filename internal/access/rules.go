@@ -27,6 +27,9 @@ const (
 	RuleNearby    = "private-address"
 	RuleNotTCP    = "not-tcp"
 	RuleSocket    = "host-socket"
+
+	// RuleNewProgram is Landlock's limit on the tier without namespaces, which no policy lifts.
+	RuleNewProgram = "new-program"
 )
 
 // Store says whose files a command finds at a path.

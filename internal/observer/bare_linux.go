@@ -79,6 +79,7 @@ func BareFilter(signals bool) (rules []seccomp.Rule) {
 	}
 	notify(unix.SYS_SOCKET, seccomp.Is(0, unix.AF_NETLINK).Not())
 	notify(unix.SYS_LISTEN)
+	notify(unix.SYS_EXECVEAT)
 	notify(unix.SYS_IOCTL, seccomp.Is(1, unix.TIOCSPTLCK))
 	notify(unix.SYS_IOCTL, seccomp.Is(1, unix.TIOCGPTPEER))
 	for call, at := range adjusters {

@@ -21,6 +21,9 @@ func (o *Observer) probe(r *request) answer {
 	if o.showsMasked(p) {
 		return probeMasked(r)
 	}
+	if o.Bare != nil && r.executes() {
+		o.noteBlockedExec(r, p)
+	}
 	if mode := uint32(r.arg(r.value)); r.action == actAccess && mode&unix.W_OK != 0 && p.ShowsHost() && p.detour == "" &&
 		(!p.Write || o.stale(r, p, true)) {
 		// The host's answer, so that the program tries the write and it can be named.

@@ -45,6 +45,8 @@ type copier struct {
 	baseline   *baseline
 	// stamps are those of the copies, and originals those of the real files when they were copied.
 	stamps, originals map[spot]stamp
+	// hidden has the hidden names that were left out.
+	hidden []spot
 	// plain is set once the file system has refused to share blocks.
 	plain bool
 }
@@ -88,7 +90,13 @@ func (c *copier) one(ctx context.Context, at spot, from, to folder) error {
 	if content, masked := c.rules.Masked(full); masked && info != nil {
 		return cmp.Or(to.WriteFile(name, content, 0o600), c.note(at, to, info))
 	}
-	if info == nil || !c.rules.At(full).ShowsHost() && (!info.IsDir() || !slices.ContainsFunc(c.rules.Below(full), access.Node.ShowsHost)) {
+	if info == nil {
+		return err
+	}
+	if !c.shows(full, info) {
+		if c.rules.At(full).Rule == access.RuleHidden {
+			c.hidden = append(c.hidden, at)
+		}
 		return err
 	}
 	c.originals[at] = stampOf(info)
@@ -122,6 +130,14 @@ func (c *copier) one(ctx context.Context, at spot, from, to folder) error {
 		}
 	}
 	return c.note(at, to, info)
+}
+
+// shows reports whether the command may read a file, or something in a directory.
+func (c *copier) shows(full string, info fs.FileInfo) bool {
+	if c.rules.At(full).ShowsHost() {
+		return true
+	}
+	return info.IsDir() && slices.ContainsFunc(c.rules.Below(full), access.Node.ShowsHost)
 }
 
 func (c *copier) file(from, to folder, name string, size int64) error {

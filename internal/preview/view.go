@@ -66,8 +66,10 @@ func (v *View) Prepare(ctx context.Context, backend cordon.Backend, cmd cordon.C
 		v.tops = append(v.tops, repo.Common)
 	}
 	layered, mountable := backend.(layering)
+	noNamespaces := false
 	if mountable {
 		prepared, err := v.overlay(ctx, layered, cmd, policy)
+		noNamespaces = errors.Is(err, mounts.ErrNoNamespaces)
 		if mountable = errors.Is(err, mounts.ErrNoOverlay); !mountable && !errors.Is(err, mounts.ErrNoMounts) {
 			return prepared, err
 		}
@@ -81,15 +83,21 @@ func (v *View) Prepare(ctx context.Context, backend cordon.Backend, cmd cordon.C
 		if err != nil {
 			return nil, err
 		}
-		if prepared, err := layered.PrepareLayered(ctx, cmd, policy, layers); !errors.Is(err, mounts.ErrNoMounts) {
+		prepared, err := layered.PrepareLayered(ctx, cmd, policy, layers)
+		if !errors.Is(err, mounts.ErrNoMounts) {
 			return prepared, err
 		}
+		noNamespaces = errors.Is(err, mounts.ErrNoNamespaces)
 	}
 	if _, err := v.copy(ctx, rules, v.tops[:1]); err != nil {
 		return nil, err
 	}
 	v.moved = true
-	return backend.Prepare(ctx, v.moveCommand(cmd), v.movePolicy(policy, rules))
+	cmd, policy = v.moveCommand(cmd), v.movePolicy(policy, rules)
+	if noNamespaces {
+		return v.prepareWithPlaceholders(ctx, backend, cmd, policy)
+	}
+	return backend.Prepare(ctx, cmd, policy)
 }
 
 func (v *View) renew() (err error) {
