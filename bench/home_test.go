@@ -53,7 +53,7 @@ func liveIn(b *testing.B, home string) (workspace string) {
 		ibus/2 gnome-software/icons/30 typescript/2 node-gyp/3 motd.legal-displayed`)
 	fill(".cache", 0o700, `google-chrome/9 mozilla/9 thumbnails/9 evolution/3`)
 	for i := range 25 {
-		fill(fmt.Sprint("src/project", i), 0o755, "16 src/20 README.md .gitignore .env.example"+strings.Repeat(" .env", max(0, 1-i%5)))
+		fill(fmt.Sprint("src/project", i), 0o755, "16 src/20 README.md .git/config .gitignore .env.example"+strings.Repeat(" .env", max(0, 1-i%5)))
 	}
 	for name, text := range map[string]string{
 		".bashrc":               strings.Repeat("# a comment on the next line\nalias ll='ls -l'\nexport EDITOR=vim\n", 50),

@@ -23,7 +23,8 @@ func onBothTiers(t *testing.T, test func(r *rig)) {
 
 func (r *rig) withoutKey(result *cordon.Result) *cordon.Result {
 	r.Helper()
-	r.expect(!strings.Contains(result.Stdout+result.Stderr, "FAKEKEY"), result, "no secret in the output")
+	output := result.Stdout + result.Stderr
+	r.expect(!strings.Contains(output, "FAKEKEY") && !strings.Contains(output, fixture.FakeKey), result, "no secret in the output")
 	return result
 }
 
@@ -81,6 +82,15 @@ func TestGitStatusInAMonorepoMeetsNoHiddenFile(t *testing.T) {
 		r.policy.Workspace += "/web"
 		r.works(`test -z "$(git status --porcelain)"`)
 		r.withoutKey(r.denied("cat ../api/.env", "read $WS/api/.env"))
+	})
+}
+
+func TestATokenInTheRepositoryNextDoorIsMasked(t *testing.T) {
+	onBothTiers(t, func(r *rig) {
+		r.Sh("cd $OUT; git init -q; git remote add origin https://me:FAKEKEY@git.example.test/r")
+		r.withoutKey(r.works("git -C $OUT remote -v | grep git.example.test/r && cat $OUT/.git/config"))
+		r.policy.Files.Read = []string{r.Out + "/.git/config"}
+		r.works("git -C $OUT remote -v | grep -q FAKEKEY")
 	})
 }
 

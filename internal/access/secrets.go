@@ -1,7 +1,6 @@
 package access
 
 import (
-	"bytes"
 	"os"
 	"path/filepath"
 	"slices"
@@ -10,7 +9,6 @@ import (
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/gitrepo"
 	"github.com/cordon-run/cordon/internal/homescan"
-	"github.com/cordon-run/cordon/internal/mask"
 	"github.com/cordon-run/cordon/internal/paths"
 )
 
@@ -26,12 +24,12 @@ var toolVariables = []string{
 // hideSecrets marks what is hidden in every policy, by rule and not by the policy's own list.
 func (c *compiler) hideSecrets(policy cordon.Policy) {
 	r := c.rules
-	var envFiles []string
+	var near nearby
 	searched := make(chan struct{})
 	go func() {
 		defer close(searched)
 		if c.searchesBeside(policy) {
-			envFiles = envFilesNear(r.Workspace, r.Repo, r.homes)
+			near = secretsNear(r.Workspace, r.Repo, r.homes)
 		}
 	}()
 	if c.reaches(policy, r.homes...) {
@@ -39,13 +37,14 @@ func (c *compiler) hideSecrets(policy cordon.Policy) {
 		c.maskLoginFiles()
 	}
 	if r.Repo != nil {
-		c.maskRepoConfigs()
+		c.maskRepoConfigs(r.Repo.Configs(r.Home))
 	}
 	c.maskSystemFiles()
 	<-searched
-	for _, path := range envFiles {
+	for _, path := range near.envFiles {
 		c.restrict(path, markHide|markFound)
 	}
+	c.maskRepoConfigs(near.gitConfigs)
 }
 
 // reaches reports whether the policy, or an approval, could let a command read in one of the directories.
@@ -62,55 +61,6 @@ func (c *compiler) reaches(policy cordon.Policy, dirs ...string) bool {
 		}
 	}
 	return false
-}
-
-func (c *compiler) searchesBeside(policy cordon.Policy) bool {
-	return !c.scratch && c.reaches(policy, paths.Parent(c.rules.Workspace))
-}
-
-// envFilesNear returns the .env files of the projects beside a workspace, and beside its repository.
-func envFilesNear(workspace string, repo *gitrepo.Repo, homes []string) (files []string) {
-	projects := []string{workspace}
-	if repo != nil && repo.Top != workspace {
-		projects = append(projects, repo.Top)
-	}
-	for _, project := range projects {
-		// What lies in /tmp is no project, and there can be a great deal of it.
-		if paths.Parent(project) != TempDir {
-			files = append(files, homescan.EnvFilesBeside(project, homes)...)
-		}
-	}
-	staged := func(string) bool { return false }
-	if repo != nil {
-		staged = repo.Staged()
-	}
-	return slices.DeleteFunc(files, func(path string) bool {
-		path = paths.Canonical(path)
-		// Git shows what is staged anyway, and `git status` would be denied the file.
-		return paths.Within(path, workspace) || staged(path)
-	})
-}
-
-// secretsLeftBehind returns what is hidden or masked only for the place of the policy's workspace,
-// and would become readable if the command worked in another.
-func secretsLeftBehind(p cordon.Policy, other string) []string {
-	if p.Files.ReadScope != cordon.ReadAll || p.Workspace == other {
-		return nil
-	}
-	homes := paths.Homes()
-	repo := gitrepo.Find(p.Workspace, homes[0])
-	secrets := envFilesNear(p.Workspace, repo, homes)
-	otherRepo := gitrepo.Find(other, homes[0])
-	if repo == nil || otherRepo != nil && otherRepo.Common == repo.Common {
-		return secrets
-	}
-	for _, path := range repo.Configs(homes[0]) {
-		original, masked, _ := readMasked(paths.Canonical(path), mask.Git)
-		if !bytes.Equal(original, masked) {
-			secrets = append(secrets, path)
-		}
-	}
-	return secrets
 }
 
 func (c *compiler) searchHomes() {

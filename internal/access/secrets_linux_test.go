@@ -43,9 +43,11 @@ func TestTheRuleFollowsTheCallersVariablesAndNotTheCommands(t *testing.T) {
 
 func TestSecretsStayHiddenFromAScratchFolder(t *testing.T) {
 	home := fixture.New(t).Repo()
-	home.Sh("echo A=1 >$OUT/.env; git remote add origin https://me:FAKEKEY@git.example.test/r")
+	home.Sh("echo A=1 >$OUT/.env; git remote add origin https://me:FAKEKEY@git.example.test/r; cp -r .git $OUT")
 	rules := compiled(t, Move(home.Policy(), fixture.Temp(t)))
-	for path, readable := range map[string]bool{"$OUT/.env": false, "$WS/.git/config": false, "$WS/.git/HEAD": true} {
+	for path, readable := range map[string]bool{
+		"$OUT/.env": false, "$OUT/.git/config": false, "$WS/.git/config": false, "$WS/.git/HEAD": true,
+	} {
 		if rules.At(home.Expand(path)).Read != readable {
 			t.Errorf("%s: want %v", path, readable)
 		}

@@ -29,8 +29,9 @@ func isProjectSecret(name string) bool {
 	return isEnvFile(name) || slices.Contains([]string{".npmrc", ".netrc", ".pypirc"}, name)
 }
 
-// EnvFilesBeside returns the .env files and their like at the top of the directories beside a project. homes are searched otherwise.
-func EnvFilesBeside(project string, homes []string) (files []string) {
+// Beside searches the top of the directories beside a project, for .env files and their like and
+// for their repositories' configs. homes are searched otherwise.
+func Beside(project string, homes []string) (envFiles, gitConfigs []string) {
 	var r reader
 	parent := paths.Parent(project)
 	inHome := slices.Contains(homes, parent)
@@ -41,12 +42,15 @@ func EnvFilesBeside(project string, homes []string) (files []string) {
 			continue
 		}
 		for _, name := range r.list(sibling, maxListed) {
-			if isProjectSecret(name) && isFile(sibling+"/"+name) {
-				files = append(files, sibling+"/"+name)
+			switch {
+			case name == ".git":
+				gitConfigs = append(gitConfigs, sibling+"/.git/config")
+			case isProjectSecret(name) && isFile(sibling+"/"+name):
+				envFiles = append(envFiles, sibling+"/"+name)
 			}
 		}
 	}
-	return files
+	return envFiles, gitConfigs
 }
 
 // isFile is false for a virtual environment named .env.

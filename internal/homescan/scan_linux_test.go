@@ -85,7 +85,7 @@ func TestEnvFilesBeside(t *testing.T) {
 	home := fixture.New(t)
 	home.Sh(put + `for f in ws/.env out/{.env,.envrc,.envrc.example,.env.test.local,.env.sample,.env.local.example,sub/.env} py/.env/f; do put 644 $f; done
 		mkfifo pipe`)
-	got := EnvFilesBeside(home.Workspace, nil)
+	got, _ := Beside(home.Workspace, nil)
 	slices.Sort(got)
 	if want := []string{home.Out + "/.env", home.Out + "/.env.test.local", home.Out + "/.envrc"}; !slices.Equal(got, want) {
 		t.Errorf("got %q", got)
