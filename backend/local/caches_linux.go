@@ -48,7 +48,7 @@ func offerCaches(sandbox *sandboxinit.Sandbox, lease *cachemount.Lease, made fun
 
 // mountCachesEarly has the first process make the overlays while this one searches for secrets.
 // It attaches only those that the plan turns out to have.
-func (c *cell) mountCachesEarly(workspace string, dirs []string) error {
+func (c *cell) mountCachesEarly(workspace, home string, dirs []string) error {
 	plain := c.shared == nil && c.bare == nil && c.ahead == nil
 	if !plain || len(dirs) == 0 {
 		return nil
@@ -58,7 +58,7 @@ func (c *cell) mountCachesEarly(workspace string, dirs []string) error {
 	}
 	var steps []mounts.Step
 	for _, dir := range dirs {
-		step, err := c.folders.Overlay(dir)
+		step, err := c.folders.Overlay(home, dir)
 		if err == nil { // or the plan tries again
 			steps = append(steps, step)
 		}

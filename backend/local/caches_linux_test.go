@@ -71,9 +71,11 @@ type program struct {
 	output bytes.Buffer
 }
 
-func (r *rig) startElsewhere(script string) *program {
+// startElsewhere starts the program through a wrapper command, if one is given.
+func (r *rig) startElsewhere(script string, wrapper ...string) *program {
 	r.Helper()
-	p := &program{Cmd: exec.CommandContext(r.Context(), os.Args[0], "-test.run=^TestAnotherProgramSharesTheCaches$")}
+	args := slices.Concat(wrapper, []string{os.Args[0], "-test.run=^TestAnotherProgramSharesTheCaches$"})
+	p := &program{Cmd: exec.CommandContext(r.Context(), args[0], args[1:]...)}
 	p.Env = append(os.Environ(), "SCRIPT="+script, "WS="+r.Workspace, "STATE="+r.State)
 	p.Stdout, p.Stderr = &p.output, &p.output
 	fixture.Must(r, p.Start())

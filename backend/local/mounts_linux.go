@@ -86,7 +86,7 @@ func (c *cell) stepFor(node access.Node) (step mounts.Step, needed bool) {
 	case c.rules.Copies[node.Path] != "":
 		step.Source = c.rules.Copies[node.Path]
 	case node.Store == access.Cache:
-		overlay, err := c.folders.Overlay(node.Path)
+		overlay, err := c.folders.Overlay(c.rules.Home, node.Path)
 		if err != nil && !slices.Contains(c.missing, missingCaches) {
 			c.missing = append(c.missing, missingCaches)
 		}

@@ -8,7 +8,7 @@ import (
 
 // ExpectCaches is told, before the search for secrets, which directories are likely to be [Cache] nodes.
 // They are in the order of the nodes. An error ends the compilation.
-type ExpectCaches func(workspace string, dirs []string) error
+type ExpectCaches func(workspace, home string, dirs []string) error
 
 func (c *compiler) likelyCaches(top Verdict) (dirs []string) {
 	for _, cache := range c.rules.Caches {

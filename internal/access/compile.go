@@ -56,7 +56,7 @@ func compile(policy cordon.Policy, env []string, expect ExpectCaches, adjust fun
 		top = Verdict{Read: true, Rule: RuleOutside}
 	}
 	if expect != nil && c.err == nil {
-		c.err = expect(c.rules.Workspace, c.likelyCaches(top))
+		c.err = expect(c.rules.Workspace, c.rules.Home, c.likelyCaches(top))
 	}
 	c.hideSecrets(policy)
 	c.readSearchPath()

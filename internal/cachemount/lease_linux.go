@@ -1,7 +1,9 @@
 package cachemount
 
 import (
+	"cmp"
 	"errors"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strconv"
@@ -29,22 +31,30 @@ type Lease struct {
 	held   *mounts.Held
 }
 
-// Acquire gets, for each Overlay step, a clone of the mount that other runs use or the right to
+// Acquire gets, for each overlay among the steps, a clone of the mount that other runs use or the right to
 // make the first. A cache for which it gets neither is [mounts.Unavailable].
 func Acquire(steps []mounts.Step) *Lease {
 	l := &Lease{}
 	began := time.Now()
 	l.holder.name = holderPrefix + strconv.FormatUint(rand.Uint64(), 36)
-	// Every plan has its steps in the order of their paths, so no two runs wait for each other.
-	for _, step := range steps {
-		if step.Kind == mounts.Overlay {
-			c := &cache{Cache: mounts.Cache{Step: step}, holder: &l.holder}
-			l.caches = append(l.caches, c)
-			l.acquire(c, step.Source, began)
-		}
+	for _, step := range distinctOverlays(steps) {
+		c := &cache{Cache: mounts.Cache{Step: step}, holder: &l.holder}
+		l.caches = append(l.caches, c)
+		l.acquire(c, step.Source, began)
 	}
 	l.cloneBorrowed()
 	return l
+}
+
+// distinctOverlays returns one step for each overlay. All runs lock them in this order, so no two wait for each other.
+func distinctOverlays(steps []mounts.Step) []mounts.Step {
+	bySource := map[string]mounts.Step{}
+	for _, step := range steps {
+		if step.Kind == mounts.Overlay {
+			bySource[step.Source] = step
+		}
+	}
+	return slices.SortedFunc(maps.Values(bySource), func(a, b mounts.Step) int { return cmp.Compare(a.Source, b.Source) })
 }
 
 func (l *Lease) acquire(c *cache, dir string, began time.Time) {
@@ -108,7 +118,7 @@ func (l *Lease) Caches() (caches []mounts.Cache) {
 // Has reports whether [Acquire] was given each Overlay among the steps.
 func (l *Lease) Has(steps []mounts.Step) bool {
 	for _, step := range steps {
-		same := func(c *cache) bool { return c.Target == step.Target && c.Source == step.Source }
+		same := func(c *cache) bool { return c.Source == step.Source }
 		if step.Kind == mounts.Overlay && !slices.ContainsFunc(l.caches, same) {
 			return false
 		}
@@ -122,7 +132,7 @@ func (l *Lease) Offer(held *mounts.Held) {
 	var attached []*cache
 	var offered []offeredMount
 	for _, c := range l.caches {
-		i := slices.IndexFunc(held.Overlays, func(overlay mounts.HeldOverlay) bool { return overlay.Target == c.Target })
+		i := slices.IndexFunc(held.Overlays, func(overlay mounts.HeldOverlay) bool { return overlay.Source == c.Source })
 		if i < 0 {
 			c.release(true) // the first process has closed whatever it could not attach
 			continue

@@ -3,7 +3,6 @@ package mounts
 import (
 	"errors"
 	"os"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -21,7 +20,7 @@ type Held struct {
 
 // A HeldOverlay is an attached overlay, and a context from fspick(2) for it.
 type HeldOverlay struct {
-	Target         string
+	Source         string
 	Mount, Context int
 }
 
@@ -84,21 +83,6 @@ func (o *Overlays) Wait() {
 	o.helper.Wait()
 }
 
-// handTo fills in the source of each Overlay step, and closes the mounts that no step has. o may be nil.
-func (o *Overlays) handTo(steps []Step, sources []int) {
-	if o == nil {
-		return
-	}
-	for i, cache := range o.caches {
-		n := slices.IndexFunc(steps, func(step Step) bool { return step.Kind == Overlay && step.Target == cache.Target })
-		if n < 0 {
-			_ = unix.Close(o.mounts[i]) // it may be none
-			continue
-		}
-		sources[n] = o.mounts[i]
-	}
-}
-
 // mount returns the detached mount, or none.
 func (cache Cache) mount() int {
 	if cache.Origin == Unavailable {
@@ -140,29 +124,6 @@ func overlayOnceFree(dir int, layers []string) (int, error) {
 		}
 		time.Sleep(pause)
 	}
-}
-
-// attachCache carries out an Overlay step. One that has no mount, or nowhere to go, is skipped.
-func (v *View) attachCache(step Step, mount int) error {
-	if mount == none {
-		v.Skipped = append(v.Skipped, step.Target)
-		return nil
-	}
-	target, err := open(v.Root, step.Target)
-	if absent(err) {
-		v.Skipped = append(v.Skipped, step.Target)
-		return unix.Close(mount)
-	}
-	if err != nil {
-		return err
-	}
-	defer unix.Close(target)
-	if err := attach(mount, target); err != nil {
-		return err
-	}
-	context, err := unix.Fspick(mount, "", unix.FSPICK_CLOEXEC|unix.FSPICK_EMPTY_PATH)
-	v.Held.Overlays = append(v.Held.Overlays, HeldOverlay{Target: step.Target, Mount: mount, Context: context})
-	return err
 }
 
 // overlay mounts a layer, which is one run's own.

@@ -16,7 +16,8 @@ const (
 	Hide
 	// Link makes a symbolic link to Source.
 	Link
-	// Overlay shows Layers, and keeps changes in the folder Source.
+	// Overlay shows Layers, and keeps changes in the folder Source. For a cache, Target may lie below
+	// its one layer and then shows only that part. Steps with the same Source share a mount.
 	Overlay
 	// Proc, Devices and SharedMemory are the sandbox's own /proc, /dev and /dev/shm.
 	Proc
@@ -46,7 +47,7 @@ type Step struct {
 	Placeholder bool
 }
 
-// A Cache says where the mount for an Overlay step comes from, as overlapping runs share it.
+// A Cache says where the mount for the Overlay steps with one Source comes from, as overlapping runs share it.
 type Cache struct {
 	Step
 	Origin Origin

@@ -54,7 +54,7 @@ func Build(plan Plan, overlays *Overlays) (*View, error) {
 		}
 	}
 	// Every source is taken before anything is covered or made read-only.
-	sources, devices, err := v.sources(overlays)
+	sources, devices, err := v.sources()
 	if err != nil {
 		return nil, err
 	}
@@ -64,6 +64,9 @@ func Build(plan Plan, overlays *Overlays) (*View, error) {
 	}
 	if err := v.openRoot(); err != nil {
 		return nil, fmt.Errorf("prepare the root folder: %w", err)
+	}
+	if err := v.takeCaches(overlays, sources); err != nil {
+		return nil, fmt.Errorf("prepare the tool caches: %w", err)
 	}
 	for i, step := range plan.Steps {
 		if step.Kind == Hide {
@@ -92,7 +95,7 @@ func Build(plan Plan, overlays *Overlays) (*View, error) {
 	return v, nil
 }
 
-func (v *View) sources(overlays *Overlays) (sources []int, devices map[string]int, err error) {
+func (v *View) sources() (sources []int, devices map[string]int, err error) {
 	sources = slices.Repeat([]int{none}, len(v.plan.Steps))
 	for i, step := range v.plan.Steps {
 		if step.Kind == Overlay || step.Kind == Hide {
@@ -103,7 +106,6 @@ func (v *View) sources(overlays *Overlays) (sources []int, devices map[string]in
 		}
 	}
 	devices, err = takeDevices()
-	overlays.handTo(v.plan.Steps, sources)
 	return sources, devices, err
 }
 

@@ -40,7 +40,7 @@ func (r *rig) use(name string, age time.Duration) (workspace string) {
 	r.Write(workspace+"/f", "")
 	f, err := Open(r.State, workspace)
 	fixture.Must(r, err)
-	step, err := f.Overlay(r.Out)
+	step, err := f.Overlay(r.Dir, r.Out)
 	fixture.Must(r, err)
 	r.Write(f.Temp+"/f", strings.Repeat("x", mib))
 	r.Write(step.Source+"/upper/locked/f", strings.Repeat("x", mib))

@@ -24,6 +24,8 @@ type Folders struct {
 	// overlays has the step for each cache, and unmarking waits for Mounted.
 	overlays  map[string]mounts.Step
 	unmarking sync.WaitGroup
+	// homeHasMounts is nil until it is needed.
+	homeHasMounts *bool
 	// changing is the overlays' directory, locked from the run's first change to a cache.
 	changing *os.File
 	// scratch is set for folders that go with their run, so that syncing them is of no use.

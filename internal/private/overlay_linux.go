@@ -22,11 +22,12 @@ var bootID = sync.OnceValues(func() (string, error) {
 	return strings.TrimSpace(string(id)), err
 })
 
-// Overlay returns the step that shows a host's cache and keeps changes to it in overlaysDir/BOOT/PATH/IDENTITY.
+// Overlay returns the step that shows a host's cache and keeps changes to it in overlaysDir/BOOT/PATH/IDENTITY,
+// where PATH stands for the home directory or else for the cache.
 //
 // The overlay never syncs, so after a crash any file in it may be damaged. A boot starts anew unless the last one's
 // were synced. So does a cache that the host has replaced, as a running command may still have the old overlay.
-func (f *Folders) Overlay(cache string) (mounts.Step, error) {
+func (f *Folders) Overlay(home, cache string) (mounts.Step, error) {
 	if step, known := f.overlays[cache]; known {
 		return step, nil
 	}
@@ -37,17 +38,37 @@ func (f *Folders) Overlay(cache string) (mounts.Step, error) {
 	if len(f.overlays) == 0 {
 		inherit(current)
 	}
-	identity, err := identityOf(cache)
-	if err != nil {
-		return mounts.Step{}, err
-	}
-	dir := filepath.Join(current, nameFor(cache), identity)
-	step := mounts.Step{Kind: mounts.Overlay, Target: cache, Source: dir, Layers: []string{cache}}
-	err = errors.Join(os.MkdirAll(dir+"/"+mounts.UpperDir, 0o755), os.MkdirAll(dir+"/"+mounts.WorkDir, 0o700))
+	step, err := f.newOverlay(current, home, cache)
 	if err == nil {
 		f.overlays[cache] = step
 	}
 	return step, err
+}
+
+func (f *Folders) newOverlay(boot, home, cache string) (mounts.Step, error) {
+	if !f.fitsHomeOverlay(boot, home, cache) {
+		return overlayOf(boot, cache, cache)
+	}
+	identity, err := identityOf(cache)
+	if err != nil {
+		return mounts.Step{}, err
+	}
+	step, err := overlayOf(boot, home, cache)
+	if err == nil && !join(step.Source, cache, identity) {
+		return overlayOf(boot, cache, cache)
+	}
+	return step, err
+}
+
+// overlayOf makes the directories for an overlay of lower, and returns the step that shows its part at target.
+func overlayOf(boot, lower, target string) (mounts.Step, error) {
+	identity, err := identityOf(lower)
+	if err != nil {
+		return mounts.Step{}, err
+	}
+	dir := filepath.Join(boot, nameFor(lower), identity)
+	err = errors.Join(os.MkdirAll(dir+"/"+mounts.UpperDir, 0o755), os.MkdirAll(dir+"/"+mounts.WorkDir, 0o700))
+	return mounts.Step{Kind: mounts.Overlay, Target: target, Source: dir, Layers: []string{lower}}, err
 }
 
 // inherit takes over the synced overlays of an earlier boot. They stay synced, so it need not wait for the disk.
@@ -88,14 +109,17 @@ func outdatedOverlays(dir string) (outdated []string) {
 
 // Mounted does in the background what the next run would have to do before it could mount the overlays.
 func (f *Folders) Mounted() {
-	overlays := f.overlays
-	f.overlays = map[string]mounts.Step{}
-	if len(overlays) == 0 {
+	dirs := map[string]bool{}
+	for _, step := range f.overlays {
+		dirs[step.Source] = true
+	}
+	clear(f.overlays)
+	if len(dirs) == 0 {
 		return
 	}
 	f.unmarking.Go(func() {
-		for _, step := range overlays {
-			unmark(filepath.Join(step.Source, mounts.WorkDir, mounts.VolatileMarker))
+		for dir := range dirs {
+			unmark(filepath.Join(dir, mounts.WorkDir, mounts.VolatileMarker))
 		}
 	})
 }

@@ -16,7 +16,7 @@ func (r *rig) open() (f *Folders, file string) {
 	f, err := Open(r.State, r.Workspace)
 	fixture.Must(r, err)
 	r.Cleanup(func() { _ = f.Close() })
-	step, err := f.Overlay(r.Out)
+	step, err := f.Overlay(r.Dir, r.Out)
 	fixture.Must(r, err)
 	return f, step.Source + "/upper/f"
 }
