@@ -14,7 +14,7 @@ builds:
     targets: [linux_amd64, linux_arm64, darwin_arm64, windows_amd64]
     env: [CGO_ENABLED=0]
     flags: [-trimpath, -buildvcs=false]
-    ldflags: ["-s -w -X github.com/cordon-run/cordon/internal/cli.release=v{{ .Version }}"]
+    ldflags: ["-s -w -X github.com/cordon-run/cordon/internal/front/cli.release=v{{ .Version }}"]
     mod_timestamp: "{{ .Env.SOURCE_DATE_EPOCH }}"
   - <<: *build
     id: cordon-full

@@ -1,54 +1,86 @@
 package cordon
 
 import (
+	"os"
 	"os/exec"
+	"path"
 	"slices"
 	"strings"
 	"testing"
 )
 
-// A package imports only from its own layer and the ones before it. Any internal
-// package that is not named is a mechanism, in layer 1.
+const module = "github.com/cordon-run/cordon"
+
+// A package imports only from its own group and from the rows above it.
 var layers = [][]string{
-	{""},
-	{"/internal"},
-	{"/store"},
-	{"/backend", "/backendtest", "/internal/opensandboxtest", "/internal/fleet"},
-	{"/runner"},
-	{"/internal/config"},
-	{"/skill"},
-	{"/internal/service"},
-	{"/internal/mcp", "/internal/hook", "/internal/server"},
-	{"/internal/cli", "/cmd", "/examples", "/bench"},
+	{"."},
+	{"internal/base"},
+	{"internal/git"},
+	{"internal/kernel"},
+	{"internal/host/hostcheck", "internal/host/statedir"},
+	{"internal/policy"},
+	{"internal/darwin/seatbelt"},
+	{"internal/host"},
+	{"internal/skills"},
+	{"internal/db"},
+	{"internal/files"},
+	{"internal/linux", "internal/darwin", "internal/windows", "internal/virtual", "internal/worker/protocol", "store"},
+	{"backend", "runner"},
+	{"internal/worker", "internal/policy/config"},
+	{"skill"},
+	{"internal/front"},
+	{"internal/testing"},
+	{"backendtest", "cmd", "examples", "bench", "e2e"},
 }
 
-func layerOf(pkg string) int {
-	for ; ; pkg = pkg[:strings.LastIndexByte(pkg, '/')] {
-		if i := slices.IndexFunc(layers, func(layer []string) bool { return slices.Contains(layer, pkg) }); i >= 0 {
-			return i
+// groupOf returns the group of a package, whose path is relative to the module, and its row. The row is -1 if it has none.
+func groupOf(pkg string) (group string, row int) {
+	for group = pkg; group != "." || pkg == "."; group = path.Dir(group) {
+		row = slices.IndexFunc(layers, func(groups []string) bool { return slices.Contains(groups, group) })
+		if row >= 0 {
+			return group, row
+		}
+	}
+	return "", -1
+}
+
+func relative(importPath string) (pkg string, ours bool) {
+	rest, ours := strings.CutPrefix(importPath, module)
+	return path.Join(".", rest), ours
+}
+
+func TestImportsPointOneWay(t *testing.T) {
+	for _, system := range []string{"linux", "darwin", "windows"} {
+		list := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./...")
+		list.Env = append(os.Environ(), "GOOS="+system, "CGO_ENABLED=1")
+		out, err := list.Output()
+		if err != nil {
+			t.Fatal(err)
+		}
+		for line := range strings.Lines(string(out)) {
+			fields := strings.Fields(line)
+			pkg, _ := relative(fields[0])
+			checkImports(t, system, pkg, fields[1:])
 		}
 	}
 }
 
-func TestImportsPointOneWay(t *testing.T) {
-	const module = "github.com/cordon-run/cordon"
-	out, err := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./...").Output()
-	if err != nil {
-		t.Fatal(err)
+func checkImports(t *testing.T, system, pkg string, imports []string) {
+	t.Helper()
+	group, row := groupOf(pkg)
+	if row < 0 {
+		t.Errorf("%s is in no group", pkg)
 	}
-	for line := range strings.Lines(string(out)) {
-		fields := strings.Fields(line)
-		pkg := strings.TrimPrefix(fields[0], module)
-		for _, path := range fields[1:] {
-			imported, ours := strings.CutPrefix(path, module)
-			switch {
-			case path == "C":
-				t.Errorf("%s uses cgo", fields[0])
-			case pkg == "" && strings.Contains(path, "."):
-				t.Errorf("the contract imports %s", path)
-			case ours && layerOf(imported) > layerOf(pkg), pkg == "/runner" && strings.HasPrefix(imported, "/backend"):
-				t.Errorf("%s imports %s", fields[0], path)
-			}
+	for _, importPath := range imports {
+		imported, ours := relative(importPath)
+		importedGroup, importedRow := groupOf(imported)
+		switch {
+		case importPath == "C":
+			t.Errorf("on %s, %s uses cgo", system, pkg)
+		case pkg == "." && strings.Contains(importPath, "."):
+			t.Errorf("on %s, the contract imports %s", system, importPath)
+		case ours && importedGroup != group && importedRow >= row:
+			t.Errorf("on %s, %s imports %s", system, pkg, imported)
 		}
 	}
 }
@@ -65,14 +97,14 @@ func TestOnlyWhoAsksForPostgreSQLLinksItsDriver(t *testing.T) {
 
 // Go starts packages in the order of their names, and these two come last. A sandbox's first process would wait for most others.
 func TestASandboxStartsBeforeTheSlowPackages(t *testing.T) {
-	out, err := exec.Command("go", "list", "-deps", "./internal/sandboxinit").Output()
+	out, err := exec.Command("go", "list", "-deps", "./internal/linux/initproc").Output()
 	if deps := strings.Fields(string(out)); err != nil || slices.Contains(deps, "unique") || slices.Contains(deps, "weak") {
-		t.Errorf("%v: sandboxinit depends on net/netip or the like: %s", err, deps)
+		t.Errorf("%v: initproc depends on net/netip or the like: %s", err, deps)
 	}
 }
 
 func TestOnlyTheFleetLinksNATS(t *testing.T) {
-	for pkg, want := range map[string]bool{"./cmd/cordon": false, "./backend/worker": false, "./internal/fleet": true} {
+	for pkg, want := range map[string]bool{"./cmd/cordon": false, "./backend/worker": false, "./internal/worker/fleet": true} {
 		out, err := exec.Command("go", "list", "-deps", pkg).Output()
 		if got := strings.Contains(string(out), "github.com/nats-io/"); err != nil || got != want {
 			t.Errorf("%s links NATS: %v, %v", pkg, got, err)

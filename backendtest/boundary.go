@@ -9,8 +9,8 @@ import (
 	"sync/atomic"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/access"
-	"github.com/cordon-run/cordon/internal/fixture"
+	"github.com/cordon-run/cordon/internal/policy/access"
+	"github.com/cordon-run/cordon/internal/testing/fixture"
 )
 
 // blocked is a script that the default policy stops. The control is the same

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/fixture"
+	"github.com/cordon-run/cordon/internal/testing/fixture"
 )
 
 var contractTests = []test{

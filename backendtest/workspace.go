@@ -8,8 +8,8 @@ import (
 	"sync/atomic"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/access"
-	"github.com/cordon-run/cordon/internal/fixture"
+	"github.com/cordon-run/cordon/internal/policy/access"
+	"github.com/cordon-run/cordon/internal/testing/fixture"
 )
 
 // workspaceTests hold wherever the command runs, and need only a shell.

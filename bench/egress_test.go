@@ -6,7 +6,7 @@ import (
 	"net"
 	"testing"
 
-	"github.com/cordon-run/cordon/internal/fixture"
+	"github.com/cordon-run/cordon/internal/testing/fixture"
 )
 
 // BenchmarkEgress times one client against a server on the host's loopback. The

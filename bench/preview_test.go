@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cordon-run/cordon/internal/fixture"
+	"github.com/cordon-run/cordon/internal/testing/fixture"
 )
 
 // BenchmarkPreview is on 1,000 files, and then on 100,000.

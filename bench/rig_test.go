@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cordon-run/cordon/internal/fixture"
+	"github.com/cordon-run/cordon/internal/testing/fixture"
 )
 
 // rig builds cordon and returns a way to time a command in a fresh home folder.

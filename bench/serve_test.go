@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/fleettest"
+	"github.com/cordon-run/cordon/internal/testing/fleettest"
 )
 
 const (

@@ -4,7 +4,7 @@ import (
 	"os"
 	"runtime"
 
-	"github.com/cordon-run/cordon/internal/fixture"
+	"github.com/cordon-run/cordon/internal/testing/fixture"
 )
 
 // An agent is a pinned package, and what it takes to point it at the scripted model.

@@ -12,8 +12,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	_ "github.com/cordon-run/cordon/internal/cli" // so that a change to cordon ends a cached pass
-	"github.com/cordon-run/cordon/internal/fixture"
+	_ "github.com/cordon-run/cordon/internal/front/cli" // so that a change to cordon ends a cached pass
+	"github.com/cordon-run/cordon/internal/testing/fixture"
 )
 
 // These tell the test in the namespace what was made for it outside.

@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cordon-run/cordon/internal/fixture"
-	"github.com/cordon-run/cordon/internal/hook"
+	"github.com/cordon-run/cordon/internal/front/hook"
+	"github.com/cordon-run/cordon/internal/testing/fixture"
 )
 
 // A session is one conversation of an agent, in which the test plays the model.

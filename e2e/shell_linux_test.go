@@ -7,7 +7,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/cordon-run/cordon/internal/fixture"
+	"github.com/cordon-run/cordon/internal/testing/fixture"
 )
 
 const awkward = `it's "so" $HOME $(id) ` + "`id`" + ` \ \\ \n ! a!b * é > | &&` + "\n\n\t'' # end\n"

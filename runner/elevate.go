@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/redact"
-	"github.com/cordon-run/cordon/internal/trail"
+	"github.com/cordon-run/cordon/internal/db/redact"
+	"github.com/cordon-run/cordon/internal/db/trail"
 )
 
 // An Elevation asks to run a command once more with the grant that its result proposed.

@@ -5,7 +5,7 @@ import (
 	"io"
 	"os"
 
-	"github.com/cordon-run/cordon/internal/exact"
+	"github.com/cordon-run/cordon/internal/base/bytejson"
 )
 
 // checkInputAgain refuses to elevate without input a run that had some: `cat >file` would empty the file.
@@ -20,7 +20,7 @@ func (r *Runner) checkInputAgain(ctx context.Context, j *job) error {
 		return err
 	}
 	var was recipe
-	_ = exact.Unmarshal(first.Recipe, &was) // it is gone once the run's output is
+	_ = bytejson.Unmarshal(first.Recipe, &was) // it is gone once the run's output is
 	if was.Input == "" && was.InputLost == "" {
 		return nil
 	}

@@ -14,10 +14,10 @@ import (
 	"time"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/access"
-	"github.com/cordon-run/cordon/internal/capture"
-	"github.com/cordon-run/cordon/internal/exact"
-	"github.com/cordon-run/cordon/internal/textfile"
+	"github.com/cordon-run/cordon/internal/base/bytejson"
+	"github.com/cordon-run/cordon/internal/base/textfmt"
+	"github.com/cordon-run/cordon/internal/host/capture"
+	"github.com/cordon-run/cordon/internal/policy/access"
 )
 
 // A record is a run as it is replayed and exported.
@@ -49,7 +49,7 @@ func (r *Runner) recordOf(ctx context.Context, id string) (record, error) {
 		return c, badArgument("export the runs that you mean to keep, or raise output_total under [audit]", "the environment and output of run %s are no longer stored", run.ID)
 	case !run.Intact:
 		return c, &cordon.Refusal{Gate: cordon.GateAudit, Message: "the record of run " + run.ID + " was changed", Hint: "see `cordon audit verify`"}
-	case exact.Unmarshal(run.Recipe, &c.Command) != nil || c.Command.Format != recipeFormat:
+	case bytejson.Unmarshal(run.Recipe, &c.Command) != nil || c.Command.Format != recipeFormat:
 		return c, badArgument("upgrade Cordon", "run %s was recorded by a newer Cordon", run.ID)
 	}
 	c.Policy = *run.Policy
@@ -100,7 +100,7 @@ func (r *Runner) Export(ctx context.Context, run string, w io.Writer) error {
 		*output, _ = capture.ClipAgain(*output, exportedOutput, c.Result.Truncated)
 	}
 	c.Command.Given = nil
-	raw, err := exact.Marshal(c)
+	raw, err := bytejson.Marshal(c)
 	if err != nil {
 		return err
 	}
@@ -119,7 +119,7 @@ func readExport(from io.Reader) (c record, err error) {
 		return c, badArgument(hint, "the file is over 32 MiB, which no export is")
 	}
 	var file envelope
-	switch err := json.Unmarshal(textfile.Decode(data), &file); {
+	switch err := json.Unmarshal(textfmt.Decode(data), &file); {
 	case errors.As(err, new(*json.SyntaxError)):
 		return c, badArgument(hint, "the file is damaged, or is not an exported run: %v", err)
 	case err != nil || file.Format != exportFormat || file.Version < 1:
@@ -129,7 +129,7 @@ func readExport(from io.Reader) (c record, err error) {
 	case file.Checksum != checksum(file.Run):
 		return c, badArgument(hint, "the export was damaged or edited: its checksum does not match")
 	}
-	if err := exact.Unmarshal(file.Run, &c); err != nil {
+	if err := bytejson.Unmarshal(file.Run, &c); err != nil {
 		return c, badArgument(hint, "the export is not well-formed: %v", err)
 	}
 	if c.Command.Format != recipeFormat || c.Result.Status == "" || len(c.ID) > 64 || !filepath.IsAbs(c.folder()) || !filepath.IsAbs(c.Command.Home) {

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/trail"
+	"github.com/cordon-run/cordon/internal/db/trail"
 )
 
 // A StandingGrant is added to every run in one workspace, until it expires or is revoked.

@@ -11,13 +11,13 @@ import (
 	"strings"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/access"
-	"github.com/cordon-run/cordon/internal/environ"
-	"github.com/cordon-run/cordon/internal/paths"
-	"github.com/cordon-run/cordon/internal/preview"
-	"github.com/cordon-run/cordon/internal/private"
-	"github.com/cordon-run/cordon/internal/redact"
-	"github.com/cordon-run/cordon/internal/trail"
+	"github.com/cordon-run/cordon/internal/base/environ"
+	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/db/redact"
+	"github.com/cordon-run/cordon/internal/db/trail"
+	"github.com/cordon-run/cordon/internal/files/preview"
+	"github.com/cordon-run/cordon/internal/host/statedir"
+	"github.com/cordon-run/cordon/internal/policy/access"
 )
 
 // A job is one attempt at a command.
@@ -33,7 +33,7 @@ type job struct {
 	// ceiling, if not nil, applies besides the policy's.
 	ceiling  *cordon.Grant
 	standing cordon.Grant
-	scratch  *private.Scratch
+	scratch  *statedir.Scratch
 	kept     bool
 	view     *preview.View
 	// approver is whoever last said yes.

@@ -5,8 +5,8 @@ import (
 	"fmt"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/redact"
-	"github.com/cordon-run/cordon/internal/trail"
+	"github.com/cordon-run/cordon/internal/db/redact"
+	"github.com/cordon-run/cordon/internal/db/trail"
 )
 
 // A Tool is one kind of thing that an agent can ask a runner for.

@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/preview"
-	"github.com/cordon-run/cordon/internal/provenance"
-	"github.com/cordon-run/cordon/internal/trail"
+	"github.com/cordon-run/cordon/internal/db/trail"
+	"github.com/cordon-run/cordon/internal/files/preview"
+	"github.com/cordon-run/cordon/internal/git/provenance"
 )
 
 // PreviewLimits bounds previews. A zero field takes that of [DefaultPreviewLimits].

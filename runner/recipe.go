@@ -14,10 +14,10 @@ import (
 	"golang.org/x/term"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/capture"
-	"github.com/cordon-run/cordon/internal/environ"
-	"github.com/cordon-run/cordon/internal/paths"
-	"github.com/cordon-run/cordon/internal/redact"
+	"github.com/cordon-run/cordon/internal/base/environ"
+	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/db/redact"
+	"github.com/cordon-run/cordon/internal/host/capture"
 )
 
 // A recipe is what a replay needs besides the audit record. It holds no secret.

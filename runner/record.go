@@ -6,10 +6,10 @@ import (
 	"strings"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/access"
-	"github.com/cordon-run/cordon/internal/capture"
-	"github.com/cordon-run/cordon/internal/exact"
-	"github.com/cordon-run/cordon/internal/trail"
+	"github.com/cordon-run/cordon/internal/base/bytejson"
+	"github.com/cordon-run/cordon/internal/db/trail"
+	"github.com/cordon-run/cordon/internal/host/capture"
+	"github.com/cordon-run/cordon/internal/policy/access"
 )
 
 // Whatever goes from a job to the store passes through this file, and loses its secrets.
@@ -55,7 +55,7 @@ func (j *job) recordedScript() *trail.Script {
 	return script
 }
 
-func redacted[T any](j *job, value T) T { return exact.Rewrite(value, j.redactor.Name) }
+func redacted[T any](j *job, value T) T { return bytejson.Rewrite(value, j.redactor.Name) }
 
 func (j *job) recordedPolicy() cordon.Policy {
 	p := j.Policy
@@ -94,7 +94,7 @@ func (j *job) recordedOutcome(result cordon.Result, keepsOutput bool) (cordon.Re
 	for i := 0; i < len(recorded.Logs) && !keepsOutput; i++ {
 		recorded.Logs[i].Tail = ""
 	}
-	recipe, err := exact.Marshal(j.recipe(recorded, keepsOutput))
+	recipe, err := bytejson.Marshal(j.recipe(recorded, keepsOutput))
 	return recorded, recipe, err
 }
 

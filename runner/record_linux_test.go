@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/fixture"
-	"github.com/cordon-run/cordon/internal/trail"
+	"github.com/cordon-run/cordon/internal/db/trail"
+	"github.com/cordon-run/cordon/internal/testing/fixture"
 )
 
 type brokenBackend struct{ err error }

@@ -10,11 +10,11 @@ import (
 	"strings"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/access"
-	"github.com/cordon-run/cordon/internal/environ"
-	"github.com/cordon-run/cordon/internal/exact"
-	"github.com/cordon-run/cordon/internal/paths"
-	"github.com/cordon-run/cordon/internal/redact"
+	"github.com/cordon-run/cordon/internal/base/bytejson"
+	"github.com/cordon-run/cordon/internal/base/environ"
+	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/db/redact"
+	"github.com/cordon-run/cordon/internal/policy/access"
 )
 
 // A Replay asks to run a recorded command again and compare what happens.
@@ -133,7 +133,7 @@ func (p Replay) policy(c *record, bounded bool) (policy cordon.Policy, notes []s
 	case p.Instead:
 		policy = now
 	case bounded:
-		policy, withheld = access.Intersect(exact.Rewrite(c.Policy, c.relocate(now.Workspace)), now)
+		policy, withheld = access.Intersect(bytejson.Rewrite(c.Policy, c.relocate(now.Workspace)), now)
 	default:
 		policy, withheld = access.Tighten(c.Policy, now)
 	}
@@ -187,7 +187,7 @@ func (p Replay) command(c *record, policy cordon.Policy, bounded bool) (cordon.C
 	}
 	cmd.Env = environ.Build(nil, nil, slices.Concat(cmd.Env, given))
 	restore := redact.Restorer(recipe.Secrets, secrets)
-	if cmd.Args = exact.Rewrite(cmd.Args, restore); p.Stdin == nil && len(recipe.Input) > 0 {
+	if cmd.Args = bytejson.Rewrite(cmd.Args, restore); p.Stdin == nil && len(recipe.Input) > 0 {
 		cmd.Stdin = strings.NewReader(restore(recipe.Input))
 	}
 	if recipe.Merged {

@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/preview"
-	"github.com/cordon-run/cordon/internal/redact"
-	"github.com/cordon-run/cordon/internal/trail"
+	"github.com/cordon-run/cordon/internal/db/redact"
+	"github.com/cordon-run/cordon/internal/db/trail"
+	"github.com/cordon-run/cordon/internal/files/preview"
 )
 
 // A Review names a preview, and who acts on it.

@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/access"
-	"github.com/cordon-run/cordon/internal/trail"
+	"github.com/cordon-run/cordon/internal/db/trail"
+	"github.com/cordon-run/cordon/internal/policy/access"
 )
 
 func (r *Runner) lasting() (cordon.Lasting, error) {

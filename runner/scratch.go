@@ -5,10 +5,10 @@ import (
 	"slices"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/access"
-	"github.com/cordon-run/cordon/internal/logs"
-	"github.com/cordon-run/cordon/internal/paths"
-	"github.com/cordon-run/cordon/internal/private"
+	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/host/capture"
+	"github.com/cordon-run/cordon/internal/host/statedir"
+	"github.com/cordon-run/cordon/internal/policy/access"
 )
 
 // Scratch adjusts a scratch run.
@@ -35,7 +35,7 @@ func (r *Runner) makeScratch(ctx context.Context, j *job) (err error) {
 	if err := access.CheckMove(j.Policy); err != nil {
 		return err
 	}
-	if j.scratch, err = private.NewScratch(r.trail().Dir(), j.Keep); err != nil {
+	if j.scratch, err = statedir.NewScratch(r.trail().Dir(), j.Keep); err != nil {
 		return r.unrecorded(ctx, err)
 	}
 	j.Dir = j.scratch.Workspace
@@ -50,7 +50,7 @@ func (r *Runner) reviewScratch(j *job, result *cordon.Result) {
 	if j.kept = j.Keep; j.kept {
 		result.Kept = j.folder()
 	}
-	result.Logs, result.LogsOmitted = logs.List(j.folder())
+	result.Logs, result.LogsOmitted = capture.ListLogs(j.folder())
 	for i := 0; i < len(result.Logs) && !r.safe(ToolReadLog); i++ {
 		result.Logs[i].Tail = ""
 	}

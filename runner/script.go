@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/paths"
-	"github.com/cordon-run/cordon/internal/private"
+	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/host/statedir"
 )
 
 // Scripts says whether and how skills' scripts run. In the zero value none does.
@@ -98,7 +98,7 @@ type ScriptReport struct {
 // skill. cmd.Args has only the script's arguments, which follow those of [Script.JSON].
 func (r *Runner) RunScript(ctx context.Context, script Script, cmd cordon.Command, policy cordon.Policy) (*cordon.Result, error) {
 	began := time.Now()
-	private.Sweep(r.trail().Dir())
+	statedir.Sweep(r.trail().Dir())
 	result, err := r.start(ctx, r.scriptJob(script, cmd, policy))
 	r.report(ctx, ScriptReport{script, result, err, time.Since(began)})
 	return result, err

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"unicode/utf8"
 
-	"github.com/cordon-run/cordon/internal/launch"
-	"github.com/cordon-run/cordon/internal/scriptargs"
+	"github.com/cordon-run/cordon/internal/skills/interpreter"
+	"github.com/cordon-run/cordon/internal/skills/scriptargs"
 )
 
 // scriptArguments returns the words that follow the script's path, and any JSON for its input.
@@ -38,7 +38,7 @@ func scriptArguments(script string, declared Declared, text string, list []strin
 	if words = append(words, list...); scriptargs.Size(words) > scriptargs.Max {
 		return nil, "", tooLong
 	}
-	if word, misread := launch.Misread(script, words); misread {
+	if word, misread := interpreter.Misread(script, words); misread {
 		return nil, "", badArgument("pass it in a file or on standard input", "cmd would take the argument %.80q for more than text", word)
 	}
 	return words, input, nil

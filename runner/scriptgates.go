@@ -10,10 +10,9 @@ import (
 	"strings"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/display"
-	"github.com/cordon-run/cordon/internal/skillname"
-	"github.com/cordon-run/cordon/internal/skilltree"
-	"github.com/cordon-run/cordon/internal/trail"
+	"github.com/cordon-run/cordon/internal/base/textfmt"
+	"github.com/cordon-run/cordon/internal/db/trail"
+	"github.com/cordon-run/cordon/internal/skills/skilltree"
 )
 
 // scriptTerms make a job a script's. Its Args are then the call: the skill, the
@@ -96,7 +95,7 @@ func (r *Runner) grantGate(ctx context.Context, j *job) (err error) {
 
 // skillTree hashes the skill in dir, or else the stored one.
 func (r *Runner) skillTree(ctx context.Context, skill, dir string) (*skilltree.Tree, error) {
-	if err := skillname.Check(skill); err != nil {
+	if err := skilltree.CheckName(skill); err != nil {
 		return nil, badArgument("`cordon skill list` has the names", "%v", err)
 	}
 	if dir != "" {
@@ -123,7 +122,7 @@ func findScript(tree *skilltree.Tree, skill, name string) (string, skilltree.Ent
 			return candidate, file, nil
 		}
 	}
-	hint := "its scripts are " + display.Some(tree.Scripts(), 50)
+	hint := "its scripts are " + textfmt.Some(tree.Scripts(), 50)
 	if len(tree.Scripts()) == 0 {
 		hint = "it has no scripts"
 	}
@@ -149,17 +148,17 @@ func chooseGrant(grants []storedGrant, tree *skilltree.Tree, skill, dir, script 
 		case !g.standing():
 			why = fmt.Sprintf("the grant of the skill %s expired at %s", skill, moment(g.Expires))
 		default:
-			why = fmt.Sprintf("the skill %s has changed since it was granted: %s", skill, display.Some(tree.Changes(g.Files), 20))
+			why = fmt.Sprintf("the skill %s has changed since it was granted: %s", skill, textfmt.Some(tree.Changes(g.Files), 20))
 		}
 	}
 	if i := slices.IndexFunc(grants, func(g storedGrant) bool { return g.standing() && g.Digest != digest && g.Dir != dir }); len(others) > 0 {
-		why = fmt.Sprintf("the skill %s is granted only for %s", skill, display.Some(others, 20))
+		why = fmt.Sprintf("the skill %s is granted only for %s", skill, textfmt.Some(others, 20))
 	} else if i >= 0 && why == "" {
 		why = fmt.Sprintf("the skill %s in %s has no grant; the one in %s has, and differs: %s",
-			skill, cmp.Or(dir, "the store"), cmp.Or(grants[i].Dir, "the store"), display.Some(tree.Changes(grants[i].Files), 20))
+			skill, cmp.Or(dir, "the store"), cmp.Or(grants[i].Dir, "the store"), textfmt.Some(tree.Changes(grants[i].Files), 20))
 	}
 	return SkillGrant{}, &cordon.Refusal{
 		Gate: cordon.GateGrant, Message: cmp.Or(why, "the skill "+skill+" has no grant"),
-		Hint: "a person can review it and run: cordon skill grant " + display.Word(skill),
+		Hint: "a person can review it and run: cordon skill grant " + textfmt.Word(skill),
 	}
 }

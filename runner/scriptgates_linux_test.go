@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/fixture"
-	"github.com/cordon-run/cordon/internal/skilltree"
+	"github.com/cordon-run/cordon/internal/skills/skilltree"
+	"github.com/cordon-run/cordon/internal/testing/fixture"
 )
 
 var needsCount = []Declared{{Path: "scripts/run.sh", Schema: []byte(`{"type": "object", "required": ["count"], "properties": {"count": {"type": "integer"}}}`)}}

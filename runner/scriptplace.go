@@ -8,9 +8,8 @@ import (
 	"slices"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/private"
-	"github.com/cordon-run/cordon/internal/skilltree"
-	"github.com/cordon-run/cordon/internal/turns"
+	"github.com/cordon-run/cordon/internal/host/statedir"
+	"github.com/cordon-run/cordon/internal/skills/skilltree"
 )
 
 // placeScript waits for the script's turn and makes the copy that it runs from.
@@ -39,11 +38,11 @@ func (r *Runner) placeScript(ctx context.Context, j *job, asked bool) error {
 }
 
 func (r *Runner) awaitTurn(ctx context.Context, j *job) (queued bool, err error) {
-	caps := turns.Caps{PerTenant: cmp.Or(r.Scripts.PerTenant, defaultPerTenant), Total: cmp.Or(r.Scripts.Total, defaultTotal)}
+	caps := statedir.TurnCaps{PerTenant: cmp.Or(r.Scripts.PerTenant, defaultPerTenant), Total: cmp.Or(r.Scripts.Total, defaultTotal)}
 	if min(caps.PerTenant, caps.Total) < 0 {
 		return false, &cordon.Refusal{Gate: cordon.GateEnabled, Message: "a cap on scripts is negative", Hint: "use zero for the default"}
 	}
-	ticket, err := turns.Draw(filepath.Join(r.trail().Dir(), "turns"), r.trail().Tenant(), caps)
+	ticket, err := statedir.DrawTicket(filepath.Join(r.trail().Dir(), "turns"), r.trail().Tenant(), caps)
 	if err != nil {
 		return false, r.unrecorded(ctx, err)
 	}
@@ -72,7 +71,7 @@ func (r *Runner) awaitTurn(ctx context.Context, j *job) (queued bool, err error)
 
 // copySkill keeps the copy of a skill in a folder, with its state. A stored skill's lasts for one run.
 func (j *job) copySkill(state string) error {
-	kept, err := private.OpenSkill(state, j.folder(), cmp.Or(j.Script.Dir, j.Args[0]))
+	kept, err := statedir.OpenSkill(state, j.folder(), cmp.Or(j.Script.Dir, j.Args[0]))
 	if err != nil {
 		return err
 	}
@@ -81,7 +80,7 @@ func (j *job) copySkill(state string) error {
 	shown.Entries = slices.DeleteFunc(slices.Clone(shown.Entries), func(e skilltree.Entry) bool { return j.plan.hidden[e.Path] })
 	c := skilltree.Copy{Dir: kept.Copy, Notes: kept.Notes, Script: j.script.file.Path}
 	if j.Script.Dir == "" {
-		temp, err := private.NewScratch(state, false)
+		temp, err := statedir.NewScratch(state, false)
 		if err != nil {
 			return err
 		}

@@ -10,11 +10,11 @@ import (
 	"strings"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/access"
-	"github.com/cordon-run/cordon/internal/environ"
-	"github.com/cordon-run/cordon/internal/launch"
-	"github.com/cordon-run/cordon/internal/paths"
-	"github.com/cordon-run/cordon/internal/skilltree"
+	"github.com/cordon-run/cordon/internal/base/environ"
+	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/policy/access"
+	"github.com/cordon-run/cordon/internal/skills/interpreter"
+	"github.com/cordon-run/cordon/internal/skills/skilltree"
 )
 
 // These lie in a folder that every run has to itself.
@@ -72,7 +72,7 @@ func (r *Runner) planScript(ctx context.Context, j *job) error {
 	installed := func(path string) bool {
 		return sound(path) && (j.Script.Dir == "" || !paths.Within(path, j.Script.Dir))
 	}
-	start, err := r.interpreter(ctx, launch.Host{Path: searched, Sound: installed}, s.path, content)
+	start, err := r.interpreter(ctx, interpreter.Host{Path: searched, Sound: installed}, s.path, content)
 	if err != nil {
 		return err
 	}
@@ -105,7 +105,7 @@ func (r *Runner) planScript(ctx context.Context, j *job) error {
 	return nil
 }
 
-func (r *Runner) interpreter(ctx context.Context, host launch.Host, script string, content []byte) (launch.Start, error) {
+func (r *Runner) interpreter(ctx context.Context, host interpreter.Host, script string, content []byte) (interpreter.Start, error) {
 	var failure error
 	if foreign, ok := r.Backend.(cordon.Foreign); ok {
 		host.Elsewhere = func(name string) (has bool) {

@@ -4,8 +4,8 @@ import (
 	"os"
 	"slices"
 
-	"github.com/cordon-run/cordon/internal/redact"
-	"github.com/cordon-run/cordon/internal/scriptargs"
+	"github.com/cordon-run/cordon/internal/db/redact"
+	"github.com/cordon-run/cordon/internal/skills/scriptargs"
 )
 
 // scriptRedactor also knows the secrets in a call's JSON. As text, ["--token", "x"]

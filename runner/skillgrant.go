@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/display"
-	"github.com/cordon-run/cordon/internal/exact"
-	"github.com/cordon-run/cordon/internal/skilltree"
-	"github.com/cordon-run/cordon/internal/trail"
+	"github.com/cordon-run/cordon/internal/base/bytejson"
+	"github.com/cordon-run/cordon/internal/base/textfmt"
+	"github.com/cordon-run/cordon/internal/db/trail"
+	"github.com/cordon-run/cordon/internal/skills/skilltree"
 )
 
 // A SkillGrant lets a tenant run the scripts of the skill with this name and
@@ -116,7 +116,7 @@ func (r *Runner) GrantSkill(ctx context.Context, g SkillGrant) (SkillGrant, erro
 }
 
 func (g storedGrant) encode() (trail.SkillGrant, trail.SkillEvent, error) {
-	body, err := exact.Marshal(g)
+	body, err := bytejson.Marshal(g)
 	return trail.SkillGrant{ID: g.ID, Skill: g.Skill, Body: body},
 		trail.SkillEvent{Skill: g.Skill, Dir: g.Dir, Script: g.Script, SkillDigest: g.Digest, Asks: g.Asks, Expires: g.Expires}, err
 }
@@ -143,7 +143,7 @@ func (r *Runner) RevokeSkill(ctx context.Context, id, by string) (SkillGrant, er
 	}
 	g, found := only(slices.DeleteFunc(stored, func(g storedGrant) bool { return !g.standing() }), id, func(g storedGrant) string { return g.ID })
 	if !found {
-		return SkillGrant{}, badArgument("`cordon grants` lists them", "no single grant of a skill has the id %s", display.Shorten(display.Word(id), 80))
+		return SkillGrant{}, badArgument("`cordon grants` lists them", "no single grant of a skill has the id %s", textfmt.Shorten(textfmt.Word(id), 80))
 	}
 	g.Revoked, g.RevokedBy, g.Files = time.Now().UTC(), by, nil
 	row, event, err := g.encode()

@@ -10,12 +10,11 @@ import (
 	"strings"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/access"
-	"github.com/cordon-run/cordon/internal/capture"
-	"github.com/cordon-run/cordon/internal/logs"
-	"github.com/cordon-run/cordon/internal/paths"
-	"github.com/cordon-run/cordon/internal/redact"
-	"github.com/cordon-run/cordon/internal/trail"
+	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/db/redact"
+	"github.com/cordon-run/cordon/internal/db/trail"
+	"github.com/cordon-run/cordon/internal/host/capture"
+	"github.com/cordon-run/cordon/internal/policy/access"
 )
 
 // A Tail asks for the end of a run's stored output, or of a file in its folder.
@@ -79,7 +78,7 @@ func (r *Runner) Tail(ctx context.Context, t Tail) (cordon.Log, error) {
 	if run.Truncated {
 		text = capture.AfterCut(text)
 	}
-	return cordon.Log{Size: int64(len(text)), Tail: logs.End(text, t.MaxBytes)}, nil
+	return cordon.Log{Size: int64(len(text)), Tail: capture.FileEnd(text, t.MaxBytes)}, nil
 }
 
 func tailFile(run trail.Run, t Tail) (cordon.Log, error) {
@@ -99,7 +98,7 @@ func tailFile(run trail.Run, t Tail) (cordon.Log, error) {
 	name := cmp.Or(strings.TrimPrefix(path[len(folder):], "/"), ".")
 	if run.Scratch != "" && paths.Absent(folder) {
 		if i := slices.IndexFunc(run.Logs, func(log cordon.Log) bool { return log.Path == name }); i >= 0 {
-			run.Logs[i].Tail = logs.End(run.Logs[i].Tail, t.MaxBytes)
+			run.Logs[i].Tail = capture.FileEnd(run.Logs[i].Tail, t.MaxBytes)
 			return run.Logs[i], nil
 		}
 		return cordon.Log{}, badArgument("--keep keeps a scratch folder until `cordon clean --all`", "the folder of run %s was removed, and %.300q was not among its logs", run.ID, name)
@@ -111,7 +110,7 @@ func tailFile(run trail.Run, t Tail) (cordon.Log, error) {
 	if at := rules.At(path); !at.ShowsHost() || at.InHiddenPlace() {
 		return cordon.Log{}, &cordon.Refusal{Gate: cordon.GatePolicy, Message: path + " is hidden", Hint: hint}
 	}
-	log, err := logs.Tail(folder, name, t.MaxBytes)
+	log, err := capture.TailFile(folder, name, t.MaxBytes)
 	if failure, ok := errors.AsType[*fs.PathError](err); ok {
 		err = fmt.Errorf("%s: %w", failure.Path, failure.Err)
 	}

@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/exact"
-	"github.com/cordon-run/cordon/internal/paths"
-	"github.com/cordon-run/cordon/internal/trail"
+	"github.com/cordon-run/cordon/internal/base/bytejson"
+	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/db/trail"
 )
 
 // terms are what an elevation runs again.
@@ -57,7 +57,7 @@ func (j *job) offer(result *cordon.Result, expiry time.Duration) (*trail.Offer, 
 	if j.view != nil {
 		next.Before.Changed, next.Before.ChangedOmitted = slices.DeleteFunc(next.Before.Changed, j.view.Holds), 0
 	}
-	payload, err := exact.Marshal(next)
+	payload, err := bytejson.Marshal(next)
 	if err != nil {
 		return nil, err
 	}
@@ -65,7 +65,7 @@ func (j *job) offer(result *cordon.Result, expiry time.Duration) (*trail.Offer, 
 }
 
 func decodeTerms(payload []byte) (t terms, err error) {
-	if exact.Unmarshal(payload, &t) != nil || t.Format != termsFormat {
+	if bytejson.Unmarshal(payload, &t) != nil || t.Format != termsFormat {
 		return t, errors.New("the offer was made by a newer Cordon")
 	}
 	return t, nil

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/exact"
-	"github.com/cordon-run/cordon/internal/trail"
+	"github.com/cordon-run/cordon/internal/base/bytejson"
+	"github.com/cordon-run/cordon/internal/db/trail"
 )
 
 // A filed request is one as it waits in the store, with its grants as the audit trail may have them.
@@ -44,9 +44,9 @@ func plainRefusal(err error) error {
 func (r *Runner) decide(ctx context.Context, j *job, request Request) (cordon.Grant, error) {
 	request.ID, request.Time = trail.NewID(), time.Now().UTC()
 	request.Expires = request.Time.Add(cmp.Or(r.Patience, 5*time.Minute))
-	f := filed{filedFormat, request, exact.Rewrite(Request{Grant: request.Grant, Exact: request.Exact, File: request.File}, j.redactor.Name)}
+	f := filed{filedFormat, request, bytejson.Rewrite(Request{Grant: request.Grant, Exact: request.Exact, File: request.File}, j.redactor.Name)}
 	f.Recorded.Stated = j.redactor.Output(request.Stated)
-	payload, err := exact.Marshal(f)
+	payload, err := bytejson.Marshal(f)
 	if err != nil {
 		return cordon.Grant{}, err
 	}
@@ -101,7 +101,7 @@ func (r *Runner) await(ctx context.Context, waiting *trail.Waiting, request Requ
 		go func() {
 			defer close(answered)
 			// A copy, so that the approver cannot change what runs.
-			answer, failure = r.Approver.Approve(asking, exact.Rewrite(request, strings.Clone))
+			answer, failure = r.Approver.Approve(asking, bytejson.Rewrite(request, strings.Clone))
 		}()
 	}
 	for ticks := time.Tick(pollEvery); asking.Err() == nil; {
@@ -171,7 +171,7 @@ func (r *Runner) filed(ctx context.Context) (all []filed, err error) {
 	payloads, err := r.trail().Requests(ctx)
 	for _, payload := range payloads {
 		// One of a newer Cordon cannot be shown whole, so it cannot be answered here.
-		if f := (filed{}); exact.Unmarshal(payload, &f) == nil && f.Format == filedFormat {
+		if f := (filed{}); bytejson.Unmarshal(payload, &f) == nil && f.Format == filedFormat {
 			all = append(all, f)
 		}
 	}

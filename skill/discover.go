@@ -9,11 +9,11 @@ import (
 	"strings"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/display"
-	"github.com/cordon-run/cordon/internal/gitrepo"
-	"github.com/cordon-run/cordon/internal/paths"
-	"github.com/cordon-run/cordon/internal/skilltree"
-	"github.com/cordon-run/cordon/internal/trail"
+	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/base/textfmt"
+	"github.com/cordon-run/cordon/internal/db/trail"
+	"github.com/cordon-run/cordon/internal/git/gitrepo"
+	"github.com/cordon-run/cordon/internal/skills/skilltree"
 	"github.com/cordon-run/cordon/store"
 )
 
@@ -125,7 +125,7 @@ func (s *Set) Find(name string) (Skill, error) {
 	} else if len(near) == 1 {
 		return near[0], nil
 	}
-	if refusal.Hint = "the skills are " + display.Some(likelyFirst(names, name), 100); len(names) == 0 {
+	if refusal.Hint = "the skills are " + textfmt.Some(likelyFirst(names, name), 100); len(names) == 0 {
 		refusal.Hint = "none was found; a skill is a folder with a SKILL.md, below .agents/skills in the workspace or the home folder"
 	}
 	return Skill{}, refusal

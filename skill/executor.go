@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/environ"
-	"github.com/cordon-run/cordon/internal/paths"
+	"github.com/cordon-run/cordon/internal/base/environ"
+	"github.com/cordon-run/cordon/internal/base/paths"
 )
 
 // An Executor is a function that stands in as a runner's backend, for a test or

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/cordon-run/cordon/internal/frontmatter"
-	"github.com/cordon-run/cordon/internal/paths"
-	"github.com/cordon-run/cordon/internal/skilltree"
+	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/skills/frontmatter"
+	"github.com/cordon-run/cordon/internal/skills/skilltree"
 )
 
 // instructionsAmong returns SKILL.md, in another letter case if need be, or nil.

@@ -12,9 +12,9 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/cordon-run/cordon/internal/frontmatter"
-	"github.com/cordon-run/cordon/internal/paths"
-	"github.com/cordon-run/cordon/internal/skilltree"
+	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/skills/frontmatter"
+	"github.com/cordon-run/cordon/internal/skills/skilltree"
 )
 
 // A sight is what one reach leads to. It does not depend on the others of its level,

@@ -4,8 +4,8 @@ import (
 	"context"
 	"slices"
 
-	"github.com/cordon-run/cordon/internal/skillname"
-	"github.com/cordon-run/cordon/internal/trail"
+	"github.com/cordon-run/cordon/internal/db/trail"
+	"github.com/cordon-run/cordon/internal/skills/skilltree"
 )
 
 // spareFolders is how many in each place a lookup reads only to name the skills that are not used.
@@ -19,7 +19,7 @@ func Lookup(ctx context.Context, sources Sources, name string) (*Set, error) {
 }
 
 func lookupSparing(ctx context.Context, sources Sources, name string, spare int) (*Set, error) {
-	if skillname.Check(name) != nil {
+	if skilltree.CheckName(name) != nil {
 		return Discover(ctx, sources)
 	}
 	w := search(ctx, sources, name, spare)

@@ -12,8 +12,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/fixture"
-	"github.com/cordon-run/cordon/internal/property"
+	"github.com/cordon-run/cordon/internal/testing/fixture"
+	"github.com/cordon-run/cordon/internal/testing/property"
 )
 
 // crowd makes the level below dir too wide to be read for nothing.

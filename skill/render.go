@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/access"
-	"github.com/cordon-run/cordon/internal/display"
+	"github.com/cordon-run/cordon/internal/base/textfmt"
+	"github.com/cordon-run/cordon/internal/policy/access"
 )
 
 // Render returns what a run gave as text for a model: the output, the error
@@ -20,9 +20,9 @@ func Render(result *cordon.Result, err error) string {
 		lines = slices.Concat(outputLines(result), outcomeLines(result), aftermathLines(result))
 	}
 	if refusal, ok := errors.AsType[*cordon.Refusal](err); ok {
-		lines = append(lines, fmt.Sprintf("[refused at the %s gate] %s", refusal.Gate, display.Line(refusal.Error())))
+		lines = append(lines, fmt.Sprintf("[refused at the %s gate] %s", refusal.Gate, textfmt.Line(refusal.Error())))
 	} else if err != nil {
-		lines = append(lines, "[error] "+display.Line(err.Error()))
+		lines = append(lines, "[error] "+textfmt.Line(err.Error()))
 	}
 	if len(lines) == 0 {
 		return noOutput
@@ -69,7 +69,7 @@ func outcomeLines(r *cordon.Result) (lines []string) {
 	lifted, staying := access.SplitDenials(r)
 	switch {
 	case len(lifted) > 0 && len(staying) > 0:
-		lines = append(lines, "[no approval can allow "+display.Denials(staying)+"]")
+		lines = append(lines, "[no approval can allow "+textfmt.Denials(staying)+"]")
 		lines = append(lines, "[to allow the rest once, a person can run: cordon elevate "+r.ID+"]")
 	case len(lifted) > 0:
 		lines = append(lines, "[to allow it once, a person can run: cordon elevate "+r.ID+"]")
@@ -88,7 +88,7 @@ func aftermathLines(r *cordon.Result) (lines []string) {
 		for i, name := range r.Conflicts {
 			names[i] = shortWord(name)
 		}
-		lines = append(lines, "[conflict] files that also changed on the host, or may have been moved to a denied name, were kept as they are there; see "+display.Some(names, 10))
+		lines = append(lines, "[conflict] files that also changed on the host, or may have been moved to a denied name, were kept as they are there; see "+textfmt.Some(names, 10))
 	}
 	if r.Preview != nil && !r.Preview.Expires.IsZero() {
 		lines = append(lines, "[this was a preview, so the workspace is unchanged; a person can run: cordon apply "+r.ID+"]")
@@ -105,4 +105,4 @@ func aftermathLines(r *cordon.Result) (lines []string) {
 }
 
 // shortWord is for a name that the command chose, which can be thousands of bytes long.
-func shortWord(name string) string { return display.Shorten(display.Word(name), 200) }
+func shortWord(name string) string { return textfmt.Shorten(textfmt.Word(name), 200) }

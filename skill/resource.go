@@ -9,10 +9,10 @@ import (
 	"strings"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/access"
-	"github.com/cordon-run/cordon/internal/display"
-	"github.com/cordon-run/cordon/internal/paths"
-	"github.com/cordon-run/cordon/internal/skilltree"
+	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/base/textfmt"
+	"github.com/cordon-run/cordon/internal/policy/access"
+	"github.com/cordon-run/cordon/internal/skills/skilltree"
 )
 
 // A View is a [Set] as a model may read it: without what a policy hides.
@@ -132,7 +132,7 @@ func (r *Resources) Read(name string) ([]byte, error) {
 	if !found || path.IsAbs(name) {
 		return nil, &cordon.Refusal{
 			Gate: cordon.GateArguments, Message: fmt.Sprintf("the skill %s has no readable file %.200q", r.Name, name),
-			Hint: "its files are " + display.Some(r.Paths, 50),
+			Hint: "its files are " + textfmt.Some(r.Paths, 50),
 		}
 	}
 	data, err := r.tree.Read(entry)

@@ -12,9 +12,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/cordon-run/cordon/internal/frontmatter"
-	"github.com/cordon-run/cordon/internal/skillname"
-	"github.com/cordon-run/cordon/internal/skilltree"
+	"github.com/cordon-run/cordon/internal/skills/frontmatter"
+	"github.com/cordon-run/cordon/internal/skills/skilltree"
 )
 
 // A Skill is what its front matter says, and where it was found.
@@ -72,15 +71,15 @@ func read(head []byte, folder, file string) (Skill, *frontmatter.Matter, error) 
 		note(frontmatter.Saved, "the file should be named %s", skilltree.Instructions)
 	}
 	s := Skill{Name: m.Name, Description: m.Description, License: m.License, Compatibility: m.Compatibility, AllowedTools: m.AllowedTools, Metadata: m.Metadata}
-	switch unusable, own := skillname.Check(m.Name), filepath.Base(folder); {
+	switch unusable, own := skilltree.CheckName(m.Name), filepath.Base(folder); {
 	case unusable != nil:
 		if s.Name = own; m.Name != "" {
 			note(frontmatter.Fault, "%v, so it goes by its folder's", unusable)
 		}
-	case !skillname.Same(m.Name, own):
+	case !skilltree.SameName(m.Name, own):
 		note(frontmatter.Fault, "its name is %.80q, and its folder's is %.80q", m.Name, own)
 	}
-	return s, m, skillname.Check(s.Name)
+	return s, m, skilltree.CheckName(s.Name)
 }
 
 // headSize holds the front matter of nearly every skill.

@@ -9,10 +9,10 @@ import (
 	"slices"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/display"
-	"github.com/cordon-run/cordon/internal/frontmatter"
-	"github.com/cordon-run/cordon/internal/skillname"
-	"github.com/cordon-run/cordon/internal/trail"
+	"github.com/cordon-run/cordon/internal/base/textfmt"
+	"github.com/cordon-run/cordon/internal/db/trail"
+	"github.com/cordon-run/cordon/internal/skills/frontmatter"
+	"github.com/cordon-run/cordon/internal/skills/skilltree"
 	"github.com/cordon-run/cordon/store"
 )
 
@@ -23,7 +23,7 @@ func Put(ctx context.Context, s *store.Store, path, by string) (*Contents, error
 	if err != nil {
 		return nil, unreadable(f.Dir, err)
 	}
-	if err := skillname.Check(f.matter.Name); err != nil && f.matter.Name != "" {
+	if err := skilltree.CheckName(f.matter.Name); err != nil && f.matter.Name != "" {
 		return nil, &cordon.Refusal{Gate: cordon.GateArguments, Message: err.Error(), Hint: "give the skill a name of letters, digits and hyphens in its SKILL.md"}
 	}
 	c, err := contents(f.Skill, f.tree)
@@ -52,6 +52,6 @@ func Remove(ctx context.Context, s *store.Store, name, by string) error {
 	heads, _ := t.Skills(ctx) // only for the hint
 	return &cordon.Refusal{
 		Gate: cordon.GateArguments, Message: fmt.Sprintf("no skill is stored as %.80q", name),
-		Hint: "the stored ones are " + cmp.Or(display.Some(slices.Sorted(maps.Keys(heads)), 100), "none"),
+		Hint: "the stored ones are " + cmp.Or(textfmt.Some(slices.Sorted(maps.Keys(heads)), 100), "none"),
 	}
 }

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/fixture"
+	"github.com/cordon-run/cordon/internal/testing/fixture"
 )
 
 func TestAStoredSkillOutlastsItsFolderForOneTenant(t *testing.T) {

@@ -7,9 +7,9 @@ import (
 	"io/fs"
 	"path/filepath"
 
-	"github.com/cordon-run/cordon/internal/frontmatter"
-	"github.com/cordon-run/cordon/internal/paths"
-	"github.com/cordon-run/cordon/internal/skilltree"
+	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/skills/frontmatter"
+	"github.com/cordon-run/cordon/internal/skills/skilltree"
 )
 
 // maxFolders bounds the search of one place, which may be a link to anything.

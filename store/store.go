@@ -8,8 +8,8 @@ import (
 	"io"
 	"time"
 
-	"github.com/cordon-run/cordon/internal/preview"
-	"github.com/cordon-run/cordon/internal/trail"
+	"github.com/cordon-run/cordon/internal/db/trail"
+	"github.com/cordon-run/cordon/internal/files/preview"
 )
 
 // DefaultDir returns the folder for Cordon's state: $CORDON_HOME, or else

@@ -5,17 +5,17 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/cordon-run/cordon/internal/cachemount"
-	"github.com/cordon-run/cordon/internal/mounts"
-	"github.com/cordon-run/cordon/internal/private"
-	"github.com/cordon-run/cordon/internal/sandboxinit"
+	"github.com/cordon-run/cordon/internal/host/statedir"
+	"github.com/cordon-run/cordon/internal/kernel/mounts"
+	"github.com/cordon-run/cordon/internal/linux/cachemount"
+	"github.com/cordon-run/cordon/internal/linux/initproc"
 )
 
 // An ahead is a boundary that a spare has built from the last run's plan. The
 // next run makes its own plan all the same, and takes the boundary only if the two are equal.
 type ahead struct {
-	plan    sandboxinit.Plan
-	folders *private.Folders
+	plan    initproc.Plan
+	folders *statedir.Folders
 	files   mounts.Files
 	caches  *cachemount.Lease
 }
@@ -25,13 +25,13 @@ func (a *ahead) prepare() {
 	a.files = mounts.NoteFiles(a.plan.Mounts.Steps, slices.Concat(a.plan.Landlock.Write, a.plan.Landlock.Sockets))
 }
 
-func (a *ahead) build(sandbox *sandboxinit.Sandbox) (err error) {
+func (a *ahead) build(sandbox *initproc.Sandbox) (err error) {
 	a.caches, err = buildWithCaches(sandbox, a.plan)
 	return err
 }
 
 // Discard has no failure to report, as nothing ran.
-func (a *ahead) Discard(sandbox *sandboxinit.Sandbox) {
+func (a *ahead) Discard(sandbox *initproc.Sandbox) {
 	if sandbox != nil {
 		_ = closeWithCaches(sandbox, a.caches)
 	}
@@ -54,11 +54,11 @@ func (c *cell) buildAhead() bool {
 		return false
 	}
 	a := &ahead{plan: c.built, folders: c.folders}
-	return sandboxinit.BuildSpare(a, a.prepare, a.build)
+	return initproc.BuildSpare(a, a.prepare, a.build)
 }
 
 // raise has the first process carry out the plan, unless it has done so ahead.
-func (c *cell) raise(streams []int) (sandboxinit.Boundary, error) {
+func (c *cell) raise(streams []int) (initproc.Boundary, error) {
 	early := c.ahead == nil && c.caches != nil && c.caches.Has(c.built.Mounts.Steps)
 	var err error
 	if early {
@@ -67,13 +67,13 @@ func (c *cell) raise(streams []int) (sandboxinit.Boundary, error) {
 		err = c.buildUnlessAhead()
 	}
 	if err != nil {
-		return sandboxinit.Boundary{}, err
+		return initproc.Boundary{}, err
 	}
 	command := c.command(c.built)
 	streams = c.limit(&command, streams)
 	if early {
 		if err := offerCaches(c.sandbox, c.caches, c.folders.Mounted); err != nil {
-			return sandboxinit.Boundary{}, err
+			return initproc.Boundary{}, err
 		}
 	}
 	b, err := c.sandbox.Ready(command, streams)
@@ -112,7 +112,7 @@ func (c *cell) startOver() (err error) {
 		_ = closeWithCaches(c.sandbox, c.caches) // as in Discard
 	}
 	c.ahead, c.caches = nil, nil
-	c.sandbox, err = sandboxinit.SpawnAnew()
+	c.sandbox, err = initproc.SpawnAnew()
 	if err != nil {
 		return err
 	}

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cordon-run/cordon/internal/fixture"
-	"github.com/cordon-run/cordon/internal/private"
+	"github.com/cordon-run/cordon/internal/host/statedir"
+	"github.com/cordon-run/cordon/internal/testing/fixture"
 )
 
 // aheadRig has a repository and a tool cache, and keeps a spare.
@@ -100,7 +100,7 @@ func TestABoundaryBuiltAheadIsNoRunInTheWayOfCleaning(t *testing.T) {
 	r := aheadRig(t)
 	r.works("touch /tmp/old ~/.npm/old")
 	r.awaitAhead()
-	cleaned, err := private.Clean(r.State, r.Workspace)
+	cleaned, err := statedir.Clean(r.State, r.Workspace)
 	if err != nil || cleaned.Workspaces != 1 {
 		t.Fatalf("got %+v, %v", cleaned, err)
 	}

@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/access"
-	"github.com/cordon-run/cordon/internal/fixture"
-	"github.com/cordon-run/cordon/internal/landlock"
+	"github.com/cordon-run/cordon/internal/kernel/landlock"
+	"github.com/cordon-run/cordon/internal/policy/access"
+	"github.com/cordon-run/cordon/internal/testing/fixture"
 )
 
 type answerer func(context.Context, cordon.Question) cordon.Grant

@@ -10,8 +10,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/logs"
-	"github.com/cordon-run/cordon/internal/sandboxinit"
+	"github.com/cordon-run/cordon/internal/host/capture"
+	"github.com/cordon-run/cordon/internal/linux/initproc"
 )
 
 // maxLog is how much is kept of what a run's processes write after its command has ended.
@@ -49,10 +49,10 @@ func (l *log) Write(data []byte) (int, error) {
 func (l *log) text() string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return logs.End(string(l.data), maxLog)
+	return capture.FileEnd(string(l.data), maxLog)
 }
 
-func backgroundOf(r *cordon.Result, exit sandboxinit.Exit) cordon.Background {
+func backgroundOf(r *cordon.Result, exit initproc.Exit) cordon.Background {
 	return cordon.Background{Limit: limitOf(exit), Denials: r.Denials, Connections: r.Connections, Changed: r.Changed, SetAside: r.SetAside}
 }
 
@@ -72,7 +72,7 @@ func (s *stay) background() (b cordon.Background) {
 		b = s.last
 		s.log.reading.await(100 * time.Millisecond) // another run may have been given a pipe
 	} else {
-		b = backgroundOf(s.cell.interim(false), sandboxinit.Exit{})
+		b = backgroundOf(s.cell.interim(false), initproc.Exit{})
 		b.Running = true
 	}
 	b.Run, b.Output = s.id, s.log.text()

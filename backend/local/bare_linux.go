@@ -9,23 +9,23 @@ import (
 	"strings"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/access"
-	"github.com/cordon-run/cordon/internal/environ"
-	"github.com/cordon-run/cordon/internal/hostcheck"
-	"github.com/cordon-run/cordon/internal/landlock"
-	"github.com/cordon-run/cordon/internal/mounts"
-	"github.com/cordon-run/cordon/internal/observer"
-	"github.com/cordon-run/cordon/internal/paths"
-	"github.com/cordon-run/cordon/internal/sandboxinit"
-	"github.com/cordon-run/cordon/internal/seccomp"
-	"github.com/cordon-run/cordon/internal/stage"
+	"github.com/cordon-run/cordon/internal/base/environ"
+	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/files/filetree"
+	"github.com/cordon-run/cordon/internal/host/hostcheck"
+	"github.com/cordon-run/cordon/internal/kernel/landlock"
+	"github.com/cordon-run/cordon/internal/kernel/mounts"
+	"github.com/cordon-run/cordon/internal/kernel/seccomp"
+	"github.com/cordon-run/cordon/internal/linux/initproc"
+	"github.com/cordon-run/cordon/internal/linux/observer"
+	"github.com/cordon-run/cordon/internal/policy/access"
 )
 
 // bareMissing is what the tier without namespaces always lacks.
 var bareMissing = []string{"private-temp", "protected-mounts", "private-loopback", "private-processes", missingCaches}
 
 // planBare is plan for that tier. It compiles the rules anew, for the host's own view of the files.
-func (c *cell) planBare() (plan sandboxinit.Plan, err error) {
+func (c *cell) planBare() (plan initproc.Plan, err error) {
 	if scope, _ := os.ReadFile("/proc/sys/kernel/yama/ptrace_scope"); len(scope) > 0 && (scope[0] == '3' || scope[0] == '2' && os.Geteuid() != 0) {
 		return plan, refuse(cordon.GatePolicy, hostcheck.NamespaceHint(), "this host allows no namespaces, and its kernel.yama.ptrace_scope keeps Cordon from acting for a command")
 	}
@@ -45,7 +45,7 @@ func (c *cell) planBare() (plan sandboxinit.Plan, err error) {
 	if !c.bare.OwnProcesses {
 		read = append(read, "/proc")
 	}
-	plan = sandboxinit.Plan{
+	plan = initproc.Plan{
 		Landlock: landlock.Rules{
 			ABI:   min(c.abi, landlock.SocketABI-1),
 			Write: slices.Concat(c.bare.Write, devices),
@@ -76,7 +76,7 @@ func (c *cell) planBare() (plan sandboxinit.Plan, err error) {
 }
 
 func (c *cell) compileBare() (err error) {
-	moves := stage.Moves(c.rules.Copies)
+	moves := filetree.Moves(c.rules.Copies)
 	c.cmd.Dir, c.cmd.Args, c.cmd.Env = moves.Path(c.cmd.Dir), slices.Clone(c.cmd.Args), slices.Clone(c.cmd.Env)
 	for i, arg := range c.cmd.Args {
 		c.cmd.Args[i] = moves.Path(arg)

@@ -14,9 +14,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/fixture"
-	"github.com/cordon-run/cordon/internal/landlock"
-	"github.com/cordon-run/cordon/internal/seccomp"
+	"github.com/cordon-run/cordon/internal/kernel/landlock"
+	"github.com/cordon-run/cordon/internal/kernel/seccomp"
+	"github.com/cordon-run/cordon/internal/testing/fixture"
 )
 
 func withoutNamespaces(t *testing.T, test func(r *rig)) {

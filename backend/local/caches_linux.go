@@ -4,16 +4,16 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/cordon-run/cordon/internal/access"
-	"github.com/cordon-run/cordon/internal/cachemount"
-	"github.com/cordon-run/cordon/internal/mounts"
-	"github.com/cordon-run/cordon/internal/private"
-	"github.com/cordon-run/cordon/internal/sandboxinit"
+	"github.com/cordon-run/cordon/internal/host/statedir"
+	"github.com/cordon-run/cordon/internal/kernel/mounts"
+	"github.com/cordon-run/cordon/internal/linux/cachemount"
+	"github.com/cordon-run/cordon/internal/linux/initproc"
+	"github.com/cordon-run/cordon/internal/policy/access"
 )
 
 // buildWithCaches starts the first process on a plan, with the overlays that the workspace's
 // other runs use. Pass the lease to closeWithCaches even if it fails.
-func buildWithCaches(sandbox *sandboxinit.Sandbox, plan sandboxinit.Plan) (*cachemount.Lease, error) {
+func buildWithCaches(sandbox *initproc.Sandbox, plan initproc.Plan) (*cachemount.Lease, error) {
 	lease, err := mountCaches(sandbox, plan.Mounts.Steps)
 	if err != nil {
 		return lease, err
@@ -24,7 +24,7 @@ func buildWithCaches(sandbox *sandboxinit.Sandbox, plan sandboxinit.Plan) (*cach
 	return lease, offerCaches(sandbox, lease, func() {})
 }
 
-func mountCaches(sandbox *sandboxinit.Sandbox, steps []mounts.Step) (*cachemount.Lease, error) {
+func mountCaches(sandbox *initproc.Sandbox, steps []mounts.Step) (*cachemount.Lease, error) {
 	lease := cachemount.Acquire(steps)
 	caches := lease.Caches()
 	if len(caches) == 0 {
@@ -33,8 +33,8 @@ func mountCaches(sandbox *sandboxinit.Sandbox, steps []mounts.Step) (*cachemount
 	return lease, sandbox.MountCaches(caches)
 }
 
-// offerCaches waits for the first process to attach the overlays. made is for [sandboxinit.Sandbox.Held].
-func offerCaches(sandbox *sandboxinit.Sandbox, lease *cachemount.Lease, made func()) error {
+// offerCaches waits for the first process to attach the overlays. made is for [initproc.Sandbox.Held].
+func offerCaches(sandbox *initproc.Sandbox, lease *cachemount.Lease, made func()) error {
 	if len(lease.Caches()) == 0 {
 		return nil
 	}
@@ -69,7 +69,7 @@ func (c *cell) mountCachesEarly(workspace, home string, dirs []string) error {
 }
 
 // closeWithCaches keeps the caches locked until the sandbox no longer has them mounted.
-func closeWithCaches(sandbox *sandboxinit.Sandbox, lease *cachemount.Lease) error {
+func closeWithCaches(sandbox *initproc.Sandbox, lease *cachemount.Lease) error {
 	lease.Withdraw()
 	err := sandbox.Close()
 	lease.Release(sandbox.AwaitExit())
@@ -111,9 +111,9 @@ func (c *cell) shareTempCaches() error {
 	if err != nil {
 		return err
 	}
-	bind := mounts.Step{Source: source, Target: "/dev/shm/" + private.TempCachesName, Writable: true, Placeholder: true}
+	bind := mounts.Step{Source: source, Target: "/dev/shm/" + statedir.TempCachesName, Writable: true, Placeholder: true}
 	link := mounts.Step{
-		Kind: mounts.Link, Source: bind.Target, Target: access.TempDir + "/" + private.TempCachesName, Placeholder: true,
+		Kind: mounts.Link, Source: bind.Target, Target: access.TempDir + "/" + statedir.TempCachesName, Placeholder: true,
 	}
 	c.built.Mounts.Steps = slices.Concat(steps, []mounts.Step{bind, link})
 	return c.reserve(link)

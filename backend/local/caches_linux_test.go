@@ -14,10 +14,10 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/filelock"
-	"github.com/cordon-run/cordon/internal/fixture"
-	"github.com/cordon-run/cordon/internal/mounts"
-	"github.com/cordon-run/cordon/internal/proctree"
+	"github.com/cordon-run/cordon/internal/base/filelock"
+	"github.com/cordon-run/cordon/internal/kernel/mounts"
+	"github.com/cordon-run/cordon/internal/kernel/proctree"
+	"github.com/cordon-run/cordon/internal/testing/fixture"
 )
 
 // cacheRig has two tool caches, each with a file named host.

@@ -9,8 +9,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/sandboxinit"
-	"github.com/cordon-run/cordon/internal/wire"
+	"github.com/cordon-run/cordon/internal/kernel/ipc"
+	"github.com/cordon-run/cordon/internal/linux/initproc"
 )
 
 // maxStays is how many runs can have processes in one sandbox, and how many that have ended are remembered.
@@ -53,7 +53,7 @@ func (k *keeper) serve(l *line) {
 	default:
 		reply.Background, err = k.background(n.Run, n.Op == opStopBackground)
 	}
-	wire.Close(files)
+	ipc.Close(files)
 	_ = l.Send(reply.failing(err)) // the caller may have gone
 }
 
@@ -95,10 +95,10 @@ func (k *keeper) host(l *line, o *order, streams []int) {
 	defer k.use()()
 	c := &cell{cmd: o.Command, policy: o.Policy, layers: o.Layers, abi: o.ABI, kinds: o.Streams, shared: &k.shared, umask: o.Umask}
 	terminal, err := k.build(c, o.Environ, streams)
-	wire.Close(streams)
+	ipc.Close(streams)
 	terminals := slices.DeleteFunc([]int{terminal}, func(fd int) bool { return fd < 0 })
 	_ = l.Send(note{}.failing(err), terminals...) // the next receive fails too
-	wire.Close(terminals)
+	ipc.Close(terminals)
 	var s *stay
 	if err == nil {
 		s = k.admit(c, l)
@@ -113,7 +113,7 @@ func (k *keeper) host(l *line, o *order, streams []int) {
 func (k *keeper) build(c *cell, environ []string, streams []int) (terminal int, err error) {
 	passed := 0
 	for _, kind := range c.kinds {
-		if kind == sandboxinit.Passed {
+		if kind == initproc.Passed {
 			passed++
 		}
 	}

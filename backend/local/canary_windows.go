@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sys/windows"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/paths"
+	"github.com/cordon-run/cordon/internal/base/paths"
 )
 
 // proof is what the canary found in this process. A failure is not kept.

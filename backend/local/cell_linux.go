@@ -11,17 +11,17 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/access"
-	"github.com/cordon-run/cordon/internal/cachemount"
-	"github.com/cordon-run/cordon/internal/cgroup"
-	"github.com/cordon-run/cordon/internal/egress"
-	"github.com/cordon-run/cordon/internal/hostcheck"
-	"github.com/cordon-run/cordon/internal/mounts"
-	"github.com/cordon-run/cordon/internal/observer"
-	"github.com/cordon-run/cordon/internal/paths"
-	"github.com/cordon-run/cordon/internal/private"
-	"github.com/cordon-run/cordon/internal/sandboxinit"
-	"github.com/cordon-run/cordon/internal/sandboxnet"
+	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/host/egress"
+	"github.com/cordon-run/cordon/internal/host/hostcheck"
+	"github.com/cordon-run/cordon/internal/host/statedir"
+	"github.com/cordon-run/cordon/internal/kernel/cgroup"
+	"github.com/cordon-run/cordon/internal/kernel/mounts"
+	"github.com/cordon-run/cordon/internal/kernel/netns"
+	"github.com/cordon-run/cordon/internal/linux/cachemount"
+	"github.com/cordon-run/cordon/internal/linux/initproc"
+	"github.com/cordon-run/cordon/internal/linux/observer"
+	"github.com/cordon-run/cordon/internal/policy/access"
 )
 
 // A cell is one command's boundary, in the process that watches over it.
@@ -29,7 +29,7 @@ type cell struct {
 	cmd    cordon.Command
 	policy cordon.Policy
 	abi    int
-	kinds  [3]sandboxinit.Stream
+	kinds  [3]initproc.Stream
 	// shared and umask are set in a lasting sandbox.
 	shared *shared
 	umask  int
@@ -45,14 +45,14 @@ type cell struct {
 	missing []string
 	rules   *access.Rules
 	// temp is folders, except in a lasting sandbox.
-	folders, temp *private.Folders
-	sandbox       *sandboxinit.Sandbox
+	folders, temp *statedir.Folders
+	sandbox       *initproc.Sandbox
 	caches        *cachemount.Lease
 	stopReleasing func()
 	// ahead is set if the sandbox was built before the run.
 	ahead    *ahead
-	built    sandboxinit.Plan
-	boundary *sandboxinit.Boundary
+	built    initproc.Plan
+	boundary *initproc.Boundary
 	network  *egress.Network
 	gateway  *egress.Gateway
 	watcher  *observer.Observer
@@ -61,9 +61,9 @@ type cell struct {
 
 // shared is what the cells of a lasting sandbox have in common.
 type shared struct {
-	commons   *sandboxinit.Commons
+	commons   *initproc.Commons
 	network   *egress.Network
-	folder    *private.Lasting
+	folder    *statedir.Lasting
 	published []uint16
 }
 
@@ -74,11 +74,11 @@ var errNoListener = errors.New("no listener")
 func (c *cell) build(state string, streams []int) (terminal int, err error) {
 	c.state = state
 	// First, so that the new process starts up while the plan is being made.
-	spawn := sandboxinit.Spawn
+	spawn := initproc.Spawn
 	if c.shared != nil {
 		spawn = c.shared.commons.Lodge
 	} else if c.bare != nil {
-		spawn = sandboxinit.SpawnBare
+		spawn = initproc.SpawnBare
 	}
 	c.sandbox, err = spawn()
 	if err != nil {
@@ -120,7 +120,7 @@ func (c *cell) build(state string, streams []int) (terminal int, err error) {
 		if index, err := unix.IoctlGetUint32(boundary.Terminal, unix.TIOCGPTN); err == nil {
 			c.bare.Terminal = fmt.Sprint("/dev/pts/", index)
 		}
-		boundary.Sockets, err = sandboxnet.OnHost()
+		boundary.Sockets, err = netns.OnHost()
 	}
 	if c.shared != nil {
 		c.network = c.shared.network
@@ -153,7 +153,7 @@ func (c *cell) openFolders(workspace string) (err error) {
 	if c.folders != nil {
 		return nil
 	}
-	c.folders, err = private.Open(c.state, workspace)
+	c.folders, err = statedir.Open(c.state, workspace)
 	if c.temp = c.folders; err == nil && c.shared != nil {
 		c.temp, err = c.shared.folder.Open()
 	}
@@ -217,9 +217,9 @@ func (c *cell) close() (err error) {
 		return err
 	}
 	if c.ownTemp != "" {
-		err = errors.Join(err, private.Remove(c.ownTemp))
+		err = errors.Join(err, statedir.Remove(c.ownTemp))
 	}
-	for _, folders := range slices.Compact([]*private.Folders{c.folders, c.temp}) {
+	for _, folders := range slices.Compact([]*statedir.Folders{c.folders, c.temp}) {
 		if folders != nil {
 			err = errors.Join(err, folders.Close())
 		}

@@ -17,10 +17,10 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/cgroup"
-	"github.com/cordon-run/cordon/internal/fixture"
-	"github.com/cordon-run/cordon/internal/landlock"
-	"github.com/cordon-run/cordon/internal/seccomp"
+	"github.com/cordon-run/cordon/internal/kernel/cgroup"
+	"github.com/cordon-run/cordon/internal/kernel/landlock"
+	"github.com/cordon-run/cordon/internal/kernel/seccomp"
+	"github.com/cordon-run/cordon/internal/testing/fixture"
 )
 
 // findGroup sets $g to the shell's cgroup.

@@ -3,13 +3,13 @@ package local
 import (
 	"slices"
 
-	"github.com/cordon-run/cordon/internal/access"
-	"github.com/cordon-run/cordon/internal/cgroup"
-	"github.com/cordon-run/cordon/internal/sandboxinit"
+	"github.com/cordon-run/cordon/internal/kernel/cgroup"
+	"github.com/cordon-run/cordon/internal/linux/initproc"
+	"github.com/cordon-run/cordon/internal/policy/access"
 )
 
 // limit gives the run a cgroup if it can have one, and returns the files to send with the command.
-func (c *cell) limit(command *sandboxinit.Command, streams []int) []int {
+func (c *cell) limit(command *initproc.Command, streams []int) []int {
 	// A command that may write to cgroups could lift its limits.
 	if c.rules.At(cgroup.Mount).Write || slices.ContainsFunc(c.rules.Below(cgroup.Mount), func(n access.Node) bool { return n.Write }) {
 		return streams

@@ -3,7 +3,7 @@ package local
 import (
 	"testing"
 
-	"github.com/cordon-run/cordon/internal/fixture"
+	"github.com/cordon-run/cordon/internal/testing/fixture"
 )
 
 func TestCoversAreReadOnlyAndShareNoMountPoint(t *testing.T) {

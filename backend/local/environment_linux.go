@@ -6,12 +6,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cordon-run/cordon/internal/access"
-	"github.com/cordon-run/cordon/internal/environ"
-	"github.com/cordon-run/cordon/internal/mounts"
-	"github.com/cordon-run/cordon/internal/paths"
-	"github.com/cordon-run/cordon/internal/sandboxinit"
-	"github.com/cordon-run/cordon/internal/toolcache"
+	"github.com/cordon-run/cordon/internal/base/environ"
+	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/kernel/mounts"
+	"github.com/cordon-run/cordon/internal/linux/initproc"
+	"github.com/cordon-run/cordon/internal/policy/access"
 )
 
 // privateCaches is where in the private temp folder a tool's cache goes when it cannot have the host's.
@@ -19,7 +18,7 @@ const privateCaches = ".cordon-cache/"
 
 // environment points tools at the private temp folder, and at a private cache
 // where they cannot have the host's.
-func (c *cell) environment(steps []mounts.Step) (env []string, instead []sandboxinit.Instead) {
+func (c *cell) environment(steps []mounts.Step) (env []string, instead []initproc.Instead) {
 	private := access.TempDir
 	if c.bare != nil {
 		private = c.temp.Temp
@@ -42,7 +41,7 @@ func (c *cell) environment(steps []mounts.Step) (env []string, instead []sandbox
 		v, top := c.rules.At(cache.Dir), c.rules.Root(cache.Dir)
 		overlaid := v.Store == access.Cache && slices.ContainsFunc(steps, func(step mounts.Step) bool { return step.Target == top })
 		if overlaid {
-			instead = append(instead, sandboxinit.Instead{Overlay: top, Name: name, Value: value})
+			instead = append(instead, initproc.Instead{Overlay: top, Name: name, Value: value})
 		} else if !v.WritesHost() && (c.bare == nil || !v.Write) {
 			env = environ.Set(env, name, value)
 			c.linkSettings(cache)
@@ -53,7 +52,7 @@ func (c *cell) environment(steps []mounts.Step) (env []string, instead []sandbox
 
 // linkSettings lets a tool that keeps its settings with its cache, as Gradle and Cargo do,
 // find them in the private one. It would otherwise use the public registry without a word.
-func (c *cell) linkSettings(cache toolcache.Cache) {
+func (c *cell) linkSettings(cache access.ToolCache) {
 	for _, name := range cache.Keep {
 		settings := cache.Dir + "/" + name
 		if name == "bin" || !paths.Exists(settings) || !c.rules.At(cache.Dir).ShowsHost() {

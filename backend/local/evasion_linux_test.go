@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/fixture"
+	"github.com/cordon-run/cordon/internal/testing/fixture"
 )
 
 func TestAClosedFolderDoesNotLiftTheRulesForWhatIsInIt(t *testing.T) {

@@ -3,7 +3,7 @@ package local
 import (
 	"testing"
 
-	"github.com/cordon-run/cordon/internal/fixture"
+	"github.com/cordon-run/cordon/internal/testing/fixture"
 )
 
 // look is Python that tries a file. settle reads often enough for the observer to rely on what it has seen.

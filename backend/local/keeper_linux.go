@@ -13,11 +13,10 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/egress"
-	"github.com/cordon-run/cordon/internal/private"
-	"github.com/cordon-run/cordon/internal/publish"
-	"github.com/cordon-run/cordon/internal/sandboxinit"
-	"github.com/cordon-run/cordon/internal/wire"
+	"github.com/cordon-run/cordon/internal/host/egress"
+	"github.com/cordon-run/cordon/internal/host/statedir"
+	"github.com/cordon-run/cordon/internal/kernel/ipc"
+	"github.com/cordon-run/cordon/internal/linux/initproc"
 )
 
 // These tell a process that it is a keeper.
@@ -43,7 +42,7 @@ type keeper struct {
 	state    string
 	sandbox  cordon.Sandbox
 	listener *net.UnixListener
-	ports    []*publish.Port
+	ports    []*egress.PublishedPort
 
 	// life ends when the sandbox is to stop, and gone is closed once nothing of it is left.
 	life context.Context
@@ -61,8 +60,8 @@ type keeper struct {
 }
 
 func keep() error {
-	wire.CloseInherited()
-	starter, err := wire.Over[note](os.Stdin)
+	ipc.CloseInherited()
+	starter, err := ipc.Over[note](os.Stdin)
 	if err != nil {
 		return err
 	}
@@ -92,27 +91,27 @@ func keep() error {
 
 func (k *keeper) open() (err error) {
 	name := k.sandbox.Name
-	folder, err := private.NewLasting(k.state, name)
-	if errors.Is(err, private.ErrTaken) {
+	folder, err := statedir.NewLasting(k.state, name)
+	if errors.Is(err, statedir.ErrTaken) {
 		return refuse(cordon.GateArguments, "run in it with --in, or end it with: cordon sandbox stop "+name, "a sandbox named %s is running already", name)
 	} else if err != nil {
 		return err
 	}
 	k.folder = folder
-	if k.commons, err = sandboxinit.OpenCommons(); err != nil {
+	if k.commons, err = initproc.OpenCommons(); err != nil {
 		return cannotEnforce(err)
 	}
 	if k.network, err = egress.Open(k.commons.Sockets, nil); err != nil {
 		return err
 	}
 	for i, wanted := range k.sandbox.Publish {
-		port := &publish.Port{Inside: wanted.Inside, Socket: k.commons.Socket, Use: k.use}
+		port := &egress.PublishedPort{Inside: wanted.Inside, Socket: k.commons.Socket, Use: k.use}
 		if k.sandbox.Publish[i].Host, err = port.Listen(wanted.Host); err != nil {
 			return refuse(cordon.GateArguments, "choose another as HOSTPORT:PORT, where 0 is any free one", "port %d of the host cannot be used: %v", wanted.Host, errors.Unwrap(err))
 		}
 		k.ports, k.published = append(k.ports, port), append(k.published, k.sandbox.Publish[i].Host)
 	}
-	if k.listener, err = wire.Listen(private.LastingDir(k.state, name)); err != nil {
+	if k.listener, err = ipc.Listen(statedir.LastingDir(k.state, name)); err != nil {
 		return err
 	}
 	k.sandbox.Started, k.idle = time.Now().UTC(), time.AfterFunc(k.sandbox.Idle, k.stop)

@@ -15,12 +15,12 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/access"
-	"github.com/cordon-run/cordon/internal/display"
-	"github.com/cordon-run/cordon/internal/hostcheck"
-	"github.com/cordon-run/cordon/internal/private"
-	"github.com/cordon-run/cordon/internal/sandboxnet"
-	"github.com/cordon-run/cordon/internal/wire"
+	"github.com/cordon-run/cordon/internal/base/textfmt"
+	"github.com/cordon-run/cordon/internal/host/hostcheck"
+	"github.com/cordon-run/cordon/internal/host/statedir"
+	"github.com/cordon-run/cordon/internal/kernel/ipc"
+	"github.com/cordon-run/cordon/internal/kernel/netns"
+	"github.com/cordon-run/cordon/internal/policy/access"
 )
 
 var _ cordon.Lasting = (*backend)(nil)
@@ -48,7 +48,7 @@ func checkSandbox(s cordon.Sandbox) error {
 		return refuse(cordon.GateArguments, "publish fewer", "a sandbox can publish %d ports", maxPorts)
 	}
 	for _, port := range s.Publish {
-		if port.Inside == 0 || port.Inside == sandboxnet.RelayPort {
+		if port.Inside == 0 || port.Inside == netns.RelayPort {
 			return refuse(cordon.GateArguments, "name the port that a server inside listens on", "port %d cannot be published", port.Inside)
 		}
 	}
@@ -71,7 +71,7 @@ func (b *backend) StartSandbox(ctx context.Context, s cordon.Sandbox) (cordon.Sa
 	}
 	theirs := os.NewFile(uintptr(pair[1]), "keeper")
 	keeper := &exec.Cmd{Path: "/proc/self/exe", Args: []string{keeperName, s.Name}, Env: []string{keeperMark}, Dir: "/", Stdin: theirs, SysProcAttr: &syscall.SysProcAttr{Setsid: true}}
-	l, err := wire.Over[note](os.NewFile(uintptr(pair[0]), "keeper"))
+	l, err := ipc.Over[note](os.NewFile(uintptr(pair[0]), "keeper"))
 	if err != nil {
 		return cordon.Sandbox{}, errors.Join(err, theirs.Close())
 	}
@@ -91,14 +91,14 @@ func (b *backend) StartSandbox(ctx context.Context, s cordon.Sandbox) (cordon.Sa
 
 func dialKeeper(ctx context.Context, state, name string) (*line, error) {
 	if plainName(name) {
-		l, err := wire.Dial[note](ctx, private.LastingDir(state, name))
+		l, err := ipc.Dial[note](ctx, statedir.LastingDir(state, name))
 		if !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.ECONNREFUSED) {
 			return l, err
 		}
 	}
 	hint := "`cordon sandbox start NAME` starts one, which lasts until it is idle for too long or its lifetime is up"
-	if names := private.Lastings(state); len(names) > 0 {
-		hint = "the running ones are " + display.Some(names, 20) + "; " + hint
+	if names := statedir.Lastings(state); len(names) > 0 {
+		hint = "the running ones are " + textfmt.Some(names, 20) + "; " + hint
 	}
 	return nil, refuse(cordon.GateArguments, hint, "no sandbox named %.80q is running", name)
 }
@@ -132,7 +132,7 @@ func (b *backend) call(ctx context.Context, name string, n note) (note, error) {
 		_ = unix.Kill(pid, unix.SIGKILL)
 	}
 	// Or it hung up because it was ending already.
-	if awaitAtMost(5*time.Second, func() bool { return !slices.Contains(private.Lastings(b.state), name) }) {
+	if awaitAtMost(5*time.Second, func() bool { return !slices.Contains(statedir.Lastings(b.state), name) }) {
 		err = nil
 	}
 	return reply, err
@@ -140,7 +140,7 @@ func (b *backend) call(ctx context.Context, name string, n note) (note, error) {
 
 func (b *backend) Sandboxes(ctx context.Context) ([]cordon.Sandbox, error) {
 	all := []cordon.Sandbox{}
-	for _, name := range private.Lastings(b.state) {
+	for _, name := range statedir.Lastings(b.state) {
 		// One that does not answer is starting or stopping.
 		if reply, err := b.call(ctx, name, note{Op: opDescribe}); err == nil {
 			all = append(all, reply.Sandbox)

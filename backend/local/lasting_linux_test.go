@@ -16,9 +16,9 @@ import (
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/backendtest"
-	"github.com/cordon-run/cordon/internal/fixture"
-	"github.com/cordon-run/cordon/internal/landlock"
-	"github.com/cordon-run/cordon/internal/private"
+	"github.com/cordon-run/cordon/internal/host/statedir"
+	"github.com/cordon-run/cordon/internal/kernel/landlock"
+	"github.com/cordon-run/cordon/internal/testing/fixture"
 )
 
 // lodging runs every command in a lasting sandbox of its workspace.
@@ -229,7 +229,7 @@ func TestAPublishedPortAnswersOnTheHost(t *testing.T) {
 	r.leave("server", server)
 	fixture.Await(t, "an answer", func() bool { return get() == "a\n" })
 	_, err := r.backend.StartSandbox(t.Context(), cordon.Sandbox{Name: "other", Workspace: r.Workspace, Publish: []cordon.Port{{Inside: 1, Host: port}}})
-	if names := private.Lastings(r.State); err == nil || !strings.Contains(err.Error(), "in use") || len(names) != 1 {
+	if names := statedir.Lastings(r.State); err == nil || !strings.Contains(err.Error(), "in use") || len(names) != 1 {
 		t.Errorf("a port that is taken: %v, %q", err, names)
 	}
 	if fixture.Must(t, r.backend.StopSandbox(t.Context(), "dev")); get() != "" {
@@ -257,8 +257,8 @@ func TestNothingIsLeftHoweverASandboxEnds(t *testing.T) {
 			r.lasting(c.sandbox)
 			r.leave("first", holder+`mkdir /tmp/closed-folder; touch /tmp/closed-folder/f; chmod 0 /tmp/closed-folder`)
 			c.end(r)
-			fixture.Await(t, "its end", func() bool { return len(private.Lastings(r.State)) == 0 && !r.held() })
-			if _, err := os.Lstat(private.LastingDir(r.State, "dev")); err == nil {
+			fixture.Await(t, "its end", func() bool { return len(statedir.Lastings(r.State)) == 0 && !r.held() })
+			if _, err := os.Lstat(statedir.LastingDir(r.State, "dev")); err == nil {
 				t.Error("its folder is left")
 			}
 			if _, err := r.try(r.command("true")); err == nil || !strings.Contains(err.Error(), "no sandbox named") {

@@ -6,8 +6,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/life"
-	"github.com/cordon-run/cordon/internal/sandboxinit"
+	"github.com/cordon-run/cordon/internal/host/supervise"
+	"github.com/cordon-run/cordon/internal/linux/initproc"
 )
 
 // pausing stops the clock and lends the terminal around each question, for as long as asking lasts.
@@ -29,9 +29,9 @@ func (r *run) pausing(asking context.Context, c *clock, ask asker) asker {
 }
 
 // await returns when the command is gone.
-func (r *run) await(ctx context.Context, c *clock, stopAsking func()) *life.Life {
+func (r *run) await(ctx context.Context, c *clock, stopAsking func()) *supervise.Life {
 	stopped, ended := r.inside.events()
-	l := &life.Life{
+	l := &supervise.Life{
 		Send: r.inside.signal, Signals: r.cmd.Signals, Output: r.streams.Output, Grace: r.limits.Grace, TimedOut: c.up,
 		Stopped: stopped, OnStop: r.suspend,
 		OnGrace: stopAsking, // a waiting call keeps its process from handling the signal
@@ -46,7 +46,7 @@ func (r *run) suspend() {
 	}
 }
 
-func limitOf(exit sandboxinit.Exit) cordon.Limit {
+func limitOf(exit initproc.Exit) cordon.Limit {
 	switch {
 	case exit.OverMemory:
 		return cordon.LimitMemory

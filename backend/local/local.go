@@ -11,7 +11,7 @@ package local
 
 import (
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/paths"
+	"github.com/cordon-run/cordon/internal/base/paths"
 )
 
 type backend struct {

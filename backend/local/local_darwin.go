@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/hostcheck"
-	"github.com/cordon-run/cordon/internal/seatbeltrun"
+	"github.com/cordon-run/cordon/internal/darwin/seatbeltrun"
+	"github.com/cordon-run/cordon/internal/host/hostcheck"
 )
 
 // Never from PATH, where a command may have put its own.

@@ -6,7 +6,7 @@ import (
 	"context"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/hostcheck"
+	"github.com/cordon-run/cordon/internal/host/hostcheck"
 )
 
 func (*backend) Prepare(context.Context, cordon.Command, cordon.Policy) (cordon.Prepared, error) {

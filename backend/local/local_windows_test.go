@@ -8,10 +8,10 @@ import (
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/backendtest"
-	"github.com/cordon-run/cordon/internal/fixture"
-	"github.com/cordon-run/cordon/internal/hostcheck"
-	"github.com/cordon-run/cordon/internal/paths"
-	"github.com/cordon-run/cordon/internal/winacl"
+	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/host/hostcheck"
+	"github.com/cordon-run/cordon/internal/testing/fixture"
+	"github.com/cordon-run/cordon/internal/windows/winacl"
 )
 
 // belowTheCanary lets commands run under Wine, where nothing confines them.

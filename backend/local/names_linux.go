@@ -5,21 +5,21 @@ import (
 	"os"
 	"slices"
 
-	"github.com/cordon-run/cordon/internal/mounts"
-	"github.com/cordon-run/cordon/internal/paths"
-	"github.com/cordon-run/cordon/internal/sandboxaddr"
-	"github.com/cordon-run/cordon/internal/sandboxnet"
+	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/host/egress"
+	"github.com/cordon-run/cordon/internal/kernel/mounts"
+	"github.com/cordon-run/cordon/internal/kernel/netns"
 )
 
 // resolverSteps sends the command's lookups to the sandbox's own name server.
 func (c *cell) resolverSteps() (steps []mounts.Step, err error) {
-	files := map[string]string{"/etc/resolv.conf": sandboxnet.ResolvConf}
+	files := map[string]string{"/etc/resolv.conf": netns.ResolvConf}
 	if c.bare != nil {
-		files["/etc/resolv.conf"] += sandboxnet.OverTCP
+		files["/etc/resolv.conf"] += netns.OverTCP
 	}
 	original, _ := os.ReadFile("/etc/hosts")
 	self, _ := os.Hostname()
-	if content, differs := sandboxaddr.HostsFile(string(original), func(name string) bool {
+	if content, differs := egress.HostsFile(string(original), func(name string) bool {
 		_, pinned := c.rules.Pins.Lookup(name)
 		return pinned || name != self && c.rules.Hosts.Names(name)
 	}); differs {

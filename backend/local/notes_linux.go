@@ -6,9 +6,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/mounts"
-	"github.com/cordon-run/cordon/internal/sandboxinit"
-	"github.com/cordon-run/cordon/internal/wire"
+	"github.com/cordon-run/cordon/internal/kernel/ipc"
+	"github.com/cordon-run/cordon/internal/kernel/mounts"
+	"github.com/cordon-run/cordon/internal/linux/initproc"
 )
 
 // protocol changes with whatever a keeper of an earlier Cordon would get wrong,
@@ -59,23 +59,23 @@ type note struct {
 	Sandbox    cordon.Sandbox    `json:"sandbox,omitzero"`
 	Background cordon.Background `json:"background,omitzero"`
 	Result     cordon.Result     `json:"result,omitzero"`
-	Exit       sandboxinit.Exit  `json:"exit,omitzero"`
+	Exit       initproc.Exit     `json:"exit,omitzero"`
 	Refusal    *cordon.Refusal   `json:"refusal,omitempty"`
 	Error      string            `json:"error,omitempty"`
 }
 
 // An order is a cell to build, and what of the caller's own state that depends on.
 type order struct {
-	Command cordon.Command        `json:"command"`
-	Policy  cordon.Policy         `json:"policy"`
-	Layers  []mounts.Step         `json:"layers,omitempty"`
-	ABI     int                   `json:"abi"`
-	Streams [3]sandboxinit.Stream `json:"streams"`
-	Environ []string              `json:"environ"`
-	Umask   int                   `json:"umask"`
+	Command cordon.Command     `json:"command"`
+	Policy  cordon.Policy      `json:"policy"`
+	Layers  []mounts.Step      `json:"layers,omitempty"`
+	ABI     int                `json:"abi"`
+	Streams [3]initproc.Stream `json:"streams"`
+	Environ []string           `json:"environ"`
+	Umask   int                `json:"umask"`
 }
 
-type line = wire.Conn[note]
+type line = ipc.Conn[note]
 
 // failing adds an error, if there is one.
 func (n note) failing(err error) note {

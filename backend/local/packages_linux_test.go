@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cordon-run/cordon/internal/fixture"
+	"github.com/cordon-run/cordon/internal/testing/fixture"
 )
 
 // registry serves $OUT/site over TLS as registry.test, with the certificate in $OUT/ca.pem.

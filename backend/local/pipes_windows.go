@@ -11,8 +11,8 @@ import (
 	"golang.org/x/term"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/capture"
-	"github.com/cordon-run/cordon/internal/winproc"
+	"github.com/cordon-run/cordon/internal/host/capture"
+	"github.com/cordon-run/cordon/internal/windows/winproc"
 )
 
 // pipes carry a command's streams. A file's own handle would let it write where its token cannot.

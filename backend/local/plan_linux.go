@@ -6,34 +6,34 @@ import (
 	"slices"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/access"
-	"github.com/cordon-run/cordon/internal/landlock"
-	"github.com/cordon-run/cordon/internal/mounts"
-	"github.com/cordon-run/cordon/internal/observer"
-	"github.com/cordon-run/cordon/internal/paths"
-	"github.com/cordon-run/cordon/internal/sandboxinit"
-	"github.com/cordon-run/cordon/internal/seccomp"
+	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/kernel/landlock"
+	"github.com/cordon-run/cordon/internal/kernel/mounts"
+	"github.com/cordon-run/cordon/internal/kernel/seccomp"
+	"github.com/cordon-run/cordon/internal/linux/initproc"
+	"github.com/cordon-run/cordon/internal/linux/observer"
+	"github.com/cordon-run/cordon/internal/policy/access"
 )
 
 // missingCaches says that a host's tool cache could not be shown.
 const missingCaches = "host-caches"
 
 // plan turns the rules into the boundary that the sandbox's first process builds.
-func (c *cell) plan() (sandboxinit.Plan, error) {
+func (c *cell) plan() (initproc.Plan, error) {
 	if c.bare != nil {
 		return c.planBare()
 	}
 	steps, err := c.mountSteps()
 	if err != nil {
-		return sandboxinit.Plan{}, err
+		return initproc.Plan{}, err
 	}
 	resolver, err := c.resolverSteps()
 	if err != nil {
-		return sandboxinit.Plan{}, fmt.Errorf("write the sandbox's resolver settings: %w", err)
+		return initproc.Plan{}, fmt.Errorf("write the sandbox's resolver settings: %w", err)
 	}
 	steps = append(steps, resolver...)
 	entries := slices.ContainsFunc(c.rules.Nodes, func(node access.Node) bool { return c.rules.Entry(node.Path) })
-	plan := sandboxinit.Plan{
+	plan := initproc.Plan{
 		Mounts: mounts.Plan{
 			EmptyRoot: !c.rules.Nodes[0].Read, Layers: c.layers, Steps: steps, Covers: c.covers(), SharedMemory: c.policy.Limits.Memory,
 			Superuser: os.Geteuid() == 0, BindsLater: entries || c.asks(),
@@ -59,8 +59,8 @@ func (c *cell) plan() (sandboxinit.Plan, error) {
 }
 
 // command is what the first process needs besides its plan.
-func (c *cell) command(plan sandboxinit.Plan) sandboxinit.Command {
-	command := sandboxinit.Command{
+func (c *cell) command(plan initproc.Plan) initproc.Command {
+	command := initproc.Command{
 		Args: c.cmd.Args, Dir: c.cmd.Dir, Streams: c.kinds, Memory: c.policy.Limits.Memory, MaxProcs: c.policy.Limits.MaxProcs, Umask: c.umask,
 	}
 	if command.Env, command.Instead = c.environment(plan.Mounts.Steps); c.bare != nil {

@@ -9,12 +9,12 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/access"
-	"github.com/cordon-run/cordon/internal/hostcheck"
-	"github.com/cordon-run/cordon/internal/landlock"
-	"github.com/cordon-run/cordon/internal/mounts"
-	"github.com/cordon-run/cordon/internal/observer"
-	"github.com/cordon-run/cordon/internal/streams"
+	"github.com/cordon-run/cordon/internal/host/hostcheck"
+	"github.com/cordon-run/cordon/internal/kernel/landlock"
+	"github.com/cordon-run/cordon/internal/kernel/mounts"
+	"github.com/cordon-run/cordon/internal/linux/observer"
+	"github.com/cordon-run/cordon/internal/linux/stdio"
+	"github.com/cordon-run/cordon/internal/policy/access"
 )
 
 func refuse(gate cordon.Gate, hint, format string, args ...any) error {
@@ -53,7 +53,7 @@ func (b *backend) prepare(ctx context.Context, cmd cordon.Command, policy cordon
 		return nil, err
 	}
 	r := &run{cmd: cmd, limits: access.WithDefaults(policy.Limits)}
-	if r.streams, err = streams.Open(cmd, r.limits); err != nil {
+	if r.streams, err = stdio.Open(cmd, r.limits); err != nil {
 		return nil, fmt.Errorf("open the command's streams: %w", err)
 	}
 	c := &cell{cmd: cmd, policy: policy, abi: abi, kinds: r.streams.Kinds, layers: layers}

@@ -11,12 +11,12 @@ import (
 	"golang.org/x/sys/windows"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/access"
-	"github.com/cordon-run/cordon/internal/environ"
-	"github.com/cordon-run/cordon/internal/paths"
-	"github.com/cordon-run/cordon/internal/private"
-	"github.com/cordon-run/cordon/internal/winacl"
-	"github.com/cordon-run/cordon/internal/winproc"
+	"github.com/cordon-run/cordon/internal/base/environ"
+	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/host/statedir"
+	"github.com/cordon-run/cordon/internal/policy/access"
+	"github.com/cordon-run/cordon/internal/windows/winacl"
+	"github.com/cordon-run/cordon/internal/windows/winproc"
 )
 
 func refuse(gate cordon.Gate, hint, format string, args ...any) error {
@@ -87,7 +87,7 @@ func build(state string, cmd cordon.Command, policy cordon.Policy) (_ *run, err 
 	if r.cmd.Dir = paths.Canonical(paths.Expand(cmd.Dir, r.rules.Home, r.rules.Workspace)); !paths.IsDir(r.cmd.Dir) {
 		return nil, refuse(cordon.GateArguments, "start in the workspace", "%s is not a folder", r.cmd.Dir)
 	}
-	temp, hold, err := private.OpenTemp(state, r.rules.Workspace)
+	temp, hold, err := statedir.OpenTemp(state, r.rules.Workspace)
 	if err != nil {
 		return nil, fmt.Errorf("make the private temp folder: %w", err)
 	}

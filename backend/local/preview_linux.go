@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/mounts"
+	"github.com/cordon-run/cordon/internal/kernel/mounts"
 )
 
 // PrepareLayered is Prepare for a preview.

@@ -6,9 +6,9 @@ import (
 	"testing"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/fixture"
-	"github.com/cordon-run/cordon/internal/private"
-	"github.com/cordon-run/cordon/internal/sandboxnet"
+	"github.com/cordon-run/cordon/internal/host/statedir"
+	"github.com/cordon-run/cordon/internal/kernel/netns"
+	"github.com/cordon-run/cordon/internal/testing/fixture"
 )
 
 func TestTempIsPrivateToTheWorkspaceAndLasts(t *testing.T) {
@@ -21,8 +21,8 @@ func TestTempIsPrivateToTheWorkspaceAndLasts(t *testing.T) {
 	r.works("test ! -e " + name)
 
 	r.policy.Workspace = r.Workspace
-	cleaned, err := private.Clean(r.State, r.Workspace)
-	if err != nil || cleaned.Workspaces != 1 || cleaned.Bytes != int64(len("kept\n"+sandboxnet.ResolvConf)) {
+	cleaned, err := statedir.Clean(r.State, r.Workspace)
+	if err != nil || cleaned.Workspaces != 1 || cleaned.Bytes != int64(len("kept\n"+netns.ResolvConf)) {
 		t.Fatalf("got %+v and %v", cleaned, err)
 	}
 	r.works("test ! -e " + name)

@@ -10,10 +10,10 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/access"
-	"github.com/cordon-run/cordon/internal/paths"
-	"github.com/cordon-run/cordon/internal/sandboxinit"
-	"github.com/cordon-run/cordon/internal/wire"
+	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/kernel/ipc"
+	"github.com/cordon-run/cordon/internal/linux/initproc"
+	"github.com/cordon-run/cordon/internal/policy/access"
 )
 
 // A remote is a cell in the keeper of a lasting sandbox. If this process dies
@@ -70,7 +70,7 @@ func (r *remote) listen(ask asker) {
 	defer close(r.replies)
 	for {
 		n, files, err := r.line.Receive()
-		wire.Close(files)
+		ipc.Close(files)
 		switch {
 		case err != nil || n.Op == opEnded:
 			if withdraw(); ended != nil {
@@ -117,7 +117,7 @@ func (r *remote) request(n note, files ...int) (note, error) {
 	return reply, reply.err()
 }
 
-func (r *remote) report(flushing context.Context) (*cordon.Result, sandboxinit.Exit, error) {
+func (r *remote) report(flushing context.Context) (*cordon.Result, initproc.Exit, error) {
 	r.asking.Wait()
 	defer context.AfterFunc(flushing, func() { _ = r.line.Send(note{Op: opHurry}) })()
 	reply, err := r.request(note{Op: opReport})

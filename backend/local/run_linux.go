@@ -9,8 +9,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/sandboxinit"
-	"github.com/cordon-run/cordon/internal/streams"
+	"github.com/cordon-run/cordon/internal/linux/initproc"
+	"github.com/cordon-run/cordon/internal/linux/stdio"
 )
 
 type asker = func(context.Context, cordon.Question) cordon.Grant
@@ -24,7 +24,7 @@ type enclosure interface {
 	// events say when the command is suspended, and when it has ended.
 	events() (stopped, ended <-chan struct{})
 	// report is for once it has ended. What it sent goes out until flushing ends.
-	report(flushing context.Context) (*cordon.Result, sandboxinit.Exit, error)
+	report(flushing context.Context) (*cordon.Result, initproc.Exit, error)
 	// handOver passes on the output of the processes that it left running.
 	handOver(outputs []int) error
 	close() error
@@ -34,7 +34,7 @@ type enclosure interface {
 type run struct {
 	cmd     cordon.Command
 	limits  cordon.Limits
-	streams *streams.Streams
+	streams *stdio.Streams
 	inside  enclosure
 
 	started bool

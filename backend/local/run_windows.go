@@ -12,11 +12,11 @@ import (
 	"time"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/access"
-	"github.com/cordon-run/cordon/internal/infer"
-	"github.com/cordon-run/cordon/internal/paths"
-	"github.com/cordon-run/cordon/internal/winacl"
-	"github.com/cordon-run/cordon/internal/winproc"
+	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/policy/access"
+	"github.com/cordon-run/cordon/internal/policy/denials"
+	"github.com/cordon-run/cordon/internal/windows/winacl"
+	"github.com/cordon-run/cordon/internal/windows/winproc"
 )
 
 type run struct {
@@ -64,7 +64,7 @@ func (r *run) Run(ctx context.Context) (*cordon.Result, error) {
 		return nil, err
 	}
 	if r.observe != cordon.ObserveOff {
-		infer.Denials(result, r.rules, r.cmd.Dir, strings.TrimSuffix(filepath.Base(r.cmd.Args[0]), ".exe"), planted)
+		denials.Infer(result, r.rules, r.cmd.Dir, strings.TrimSuffix(filepath.Base(r.cmd.Args[0]), ".exe"), planted)
 	}
 	if result.Status == cordon.StatusCanceled {
 		return result, ctx.Err()

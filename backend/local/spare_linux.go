@@ -1,5 +1,5 @@
 package local
 
-import "github.com/cordon-run/cordon/internal/sandboxinit"
+import "github.com/cordon-run/cordon/internal/linux/initproc"
 
-func keepSpare() (stop func()) { return sandboxinit.KeepSpare() }
+func keepSpare() (stop func()) { return initproc.KeepSpare() }

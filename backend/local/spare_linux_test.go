@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/cordon-run/cordon/internal/fixture"
-	"github.com/cordon-run/cordon/internal/proctree"
+	"github.com/cordon-run/cordon/internal/kernel/proctree"
+	"github.com/cordon-run/cordon/internal/testing/fixture"
 )
 
 // awaitSpare returns the idle first process, and the name of its network.

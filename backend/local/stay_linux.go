@@ -8,9 +8,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/life"
-	"github.com/cordon-run/cordon/internal/sandboxinit"
-	"github.com/cordon-run/cordon/internal/wire"
+	"github.com/cordon-run/cordon/internal/host/supervise"
+	"github.com/cordon-run/cordon/internal/kernel/ipc"
+	"github.com/cordon-run/cordon/internal/linux/initproc"
 )
 
 // A stay is one run in a keeper, from its start until the last of its processes is gone.
@@ -66,7 +66,7 @@ func (s *stay) serve() {
 			s.hurry()
 			s.end(unix.SIGKILL)
 			return
-		case n.Op == opSignal && (n.All || life.AsksToEnd(n.Signal)):
+		case n.Op == opSignal && (n.All || supervise.AsksToEnd(n.Signal)):
 			s.contain()
 			fallthrough
 		case n.Op == opSignal:
@@ -82,7 +82,7 @@ func (s *stay) serve() {
 			_ = s.caller.Send(note{})
 			return
 		}
-		wire.Close(files)
+		ipc.Close(files)
 	}
 }
 
@@ -160,7 +160,7 @@ func (s *stay) follow() {
 }
 
 // awaitCommand returns how it ended if other processes are still there.
-func (s *stay) awaitCommand() *sandboxinit.Exit {
+func (s *stay) awaitCommand() *initproc.Exit {
 	for sandbox := s.cell.sandbox; ; {
 		select {
 		case <-sandbox.Stopped:
@@ -174,7 +174,7 @@ func (s *stay) awaitCommand() *sandboxinit.Exit {
 }
 
 // linger reports on the command, and returns when its other processes are gone too.
-func (s *stay) linger(exit sandboxinit.Exit) {
+func (s *stay) linger(exit initproc.Exit) {
 	c := s.cell
 	c.watcher.Sweep(func() { c.surveyIfUnobserved(false) })
 	result := c.interim(true)

@@ -8,9 +8,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/fixture"
-	"github.com/cordon-run/cordon/internal/private"
-	"github.com/cordon-run/cordon/internal/wire"
+	"github.com/cordon-run/cordon/internal/host/statedir"
+	"github.com/cordon-run/cordon/internal/kernel/ipc"
+	"github.com/cordon-run/cordon/internal/testing/fixture"
 )
 
 func TestAStopGivesAStubbornCommandItsResult(t *testing.T) {
@@ -43,9 +43,9 @@ func TestAStopSweepsForACallerThatIsSuspended(t *testing.T) {
 
 func TestAStopSucceedsIfTheKeeperWasEndingAlready(t *testing.T) {
 	r := newRig(t)
-	folder, err := private.NewLasting(r.State, "dev")
+	folder, err := statedir.NewLasting(r.State, "dev")
 	fixture.Must(t, err)
-	listener, err := wire.Listen(private.LastingDir(r.State, "dev"))
+	listener, err := ipc.Listen(statedir.LastingDir(r.State, "dev"))
 	fixture.Must(t, err)
 	defer listener.Close()
 	go func() {
@@ -61,7 +61,7 @@ func TestNobodyIsAskedOnceTheCommandHasEnded(t *testing.T) {
 	fixture.Must(t, err)
 	var ends [2]*line
 	for i, fd := range pair {
-		ends[i], err = wire.Over[note](os.NewFile(uintptr(fd), "line"))
+		ends[i], err = ipc.Over[note](os.NewFile(uintptr(fd), "line"))
 		fixture.Must(t, err)
 		defer ends[i].Close()
 	}

@@ -2,7 +2,7 @@ package local
 
 import (
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/paths"
+	"github.com/cordon-run/cordon/internal/base/paths"
 )
 
 // A tenantBackend never gives a run the host's temp folders.

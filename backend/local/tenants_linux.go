@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/exact"
-	"github.com/cordon-run/cordon/internal/mounts"
-	"github.com/cordon-run/cordon/internal/stage"
+	"github.com/cordon-run/cordon/internal/base/bytejson"
+	"github.com/cordon-run/cordon/internal/files/filetree"
+	"github.com/cordon-run/cordon/internal/kernel/mounts"
 )
 
 func (b tenantBackend) Prepare(ctx context.Context, cmd cordon.Command, policy cordon.Policy) (cordon.Prepared, error) {
@@ -48,7 +48,7 @@ func hasPrivateTemp(prepared cordon.Prepared) bool {
 // gets a name below /usr. The command never sees that: without mounts it is given the copy's source.
 func withoutSharedMemory(cmd cordon.Command, policy cordon.Policy) (cordon.Command, cordon.Policy) {
 	const sharedMemory = "/dev/shm"
-	moves := stage.Moves{}
+	moves := filetree.Moves{}
 	policy.Files.Hide = slices.Concat(policy.Files.Hide, []string{sharedMemory})
 	policy.Files.Copies = slices.Clone(policy.Files.Copies)
 	for i, standIn := range policy.Files.Copies {
@@ -57,8 +57,8 @@ func withoutSharedMemory(cmd cordon.Command, policy cordon.Policy) (cordon.Comma
 			policy.Files.Copies[i].Path = moves[standIn.Path]
 		}
 	}
-	cmd.Dir, cmd.Args = moves.Path(cmd.Dir), exact.Rewrite(cmd.Args, moves.Path)
-	cmd.Env = exact.Rewrite(cmd.Env, func(entry string) string {
+	cmd.Dir, cmd.Args = moves.Path(cmd.Dir), bytejson.Rewrite(cmd.Args, moves.Path)
+	cmd.Env = bytejson.Rewrite(cmd.Env, func(entry string) string {
 		name, value, _ := strings.Cut(entry, "=")
 		return name + "=" + moves.Path(value)
 	})

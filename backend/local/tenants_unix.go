@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/access"
-	"github.com/cordon-run/cordon/internal/environ"
+	"github.com/cordon-run/cordon/internal/base/environ"
+	"github.com/cordon-run/cordon/internal/policy/access"
 )
 
 // withoutHostTemp closes the host's /tmp, and moves a HOME that was there to the workspace.

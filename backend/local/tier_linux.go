@@ -11,12 +11,12 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/cordon-run/cordon/internal/landlock"
-	"github.com/cordon-run/cordon/internal/mounts"
-	"github.com/cordon-run/cordon/internal/paths"
-	"github.com/cordon-run/cordon/internal/sandboxinit"
-	"github.com/cordon-run/cordon/internal/seccomp"
-	"github.com/cordon-run/cordon/internal/wire"
+	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/kernel/ipc"
+	"github.com/cordon-run/cordon/internal/kernel/landlock"
+	"github.com/cordon-run/cordon/internal/kernel/mounts"
+	"github.com/cordon-run/cordon/internal/kernel/seccomp"
+	"github.com/cordon-run/cordon/internal/linux/initproc"
 )
 
 // A noNamespaces error says that the sandbox with namespaces could not be built.
@@ -27,7 +27,7 @@ func (e noNamespaces) Unwrap() error { return e.error }
 // The note in the state folder that spares each run an attempt that is sure to fail.
 // Only a failure is noted, and only for this very situation.
 const (
-	tierNote  = sandboxinit.NoNamespacesNote
+	tierNote  = initproc.NoNamespacesNote
 	noteLasts = time.Hour
 )
 
@@ -66,21 +66,21 @@ func (b *backend) lacksNamespaces(abi int) bool {
 	forbidden := func(err error) bool {
 		return errors.Is(err, unix.EPERM) || errors.Is(err, unix.EACCES) || errors.Is(err, unix.ENOSYS) || errors.Is(err, unix.EINVAL)
 	}
-	trial, err := sandboxinit.SpawnAnew()
+	trial, err := initproc.SpawnAnew()
 	if err != nil {
 		// Quick to find again, so it is not noted.
 		return forbidden(err) || errors.Is(err, unix.ENOSPC) && !hasQuota(os.DirFS("/proc"))
 	}
 	defer trial.Close()
-	if trial.Build(sandboxinit.Plan{
+	if trial.Build(initproc.Plan{
 		Mounts:   mounts.Plan{Steps: []mounts.Step{{Kind: mounts.Devices, Target: "/dev"}, {Kind: mounts.Proc, Target: "/proc"}}},
 		Landlock: landlock.Rules{ABI: abi}, Filter: seccomp.Compile(seccomp.Baseline()),
 	}) != nil {
 		return false
 	}
-	boundary, err := trial.Ready(sandboxinit.Command{Dir: "/"}, nil)
+	boundary, err := trial.Ready(initproc.Command{Dir: "/"}, nil)
 	if err == nil {
-		wire.Close([]int{boundary.Root, boundary.Network, boundary.Sockets.Names, boundary.Sockets.Relay})
+		ipc.Close([]int{boundary.Root, boundary.Network, boundary.Sockets.Names, boundary.Sockets.Relay})
 	} else if forbidden(err) && os.MkdirAll(b.state, 0o700) == nil {
 		_ = os.WriteFile(b.state+tierNote, []byte(situation()), 0o600) // without it the next run tries again
 	}

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cordon-run/cordon/internal/access"
-	"github.com/cordon-run/cordon/internal/paths"
+	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/policy/access"
 )
 
 // walkers open the files of a tree relative to its directories, which only the slowest scope observes.

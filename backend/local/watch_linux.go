@@ -6,10 +6,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/guard"
-	"github.com/cordon-run/cordon/internal/observer"
-	"github.com/cordon-run/cordon/internal/sandboxinit"
-	"github.com/cordon-run/cordon/internal/sockdiag"
+	"github.com/cordon-run/cordon/internal/host/guard"
+	"github.com/cordon-run/cordon/internal/linux/initproc"
+	"github.com/cordon-run/cordon/internal/linux/observer"
 )
 
 func (c *cell) start(ask asker) error {
@@ -25,7 +24,7 @@ func (c *cell) start(ask asker) error {
 func (c *cell) watch(ask asker) error {
 	config := observer.Config{
 		Rules: c.rules, Guard: guard.New(c.rules, c.sandbox.Cover), Listener: c.boundary.Listener, Scope: c.scope, Quiet: c.policy.Observe == cordon.ObserveOff,
-		Root: c.boundary.Root, Network: sockdiag.Conn(c.boundary.Network), Temp: c.temp.Temp, Rebind: c.rebind, Connects: c.connects(),
+		Root: c.boundary.Root, Network: observer.DiagConn(c.boundary.Network), Temp: c.temp.Temp, Rebind: c.rebind, Connects: c.connects(),
 		Gateway: c.gateway, Widen: c.widen, Filter: c.built.Filter, State: c.state,
 		ChangingCache: c.folders.BeginCacheChanges,
 	}
@@ -62,7 +61,7 @@ func (c *cell) signal(signal unix.Signal, all bool) { c.sandbox.Signal(signal, a
 
 func (c *cell) events() (stopped, ended <-chan struct{}) { return c.sandbox.Stopped, c.sandbox.Done }
 
-func (c *cell) report(flushing context.Context) (*cordon.Result, sandboxinit.Exit, error) {
+func (c *cell) report(flushing context.Context) (*cordon.Result, initproc.Exit, error) {
 	c.stopNetwork()
 	exit, err := c.sandbox.Exit()
 	if err != nil && c.bare != nil {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/backendtest"
-	"github.com/cordon-run/cordon/internal/opensandboxtest"
+	"github.com/cordon-run/cordon/internal/testing/opensandboxtest"
 )
 
 func TestConformance(t *testing.T) {

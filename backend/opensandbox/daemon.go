@@ -13,7 +13,7 @@ import (
 	sdk "github.com/alibaba/OpenSandbox/sdks/sandbox/go"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/capture"
+	"github.com/cordon-run/cordon/internal/host/capture"
 )
 
 // killed is the daemon's status for an end by a signal, which is also how its time-out ends a command.

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/fixture"
+	"github.com/cordon-run/cordon/internal/testing/fixture"
 )
 
 func printed(line string) string { return fmt.Sprintf(`{"type":"stdout","text":%q}`+"\n\n", line) }

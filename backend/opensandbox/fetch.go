@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/stage"
+	"github.com/cordon-run/cordon/internal/files/filetree"
 )
 
 // fetch ends what a command has left running, and brings its changes back. It
@@ -21,18 +21,18 @@ func (box *sandbox) fetch(ctx context.Context, folders []folder, result *cordon.
 	if err != nil {
 		return err
 	}
-	if box.staged, err = parseList(list.String(), len(folders)*(stage.MaxEntries+3)); err != nil {
+	if box.staged, err = parseList(list.String(), len(folders)*(filetree.MaxEntries+3)); err != nil {
 		return err
 	}
-	changes, wanted := make([][]stage.Change, len(folders)), []stage.Entry{}
+	changes, wanted := make([][]filetree.Change, len(folders)), []filetree.Entry{}
 	for i, f := range folders {
 		after, err := f.within(box.staged)
 		if err != nil {
 			return err
 		}
-		changes[i] = stage.Diff(f.entries, after)
+		changes[i] = filetree.Diff(f.entries, after)
 		for _, c := range changes[i] {
-			if e := c.After; e.Kind == stage.File {
+			if e := c.After; e.Kind == filetree.File {
 				e.Path = f.place + "/" + e.Path
 				wanted = append(wanted, e)
 			}
@@ -44,7 +44,7 @@ func (box *sandbox) fetch(ctx context.Context, folders []folder, result *cordon.
 		return err
 	}
 	for i, f := range folders {
-		open := func(e stage.Entry) (io.ReadCloser, error) { return contents.open(f.place+"/"+e.Path, e.Size), nil }
+		open := func(e filetree.Entry) (io.ReadCloser, error) { return contents.open(f.place+"/"+e.Path, e.Size), nil }
 		if err := f.Apply(changes[i], open, result); err != nil {
 			return err
 		}
@@ -53,7 +53,7 @@ func (box *sandbox) fetch(ctx context.Context, folders []folder, result *cordon.
 }
 
 // download returns a spool to drop, also with an error. It is nil if nothing is wanted.
-func (box *sandbox) download(ctx context.Context, wanted []stage.Entry) (*spool, error) {
+func (box *sandbox) download(ctx context.Context, wanted []filetree.Entry) (*spool, error) {
 	if len(wanted) == 0 {
 		return nil, nil
 	}
@@ -69,7 +69,7 @@ func (box *sandbox) download(ctx context.Context, wanted []stage.Entry) (*spool,
 		err = box.ask(ctx, fetchScript, contents, contents.size)
 	}
 	for i := 0; i < len(wanted) && err == nil; i++ {
-		if e := wanted[i]; stage.Copy(io.Discard, contents.open(e.Path, e.Size), e) != nil {
+		if e := wanted[i]; filetree.Copy(io.Discard, contents.open(e.Path, e.Size), e) != nil {
 			err = fault{cordon.FailureMismatch, fmt.Sprintf("%.200q is not as it was listed", e.Path)}
 		}
 	}
@@ -77,21 +77,21 @@ func (box *sandbox) download(ctx context.Context, wanted []stage.Entry) (*spool,
 }
 
 // within returns the part of a list that is the folder's, if that is a whole tree.
-func (f folder) within(list []stage.Entry) (entries []stage.Entry, err error) {
+func (f folder) within(list []filetree.Entry) (entries []filetree.Entry, err error) {
 	// Taking that for the removal of every file could empty the workspace by accident.
-	if !slices.Contains(list, stage.Entry{Path: f.place, Kind: stage.Dir}) {
+	if !slices.Contains(list, filetree.Entry{Path: f.place, Kind: filetree.Dir}) {
 		return nil, fault{cordon.FailureLost, "the copy of " + f.Path + " is gone"}
 	}
 	size := int64(0)
 	for _, e := range list {
 		if name, inside := strings.CutPrefix(e.Path, f.place+"/"); inside {
 			e.Path = name
-			if entries, size = append(entries, e), size+e.Size; size > stage.MaxBytes || len(entries) > stage.MaxEntries {
+			if entries, size = append(entries, e), size+e.Size; size > filetree.MaxBytes || len(entries) > filetree.MaxEntries {
 				return nil, errTooMuch
 			}
 		}
 	}
-	if err := stage.Check(entries); err != nil {
+	if err := filetree.Check(entries); err != nil {
 		return nil, garbled("%v", err)
 	}
 	return entries, nil
@@ -100,7 +100,7 @@ func (f folder) within(list []stage.Entry) (entries []stage.Entry, err error) {
 var errTooMuch = fault{cordon.FailureOverLimit, "a folder has grown beyond 100,000 names or 1 GiB"}
 
 // parseList reads what listScript prints. The entries are sorted, and not yet checked.
-func parseList(text string, most int) (entries []stage.Entry, err error) {
+func parseList(text string, most int) (entries []filetree.Entry, err error) {
 	whole := true
 	next := func() (record string) {
 		record, text, whole = strings.Cut(text, "\x00")
@@ -112,9 +112,9 @@ func parseList(text string, most int) (entries []stage.Entry, err error) {
 		switch {
 		case !ok || !whole:
 			return nil, garbled("%.200q is not an entry of the list of files", record)
-		case len(entries) == most || e.Size > stage.MaxBytes:
+		case len(entries) == most || e.Size > filetree.MaxBytes:
 			return nil, errTooMuch
-		case e.Kind == stage.File:
+		case e.Kind == filetree.File:
 			files[e.Path] = len(entries)
 		}
 		entries = append(entries, e)
@@ -128,11 +128,11 @@ func parseList(text string, most int) (entries []stage.Entry, err error) {
 	if !whole {
 		return nil, garbled("the list of files is cut short")
 	}
-	stage.Sort(entries)
+	filetree.Sort(entries)
 	return entries, nil
 }
 
-func parseEntry(record, target string) (e stage.Entry, ok bool) {
+func parseEntry(record, target string) (e filetree.Entry, ok bool) {
 	fields := strings.SplitN(record, " ", 4)
 	if len(fields) != 4 {
 		return e, false
@@ -143,11 +143,11 @@ func parseEntry(record, target string) (e stage.Entry, ok bool) {
 	top, _, _ := strings.Cut(fields[3], "/")
 	switch e.Path = fields[3]; fields[0] {
 	case "d":
-		e.Kind = stage.Dir
+		e.Kind = filetree.Dir
 	case "l":
-		e.Kind, e.Sum = stage.Link, target
+		e.Kind, e.Sum = filetree.Link, target
 	case "f":
-		e.Kind, e.Mode, e.Size = stage.File, fs.FileMode(mode).Perm(), int64(size)
+		e.Kind, e.Mode, e.Size = filetree.File, fs.FileMode(mode).Perm(), int64(size)
 	}
 	return e, e.Kind != "" && modeErr == nil && sizeErr == nil && (top == workspaceDir || top == copiesDir)
 }

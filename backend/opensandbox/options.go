@@ -13,8 +13,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/environ"
-	"github.com/cordon-run/cordon/internal/paths"
+	"github.com/cordon-run/cordon/internal/base/environ"
+	"github.com/cordon-run/cordon/internal/base/paths"
 )
 
 // Options say where and how commands run. Only URL is needed.

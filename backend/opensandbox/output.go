@@ -13,7 +13,7 @@ import (
 	"sync/atomic"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/capture"
+	"github.com/cordon-run/cordon/internal/host/capture"
 )
 
 var (

@@ -9,10 +9,10 @@ import (
 	"strings"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/access"
-	"github.com/cordon-run/cordon/internal/environ"
-	"github.com/cordon-run/cordon/internal/paths"
-	"github.com/cordon-run/cordon/internal/stage"
+	"github.com/cordon-run/cordon/internal/base/environ"
+	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/files/filetree"
+	"github.com/cordon-run/cordon/internal/policy/access"
 )
 
 // Prepare reads the command's input to its end, gets a sandbox and uploads the
@@ -44,7 +44,7 @@ func (b *Backend) plan(cmd cordon.Command, policy cordon.Policy) (*run, error) {
 	case slices.ContainsFunc(cmd.Env, malformed) || strings.ContainsRune(strings.Join(cmd.Args, cmd.Dir)+cmd.Dir, 0):
 		return nil, refuse(cordon.GateArguments, "pass binary data on standard input", "an argument or variable holds a NUL byte, or a variable is not NAME=VALUE")
 	}
-	folders, err := stage.Folders(backendName, policy, cmd.Env)
+	folders, err := filetree.Folders(backendName, policy, cmd.Env)
 	if err != nil {
 		return nil, err
 	}
@@ -54,10 +54,10 @@ func (b *Backend) plan(cmd cordon.Command, policy cordon.Policy) (*run, error) {
 	if r.spec, err = specFor(policy); err != nil {
 		return nil, err
 	}
-	moves := stage.Moves{}
+	moves := filetree.Moves{}
 	for _, f := range r.folders {
-		if slices.ContainsFunc(folders, func(outer stage.Folder) bool { return outer.Path != f.Path && paths.Within(f.Path, outer.Path) }) {
-			return nil, stage.Cannot(backendName, "files.copies", f.Path+" lies in another folder that is copied")
+		if slices.ContainsFunc(folders, func(outer filetree.Folder) bool { return outer.Path != f.Path && paths.Within(f.Path, outer.Path) }) {
+			return nil, filetree.Cannot(backendName, "files.copies", f.Path+" lies in another folder that is copied")
 		}
 		moves[f.Path] = b.options.WorkDir + "/" + f.place
 	}

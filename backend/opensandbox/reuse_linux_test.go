@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/fixture"
+	"github.com/cordon-run/cordon/internal/testing/fixture"
 )
 
 const skillPath = "/dev/shm/cordon/skill/demo"

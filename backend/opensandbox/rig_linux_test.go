@@ -13,8 +13,8 @@ import (
 	sdk "github.com/alibaba/OpenSandbox/sdks/sandbox/go"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/fixture"
-	"github.com/cordon-run/cordon/internal/opensandboxtest"
+	"github.com/cordon-run/cordon/internal/testing/fixture"
+	"github.com/cordon-run/cordon/internal/testing/opensandboxtest"
 )
 
 type rig struct {

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/capture"
+	"github.com/cordon-run/cordon/internal/host/capture"
 )
 
 // A run is a prepared command.

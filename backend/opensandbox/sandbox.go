@@ -11,7 +11,7 @@ import (
 	sdk "github.com/alibaba/OpenSandbox/sdks/sandbox/go"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/stage"
+	"github.com/cordon-run/cordon/internal/files/filetree"
 )
 
 // A sandbox is one container. It is in one run's hands at a time.
@@ -30,7 +30,7 @@ type sandbox struct {
 	// natives names the processes that were there before any command, once it is set up.
 	natives []string
 	// staged is what the work folder holds.
-	staged []stage.Entry
+	staged []filetree.Entry
 }
 
 // start returns a sandbox that is ready and has the network policy, or leaves none.

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/environ"
+	"github.com/cordon-run/cordon/internal/base/environ"
 )
 
 // What the work folder holds.

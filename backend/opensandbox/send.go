@@ -12,20 +12,20 @@ import (
 	"time"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/stage"
+	"github.com/cordon-run/cordon/internal/files/filetree"
 )
 
 // A folder is one of this host's, and its copy in the container.
 type folder struct {
-	stage.Folder
+	filetree.Folder
 	// place starts at the work folder.
 	place   string
-	entries []stage.Entry
+	entries []filetree.Entry
 	// held, if not nil, has the files as they were when they were listed.
 	held *spool
 }
 
-func placed(folders []stage.Folder) []folder {
+func placed(folders []filetree.Folder) []folder {
 	all := []folder{{Folder: folders[0], place: workspaceDir}}
 	for i, f := range folders[1:] {
 		all = append(all, folder{Folder: f, place: fmt.Sprintf("%s/%d/%s", copiesDir, i, path.Base(f.Path))})
@@ -33,8 +33,8 @@ func placed(folders []stage.Folder) []folder {
 	return all
 }
 
-func filesOf(entries []stage.Entry) []stage.Entry {
-	return slices.DeleteFunc(slices.Clone(entries), func(e stage.Entry) bool { return e.Kind != stage.File })
+func filesOf(entries []filetree.Entry) []filetree.Entry {
+	return slices.DeleteFunc(slices.Clone(entries), func(e filetree.Entry) bool { return e.Kind != filetree.File })
 }
 
 // hold lists the folder, and puts its files out of other runs' reach.
@@ -51,7 +51,7 @@ func (f *folder) hold(ctx context.Context) (err error) {
 		if err != nil {
 			return changedMeanwhile(err)
 		}
-		if err := errors.Join(stage.Copy(f.held, file, e), file.Close()); err != nil {
+		if err := errors.Join(filetree.Copy(f.held, file, e), file.Close()); err != nil {
 			return changedMeanwhile(err)
 		}
 	}
@@ -63,25 +63,25 @@ func changedMeanwhile(err error) error {
 }
 
 // layout lists what the work folder is to hold.
-func layout(folders []folder) []stage.Entry {
-	all := []stage.Entry{{Path: copiesDir, Kind: stage.Dir}}
+func layout(folders []folder) []filetree.Entry {
+	all := []filetree.Entry{{Path: copiesDir, Kind: filetree.Dir}}
 	for _, f := range folders {
 		for dir := f.place; dir != "." && dir != copiesDir; dir = path.Dir(dir) {
-			all = append(all, stage.Entry{Path: dir, Kind: stage.Dir})
+			all = append(all, filetree.Entry{Path: dir, Kind: filetree.Dir})
 		}
 		for _, e := range f.entries {
 			e.Path = f.place + "/" + e.Path
 			all = append(all, e)
 		}
 	}
-	stage.Sort(all)
+	filetree.Sort(all)
 	return all
 }
 
 // send uploads how the folders differ from what the sandbox has, and reports
 // whether they do. Files go in an archive: the daemon takes no links, and expands a $ in a name.
 func (box *sandbox) send(ctx context.Context, folders []folder) (sent bool, err error) {
-	changes := stage.Diff(box.staged, layout(folders))
+	changes := filetree.Diff(box.staged, layout(folders))
 	if len(changes) == 0 {
 		return false, nil
 	}
@@ -109,19 +109,19 @@ func (box *sandbox) send(ctx context.Context, folders []folder) (sent bool, err 
 	return true, err
 }
 
-func pack(to io.Writer, changes []stage.Change, folders []folder) (err error) {
+func pack(to io.Writer, changes []filetree.Change, folders []folder) (err error) {
 	archive, now := tar.NewWriter(to), time.Now()
 	for i := 0; i < len(changes) && err == nil; i++ {
 		e := changes[i].After
 		header := &tar.Header{Name: e.Path, Mode: 0o755, ModTime: now, Format: tar.FormatGNU}
 		switch e.Kind {
-		case stage.Dir:
+		case filetree.Dir:
 			header.Typeflag = tar.TypeDir
 			err = archive.WriteHeader(header)
-		case stage.Link:
+		case filetree.Link:
 			header.Typeflag, header.Linkname = tar.TypeSymlink, e.Sum
 			err = archive.WriteHeader(header)
-		case stage.File:
+		case filetree.File:
 			f := folders[slices.IndexFunc(folders, func(f folder) bool { return strings.HasPrefix(e.Path, f.place+"/") })]
 			err = f.packFile(archive, header, e)
 		}
@@ -132,7 +132,7 @@ func pack(to io.Writer, changes []stage.Change, folders []folder) (err error) {
 	return archive.Close()
 }
 
-func (f folder) packFile(archive *tar.Writer, header *tar.Header, e stage.Entry) error {
+func (f folder) packFile(archive *tar.Writer, header *tar.Header, e filetree.Entry) error {
 	e.Path = e.Path[len(f.place)+1:]
 	header.Typeflag, header.Mode, header.Size = tar.TypeReg, int64(e.Mode), e.Size
 	var content io.Reader
@@ -152,7 +152,7 @@ func (f folder) packFile(archive *tar.Writer, header *tar.Header, e stage.Entry)
 	if err := archive.WriteHeader(header); err != nil {
 		return err
 	}
-	return stage.Copy(archive, content, e)
+	return filetree.Copy(archive, content, e)
 }
 
 // unpack makes the work folder what send has sent.

@@ -13,7 +13,7 @@ import (
 	sdk "github.com/alibaba/OpenSandbox/sdks/sandbox/go"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/display"
+	"github.com/cordon-run/cordon/internal/base/textfmt"
 )
 
 // How long the server has for a step. A start may pull an image, and a transfer may be of 1 GiB.
@@ -134,5 +134,5 @@ func (s *server) words(err error) string {
 	if s.key != "" {
 		text = strings.ReplaceAll(text, s.key, "[the API key]")
 	}
-	return display.Line(fmt.Sprintf("%.500s", text))
+	return textfmt.Line(fmt.Sprintf("%.500s", text))
 }

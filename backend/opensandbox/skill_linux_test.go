@@ -6,7 +6,7 @@ import (
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/backend/local"
-	"github.com/cordon-run/cordon/internal/fixture"
+	"github.com/cordon-run/cordon/internal/testing/fixture"
 	"github.com/cordon-run/cordon/runner"
 	"github.com/cordon-run/cordon/skill"
 	"github.com/cordon-run/cordon/store"

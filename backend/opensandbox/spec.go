@@ -11,9 +11,9 @@ import (
 	sdk "github.com/alibaba/OpenSandbox/sdks/sandbox/go"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/access"
-	"github.com/cordon-run/cordon/internal/hosts"
-	"github.com/cordon-run/cordon/internal/stage"
+	"github.com/cordon-run/cordon/internal/files/filetree"
+	"github.com/cordon-run/cordon/internal/policy/access"
+	"github.com/cordon-run/cordon/internal/policy/hosts"
 )
 
 // A spec is what is fixed when a sandbox is made.
@@ -45,14 +45,14 @@ func specFor(policy cordon.Policy) (spec, error) {
 	}
 	switch {
 	case limits.MaxProcs != defaults.MaxProcs:
-		return s, stage.Cannot(backendName, "limits.max_procs", "only the server's own settings limit processes")
+		return s, filetree.Cannot(backendName, "limits.max_procs", "only the server's own settings limit processes")
 	case len(policy.Network.Resolve) > 0 && len(policy.Network.Hosts) > 0:
-		return s, stage.Cannot(backendName, "network.resolve", "the server resolves names")
+		return s, filetree.Cannot(backendName, "network.resolve", "the server resolves names")
 	}
 	for _, host := range slices.Compact(slices.Sorted(slices.Values(policy.Network.Hosts))) {
 		rule, why := ruleFor(strings.TrimSpace(host))
 		if why != "" {
-			return s, stage.Cannot(backendName, "network.hosts", host+" "+why)
+			return s, filetree.Cannot(backendName, "network.hosts", host+" "+why)
 		}
 		s.allow = append(s.allow, rule)
 	}

@@ -4,7 +4,7 @@ import (
 	"io"
 	"os"
 
-	"github.com/cordon-run/cordon/internal/stage"
+	"github.com/cordon-run/cordon/internal/files/filetree"
 )
 
 // A spool holds the contents of files end to end, in a temp file.
@@ -15,7 +15,7 @@ type spool struct {
 }
 
 // newSpool has room for the files, to be written in this order.
-func newSpool(files []stage.Entry) (*spool, error) {
+func newSpool(files []filetree.Entry) (*spool, error) {
 	file, err := os.CreateTemp("", "cordon-spool-")
 	if err != nil {
 		return nil, err

@@ -10,8 +10,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/fixture"
-	"github.com/cordon-run/cordon/internal/property"
+	"github.com/cordon-run/cordon/internal/testing/fixture"
+	"github.com/cordon-run/cordon/internal/testing/property"
 )
 
 // odd draws text with no NUL, rich in what a shell acts on. None of it names a program.

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/vlink"
-	"github.com/cordon-run/cordon/internal/vshell"
+	"github.com/cordon-run/cordon/internal/virtual/vlink"
+	"github.com/cordon-run/cordon/internal/virtual/vshell"
 )
 
 // These tell a process that it is the interpreter.

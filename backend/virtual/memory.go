@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/access"
+	"github.com/cordon-run/cordon/internal/policy/access"
 )
 
 const (

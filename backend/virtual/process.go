@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cordon-run/cordon/internal/capture"
-	"github.com/cordon-run/cordon/internal/vlink"
+	"github.com/cordon-run/cordon/internal/host/capture"
+	"github.com/cordon-run/cordon/internal/virtual/vlink"
 )
 
 const startWait = 30 * time.Second

@@ -11,9 +11,9 @@ import (
 	"sync"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/vlink"
-	"github.com/cordon-run/cordon/internal/vshell"
-	"github.com/cordon-run/cordon/internal/wasipython"
+	"github.com/cordon-run/cordon/internal/virtual/vlink"
+	"github.com/cordon-run/cordon/internal/virtual/vshell"
+	"github.com/cordon-run/cordon/internal/virtual/wasipython"
 )
 
 var pythons = []string{"python", "python3"}

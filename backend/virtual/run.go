@@ -12,11 +12,11 @@ import (
 	"time"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/stage"
-	"github.com/cordon-run/cordon/internal/vfs"
-	"github.com/cordon-run/cordon/internal/vlink"
-	"github.com/cordon-run/cordon/internal/vshell"
-	"github.com/cordon-run/cordon/internal/wasipython"
+	"github.com/cordon-run/cordon/internal/files/filetree"
+	"github.com/cordon-run/cordon/internal/virtual/vfs"
+	"github.com/cordon-run/cordon/internal/virtual/vlink"
+	"github.com/cordon-run/cordon/internal/virtual/vshell"
+	"github.com/cordon-run/cordon/internal/virtual/wasipython"
 )
 
 // home is where no folder of the host can be.
@@ -65,7 +65,7 @@ type run struct {
 	began atomic.Bool
 }
 
-func newRun(b *Backend, cmd cordon.Command, policy cordon.Policy, folders []stage.Folder) *run {
+func newRun(b *Backend, cmd cordon.Command, policy cordon.Policy, folders []filetree.Folder) *run {
 	r := &run{cmd: cmd, policy: policy, preset: presets[b.options.Preset], backend: b, served: make(chan error, 1)}
 	r.alive, r.stop = context.WithCancelCause(context.Background())
 	r.memory = newMemory(policy.Limits.Memory, func() { r.exceeded(cordon.LimitMemory) })

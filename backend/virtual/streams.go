@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/capture"
+	"github.com/cordon-run/cordon/internal/host/capture"
 )
 
 type streams struct {

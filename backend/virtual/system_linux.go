@@ -4,7 +4,7 @@ import (
 	"io/fs"
 	"os"
 
-	"github.com/cordon-run/cordon/internal/paths"
+	"github.com/cordon-run/cordon/internal/base/paths"
 )
 
 // ownBinary works even after an upgrade has replaced the file.

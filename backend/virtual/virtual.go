@@ -16,11 +16,11 @@ import (
 	"sync"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/access"
-	"github.com/cordon-run/cordon/internal/paths"
-	"github.com/cordon-run/cordon/internal/stage"
-	"github.com/cordon-run/cordon/internal/vshell"
-	"github.com/cordon-run/cordon/internal/wasipython"
+	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/files/filetree"
+	"github.com/cordon-run/cordon/internal/policy/access"
+	"github.com/cordon-run/cordon/internal/virtual/vshell"
+	"github.com/cordon-run/cordon/internal/virtual/wasipython"
 )
 
 const name = "virtual"
@@ -84,12 +84,12 @@ func (b *Backend) HasInterpreter(_ context.Context, name string) (bool, error) {
 
 // Prepare refuses a policy that opens any host, socket or file outside the workspace.
 func (b *Backend) Prepare(ctx context.Context, cmd cordon.Command, policy cordon.Policy) (cordon.Prepared, error) {
-	folders, err := stage.Folders(name, policy, cmd.Env)
+	folders, err := filetree.Folders(name, policy, cmd.Env)
 	if err = cmp.Or(err, b.check()); err != nil {
 		return nil, err
 	}
 	if len(policy.Network.Hosts) > 0 {
-		return nil, stage.Cannot(name, "network.hosts", "it has no network")
+		return nil, filetree.Cannot(name, "network.hosts", "it has no network")
 	}
 	if len(cmd.Args) == 0 {
 		return nil, &cordon.Refusal{Gate: cordon.GateArguments, Message: "there is no command", Hint: "name a program"}
@@ -136,13 +136,13 @@ func (b *Backend) check() error {
 }
 
 // inside returns the command with nothing that points at the host's other files.
-func inside(cmd cordon.Command, policy cordon.Policy, folders []stage.Folder) (cordon.Command, error) {
-	workspace, moves := folders[0].Path, stage.Moves{}
+func inside(cmd cordon.Command, policy cordon.Policy, folders []filetree.Folder) (cordon.Command, error) {
+	workspace, moves := folders[0].Path, filetree.Moves{}
 	cmd.Dir = paths.Expand(cmd.Dir, paths.Home(), workspace)
 	for _, folder := range folders {
 		moves[folder.Path] = paths.Rooted(folder.Path)
 	}
-	if !slices.ContainsFunc(folders, func(f stage.Folder) bool { return paths.Within(cmd.Dir, f.Path) }) {
+	if !slices.ContainsFunc(folders, func(f filetree.Folder) bool { return paths.Within(cmd.Dir, f.Path) }) {
 		cmd.Dir = paths.Canonical(cmd.Dir)
 	}
 	cmd, err := moves.Command(cmd, policy, workspace)

@@ -11,8 +11,8 @@ import (
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/backend/virtual"
 	"github.com/cordon-run/cordon/backendtest"
-	"github.com/cordon-run/cordon/internal/fixture"
-	"github.com/cordon-run/cordon/internal/pythontest"
+	"github.com/cordon-run/cordon/internal/testing/fixture"
+	"github.com/cordon-run/cordon/internal/testing/pythontest"
 )
 
 var _ cordon.Foreign = (*virtual.Backend)(nil)

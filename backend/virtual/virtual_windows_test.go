@@ -7,8 +7,8 @@ import (
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/backend/virtual"
 	"github.com/cordon-run/cordon/backendtest"
-	"github.com/cordon-run/cordon/internal/fixture"
-	"github.com/cordon-run/cordon/internal/paths"
+	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/testing/fixture"
 )
 
 func TestConformance(t *testing.T) {

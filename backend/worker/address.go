@@ -13,7 +13,7 @@ import (
 	"syscall"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/workerwire"
+	"github.com/cordon-run/cordon/internal/worker/protocol"
 )
 
 const maxToken = 1024
@@ -76,7 +76,7 @@ type socket struct {
 	network, place string
 }
 
-func (s socket) dial(ctx context.Context, _ workerwire.Hello) (io.ReadWriteCloser, func(), error) {
+func (s socket) dial(ctx context.Context, _ protocol.Hello) (io.ReadWriteCloser, func(), error) {
 	conn, err := s.dialer.DialContext(ctx, s.network, s.place)
 	return conn, func() {}, err
 }

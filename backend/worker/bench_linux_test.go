@@ -7,7 +7,7 @@ import (
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/backend/local"
-	"github.com/cordon-run/cordon/internal/fixture"
+	"github.com/cordon-run/cordon/internal/testing/fixture"
 )
 
 // BenchmarkRun runs /bin/true, with a worker that is up and a cache that is warm.

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/cordon-run/cordon/internal/paths"
-	"github.com/cordon-run/cordon/internal/workerwire"
+	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/worker/protocol"
 )
 
 var usualInterpreters = []string{"bash", "dash", "fish", "node", "pwsh", "python", "python3", "sh", "uv", "zsh"}
@@ -27,7 +27,7 @@ type hashed struct {
 }
 
 // bind looks each name up as a command with this PATH would.
-func (b *binder) bind(names []string, search string) (bindings []workerwire.Binding) {
+func (b *binder) bind(names []string, search string) (bindings []protocol.Binding) {
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
 		for _, dir := range filepath.SplitList(search) {
 			if !filepath.IsAbs(dir) || strings.Contains(name, "/") {
@@ -35,7 +35,7 @@ func (b *binder) bind(names []string, search string) (bindings []workerwire.Bind
 			}
 			path := filepath.Join(dir, name)
 			if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0 {
-				bindings = append(bindings, workerwire.Binding{Name: name, Path: path, Sum: b.sum(paths.Canonical(path))})
+				bindings = append(bindings, protocol.Binding{Name: name, Path: path, Sum: b.sum(paths.Canonical(path))})
 				break
 			}
 		}
@@ -63,15 +63,15 @@ func (b *binder) sum(path string) string {
 	return sum
 }
 
-func bound(bindings []workerwire.Binding, name string) *workerwire.Binding {
-	if i := slices.IndexFunc(bindings, func(b workerwire.Binding) bool { return b.Name == name }); i >= 0 {
+func bound(bindings []protocol.Binding, name string) *protocol.Binding {
+	if i := slices.IndexFunc(bindings, func(b protocol.Binding) bool { return b.Name == name }); i >= 0 {
 		return &bindings[i]
 	}
 	return nil
 }
 
-func soundBindings(bindings []workerwire.Binding) bool {
-	return len(bindings) <= maxBindings && !slices.ContainsFunc(bindings, func(b workerwire.Binding) bool {
+func soundBindings(bindings []protocol.Binding) bool {
+	return len(bindings) <= maxBindings && !slices.ContainsFunc(bindings, func(b protocol.Binding) bool {
 		return b.Name == "" || b.Path == "" || len(b.Name)+len(b.Path)+len(b.Sum) > maxText
 	})
 }
@@ -79,29 +79,29 @@ func soundBindings(bindings []workerwire.Binding) bool {
 // known is the requester's side: what the worker first announced, by what it was asked.
 type known struct {
 	mu   sync.Mutex
-	held map[string][]workerwire.Binding
+	held map[string][]protocol.Binding
 }
 
-func keyFor(hello workerwire.Hello) string {
+func keyFor(hello protocol.Hello) string {
 	return strings.Join(append([]string{hello.Search}, hello.Names...), "\x00")
 }
 
 // hold returns the bindings that the worker is held to.
-func (k *known) hold(hello workerwire.Hello, announced []workerwire.Binding) []workerwire.Binding {
+func (k *known) hold(hello protocol.Hello, announced []protocol.Binding) []protocol.Binding {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if first := k.held[keyFor(hello)]; len(first) > 0 {
 		return first
 	}
 	if k.held == nil || len(k.held) >= 1024 {
-		k.held = map[string][]workerwire.Binding{}
+		k.held = map[string][]protocol.Binding{}
 	}
 	k.held[keyFor(hello)] = announced
 	return announced
 }
 
 // forget is for after a mismatch has been reported, or an upgrade would fail every later run.
-func (k *known) forget(hello workerwire.Hello) {
+func (k *known) forget(hello protocol.Hello) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	delete(k.held, keyFor(hello))
@@ -110,5 +110,5 @@ func (k *known) forget(hello workerwire.Hello) {
 func (k *known) has(name string) bool {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	return bound(k.held[keyFor(workerwire.Hello{})], name) != nil
+	return bound(k.held[keyFor(protocol.Hello{})], name) != nil
 }

@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/cordon-run/cordon/internal/stage"
+	"github.com/cordon-run/cordon/internal/files/filetree"
 )
 
 const (
@@ -52,7 +52,7 @@ func (c *cache) of(tenant string) shelf {
 }
 
 // use reports whether it had the content, and take took it.
-func (c shelf) use(e stage.Entry, take func(io.Reader) error) bool {
+func (c shelf) use(e filetree.Entry, take func(io.Reader) error) bool {
 	name := filepath.Join(c.dir, c.prefix+e.Sum)
 	file, err := os.Open(name)
 	if err != nil {
@@ -64,12 +64,12 @@ func (c shelf) use(e stage.Entry, take func(io.Reader) error) bool {
 }
 
 // add reads one content, and hands it to take before it can be dropped.
-func (c shelf) add(e stage.Entry, from io.Reader, take func(io.ReaderAt) error) error {
+func (c shelf) add(e filetree.Entry, from io.Reader, take func(io.ReaderAt) error) error {
 	file, err := os.CreateTemp(c.dir, "new-")
 	if err != nil {
 		return err
 	}
-	if err = stage.Copy(file, from, e); err == nil {
+	if err = filetree.Copy(file, from, e); err == nil {
 		err = take(file)
 	}
 	if err = errors.Join(err, file.Close()); err != nil || os.Rename(file.Name(), filepath.Join(c.dir, c.prefix+e.Sum)) != nil {

@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/access"
-	"github.com/cordon-run/cordon/internal/hosts"
-	"github.com/cordon-run/cordon/internal/paths"
-	"github.com/cordon-run/cordon/internal/units"
+	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/base/textfmt"
+	"github.com/cordon-run/cordon/internal/policy/access"
+	"github.com/cordon-run/cordon/internal/policy/hosts"
 )
 
 // A ceiling is the most that a server gives a request.
@@ -93,9 +93,9 @@ func (c ceiling) admitLimits(asked cordon.Limits) error {
 	return cmp.Or(
 		atMost("limits.timeout", asked.Timeout, most.Timeout, time.Duration.String),
 		atMost("limits.grace", asked.Grace, most.Grace, time.Duration.String),
-		atMost("limits.memory", asked.Memory, most.Memory, units.Size),
+		atMost("limits.memory", asked.Memory, most.Memory, textfmt.Size),
 		atMost("limits.max_procs", asked.MaxProcs, most.MaxProcs, strconv.Itoa),
-		atMost("limits.max_total_output", asked.MaxTotalOutput, most.MaxTotalOutput, units.Size),
+		atMost("limits.max_total_output", asked.MaxTotalOutput, most.MaxTotalOutput, textfmt.Size),
 	)
 }
 

@@ -9,19 +9,19 @@ import (
 	"os"
 	"path"
 
-	"github.com/cordon-run/cordon/internal/stage"
-	"github.com/cordon-run/cordon/internal/workerwire"
+	"github.com/cordon-run/cordon/internal/files/filetree"
+	"github.com/cordon-run/cordon/internal/worker/protocol"
 )
 
 // sendChanges is for once the command and all its descendants are gone.
-func (s *site) sendChanges(ctx context.Context, conn *workerwire.Conn) error {
-	changes := &workerwire.Changes{Folders: make([][]stage.Entry, len(s.places))}
+func (s *site) sendChanges(ctx context.Context, conn *protocol.Conn) error {
+	changes := &protocol.Changes{Folders: make([][]filetree.Entry, len(s.places))}
 	for i, place := range s.places {
 		modes := map[string]fs.FileMode{}
 		if err := errors.Join(os.Chmod(place, 0o700), unlock(s.roots[i], ".", modes)); err != nil {
 			return err
 		}
-		after, err := stage.Folder{Path: place, Source: place}.Scan(ctx)
+		after, err := filetree.Folder{Path: place, Source: place}.Scan(ctx)
 		if err != nil {
 			return err
 		}
@@ -30,26 +30,26 @@ func (s *site) sendChanges(ctx context.Context, conn *workerwire.Conn) error {
 				after[j].Mode = mode
 			}
 		}
-		for _, c := range stage.Diff(s.request.Folders[i], after) {
+		for _, c := range filetree.Diff(s.request.Folders[i], after) {
 			changes.Folders[i] = append(changes.Folders[i], c.After)
 		}
 	}
-	if err := conn.Send(workerwire.Message{Changes: changes}); err != nil {
+	if err := conn.Send(protocol.Message{Changes: changes}); err != nil {
 		return err
 	}
-	stream := conn.Writer(workerwire.Download)
+	stream := conn.Writer(protocol.Download)
 	defer stream.Close()
 	to := bufio.NewWriterSize(stream, 32<<10)
 	for i, place := range s.places {
 		for _, e := range changes.Folders[i] {
-			if e.Kind != stage.File {
+			if e.Kind != filetree.File {
 				continue
 			}
-			file, err := stage.Folder{Path: place, Source: place}.Open(e.Path)
+			file, err := filetree.Folder{Path: place, Source: place}.Open(e.Path)
 			if err != nil {
 				return err
 			}
-			if err := errors.Join(stage.Copy(to, file, e), file.Close()); err != nil {
+			if err := errors.Join(filetree.Copy(to, file, e), file.Close()); err != nil {
 				return err
 			}
 		}
@@ -67,7 +67,7 @@ func unlock(dir *os.Root, at string, modes map[string]fs.FileMode) error {
 	if err != nil {
 		return err
 	}
-	names, err := top.Readdirnames(stage.MaxEntries + 1)
+	names, err := top.Readdirnames(filetree.MaxEntries + 1)
 	if _ = top.Close(); errors.Is(err, io.EOF) {
 		return nil
 	}

@@ -7,11 +7,11 @@ import (
 	"time"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/access"
-	"github.com/cordon-run/cordon/internal/exact"
-	"github.com/cordon-run/cordon/internal/hosts"
-	"github.com/cordon-run/cordon/internal/paths"
-	"github.com/cordon-run/cordon/internal/workerwire"
+	"github.com/cordon-run/cordon/internal/base/bytejson"
+	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/policy/access"
+	"github.com/cordon-run/cordon/internal/policy/hosts"
+	"github.com/cordon-run/cordon/internal/worker/protocol"
 )
 
 // The most that a result can hold.
@@ -27,7 +27,7 @@ const (
 	memorySlack = 512 << 20
 )
 
-func (r *run) compare(theirs workerwire.Digests) error {
+func (r *run) compare(theirs protocol.Digests) error {
 	var other string
 	switch ours := r.digests; {
 	case theirs.Bindings != ours.Bindings:
@@ -61,7 +61,7 @@ func (r *run) checkResult(result *cordon.Result, canceled bool) error {
 	if fault := cmp.Or(r.endFault(result, canceled), listFault(result)); fault != "" {
 		return r.fail(cordon.FailureGarbled, "the worker's result is malformed: %s", fault)
 	}
-	*result = exact.Rewrite(*result, r.back.Path)
+	*result = bytejson.Rewrite(*result, r.back.Path)
 	if !r.underCeiling(result.Elevation) {
 		return r.fail(cordon.FailureGarbled, "the worker's result is malformed: it proposes a grant above the ceiling")
 	}
@@ -135,7 +135,7 @@ func listFault(r *cordon.Result) string {
 	case slices.ContainsFunc(r.Connections, func(c cordon.Connection) bool { return min(int64(c.Count), c.BytesSent, c.BytesReceived) < 0 }):
 		return "a connection makes no sense"
 	}
-	exact.Rewrite(r, func(text string) string {
+	bytejson.Rewrite(r, func(text string) string {
 		longest = max(longest, len(text))
 		return text
 	})

@@ -13,8 +13,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/cordon-run/cordon/internal/wire"
-	"github.com/cordon-run/cordon/internal/workerwire"
+	"github.com/cordon-run/cordon/internal/kernel/ipc"
+	"github.com/cordon-run/cordon/internal/worker/protocol"
 )
 
 // A child is the transport to a process of this program's own.
@@ -49,7 +49,7 @@ func socketPair(kind int) (ours *net.UnixConn, theirs *os.File, err error) {
 		return nil, nil, err
 	}
 	theirs = os.NewFile(uintptr(pair[1]), name)
-	if ours, err = wire.Adopt(os.NewFile(uintptr(pair[0]), name)); err != nil {
+	if ours, err = ipc.Adopt(os.NewFile(uintptr(pair[0]), name)); err != nil {
 		return nil, nil, errors.Join(err, theirs.Close())
 	}
 	return ours, theirs, nil
@@ -98,7 +98,7 @@ func (c *child) drop(p *process) {
 	_, _ = p.Kill(), p.control.Close() // either may have happened
 }
 
-func (c *child) dial(ctx context.Context, _ workerwire.Hello) (io.ReadWriteCloser, func(), error) {
+func (c *child) dial(ctx context.Context, _ protocol.Hello) (io.ReadWriteCloser, func(), error) {
 	p, err := c.running()
 	if err != nil {
 		return nil, nil, err

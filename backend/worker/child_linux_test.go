@@ -17,8 +17,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/fixture"
-	wire "github.com/cordon-run/cordon/internal/workerwire"
+	"github.com/cordon-run/cordon/internal/testing/fixture"
+	wire "github.com/cordon-run/cordon/internal/worker/protocol"
 )
 
 // pid is the child's, or 0.

@@ -11,9 +11,9 @@ import (
 	"testing"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/access"
-	"github.com/cordon-run/cordon/internal/fixture"
-	"github.com/cordon-run/cordon/internal/stage"
+	"github.com/cordon-run/cordon/internal/files/filetree"
+	"github.com/cordon-run/cordon/internal/policy/access"
+	"github.com/cordon-run/cordon/internal/testing/fixture"
 )
 
 func TestOnlyMissingContentIsSent(t *testing.T) {
@@ -45,7 +45,7 @@ func TestTheCacheIsBounded(t *testing.T) {
 	fixture.Must(t, err)
 	for i := range 50 {
 		text := fmt.Sprint(i)
-		e := stage.Entry{Size: int64(len(text)), Sum: fmt.Sprintf("%x", sha256.Sum256([]byte(text)))}
+		e := filetree.Entry{Size: int64(len(text)), Sum: fmt.Sprintf("%x", sha256.Sum256([]byte(text)))}
 		fixture.Must(t, c.of("").add(e, strings.NewReader(text), func(io.ReaderAt) error { return nil }))
 		if kept, _ := os.ReadDir(c.dir); len(kept) > 8 || len(kept) < min(i+1, 6) {
 			t.Fatalf("it holds %d", len(kept))

@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/stage"
-	"github.com/cordon-run/cordon/internal/workerwire"
+	"github.com/cordon-run/cordon/internal/files/filetree"
+	"github.com/cordon-run/cordon/internal/worker/protocol"
 )
 
 // bringBack applies the command's changes, once all of them have come and been checked.
@@ -33,7 +33,7 @@ func (l *life) bringBack(result *cordon.Result) error {
 		}
 	}()
 
-	var changes [][]stage.Change
+	var changes [][]filetree.Change
 	arrived := &spool{dir: l.backend.state, at: map[string]int64{}}
 	defer arrived.close()
 	err := l.within(ctx, l.backend.waits.files, func() (err error) {
@@ -53,7 +53,7 @@ func (l *life) bringBack(result *cordon.Result) error {
 	return nil
 }
 
-func (r *run) changes() (all [][]stage.Change, err error) {
+func (r *run) changes() (all [][]filetree.Change, err error) {
 	m, err := r.next()
 	switch {
 	case m.Failed != nil && m.Failed.Refusal != nil:
@@ -69,11 +69,11 @@ func (r *run) changes() (all [][]stage.Change, err error) {
 			return nil, r.fail(cordon.FailureGarbled, "the worker's list of changes is malformed: %v", err)
 		}
 		// In the worker's order, which is that of the contents.
-		changes := stage.Diff(r.request.Folders[i], after)
-		if !slices.EqualFunc(changes, changed, func(c stage.Change, e stage.Entry) bool { return c.After == e }) {
+		changes := filetree.Diff(r.request.Folders[i], after)
+		if !slices.EqualFunc(changes, changed, func(c filetree.Change, e filetree.Entry) bool { return c.After == e }) {
 			return nil, r.fail(cordon.FailureGarbled, "the worker's list of changes is malformed: it is out of order, or lists what did not change")
 		}
-		if j := slices.IndexFunc(changed, func(e stage.Entry) bool { return closed(r.folders[i], e) }); j >= 0 {
+		if j := slices.IndexFunc(changed, func(e filetree.Entry) bool { return closed(r.folders[i], e) }); j >= 0 {
 			return nil, r.fail(cordon.FailureMismatch, "the worker let the command change %s, which the policy forbids", clip(changed[j].Path))
 		}
 		all = append(all, changes)
@@ -82,37 +82,37 @@ func (r *run) changes() (all [][]stage.Change, err error) {
 }
 
 // amended returns a list with changes made, which must again be a sound tree.
-func amended(before, changed []stage.Entry) ([]stage.Entry, error) {
-	tree := map[string]stage.Entry{}
+func amended(before, changed []filetree.Entry) ([]filetree.Entry, error) {
+	tree := map[string]filetree.Entry{}
 	for _, e := range slices.Concat(before, changed) {
 		if tree[e.Path] = e; e.Kind == "" {
 			delete(tree, e.Path)
 		}
 	}
 	after := slices.Collect(maps.Values(tree))
-	stage.Sort(after)
-	return after, stage.Check(after)
+	filetree.Sort(after)
+	return after, filetree.Check(after)
 }
 
 // closed reports whether the policy that was sent forbids a change. What only git
 // protects depends on this host's settings too, so there Apply has the last word.
-func closed(f stage.Folder, e stage.Entry) bool {
+func closed(f filetree.Folder, e filetree.Entry) bool {
 	if f.Rules == nil || f.At(e.Path).Write {
 		return false
 	}
 	target := path.Join(f.Path, e.Path)
-	return !f.Rules.OnlyGitProtects(f.Rules.Root(target)) && (e.Kind != stage.Dir || !f.Rules.LeadsToEntry(target))
+	return !f.Rules.OnlyGitProtects(f.Rules.Root(target)) && (e.Kind != filetree.Dir || !f.Rules.LeadsToEntry(target))
 }
 
-func (r *run) download(changes []stage.Change, to *spool) error {
-	from := r.conn.Reader(workerwire.Download)
-	from.Allow(workerwire.Window)
+func (r *run) download(changes []filetree.Change, to *spool) error {
+	from := r.conn.Reader(protocol.Download)
+	from.Allow(protocol.Window)
 	for _, c := range changes {
-		if c.After.Kind != stage.File {
+		if c.After.Kind != filetree.File {
 			continue
 		}
 		switch err := to.add(from, c.After); {
-		case errors.Is(err, stage.ErrChanged):
+		case errors.Is(err, filetree.ErrChanged):
 			return r.fail(cordon.FailureMismatch, "the worker sent %s with other content than it listed", clip(c.After.Path))
 		case err != nil && errors.Is(err, r.conn.Err()):
 			return r.broken()
@@ -131,7 +131,7 @@ type spool struct {
 	size int64
 }
 
-func (s *spool) add(from io.Reader, e stage.Entry) (err error) {
+func (s *spool) add(from io.Reader, e filetree.Entry) (err error) {
 	if s.file == nil {
 		if err := os.MkdirAll(s.dir, 0o700); err != nil {
 			return err
@@ -142,10 +142,10 @@ func (s *spool) add(from io.Reader, e stage.Entry) (err error) {
 		_ = os.Remove(s.file.Name()) // where it can be, so that a crash leaves nothing
 	}
 	s.at[e.Sum], s.size = s.size, s.size+e.Size
-	return stage.Copy(s.file, from, e)
+	return filetree.Copy(s.file, from, e)
 }
 
-func (s *spool) open(e stage.Entry) (io.ReadCloser, error) {
+func (s *spool) open(e filetree.Entry) (io.ReadCloser, error) {
 	return io.NopCloser(io.NewSectionReader(s.file, s.at[e.Sum], e.Size)), nil
 }
 

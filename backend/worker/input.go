@@ -10,13 +10,13 @@ import (
 	"golang.org/x/term"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/workerwire"
+	"github.com/cordon-run/cordon/internal/worker/protocol"
 )
 
 // An input sends the command's input ahead of its reading. A regular file gets back what was not read.
 type input struct {
 	from io.Reader
-	to   workerwire.Writer
+	to   protocol.Writer
 	// polled is from, if a read of it can be called off.
 	polled  io.ReadCloser
 	regular *os.File
@@ -34,9 +34,9 @@ type input struct {
 // maxHeld is more than can be on its way to the command.
 const maxHeld = 2 << 20
 
-func openInput(conn *workerwire.Conn, cmd cordon.Command) *input {
+func openInput(conn *protocol.Conn, cmd cordon.Command) *input {
 	ctx, cancel := context.WithCancel(context.Background())
-	in := &input{from: cmd.Stdin, to: conn.Writer(workerwire.Stdin), copy: cmd.InputCopy, cancel: cancel, done: make(chan struct{})}
+	in := &input{from: cmd.Stdin, to: conn.Writer(protocol.Stdin), copy: cmd.InputCopy, cancel: cancel, done: make(chan struct{})}
 	file, _ := cmd.Stdin.(*os.File)
 	if file == nil {
 		return in

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/workerwire"
+	"github.com/cordon-run/cordon/internal/worker/protocol"
 )
 
 func asksToEnd(signal os.Signal) bool {
@@ -46,7 +46,7 @@ func (l *life) order(do func()) {
 	}
 }
 
-func (l *life) send(m workerwire.Message) { l.order(func() { _ = l.conn.Send(m) }) }
+func (l *life) send(m protocol.Message) { l.order(func() { _ = l.conn.Send(m) }) }
 
 // end gives the command its grace, and its output as much again.
 func (l *life) end() {
@@ -61,13 +61,13 @@ func (l *life) signal(signal os.Signal, open bool) {
 	if !open {
 		l.signals = nil
 	} else if name := signalName(signal); name != "" {
-		if l.send(workerwire.Message{Signal: name}); asksToEnd(signal) {
+		if l.send(protocol.Message{Signal: name}); asksToEnd(signal) {
 			l.end()
 		}
 	}
 }
 
-func (l *life) await() (*workerwire.Outcome, error) {
+func (l *life) await() (*protocol.Outcome, error) {
 	var timeout <-chan time.Time
 	if l.limits.Timeout > 0 {
 		timeout = time.After(l.limits.Timeout)
@@ -82,7 +82,7 @@ func (l *life) await() (*workerwire.Outcome, error) {
 			l.signal(signal, open)
 		case <-l.canceled:
 			l.canceled = nil
-			l.send(workerwire.Message{Cancel: true})
+			l.send(protocol.Message{Cancel: true})
 			l.end()
 		case <-timeout:
 			l.end()
@@ -92,7 +92,7 @@ func (l *life) await() (*workerwire.Outcome, error) {
 	}
 }
 
-func (l *life) heard(m workerwire.Message, open bool) (*workerwire.Outcome, error) {
+func (l *life) heard(m protocol.Message, open bool) (*protocol.Outcome, error) {
 	switch {
 	case !open:
 		return nil, l.broken()

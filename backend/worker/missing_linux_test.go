@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/cordon-run/cordon"
-	wire "github.com/cordon-run/cordon/internal/workerwire"
+	wire "github.com/cordon-run/cordon/internal/worker/protocol"
 )
 
 func TestRefuseMissingStopsARemoteRunBeforeAnythingIsSent(t *testing.T) {

@@ -13,10 +13,10 @@ import (
 	"strings"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/access"
-	"github.com/cordon-run/cordon/internal/paths"
-	"github.com/cordon-run/cordon/internal/stage"
-	"github.com/cordon-run/cordon/internal/workerwire"
+	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/files/filetree"
+	"github.com/cordon-run/cordon/internal/policy/access"
+	"github.com/cordon-run/cordon/internal/worker/protocol"
 )
 
 // describeCopy makes the request for a worker with files of its own.
@@ -24,12 +24,12 @@ func (r *run) describeCopy(ctx context.Context) (err error) {
 	if r.policy.RefuseMissing {
 		return refuseRemote()
 	}
-	if r.folders, err = stage.Folders(name, r.policy, r.cmd.Env); err != nil {
+	if r.folders, err = filetree.Folders(name, r.policy, r.cmd.Env); err != nil {
 		return err
 	}
 	r.rules = r.folders[0].Rules
 	r.request.Policy = portable(r.policy, r.rules)
-	inPlace := stage.Moves{}
+	inPlace := filetree.Moves{}
 	for i, folder := range r.folders {
 		entries, err := folder.Scan(ctx)
 		if err != nil {
@@ -118,41 +118,41 @@ func resolvedCeiling(g cordon.Grant, rules *access.Rules) cordon.Grant {
 
 // withStandIns adds an empty file or folder for each hidden one. The worker hides
 // it in turn, so that reading it is a denial there as it is here.
-func withStandIns(entries []stage.Entry, rules *access.Rules) []stage.Entry {
-	kinds, empty := map[string]stage.Kind{".": stage.Dir}, sha256.Sum256(nil)
+func withStandIns(entries []filetree.Entry, rules *access.Rules) []filetree.Entry {
+	kinds, empty := map[string]filetree.Kind{".": filetree.Dir}, sha256.Sum256(nil)
 	for _, e := range entries {
 		kinds[e.Path] = e.Kind
 	}
 	for _, node := range rules.Below(rules.Workspace) {
 		name := path.Clean(inside(node.Path, rules))
-		if node.Read || kinds[name] != "" || kinds[path.Dir(name)] != stage.Dir {
+		if node.Read || kinds[name] != "" || kinds[path.Dir(name)] != filetree.Dir {
 			continue
 		}
 		if info, err := os.Lstat(node.Path); err == nil && info.IsDir() {
-			entries = append(entries, stage.Entry{Path: name, Kind: stage.Dir})
+			entries = append(entries, filetree.Entry{Path: name, Kind: filetree.Dir})
 		} else if err == nil {
-			entries = append(entries, stage.Entry{Path: name, Kind: stage.File, Mode: 0o600, Sum: hex.EncodeToString(empty[:])})
+			entries = append(entries, filetree.Entry{Path: name, Kind: filetree.File, Mode: 0o600, Sum: hex.EncodeToString(empty[:])})
 		}
 	}
-	stage.Sort(entries)
+	filetree.Sort(entries)
 	return entries
 }
 
 // upload sends only what it has listed, and each content once.
 func (r *run) upload(sums []string) error {
 	type source struct {
-		stage.Folder
-		stage.Entry
+		filetree.Folder
+		filetree.Entry
 	}
 	listed := map[string]source{}
 	for i, entries := range r.request.Folders {
 		for _, e := range entries {
-			if e.Kind == stage.File && e.Size > 0 {
+			if e.Kind == filetree.File && e.Size > 0 {
 				listed[e.Sum] = source{r.folders[i], e}
 			}
 		}
 	}
-	stream := r.conn.Writer(workerwire.Upload)
+	stream := r.conn.Writer(protocol.Upload)
 	to := bufio.NewWriterSize(stream, 32<<10)
 	for _, sum := range sums {
 		s, ok := listed[sum]
@@ -161,9 +161,9 @@ func (r *run) upload(sums []string) error {
 		}
 		file, err := s.Open(s.Entry.Path)
 		if err == nil {
-			err = errors.Join(stage.Copy(to, file, s.Entry), file.Close())
+			err = errors.Join(filetree.Copy(to, file, s.Entry), file.Close())
 		}
-		if file == nil || errors.Is(err, stage.ErrChanged) || errors.As(err, new(*fs.PathError)) {
+		if file == nil || errors.Is(err, filetree.ErrChanged) || errors.As(err, new(*fs.PathError)) {
 			return r.fail(cordon.FailureMismatch, "%s changed while the workspace was being sent", clip(s.Entry.Path))
 		} else if err != nil {
 			return nil //nolint:nilerr // the worker's next message says why it stopped reading

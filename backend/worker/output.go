@@ -6,23 +6,23 @@ import (
 	"sync/atomic"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/capture"
-	"github.com/cordon-run/cordon/internal/workerwire"
+	"github.com/cordon-run/cordon/internal/host/capture"
+	"github.com/cordon-run/cordon/internal/worker/protocol"
 )
 
 // An output passes both streams on, and keeps and counts them itself.
 type output struct {
 	*capture.Output
-	conn *workerwire.Conn
+	conn *protocol.Conn
 	to   [2]io.Writer
 	// drained is closed once all has been passed on.
 	drained   chan struct{}
 	abandoned atomic.Bool
 }
 
-var outputStreams = [2]workerwire.Stream{workerwire.Stdout, workerwire.Stderr}
+var outputStreams = [2]protocol.Stream{protocol.Stdout, protocol.Stderr}
 
-func openOutput(conn *workerwire.Conn, cmd cordon.Command, limits cordon.Limits) *output {
+func openOutput(conn *protocol.Conn, cmd cordon.Command, limits cordon.Limits) *output {
 	o := &output{Output: capture.NewOutput(limits), conn: conn, to: [2]io.Writer{cmd.Stdout, cmd.Stderr}, drained: make(chan struct{})}
 	var copying sync.WaitGroup
 	for i, stream := range outputStreams {
@@ -35,7 +35,7 @@ func openOutput(conn *workerwire.Conn, cmd cordon.Command, limits cordon.Limits)
 	return o
 }
 
-func (o *output) copy(from workerwire.Reader, to io.Writer, kept *capture.Buffer) {
+func (o *output) copy(from protocol.Reader, to io.Writer, kept *capture.Buffer) {
 	for buffer := make([]byte, 32<<10); ; {
 		n, err := from.Read(buffer)
 		if err != nil || o.abandoned.Load() || len(o.Admit(buffer[:n])) < n {
@@ -58,7 +58,7 @@ func (o *output) allow(more int64) {
 }
 
 func (o *output) ended() bool {
-	return o.conn.Reader(workerwire.Stdout).Ended() && o.conn.Reader(workerwire.Stderr).Ended()
+	return o.conn.Reader(protocol.Stdout).Ended() && o.conn.Reader(protocol.Stderr).Ended()
 }
 
 func (o *output) abandon() { o.abandoned.Store(true) }

@@ -6,27 +6,27 @@ import (
 	"io"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/workerwire"
+	"github.com/cordon-run/cordon/internal/worker/protocol"
 )
 
 // maxWorkersTried keeps a request that crashes workers from going round them all.
 const maxWorkersTried = 5
 
 func init() {
-	workerwire.NewPooled = newPooled
-	workerwire.MemberOf = func(server any) (workerwire.Member, error) { return server.(*Server).member() }
+	protocol.NewPooled = newPooled
+	protocol.MemberOf = func(server any) (protocol.Member, error) { return server.(*Server).member() }
 }
 
-func newPooled(stateDir string, pool workerwire.Pool) cordon.Backend {
+func newPooled(stateDir string, pool protocol.Pool) cordon.Backend {
 	b := New(stateDir, Options{Token: pool.Token})
 	b.shared, b.pool = false, &pool
 	b.transport = func() (transport, error) { return pooled{&pool}, nil }
 	return b
 }
 
-type pooled struct{ *workerwire.Pool }
+type pooled struct{ *protocol.Pool }
 
-func (p pooled) dial(ctx context.Context, hello workerwire.Hello) (io.ReadWriteCloser, func(), error) {
+func (p pooled) dial(ctx context.Context, hello protocol.Hello) (io.ReadWriteCloser, func(), error) {
 	var interpreter string
 	if len(hello.Names) > 0 {
 		interpreter = hello.Names[0]
@@ -52,11 +52,11 @@ func (r *run) engage(ctx context.Context) error {
 	}
 }
 
-func (s *Server) member() (workerwire.Member, error) {
+func (s *Server) member() (protocol.Member, error) {
 	if s.once.Do(func() { s.host, s.err = s.open() }); s.err != nil {
-		return workerwire.Member{}, s.err
+		return protocol.Member{}, s.err
 	}
-	return workerwire.Member{
+	return protocol.Member{
 		Slots: cap(s.host.turns),
 		Interpreters: func() (names []string) {
 			for _, binding := range s.host.binder.bind(s.host.names, s.host.search) {

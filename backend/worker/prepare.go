@@ -7,10 +7,10 @@ import (
 	"slices"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/access"
-	"github.com/cordon-run/cordon/internal/capture"
-	"github.com/cordon-run/cordon/internal/stage"
-	"github.com/cordon-run/cordon/internal/workerwire"
+	"github.com/cordon-run/cordon/internal/files/filetree"
+	"github.com/cordon-run/cordon/internal/host/capture"
+	"github.com/cordon-run/cordon/internal/policy/access"
+	"github.com/cordon-run/cordon/internal/worker/protocol"
 )
 
 // Prepare has the worker build the boundary, and checks that it is for this very request.
@@ -21,7 +21,7 @@ func (b *Backend) Prepare(ctx context.Context, cmd cordon.Command, policy cordon
 	case len(cmd.Args) == 0:
 		return nil, refuse(cordon.GateArguments, "set Command.Args", "there is no program to run")
 	case policy.Sandbox != "":
-		return nil, stage.Cannot(name, "sandbox", "it has no lasting sandboxes")
+		return nil, filetree.Cannot(name, "sandbox", "it has no lasting sandboxes")
 	}
 	policy.Ask, policy.Files.Seal = false, slices.Concat(policy.Files.Seal, []string{b.state})
 	r := &run{backend: b, cmd: cmd, policy: policy}
@@ -93,7 +93,7 @@ func (r *run) prepare(ctx context.Context) error {
 }
 
 func (r *run) engageOne(ctx context.Context) (err error) {
-	var welcome *workerwire.Welcome
+	var welcome *protocol.Welcome
 	if r.talk, welcome, err = r.backend.greet(ctx, r.hello); err != nil {
 		return err
 	}
@@ -109,7 +109,7 @@ func (r *run) engageOne(ctx context.Context) (err error) {
 		}
 	}
 	return r.within(ctx, r.backend.waits.files, func() error {
-		m, err := r.ask(workerwire.Message{Request: &r.request})
+		m, err := r.ask(protocol.Message{Request: &r.request})
 		if err == nil && m.Want != nil && r.folders != nil {
 			if err = r.upload(m.Want.Sums); err == nil {
 				m, err = r.next()
@@ -123,7 +123,7 @@ func (r *run) engageOne(ctx context.Context) (err error) {
 }
 
 // accept is the checks before the start.
-func (r *run) accept(ready *workerwire.Ready, files [][]stage.Entry, bindings []workerwire.Binding) error {
+func (r *run) accept(ready *protocol.Ready, files [][]filetree.Entry, bindings []protocol.Binding) error {
 	if ready == nil {
 		return r.outOfTurn()
 	}
@@ -133,7 +133,7 @@ func (r *run) accept(ready *workerwire.Ready, files [][]stage.Entry, bindings []
 		return r.fail(cordon.FailureGarbled, "the worker names no sound place for the files")
 	}
 	if r.folders != nil {
-		r.back = stage.Moves{ready.Places[0]: r.rules.Workspace}
+		r.back = filetree.Moves{ready.Places[0]: r.rules.Workspace}
 	}
 	r.digests, r.limits = planFor(&r.request, ready.Places).digests(files, bindings), ready.Limits
 	if err := r.compare(ready.Digests); err != nil {

@@ -7,10 +7,10 @@ import (
 	"sync"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/exact"
-	"github.com/cordon-run/cordon/internal/fixture"
-	"github.com/cordon-run/cordon/internal/stage"
-	wire "github.com/cordon-run/cordon/internal/workerwire"
+	"github.com/cordon-run/cordon/internal/base/bytejson"
+	"github.com/cordon-run/cordon/internal/files/filetree"
+	"github.com/cordon-run/cordon/internal/testing/fixture"
+	wire "github.com/cordon-run/cordon/internal/worker/protocol"
 )
 
 // A relay stands between a requester and an honest server, and makes that answer wrongly.
@@ -54,9 +54,9 @@ func pass(to net.Conn, server string, spoil func(*relay)) {
 		if x.frame, err = wire.ReadFrame(from, func() int64 { return wire.MaxMessage }); err != nil {
 			return
 		}
-		isMessage := x.frame.Kind == wire.KindMessage && exact.Unmarshal(x.frame.Body, &x.message) == nil
+		isMessage := x.frame.Kind == wire.KindMessage && bytejson.Unmarshal(x.frame.Body, &x.message) == nil
 		if spoil(x); isMessage {
-			x.frame.Body, _ = exact.Marshal(x.message)
+			x.frame.Body, _ = bytejson.Marshal(x.message)
 		}
 		if x.frame.Kind != 0 {
 			_ = wire.WriteFrame(to, x.frame)
@@ -85,16 +85,16 @@ func onResult(spoil func(*cordon.Result)) func(*relay) {
 }
 
 // alsoChanged adds to the honest changes, which are a.txt and z.txt.
-func alsoChanged(at int, e stage.Entry) func(*relay) {
+func alsoChanged(at int, e filetree.Entry) func(*relay) {
 	return func(x *relay) {
 		if c := x.message.Changes; c != nil {
-			c.Folders[0] = append(c.Folders[0][:at:at], append([]stage.Entry{e}, c.Folders[0][at:]...)...)
+			c.Folders[0] = append(c.Folders[0][:at:at], append([]filetree.Entry{e}, c.Folders[0][at:]...)...)
 		}
 	}
 }
 
-func emptyFile(path string) stage.Entry {
-	return stage.Entry{Path: path, Kind: stage.File, Mode: 0o644, Sum: "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"}
+func emptyFile(path string) filetree.Entry {
+	return filetree.Entry{Path: path, Kind: filetree.File, Mode: 0o644, Sum: "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"}
 }
 
 func proposes(grant cordon.Grant) func(*relay) {

@@ -6,9 +6,9 @@ import (
 	"net"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/access"
-	"github.com/cordon-run/cordon/internal/stage"
-	"github.com/cordon-run/cordon/internal/workerwire"
+	"github.com/cordon-run/cordon/internal/files/filetree"
+	"github.com/cordon-run/cordon/internal/policy/access"
+	"github.com/cordon-run/cordon/internal/worker/protocol"
 )
 
 // A run is the requester's side of one command.
@@ -20,15 +20,15 @@ type run struct {
 	rules   *access.Rules
 	// ceiling is the policy's, resolved before the command could change anything.
 	ceiling cordon.Grant
-	hello   workerwire.Hello
-	request workerwire.Request
+	hello   protocol.Hello
+	request protocol.Request
 	// folders is nil if the worker shares this host's files.
-	folders []stage.Folder
+	folders []filetree.Folder
 
 	// These are set once the worker is ready.
-	digests workerwire.Digests
+	digests protocol.Digests
 	limits  cordon.Limits
-	back    stage.Moves
+	back    filetree.Moves
 }
 
 func (r *run) Close() error {
@@ -60,8 +60,8 @@ func (r *run) Run(ctx context.Context) (*cordon.Result, error) {
 	in := openInput(r.conn, r.cmd)
 	go l.obey()
 	l.orders <- func() {
-		l.output.allow(workerwire.Window)
-		_ = r.conn.Send(workerwire.Message{Start: true}) // await sees a failure
+		l.output.allow(protocol.Window)
+		_ = r.conn.Send(protocol.Message{Start: true}) // await sees a failure
 		in.start()
 	}
 
@@ -89,7 +89,7 @@ func (r *run) Run(ctx context.Context) (*cordon.Result, error) {
 }
 
 // judge is the checks after the run, and makes the result the requester's.
-func (l *life) judge(outcome *workerwire.Outcome) error {
+func (l *life) judge(outcome *protocol.Outcome) error {
 	result := &outcome.Result
 	if err := l.compare(outcome.Digests); err != nil {
 		return err

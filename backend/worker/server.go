@@ -16,10 +16,10 @@ import (
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/backend/local"
-	"github.com/cordon-run/cordon/internal/access"
-	"github.com/cordon-run/cordon/internal/paths"
-	"github.com/cordon-run/cordon/internal/private"
-	"github.com/cordon-run/cordon/internal/workerwire"
+	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/host/statedir"
+	"github.com/cordon-run/cordon/internal/policy/access"
+	"github.com/cordon-run/cordon/internal/worker/protocol"
 )
 
 // A Server is a worker with files of its own. Do not change or copy one after Serve is called.
@@ -97,7 +97,7 @@ func (s *Server) answer(ctx context.Context, line net.Conn, known func()) {
 
 // admit serves a requester that has the token, or is the server's own and needs none.
 func (s *Server) admit(ctx context.Context, line io.ReadWriteCloser, own bool, known func()) {
-	conn := workerwire.Open(line, workerwire.Options{Longest: maxHello})
+	conn := protocol.Open(line, protocol.Options{Longest: maxHello})
 	deadline := time.AfterFunc(helloWait, conn.Close)
 	defer deadline.Stop()
 	s.host.converse(ctx, conn, func(token string) bool {
@@ -125,7 +125,7 @@ func (s *Server) open() (*host, error) {
 		h.names = usualInterpreters
 	}
 	// A trial shows what is wrong with the ceiling now, and which programs a command would see.
-	trial, err := private.NewScratch(state, false)
+	trial, err := statedir.NewScratch(state, false)
 	if err != nil {
 		return nil, err
 	}

@@ -14,10 +14,10 @@ import (
 	"time"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/access"
-	"github.com/cordon-run/cordon/internal/fixture"
-	"github.com/cordon-run/cordon/internal/stage"
-	wire "github.com/cordon-run/cordon/internal/workerwire"
+	"github.com/cordon-run/cordon/internal/files/filetree"
+	"github.com/cordon-run/cordon/internal/policy/access"
+	"github.com/cordon-run/cordon/internal/testing/fixture"
+	wire "github.com/cordon-run/cordon/internal/worker/protocol"
 )
 
 func TestOnlyTheRightTokenAndCAWillDo(t *testing.T) {
@@ -213,12 +213,12 @@ func (r *rig) raw(request wire.Request, content string) wire.Message {
 
 func TestTheServerTrustsNoRequest(t *testing.T) {
 	r := viaSocket(t)
-	entries, err := stage.Folder{Source: r.Workspace}.Scan(t.Context())
+	entries, err := filetree.Folder{Source: r.Workspace}.Scan(t.Context())
 	fixture.Must(t, err)
-	with := func(files cordon.Files, entries ...stage.Entry) wire.Request {
-		return wire.Request{Policy: cordon.Policy{Files: files}, Folders: [][]stage.Entry{entries}}
+	with := func(files cordon.Files, entries ...filetree.Entry) wire.Request {
+		return wire.Request{Policy: cordon.Policy{Files: files}, Folders: [][]filetree.Entry{entries}}
 	}
-	out := stage.Entry{Path: "link", Kind: stage.Link, Sum: r.Out}
+	out := filetree.Entry{Path: "link", Kind: filetree.Link, Sum: r.Out}
 	for i, request := range []wire.Request{
 		with(cordon.Files{}, entries...), // with other content
 		with(cordon.Files{}, emptyFile("../planted")), with(cordon.Files{}, out, emptyFile("link/planted")), {},

@@ -8,8 +8,8 @@ import (
 	"sync/atomic"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/access"
-	"github.com/cordon-run/cordon/internal/workerwire"
+	"github.com/cordon-run/cordon/internal/policy/access"
+	"github.com/cordon-run/cordon/internal/worker/protocol"
 )
 
 // A host is what a worker keeps from one request to the next.
@@ -30,9 +30,9 @@ type host struct {
 // A session is the worker's side of a conversation.
 type session struct {
 	*host
-	conn *workerwire.Conn
+	conn *protocol.Conn
 	// wanted has the names to bind, where to look, and for whom.
-	wanted  workerwire.Hello
+	wanted  protocol.Hello
 	site    *site
 	signals chan os.Signal
 	taken   counter
@@ -46,7 +46,7 @@ func (c *counter) Write(data []byte) (int, error) {
 }
 
 // converse serves one requester. If that vanishes, its run ends.
-func (h *host) converse(ctx context.Context, conn *workerwire.Conn, admits func(token string) bool) {
+func (h *host) converse(ctx context.Context, conn *protocol.Conn, admits func(token string) bool) {
 	defer conn.Close()
 	defer context.AfterFunc(ctx, conn.Close)()
 	s := &session{host: h, conn: conn, signals: make(chan os.Signal, 64)}
@@ -57,9 +57,9 @@ func (h *host) converse(ctx context.Context, conn *workerwire.Conn, admits func(
 		}
 	}
 	if err != nil {
-		failed := &workerwire.Failed{Reason: err.Error()}
+		failed := &protocol.Failed{Reason: err.Error()}
 		failed.Refusal, _ = errors.AsType[*cordon.Refusal](err)
-		_ = conn.Send(workerwire.Message{Failed: failed}) // there is nobody else to tell
+		_ = conn.Send(protocol.Message{Failed: failed}) // there is nobody else to tell
 	}
 	// Closing first could reset the line, and lose what the requester has not read.
 	for range conn.Messages {
@@ -73,23 +73,23 @@ func (s *session) greet(admits func(token string) bool) error {
 	switch hello := (<-s.conn.Messages).Hello; {
 	case hello == nil || !admits(hello.Token):
 		return errors.New("the token is wrong or missing")
-	case hello.Version != workerwire.Version:
-		return fmt.Errorf("it speaks version %d of the protocol, and not %d", workerwire.Version, hello.Version)
+	case hello.Version != protocol.Version:
+		return fmt.Errorf("it speaks version %d of the protocol, and not %d", protocol.Version, hello.Version)
 	case s.become != nil:
 		s.wanted = *hello
 	default:
-		s.wanted = workerwire.Hello{Names: s.names, Search: s.search, Tenant: hello.Tenant}
+		s.wanted = protocol.Hello{Names: s.names, Search: s.search, Tenant: hello.Tenant}
 	}
 	s.conn.Trust()
-	return s.conn.Send(workerwire.Message{Welcome: &workerwire.Welcome{Bindings: s.bindings()}})
+	return s.conn.Send(protocol.Message{Welcome: &protocol.Welcome{Bindings: s.bindings()}})
 }
 
-func (s *session) bindings() []workerwire.Binding {
+func (s *session) bindings() []protocol.Binding {
 	return s.binder.bind(s.wanted.Names, s.wanted.Search)
 }
 
-func (s *session) serve(ctx context.Context, request *workerwire.Request) error {
-	ready, files := &workerwire.Ready{}, request.Folders
+func (s *session) serve(ctx context.Context, request *protocol.Request) error {
+	ready, files := &protocol.Ready{}, request.Folders
 	if s.become != nil {
 		files = scriptsIn(request)
 	} else {
@@ -111,7 +111,7 @@ func (s *session) serve(ctx context.Context, request *workerwire.Request) error 
 		return s.site.reword(err)
 	}
 	defer prepared.Close()
-	if err := s.conn.Send(workerwire.Message{Ready: ready}); err != nil || !(<-s.conn.Messages).Start {
+	if err := s.conn.Send(protocol.Message{Ready: ready}); err != nil || !(<-s.conn.Messages).Start {
 		return err
 	}
 	outcome, err := s.run(ctx, prepared, ready.Digests, p.input)
@@ -119,23 +119,23 @@ func (s *session) serve(ctx context.Context, request *workerwire.Request) error 
 		return err
 	}
 	if s.site == nil {
-		return s.conn.Send(workerwire.Message{Outcome: outcome})
+		return s.conn.Send(protocol.Message{Outcome: outcome})
 	}
 	outcome.Result.Elevation = keepOf(outcome.Result.Elevation, func(op cordon.Op, entry string) bool { return s.ceiling.wouldAdmit(p.policy.Workspace, op, entry) })
-	if err := s.conn.Send(workerwire.Message{Outcome: outcome}); err != nil {
+	if err := s.conn.Send(protocol.Message{Outcome: outcome}); err != nil {
 		return err
 	}
 	return s.site.sendChanges(ctx, s.conn)
 }
 
-func (s *session) prepare(ctx context.Context, p plan, request *workerwire.Request) (cordon.Prepared, error) {
+func (s *session) prepare(ctx context.Context, p plan, request *protocol.Request) (cordon.Prepared, error) {
 	cmd := p.command
-	cmd.Stdout, cmd.Stderr, cmd.Signals = s.conn.Writer(workerwire.Stdout), s.conn.Writer(workerwire.Stderr), s.signals
+	cmd.Stdout, cmd.Stderr, cmd.Signals = s.conn.Writer(protocol.Stdout), s.conn.Writer(protocol.Stderr), s.signals
 	if p.merged {
 		cmd.Stderr = cmd.Stdout
 	}
 	if p.input {
-		cmd.Stdin, cmd.InputCopy = s.conn.Reader(workerwire.Stdin), &s.taken
+		cmd.Stdin, cmd.InputCopy = s.conn.Reader(protocol.Stdin), &s.taken
 	}
 	p.policy.Limits.MaxOutput = 1 // the requester keeps its own
 	if s.become != nil {
@@ -144,17 +144,17 @@ func (s *session) prepare(ctx context.Context, p plan, request *workerwire.Reque
 	return s.backend.Prepare(ctx, cmd, p.policy)
 }
 
-func (s *session) run(ctx context.Context, prepared cordon.Prepared, digests workerwire.Digests, input bool) (*workerwire.Outcome, error) {
+func (s *session) run(ctx context.Context, prepared cordon.Prepared, digests protocol.Digests, input bool) (*protocol.Outcome, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	go s.listen(cancel)
-	stdin := s.conn.Reader(workerwire.Stdin)
+	stdin := s.conn.Reader(protocol.Stdin)
 	if input {
-		stdin.Allow(workerwire.Window)
+		stdin.Allow(protocol.Window)
 	}
 	result, err := prepared.Run(ctx)
 	_ = prepared.Close() // before the files are read; what it leaves is swept later
-	_, _, _ = stdin.Close(), s.conn.Writer(workerwire.Stdout).Close(), s.conn.Writer(workerwire.Stderr).Close()
+	_, _, _ = stdin.Close(), s.conn.Writer(protocol.Stdout).Close(), s.conn.Writer(protocol.Stderr).Close()
 	if result == nil {
 		// Not as a refusal, which would say that nothing ran.
 		return nil, fmt.Errorf("%v", err) //nolint:errorlint // as above
@@ -162,7 +162,7 @@ func (s *session) run(ctx context.Context, prepared cordon.Prepared, digests wor
 	result.Stdout, result.Stderr, result.Truncated, result.Checksum = "", "", false, ""
 	result.SetAside = result.SetAside[:min(len(result.SetAside), maxListed)]
 	digests.Bindings = bindingsDigest(s.bindings())
-	return &workerwire.Outcome{Digests: digests, Result: *result, Taken: s.taken.Load()}, nil
+	return &protocol.Outcome{Digests: digests, Result: *result, Taken: s.taken.Load()}, nil
 }
 
 func (s *session) listen(cancel func()) {

@@ -9,10 +9,10 @@ import (
 	"strings"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/access"
-	"github.com/cordon-run/cordon/internal/environ"
-	"github.com/cordon-run/cordon/internal/paths"
-	"github.com/cordon-run/cordon/internal/workerwire"
+	"github.com/cordon-run/cordon/internal/base/environ"
+	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/policy/access"
+	"github.com/cordon-run/cordon/internal/worker/protocol"
 )
 
 // describeShared makes the request for a worker that sees this host's files.
@@ -42,7 +42,7 @@ func (r *run) installed(path string) bool {
 }
 
 // pinInterpreter keeps a granted script from a program of that name in the workspace, as the local backend does.
-func (r *run) pinInterpreter(bindings []workerwire.Binding) error {
+func (r *run) pinInterpreter(bindings []protocol.Binding) error {
 	binding := bound(bindings, r.cmd.Args[0])
 	if binding == nil || !r.installed(binding.Path) {
 		return refuse(cordon.GateInterpreter, "install it in a folder on PATH that commands cannot write to", "the script needs %.200s, which was not found", r.cmd.Args[0])

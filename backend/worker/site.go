@@ -11,10 +11,10 @@ import (
 	"strings"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/environ"
-	"github.com/cordon-run/cordon/internal/private"
-	"github.com/cordon-run/cordon/internal/stage"
-	"github.com/cordon-run/cordon/internal/workerwire"
+	"github.com/cordon-run/cordon/internal/base/environ"
+	"github.com/cordon-run/cordon/internal/files/filetree"
+	"github.com/cordon-run/cordon/internal/host/statedir"
+	"github.com/cordon-run/cordon/internal/worker/protocol"
 )
 
 const maxFolders = 16
@@ -24,7 +24,7 @@ const homeDir = "/dev/shm/cordon/home"
 
 // A site is a server's private copy of one request's folders.
 type site struct {
-	request *workerwire.Request
+	request *protocol.Request
 	places  []string
 	roots   []*os.Root
 	// home is the folder behind homeDir, which does not go back.
@@ -41,7 +41,7 @@ func (s *site) close() {
 
 // folder makes one that lasts as long as the site.
 func (s *site) folder(state string) (string, error) {
-	scratch, err := private.NewScratch(state, false)
+	scratch, err := statedir.NewScratch(state, false)
 	if err != nil {
 		return "", err
 	}
@@ -73,7 +73,7 @@ func (s *session) settle(ctx context.Context) (err error) {
 		return above("files.copies", "it takes a workspace and up to %d copies, with a list for each", maxFolders-1)
 	}
 	for _, entries := range r.Folders {
-		if err := stage.Check(entries); err != nil {
+		if err := filetree.Check(entries); err != nil {
 			return refuse(cordon.GatePolicy, "put large folders that the command does not need under `hide`", "the worker does not take the list of files: %v", err)
 		}
 	}
@@ -112,21 +112,21 @@ func (s *session) narrow(p plan) plan {
 // A spot is where an entry goes.
 type spot struct {
 	root *os.Root
-	stage.Entry
+	filetree.Entry
 }
 
 // fill takes each content from the cache or else from the requester. The lists have been
 // checked, so no name lies below a link.
-func (s *site) fill(ctx context.Context, conn *workerwire.Conn, cache shelf) error {
-	want, lacking := &workerwire.Want{}, map[string][]spot{}
+func (s *site) fill(ctx context.Context, conn *protocol.Conn, cache shelf) error {
+	want, lacking := &protocol.Want{}, map[string][]spot{}
 	for i, entries := range s.request.Folders {
 		for _, e := range entries {
 			at, err := spot{s.roots[i], e}, ctx.Err()
 			switch {
 			case err != nil:
-			case e.Kind == stage.Dir:
+			case e.Kind == filetree.Dir:
 				err = at.root.Mkdir(e.Path, 0o777)
-			case e.Kind == stage.Link:
+			case e.Kind == filetree.Link:
 				err = at.root.Symlink(e.Sum, e.Path)
 			case e.Size == 0:
 				err = at.write(strings.NewReader(""))
@@ -140,9 +140,9 @@ func (s *site) fill(ctx context.Context, conn *workerwire.Conn, cache shelf) err
 			}
 		}
 	}
-	from := conn.Reader(workerwire.Upload)
-	from.Allow(workerwire.Window)
-	if err := conn.Send(workerwire.Message{Want: want}); err != nil {
+	from := conn.Reader(protocol.Upload)
+	from.Allow(protocol.Window)
+	if err := conn.Send(protocol.Message{Want: want}); err != nil {
 		return err
 	}
 	defer from.Close()
@@ -167,7 +167,7 @@ func (at spot) write(content io.Reader) error {
 	if err != nil {
 		return err
 	}
-	if err = errors.Join(stage.Copy(file, content, at.Entry), file.Chmod(at.Mode), file.Close()); err != nil {
+	if err = errors.Join(filetree.Copy(file, content, at.Entry), file.Chmod(at.Mode), file.Close()); err != nil {
 		_ = at.root.Remove(at.Path) // or the next attempt says so
 	}
 	return err

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/cordon-run/cordon/internal/paths"
+	"github.com/cordon-run/cordon/internal/base/paths"
 )
 
 // ownUser reports whether the peer on a unix socket has this process's user.

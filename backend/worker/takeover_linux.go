@@ -10,8 +10,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon-run/cordon/backend/local"
-	"github.com/cordon-run/cordon/internal/wire"
-	"github.com/cordon-run/cordon/internal/workerwire"
+	"github.com/cordon-run/cordon/internal/kernel/ipc"
+	"github.com/cordon-run/cordon/internal/worker/protocol"
 )
 
 // These tell a process that it is the child.
@@ -35,11 +35,11 @@ func init() {
 }
 
 func serveParent(state string) error {
-	control, err := wire.Adopt(os.NewFile(controlFD, name))
+	control, err := ipc.Adopt(os.NewFile(controlFD, name))
 	if err != nil {
 		return err
 	}
-	wire.CloseInherited()
+	ipc.CloseInherited()
 	h := &host{backend: local.New(state), become: new(disguise).become}
 	if slices.Contains(os.Environ(), tenantsMark) {
 		h.backend = local.NewForTenants(state)
@@ -57,10 +57,10 @@ func serveParent(state string) error {
 		for _, message := range messages {
 			fds, _ := unix.ParseUnixRights(&message)
 			for _, fd := range fds {
-				if line, err := wire.Adopt(os.NewFile(uintptr(fd), name)); err == nil {
+				if line, err := ipc.Adopt(os.NewFile(uintptr(fd), name)); err == nil {
 					// A parent that is suspended is silent, and has not gone.
 					sessions.Go(func() {
-						h.converse(ctx, workerwire.Open(line, workerwire.Options{Patient: true}), func(string) bool { return true })
+						h.converse(ctx, protocol.Open(line, protocol.Options{Patient: true}), func(string) bool { return true })
 					})
 				}
 			}

@@ -10,7 +10,7 @@ import (
 	"unicode"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/workerwire"
+	"github.com/cordon-run/cordon/internal/worker/protocol"
 )
 
 var errClosed = &cordon.Refusal{Gate: cordon.GateEnabled, Message: "the worker backend has been closed", Hint: "make a new one"}
@@ -21,7 +21,7 @@ func refuse(gate cordon.Gate, hint, format string, args ...any) error {
 
 // A talk is the requester's side of a conversation. It gives each failure its type.
 type talk struct {
-	conn   *workerwire.Conn
+	conn   *protocol.Conn
 	giveUp func()
 	// started is set before the start is sent.
 	started bool
@@ -37,9 +37,9 @@ func (t *talk) fail(kind cordon.FailureKind, format string, args ...any) error {
 // broken is the failure for a conversation that has ended too soon.
 func (t *talk) broken() error {
 	switch err := t.conn.Err(); {
-	case errors.Is(err, workerwire.ErrGarbled):
+	case errors.Is(err, protocol.ErrGarbled):
 		return t.fail(cordon.FailureGarbled, "the worker's answer is garbled: %v", err)
-	case errors.Is(err, workerwire.ErrSilent):
+	case errors.Is(err, protocol.ErrSilent):
 		return t.fail(cordon.FailureLate, "the worker has gone silent")
 	}
 	return t.fail(cordon.FailureLost, "the worker crashed or hung up")
@@ -52,7 +52,7 @@ func (t *talk) outOfTurn() error {
 var workerGates = []cordon.Gate{cordon.GateInterpreter, cordon.GateArguments, cordon.GatePolicy}
 
 // failed believes a refusal only before the start, as it says that nothing ran.
-func (t *talk) failed(f *workerwire.Failed) error {
+func (t *talk) failed(f *protocol.Failed) error {
 	switch r := f.Refusal; {
 	case r == nil:
 		return t.fail(cordon.FailureLost, "the worker failed: %s", clip(f.Reason))
@@ -74,7 +74,7 @@ func clip(text string) string {
 }
 
 // next waits for a message. Call it inside within.
-func (t *talk) next() (workerwire.Message, error) {
+func (t *talk) next() (protocol.Message, error) {
 	m, open := <-t.conn.Messages
 	switch {
 	case !open:
@@ -85,10 +85,10 @@ func (t *talk) next() (workerwire.Message, error) {
 	return m, nil
 }
 
-func (t *talk) ask(m workerwire.Message) (workerwire.Message, error) {
+func (t *talk) ask(m protocol.Message) (protocol.Message, error) {
 	// After any other failure to send, the answer or the lack of one says why.
-	if err := t.conn.Send(m); errors.Is(err, workerwire.ErrTooLong) {
-		return workerwire.Message{}, refuse(cordon.GatePolicy, "put large folders that the command does not need under `hide`", "the list of the workspace is longer than 32 MiB")
+	if err := t.conn.Send(m); errors.Is(err, protocol.ErrTooLong) {
+		return protocol.Message{}, refuse(cordon.GatePolicy, "put large folders that the command does not need under `hide`", "the list of the workspace is longer than 32 MiB")
 	}
 	return t.next()
 }

@@ -17,8 +17,8 @@ import (
 	"time"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/paths"
-	"github.com/cordon-run/cordon/internal/workerwire"
+	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/worker/protocol"
 )
 
 const name = "worker"
@@ -44,7 +44,7 @@ type Backend struct {
 	waits     waits
 	known     known
 	// pool is set if each conversation may be with another worker.
-	pool *workerwire.Pool
+	pool *protocol.Pool
 
 	life context.Context
 	stop context.CancelFunc
@@ -55,7 +55,7 @@ var _ cordon.Foreign = (*Backend)(nil)
 // A transport opens a line to the worker for each conversation.
 type transport interface {
 	// dial also returns what to call if the worker stops answering.
-	dial(ctx context.Context, hello workerwire.Hello) (line io.ReadWriteCloser, giveUp func(), err error)
+	dial(ctx context.Context, hello protocol.Hello) (line io.ReadWriteCloser, giveUp func(), err error)
 	close()
 }
 
@@ -86,7 +86,7 @@ func (b *Backend) HasInterpreter(ctx context.Context, name string) (bool, error)
 	if b.pool != nil {
 		return b.pool.Has(ctx, name)
 	}
-	hello := workerwire.Hello{}
+	hello := protocol.Hello{}
 	if b.shared {
 		hello.Names, hello.Search = []string{name}, os.Getenv("PATH")
 	} else if b.known.has(name) {
@@ -104,8 +104,8 @@ func (b *Backend) HasInterpreter(ctx context.Context, name string) (bool, error)
 }
 
 // greet opens a conversation.
-func (b *Backend) greet(ctx context.Context, hello workerwire.Hello) (*talk, *workerwire.Welcome, error) {
-	hello.Version, hello.Token = workerwire.Version, b.token
+func (b *Backend) greet(ctx context.Context, hello protocol.Hello) (*talk, *protocol.Welcome, error) {
+	hello.Version, hello.Token = protocol.Version, b.token
 	if b.pool != nil {
 		hello.Tenant = b.pool.Tenant
 	}
@@ -117,7 +117,7 @@ func (b *Backend) greet(ctx context.Context, hello workerwire.Hello) (*talk, *wo
 	return t, welcome, err
 }
 
-func (b *Backend) greetOnce(ctx context.Context, hello workerwire.Hello) (*talk, *workerwire.Welcome, error) {
+func (b *Backend) greetOnce(ctx context.Context, hello protocol.Hello) (*talk, *protocol.Welcome, error) {
 	way, err := b.transport()
 	switch {
 	case err != nil:
@@ -139,13 +139,13 @@ func (b *Backend) greetOnce(ctx context.Context, hello workerwire.Hello) (*talk,
 	} else if err != nil {
 		return nil, nil, &cordon.Failure{Kind: cordon.FailureUnreachable, Message: "the worker cannot be reached: " + err.Error()}
 	}
-	t := &talk{conn: workerwire.Open(line, workerwire.Options{}), giveUp: giveUp}
+	t := &talk{conn: protocol.Open(line, protocol.Options{}), giveUp: giveUp}
 	detach := context.AfterFunc(b.life, t.conn.Close)
 	context.AfterFunc(t.conn.Context(), func() { detach() })
 
-	var m workerwire.Message
+	var m protocol.Message
 	err = t.within(ctx, b.waits.greeting, func() (err error) {
-		if m, err = t.ask(workerwire.Message{Hello: &hello}); m.Failed != nil {
+		if m, err = t.ask(protocol.Message{Hello: &hello}); m.Failed != nil {
 			return t.fail(cordon.FailureUnreachable, "the worker turned this requester away: %s", clip(m.Failed.Reason))
 		} else if err == nil && (m.Welcome == nil || !soundBindings(m.Welcome.Bindings)) {
 			return t.fail(cordon.FailureGarbled, "the worker's greeting is malformed")

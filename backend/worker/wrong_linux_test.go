@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/fixture"
-	"github.com/cordon-run/cordon/internal/stage"
-	wire "github.com/cordon-run/cordon/internal/workerwire"
+	"github.com/cordon-run/cordon/internal/files/filetree"
+	"github.com/cordon-run/cordon/internal/testing/fixture"
+	wire "github.com/cordon-run/cordon/internal/worker/protocol"
 )
 
 const (
@@ -71,9 +71,9 @@ var wrongAnswers = []struct {
 	})},
 	{"a path that leads out", cordon.FailureGarbled, after, alsoChanged(0, emptyFile("../out/planted"))},
 	{"a path through a link", cordon.FailureGarbled, after, alsoChanged(1, emptyFile("link/planted"))},
-	{"the removal of what was not sent", cordon.FailureGarbled, after, alsoChanged(0, stage.Entry{Path: "../out/old.txt"})},
+	{"the removal of what was not sent", cordon.FailureGarbled, after, alsoChanged(0, filetree.Entry{Path: "../out/old.txt"})},
 	{"a protected name", cordon.FailureMismatch, after, alsoChanged(0, emptyFile(".mcp.json"))},
-	{"the removal of a hidden file", cordon.FailureMismatch, after, alsoChanged(0, stage.Entry{Path: ".env"})},
+	{"the removal of a hidden file", cordon.FailureMismatch, after, alsoChanged(0, filetree.Entry{Path: ".env"})},
 }
 
 const listing = "find . $OUT | sort; cat a.txt"

@@ -11,8 +11,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/cordon-run/cordon/internal/observer"
-	"github.com/cordon-run/cordon/internal/seccomp"
+	"github.com/cordon-run/cordon/internal/kernel/seccomp"
+	"github.com/cordon-run/cordon/internal/linux/observer"
 )
 
 const floorArgument = "--under-floor"

@@ -11,7 +11,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/cordon-run/cordon/internal/proctree"
+	"github.com/cordon-run/cordon/internal/kernel/proctree"
 )
 
 // A footprint is in MiB.

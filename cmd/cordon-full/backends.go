@@ -13,11 +13,11 @@ import (
 	"github.com/cordon-run/cordon/backend/opensandbox"
 	"github.com/cordon-run/cordon/backend/virtual"
 	"github.com/cordon-run/cordon/backend/worker"
-	"github.com/cordon-run/cordon/internal/cli"
-	"github.com/cordon-run/cordon/internal/config"
-	"github.com/cordon-run/cordon/internal/fleet"
-	"github.com/cordon-run/cordon/internal/paths"
-	"github.com/cordon-run/cordon/internal/textfile"
+	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/base/textfmt"
+	"github.com/cordon-run/cordon/internal/front/cli"
+	"github.com/cordon-run/cordon/internal/policy/config"
+	"github.com/cordon-run/cordon/internal/worker/fleet"
 )
 
 func newBackend(state string, settings config.Backends) (cordon.Backend, error) {
@@ -54,7 +54,7 @@ func readSecret(setting, path string) (string, error) {
 	if err != nil {
 		return "", unusable(setting, err, hint)
 	}
-	secret := strings.TrimSpace(string(textfile.Decode(data)))
+	secret := strings.TrimSpace(string(textfmt.Decode(data)))
 	if secret == "" || strings.Contains(secret, "\n") {
 		return "", unusable(setting, fmt.Errorf("%s is empty, or has more than one line", path), hint)
 	}

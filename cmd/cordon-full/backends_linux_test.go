@@ -9,9 +9,9 @@ import (
 	"testing"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/fixture"
-	"github.com/cordon-run/cordon/internal/opensandboxtest"
-	"github.com/cordon-run/cordon/internal/pythontest"
+	"github.com/cordon-run/cordon/internal/testing/fixture"
+	"github.com/cordon-run/cordon/internal/testing/opensandboxtest"
+	"github.com/cordon-run/cordon/internal/testing/pythontest"
 	"github.com/cordon-run/cordon/runner"
 	"github.com/cordon-run/cordon/skill"
 )

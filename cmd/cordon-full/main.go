@@ -5,8 +5,8 @@ import (
 	"os"
 
 	"github.com/cordon-run/cordon/backend/virtual"
-	"github.com/cordon-run/cordon/internal/cli"
-	"github.com/cordon-run/cordon/internal/mcp"
+	"github.com/cordon-run/cordon/internal/front/cli"
+	"github.com/cordon-run/cordon/internal/front/mcp"
 )
 
 func main() {

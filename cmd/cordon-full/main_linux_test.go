@@ -13,8 +13,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cordon-run/cordon/internal/cli"
-	"github.com/cordon-run/cordon/internal/fixture"
+	"github.com/cordon-run/cordon/internal/front/cli"
+	"github.com/cordon-run/cordon/internal/testing/fixture"
 	"github.com/cordon-run/cordon/runner"
 )
 

@@ -10,9 +10,9 @@ import (
 	"github.com/nats-io/nkeys"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/fixture"
-	"github.com/cordon-run/cordon/internal/fleet"
-	"github.com/cordon-run/cordon/internal/natstest"
+	"github.com/cordon-run/cordon/internal/testing/fixture"
+	"github.com/cordon-run/cordon/internal/testing/natstest"
+	"github.com/cordon-run/cordon/internal/worker/fleet"
 )
 
 func TestAFleetsWorkerKeepsItsCredentials(t *testing.T) {

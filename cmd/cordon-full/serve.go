@@ -11,14 +11,14 @@ import (
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/backend/local"
 	"github.com/cordon-run/cordon/backend/worker"
-	"github.com/cordon-run/cordon/internal/cli"
-	"github.com/cordon-run/cordon/internal/fleet"
-	"github.com/cordon-run/cordon/internal/hostcheck"
-	"github.com/cordon-run/cordon/internal/private"
-	"github.com/cordon-run/cordon/internal/server"
-	"github.com/cordon-run/cordon/internal/service"
-	"github.com/cordon-run/cordon/internal/telemetry"
-	"github.com/cordon-run/cordon/internal/trail"
+	"github.com/cordon-run/cordon/internal/db/trail"
+	"github.com/cordon-run/cordon/internal/front/cli"
+	"github.com/cordon-run/cordon/internal/front/server"
+	"github.com/cordon-run/cordon/internal/front/service"
+	"github.com/cordon-run/cordon/internal/front/telemetry"
+	"github.com/cordon-run/cordon/internal/host/hostcheck"
+	"github.com/cordon-run/cordon/internal/host/statedir"
+	"github.com/cordon-run/cordon/internal/worker/fleet"
 	"github.com/cordon-run/cordon/store"
 	"github.com/cordon-run/cordon/store/postgres"
 )
@@ -98,7 +98,7 @@ func openPostgres(url, stateDir string, options trail.Options) *trail.Trail {
 
 // warnOfSharedProcesses tries a run. Nothing depends on it: the backend closes /tmp run by run.
 func warnOfSharedProcesses(ctx context.Context, state string, log *slog.Logger) {
-	scratch, err := private.NewScratch(state, false)
+	scratch, err := statedir.NewScratch(state, false)
 	if err != nil {
 		return
 	}

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cordon-run/cordon/internal/fixture"
+	"github.com/cordon-run/cordon/internal/testing/fixture"
 )
 
 const (

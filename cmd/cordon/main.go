@@ -5,7 +5,7 @@ import (
 	"os"
 
 	_ "github.com/cordon-run/cordon/cmd/cordon/internal/early"
-	"github.com/cordon-run/cordon/internal/cli"
+	"github.com/cordon-run/cordon/internal/front/cli"
 )
 
 func main() { os.Exit(cli.Main(os.Args[1:])) }

@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/fixture"
-	"github.com/cordon-run/cordon/internal/fleettest"
+	"github.com/cordon-run/cordon/internal/testing/fixture"
+	"github.com/cordon-run/cordon/internal/testing/fleettest"
 )
 
 // books compares three accounts of all that has happened: the witness's, the audit chain's and the clients'.

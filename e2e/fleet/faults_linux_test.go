@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cordon-run/cordon/internal/fixture"
-	"github.com/cordon-run/cordon/internal/fleettest"
+	"github.com/cordon-run/cordon/internal/testing/fixture"
+	"github.com/cordon-run/cordon/internal/testing/fleettest"
 )
 
 // occupy fills every slot of every worker, and returns the runs' IDs by name.

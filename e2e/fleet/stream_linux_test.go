@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cordon-run/cordon/internal/fixture"
-	"github.com/cordon-run/cordon/internal/fleettest"
+	"github.com/cordon-run/cordon/internal/testing/fixture"
+	"github.com/cordon-run/cordon/internal/testing/fleettest"
 )
 
 // A stream sends runs all the time, as a careful client does: each has a key, and goes

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cordon-run/cordon/internal/fixture"
+	"github.com/cordon-run/cordon/internal/testing/fixture"
 )
 
 // A witness knows what was executed without asking Cordon, as each command calls it by a name of its own.

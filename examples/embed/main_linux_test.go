@@ -4,7 +4,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/cordon-run/cordon/internal/fixture"
+	"github.com/cordon-run/cordon/internal/testing/fixture"
 )
 
 func TestTheExample(t *testing.T) {

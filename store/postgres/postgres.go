@@ -4,8 +4,8 @@ package postgres
 import (
 	"time"
 
-	"github.com/cordon-run/cordon/internal/trail"
-	"github.com/cordon-run/cordon/internal/trail/pg"
+	"github.com/cordon-run/cordon/internal/db/pg"
+	"github.com/cordon-run/cordon/internal/db/trail"
 	"github.com/cordon-run/cordon/store"
 )
 

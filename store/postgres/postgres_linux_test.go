@@ -8,9 +8,9 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/cordon-run/cordon/internal/fixture"
-	"github.com/cordon-run/cordon/internal/pgtest"
-	"github.com/cordon-run/cordon/internal/trail"
+	"github.com/cordon-run/cordon/internal/db/trail"
+	"github.com/cordon-run/cordon/internal/testing/fixture"
+	"github.com/cordon-run/cordon/internal/testing/pgtest"
 	"github.com/cordon-run/cordon/store"
 )
 

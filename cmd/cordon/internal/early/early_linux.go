@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cordon-run/cordon/internal/paths"
-	"github.com/cordon-run/cordon/internal/sandboxinit"
+	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/linux/initproc"
 )
 
 const leastProcs = 4
@@ -27,7 +27,7 @@ func init() {
 		args = args[:end]
 	}
 	elsewhere := func(arg string) bool { return strings.HasPrefix(arg, "--in") || strings.HasPrefix(arg, "--backend") }
-	if !slices.ContainsFunc(args, elsewhere) && !paths.Exists(cmp.Or(os.Getenv("CORDON_HOME"), paths.UsualStateDir())+sandboxinit.NoNamespacesNote) {
-		sandboxinit.Expect()
+	if !slices.ContainsFunc(args, elsewhere) && !paths.Exists(cmp.Or(os.Getenv("CORDON_HOME"), paths.UsualStateDir())+initproc.NoNamespacesNote) {
+		initproc.Expect()
 	}
 }

@@ -1,0 +1,80 @@
+package trail
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"path/filepath"
+	"strings"
+
+	"github.com/cordon-run/cordon/internal/base/paths"
+)
+
+type trusting struct {
+	Path   string `json:"path"`
+	Digest string `json:"digest"`
+}
+
+// Trust pins the content of the policy file at path, in place of any earlier
+// pin. Nil content takes the trust away, and with it the offers of runs that had it.
+func (t *Trail) Trust(ctx context.Context, path string, content []byte) error {
+	pin := trusting{Path: strings.ToValidUTF8(path, "\ufffd")}
+	if content != nil {
+		pin.Digest = digest(content)
+	}
+	return t.write(ctx, func(tx *txn) error {
+		if err := tx.exec("INSERT INTO trusted VALUES (?, ?, ?) ON CONFLICT (tenant, path) DO UPDATE SET digest = excluded.digest", t.options.Tenant, path, pin.Digest); err != nil {
+			return err
+		}
+		if content == nil {
+			if err := tx.exec(`DELETE FROM offers WHERE tenant = ?1 AND EXISTS (SELECT 1 FROM runs
+				WHERE tenant = ?1 AND id = offers.run AND instr(workspace || '/', ?2) = 1)`,
+				t.options.Tenant, filepath.ToSlash(filepath.Dir(pin.Path))+"/"); err != nil {
+				return err
+			}
+		}
+		return t.append(tx, kindTrust, "", pin)
+	})
+}
+
+// Trusted reports whether this content is what was pinned for path.
+func (t *Trail) Trusted(ctx context.Context, path string, content []byte) (bool, error) {
+	var pinned string
+	err := t.read(ctx, func(tx *txn) error {
+		return optional(tx.row("SELECT digest FROM trusted WHERE tenant = ? AND path = ?", t.options.Tenant, path).Scan(&pinned))
+	})
+	return pinned == digest(content), err
+}
+
+// DistrustedSince reports whether the trust of a workspace's policy file was revoked after a run began.
+func (t *Trail) DistrustedSince(ctx context.Context, workspace, run string) (revoked bool, err error) {
+	err = t.read(ctx, func(tx *txn) error {
+		return tx.each(func(rows *sql.Rows) error {
+			var body []byte
+			var pin trusting
+			err := errors.Join(rows.Scan(&body), json.Unmarshal(body, &pin))
+			revoked = revoked || pin.Digest == "" && paths.Within(strings.ToValidUTF8(workspace, "\ufffd"), filepath.ToSlash(filepath.Dir(pin.Path)))
+			return err
+		}, `SELECT body FROM events WHERE tenant = ?1 AND kind = 'trust'
+			AND seq > (SELECT min(seq) FROM events INDEXED BY events_by_run WHERE tenant = ?1 AND run = ?2)`, t.options.Tenant, run)
+	})
+	return revoked, err
+}
+
+// pins returns the digest of each trusted file, grant and token, for which an event must account.
+func (t *Trail) pins(tx *txn) (map[string]string, error) {
+	pins := map[string]string{}
+	return pins, errors.Join(tx.each(func(rows *sql.Rows) error {
+		var pin trusting
+		err := rows.Scan(&pin.Path, &pin.Digest)
+		pins[strings.ToValidUTF8(pin.Path, "\ufffd")] = pin.Digest // as an event's JSON has it
+		return err
+	}, "SELECT path, digest FROM trusted WHERE tenant = ? AND digest != ''", t.options.Tenant), tx.each(func(rows *sql.Rows) error {
+		var id string
+		var body []byte
+		err := rows.Scan(&id, &body)
+		pins[standingPin(id)] = digest(body)
+		return err
+	}, "SELECT id, body FROM grants WHERE tenant = ?1 UNION ALL SELECT id, body FROM skill_grants WHERE tenant = ?1", t.options.Tenant), t.tokenPins(tx, pins))
+}

@@ -1,0 +1,83 @@
+package cli
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/base/textfmt"
+	"github.com/cordon-run/cordon/internal/files/patch"
+)
+
+func (a *app) diffCommand() *cobra.Command {
+	var summary, all bool
+	cmd := &cobra.Command{
+		Use: "diff RUN", Short: "Show what a preview would change", Args: takes(1, "the id of one run"), ValidArgsFunction: a.completePreviews,
+		Example: "  cordon diff k3v9\n  cordon diff k3v9 --summary\n  cordon diff k3v9 --json",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			review, err := a.review(cmd, args[0])
+			if err != nil {
+				return err
+			}
+			changes, err := a.runner(nil, nil).Diff(cmd.Context(), review)
+			if err != nil {
+				return err
+			}
+			if a.json {
+				return writeJSON(os.Stdout, changes)
+			}
+			total, out := len(changes), bufio.NewWriter(os.Stdout)
+			conflicts := slices.DeleteFunc(slices.Clone(changes), func(c cordon.Change) bool { return !c.Conflict })
+			if !all {
+				changes = slices.DeleteFunc(changes, patch.IsGitObject)
+			}
+			for _, c := range changes {
+				if summary {
+					fmt.Fprintln(out, patch.Summary(c))
+				} else {
+					printPatch(out, patch.Unified(c))
+				}
+			}
+			err = out.Flush()
+			switch {
+			case total == 0:
+				notice("no changes to the workspace")
+			case total > len(changes):
+				notice("and %s of git's; --all lists them", plural(total-len(changes), "object"))
+			}
+			if len(conflicts) > 0 {
+				notice("it cannot be applied, as %s changed since the run began", textfmt.Word(conflicts[0].Path))
+			}
+			return err
+		},
+	}
+	cmd.Flags().BoolVar(&summary, "summary", false, "print one line for each change")
+	cmd.Flags().BoolVar(&all, "all", false, "also show the objects in git's folder")
+	return cmd
+}
+
+// printPatch keeps the bytes for a pipe, and escapes what a terminal would obey.
+func printPatch(out io.Writer, text string) {
+	if !isTerminal(os.Stdout) {
+		_, _ = io.WriteString(out, text) // Flush has the error
+		return
+	}
+	inHunks := false
+	for line := range strings.Lines(text) {
+		colour := map[byte]string{'+': green, '-': red, '@': cyan}[line[0]]
+		if inHunks = inHunks || line[0] == '@'; !inHunks {
+			colour = bold
+		}
+		// Or a change of line endings would not show.
+		if line = textfmt.Lines(strings.ReplaceAll(strings.TrimSuffix(line, "\n"), "\r", "^M")); colour != "" {
+			line = paint(os.Stdout, colour, line)
+		}
+		fmt.Fprintln(out, line)
+	}
+}

@@ -1,0 +1,187 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/db/trail"
+	"github.com/cordon-run/cordon/internal/policy/access"
+	"github.com/cordon-run/cordon/internal/policy/config"
+	"github.com/cordon-run/cordon/runner"
+	"github.com/cordon-run/cordon/store"
+)
+
+// policyFlags are the flags that shape the policy.
+type policyFlags struct {
+	workspace, file string
+	keyed           []*keyFlag
+	// ranOn is the backend of a recorded run, which only a flag overrides.
+	ranOn string
+}
+
+// A keyFlag sets a key of the policy file, and is checked as that is.
+type keyFlag struct {
+	config.Flag
+	kind string
+}
+
+func (f *keyFlag) String() string { return strings.Join(f.Values, ",") }
+func (f *keyFlag) Type() string   { return f.kind }
+
+func (f *keyFlag) Set(text string) error {
+	// On a command line a path starts at the current folder, not at the workspace.
+	if f.kind == "PATH" && access.CheckPath(text) == nil && !strings.HasPrefix(text, "~") {
+		text, _ = filepath.Abs(text)
+	}
+	if !f.List {
+		f.Values = nil
+	}
+	f.Values = append(f.Values, text)
+	return nil
+}
+
+func (p *policyFlags) addWorkspace(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&p.workspace, "workspace", "", "the `DIR` to work in (default: the current folder)")
+	_ = cmd.MarkFlagDirname("workspace")
+}
+
+func (p *policyFlags) addFile(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&p.file, "policy", "", "a TOML `FILE` to apply over your own config")
+}
+
+type flagSpec struct{ name, key, kind, help string }
+
+var keyFlags = []flagSpec{
+	{"mode", "mode", "read-only|workspace-write", "whether the workspace is writable (default: workspace-write)"},
+	{"allow-write", "files.write", "PATH", "also allow writing here; repeatable"},
+	{"allow-read", "files.read", "PATH", "also allow reading here; repeatable"},
+	{"allow-host", "network.hosts", "HOST[:PORT]", "allow a name, *.domain, an address or a preset such as @npm; repeatable"},
+	{"resolve", "network.resolve", "NAME=ADDRESS", "send an allowed name to this address; repeatable"},
+	{"allow-socket", "network.sockets", "PATH", "allow this unix socket of the host; repeatable"},
+	{"timeout", "limits.timeout", "DURATION", "end the run after this long, such as 30s (default: never)"},
+	{"memory", "limits.memory", "SIZE", "limit memory, such as 512MiB (default: 3/4 of the host's)"},
+	{"max-procs", "limits.max_procs", "N", "limit processes and threads (default: 4096)"},
+	{"max-output", "limits.max_output", "SIZE", "keep this much of each stream in the result (default: 1MiB)"},
+	{"max-total-output", "limits.max_total_output", "SIZE", "end a run that prints more (default: never)"},
+	{"ask-timeout", "approval.timeout", "DURATION", "take no answer in this long for a no (default: 5m)"},
+	{"backend", "backend", strings.Join(config.BackendNames, "|"), "where the command runs (default: local)"},
+	{"observe", "observe", "all|writes|off", "which denials to report (default: all)"},
+}
+
+func (f flagSpec) flag() config.Flag {
+	return config.Flag{Name: "--" + f.name, Key: f.key, List: strings.HasPrefix(f.name, "allow-") || f.name == "resolve"}
+}
+
+// notes returns the flags that were given, for a sandbox to keep.
+func (p *policyFlags) notes() map[string][]string {
+	notes := map[string][]string{}
+	if p.file != "" {
+		notes["--policy"] = []string{paths.Expand(p.file, paths.Home(), paths.Canonical("."))}
+	}
+	for _, flag := range p.keyed {
+		if len(flag.Values) > 0 {
+			notes[flag.Name] = flag.Values
+		}
+	}
+	return notes
+}
+
+// inherit takes a sandbox's workspace and flags, which come before any of the run's own.
+func (p *policyFlags) inherit(s cordon.Sandbox) {
+	p.workspace, p.file = cmp.Or(p.workspace, s.Workspace), cmp.Or(p.file, strings.Join(s.Notes["--policy"], ""))
+	if p.keyed == nil {
+		for _, spec := range keyFlags {
+			p.keyed = append(p.keyed, &keyFlag{spec.flag(), spec.kind})
+		}
+	}
+	for _, flag := range p.keyed {
+		if flag.List || len(flag.Values) == 0 {
+			flag.Values = slices.Concat(s.Notes[flag.Name], flag.Values)
+		}
+	}
+}
+
+func (p *policyFlags) add(cmd *cobra.Command) {
+	cmd.Flags().SortFlags = false
+	p.addWorkspace(cmd)
+	p.addFile(cmd)
+	for _, f := range keyFlags {
+		flag := &keyFlag{f.flag(), f.kind}
+		choices := strings.Split(f.kind, "|")
+		if len(choices) > 1 {
+			flag.kind, f.help = "NAME", strings.Join(choices, ", ")+": "+f.help
+		}
+		p.keyed = append(p.keyed, flag)
+		if cmd.Flags().Var(flag, f.name, f.help); len(choices) > 1 {
+			_ = cmd.RegisterFlagCompletionFunc(f.name, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp))
+		}
+	}
+}
+
+func (p *policyFlags) workspaceDir() string {
+	return access.Workspace(cordon.Policy{Workspace: cmp.Or(p.workspace, ".")})
+}
+
+func (a *app) load(ctx context.Context, p *policyFlags) (*config.Config, error) {
+	sources := config.Sources{Workspace: p.workspaceDir(), PolicyFile: p.file, Trusted: func(path string, content []byte) (bool, error) {
+		trusted, err := a.trail().Trusted(ctx, path, content)
+		if err != nil {
+			return false, &cordon.Refusal{
+				Gate: cordon.GateAudit, Message: fmt.Sprintf("cannot tell whether %s is trusted: %v", path, err),
+				Hint: a.trail().Hint(err),
+			}
+		}
+		return trusted, nil
+	}}
+	for _, flag := range p.keyed {
+		if len(flag.Values) > 0 {
+			sources.Flags = append(sources.Flags, flag.Flag)
+		}
+	}
+	named := p.ranOn
+	if i := slices.IndexFunc(sources.Flags, func(f config.Flag) bool { return f.Key == "backend" }); i >= 0 {
+		named = strings.ToLower(sources.Flags[i].Values[0])
+	} else if slices.Contains(config.BackendNames, named) {
+		sources.Flags = append(sources.Flags, config.Flag{Name: "the recorded run", Key: "backend", Values: []string{named}})
+	}
+	if a.needsFull(named) {
+		return nil, a.handOver(a.command)
+	}
+	c, err := config.Load(sources)
+	if err == nil && a.needsFull(c.Backends.Name) {
+		return nil, a.handOverAfter(a.command, c)
+	}
+	return c, err
+}
+
+// loadFor is load in the workspace of a recorded run. If there is no such run, the runner says so.
+func (a *app) loadFor(ctx context.Context, id string, p *policyFlags) (*config.Config, error) {
+	if run, err := a.trail().Run(ctx, id); err == nil {
+		p.workspace, p.ranOn = run.Workspace, run.Enforcement.Backend
+		if run.Policy != nil {
+			p.workspace = run.Policy.Workspace // with its exact bytes
+		}
+	}
+	return a.load(ctx, p)
+}
+
+// runner wires the backend to the store. c is nil where no tool is used.
+func (a *app) runner(c *config.Config, approver runner.Approver) *runner.Runner {
+	r := &runner.Runner{Backend: a.backend(c), Approver: approver}
+	if c == nil {
+		r.Store = (*store.Store)(a.trail())
+		return r
+	}
+	options := trail.Options{OutputPerStream: cmp.Or(c.OutputPerStream, -1), OutputTotal: c.OutputTotal, MaxSize: c.AuditMaxSize}
+	r.Scripts, r.PreviewLimits = c.Scripts, c.PreviewLimits
+	r.Expiry, r.Patience, r.Levels, r.Store = c.Expiry, c.Patience, c.Levels, (*store.Store)(a.newTrail(options))
+	return r
+}

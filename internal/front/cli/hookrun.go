@@ -1,0 +1,181 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/base/textfmt"
+	"github.com/cordon-run/cordon/internal/db/trail"
+	"github.com/cordon-run/cordon/internal/front/hook"
+	"github.com/cordon-run/cordon/internal/policy/access"
+	"github.com/cordon-run/cordon/internal/policy/config"
+	"github.com/cordon-run/cordon/runner"
+)
+
+// hookRunFlags has the flags of run, and those that the hook puts after the text.
+type hookRunFlags struct {
+	runFlags
+	warning, link, stay string
+	confirm             time.Duration
+}
+
+// hookRunCommand is run as a hook calls it. Its words are for a model, and no
+// flag that widens can follow the "--" up to which an agent has been told to allow it.
+func (a *app) hookRunCommand() *cobra.Command {
+	var f hookRunFlags
+	cmd := &cobra.Command{
+		Use: "run [flags] -- WORKSPACE TEXT [limits]", Short: "Run an agent's shell text confined", Hidden: true,
+		Args: cobra.MinimumNArgs(2),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			f.workspace = args[0]
+			if err := f.parseLimits(cmd, args[2:]); err != nil {
+				return err
+			}
+			a.enter(cmd, &f.runFlags)
+			_ = cmd.Flags().Set("ask", "false") // an agent's terminal is the model's to type at
+			var denied cordon.Result
+			err := a.withSession("", f.workspaceDir(), func(s *session) (*cordon.Result, error) {
+				result, err := a.hookRun(cmd, &f, args[1], s)
+				return withoutDenials(result, &denied), err
+			})
+			if denied.Restricted && f.warning != "" {
+				notice("tell the user: %s", textfmt.Line(f.warning))
+			}
+			tellModel(&denied)
+			return err
+		},
+	}
+	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return err })
+	f.add(cmd)
+	protect := &keyFlag{config.Flag{Name: "--protect", Key: "files.protect", List: true}, "NAME"}
+	f.keyed = append(f.keyed, protect)
+	cmd.Flags().Var(protect, "protect", "also protect this in the workspace; repeatable")
+	return cmd
+}
+
+func (f *hookRunFlags) parseLimits(cmd *cobra.Command, args []string) error {
+	limits := new(cobra.Command).Flags()
+	readOnly := limits.Bool("read-only", false, "change nothing in the workspace")
+	limits.AddFlag(cmd.Flag("protect"))
+	limits.StringVar(&f.warning, "warning", "", "what to say after a denial")
+	limits.DurationVar(&f.confirm, "confirm", 0, "wait this long for a person to approve the command")
+	limits.StringVar(&f.link, "link", "", "where to leave a symlink to the folder that the text ends in")
+	limits.StringVar(&f.stay, "stay", "", "why that symlink must lead to where the text started")
+	if err := limits.Parse(args); err != nil {
+		return usage(cmd, "%v", err)
+	}
+	if *readOnly {
+		return cmd.Flags().Set("mode", string(cordon.ModeReadOnly))
+	}
+	return nil
+}
+
+func (a *app) hookRun(cmd *cobra.Command, f *hookRunFlags, text string, s *session) (*cordon.Result, error) {
+	ctx, workspace, here := cmd.Context(), f.workspaceDir(), paths.Canonical(".")
+	if !hook.StateIn(trail.DefaultDir()).Issued(a.args) {
+		return nil, &cordon.Refusal{
+			Gate:    cordon.GateArguments,
+			Message: "this line is not one that Cordon's hook has written in the last hour, says " + trail.DefaultDir(),
+			Hint:    "give the plain command; if that is not confined, a person must trust the hook in the agent",
+		}
+	}
+	// Run would start at the workspace's top, where the text means something else.
+	if !paths.Within(here, workspace) {
+		return nil, &cordon.Refusal{
+			Gate:    cordon.GateArguments,
+			Message: fmt.Sprintf("the working folder %s is outside the workspace %s", here, workspace),
+			Hint:    "start in the workspace, and use cd in the command",
+		}
+	}
+	command, c, err := a.prepare(cmd, &f.runFlags, cordon.Shell(text).Args, s)
+	if err != nil {
+		return nil, a.runner(nil, nil).Refuse(ctx, command, workspace, asRefusal(err))
+	}
+	if f.confirm > 0 {
+		c.Patience = f.confirm
+	}
+	r := a.runner(c, awaitPerson(cmp.Or(c.Patience, 5*time.Minute), s))
+	if f.confirm > 0 {
+		requireApproval(r)
+	}
+	if f.link == "" {
+		return r.Run(ctx, command, c.Policy)
+	}
+	var tracker hook.DirTracker
+	r.Backend = tracker.Wrap(r.Backend)
+	result, err := r.Run(ctx, command, c.Policy)
+	// As in Claude Code's own shell, a command that fails leaves the folder as it was.
+	if err != nil || result.ExitCode != 0 {
+		return result, err
+	}
+	next, reset := tracker.Next(here, workspace)
+	switch {
+	case f.stay != "" && next != here:
+		next = here
+		notice("the shell's folder was reset to %s, as %s", textfmt.Word(next), textfmt.Line(f.stay))
+	case reset:
+		notice("the shell's folder was reset to %s, as the command ended outside the workspace", textfmt.Word(next))
+	}
+	_ = os.Remove(f.link) // it is there if this line has run before
+	return result, os.Symlink(next, f.link)
+}
+
+// requireApproval makes the command wait in the approvals, unless the policy is stricter still.
+func requireApproval(r *runner.Runner) {
+	if r.Levels == nil {
+		r.Levels = map[runner.Tool]runner.Level{}
+	}
+	if r.Levels[runner.ToolRunCommand] != runner.LevelBlocked {
+		r.Levels[runner.ToolRunCommand] = runner.LevelAsk
+	}
+}
+
+// awaitPerson never asks at the terminal, where the model could answer.
+func awaitPerson(wait time.Duration, s *session) runner.ApproverFunc {
+	return func(ctx context.Context, request runner.Request) (runner.Answer, error) {
+		notice("%s; waiting up to %v for a person to run: cordon approve %s", summary(request), wait, request.ID)
+		select {
+		case <-s.streams.Signals:
+			return runner.Answer{}, &cordon.Refusal{Gate: cordon.GateApproval, Message: "a signal came before an answer"}
+		case <-ctx.Done():
+			return runner.Answer{}, unprompted(ctx, request)
+		}
+	}
+}
+
+// withoutDenials moves the denials out of explain's way, for tellModel.
+func withoutDenials(result, denied *cordon.Result) *cordon.Result {
+	if result != nil {
+		*denied = *result
+		result.Restricted = false
+	}
+	return result
+}
+
+func tellModel(result *cordon.Result) {
+	if !result.Restricted {
+		return
+	}
+	for _, line := range some(denialLines(result.Denials), 5, 0) {
+		notice("blocked %s", textfmt.Shorten(line, 400))
+	}
+	lifted, staying := access.SplitDenials(result)
+	if len(lifted) == 0 {
+		notice("no approval can allow that; do without it, or tell the user")
+		return
+	}
+	needed := "that"
+	if len(staying) > 0 {
+		notice("no approval can allow %s; do without it, or tell the user", textfmt.Denials(staying))
+		needed = "the rest"
+	}
+	notice("if the task needs %s, do not work around it; to ask the user, run exactly this as the whole command:", needed)
+	fmt.Fprintf(os.Stderr, "cordon elevate %s\n", result.ID)
+}

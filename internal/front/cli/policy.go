@@ -1,0 +1,133 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/base/environ"
+	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/base/textfmt"
+	"github.com/cordon-run/cordon/internal/policy/access"
+	"github.com/cordon-run/cordon/internal/policy/config"
+)
+
+// resolved is the policy in force, as a run would have it.
+type resolved struct {
+	cordon.Policy
+	Rules   []config.Rule `json:"rules"`
+	Sources []config.File `json:"sources"`
+	// Untrusted is what the workspace's file asks for in vain.
+	Untrusted []config.Rule `json:"untrusted"`
+
+	access *access.Rules
+}
+
+func (a *app) resolve(ctx context.Context, flags *policyFlags) (*resolved, error) {
+	c, err := a.load(ctx, flags)
+	if err != nil {
+		return nil, err
+	}
+	r := &resolved{Policy: c.Policy, Rules: c.Rules(), Sources: c.Files, Untrusted: c.Ignored}
+	r.Files.Seal = []string{a.trail().Dir()}
+	if r.access, err = access.Compile(r.Policy, environ.Build(os.Environ(), r.Env, nil)); err != nil {
+		return nil, err
+	}
+	standing, _ := a.trail().Standing(ctx, r.Workspace) // a run is refused if they cannot be read
+	for _, s := range standing {
+		s.Grant = r.access.StillLifting(s.Grant, s.Lifts)
+		if wider, err := r.access.With(s.Grant); err == nil {
+			r.access = wider
+			for i, list := range [][]string{s.Grant.Read, s.Grant.Write, s.Grant.Hosts, s.Grant.Sockets} {
+				for _, value := range list {
+					key := []string{"files.read", "files.write", "network.hosts", "network.sockets"}[i]
+					r.Rules = append(r.Rules, config.Rule{Key: key, Value: value, Origin: "grant " + s.ID + " until " + localTime(s.Expires)})
+				}
+			}
+		}
+	}
+	// What holds in every policy.
+	listed := len(r.Rules)
+	for _, node := range r.access.Nodes {
+		key := ""
+		switch {
+		case node.Rule == access.RuleSealed:
+			key = "sealed"
+		case node.Store == access.Cache:
+			key = "private cache"
+		case r.access.IsMasked(node.Path) && paths.Exists(node.Path):
+			key = "masked"
+		case r.access.HiddenByRule(node.Path):
+			key = "hidden by rule"
+		case r.access.OnlyGitProtects(node.Path):
+			key = "protected for git"
+		}
+		if key != "" {
+			r.Rules = append(r.Rules, config.Rule{Key: key, Value: node.Path, Origin: "built in"})
+		}
+	}
+	slices.SortStableFunc(r.Rules[listed:], func(a, b config.Rule) int { return strings.Compare(a.Key, b.Key) })
+	return r, nil
+}
+
+func (a *app) policyCommand() *cobra.Command {
+	var flags policyFlags
+	cmd := &cobra.Command{
+		Use: "policy", Short: "Show the policy in force and where each rule came from", Args: cobra.NoArgs,
+		Example: "  cordon policy\n  cordon policy --policy ci.toml --json\n  cordon policy check write ~/out",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			r, err := a.resolve(cmd.Context(), &flags)
+			if err != nil {
+				return err
+			}
+			return a.print(r, r.describe)
+		},
+	}
+	flags.add(cmd)
+	cmd.AddCommand(a.checkCommand())
+	return cmd
+}
+
+func (r *resolved) describe(w io.Writer) {
+	rows(w, "workspace", textfmt.Word(r.Workspace))
+	describeRules(w, r.Rules)
+	if len(r.Untrusted) > 0 {
+		fmt.Fprintln(w, "\nNot in force until `cordon trust`:")
+		describeRules(w, r.Untrusted)
+	}
+}
+
+// describeRules puts the values that share a key and an origin together.
+func describeRules(w io.Writer, rules []config.Rule) {
+	const width = 72
+	for len(rules) > 0 {
+		first, lines := rules[0], []string{}
+		for ; len(rules) > 0 && rules[0].Key == first.Key && rules[0].Origin == first.Origin; rules = rules[1:] {
+			value, last := textfmt.Line(rules[0].Value), len(lines)-1
+			if last >= 0 && len(lines[last])+len(value) < width && !strings.Contains(value, " ") {
+				lines[last] += ", " + value
+			} else {
+				lines = append(lines, value)
+			}
+		}
+		lines[0] += "  (" + textfmt.Line(first.Origin) + ")"
+		rows(w, first.Key, lines...)
+	}
+}
+
+// originOf says where the rule that decides at a path came from.
+func (r *resolved) originOf(path string, keys ...string) string {
+	top := r.access.Root(path)
+	for _, rule := range slices.Backward(r.Rules) {
+		if slices.Contains(keys, rule.Key) && paths.Canonical(paths.Expand(rule.Value, r.access.Home, r.Workspace)) == top {
+			return rule.Origin
+		}
+	}
+	return "default"
+}

@@ -1,0 +1,65 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/base/textfmt"
+	"github.com/cordon-run/cordon/internal/policy/config"
+)
+
+type trustReport struct {
+	Path    string `json:"path"`
+	Trusted bool   `json:"trusted"`
+	// Widens is what trust adds to the policy.
+	Widens []config.Rule `json:"widens"`
+}
+
+func (a *app) trustCommand() *cobra.Command {
+	var flags policyFlags
+	var revoke bool
+	cmd := &cobra.Command{
+		Use: "trust", Short: "Let this workspace's cordon.toml widen the policy, until it changes", Args: cobra.NoArgs,
+		Example: "  cordon policy     see what the file asks for\n  cordon trust\n  cordon trust --revoke",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			report := trustReport{Path: paths.Join(flags.workspaceDir(), config.WorkspaceFile), Trusted: !revoke, Widens: []config.Rule{}}
+			var content []byte
+			if !revoke {
+				c, err := config.Load(config.Sources{Workspace: flags.workspaceDir(), Trusted: func(string, []byte) (bool, error) { return false, nil }})
+				if err != nil {
+					return err
+				}
+				if c.Own() == nil {
+					return &cordon.Refusal{Gate: cordon.GatePolicy, Message: "there is no " + report.Path, Hint: "run this in the folder that holds the file"}
+				}
+				content = append([]byte{}, c.Own().Content...)
+				report.Widens = slices.DeleteFunc(c.Ignored, func(rule config.Rule) bool { return !strings.HasPrefix(rule.Origin, report.Path) })
+			}
+			if err := a.trail().Trust(cmd.Context(), report.Path, content); err != nil {
+				return err
+			}
+			return a.print(report, report.describe)
+		},
+	}
+	flags.addWorkspace(cmd)
+	cmd.Flags().BoolVar(&revoke, "revoke", false, "take the trust away again")
+	return cmd
+}
+
+func (t trustReport) describe(w io.Writer) {
+	switch path := textfmt.Word(t.Path); {
+	case !t.Trusted:
+		fmt.Fprintf(w, "%s is not trusted, and can only narrow the policy\n", path)
+	case len(t.Widens) == 0:
+		fmt.Fprintf(w, "trusted %s as it is now; it widens nothing\n", path)
+	default:
+		fmt.Fprintf(w, "trusted %s as it is now; it adds:\n", path)
+		describeRules(w, t.Widens)
+	}
+}

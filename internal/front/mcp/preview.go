@@ -1,0 +1,94 @@
+package mcp
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/files/patch"
+	"github.com/cordon-run/cordon/runner"
+)
+
+type previewArguments struct {
+	Run string `json:"run_id" jsonschema:"The id of a run that had preview: true"`
+}
+
+type diffArguments struct {
+	previewArguments
+	Path string `json:"path,omitempty" jsonschema:"Show only this file, or what is in this folder"`
+}
+
+type diffOutput struct {
+	Changes []cordon.Change `json:"changes"`
+	Omitted int             `json:"changes_omitted,omitempty"`
+}
+
+func (s *server) addPreviewTools() {
+	const asks = " If the answer is that the request waits, tell the user, and call this again once they have answered."
+	add[diffOutput](s, tool{"diff_preview", "Show a preview's changes", "Show what a run with preview: true would change in the workspace.", reads}, diffPreview)
+	add[runner.KeptPreview](s, tool{"apply_preview", "Ask a person to apply a preview", "Ask a person to make a preview's changes real, all of them or none." + asks, stops}, review((*runner.Runner).Apply))
+	add[runner.KeptPreview](s, tool{"undo_preview", "Ask a person to undo an apply", "Ask a person to take back what apply_preview did to the workspace." + asks, stops}, review((*runner.Runner).Undo))
+	add[runner.KeptPreview](s, tool{"discard_preview", "Discard a preview", "Drop a preview that was not applied. What its run did outside the workspace is not undone.", stops}, review((*runner.Runner).Discard))
+}
+
+func (c *call) review(ctx context.Context, id string) (*runner.Runner, runner.Review, error) {
+	run, err := c.recorded(ctx, id)
+	if err != nil {
+		return nil, runner.Review{}, err
+	}
+	settings, r, err := c.load(ctx)
+	if err != nil {
+		return nil, runner.Review{}, err
+	}
+	return r, runner.Review{Run: run.ID, By: "the agent (MCP)", Ask: true, Hide: settings.Policy.Files.Hide, Protect: settings.Policy.Files.Protect}, nil
+}
+
+func review(act func(*runner.Runner, context.Context, runner.Review) (runner.KeptPreview, error)) func(context.Context, *call, previewArguments) reply {
+	return func(ctx context.Context, c *call, in previewArguments) reply {
+		r, review, err := c.review(ctx, in.Run)
+		if err != nil {
+			return refused(err)
+		}
+		kept, err := act(r, ctx, review)
+		if err != nil {
+			return refused(err)
+		}
+		return reply{data: kept, text: fmt.Sprintf("[the preview of run %s is %s]", kept.Run, kept.State)}
+	}
+}
+
+func diffPreview(ctx context.Context, c *call, in diffArguments) reply {
+	r, review, err := c.review(ctx, in.Run)
+	if err != nil {
+		return refused(err)
+	}
+	changes, err := r.Diff(ctx, review)
+	if err != nil {
+		return refused(err)
+	}
+	only := strings.TrimPrefix(path.Clean(in.Path)+"/", c.Workspace+"/")
+	changes = slices.DeleteFunc(changes, func(c cordon.Change) bool {
+		return patch.IsGitObject(c) || only != "./" && !strings.HasPrefix(c.Path+"/", only) && (c.From == "" || !strings.HasPrefix(c.From+"/", only))
+	})
+	var text strings.Builder
+	out, next := diffOutput{Changes: []cordon.Change{}}, []string(nil)
+	for _, change := range changes {
+		if len(change.Patch) > maxRead {
+			change.Patch, change.Omitted = "", "large"
+		}
+		if shown := patch.Unified(change); out.Omitted == 0 && text.Len()+len(shown) <= maxText {
+			out.Changes = append(out.Changes, change)
+			text.WriteString(shown)
+		} else {
+			out.Omitted++
+		}
+	}
+	if out.Omitted > 0 {
+		next = []string{fmt.Sprintf("%d more changes did not fit: path shows those of one file or folder.", out.Omitted)}
+	}
+	return reply{data: out, text: cmp.Or(text.String(), "[no changes]"), next: next}
+}

@@ -1,0 +1,117 @@
+package server
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/front/service"
+	"github.com/cordon-run/cordon/internal/front/telemetry"
+)
+
+// A problem is an error with its status.
+type problem struct {
+	*cordon.Refusal
+	status int
+}
+
+func problemf(status int, hint, format string, args ...any) error {
+	return problem{&cordon.Refusal{Message: fmt.Sprintf(format, args...), Hint: hint}, status}
+}
+
+func badRequest(hint, format string, args ...any) error {
+	return &cordon.Refusal{Gate: cordon.GateArguments, Message: fmt.Sprintf(format, args...), Hint: hint}
+}
+
+// withStatus is for a route on which a refusal of the arguments can mean only one thing.
+func withStatus(status int, err error) error {
+	if refusal, ok := errors.AsType[*cordon.Refusal](err); ok && refusal.Gate == cordon.GateArguments && !errors.Is(err, service.ErrNotFound) {
+		return problem{refusal, status}
+	}
+	return err
+}
+
+type errorDocument struct {
+	Error *cordon.Refusal `json:"error"`
+	// Failure is set if the backend broke down.
+	Failure *cordon.Failure `json:"failure,omitempty"`
+	ID      string          `json:"id,omitempty" jsonschema:"The run's, if it has a record"`
+}
+
+// An errorOfRun is an error that has a run's record.
+type errorOfRun struct {
+	error
+	id string
+}
+
+func (e errorOfRun) Unwrap() error { return e.error }
+
+// explain tells a tenant nothing of the server's own troubles, which go to the log.
+func explain(ctx context.Context, err error) (status int, document errorDocument) {
+	if run, ok := errors.AsType[errorOfRun](err); ok {
+		document.ID = run.id
+	}
+	if p, ok := errors.AsType[problem](err); ok {
+		document.Error = forClients(p.Refusal)
+		return p.status, document
+	}
+	refusal, _ := errors.AsType[*cordon.Refusal](err)
+	switch document.Failure, _ = errors.AsType[*cordon.Failure](err); {
+	case document.Failure != nil:
+		status, document.Error = http.StatusBadGateway, &cordon.Refusal{Message: document.Failure.Error(), Hint: "Cordon does not run it again by itself"}
+	case refusal != nil && refusal.Gate != cordon.GateAudit:
+		document.Error = forClients(refusal)
+		return statusOf(refusal, err), document
+	case errors.Is(err, context.Canceled):
+		document.Error = &cordon.Refusal{Message: "it was canceled before it started", Hint: "send it again if it is still wanted"}
+		return http.StatusConflict, document
+	case refusal != nil:
+		status, document.Error = http.StatusServiceUnavailable, &cordon.Refusal{Gate: cordon.GateAudit, Message: "the store cannot be used, so nothing was done", Hint: "try again soon; the server's log has the cause"}
+	default:
+		status, document.Error = http.StatusInternalServerError, &cordon.Refusal{Message: "the server failed", Hint: "its log has the cause; a run's record says whether it started"}
+	}
+	if document.ID == "" || refusal != nil { // a run logs its own
+		telemetry.RequestOf(ctx).Err = err
+	}
+	return status, document
+}
+
+func statusOf(refusal *cordon.Refusal, err error) int {
+	for kind, status := range map[error]int{
+		service.ErrBusy: http.StatusTooManyRequests, service.ErrDraining: http.StatusServiceUnavailable, service.ErrNotFound: http.StatusNotFound,
+		service.ErrConflict: http.StatusConflict, service.ErrTooLarge: http.StatusRequestEntityTooLarge,
+	} {
+		if errors.Is(err, kind) {
+			return status
+		}
+	}
+	if refusal.Gate == cordon.GateArguments {
+		return http.StatusBadRequest
+	}
+	return http.StatusForbidden
+}
+
+func fail(w http.ResponseWriter, r *http.Request, err error) {
+	status, document := explain(r.Context(), err)
+	switch status {
+	case http.StatusUnauthorized:
+		w.Header().Set("WWW-Authenticate", `Bearer realm="cordon"`)
+	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
+		w.Header().Set("Retry-After", "1")
+	}
+	respond(w, status, document)
+}
+
+func respond(w http.ResponseWriter, status int, document any) {
+	allowToReceive(w, bodyPatience)
+	if status == http.StatusNoContent {
+		w.WriteHeader(status)
+		return
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(document) // the client may have gone
+}

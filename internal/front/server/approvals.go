@@ -1,0 +1,87 @@
+package server
+
+import (
+	"net/http"
+	"slices"
+
+	"github.com/cordon-run/cordon/internal/db/tokens"
+	"github.com/cordon-run/cordon/internal/front/service"
+	"github.com/cordon-run/cordon/runner"
+)
+
+type approvalRequest struct {
+	Exact bool    `json:"exact,omitempty" jsonschema:"Grant the request's exact, in place of its grant"`
+	For   seconds `json:"for_seconds,omitempty" jsonschema:"Keep the grant for the workspace this long. Default: for one run"`
+}
+
+type grants struct {
+	Standing []runner.StandingGrant `json:"standing"`
+	Skills   []runner.SkillGrant    `json:"skills"`
+}
+
+func (s *Server) addApprovals() {
+	handle(s, route{pattern: "GET /v1/approvals", name: "listApprovals", role: tokens.Approver, summary: "List the requests that wait, oldest first. They are not redacted"},
+		func(c *call, _ none) ([]runner.Request, error) {
+			requests, err := c.tenant.Runner().Waiting(c.ctx)
+			return mapped(requests, namedRequest), err
+		})
+	handle(s, route{pattern: "POST /v1/approvals/{id}/approve", name: "approve", role: tokens.Approver, summary: "Say yes to a request"},
+		func(c *call, in approvalRequest) (runner.Request, error) {
+			until, err := in.For.fromNow("for_seconds")
+			if err != nil {
+				return runner.Request{}, err
+			}
+			return c.answer(runner.Answer{Approved: true, Exact: in.Exact, Until: until})
+		})
+	handle(s, route{pattern: "POST /v1/approvals/{id}/deny", name: "deny", role: tokens.Approver, summary: "Say no to a request"},
+		func(c *call, _ none) (runner.Request, error) { return c.answer(runner.Answer{}) })
+	handle(s, route{pattern: "GET /v1/grants", name: "listGrants", role: tokens.Agent, summary: "List the standing grants of workspaces and skills"},
+		func(c *call, _ none) (grants, error) { return c.grants() })
+	handle(s, route{pattern: "DELETE /v1/grants/{id}", name: "revoke", role: tokens.Approver, status: http.StatusNoContent, summary: "End a grant. A run that has started keeps it"}, revoke)
+}
+
+func namedRequest(r runner.Request) runner.Request {
+	r.Workspace = service.WorkspaceName(r.Workspace)
+	return r
+}
+
+// answer takes only a whole id, as an approver must mean the very request that they saw.
+func (c *call) answer(answer runner.Answer) (runner.Request, error) {
+	r, id := c.tenant.Runner(), c.r.PathValue("id")
+	waiting, err := r.Waiting(c.ctx)
+	if err != nil {
+		return runner.Request{}, err
+	}
+	if !slices.ContainsFunc(waiting, func(request runner.Request) bool { return request.ID == id }) {
+		return runner.Request{}, problemf(http.StatusNotFound, "it may have been answered or have expired", "no waiting request has the id %.80q", id)
+	}
+	answer.By = c.by()
+	request, err := r.Answer(c.ctx, id, answer)
+	return namedRequest(request), withStatus(http.StatusConflict, err)
+}
+
+func (c *call) grants() (g grants, err error) {
+	r := c.tenant.Runner()
+	if g.Standing, err = r.Grants(c.ctx); err != nil {
+		return g, err
+	}
+	for i := range g.Standing {
+		g.Standing[i].Workspace = service.WorkspaceName(g.Standing[i].Workspace)
+	}
+	g.Skills, err = r.SkillGrants(c.ctx, "")
+	return g, err
+}
+
+func revoke(c *call, _ none) (none, error) {
+	all, err := c.grants()
+	switch id := c.r.PathValue("id"); {
+	case err != nil:
+	case slices.ContainsFunc(all.Standing, func(g runner.StandingGrant) bool { return g.ID == id }):
+		_, err = c.tenant.Runner().Revoke(c.ctx, id, c.by())
+	case slices.ContainsFunc(all.Skills, func(g runner.SkillGrant) bool { return g.ID == id }):
+		_, err = c.tenant.Runner().RevokeSkill(c.ctx, id, c.by())
+	default:
+		err = badRequest("GET /v1/grants lists them", "no grant has the id %.80q", id)
+	}
+	return none{}, withStatus(http.StatusNotFound, err)
+}

@@ -1,0 +1,129 @@
+package service
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/base/environ"
+	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/base/textfmt"
+	"github.com/cordon-run/cordon/internal/policy/access"
+	"github.com/cordon-run/cordon/internal/policy/config"
+)
+
+const (
+	usualTimeout = 120 * time.Second
+	// longestTimeout is the most that a request can ask for where the operator sets none.
+	longestTimeout = time.Hour
+)
+
+// Policy returns the operator's for one of the tenant's workspaces, which it makes
+// if need be. image may be "". The time-out is the longest that a run can have.
+//
+// The defaults differ from a person's own, as the server's account is not the tenant's.
+func (t *Tenant) Policy(workspace, image string) (cordon.Policy, error) {
+	c, err := t.service.configOf(image)
+	if err != nil {
+		return cordon.Policy{}, err
+	}
+	p := c.Policy
+	if p.Workspace, err = t.makeWorkspace(workspace); err != nil {
+		return p, err
+	}
+	if c.Unset("files.read_scope") {
+		p.Files.ReadScope = cordon.ReadListed
+	}
+	// Tools look for their files in every folder above their own.
+	p.Ignore = append(slices.Clip(p.Ignore), cordon.Noise{Op: cordon.OpRead, Target: paths.QuoteGlob(paths.Parent(t.folders.Workspaces)) + "/.git"})
+	p.Env = c.Added("env.pass")
+	p.Files.Seal = slices.Concat(p.Files.Seal, t.service.Secrets, []string{t.service.Trail.Dir()})
+	if home := paths.Home(); paths.WithinAny(paths.Parent(home), []string{"/opt", "/etc", "/usr/local", "/usr/share"}) {
+		p.Files.Hide = append(slices.Clip(p.Files.Hide), paths.QuoteGlob(home))
+	}
+	// A tenant's approver is not the operator, and opens nothing of this host.
+	for key, list := range map[string]*[]string{"ceiling.read": &p.Ceiling.Read, "ceiling.write": &p.Ceiling.Write, "ceiling.sockets": &p.Ceiling.Sockets} {
+		if c.Unset(key) {
+			*list = map[bool][]string{true: {"."}}[key != "ceiling.sockets"]
+		}
+	}
+	if c.Unset("ceiling.hosts") {
+		p.Ceiling.Hosts = []string{"@internet"}
+	}
+	p.Limits.Timeout = cmp.Or(p.Limits.Timeout, longestTimeout)
+	return p, nil
+}
+
+func (s *Service) configOf(image string) (*config.Config, error) {
+	if image == "" {
+		return s.Config, nil
+	}
+	if c := s.Images[image]; c != nil {
+		return c, nil
+	}
+	hint := "the operator can add one with --image NAME=FILE"
+	if len(s.Images) > 0 {
+		hint = "the images are " + textfmt.Some(slices.Sorted(maps.Keys(s.Images)), 20) + "; " + hint
+	}
+	return nil, badArgument(hint, "this server has no policy for the image %.200q", image)
+}
+
+// Narrow returns the limits of a run that asks for these. Zero asks for the usual, and none can exceed the policy's.
+func Narrow(most, asked cordon.Limits) (cordon.Limits, error) {
+	if min(int64(asked.Timeout), asked.Memory, int64(asked.MaxProcs), asked.MaxOutput) < 0 {
+		return most, badArgument("leave it out for the default", "a limit is negative")
+	}
+	l := most
+	l.Timeout, l.Memory = min(cmp.Or(asked.Timeout, usualTimeout), most.Timeout), min(cmp.Or(asked.Memory, most.Memory), most.Memory)
+	l.MaxProcs, l.MaxOutput = min(cmp.Or(asked.MaxProcs, most.MaxProcs), most.MaxProcs), min(cmp.Or(asked.MaxOutput, most.MaxOutput), most.MaxOutput)
+	return l, nil
+}
+
+// Cut lowers each limit that is set to the most that a policy has.
+func Cut(l, most cordon.Limits) cordon.Limits {
+	if most.MaxTotalOutput > 0 {
+		l.MaxTotalOutput = min(l.MaxTotalOutput, most.MaxTotalOutput)
+	}
+	l.Timeout, l.Grace, l.Memory = min(l.Timeout, most.Timeout), min(l.Grace, most.Grace), min(l.Memory, most.Memory)
+	l.MaxProcs, l.MaxOutput = min(l.MaxProcs, most.MaxProcs), min(l.MaxOutput, most.MaxOutput)
+	return l
+}
+
+// Environment returns a run's [cordon.Command.Env]. Each variable has a value, as a bare name would copy the server's own.
+func Environment(policy cordon.Policy, given map[string]string) ([]string, error) {
+	var env []string
+	home := access.TempDir // so that tools leave nothing in the workspace
+	if slices.Contains(policy.Files.Hide, home) {
+		home = policy.Workspace
+	}
+	for _, usual := range [][2]string{{"PATH", "/usr/local/bin:/usr/bin:/bin"}, {"HOME", home}, {"LANG", "C.UTF-8"}} {
+		if _, own := given[usual[0]]; !own && !environ.Allowed(usual[0], policy.Env) {
+			env = append(env, usual[0]+"="+usual[1])
+		}
+	}
+	if len(given) > maxVariables {
+		return nil, badArgument("pass the rest in a file", "a run can have %d variables", maxVariables)
+	}
+	for _, name := range slices.Sorted(maps.Keys(given)) {
+		if name == "" || strings.ContainsAny(name, "=\x00") {
+			return nil, badArgument("a name has no = in it", "%.80q cannot name a variable", name)
+		}
+		env = append(env, name+"="+given[name])
+	}
+	return env, nil
+}
+
+const maxVariables = 1000
+
+// Folder returns where a run starts: the workspace, or a folder in it.
+func Folder(policy cordon.Policy, dir string) (string, error) {
+	path := paths.Canonical(paths.Expand(dir, "/", policy.Workspace))
+	// One answer for both, so that it tells nothing about what is outside.
+	if strings.ContainsRune(dir, 0) || !paths.Within(path, policy.Workspace) || !paths.IsDir(path) {
+		return "", badArgument("name one by a path that starts at the workspace", "%.200q is not a folder in the workspace", dir)
+	}
+	return path, nil
+}

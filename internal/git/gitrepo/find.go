@@ -1,0 +1,133 @@
+// Package gitrepo finds git folders and judges git settings, without running git.
+package gitrepo
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/cordon-run/cordon/internal/base/paths"
+)
+
+// A Repo is the repository that a workspace belongs to.
+type Repo struct {
+	// Top is the top of the working tree.
+	Top string
+	// Common is the git folder that holds objects, hooks and config.
+	Common string
+	// Dir is this working tree's own git folder. It differs from Common in a
+	// linked worktree.
+	Dir string
+}
+
+// Find returns the repository that holds the folder dir, or nil. It stops below
+// home, so that a repository of dot files is not handed to every project.
+func Find(dir, home string) *Repo {
+	for ; !paths.Within(home, dir); dir = paths.Parent(dir) {
+		dotGit := paths.Join(dir, ".git")
+		switch {
+		case paths.IsDir(dotGit): // whole or not, as a command can take it apart and mend it
+			return &Repo{Top: dir, Common: dotGit, Dir: dotGit}
+		case paths.Exists(dotGit):
+			return follow(dir)
+		}
+	}
+	return nil
+}
+
+// follow believes a .git file only if the git folder points back, since a
+// command could have written the file.
+func follow(top string) *Repo {
+	dir := Pointer(top)
+	if dir == "" {
+		return nil
+	}
+	if back, err := paths.ReadIn(dir, "gitdir", 4096); err == nil {
+		// The position gives the common folder. The commondir file could be forged.
+		common := paths.Parent(paths.Parent(dir))
+		if filepath.Base(paths.Parent(dir)) == "worktrees" && paths.IsDir(common) &&
+			Resolve(dir, string(back)) == paths.Join(top, ".git") {
+			return &Repo{Top: top, Common: common, Dir: dir}
+		}
+		return nil
+	}
+	for _, s := range readSettings(paths.Join(dir, "config")) {
+		if s.Name() == "core.worktree" && Resolve(dir, s.Value) == top {
+			return &Repo{Top: top, Common: dir, Dir: dir}
+		}
+	}
+	return nil
+}
+
+// Pointer returns the folder that the .git file in top names, or "".
+func Pointer(top string) string {
+	data, err := paths.ReadIn(top, ".git", 4096)
+	target, ok := strings.CutPrefix(string(data), "gitdir: ")
+	if err != nil || !ok {
+		return ""
+	}
+	return Resolve(top, target)
+}
+
+// CommonDir returns the folder that the commondir file in dir names, or "".
+func CommonDir(dir string) string {
+	data, err := paths.ReadIn(dir, "commondir", 4096)
+	if err != nil {
+		return ""
+	}
+	return Resolve(dir, string(data))
+}
+
+// Resolve returns the folder that a pointer in base leads git to, or "" if that is in doubt.
+func Resolve(base, path string) string {
+	if path = strings.TrimRight(path, "\r\n"); !paths.IsAbs(path) {
+		path = base + "/" + path
+	}
+	// Git would read less of it, or find its own folders under /proc.
+	resolved, links, _ := new(paths.Resolver).Resolve(path)
+	if strings.ContainsRune(path, 0) || slices.ContainsFunc(links, func(link paths.Link) bool { return paths.Within(link.Path, "/proc") }) {
+		return ""
+	}
+	return resolved
+}
+
+// IsGitDir reports whether git would take hooks or settings from dir.
+func IsGitDir(dir string) bool {
+	has := func(name string) bool { return paths.Exists(dir + "/" + name) }
+	return has("HEAD") && (has("commondir") || has("objects") && has("refs"))
+}
+
+func readSettings(path string) []Setting {
+	path = paths.Canonical(path)
+	data, _ := paths.ReadIn(paths.Parent(path), filepath.Base(path), MaxConfig)
+	settings, _ := ParseConfig(data)
+	return settings
+}
+
+// Obeyed lists the paths, present or not, from which git takes programs to run
+// or settings for this repository.
+func (r *Repo) Obeyed(home string) []string {
+	configs := []string{r.Common + "/config", r.Dir + "/config.worktree"}
+	obeyed := append([]string{r.Common + "/hooks", r.Common + "/commondir"}, configs...)
+	if r.Dir != r.Common {
+		obeyed = append(obeyed, r.Dir+"/commondir", r.Dir+"/gitdir")
+	}
+	if r.Dir != paths.Join(r.Top, ".git") {
+		obeyed = append(obeyed, paths.Join(r.Top, ".git"))
+	}
+	configs = append(configs, home+"/.gitconfig", paths.XDG("XDG_CONFIG_HOME", ".config")+"/git/config")
+	const maxIncludes = 64 // they can form a loop
+	for i := 0; i < min(len(configs), maxIncludes); i++ {
+		for _, s := range readSettings(configs[i]) {
+			switch {
+			case s.Value == "":
+			case s.Name() == "core.hookspath":
+				obeyed = append(obeyed, paths.Expand(s.Value, home, r.Top))
+			case s.Key == "path" && (s.Section == "include" || s.Section == "includeif"):
+				included := paths.Expand(s.Value, home, paths.Parent(configs[i]))
+				obeyed, configs = append(obeyed, included), append(configs, included)
+			}
+		}
+	}
+	return obeyed
+}

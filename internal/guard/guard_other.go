@@ -1,8 +1,0 @@
-//go:build !linux && !darwin
-
-package guard
-
-import "github.com/cordon-run/cordon/internal/access"
-
-// Protects is false on a system where no command runs.
-func Protects(*access.Rules, string) bool { return false }

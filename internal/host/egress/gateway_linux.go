@@ -1,0 +1,139 @@
+package egress
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/netip"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/policy/hosts"
+)
+
+// A Gateway serves one run.
+type Gateway struct {
+	*Network
+	dialer   *dialer
+	ledger   ledger
+	links    links
+	relaying sync.WaitGroup
+
+	running, patient context.Context
+	stop, giveUp     context.CancelFunc
+}
+
+// Gateway returns the way out of the network for one run.
+func (n *Network) Gateway(pins hosts.Pins, upstream Upstream) *Gateway {
+	g := &Gateway{Network: n, dialer: newDialer(pins, upstream)}
+	g.running, g.stop = context.WithCancel(context.Background())
+	g.patient, g.giveUp = context.WithCancel(context.Background())
+	return g
+}
+
+// Target returns what the command means by an address. It is false for one of
+// the sandbox's own.
+func (g *Gateway) Target(peer netip.AddrPort) (hosts.Target, bool) { return g.names.target(peer) }
+
+// patience is how long a thread waits in a connect that is not meant to block.
+// One that is put off goes on only when it is next retried, a second later.
+const patience = 500 * time.Millisecond
+
+// Connect dials the target behind peer and joins the command's socket to it. It
+// returns what connect(2) should: nil, an errno, or else a [*NearbyError]. If
+// it has called inProgress, the command learns the outcome from its socket.
+func (g *Gateway) Connect(allowed hosts.List, socket int, peer netip.AddrPort, inProgress func()) error {
+	to, _ := g.Target(peer)
+	entry := cordon.Connection{Host: to.String()}
+	var knocked *arrival
+	var outside net.Conn
+	l, err := g.links.add()
+	if err == nil {
+		dialled := make(chan struct{})
+		go func() {
+			defer close(dialled)
+			outside, entry.Address, err = g.dialer.open(g.running, allowed, to)
+		}()
+		select {
+		case <-dialled:
+		case <-time.After(patience):
+			if knocked = g.door.putOff(g.running, socket, peer); knocked != nil {
+				inProgress()
+			}
+			<-dialled
+		}
+	}
+	if err != nil {
+		g.links.remove(l)
+		knocked.turnAway(socket)
+		if nearby, ok := errors.AsType[*NearbyError](err); ok {
+			return nearby
+		}
+		entry.Error = reason(err)
+		g.ledger.add(entry)
+		return errnoFor(err)
+	}
+	carried := g.ledger.add(entry)
+	knocked, outcome := g.door.letIn(g.running, socket, peer, knocked)
+	g.relaying.Go(func() {
+		defer g.links.remove(l)
+		if inside := knocked.await(g.patient); inside != nil {
+			g.links.join(l, inside, outside.(*net.TCPConn))
+			sent, received := relay(g.running, g.patient, inside, outside.(*net.TCPConn))
+			carried(sent, received, g.patient.Err() != nil)
+		}
+		_ = outside.Close()
+	})
+	return outcome
+}
+
+func errnoFor(err error) unix.Errno {
+	if errno, ok := errors.AsType[unix.Errno](err); ok {
+		return errno
+	}
+	if failure, ok := errors.AsType[net.Error](err); ok && failure.Timeout() {
+		return unix.ETIMEDOUT
+	}
+	return unix.EHOSTUNREACH
+}
+
+// Stop ends the dials that are under way, once the command is gone.
+func (g *Gateway) Stop() { g.stop() }
+
+// longestFlush bounds how long a slow host can keep a run from ending.
+const longestFlush = time.Minute
+
+// Finish lets what the command sent last go out, for as long as the hosts take some
+// of it within each grace, and lists the connections in a result. No Connect may be under way.
+func (g *Gateway) Finish(ctx context.Context, grace time.Duration, result *cordon.Result) {
+	ctx, cancel := context.WithTimeout(ctx, longestFlush)
+	defer cancel()
+	go func() {
+		defer g.giveUp()
+		for before := g.links.delivered(); ; {
+			select {
+			case <-g.patient.Done():
+			case <-time.After(grace):
+			}
+			now := g.links.delivered()
+			if now == before || ctx.Err() != nil {
+				return
+			}
+			before = now
+		}
+	}()
+	g.relaying.Wait()
+	g.giveUp()
+	g.List(result)
+}
+
+// List puts the connections so far in a result. Bytes count once a connection has ended.
+func (g *Gateway) List(result *cordon.Result) {
+	g.ledger.mu.Lock()
+	defer g.ledger.mu.Unlock()
+	result.Connections, result.ConnectionsOmitted = slices.Clone(g.ledger.list), g.ledger.omitted
+}

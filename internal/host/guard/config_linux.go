@@ -1,0 +1,119 @@
+package guard
+
+import (
+	"crypto/rand"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/git/gitrepo"
+	"github.com/cordon-run/cordon/internal/policy/access"
+)
+
+// ErrHarmful is the error for a change of git settings that is not known to be harmless.
+var ErrHarmful = errors.New("the settings could make git run a program")
+
+// Vets reports whether path is a git config file that changes only through
+// [Guard.ReplaceConfig].
+func (g *Guard) Vets(path string) bool {
+	dir := paths.Parent(path)
+	return access.IsGitConfig(filepath.Base(path)) && !g.rules.Opened(path) && !g.rules.Previewed(path) &&
+		(g.rules.ChangesHost(path) || g.rules.OnlyGitProtects(path)) && (isDotGit(dir) || gitrepo.IsGitDir(dir))
+}
+
+// ReplaceConfig stands in for the rename of a lock file onto a config file in
+// the same folder. It writes the bytes that it judged, because the command may
+// still have the lock file open.
+func (g *Guard) ReplaceConfig(lock, path string) error {
+	if !g.watch(paths.Parent(path)) {
+		return ErrHarmful
+	}
+	after, err := read(lock)
+	if err != nil {
+		return ErrHarmful
+	}
+	before, err := read(path)
+	if err != nil && !errors.Is(err, unix.ENOENT) {
+		return ErrHarmful
+	}
+	// The command edited a masked copy, whose stand-ins must not replace the person's secrets.
+	after, err = g.rules.Unmask(path, before, after)
+	if err != nil || !g.harmless(path, before, after) {
+		return ErrHarmful
+	}
+	dir, err := paths.OpenDir(paths.Parent(path))
+	if err != nil {
+		return err
+	}
+	defer unix.Close(dir)
+	if g.names[path] != 0 {
+		// In place: a rename would undo the read-only mount, in other runs too.
+		err = write(dir, filepath.Base(path), 0, 0, after)
+	} else {
+		err = replace(dir, filepath.Base(path), paths.StampOf(lock).Mode&0o777, after)
+	}
+	if err != nil {
+		return err
+	}
+	if _, protected := g.names[path]; protected {
+		g.adopt(path)
+	}
+	return unix.Unlinkat(dir, filepath.Base(lock), 0)
+}
+
+func (g *Guard) harmless(path string, before, after []byte) bool {
+	dir := paths.Parent(path)
+	if repo := g.rules.Repo; repo != nil && (dir == repo.Common || dir == repo.Dir) {
+		return gitrepo.HarmlessChange(before, after, nil)
+	}
+	// A submodule names its working tree. A checkout must not land in a git folder.
+	return gitrepo.HarmlessChange(before, after, func(tree string) bool {
+		tree = gitrepo.Resolve(dir, tree)
+		return tree != "" && g.rules.ChangesHost(tree) && !g.inGitFolder(tree) && !gitrepo.IsGitDir(tree)
+	})
+}
+
+func (g *Guard) inGitFolder(path string) bool {
+	return strings.Contains(strings.ToLower(path)+"/", "/.git/") || g.rules.Repo != nil && paths.Within(path, g.rules.Repo.Common)
+}
+
+// read follows no link and does not hang on a pipe.
+func read(path string) ([]byte, error) {
+	file, err := paths.OpenNoLinks(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return paths.ReadRegular(file, gitrepo.MaxConfig)
+}
+
+func replace(dir int, name string, mode uint32, data []byte) error {
+	temp := name + "." + rand.Text()
+	err := write(dir, temp, unix.O_CREAT|unix.O_EXCL, mode, data)
+	if err == nil {
+		err = unix.Renameat(dir, temp, dir, name)
+	}
+	if err != nil {
+		_ = unix.Unlinkat(dir, temp, 0)
+	}
+	return err
+}
+
+func write(dir int, name string, flags int, mode uint32, data []byte) error {
+	fd, err := unix.Openat(dir, name, flags|unix.O_WRONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, mode)
+	if err != nil {
+		return err
+	}
+	file := os.NewFile(uintptr(fd), name)
+	// Blank lines cover the old end, so that the file is valid before it is cut.
+	var old unix.Stat_t
+	_ = unix.Fstat(fd, &old) // the descriptor is open
+	if _, err = file.WriteString(string(data) + strings.Repeat("\n", max(int(old.Size)-len(data), 0))); err == nil {
+		err = file.Truncate(int64(len(data)))
+	}
+	return errors.Join(err, file.Close())
+}

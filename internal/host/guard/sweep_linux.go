@@ -1,0 +1,148 @@
+package guard
+
+import (
+	"crypto/rand"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/git/gitrepo"
+	"github.com/cordon-run/cordon/internal/policy/access"
+)
+
+const asideSuffix = ".set-aside-"
+
+func (g *Guard) sweepRepos() {
+	var unlocked modes
+	defer unlocked.restore()
+	dirs := slices.Sorted(maps.Keys(g.repos))
+	for _, dir := range dirs {
+		unlocked.open(g.rules, dir+"/hooks")
+		if paths.IsDir(dir) && gitrepo.IsGitDir(dir) {
+			g.sweepGitFolder(dir)
+		}
+	}
+	// Pointers last, so that they are judged by what is left at their other end.
+	for _, dir := range dirs {
+		switch {
+		case isDotGit(dir) && !paths.IsDir(dir):
+			g.sweep(dir, "", func(string) bool {
+				if paths.StampOf(dir).Is(unix.S_IFLNK) {
+					target, _ := os.Readlink(dir)
+					return g.trusts(gitrepo.Resolve(paths.Parent(dir), target))
+				}
+				// Some tools leave an empty one, to keep git out of a folder.
+				return paths.StampOf(dir).Size == 0 && paths.StampOf(dir).Is(unix.S_IFREG) || g.trusts(gitrepo.Pointer(paths.Parent(dir)))
+			})
+		case paths.IsDir(dir) && gitrepo.IsGitDir(dir):
+			g.sweep(dir, "commondir", func(string) bool { return g.trusts(gitrepo.CommonDir(dir)) })
+		}
+	}
+}
+
+func (g *Guard) sweepGitFolder(dir string) {
+	if !g.rules.Opened(dir + "/hooks") {
+		for _, hook := range hooksOf(dir) {
+			g.sweep(dir, hook, func(string) bool { return false })
+		}
+	}
+	for _, name := range []string{"config", "config.worktree"} {
+		g.sweep(dir, name, func(path string) bool {
+			// A second name would let a later run edit the file unseen.
+			var stat unix.Stat_t
+			now, err := read(path)
+			return paths.IsDir(path) || err == nil && unix.Lstat(path, &stat) == nil && stat.Nlink == 1 && g.harmless(path, g.repos[dir].contents[name], now)
+		})
+	}
+}
+
+// sweep sets a file aside if the command has changed it and it is not acceptable as it is now.
+func (g *Guard) sweep(dir, name string, acceptable func(path string) bool) {
+	path, before := filepath.Join(dir, name), g.repos[dir]
+	now := paths.StampOf(path)
+	if !now.Exists() || now == before.stamps[name] {
+		return
+	}
+	if !g.rules.ChangesHost(path) || g.rules.Opened(path) {
+		return
+	}
+	if g.blames(dir, name) && !acceptable(path) {
+		g.setAside(path, before.contents[name])
+	}
+}
+
+// trusts reports whether a new pointer may send git to this folder, which is ""
+// if the pointer could not be read.
+func (g *Guard) trusts(dir string) bool {
+	dirs := []string{dir}
+	if dir != "" && !paths.Absent(dir+"/commondir") {
+		dirs = append(dirs, gitrepo.CommonDir(dir))
+	}
+	return !slices.ContainsFunc(dirs, func(dir string) bool {
+		return dir == "" || !g.rules.At(dir).ShowsHost() || !g.plain(dir) && (!g.inGitFolder(dir) || !gitrepo.IsGitDir(dir))
+	})
+}
+
+// plain reports whether a folder has no hook and only harmless settings.
+func (g *Guard) plain(dir string) bool {
+	for _, path := range []string{dir + "/config", dir + "/config.worktree"} {
+		if config, err := read(path); !paths.Absent(path) && (err != nil || !g.harmless(path, nil, config)) {
+			return false
+		}
+	}
+	return len(hooksOf(dir)) == 0
+}
+
+// setAside renames a file and puts back the content that it had, if it had any.
+// The new name is empty in the report if the file could not be moved.
+func (g *Guard) setAside(path string, former []byte) {
+	dir, err := paths.OpenDir(paths.Parent(path))
+	if err != nil {
+		return // a link on the way, so the file is somewhere else
+	}
+	defer unix.Close(dir)
+	name := filepath.Base(path)
+	moved := name[:min(len(name), 200)] + asideSuffix + strings.ToLower(rand.Text()[:8])
+	if unix.Renameat(dir, name, dir, moved) != nil {
+		g.aside = append(g.aside, Aside{Path: path})
+		return
+	}
+	g.aside = append(g.aside, Aside{Path: path, MovedTo: paths.Parent(path) + "/" + moved})
+	if len(former) > 0 {
+		_ = replace(dir, name, 0o644, former) // the report shows where the rest is
+	}
+}
+
+// modes remembers folders that were opened up because a command can take away
+// the owner's own access, to hide what is in them from the sweep.
+type modes []func()
+
+func (m *modes) open(rules *access.Rules, dir string) {
+	if dir == "/" || !rules.ChangesHost(dir) {
+		return
+	}
+	m.open(rules, paths.Parent(dir))
+	if stamp := paths.StampOf(dir); stamp.Is(unix.S_IFDIR) && stamp.Mode&0o700 != 0o700 {
+		chmod(dir, stamp.Mode|0o700)
+		*m = append(*m, func() { chmod(dir, stamp.Mode) })
+	}
+}
+
+func (m *modes) restore() {
+	for _, undo := range slices.Backward(*m) {
+		undo()
+	}
+}
+
+func chmod(dir string, mode uint32) {
+	if fd, err := paths.OpenDir(dir); err == nil {
+		_ = unix.Chmod("/proc/self/fd/"+strconv.Itoa(fd), mode&0o7777) // not ours, so not the command's doing
+		_ = unix.Close(fd)
+	}
+}

@@ -1,0 +1,136 @@
+// Package ipc sends values and descriptors between two of Cordon's own processes.
+package ipc
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-run/cordon/internal/base/bytejson"
+)
+
+const (
+	maxValue = 64 << 20
+	maxFiles = 4
+)
+
+// A Conn carries values of one type. Any number may send at once, and one may receive.
+type Conn[T any] struct {
+	*net.UnixConn
+	sending sync.Mutex
+}
+
+// Over takes over a unix stream socket.
+func Over[T any](socket *os.File) (*Conn[T], error) {
+	conn, err := Adopt(socket)
+	if err != nil {
+		return nil, err
+	}
+	return &Conn[T]{UnixConn: conn}, nil
+}
+
+// inFolder names the socket by a descriptor, as its path may be longer than an address.
+func inFolder(dir string, use func(address string) error) error {
+	folder, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	defer folder.Close()
+	return use(fmt.Sprintf("/proc/self/fd/%d/socket", folder.Fd()))
+}
+
+// Listen makes the socket of a folder. Closing it leaves the file.
+func Listen(dir string) (listener *net.UnixListener, err error) {
+	err = inFolder(dir, func(address string) error {
+		if listener, err = net.ListenUnix("unix", &net.UnixAddr{Name: address}); err == nil {
+			listener.SetUnlinkOnClose(false)
+		}
+		return err
+	})
+	return listener, err
+}
+
+// Dial connects to the socket of a folder.
+func Dial[T any](ctx context.Context, dir string) (c *Conn[T], err error) {
+	err = inFolder(dir, func(address string) error {
+		conn, err := new(net.Dialer).DialContext(ctx, "unix", address)
+		if err == nil {
+			c = &Conn[T]{UnixConn: conn.(*net.UnixConn)}
+		}
+		return err
+	})
+	return c, err
+}
+
+// Peer returns who is at the other end. For a failure that is nobody.
+func (c *Conn[T]) Peer() unix.Ucred {
+	peer := unix.Ucred{Uid: ^uint32(0)}
+	if raw, err := c.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) {
+			if found, err := unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED); err == nil {
+				peer = *found
+			}
+		})
+	}
+	return peer
+}
+
+// Send sends a value with copies of some descriptors.
+func (c *Conn[T]) Send(value T, files ...int) error {
+	data, err := bytejson.Marshal(value)
+	if err != nil {
+		return err
+	}
+	var rights []byte
+	if len(files) > 0 {
+		rights = unix.UnixRights(files...)
+	}
+	c.sending.Lock()
+	defer c.sending.Unlock()
+	if _, _, err := c.WriteMsgUnix(binary.BigEndian.AppendUint32(nil, uint32(len(data))), rights, nil); err != nil {
+		return err
+	}
+	_, err = c.Write(data)
+	return err
+}
+
+// Receive returns the next value, and descriptors for the caller to close.
+func (c *Conn[T]) Receive() (value T, files []int, err error) {
+	header, rights := make([]byte, 4), make([]byte, unix.CmsgSpace(4*maxFiles))
+	n, rightsLen, _, _, err := c.ReadMsgUnix(header, rights)
+	if err != nil {
+		return value, nil, err
+	}
+	if controls, _ := unix.ParseSocketControlMessage(rights[:rightsLen]); len(controls) > 0 {
+		files, _ = unix.ParseUnixRights(&controls[0])
+	}
+	var data []byte
+	if _, err = io.ReadFull(c, header[n:]); err == nil && binary.BigEndian.Uint32(header) > maxValue {
+		err = errors.New("the message is too long")
+	} else if err == nil {
+		data = make([]byte, binary.BigEndian.Uint32(header))
+		_, err = io.ReadFull(c, data)
+	}
+	if err == nil {
+		err = bytejson.Unmarshal(data, &value)
+	}
+	if err != nil {
+		Close(files)
+		return value, nil, err
+	}
+	return value, files, nil
+}
+
+// Close closes descriptors.
+func Close(files []int) {
+	for _, fd := range files {
+		_ = unix.Close(fd)
+	}
+}

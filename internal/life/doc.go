@@ -1,3 +1,0 @@
-// Package life follows a command on a Unix host from its start to its end: its
-// signals, its time-out and its grace, and the status that they come to.
-package life

@@ -1,0 +1,31 @@
+package tracer
+
+import (
+	"encoding/binary"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-run/cordon/internal/kernel/seccomp"
+)
+
+// interruptedCall returns the call that a stopped thread makes next if it is given no signal.
+// The kernel has already rewound an interrupted call, so it looks like one that is about to be made.
+// Holding a signal back for either is harmless.
+func interruptedCall(tid int) (call seccomp.Call, ok bool) {
+	const svc = 0xd4000001
+	var regs unix.PtraceRegs
+	if unix.PtraceGetRegs(tid, &regs) != nil {
+		return call, false
+	}
+	var instruction [4]byte
+	_, err := unix.PtracePeekText(tid, uintptr(regs.Pc), instruction[:])
+	if err != nil || binary.LittleEndian.Uint32(instruction[:]) != svc {
+		return call, false
+	}
+	call.Number = uint32(regs.Regs[8])
+	call.Args = [6]uint64(regs.Regs[:6])
+	return call, true
+}
+
+// failedWait finds none to restart, as a call's result overwrites its first argument.
+func failedWait(int) (restart func()) { return nil }

@@ -1,0 +1,320 @@
+package access
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/base/binaries"
+	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/git/gitrepo"
+	"github.com/cordon-run/cordon/internal/host/statedir"
+	"github.com/cordon-run/cordon/internal/policy/hosts"
+)
+
+// TempDir is where a command finds its private temp folder.
+const TempDir = "/tmp"
+
+// systemFolders are readable whatever the read scope is.
+var systemFolders = []string{"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/nix/store", "/sys"}
+
+type compiler struct {
+	rules    *Rules
+	resolver paths.Resolver
+	marks    map[string]mark
+	followed []paths.Link    // on the way to what the policy opens
+	scratch  bool            // the workspace is one of Cordon's own
+	examined map[string]bool // the settings files that were searched for secrets
+	err      error
+}
+
+// Compile resolves a policy for a command with the environment env. The error
+// is a [*cordon.Refusal].
+func Compile(policy cordon.Policy, env []string) (*Rules, error) {
+	return compile(policy, env, nil, func(*compiler) {})
+}
+
+func compile(policy cordon.Policy, env []string, expect ExpectCaches, adjust func(*compiler)) (*Rules, error) {
+	if err := Validate(policy); err != nil {
+		return nil, err
+	}
+	homes := paths.Homes()
+	c := compiler{rules: &Rules{Home: homes[0], homes: homes}, marks: make(map[string]mark, 2*len(policy.Files.Hide)+len(policy.Files.Protect))}
+	c.rules.resolver, c.rules.masks, c.examined = &c.resolver, map[string]maskedFile{}, map[string]bool{}
+	if err := c.workspace(policy); err != nil {
+		return nil, err
+	}
+	c.builtIn(policy, env)
+	c.listed(policy)
+	top := Verdict{Rule: RuleUnlisted}
+	if policy.Files.ReadScope == cordon.ReadAll {
+		top = Verdict{Read: true, Rule: RuleOutside}
+	}
+	if expect != nil && c.err == nil {
+		c.err = expect(c.rules.Workspace, c.rules.Home, c.likelyCaches(top))
+	}
+	c.hideSecrets(policy)
+	c.readSearchPath()
+	if adjust(&c); c.err != nil {
+		return nil, c.err
+	}
+	c.settle(top)
+	c.alias(policy)
+	c.setCeiling(policy.Ceiling)
+	c.rules.followed = c.followed
+	if err := c.check(); err != nil {
+		return nil, err
+	}
+	return c.rules, nil
+}
+
+// settle works out the nodes. Which programs' names to protect depends on what turns out to be writable.
+func (c *compiler) settle(top Verdict) {
+	c.rules.settle(c.marks, top)
+	marked := c.protectPrograms()
+	if marked {
+		c.rules.settle(c.marks, top)
+	}
+}
+
+func refuse(hint, format string, args ...any) error {
+	return &cordon.Refusal{Gate: cordon.GatePolicy, Message: fmt.Sprintf(format, args...), Hint: hint}
+}
+
+func (c *compiler) workspace(policy cordon.Policy) error {
+	const hint = "change to a project folder, or name one with --workspace"
+	r := c.rules
+	r.Workspace = Workspace(policy)
+	switch {
+	case !paths.Local(r.Workspace):
+		return refuse(hint, "the workspace %s is not on a drive of this machine", r.Workspace)
+	case !paths.IsDir(r.Workspace):
+		return refuse(hint, "the workspace %s is not a folder", r.Workspace)
+	case paths.Rooted(r.Workspace) != r.Workspace && paths.Parent(r.Workspace) == "/":
+		return refuse(hint, "the workspace %s is a whole drive", r.Workspace)
+	case r.aboveHome(r.Workspace):
+		return refuse(hint, "the workspace %s is the home folder or above it", r.Workspace)
+	case kernelFolder(r.Workspace) && !strings.HasPrefix(r.Workspace, "/dev/shm/"):
+		return refuse(hint, "the workspace %s is one of the kernel's folders", r.Workspace)
+	}
+	work := markReadOnly
+	if policy.Mode == cordon.ModeWorkspaceWrite {
+		work = markWorkspace
+	}
+	c.marks[r.Workspace] |= work
+	if slices.ContainsFunc(policy.Files.Seal, func(state string) bool { return statedir.HoldsWorkspace(paths.Canonical(state), r.Workspace) }) {
+		c.marks[r.Workspace] |= markScratch
+		c.scratch = true
+		return nil // no repository around it is its own
+	}
+	if r.Repo = gitrepo.Find(r.Workspace, r.Home); r.Repo == nil {
+		return nil
+	}
+	if paths.Within(r.Workspace, r.Repo.Common+"/hooks") {
+		return refuse(hint, "the workspace %s is git's hooks folder", r.Workspace)
+	}
+	if !paths.Within(r.Repo.Common, r.Workspace) {
+		c.marks[r.Repo.Common] |= work
+	}
+	for _, path := range r.Repo.Obeyed(r.Home) {
+		c.restrictTree(path, markObeyed)
+	}
+	return nil
+}
+
+// Workspace returns a policy's workspace as an absolute path with no links.
+func Workspace(policy cordon.Policy) string {
+	if policy.Workspace == "~" || strings.HasPrefix(filepath.ToSlash(policy.Workspace), "~/") {
+		return paths.Canonical(paths.Home() + policy.Workspace[1:])
+	}
+	return paths.Canonical(policy.Workspace)
+}
+
+func kernelFolder(path string) bool { return paths.WithinAny(path, []string{"/proc", "/sys", "/dev"}) }
+
+func (c *compiler) builtIn(policy cordon.Policy, env []string) {
+	r := c.rules
+	c.marks[c.resolve(TempDir)] |= markTemp
+	c.marks["/dev"] |= markDevices
+	c.marks["/proc"] |= markDevices
+	c.marks["/dev/shm"] |= markTemp
+	if policy.Files.ReadScope != cordon.ReadAll {
+		for _, dir := range systemFolders {
+			resolved, links, _ := c.resolver.Resolve(dir)
+			c.marks[resolved] |= markSystem
+			r.Links = append(r.Links, links...)
+		}
+	}
+	r.Caches = findToolCaches(env, r.Home)
+	for i, cache := range r.Caches {
+		dir, links, _ := c.resolver.Resolve(cache.Dir)
+		planted := slices.ContainsFunc(links, func(link paths.Link) bool { return paths.Within(link.Path, r.Workspace) })
+		if dir == "" || planted || r.aboveHome(dir) {
+			continue
+		}
+		if r.Caches[i].Dir = dir; paths.IsDir(dir) {
+			c.marks[dir] |= markCache
+			for _, name := range cache.Keep {
+				c.marks[dir+"/"+name] |= markProtect
+			}
+		}
+	}
+	// Cordon's own state, settings and binaries.
+	c.restrict(paths.UsualStateDir(), markSeal)
+	c.restrict(paths.XDG("XDG_CONFIG_HOME", ".config")+"/cordon", markLock)
+	for _, path := range binaries.Own() {
+		c.restrict(path, markLock)
+	}
+}
+
+func (c *compiler) listed(policy cordon.Policy) {
+	r := c.rules
+	c.grant(Opened(policy))
+	// Validate has read these.
+	r.Pins, _ = hosts.ParsePins(policy.Network.Resolve...)
+	r.hostCeiling, _ = hosts.Parse(policy.Ceiling.Hosts...)
+	for _, pattern := range policy.Files.Hide {
+		c.restrictMoved(pattern, markHide)
+	}
+	for _, pattern := range policy.Files.Protect {
+		c.restrictMoved(pattern, markProtect)
+	}
+	for _, path := range policy.Files.Seal {
+		c.restrict(c.expand(path), markSeal)
+	}
+	r.noise, r.Copies = policy.Ignore, map[string]string{}
+	for _, standIn := range policy.Files.Copies {
+		c.marks[standIn.Path] |= markCopy
+		r.Copies[standIn.Path] = standIn.Source
+	}
+}
+
+func (c *compiler) grant(grant cordon.Grant) {
+	r := c.rules
+	for _, path := range grant.Read {
+		c.marks[c.open(path)] |= markRead
+	}
+	for _, path := range grant.Write {
+		c.marks[c.open(path)] |= markWrite
+	}
+	for _, path := range grant.Sockets {
+		socket := c.open(path)
+		r.Sockets = append(r.Sockets, socket)
+		c.marks[socket] |= markRead
+	}
+	allowed, err := hosts.ParseAllowed(grant.Hosts...)
+	if r.Hosts = append(r.Hosts, allowed...); err != nil {
+		c.err = refuse(hosts.Hint, "%v", err)
+	}
+}
+
+// With returns the rules with a grant added. The rest stays as it was resolved
+// before the command could change anything.
+func (r *Rules) With(grant cordon.Grant) (*Rules, error) {
+	if err := r.Admit(grant); err != nil {
+		return nil, err
+	}
+	wider := *r
+	wider.Links, wider.Sockets, wider.Hosts = slices.Clip(r.Links), slices.Clip(r.Sockets), slices.Clip(r.Hosts)
+	c := compiler{rules: &wider, marks: maps.Clone(r.marks)}
+	c.grant(grant)
+	c.settle(r.top)
+	// A path may have become a link between Admit's look and this one.
+	for _, link := range c.followed {
+		if r.At(link.Path).ShowsHost() {
+			return nil, refuse("run the command again to see what it needs now", "%s has become a link", link.Path)
+		}
+	}
+	return &wider, cmp.Or(c.err, c.check())
+}
+
+// Takes reports whether [Rules.With] would add the grant.
+func (r *Rules) Takes(grant cordon.Grant) bool {
+	_, err := r.With(grant)
+	return err == nil
+}
+
+func (c *compiler) expand(path string) string {
+	return paths.Expand(path, c.rules.Home, c.rules.Workspace)
+}
+
+func (c *compiler) resolve(path string) string {
+	resolved, _, err := c.resolver.Resolve(path)
+	if err != nil {
+		return path
+	}
+	return resolved
+}
+
+func (c *compiler) setCeiling(asked cordon.Grant) {
+	c.rules.askedCeiling = asked
+	c.rules.ceiling = cordon.Grant{Read: c.ceiling(asked.Read), Write: c.ceiling(asked.Write), Sockets: c.ceiling(asked.Sockets)}
+}
+
+// ceiling leaves out a path that a command could have pointed somewhere else.
+func (c *compiler) ceiling(list []string) (limits []string) {
+	for _, path := range list {
+		if resolved, links, err := c.resolver.Resolve(c.expand(path)); err == nil && !slices.ContainsFunc(links, c.planted) {
+			limits = append(limits, resolved)
+		}
+	}
+	return limits
+}
+
+func (c *compiler) planted(link paths.Link) bool {
+	return paths.Within(link.Path, c.rules.Workspace) || c.rules.At(paths.Parent(link.Path)).WritesHost()
+}
+
+// open resolves a path to which the policy gives access.
+func (c *compiler) open(path string) string {
+	resolved, links, err := c.resolver.Resolve(c.expand(path))
+	switch {
+	case err != nil:
+		c.err = refuse("remove the loop, or the path from the policy", "%v", err)
+	case paths.Within(resolved, "/proc") || resolved == "/dev":
+		c.err = refuse("a command has its own /proc and /dev; name a single device instead", "%s cannot be allowed", resolved)
+	}
+	c.followed = append(c.followed, links...)
+	c.rules.Links = append(c.rules.Links, links...)
+	return resolved
+}
+
+func (c *compiler) check() error {
+	r := c.rules
+	if v := r.At(r.Workspace); !v.Read {
+		return refuse("work in another folder, or take it out of `hide` in your config or its cordon.toml", "the workspace %s is %s", r.Workspace, v.Rule)
+	}
+	// What is in such a folder cannot be covered, and a command could open it again.
+	for _, dir := range c.resolver.Closed {
+		if r.At(dir).WritesHost() && paths.Owned(dir) {
+			return refuse("run: chmod u+rx "+dir, "%s cannot be searched, so the policy's rules for what is in it cannot be applied", dir)
+		}
+	}
+	if r.Nodes[0].Write {
+		return refuse("name the folders that the command needs", "the root folder cannot be made writable")
+	}
+	for path, source := range r.Copies {
+		if !r.At(path).copied || r.Root(path) != path || paths.Within(r.Workspace, path) || !paths.IsDir(source) {
+			return refuse("a copy is of a folder, and stands in for one that is readable and does not hold the workspace", "%s cannot stand in for %s", source, path)
+		}
+	}
+	for _, link := range c.followed {
+		if c.planted(link) {
+			return refusePlanted(link)
+		}
+	}
+	for path, m := range c.marks {
+		if v := r.At(path); m&markWrite != 0 && !v.Write || m&markRead != 0 && !v.Read {
+			return refuse("no policy opens Cordon's own state, settings or binary", "%s cannot be allowed", path)
+		}
+	}
+	return nil
+}
+
+func refusePlanted(link paths.Link) error {
+	return refuse("name the real path if that is what you mean to allow", "%s is a link to %s, and a command could have made it", link.Path, link.Target)
+}

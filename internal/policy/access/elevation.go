@@ -1,0 +1,214 @@
+package access
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/policy/hosts"
+)
+
+// A Need is the access that one denied call lacked.
+type Need struct {
+	Op cordon.Op
+	// Path is HOST:PORT for a connection.
+	Path string
+	// Folder is set when the name is unlikely to be the only one needed, such as
+	// a lock file's.
+	Folder bool
+	// Passing is set when the name will not come up again, so only its folder is of use.
+	Passing bool
+}
+
+// crowd is how many names in one folder are proposed as the folder instead,
+// since nobody reviews a longer list.
+const crowd = 16
+
+// Grantable reports whether an approval may add this access.
+func (r *Rules) Grantable(op cordon.Op, path string) bool {
+	if op == cordon.OpConnect {
+		return r.hostCeiling.Admits(path)
+	}
+	v := r.At(path)
+	if r.aboveHome(path) || path == TempDir || v.Rule == RuleSealed || v.Rule == RuleDevice {
+		return false
+	}
+	switch op {
+	case cordon.OpRead:
+		return paths.WithinAny(path, r.ceiling.Read)
+	case cordon.OpSocket:
+		return paths.WithinAny(path, r.ceiling.Sockets)
+	case cordon.OpWrite:
+		return !v.final && !paths.Within(path, "/sys") && slices.ContainsFunc(r.ceiling.Write, func(limit string) bool {
+			return paths.Within(path, limit) && v.writableUnder(limit)
+		})
+	}
+	return false
+}
+
+// writableUnder is false for a place that is hidden by name, unless the ceiling's limit lies in that place.
+func (v Verdict) writableUnder(limit string) bool {
+	return v.hiddenBy == "" || v.byMode || paths.Within(limit, v.hiddenBy)
+}
+
+// Propose returns the smallest grant under the ceiling that meets the needs,
+// or nil.
+func (r *Rules) Propose(needs []Need) *cordon.Grant {
+	siblings := map[Need]int{}
+	for _, need := range needs {
+		siblings[Need{Op: need.Op, Path: paths.Parent(need.Path)}]++
+	}
+	wanted := map[cordon.Op][]string{}
+	for _, need := range needs {
+		path, folder := need.Path, paths.Parent(need.Path)
+		if !r.Grantable(need.Op, path) {
+			continue
+		}
+		if (need.Folder || need.Passing || siblings[Need{Op: need.Op, Path: folder}] > crowd) && r.widensTo(need, folder) {
+			path = folder
+		} else if need.Passing {
+			continue
+		}
+		wanted[need.Op] = append(wanted[need.Op], path)
+	}
+	grant := cordon.Grant{}.Plus(cordon.Grant{
+		Read: wanted[cordon.OpRead], Write: wanted[cordon.OpWrite], Hosts: wanted[cordon.OpConnect], Sockets: wanted[cordon.OpSocket],
+	})
+	writes, reads := slices.Clone(grant.Write), slices.Clone(grant.Read)
+	grant.Write = slices.DeleteFunc(grant.Write, func(path string) bool { return r.covered(path, writes) })
+	grant.Read = slices.DeleteFunc(grant.Read, func(path string) bool {
+		return r.covered(path, reads) || r.covered(path, writes) || slices.Contains(writes, path)
+	})
+	if grant.Empty() {
+		return nil
+	}
+	return &grant
+}
+
+// ProposeAhead is Propose for calls that are waiting, whose like will follow one
+// by one. It names a file's folder, unless the policy has other plans for
+// something in it.
+func (r *Rules) ProposeAhead(needs []Need) *cordon.Grant {
+	needs = slices.Clone(needs)
+	for i, need := range needs {
+		folder := paths.Parent(need.Path)
+		needs[i].Folder = need.Folder || need.Op != cordon.OpConnect && !paths.IsDir(need.Path) &&
+			!slices.ContainsFunc(r.Below(folder), func(n Node) bool { return n.Rule != RuleProtected && !n.Granted })
+	}
+	return r.Propose(needs)
+}
+
+// ByOp returns the lists of a grant.
+func ByOp(grant cordon.Grant) map[cordon.Op][]string {
+	return map[cordon.Op][]string{cordon.OpRead: grant.Read, cordon.OpWrite: grant.Write, cordon.OpConnect: grant.Hosts, cordon.OpSocket: grant.Sockets}
+}
+
+// WriteCeiling returns the places in which an approval can allow writing.
+func (r *Rules) WriteCeiling() []string { return r.ceiling.Write }
+
+// sharedFolders, below home, hold the settings and start-up files of many programs.
+var sharedFolders = []string{"/.config", "/.local", "/.local/share", "/.local/state", "/AppData", "/AppData/Local", "/AppData/Roaming"}
+
+// widensTo is false for a folder at the top of the file system or shared by many
+// programs, and for anything that is hidden or protected by name.
+func (r *Rules) widensTo(need Need, folder string) bool {
+	if need.Op == cordon.OpSocket || need.Op == cordon.OpConnect {
+		return false
+	}
+	v := r.At(need.Path)
+	// A program that writes in its private directory needs more than one name there.
+	writesOwnDirectory := v.byMode && need.Op == cordon.OpWrite
+	protected := v.Rule == RuleProtected || gitObeys(need.Path)
+	switch {
+	case v.hiddenBy != "" && !writesOwnDirectory, r.holdsPrivate(folder):
+		return false
+	case strings.Count(folder, "/") <= 1, slices.Contains(sharedFolders, strings.TrimPrefix(folder, r.Home)):
+		return false
+	case r.Root(need.Path) != r.Root(folder):
+		return false
+	case protected && !need.Passing, v.WritesHost():
+		return false
+	}
+	return r.Grantable(need.Op, folder)
+}
+
+func (r *Rules) covered(path string, by []string) bool {
+	return slices.ContainsFunc(by, func(dir string) bool {
+		return dir != path && paths.Within(path, dir) && r.Root(path) == r.Root(dir) && !r.At(path).WritesHost()
+	})
+}
+
+// Admit refuses a grant that exceeds the ceiling, or whose paths no longer mean
+// what they meant when it was proposed.
+func (r *Rules) Admit(grant cordon.Grant) error {
+	for op, list := range ByOp(grant) {
+		for _, path := range list {
+			if op == cordon.OpConnect {
+				if !r.Grantable(op, path) {
+					return refuse("see [ceiling] in `cordon policy`", "connecting to %s is above the ceiling", path)
+				}
+				continue
+			}
+			resolved, links, err := new(paths.Resolver).Resolve(path)
+			// A link that the command could not even see is not one that it made.
+			unseen := op == cordon.OpRead && !slices.ContainsFunc(links, func(link paths.Link) bool { return r.At(link.Path).ShowsHost() })
+			if err != nil || resolved != path && !unseen {
+				return refuse("run the command again to see what it needs now", "%s has become a link", path)
+			}
+			if !r.Grantable(op, resolved) {
+				return refuse("see [ceiling] in `cordon policy`", "%s access to %s is above the ceiling", op, resolved)
+			}
+		}
+	}
+	return nil
+}
+
+// Lifted names, for each path and host of a grant, the rule that it is an exception to.
+func (r *Rules) Lifted(grant cordon.Grant) map[string]string {
+	lifted := map[string]string{}
+	for _, path := range slices.Concat(grant.Read, grant.Write) {
+		lifted[path] = r.liftedAt(path)
+	}
+	for _, path := range grant.Sockets {
+		lifted[path] = RuleSocket
+	}
+	for _, host := range grant.Hosts {
+		lifted[host] = RuleNetwork
+		if to, _ := hosts.ParseTarget(host); to.Addr.IsValid() && hosts.ClassOf(to.Addr) != hosts.Public {
+			lifted[host] = RuleNearby
+		}
+	}
+	return lifted
+}
+
+// StillLifting leaves out of a grant what was hidden or protected after a person saw what it lifts.
+func (r *Rules) StillLifting(grant cordon.Grant, lifted map[string]string) cordon.Grant {
+	closed := func(path string) bool {
+		now := r.liftedAt(path)
+		return (now == RuleHidden || now == RuleProtected) && now != lifted[path]
+	}
+	grant.Read, grant.Write = slices.DeleteFunc(slices.Clone(grant.Read), closed), slices.DeleteFunc(slices.Clone(grant.Write), closed)
+	return grant
+}
+
+func (r *Rules) liftedAt(path string) string {
+	switch v := r.At(path); {
+	case v.InHiddenPlace() || r.holdsPrivate(path):
+		return RuleHidden
+	case v.WritesHost() && !r.Opened(path) || gitObeys(path):
+		return RuleProtected // in another repository
+	default:
+		return cmp.Or(v.Rule, RuleOutside)
+	}
+}
+
+func gitObeys(path string) bool {
+	return strings.Contains(path+"/", "/.git/hooks/") || strings.HasSuffix(path, "/.git/config")
+}
+
+// OpensHidden reports whether the policy lets a command into a hidden place.
+func (r *Rules) OpensHidden() bool {
+	return slices.ContainsFunc(r.Nodes, func(n Node) bool { return n.Read && n.InHiddenPlace() && !r.SocketAllowed(n.Path) })
+}

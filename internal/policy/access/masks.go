@@ -1,0 +1,156 @@
+package access
+
+import (
+	"bytes"
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"runtime"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/policy/mask"
+)
+
+// A masked file is a hidden one, for which a backend may show a copy with stand-ins for the secrets.
+// A backend that knows nothing of masks therefore leaks nothing.
+type maskedFile struct {
+	format  mask.Format
+	content []byte
+}
+
+// systemFiles are the settings of all users that may have secrets among them.
+var systemFiles = map[string]mask.Format{"/etc/gitconfig": mask.Git, "/etc/npmrc": mask.INI, "/etc/pip.conf": mask.INI}
+
+func (c *compiler) maskSystemFiles() {
+	for path, format := range systemFiles {
+		c.maskFile(path, format)
+	}
+}
+
+// loginFiles are where a login command writes its token, which the person may run while a command does.
+var loginFiles = map[string]mask.Format{"~/.npmrc": mask.INI, "~/.config/composer/auth.json": mask.JSON}
+
+// maskLoginFiles covers them before they have a secret.
+// Only Linux can show a copy, so elsewhere one that exists stays readable.
+func (c *compiler) maskLoginFiles() {
+	for name, format := range loginFiles {
+		path := c.resolve(c.expand(name))
+		if _, known := c.rules.masks[path]; known {
+			continue
+		}
+		_, content, err := readMasked(path, format)
+		coverable := errors.Is(err, fs.ErrNotExist) || err == nil && runtime.GOOS == "linux"
+		if coverable && !c.inWorkingTree(path) {
+			c.restrict(c.expand(name), markMask)
+			c.rules.masks[path] = maskedFile{format, content}
+		}
+	}
+}
+
+func (c *compiler) maskRepoConfigs(configs []string) {
+	for _, path := range configs {
+		// A link that a command planted there must not get it a masked view of a private file.
+		if c.marks[c.resolve(path)]&markPrivate == 0 {
+			c.maskGitConfig(path)
+		}
+	}
+}
+
+// maskGitConfig leaves a file of the working tree as it is, since git could not work with it hidden.
+func (c *compiler) maskGitConfig(path string) {
+	if !c.inWorkingTree(c.resolve(path)) {
+		c.maskFile(path, mask.Git)
+	}
+}
+
+func (c *compiler) inWorkingTree(path string) bool {
+	repo := c.rules.Repo
+	if repo == nil {
+		return paths.Within(path, c.rules.Workspace)
+	}
+	return paths.Within(path, repo.Top) && !paths.Within(path, repo.Common)
+}
+
+// maskFile marks a settings file if it has secrets. One that cannot be parsed is hidden.
+func (c *compiler) maskFile(path string, format mask.Format) {
+	resolved := c.resolve(path)
+	if c.examined[resolved] || c.resolver.FoundAbsent(resolved) {
+		return
+	}
+	c.examined[resolved] = true
+	original, masked, err := readMasked(resolved, format)
+	switch {
+	case errors.Is(err, paths.ErrNotRegular), errors.Is(err, fs.ErrNotExist), errors.Is(err, fs.ErrPermission):
+	case err == nil && bytes.Equal(original, masked):
+	case format == mask.Git && c.inWorkingTree(resolved):
+	// In a working tree, a masked copy could be committed and then checked out over the real file.
+	case err != nil || c.inWorkingTree(resolved):
+		c.restrict(path, markHide|markFound)
+	default:
+		c.restrict(path, markMask)
+		c.rules.masks[resolved] = maskedFile{format, masked}
+	}
+}
+
+func readMasked(path string, format mask.Format) (original, masked []byte, err error) {
+	file, err := paths.OpenNoLinks(filepath.FromSlash(path))
+	if err != nil {
+		return nil, nil, err
+	}
+	defer file.Close()
+	original, err = paths.ReadRegular(file, mask.MaxSize)
+	if err != nil {
+		return nil, nil, err
+	}
+	masked, err = mask.Apply(format, original)
+	return original, masked, err
+}
+
+// Masked returns the copy to show in place of a hidden file, as the file was when the rules were compiled.
+func (r *Rules) Masked(path string) (content []byte, ok bool) {
+	file, known := r.masks[path]
+	if !known || r.marks[path]&(markHide|markSeal) != 0 {
+		return nil, false
+	}
+	node := r.byPath[paths.Key(path)]
+	if node == nil || node.Read || !node.Outer.ShowsHost() {
+		return nil, false
+	}
+	return file.content, true
+}
+
+// IsMasked reports whether [Rules.Masked] has a copy.
+func (r *Rules) IsMasked(path string) bool {
+	_, ok := r.Masked(path)
+	return ok
+}
+
+// MaskAgain is [Rules.Masked] for the file as it is now.
+func (r *Rules) MaskAgain(path string) ([]byte, error) {
+	_, masked, err := readMasked(path, r.masks[path].format)
+	return masked, err
+}
+
+// Unmask returns an edit of a git config with the secrets of its original back in it, if the command saw them masked.
+func (r *Rules) Unmask(path string, original, edited []byte) ([]byte, error) {
+	if _, known := r.masks[path]; !known {
+		return edited, nil
+	}
+	return mask.RestoreGit(original, edited)
+}
+
+// WithInPlace is [Rules.With] for a command that is running. It refuses to make a masked file writable:
+// the command may have read the copy, and would put the stand-ins in place of the person's secrets.
+func (r *Rules) WithInPlace(grant cordon.Grant) (*Rules, error) {
+	wider, err := r.With(grant)
+	if err != nil {
+		return nil, err
+	}
+	for path := range r.masks {
+		if wider.At(path).Write && !r.At(path).Write {
+			return nil, refuse("run the command again with the grant", "the command may have read %s masked", path)
+		}
+	}
+	return wider, nil
+}

@@ -1,0 +1,36 @@
+package access
+
+import (
+	"path/filepath"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/base/paths"
+)
+
+// CompilePreview is [Compile] for a command whose changes below layers are kept
+// apart. Git's config files are open there, and are judged when the run has ended.
+func CompilePreview(policy cordon.Policy, env, layers []string, expect ExpectCaches) (*Rules, error) {
+	return compile(policy, env, expect, func(c *compiler) {
+		r := c.rules
+		if r.layers = layers; len(layers) == 0 {
+			return
+		}
+		if !r.Previewed(r.Workspace) || r.Repo != nil && !r.Previewed(r.Repo.Common) {
+			c.err = refuse("run the command again", "the workspace or its repository moved while the preview was made")
+		}
+		for path, m := range c.marks {
+			if m == markObeyed && r.Previewed(path) && r.Repo != nil && paths.Within(path, r.Repo.Common) && IsGitConfig(filepath.Base(path)) {
+				delete(c.marks, path)
+			}
+		}
+	})
+}
+
+// IsGitConfig reports whether a git folder's file of this name holds settings.
+func IsGitConfig(name string) bool { return name == "config" || name == "config.worktree" }
+
+// Previewed reports whether the command finds a preview's layer at path, in place of the host's file.
+func (r *Rules) Previewed(path string) bool { return paths.WithinAny(path, r.layers) }
+
+// ChangesHost reports whether the command can change the host's own file at path.
+func (r *Rules) ChangesHost(path string) bool { return r.At(path).WritesHost() && !r.Previewed(path) }

@@ -1,0 +1,123 @@
+package access
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/cordon-run/cordon/internal/base/paths"
+)
+
+// relocations are the variables that move a tool's files out of their usual
+// place. A third word is what the tool adds to the variable's value.
+var relocations = [][3]string{
+	{"~/.config", "XDG_CONFIG_HOME"}, {"~/.local/share", "XDG_DATA_HOME"}, {"~/.cache", "XDG_CACHE_HOME"},
+	{"~/.local/state", "XDG_STATE_HOME"}, {"~/.gradle", "GRADLE_USER_HOME"}, {"~/.composer", "COMPOSER_HOME"},
+	{"~/.pip/pip.conf", "PIP_CONFIG_FILE"}, {"~/.npmrc", "npm_config_userconfig"},
+	{"~/.databrickscfg", "DATABRICKS_CONFIG_FILE"}, {"~/.kaggle", "KAGGLE_CONFIG_DIR"}, {"~/.histfile", "HISTFILE"},
+	{"~/.cache/huggingface", "HF_HOME"},
+	{"~/.cargo", "CARGO_HOME"}, {"~/.gnupg", "GNUPGHOME"}, {"~/.docker", "DOCKER_CONFIG"}, {"~/.kube", "KUBECONFIG"},
+	{"~/.aws", "AWS_SHARED_CREDENTIALS_FILE"}, {"~/.config/gh", "GH_CONFIG_DIR"}, {"~/.config/gcloud", "CLOUDSDK_CONFIG"},
+	{"~/.netrc", "NETRC"}, {"~/.npmrc", "NPM_CONFIG_USERCONFIG"},
+	{"~/.claude", "CLAUDE_CONFIG_DIR"}, {"~/.claude.json", "CLAUDE_CONFIG_DIR", "/.claude.json"}, {"~/.codex", "CODEX_HOME"},
+	{"~/.gemini", "GEMINI_CLI_HOME", "/.gemini"}, {"~/.config/opencode", "OPENCODE_CONFIG_DIR"},
+}
+
+// restrictMoved also marks the place to which this process's environment moves a pattern.
+func (c *compiler) restrictMoved(pattern string, m mark) {
+	c.restrictAll(pattern, m)
+	for _, relocation := range relocations {
+		if !paths.Within(pattern, relocation[0]) {
+			continue
+		}
+		rest := relocation[2] + pattern[len(relocation[0]):]
+		for _, dir := range filepath.SplitList(os.Getenv(relocation[1])) {
+			if filepath.IsAbs(dir) && !paths.Within(c.rules.Workspace, filepath.Clean(dir+rest)) {
+				c.restrictAll(paths.QuoteGlob(dir)+rest, m)
+			}
+		}
+	}
+}
+
+func (c *compiler) restrictAll(pattern string, m mark) {
+	homes := c.rules.homes
+	if !strings.HasPrefix(pattern, "~") {
+		homes = homes[:1]
+	}
+	for _, home := range homes {
+		literal := paths.Expand(pattern, home, c.rules.Workspace)
+		if paths.QuoteGlob(pattern) == pattern {
+			c.restrictTree(literal, m)
+			continue
+		}
+		matches, ok := c.resolver.Glob(paths.Expand(pattern, paths.QuoteGlob(home), paths.QuoteGlob(c.rules.Workspace)))
+		if !ok {
+			c.err = refuse("name a folder, which covers all that is in it, or start the pattern further down",
+				"the patterns up to %q look at more than %d names, or ** at more than %d", pattern, paths.MaxGlobbed, paths.MaxWalked)
+			return
+		}
+		if paths.Exists(literal) {
+			matches = append(matches, literal)
+		}
+		for _, match := range matches {
+			c.restrictTree(match, m)
+		}
+	}
+}
+
+// restrictTree also protects what the links near the top of a protected folder
+// lead to: a hook is often a link to a script in the workspace.
+func (c *compiler) restrictTree(path string, m mark) {
+	if resolved := c.restrict(path, m); m != markHide && !c.rules.FoundAbsent(resolved) {
+		c.protectLinked(path, 2)
+	}
+}
+
+func (c *compiler) protectLinked(path string, depth int) {
+	const most = 256
+	dir, err := os.Open(path + "/.")
+	if err != nil {
+		return
+	}
+	defer dir.Close()
+	entries, _ := dir.ReadDir(most)
+	for _, entry := range entries {
+		switch name := path + "/" + entry.Name(); {
+		case entry.Type() == fs.ModeSymlink && !paths.Within(c.rules.Workspace, c.resolve(name)):
+			c.restrict(c.resolve(name), markProtect)
+			c.protectWay(name)
+		case entry.IsDir() && depth > 1:
+			c.protectLinked(name, depth-1)
+		}
+	}
+}
+
+// protectWay protects the further links on the way from a link that is protected already.
+func (c *compiler) protectWay(path string) {
+	own := c.resolve(paths.Parent(path)) + "/" + filepath.Base(path)
+	_, links, _ := c.resolver.Resolve(path)
+	for _, link := range links {
+		if link.Path != own {
+			c.marks[link.Path] |= markProtect
+		}
+	}
+}
+
+// restrict marks what path leads to, and protects the links on the way so that
+// the command cannot point them somewhere else. It returns the place that it marked.
+func (c *compiler) restrict(path string, m mark) string {
+	resolved, links, err := c.resolver.Resolve(path)
+	if err != nil {
+		c.marks[paths.Join(c.resolve(paths.Parent(path)), filepath.Base(path))] |= markProtect
+		return path
+	}
+	for _, link := range links {
+		c.marks[link.Path] |= markProtect
+	}
+	// A history file is often a link to /dev/null.
+	if paths.Parent(resolved) != "/dev" || resolved == "/dev/shm" {
+		c.marks[resolved] |= m
+	}
+	return resolved
+}

@@ -1,9 +1,0 @@
-//go:build !linux && !darwin && !windows
-
-package private
-
-import "io/fs"
-
-func volumeOf(string) string { return "" }
-
-func spaceOf(info fs.FileInfo) int64 { return info.Size() }
