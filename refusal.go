@@ -1,5 +1,7 @@
 package cordon
 
+import "fmt"
+
 // A Gate is a check that a run must pass before it starts.
 type Gate string
 
@@ -13,6 +15,11 @@ const (
 	GateApproval    Gate = "approval"
 	GateAudit       Gate = "audit"
 )
+
+// Refuse returns the gate's refusal. The hint says what to do about it.
+func (g Gate) Refuse(hint, format string, args ...any) *Refusal {
+	return &Refusal{Gate: g, Message: fmt.Sprintf(format, args...), Hint: hint}
+}
 
 // A Refusal is the error for a run that a gate stopped. The command did not start.
 type Refusal struct {

@@ -117,14 +117,39 @@ const (
 	EvidenceInferred Evidence = "inferred"
 )
 
+// A Rule names the part of the policy that stopped a call.
+type Rule string
+
+// The rules for files.
+const (
+	RuleOutside   Rule = "outside-workspace"
+	RuleReadOnly  Rule = "read-only"
+	RuleProtected Rule = "protected"
+	RuleHidden    Rule = "hidden"
+	RuleSealed    Rule = "sealed"   // Cordon's own state, settings or binary
+	RuleUnlisted  Rule = "unlisted" // under [ReadListed]
+	RuleHostTemp  Rule = "host-temp"
+	RuleDevice    Rule = "device"
+	RuleSetID     Rule = "set-id"
+	// RuleNewProgram is Landlock's limit on the tier without namespaces, which no policy lifts.
+	RuleNewProgram Rule = "new-program"
+)
+
+// The rules for connections and sockets.
+const (
+	RuleNetwork        Rule = "network"
+	RulePrivateAddress Rule = "private-address"
+	RuleNotTCP         Rule = "not-tcp"
+	RuleHostSocket     Rule = "host-socket"
+)
+
 // A Denial is a call that the policy stopped and that would have worked
 // without it.
 type Denial struct {
 	Op Op `json:"op"`
 	// Target is an absolute path with links resolved, or HOST:PORT as the program asked for it.
 	Target string `json:"target"`
-	// Rule names the part of the policy that applied, such as outside-workspace.
-	Rule string `json:"rule"`
+	Rule   Rule   `json:"rule"`
 	// Program is the first program that made the call.
 	Program  string   `json:"program"`
 	Count    int      `json:"count"`
@@ -152,14 +177,6 @@ type Log struct {
 	Size int64 `json:"size"`
 	// Tail starts and ends between characters.
 	Tail string `json:"tail"`
-}
-
-// Enforcement says what held the boundary.
-type Enforcement struct {
-	Backend string `json:"backend"`
-	Tier    string `json:"tier"`
-	// Missing names each lesser guarantee that this run did not have.
-	Missing []string `json:"missing"`
 }
 
 // Usage is what the command and its descendants used.

@@ -70,7 +70,7 @@ type Request struct {
 	Grant cordon.Grant `json:"grant,omitzero"`
 	Exact cordon.Grant `json:"exact,omitzero"`
 	// Lifts names the rule that each path or host of Grant is an exception to.
-	Lifts map[string]string `json:"lifts,omitempty"`
+	Lifts map[string]cordon.Rule `json:"lifts,omitempty"`
 	// Before, for [KindRetry], is the denied run without its output. Its Changed
 	// covers every attempt so far, and may happen again. For [KindApply] and [KindUndo] it is the preview.
 	Before *cordon.Result `json:"before,omitempty"`

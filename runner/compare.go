@@ -114,7 +114,7 @@ func status(result cordon.Result) string {
 	return strings.Join(strings.Fields(fmt.Sprint(result.Status, " ", result.Limit, " ", result.ExitCode)), " ")
 }
 
-func denied(result cordon.Result, unseen []string, c *recipe, folder string) (list []string) {
+func denied(result cordon.Result, unseen []cordon.Guarantee, c *recipe, folder string) (list []string) {
 	const most = 1000 // ten times what a result has
 	names := recipe{Home: asRecorded(c.Home)}
 	for _, d := range result.Denials[:min(len(result.Denials), most)] {

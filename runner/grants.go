@@ -16,10 +16,10 @@ type StandingGrant struct {
 	Workspace string       `json:"workspace"`
 	Grant     cordon.Grant `json:"grant"`
 	// Lifts is as the request showed it.
-	Lifts   map[string]string `json:"lifts"`
-	By      string            `json:"by"`
-	Time    time.Time         `json:"time"`
-	Expires time.Time         `json:"expires"`
+	Lifts   map[string]cordon.Rule `json:"lifts"`
+	By      string                 `json:"by"`
+	Time    time.Time              `json:"time"`
+	Expires time.Time              `json:"expires"`
 }
 
 // Grants returns the standing grants of all workspaces, oldest first.

@@ -150,7 +150,7 @@ func (j *job) rulesUnder(ceiling cordon.Grant) (*access.Rules, error) {
 
 // admit checks a grant against every ceiling, whatever a backend has proposed,
 // and names the rules that it lifts.
-func (j *job) admit(grant cordon.Grant) (lifts map[string]string, err error) {
+func (j *job) admit(grant cordon.Grant) (lifts map[string]cordon.Rule, err error) {
 	for _, dir := range []string{j.folder(), j.Dir} {
 		if paths.Canonical(dir) != dir {
 			return nil, &cordon.Refusal{Gate: cordon.GatePolicy, Message: dir + " has become a link", Hint: "run the command again where you mean it to run"}

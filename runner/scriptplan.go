@@ -147,7 +147,7 @@ func hiddenFiles(tree *skilltree.Tree, dir string, rules *access.Rules) map[stri
 	hidden := map[string]bool{}
 	for i := 0; i < len(tree.Entries) && dir != ""; i++ {
 		name := tree.Entries[i].Path
-		if rule := rules.At(path.Join(dir, name)).Rule; rule == access.RuleHidden || rule == access.RuleSealed || hidden[path.Dir(name)] {
+		if rule := rules.At(path.Join(dir, name)).Rule; rule == cordon.RuleHidden || rule == cordon.RuleSealed || hidden[path.Dir(name)] {
 			hidden[name] = true
 		}
 	}

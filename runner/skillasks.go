@@ -75,7 +75,7 @@ func grantOf(op cordon.Op, target string) cordon.Grant {
 // asStanding lets what a skill was granted pass the checks of a standing grant.
 func (g SkillGrant) asStanding(workspace string) (grants []trail.Standing) {
 	for _, a := range g.Asks.each(workspace) {
-		grants = append(grants, trail.Standing{Grant: a.here, Lifts: map[string]string{a.target: g.Lifts[a.text]}})
+		grants = append(grants, trail.Standing{Grant: a.here, Lifts: map[string]cordon.Rule{a.target: g.Lifts[a.text]}})
 	}
 	return grants
 }
@@ -107,7 +107,7 @@ func (r *Runner) ReviewSkill(ctx context.Context, g SkillGrant, policy cordon.Po
 		}
 	}
 	asks := g.Asks.each(j.folder())
-	g.Asks.Grant, g.Withheld, g.Lifts = cordon.Grant{}, cordon.Grant{}, map[string]string{}
+	g.Asks.Grant, g.Withheld, g.Lifts = cordon.Grant{}, cordon.Grant{}, map[string]cordon.Rule{}
 	for _, a := range asks {
 		if rules.Takes(a.here) {
 			g.Asks.Grant, g.Lifts[a.text] = g.Asks.Plus(a.written), rules.Lifted(a.here)[a.target]

@@ -29,8 +29,8 @@ type SkillGrant struct {
 	Declared []Declared `json:"declared,omitempty"`
 	// Lifts names the rule that each path or host of Asks is an exception to, and
 	// Withheld has those that were above the ceiling. [Runner.ReviewSkill] sets them.
-	Lifts    map[string]string `json:"lifts,omitempty"`
-	Withheld cordon.Grant      `json:"withheld,omitzero"`
+	Lifts    map[string]cordon.Rule `json:"lifts,omitempty"`
+	Withheld cordon.Grant           `json:"withheld,omitzero"`
 
 	By   string    `json:"by"`
 	Time time.Time `json:"time,omitzero"`

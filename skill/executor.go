@@ -81,7 +81,7 @@ func (c call) Run(ctx context.Context) (*cordon.Result, error) {
 		return nil, cmp.Or(err, errors.New("the executor gave no result"))
 	}
 	if result.Enforcement.Backend == "" {
-		result.Enforcement = cordon.Enforcement{Backend: "function", Tier: "none", Missing: []string{"boundary", "denials", "changed"}}
+		result.Enforcement = cordon.Enforcement{Backend: "function", Tier: cordon.TierNone, Missing: []cordon.Guarantee{cordon.GuaranteeBoundary, cordon.GuaranteeDenials, cordon.GuaranteeChanged}}
 	}
 	result.Status, result.Restricted = cmp.Or(result.Status, cordon.StatusExited), len(result.Denials) > 0
 	result.Denials, result.Changed = append([]cordon.Denial{}, result.Denials...), append([]string{}, result.Changed...)

@@ -47,7 +47,7 @@ func (s *Set) View(policy cordon.Policy) (*View, error) {
 
 func (v *View) hides(path string) bool {
 	rule := v.rules.At(path).Rule
-	return rule == access.RuleHidden || rule == access.RuleSealed
+	return rule == cordon.RuleHidden || rule == cordon.RuleSealed
 }
 
 // instructionsIn returns the file that the search took for SKILL.md, in whatever letter case.
@@ -62,7 +62,7 @@ func instructionsIn(dir string) string {
 // linkedIn keeps a workspace from widening what can be read. A folder that is meant for skills needs no listing.
 func (v *View) linkedIn(skill Skill) bool {
 	meant := strings.Contains(skill.Dir+"/", "/.agents/skills/") || strings.Contains(skill.Dir+"/", "/.claude/skills/")
-	return skill.Source == FromWorkspace && !meant && v.rules.At(skill.Dir).Rule == access.RuleUnlisted
+	return skill.Source == FromWorkspace && !meant && v.rules.At(skill.Dir).Rule == cordon.RuleUnlisted
 }
 
 // Resources are the files of one skill that a [View] shows. The digest covers only those.

@@ -10,10 +10,6 @@ import (
 	"github.com/cordon-run/cordon/internal/policy/access"
 )
 
-// missingPipes says that only the observer keeps the command from the host's
-// named pipes. Landlock cannot be relaxed, so for a run that asks it is drawn at the ceiling.
-const missingPipes = "host-pipes"
-
 // asks reports whether blocked calls can wait in this run.
 func (c *cell) asks() bool { return c.policy.Ask && c.policy.Observe != cordon.ObserveOff }
 

@@ -188,5 +188,5 @@ func TestAnotherRepositorysHookIsProposedAloneAndAsProtected(t *testing.T) {
 	result, questions := r.asking("echo x >$OUT/other/.git/hooks/pre-commit", no)
 	rules, err := access.Compile(r.policy, nil)
 	fixture.Must(t, err)
-	r.expect(rules.Lifted(questions[0].Grant)[r.Out+"/other/.git/hooks/pre-commit"] == access.RuleProtected, result, "the hook alone")
+	r.expect(rules.Lifted(questions[0].Grant)[r.Out+"/other/.git/hooks/pre-commit"] == cordon.RuleProtected, result, "the hook alone")
 }

@@ -22,7 +22,7 @@ import (
 )
 
 // bareMissing is what the tier without namespaces always lacks.
-var bareMissing = []string{"private-temp", "protected-mounts", "private-loopback", "private-processes", missingCaches}
+var bareMissing = []cordon.Guarantee{cordon.GuaranteePrivateTemp, cordon.GuaranteeProtectedMounts, cordon.GuaranteePrivateLoopback, cordon.GuaranteePrivateProcesses, cordon.GuaranteeHostCaches}
 
 // planBare is plan for that tier. It compiles the rules anew, for the host's own view of the files.
 func (c *cell) planBare() (plan initproc.Plan, err error) {
@@ -55,7 +55,7 @@ func (c *cell) planBare() (plan initproc.Plan, err error) {
 	}
 	c.missing, c.scope = slices.Clone(bareMissing), max(c.wantedScope(), observer.Writes)
 	if len(c.policy.Files.Copies) > 0 {
-		c.missing = append(c.missing, "copy-mounts")
+		c.missing = append(c.missing, cordon.GuaranteeCopyMounts)
 	}
 	signals := c.abi < landlock.ScopeABI
 	rules := slices.Concat(seccomp.Baseline(), seccomp.NoUnixDatagrams(), seccomp.Bare())

@@ -242,7 +242,7 @@ func TestAnUpperDirectoryIsNotMountedWhileAKilledRunsOverlayLasts(t *testing.T) 
 	fixture.Must(t, p.Process.Kill())
 	_ = p.Wait()
 	result := r.works(`touch "$(mkdir -p $npm_config_cache; echo $npm_config_cache)/f"; test ! -e ~/.npm/theirs`)
-	r.expect(slices.Contains(result.Enforcement.Missing, missingCaches), result, "the caches to be missing")
+	r.expect(slices.Contains(result.Enforcement.Missing, cordon.GuaranteeHostCaches), result, "the caches to be missing")
 	fixture.Must(t, kept.Close())
 	r.cached("test -e ~/.npm/theirs")
 }
@@ -257,7 +257,7 @@ func TestARunThatIsStoppedWhileItMountsHangsNoOther(t *testing.T) {
 		fixture.Must(t, filelock.Wait(lock))
 	}
 	result := r.works(`test "$npm_config_cache" = /tmp/.cordon-cache/npm`)
-	r.expect(slices.Contains(result.Enforcement.Missing, missingCaches), result, "the caches to be missing")
+	r.expect(slices.Contains(result.Enforcement.Missing, cordon.GuaranteeHostCaches), result, "the caches to be missing")
 }
 
 func TestANewRunSeesWhatTheHostDidBelowASharedCache(t *testing.T) {

@@ -17,11 +17,11 @@ import (
 // proof is what the canary found in this process. A failure is not kept.
 var proof struct {
 	sync.Mutex
-	unconfined []string
+	unconfined []cordon.Guarantee
 }
 
 // prove returns what the boundary leaves open on this host, or refuses the host.
-func prove() ([]string, error) {
+func prove() ([]cordon.Guarantee, error) {
 	proof.Lock()
 	defer proof.Unlock()
 	if proof.unconfined == nil {
@@ -30,8 +30,8 @@ func prove() ([]string, error) {
 			return nil, refuse(cordon.GatePolicy, "it needs Windows 10 or later, NTFS and a console, and Wine does not enforce it; `--backend virtual` needs none of these",
 				"the write boundary does not hold on this host: %v", err)
 		}
-		if proof.unconfined = []string{"reads", "network"}; removes {
-			proof.unconfined = append(proof.unconfined, "removals")
+		if proof.unconfined = []cordon.Guarantee{cordon.GuaranteeReads, cordon.GuaranteeNetwork}; removes {
+			proof.unconfined = append(proof.unconfined, cordon.GuaranteeRemovals)
 		}
 	}
 	return proof.unconfined, nil

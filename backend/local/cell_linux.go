@@ -42,7 +42,7 @@ type cell struct {
 	state string
 	scope observer.Scope
 	// missing is [cordon.Enforcement.Missing].
-	missing []string
+	missing []cordon.Guarantee
 	rules   *access.Rules
 	// temp is folders, except in a lasting sandbox.
 	folders, temp *statedir.Folders
@@ -98,7 +98,7 @@ func (c *cell) build(state string, streams []int) (terminal int, err error) {
 	if err := c.openFolders(c.rules.Workspace); err != nil {
 		return -1, err
 	}
-	c.missing, c.policy.Limits = []string{}, access.WithDefaults(c.policy.Limits)
+	c.missing, c.policy.Limits = []cordon.Guarantee{}, access.WithDefaults(c.policy.Limits)
 	if c.built, err = c.plan(); err != nil {
 		return -1, err
 	}
@@ -132,7 +132,7 @@ func (c *cell) build(state string, streams []int) (terminal int, err error) {
 	}
 	c.gateway = c.network.Gateway(c.rules.Pins, egress.UpstreamFrom(os.Getenv))
 	switch {
-	case c.policy.RefuseMissing && slices.Contains(c.missing, missingPipes):
+	case c.policy.RefuseMissing && slices.Contains(c.missing, cordon.GuaranteeHostPipes):
 		err = errNoListener // it can ask after the run instead
 	case c.policy.RefuseMissing && len(c.missing) > 0:
 		err = access.RefuseMissing(c.missing)
@@ -174,15 +174,16 @@ func cannotEnforce(err error) error {
 func (c *cell) noteMissing() {
 	switch {
 	case c.scope < observer.Writes || c.policy.Observe == cordon.ObserveOff:
-		c.missing = append(c.missing, "denials", "changed")
+		c.missing = append(c.missing, cordon.GuaranteeDenials, cordon.GuaranteeChanged)
 	case c.scope < observer.Reads:
-		c.missing = append(c.missing, "read-denials")
+		c.missing = append(c.missing, cordon.GuaranteeReadDenials)
 	}
 	if c.asks() && c.bare == nil && len(c.rules.WriteCeiling()) > 0 {
-		c.missing = append(c.missing, missingPipes)
+		// Landlock cannot be relaxed, so for a run that asks it is drawn at the ceiling. Only the observer closes the pipes there.
+		c.missing = append(c.missing, cordon.GuaranteeHostPipes)
 	}
-	if c.boundary.SkippedOverlay && !slices.Contains(c.missing, missingCaches) {
-		c.missing = append(c.missing, missingCaches)
+	if c.boundary.SkippedOverlay && !slices.Contains(c.missing, cordon.GuaranteeHostCaches) {
+		c.missing = append(c.missing, cordon.GuaranteeHostCaches)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/base/textfmt"
 )
 
 // snapshot prints all that can be known of the files outside the workspace.
@@ -233,7 +234,7 @@ func TestObservationDoesNotChangeEnforcement(t *testing.T) {
 				}
 				result := r.run(script)
 				count := map[cordon.Observe]int{"all": 5, "writes": 3}[level]
-				r.expect(result.ExitCode == 0 && len(result.Denials) == count && strings.Join(result.Enforcement.Missing, " ") == missing, result, "the same boundary")
+				r.expect(result.ExitCode == 0 && len(result.Denials) == count && textfmt.Join(result.Enforcement.Missing, " ") == missing, result, "the same boundary")
 			}
 		})
 	}

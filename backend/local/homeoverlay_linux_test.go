@@ -44,7 +44,7 @@ func TestASymlinkInPlaceOfACacheOpensNothing(t *testing.T) {
 	fixture.Must(t, err)
 	r.expect(result.ExitCode == 0, result, "the symlink to be made")
 	result = r.withoutKey(r.works("cat ~/.cache/pip/id; test -e ~/.cache/pip/host"))
-	r.expect(slices.Contains(result.Enforcement.Missing, missingCaches), result, "the cache to be missing")
+	r.expect(slices.Contains(result.Enforcement.Missing, cordon.GuaranteeHostCaches), result, "the cache to be missing")
 }
 
 func TestCachesWorkWithAMountBelowTheHomeDirectory(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/backendtest"
 	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/base/textfmt"
 	"github.com/cordon-run/cordon/internal/host/hostcheck"
 	"github.com/cordon-run/cordon/internal/testing/fixture"
 	"github.com/cordon-run/cordon/internal/windows/winacl"
@@ -18,7 +19,7 @@ import (
 func belowTheCanary(t *testing.T) {
 	t.Helper()
 	if hostcheck.Wine() {
-		proof.unconfined = []string{"reads", "network"}
+		proof.unconfined = []cordon.Guarantee{"reads", "network"}
 		t.Cleanup(func() { proof.unconfined = nil })
 	}
 }
@@ -78,7 +79,7 @@ func TestARunLeavesOnlyStandingEntriesAndSaysWhatItLacked(t *testing.T) {
 	}
 	result, err := prepared.Run(t.Context())
 	fixture.Must(t, errors.Join(err, prepared.Close()))
-	if !strings.HasPrefix(strings.Join(result.Enforcement.Missing, " "), "reads network") || len(result.SetAside) != 1 || paths.Exists(home.Workspace+"/.envrc") ||
+	if !strings.HasPrefix(textfmt.Join(result.Enforcement.Missing, " "), "reads network") || len(result.SetAside) != 1 || paths.Exists(home.Workspace+"/.envrc") ||
 		len(result.Denials) != 1 || result.Denials[0].Evidence != cordon.EvidenceInferred {
 		t.Errorf("got %s", fixture.JSON(result))
 	}

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/base/paths"
 	"github.com/cordon-run/cordon/internal/kernel/mounts"
 	"github.com/cordon-run/cordon/internal/policy/access"
@@ -87,8 +88,8 @@ func (c *cell) stepFor(node access.Node) (step mounts.Step, needed bool) {
 		step.Source = c.rules.Copies[node.Path]
 	case node.Store == access.Cache:
 		overlay, err := c.folders.Overlay(c.rules.Home, node.Path)
-		if err != nil && !slices.Contains(c.missing, missingCaches) {
-			c.missing = append(c.missing, missingCaches)
+		if err != nil && !slices.Contains(c.missing, cordon.GuaranteeHostCaches) {
+			c.missing = append(c.missing, cordon.GuaranteeHostCaches)
 		}
 		return overlay, err == nil
 	case node.Path == access.WorkspaceAlias && !node.Write:

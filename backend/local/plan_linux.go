@@ -15,9 +15,6 @@ import (
 	"github.com/cordon-run/cordon/internal/policy/access"
 )
 
-// missingCaches says that a host's tool cache could not be shown.
-const missingCaches = "host-caches"
-
 // plan turns the rules into the boundary that the sandbox's first process builds.
 func (c *cell) plan() (initproc.Plan, error) {
 	if c.bare != nil {

@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"golang.org/x/sys/windows"
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/base/environ"
 	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/base/textfmt"
 	"github.com/cordon-run/cordon/internal/host/statedir"
 	"github.com/cordon-run/cordon/internal/policy/access"
 	"github.com/cordon-run/cordon/internal/windows/winacl"
@@ -37,7 +37,7 @@ func (b *backend) Prepare(ctx context.Context, cmd cordon.Command, policy cordon
 	if err != nil {
 		return nil, err
 	}
-	missing := slices.Concat(unconfined, []string{"denials", "changed", "host-caches", "protected-names", "signals"})
+	missing := slices.Concat(unconfined, []cordon.Guarantee{cordon.GuaranteeDenials, cordon.GuaranteeChanged, cordon.GuaranteeHostCaches, cordon.GuaranteeProtectedNames, cordon.GuaranteeSignals})
 	if err := admit(policy, unconfined); err != nil {
 		return nil, err
 	}
@@ -53,15 +53,15 @@ func (b *backend) Prepare(ctx context.Context, cmd cordon.Command, policy cordon
 }
 
 // admit refuses what a token cannot hold. Every policy hides Cordon's state and closes some of the network.
-func admit(policy cordon.Policy, unconfined []string) error {
+func admit(policy cordon.Policy, unconfined []cordon.Guarantee) error {
 	cannot := func(field string) error {
 		return refuse(cordon.GatePolicy, "take it out of the policy, or use another backend", "on Windows the local backend cannot enforce %s", field)
 	}
 	switch {
-	case slices.ContainsFunc(unconfined, func(what string) bool { return !slices.Contains(policy.AcceptUnconfined, what) }):
-		list := `["` + strings.Join(unconfined, `", "`) + `"]`
+	case slices.ContainsFunc(unconfined, func(what cordon.Guarantee) bool { return !slices.Contains(policy.AcceptUnconfined, string(what)) }):
+		list := `["` + textfmt.Join(unconfined, `", "`) + `"]`
 		return refuse(cordon.GatePolicy, "read docs/windows.md; to accept that, put accept_unconfined = "+list+" in your own config, or set Policy.AcceptUnconfined",
-			"the policy hides files and closes the network, and Windows confines only writes: it leaves open %s", strings.Join(unconfined, ", "))
+			"the policy hides files and closes the network, and Windows confines only writes: it leaves open %s", textfmt.Join(unconfined, ", "))
 	case len(policy.Files.Copies) > 0:
 		return cannot("files.copies, which a skill's script needs")
 	case len(policy.Network.Resolve) > 0:

@@ -23,7 +23,7 @@ type run struct {
 	cmd     cordon.Command
 	limits  cordon.Limits
 	observe cordon.Observe
-	missing []string
+	missing []cordon.Guarantee
 	rules   *access.Rules
 	plan    winacl.Plan
 	held    []*os.File
@@ -47,7 +47,7 @@ func (r *run) Run(ctx context.Context) (*cordon.Result, error) {
 	}
 	result := &cordon.Result{
 		Status: cordon.StatusExited, Denials: []cordon.Denial{}, Changed: []string{},
-		Enforcement: cordon.Enforcement{Backend: "local", Tier: "restricted-token", Missing: r.missing},
+		Enforcement: cordon.Enforcement{Backend: "local", Tier: cordon.TierRestrictedToken, Missing: r.missing},
 	}
 	var err error
 	if r.streams.start(); r.unstarted != nil {

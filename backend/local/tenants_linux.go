@@ -41,7 +41,7 @@ func hasPrivateTemp(prepared cordon.Prepared) bool {
 		return false
 	}
 	c, ok := r.inside.(*cell)
-	return ok && !slices.Contains(c.missing, "private-temp")
+	return ok && !slices.Contains(c.missing, cordon.GuaranteePrivateTemp)
 }
 
 // withoutSharedMemory closes the host's /dev/shm. No copy may stand in below a closed folder, so each

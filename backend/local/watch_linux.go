@@ -78,7 +78,7 @@ func (c *cell) interim(anew bool) *cordon.Result {
 	result := &cordon.Result{}
 	c.watcher.Report(result, anew)
 	c.gateway.List(result)
-	result.Enforcement = cordon.Enforcement{Backend: "local", Tier: map[bool]string{true: "namespaces", false: "landlock"}[c.bare == nil], Missing: c.missing}
+	result.Enforcement = cordon.Enforcement{Backend: "local", Tier: map[bool]cordon.Tier{true: cordon.TierNamespaces, false: cordon.TierLandlock}[c.bare == nil], Missing: c.missing}
 	return result
 }
 

@@ -63,7 +63,7 @@ func (r *run) Run(ctx context.Context) (*cordon.Result, error) {
 	if r.sound {
 		return result, nil
 	}
-	result.Enforcement.Missing = append(result.Enforcement.Missing, "changed")
+	result.Enforcement.Missing = append(result.Enforcement.Missing, cordon.GuaranteeChanged)
 	// Only the kill has ended this command.
 	if failed := r.Close(); failed != nil {
 		return result, errors.Join(err, failed)
@@ -170,14 +170,14 @@ func (r *run) inTime(ctx context.Context, limit time.Duration, step func(context
 }
 
 func (r *run) enforcement() cordon.Enforcement {
-	missing := []string{"read-denials", "outside-denials", "signals", "process-limit", "memory-report", "usage"}
+	missing := []cordon.Guarantee{cordon.GuaranteeReadDenials, cordon.GuaranteeOutsideDenials, cordon.GuaranteeSignals, cordon.GuaranteeProcessLimit, cordon.GuaranteeMemoryReport, cordon.GuaranteeUsage}
 	if len(r.spec.allow) > 0 {
-		missing = append(missing, "host-checks")
+		missing = append(missing, cordon.GuaranteeHostChecks)
 	}
 	if r.reused {
-		missing = append(missing, "fresh-sandbox")
+		missing = append(missing, cordon.GuaranteeFreshSandbox)
 	}
-	return cordon.Enforcement{Backend: backendName, Tier: "container", Missing: missing}
+	return cordon.Enforcement{Backend: backendName, Tier: cordon.TierContainer, Missing: missing}
 }
 
 // Close kills the sandbox, unless it is fit for reuse.

@@ -213,17 +213,17 @@ func (r *run) wait(ctx context.Context) *ending {
 }
 
 func (r *run) enforcement() cordon.Enforcement {
-	missing := []string{"outside-denials", "subshells", "signals", "cpu-usage"}
+	missing := []cordon.Guarantee{cordon.GuaranteeOutsideDenials, cordon.GuaranteeSubshells, cordon.GuaranteeSignals, cordon.GuaranteeCPUUsage}
 	if !r.process.measured {
-		missing = append(missing, "shell-memory")
+		missing = append(missing, cordon.GuaranteeShellMemory)
 	}
 	switch r.policy.Observe {
 	case cordon.ObserveOff:
-		missing = append(missing, "denials")
+		missing = append(missing, cordon.GuaranteeDenials)
 	case cordon.ObserveWrites:
-		missing = append(missing, "read-denials")
+		missing = append(missing, cordon.GuaranteeReadDenials)
 	}
-	return cordon.Enforcement{Backend: name, Tier: "interpreter", Missing: missing}
+	return cordon.Enforcement{Backend: name, Tier: cordon.TierInterpreter, Missing: missing}
 }
 
 func (r *run) Close() error {

@@ -9,6 +9,7 @@ import (
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/base/bytejson"
 	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/base/textfmt"
 	"github.com/cordon-run/cordon/internal/policy/access"
 	"github.com/cordon-run/cordon/internal/policy/hosts"
 	"github.com/cordon-run/cordon/internal/worker/protocol"
@@ -68,7 +69,7 @@ func (r *run) checkResult(result *cordon.Result, canceled bool) error {
 	u, l := result.Usage, r.limits
 	switch {
 	case r.policy.RefuseMissing && len(result.Enforcement.Missing) > 0:
-		return r.fail(cordon.FailureMismatch, "the worker ran the command without %s, though refuse_missing is set", strings.Join(result.Enforcement.Missing, ", "))
+		return r.fail(cordon.FailureMismatch, "the worker ran the command without %s, though refuse_missing is set", textfmt.Join(result.Enforcement.Missing, ", "))
 	case l.Timeout > 0 && result.Status != cordon.StatusTimedOut && u.WallMS > l.Timeout.Milliseconds()+l.Grace.Milliseconds()+wallSlack.Milliseconds():
 		return r.fail(cordon.FailureOverLimit, "the worker let the command run for %d ms, past its time-out of %v", u.WallMS, l.Timeout)
 	case l.Memory > 0 && result.Limit != cordon.LimitMemory && u.MaxRSSBytes-l.Memory > max(l.Memory, memorySlack):
@@ -100,7 +101,7 @@ func (r *run) endFault(result *cordon.Result, canceled bool) string {
 	switch u := result.Usage; {
 	case !sound || code < 0 || code > 255 || result.Limit != "" && result.Status != cordon.StatusLimitExceeded:
 		return "its status does not fit the rest"
-	case !plainWord(result.Signal) || !plainWord(result.Enforcement.Tier) || slices.ContainsFunc(result.Enforcement.Missing, func(s string) bool { return !plainWord(s) }):
+	case !plainWord(result.Signal) || !plainWord(result.Enforcement.Tier) || slices.ContainsFunc(result.Enforcement.Missing, func(s cordon.Guarantee) bool { return !plainWord(s) }):
 		return "a name in it is not a plain word"
 	case min(u.WallMS, u.CPUMS, u.MaxRSSBytes) < 0:
 		return "its usage is negative"
@@ -108,8 +109,8 @@ func (r *run) endFault(result *cordon.Result, canceled bool) string {
 	return ""
 }
 
-func plainWord(text string) bool {
-	return len(text) <= 64 && strings.Trim(strings.ToLower(text), "abcdefghijklmnopqrstuvwxyz0123456789-") == ""
+func plainWord[T ~string](text T) bool {
+	return len(text) <= 64 && strings.Trim(strings.ToLower(string(text)), "abcdefghijklmnopqrstuvwxyz0123456789-") == ""
 }
 
 func listFault(r *cordon.Result) string {
@@ -167,16 +168,16 @@ func (r *run) underCeiling(grant *cordon.Grant) bool {
 }
 
 // remoteMissing is what every run on a worker with its own files lacks.
-var remoteMissing = []string{"host-caches", "outside-denials"}
+var remoteMissing = []cordon.Guarantee{cordon.GuaranteeHostCaches, cordon.GuaranteeOutsideDenials}
 
 // narrow corrects a result for what a worker with its own files cannot know.
 func (r *run) narrow(result *cordon.Result) {
 	result.Elevation = keepOf(result.Elevation, r.rules.Grantable)
 	// The list of changes comes from comparing the files, whatever was observed.
 	e := &result.Enforcement
-	e.Missing = slices.DeleteFunc(e.Missing, func(what string) bool {
+	e.Missing = slices.DeleteFunc(e.Missing, func(what cordon.Guarantee) bool {
 		// With no copy of the requester's, the only one is the worker's home.
-		return what == "changed" || what == "copy-mounts" && len(r.folders) == 1 || slices.Contains(remoteMissing, what)
+		return what == cordon.GuaranteeChanged || what == cordon.GuaranteeCopyMounts && len(r.folders) == 1 || slices.Contains(remoteMissing, what)
 	})
 	e.Missing = append(e.Missing, remoteMissing...)
 }

@@ -47,7 +47,7 @@ func TestThePolicyDigestCoversRefuseMissing(t *testing.T) {
 func TestAResultThatIgnoresRefuseMissingIsAMismatch(t *testing.T) {
 	r := &run{talk: &talk{started: true}, policy: cordon.Policy{RefuseMissing: true}}
 	err := r.checkResult(&cordon.Result{
-		Status: cordon.StatusExited, Denials: []cordon.Denial{}, Changed: []string{}, Enforcement: cordon.Enforcement{Missing: []string{"denials"}},
+		Status: cordon.StatusExited, Denials: []cordon.Denial{}, Changed: []string{}, Enforcement: cordon.Enforcement{Missing: []cordon.Guarantee{"denials"}},
 	}, false)
 	if failure, ok := errors.AsType[*cordon.Failure](err); !ok || failure.Kind != cordon.FailureMismatch || !failure.MayHaveRun {
 		t.Errorf("got %v", err)

@@ -79,11 +79,11 @@ func portable(p cordon.Policy, rules *access.Rules) cordon.Policy {
 	files := cordon.Files{ReadScope: p.Files.ReadScope, Read: within(p.Files.Read), Write: within(p.Files.Write), Hide: outside(p.Files.Hide), Seal: outside(p.Files.Seal)}
 	for _, node := range rules.Below(rules.Workspace) {
 		switch relative := inside(node.Path, rules); {
-		case node.Rule == access.RuleSealed:
+		case node.Rule == cordon.RuleSealed:
 			files.Seal = append(files.Seal, relative)
 		case !node.Read || node.InHiddenPlace() && !node.Outer.InHiddenPlace():
 			files.Hide = append(files.Hide, paths.QuoteGlob(relative))
-		case (node.Rule == access.RuleProtected || node.Guarded()) && !rules.OnlyGitProtects(node.Path):
+		case (node.Rule == cordon.RuleProtected || node.Guarded()) && !rules.OnlyGitProtects(node.Path):
 			files.Protect = append(files.Protect, paths.QuoteGlob(relative))
 		}
 	}

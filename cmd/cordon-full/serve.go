@@ -109,7 +109,7 @@ func warnOfSharedProcesses(ctx context.Context, state string, log *slog.Logger) 
 	}
 	defer prepared.Close()
 	result, err := prepared.Run(ctx)
-	if err == nil && slices.Contains(result.Enforcement.Missing, "private-temp") {
+	if err == nil && slices.Contains(result.Enforcement.Missing, cordon.GuaranteePrivateTemp) {
 		log.Warn("this host has no user namespaces, so runs get no /tmp, and share the loopback",
 			"hint", hostcheck.NamespaceHint())
 	}

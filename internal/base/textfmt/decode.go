@@ -6,6 +6,17 @@ import (
 	"unicode/utf16"
 )
 
+// BOM is the byte order mark that some editors put at the start of UTF-8.
+const BOM = "\ufeff"
+
+// CutBOM returns text without a leading BOM, and whether it had one.
+func CutBOM[T string | []byte](text T) (rest T, found bool) {
+	if len(text) >= len(BOM) && string(text[:len(BOM)]) == BOM {
+		return text[len(BOM):], true
+	}
+	return text, false
+}
+
 // Decode returns UTF-8 with no BOM, and with lines that end in LF. It may be data itself.
 func Decode(data []byte) []byte {
 	var order binary.ByteOrder
@@ -22,7 +33,8 @@ func Decode(data []byte) []byte {
 		}
 		data = []byte(string(utf16.Decode(units)))
 	}
-	if data = bytes.TrimPrefix(data, []byte("\ufeff")); bytes.IndexByte(data, '\r') < 0 {
+	data, _ = CutBOM(data)
+	if bytes.IndexByte(data, '\r') < 0 {
 		return data
 	}
 	data = bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))

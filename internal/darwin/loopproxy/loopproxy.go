@@ -14,7 +14,6 @@ import (
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/host/egress"
-	"github.com/cordon-run/cordon/internal/policy/access"
 	"github.com/cordon-run/cordon/internal/policy/hosts"
 )
 
@@ -25,7 +24,7 @@ const (
 )
 
 // Refused is told of each target that the policy stops, and of the hosts that would let it through.
-type Refused func(target, rule string, lacking ...string)
+type Refused func(target string, rule cordon.Rule, lacking ...string)
 
 // A Proxy serves one run.
 type Proxy struct {
@@ -91,7 +90,7 @@ func (p *Proxy) serve(conn *net.TCPConn) {
 	case !r.loggedInAs(p.login):
 		turnAway(conn, "407 Proxy Authentication Required\r\nProxy-Authenticate: Basic realm=\"cordon\"", "use the login in $http_proxy")
 	case !p.allowed.Allows(r.to):
-		p.refused(r.to.String(), access.RuleNetwork, r.to.String())
+		p.refused(r.to.String(), cordon.RuleNetwork, r.to.String())
 		turnAway(conn, "403 Forbidden", r.to.String()+" is not allowed")
 	default:
 		err = p.carrier.Carry(p.running, p.patient, conn, r.to, r.first, func() {
@@ -101,7 +100,7 @@ func (p *Proxy) serve(conn *net.TCPConn) {
 			}
 		})
 		if nearby, ok := errors.AsType[*egress.NearbyError](err); ok {
-			p.refused(r.to.String(), access.RuleNearby, nearby.Address.String())
+			p.refused(r.to.String(), cordon.RulePrivateAddress, nearby.Address.String())
 			turnAway(conn, "403 Forbidden", err.Error())
 		} else if err != nil {
 			turnAway(conn, "502 Bad Gateway", err.Error())

@@ -39,7 +39,7 @@ func start(t *testing.T) *rig {
 	fixture.Must(t, err)
 	pins, err := hosts.ParsePins("*.test=127.0.0.1")
 	fixture.Must(t, err)
-	r.Proxy, err = Start(allowed, pins, egress.Upstream{}, func(target, rule string, _ ...string) { r.refused <- target + " " + rule })
+	r.Proxy, err = Start(allowed, pins, egress.Upstream{}, func(target string, rule cordon.Rule, _ ...string) { r.refused <- target + " " + string(rule) })
 	fixture.Must(t, err)
 	t.Cleanup(r.Close)
 	return r

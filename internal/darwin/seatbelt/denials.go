@@ -36,7 +36,7 @@ func (v *View) Denials(observe cordon.Observe) *Denials {
 func (d *Denials) Logged(report Report) { d.add(d.view.explain(report)) }
 
 // Refused notes that the proxy turned a connection away. The hosts in lacking would let it through.
-func (d *Denials) Refused(target, rule string, lacking ...string) {
+func (d *Denials) Refused(target string, rule cordon.Rule, lacking ...string) {
 	var needs []access.Need
 	for _, host := range lacking {
 		needs = append(needs, access.Need{Op: cordon.OpConnect, Path: host})

@@ -57,7 +57,7 @@ func TestOnlyWhatThePolicyExplainsIsADenial(t *testing.T) {
 		denials.Fill(result)
 		var got []string
 		for _, d := range result.Denials {
-			got = append(got, string(d.Op), d.Rule)
+			got = append(got, string(d.Op), string(d.Rule))
 		}
 		if grant := result.Elevation; grant != nil {
 			got = slices.Concat(got, grant.Read, grant.Write, grant.Hosts, grant.Sockets)

@@ -24,7 +24,7 @@ func (v *View) explain(r Report) (d cordon.Denial, needs []access.Need) {
 	if peer, ok := strings.CutPrefix(r.Target, "remote:"); ok && r.Operation == "network-outbound" {
 		// It went round the proxy, which no grant allows. The kernel mostly gives * for the address.
 		if _, err := hosts.Parse(peer); err == nil {
-			d.Op, d.Target, d.Rule = cordon.OpConnect, peer, access.RuleNetwork
+			d.Op, d.Target, d.Rule = cordon.OpConnect, peer, cordon.RuleNetwork
 		}
 		return d, nil
 	}
@@ -41,7 +41,7 @@ func (v *View) explain(r Report) (d cordon.Denial, needs []access.Need) {
 		d.Op, d.Rule = cordon.OpWrite, v.writeRule(r.Target)
 		need.Folder = strings.HasSuffix(r.Target, ".lock")
 		if renames(r) && slices.Contains(v.pinned(), r.Target) {
-			d.Rule = cmp.Or(d.Rule, access.RuleProtected)
+			d.Rule = cmp.Or(d.Rule, cordon.RuleProtected)
 			return d, nil // no grant for the folder would lift that
 		}
 	}
@@ -58,27 +58,27 @@ func systemNoise(path string) bool {
 		paths.WithinAny(path, []string{"/private/var/run/mDNSResponder", "/private/var/run/syslog", "/Library/Preferences/Logging"})
 }
 
-func (v *View) socketRule(path string) string {
+func (v *View) socketRule(path string) cordon.Rule {
 	info, err := os.Lstat(path)
 	if err != nil || info.Mode().Type() != os.ModeSocket || paths.WithinAny(path, v.own) || v.rules.SocketAllowed(path) && v.Readable(path) {
 		return ""
 	}
-	return access.RuleSocket
+	return cordon.RuleHostSocket
 }
 
-func (v *View) readRule(path string) string {
+func (v *View) readRule(path string) cordon.Rule {
 	if v.Readable(path) || unix.Access(path, unix.R_OK) != nil {
 		return ""
 	}
-	return cmp.Or(v.rules.At(path).Rule, access.RuleHidden) // a copy's path has no rule
+	return cmp.Or(v.rules.At(path).Rule, cordon.RuleHidden) // a copy's path has no rule
 }
 
-func (v *View) writeRule(path string) string {
+func (v *View) writeRule(path string) cordon.Rule {
 	switch {
 	case !v.at(path).write:
-		return cmp.Or(v.rules.At(path).WriteRule(), access.RuleOutside) // nor has a cache
+		return cmp.Or(v.rules.At(path).WriteRule(), cordon.RuleOutside) // nor has a cache
 	case v.gitGuards(path):
-		return access.RuleProtected
+		return cordon.RuleProtected
 	}
 	return ""
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/base/paths"
 	"github.com/cordon-run/cordon/internal/policy/access"
 )
@@ -60,7 +61,7 @@ func (v *View) at(path string) place {
 		return place{path: path, named: true}
 	}
 	verdict := v.rules.At(path)
-	named := slices.Contains([]string{access.RuleHidden, access.RuleSealed, access.RuleProtected}, verdict.Rule)
+	named := slices.Contains([]cordon.Rule{cordon.RuleHidden, cordon.RuleSealed, cordon.RuleProtected}, verdict.Rule)
 	return place{path: path, read: verdict.ShowsHost(), write: verdict.WritesHost(), named: named}
 }
 

@@ -33,9 +33,9 @@ type Host struct {
 }
 
 // alwaysMissing is what no run has here. docs/macos.md explains each.
-var alwaysMissing = []string{
-	"changed", "exact-denials", "host-caches", "private-temp", "loopback", "descendants",
-	"memory-limit", "process-limit", "hidden-metadata", "nested-repositories", "private-ipc",
+var alwaysMissing = []cordon.Guarantee{
+	cordon.GuaranteeChanged, cordon.GuaranteeExactDenials, cordon.GuaranteeHostCaches, cordon.GuaranteePrivateTemp, cordon.GuaranteeLoopback, cordon.GuaranteeDescendants,
+	cordon.GuaranteeMemoryLimit, cordon.GuaranteeProcessLimit, cordon.GuaranteeHiddenMetadata, cordon.GuaranteeNestedRepositories, cordon.GuaranteePrivateIPC,
 }
 
 // Prepare is [cordon.Backend.Prepare] for a backend that keeps its folders below state.
@@ -99,12 +99,12 @@ func (r *run) build(ctx context.Context, state string, cmd cordon.Command, polic
 		r.log = r.host.follow(ctx, tag, r.denials.Logged)
 	}
 	if r.log == nil {
-		r.missing = append(r.missing, missingDenials)
+		r.missing = append(r.missing, cordon.GuaranteeDenials)
 	} else if policy.Observe == cordon.ObserveWrites {
-		r.missing = append(r.missing, "read-denials")
+		r.missing = append(r.missing, cordon.GuaranteeReadDenials)
 	}
 	if cmd.Terminal {
-		r.missing = append(r.missing, "terminal")
+		r.missing = append(r.missing, cordon.GuaranteeTerminal)
 	}
 	return ctx.Err()
 }

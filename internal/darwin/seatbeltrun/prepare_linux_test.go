@@ -60,7 +60,7 @@ func TestWhatCannotBeHeldIsRefusedByName(t *testing.T) {
 func TestDenialsComeFromTheLog(t *testing.T) {
 	r := newRig(t)
 	result := r.run(r.shell(`report "file-write-create $OUT/f"; report "file-write-data $WS/a.txt"; FAKE_TAG=other report "file-write-create $OUT/g"`))
-	want := cordon.Denial{Op: cordon.OpWrite, Target: r.Out + "/f", Rule: access.RuleOutside, Program: "bash", Count: 1, Evidence: cordon.EvidenceObserved}
+	want := cordon.Denial{Op: cordon.OpWrite, Target: r.Out + "/f", Rule: cordon.RuleOutside, Program: "bash", Count: 1, Evidence: cordon.EvidenceObserved}
 	r.expect(slices.Equal(result.Denials, []cordon.Denial{want}) && result.Restricted && slices.Equal(result.Elevation.Write, []string{want.Target}), result)
 	r.expect(result.Enforcement.Tier == "seatbelt" && slices.Equal(result.Enforcement.Missing, alwaysMissing), result)
 	r.awaitGone("~/bin/log-pid")

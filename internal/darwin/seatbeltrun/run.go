@@ -20,13 +20,11 @@ import (
 	"github.com/cordon-run/cordon/internal/host/statedir"
 )
 
-const missingDenials = "denials"
-
 type run struct {
 	host    *Host
 	cmd     cordon.Command
 	limits  cordon.Limits
-	missing []string
+	missing []cordon.Guarantee
 	profile seatbelt.Profile
 
 	folders *statedir.Folders
@@ -101,10 +99,10 @@ func (r *run) report(ctx context.Context, result *cordon.Result) {
 	defer cancel()
 	r.proxy.Finish(flushing, result)
 	if r.log != nil && !r.log.finish() {
-		r.missing = append(r.missing, missingDenials)
+		r.missing = append(r.missing, cordon.GuaranteeDenials)
 	}
 	r.denials.Fill(result)
-	result.Enforcement = cordon.Enforcement{Backend: "local", Tier: "seatbelt", Missing: r.missing}
+	result.Enforcement = cordon.Enforcement{Backend: "local", Tier: cordon.TierSeatbelt, Missing: r.missing}
 }
 
 func (r *run) Close() (err error) {

@@ -114,7 +114,7 @@ func (t *Trail) settle(ctx context.Context, run *Run) error {
 }
 
 func (t *Trail) load(tx *txn, run *Run) error {
-	run.Status, run.Denials, run.Changed, run.Enforcement.Missing = StatusRunning, []cordon.Denial{}, []string{}, []string{}
+	run.Status, run.Denials, run.Changed, run.Enforcement.Missing = StatusRunning, []cordon.Denial{}, []string{}, []cordon.Guarantee{}
 	run.Intact = true
 	if err := t.events(tx, run.ID, func(e *event) error {
 		run.Intact = run.Intact && e.sum() == e.Hash

@@ -64,7 +64,7 @@ type ending struct {
 func endingOf(r cordon.Result) ending {
 	var lines []string
 	for _, d := range r.Denials {
-		line, _ := json.Marshal([]string{string(d.Op), d.Target, d.Rule})
+		line, _ := json.Marshal([]string{string(d.Op), d.Target, string(d.Rule)})
 		lines = append(lines, string(line)+"\n")
 	}
 	slices.Sort(lines)

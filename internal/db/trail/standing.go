@@ -20,10 +20,10 @@ type Standing struct {
 	Workspace string       `json:"workspace"`
 	Grant     cordon.Grant `json:"grant"`
 	// Lifts is as the request showed it.
-	Lifts   map[string]string `json:"lifts"`
-	By      string            `json:"by"`
-	Time    time.Time         `json:"time"`
-	Expires time.Time         `json:"expires"`
+	Lifts   map[string]cordon.Rule `json:"lifts"`
+	By      string                 `json:"by"`
+	Time    time.Time              `json:"time"`
+	Expires time.Time              `json:"expires"`
 }
 
 // A standingEvent pins a grant's row, or with no digest revokes it. The approval

@@ -31,10 +31,10 @@ type Bucket struct {
 
 // A DenialCount says how many runs met a denial.
 type DenialCount struct {
-	Op     cordon.Op `json:"op"`
-	Target string    `json:"target"`
-	Rule   string    `json:"rule"`
-	Runs   int       `json:"runs"`
+	Op     cordon.Op   `json:"op"`
+	Target string      `json:"target"`
+	Rule   cordon.Rule `json:"rule"`
+	Runs   int         `json:"runs"`
 }
 
 const (

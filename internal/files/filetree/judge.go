@@ -15,8 +15,8 @@ import (
 )
 
 // Forbidden names, by path, the rule that stops each change that the policy forbids.
-func (f Folder) Forbidden(changes []Change, content Content) map[string]string {
-	a, stopped := f.applying(changes, content), map[string]string{}
+func (f Folder) Forbidden(changes []Change, content Content) map[string]cordon.Rule {
+	a, stopped := f.applying(changes, content), map[string]cordon.Rule{}
 	for _, c := range changes {
 		if rule := a.stoppedBy(c); rule != "" {
 			stopped[c.After.Path] = rule
@@ -37,18 +37,18 @@ func (a *applying) forbidden(c Change) bool {
 	return rule != ""
 }
 
-func (a *applying) stoppedBy(c Change) (rule string) {
+func (a *applying) stoppedBy(c Change) (rule cordon.Rule) {
 	switch target, v := path.Join(a.Path, c.After.Path), a.At(c.After.Path); {
 	case paths.Ambiguous(c.After.Path):
-		return access.RuleProtected
+		return cordon.RuleProtected
 	case !v.WritesHost() && (!a.Rules.OnlyGitProtects(target) || !access.IsGitConfig(path.Base(target)) || !a.harmless(c)):
 		if c.After.Kind == Dir && a.Rules.LeadsToEntry(target) {
 			return ""
 		}
-		return cmp.Or(v.WriteRule(), access.RuleOutside)
+		return cmp.Or(v.WriteRule(), cordon.RuleOutside)
 	// A link would carry a protected name below it to a place that is not.
 	case c.After.Kind == Link && slices.ContainsFunc(a.Rules.Below(target), access.Node.Guarded), a.plants(c):
-		return access.RuleProtected
+		return cordon.RuleProtected
 	}
 	return ""
 }

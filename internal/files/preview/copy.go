@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/files/filetree"
 	"github.com/cordon-run/cordon/internal/policy/access"
 )
@@ -94,7 +95,7 @@ func (c *copier) one(ctx context.Context, at spot, from, to folder) error {
 		return err
 	}
 	if !c.shows(full, info) {
-		if c.rules.At(full).Rule == access.RuleHidden {
+		if c.rules.At(full).Rule == cordon.RuleHidden {
 			c.hidden = append(c.hidden, at)
 		}
 		return err

@@ -51,7 +51,7 @@ func (v *View) keep(result *cordon.Result, policy cordon.Policy) error {
 		return err
 	}
 	k.changes, k.Size = c.changes, c.size
-	evidence := map[bool]cordon.Evidence{true: cordon.EvidenceObserved, false: cordon.EvidenceInferred}[!slices.Contains(result.Enforcement.Missing, "denials")]
+	evidence := map[bool]cordon.Evidence{true: cordon.EvidenceObserved, false: cordon.EvidenceInferred}[!slices.Contains(result.Enforcement.Missing, cordon.GuaranteeDenials)]
 	denials, uncertain := k.withhold(rules, evidence)
 	if len(denials) > 0 {
 		filetree.Deny(result, rules, denials)

@@ -15,8 +15,8 @@ import (
 )
 
 // forbidden names the rule that stops each change that must not be made.
-func (k *kept) forbidden(rules *access.Rules, changes []change, undo bool) map[spot]string {
-	stopped := map[spot]string{}
+func (k *kept) forbidden(rules *access.Rules, changes []change, undo bool) map[spot]cordon.Rule {
+	stopped := map[spot]cordon.Rule{}
 	for i, top := range k.Tops {
 		var list []filetree.Change
 		for _, c := range changes {
@@ -40,7 +40,7 @@ func (k *kept) forbidden(rules *access.Rules, changes []change, undo bool) map[s
 		heads[c.parent()] = heads[c.parent()] || c.name() == "HEAD" && c.Before.Kind == ""
 	}
 	for _, c := range changes {
-		if stopped[c.spot] != access.RuleProtected {
+		if stopped[c.spot] != cordon.RuleProtected {
 			continue
 		}
 		// A repository that is only moved keeps its hooks, and an undo brings back the user's own.
@@ -132,7 +132,7 @@ func (k *kept) withhold(rules *access.Rules, evidence cordon.Evidence) (denials 
 }
 
 // heldBack returns the removals that may be halves of denied moves, and the names of those that are only guessed at.
-func (k *kept) heldBack(stopped map[spot]string, withheld func(change) bool) (held map[spot]bool, uncertain []string) {
+func (k *kept) heldBack(stopped map[spot]cordon.Rule, withheld func(change) bool) (held map[spot]bool, uncertain []string) {
 	var allowed, denied []filetree.Change
 	spots := map[string]spot{}
 	for _, c := range k.changes {

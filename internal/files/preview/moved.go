@@ -15,9 +15,6 @@ import (
 // Where nothing can be mounted, the copy is the workspace. The backend gets its
 // paths, and the caller those of the real one.
 
-// missingPath says that the command had the workspace at another path.
-const missingPath = "preview-path"
-
 func (v *View) there() filetree.Moves { return filetree.Moves{v.tops[0]: v.sources[0]} }
 
 func mapped(list []string, change func(string) string) []string {
@@ -77,7 +74,7 @@ func (v *View) moveBack(r *cordon.Result) {
 			r.Elevation = nil
 		}
 	}
-	r.SetAside, r.Enforcement.Missing = mapped(r.SetAside, back), append(slices.Clip(r.Enforcement.Missing), missingPath)
+	r.SetAside, r.Enforcement.Missing = mapped(r.SetAside, back), append(slices.Clip(r.Enforcement.Missing), cordon.GuaranteePreviewPath)
 	if r.Changed = slices.DeleteFunc(r.Changed, func(path string) bool { return !filepath.IsAbs(path) }); len(r.Changed) == 0 {
 		r.ChangedOmitted = 0
 	}

@@ -22,10 +22,10 @@ type verdict struct {
 	Target  string    `json:"target"`
 	Allowed bool      `json:"allowed"`
 	// Private says that the command gets a file of its own there, not the host's.
-	Private   bool   `json:"private"`
-	Rule      string `json:"rule,omitempty"`
-	Origin    string `json:"origin"`
-	Grantable bool   `json:"grantable"`
+	Private   bool        `json:"private"`
+	Rule      cordon.Rule `json:"rule,omitempty"`
+	Origin    string      `json:"origin"`
+	Grantable bool        `json:"grantable"`
 }
 
 func (a *app) checkCommand() *cobra.Command {
@@ -80,7 +80,7 @@ func (r *resolved) checkHost(v *verdict, to hosts.Target) {
 		}
 	}
 	if !v.Allowed {
-		v.Rule, v.Grantable = access.RuleNetwork, r.access.Grantable(v.Op, v.Target)
+		v.Rule, v.Grantable = cordon.RuleNetwork, r.access.Grantable(v.Op, v.Target)
 	}
 }
 
@@ -93,14 +93,14 @@ func (r *resolved) checkPath(v *verdict) {
 	v.Origin = r.originOf(v.Target, "files.write", "files.read", "files.hide", "files.protect", "network.sockets", "sealed", "protected for git")
 	switch {
 	case v.Op == cordon.OpSocket:
-		v.Allowed, v.Rule = r.access.SocketAllowed(v.Target), access.RuleSocket
-	case at.Rule == access.RuleDevice && access.OwnDevice(v.Target):
+		v.Allowed, v.Rule = r.access.SocketAllowed(v.Target), cordon.RuleHostSocket
+	case at.Rule == cordon.RuleDevice && access.OwnDevice(v.Target):
 		v.Allowed, v.Private = true, true
 	case v.Op == cordon.OpRead:
 		v.Allowed, v.Rule = at.ShowsHost() || at.Write && !paths.Exists(v.Target), at.Rule
 		v.Private = v.Allowed && !at.ShowsHost()
 	case at.WritesHost() && guard.Protects(r.access, v.Target):
-		v.Rule, v.Origin = access.RuleProtected, "built in"
+		v.Rule, v.Origin = cordon.RuleProtected, "built in"
 	default:
 		v.Allowed, v.Private, v.Rule = at.Write, at.Write && !at.WritesHost(), at.WriteRule()
 	}

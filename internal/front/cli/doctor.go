@@ -68,7 +68,7 @@ func (d *diagnosis) add(name, detail string, err error) {
 func (d *diagnosis) tryHost(ctx context.Context) (holds bool) {
 	d.Checks = hostcheck.Kernel()
 	detail, err := d.tryBoundary(ctx)
-	if d.add("boundary", detail, err); d.Enforcement != nil && d.Enforcement.Tier == "landlock" {
+	if d.add("boundary", detail, err); d.Enforcement != nil && d.Enforcement.Tier == cordon.TierLandlock {
 		d.Checks[len(d.Checks)-1].Hint = hostcheck.NamespaceHint()
 		if i := slices.IndexFunc(d.Checks, func(f hostcheck.Finding) bool { return f.Name == hostcheck.ObservedSockets.Name }); i >= 0 {
 			d.Checks[i] = hostcheck.ObservedSockets
@@ -100,7 +100,7 @@ func (d *diagnosis) tryBackend(ctx context.Context, backend cordon.Backend, poli
 		return "", fmt.Errorf("a trial command did not behave as it should: %s", result.Stderr)
 	}
 	if d.Enforcement = &result.Enforcement; len(d.Enforcement.Missing) > 0 {
-		return d.Enforcement.Backend + " runs commands, but without " + strings.Join(d.Enforcement.Missing, ", "), nil
+		return d.Enforcement.Backend + " runs commands, but without " + textfmt.Join(d.Enforcement.Missing, ", "), nil
 	}
 	return d.Enforcement.Backend + " runs commands", nil
 }
@@ -137,7 +137,7 @@ func (d *diagnosis) tryBoundary(ctx context.Context) (string, error) {
 		return "", fmt.Errorf("a trial command did not behave as it should: %s", result.Stderr)
 	}
 	if d.Enforcement = &result.Enforcement; len(result.Enforcement.Missing) > 0 {
-		return "holds on the " + result.Enforcement.Tier + " tier, but without " + strings.Join(result.Enforcement.Missing, ", "), nil
+		return "holds on the " + string(result.Enforcement.Tier) + " tier, but without " + textfmt.Join(result.Enforcement.Missing, ", "), nil
 	}
 	return "holds, and denials are observed", nil
 }

@@ -94,7 +94,7 @@ func some(lines []string, most, omitted int) []string {
 
 func denialLines(denials []cordon.Denial) (lines []string) {
 	for _, d := range denials {
-		detail := d.Rule
+		detail := string(d.Rule)
 		if d.Program != "" {
 			detail += ", by " + textfmt.Word(d.Program)
 		}

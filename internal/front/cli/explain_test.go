@@ -8,7 +8,7 @@ import (
 )
 
 func TestElevationIsOfferedOnlyForWhatItLifts(t *testing.T) {
-	write := func(target, rule string) cordon.Denial {
+	write := func(target string, rule cordon.Rule) cordon.Denial {
 		return cordon.Denial{Op: cordon.OpWrite, Target: target, Rule: rule}
 	}
 	setID, outside, hidden := write("/ws/s", "set-id"), write("/out/f", "outside-workspace"), write("/key", "hidden")

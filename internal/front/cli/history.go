@@ -113,7 +113,7 @@ func describeRun(w io.Writer, run trail.Run) {
 			rows(w, []string{"standing grants", "granted", "granted in place"}[i], grantLines(*grant, nil)...)
 		}
 	}
-	rows(w, "not guaranteed", run.Enforcement.Missing...)
+	rows(w, "not guaranteed", textfmt.Strings(run.Enforcement.Missing)...)
 	rows(w, "blocked", some(denialLines(run.Denials), len(run.Denials), run.DenialsOmitted)...)
 	rows(w, "connected", some(connectionLines(run.Connections), 50, run.ConnectionsOmitted)...)
 	rows(w, "logs", logLines(run.Logs)...)

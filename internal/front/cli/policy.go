@@ -57,7 +57,7 @@ func (a *app) resolve(ctx context.Context, flags *policyFlags) (*resolved, error
 	for _, node := range r.access.Nodes {
 		key := ""
 		switch {
-		case node.Rule == access.RuleSealed:
+		case node.Rule == cordon.RuleSealed:
 			key = "sealed"
 		case node.Store == access.Cache:
 			key = "private cache"

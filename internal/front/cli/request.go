@@ -10,17 +10,16 @@ import (
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/base/textfmt"
-	"github.com/cordon-run/cordon/internal/policy/access"
 	"github.com/cordon-run/cordon/runner"
 )
 
 // grave reports whether an exception to this rule deserves a second look.
-func grave(rule string) bool {
-	return rule == access.RuleHidden || rule == access.RuleProtected || rule == access.RuleSocket || rule == access.RuleNearby
+func grave(rule cordon.Rule) bool {
+	return rule == cordon.RuleHidden || rule == cordon.RuleProtected || rule == cordon.RuleHostSocket || rule == cordon.RulePrivateAddress
 }
 
 // grantLines marks the grave ones and puts them last, where they stay on the screen.
-func grantLines(grant cordon.Grant, lifts map[string]string) []string {
+func grantLines(grant cordon.Grant, lifts map[string]cordon.Rule) []string {
 	var plain, marked []string
 	for i, list := range [][]string{grant.Read, grant.Write, grant.Hosts, grant.Sockets} {
 		op := []cordon.Op{cordon.OpRead, cordon.OpWrite, cordon.OpConnect, cordon.OpSocket}[i]
@@ -32,7 +31,7 @@ func grantLines(grant cordon.Grant, lifts map[string]string) []string {
 				line += ", a new file or folder"
 			}
 			if grave(lifts[target]) {
-				marked = append(marked, line+" ("+strings.ToUpper(lifts[target])+")")
+				marked = append(marked, line+" ("+strings.ToUpper(string(lifts[target]))+")")
 			} else {
 				plain = append(plain, line)
 			}
@@ -111,7 +110,7 @@ func requestRows(w io.Writer, screen *os.File, r runner.Request) {
 			rows(w, "  preview", "it is discarded, and the command starts on the real files again;", "what it did outside the workspace or on the network is not undone")
 		}
 		changed := some(words(r.Before.Changed), 10, r.Before.ChangedOmitted)
-		if slices.Contains(r.Before.Enforcement.Missing, "changed") {
+		if slices.Contains(r.Before.Enforcement.Missing, cordon.GuaranteeChanged) {
 			changed = []string{"not known, as the run was not observed"}
 		} else if len(changed) == 0 {
 			changed = []string{"nothing"}
@@ -124,14 +123,14 @@ func requestRows(w io.Writer, screen *os.File, r runner.Request) {
 }
 
 // graveCounts says how many of each grave kind there are, after lead if there are any.
-func graveCounts(lifts map[string]string, lead string) (text string) {
-	counts := map[string]int{}
+func graveCounts(lifts map[string]cordon.Rule, lead string) (text string) {
+	counts := map[cordon.Rule]int{}
 	for _, rule := range lifts {
 		counts[rule]++
 	}
 	for _, rule := range slices.Sorted(maps.Keys(counts)) {
 		if grave(rule) {
-			text, lead = text+fmt.Sprintf("%s%d %s", lead, counts[rule], strings.ToUpper(rule)), ", "
+			text, lead = text+fmt.Sprintf("%s%d %s", lead, counts[rule], strings.ToUpper(string(rule))), ", "
 		}
 	}
 	return text

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/base/environ"
 	"github.com/cordon-run/cordon/internal/base/paths"
 	"github.com/cordon-run/cordon/internal/base/textfmt"
@@ -108,7 +109,7 @@ func until(g runner.SkillGrant) string {
 }
 
 // askLines puts what narrows first, and the grave exceptions last.
-func askLines(asks runner.Asks, lifts map[string]string) (shown []string) {
+func askLines(asks runner.Asks, lifts map[string]cordon.Rule) (shown []string) {
 	add := func(asked bool, format string, value any) {
 		if asked {
 			shown = append(shown, fmt.Sprintf(format, value))

@@ -72,7 +72,7 @@ func (f *Files) clean(name string) (string, error) {
 	return cleaned, nil
 }
 
-func forbidden(name, rule string) error {
+func forbidden(name string, rule cordon.Rule) error {
 	return &cordon.Refusal{Gate: cordon.GatePolicy, Message: fmt.Sprintf("%.200q is %s", name, rule), Hint: "a command that a person has granted it can reach it"}
 }
 

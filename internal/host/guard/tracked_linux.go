@@ -10,9 +10,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/base/paths"
 	"github.com/cordon-run/cordon/internal/git/provenance"
-	"github.com/cordon-run/cordon/internal/policy/access"
 )
 
 // MaxTracked is the size of the largest protected file that git may write.
@@ -34,7 +34,7 @@ func (g *Guard) Tracks(path string) bool {
 	if repo == nil || !paths.Within(path, repo.Top) || g.inGitFolder(path) {
 		return false
 	}
-	if verdict.Rule != access.RuleProtected || verdict.Locked() || g.rules.Previewed(path) {
+	if verdict.Rule != cordon.RuleProtected || verdict.Locked() || g.rules.Previewed(path) {
 		return false
 	}
 	// A file that is hidden below a protected directory has another rule, so this finds the outermost name.

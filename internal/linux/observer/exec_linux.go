@@ -5,7 +5,6 @@ import (
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/base/paths"
-	"github.com/cordon-run/cordon/internal/policy/access"
 )
 
 // Without namespaces, a directory that has a hidden place below it gets no Landlock rule: each of its other
@@ -23,7 +22,7 @@ func (o *Observer) noteBlockedExec(r *request, p *place) {
 		return
 	}
 	if permitted(p.path, unix.X_OK) == nil {
-		o.deny(r, cordon.OpRead, p.path, access.RuleNewProgram)
+		o.deny(r, cordon.OpRead, p.path, cordon.RuleNewProgram)
 	}
 }
 

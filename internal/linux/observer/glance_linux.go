@@ -7,8 +7,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/base/paths"
-	"github.com/cordon-run/cordon/internal/policy/access"
 )
 
 // Nearly all observed calls read a file in a folder where nothing is kept from the
@@ -95,7 +95,7 @@ func (o *Observer) sightOf(r *request, dir string) (seen sight) {
 		return seen
 	}
 	p := o.resolve(r, unix.AT_FDCWD, dir, true)
-	if p != nil && !p.unseen && p.detour == "" && !r.inProc && (p.ShowsHost() || p.Rule == access.RuleHostTemp && paths.Absent(p.path)) {
+	if p != nil && !p.unseen && p.detour == "" && !r.inProc && (p.ShowsHost() || p.Rule == cordon.RuleHostTemp && paths.Absent(p.path)) {
 		seen = sight{path: p.path, absent: !p.exists(), mixed: s.mixed[strings.ToLower(p.path)]}
 	}
 	s.bySpelling[dir], r.lost = seen, nil

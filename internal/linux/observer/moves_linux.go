@@ -8,7 +8,6 @@ import (
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/base/paths"
 	"github.com/cordon-run/cordon/internal/host/guard"
-	"github.com/cordon-run/cordon/internal/policy/access"
 )
 
 func (o *Observer) rename(r *request) answer {
@@ -43,7 +42,7 @@ func (o *Observer) rename(r *request) answer {
 			return answer(unix.EINVAL) // as a file system without it says; the guard cannot follow
 		}
 		if !o.Guard.Moving(from.path, to.path) {
-			return o.denyWrite(r, edits[1], access.RuleProtected)
+			return o.denyWrite(r, edits[1], cordon.RuleProtected)
 		}
 	}
 	if folders {
@@ -90,7 +89,7 @@ func (o *Observer) replaceConfig(r *request, lock, config *place) answer {
 	return o.onBehalf(r, func() answer {
 		err := o.Guard.ReplaceConfig(lock.path, config.path)
 		if errors.Is(err, guard.ErrHarmful) {
-			return o.denyWrite(r, edit{place: config}, access.RuleProtected)
+			return o.denyWrite(r, edit{place: config}, cordon.RuleProtected)
 		}
 		return answerFor(err)
 	})

@@ -60,13 +60,13 @@ func (o *Observer) reachHost(r *request, peer netip.AddrPort) answer {
 	case allowed && stream:
 		return answer(unix.EOPNOTSUPP) // TCP Fast Open, from which programs fall back to connect
 	case stream:
-		o.deny(r, cordon.OpConnect, to.String(), access.RuleNetwork, needHost(to))
+		o.deny(r, cordon.OpConnect, to.String(), cordon.RuleNetwork, needHost(to))
 	case r.action == actConnect && to.Name != "":
 		// Resolvers do this to sort their answers, and send nothing.
 	case allowed:
-		o.deny(r, cordon.OpConnect, to.String(), access.RuleNotTCP)
+		o.deny(r, cordon.OpConnect, to.String(), cordon.RuleNotTCP)
 	default:
-		o.deny(r, cordon.OpConnect, to.String(), access.RuleNetwork)
+		o.deny(r, cordon.OpConnect, to.String(), cordon.RuleNetwork)
 	}
 	if loopback {
 		return answer(unix.ECONNREFUSED)
@@ -107,7 +107,7 @@ func (o *Observer) carry(r *request, borrowed int, peer netip.AddrPort, to hosts
 				if o.Rules.Hosts.Lists(nearby.Address) {
 					return o.judge(r) // granted in the meantime
 				}
-				o.deny(r, cordon.OpConnect, to.String(), access.RuleNearby, needHost(nearby.Address))
+				o.deny(r, cordon.OpConnect, to.String(), cordon.RulePrivateAddress, needHost(nearby.Address))
 				return unreachable
 			})
 		})

@@ -230,7 +230,7 @@ func (o *Observer) settleIfQuiet() {
 }
 
 // deny records a denial or holds the call, and reports whether it did. Noise gets neither.
-func (o *Observer) deny(r *request, op cordon.Op, target, rule string, needs ...access.Need) bool {
+func (o *Observer) deny(r *request, op cordon.Op, target string, rule cordon.Rule, needs ...access.Need) bool {
 	programs := r.programs()
 	if o.Quiet || o.Rules.Ignored(op, target, programs...) {
 		return false

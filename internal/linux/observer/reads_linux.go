@@ -116,13 +116,13 @@ func (o *Observer) denyRead(r *request, p *place) answer {
 	case o.Scope < Reads && o.Bare != nil && p.unseen && reaches(o.Bare.read, p.path):
 		return answer(unix.EACCES) // it has come since Landlock's rules were made
 	// Tools list the folders above their own, and for a scratch folder those are sealed.
-	case o.Scope < Reads || rule == access.RuleSealed && (paths.Within(o.Rules.Workspace, target) || o.Bare != nil && slices.ContainsFunc(o.Rules.Below(target), access.Node.ShowsHost)):
+	case o.Scope < Reads || rule == cordon.RuleSealed && (paths.Within(o.Rules.Workspace, target) || o.Bare != nil && slices.ContainsFunc(o.Rules.Below(target), access.Node.ShowsHost)):
 		return proceed
 	case !o.deny(r, cordon.OpRead, target, rule, access.Need{Op: cordon.OpRead, Path: need}):
 		// A tool does without an optional file that is missing, but often stops at
 		// one that it may not read.
 		return answer(unix.ENOENT)
-	case o.Bare == nil && (rule == access.RuleHostTemp || rule == access.RuleDevice):
+	case o.Bare == nil && (rule == cordon.RuleHostTemp || rule == cordon.RuleDevice):
 		return proceed // the name is free for the command's own use
 	}
 	return answer(unix.EACCES)

@@ -56,7 +56,7 @@ func (o *Observer) Sweep(prepare func()) {
 func (o *Observer) Report(result *cordon.Result, anew bool) {
 	o.between(func() {
 		for _, moved := range o.Guard.Moved() {
-			o.denials.addFirst(cordon.Denial{Op: cordon.OpWrite, Target: moved.Path, Rule: access.RuleProtected},
+			o.denials.addFirst(cordon.Denial{Op: cordon.OpWrite, Target: moved.Path, Rule: cordon.RuleProtected},
 				access.Need{Op: cordon.OpWrite, Path: moved.Path})
 			if moved.MovedTo != "" {
 				o.setAside = append(o.setAside, moved.MovedTo)

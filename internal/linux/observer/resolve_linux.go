@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/base/paths"
 	"github.com/cordon-run/cordon/internal/kernel/mounts"
 	"github.com/cordon-run/cordon/internal/policy/access"
@@ -222,7 +223,7 @@ func (o *Observer) look(r *request, path string) (p *place, target string) {
 		}
 		return nil, ""
 	}
-	if o.Bare != nil && p.Rule == access.RuleDevice && !inProc && p.exists() {
+	if o.Bare != nil && p.Rule == cordon.RuleDevice && !inProc && p.exists() {
 		p.unseen = o.foreignDevice(p)
 	}
 	if p.is(unix.S_IFLNK) {

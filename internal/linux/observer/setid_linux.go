@@ -10,7 +10,6 @@ import (
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/host/guard"
 	"github.com/cordon-run/cordon/internal/kernel/seccomp"
-	"github.com/cordon-run/cordon/internal/policy/access"
 )
 
 // A set-ID file that root's command left behind would make anyone root, outside the sandbox.
@@ -66,7 +65,7 @@ func (o *Observer) refuseSetID(r *request) answer {
 		return answer(unix.ENOENT)
 	}
 	if r.action != actChmod || !p.is(unix.S_IFDIR) {
-		o.deny(r, cordon.OpWrite, p.path, access.RuleSetID)
+		o.deny(r, cordon.OpWrite, p.path, cordon.RuleSetID)
 		return answer(unix.EPERM)
 	}
 	e := edit{place: p, change: guard.Attributes}

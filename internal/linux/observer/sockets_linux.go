@@ -135,7 +135,7 @@ func (o *Observer) reachAbstract(r *request, name string) {
 		return slices.ContainsFunc(bound, func(socket Unix) bool { return socket.Name == name })
 	}
 	if (!has(o.Network) || o.Bare != nil && !o.ownAbstract(name)) && onHostNetwork(has) {
-		o.deny(r, cordon.OpSocket, "@"+strings.TrimRight(name[1:], "\x00"), access.RuleSocket)
+		o.deny(r, cordon.OpSocket, "@"+strings.TrimRight(name[1:], "\x00"), cordon.RuleHostSocket)
 	}
 }
 
@@ -151,7 +151,7 @@ func (o *Observer) reachFile(r *request, p *place) answer {
 	if p.detour != "" {
 		needs = append(needs, access.Need{Op: cordon.OpRead, Path: p.detour})
 	}
-	o.deny(r, cordon.OpSocket, p.path, access.RuleSocket, needs...)
+	o.deny(r, cordon.OpSocket, p.path, cordon.RuleHostSocket, needs...)
 	return answer(unix.EACCES)
 }
 

@@ -7,9 +7,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/base/paths"
 	"github.com/cordon-run/cordon/internal/host/guard"
-	"github.com/cordon-run/cordon/internal/policy/access"
 )
 
 // maxStaged bounds the protected files of one checkout.
@@ -106,7 +106,7 @@ func (o *Observer) applyStaged(r *request) answer {
 		steps[i], err = s.read()
 		granted := o.Rules.At(s.Path).Write
 		if err != nil || !granted && !o.Guard.Trusts(history, steps[i]) {
-			outcome = o.denyWrite(r, o.grantFor(s.edit), access.RuleProtected)
+			outcome = o.denyWrite(r, o.grantFor(s.edit), cordon.RuleProtected)
 		}
 	}
 	if outcome != proceed {

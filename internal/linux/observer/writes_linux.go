@@ -29,9 +29,9 @@ func (e edit) makesName() bool   { return e.change == guard.Create || e.change =
 func (e edit) changesName() bool { return e.makesName() || e.change == guard.Remove }
 
 // stoppedBy names the rule that stops an edit, or returns "".
-func (o *Observer) stoppedBy(e edit) string {
+func (o *Observer) stoppedBy(e edit) cordon.Rule {
 	switch {
-	case e.Rule == access.RuleDevice:
+	case e.Rule == cordon.RuleDevice:
 		if !e.unseen && !e.changesName() && !paths.Within(e.path, "/proc/sys") {
 			return "" // the sandbox's own devices and processes
 		}
@@ -40,14 +40,14 @@ func (o *Observer) stoppedBy(e edit) string {
 		return e.WriteRule()
 	case e.Store == access.Private:
 		if folder := paths.Parent(e.path); e.hostOnly() && !e.makesName() || e.makesName() && !o.shown(folder) && paths.IsDir(folder) {
-			return access.RuleOutside
+			return cordon.RuleOutside
 		}
 	case e.Store == access.Host:
 		if e.special && o.Rules.Entry(e.path) {
-			return access.RuleOutside
+			return cordon.RuleOutside
 		}
 		if o.Guard.Forbids(e.change, e.path) || o.plantsProgram(e) {
-			return access.RuleProtected
+			return cordon.RuleProtected
 		}
 	}
 	return ""
@@ -167,7 +167,7 @@ func (o *Observer) unplaced(r *request) answer {
 	return proceed
 }
 
-func (o *Observer) denyWrite(r *request, e edit, rule string) answer {
+func (o *Observer) denyWrite(r *request, e edit, rule cordon.Rule) answer {
 	o.deny(r, cordon.OpWrite, e.path, rule, o.needs(r, e)...)
 	o.noteDenial(r, e)
 	switch {
@@ -239,7 +239,7 @@ func (o *Observer) changeFile(r *request) answer {
 	switch mode := uint32(r.arg(r.value)) & 0o7777; {
 	case r.action == actTruncate:
 		e.change = guard.Modify
-	case r.action == actTimes && p.Rule == access.RuleDevice && p.is(unix.S_IFCHR) && !p.unseen:
+	case r.action == actTimes && p.Rule == cordon.RuleDevice && p.is(unix.S_IFCHR) && !p.unseen:
 		return succeed // touch /dev/null
 	case r.action == actChmod && !p.Write && mode^p.stat.Mode&0o7777 == unix.S_IXUSR && o.Guard.Vets(p.path):
 		// git init tries this, and would turn core.filemode off if it failed.

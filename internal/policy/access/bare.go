@@ -48,7 +48,7 @@ func (r *Rules) Unmounted(own ...string) (*Rules, error) {
 		}
 	}
 	for _, path := range ticketsIn(TempDir) {
-		if r.At(path).Rule == RuleHostTemp {
+		if r.At(path).Rule == cordon.RuleHostTemp {
 			c.marks[path] |= markHide | markFound
 		}
 	}
@@ -109,7 +109,7 @@ func (r *Rules) Reach() (read, write []string) {
 func (r *Rules) closesReads(n *Node) bool { return !n.ShowsHost() && !r.leftToObserver(n) }
 
 func (r *Rules) closesWrites(n *Node) bool {
-	return !n.Write && n.Rule != RuleProtected && !r.leftToObserver(n)
+	return !n.Write && n.Rule != cordon.RuleProtected && !r.leftToObserver(n)
 }
 
 // leftToObserver reports whether a closed name in a writable place must not spread that place,

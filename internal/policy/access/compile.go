@@ -50,9 +50,9 @@ func compile(policy cordon.Policy, env []string, expect ExpectCaches, adjust fun
 	}
 	c.builtIn(policy, env)
 	c.listed(policy)
-	top := Verdict{Rule: RuleUnlisted}
+	top := Verdict{Rule: cordon.RuleUnlisted}
 	if policy.Files.ReadScope == cordon.ReadAll {
-		top = Verdict{Read: true, Rule: RuleOutside}
+		top = Verdict{Read: true, Rule: cordon.RuleOutside}
 	}
 	if expect != nil && c.err == nil {
 		c.err = expect(c.rules.Workspace, c.rules.Home, c.likelyCaches(top))

@@ -32,7 +32,7 @@ func (r *Rules) Grantable(op cordon.Op, path string) bool {
 		return r.hostCeiling.Admits(path)
 	}
 	v := r.At(path)
-	if r.aboveHome(path) || path == TempDir || v.Rule == RuleSealed || v.Rule == RuleDevice {
+	if r.aboveHome(path) || path == TempDir || v.Rule == cordon.RuleSealed || v.Rule == cordon.RuleDevice {
 		return false
 	}
 	switch op {
@@ -95,7 +95,7 @@ func (r *Rules) ProposeAhead(needs []Need) *cordon.Grant {
 	for i, need := range needs {
 		folder := paths.Parent(need.Path)
 		needs[i].Folder = need.Folder || need.Op != cordon.OpConnect && !paths.IsDir(need.Path) &&
-			!slices.ContainsFunc(r.Below(folder), func(n Node) bool { return n.Rule != RuleProtected && !n.Granted })
+			!slices.ContainsFunc(r.Below(folder), func(n Node) bool { return n.Rule != cordon.RuleProtected && !n.Granted })
 	}
 	return r.Propose(needs)
 }
@@ -120,7 +120,7 @@ func (r *Rules) widensTo(need Need, folder string) bool {
 	v := r.At(need.Path)
 	// A program that writes in its private directory needs more than one name there.
 	writesOwnDirectory := v.byMode && need.Op == cordon.OpWrite
-	protected := v.Rule == RuleProtected || gitObeys(need.Path)
+	protected := v.Rule == cordon.RuleProtected || gitObeys(need.Path)
 	switch {
 	case v.hiddenBy != "" && !writesOwnDirectory, r.holdsPrivate(folder):
 		return false
@@ -166,41 +166,41 @@ func (r *Rules) Admit(grant cordon.Grant) error {
 }
 
 // Lifted names, for each path and host of a grant, the rule that it is an exception to.
-func (r *Rules) Lifted(grant cordon.Grant) map[string]string {
-	lifted := map[string]string{}
+func (r *Rules) Lifted(grant cordon.Grant) map[string]cordon.Rule {
+	lifted := map[string]cordon.Rule{}
 	for _, path := range slices.Concat(grant.Read, grant.Write) {
 		lifted[path] = r.liftedAt(path)
 	}
 	for _, path := range grant.Sockets {
-		lifted[path] = RuleSocket
+		lifted[path] = cordon.RuleHostSocket
 	}
 	for _, host := range grant.Hosts {
-		lifted[host] = RuleNetwork
+		lifted[host] = cordon.RuleNetwork
 		if to, _ := hosts.ParseTarget(host); to.Addr.IsValid() && hosts.ClassOf(to.Addr) != hosts.Public {
-			lifted[host] = RuleNearby
+			lifted[host] = cordon.RulePrivateAddress
 		}
 	}
 	return lifted
 }
 
 // StillLifting leaves out of a grant what was hidden or protected after a person saw what it lifts.
-func (r *Rules) StillLifting(grant cordon.Grant, lifted map[string]string) cordon.Grant {
+func (r *Rules) StillLifting(grant cordon.Grant, lifted map[string]cordon.Rule) cordon.Grant {
 	closed := func(path string) bool {
 		now := r.liftedAt(path)
-		return (now == RuleHidden || now == RuleProtected) && now != lifted[path]
+		return (now == cordon.RuleHidden || now == cordon.RuleProtected) && now != lifted[path]
 	}
 	grant.Read, grant.Write = slices.DeleteFunc(slices.Clone(grant.Read), closed), slices.DeleteFunc(slices.Clone(grant.Write), closed)
 	return grant
 }
 
-func (r *Rules) liftedAt(path string) string {
+func (r *Rules) liftedAt(path string) cordon.Rule {
 	switch v := r.At(path); {
 	case v.InHiddenPlace() || r.holdsPrivate(path):
-		return RuleHidden
+		return cordon.RuleHidden
 	case v.WritesHost() && !r.Opened(path) || gitObeys(path):
-		return RuleProtected // in another repository
+		return cordon.RuleProtected // in another repository
 	default:
-		return cmp.Or(v.Rule, RuleOutside)
+		return cmp.Or(v.Rule, cordon.RuleOutside)
 	}
 }
 

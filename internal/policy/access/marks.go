@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/base/paths"
 )
 
@@ -41,15 +42,15 @@ const (
 // apply returns the verdict at a marked path inside a folder with verdict v, where top is that for an unmarked one.
 // Where a path has several marks, the later one here wins.
 func (m mark) apply(v, top Verdict, path string) Verdict {
-	if m&markScratch != 0 && v.Rule == RuleSealed {
-		v = Verdict{Rule: RuleHidden}
+	if m&markScratch != 0 && v.Rule == cordon.RuleSealed {
+		v = Verdict{Rule: cordon.RuleHidden}
 	}
 	if m&markMask != 0 {
 		m |= markHide
 	}
 	switch {
 	case m&markAlias != 0:
-		return Verdict{Read: true, Store: Private, Rule: RuleUnlisted}
+		return Verdict{Read: true, Store: Private, Rule: cordon.RuleUnlisted}
 	case m&markOwn != 0:
 		return Verdict{Read: true, Write: true, Store: Cache, copied: true, final: true}
 	case m&markCopy != 0 && m&(markHide|markSeal) == 0 && v.Read:
@@ -57,15 +58,15 @@ func (m mark) apply(v, top Verdict, path string) Verdict {
 	case v.copied:
 		return v
 	case v.final && m&markSeal != 0:
-		return Verdict{Rule: RuleSealed, final: true}
+		return Verdict{Rule: cordon.RuleSealed, final: true}
 	case v.final && m&markHide != 0 && v.Read:
-		return Verdict{Rule: RuleHidden, hiddenBy: path, final: true}
+		return Verdict{Rule: cordon.RuleHidden, hiddenBy: path, final: true}
 	case v.final:
 		return v
 	}
 	outer := v
-	if m&markSystem != 0 && v.Rule == RuleUnlisted {
-		v.Read, v.Rule = true, RuleOutside
+	if m&markSystem != 0 && v.Rule == cordon.RuleUnlisted {
+		v.Read, v.Rule = true, cordon.RuleOutside
 	}
 	if m&markShared != 0 {
 		v = Verdict{Read: true, Write: true}
@@ -74,36 +75,36 @@ func (m mark) apply(v, top Verdict, path string) Verdict {
 		v = top
 	}
 	if m&markReadOnly != 0 && !v.WritesHost() {
-		v = Verdict{Read: true, Rule: RuleReadOnly}
+		v = Verdict{Read: true, Rule: cordon.RuleReadOnly}
 	}
 	if m&markTemp != 0 {
-		v = Verdict{Read: true, Write: true, Store: Private, Rule: RuleHostTemp}
+		v = Verdict{Read: true, Write: true, Store: Private, Rule: cordon.RuleHostTemp}
 	}
 	if m&markWorkspace != 0 {
 		v = Verdict{Read: true, Write: true}
 	}
 	if m&markDevices != 0 {
-		v = Verdict{Read: true, Store: Private, Rule: RuleDevice}
+		v = Verdict{Read: true, Store: Private, Rule: cordon.RuleDevice}
 	}
-	if m&markCache != 0 && v.Read && v.Rule == RuleOutside {
+	if m&markCache != 0 && v.Read && v.Rule == cordon.RuleOutside {
 		v = Verdict{Read: true, Write: true, Store: Cache}
 	}
 	// Also where nothing is writable, so that a grant has to name the path.
 	if m&(markObeyed|markProtect|markLock) != 0 && v.ShowsHost() {
-		rule := RuleProtected
+		rule := cordon.RuleProtected
 		if v.Store == Cache {
-			rule = RuleOutside
+			rule = cordon.RuleOutside
 		}
 		v.Write, v.Store, v.Rule, v.protectedBy = false, Host, rule, path
 	}
 	if m&markPrivate != 0 && (v.hiddenBy == "" || v.byMode) {
-		v = Verdict{Rule: RuleHidden, hiddenBy: path, byMode: true}
+		v = Verdict{Rule: cordon.RuleHidden, hiddenBy: path, byMode: true}
 	}
 	if m&markHide != 0 {
-		v = Verdict{Rule: RuleHidden, hiddenBy: path}
+		v = Verdict{Rule: cordon.RuleHidden, hiddenBy: path}
 	}
 	if m&markRead != 0 && (!v.Read || v.Store == Private) {
-		v.Read, v.Write, v.Store, v.Rule = true, false, Host, RuleOutside
+		v.Read, v.Write, v.Store, v.Rule = true, false, Host, cordon.RuleOutside
 	}
 	if m&markWrite != 0 && m&markLock == 0 {
 		v.Read, v.Write, v.Store, v.Rule, v.protectedBy = true, true, Host, "", ""
@@ -112,7 +113,7 @@ func (m mark) apply(v, top Verdict, path string) Verdict {
 		v.final = true
 	}
 	if m&markSeal != 0 {
-		v = Verdict{Rule: RuleSealed, final: true}
+		v = Verdict{Rule: cordon.RuleSealed, final: true}
 	}
 	if v.hiddenBy == "" && m&(markWorkspace|markReadOnly) == 0 {
 		v.hiddenBy, v.byMode = outer.hiddenBy, outer.byMode

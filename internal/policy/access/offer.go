@@ -24,9 +24,9 @@ func stays(denial cordon.Denial, grant *cordon.Grant) bool {
 	switch {
 	case grant == nil:
 		return true
-	case denial.Rule == RuleHidden && denial.Op == cordon.OpWrite:
+	case denial.Rule == cordon.RuleHidden && denial.Op == cordon.OpWrite:
 		return !paths.WithinAny(denial.Target, grant.Write)
 	default:
-		return slices.Contains([]string{RuleSetID, RuleSealed, RuleDevice, RuleNotTCP, RuleNewProgram}, denial.Rule)
+		return slices.Contains([]cordon.Rule{cordon.RuleSetID, cordon.RuleSealed, cordon.RuleDevice, cordon.RuleNotTCP, cordon.RuleNewProgram}, denial.Rule)
 	}
 }

@@ -11,26 +11,6 @@ import (
 	"github.com/cordon-run/cordon/internal/policy/hosts"
 )
 
-// The names that a denial gives for its rule.
-const (
-	RuleOutside   = "outside-workspace"
-	RuleReadOnly  = "read-only"
-	RuleProtected = "protected"
-	RuleHidden    = "hidden"
-	RuleSealed    = "sealed"
-	RuleUnlisted  = "unlisted"
-	RuleHostTemp  = "host-temp"
-	RuleDevice    = "device"
-	RuleSetID     = "set-id"
-	RuleNetwork   = "network"
-	RuleNearby    = "private-address"
-	RuleNotTCP    = "not-tcp"
-	RuleSocket    = "host-socket"
-
-	// RuleNewProgram is Landlock's limit on the tier without namespaces, which no policy lifts.
-	RuleNewProgram = "new-program"
-)
-
 // Store says whose files a command finds at a path.
 type Store uint8
 
@@ -46,7 +26,7 @@ type Verdict struct {
 	Read, Write bool
 	Store       Store
 	// Rule says why the host's file is not readable, or else why it is not writable.
-	Rule string
+	Rule cordon.Rule
 
 	hiddenBy    string // the hidden place around the path, even if a rule has opened it
 	protectedBy string // keeps a protected name inside another a node of its own
@@ -68,9 +48,9 @@ func (v Verdict) InHiddenPlace() bool { return v.hiddenBy != "" }
 func (v Verdict) ShowsHost() bool { return v.Read && v.Store != Private }
 
 // WriteRule names the rule that stops a write.
-func (v Verdict) WriteRule() string {
-	if v.Rule == RuleUnlisted || v.Rule == RuleHostTemp {
-		return RuleOutside
+func (v Verdict) WriteRule() cordon.Rule {
+	if v.Rule == cordon.RuleUnlisted || v.Rule == cordon.RuleHostTemp {
+		return cordon.RuleOutside
 	}
 	return v.Rule
 }

@@ -147,5 +147,5 @@ func (r *Rules) holdsPrivate(dir string) bool {
 
 // HiddenByRule reports whether path is a place that is hidden although the policy does not list it.
 func (r *Rules) HiddenByRule(path string) bool {
-	return r.marks[path]&(markFound|markPrivate) != 0 && r.At(path).Rule == RuleHidden
+	return r.marks[path]&(markFound|markPrivate) != 0 && r.At(path).Rule == cordon.RuleHidden
 }

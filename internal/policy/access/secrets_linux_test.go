@@ -20,7 +20,7 @@ func TestNoProposalOpensAPrivateFileUnannounced(t *testing.T) {
 	home.Sh("mkdir -p ~/.config/a; cd ~/.config/a; echo x >token; chmod 600 token")
 	rules, dir := compiled(t, home.Policy()), home.Dir+"/.config/a"
 	grant := rules.Propose([]Need{{Op: cordon.OpWrite, Path: dir + "/x.lock", Folder: true}})
-	if !slices.Equal(grant.Write, []string{dir + "/x.lock"}) || rules.Lifted(cordon.Grant{Write: []string{dir}})[dir] != RuleHidden {
+	if !slices.Equal(grant.Write, []string{dir + "/x.lock"}) || rules.Lifted(cordon.Grant{Write: []string{dir}})[dir] != cordon.RuleHidden {
 		t.Errorf("got %+v", grant)
 	}
 	for path, opens := range map[string]bool{"~/.config/a": true, "~/.config": false, "~": false} {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/base/textfmt"
 	"github.com/cordon-run/cordon/internal/policy/hosts"
 )
 
@@ -103,6 +104,6 @@ func CheckPattern(pattern string) error {
 }
 
 // RefuseMissing is the refusal for a run that lacks these guarantees under [cordon.Policy.RefuseMissing].
-func RefuseMissing(missing []string) error {
-	return refuse("`cordon doctor` says why; refuse_missing = false accepts that", "the run would lack %s, and refuse_missing is set", strings.Join(missing, ", "))
+func RefuseMissing(missing []cordon.Guarantee) error {
+	return refuse("`cordon doctor` says why; refuse_missing = false accepts that", "the run would lack %s, and refuse_missing is set", textfmt.Join(missing, ", "))
 }

@@ -24,7 +24,7 @@ type ledger struct {
 }
 
 // deny notes a denial, and returns the error that the local backend gives.
-func (v View) deny(op cordon.Op, target, rule string) error {
+func (v View) deny(op cordon.Op, target string, rule cordon.Rule) error {
 	if v.reports(op) && !v.rules.Ignored(op, target, v.Program) {
 		l := &v.denials
 		if i := slices.IndexFunc(l.list, func(d cordon.Denial) bool { return d.Op == op && d.Target == target }); i >= 0 {
@@ -40,7 +40,7 @@ func (v View) deny(op cordon.Op, target, rule string) error {
 			l.needs = append(l.needs, need)
 		}
 	}
-	if op == cordon.OpRead || rule == access.RuleHidden || rule == access.RuleSealed {
+	if op == cordon.OpRead || rule == cordon.RuleHidden || rule == cordon.RuleSealed {
 		return syscall.EACCES
 	}
 	return syscall.EROFS
@@ -91,7 +91,7 @@ func (v View) mayChange(s spot) error {
 	if s.zone.writable && verdict.WritesHost() {
 		return nil
 	}
-	return v.deny(cordon.OpWrite, s.path, cmp.Or(verdict.WriteRule(), access.RuleOutside))
+	return v.deny(cordon.OpWrite, s.path, cmp.Or(verdict.WriteRule(), cordon.RuleOutside))
 }
 
 // mayWrite is mayChange for new content. It stops a plain hook of any repository
@@ -111,7 +111,7 @@ func (v View) mayWrite(s spot, isDir bool) error {
 	}
 	hooks := paths.Parent(s.path)
 	if !isDir && strings.HasSuffix(hooks, "/.git/hooks") && !strings.HasSuffix(s.path, ".sample") && !v.rules.Opened(s.path) && !v.rules.Opened(hooks) {
-		return v.deny(cordon.OpWrite, s.path, access.RuleProtected)
+		return v.deny(cordon.OpWrite, s.path, cordon.RuleProtected)
 	}
 	return nil
 }

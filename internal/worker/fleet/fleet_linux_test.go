@@ -222,7 +222,7 @@ func (idle) Prepare(context.Context, cordon.Command, cordon.Policy) (cordon.Prep
 }
 
 func (idle) Run(context.Context) (*cordon.Result, error) {
-	return &cordon.Result{Status: cordon.StatusExited, Denials: []cordon.Denial{}, Changed: []string{}, Enforcement: cordon.Enforcement{Missing: []string{}}}, nil
+	return &cordon.Result{Status: cordon.StatusExited, Denials: []cordon.Denial{}, Changed: []string{}, Enforcement: cordon.Enforcement{Missing: []cordon.Guarantee{}}}, nil
 }
 
 func (idle) Close() error { return nil }
