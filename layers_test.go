@@ -26,7 +26,7 @@ var layers = [][]string{
 	{"internal/files"},
 	{"internal/linux", "internal/darwin", "internal/windows", "internal/virtual", "internal/worker/protocol", "store"},
 	{"backend", "runner"},
-	{"internal/worker", "internal/policy/config"},
+	{"internal/worker", "internal/config"},
 	{"skill"},
 	{"internal/front"},
 	{"internal/testing"},

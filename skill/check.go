@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/cordon-run/cordon/internal/base/paths"
-	"github.com/cordon-run/cordon/internal/policy/config"
+	"github.com/cordon-run/cordon/internal/config"
 	"github.com/cordon-run/cordon/internal/skills/frontmatter"
 	"github.com/cordon-run/cordon/internal/skills/skilltree"
 )

@@ -7,7 +7,7 @@ import (
 	"fmt"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/policy/config"
+	"github.com/cordon-run/cordon/internal/config"
 	"github.com/cordon-run/cordon/internal/skills/frontmatter"
 	"github.com/cordon-run/cordon/internal/skills/skilltree"
 	"github.com/cordon-run/cordon/runner"

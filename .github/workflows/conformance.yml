@@ -29,4 +29,4 @@ jobs:
       - run: go test -v -timeout 20m ./backend/local ./backend/virtual
       # The other packages that scripts/wine tests.
       - if: ${{ !cancelled() && runner.os == 'Windows' }}
-        run: go test -v ./cmd/cordon-full ./internal/policy/config ./internal/base/filelock ./internal/base/paths ./internal/windows/winacl ./internal/windows/winproc
+        run: go test -v ./cmd/cordon-full ./internal/config ./internal/base/filelock ./internal/base/paths ./internal/windows/winacl ./internal/windows/winproc

@@ -15,8 +15,8 @@ import (
 	"github.com/cordon-run/cordon/backend/worker"
 	"github.com/cordon-run/cordon/internal/base/paths"
 	"github.com/cordon-run/cordon/internal/base/textfmt"
+	"github.com/cordon-run/cordon/internal/config"
 	"github.com/cordon-run/cordon/internal/front/cli"
-	"github.com/cordon-run/cordon/internal/policy/config"
 	"github.com/cordon-run/cordon/internal/worker/fleet"
 )
 

@@ -17,10 +17,10 @@ import (
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/base/binaries"
 	"github.com/cordon-run/cordon/internal/base/textfmt"
+	"github.com/cordon-run/cordon/internal/config"
 	"github.com/cordon-run/cordon/internal/db/trail"
 	"github.com/cordon-run/cordon/internal/front/mcp/host"
 	"github.com/cordon-run/cordon/internal/host/statedir"
-	"github.com/cordon-run/cordon/internal/policy/config"
 )
 
 // exitRefused is the status for a refusal and for Cordon's own failure.

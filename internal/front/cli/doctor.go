@@ -16,10 +16,10 @@ import (
 	"github.com/cordon-run/cordon/backend/local"
 	"github.com/cordon-run/cordon/internal/base/paths"
 	"github.com/cordon-run/cordon/internal/base/textfmt"
+	"github.com/cordon-run/cordon/internal/config"
 	"github.com/cordon-run/cordon/internal/host/hostcheck"
 	"github.com/cordon-run/cordon/internal/host/statedir"
 	"github.com/cordon-run/cordon/internal/policy/access"
-	"github.com/cordon-run/cordon/internal/policy/config"
 )
 
 type diagnosis struct {

@@ -12,9 +12,9 @@ import (
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/config"
 	"github.com/cordon-run/cordon/internal/db/trail"
 	"github.com/cordon-run/cordon/internal/policy/access"
-	"github.com/cordon-run/cordon/internal/policy/config"
 	"github.com/cordon-run/cordon/runner"
 	"github.com/cordon-run/cordon/store"
 )

@@ -15,8 +15,8 @@ import (
 	"github.com/cordon-run/cordon/backend/local"
 	"github.com/cordon-run/cordon/internal/base/paths"
 	"github.com/cordon-run/cordon/internal/base/textfmt"
+	"github.com/cordon-run/cordon/internal/config"
 	"github.com/cordon-run/cordon/internal/db/trail"
-	"github.com/cordon-run/cordon/internal/policy/config"
 )
 
 // A Worker is what `cordon worker` is started with.

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cordon-run/cordon/internal/policy/config"
+	"github.com/cordon-run/cordon/internal/config"
 	"github.com/cordon-run/cordon/internal/testing/fixture"
 )
 

@@ -7,7 +7,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/cordon-run/cordon/internal/policy/config"
+	"github.com/cordon-run/cordon/internal/config"
 	"github.com/cordon-run/cordon/runner"
 )
 

@@ -11,8 +11,8 @@ import (
 	"github.com/cordon-run/cordon/internal/base/environ"
 	"github.com/cordon-run/cordon/internal/base/paths"
 	"github.com/cordon-run/cordon/internal/base/textfmt"
+	"github.com/cordon-run/cordon/internal/config"
 	"github.com/cordon-run/cordon/internal/policy/access"
-	"github.com/cordon-run/cordon/internal/policy/config"
 )
 
 const (

@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/config"
 	"github.com/cordon-run/cordon/internal/db/trail"
 	"github.com/cordon-run/cordon/internal/front/telemetry"
-	"github.com/cordon-run/cordon/internal/policy/config"
 )
 
 // Options are what the operator sets. No request changes them.

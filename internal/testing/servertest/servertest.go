@@ -11,11 +11,11 @@ import (
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/backend/local"
+	"github.com/cordon-run/cordon/internal/config"
 	"github.com/cordon-run/cordon/internal/db/trail"
 	"github.com/cordon-run/cordon/internal/front/server"
 	"github.com/cordon-run/cordon/internal/front/service"
 	"github.com/cordon-run/cordon/internal/front/telemetry"
-	"github.com/cordon-run/cordon/internal/policy/config"
 	"github.com/cordon-run/cordon/internal/testing/fixture"
 )
 

@@ -6,7 +6,7 @@ import (
 	"context"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/policy/config"
+	"github.com/cordon-run/cordon/internal/config"
 	"github.com/cordon-run/cordon/runner"
 	"github.com/cordon-run/cordon/skill"
 )

@@ -9,9 +9,9 @@ import (
 
 	sdk "github.com/alibaba/OpenSandbox/sdks/sandbox/go"
 
+	"github.com/cordon-run/cordon/internal/config"
 	"github.com/cordon-run/cordon/internal/db/tokens"
 	"github.com/cordon-run/cordon/internal/front/service"
-	"github.com/cordon-run/cordon/internal/policy/config"
 	"github.com/cordon-run/cordon/internal/testing/fixture"
 	"github.com/cordon-run/cordon/internal/testing/servertest"
 )
