@@ -93,8 +93,7 @@ func Resolve(base, path string) string {
 
 // IsGitDir reports whether git would take hooks or settings from dir.
 func IsGitDir(dir string) bool {
-	has := func(name string) bool { return paths.Exists(dir + "/" + name) }
-	return has("HEAD") && (has("commondir") || has("objects") && has("refs"))
+	return HasMarkers(func(name string) bool { return paths.Exists(dir + "/" + name) })
 }
 
 func readSettings(path string) []Setting {

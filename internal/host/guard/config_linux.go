@@ -11,7 +11,6 @@ import (
 
 	"github.com/cordon-run/cordon/internal/base/paths"
 	"github.com/cordon-run/cordon/internal/git/gitrepo"
-	"github.com/cordon-run/cordon/internal/policy/access"
 )
 
 // ErrHarmful is the error for a change of git settings that is not known to be harmless.
@@ -21,8 +20,8 @@ var ErrHarmful = errors.New("the settings could make git run a program")
 // [Guard.ReplaceConfig].
 func (g *Guard) Vets(path string) bool {
 	dir := paths.Parent(path)
-	return access.IsGitConfig(filepath.Base(path)) && !g.rules.Opened(path) && !g.rules.Previewed(path) &&
-		(g.rules.ChangesHost(path) || g.rules.OnlyGitProtects(path)) && (isDotGit(dir) || gitrepo.IsGitDir(dir))
+	return gitrepo.IsConfig(filepath.Base(path)) && !g.rules.Opened(path) && !g.rules.Previewed(path) &&
+		(g.rules.ChangesHost(path) || g.rules.OnlyGitProtects(path)) && (gitrepo.IsDotGit(dir) || gitrepo.IsGitDir(dir))
 }
 
 // ReplaceConfig stands in for the rename of a lock file onto a config file in
@@ -78,7 +77,7 @@ func (g *Guard) harmless(path string, before, after []byte) bool {
 }
 
 func (g *Guard) inGitFolder(path string) bool {
-	return strings.Contains(strings.ToLower(path)+"/", "/.git/") || g.rules.Repo != nil && paths.Within(path, g.rules.Repo.Common)
+	return gitrepo.InDotGit(path) || g.rules.Repo != nil && paths.Within(path, g.rules.Repo.Common)
 }
 
 // read follows no link and does not hang on a pipe.

@@ -2,17 +2,17 @@ package guard
 
 import (
 	"github.com/cordon-run/cordon/internal/base/paths"
-	"github.com/cordon-run/cordon/internal/darwin/seatbelt"
+	"github.com/cordon-run/cordon/internal/git/gitrepo"
 	"github.com/cordon-run/cordon/internal/policy/access"
 )
 
 // Protects reports whether path is a hook or a config file of a repository in a
 // writable place. Here the profile protects those, by their names.
 func Protects(rules *access.Rules, path string) bool {
-	for dir := path; seatbelt.GitObeys(dir); dir = paths.Parent(dir) {
+	for dir := path; gitrepo.Obeys(dir); dir = paths.Parent(dir) {
 		if rules.Opened(dir) {
 			return false
 		}
 	}
-	return seatbelt.GitObeys(path) && rules.At(path).WritesHost()
+	return gitrepo.Obeys(path) && rules.At(path).WritesHost()
 }

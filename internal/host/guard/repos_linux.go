@@ -47,8 +47,6 @@ type baseline struct {
 // anyHook stands in touched for a hooks folder that came whole.
 const anyHook = "hooks/"
 
-func isDotGit(path string) bool { return strings.EqualFold(filepath.Base(path), ".git") }
-
 // Forbids reports whether a change to a writable path would plant a hook or a
 // setting in a repository. It must see every change, to know what to sweep.
 func (g *Guard) Forbids(change Change, path string) bool {
@@ -57,25 +55,25 @@ func (g *Guard) Forbids(change Change, path string) bool {
 		dir := path[:end]
 		name, _, _ := strings.Cut(path[end+1:], "/")
 		end += 1 + len(name)
-		switch name = strings.ToLower(name); name {
-		case ".git":
-			dir = path[:end]
-		case "head", "objects", "refs", "commondir", "hooks", "config", "config.worktree":
-		default:
+		role := gitrepo.RoleOf(name)
+		if role == gitrepo.RoleNone {
 			continue
+		}
+		if role == gitrepo.RoleDotGit {
+			dir = path[:end]
 		}
 		if dir == "" || !g.rules.At(dir).WritesHost() {
 			continue
 		}
 		// The rest of a preview is judged when the run has ended.
-		if g.rules.Previewed(dir) && (name != "hooks" || !isDotGit(dir)) {
+		if g.rules.Previewed(dir) && (role != gitrepo.RoleHooks || !gitrepo.IsDotGit(dir)) {
 			continue
 		}
 		if !g.rules.Previewed(dir) && !g.watch(dir) {
 			return true
 		}
-		if obeyed(name, path[end:], change) && !g.rules.Opened(path) && !g.rules.Opened(path[:end]) &&
-			(isDotGit(dir) || gitrepo.IsGitDir(dir)) {
+		if obeyed(role, path[end:], change) && !g.rules.Opened(path) && !g.rules.Opened(path[:end]) &&
+			(gitrepo.IsDotGit(dir) || gitrepo.IsGitDir(dir)) {
 			return true
 		}
 		around = append(around, dir)
@@ -88,7 +86,7 @@ func (g *Guard) Forbids(change Change, path string) bool {
 
 // noteTouch records an allowed change to a path below a possible git folder.
 func (g *Guard) noteTouch(b *baseline, change Change, name string) {
-	name = strings.ToLower(name)
+	name = gitrepo.Fold(name)
 	if name == "hooks" && change == Replace {
 		name = anyHook
 	}
@@ -115,14 +113,14 @@ func isSwept(name string) bool {
 	if inHooks {
 		return !inert(hook) && !strings.Contains(hook, "/")
 	}
-	return name == "" || name == "commondir" || access.IsGitConfig(name)
+	return name == "" || name == "commondir" || gitrepo.IsConfig(name)
 }
 
 // blames reports whether a change to a name below a git folder may be the command's doing.
 func (g *Guard) blames(dir, name string) bool {
 	b, path := g.repos[dir], filepath.Join(dir, name)
 	switch {
-	case b.taken == 0 || b.touched[strings.ToLower(name)]:
+	case b.taken == 0 || b.touched[gitrepo.Fold(name)]:
 		return true
 	case b.touched[anyHook] && strings.HasPrefix(name, "hooks"):
 		return true
@@ -139,20 +137,20 @@ func Protects(rules *access.Rules, path string) bool { return New(rules, nil).Fo
 
 // obeyed says which changes to name, or to rest below it, a git folder must not
 // get. A new config file is let through for `cp -r`, and judged by the sweep.
-func obeyed(name, rest string, change Change) bool {
+func obeyed(role gitrepo.Role, rest string, change Change) bool {
 	switch {
 	case change == Remove:
 		return false
-	case name == "hooks" && rest == "":
+	case role == gitrepo.RoleHooks && rest == "":
 		return change == Replace
-	case name == "hooks":
+	case role == gitrepo.RoleHooks:
 		return !inert(rest)
 	}
-	return access.IsGitConfig(name) && (change == Modify || change == Replace)
+	return role == gitrepo.RoleConfig && (change == Modify || change == Replace)
 }
 
 func inert(hook string) bool {
-	return strings.HasSuffix(hook, ".sample") || strings.Contains(filepath.Base(hook), asideSuffix)
+	return gitrepo.IsSample(hook) || strings.Contains(filepath.Base(hook), asideSuffix)
 }
 
 func (g *Guard) watch(dir string) bool {
@@ -238,7 +236,7 @@ func (g *Guard) Moving(from, to string) bool {
 	}
 	// A bare repository can come with a checkout, hooks and all. Git only starts
 	// to obey it under this name.
-	if isDotGit(to) && !isDotGit(from) && !g.rules.Previewed(to) {
+	if gitrepo.IsDotGit(to) && !gitrepo.IsDotGit(from) && !g.rules.Previewed(to) {
 		g.keep(to, &baseline{})
 	}
 	return true

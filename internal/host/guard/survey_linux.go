@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/git/gitrepo"
 )
 
 // Remember makes surveys keep what they read in a file, which must be out of every command's reach.
@@ -96,7 +97,7 @@ func marksRepository(name []byte) bool {
 }
 
 func (s *survey) note(dir, name string) {
-	if isDotGit(name) {
+	if gitrepo.IsDotGit(name) {
 		dir = paths.Join(dir, name)
 	}
 	if s.known {

@@ -31,7 +31,7 @@ func (g *Guard) sweepRepos() {
 	// Pointers last, so that they are judged by what is left at their other end.
 	for _, dir := range dirs {
 		switch {
-		case isDotGit(dir) && !paths.IsDir(dir):
+		case gitrepo.IsDotGit(dir) && !paths.IsDir(dir):
 			g.sweep(dir, "", func(string) bool {
 				if paths.StampOf(dir).Is(unix.S_IFLNK) {
 					target, _ := os.Readlink(dir)

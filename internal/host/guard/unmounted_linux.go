@@ -11,7 +11,6 @@ import (
 
 	"github.com/cordon-run/cordon/internal/base/paths"
 	"github.com/cordon-run/cordon/internal/git/gitrepo"
-	"github.com/cordon-run/cordon/internal/policy/access"
 )
 
 // maxStamped bounds the files that are compared below one protected name.
@@ -76,5 +75,5 @@ func (g *Guard) stillSound(path string, before []byte) bool {
 	var stat unix.Stat_t
 	now, err := read(path)
 	return err == nil && unix.Lstat(path, &stat) == nil && stat.Nlink == 1 &&
-		(slices.Equal(now, before) || g.rules.OnlyGitProtects(path) && access.IsGitConfig(filepath.Base(path)) && gitrepo.HarmlessChange(before, now, nil))
+		(slices.Equal(now, before) || g.rules.OnlyGitProtects(path) && gitrepo.IsConfig(filepath.Base(path)) && gitrepo.HarmlessChange(before, now, nil))
 }
