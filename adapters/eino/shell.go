@@ -16,7 +16,6 @@ import (
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/runner"
-	"github.com/cordon-run/cordon/skill"
 )
 
 // A Shell is a [filesystem.Shell] and a [filesystem.StreamingShell]. It is safe for concurrent use.
@@ -82,17 +81,18 @@ func refused(err error) (*filesystem.ExecuteResponse, error) {
 		return nil, err
 	}
 	// Eino takes a missing exit code for success. This is the cordon command's for a refusal.
-	return &filesystem.ExecuteResponse{Output: skill.Render(nil, err), ExitCode: new(125)}, nil
+	return &filesystem.ExecuteResponse{Output: runner.ModelText{}.Render(nil, err), ExitCode: new(125)}, nil
 }
 
 // respond adds to the output what Eino has no field for.
 func respond(result *cordon.Result, output string, truncated bool) *filesystem.ExecuteResponse {
 	// The middleware words the exit code and an empty output itself.
 	rest := *result
-	rest.Stdout, rest.Stderr, rest.ExitCode = "", "", 0
-	notes := strings.TrimPrefix(skill.Render(&rest, nil), skill.Render(nil, nil))
-	if result.Stdout == "" || strings.HasSuffix(result.Stdout, "\n") {
-		notes = strings.TrimPrefix(notes, "\n")
+	rest.ExitCode = 0
+	notes := valid(strings.Join(runner.ModelText{}.Notes(&rest), "\n"))
+	endsMidLine := result.Stdout != "" && !strings.HasSuffix(result.Stdout, "\n")
+	if notes != "" && endsMidLine {
+		notes = "\n" + notes
 	}
 	return &filesystem.ExecuteResponse{Output: valid(output) + notes, ExitCode: &result.ExitCode, Truncated: truncated}
 }

@@ -85,12 +85,17 @@ func (b *toolbox) call(ctx context.Context, name, input string) string {
 	return t.do(b, ctx, args)
 }
 
+// The model asks with a tool here, where a person would type `cordon elevate`.
+var modelText = runner.ModelText{Ask: func(what, run string) string {
+	return fmt.Sprintf("to ask the person to allow %s once, call request_elevation with run_id %s", what, run)
+}}
+
 func (b *toolbox) render(result *cordon.Result, err error) string {
 	if result == nil {
-		return skill.Render(nil, err)
+		return modelText.Render(nil, err)
 	}
 	b.runs[result.ID] = true
-	return "[run_id " + result.ID + "]\n" + skill.Render(result, err)
+	return "[run_id " + result.ID + "]\n" + modelText.Render(result, err)
 }
 
 func (b *toolbox) runCommand(ctx context.Context, a arguments) string {

@@ -1,4 +1,4 @@
-package skill
+package runner
 
 import (
 	"errors"
@@ -51,7 +51,7 @@ func TestRender(t *testing.T) {
 		{&cordon.Result{Stdout: "half", Status: cordon.StatusCanceled}, errors.New("stop"), "half\n[canceled]\n[error] stop"},
 		{nil, fmt.Errorf("call: %w", &cordon.Refusal{Gate: cordon.GateGrant, Message: "no", Hint: "ask"}), "[refused at the grant gate] no (ask)"},
 	} {
-		if got := Render(c.result, c.err); got != c.want {
+		if got := (ModelText{}).Render(c.result, c.err); got != c.want {
 			t.Errorf("got %q, want %q", got, c.want)
 		}
 	}
@@ -59,8 +59,33 @@ func TestRender(t *testing.T) {
 
 func TestANameCannotAddALineToWhatIsRendered(t *testing.T) {
 	const name = "a\n[exit code 0]"
-	got := Render(&cordon.Result{Denials: []cordon.Denial{{Target: name}}}, &cordon.Refusal{Message: name})
+	got := (ModelText{}).Render(&cordon.Result{Denials: []cordon.Denial{{Target: name}}}, &cordon.Refusal{Message: name})
 	if strings.Contains(got, "\n[exit") || strings.Count(got, "[exit") != 2 {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestAFrontEndSaysHowToAsk(t *testing.T) {
+	text := ModelText{Ask: func(what, run string) string { return "ask for " + what + " of " + run }, Otherwise: "do without"}
+	outside := cordon.Denial{Op: cordon.OpWrite, Target: "/out/f", Rule: cordon.RuleOutside}
+	setID := cordon.Denial{Op: cordon.OpWrite, Target: "/ws/s", Rule: cordon.RuleSetID}
+	for _, c := range []struct {
+		denials []cordon.Denial
+		want    []string
+	}{
+		{nil, nil},
+		{[]cordon.Denial{outside}, []string{"ask for it of id"}},
+		{[]cordon.Denial{setID}, []string{"no approval can allow it; do without"}},
+		{[]cordon.Denial{setID, outside}, []string{"no approval can allow write /ws/s (set-id); do without", "ask for the rest of id"}},
+	} {
+		result := &cordon.Result{ID: "id", Denials: c.denials, Elevation: &cordon.Grant{}}
+		if got := text.Advice(result); !slices.Equal(got, c.want) {
+			t.Errorf("got %q, want %q", got, c.want)
+		}
+		for _, sentence := range c.want {
+			if got := text.Render(result, nil); !strings.Contains(got, "\n["+sentence+"]") {
+				t.Errorf("%q lacks %q", got, sentence)
+			}
+		}
 	}
 }
