@@ -7,29 +7,21 @@ import (
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/policy/access"
+	"github.com/cordon-run/cordon/internal/policy/denials"
 )
 
-const (
-	// maxListed is how many denials a result lists, and maxNoted how many go into the proposed grant.
-	maxListed = 100
-	maxNoted  = 1000
-)
-
-// Denials merges a run's denials by operation and target, in the order they came.
+// Denials collects a run's denials from the kernel's log and from the proxy. It is safe for concurrent use.
 type Denials struct {
 	view    *View
 	observe cordon.Observe
 
-	mu      sync.Mutex
-	list    []cordon.Denial
-	index   map[[2]string]int
-	needs   []access.Need
-	dropped int
+	mu   sync.Mutex
+	list denials.List
 }
 
 // Denials returns an empty list that takes what this level of observation reports.
 func (v *View) Denials(observe cordon.Observe) *Denials {
-	return &Denials{view: v, observe: observe, index: map[[2]string]int{}}
+	return &Denials{view: v, observe: observe}
 }
 
 // Logged notes a report of the kernel's, if the policy explains it.
@@ -41,36 +33,21 @@ func (d *Denials) Refused(target string, rule cordon.Rule, lacking ...string) {
 	for _, host := range lacking {
 		needs = append(needs, access.Need{Op: cordon.OpConnect, Path: host})
 	}
-	d.add(cordon.Denial{Op: cordon.OpConnect, Target: target, Rule: rule, Count: 1}, needs)
+	d.add(cordon.Denial{Op: cordon.OpConnect, Target: target, Rule: rule}, needs)
 }
 
 func (d *Denials) add(denial cordon.Denial, needs []access.Need) {
-	if denial.Rule == "" || d.observe == cordon.ObserveOff || d.observe == cordon.ObserveWrites && denial.Op == cordon.OpRead ||
-		d.view.rules.Ignored(denial.Op, denial.Target, denial.Program) {
+	if denial.Rule == "" || !denials.Reportable(d.view.rules, d.observe, denial) {
 		return
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	key := [2]string{string(denial.Op), denial.Target}
-	switch i, known := d.index[key]; {
-	case known:
-		d.list[i].Count += denial.Count
-	case len(d.list) >= maxNoted:
-		d.dropped += denial.Count
-	default:
-		denial.Evidence = cordon.EvidenceObserved
-		d.index[key], d.list, d.needs = len(d.list), append(d.list, denial), append(d.needs, needs...)
-	}
+	d.list.Add(denial, needs...)
 }
 
 // Fill puts the denials and the elevation in a result.
 func (d *Denials) Fill(result *cordon.Result) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	listed := min(len(d.list), maxListed)
-	result.Denials, result.DenialsOmitted = append([]cordon.Denial{}, d.list[:listed]...), d.dropped
-	for _, denial := range d.list[listed:] {
-		result.DenialsOmitted += denial.Count
-	}
-	result.Restricted, result.Elevation = listed > 0, d.view.rules.Propose(d.needs)
+	d.list.Fill(result, d.view.rules)
 }
