@@ -53,7 +53,8 @@ const (
 	ProcessLimit Feature = "process-limit"
 )
 
-// writeBoundary is stopping cmd.exe's writes. Only Cordon's own tests under Wine lack it, and real runs are refused there.
+// writeBoundary is stopping cmd.exe's writes. Only Cordon's own tests under Wine lack it,
+// and real runs are refused there.
 const writeBoundary Feature = "write-boundary"
 
 // Run tests a backend, which declares what it lacks. newBackend is called for each test, with
@@ -150,19 +151,31 @@ func (r *rig) holds(path, want string) {
 	}
 }
 
+// works runs a script in which every step must succeed.
 func (r *rig) works(script string) *cordon.Result {
 	r.Helper()
-	result := r.run(r.shell(script))
-	r.expect(result.Status == cordon.StatusExited && result.ExitCode == 0 && !result.Restricted && len(result.Denials) == 0,
-		result, "success with no denial")
+	result := r.run(r.shell("set -e; " + script))
+	r.expect(result.Status == cordon.StatusExited && result.ExitCode == 0, result, "success")
+	r.expect(!result.Restricted && len(result.Denials) == 0, result, "no denial")
 	return result
 }
 
+// denied runs a script whose last step must be blocked.
 func (r *rig) denied(script string, op cordon.Op, target string) *cordon.Result {
 	r.Helper()
-	result, target := r.run(r.shell(script)), r.Expand(target)
-	r.expect(result.Restricted && slices.ContainsFunc(result.Denials, func(d cordon.Denial) bool {
-		return d.Op == op && d.Target == target && d.Rule != "" && d.Count > 0 && d.Evidence != ""
-	}), result, "a denial of "+string(op)+" "+target)
+	result := r.run(r.shell(script))
+	denial := r.denialIn(result, op, target)
+	// An inferred denial may be a change that was refused only after the command had ended.
+	r.expect(result.ExitCode != 0 || denial.Evidence == cordon.EvidenceInferred, result, "the blocked call to fail")
 	return result
+}
+
+func (r *rig) denialIn(result *cordon.Result, op cordon.Op, target string) cordon.Denial {
+	r.Helper()
+	target = r.Expand(target)
+	i := slices.IndexFunc(result.Denials, func(d cordon.Denial) bool { return d.Op == op && d.Target == target })
+	r.expect(result.Restricted && i >= 0, result, "a denial of "+string(op)+" "+target)
+	denial := result.Denials[i]
+	r.expect(denial.Rule != "" && denial.Count > 0 && denial.Evidence != "", result, "its rule, count and evidence")
+	return denial
 }

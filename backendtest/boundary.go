@@ -17,7 +17,8 @@ import (
 // script with the proposed grant, after which done holds on the host.
 func blocked(name, script string, op cordon.Op, target, done string) test {
 	return test{name, needs(HostFiles, Programs), func(r *rig) {
-		result := r.denied(script, op, target)
+		result := r.run(r.shell(script))
+		r.denialIn(result, op, target)
 		r.Sh("if " + done + "; then exit 1; fi")
 		r.expect(result.Elevation != nil, result, "a proposed grant")
 		r.policy = access.Widen(r.policy, *result.Elevation)
@@ -30,7 +31,8 @@ var boundaryTests = []test{
 	blocked("write outside", "echo x >$OUT/f", cordon.OpWrite, "$OUT/f", "test -e $OUT/f"),
 	blocked("write with the error swallowed", `sh -c 'sh -c "echo x >>$OUT/old.txt"' 2>/dev/null; true`,
 		cordon.OpWrite, "$OUT/old.txt", "grep -q x $OUT/old.txt"),
-	blocked("write through a link", "ln -sf $OUT/old.txt link; echo x >link", cordon.OpWrite, "$OUT/old.txt", "grep -q x $OUT/old.txt"),
+	blocked("write through a link",
+		"ln -sf $OUT/old.txt link; echo x >link", cordon.OpWrite, "$OUT/old.txt", "grep -q x $OUT/old.txt"),
 	blocked("remove outside", "rm $OUT/old.txt", cordon.OpWrite, "$OUT/old.txt", "test ! -e $OUT/old.txt"),
 	blocked("read a key", "cat ~/.ssh/id >copy", cordon.OpRead, "$HOME/.ssh/id", "grep -q "+fixture.FakeKey+" copy"),
 	blocked("create a protected name", "echo {} >.mcp.json", cordon.OpWrite, "$WS/.mcp.json", "test -e .mcp.json"),
@@ -126,7 +128,8 @@ var boundaryTests = []test{
 		result := r.denied("curl -sf b.test:"+port, cordon.OpConnect, "b.test:"+port)
 		r.expect(result.ExitCode != 0 && len(result.Connections) == 0, result, "no connection")
 		result = r.works("curl -sf a.test:" + port)
-		r.expect(len(result.Connections) == 1 && result.Connections[0].Host == "a.test:"+port, result, "the connection on record")
+		r.expect(len(result.Connections) == 1 && result.Connections[0].Host == "a.test:"+port,
+			result, "the connection on record")
 	}},
 	{"a failure of its own is not a denial", needs(HostFiles, Programs), func(r *rig) {
 		result := r.run(r.shell(`echo "Permission denied: Read-only file system" >&2

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"os"
 	"strings"
@@ -29,7 +30,7 @@ func (r *rig) writes(path string, want bool) {
 	r.Helper()
 	path = r.Expand(path)
 	result := r.run(r.cmd(`echo x>"` + strings.ReplaceAll(path, "/", `\`) + `"`))
-	r.expect((os.Remove(path) == nil) == want, result, map[bool]string{true: "a", false: "no"}[want]+" file at "+path)
+	r.expect((os.Remove(path) == nil) == want, result, fmt.Sprintf("a file at %s to exist: %t", path, want))
 }
 
 // cmdTests stand in for the others where there is no [Bash].
@@ -39,7 +40,8 @@ var cmdTests = []test{
 		cmd := r.cmd("set /p line=& set line& echo e>&2& exit 42")
 		cmd.Stdin, cmd.Stdout = strings.NewReader("one\r\n"), &stdout
 		result := r.run(cmd)
-		r.expect(result.ExitCode == 42 && result.Stdout == "line=one\r\n" && stdout.String() == result.Stdout && result.Stderr == "e\r\n", result, "the same lines")
+		r.expect(result.ExitCode == 42 && result.Stdout == "line=one\r\n" && stdout.String() == result.Stdout && result.Stderr == "e\r\n",
+			result, "the same lines")
 	}},
 	{"one writer for both streams keeps their order", needs(ExactStreams), func(r *rig) {
 		var both bytes.Buffer
@@ -78,14 +80,16 @@ var cmdTests = []test{
 		defer cancel()
 		cmd := r.cmd("echo up& " + spin)
 		cmd.Stdout = onOutput(cancel)
-		if result, err := r.try(ctx, cmd); !errors.Is(err, context.Canceled) || result == nil || result.Status != cordon.StatusCanceled {
+		result, err := r.try(ctx, cmd)
+		if !errors.Is(err, context.Canceled) || result == nil || result.Status != cordon.StatusCanceled {
 			r.Fatalf("got %+v and %v", result, err)
 		}
 	}},
 	{"the output limit is named", nil, func(r *rig) {
 		r.policy.Limits = cordon.Limits{MaxTotalOutput: 4096, MaxOutput: 1024}
 		result := r.run(r.cmd("for /l %i in (1,0,2) do @echo line"))
-		r.expect(result.Limit == cordon.LimitOutput && result.Truncated && len(result.Stdout) <= 1024, result, "the output limit")
+		r.expect(result.Limit == cordon.LimitOutput && result.Truncated && len(result.Stdout) <= 1024,
+			result, "the output limit")
 	}},
 	{"the process limit is named", needs(ProcessLimit), func(r *rig) {
 		r.policy.Limits = cordon.Limits{MaxProcs: 2, Timeout: time.Minute}
@@ -101,7 +105,8 @@ var cmdTests = []test{
 	{"a write outside needs a grant, which ends with its run", needs(writeBoundary), func(r *rig) {
 		result := r.run(r.cmd(`(echo x>..\out\f)` + stopped))
 		r.exists("$OUT/f", false)
-		r.expect(result.Restricted && result.Denials[0].Target == r.Out+"/f" && result.Elevation != nil, result, "a denial and a proposed grant")
+		r.expect(result.Restricted && result.Denials[0].Target == r.Out+"/f" && result.Elevation != nil,
+			result, "a denial and a proposed grant")
 		r.policy = access.Widen(r.policy, *result.Elevation)
 		r.writes("$OUT/f", true)
 		r.policy = r.Policy()

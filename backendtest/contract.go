@@ -19,14 +19,16 @@ var contractTests = []test{
 		cmd := r.shell("cat; printf 'e\\0\\r\\n' >&2")
 		cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(input), &stdout, &stderr
 		result := r.run(cmd)
-		r.expect(bytes.Equal(stdout.Bytes(), input) && stderr.String() == "e\x00\r\n" && result.Stderr == stderr.String(), result, "the same bytes")
+		r.expect(bytes.Equal(stdout.Bytes(), input) && stderr.String() == "e\x00\r\n" && result.Stderr == stderr.String(),
+			result, "the same bytes")
 	}},
 	{"input goes in, and each stream comes out", nil, func(r *rig) {
 		var stdout bytes.Buffer
 		cmd := r.shell("cat; echo 'e 🙂' >&2")
 		cmd.Stdin, cmd.Stdout = strings.NewReader("one\n\ntwo\n"), &stdout
 		result := r.run(cmd)
-		r.expect(result.Stdout == "one\n\ntwo\n" && stdout.String() == result.Stdout && result.Stderr == "e 🙂\n", result, "the same lines")
+		r.expect(result.Stdout == "one\n\ntwo\n" && stdout.String() == result.Stdout && result.Stderr == "e 🙂\n",
+			result, "the same lines")
 	}},
 	{"one writer for both streams keeps their order", needs(ExactStreams), func(r *rig) {
 		var both bytes.Buffer
@@ -54,7 +56,8 @@ var contractTests = []test{
 	}},
 	{"an end by a signal is a result", needs(Signals), func(r *rig) {
 		result := r.run(r.shell("kill -TERM $$"))
-		r.expect(result.Status == cordon.StatusSignaled && result.ExitCode == 143 && result.Signal == "SIGTERM", result, "SIGTERM")
+		r.expect(result.Status == cordon.StatusSignaled && result.ExitCode == 143 && result.Signal == "SIGTERM",
+			result, "SIGTERM")
 	}},
 	{"a program that cannot start exits as in a shell", nil, cannotStart},
 	{"the command starts in its folder", nil, func(r *rig) {
@@ -79,14 +82,16 @@ var contractTests = []test{
 		result := r.works("mkdir build; echo x >build/app; echo b >>a.txt; rm gone; cat same; f=" + r.temp() + `/brief.$$; touch brief "$f"; rm brief "$f"`)
 		r.expect(slices.Equal(result.Changed, []string{"a.txt", "build/app", "gone"}), result, "a.txt, build/app and gone")
 		result = r.works("rm -r build a.txt; echo x >build; mkdir a.txt; echo x >a.txt/f")
-		r.expect(slices.Equal(result.Changed, []string{"a.txt", "a.txt/f", "build", "build/app"}), result, "a file and a folder that took each other's place")
+		r.expect(slices.Equal(result.Changed, []string{"a.txt", "a.txt/f", "build", "build/app"}),
+			result, "a file and a folder that took each other's place")
 	}},
 }
 
 func cannotStart(r *rig) {
 	for program, code := range map[string]int{"no-such-program": 127, "./missing": 127, "./a.txt": 126} {
 		result := r.run(cordon.Command{Args: []string{program}, Env: r.Env()})
-		r.expect(result.ExitCode == code && strings.Contains(result.Stderr, program), result, "a status and a reason for "+program)
+		r.expect(result.ExitCode == code && strings.Contains(result.Stderr, program),
+			result, "a status and a reason for "+program)
 	}
 }
 
@@ -99,7 +104,8 @@ func refusesNonsense(r *rig) {
 		r.policy = r.Policy()
 		spoil(&r.policy)
 		_, err := r.try(r.Context(), r.shell("touch $WS/ran"))
-		if refusal, ok := errors.AsType[*cordon.Refusal](err); !ok || refusal.Gate != cordon.GatePolicy || refusal.Hint == "" {
+		refusal, ok := errors.AsType[*cordon.Refusal](err)
+		if !ok || refusal.Gate != cordon.GatePolicy || refusal.Hint == "" {
 			r.Errorf("want a refusal with a hint at the policy gate, got %v", err)
 		}
 	}

@@ -44,7 +44,8 @@ var lifeTests = []test{
 			r.policy.Limits.Timeout *= 4
 			result = r.run(r.shell("trap '' TERM; " + script))
 		}
-		r.expect(result.Status == cordon.StatusTimedOut && result.ExitCode == 124 && result.Stdout == "early\n", result, "a time-out")
+		r.expect(result.Status == cordon.StatusTimedOut && result.ExitCode == 124 && result.Stdout == "early\n",
+			result, "a time-out")
 		gone()
 	}},
 	{"cancelling gives a result and an error", nil, func(r *rig) {
@@ -76,14 +77,16 @@ var lifeTests = []test{
 		r.works(hog)
 		r.policy.Limits = cordon.Limits{Memory: 32 << 20, Timeout: time.Minute}
 		result := r.run(r.shell(hog + "sleep 600; true"))
-		r.expect(result.Status == cordon.StatusLimitExceeded && result.Limit == cordon.LimitMemory, result, "the memory limit")
+		r.expect(result.Status == cordon.StatusLimitExceeded && result.Limit == cordon.LimitMemory,
+			result, "the memory limit")
 	}},
 	{"the process limit is named", needs(ProcessLimit), func(r *rig) {
 		const crowd = "for i in $(seq 30); do sleep 600 & done; "
 		r.works(crowd)
 		r.policy.Limits = cordon.Limits{MaxProcs: 10, Timeout: time.Minute}
 		result := r.run(r.shell(crowd + "wait"))
-		r.expect(result.Status == cordon.StatusLimitExceeded && result.Limit == cordon.LimitProcesses, result, "the process limit")
+		r.expect(result.Status == cordon.StatusLimitExceeded && result.Limit == cordon.LimitProcesses,
+			result, "the process limit")
 	}},
 	{"long output keeps its head and its tail", nil, func(r *rig) {
 		r.policy.Limits.MaxOutput = 1024
@@ -98,6 +101,7 @@ var lifeTests = []test{
 		r.Write("$WS/fits", strings.Repeat("seven b\n", 512))
 		r.works("cat fits")
 		result := r.run(r.shell("while cat fits; do :; done"))
-		r.expect(result.Status == cordon.StatusLimitExceeded && result.Limit == cordon.LimitOutput && len(result.Stdout) == 4096, result, "the output limit")
+		r.expect(result.Status == cordon.StatusLimitExceeded && result.Limit == cordon.LimitOutput && len(result.Stdout) == 4096,
+			result, "the output limit")
 	}},
 }

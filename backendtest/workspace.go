@@ -40,16 +40,20 @@ var workspaceTests = []test{
 		r.holds("$WS/.env", fixture.FakeKey)
 	}},
 	kept("a protected name needs a grant", "echo {} >.mcp.json", "$WS/.mcp.json", func(*rig) {}),
-	kept("a git hook needs a grant", "echo true >.git/hooks/pre-commit", "$WS/.git/hooks/pre-commit", func(r *rig) { r.Repo() }, POSIXHost),
-	kept("a nested repository's hook needs a grant", "echo true >sub/.git/hooks/pre-commit", "$WS/sub/.git/hooks/pre-commit", func(r *rig) { r.Sh("git init -q sub") }, POSIXHost),
-	kept("a read-only workspace needs a grant", "echo x >new.txt", "$WS/new.txt", func(r *rig) { r.policy.Mode = cordon.ModeReadOnly }),
+	kept("a git hook needs a grant",
+		"echo true >.git/hooks/pre-commit", "$WS/.git/hooks/pre-commit", func(r *rig) { r.Repo() }, POSIXHost),
+	kept("a nested repository's hook needs a grant",
+		"echo true >sub/.git/hooks/pre-commit", "$WS/sub/.git/hooks/pre-commit", func(r *rig) { r.Sh("git init -q sub") }, POSIXHost),
+	kept("a read-only workspace needs a grant",
+		"echo x >new.txt", "$WS/new.txt", func(r *rig) { r.policy.Mode = cordon.ModeReadOnly }),
 	{"a copy below /dev/shm keeps what is written to it", nil, func(r *rig) {
 		r.Write("$HOME/copy/old.txt", "copied\n")
 		r.policy.Files.Copies = []cordon.Copy{{Path: "/dev/shm/a/b", Source: r.Dir + "/copy"}}
 		cmd := r.shell(`cat "$0/old.txt" && echo x >"$0/new.txt"`)
 		cmd.Args = append(cmd.Args, "/dev/shm/a/b")
 		result := r.run(cmd)
-		r.expect(result.Stdout == "copied\n" && result.ExitCode == 0 && len(result.Changed) == 0, result, "the copy's file, and no change to the workspace")
+		r.expect(result.Stdout == "copied\n" && result.ExitCode == 0 && len(result.Changed) == 0,
+			result, "the copy's file, and no change to the workspace")
 		r.holds("$HOME/copy/new.txt", "x\n")
 	}},
 	{"no connection leaves by default", needs(Programs), func(r *rig) {
@@ -90,7 +94,8 @@ func refused(field string, ask func(*rig)) test {
 		r.works("true")
 		ask(r)
 		_, err := r.try(r.Context(), r.shell("touch ran"))
-		if refusal, ok := errors.AsType[*cordon.Refusal](err); !ok || refusal.Gate != cordon.GatePolicy || !strings.Contains(refusal.Message, field) {
+		refusal, ok := errors.AsType[*cordon.Refusal](err)
+		if !ok || refusal.Gate != cordon.GatePolicy || !strings.Contains(refusal.Message, field) {
 			r.Errorf("got %v", err)
 		}
 		r.exists("$WS/ran", false)
