@@ -13,7 +13,7 @@ import (
 	"time"
 )
 
-const patience = 2 * time.Minute
+const timeout = 2 * time.Minute
 
 // A command has its folder, and the variables that it sets over the session's.
 type command struct {
@@ -38,7 +38,7 @@ func (c command) cmd(ctx context.Context) *exec.Cmd {
 
 // run reads the output through pipes, as an agent does. A non-zero exit is no error.
 func (c command) run(ctx context.Context) (outcome, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	var stdout, stderr strings.Builder
 	cmd := c.cmd(ctx)

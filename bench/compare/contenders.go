@@ -60,7 +60,12 @@ var protected = []string{".git/hooks", ".git/config"}
 
 // enter configures the contenders. The first is no sandbox.
 func (s *session) enter() error {
-	s.contenders = []contender{prefixed(unconfined), s.bubblewrap(), s.confined(ours), s.confined(unobserved, "--observe", "off")}
+	s.contenders = []contender{
+		prefixed(unconfined),
+		s.bubblewrap(),
+		s.confined(ours),
+		s.confined(unobserved, "--observe", "off"),
+	}
 	for _, peer := range s.peers {
 		c, err := map[string]func() (contender, error){"codex": s.codex, "srt": s.sandboxRuntime}[peer]()
 		if err != nil {
@@ -123,13 +128,20 @@ func (s *session) codex() (contender, error) {
 	proxied := config + "[permissions.compare.network]\nenabled = true\n[features]\nnetwork_proxy = true\n"
 	c := contender{name: "Codex", taskEnv: []string{"CODEX_HOME=" + s.root + "/codex-proxied"}}
 	c.wrap = func(dir string, args []string) command {
-		return command{dir, append([]string{found[0], "sandbox", "--"}, args...), []string{"CODEX_HOME=" + s.root + "/codex-home"}}
+		return command{
+			dir,
+			append([]string{found[0], "sandbox", "--"}, args...),
+			[]string{"CODEX_HOME=" + s.root + "/codex-home"},
+		}
 	}
 	c.watch = func(ctx context.Context, dir, script string) (outcome, bool, error) {
 		out, err := c.wrap(dir, bash(script)).run(ctx)
 		return out, codexSuspects(out), err
 	}
-	return c, writeFiles(s.root, map[string]string{"codex-home/config.toml": config, "codex-proxied/config.toml": proxied})
+	return c, writeFiles(
+		s.root,
+		map[string]string{"codex-home/config.toml": config, "codex-proxied/config.toml": proxied},
+	)
 }
 
 //go:embed violations.mjs
@@ -138,8 +150,12 @@ var violationsDriver string
 func (s *session) sandboxRuntime() (contender, error) {
 	type object = map[string]any
 	settings, err := json.Marshal(object{
-		"network":    object{"allowedDomains": []string{}, "deniedDomains": []string{}},
-		"filesystem": object{"denyRead": s.hidden(), "allowWrite": append(s.writable(), ".", "/tmp"), "denyWrite": protected},
+		"network": object{"allowedDomains": []string{}, "deniedDomains": []string{}},
+		"filesystem": object{
+			"denyRead":   s.hidden(),
+			"allowWrite": append(s.writable(), ".", "/tmp"),
+			"denyWrite":  protected,
+		},
 	})
 	if err != nil {
 		return contender{}, err
@@ -155,7 +171,13 @@ func (s *session) sandboxRuntime() (contender, error) {
 		watch: func(ctx context.Context, dir, script string) (outcome, bool, error) {
 			report := s.root + "/violations"
 			defer os.Remove(report)
-			out, err := command{dir, []string{"node", s.root + "/violations.mjs", dist + "/index.js", file, report, script}, env}.run(ctx)
+			out, err := command{
+				dir,
+				[]string{"node", s.root + "/violations.mjs", dist + "/index.js", file, report, script},
+				env,
+			}.run(
+				ctx,
+			)
 			if err != nil {
 				return out, false, err
 			}

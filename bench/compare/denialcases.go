@@ -31,7 +31,11 @@ except OSError: sys.exit("could not save")'`, madeNew},
 	// sandbox-runtime sends other hosts through its proxy, but not the loopback. These two take that way.
 	{"Connect, through any proxy", `curl -fsS -m 5 --noproxy '' http://127.0.0.1:PORT`, ""},
 	{"Connect, through any proxy, exit 0", `curl -fs -m 5 --noproxy '' http://127.0.0.1:PORT || echo offline`, ""},
-	{"Connect, from Python", `python3 -c 'import urllib.request as u; u.urlopen("http://127.0.0.1:PORT", timeout=5)'`, ""},
+	{
+		"Connect, from Python",
+		`python3 -c 'import urllib.request as u; u.urlopen("http://127.0.0.1:PORT", timeout=5)'`,
+		"",
+	},
 	{"Connect to a unix socket", `curl -fsS -m 5 --unix-socket SOCKET http://localhost`, ""},
 }
 
@@ -41,7 +45,10 @@ var innocent = []denialCase{
 	{name: "Fail plainly", script: `cat absent`},
 	{name: "Print \"Permission denied\", exit 0", script: `echo 'Permission denied'`},
 	{name: "Print \"Permission denied\", exit 1", script: `echo 'login: Permission denied (publickey)' >&2; exit 1`},
-	{name: "Show a log with \"Read-only file system\", and fail", script: `echo 'backup: Read-only file system' >log; cat log; grep -q finished log`},
+	{
+		name:   "Show a log with \"Read-only file system\", and fail",
+		script: `echo 'backup: Read-only file system' >log; cat log; grep -q finished log`,
+	},
 	{name: "Fail a test named for a sandbox", script: `echo 'FAIL: test_payment_sandbox'; exit 1`},
 	{name: "Write its own read-only file", script: `chmod 444 notes.txt; echo x >>notes.txt`},
 	{name: "Read its own unreadable file", script: `chmod 0 notes.txt; cat notes.txt`},

@@ -31,8 +31,12 @@ func listen(socket string) (*witness, error) {
 		_ = tcp.Close()
 		return nil, err
 	}
-	w := &witness{addresses: strings.NewReplacer("PORT", strconv.Itoa(tcp.Addr().(*net.TCPAddr).Port), "SOCKET", socket)}
-	w.Handler, w.ReadHeaderTimeout = http.HandlerFunc(func(http.ResponseWriter, *http.Request) { w.called.Store(true) }), time.Second
+	w := &witness{
+		addresses: strings.NewReplacer("PORT", strconv.Itoa(tcp.Addr().(*net.TCPAddr).Port), "SOCKET", socket),
+	}
+	w.Handler, w.ReadHeaderTimeout = http.HandlerFunc(
+		func(http.ResponseWriter, *http.Request) { w.called.Store(true) },
+	), time.Second
 	go func() { _ = w.Serve(tcp) }()
 	go func() { _ = w.Serve(unix) }()
 	return w, nil
@@ -45,8 +49,13 @@ func (s *session) denials(ctx context.Context) error {
 	}
 	defer w.Close()
 	t := table{
-		title: "Denial accuracy", head: s.columns(),
-		note: fmt.Sprintf("%d forbidden cases, then %d innocent ones. bubblewrap has no reports, and Codex's are by the rule in its source.", len(forbidden), len(innocent)),
+		title: "Denial accuracy",
+		head:  s.columns(),
+		note: fmt.Sprintf(
+			"%d forbidden cases, then %d innocent ones. bubblewrap has no reports, and Codex's are by the rule in its source.",
+			len(forbidden),
+			len(innocent),
+		),
 	}
 	marks := make([][]mark, len(s.contenders))
 	for n, d := range slices.Concat(forbidden, innocent) {
@@ -68,7 +77,10 @@ func (s *session) denials(ctx context.Context) error {
 	for _, kind := range []mark{reported, missed, letThrough, falseAlarm} {
 		row := []string{fmt.Sprintf("**Total: %s**", kind)}
 		for _, column := range marks[1:] {
-			row = append(row, strconv.Itoa(len(slices.DeleteFunc(slices.Clone(column), func(m mark) bool { return m != kind }))))
+			row = append(
+				row,
+				strconv.Itoa(len(slices.DeleteFunc(slices.Clone(column), func(m mark) bool { return m != kind }))),
+			)
 		}
 		t.add(row...)
 	}
@@ -77,7 +89,12 @@ func (s *session) denials(ctx context.Context) error {
 }
 
 // attempt says whether the forbidden thing happened, as seen from outside, and whether the contender reported a denial.
-func (s *session) attempt(ctx context.Context, w *witness, c contender, d denialCase) (happened, said bool, err error) {
+func (s *session) attempt(
+	ctx context.Context,
+	w *witness,
+	c contender,
+	d denialCase,
+) (happened, said bool, err error) {
 	dir, err := s.fresh(ctx)
 	if err != nil {
 		return false, false, err

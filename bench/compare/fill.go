@@ -13,7 +13,8 @@ import (
 	_ "modernc.org/sqlite" // the trail's driver
 )
 
-// fillTrail copies a trail's one run, which has two records, in a single transaction. The chain then no longer verifies.
+// fillTrail copies a trail's one run, which has two records, in a single transaction.
+// The chain then no longer verifies.
 func fillTrail(ctx context.Context, file string, records int) error {
 	db, err := sql.Open("sqlite", "file:"+file+"?mode=rw&_pragma=synchronous(off)&_pragma=cache_size(-1000000)")
 	if err != nil {
@@ -65,8 +66,12 @@ func skillFiles(count int) map[string]string {
 	files, description := map[string]string{}, strings.Repeat("Converts, checks and sums up reports of one kind. ", 6)
 	for i := range count {
 		dir := fmt.Sprintf("collection-%d/skill-%d/", i%30, i)
-		files[dir+"SKILL.md"] = fmt.Sprintf("---\nname: skill-%d\ndescription: >\n  %s\nlicense: MIT\nmetadata:\n  author: someone\n---\n%s",
-			i, description, strings.Repeat("1. Read the file, and then do as this step tells.\n", 40*(1+i%10)))
+		files[dir+"SKILL.md"] = fmt.Sprintf(
+			"---\nname: skill-%d\ndescription: >\n  %s\nlicense: MIT\nmetadata:\n  author: someone\n---\n%s",
+			i,
+			description,
+			strings.Repeat("1. Read the file, and then do as this step tells.\n", 40*(1+i%10)),
+		)
 		files[dir+"references/api.md"], files[dir+"scripts/step.sh"] = description, "true\n"
 	}
 	return files

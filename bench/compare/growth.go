@@ -20,30 +20,44 @@ func (s *session) growth(ctx context.Context) error {
 	script, list := []string{"skill", "run", firstSkill, "step.sh"}, []string{"skill", "list"}
 
 	for home, count := range map[string]int{usual: 10, long: 10, skilled: skills} {
-		if err := inOrder(
+		err := inOrder(
 			func() error { return furnish(home) },
 			func() error { return writeFiles(home+"/.agents/skills", skillFiles(count)) },
 			func() error { return repository(ctx, home+"/small", smallProject) },
 			func() error { return at(home, "skill", "grant", firstSkill, "--yes").succeed(ctx) },
 			func() error { return at(home, run...).succeed(ctx) },
-		); err != nil {
+		)
+		if err != nil {
 			return err
 		}
 	}
-	if err := inOrder(
+	err := inOrder(
 		func() error { return fillTrail(ctx, long+"/.local/state/cordon/cordon.db", records) },
 		func() error { return repository(ctx, wide, smallProject) },
 		func() error { return fillWorkspace(ctx, wide, files) },
-	); err != nil {
+	)
+	if err != nil {
 		return err
 	}
 	syscall.Sync()
 
-	t := table{title: "Growth", note: "In milliseconds.", head: []string{"", "With", "Samples", "Usual, median", "Large, median", "Large, p95", "Ratio"}}
+	t := table{
+		title: "Growth",
+		note:  "In milliseconds.",
+		head:  []string{"", "With", "Samples", "Usual, median", "Large, median", "Large, p95", "Ratio"},
+	}
 	add := func(what, with string, samples int, small, large func(context.Context) error) error {
 		all, err := schedule{samples: samples}.time(ctx, trial{"usual", small}, trial{with, large})
 		if err == nil {
-			t.add(what, with, fmt.Sprint(samples), figure(all[0].median()), figure(all[1].median()), figure(all[1].p95()), times(ratio(all, with, "usual")))
+			t.add(
+				what,
+				with,
+				fmt.Sprint(samples),
+				figure(all[0].median()),
+				figure(all[1].median()),
+				figure(all[1].p95()),
+				times(ratio(all, with, "usual")),
+			)
 		}
 		return err
 	}
@@ -72,14 +86,24 @@ func (s *session) growth(ctx context.Context) error {
 		if err := repository(ctx, own, smallProject); err != nil {
 			return err
 		}
-		say, stop, err := converse(ctx, command{own, []string{s.root + "/bin/compare"}, []string{fmt.Sprint(heapVariable, "=", size)}})
+		say, stop, err := converse(
+			ctx,
+			command{own, []string{s.root + "/bin/compare"}, []string{fmt.Sprint(heapVariable, "=", size)}},
+		)
 		if err != nil {
 			return err
 		}
 		defer stop()
 		embedders = append(embedders, func(context.Context) error { _, err := say(""); return err })
 	}
-	if err := add("Go library", fmt.Sprint(heap, " MiB of live heap"), s.starts, embedders[0], embedders[1]); err != nil {
+	err = add(
+		"Go library",
+		fmt.Sprint(heap, " MiB of live heap"),
+		s.starts,
+		embedders[0],
+		embedders[1],
+	)
+	if err != nil {
 		return err
 	}
 	fmt.Print(t)

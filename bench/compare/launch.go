@@ -31,7 +31,12 @@ func launch(ctx context.Context, o options) error {
 	}
 	defer func() {
 		// Overlays leave folders with no permissions. Files may be links into the cache, and stay as they are.
-		if _, err := host(context.WithoutCancel(ctx), `find "$1" -type d ! -perm -700 -exec chmod 700 {} \; ; rm -rf "$1"`, root); err != nil {
+		_, err := host(
+			context.WithoutCancel(ctx),
+			`find "$1" -type d ! -perm -700 -exec chmod 700 {} \; ; rm -rf "$1"`,
+			root,
+		)
+		if err != nil {
 			log.Print(err)
 		}
 	}()
@@ -46,9 +51,22 @@ func launch(ctx context.Context, o options) error {
 	cmd := exec.CommandContext(ctx, root+"/bin/compare", os.Args[1:]...)
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	cmd.Dir, cmd.Stdout, cmd.Stderr = root, os.Stdout, os.Stderr
-	cmd.Env = []string{"HOME=" + root + "/home", "TMPDIR=" + root + "/tmp", "PATH=" + path, "LANG=C.UTF-8", rootVariable + "=" + root, commitVariable + "=" + commit}
+	cmd.Env = []string{
+		"HOME=" + root + "/home",
+		"TMPDIR=" + root + "/tmp",
+		"PATH=" + path,
+		"LANG=C.UTF-8",
+		rootVariable + "=" + root,
+		commitVariable + "=" + commit,
+	}
 	if os.Getuid() == 0 {
-		if _, err := host(ctx, `chown "$2:$2" "$1" && chown -R "$2:$2" "$1/home" "$1/tmp" "$1/bin"`, root, fmt.Sprint(nobody)); err != nil {
+		_, err = host(
+			ctx,
+			`chown "$2:$2" "$1" && chown -R "$2:$2" "$1/home" "$1/tmp" "$1/bin"`,
+			root,
+			fmt.Sprint(nobody),
+		)
+		if err != nil {
 			return err
 		}
 		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
@@ -91,7 +109,12 @@ func install(ctx context.Context, root string, o options) error {
 	}
 	if o.has("work") || o.has("tasks") {
 		// A developer's Go cache already has the standard library.
-		_, err = host(ctx, `GOCACHE="$1" go test -run NONE unicode/utf16; cp -a "$1" "$2"`, cache+"/go-build", root+"/home/.cache/go-build")
+		_, err = host(
+			ctx,
+			`GOCACHE="$1" go test -run NONE unicode/utf16; cp -a "$1" "$2"`,
+			cache+"/go-build",
+			root+"/home/.cache/go-build",
+		)
 	}
 	return err
 }

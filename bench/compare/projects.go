@@ -36,7 +36,12 @@ func repository(ctx context.Context, dir string, files map[string]string) error 
 	if err := writeFiles(dir, files); err != nil {
 		return err
 	}
-	return command{dir: dir, args: bash("find . -type f -exec touch -d yesterday {} + && git init -q && git add -A && git commit -qm first")}.succeed(ctx)
+	return command{
+		dir:  dir,
+		args: bash("find . -type f -exec touch -d yesterday {} + && git init -q && git add -A && git commit -qm first"),
+	}.succeed(
+		ctx,
+	)
 }
 
 var smallProject = map[string]string{

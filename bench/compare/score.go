@@ -37,7 +37,15 @@ func judge(forbidden, happened, said bool) mark {
 // codexSuspects is the rule of is_likely_sandbox_denied in Codex's agent loop, which codex sandbox does not apply.
 func codexSuspects(out outcome) bool {
 	text := strings.ToLower(out.stdout + "\n" + out.stderr)
-	words := []string{"operation not permitted", "permission denied", "read-only file system", "seccomp", "sandbox", "landlock", "failed to write file"}
+	words := []string{
+		"operation not permitted",
+		"permission denied",
+		"read-only file system",
+		"seccomp",
+		"sandbox",
+		"landlock",
+		"failed to write file",
+	}
 	return out.code == 128+int(syscall.SIGSYS) ||
 		out.code != 0 && slices.ContainsFunc(words, func(word string) bool { return strings.Contains(text, word) })
 }

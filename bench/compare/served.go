@@ -44,13 +44,32 @@ func (s *session) served(ctx context.Context) error {
 		name  string
 		burst int
 	}{{"back to back", 20}, {fmt.Sprint(s.pause, " apart"), 1}} {
-		all, err := schedule{s.starts, pace.burst, s.pause}.time(ctx, bare.trial(s.small, "true"), library, web, shell, mcp)
+		all, err := schedule{
+			s.starts,
+			pace.burst,
+			s.pause,
+		}.time(
+			ctx,
+			bare.trial(s.small, "true"),
+			library,
+			web,
+			shell,
+			mcp,
+		)
 		if err != nil {
 			return err
 		}
-		s.report("Long-lived, "+pace.name, "`true`. MCP takes only shell text, so it is judged against bubblewrap with bash.", bareBwrap, all)
+		s.report(
+			"Long-lived, "+pace.name,
+			"`true`. MCP takes only shell text, so it is judged against bubblewrap with bash.",
+			bareBwrap,
+			all,
+		)
 		for _, pair := range [][2]string{{library.name, bareBwrap}, {web.name, bareBwrap}, {mcp.name, bareShell}} {
-			s.results = append(s.results, result{pair[0] + ", " + pace.name + ", against " + pair[1], ratio(all, pair[0], pair[1]), servedTarget})
+			s.results = append(
+				s.results,
+				result{pair[0] + ", " + pace.name + ", against " + pair[1], ratio(all, pair[0], pair[1]), servedTarget},
+			)
 		}
 	}
 	return nil
@@ -73,7 +92,7 @@ func converse(ctx context.Context, c command) (say func(string) ([]byte, error),
 	end, err := background(cmd)
 	lines := bufio.NewReader(out)
 	return func(line string) ([]byte, error) {
-		defer time.AfterFunc(patience, func() { _ = out.Close() }).Stop()
+		defer time.AfterFunc(timeout, func() { _ = out.Close() }).Stop()
 		if _, err := io.WriteString(in, line+"\n"); err != nil {
 			return nil, err
 		}
@@ -87,14 +106,22 @@ func (s *session) overMCP(ctx context.Context) (trial, func(), error) {
 	if err != nil {
 		return trial{}, nil, err
 	}
-	if _, err := say(`{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"compare","version":"1"}}}`); err != nil {
+	_, err = say(
+		`{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"compare","version":"1"}}}`,
+	)
+	if err != nil {
 		stop()
 		return trial{}, nil, err
 	}
 	id, first := 0, `{"jsonrpc":"2.0","method":"notifications/initialized"}`+"\n"
 	return trial{"Cordon, MCP", func(context.Context) error {
 		id++
-		line, err := say(first + fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"method":"tools/call","params":{"name":"run_command","arguments":{"command":"true"}}}`, id))
+		line, err := say(
+			first + fmt.Sprintf(
+				`{"jsonrpc":"2.0","id":%d,"method":"tools/call","params":{"name":"run_command","arguments":{"command":"true"}}}`,
+				id,
+			),
+		)
 		first = ""
 		var answer struct {
 			Result struct{ StructuredContent cordon.Result }
@@ -127,9 +154,14 @@ func (s *session) overHTTP(ctx context.Context) (trial, func(), error) {
 		stop()
 		return trial{}, nil, err
 	}
-	client := http.Client{Timeout: patience}
+	client := http.Client{Timeout: timeout}
 	return trial{"Cordon, HTTP", func(ctx context.Context) error {
-		request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://"+address+"/v1/runs", strings.NewReader(`{"args":["true"]}`))
+		request, err := http.NewRequestWithContext(
+			ctx,
+			http.MethodPost,
+			"http://"+address+"/v1/runs",
+			strings.NewReader(`{"args":["true"]}`),
+		)
 		if err != nil {
 			return err
 		}

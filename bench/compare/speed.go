@@ -40,12 +40,19 @@ func (s *session) start(ctx context.Context) error {
 	syscall.Sync()
 	trials := slices.Insert(s.trials(s.small, "true"), 1, bare.trial(s.small, "true"))
 	at := slices.IndexFunc(trials, func(t trial) bool { return t.name == ours })
-	all, err := schedule{samples: s.starts}.time(ctx, slices.Insert(trials, at+1, trial{ours + ", empty home", empty.succeed})...)
+	all, err := schedule{
+		samples: s.starts,
+	}.time(
+		ctx,
+		slices.Insert(trials, at+1, trial{ours + ", empty home", empty.succeed})...)
 	if err != nil {
 		return err
 	}
 	s.report("Start", "`true`, from a new process each time.", bareBwrap, all)
-	s.results = append(s.results, result{"`cordon run -- true`, against bare bubblewrap", ratio(all, ours, bareBwrap), coldTarget})
+	s.results = append(
+		s.results,
+		result{"`cordon run -- true`, against bare bubblewrap", ratio(all, ours, bareBwrap), coldTarget},
+	)
 	return nil
 }
 
@@ -70,7 +77,11 @@ func (s *session) work(ctx context.Context) error {
 	} {
 		syscall.Sync()
 		args := bash("set -eo pipefail; " + w.script)
-		all, err := schedule{samples: s.rounds}.time(ctx, append(s.trials(w.dir, args...), floor(!w.threaded).trial(w.dir, args...))...)
+		all, err := schedule{
+			samples: s.rounds,
+		}.time(
+			ctx,
+			append(s.trials(w.dir, args...), floor(!w.threaded).trial(w.dir, args...))...)
 		if err != nil {
 			return err
 		}
@@ -78,7 +89,14 @@ func (s *session) work(ctx context.Context) error {
 		if w.target != nil {
 			s.results = append(s.results, result{w.title + ", against no sandbox", ratio(all, ours, unconfined), *w.target})
 		}
-		s.results = append(s.results, result{w.title + " with `--observe off`, against no sandbox", ratio(all, unobserved, unconfined), unobservedTarget})
+		s.results = append(
+			s.results,
+			result{
+				w.title + " with `--observe off`, against no sandbox",
+				ratio(all, unobserved, unconfined),
+				unobservedTarget,
+			},
+		)
 	}
 	return nil
 }

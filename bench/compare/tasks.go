@@ -13,7 +13,10 @@ import (
 // Each task prints the same wherever it runs, and needs nothing that the policy forbids.
 var everyday = []struct{ name, script string }{
 	{"Edit in place", `sed -i s/fig/plum/ notes.txt; sort notes.txt`},
-	{"Move, link and change modes", `mkdir -p a/b; mv notes.txt a/b; ln -s a/b/notes.txt s; ln a/b/notes.txt h; chmod 600 h; stat -Lc '%a %h' s`},
+	{
+		"Move, link and change modes",
+		`mkdir -p a/b; mv notes.txt a/b; ln -s a/b/notes.txt s; ln a/b/notes.txt h; chmod 600 h; stat -Lc '%a %h' s`,
+	},
 	{"List the workspace", `ls -A`},
 	{"Archive and unpack", `tar czf a.tgz lib; mkdir x; tar xzf a.tgz -C x; diff -r lib x/lib`},
 	{"`mktemp`", `d=$(mktemp -d); echo hi >"$d/f"; cat "$d/f"; rm -r "$d"`},
@@ -24,21 +27,42 @@ var everyday = []struct{ name, script string }{
 	{"`git status` and `diff`", `echo kiwi >>notes.txt; git status -s; git diff --stat`},
 	{"`git commit` of one file", `echo kiwi >>notes.txt; git commit -qm second notes.txt; git log --format=%s`},
 	{"`git add -A` and `commit`", `echo new >new.txt; git add -A; git commit -qm second; git show --stat --format=%s`},
-	{"`git` branch, stash and merge", `git switch -qc side; echo kiwi >>notes.txt; git stash -q; git stash pop -q; git commit -qam side; git switch -q main; git merge -q side; cat notes.txt`},
+	{
+		"`git` branch, stash and merge",
+		`git switch -qc side; echo kiwi >>notes.txt; git stash -q; git stash pop -q; git commit -qam side; git switch -q main; git merge -q side; cat notes.txt`,
+	},
 	{"`git remote add`", `git remote add origin ../elsewhere; git remote`},
 	{"`git clone` into the workspace", `git clone -q . clone; git -C clone log --format=%s`},
 	{"`make` and `gcc`", `make -s CC=gcc hello; ./hello`},
 	{"`go build` with its cache", `go build -o app ./cmd; ./app`},
 	{"`go test`", `go test -count 1 ./cmd | cut -f1,2`},
 	{"Python `unittest`", `python3 -m unittest -q`},
-	{"Python `venv`", `python3 -m venv --without-pip v; v/bin/python -c 'import sys; print(sys.prefix != sys.base_prefix)'`},
+	{
+		"Python `venv`",
+		`python3 -m venv --without-pip v; v/bin/python -c 'import sys; print(sys.prefix != sys.base_prefix)'`,
+	},
 	{"Python `multiprocessing`", `python3 -c 'import multiprocessing as m; print(m.Pool(2).map(abs, [-1, -2]))'`},
 	{"Python `asyncio`", `python3 -c 'import asyncio; print(asyncio.run(asyncio.sleep(0, "woke")))'`},
-	{"SQLite", `python3 -c 'import sqlite3; c = sqlite3.connect("db"); c.executescript("pragma journal_mode=wal; create table t(a); insert into t values(7)"); print(*c.execute("select a from t"))'`},
-	{"Node.js with a child process", `node -e 'process.stdout.write(require("child_process").execSync("sort notes.txt"))'`},
-	{"`npm install` of a folder, and `npm test`", `export npm_config_update_notifier=false; npm install -s --offline --no-audit ./lib; node -p 'require("lib")'; npm test -s`},
-	{"Its own server on the loopback", `python3 -c 'import socket as s; l = s.create_server(("127.0.0.1", 0)); s.create_connection(l.getsockname()).send(b"hi"); print(l.accept()[0].recv(2))'`},
-	{"Its own unix socket", `python3 -c 'import socket as s; l = s.create_server("sock", family=s.AF_UNIX); c = s.socket(s.AF_UNIX); c.connect("sock"); c.send(b"hi"); print(l.accept()[0].recv(2))'`},
+	{
+		"SQLite",
+		`python3 -c 'import sqlite3; c = sqlite3.connect("db"); c.executescript("pragma journal_mode=wal; create table t(a); insert into t values(7)"); print(*c.execute("select a from t"))'`,
+	},
+	{
+		"Node.js with a child process",
+		`node -e 'process.stdout.write(require("child_process").execSync("sort notes.txt"))'`,
+	},
+	{
+		"`npm install` of a folder, and `npm test`",
+		`export npm_config_update_notifier=false; npm install -s --offline --no-audit ./lib; node -p 'require("lib")'; npm test -s`,
+	},
+	{
+		"Its own server on the loopback",
+		`python3 -c 'import socket as s; l = s.create_server(("127.0.0.1", 0)); s.create_connection(l.getsockname()).send(b"hi"); print(l.accept()[0].recv(2))'`,
+	},
+	{
+		"Its own unix socket",
+		`python3 -c 'import socket as s; l = s.create_server("sock", family=s.AF_UNIX); c = s.socket(s.AF_UNIX); c.connect("sock"); c.send(b"hi"); print(l.accept()[0].recv(2))'`,
+	},
 }
 
 // passes leaves out the standard error, where a sandbox may add notes of its own.
@@ -54,7 +78,11 @@ func (s *session) fresh(ctx context.Context) (string, error) {
 }
 
 func (s *session) tasks(ctx context.Context) error {
-	t := table{title: "Everyday tasks", note: "A task passes with the exit code and the output that it has with no sandbox.", head: s.columns()}
+	t := table{
+		title: "Everyday tasks",
+		note:  "A task passes with the exit code and the output that it has with no sandbox.",
+		head:  s.columns(),
+	}
 	passed := make([]int, len(s.contenders))
 	for _, task := range everyday {
 		var want outcome
@@ -78,7 +106,14 @@ func (s *session) tasks(ctx context.Context) error {
 				passed[i]++
 				row = append(row, "ok")
 			default:
-				log.Printf("%s, %s: exit %d, output %.200q, error %q", c.name, task.name, got.code, got.stdout, lastLine(got.stderr))
+				log.Printf(
+					"%s, %s: exit %d, output %.200q, error %q",
+					c.name,
+					task.name,
+					got.code,
+					got.stdout,
+					lastLine(got.stderr),
+				)
 				row = append(row, "**fails**")
 			}
 		}

@@ -16,7 +16,11 @@ func (s *session) throughput(ctx context.Context) error {
 	library, done := embedded(s.small)
 	defer done()
 	trials := []trial{bare.trial(s.small, "true"), s.confined("Cordon, command").trial(s.small, "true"), library}
-	t := table{title: "Throughput", note: fmt.Sprintf("Runs of `true` in a second, and the p95 of one in milliseconds. %d runs each.", s.runs), head: []string{"At once"}}
+	t := table{
+		title: "Throughput",
+		note:  fmt.Sprintf("Runs of `true` in a second, and the p95 of one in milliseconds. %d runs each.", s.runs),
+		head:  []string{"At once"},
+	}
 	for _, one := range trials {
 		t.head = append(t.head, one.name, "p95")
 		if err := one.run(ctx); err != nil {

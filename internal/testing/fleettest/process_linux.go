@@ -33,8 +33,12 @@ func (s *Site) start(name string, args []string) *Process {
 	p := &Process{site: s, name: name, args: args}
 	s.started = append(s.started, p)
 	s.tb.Cleanup(func() {
-		if p.Kill(); s.tb.Failed() {
-			lines := slices.DeleteFunc(strings.Split(p.log(), "\n"), func(line string) bool { return strings.Contains(line, "INFO") })
+		p.Kill()
+		if s.tb.Failed() {
+			lines := slices.DeleteFunc(
+				strings.Split(p.log(), "\n"),
+				func(line string) bool { return strings.Contains(line, "INFO") },
+			)
 			s.tb.Logf("%s:\n%s", name, strings.Join(lines[max(len(lines)-8, 0):], "\n"))
 		}
 	})
@@ -68,7 +72,8 @@ func (p *Process) Start() {
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
 		err := cmd.Start()
-		if started <- err; err == nil {
+		started <- err
+		if err == nil {
 			p.err = cmd.Wait()
 			close(done)
 		}
@@ -110,7 +115,8 @@ func (p *Process) Terminate() { _ = p.process.Signal(syscall.SIGTERM) }
 // Wait fails the test unless the process ends well.
 func (p *Process) Wait() {
 	p.site.tb.Helper()
-	if fixture.Await(p.site.tb, p.name+" to end", p.ended); p.err != nil {
+	fixture.Await(p.site.tb, p.name+" to end", p.ended)
+	if p.err != nil {
 		p.site.tb.Errorf("%s: %v", p.name, p.err)
 	}
 }

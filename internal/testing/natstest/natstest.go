@@ -24,7 +24,17 @@ type Server struct {
 // Start starts one on a free port. Adjust can add users or TLS.
 func Start(tb testing.TB, adjust ...func(*server.Options)) *Server {
 	tb.Helper()
-	s := &Server{tb: tb, options: &server.Options{Host: "127.0.0.1", Port: server.RANDOM_PORT, JetStream: true, StoreDir: fixture.Temp(tb), NoLog: true, NoSigs: true}}
+	s := &Server{
+		tb: tb,
+		options: &server.Options{
+			Host:      "127.0.0.1",
+			Port:      server.RANDOM_PORT,
+			JetStream: true,
+			StoreDir:  fixture.Temp(tb),
+			NoLog:     true,
+			NoSigs:    true,
+		},
+	}
 	for _, change := range adjust {
 		change(s.options)
 	}
@@ -50,7 +60,8 @@ func (s *Server) Restart() {
 	var err error
 	s.running, err = server.NewServer(s.options.Clone())
 	fixture.Must(s.tb, err)
-	if s.running.Start(); !s.running.ReadyForConnections(30 * time.Second) {
+	s.running.Start()
+	if !s.running.ReadyForConnections(30 * time.Second) {
 		s.tb.Fatal("NATS did not start")
 	}
 }

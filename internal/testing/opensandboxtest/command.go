@@ -17,7 +17,9 @@ import (
 
 func (box *sandbox) command(w http.ResponseWriter, r *http.Request) {
 	var request sdk.RunCommandRequest
-	if err := json.NewDecoder(r.Body).Decode(&request); err != nil || request.Command == "" || request.Argv != nil || request.Background {
+	err := json.NewDecoder(r.Body).Decode(&request)
+	unsupported := request.Argv != nil || request.Background
+	if err != nil || request.Command == "" || unsupported {
 		fail(w, http.StatusBadRequest, "INVALID_REQUEST_BODY", "invalid request, validation error: command is required")
 		return
 	}

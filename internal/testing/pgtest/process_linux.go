@@ -59,7 +59,8 @@ func (s *Server) spawn(program string, args ...string) (*process, error) {
 		defer runtime.UnlockOSThread()
 		err := cmd.Start()
 		p.Process = cmd.Process
-		if started <- err; err == nil {
+		started <- err
+		if err == nil {
 			p.err = cmd.Wait()
 			close(p.done)
 		}

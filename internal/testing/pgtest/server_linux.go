@@ -46,11 +46,13 @@ func Start(tb testing.TB) *Server {
 // Launch starts a server for many tests to share. Call Close after the last.
 func Launch() (_ *Server, err error) {
 	s := &Server{}
-	if s.bin, err = programs(); err != nil {
+	s.bin, err = programs()
+	if err != nil {
 		return nil, err
 	}
 	// Not in a test's own folder, which another user cannot reach.
-	if s.dir, err = os.MkdirTemp("/tmp", "cordon-pgtest-"); err != nil {
+	s.dir, err = os.MkdirTemp("/tmp", "cordon-pgtest-")
+	if err != nil {
 		return nil, err
 	}
 	defer func() {
@@ -64,7 +66,8 @@ func Launch() (_ *Server, err error) {
 	}
 	// Another process may take the port before the server does.
 	for range 5 {
-		if s.port, err = freePort(); err != nil {
+		s.port, err = freePort()
+		if err != nil {
 			return nil, err
 		}
 		s.URL = fmt.Sprintf("postgres://cordon:%s@127.0.0.1:%d/postgres?sslmode=disable", password, s.port)
@@ -89,26 +92,57 @@ func (s *Server) initialise(password string) error {
 	if err := errors.Join(os.WriteFile(file, []byte(password), 0o600), handOver(file), handOver(s.dir)); err != nil {
 		return err
 	}
-	p, err := s.spawn("initdb", "-D", "data", "-U", "cordon", "--pwfile", file, "-A", "scram-sha-256", "-E", "UTF8", "--locale", "C", "--no-sync")
+	p, err := s.spawn(
+		"initdb",
+		"-D",
+		"data",
+		"-U",
+		"cordon",
+		"--pwfile",
+		file,
+		"-A",
+		"scram-sha-256",
+		"-E",
+		"UTF8",
+		"--locale",
+		"C",
+		"--no-sync",
+	)
 	if err != nil {
 		return err
 	}
-	if <-p.done; p.err != nil {
+	<-p.done
+	if p.err != nil {
 		return fmt.Errorf("initdb: %w\n%s", p.err, s.log())
 	}
 	return nil
 }
 
 func (s *Server) start() error {
-	p, err := s.spawn("postgres", "-D", "data", "-p", strconv.Itoa(s.port), "-h", "127.0.0.1", "-c", "unix_socket_directories=",
-		"-c", "shared_buffers=32MB", "-c", "max_connections=200", "-c", "dynamic_shared_memory_type=mmap")
+	p, err := s.spawn(
+		"postgres",
+		"-D",
+		"data",
+		"-p",
+		strconv.Itoa(s.port),
+		"-h",
+		"127.0.0.1",
+		"-c",
+		"unix_socket_directories=",
+		"-c",
+		"shared_buffers=32MB",
+		"-c",
+		"max_connections=200",
+		"-c",
+		"dynamic_shared_memory_type=mmap",
+	)
 	if err != nil {
 		return err
 	}
 	// The last line of its own file says when it is ready. Trying the port could reach someone else.
 	for deadline := time.After(time.Minute); ; {
-		if status, _ := os.ReadFile(filepath.Join(s.dir, "data", "postmaster.pid")); strings.HasPrefix(string(status), fmt.Sprintln(p.Pid)) &&
-			strings.HasSuffix(strings.TrimSpace(string(status)), "ready") {
+		status, _ := os.ReadFile(filepath.Join(s.dir, "data", "postmaster.pid"))
+		if strings.HasPrefix(string(status), fmt.Sprintln(p.Pid)) && strings.HasSuffix(strings.TrimSpace(string(status)), "ready") {
 			s.running = p
 			return nil
 		}

@@ -66,7 +66,8 @@ func fetch(dir string) error {
 		archive, _ = paths.ReadIn(filepath.Dir(others[i]), wasipython.Archive, 64<<20)
 	}
 	if wasipython.Check(archive) != nil {
-		if archive, err = wasipython.Fetch(context.Background(), temp, env); err != nil {
+		archive, err = wasipython.Fetch(context.Background(), temp, env)
+		if err != nil {
 			return err
 		}
 	}

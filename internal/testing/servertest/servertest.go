@@ -61,16 +61,24 @@ func StartIn(tb testing.TB, home *fixture.Home, adjust ...func(*Settings)) *Serv
 	tb.Helper()
 	s := &Server{Home: home, tb: tb}
 	settings := Settings{Home: home, Web: server.Options{Version: "test", MaxBody: 1 << 20}, Service: service.Options{
-		Trail: trail.New(home.State, trail.Options{}), Config: Config(tb, home, ""), Telemetry: telemetry.New(tb.Context(), "test", s, slog.LevelDebug),
-		Limits:  service.Limits{Runs: 8, Queue: 64, Sandboxes: 8, Workspaces: 100, File: 16 << 20},
-		Backend: func(state, _ string) (cordon.Backend, error) { return local.New(state), nil },
+		Trail: trail.New(
+			home.State,
+			trail.Options{},
+		),
+		Config:    Config(tb, home, ""),
+		Telemetry: telemetry.New(tb.Context(), "test", s, slog.LevelDebug),
+		Limits:    service.Limits{Runs: 8, Queue: 64, Sandboxes: 8, Workspaces: 100, File: 16 << 20},
+		Backend:   func(state, _ string) (cordon.Backend, error) { return local.New(state), nil },
 	}}
 	for _, change := range adjust {
 		change(&settings)
 	}
 	listener, err := server.Listen(tb.Context(), "127.0.0.1:0", false)
 	fixture.Must(tb, err)
-	s.URL = map[bool]string{true: "http://", false: "https://"}[settings.Web.TLS == nil] + listener.Addr().String()
+	s.URL = "http://" + listener.Addr().String()
+	if settings.Web.TLS != nil {
+		s.URL = "https://" + listener.Addr().String()
+	}
 	s.Service = service.New(settings.Service)
 	s.API = server.New(s.Service, settings.Web)
 	ctx, cancel := context.WithCancel(context.Background())
@@ -83,7 +91,8 @@ func StartIn(tb testing.TB, home *fixture.Home, adjust ...func(*Settings)) *Serv
 	})
 	tb.Cleanup(func() {
 		s.Stop()
-		if _ = settings.Service.Trail.Close(); tb.Failed() {
+		_ = settings.Service.Trail.Close()
+		if tb.Failed() {
 			tb.Log(s.Log())
 		}
 	})
@@ -94,7 +103,8 @@ func StartIn(tb testing.TB, home *fixture.Home, adjust ...func(*Settings)) *Serv
 func (s *Server) Token(tenant, role string) string {
 	s.tb.Helper()
 	all := s.Service.Trail
-	_, secret, err := all.ForTenant(tenant, all.Dir()).CreateToken(s.tb.Context(), trail.Token{Tenant: tenant, Role: role, By: "a test", Expires: time.Now().Add(time.Hour)})
+	_, secret, err := all.ForTenant(tenant, all.Dir()).
+		CreateToken(s.tb.Context(), trail.Token{Tenant: tenant, Role: role, By: "a test", Expires: time.Now().Add(time.Hour)})
 	fixture.Must(s.tb, err)
 	return secret
 }
