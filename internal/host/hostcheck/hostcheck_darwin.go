@@ -10,9 +10,6 @@ import (
 // SandboxExec is the program that puts a command under Seatbelt.
 const SandboxExec = "/usr/bin/sandbox-exec"
 
-// Memory returns zero: there is no limit on memory here.
-func Memory() int64 { return 0 }
-
 // Kernel lists what macOS offers.
 func Kernel() []Finding {
 	version, _ := unix.Sysctl("kern.osproductversion")

@@ -11,13 +11,6 @@ import (
 	"github.com/cordon-run/cordon/internal/kernel/landlock"
 )
 
-// Memory returns the size of the host's memory in bytes.
-func Memory() int64 {
-	var host unix.Sysinfo_t
-	_ = unix.Sysinfo(&host) // fails only for a bad pointer
-	return int64(host.Totalram) * int64(host.Unit)
-}
-
 // Kernel lists what the kernel offers.
 func Kernel() []Finding {
 	var name unix.Utsname

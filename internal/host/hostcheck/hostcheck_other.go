@@ -4,9 +4,6 @@ package hostcheck
 
 import "runtime"
 
-// Memory returns zero: there is no local backend to limit.
-func Memory() int64 { return 0 }
-
 // Kernel says that this system has no local backend.
 func Kernel() []Finding {
 	return []Finding{{

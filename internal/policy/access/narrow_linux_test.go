@@ -94,3 +94,25 @@ func TestAMovedPolicyKeepsItsPlacesAndProtectsBoth(t *testing.T) {
 		t.Errorf("got %s", fixture.JSON(got))
 	}
 }
+
+func TestImposingTakesBackWhatAddingLeavesOpen(t *testing.T) {
+	p := cordon.Policy{
+		Workspace:        "/ws",
+		Mode:             cordon.ModeWorkspaceWrite,
+		Files:            cordon.Files{Read: []string{"/a/r", "/b/r"}, Write: []string{"/a/w", "/b/w", "/c"}},
+		Network:          cordon.Network{Sockets: []string{"/a/s"}},
+		Ceiling:          cordon.Grant{Read: []string{"/"}},
+		AcceptUnconfined: []string{"reads"},
+	}
+	restrictions := Restrictions{ReadOnly: true, Hide: []string{"/a"}, Protect: []string{"/b"}}
+	want := p
+	want.Mode, want.Files.Hide, want.Files.Protect = cordon.ModeReadOnly, []string{"/a"}, []string{"/b"}
+	if got := restrictions.AddTo(p); !reflect.DeepEqual(got, want) {
+		t.Errorf("added: %s", fixture.JSON(got))
+	}
+	want.Files.Read, want.Files.Write, want.Network.Sockets = []string{"/b/r"}, []string{"/c"}, []string{}
+	got, lost := restrictions.Impose(p)
+	if !reflect.DeepEqual(got, want) || !slices.Equal(lost, []string{"/a/r", "/a/w", "/a/s", "/b/w"}) {
+		t.Errorf("imposed: %s, lost %q", fixture.JSON(got), lost)
+	}
+}

@@ -1,0 +1,5 @@
+//go:build !linux && !windows
+
+package sysmem
+
+func total() int64 { return 0 }

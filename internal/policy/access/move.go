@@ -1,0 +1,71 @@
+package access
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/base/paths"
+)
+
+// Move returns the policy for another workspace. Its relative paths keep their
+// meaning, and what it protects is protected in both.
+func Move(p cordon.Policy, workspace string) cordon.Policy {
+	for _, list := range []*[]string{
+		&p.Files.Read, &p.Files.Write, &p.Files.Seal, &p.Network.Sockets,
+		&p.Ceiling.Read, &p.Ceiling.Write, &p.Ceiling.Sockets,
+	} {
+		*list = anchored(*list, p.Workspace)
+	}
+	p.Files.Hide = anchored(p.Files.Hide, paths.QuoteGlob(p.Workspace))
+	for _, path := range secretsLeftBehind(p, workspace) {
+		p.Files.Hide = append(p.Files.Hide, paths.QuoteGlob(path))
+	}
+	p.Files.Protect = union(p.Files.Protect, anchored(p.Files.Protect, paths.QuoteGlob(p.Workspace)))
+	if visibleOnlyAsWorkspace(p) {
+		p.Files.Read = append(p.Files.Read, p.Workspace)
+	}
+	p.Workspace = workspace
+	return p
+}
+
+// anchored returns the list with its relative paths joined to base.
+func anchored(list []string, base string) []string {
+	list = slices.Clone(list)
+	for i, path := range list {
+		if !strings.HasPrefix(path, "~") {
+			list[i] = paths.Expand(path, "", base)
+		}
+	}
+	return list
+}
+
+// visibleOnlyAsWorkspace reports whether the policy lets commands read its workspace's
+// place, but the private temp directory would cover that place after a move.
+func visibleOnlyAsWorkspace(p cordon.Policy) bool {
+	if p.Workspace == TempDir || !paths.Within(p.Workspace, TempDir) {
+		return false
+	}
+	return p.Files.ReadScope == cordon.ReadAll && !closesAny(p.Workspace, p.Files.Hide, p.Workspace)
+}
+
+// CheckMove refuses a policy that opens a path by way of a symlink in its
+// workspace. Once the policy is moved, nothing shows that a command could have made it.
+func CheckMove(p cordon.Policy) error {
+	if paths.Within(paths.Home(), p.Workspace) {
+		return nil // never a workspace
+	}
+	opened := slices.Concat(
+		p.Files.Read, p.Files.Write, p.Network.Sockets,
+		p.Ceiling.Read, p.Ceiling.Write, p.Ceiling.Sockets,
+	)
+	for _, path := range opened {
+		_, links, _ := new(paths.Resolver).Resolve(paths.Expand(path, paths.Home(), p.Workspace))
+		for _, link := range links {
+			if paths.Within(link.Path, p.Workspace) {
+				return refusePlanted(link)
+			}
+		}
+	}
+	return nil
+}
