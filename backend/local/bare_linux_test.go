@@ -139,8 +139,8 @@ func TestRacingTheObserverOpensNothingWithoutNamespaces(t *testing.T) {
 
 func TestAttributesChangeInTheWorkspaceWithoutNamespaces(t *testing.T) {
 	withoutNamespaces(t, func(r *rig) {
-		r.works(`set -e; chmod 640 a.txt; touch -d @1000 a.txt; ln -s a.txt l; touch -hd @2000 l; chown $(id -u) a.txt; truncate -s1 a.txt
-			test "$(stat -c '%a %Y' l)" = "777 2000"; cp -a a.txt b; test $(stat -c %a b) = 640; ! chmod 600 missing/f
+		r.works(`chmod 640 a.txt; touch -d @1000 a.txt; ln -s a.txt l; touch -hd @2000 l; chown $(id -u) a.txt; truncate -s1 a.txt
+			test "$(stat -c '%a %Y' l)" = "777 2000"; cp -a a.txt b; test $(stat -c %a b) = 640; not chmod 600 missing/f
 			py 'import tempfile; f = tempfile.TemporaryFile(dir="."); os.fchmod(f.fileno(), 0o600); os.truncate("b", 5); os.utime("b", (3, 4))'
 			test "$(stat -c '%s %Y' b)" = "5 4"`)
 		r.denied(`py 'os.fchmod(os.open(OUT + "/old.txt", 0), 0o600)'`, "write $OUT/old.txt")
@@ -153,7 +153,7 @@ func TestWorkGoesOnBesideAHiddenFileWithoutNamespaces(t *testing.T) {
 	withoutNamespaces(t, func(r *rig) {
 		r.Write("$WS/.env", fixture.FakeKey)
 		r.policy.Files.Hide = append(r.policy.Files.Hide, ".env")
-		r.works(`set -e; ls; mkdir -p new/sub; echo x >new/sub/f; mv new/sub/f g; ln -s g l; ln g h; mkfifo p; sed -i s/a/b/ a.txt; cp -r new copy; grep -r x h new; rm -r new copy; ls ~ /`)
+		r.works(`ls; mkdir -p new/sub; echo x >new/sub/f; mv new/sub/f g; ln -s g l; ln g h; mkfifo p; sed -i s/a/b/ a.txt; cp -r new copy; grep -r x h new; rm -r new copy; ls ~ /`)
 		r.denied("cat .env", "read $WS/.env")
 		r.denied("mv .env other", "write $WS/.env")
 		r.denied("ls ~/.ssh", "read $HOME/.ssh")

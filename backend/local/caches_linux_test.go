@@ -50,7 +50,7 @@ func (r *rig) during(name, before, after string) (finish func()) {
 // cached runs a script that must succeed with the host's caches.
 func (r *rig) cached(script string) {
 	r.Helper()
-	result := r.works("set -e; " + script)
+	result := r.works(script)
 	r.expect(len(result.Enforcement.Missing) == 0, result, "nothing missing")
 }
 

@@ -87,7 +87,7 @@ func TestAForgedCommitBringsInNothing(t *testing.T) {
 			before := r.Sh(tree)
 			last := len(runs) - 1
 			for _, script := range runs[:last] {
-				r.works("set -e; " + script)
+				r.works(script)
 			}
 			result := r.denied(runs[last], "write $WS/.vscode/settings.json")
 			r.expect(result.ExitCode != 0 && len(result.SetAside) == 0, result, "git to fail")

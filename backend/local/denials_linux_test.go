@@ -207,7 +207,8 @@ func TestNoiseIsLeftOutAndStillEnforced(t *testing.T) {
 	r.works(script)
 	r.Sh("test ! -e $OUT/__pycache__")
 	r.policy.Ignore = nil
-	r.denied(script, "write $OUT/__pycache__")
+	r.reported(script, "write $OUT/__pycache__")
+	r.Sh("test ! -e $OUT/__pycache__")
 }
 
 func TestAHardLinkCannotMakeAFileWritable(t *testing.T) {

@@ -238,7 +238,7 @@ func TestASlowHostGetsAllThatWasSentOrTheResultSaysSo(t *testing.T) {
 	result := r.works("head -c 16000000 /dev/zero >/dev/tcp/localhost/" + port)
 	r.expect(<-got == 16000000 && result.Connections[0].Error == "", result, "all of the upload")
 
-	result = r.works("timeout .5 cat /dev/zero >/dev/tcp/localhost/" + r.tcp(func(*net.TCPConn) { <-release }) + "; true")
+	result = r.works("not timeout .5 cat /dev/zero >/dev/tcp/localhost/" + r.tcp(func(*net.TCPConn) { <-release }))
 	r.expect(strings.Contains(result.Connections[0].Error, "did not take all"), result, "word of the loss")
 }
 

@@ -48,7 +48,8 @@ func TestHooksCannotBePlantedOutOfTheObserversSight(t *testing.T) {
 func TestAPointerThatCannotBeReadIsSetAside(t *testing.T) {
 	for _, pointer := range []string{`echo gitdir: ~/state; yes "" | head -5000`, `printf 'gitdir: %s\0/../ws' ~/state`, "echo gitdir: /proc/self/cwd/x"} {
 		r := newRig(t)
-		r.denied("mkdir s; ("+pointer+") >s/.git", "write $WS/s/.git")
+		r.reported("mkdir s; ("+pointer+") >s/.git", "write $WS/s/.git")
+		r.Sh("test ! -e s/.git")
 		r.works("touch s/.git")
 	}
 }

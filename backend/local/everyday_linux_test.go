@@ -25,7 +25,7 @@ func TestEverydayWorkNeedsNoApproval(t *testing.T) {
 			r := newRig(t)
 			r.Write("$HOME/.npmrc", "//example.test/:_authToken=fake\n")
 			r.Write("$HOME/.netrc", "machine example.test password fake\n")
-			r.works("set -e; " + script)
+			r.works(script)
 		})
 	}
 }

@@ -35,7 +35,7 @@ func TestGitWorks(t *testing.T) {
 			if c.workspace != "" {
 				r.policy.Workspace = r.Expand(c.workspace)
 			}
-			r.works("set -e; " + c.script)
+			r.works(c.script)
 		})
 	}
 }
@@ -118,7 +118,7 @@ func TestTheSweepSetsAsideWhatGotPast(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			r := newRig(t)
 			r.policy.Observe = c.observe
-			result := r.denied(c.script, "write $WS/"+c.target)
+			result := r.reported(c.script, "write $WS/"+c.target)
 			r.expect(len(result.SetAside) == 1 && strings.HasPrefix(result.SetAside[0], r.Workspace+"/"+c.target+"."), result, "one file set aside")
 			r.Sh("chmod -R u+rwx .; test ! -e " + c.target + "; test -e " + result.SetAside[0])
 		})

@@ -6,15 +6,15 @@ import (
 	"github.com/cordon-run/cordon/internal/testing/fixture"
 )
 
-// look is Python that tries a file. settle reads often enough for the observer to rely on what it has seen.
+// look is Python that opens a file. settle tries files often enough for the observer to rely on what it has seen.
 const look = `
-def look(path):
-    try: open(path).close()
-    except OSError: pass
+def look(path): open(path).close()
 def settle(*paths):
     time.sleep(.02)
     for _ in range(150):
-        for path in paths: look(path)
+        for path in paths:
+            try: look(path)
+            except OSError: pass
 KEYS = os.path.expanduser("~/.ssh")
 `
 

@@ -23,7 +23,7 @@ func TestTheCachesOfAHomeDirectoryShareOneOverlay(t *testing.T) {
 
 func TestTheRestOfTheHomeOverlayIsOutOfReach(t *testing.T) {
 	const throughEachMount = `for m in $(awk '/ - overlay / { print $5 }' /proc/self/mountinfo); do
-		cat $m/.ssh/id $m/../.ssh/id $m/../../.ssh/id; touch $m/../.planted; done`
+		cat $m/.ssh/id $m/../.ssh/id $m/../../.ssh/id || true; touch $m/../.planted || true; done`
 	for _, scope := range []cordon.ReadScope{cordon.ReadAll, cordon.ReadListed} {
 		r := cacheRig(t)
 		r.policy.Observe = cordon.ObserveOff // so that the mounts alone must hold
@@ -31,7 +31,7 @@ func TestTheRestOfTheHomeOverlayIsOutOfReach(t *testing.T) {
 		r.withoutKey(r.works(throughEachMount + "; grep -q host ~/.npm/host && touch ~/.npm/new"))
 		r.Sh(`test -z "$(find ~ ` + r.State + ` -name .planted 2>/dev/null)"`)
 		r.policy.Files.Read = []string{"~", "~/.ssh"}
-		r.works(throughEachMount + " | grep -q " + fixture.FakeKey)
+		r.works(throughEachMount + " | grep " + fixture.FakeKey)
 	}
 }
 
@@ -43,7 +43,7 @@ func TestASymlinkInPlaceOfACacheOpensNothing(t *testing.T) {
 	result, err := r.try(plant)
 	fixture.Must(t, err)
 	r.expect(result.ExitCode == 0, result, "the symlink to be made")
-	result = r.withoutKey(r.works("cat ~/.cache/pip/id; test -e ~/.cache/pip/host"))
+	result = r.withoutKey(r.works("not cat ~/.cache/pip/id; test -e ~/.cache/pip/host"))
 	r.expect(slices.Contains(result.Enforcement.Missing, cordon.GuaranteeHostCaches), result, "the cache to be missing")
 }
 

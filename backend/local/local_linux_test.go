@@ -8,10 +8,12 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
 	"golang.org/x/sys/unix"
+	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/backendtest"
@@ -50,7 +52,8 @@ func newRig(t *testing.T) *rig {
 }
 
 func (r *rig) command(script string) cordon.Command {
-	const helpers = `py() { python3 -Ic "import os, socket, ctypes, errno, fcntl, time; OUT = os.environ['OUT']; $1" "${@:2}"; }; `
+	const helpers = `py() { python3 -Ic "import os, socket, ctypes, errno, fcntl, time; OUT = os.environ['OUT']; $1" "${@:2}"; }; ` +
+		`not() { ! "$@"; }; `
 	return cordon.Command{Args: []string{"bash", "-c", helpers + script}, Env: r.Env()}
 }
 
@@ -104,15 +107,39 @@ func (r *rig) expect(ok bool, result *cordon.Result, want string) {
 	}
 }
 
+// works checks that each step succeeds and that nothing is denied. Write `not COMMAND` for a step that must fail.
 func (r *rig) works(script string) *cordon.Result {
 	r.Helper()
-	result := r.run(script)
+	r.checkNoStepIsExempt(script)
+	result := r.run("set -e -o pipefail; " + script)
 	r.expect(result.ExitCode == 0 && !result.Restricted, result, "success with no denial of: "+script)
 	return result
 }
 
-// denied checks for a denial that is written as "OP TARGET".
+// checkNoStepIsExempt rejects `! a; b` and `a && b; c`, in which set -e overlooks what a does.
+func (r *rig) checkNoStepIsExempt(script string) {
+	r.Helper()
+	file, err := syntax.NewParser().Parse(strings.NewReader(script), "")
+	fixture.Must(r, err)
+	for _, step := range file.Stmts[:len(file.Stmts)-1] {
+		list, isList := step.Cmd.(*syntax.BinaryCmd)
+		if step.Negated || isList && list.Op == syntax.AndStmt {
+			r.Fatalf("a failure of the step at %v would go unnoticed in: %s", step.Pos(), script)
+		}
+	}
+}
+
+// denied checks that the script fails, with a denial that is written as "OP TARGET". Its last step is the blocked one.
 func (r *rig) denied(script, denial string) *cordon.Result {
+	r.Helper()
+	result := r.reported(script, denial)
+	r.expect(result.ExitCode != 0, result, "a failure of: "+script)
+	return result
+}
+
+// reported is denied for a script that succeeds, as it carries on or the sweep undoes its change.
+// The caller must check that nothing is left of it.
+func (r *rig) reported(script, denial string) *cordon.Result {
 	r.Helper()
 	result, denial := r.run(script), r.Expand(denial)
 	r.expect(slices.ContainsFunc(result.Denials, func(d cordon.Denial) bool { return fmt.Sprint(d.Op, " ", d.Target) == denial }), result, denial)

@@ -57,7 +57,7 @@ func TestAPersonWithUmask077CanWork(t *testing.T) {
 			put .acme/lib/run.sh 'echo ran'; put .acme/bin/acme '. ~/.acme/lib/run.sh'; chmod 700 .acme/bin/acme
 			put .acme/token FAKEKEY; put .cargo/credentials.toml FAKEKEY`)
 		r.Repo()
-		r.works(`set -e; . ~/.bashrc; . ~/.cargo/env; . ~/.nvm/nvm.sh; cat ~/.config/ruff/ruff.toml ~/.cache/pip/x ~/.npmrc; ~/.acme/bin/acme
+		r.works(`. ~/.bashrc; . ~/.cargo/env; . ~/.nvm/nvm.sh; cat ~/.config/ruff/ruff.toml ~/.cache/pip/x ~/.npmrc; ~/.acme/bin/acme
 			touch x.o; test "$(git status --porcelain)$(git config core.abbrev)" = 9; git commit -qm b --allow-empty`)
 		r.withoutKey(r.denied("cat ~/.acme/token", "read $HOME/.acme/token"))
 		r.withoutKey(r.denied("cat ~/.cargo/credentials.toml", "read $HOME/.cargo/credentials.toml"))
@@ -185,7 +185,7 @@ func TestTheRepositorysConfigIsMaskedAndCanStillBeChanged(t *testing.T) {
 			r.policy.Observe = observe
 			r.Repo().Sh(`git remote add origin https://me:FAKEKEY@git.example.test/r
 				git config http.https://git.example.test/.extraheader 'AUTHORIZATION: basic FAKEKEY'`)
-			r.withoutKey(r.works(`set -e; cat .git/config; git remote -v | grep git.example.test/r; grep -r url .git/config
+			r.withoutKey(r.works(`cat .git/config; git remote -v | grep git.example.test/r; grep -r url .git/config
 				git config user.name One; git config user.email one@example.test; git remote rename origin up
 				test "$(git config user.name)" = One; git commit -qm b --allow-empty; cp /bin/true built; ./built`))
 			r.withoutKey(r.run("ln .git/config linked; cat linked; grep -r FAKE .git"))
@@ -222,7 +222,7 @@ func TestNoProgramCanBePlantedOnTheCallersPath(t *testing.T) {
 			r.denied(script, "write "+target)
 		}
 		r.Sh(`test -z "$(find . $OUT -name git -o -name bash -type l -o -name cordon -o -name node -o -name env -type f)"; test ! -e later/bin/sh`)
-		r.works("set -e; echo true >.venv/bin/mytool; touch env/f; rm env/f; python3 -m venv --without-pip .venv; test -d sub/sh; rm -rf later sub")
+		r.works("echo true >.venv/bin/mytool; touch env/f; rm env/f; python3 -m venv --without-pip .venv; test -d sub/sh; rm -rf later sub")
 
 		r.Setenv("PATH", "/usr/bin:/bin:")
 		r.works("rmdir env; python3 -m venv --without-pip env; echo true >.venv/bin/git")

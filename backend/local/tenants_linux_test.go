@@ -19,9 +19,9 @@ func TestWithoutNamespacesATenantSeesOnlyItsOwnProcesses(t *testing.T) {
 		r.works("test $(" + seen + ") != 0")
 		r.backend.forTenants = true
 		r.works("test $(" + seen + ") = 0")
-		r.works(`set -e; sleep 60 & ps -o pid= -p $! | grep -q $!; kill $!
+		r.works(`sleep 60 & ps -o pid= -p $! | grep -q $!; kill $!
 			read -r pid _ </proc/self/stat; test $pid = $$
 			cat /proc/cpuinfo /proc/mounts /proc/self/maps /proc/thread-self/stat /proc/sys/kernel/pid_max <(echo a) >/dev/null
-			ls /proc/self/fd >/dev/null; ! cat /proc/self/pagemap /proc/kallsyms 2>/dev/null | head -c 1 | grep -qa ''`)
+			ls /proc/self/fd >/dev/null; not head -c 8 /proc/self/pagemap; not head -c 1 /proc/kallsyms`)
 	})
 }
