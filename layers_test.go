@@ -16,10 +16,8 @@ var layers = [][]string{
 	{"."},
 	{"internal/base"},
 	{"internal/git"},
-	{"internal/kernel"},
-	{"internal/host/hostcheck", "internal/host/statedir"},
 	{"internal/policy"},
-	{"internal/darwin/seatbelt"},
+	{"internal/kernel"},
 	{"internal/host"},
 	{"internal/skills"},
 	{"internal/db"},
@@ -108,6 +106,21 @@ func TestOnlyTheFleetLinksNATS(t *testing.T) {
 		out, err := exec.Command("go", "list", "-deps", pkg).Output()
 		if got := strings.Contains(string(out), "github.com/nats-io/"); err != nil || got != want {
 			t.Errorf("%s links NATS: %v, %v", pkg, got, err)
+		}
+	}
+}
+
+// The policy says what is allowed, and must not come to depend on how that is enforced.
+func TestThePolicyLinksNoMechanism(t *testing.T) {
+	out, err := exec.Command("go", "list", "-deps", "./internal/policy/...").Output()
+	deps := strings.Fields(string(out))
+	if err != nil || !slices.Contains(deps, module+"/internal/policy/access") {
+		t.Fatalf("%v: %s", err, deps)
+	}
+	for _, dep := range deps {
+		_, ours := relative(dep)
+		if ours && slices.Contains([]string{"mounts", "seccomp", "cgroup", "landlock"}, path.Base(dep)) {
+			t.Errorf("the policy links %s", dep)
 		}
 	}
 }

@@ -1,13 +1,13 @@
 package hostcheck
 
 import (
-	"github.com/cordon-run/cordon/internal/base/sysmem"
+	"github.com/cordon-run/cordon/internal/base/sysinfo"
 	"github.com/cordon-run/cordon/internal/kernel/cgroup"
 )
 
 // limits finds out by making a cgroup, as a run would.
 func limits() Finding {
-	group, err := cgroup.New(sysmem.Total(), 1)
+	group, err := cgroup.New(sysinfo.Memory(), 1)
 	if group.Close(); err != nil {
 		return Finding{Name: "limits", OK: true, Detail: "sampled: " + err.Error(), Hint: "docs/policy.md shows how to have the kernel hold them"}
 	}

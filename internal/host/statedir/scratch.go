@@ -7,22 +7,19 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
-	"syscall"
 
 	"github.com/cordon-run/cordon/internal/base/filelock"
 	"github.com/cordon-run/cordon/internal/base/paths"
 )
 
 const (
-	scratchDir = "scratch"
-	workDir    = "work"
+	scratchDir = paths.StateScratch
+	workDir    = paths.StateScratchWork
 	keepFile   = "keep"
 )
 
 // IsScratch reports whether a workspace is a scratch folder in this state folder.
-func IsScratch(state, workspace string) bool {
-	return filepath.Base(workspace) == workDir && filepath.Dir(filepath.Dir(workspace)) == filepath.Join(state, scratchDir)
-}
+func IsScratch(state, workspace string) bool { return paths.IsScratchWorkspace(state, workspace) }
 
 // A Scratch is a fresh workspace. It lies in the state folder, where no other
 // run can see it.
@@ -93,63 +90,11 @@ func removeScratch(state string, keptToo bool, cleaned *Cleaned) {
 		// One with no workspace yet is being made.
 		if _, err := os.Lstat(filepath.Join(dir, workDir)); err != nil || filelock.Held(filepath.Join(dir, lockFile)) {
 			cleaned.InUse++
-		} else if size, err := removeTree(dir); err == nil {
-			cleaned.Workspaces, cleaned.Bytes = cleaned.Workspaces+1, cleaned.Bytes+size
+			continue
+		}
+		if size, err := removeTree(dir); err == nil {
+			cleaned.Workspaces++
+			cleaned.Bytes += size
 		}
 	}
-}
-
-// removeTree removes a folder whatever modes a command has left in it, and
-// returns the bytes that it held.
-func removeTree(dir string) (size int64, err error) {
-	root, err := os.OpenRoot(filepath.Dir(dir))
-	if err != nil {
-		return 0, err
-	}
-	defer root.Close()
-	// A boundary that is being built ahead makes a few files for each overlay.
-	for range 8 {
-		if size, err = RemoveIn(root, filepath.Base(dir)); !errors.Is(err, syscall.ENOTEMPTY) {
-			break
-		}
-	}
-	return size, err
-}
-
-// RemoveIn is [os.Root.RemoveAll] for what a command has left, and returns the bytes that it held.
-func RemoveIn(root *os.Root, name string) (size int64, err error) {
-	return openUp(root, name), root.RemoveAll(name)
-}
-
-// openUp lets the owner empty every folder, as Go's module cache does not, and adds up the files.
-// It does without io/fs, which takes no name that is not UTF-8. The removal names what is in the way.
-func openUp(root *os.Root, name string) (size int64) {
-	info, err := root.Lstat(name)
-	if err != nil {
-		return 0
-	} else if !info.IsDir() {
-		return info.Size()
-	}
-	_ = root.Chmod(name, 0o700)
-	inner, err := root.OpenRoot(name + "/.") // which does not wait for a pipe
-	if err != nil {
-		return 0
-	}
-	defer inner.Close()
-	dir, err := inner.Open(".")
-	if err != nil {
-		return 0
-	}
-	names, _ := dir.Readdirnames(-1)
-	_ = dir.Close()
-	for _, name := range names {
-		size += openUp(inner, name)
-	}
-	return size
-}
-
-// Remove removes a folder that a command has had.
-func Remove(dir string) error {
-	_, err := removeTree(dir)
-	return err
 }

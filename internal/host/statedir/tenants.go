@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	tenantsDir  = "tenants"
-	tenantState = "state"
+	tenantsDir  = paths.StateTenants
+	tenantState = paths.StateOfTenant
 )
 
 // A Tenant is the folders of one of a server's tenants.
@@ -24,30 +24,34 @@ type Tenant struct{ State, Workspaces string }
 func OpenTenant(state, name string) (Tenant, error) {
 	dir := filepath.Join(state, tenantsDir, name)
 	if paths.Absent(dir) {
-		fresh := filepath.Join(state, tenantsDir, "."+rand.Text())
-		own := filepath.Join(fresh, strings.ToLower(rand.Text()[:16]))
-		// An empty .git keeps a repository around the state folder from being taken for a workspace's.
-		err := errors.Join(os.MkdirAll(filepath.Join(own, workspacesDir), 0o700), os.WriteFile(filepath.Join(own, ".git"), nil, 0o600))
-		if err == nil {
-			err = os.Rename(fresh, dir)
-		}
-		if _ = os.RemoveAll(fresh); err != nil && !paths.IsDir(dir) { // or another server was first
+		err := makeTenant(dir)
+		if err != nil && !paths.IsDir(dir) { // or another server was first
 			return Tenant{}, err
 		}
 	}
 	entries, err := os.ReadDir(dir)
 	for _, entry := range entries {
 		if entry.IsDir() {
-			return Tenant{State: paths.Join(dir, entry.Name(), tenantState), Workspaces: paths.Join(dir, entry.Name(), workspacesDir)}, nil
+			return Tenant{
+				State:      paths.Join(dir, entry.Name(), tenantState),
+				Workspaces: paths.Join(dir, entry.Name(), workspacesDir),
+			}, nil
 		}
 	}
 	return Tenant{}, errors.Join(err, errors.New(dir+" is empty"))
 }
 
-// HoldsWorkspace reports whether a workspace is one of those that Cordon keeps for this state folder, which may be a tenant's.
-func HoldsWorkspace(state, workspace string) bool {
-	own := paths.Parent(paths.Parent(workspace))
-	tenants := paths.Parent(paths.Parent(own))
-	served := filepath.Base(paths.Parent(workspace)) == workspacesDir && filepath.Base(tenants) == tenantsDir
-	return IsScratch(state, workspace) || served && (state == paths.Parent(tenants) || state == paths.Join(own, tenantState))
+// makeTenant builds the directory under another name, so that it appears whole.
+func makeTenant(dir string) error {
+	fresh := filepath.Join(filepath.Dir(dir), "."+rand.Text())
+	defer os.RemoveAll(fresh)
+	own := filepath.Join(fresh, strings.ToLower(rand.Text()[:16]))
+	if err := os.MkdirAll(filepath.Join(own, workspacesDir), 0o700); err != nil {
+		return err
+	}
+	// An empty .git keeps a repository around the state folder from being taken for a workspace's.
+	if err := os.WriteFile(filepath.Join(own, ".git"), nil, 0o600); err != nil {
+		return err
+	}
+	return os.Rename(fresh, dir)
 }

@@ -2,7 +2,6 @@ package access
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -12,7 +11,6 @@ import (
 	"github.com/cordon-run/cordon/internal/base/binaries"
 	"github.com/cordon-run/cordon/internal/base/paths"
 	"github.com/cordon-run/cordon/internal/git/gitrepo"
-	"github.com/cordon-run/cordon/internal/host/statedir"
 	"github.com/cordon-run/cordon/internal/policy/hosts"
 )
 
@@ -20,7 +18,9 @@ import (
 const TempDir = "/tmp"
 
 // systemFolders are readable whatever the read scope is.
-var systemFolders = []string{"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/nix/store", "/sys"}
+var systemFolders = []string{
+	"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/nix/store", "/sys",
+}
 
 type compiler struct {
 	rules    *Rules
@@ -43,8 +43,12 @@ func compile(policy cordon.Policy, env []string, expect ExpectCaches, adjust fun
 		return nil, err
 	}
 	homes := paths.Homes()
-	c := compiler{rules: &Rules{Home: homes[0], homes: homes}, marks: make(map[string]mark, 2*len(policy.Files.Hide)+len(policy.Files.Protect))}
-	c.rules.resolver, c.rules.masks, c.examined = &c.resolver, map[string]maskedFile{}, map[string]bool{}
+	c := compiler{
+		rules:    &Rules{Home: homes[0], homes: homes, masks: map[string]maskedFile{}},
+		marks:    make(map[string]mark, 2*len(policy.Files.Hide)+len(policy.Files.Protect)),
+		examined: map[string]bool{},
+	}
+	c.rules.resolver = &c.resolver
 	if err := c.workspace(policy); err != nil {
 		return nil, err
 	}
@@ -59,7 +63,8 @@ func compile(policy cordon.Policy, env []string, expect ExpectCaches, adjust fun
 	}
 	c.hideSecrets(policy)
 	c.readSearchPath()
-	if adjust(&c); c.err != nil {
+	adjust(&c)
+	if c.err != nil {
 		return nil, c.err
 	}
 	c.settle(top)
@@ -81,41 +86,29 @@ func (c *compiler) settle(top Verdict) {
 	}
 }
 
-func refuse(hint, format string, args ...any) error {
-	return &cordon.Refusal{Gate: cordon.GatePolicy, Message: fmt.Sprintf(format, args...), Hint: hint}
-}
-
+// workspace marks the workspace and its repository.
 func (c *compiler) workspace(policy cordon.Policy) error {
-	const hint = "change to a project folder, or name one with --workspace"
 	r := c.rules
 	r.Workspace = Workspace(policy)
-	switch {
-	case !paths.Local(r.Workspace):
-		return refuse(hint, "the workspace %s is not on a drive of this machine", r.Workspace)
-	case !paths.IsDir(r.Workspace):
-		return refuse(hint, "the workspace %s is not a folder", r.Workspace)
-	case paths.Rooted(r.Workspace) != r.Workspace && paths.Parent(r.Workspace) == "/":
-		return refuse(hint, "the workspace %s is a whole drive", r.Workspace)
-	case r.aboveHome(r.Workspace):
-		return refuse(hint, "the workspace %s is the home folder or above it", r.Workspace)
-	case kernelFolder(r.Workspace) && !strings.HasPrefix(r.Workspace, "/dev/shm/"):
-		return refuse(hint, "the workspace %s is one of the kernel's folders", r.Workspace)
+	if err := r.checkWorkspace(); err != nil {
+		return err
 	}
 	work := markReadOnly
 	if policy.Mode == cordon.ModeWorkspaceWrite {
 		work = markWorkspace
 	}
 	c.marks[r.Workspace] |= work
-	if slices.ContainsFunc(policy.Files.Seal, func(state string) bool { return statedir.HoldsWorkspace(paths.Canonical(state), r.Workspace) }) {
+	if keptByCordon(r.Workspace, policy.Files.Seal) {
 		c.marks[r.Workspace] |= markScratch
 		c.scratch = true
 		return nil // no repository around it is its own
 	}
-	if r.Repo = gitrepo.Find(r.Workspace, r.Home); r.Repo == nil {
+	r.Repo = gitrepo.Find(r.Workspace, r.Home)
+	if r.Repo == nil {
 		return nil
 	}
 	if paths.Within(r.Workspace, r.Repo.Common+"/hooks") {
-		return refuse(hint, "the workspace %s is git's hooks folder", r.Workspace)
+		return cordon.GatePolicy.Refuse(workspaceHint, "the workspace %s is git's hooks folder", r.Workspace)
 	}
 	if !paths.Within(r.Repo.Common, r.Workspace) {
 		c.marks[r.Repo.Common] |= work
@@ -124,6 +117,36 @@ func (c *compiler) workspace(policy cordon.Policy) error {
 		c.restrictTree(path, markObeyed)
 	}
 	return nil
+}
+
+const workspaceHint = "change to a project folder, or name one with --workspace"
+
+// checkWorkspace refuses a place that is too wide or too special to be a workspace.
+func (r *Rules) checkWorkspace() error {
+	var fault string
+	switch dir := r.Workspace; {
+	case !paths.Local(dir):
+		fault = "is not on a drive of this machine"
+	case !paths.IsDir(dir):
+		fault = "is not a folder"
+	case paths.Rooted(dir) != dir && paths.Parent(dir) == "/":
+		fault = "is a whole drive"
+	case r.aboveHome(dir):
+		fault = "is the home folder or above it"
+	case kernelFolder(dir) && !strings.HasPrefix(dir, "/dev/shm/"):
+		fault = "is one of the kernel's folders"
+	default:
+		return nil
+	}
+	return cordon.GatePolicy.Refuse(workspaceHint, "the workspace %s %s", r.Workspace, fault)
+}
+
+// keptByCordon reports whether a workspace is one that Cordon has made in a sealed state directory.
+func keptByCordon(workspace string, sealed []string) bool {
+	return slices.ContainsFunc(sealed, func(state string) bool {
+		state = paths.Canonical(state)
+		return paths.IsScratchWorkspace(state, workspace) || paths.IsServedWorkspace(state, workspace)
+	})
 }
 
 // Workspace returns a policy's workspace as an absolute path with no links.
@@ -136,6 +159,7 @@ func Workspace(policy cordon.Policy) string {
 
 func kernelFolder(path string) bool { return paths.WithinAny(path, []string{"/proc", "/sys", "/dev"}) }
 
+// builtIn marks what every policy has.
 func (c *compiler) builtIn(policy cordon.Policy, env []string) {
 	r := c.rules
 	c.marks[c.resolve(TempDir)] |= markTemp
@@ -150,18 +174,8 @@ func (c *compiler) builtIn(policy cordon.Policy, env []string) {
 		}
 	}
 	r.Caches = findToolCaches(env, r.Home)
-	for i, cache := range r.Caches {
-		dir, links, _ := c.resolver.Resolve(cache.Dir)
-		planted := slices.ContainsFunc(links, func(link paths.Link) bool { return paths.Within(link.Path, r.Workspace) })
-		if dir == "" || planted || r.aboveHome(dir) {
-			continue
-		}
-		if r.Caches[i].Dir = dir; paths.IsDir(dir) {
-			c.marks[dir] |= markCache
-			for _, name := range cache.Keep {
-				c.marks[dir+"/"+name] |= markProtect
-			}
-		}
+	for i := range r.Caches {
+		c.toolCache(&r.Caches[i])
 	}
 	// Cordon's own state, settings and binaries.
 	c.restrict(paths.UsualStateDir(), markSeal)
@@ -171,6 +185,25 @@ func (c *compiler) builtIn(policy cordon.Policy, env []string) {
 	}
 }
 
+// toolCache resolves and marks a cache, unless a command could have pointed it somewhere else.
+func (c *compiler) toolCache(cache *ToolCache) {
+	r := c.rules
+	dir, links, _ := c.resolver.Resolve(cache.Dir)
+	planted := slices.ContainsFunc(links, func(link paths.Link) bool { return paths.Within(link.Path, r.Workspace) })
+	if dir == "" || planted || r.aboveHome(dir) {
+		return
+	}
+	cache.Dir = dir
+	if !paths.IsDir(dir) {
+		return
+	}
+	c.marks[dir] |= markCache
+	for _, name := range cache.Keep {
+		c.marks[dir+"/"+name] |= markProtect
+	}
+}
+
+// listed marks what the policy lists.
 func (c *compiler) listed(policy cordon.Policy) {
 	r := c.rules
 	c.grant(Opened(policy))
@@ -207,8 +240,9 @@ func (c *compiler) grant(grant cordon.Grant) {
 		c.marks[socket] |= markRead
 	}
 	allowed, err := hosts.ParseAllowed(grant.Hosts...)
-	if r.Hosts = append(r.Hosts, allowed...); err != nil {
-		c.err = refuse(hosts.Hint, "%v", err)
+	r.Hosts = append(r.Hosts, allowed...)
+	if err != nil {
+		c.err = cordon.GatePolicy.Refuse(hosts.Hint, "%v", err)
 	}
 }
 
@@ -219,14 +253,16 @@ func (r *Rules) With(grant cordon.Grant) (*Rules, error) {
 		return nil, err
 	}
 	wider := *r
-	wider.Links, wider.Sockets, wider.Hosts = slices.Clip(r.Links), slices.Clip(r.Sockets), slices.Clip(r.Hosts)
+	wider.Links = slices.Clip(r.Links)
+	wider.Sockets = slices.Clip(r.Sockets)
+	wider.Hosts = slices.Clip(r.Hosts)
 	c := compiler{rules: &wider, marks: maps.Clone(r.marks)}
 	c.grant(grant)
 	c.settle(r.top)
 	// A path may have become a link between Admit's look and this one.
 	for _, link := range c.followed {
 		if r.At(link.Path).ShowsHost() {
-			return nil, refuse("run the command again to see what it needs now", "%s has become a link", link.Path)
+			return nil, refuseNewLink(link.Path)
 		}
 	}
 	return &wider, cmp.Or(c.err, c.check())
@@ -252,19 +288,25 @@ func (c *compiler) resolve(path string) string {
 
 func (c *compiler) setCeiling(asked cordon.Grant) {
 	c.rules.askedCeiling = asked
-	c.rules.ceiling = cordon.Grant{Read: c.ceiling(asked.Read), Write: c.ceiling(asked.Write), Sockets: c.ceiling(asked.Sockets)}
+	c.rules.ceiling = cordon.Grant{
+		Read:    c.ceiling(asked.Read),
+		Write:   c.ceiling(asked.Write),
+		Sockets: c.ceiling(asked.Sockets),
+	}
 }
 
 // ceiling leaves out a path that a command could have pointed somewhere else.
 func (c *compiler) ceiling(list []string) (limits []string) {
 	for _, path := range list {
-		if resolved, links, err := c.resolver.Resolve(c.expand(path)); err == nil && !slices.ContainsFunc(links, c.planted) {
+		resolved, links, err := c.resolver.Resolve(c.expand(path))
+		if err == nil && !slices.ContainsFunc(links, c.planted) {
 			limits = append(limits, resolved)
 		}
 	}
 	return limits
 }
 
+// planted reports whether a command could have made a symlink.
 func (c *compiler) planted(link paths.Link) bool {
 	return paths.Within(link.Path, c.rules.Workspace) || c.rules.At(paths.Parent(link.Path)).WritesHost()
 }
@@ -274,47 +316,12 @@ func (c *compiler) open(path string) string {
 	resolved, links, err := c.resolver.Resolve(c.expand(path))
 	switch {
 	case err != nil:
-		c.err = refuse("remove the loop, or the path from the policy", "%v", err)
+		c.err = cordon.GatePolicy.Refuse("remove the loop, or the path from the policy", "%v", err)
 	case paths.Within(resolved, "/proc") || resolved == "/dev":
-		c.err = refuse("a command has its own /proc and /dev; name a single device instead", "%s cannot be allowed", resolved)
+		c.err = cordon.GatePolicy.Refuse("a command has its own /proc and /dev; name a single device instead",
+			"%s cannot be allowed", resolved)
 	}
 	c.followed = append(c.followed, links...)
 	c.rules.Links = append(c.rules.Links, links...)
 	return resolved
-}
-
-func (c *compiler) check() error {
-	r := c.rules
-	if v := r.At(r.Workspace); !v.Read {
-		return refuse("work in another folder, or take it out of `hide` in your config or its cordon.toml", "the workspace %s is %s", r.Workspace, v.Rule)
-	}
-	// What is in such a folder cannot be covered, and a command could open it again.
-	for _, dir := range c.resolver.Closed {
-		if r.At(dir).WritesHost() && paths.Owned(dir) {
-			return refuse("run: chmod u+rx "+dir, "%s cannot be searched, so the policy's rules for what is in it cannot be applied", dir)
-		}
-	}
-	if r.Nodes[0].Write {
-		return refuse("name the folders that the command needs", "the root folder cannot be made writable")
-	}
-	for path, source := range r.Copies {
-		if !r.At(path).copied || r.Root(path) != path || paths.Within(r.Workspace, path) || !paths.IsDir(source) {
-			return refuse("a copy is of a folder, and stands in for one that is readable and does not hold the workspace", "%s cannot stand in for %s", source, path)
-		}
-	}
-	for _, link := range c.followed {
-		if c.planted(link) {
-			return refusePlanted(link)
-		}
-	}
-	for path, m := range c.marks {
-		if v := r.At(path); m&markWrite != 0 && !v.Write || m&markRead != 0 && !v.Read {
-			return refuse("no policy opens Cordon's own state, settings or binary", "%s cannot be allowed", path)
-		}
-	}
-	return nil
-}
-
-func refusePlanted(link paths.Link) error {
-	return refuse("name the real path if that is what you mean to allow", "%s is a link to %s, and a command could have made it", link.Path, link.Target)
 }

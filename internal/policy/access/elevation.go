@@ -7,6 +7,7 @@ import (
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/git/gitrepo"
 	"github.com/cordon-run/cordon/internal/policy/hosts"
 )
 
@@ -32,7 +33,10 @@ func (r *Rules) Grantable(op cordon.Op, path string) bool {
 		return r.hostCeiling.Admits(path)
 	}
 	v := r.At(path)
-	if r.aboveHome(path) || path == TempDir || v.Rule == cordon.RuleSealed || v.Rule == cordon.RuleDevice {
+	if r.aboveHome(path) || path == TempDir {
+		return false
+	}
+	if v.Rule == cordon.RuleSealed || v.Rule == cordon.RuleDevice {
 		return false
 	}
 	switch op {
@@ -41,7 +45,10 @@ func (r *Rules) Grantable(op cordon.Op, path string) bool {
 	case cordon.OpSocket:
 		return paths.WithinAny(path, r.ceiling.Sockets)
 	case cordon.OpWrite:
-		return !v.final && !paths.Within(path, "/sys") && slices.ContainsFunc(r.ceiling.Write, func(limit string) bool {
+		if v.final || paths.Within(path, "/sys") {
+			return false
+		}
+		return slices.ContainsFunc(r.ceiling.Write, func(limit string) bool {
 			return paths.Within(path, limit) && v.writableUnder(limit)
 		})
 	}
@@ -66,7 +73,8 @@ func (r *Rules) Propose(needs []Need) *cordon.Grant {
 		if !r.Grantable(need.Op, path) {
 			continue
 		}
-		if (need.Folder || need.Passing || siblings[Need{Op: need.Op, Path: folder}] > crowd) && r.widensTo(need, folder) {
+		wantsFolder := need.Folder || need.Passing || siblings[Need{Op: need.Op, Path: folder}] > crowd
+		if wantsFolder && r.widensTo(need, folder) {
 			path = folder
 		} else if need.Passing {
 			continue
@@ -74,7 +82,10 @@ func (r *Rules) Propose(needs []Need) *cordon.Grant {
 		wanted[need.Op] = append(wanted[need.Op], path)
 	}
 	grant := cordon.Grant{}.Plus(cordon.Grant{
-		Read: wanted[cordon.OpRead], Write: wanted[cordon.OpWrite], Hosts: wanted[cordon.OpConnect], Sockets: wanted[cordon.OpSocket],
+		Read:    wanted[cordon.OpRead],
+		Write:   wanted[cordon.OpWrite],
+		Hosts:   wanted[cordon.OpConnect],
+		Sockets: wanted[cordon.OpSocket],
 	})
 	writes, reads := slices.Clone(grant.Write), slices.Clone(grant.Read)
 	grant.Write = slices.DeleteFunc(grant.Write, func(path string) bool { return r.covered(path, writes) })
@@ -93,23 +104,37 @@ func (r *Rules) Propose(needs []Need) *cordon.Grant {
 func (r *Rules) ProposeAhead(needs []Need) *cordon.Grant {
 	needs = slices.Clone(needs)
 	for i, need := range needs {
-		folder := paths.Parent(need.Path)
-		needs[i].Folder = need.Folder || need.Op != cordon.OpConnect && !paths.IsDir(need.Path) &&
-			!slices.ContainsFunc(r.Below(folder), func(n Node) bool { return n.Rule != cordon.RuleProtected && !n.Granted })
+		needs[i].Folder = need.Folder || r.isFileInPlainFolder(need)
 	}
 	return r.Propose(needs)
 }
 
+func (r *Rules) isFileInPlainFolder(need Need) bool {
+	if need.Op == cordon.OpConnect || paths.IsDir(need.Path) {
+		return false
+	}
+	return !slices.ContainsFunc(r.Below(paths.Parent(need.Path)), func(n Node) bool {
+		return n.Rule != cordon.RuleProtected && !n.Granted
+	})
+}
+
 // ByOp returns the lists of a grant.
 func ByOp(grant cordon.Grant) map[cordon.Op][]string {
-	return map[cordon.Op][]string{cordon.OpRead: grant.Read, cordon.OpWrite: grant.Write, cordon.OpConnect: grant.Hosts, cordon.OpSocket: grant.Sockets}
+	return map[cordon.Op][]string{
+		cordon.OpRead:    grant.Read,
+		cordon.OpWrite:   grant.Write,
+		cordon.OpConnect: grant.Hosts,
+		cordon.OpSocket:  grant.Sockets,
+	}
 }
 
 // WriteCeiling returns the places in which an approval can allow writing.
 func (r *Rules) WriteCeiling() []string { return r.ceiling.Write }
 
 // sharedFolders, below home, hold the settings and start-up files of many programs.
-var sharedFolders = []string{"/.config", "/.local", "/.local/share", "/.local/state", "/AppData", "/AppData/Local", "/AppData/Roaming"}
+var sharedFolders = []string{
+	"/.config", "/.local", "/.local/share", "/.local/state", "/AppData", "/AppData/Local", "/AppData/Roaming",
+}
 
 // widensTo is false for a folder at the top of the file system or shared by many
 // programs, and for anything that is hidden or protected by name.
@@ -120,7 +145,7 @@ func (r *Rules) widensTo(need Need, folder string) bool {
 	v := r.At(need.Path)
 	// A program that writes in its private directory needs more than one name there.
 	writesOwnDirectory := v.byMode && need.Op == cordon.OpWrite
-	protected := v.Rule == cordon.RuleProtected || gitObeys(need.Path)
+	protected := v.Rule == cordon.RuleProtected || gitrepo.Obeys(need.Path)
 	switch {
 	case v.hiddenBy != "" && !writesOwnDirectory, r.holdsPrivate(folder):
 		return false
@@ -134,9 +159,13 @@ func (r *Rules) widensTo(need Need, folder string) bool {
 	return r.Grantable(need.Op, folder)
 }
 
+// covered reports whether a grant of one of the directories opens path too.
 func (r *Rules) covered(path string, by []string) bool {
 	return slices.ContainsFunc(by, func(dir string) bool {
-		return dir != path && paths.Within(path, dir) && r.Root(path) == r.Root(dir) && !r.At(path).WritesHost()
+		if dir == path || !paths.Within(path, dir) {
+			return false
+		}
+		return r.Root(path) == r.Root(dir) && !r.At(path).WritesHost()
 	})
 }
 
@@ -144,23 +173,32 @@ func (r *Rules) covered(path string, by []string) bool {
 // what they meant when it was proposed.
 func (r *Rules) Admit(grant cordon.Grant) error {
 	for op, list := range ByOp(grant) {
-		for _, path := range list {
-			if op == cordon.OpConnect {
-				if !r.Grantable(op, path) {
-					return refuse("see [ceiling] in `cordon policy`", "connecting to %s is above the ceiling", path)
-				}
-				continue
-			}
-			resolved, links, err := new(paths.Resolver).Resolve(path)
-			// A link that the command could not even see is not one that it made.
-			unseen := op == cordon.OpRead && !slices.ContainsFunc(links, func(link paths.Link) bool { return r.At(link.Path).ShowsHost() })
-			if err != nil || resolved != path && !unseen {
-				return refuse("run the command again to see what it needs now", "%s has become a link", path)
-			}
-			if !r.Grantable(op, resolved) {
-				return refuse("see [ceiling] in `cordon policy`", "%s access to %s is above the ceiling", op, resolved)
+		for _, target := range list {
+			if err := r.admit(op, target); err != nil {
+				return err
 			}
 		}
+	}
+	return nil
+}
+
+func (r *Rules) admit(op cordon.Op, target string) error {
+	const hint = "see [ceiling] in `cordon policy`"
+	if op == cordon.OpConnect {
+		if !r.Grantable(op, target) {
+			return cordon.GatePolicy.Refuse(hint, "connecting to %s is above the ceiling", target)
+		}
+		return nil
+	}
+	resolved, links, err := new(paths.Resolver).Resolve(target)
+	// A link that the command could not even see is not one that it made.
+	visible := func(link paths.Link) bool { return r.At(link.Path).ShowsHost() }
+	mayFollow := op == cordon.OpRead && !slices.ContainsFunc(links, visible)
+	if err != nil || resolved != target && !mayFollow {
+		return refuseNewLink(target)
+	}
+	if !r.Grantable(op, resolved) {
+		return cordon.GatePolicy.Refuse(hint, "%s access to %s is above the ceiling", op, resolved)
 	}
 	return nil
 }
@@ -189,7 +227,8 @@ func (r *Rules) StillLifting(grant cordon.Grant, lifted map[string]cordon.Rule) 
 		now := r.liftedAt(path)
 		return (now == cordon.RuleHidden || now == cordon.RuleProtected) && now != lifted[path]
 	}
-	grant.Read, grant.Write = slices.DeleteFunc(slices.Clone(grant.Read), closed), slices.DeleteFunc(slices.Clone(grant.Write), closed)
+	grant.Read = slices.DeleteFunc(slices.Clone(grant.Read), closed)
+	grant.Write = slices.DeleteFunc(slices.Clone(grant.Write), closed)
 	return grant
 }
 
@@ -197,18 +236,16 @@ func (r *Rules) liftedAt(path string) cordon.Rule {
 	switch v := r.At(path); {
 	case v.InHiddenPlace() || r.holdsPrivate(path):
 		return cordon.RuleHidden
-	case v.WritesHost() && !r.Opened(path) || gitObeys(path):
+	case v.WritesHost() && !r.Opened(path) || gitrepo.Obeys(path):
 		return cordon.RuleProtected // in another repository
 	default:
 		return cmp.Or(v.Rule, cordon.RuleOutside)
 	}
 }
 
-func gitObeys(path string) bool {
-	return strings.Contains(path+"/", "/.git/hooks/") || strings.HasSuffix(path, "/.git/config")
-}
-
 // OpensHidden reports whether the policy lets a command into a hidden place.
 func (r *Rules) OpensHidden() bool {
-	return slices.ContainsFunc(r.Nodes, func(n Node) bool { return n.Read && n.InHiddenPlace() && !r.SocketAllowed(n.Path) })
+	return slices.ContainsFunc(r.Nodes, func(n Node) bool {
+		return n.Read && n.InHiddenPlace() && !r.SocketAllowed(n.Path)
+	})
 }

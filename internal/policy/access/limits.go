@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/base/sysmem"
+	"github.com/cordon-run/cordon/internal/base/sysinfo"
 	"github.com/cordon-run/cordon/internal/base/textfmt"
 )
 
@@ -15,7 +15,7 @@ func WithDefaults(limits cordon.Limits) cordon.Limits {
 	const mebibyte = 1 << 20
 	return LimitsOr(limits, cordon.Limits{
 		Grace:     2 * time.Second,
-		Memory:    sysmem.Total() / 4 * 3 / mebibyte * mebibyte,
+		Memory:    sysinfo.Memory() / 4 * 3 / mebibyte * mebibyte,
 		MaxProcs:  4096,
 		MaxOutput: mebibyte,
 	})

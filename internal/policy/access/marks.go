@@ -139,7 +139,7 @@ func (r *Rules) settle(marks map[string]mark, top Verdict) {
 		node := Node{Path: path, Verdict: m.apply(outer, top, path), Outer: outer}
 		node.Granted = marks[path]&markWrite != 0 && node.Write
 		node.Obeyed = marks[path]&(markObeyed|markProtect|markLock) != 0
-		if path == "/" || node.Verdict == outer && (marks[path]&(markWorkspace|markWrite) == 0 || marks[nearest(r.byPath, path).Path]&markShared == 0) {
+		if path == "/" || !r.needsNode(node) {
 			continue
 		}
 		r.Nodes = append(r.Nodes, node)
@@ -152,4 +152,13 @@ func (r *Rules) settle(marks map[string]mark, top Verdict) {
 
 func (r *Rules) aboveHome(path string) bool {
 	return slices.ContainsFunc(r.homes, func(home string) bool { return paths.Within(home, path) })
+}
+
+// needsNode reports whether a marked path differs from the directory around it. A place that the policy
+// makes writable does so even inside a shared temp directory, since its files are no temp files.
+func (r *Rules) needsNode(node Node) bool {
+	if node.Verdict != node.Outer {
+		return true
+	}
+	return r.marks[node.Path]&(markWorkspace|markWrite) != 0 && r.marks[r.Root(node.Path)]&markShared != 0
 }

@@ -20,7 +20,11 @@ type maskedFile struct {
 }
 
 // systemFiles are the settings of all users that may have secrets among them.
-var systemFiles = map[string]mask.Format{"/etc/gitconfig": mask.Git, "/etc/npmrc": mask.INI, "/etc/pip.conf": mask.INI}
+var systemFiles = map[string]mask.Format{
+	"/etc/gitconfig": mask.Git,
+	"/etc/npmrc":     mask.INI,
+	"/etc/pip.conf":  mask.INI,
+}
 
 func (c *compiler) maskSystemFiles() {
 	for path, format := range systemFiles {
@@ -149,7 +153,8 @@ func (r *Rules) WithInPlace(grant cordon.Grant) (*Rules, error) {
 	}
 	for path := range r.masks {
 		if wider.At(path).Write && !r.At(path).Write {
-			return nil, refuse("run the command again with the grant", "the command may have read %s masked", path)
+			return nil, cordon.GatePolicy.Refuse("run the command again with the grant",
+				"the command may have read %s masked", path)
 		}
 	}
 	return wider, nil

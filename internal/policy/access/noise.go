@@ -13,26 +13,37 @@ import (
 // programs are the names under which the caller is known.
 func (r *Rules) Ignored(op cordon.Op, target string, programs ...string) bool {
 	return slices.ContainsFunc(r.noise, func(noise cordon.Noise) bool {
+		if noise.Op != op {
+			return false
+		}
 		named := slices.ContainsFunc(programs, func(name string) bool { return slices.Contains(noise.Programs, name) })
-		if noise.Op != op || len(noise.Programs) > 0 && !named {
+		if len(noise.Programs) > 0 && !named {
 			return false
 		}
-		if op == cordon.OpConnect || strings.HasPrefix(target, "@") {
-			matched, _ := path.Match(noise.Target, target)
-			return matched || noise.Target == target
-		}
-		parts := strings.Split(target, "/")
-		if floating, ok := strings.CutPrefix(noise.Target, "**/"); ok {
-			for i := range parts {
-				if startsWith(parts[i:], floating) {
-					return true
-				}
-			}
-			return false
-		}
-		onTheWay := named && op == cordon.OpWrite && paths.Within(paths.Expand(noise.Target, r.Home, r.Workspace), target)
-		return onTheWay || startsWith(parts, paths.Expand(noise.Target, paths.QuoteGlob(r.Home), paths.QuoteGlob(r.Workspace)))
+		return r.noiseCovers(noise, target)
 	})
+}
+
+func (r *Rules) noiseCovers(noise cordon.Noise, target string) bool {
+	if noise.Op == cordon.OpConnect || strings.HasPrefix(target, "@") {
+		matched, _ := path.Match(noise.Target, target)
+		return matched || noise.Target == target
+	}
+	parts := strings.Split(target, "/")
+	if floating, ok := strings.CutPrefix(noise.Target, "**/"); ok {
+		for i := range parts {
+			if startsWith(parts[i:], floating) {
+				return true
+			}
+		}
+		return false
+	}
+	// A program that the entry names also makes the directories on the way to its target.
+	coversParents := len(noise.Programs) > 0 && noise.Op == cordon.OpWrite
+	if coversParents && paths.Within(paths.Expand(noise.Target, r.Home, r.Workspace), target) {
+		return true
+	}
+	return startsWith(parts, paths.Expand(noise.Target, paths.QuoteGlob(r.Home), paths.QuoteGlob(r.Workspace)))
 }
 
 func startsWith(parts []string, pattern string) bool {

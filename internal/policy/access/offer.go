@@ -1,32 +1,33 @@
 package access
 
 import (
-	"slices"
-
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/base/paths"
 )
 
 // SplitDenials tells the denials that a result's elevation would lift from those that it would not.
-func SplitDenials(result *cordon.Result) (lifted, staying []cordon.Denial) {
+func SplitDenials(result *cordon.Result) (lifted, remaining []cordon.Denial) {
 	for _, denial := range result.Denials {
-		if stays(denial, result.Elevation) {
-			staying = append(staying, denial)
-		} else {
+		if lifts(result.Elevation, denial) {
 			lifted = append(lifted, denial)
+		} else {
+			remaining = append(remaining, denial)
 		}
 	}
-	return lifted, staying
+	return lifted, remaining
 }
 
-// stays goes by the rule where it can, as a grant may name another path than the denial that it lifts.
-func stays(denial cordon.Denial, grant *cordon.Grant) bool {
-	switch {
-	case grant == nil:
-		return true
-	case denial.Rule == cordon.RuleHidden && denial.Op == cordon.OpWrite:
-		return !paths.WithinAny(denial.Target, grant.Write)
+// lifts goes by the rule where it can, as a grant may name another path than the denial that it lifts.
+func lifts(grant *cordon.Grant, denial cordon.Denial) bool {
+	if grant == nil {
+		return false
+	}
+	switch denial.Rule {
+	case cordon.RuleHidden:
+		return denial.Op != cordon.OpWrite || paths.WithinAny(denial.Target, grant.Write)
+	case cordon.RuleSetID, cordon.RuleSealed, cordon.RuleDevice, cordon.RuleNotTCP, cordon.RuleNewProgram:
+		return false
 	default:
-		return slices.Contains([]cordon.Rule{cordon.RuleSetID, cordon.RuleSealed, cordon.RuleDevice, cordon.RuleNotTCP, cordon.RuleNewProgram}, denial.Rule)
+		return true
 	}
 }

@@ -5,29 +5,43 @@ import (
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/git/gitrepo"
 )
 
 // CompilePreview is [Compile] for a command whose changes below layers are kept
 // apart. Git's config files are open there, and are judged when the run has ended.
 func CompilePreview(policy cordon.Policy, env, layers []string, expect ExpectCaches) (*Rules, error) {
-	return compile(policy, env, expect, func(c *compiler) {
-		r := c.rules
-		if r.layers = layers; len(layers) == 0 {
-			return
-		}
-		if !r.Previewed(r.Workspace) || r.Repo != nil && !r.Previewed(r.Repo.Common) {
-			c.err = refuse("run the command again", "the workspace or its repository moved while the preview was made")
-		}
-		for path, m := range c.marks {
-			if m == markObeyed && r.Previewed(path) && r.Repo != nil && paths.Within(path, r.Repo.Common) && IsGitConfig(filepath.Base(path)) {
-				delete(c.marks, path)
-			}
-		}
-	})
+	return compile(policy, env, expect, func(c *compiler) { c.preview(layers) })
 }
 
-// IsGitConfig reports whether a git folder's file of this name holds settings.
-func IsGitConfig(name string) bool { return name == "config" || name == "config.worktree" }
+func (c *compiler) preview(layers []string) {
+	r := c.rules
+	r.layers = layers
+	if len(layers) == 0 {
+		return
+	}
+	if !r.Previewed(r.Workspace) || r.Repo != nil && !r.Previewed(r.Repo.Common) {
+		c.err = cordon.GatePolicy.Refuse("run the command again",
+			"the workspace or its repository moved while the preview was made")
+	}
+	for path, m := range c.marks {
+		if m == markObeyed && r.isPreviewedGitConfig(path) {
+			delete(c.marks, path)
+		}
+	}
+}
+
+func (r *Rules) isPreviewedGitConfig(path string) bool {
+	if r.Repo == nil || !paths.Within(path, r.Repo.Common) {
+		return false
+	}
+	return r.Previewed(path) && gitrepo.IsConfig(filepath.Base(path))
+}
+
+// IsGitConfig is [gitrepo.IsConfig].
+//
+// TODO(lead): delete it once nothing calls it.
+func IsGitConfig(name string) bool { return gitrepo.IsConfig(name) }
 
 // Previewed reports whether the command finds a preview's layer at path, in place of the host's file.
 func (r *Rules) Previewed(path string) bool { return paths.WithinAny(path, r.layers) }

@@ -50,7 +50,8 @@ func (c *compiler) readSearchPath() {
 	}
 	for entry := range strings.SplitSeq(path, string(filepath.ListSeparator)) {
 		if !filepath.IsAbs(entry) && !strings.HasPrefix(entry, "~") {
-			r.relativePath = append(r.relativePath, relativeEntry{dir: paths.Join("/", entry), earlier: slices.Clone(dirs)})
+			relative := relativeEntry{dir: paths.Join("/", entry), earlier: slices.Clone(dirs)}
+			r.relativePath = append(r.relativePath, relative)
 		}
 		for _, start := range starts {
 			dirs = append(dirs, paths.Expand(entry, r.Home, start))

@@ -6,33 +6,56 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/base/paths"
 )
 
-// relocations are the variables that move a tool's files out of their usual
-// place. A third word is what the tool adds to the variable's value.
-var relocations = [][3]string{
-	{"~/.config", "XDG_CONFIG_HOME"}, {"~/.local/share", "XDG_DATA_HOME"}, {"~/.cache", "XDG_CACHE_HOME"},
-	{"~/.local/state", "XDG_STATE_HOME"}, {"~/.gradle", "GRADLE_USER_HOME"}, {"~/.composer", "COMPOSER_HOME"},
-	{"~/.pip/pip.conf", "PIP_CONFIG_FILE"}, {"~/.npmrc", "npm_config_userconfig"},
-	{"~/.databrickscfg", "DATABRICKS_CONFIG_FILE"}, {"~/.kaggle", "KAGGLE_CONFIG_DIR"}, {"~/.histfile", "HISTFILE"},
-	{"~/.cache/huggingface", "HF_HOME"},
-	{"~/.cargo", "CARGO_HOME"}, {"~/.gnupg", "GNUPGHOME"}, {"~/.docker", "DOCKER_CONFIG"}, {"~/.kube", "KUBECONFIG"},
-	{"~/.aws", "AWS_SHARED_CREDENTIALS_FILE"}, {"~/.config/gh", "GH_CONFIG_DIR"}, {"~/.config/gcloud", "CLOUDSDK_CONFIG"},
-	{"~/.netrc", "NETRC"}, {"~/.npmrc", "NPM_CONFIG_USERCONFIG"},
-	{"~/.claude", "CLAUDE_CONFIG_DIR"}, {"~/.claude.json", "CLAUDE_CONFIG_DIR", "/.claude.json"}, {"~/.codex", "CODEX_HOME"},
-	{"~/.gemini", "GEMINI_CLI_HOME", "/.gemini"}, {"~/.config/opencode", "OPENCODE_CONFIG_DIR"},
+// A relocation is an environment variable that moves a tool's files out of their usual place.
+type relocation struct {
+	usual    string
+	variable string
+	// suffix is what the tool adds to the variable's value.
+	suffix string
+}
+
+var relocations = []relocation{
+	{"~/.config", "XDG_CONFIG_HOME", ""},
+	{"~/.local/share", "XDG_DATA_HOME", ""},
+	{"~/.cache", "XDG_CACHE_HOME", ""},
+	{"~/.local/state", "XDG_STATE_HOME", ""},
+	{"~/.gradle", "GRADLE_USER_HOME", ""},
+	{"~/.composer", "COMPOSER_HOME", ""},
+	{"~/.pip/pip.conf", "PIP_CONFIG_FILE", ""},
+	{"~/.npmrc", "npm_config_userconfig", ""},
+	{"~/.databrickscfg", "DATABRICKS_CONFIG_FILE", ""},
+	{"~/.kaggle", "KAGGLE_CONFIG_DIR", ""},
+	{"~/.histfile", "HISTFILE", ""},
+	{"~/.cache/huggingface", "HF_HOME", ""},
+	{"~/.cargo", "CARGO_HOME", ""},
+	{"~/.gnupg", "GNUPGHOME", ""},
+	{"~/.docker", "DOCKER_CONFIG", ""},
+	{"~/.kube", "KUBECONFIG", ""},
+	{"~/.aws", "AWS_SHARED_CREDENTIALS_FILE", ""},
+	{"~/.config/gh", "GH_CONFIG_DIR", ""},
+	{"~/.config/gcloud", "CLOUDSDK_CONFIG", ""},
+	{"~/.netrc", "NETRC", ""},
+	{"~/.npmrc", "NPM_CONFIG_USERCONFIG", ""},
+	{"~/.claude", "CLAUDE_CONFIG_DIR", ""},
+	{"~/.claude.json", "CLAUDE_CONFIG_DIR", "/.claude.json"},
+	{"~/.codex", "CODEX_HOME", ""},
+	{"~/.gemini", "GEMINI_CLI_HOME", "/.gemini"},
+	{"~/.config/opencode", "OPENCODE_CONFIG_DIR", ""},
 }
 
 // restrictMoved also marks the place to which this process's environment moves a pattern.
 func (c *compiler) restrictMoved(pattern string, m mark) {
 	c.restrictAll(pattern, m)
 	for _, relocation := range relocations {
-		if !paths.Within(pattern, relocation[0]) {
+		if !paths.Within(pattern, relocation.usual) {
 			continue
 		}
-		rest := relocation[2] + pattern[len(relocation[0]):]
-		for _, dir := range filepath.SplitList(os.Getenv(relocation[1])) {
+		rest := relocation.suffix + pattern[len(relocation.usual):]
+		for _, dir := range filepath.SplitList(os.Getenv(relocation.variable)) {
 			if filepath.IsAbs(dir) && !paths.Within(c.rules.Workspace, filepath.Clean(dir+rest)) {
 				c.restrictAll(paths.QuoteGlob(dir)+rest, m)
 			}
@@ -51,10 +74,13 @@ func (c *compiler) restrictAll(pattern string, m mark) {
 			c.restrictTree(literal, m)
 			continue
 		}
-		matches, ok := c.resolver.Glob(paths.Expand(pattern, paths.QuoteGlob(home), paths.QuoteGlob(c.rules.Workspace)))
+		glob := paths.Expand(pattern, paths.QuoteGlob(home), paths.QuoteGlob(c.rules.Workspace))
+		matches, ok := c.resolver.Glob(glob)
 		if !ok {
-			c.err = refuse("name a folder, which covers all that is in it, or start the pattern further down",
-				"the patterns up to %q look at more than %d names, or ** at more than %d", pattern, paths.MaxGlobbed, paths.MaxWalked)
+			const hint = "name a folder, which covers all that is in it, or start the pattern further down"
+			c.err = cordon.GatePolicy.Refuse(hint,
+				"the patterns up to %q look at more than %d names, or ** at more than %d",
+				pattern, paths.MaxGlobbed, paths.MaxWalked)
 			return
 		}
 		if paths.Exists(literal) {
@@ -69,7 +95,8 @@ func (c *compiler) restrictAll(pattern string, m mark) {
 // restrictTree also protects what the links near the top of a protected folder
 // lead to: a hook is often a link to a script in the workspace.
 func (c *compiler) restrictTree(path string, m mark) {
-	if resolved := c.restrict(path, m); m != markHide && !c.rules.FoundAbsent(resolved) {
+	resolved := c.restrict(path, m)
+	if m != markHide && !c.rules.FoundAbsent(resolved) {
 		c.protectLinked(path, 2)
 	}
 }

@@ -109,17 +109,30 @@ type Rules struct {
 func (r *Rules) At(path string) Verdict {
 	node := nearest(r.byPath, path)
 	if node.WritesHost() && len(r.folded) > 0 {
-		// On a file system that ignores case, .MCP.json is .mcp.json.
-		if twin := nearest(r.folded, strings.ToLower(path)); twin != nil && paths.Within(twin.Path, node.Path) && (twin.final || !r.openedAs(path, twin)) {
+		if twin := r.caseTwin(path, node); twin != nil {
 			return twin.Verdict
 		}
 	}
 	return node.Verdict
 }
 
+// caseTwin returns the guarded node below writable that path would name on a file
+// system that ignores case, as .MCP.json names .mcp.json. It is nil if there is none.
+func (r *Rules) caseTwin(path string, writable *Node) *Node {
+	twin := nearest(r.folded, strings.ToLower(path))
+	if twin == nil || !paths.Within(twin.Path, writable.Path) {
+		return nil
+	}
+	if !twin.final && r.openedAs(path, twin) {
+		return nil
+	}
+	return twin
+}
+
 // openedAs reports whether the policy opens this very spelling of a protected name.
 func (r *Rules) openedAs(path string, twin *Node) bool {
-	for depth := strings.Count(twin.Path, "/"); strings.Count(path, "/") >= depth && path != "/"; path = paths.Parent(path) {
+	depth := strings.Count(twin.Path, "/")
+	for ; strings.Count(path, "/") >= depth && path != "/"; path = paths.Parent(path) {
 		if r.Opened(path) {
 			return true
 		}

@@ -53,7 +53,8 @@ func (c *compiler) reaches(policy cordon.Policy, dirs ...string) bool {
 	if policy.Files.ReadScope == cordon.ReadAll {
 		return true
 	}
-	for _, path := range slices.Concat(policy.Files.Read, policy.Files.Write, policy.Ceiling.Read, policy.Ceiling.Write) {
+	opened := slices.Concat(policy.Files.Read, policy.Files.Write, policy.Ceiling.Read, policy.Ceiling.Write)
+	for _, path := range opened {
 		path = paths.Canonical(c.expand(path))
 		overlaps := func(dir string) bool { return paths.Within(path, dir) || paths.Within(dir, path) }
 		if !paths.Within(path, c.rules.Workspace) && slices.ContainsFunc(dirs, overlaps) {
@@ -73,10 +74,10 @@ func (c *compiler) searchHomes() {
 		scan.Home(home)
 	}
 	for _, relocation := range relocations {
-		for _, dir := range filepath.SplitList(os.Getenv(relocation[1])) {
-			moved := paths.Join(dir + relocation[2])
-			if filepath.IsAbs(dir) && moved != c.expand(relocation[0]) && !r.aboveHome(moved) {
-				scan.Moved(moved, strings.TrimPrefix(relocation[0], "~/"))
+		for _, dir := range filepath.SplitList(os.Getenv(relocation.variable)) {
+			moved := paths.Join(dir + relocation.suffix)
+			if filepath.IsAbs(dir) && moved != c.expand(relocation.usual) && !r.aboveHome(moved) {
+				scan.Moved(moved, strings.TrimPrefix(relocation.usual, "~/"))
 			}
 		}
 	}

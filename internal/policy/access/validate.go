@@ -24,50 +24,77 @@ const UnconfinedHint = "use reads, network or removals"
 
 // Validate refuses a policy whose fields make no sense on any host.
 func Validate(p cordon.Policy) error {
-	switch {
-	case p.Workspace == "":
-		return refuse("set Policy.Workspace", "the policy names no workspace")
-	case !slices.Contains([]cordon.Mode{"", cordon.ModeReadOnly, cordon.ModeWorkspaceWrite}, p.Mode):
-		return refuse("use read-only or workspace-write", "unknown mode %q", p.Mode)
-	case !slices.Contains([]cordon.ReadScope{"", cordon.ReadListed, cordon.ReadAll}, p.Files.ReadScope):
-		return refuse("use all or listed", "unknown read scope %q", p.Files.ReadScope)
-	case !slices.Contains([]cordon.Observe{"", cordon.ObserveAll, cordon.ObserveWrites, cordon.ObserveOff}, p.Observe):
-		return refuse("use all, writes or off", "unknown level of observation %q", p.Observe)
-	case min(int64(p.Limits.Timeout), int64(p.Limits.Grace), p.Limits.Memory, int64(p.Limits.MaxProcs),
-		p.Limits.MaxOutput, p.Limits.MaxTotalOutput) < 0:
-		return refuse("use zero for the default", "a limit is negative")
-	case slices.ContainsFunc(p.AcceptUnconfined, func(what string) bool { return !slices.Contains(Unconfinable, what) }):
-		return refuse(UnconfinedHint, "%.200q cannot all be left unconfined", p.AcceptUnconfined)
-	case p.Limits.MaxOutput > MaxOutput:
-		return refuse("use at most 64MiB, or stream the output", "a result cannot keep %d bytes of a stream", p.Limits.MaxOutput)
+	if err := validateSettings(p); err != nil {
+		return err
 	}
-	for _, path := range slices.Concat(p.Files.Write, p.Files.Read, p.Files.Seal, p.Network.Sockets,
-		p.Ceiling.Read, p.Ceiling.Write, p.Ceiling.Sockets) {
-		if err := CheckPath(path); err != nil {
-			return refuse(PathHint, "%q %v", path, err)
-		}
-	}
-	for _, pattern := range slices.Concat(p.Files.Hide, p.Files.Protect) {
-		if err := CheckPattern(pattern); err != nil {
-			return refuse(PathHint, "%q %v", pattern, err)
-		}
-	}
-	for _, standIn := range p.Files.Copies {
-		for _, path := range []string{standIn.Path, standIn.Source} {
-			if !paths.IsAbs(path) || paths.Join(path) != filepath.ToSlash(path) || CheckPath(path) != nil {
-				return refuse("write a clean, absolute path", "%.200q cannot be the path of a copy", path)
-			}
-		}
+	if err := validatePaths(p); err != nil {
+		return err
 	}
 	_, allowedErr := hosts.ParseAllowed(p.Network.Hosts...)
 	_, ceilingErr := hosts.Parse(p.Ceiling.Hosts...)
 	if err := cmp.Or(allowedErr, ceilingErr); err != nil {
-		return refuse(hosts.Hint, "%v", err)
+		return cordon.GatePolicy.Refuse(hosts.Hint, "%v", err)
 	}
 	if _, err := hosts.ParsePins(p.Network.Resolve...); err != nil {
-		return refuse(hosts.PinHint, "%v", err)
+		return cordon.GatePolicy.Refuse(hosts.PinHint, "%v", err)
 	}
 	return nil
+}
+
+func validateSettings(p cordon.Policy) error {
+	notUnconfinable := func(what string) bool { return !slices.Contains(Unconfinable, what) }
+	switch {
+	case p.Workspace == "":
+		return cordon.GatePolicy.Refuse("set Policy.Workspace", "the policy names no workspace")
+	case !emptyOr(p.Mode, cordon.ModeReadOnly, cordon.ModeWorkspaceWrite):
+		return cordon.GatePolicy.Refuse("use read-only or workspace-write", "unknown mode %q", p.Mode)
+	case !emptyOr(p.Files.ReadScope, cordon.ReadListed, cordon.ReadAll):
+		return cordon.GatePolicy.Refuse("use all or listed", "unknown read scope %q", p.Files.ReadScope)
+	case !emptyOr(p.Observe, cordon.ObserveAll, cordon.ObserveWrites, cordon.ObserveOff):
+		return cordon.GatePolicy.Refuse("use all, writes or off", "unknown level of observation %q", p.Observe)
+	case HasNegativeLimit(p.Limits):
+		return cordon.GatePolicy.Refuse("use zero for the default", "a limit is negative")
+	case slices.ContainsFunc(p.AcceptUnconfined, notUnconfinable):
+		return cordon.GatePolicy.Refuse(UnconfinedHint, "%.200q cannot all be left unconfined", p.AcceptUnconfined)
+	case p.Limits.MaxOutput > MaxOutput:
+		return cordon.GatePolicy.Refuse("use at most 64MiB, or stream the output",
+			"a result cannot keep %d bytes of a stream", p.Limits.MaxOutput)
+	}
+	return nil
+}
+
+func emptyOr[T ~string](value T, options ...T) bool {
+	return value == "" || slices.Contains(options, value)
+}
+
+func validatePaths(p cordon.Policy) error {
+	plain := slices.Concat(
+		p.Files.Write, p.Files.Read, p.Files.Seal, p.Network.Sockets,
+		p.Ceiling.Read, p.Ceiling.Write, p.Ceiling.Sockets,
+	)
+	for _, path := range plain {
+		if err := CheckPath(path); err != nil {
+			return cordon.GatePolicy.Refuse(PathHint, "%q %v", path, err)
+		}
+	}
+	for _, pattern := range slices.Concat(p.Files.Hide, p.Files.Protect) {
+		if err := CheckPattern(pattern); err != nil {
+			return cordon.GatePolicy.Refuse(PathHint, "%q %v", pattern, err)
+		}
+	}
+	for _, standIn := range p.Files.Copies {
+		for _, path := range []string{standIn.Path, standIn.Source} {
+			if !isCleanAndAbsolute(path) {
+				return cordon.GatePolicy.Refuse("write a clean, absolute path",
+					"%.200q cannot be the path of a copy", path)
+			}
+		}
+	}
+	return nil
+}
+
+func isCleanAndAbsolute(path string) bool {
+	return paths.IsAbs(path) && paths.Join(path) == filepath.ToSlash(path) && CheckPath(path) == nil
 }
 
 // PathHint says how a policy's paths are written.
@@ -105,5 +132,6 @@ func CheckPattern(pattern string) error {
 
 // RefuseMissing is the refusal for a run that lacks these guarantees under [cordon.Policy.RefuseMissing].
 func RefuseMissing(missing []cordon.Guarantee) error {
-	return refuse("`cordon doctor` says why; refuse_missing = false accepts that", "the run would lack %s, and refuse_missing is set", textfmt.Join(missing, ", "))
+	return cordon.GatePolicy.Refuse("`cordon doctor` says why; refuse_missing = false accepts that",
+		"the run would lack %s, and refuse_missing is set", textfmt.Join(missing, ", "))
 }

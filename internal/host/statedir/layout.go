@@ -1,6 +1,3 @@
-// Package statedir keeps what lasts between the runs in one workspace and never
-// reaches the host's own folders: its /tmp, its changes to tool caches and its
-// copies of skills. It also makes scratch workspaces.
 package statedir
 
 import (
@@ -11,17 +8,18 @@ import (
 	"github.com/cordon-run/cordon/internal/base/paths"
 )
 
-// TempCachesName is the folder in the private /tmp for the caches that are not overlays of the host's.
+// TempCachesName is the directory in the private /tmp for the caches that are not overlays of the host's.
 const TempCachesName = ".cordon-cache"
 
 const (
-	workspacesDir = "workspaces"
+	workspacesDir = paths.StateWorkspaces
 	lockFile      = "lock"
 	// overlaysDir has the changes to the host's caches, and redirectedCachesDir the caches that are no overlays.
 	overlaysDir         = "overlays"
 	redirectedCachesDir = "tmp/" + TempCachesName
 )
 
+// folderFor returns a workspace's private directory.
 func folderFor(state, workspace string) string {
 	if IsScratch(state, workspace) {
 		return filepath.Join(filepath.Dir(workspace), "private") // to go when it goes
@@ -29,6 +27,12 @@ func folderFor(state, workspace string) string {
 	return filepath.Join(state, workspacesDir, nameFor(workspace))
 }
 
+// PreviewsDir returns where a tenant's previews are kept.
+func PreviewsDir(state, tenant string) string {
+	return filepath.Join(state, "previews", nameFor(tenant))
+}
+
+// nameFor returns a short file name that stands for a path or any other text.
 func nameFor(path string) string {
 	sum := sha256.Sum256([]byte(paths.Key(path)))
 	return hex.EncodeToString(sum[:12])

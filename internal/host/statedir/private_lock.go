@@ -133,3 +133,12 @@ func ownerOf(dir string) owner {
 	}
 	return owner{volume: fields[1], path: fields[2]}
 }
+
+// Exclude makes new runs in a workspace wait until release is called, if none is going now.
+func Exclude(state, workspace string) (release func(), alone bool) {
+	lock, err := lockDir(folderFor(state, workspace), exclusively)
+	if err != nil {
+		return func() {}, false
+	}
+	return func() { _ = lock.Close() }, true
+}

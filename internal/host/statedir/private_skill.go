@@ -28,7 +28,12 @@ func SkillCopy(state, workspace, key string) string {
 // OpenSkill makes the folders if they are not there, and keeps [Clean] away from them.
 func OpenSkill(state, workspace, key string) (*Skill, error) {
 	dir := filepath.Dir(SkillCopy(state, workspace, key))
-	s := &Skill{dir: dir, Copy: paths.Join(dir, "copy"), Cache: paths.Join(dir, "cache"), Notes: filepath.Join(dir, "placed")}
+	s := &Skill{
+		dir:   dir,
+		Copy:  paths.Join(dir, "copy"),
+		Cache: paths.Join(dir, "cache"),
+		Notes: filepath.Join(dir, "placed"),
+	}
 	lock, err := lockDir(folderFor(state, workspace), filelock.Share)
 	if err != nil {
 		return nil, err

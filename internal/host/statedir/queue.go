@@ -51,7 +51,8 @@ func DrawTicket(dir, tenant string, caps TurnCaps) (*Ticket, error) {
 		number = max(number, last+1)
 	}
 	t := &Ticket{dir: dir, name: fmt.Sprintf("%020d-%.8x", number, sha256.Sum256([]byte(tenant))), caps: caps}
-	if t.file, err = os.OpenFile(filepath.Join(dir, t.name), os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600); err != nil {
+	t.file, err = os.OpenFile(filepath.Join(dir, t.name), os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
 		return nil, err
 	}
 	if err := filelock.Wait(t.file); err != nil {
@@ -64,21 +65,29 @@ func DrawTicket(dir, tenant string, caps TurnCaps) (*Ticket, error) {
 // Those that only wait for their own tenant do not hold up another.
 func (t *Ticket) Due() (bool, error) {
 	tickets, err := os.ReadDir(t.dir)
+	if err != nil {
+		return false, err
+	}
 	_, own, _ := strings.Cut(t.name, "-")
-	ahead, total := map[string]int{}, 0
+	ahead := map[string]int{}
+	total := 0
 	for _, ticket := range tickets {
 		_, tenant, _ := strings.Cut(ticket.Name(), "-")
-		switch path := filepath.Join(t.dir, ticket.Name()); {
-		case ticket.Name() >= t.name || ahead[tenant] >= t.caps.PerTenant:
-		case !filelock.Held(path):
+		if ticket.Name() >= t.name || ahead[tenant] >= t.caps.PerTenant {
+			continue
+		}
+		path := filepath.Join(t.dir, ticket.Name())
+		if !filelock.Held(path) {
 			_ = os.Remove(path) // its process was killed
-		default:
-			if ahead[tenant], total = ahead[tenant]+1, total+1; ahead[own] >= t.caps.PerTenant || total >= t.caps.Total {
-				return false, err
-			}
+			continue
+		}
+		ahead[tenant]++
+		total++
+		if ahead[own] >= t.caps.PerTenant || total >= t.caps.Total {
+			return false, nil
 		}
 	}
-	return err == nil, err
+	return true, nil
 }
 
 // Await returns when it is the ticket's turn, or with the cause of ctx's end.

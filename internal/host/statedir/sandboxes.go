@@ -56,7 +56,8 @@ func NewLasting(state, name string) (*Lasting, error) {
 		if err := os.Mkdir(l.dir, 0o700); err != nil {
 			return err
 		}
-		if l.lock, err = os.OpenFile(filepath.Join(l.dir, lockFile), os.O_RDWR|os.O_CREATE, 0o600); err != nil {
+		l.lock, err = os.OpenFile(filepath.Join(l.dir, lockFile), os.O_RDWR|os.O_CREATE, 0o600)
+		if err != nil {
 			return err
 		}
 		return filelock.Wait(l.lock)
@@ -77,9 +78,18 @@ func Lastings(state string) (names []string) {
 	entries, _ := os.ReadDir(filepath.Join(state, lastingDir))
 	for _, entry := range entries {
 		dir := LastingDir(state, entry.Name())
-		if filelock.Held(filepath.Join(dir, lockFile)) || errors.Is(inTurn(dir, func() error { return removeIfLeft(dir) }), ErrTaken) {
+		if heldOrRemove(dir) {
 			names = append(names, entry.Name())
 		}
 	}
 	return names
+}
+
+func heldOrRemove(dir string) (held bool) {
+	if filelock.Held(filepath.Join(dir, lockFile)) {
+		return true
+	}
+	// It may be being made, and be held once that has ended.
+	err := inTurn(dir, func() error { return removeIfLeft(dir) })
+	return errors.Is(err, ErrTaken)
 }

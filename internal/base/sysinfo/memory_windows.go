@@ -1,4 +1,4 @@
-package sysmem
+package sysinfo
 
 import (
 	"unsafe"
@@ -6,7 +6,7 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-func total() int64 {
+func memory() int64 {
 	var status struct { // MEMORYSTATUSEX
 		length, _ uint32
 		physical  uint64

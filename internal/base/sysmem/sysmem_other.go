@@ -1,5 +1,0 @@
-//go:build !linux && !windows
-
-package sysmem
-
-func total() int64 { return 0 }

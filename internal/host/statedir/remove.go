@@ -1,0 +1,65 @@
+package statedir
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"syscall"
+)
+
+// removeTree removes a folder whatever modes a command has left in it, and
+// returns the bytes that it held.
+func removeTree(dir string) (size int64, err error) {
+	root, err := os.OpenRoot(filepath.Dir(dir))
+	if err != nil {
+		return 0, err
+	}
+	defer root.Close()
+	// A boundary that is being built ahead makes a few files for each overlay.
+	for range 8 {
+		size, err = RemoveIn(root, filepath.Base(dir))
+		if !errors.Is(err, syscall.ENOTEMPTY) {
+			break
+		}
+	}
+	return size, err
+}
+
+// RemoveIn is [os.Root.RemoveAll] for what a command has left, and returns the bytes that it held.
+func RemoveIn(root *os.Root, name string) (size int64, err error) {
+	return openUp(root, name), root.RemoveAll(name)
+}
+
+// openUp lets the owner empty every folder, as Go's module cache does not, and adds up the files.
+// It does without io/fs, which takes no name that is not UTF-8. The removal names what is in the way.
+func openUp(root *os.Root, name string) (size int64) {
+	info, err := root.Lstat(name)
+	if err != nil {
+		return 0
+	}
+	if !info.IsDir() {
+		return info.Size()
+	}
+	_ = root.Chmod(name, 0o700)
+	inner, err := root.OpenRoot(name + "/.") // which does not wait for a pipe
+	if err != nil {
+		return 0
+	}
+	defer inner.Close()
+	dir, err := inner.Open(".")
+	if err != nil {
+		return 0
+	}
+	names, _ := dir.Readdirnames(-1)
+	_ = dir.Close()
+	for _, name := range names {
+		size += openUp(inner, name)
+	}
+	return size
+}
+
+// Remove removes a folder that a command has had.
+func Remove(dir string) error {
+	_, err := removeTree(dir)
+	return err
+}
