@@ -78,7 +78,8 @@ func migrate(ctx context.Context, db *sql.DB, steps []string) error {
 
 func versionOf(ctx context.Context, tx *sql.Tx) (version int, err error) {
 	var exists bool
-	err = tx.QueryRowContext(ctx, "SELECT EXISTS (SELECT 1 FROM pg_tables WHERE tablename = 'cordon_version' AND schemaname = current_schema())").Scan(&exists)
+	err = tx.QueryRowContext(ctx, `SELECT EXISTS
+		(SELECT 1 FROM pg_tables WHERE tablename = 'cordon_version' AND schemaname = current_schema())`).Scan(&exists)
 	if exists {
 		err = tx.QueryRowContext(ctx, "SELECT version FROM cordon_version").Scan(&version)
 	}

@@ -32,9 +32,12 @@ var errURL = errors.New("the PostgreSQL URL cannot be used: write postgres://USE
 
 func parse(url string) (*pgx.ConnConfig, error) {
 	scheme, rest, _ := strings.Cut(url, "://")
+	if scheme != "postgres" && scheme != "postgresql" {
+		return nil, errURL
+	}
 	// With such a character in it, some of the password would pass for a host or a database, which errors name.
 	login, place, found := strings.Cut(rest, "@")
-	if scheme != "postgres" && scheme != "postgresql" || found && (strings.ContainsAny(login, "/?#") || strings.Contains(place, "@")) {
+	if found && (strings.ContainsAny(login, "/?#") || strings.Contains(place, "@")) {
 		return nil, errURL
 	}
 	config, err := pgx.ParseConfig(url)
@@ -81,6 +84,17 @@ func lock(ctx context.Context, tx *sql.Tx, name string) error {
 // Passing is false only if the server answered, and would answer the same again.
 func (*Dialect) Passing(err error) bool {
 	answer, ok := errors.AsType[*pgconn.PgError](err)
-	// The connection, a read-only standby or an idle transaction, a deadlock, resources, a lock's time-out, a shutdown, I/O.
-	return !ok || slices.ContainsFunc([]string{"08", "25", "40", "53", "55P03", "57", "58"}, func(class string) bool { return strings.HasPrefix(answer.Code, class) })
+	if !ok {
+		return true
+	}
+	transient := []string{
+		"08",    // the connection
+		"25",    // a read-only standby, or an idle transaction
+		"40",    // a deadlock
+		"53",    // resources
+		"55P03", // a lock's timeout
+		"57",    // a shutdown
+		"58",    // I/O
+	}
+	return slices.ContainsFunc(transient, func(class string) bool { return strings.HasPrefix(answer.Code, class) })
 }

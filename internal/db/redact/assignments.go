@@ -10,8 +10,15 @@ import (
 // secretName leaves out names that only sound secret, Go's test verdict and Python's sort key.
 func secretName(name string) bool {
 	lower := strings.ToLower(strings.TrimLeft(name, "-"))
-	return name != "PASS" && name != "key" && !strings.HasPrefix(lower, "no-") && !strings.HasPrefix(lower, "sort") &&
-		!strings.HasSuffix(lower, "-file") && !strings.HasSuffix(lower, "-stdin") && environ.SecretName(name)
+	switch {
+	case name == "PASS", name == "key":
+		return false
+	case strings.HasPrefix(lower, "no-"), strings.HasPrefix(lower, "sort"):
+		return false
+	case strings.HasSuffix(lower, "-file"), strings.HasSuffix(lower, "-stdin"):
+		return false
+	}
+	return environ.SecretName(name)
 }
 
 // secretOption reports whether an argument is the value of an option for a secret.
@@ -19,7 +26,8 @@ func secretOption(args []string, i int) bool {
 	if i == 0 || strings.HasPrefix(args[i], "-") || strings.Contains(args[i-1], "=") {
 		return false
 	}
-	if user, _, login := strings.Cut(args[i], ":"); args[i-1] == "-u" || args[i-1] == "--user" {
+	if args[i-1] == "-u" || args[i-1] == "--user" {
+		user, _, login := strings.Cut(args[i], ":")
 		return login && strings.Trim(user, "0123456789") != ""
 	}
 	return strings.HasPrefix(args[i-1], "--") && secretName(args[i-1])
@@ -28,7 +36,8 @@ func secretOption(args []string, i int) bool {
 // ReadsSecret reports whether a command has an option such as --password-stdin.
 func ReadsSecret(args []string) bool {
 	return slices.ContainsFunc(strings.Fields(strings.Join(args, " ")), func(word string) bool {
-		return strings.HasPrefix(word, "--") && (strings.Contains(word, "stdin") || strings.HasPrefix(word, "--with-")) && environ.SecretName(word)
+		namesInput := strings.Contains(word, "stdin") || strings.HasPrefix(word, "--with-")
+		return strings.HasPrefix(word, "--") && namesInput && environ.SecretName(word)
 	})
 }
 
@@ -48,9 +57,6 @@ func maskAssignments(text string, loose bool) string {
 // Some-Name: VALUE, for names that look secret. If loose, it also takes the
 // name: VALUE and name = VALUE of settings files. It reads the text once.
 func assignments(text string, loose bool) (found []span) {
-	inName := func(c byte) bool {
-		return c == '_' || c == '-' || '0' <= c && c <= '9' || 'a' <= c|0x20 && c|0x20 <= 'z'
-	}
 	for i := 0; i < len(text); i++ {
 		start := i
 		for i < len(text) && inName(text[i]) {
@@ -63,27 +69,41 @@ func assignments(text string, loose bool) (found []span) {
 		if !ok || rest == "" || !secretName(text[start:i]) {
 			continue
 		}
-		stops := " \t\r\n;&|,\"'`)}"
-		switch rest[0] {
-		case '\'':
-			stops, rest = "'\n", rest[1:]
-		case '"':
-			stops, rest = "\"\n`", rest[1:]
-		}
-		// A reference to a variable, another option and a mask are not secrets.
-		if strings.HasPrefix(rest, "$") && stops[0] != '\'' || strings.HasPrefix(rest, "-") || strings.HasPrefix(rest, "[redacted") {
-			continue
-		}
-		size := 0
-		for size < len(rest) && strings.IndexByte(stops, rest[size]) < 0 && !strings.HasPrefix(rest[size:], "$(") {
-			size++
-		}
-		if size > 0 {
-			i = len(text) - len(rest) + size
-			found = append(found, span{i - size, i})
+		if value := valueIn(rest); value.end > value.start {
+			offset := len(text) - len(rest)
+			i = offset + value.end
+			found = append(found, span{offset + value.start, i})
 		}
 	}
 	return found
+}
+
+func inName(c byte) bool {
+	letter := 'a' <= c|0x20 && c|0x20 <= 'z'
+	digit := '0' <= c && c <= '9'
+	punctuation := c == '_' || c == '-'
+	return letter || digit || punctuation
+}
+
+// valueIn returns the value at the start of text, without its quotes. It is empty if that is no secret.
+func valueIn(text string) span {
+	start, stops := 0, " \t\r\n;&|,\"'`)}"
+	switch text[0] {
+	case '\'':
+		start, stops = 1, "'\n"
+	case '"':
+		start, stops = 1, "\"\n`"
+	}
+	// A reference to a variable, another option and a mask are not secrets.
+	isReference := strings.HasPrefix(text[start:], "$") && text[0] != '\''
+	if isReference || strings.HasPrefix(text[start:], "-") || strings.HasPrefix(text[start:], "[redacted") {
+		return span{}
+	}
+	end := start
+	for end < len(text) && strings.IndexByte(stops, text[end]) < 0 && !strings.HasPrefix(text[end:], "$(") {
+		end++
+	}
+	return span{start, end}
 }
 
 func afterSeparator(name, rest string, loose bool) (value string, ok bool) {
@@ -98,8 +118,14 @@ func afterSeparator(name, rest string, loose bool) (value string, ok bool) {
 		rest = rest[1:]
 	}
 	rest = strings.TrimLeft(rest, " ")
-	separated := strings.HasPrefix(rest, "=") || strings.HasPrefix(rest, ": ") || quoted && strings.HasPrefix(rest, ":")
-	if !separated || !loose && !quoted && !strings.Contains(name, "-") {
+	colon := ": "
+	if quoted {
+		colon = ":" // JSON needs no space
+	}
+	if !strings.HasPrefix(rest, "=") && !strings.HasPrefix(rest, colon) {
+		return "", false
+	}
+	if !loose && !quoted && !strings.Contains(name, "-") {
 		return "", false
 	}
 	return strings.TrimLeft(rest[1:], " "), true

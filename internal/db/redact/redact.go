@@ -37,7 +37,8 @@ func New(args []string, envs ...[]string) *Redactor {
 	}
 	r.fromEnv = r.replacer()
 	const most = 100 // each one is looked for at every cut in the output
-	for i, known := 0, len(r.secrets); i < len(args) && len(r.secrets) < known+most; i++ {
+	limit := len(r.secrets) + most
+	for i := 0; i < len(args) && len(r.secrets) < limit; i++ {
 		if secretOption(args, i) {
 			r.learn(args[i], mask)
 		}

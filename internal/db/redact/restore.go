@@ -13,8 +13,10 @@ func namedMask(name string) string { return "[redacted:" + name + "]" }
 func Named(env []string, texts ...string) (names []string) {
 	for _, entry := range env {
 		name, value, _ := strings.Cut(entry, "=")
-		if len(value) >= minSecret && environ.SecretName(name) && !slices.Contains(names, name) &&
-			slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(text, value) }) {
+		if len(value) < minSecret || !environ.SecretName(name) || slices.Contains(names, name) {
+			continue
+		}
+		if slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(text, value) }) {
 			names = append(names, name)
 		}
 	}

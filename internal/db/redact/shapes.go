@@ -29,9 +29,11 @@ var tokens = []shape{
 
 // logins are secrets by what stands around them.
 var logins = []shape{
-	shaped(`(?P<keep>-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----)(?:(?:\s|\\n)+(?:[\w-]+: \S+|[A-Za-z0-9+/=]{16,}|[A-Za-z0-9+/]+=+))+`, "PRIVATE KEY"),
+	shaped(`(?P<keep>-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----)`+
+		`(?:(?:\s|\\n)+(?:[\w-]+: \S+|[A-Za-z0-9+/=]{16,}|[A-Za-z0-9+/]+=+))+`, "PRIVATE KEY"),
 	shaped(`(?P<keep>://[^\s/:@]*:)[^\s/'"]+(?P<after>@)`, "://"),
-	shaped(`(?i)(?P<keep>authorization: *(?:[a-z]+ +)?|\bbearer +)[\w.~+/=-]{8,}`, "uthorization:", "earer ", "UTHORIZATION:"),
+	shaped(`(?i)(?P<keep>authorization: *(?:[a-z]+ +)?|\bbearer +)[\w.~+/=-]{8,}`,
+		"uthorization:", "earer ", "UTHORIZATION:"),
 	shaped(`(?P<keep>[Cc]ookie: *)[\w-]+=[^\s;'"]*(?:; *[\w-]+=[^\s;'"]*)*`, "ookie:"),
 	shaped(`(?P<keep>(?:^|\s)(?:-u|--user) ['"]?[^\s:'"]*[^\s\d:'"][^\s:'"]*:)[^\s'";&|]+`, "-u ", "--user "),
 	shaped(`(?m)(?P<keep>(?:^\s*|\b(?:login|machine) \S+ +)password +)\S+(?P<after>\s*$| +login )`, "password "),

@@ -33,20 +33,20 @@ const NameHint = "use up to 64 lower-case letters, digits, dots, hyphens and und
 // PlainName reports whether a name can be a folder's on any file system.
 func PlainName(name string) bool {
 	const first = "abcdefghijklmnopqrstuvwxyz0123456789"
-	return name != "" && len(name) <= 64 && strings.Contains(first, name[:1]) && strings.Trim(name, first+".-_") == ""
-}
-
-func refuse(hint, format string, args ...any) error {
-	return &cordon.Refusal{Gate: cordon.GateArguments, Message: fmt.Sprintf(format, args...), Hint: hint}
+	if name == "" || len(name) > 64 {
+		return false
+	}
+	return strings.Contains(first, name[:1]) && strings.Trim(name, first+".-_") == ""
 }
 
 // CheckTenant refuses a name that no token can have.
 func CheckTenant(name string) error {
 	if name == "local" {
-		return refuse("choose another name", "the tenant local is the command line's own, whose runs are not for a server to show")
+		return cordon.GateArguments.Refuse("choose another name",
+			"the tenant local is the command line's own, whose runs are not for a server to show")
 	}
 	if !PlainName(name) {
-		return refuse(NameHint, "%.80q cannot name a tenant", name)
+		return cordon.GateArguments.Refuse(NameHint, "%.80q cannot name a tenant", name)
 	}
 	return nil
 }
@@ -55,11 +55,12 @@ func CheckTenant(name string) error {
 func Check(t trail.Token) error {
 	switch {
 	case !slices.Contains(Roles, t.Role):
-		return refuse("use "+strings.Join(Roles, ", "), "%.80q is not a role", t.Role)
+		return cordon.GateArguments.Refuse("use "+strings.Join(Roles, ", "), "%.80q is not a role", t.Role)
 	case len(t.Name) > 100:
-		return refuse("use up to 100 bytes", "the token's name is too long")
+		return cordon.GateArguments.Refuse("use up to 100 bytes", "the token's name is too long")
 	case !t.Expires.IsZero() && (!t.Expires.After(time.Now()) || t.Expires.Year() > 9999):
-		return refuse("give a time that is yet to come", "a token cannot last until %s", t.Expires.Format(time.RFC3339))
+		return cordon.GateArguments.Refuse("give a time that is yet to come",
+			"a token cannot last until %s", t.Expires.Format(time.RFC3339))
 	}
 	return CheckTenant(t.Tenant)
 }

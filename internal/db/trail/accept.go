@@ -34,7 +34,8 @@ func (t *Trail) Accept(ctx context.Context, a Acceptance) (held *Accepted, earli
 	}
 	err = t.write(ctx, func(tx *txn) (err error) {
 		if a.Key != "" {
-			if earlier, err = t.useKey(tx, a); err != nil || earlier.Key != "" {
+			earlier, err = t.useKey(tx, a)
+			if err != nil || earlier.Key != "" {
 				return err
 			}
 		}
@@ -52,23 +53,34 @@ func (t *Trail) Accept(ctx context.Context, a Acceptance) (held *Accepted, earli
 	return nil, earlier, err
 }
 
+// useKey returns the acceptance that has the key, or else gives the key to this one.
 func (t *Trail) useKey(tx *txn, a Acceptance) (Acceptance, error) {
-	now, hash, earlier := time.Now(), digest([]byte(a.Key)), Acceptance{Key: a.Key}
-	if err := tx.exec("DELETE FROM run_keys WHERE tenant = ? AND expires <= ?", t.options.Tenant, now.UnixMilli()); err != nil {
+	now := time.Now()
+	err := tx.exec("DELETE FROM run_keys WHERE tenant = ? AND expires <= ?", t.options.Tenant, now.UnixMilli())
+	if err != nil {
 		return Acceptance{}, err
 	}
-	err := tx.row("SELECT run, digest FROM run_keys WHERE tenant = ? AND hash = ?", t.options.Tenant, hash).Scan(&earlier.ID, &earlier.Digest)
+	hash := digest([]byte(a.Key))
+	earlier := Acceptance{Key: a.Key}
+	err = tx.row("SELECT run, digest FROM run_keys WHERE tenant = ? AND hash = ?", t.options.Tenant, hash).
+		Scan(&earlier.ID, &earlier.Digest)
 	if !errors.Is(err, sql.ErrNoRows) {
 		return earlier, err
 	}
-	return Acceptance{}, tx.exec("INSERT INTO run_keys VALUES (?, ?, ?, ?, ?)", t.options.Tenant, hash, now.Add(keyLife).UnixMilli(), a.ID, a.Digest)
+	return Acceptance{}, tx.exec("INSERT INTO run_keys VALUES (?, ?, ?, ?, ?)",
+		t.options.Tenant, hash, now.Add(keyLife).UnixMilli(), a.ID, a.Digest)
 }
 
 // Release lets go of the run. If it is still queued it shows as interrupted. It can be called again.
 func (a *Accepted) Release() {
 	a.hold.release()
+	db := a.trail.db
+	if db.dialect == nil {
+		return
+	}
 	// A server would learn of it only with the next renewal.
-	if db := a.trail.db; db.dialect != nil && !a.hold.claim.settled.Swap(true) {
+	wasSettled := a.hold.claim.settled.Swap(true)
+	if !wasSettled {
 		db.renew(context.Background())
 	}
 }
@@ -79,4 +91,13 @@ func (a *Accepted) Cancel(ctx context.Context) error {
 	return a.trail.end(ctx, a.hold, StatusQueued, ending{status: cordon.StatusCanceled}, func(tx *txn) error {
 		return a.trail.append(tx, kindCancel, a.hold.id, struct{}{})
 	})
+}
+
+// Earlier returns the acceptance that a key stands for, with no ID if it stands for none.
+func (t *Trail) Earlier(ctx context.Context, key string) (earlier Acceptance, err error) {
+	err = t.read(ctx, func(tx *txn) error {
+		return optional(tx.row("SELECT run, digest FROM run_keys WHERE tenant = ? AND hash = ? AND expires > ?",
+			t.options.Tenant, digest([]byte(key)), time.Now().UnixMilli()).Scan(&earlier.ID, &earlier.Digest))
+	})
+	return earlier, err
 }

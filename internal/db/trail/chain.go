@@ -58,7 +58,8 @@ func digest(data []byte) string {
 }
 
 func (e *event) sum() string {
-	return digest(fmt.Appendf(nil, "%d\n%s\n%d\n%s\n%s\n%s\n%s\n%s", eventFormat, e.Tenant, e.Seq, e.Time, e.Kind, e.Run, e.Prev, e.Body))
+	return digest(fmt.Appendf(nil, "%d\n%s\n%d\n%s\n%s\n%s\n%s\n%s",
+		eventFormat, e.Tenant, e.Seq, e.Time, e.Kind, e.Run, e.Prev, e.Body))
 }
 
 func (t *Trail) head(tx *txn) (seq int64, hash string, err error) {
@@ -86,7 +87,9 @@ func (t *Trail) appendAt(tx *txn, now time.Time, kind, run string, body any) (se
 		e.Tenant, e.Seq, e.Time, e.Kind, e.Run, string(e.Body), e.Prev, e.Hash); err != nil {
 		return 0, err
 	}
-	return e.Seq, tx.exec("INSERT INTO heads VALUES (?, ?, ?) ON CONFLICT (tenant) DO UPDATE SET seq = excluded.seq, hash = excluded.hash", e.Tenant, e.Seq, e.Hash)
+	const moveHead = `INSERT INTO heads VALUES (?, ?, ?)
+		ON CONFLICT (tenant) DO UPDATE SET seq = excluded.seq, hash = excluded.hash`
+	return e.Seq, tx.exec(moveHead, e.Tenant, e.Seq, e.Hash)
 }
 
 // events visits the tenant's events in order: all of them, or those of one run.
@@ -97,13 +100,15 @@ func (t *Trail) events(tx *txn, run string, visit func(*event) error) error {
 	if run != "" {
 		from, args = "INDEXED BY events_by_run WHERE run = ? AND", []any{run}
 	}
-	query := fmt.Sprintf("SELECT seq, time, kind, run, body, prev, hash FROM events %s tenant = ? AND seq > ? ORDER BY seq LIMIT %d", from, size)
+	query := fmt.Sprintf(`SELECT seq, time, kind, run, body, prev, hash FROM events
+		%s tenant = ? AND seq > ? ORDER BY seq LIMIT %d`, from, size)
 	for after := int64(math.MinInt64); ; {
 		var page []event
 		if err := tx.each(func(rows *sql.Rows) error {
 			e := event{Format: eventFormat, Tenant: t.options.Tenant}
 			err := rows.Scan(&e.Seq, &e.Time, &e.Kind, &e.Run, (*[]byte)(&e.Body), &e.Prev, &e.Hash)
-			page, after = append(page, e), e.Seq
+			page = append(page, e)
+			after = e.Seq
 			return err
 		}, query, append(args, t.options.Tenant, after)...); err != nil {
 			return err

@@ -8,8 +8,8 @@ import (
 	"time"
 )
 
-// patience is how long a process waits for others to finish writing a file, or for a server's tables.
-const patience = 30 * time.Second
+// busyTimeout is how long a process waits for others to finish writing a file, or for a server's tables.
+const busyTimeout = 30 * time.Second
 
 // connections is the most that a process has open.
 const connections = 16
@@ -22,9 +22,9 @@ type database struct {
 	queues sync.Map // of *queue, by the lock that its writes need
 
 	// These are set for a server. slots leaves one connection for renewing the lease.
-	dialect Dialect
-	slots   chan struct{}
-	silence time.Duration
+	dialect          Dialect
+	slots            chan struct{}
+	statementTimeout time.Duration
 
 	mu       sync.Mutex
 	pool     *sql.DB
@@ -67,7 +67,7 @@ func (d *database) connect(ctx context.Context) (*sql.DB, error) {
 	if d.dialect == nil {
 		return d.openSQLite(ctx)
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, busyTimeout)
 	defer cancel()
 	return d.dialect.Open(ctx)
 }
@@ -77,9 +77,10 @@ func (d *database) close() error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	pool := d.pool
-	if d.pool = nil; pool == nil {
+	if pool == nil {
 		return nil
 	}
+	d.pool = nil
 	return pool.Close()
 }
 
@@ -122,17 +123,23 @@ func (d *database) retired(pool *sql.DB) bool {
 	return d.pool != nil && d.pool != pool
 }
 
-// silence is how long a server may take over one statement.
-const silence = 10 * time.Second
+// defaultStatementTimeout is how long a server may take over one statement.
+const defaultStatementTimeout = 10 * time.Second
 
 var errSilent = errors.New("the database did not answer in time")
 
 func (d *database) transactRemote(ctx context.Context, pool *sql.DB, p purpose, body func(tx *txn) error) (err error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	tx := &txn{ctx: ctx, dialect: d.dialect, patience: d.silence, watchdog: time.AfterFunc(d.silence, func() { cancel(errSilent) })}
+	tx := &txn{
+		ctx:      ctx,
+		dialect:  d.dialect,
+		timeout:  d.statementTimeout,
+		watchdog: time.AfterFunc(d.statementTimeout, func() { cancel(errSilent) }),
+	}
 	defer func() {
-		if tx.watchdog.Stop(); err != nil && errors.Is(context.Cause(ctx), errSilent) {
+		tx.watchdog.Stop()
+		if err != nil && errors.Is(context.Cause(ctx), errSilent) {
 			err = errSilent
 		}
 	}()
@@ -152,13 +159,16 @@ func (d *database) transactRemote(ctx context.Context, pool *sql.DB, p purpose, 
 	// After a restart each idle connection fails once.
 	for range connections + 1 {
 		var conn *sql.Conn
-		if conn, err = pool.Conn(ctx); err != nil {
+		conn, err = pool.Conn(ctx)
+		if err != nil {
 			return err
 		}
-		if tx.tx, err = conn.BeginTx(ctx, options); err == nil {
+		tx.tx, err = conn.BeginTx(ctx, options)
+		if err == nil {
 			err = tx.run(body)
 		}
-		if _ = conn.Close(); tx.tx != nil {
+		_ = conn.Close()
+		if tx.tx != nil {
 			break
 		}
 	}

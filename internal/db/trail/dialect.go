@@ -30,7 +30,9 @@ type Dialect interface {
 // NewOn is [New] with the records on a server. Every process that uses it must have the same dir.
 func NewOn(dialect Dialect, dir string, options Options) *Trail {
 	t := New(dir, options)
-	t.db.dialect, t.db.holds.holder = dialect, NewID()
-	t.db.slots, t.db.silence = make(chan struct{}, connections-1), silence
+	t.db.dialect = dialect
+	t.db.holds.holder = NewID()
+	t.db.slots = make(chan struct{}, connections-1)
+	t.db.statementTimeout = defaultStatementTimeout
 	return t
 }

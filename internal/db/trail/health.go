@@ -19,10 +19,7 @@ import (
 	"github.com/cordon-run/cordon/internal/base/textfmt"
 )
 
-var (
-	errCorrupt = errors.New("the database is corrupt")
-	errNewer   = errors.New("upgrade Cordon")
-)
+var errCorrupt = errors.New("the database is corrupt")
 
 // minFree is what Check must be able to write: a run with all of its stored output, and a checkpoint of the log.
 const minFree = 4 << 20
@@ -101,7 +98,9 @@ func (t *Trail) Hint(err error) string {
 	case t.OnServer():
 		return "check that the database is running and can be reached"
 	case Corrupt(err):
-		return t.corruptHint()
+		return "the database is corrupt. " + t.setAsideHint("damaged")
+	case errors.Is(err, errOlder):
+		return "the database is from a development build. " + t.setAsideHint("old")
 	case full(err):
 		return "the disk that holds " + t.dir + " is full: free some space there, as `cordon clean --all` does" + elsewhere
 	case errors.Is(err, errNewer):
@@ -114,13 +113,13 @@ func (t *Trail) Hint(err error) string {
 	return "make " + t.dir + " and its files writable" + elsewhere
 }
 
-// corruptHint moves the log with the database, as it has the newest records.
-func (t *Trail) corruptHint() string {
-	aside := filepath.Join(t.db.dir, "damaged-"+time.Now().Format("20060102-150405"))
+// setAsideHint moves the log with the database, as it has the newest records.
+func (t *Trail) setAsideHint(label string) string {
+	aside := filepath.Join(t.db.dir, label+"-"+time.Now().Format("20060102-150405"))
 	move := fmt.Sprintf("mkdir %s && mv %s* %[1]s", textfmt.Word(aside), textfmt.Word(t.db.file()))
 	if runtime.GOOS == "windows" {
 		move = fmt.Sprintf("move %s* into a new folder", t.db.file())
 	}
-	return "the database is corrupt. Set it aside, which deletes nothing: `" + move + "`. " +
+	return "Set it aside, which deletes nothing: `" + move + "`. " +
 		"Cordon then starts a new one; previews stay, and trust, grants and tokens must be given again"
 }

@@ -2,7 +2,6 @@ package trail
 
 import (
 	"context"
-	"database/sql"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -62,16 +61,15 @@ func (t *Trail) Runs(ctx context.Context, limit int) ([]Run, error) {
 func (t *Trail) Run(ctx context.Context, id string) (Run, error) {
 	var run Run
 	err := t.read(ctx, func(tx *txn) error {
-		found := 0
-		if err := tx.each(func(rows *sql.Rows) error {
-			found++
-			return rows.Scan(&run.ID)
-		}, "SELECT id FROM runs WHERE tenant = ? AND id >= ? AND id < ? LIMIT 2", t.options.Tenant, id, id+"~"); err != nil {
+		const query = "SELECT id FROM runs WHERE tenant = ? AND id >= ? AND id < ? LIMIT 2"
+		ids, err := tx.strings(query, t.options.Tenant, id, id+"~")
+		if err != nil {
 			return err
 		}
-		if found != 1 || id == "" {
+		if len(ids) != 1 || id == "" {
 			return ErrNoRun
 		}
+		run.ID = ids[0]
 		return t.load(tx, &run)
 	})
 	if err == nil {
@@ -80,20 +78,39 @@ func (t *Trail) Run(ctx context.Context, id string) (Run, error) {
 	if err != nil {
 		return Run{}, err
 	}
-	return run, t.read(ctx, func(tx *txn) error {
-		out, kept, err := t.loadOutput(tx, run.ID)
-		run.Stdout, run.Stderr, run.OutputDropped = out.stdout, out.stderr, !kept && run.outputDigest != ""
-		run.Recipe, run.Intact = []byte(out.recipe), run.Intact && (!kept || out.digest() == run.outputDigest)
-		if err != nil || run.policyDigest == "" {
-			return err
-		}
-		var policy []byte
-		if err := tx.row("SELECT body FROM policies WHERE tenant = ? AND digest = ?", t.options.Tenant, run.policyDigest).Scan(&policy); err != nil {
-			return optional(err)
-		}
-		run.Intact = run.Intact && digest(policy) == run.policyDigest
-		return bytejson.Unmarshal(policy, &run.Policy)
-	})
+	err = t.read(ctx, func(tx *txn) error { return t.loadAttachments(tx, &run) })
+	return run, err
+}
+
+// loadAttachments adds a run's output and policy, and checks them against the digests in its events.
+func (t *Trail) loadAttachments(tx *txn, run *Run) error {
+	out, kept, err := t.loadOutput(tx, run.ID)
+	if err != nil {
+		return err
+	}
+	run.Stdout = out.stdout
+	run.Stderr = out.stderr
+	run.Recipe = []byte(out.recipe)
+	run.OutputDropped = !kept && run.outputDigest != ""
+	if kept && out.digest() != run.outputDigest {
+		run.Intact = false
+	}
+	if run.policyDigest == "" {
+		return nil
+	}
+	policy, err := t.loadPolicy(tx, run.policyDigest)
+	if err != nil {
+		return optional(err)
+	}
+	if digest(policy) != run.policyDigest {
+		run.Intact = false
+	}
+	return bytejson.Unmarshal(policy, &run.Policy)
+}
+
+func (t *Trail) loadPolicy(tx *txn, sum string) (body []byte, err error) {
+	err = tx.row("SELECT body FROM policies WHERE tenant = ? AND digest = ?", t.options.Tenant, sum).Scan(&body)
+	return body, err
 }
 
 // going is true for the statuses that hold only while a process stands behind them.
@@ -114,7 +131,10 @@ func (t *Trail) settle(ctx context.Context, run *Run) error {
 }
 
 func (t *Trail) load(tx *txn, run *Run) error {
-	run.Status, run.Denials, run.Changed, run.Enforcement.Missing = StatusRunning, []cordon.Denial{}, []string{}, []cordon.Guarantee{}
+	run.Status = StatusRunning
+	run.Denials = []cordon.Denial{}
+	run.Changed = []string{}
+	run.Enforcement.Missing = []cordon.Guarantee{}
 	run.Intact = true
 	if err := t.events(tx, run.ID, func(e *event) error {
 		run.Intact = run.Intact && e.sum() == e.Hash
@@ -131,7 +151,8 @@ func (t *Trail) load(tx *txn, run *Run) error {
 		return err
 	}
 	var expires int64
-	err := tx.row("SELECT expires FROM offers WHERE run = ? AND tenant = ? AND expires > ?", run.ID, t.options.Tenant, time.Now().UnixMilli()).Scan(&expires)
+	err := tx.row("SELECT expires FROM offers WHERE run = ? AND tenant = ? AND expires > ?",
+		run.ID, t.options.Tenant, time.Now().UnixMilli()).Scan(&expires)
 	if err == nil {
 		run.OfferExpires = time.UnixMilli(expires).UTC()
 	}
@@ -146,7 +167,8 @@ func (run *Run) apply(e *event) (err error) {
 	}
 	switch e.Kind {
 	case kindAccept:
-		run.Status, err = StatusQueued, json.Unmarshal(e.Body, &run.Request)
+		err = json.Unmarshal(e.Body, &run.Request)
+		run.Status = StatusQueued
 	case kindCancel:
 		run.Status = cordon.StatusCanceled
 	case kindStart:

@@ -56,11 +56,14 @@ func (t *Trail) hold(id string) (*hold, error) {
 	if c == nil {
 		all.last++
 		c = &claim{number: all.last}
-		var err error
 		if t.db.dialect != nil {
 			t.db.startRenewing()
-		} else if c.lock, err = lockFile(t.lockPath(id)); err != nil {
-			return nil, err
+		} else {
+			lock, err := lockFile(t.lockPath(id))
+			if err != nil {
+				return nil, err
+			}
+			c.lock = lock
 		}
 		if all.byName == nil {
 			all.byName = map[string]*claim{}
@@ -68,16 +71,21 @@ func (t *Trail) hold(id string) (*hold, error) {
 		all.byName[name] = c
 	}
 	c.count++
-	return &hold{id: id, name: name, claim: c, holder: all.holder, release: sync.OnceFunc(func() {
-		all.mu.Lock()
-		defer all.mu.Unlock()
-		if c.count--; c.count == 0 {
-			delete(all.byName, name)
-			if c.lock != nil {
-				filelock.Remove(c.lock)
-			}
-		}
-	})}, nil
+	release := sync.OnceFunc(func() { all.release(name, c) })
+	return &hold{id: id, name: name, claim: c, holder: all.holder, release: release}, nil
+}
+
+func (h *holds) release(name string, c *claim) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	c.count--
+	if c.count > 0 {
+		return
+	}
+	delete(h.byName, name)
+	if c.lock != nil {
+		filelock.Remove(c.lock)
+	}
 }
 
 // announce makes the hold known together with what it stands behind.

@@ -38,7 +38,8 @@ func makeKey(path string, place func(from, to string) error) ([]byte, error) {
 func (t *Trail) box() (cipher.AEAD, error) {
 	path := filepath.Join(t.db.dir, "offers.key")
 	key, err := os.ReadFile(path)
-	if missing := errors.Is(err, fs.ErrNotExist); missing || err == nil && len(key) != keySize {
+	missing := errors.Is(err, fs.ErrNotExist)
+	if missing || err == nil && len(key) != keySize {
 		// A key is first needed inside a write. On a file that keeps all others out, but on a server only the tenant's.
 		place := os.Rename
 		if missing && t.db.dialect != nil {

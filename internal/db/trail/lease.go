@@ -54,5 +54,7 @@ func (d *database) renew(ctx context.Context) {
 	// One connection that hangs must not cost the lease.
 	ctx, cancel := context.WithTimeout(ctx, max(d.dialect.Lease()/3, time.Second))
 	defer cancel()
-	_ = d.transact(ctx, renewing, func(tx *txn) error { return d.dialect.Renew(tx.ctx, tx.tx, d.holds.holder, last, kept) })
+	_ = d.transact(ctx, renewing, func(tx *txn) error {
+		return d.dialect.Renew(tx.ctx, tx.tx, d.holds.holder, last, kept)
+	})
 }

@@ -29,7 +29,8 @@ func (t *Trail) enter(tx *txn, kind, id string, body any, request Request, statu
 	return tx.one(errRecorded, `INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, 0, ?, ?, '') ON CONFLICT (tenant, id) DO UPDATE
 		SET status = excluded.status, failed = excluded.failed, workspace = excluded.workspace, command = excluded.command
 		WHERE runs.status = 'queued' AND excluded.status <> 'queued'`,
-		t.options.Tenant, now.UnixMicro(), seq, id, string(status), bit(status == StatusRefused), asRecorded(request.Workspace), searchable(request.Args))
+		t.options.Tenant, now.UnixMicro(), seq, id, string(status), bit(status == StatusRefused),
+		asRecorded(request.Workspace), searchable(request.Args))
 }
 
 // asRecorded returns s as it comes back from JSON.
@@ -87,7 +88,8 @@ func (t *Trail) endIn(tx *txn, h *hold, from cordon.Status, e ending, record fun
 		string(e.status), bit(e.failed), bit(e.restricted), e.denials, t.options.Tenant, h.id, string(from))
 	if err == nil {
 		return record(tx)
-	} else if !errors.Is(err, errMovedOn) {
+	}
+	if !errors.Is(err, errMovedOn) {
 		return err
 	}
 	listed, err := t.listed(tx, h.id)
@@ -104,4 +106,5 @@ func (t *Trail) listed(tx *txn, id string) (bool, error) {
 
 const statusOfRun = "SELECT status FROM runs WHERE tenant = ? AND id = ?"
 
-const endRun = "UPDATE runs SET status = ?, failed = ?, restricted = ?, denials = ? WHERE tenant = ? AND id = ? AND status = ?"
+const endRun = `UPDATE runs SET status = ?, failed = ?, restricted = ?, denials = ?
+	WHERE tenant = ? AND id = ? AND status = ?`

@@ -56,7 +56,8 @@ func (t *Trail) saveOffer(tx *txn, run string, offer Offer) error {
 	if err != nil {
 		return err
 	}
-	if err := tx.exec("DELETE FROM offers WHERE tenant = ? AND expires <= ?", t.options.Tenant, time.Now().UnixMilli()); err != nil {
+	err = tx.exec("DELETE FROM offers WHERE tenant = ? AND expires <= ?", t.options.Tenant, time.Now().UnixMilli())
+	if err != nil {
 		return err
 	}
 	expires := offer.Expires.UnixMilli()

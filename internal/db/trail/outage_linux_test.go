@@ -152,14 +152,14 @@ func TestASilentServerIsGivenUpOn(t *testing.T) {
 	s := r.open(t)
 	fixture.Must(t, s.Ping(t.Context()))
 	r.mute.Store(true)
-	s.db.silence = 100 * time.Millisecond
+	s.db.statementTimeout = 100 * time.Millisecond
 	together(3*connections, func(int) {
 		if _, err := s.Begin(t.Context(), NewID(), Request{}, cordon.Policy{}); !errors.Is(err, errSilent) || !errors.Is(s.Ping(t.Context()), errSilent) {
 			t.Errorf("got %v", err)
 		}
 	})
 	r.mute.Store(false)
-	s.db.silence = silence
+	s.db.statementTimeout = defaultStatementTimeout
 	record(t, s, "", nil)
 	hasEvents(t, s, 2)
 }

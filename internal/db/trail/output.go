@@ -30,9 +30,10 @@ func (t *Trail) clip(result *cordon.Result) (out output) {
 }
 
 const (
-	endOfOutputs = "SELECT start + length(stdout) + length(stderr) + length(recipe) FROM outputs WHERE tenant = ? ORDER BY start DESC LIMIT 1"
-	dropOutputs  = "DELETE FROM outputs WHERE tenant = ? AND start < ?"
-	addOutput    = "INSERT INTO outputs VALUES (?, ?, ?, ?, ?, ?)"
+	endOfOutputs = `SELECT start + length(stdout) + length(stderr) + length(recipe) FROM outputs
+		WHERE tenant = ? ORDER BY start DESC LIMIT 1`
+	dropOutputs = "DELETE FROM outputs WHERE tenant = ? AND start < ?"
+	addOutput   = "INSERT INTO outputs VALUES (?, ?, ?, ?, ?, ?)"
 )
 
 // saveOutput keys each row by the bytes that its tenant stored before it, so the total needs no sum.
@@ -48,6 +49,7 @@ func (t *Trail) saveOutput(tx *txn, run string, out output) error {
 }
 
 func (t *Trail) loadOutput(tx *txn, run string) (out output, kept bool, err error) {
-	err = tx.row("SELECT stdout, stderr, recipe FROM outputs WHERE run = ? AND tenant = ?", run, t.options.Tenant).Scan(&out.stdout, &out.stderr, &out.recipe)
+	err = tx.row("SELECT stdout, stderr, recipe FROM outputs WHERE run = ? AND tenant = ?", run, t.options.Tenant).
+		Scan(&out.stdout, &out.stderr, &out.recipe)
 	return out, err == nil, optional(err)
 }

@@ -42,65 +42,89 @@ func (t *Trail) Prune(ctx context.Context, before time.Time) (Pruned, error) {
 }
 
 // prune also stops once it has removed this many bytes.
-func (t *Trail) prune(ctx context.Context, before time.Time, bytes int64) (pruned Pruned, _ error) {
-	var cut pruning
-	var ended []string
-	err := t.write(ctx, func(tx *txn) error {
+func (t *Trail) prune(ctx context.Context, before time.Time, bytes int64) (Pruned, error) {
+	var plan prunePlan
+	err := t.write(ctx, func(tx *txn) (err error) {
 		tx.bulk()
-		stop, used, limit := false, map[string]bool{}, before.UTC().Format(timeLayout)
-		needed, err := t.needed(tx)
-		if err != nil {
+		plan, err = t.planPrune(tx, before, bytes)
+		if err != nil || plan.cut.Events == 0 {
 			return err
 		}
-		err = t.events(tx, "", func(e *event) error {
-			stop = stop || e.Time >= limit || bytes <= 0
-			if !stop && needed[e.Run] {
-				stop, pruned.StoppedAt = true, e.Run
-			}
-			if stop {
-				if e.Kind == kindStart {
-					used[attachmentsOf(e).Policy] = true
-				}
-				return nil
-			}
-			cut = pruning{Through: e.Seq, Hash: e.Hash, Events: cut.Events + 1}
-			bytes -= int64(len(e.Body)) + eventOverhead
-			if e.Kind == kindStart || e.Kind == kindAccept {
-				ended = append(ended, e.Run)
-			}
-			return nil
-		})
-		if err != nil || cut.Events == 0 {
-			return err
-		}
-		const old = "FROM events WHERE tenant = ?1 AND seq <= ?2"
-		for _, statement := range []string{
-			"DELETE FROM outputs WHERE tenant = ?1 AND run IN (SELECT run " + old + ")",
-			"DELETE FROM offers WHERE tenant = ?1 AND run IN (SELECT run " + old + ")",
-			// The cut may fall between a run's acceptance and its start.
-			"DELETE FROM runs WHERE tenant = ?1 AND seq <= ?2 AND id NOT IN (SELECT run FROM events WHERE tenant = ?1 AND seq > ?2 AND kind = 'start')",
-			"DELETE " + old,
-		} {
-			if err := tx.exec(statement, t.options.Tenant, cut.Through); err != nil {
-				return err
-			}
-		}
-		if err := t.dropPolicies(tx, used); err != nil {
-			return err
-		}
-		if cut.Trusted, err = t.pins(tx); err != nil {
-			return err
-		}
-		return t.append(tx, kindPrune, "", cut)
+		return t.applyPrune(tx, plan)
 	})
 	if err != nil {
 		return Pruned{}, err
 	}
-	for i := 0; i < len(ended) && t.db.dialect == nil; i++ {
-		_ = os.Remove(t.lockPath(ended[i])) // left by a run that was interrupted
+	if t.db.dialect == nil {
+		for _, run := range plan.runs {
+			_ = os.Remove(t.lockPath(run)) // left by a run that was interrupted
+		}
 	}
-	pruned.Events = cut.Events
-	return pruned, nil
+	return Pruned{Events: plan.cut.Events, StoppedAt: plan.stoppedAt}, nil
+}
+
+// A prunePlan says where the chain is to be cut.
+type prunePlan struct {
+	cut       pruning
+	stoppedAt string
+	// runs began before the cut, and policies has the digests that are used after it.
+	runs     []string
+	policies map[string]bool
+}
+
+func (t *Trail) planPrune(tx *txn, before time.Time, bytes int64) (prunePlan, error) {
+	plan := prunePlan{policies: map[string]bool{}}
+	needed, err := t.needed(tx)
+	if err != nil {
+		return plan, err
+	}
+	limit := before.UTC().Format(timeLayout)
+	stop := false
+	err = t.events(tx, "", func(e *event) error {
+		stop = stop || e.Time >= limit || bytes <= 0
+		if !stop && needed[e.Run] {
+			stop = true
+			plan.stoppedAt = e.Run
+		}
+		if stop {
+			if e.Kind == kindStart {
+				plan.policies[attachmentsOf(e).Policy] = true
+			}
+			return nil
+		}
+		plan.cut = pruning{Through: e.Seq, Hash: e.Hash, Events: plan.cut.Events + 1}
+		bytes -= int64(len(e.Body)) + eventOverhead
+		if e.Kind == kindStart || e.Kind == kindAccept {
+			plan.runs = append(plan.runs, e.Run)
+		}
+		return nil
+	})
+	return plan, err
+}
+
+func (t *Trail) applyPrune(tx *txn, plan prunePlan) error {
+	const old = "FROM events WHERE tenant = ?1 AND seq <= ?2"
+	for _, statement := range []string{
+		"DELETE FROM outputs WHERE tenant = ?1 AND run IN (SELECT run " + old + ")",
+		"DELETE FROM offers WHERE tenant = ?1 AND run IN (SELECT run " + old + ")",
+		// The cut may fall between a run's acceptance and its start.
+		`DELETE FROM runs WHERE tenant = ?1 AND seq <= ?2
+			AND id NOT IN (SELECT run FROM events WHERE tenant = ?1 AND seq > ?2 AND kind = 'start')`,
+		"DELETE " + old,
+	} {
+		if err := tx.exec(statement, t.options.Tenant, plan.cut.Through); err != nil {
+			return err
+		}
+	}
+	if err := t.dropPolicies(tx, plan.policies); err != nil {
+		return err
+	}
+	pins, err := t.pins(tx)
+	if err != nil {
+		return err
+	}
+	plan.cut.Trusted = pins
+	return t.append(tx, kindPrune, "", plan.cut)
 }
 
 // needed returns the runs whose records must stay. A preview is kept before its run ends, so

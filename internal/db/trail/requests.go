@@ -60,7 +60,8 @@ func (w *Waiting) store(tx *txn) error {
 func (w *Waiting) Answer(ctx context.Context) (answer *Approval, err error) {
 	err = w.trail.read(ctx, func(tx *txn) error {
 		var body []byte
-		if err := tx.row("SELECT answer FROM requests WHERE id = ? AND tenant = ?", w.id, w.trail.options.Tenant).Scan(&body); err != nil || body == nil {
+		row := tx.row("SELECT answer FROM requests WHERE id = ? AND tenant = ?", w.id, w.trail.options.Tenant)
+		if err := row.Scan(&body); err != nil || body == nil {
 			return err
 		}
 		return json.Unmarshal(body, &answer)
@@ -83,35 +84,44 @@ func (w *Waiting) Close(ctx context.Context) {
 
 // Requests returns the payloads of the requests that wait, oldest first.
 func (t *Trail) Requests(ctx context.Context) (payloads [][]byte, err error) {
+	const query = "SELECT id FROM requests WHERE tenant = ? AND answer IS NULL AND expires > ? ORDER BY rowid"
 	err = t.read(ctx, func(tx *txn) error {
-		ids, err := tx.strings("SELECT id FROM requests WHERE tenant = ? AND answer IS NULL AND expires > ? ORDER BY rowid", t.options.Tenant, time.Now().UnixMilli())
+		ids, err := tx.strings(query, t.options.Tenant, time.Now().UnixMilli())
+		if err != nil {
+			return err
+		}
+		ids, err = t.whereHeld(tx, ids, true, 0)
 		if err != nil {
 			return err
 		}
 		for _, id := range ids {
-			if held, err := t.held(tx, id); err != nil {
-				return err
-			} else if !held {
-				continue
-			}
-			var expires int64
-			var sealed []byte
-			if err := tx.row("SELECT expires, sealed FROM requests WHERE id = ? AND tenant = ?", id, t.options.Tenant).Scan(&expires, &sealed); err != nil {
-				return err
-			}
-			box, err := t.box()
+			payload, err := t.openRequest(tx, id)
 			if err != nil {
 				return err
-			}
-			payload, err := box.Open(nil, nil, sealed, t.binding(id, expires))
-			if err != nil {
-				return fmt.Errorf("request %s was changed: %w", id, err)
 			}
 			payloads = append(payloads, payload)
 		}
 		return nil
 	})
 	return payloads, err
+}
+
+func (t *Trail) openRequest(tx *txn, id string) ([]byte, error) {
+	var expires int64
+	var sealed []byte
+	row := tx.row("SELECT expires, sealed FROM requests WHERE id = ? AND tenant = ?", id, t.options.Tenant)
+	if err := row.Scan(&expires, &sealed); err != nil {
+		return nil, err
+	}
+	box, err := t.box()
+	if err != nil {
+		return nil, err
+	}
+	payload, err := box.Open(nil, nil, sealed, t.binding(id, expires))
+	if err != nil {
+		return nil, fmt.Errorf("request %s was changed: %w", id, err)
+	}
+	return payload, nil
 }
 
 // Decide records the one answer that a request can have, and with it a standing
@@ -122,13 +132,16 @@ func (t *Trail) Decide(ctx context.Context, run string, approval Approval, stand
 		return err
 	}
 	return t.write(ctx, func(tx *txn) error {
-		if err := tx.one(ErrNotWaiting, "UPDATE requests SET answer = ? WHERE id = ? AND tenant = ? AND answer IS NULL AND (NOT ? OR expires > ?)",
-			string(body), approval.Request, t.options.Tenant, approval.Approved, time.Now().UnixMilli()); err != nil {
+		const answer = `UPDATE requests SET answer = ?
+			WHERE id = ? AND tenant = ? AND answer IS NULL AND (NOT ? OR expires > ?)`
+		err := tx.one(ErrNotWaiting, answer,
+			string(body), approval.Request, t.options.Tenant, approval.Approved, time.Now().UnixMilli())
+		if err != nil {
 			return err
 		}
 		if err := t.append(tx, kindApproval, run, approval); err != nil || standing == nil {
 			return err
 		}
-		return t.stand(tx, *standing)
+		return t.saveStanding(tx, *standing)
 	})
 }

@@ -13,14 +13,54 @@ import (
 	"github.com/cordon-run/cordon/internal/testing/fixture"
 )
 
-func TestADatabaseOfVersion2OpensWhole(t *testing.T) {
-	s, ctx := new(engine).open(t, t.TempDir(), Options{}), t.Context()
-	dump, err := os.ReadFile("testdata/version2.sql")
+// released returns a trail with the database of the first release, changed by more statements.
+func released(t *testing.T, more string) *Trail {
+	t.Helper()
+	s := new(engine).open(t, t.TempDir(), Options{})
+	dump, err := os.ReadFile("testdata/version3.sql")
 	fixture.Must(t, err)
-	old, err := sql.Open("sqlite", s.db.file())
+	db, err := sql.Open("sqlite", s.db.file())
 	fixture.Must(t, err)
-	_, err = old.ExecContext(ctx, string(dump))
-	fixture.Must(t, errors.Join(err, old.Close(), os.WriteFile(s.dir+"/offers.key", make([]byte, 32), 0o600)))
+	_, err = db.ExecContext(t.Context(), string(dump)+more)
+	fixture.Must(t, errors.Join(err, db.Close(), os.WriteFile(s.dir+"/offers.key", make([]byte, 32), 0o600)))
+	return s
+}
+
+func TestANewDatabaseHasTheTablesOfAReleasedOne(t *testing.T) {
+	schemaOf := func(s *Trail) (rows []string) {
+		fixture.Must(t, s.read(t.Context(), func(tx *txn) (err error) {
+			rows, err = tx.strings(`SELECT name || ' ' || coalesce(sql, '') FROM sqlite_master
+				UNION SELECT 'format ' || user_version FROM pragma_user_version ORDER BY 1`)
+			return err
+		}))
+		return rows
+	}
+	got, want := schemaOf(new(engine).open(t, t.TempDir(), Options{})), schemaOf(released(t, ""))
+	if !slices.Equal(got, want) || len(want) < 30 {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestAFormatFromBeforeTheReleaseIsRefusedAndLeftAlone(t *testing.T) {
+	for _, format := range []string{"1", "2"} {
+		s := released(t, "PRAGMA user_version = "+format)
+		before, err := os.ReadFile(s.db.file())
+		fixture.Must(t, err)
+		_, refusal := s.Begin(t.Context(), "new", Request{}, cordon.Policy{})
+		if !errors.Is(refusal, errOlder) || !strings.Contains(refusal.Error(), "it has format "+format) {
+			t.Fatalf("format %s gave %v", format, refusal)
+		}
+		if hint := s.Hint(refusal); !strings.Contains(hint, "mv "+s.db.file()) {
+			t.Errorf("the hint is %s", hint)
+		}
+		if after, err := os.ReadFile(s.db.file()); err != nil || !slices.Equal(after, before) {
+			t.Errorf("format %s was changed: %v", format, err)
+		}
+	}
+}
+
+func TestADatabaseOfTheReleaseOpensWhole(t *testing.T) {
+	s, ctx := released(t, ""), t.Context()
 
 	finds(t, s, Filter{}, "killed", "refused", "failed", "denied", "good")
 	finds(t, s, Filter{Text: "echo KEPT", Workspace: "/ws", Status: cordon.StatusExited}, "good")

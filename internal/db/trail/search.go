@@ -32,21 +32,31 @@ func (t *Trail) Search(ctx context.Context, f Filter) ([]Run, error) {
 	var found []Run
 	err := t.read(ctx, func(tx *txn) error {
 		ids, err := t.find(tx, f)
-		for _, id := range ids {
-			if err == nil {
-				found = append(found, Run{Result: cordon.Result{ID: id}})
-				err = t.load(tx, &found[len(found)-1])
+		if err != nil {
+			return err
+		}
+		found = make([]Run, len(ids))
+		for i, id := range ids {
+			found[i].ID = id
+			if err := t.load(tx, &found[i]); err != nil {
+				return err
 			}
 		}
-		return err
+		return nil
 	})
 	runs := []Run{}
-	for i := 0; i < len(found) && err == nil; i++ {
-		if err = t.settle(ctx, &found[i]); f.Status == "" || found[i].Status == f.Status {
-			runs = append(runs, found[i])
+	if err != nil {
+		return runs, err
+	}
+	for _, run := range found {
+		if err := t.settle(ctx, &run); err != nil {
+			return runs, err
+		}
+		if f.Status == "" || run.Status == f.Status {
+			runs = append(runs, run)
 		}
 	}
-	return runs, err
+	return runs, nil
 }
 
 func (t *Trail) find(tx *txn, f Filter) ([]string, error) {
@@ -64,7 +74,8 @@ func (t *Trail) find(tx *txn, f Filter) ([]string, error) {
 		err := tx.row("SELECT time, seq FROM runs WHERE tenant = ? AND id = ?", t.options.Tenant, f.Before).Scan(&at, &seq)
 		if errors.Is(err, sql.ErrNoRows) {
 			return nil, ErrNoRun
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
 		and(true, " AND (time, seq) < (?, ?)", at, seq)
@@ -83,12 +94,25 @@ func (t *Trail) find(tx *txn, f Filter) ([]string, error) {
 	}
 	// No row says whether its process lives.
 	open, err := tx.strings(query, args...)
-	var ids []string
-	for i := 0; i < len(open) && err == nil && (f.Limit <= 0 || len(ids) < f.Limit); i++ {
-		var held bool
-		if held, err = t.held(tx, open[i]); held != interrupted {
-			ids = append(ids, open[i])
+	if err != nil {
+		return nil, err
+	}
+	return t.whereHeld(tx, open, !interrupted, f.Limit)
+}
+
+// whereHeld returns the runs that a process holds, or those that none does. A positive limit bounds their number.
+func (t *Trail) whereHeld(tx *txn, runs []string, want bool, limit int) (ids []string, err error) {
+	for _, id := range runs {
+		held, err := t.held(tx, id)
+		if err != nil {
+			return nil, err
+		}
+		if held == want {
+			ids = append(ids, id)
+		}
+		if limit > 0 && len(ids) == limit {
+			break
 		}
 	}
-	return ids, err
+	return ids, nil
 }

@@ -33,7 +33,8 @@ func (t *Trail) GrantSkill(ctx context.Context, g SkillGrant, by string, e Skill
 			if err := tx.exec("DELETE FROM skill_grants WHERE id = ? AND tenant = ?", id, t.options.Tenant); err != nil {
 				return err
 			}
-			if err := t.append(tx, kindRevoke, "", SkillEvent{standingEvent: standingEvent{ID: id, By: by}, Skill: g.Skill}); err != nil {
+			revoked := SkillEvent{standingEvent: standingEvent{ID: id, By: by}, Skill: g.Skill}
+			if err := t.append(tx, kindRevoke, "", revoked); err != nil {
 				return err
 			}
 		}
@@ -52,7 +53,8 @@ func (t *Trail) RevokeSkill(ctx context.Context, g SkillGrant, by string, e Skil
 }
 
 func (t *Trail) saveSkillGrant(tx *txn, kind string, g SkillGrant, by string, e SkillEvent) error {
-	if err := tx.exec("INSERT INTO skill_grants VALUES (?, ?, ?, ?)", g.ID, t.options.Tenant, g.Skill, string(g.Body)); err != nil {
+	err := tx.exec("INSERT INTO skill_grants VALUES (?, ?, ?, ?)", g.ID, t.options.Tenant, g.Skill, string(g.Body))
+	if err != nil {
 		return err
 	}
 	e.standingEvent = standingEvent{ID: g.ID, Digest: digest(g.Body), By: by}
@@ -61,6 +63,7 @@ func (t *Trail) saveSkillGrant(tx *txn, kind string, g SkillGrant, by string, e 
 
 // SkillGrants decodes the grants of one skill, or of all if it is "", oldest first.
 func SkillGrants[T any](ctx context.Context, t *Trail, skill string) (grants []T, err error) {
+	const query = "SELECT body FROM skill_grants WHERE tenant = ?1 AND (skill = ?2 OR ?2 = '') ORDER BY rowid"
 	err = t.read(ctx, func(tx *txn) error {
 		return tx.each(func(rows *sql.Rows) error {
 			var body []byte
@@ -68,7 +71,7 @@ func SkillGrants[T any](ctx context.Context, t *Trail, skill string) (grants []T
 			err := errors.Join(rows.Scan(&body), bytejson.Unmarshal(body, &grant))
 			grants = append(grants, grant)
 			return err
-		}, "SELECT body FROM skill_grants WHERE tenant = ?1 AND (skill = ?2 OR ?2 = '') ORDER BY rowid", t.options.Tenant, skill)
+		}, query, t.options.Tenant, skill)
 	})
 	return grants, err
 }

@@ -17,7 +17,8 @@ func (t *Trail) PutSkill(ctx context.Context, name, by string, head []byte, tree
 		if err := t.deleteSkill(tx, name); err != nil && !errors.Is(err, ErrNoSkill) {
 			return err
 		}
-		if err := tx.exec("INSERT INTO skills VALUES (?, ?, ?)", t.options.Tenant, name, append([]byte{}, head...)); err != nil {
+		err := tx.exec("INSERT INTO skills VALUES (?, ?, ?)", t.options.Tenant, name, append([]byte{}, head...))
+		if err != nil {
 			return err
 		}
 		for _, e := range tree.Entries {
@@ -27,7 +28,8 @@ func (t *Trail) PutSkill(ctx context.Context, name, by string, head []byte, tree
 				data, err = tree.Read(e)
 			}
 			if err == nil {
-				err = tx.exec("INSERT INTO skill_files VALUES (?, ?, ?, ?, ?, ?)", t.options.Tenant, name, []byte(e.Path), e.Kind, []byte(e.Sum), data)
+				err = tx.exec("INSERT INTO skill_files VALUES (?, ?, ?, ?, ?, ?)",
+					t.options.Tenant, name, []byte(e.Path), e.Kind, []byte(e.Sum), data)
 			}
 			if err != nil {
 				return err
@@ -87,17 +89,19 @@ func (t *Trail) SkillHead(ctx context.Context, name string) (head []byte, err er
 func (t *Trail) Skill(ctx context.Context, name string) (*skilltree.Tree, error) {
 	tree := &skilltree.Tree{Source: func(path string) (data []byte, err error) {
 		err = t.read(ctx, func(tx *txn) error {
-			return tx.row("SELECT data FROM skill_files WHERE tenant = ? AND skill = ? AND path = ?", t.options.Tenant, name, []byte(path)).Scan(&data)
+			return tx.row("SELECT data FROM skill_files WHERE tenant = ? AND skill = ? AND path = ?",
+				t.options.Tenant, name, []byte(path)).Scan(&data)
 		})
 		return data, err
 	}}
+	const query = "SELECT path, kind, coalesce(sum, '') FROM skill_files WHERE tenant = ? AND skill = ? ORDER BY path"
 	err := t.read(ctx, func(tx *txn) error {
 		return tx.each(func(rows *sql.Rows) error {
 			var e skilltree.Entry
 			err := rows.Scan(&e.Path, &e.Kind, &e.Sum)
 			tree.Entries = append(tree.Entries, e)
 			return err
-		}, "SELECT path, kind, coalesce(sum, '') FROM skill_files WHERE tenant = ? AND skill = ? ORDER BY path", t.options.Tenant, name)
+		}, query, t.options.Tenant, name)
 	})
 	if err == nil && len(tree.Entries) == 0 {
 		err = ErrNoSkill

@@ -19,16 +19,20 @@ func (d *database) openSQLite(ctx context.Context) (*sql.DB, error) {
 	if err := d.create(); err != nil {
 		return nil, err
 	}
+	const options = "_txlock=immediate&_pragma=busy_timeout(%d)&_pragma=synchronous(full)&_pragma=secure_delete(fast)"
 	path := d.file()
-	name := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: fmt.Sprintf(
-		"_txlock=immediate&_pragma=busy_timeout(%d)&_pragma=synchronous(full)&_pragma=secure_delete(fast)", patience.Milliseconds())}
+	name := url.URL{
+		Scheme:   "file",
+		Path:     "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"),
+		RawQuery: fmt.Sprintf(options, busyTimeout.Milliseconds()),
+	}
 	db := sql.OpenDB(connector(name.String()))
-	var err error
 	// SQLite does not wait by itself when two processes set up a new file.
-	for deadline := time.Now().Add(patience); ; time.Sleep(5 * time.Millisecond) {
-		if err = migrate(ctx, db, migrations); !busy(err) || time.Now().After(deadline) {
-			break
-		}
+	deadline := time.Now().Add(busyTimeout)
+	err := migrate(ctx, db, migrations)
+	for busy(err) && time.Now().Before(deadline) {
+		time.Sleep(5 * time.Millisecond)
+		err = migrate(ctx, db, migrations)
 	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("open %s: %w", path, err), db.Close())

@@ -44,21 +44,31 @@ func (t *Trail) marker(workspace string) string {
 	return filepath.Join(t.db.dir, "granted", digest([]byte(workspace)))
 }
 
-func (t *Trail) stand(tx *txn, s Standing) error {
+func (t *Trail) saveStanding(tx *txn, s Standing) error {
 	body, err := bytejson.Marshal(s)
-	if err == nil && t.db.dialect == nil {
-		err = errors.Join(os.MkdirAll(filepath.Dir(t.marker("")), 0o700), os.WriteFile(t.marker(s.Workspace), nil, 0o600))
-	}
 	if err != nil {
 		return err
 	}
-	if err := tx.exec("DELETE FROM grants WHERE tenant = ? AND expires <= ?", t.options.Tenant, time.Now().UnixMilli()); err != nil {
+	if t.db.dialect == nil {
+		marker := t.marker(s.Workspace)
+		if err := errors.Join(os.MkdirAll(filepath.Dir(marker), 0o700), os.WriteFile(marker, nil, 0o600)); err != nil {
+			return err
+		}
+	}
+	err = tx.exec("DELETE FROM grants WHERE tenant = ? AND expires <= ?", t.options.Tenant, time.Now().UnixMilli())
+	if err != nil {
 		return err
 	}
-	if err := tx.exec("INSERT INTO grants VALUES (?, ?, ?, ?)", s.ID, t.options.Tenant, s.Expires.UnixMilli(), string(body)); err != nil {
+	err = tx.exec("INSERT INTO grants VALUES (?, ?, ?, ?)", s.ID, t.options.Tenant, s.Expires.UnixMilli(), string(body))
+	if err != nil {
 		return err
 	}
 	return t.append(tx, kindGrant, "", standingEvent{ID: s.ID, Digest: digest(body), By: s.By})
+}
+
+// inForce reports whether the grant holds now in a workspace, or in any if that is "".
+func (s Standing) inForce(workspace string) bool {
+	return time.Now().Before(s.Expires) && (workspace == "" || s.Workspace == workspace)
 }
 
 // Standing returns the grants in force for a workspace, or for all if it is "", oldest first.
@@ -71,7 +81,7 @@ func (t *Trail) Standing(ctx context.Context, workspace string) (grants []Standi
 			var body []byte
 			var s Standing
 			err := errors.Join(rows.Scan(&body), bytejson.Unmarshal(body, &s))
-			if err == nil && time.Now().Before(s.Expires) && (workspace == "" || s.Workspace == workspace) {
+			if err == nil && s.inForce(workspace) {
 				grants = append(grants, s)
 			}
 			return err

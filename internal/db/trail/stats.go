@@ -48,7 +48,8 @@ const (
 func (t *Trail) Stats(ctx context.Context, since time.Time, step time.Duration) (Stats, error) {
 	stats, now := Stats{[]Bucket{}, []DenialCount{}}, time.Now()
 	if step < time.Millisecond || now.Sub(since)/step >= maxBuckets {
-		return stats, fmt.Errorf("steps of %v since %s do not make 1 to %d buckets", step, since.Format(time.DateTime), maxBuckets)
+		return stats, fmt.Errorf("steps of %v since %s do not make 1 to %d buckets",
+			step, since.Format(time.DateTime), maxBuckets)
 	}
 	err := t.read(ctx, func(tx *txn) (err error) {
 		// A query a bucket reads the rows in their order, where GROUP BY would sort them all.
@@ -69,22 +70,24 @@ func (t *Trail) Stats(ctx context.Context, since time.Time, step time.Duration) 
 
 func (t *Trail) bucket(tx *txn, start, end time.Time) (Bucket, error) {
 	const within = " AND time >= ? AND time < ?"
-	b, args := Bucket{Start: start.UTC()}, []any{t.options.Tenant, start.UnixMicro(), end.UnixMicro()}
-	err := tx.row("SELECT count(*), coalesce(sum(failed), 0), coalesce(sum(restricted), 0)"+allRuns+within, args...).Scan(&b.Runs, &b.Failed, &b.Restricted)
+	b := Bucket{Start: start.UTC()}
+	args := []any{t.options.Tenant, start.UnixMicro(), end.UnixMicro()}
+	err := tx.row("SELECT count(*), coalesce(sum(failed), 0), coalesce(sum(restricted), 0)"+allRuns+within, args...).
+		Scan(&b.Runs, &b.Failed, &b.Restricted)
 	if err != nil || b.Runs == 0 {
 		return b, err
 	}
 	open, err := tx.strings("SELECT id"+unusualRuns+within+" AND status IN ('queued', 'running')", args...)
-	for i := 0; i < len(open) && err == nil; i++ {
-		var held bool
-		if held, err = t.held(tx, open[i]); !held {
-			b.Failed++
-		}
+	if err != nil {
+		return b, err
 	}
+	interrupted, err := t.whereHeld(tx, open, false, 0)
+	b.Failed += len(interrupted)
 	return b, err
 }
 
 func (t *Trail) frequentDenials(tx *txn, since time.Time) ([]DenialCount, error) {
+	const query = "SELECT denials FROM runs WHERE tenant = ? AND time >= ? AND restricted = 1 ORDER BY time DESC"
 	counts := map[string]int{}
 	err := tx.each(func(rows *sql.Rows) error {
 		var lines string
@@ -95,11 +98,14 @@ func (t *Trail) frequentDenials(tx *txn, since time.Time) ([]DenialCount, error)
 			}
 		}
 		return err
-	}, "SELECT denials FROM runs WHERE tenant = ? AND time >= ? AND restricted = 1 ORDER BY time DESC", t.options.Tenant, since.UnixMicro())
-	lines := slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(counts[b]-counts[a], strings.Compare(a, b)) })
+	}, query, t.options.Tenant, since.UnixMicro())
+	lines := slices.SortedFunc(maps.Keys(counts), func(a, b string) int {
+		return cmp.Or(counts[b]-counts[a], strings.Compare(a, b))
+	})
 	top := []DenialCount{}
 	for _, line := range lines[:min(len(lines), topDenials)] {
-		if d := (DenialCount{Runs: counts[line]}); json.Unmarshal([]byte(line), &[]any{&d.Op, &d.Target, &d.Rule}) == nil {
+		d := DenialCount{Runs: counts[line]}
+		if err := json.Unmarshal([]byte(line), &[]any{&d.Op, &d.Target, &d.Rule}); err == nil {
 			top = append(top, d)
 		}
 	}

@@ -56,7 +56,11 @@ func newSecret() (secret, hash string) {
 // CreateToken makes a token for t's tenant, with the Role, Name, By and Expires given.
 // Only a hash of the secret is stored.
 func (t *Trail) CreateToken(ctx context.Context, token Token) (made Token, secret string, err error) {
-	token.ID, token.Tenant, token.Created, token.Expires, token.Revoked = NewID(), t.options.Tenant, time.Now().UTC(), token.Expires.UTC(), time.Time{}
+	token.ID = NewID()
+	token.Tenant = t.options.Tenant
+	token.Created = time.Now().UTC()
+	token.Expires = token.Expires.UTC()
+	token.Revoked = time.Time{}
 	secret, hash := newSecret()
 	if err := t.write(ctx, func(tx *txn) error { return t.saveToken(tx, token, hash, token.By) }); err != nil {
 		return Token{}, "", err
@@ -69,7 +73,8 @@ func (t *Trail) saveToken(tx *txn, token Token, hash, by string) error {
 	if err != nil {
 		return err
 	}
-	if err := tx.exec("INSERT INTO tokens VALUES (?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET body = excluded.body", token.ID, token.Tenant, hash, string(body)); err != nil {
+	const upsert = "INSERT INTO tokens VALUES (?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET body = excluded.body"
+	if err := tx.exec(upsert, token.ID, token.Tenant, hash, string(body)); err != nil {
 		return err
 	}
 	return t.append(tx, kindToken, "", tokenEvent{token, tokenDigest(hash, body), by})
@@ -106,7 +111,8 @@ func (t *Trail) RevokeToken(ctx context.Context, id, by string) (token Token, er
 		found, err := tokens(tx, "WHERE id = ? AND tenant = ?", id, t.options.Tenant)
 		if err != nil {
 			return err
-		} else if len(found) == 0 {
+		}
+		if len(found) == 0 {
 			return ErrNoToken
 		}
 		if token = found[0]; !token.Revoked.IsZero() {
@@ -136,8 +142,16 @@ func liveToken(tx *txn, clause string, args ...any) (Token, error) {
 	if err != nil {
 		return Token{}, err
 	}
-	if len(found) != 1 || !found[0].Revoked.IsZero() || !found[0].Expires.IsZero() && !time.Now().Before(found[0].Expires) {
+	if len(found) != 1 || found[0].ended() {
 		return Token{}, ErrNoToken
 	}
 	return found[0], nil
+}
+
+// ended reports whether the token was revoked or has expired.
+func (token Token) ended() bool {
+	if !token.Revoked.IsZero() {
+		return true
+	}
+	return !token.Expires.IsZero() && !time.Now().Before(token.Expires)
 }

@@ -24,7 +24,9 @@ func (t *Trail) Trust(ctx context.Context, path string, content []byte) error {
 		pin.Digest = digest(content)
 	}
 	return t.write(ctx, func(tx *txn) error {
-		if err := tx.exec("INSERT INTO trusted VALUES (?, ?, ?) ON CONFLICT (tenant, path) DO UPDATE SET digest = excluded.digest", t.options.Tenant, path, pin.Digest); err != nil {
+		const upsert = `INSERT INTO trusted VALUES (?, ?, ?)
+			ON CONFLICT (tenant, path) DO UPDATE SET digest = excluded.digest`
+		if err := tx.exec(upsert, t.options.Tenant, path, pin.Digest); err != nil {
 			return err
 		}
 		if content == nil {
@@ -42,22 +44,27 @@ func (t *Trail) Trust(ctx context.Context, path string, content []byte) error {
 func (t *Trail) Trusted(ctx context.Context, path string, content []byte) (bool, error) {
 	var pinned string
 	err := t.read(ctx, func(tx *txn) error {
-		return optional(tx.row("SELECT digest FROM trusted WHERE tenant = ? AND path = ?", t.options.Tenant, path).Scan(&pinned))
+		row := tx.row("SELECT digest FROM trusted WHERE tenant = ? AND path = ?", t.options.Tenant, path)
+		return optional(row.Scan(&pinned))
 	})
 	return pinned == digest(content), err
 }
 
 // DistrustedSince reports whether the trust of a workspace's policy file was revoked after a run began.
 func (t *Trail) DistrustedSince(ctx context.Context, workspace, run string) (revoked bool, err error) {
+	const query = `SELECT body FROM events WHERE tenant = ?1 AND kind = 'trust'
+		AND seq > (SELECT min(seq) FROM events INDEXED BY events_by_run WHERE tenant = ?1 AND run = ?2)`
+	workspace = strings.ToValidUTF8(workspace, "\ufffd")
 	err = t.read(ctx, func(tx *txn) error {
 		return tx.each(func(rows *sql.Rows) error {
 			var body []byte
 			var pin trusting
 			err := errors.Join(rows.Scan(&body), json.Unmarshal(body, &pin))
-			revoked = revoked || pin.Digest == "" && paths.Within(strings.ToValidUTF8(workspace, "\ufffd"), filepath.ToSlash(filepath.Dir(pin.Path)))
+			if pin.Digest == "" && paths.Within(workspace, filepath.ToSlash(filepath.Dir(pin.Path))) {
+				revoked = true
+			}
 			return err
-		}, `SELECT body FROM events WHERE tenant = ?1 AND kind = 'trust'
-			AND seq > (SELECT min(seq) FROM events INDEXED BY events_by_run WHERE tenant = ?1 AND run = ?2)`, t.options.Tenant, run)
+		}, query, t.options.Tenant, run)
 	})
 	return revoked, err
 }
@@ -65,16 +72,26 @@ func (t *Trail) DistrustedSince(ctx context.Context, workspace, run string) (rev
 // pins returns the digest of each trusted file, grant and token, for which an event must account.
 func (t *Trail) pins(tx *txn) (map[string]string, error) {
 	pins := map[string]string{}
-	return pins, errors.Join(tx.each(func(rows *sql.Rows) error {
+	return pins, errors.Join(t.filePins(tx, pins), t.grantPins(tx, pins), t.tokenPins(tx, pins))
+}
+
+func (t *Trail) filePins(tx *txn, pins map[string]string) error {
+	return tx.each(func(rows *sql.Rows) error {
 		var pin trusting
 		err := rows.Scan(&pin.Path, &pin.Digest)
 		pins[strings.ToValidUTF8(pin.Path, "\ufffd")] = pin.Digest // as an event's JSON has it
 		return err
-	}, "SELECT path, digest FROM trusted WHERE tenant = ? AND digest != ''", t.options.Tenant), tx.each(func(rows *sql.Rows) error {
+	}, "SELECT path, digest FROM trusted WHERE tenant = ? AND digest != ''", t.options.Tenant)
+}
+
+func (t *Trail) grantPins(tx *txn, pins map[string]string) error {
+	const query = `SELECT id, body FROM grants WHERE tenant = ?1
+		UNION ALL SELECT id, body FROM skill_grants WHERE tenant = ?1`
+	return tx.each(func(rows *sql.Rows) error {
 		var id string
 		var body []byte
 		err := rows.Scan(&id, &body)
 		pins[standingPin(id)] = digest(body)
 		return err
-	}, "SELECT id, body FROM grants WHERE tenant = ?1 UNION ALL SELECT id, body FROM skill_grants WHERE tenant = ?1", t.options.Tenant), t.tokenPins(tx, pins))
+	}, query, t.options.Tenant)
 }

@@ -14,10 +14,10 @@ type txn struct {
 	// pool is set on a file.
 	pool *sql.DB
 
-	// These are set on a server. The watchdog ends ctx if a statement takes longer than patience.
+	// These are set on a server. The watchdog ends ctx if a statement takes longer than timeout.
 	dialect  Dialect
 	watchdog *time.Timer
-	patience time.Duration
+	timeout  time.Duration
 }
 
 func (tx *txn) run(body func(tx *txn) error) error {
@@ -33,7 +33,7 @@ func (tx *txn) run(body func(tx *txn) error) error {
 // watch times the server until rest is called.
 func (tx *txn) watch() {
 	if tx.watchdog != nil {
-		tx.watchdog.Reset(tx.patience)
+		tx.watchdog.Reset(tx.timeout)
 	}
 }
 
@@ -44,7 +44,7 @@ func (tx *txn) rest() {
 }
 
 // bulk allows for statements that go through all of a tenant's records.
-func (tx *txn) bulk() { tx.patience = 10 * time.Minute }
+func (tx *txn) bulk() { tx.timeout = 10 * time.Minute }
 
 func (tx *txn) bind(query string, args []any) (string, []any) {
 	if tx.dialect == nil {

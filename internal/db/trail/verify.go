@@ -2,7 +2,6 @@ package trail
 
 import (
 	"context"
-	"database/sql"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -27,86 +26,120 @@ type Verification struct {
 // no event is missing but by Prune. If anchor is not empty, the chain must hold
 // an event with that hash: a note of pruning is no proof, as anyone can forge one.
 func (t *Trail) Verify(ctx context.Context, anchor string) (Verification, error) {
-	var v Verification
-	fault := func(format string, args ...any) {
-		if v.Problem == "" {
-			v.Problem = fmt.Sprintf(format, args...)
-		}
-	}
+	v := verifier{trail: t, anchor: anchor, pins: map[string]string{}, soundPolicies: map[string]bool{}}
 	err := t.read(ctx, func(tx *txn) error {
-		var first, last event
-		var pruned pruning
-		sound, pins := map[string]bool{}, map[string]string{}
 		err := t.events(tx, "", func(e *event) error {
-			switch v.Events++; {
-			case e.sum() != e.Hash:
-				fault("event %d was changed", e.Seq)
-			case v.Events == 1:
-				first = *e
-			case e.Seq != last.Seq+1 || e.Prev != last.Hash:
-				fault("event %d does not follow from event %d", e.Seq, last.Seq)
-			}
-			if last = *e; e.Hash == anchor {
-				anchor = ""
-			}
-			// A damaged body fails the hash.
-			var pin trusting
-			if e.Kind == kindTrust && json.Unmarshal(e.Body, &pin) == nil {
-				pins[pin.Path] = pin.Digest
-			}
-			if grant := (standingEvent{}); (e.Kind == kindGrant || e.Kind == kindRevoke) && json.Unmarshal(e.Body, &grant) == nil {
-				pins[standingPin(grant.ID)] = grant.Digest
-			}
-			if token := (tokenEvent{}); e.Kind == kindToken && json.Unmarshal(e.Body, &token) == nil {
-				pins[tokenPin(token.Token.ID)] = token.Digest
-			}
-			if e.Kind == kindPrune && json.Unmarshal(e.Body, &pruned) == nil {
-				v.PrunedThrough, v.PrunedAt = pruned.Through, e.Time
-				maps.Copy(pins, pruned.Trusted)
-				pruned.Trusted = nil
-			}
-			what, err := t.checkAttachments(tx, e, sound)
-			if what != "" {
-				fault("the %s of run %s was changed", what, e.Run)
-			}
-			return err
+			v.checkLink(e)
+			v.notePins(e)
+			return v.checkAttachments(tx, e)
 		})
 		if err != nil {
 			return err
 		}
-		seq, hash, err := t.head(tx)
-		switch v.Head = last.Hash; {
-		case v.Events > 0 && (first.Seq != pruned.Through+1 || first.Prev != pruned.Hash):
-			fault("the events before %d are missing", first.Seq)
-		case seq != last.Seq || hash != last.Hash:
-			fault("the events after %d are missing", last.Seq)
-		case anchor != "" && pruned.Through > 0:
-			fault("no event has the hash %s; it may be among the %d pruned at %s", anchor, pruned.Through, v.PrunedAt)
-		case anchor != "":
-			fault("no event has the hash %s", anchor)
-		}
-		return errors.Join(err, t.checkUnchained(tx, pins, fault))
+		return errors.Join(v.checkEnds(tx), v.checkUnchained(tx))
 	})
 	v.OK = err == nil && v.Problem == ""
-	return v, err
+	return v.Verification, err
+}
+
+// A verifier walks a chain from its oldest event.
+type verifier struct {
+	Verification
+	trail       *Trail
+	first, last event
+	pruned      pruning
+	// anchor is cleared once an event has had that hash.
+	anchor string
+	// pins has the digests that the events so far account for.
+	pins          map[string]string
+	soundPolicies map[string]bool
+}
+
+// fault keeps only the first.
+func (v *verifier) fault(format string, args ...any) {
+	if v.Problem == "" {
+		v.Problem = fmt.Sprintf(format, args...)
+	}
+}
+
+// checkLink checks an event's hash, and that it follows the one before.
+func (v *verifier) checkLink(e *event) {
+	v.Events++
+	switch {
+	case e.sum() != e.Hash:
+		v.fault("event %d was changed", e.Seq)
+	case v.Events == 1:
+		v.first = *e
+	case e.Seq != v.last.Seq+1 || e.Prev != v.last.Hash:
+		v.fault("event %d does not follow from event %d", e.Seq, v.last.Seq)
+	}
+	v.last = *e
+	if e.Hash == v.anchor {
+		v.anchor = ""
+	}
+}
+
+// notePins passes over a damaged body, which fails the hash.
+func (v *verifier) notePins(e *event) {
+	switch e.Kind {
+	case kindTrust:
+		var pin trusting
+		if err := json.Unmarshal(e.Body, &pin); err == nil {
+			v.pins[pin.Path] = pin.Digest
+		}
+	case kindGrant, kindRevoke:
+		var grant standingEvent
+		if err := json.Unmarshal(e.Body, &grant); err == nil {
+			v.pins[standingPin(grant.ID)] = grant.Digest
+		}
+	case kindToken:
+		var token tokenEvent
+		if err := json.Unmarshal(e.Body, &token); err == nil {
+			v.pins[tokenPin(token.Token.ID)] = token.Digest
+		}
+	case kindPrune:
+		if err := json.Unmarshal(e.Body, &v.pruned); err == nil {
+			v.PrunedThrough, v.PrunedAt = v.pruned.Through, e.Time
+			maps.Copy(v.pins, v.pruned.Trusted)
+			v.pruned.Trusted = nil
+		}
+	}
+}
+
+// checkEnds checks that the chain starts where it was last pruned, ends at its head and holds the anchor.
+func (v *verifier) checkEnds(tx *txn) error {
+	seq, hash, err := v.trail.head(tx)
+	v.Head = v.last.Hash
+	switch {
+	case v.Events > 0 && (v.first.Seq != v.pruned.Through+1 || v.first.Prev != v.pruned.Hash):
+		v.fault("the events before %d are missing", v.first.Seq)
+	case seq != v.last.Seq || hash != v.last.Hash:
+		v.fault("the events after %d are missing", v.last.Seq)
+	case v.anchor != "" && v.pruned.Through > 0:
+		v.fault("no event has the hash %s; it may be among the %d pruned at %s", v.anchor, v.pruned.Through, v.PrunedAt)
+	case v.anchor != "":
+		v.fault("no event has the hash %s", v.anchor)
+	}
+	return err
 }
 
 // checkUnchained looks for trust and output that no event accounts for.
-func (t *Trail) checkUnchained(tx *txn, pins map[string]string, fault func(string, ...any)) error {
+func (v *verifier) checkUnchained(tx *txn) error {
 	tx.bulk()
-	trusted, err := t.pins(tx)
+	trusted, pinsErr := v.trail.pins(tx)
 	for path, pinned := range trusted {
-		if pins[path] != pinned {
-			fault("no event trusts %s as it is pinned", path)
+		if v.pins[path] != pinned {
+			v.fault("no event trusts %s as it is pinned", path)
 		}
 	}
-	return errors.Join(err, tx.each(func(rows *sql.Rows) error {
-		var run string
-		err := rows.Scan(&run)
-		fault("run %s has output and no outcome", run)
-		return err
-	}, "SELECT run FROM outputs WHERE tenant = ?1 AND NOT EXISTS "+
-		"(SELECT 1 FROM events INDEXED BY events_by_run WHERE run = outputs.run AND tenant = ?1 AND kind = 'outcome') LIMIT 1", t.options.Tenant))
+	const query = `SELECT run FROM outputs WHERE tenant = ?1 AND NOT EXISTS
+		(SELECT 1 FROM events INDEXED BY events_by_run WHERE run = outputs.run AND tenant = ?1 AND kind = 'outcome')
+		LIMIT 1`
+	runs, err := tx.strings(query, v.trail.options.Tenant)
+	for _, run := range runs {
+		v.fault("run %s has output and no outcome", run)
+	}
+	return errors.Join(pinsErr, err)
 }
 
 type attachments struct {
@@ -119,28 +152,31 @@ func attachmentsOf(e *event) (digests attachments) {
 	return digests
 }
 
-// checkAttachments names what an event holds a digest of, if that does not match.
-func (t *Trail) checkAttachments(tx *txn, e *event, soundPolicies map[string]bool) (string, error) {
+// checkAttachments checks the rows that an event accounts for.
+func (v *verifier) checkAttachments(tx *txn, e *event) error {
+	const changed = "the %s of run %s was changed"
 	digests := attachmentsOf(e)
 	if e.Kind == kindStart || e.Kind == kindAccept {
 		// Without it the run would be left out of every list.
-		if listed, err := t.listed(tx, e.Run); !listed {
-			return "listing", err
+		if listed, err := v.trail.listed(tx, e.Run); !listed {
+			v.fault(changed, "listing", e.Run)
+			return err
 		}
 	}
-	if e.Kind == kindStart && !soundPolicies[digests.Policy] {
-		var body []byte
-		err := optional(tx.row("SELECT body FROM policies WHERE tenant = ? AND digest = ?", t.options.Tenant, digests.Policy).Scan(&body))
-		if soundPolicies[digests.Policy] = digest(body) == digests.Policy; !soundPolicies[digests.Policy] {
-			return "policy", err
+	if e.Kind == kindStart && !v.soundPolicies[digests.Policy] {
+		body, err := v.trail.loadPolicy(tx, digests.Policy)
+		if digest(body) != digests.Policy {
+			v.fault(changed, "policy", e.Run)
+			return optional(err)
 		}
+		v.soundPolicies[digests.Policy] = true
 	}
 	if e.Kind == kindOutcome {
-		out, kept, err := t.loadOutput(tx, e.Run)
+		out, kept, err := v.trail.loadOutput(tx, e.Run)
 		if kept && out.digest() != digests.Output {
-			return "output", err
+			v.fault(changed, "output", e.Run)
 		}
-		return "", err
+		return err
 	}
-	return "", nil
+	return nil
 }

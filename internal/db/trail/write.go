@@ -32,7 +32,8 @@ func (t *Trail) write(ctx context.Context, change func(tx *txn) error) error {
 	q, w := t.queue(), &write{ctx: ctx, change: change, done: make(chan struct{})}
 	q.mu.Lock()
 	first := !q.busy
-	if q.busy = true; !first {
+	q.busy = true
+	if !first {
 		q.waiting = append(q.waiting, w)
 	}
 	q.mu.Unlock()
@@ -50,8 +51,8 @@ func (t *Trail) write(ctx context.Context, change func(tx *txn) error) error {
 	return w.err
 }
 
-// persistence is how long the end of a run waits for a server to come back.
-const persistence = 2 * time.Minute
+// outageTimeout is how long the end of a run waits for a server to come back.
+const outageTimeout = 2 * time.Minute
 
 // persist is write through an outage. A commit whose answer was lost may have
 // happened, so change must do nothing the second time.
@@ -60,10 +61,10 @@ func (t *Trail) persist(ctx context.Context, change func(tx *txn) error) error {
 }
 
 func (t *Trail) throughOutage(ctx context.Context, try func() error) error {
-	deadline := time.Now().Add(persistence)
+	deadline := time.Now().Add(outageTimeout)
 	for pause := 50 * time.Millisecond; ; pause = min(2*pause, time.Second) {
 		err := try()
-		if err == nil || t.db.dialect == nil || errors.Is(err, ErrNoRun) || !t.db.dialect.Passing(err) || time.Now().After(deadline) {
+		if !t.db.isOutage(err) || time.Now().After(deadline) {
 			return err
 		}
 		select {
@@ -72,6 +73,14 @@ func (t *Trail) throughOutage(ctx context.Context, try func() error) error {
 		case <-time.After(pause):
 		}
 	}
+}
+
+// isOutage reports whether err comes from a database server that may be back soon.
+func (d *database) isOutage(err error) bool {
+	if err == nil || errors.Is(err, ErrNoRun) {
+		return false
+	}
+	return d.dialect != nil && d.dialect.Passing(err)
 }
 
 // queue returns the tenant's on a server. A file has one lock for all.
