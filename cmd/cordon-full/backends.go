@@ -28,7 +28,14 @@ func newBackend(state string, settings config.Backends) (cordon.Backend, error) 
 	case "opensandbox":
 		key, err := readSecret("opensandbox.api_key_file", o.APIKeyFile)
 		return opensandbox.New(opensandbox.Options{
-			URL: o.URL, APIKey: key, Image: o.Image, WorkDir: o.WorkDir, Env: o.Env, Timeout: o.Timeout, Lifetime: o.Lifetime, Reuse: o.Reuse,
+			URL:      o.URL,
+			APIKey:   key,
+			Image:    o.Image,
+			WorkDir:  o.WorkDir,
+			Env:      o.Env,
+			Timeout:  o.Timeout,
+			Lifetime: o.Lifetime,
+			Reuse:    o.Reuse,
 		}), err
 	default:
 		return virtual.New(state, virtual.Options(settings.Virtual)), nil
@@ -36,7 +43,7 @@ func newBackend(state string, settings config.Backends) (cordon.Backend, error) 
 }
 
 func unusable(setting string, err error, hint string) error {
-	return &cordon.Refusal{Gate: cordon.GatePolicy, Message: fmt.Sprintf("%s: %v", setting, err), Hint: hint}
+	return cordon.GatePolicy.Refuse(hint, "%s: %v", setting, err)
 }
 
 // readSecret returns "" for no file.
@@ -63,7 +70,8 @@ func readSecret(setting, path string) (string, error) {
 
 func work(ctx context.Context, w cli.Worker) (err error) {
 	server := &worker.Server{StateDir: w.StateDir, Policy: w.Ceiling, Interpreters: w.Interpreters, MaxRuns: w.MaxRuns}
-	if server.Token, err = readSecret("--token-file", w.TokenFile); err != nil {
+	server.Token, err = readSecret("--token-file", w.TokenFile)
+	if err != nil {
 		return err
 	}
 	if w.Listen == "" {
@@ -82,7 +90,9 @@ func work(ctx context.Context, w cli.Worker) (err error) {
 	if err != nil {
 		return err
 	}
-	return server.Serve(ctx, &announcing{Listener: listener, announce: sync.OnceFunc(func() { w.Listening(listener.Addr().String()) })})
+	return server.Serve(ctx, &announcing{Listener: listener, announce: sync.OnceFunc(func() {
+		w.Listening(listener.Addr().String())
+	})})
 }
 
 // announcing speaks up at the first Accept, by when the server has checked its settings.

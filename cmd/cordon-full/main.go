@@ -10,5 +10,12 @@ import (
 )
 
 func main() {
-	os.Exit(cli.Full{MCP: mcp.Serve, Backend: newBackend, Worker: work, Serve: serve, Postgres: openPostgres, SetUpPython: virtual.SetUpPython}.Main(os.Args[1:]))
+	os.Exit(cli.Full{
+		MCP:         mcp.Serve,
+		Backend:     newBackend,
+		Worker:      work,
+		Serve:       serve,
+		Postgres:    openPostgres,
+		SetUpPython: virtual.SetUpPython,
+	}.Main(os.Args[1:]))
 }

@@ -26,7 +26,8 @@ import (
 func serve(ctx context.Context, s cli.Serve) (err error) {
 	web := server.Options{Version: s.Version, Hosts: s.Hosts, MaxBody: s.MaxBody, Drain: s.Drain}
 	if s.CertFile != "" {
-		if web.TLS, err = server.LoadTLS(s.CertFile, s.KeyFile); err != nil {
+		web.TLS, err = server.LoadTLS(s.CertFile, s.KeyFile)
+		if err != nil {
 			return unusable("--cert and --key", err, "name a certificate and its key, both in PEM")
 		}
 	}
@@ -36,14 +37,26 @@ func serve(ctx context.Context, s cli.Serve) (err error) {
 	}
 	defer listener.Close()
 	if err := s.Trail.Ping(ctx); err != nil {
-		return &cordon.Refusal{Gate: cordon.GateAudit, Message: "the store cannot be opened: " + err.Error(), Hint: "check --database, or make " + s.Trail.Dir() + " writable"}
+		return cordon.GateAudit.Refuse("check --database, or make "+s.Trail.Dir()+" writable",
+			"the store cannot be opened: %v", err)
 	}
 	t := telemetry.New(ctx, s.Version, os.Stderr, s.LogLevel)
 	defer t.Close()
 	slog.SetDefault(t.Log)
-	options := service.Options{Trail: s.Trail, Config: s.Config, Images: s.Images, Secrets: s.Secrets, Telemetry: t, Limits: service.Limits{
-		Runs: s.MaxRuns, Queue: s.MaxQueue, Sandboxes: s.MaxSandboxes, Workspaces: s.MaxWorkspaces, File: s.MaxFile,
-	}}
+	options := service.Options{
+		Trail:     s.Trail,
+		Config:    s.Config,
+		Images:    s.Images,
+		Secrets:   s.Secrets,
+		Telemetry: t,
+		Limits: service.Limits{
+			Runs:       s.MaxRuns,
+			Queue:      s.MaxQueue,
+			Sandboxes:  s.MaxSandboxes,
+			Workspaces: s.MaxWorkspaces,
+			File:       s.MaxFile,
+		},
+	}
 	disconnect, err := chooseBackend(ctx, s, &options)
 	if err != nil {
 		return err
@@ -72,11 +85,20 @@ func chooseBackend(ctx context.Context, s cli.Serve, options *service.Options) (
 		if err != nil {
 			return nil, err
 		}
-		workers, err := fleet.Connect(ctx, fleet.Options{URL: s.NATS.URL, CredsFile: s.NATS.CredsFile, CAFile: s.NATS.CAFile, Token: token, Plaintext: s.NATS.Plaintext, Name: s.NATS.Name})
+		workers, err := fleet.Connect(ctx, fleet.Options{
+			URL:       s.NATS.URL,
+			CredsFile: s.NATS.CredsFile,
+			CAFile:    s.NATS.CAFile,
+			Token:     token,
+			Plaintext: s.NATS.Plaintext,
+			Name:      s.NATS.Name,
+		})
 		if err != nil {
 			return nil, err
 		}
-		options.Peers, options.Backend = workers, func(state, tenant string) (cordon.Backend, error) { return workers.Backend(state, tenant), nil }
+		options.Peers, options.Backend = workers, func(state, tenant string) (cordon.Backend, error) {
+			return workers.Backend(state, tenant), nil
+		}
 		return func() { _ = workers.Close() }, nil
 	case settings.Name == "local":
 		options.Backend = func(state, _ string) (cordon.Backend, error) { return local.NewForTenants(state), nil }

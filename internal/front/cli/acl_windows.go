@@ -15,7 +15,9 @@ import (
 
 func (a *app) systemCommands() []*cobra.Command {
 	acl := &cobra.Command{
-		Use: "acl", Short: "List the entries that Cordon has added to access lists", Args: cobra.NoArgs,
+		Use:     "acl",
+		Short:   "List the entries that Cordon has added to access lists",
+		Args:    cobra.NoArgs,
 		Example: "  cordon acl\n  cordon acl remove",
 		RunE: func(*cobra.Command, []string) error {
 			entries, err := winacl.Open(trail.DefaultDir()).List()
@@ -30,12 +32,17 @@ func (a *app) systemCommands() []*cobra.Command {
 		},
 	}
 	acl.AddCommand(&cobra.Command{
-		Use: "remove", Short: "Remove them all; the next run adds what it needs again", Args: cobra.NoArgs,
+		Use:     "remove",
+		Short:   "Remove them all; the next run adds what it needs again",
+		Args:    cobra.NoArgs,
 		Example: "  cordon acl remove",
 		RunE: func(*cobra.Command, []string) error {
 			removed, err := winacl.Open(trail.DefaultDir()).RemoveAll()
 			if errors.Is(err, winacl.ErrInUse) {
-				return &cordon.Refusal{Message: "a command is running, and the entries are its boundary", Hint: "try again when `cordon runs` shows none"}
+				return &cordon.Refusal{
+					Message: "a command is running, and the entries are its boundary",
+					Hint:    "try again when `cordon runs` shows none",
+				}
 			} else if err != nil {
 				return err
 			}

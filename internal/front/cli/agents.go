@@ -39,7 +39,8 @@ func (f *hookFlags) launcher(cmd *cobra.Command, base string) (l hook.Launcher, 
 	if f.workspace != "" {
 		l.Workspace = paths.Canonical(f.workspace)
 	}
-	if l.Wait, err = lifeSpan(cmd, "--wait", f.wait); err != nil {
+	l.Wait, err = lifeSpan(cmd, "--wait", f.wait)
+	if err != nil {
 		return l, err
 	}
 	l.Binary, err = os.Executable()

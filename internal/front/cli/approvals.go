@@ -16,7 +16,9 @@ import (
 
 func (a *app) approvalsCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "approvals", Short: "List the requests that wait for an answer", Args: cobra.NoArgs,
+		Use:     "approvals",
+		Short:   "List the requests that wait for an answer",
+		Args:    cobra.NoArgs,
 		Example: "  cordon approvals\n  cordon approvals --json",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			requests, err := a.runner(nil, nil).Waiting(cmd.Context())
@@ -31,7 +33,8 @@ func (a *app) approvalsCommand() *cobra.Command {
 					fmt.Fprintf(w, "%s: %s\n", paint(os.Stdout, bold, request.ID), heading(request))
 					requestRows(w, os.Stdout, request)
 					rows(w, "  with --exact", grantLines(request.Exact, nil)...)
-					rows(w, "  answer", fmt.Sprintf("cordon approve %s, or cordon deny %[1]s, by %s", request.ID, localTime(request.Expires)))
+					rows(w, "  answer",
+						fmt.Sprintf("cordon approve %s, or cordon deny %[1]s, by %s", request.ID, localTime(request.Expires)))
 				}
 			})
 		},
@@ -48,9 +51,11 @@ func (a *app) approveCommand() *cobra.Command {
 	var standing standingFlags
 	var exact bool
 	cmd := &cobra.Command{
-		Use: "approve ID", Short: "Say yes to a waiting request, once or for the workspace",
-		Example: "  cordon approve m4qx\n  cordon approve m4qx --exact\n  cordon approve m4qx --for 8h",
-		Args:    takes(1, "the id of one request"), ValidArgsFunction: a.completeRequests,
+		Use:               "approve ID",
+		Short:             "Say yes to a waiting request, once or for the workspace",
+		Example:           "  cordon approve m4qx\n  cordon approve m4qx --exact\n  cordon approve m4qx --for 8h",
+		Args:              takes(1, "the id of one request"),
+		ValidArgsFunction: a.completeRequests,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			until, err := standing.end(cmd)
 			if err != nil {
@@ -66,8 +71,11 @@ func (a *app) approveCommand() *cobra.Command {
 
 func (a *app) denyCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "deny ID", Short: "Say no to a waiting request", Example: "  cordon deny m4qx",
-		Args: takes(1, "the id of one request"), ValidArgsFunction: a.completeRequests,
+		Use:               "deny ID",
+		Short:             "Say no to a waiting request",
+		Example:           "  cordon deny m4qx",
+		Args:              takes(1, "the id of one request"),
+		ValidArgsFunction: a.completeRequests,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.answer(cmd, args[0], runner.Answer{By: person("deny")})
 		},

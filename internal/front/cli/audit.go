@@ -17,8 +17,10 @@ import (
 
 func (a *app) auditCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "audit", Short: "Verify, export or prune the audit trail", Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return usage(cmd, "choose verify, export or prune") },
+		Use:   "audit",
+		Short: "Verify, export or prune the audit trail",
+		Args:  cobra.NoArgs,
+		RunE:  func(cmd *cobra.Command, _ []string) error { return usage(cmd, "choose verify, export or prune") },
 	}
 	cmd.AddCommand(a.verifyCommand(), a.exportCommand(), a.pruneCommand())
 	return cmd
@@ -26,7 +28,9 @@ func (a *app) auditCommand() *cobra.Command {
 
 func (a *app) exportCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "export", Short: "Print every event as JSON Lines, oldest first; with --json, as one array", Args: cobra.NoArgs,
+		Use:     "export",
+		Short:   "Print every event as JSON Lines, oldest first; with --json, as one array",
+		Args:    cobra.NoArgs,
 		Example: `  cordon audit export | jq 'select(.kind == "approval")'`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			buffered := bufio.NewWriter(os.Stdout)
@@ -70,7 +74,9 @@ func (j *jsonArray) close() error {
 func (a *app) pruneCommand() *cobra.Command {
 	var olderThan string
 	cmd := &cobra.Command{
-		Use: "prune", Short: "Remove old records, so that the rest still verifies", Args: cobra.NoArgs,
+		Use:     "prune",
+		Short:   "Remove old records, so that the rest still verifies",
+		Args:    cobra.NoArgs,
 		Example: "  cordon audit export >trail.jsonl && cordon audit prune --older-than 30d",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			age, err := textfmt.ParseDuration(olderThan)

@@ -36,7 +36,8 @@ func (a *app) backend(c *config.Config) cordon.Backend {
 	defer a.mu.Unlock()
 	if a.chosen == nil {
 		var err error
-		if a.chosen, err = a.full.Backend(trail.DefaultDir(), c.Backends); err != nil {
+		a.chosen, err = a.full.Backend(trail.DefaultDir(), c.Backends)
+		if err != nil {
 			a.chosen = unusable{err}
 		}
 	}
@@ -52,7 +53,8 @@ func (a *app) closeBackend() {
 
 // needsFull reports whether the command line will run something on a backend that this binary lacks.
 func (a *app) needsFull(backend string) bool {
-	return a.full.Backend == nil && a.command != nil && slices.Contains([]string{"run", "elevate", "replay", "doctor"}, a.command.Name()) &&
+	return a.full.Backend == nil && a.command != nil &&
+		slices.Contains([]string{"run", "elevate", "replay", "doctor"}, a.command.Name()) &&
 		slices.Contains(config.BackendNames[1:], backend)
 }
 
@@ -60,7 +62,8 @@ func (a *app) needsFull(backend string) bool {
 func (a *app) handOverAfter(cmd *cobra.Command, c *config.Config) error {
 	for _, file := range c.Files {
 		if info, err := os.Stat(file.Path); err != nil || !info.Mode().IsRegular() {
-			return usage(cmd, "the policy %s cannot be read twice; name the backend with --backend, or use a regular file", file.Path)
+			return usage(cmd,
+				"the policy %s cannot be read twice; name the backend with --backend, or use a regular file", file.Path)
 		}
 	}
 	return a.handOver(cmd)

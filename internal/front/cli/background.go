@@ -22,9 +22,12 @@ func nameAndRun(_ *cobra.Command, args []string) error {
 
 func (a *app) sandboxLogsCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "logs NAME [RUN]", Short: "Show what background processes have printed, and what was denied them",
-		Example: "  cordon sandbox logs dev\n  cordon sandbox logs dev k3v9 --json", Args: nameAndRun, ValidArgsFunction: a.completeSandboxes,
-		RunE: func(cmd *cobra.Command, args []string) error { return a.background(cmd, args, false) },
+		Use:               "logs NAME [RUN]",
+		Short:             "Show what background processes have printed, and what was denied them",
+		Example:           "  cordon sandbox logs dev\n  cordon sandbox logs dev k3v9 --json",
+		Args:              nameAndRun,
+		ValidArgsFunction: a.completeSandboxes,
+		RunE:              func(cmd *cobra.Command, args []string) error { return a.background(cmd, args, false) },
 	}
 }
 

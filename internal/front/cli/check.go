@@ -90,7 +90,8 @@ func (r *resolved) checkPath(v *verdict) {
 	}
 	v.Target = paths.Canonical(v.Target)
 	at := r.access.At(v.Target)
-	v.Origin = r.originOf(v.Target, "files.write", "files.read", "files.hide", "files.protect", "network.sockets", "sealed", "protected for git")
+	v.Origin = r.originOf(v.Target, "files.write", "files.read", "files.hide",
+		"files.protect", "network.sockets", "sealed", "protected for git")
 	switch {
 	case v.Op == cordon.OpSocket:
 		v.Allowed, v.Rule = r.access.SocketAllowed(v.Target), cordon.RuleHostSocket

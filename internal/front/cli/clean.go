@@ -13,7 +13,9 @@ func (a *app) cleanCommand() *cobra.Command {
 	var flags policyFlags
 	var all bool
 	cmd := &cobra.Command{
-		Use: "clean", Short: "Empty this workspace's private /tmp, tool caches and copies of skills", Args: cobra.NoArgs,
+		Use:     "clean",
+		Short:   "Empty this workspace's private /tmp, tool caches and copies of skills",
+		Args:    cobra.NoArgs,
 		Example: "  cordon clean\n  cordon clean --all",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if all && flags.workspace != "" {

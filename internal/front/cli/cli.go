@@ -69,7 +69,9 @@ func (f Full) Main(args []string) int {
 	if len(args) > 0 && args[0] == "completion" {
 		root.InitDefaultCompletionCmd(args...)
 		if completion, _, err := root.Find(args[:1]); err == nil {
-			completion.RunE = func(cmd *cobra.Command, _ []string) error { return usage(cmd, "choose bash, zsh, fish or powershell") }
+			completion.RunE = func(cmd *cobra.Command, _ []string) error {
+				return usage(cmd, "choose bash, zsh, fish or powershell")
+			}
 		}
 	}
 	cmd, err := root.ExecuteContextC(context.Background())
@@ -95,7 +97,9 @@ func (a *app) root() *cobra.Command {
   cordon run --json -c 'echo x >~/f'  get the denials as JSON
   cordon elevate RUN                  run it once more with just what it needed
   cordon runs                         see what has run`,
-		Version: version(), SilenceErrors: true, SilenceUsage: true,
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
 		PersistentPreRun: func(cmd *cobra.Command, _ []string) {
 			a.command = cmd
 			statedir.Sweep(trail.DefaultDir()) // a killed Cordon may have left a stored skill's files
@@ -104,12 +108,14 @@ func (a *app) root() *cobra.Command {
 	}
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON document")
 	// Making the other commands would add to the start of every run.
-	if root.AddCommand(a.runCommand()); len(a.args) > 0 && a.args[0] == "run" {
+	root.AddCommand(a.runCommand())
+	if len(a.args) > 0 && a.args[0] == "run" {
 		return root
 	}
 	root.AddCommand(a.elevateCommand(), a.approvalsCommand(), a.approveCommand(), a.denyCommand(), a.grantsCommand(),
 		a.runsCommand(), a.showCommand(), a.tailCommand(), a.replayCommand(), a.exportRunCommand(), a.auditCommand(),
-		a.skillCommand(), a.sandboxCommand(), a.mcpCommand(), a.serveCommand(), a.tokenCommand(), a.workerCommand(), a.virtualCommand(),
+		a.skillCommand(), a.sandboxCommand(), a.mcpCommand(), a.serveCommand(),
+		a.tokenCommand(), a.workerCommand(), a.virtualCommand(),
 		a.policyCommand(), a.trustCommand(), a.doctorCommand(), a.cleanCommand())
 	root.AddCommand(a.previewCommands()...)
 	root.AddCommand(a.agentCommands()...)
@@ -140,7 +146,7 @@ func version() string {
 }
 
 func usage(cmd *cobra.Command, format string, args ...any) *cordon.Refusal {
-	return &cordon.Refusal{Gate: cordon.GateArguments, Message: fmt.Sprintf(format, args...), Hint: "see `" + cmd.CommandPath() + " --help`"}
+	return cordon.GateArguments.Refuse("see `"+cmd.CommandPath()+" --help`", format, args...)
 }
 
 func takes(count int, what string) cobra.PositionalArgs {
@@ -206,7 +212,8 @@ func (a *app) newTrail(options trail.Options) *trail.Trail {
 func (a *app) trail() *trail.Trail {
 	a.mu.Lock()
 	first := a.first
-	if a.mu.Unlock(); first != nil {
+	a.mu.Unlock()
+	if first != nil {
 		return first
 	}
 	return a.newTrail(trail.Options{})

@@ -18,8 +18,11 @@ import (
 func (a *app) diffCommand() *cobra.Command {
 	var summary, all bool
 	cmd := &cobra.Command{
-		Use: "diff RUN", Short: "Show what a preview would change", Args: takes(1, "the id of one run"), ValidArgsFunction: a.completePreviews,
-		Example: "  cordon diff k3v9\n  cordon diff k3v9 --summary\n  cordon diff k3v9 --json",
+		Use:               "diff RUN",
+		Short:             "Show what a preview would change",
+		Args:              takes(1, "the id of one run"),
+		ValidArgsFunction: a.completePreviews,
+		Example:           "  cordon diff k3v9\n  cordon diff k3v9 --summary\n  cordon diff k3v9 --json",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			review, err := a.review(cmd, args[0])
 			if err != nil {
@@ -71,11 +74,13 @@ func printPatch(out io.Writer, text string) {
 	inHunks := false
 	for line := range strings.Lines(text) {
 		colour := map[byte]string{'+': green, '-': red, '@': cyan}[line[0]]
-		if inHunks = inHunks || line[0] == '@'; !inHunks {
+		inHunks = inHunks || line[0] == '@'
+		if !inHunks {
 			colour = bold
 		}
 		// Or a change of line endings would not show.
-		if line = textfmt.Lines(strings.ReplaceAll(strings.TrimSuffix(line, "\n"), "\r", "^M")); colour != "" {
+		line = textfmt.Lines(strings.ReplaceAll(strings.TrimSuffix(line, "\n"), "\r", "^M"))
+		if colour != "" {
 			line = paint(os.Stdout, colour, line)
 		}
 		fmt.Fprintln(out, line)

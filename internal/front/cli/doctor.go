@@ -30,7 +30,9 @@ type diagnosis struct {
 
 func (a *app) doctorCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "doctor", Short: "Check what this host can enforce; exit 1 if commands would be refused", Args: cobra.NoArgs,
+		Use:     "doctor",
+		Short:   "Check what this host can enforce; exit 1 if commands would be refused",
+		Args:    cobra.NoArgs,
 		Example: "  cordon doctor\n  cordon doctor --json",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			var d diagnosis
@@ -46,7 +48,8 @@ func (a *app) doctorCommand() *cobra.Command {
 			}
 			d.add("policy", "valid", invalid)
 			d.add("state", a.trail().Dir(), a.tryState(cmd.Context()))
-			if d.OK = !slices.ContainsFunc(d.Checks, func(f hostcheck.Finding) bool { return !f.OK }); !d.OK {
+			d.OK = !slices.ContainsFunc(d.Checks, func(f hostcheck.Finding) bool { return !f.OK })
+			if !d.OK {
 				a.status = 1
 			}
 			return a.print(d, d.describe)
@@ -68,9 +71,12 @@ func (d *diagnosis) add(name, detail string, err error) {
 func (d *diagnosis) tryHost(ctx context.Context) (holds bool) {
 	d.Checks = hostcheck.Kernel()
 	detail, err := d.tryBoundary(ctx)
-	if d.add("boundary", detail, err); d.Enforcement != nil && d.Enforcement.Tier == cordon.TierLandlock {
+	d.add("boundary", detail, err)
+	if d.Enforcement != nil && d.Enforcement.Tier == cordon.TierLandlock {
 		d.Checks[len(d.Checks)-1].Hint = hostcheck.NamespaceHint()
-		if i := slices.IndexFunc(d.Checks, func(f hostcheck.Finding) bool { return f.Name == hostcheck.ObservedSockets.Name }); i >= 0 {
+		if i := slices.IndexFunc(d.Checks, func(f hostcheck.Finding) bool {
+			return f.Name == hostcheck.ObservedSockets.Name
+		}); i >= 0 {
 			d.Checks[i] = hostcheck.ObservedSockets
 		}
 	}
@@ -78,8 +84,11 @@ func (d *diagnosis) tryHost(ctx context.Context) (holds bool) {
 }
 
 // tryBackend runs a command under the policy in force, in an empty workspace so that no file of the user's is sent.
-func (d *diagnosis) tryBackend(ctx context.Context, backend cordon.Backend, policy cordon.Policy) (_ string, err error) {
-	if policy.Workspace, err = os.MkdirTemp("", "cordon-doctor-"); err != nil {
+func (d *diagnosis) tryBackend(
+	ctx context.Context, backend cordon.Backend, policy cordon.Policy,
+) (_ string, err error) {
+	policy.Workspace, err = os.MkdirTemp("", "cordon-doctor-")
+	if err != nil {
 		return "", err
 	}
 	defer os.RemoveAll(policy.Workspace)
@@ -99,7 +108,8 @@ func (d *diagnosis) tryBackend(ctx context.Context, backend cordon.Backend, poli
 	if strings.TrimSpace(result.Stdout) != "ready" {
 		return "", fmt.Errorf("a trial command did not behave as it should: %s", result.Stderr)
 	}
-	if d.Enforcement = &result.Enforcement; len(d.Enforcement.Missing) > 0 {
+	d.Enforcement = &result.Enforcement
+	if len(d.Enforcement.Missing) > 0 {
 		return d.Enforcement.Backend + " runs commands, but without " + textfmt.Join(d.Enforcement.Missing, ", "), nil
 	}
 	return d.Enforcement.Backend + " runs commands", nil
@@ -136,8 +146,10 @@ func (d *diagnosis) tryBoundary(ctx context.Context) (string, error) {
 	if _, denied := os.Stat(filepath.Join(workspace, ".vscode", "denied")); allowed != nil || denied == nil {
 		return "", fmt.Errorf("a trial command did not behave as it should: %s", result.Stderr)
 	}
-	if d.Enforcement = &result.Enforcement; len(result.Enforcement.Missing) > 0 {
-		return "holds on the " + string(result.Enforcement.Tier) + " tier, but without " + textfmt.Join(result.Enforcement.Missing, ", "), nil
+	d.Enforcement = &result.Enforcement
+	if len(result.Enforcement.Missing) > 0 {
+		return "holds on the " + string(result.Enforcement.Tier) + " tier, but without " +
+			textfmt.Join(result.Enforcement.Missing, ", "), nil
 	}
 	return "holds, and denials are observed", nil
 }
@@ -156,7 +168,7 @@ func (a *app) tryPolicy(ctx context.Context, c *config.Config) error {
 
 func (a *app) tryState(ctx context.Context) error {
 	if err := a.trail().Check(ctx); err != nil {
-		return &cordon.Refusal{Gate: cordon.GateAudit, Message: err.Error(), Hint: a.trail().Hint(err)}
+		return cordon.GateAudit.Refuse(a.trail().Hint(err), "%v", err)
 	}
 	return nil
 }

@@ -74,12 +74,19 @@ func (a *app) elevateWaiting(cmd *cobra.Command, id, wait, resultPath string) er
 
 func (s *session) elevation(id string) runner.Elevation {
 	return runner.Elevation{
-		Run: id, Stdin: s.streams.Stdin, Stdout: s.streams.Stdout, Stderr: s.streams.Stderr, Terminal: s.streams.Terminal, Signals: s.streams.Signals,
+		Run:      id,
+		Stdin:    s.streams.Stdin,
+		Stdout:   s.streams.Stdout,
+		Stderr:   s.streams.Stderr,
+		Terminal: s.streams.Terminal,
+		Signals:  s.streams.Signals,
 	}
 }
 
 // elevateWith waits for as long as the config says if patience is zero.
-func (a *app) elevateWith(ctx context.Context, e runner.Elevation, patience time.Duration, approve runner.ApproverFunc) (*cordon.Result, error) {
+func (a *app) elevateWith(
+	ctx context.Context, e runner.Elevation, patience time.Duration, approve runner.ApproverFunc,
+) (*cordon.Result, error) {
 	c, err := a.loadElevation(ctx, &e)
 	if err != nil {
 		return nil, err
@@ -111,14 +118,13 @@ func (a *app) elevate(ctx context.Context, id string, yes bool, until time.Time,
 		case yes:
 			answer = runner.Answer{Approved: true, By: person("--yes")}
 		default:
-			return answer, &cordon.Refusal{
-				Gate: cordon.GateApproval, Message: "there is no terminal to ask at",
-				Hint: "a person can run this at a terminal, or add --yes to approve it",
-			}
+			return answer, cordon.GateApproval.Refuse("a person can run this at a terminal, or add --yes to approve it",
+				"there is no terminal to ask at")
 		}
 		// The flags are for the elevation, and not for what the new run asks.
 		if answer.Until.IsZero() {
-			if answer.Until = until; !a.json {
+			answer.Until = until
+			if !a.json {
 				noteStanding(request, answer)
 			}
 		}

@@ -18,8 +18,10 @@ func explain(result *cordon.Result) {
 		notice("timed out; --timeout sets the limit")
 	case result.Limit != "":
 		flag := map[cordon.Limit]string{
-			cordon.LimitMemory: "--memory", cordon.LimitProcesses: "--max-procs", cordon.LimitOutput: "--max-total-output",
-			cordon.LimitPreview: "max_size under [preview]",
+			cordon.LimitMemory:    "--memory",
+			cordon.LimitProcesses: "--max-procs",
+			cordon.LimitOutput:    "--max-total-output",
+			cordon.LimitPreview:   "max_size under [preview]",
 		}[result.Limit]
 		notice("ended at the limit on %s; %s sets it", result.Limit, cmp.Or(flag, "preset under [virtual]"))
 	}
@@ -27,22 +29,28 @@ func explain(result *cordon.Result) {
 		notice("the state folder was deleted or replaced during the run; run %s is recorded in the audit trail that is there now", result.ID)
 	}
 	if len(result.Conflicts) > 0 {
-		notice("some changes were left out, so that no file here is lost; see %s", strings.Join(some(words(result.Conflicts), 3, 0), ", "))
+		notice("some changes were left out, so that no file here is lost; see %s",
+			strings.Join(some(words(result.Conflicts), 3, 0), ", "))
 	}
 	if len(result.SetAside) > 0 {
 		notice("a protected file was changed, and is set aside as %s", strings.Join(some(words(result.SetAside), 2, 0), ", "))
 	}
 	// The command sees only an error number, and Cordon has the reason.
-	if i := slices.IndexFunc(result.Connections, func(c cordon.Connection) bool { return c.Error != "" && (result.ExitCode != 0 || c.BytesSent > 0) }); i >= 0 {
-		notice("%s is allowed, but the connection failed: %s", result.Connections[i].Host, textfmt.Line(result.Connections[i].Error))
+	if i := slices.IndexFunc(result.Connections, func(c cordon.Connection) bool {
+		return c.Error != "" && (result.ExitCode != 0 || c.BytesSent > 0)
+	}); i >= 0 {
+		notice("%s is allowed, but the connection failed: %s",
+			result.Connections[i].Host, textfmt.Line(result.Connections[i].Error))
 	}
 	if len(result.Logs) > 0 {
-		notice("it wrote %s; see: cordon tail %s %s", strings.Join(some(logLines(result.Logs), 3, result.LogsOmitted), ", "), result.ID, textfmt.Word(result.Logs[0].Path))
+		notice("it wrote %s; see: cordon tail %s %s",
+			strings.Join(some(logLines(result.Logs), 3, result.LogsOmitted), ", "), result.ID, textfmt.Word(result.Logs[0].Path))
 	}
 	if result.Kept != "" {
 		notice("the scratch folder is kept as %s", textfmt.Word(result.Kept))
 	}
-	if explainPreview(result); result.Left == cordon.LeftEnded && result.Status == cordon.StatusExited && result.Preview == nil {
+	explainPreview(result)
+	if result.Left == cordon.LeftEnded && result.Status == cordon.StatusExited && result.Preview == nil {
 		notice("what it left running was ended, since an approval or a skill's grant lasts for one run")
 	}
 	if !result.Restricted {
@@ -86,7 +94,8 @@ func lines(list []string) []string {
 // some returns the first lines, and one that counts the rest.
 func some(lines []string, most, omitted int) []string {
 	kept := min(len(lines), most)
-	if omitted += len(lines) - kept; omitted > 0 {
+	omitted += len(lines) - kept
+	if omitted > 0 {
 		return append(lines[:kept:kept], fmt.Sprintf("and %d more", omitted))
 	}
 	return lines

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -63,7 +62,12 @@ var keyFlags = []flagSpec{
 	{"mode", "mode", "read-only|workspace-write", "whether the workspace is writable (default: workspace-write)"},
 	{"allow-write", "files.write", "PATH", "also allow writing here; repeatable"},
 	{"allow-read", "files.read", "PATH", "also allow reading here; repeatable"},
-	{"allow-host", "network.hosts", "HOST[:PORT]", "allow a name, *.domain, an address or a preset such as @npm; repeatable"},
+	{
+		"allow-host",
+		"network.hosts",
+		"HOST[:PORT]",
+		"allow a name, *.domain, an address or a preset such as @npm; repeatable",
+	},
 	{"resolve", "network.resolve", "NAME=ADDRESS", "send an allowed name to this address; repeatable"},
 	{"allow-socket", "network.sockets", "PATH", "allow this unix socket of the host; repeatable"},
 	{"timeout", "limits.timeout", "DURATION", "end the run after this long, such as 30s (default: never)"},
@@ -120,7 +124,8 @@ func (p *policyFlags) add(cmd *cobra.Command) {
 			flag.kind, f.help = "NAME", strings.Join(choices, ", ")+": "+f.help
 		}
 		p.keyed = append(p.keyed, flag)
-		if cmd.Flags().Var(flag, f.name, f.help); len(choices) > 1 {
+		cmd.Flags().Var(flag, f.name, f.help)
+		if len(choices) > 1 {
 			_ = cmd.RegisterFlagCompletionFunc(f.name, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp))
 		}
 	}
@@ -131,16 +136,17 @@ func (p *policyFlags) workspaceDir() string {
 }
 
 func (a *app) load(ctx context.Context, p *policyFlags) (*config.Config, error) {
-	sources := config.Sources{Workspace: p.workspaceDir(), PolicyFile: p.file, Trusted: func(path string, content []byte) (bool, error) {
-		trusted, err := a.trail().Trusted(ctx, path, content)
-		if err != nil {
-			return false, &cordon.Refusal{
-				Gate: cordon.GateAudit, Message: fmt.Sprintf("cannot tell whether %s is trusted: %v", path, err),
-				Hint: a.trail().Hint(err),
+	sources := config.Sources{
+		Workspace:  p.workspaceDir(),
+		PolicyFile: p.file,
+		Trusted: func(path string, content []byte) (bool, error) {
+			trusted, err := a.trail().Trusted(ctx, path, content)
+			if err != nil {
+				return false, cordon.GateAudit.Refuse(a.trail().Hint(err), "cannot tell whether %s is trusted: %v", path, err)
 			}
-		}
-		return trusted, nil
-	}}
+			return trusted, nil
+		},
+	}
 	for _, flag := range p.keyed {
 		if len(flag.Values) > 0 {
 			sources.Flags = append(sources.Flags, flag.Flag)
@@ -180,7 +186,11 @@ func (a *app) runner(c *config.Config, approver runner.Approver) *runner.Runner 
 		r.Store = (*store.Store)(a.trail())
 		return r
 	}
-	options := trail.Options{OutputPerStream: cmp.Or(c.OutputPerStream, -1), OutputTotal: c.OutputTotal, MaxSize: c.AuditMaxSize}
+	options := trail.Options{
+		OutputPerStream: cmp.Or(c.OutputPerStream, -1),
+		OutputTotal:     c.OutputTotal,
+		MaxSize:         c.AuditMaxSize,
+	}
 	r.Scripts, r.PreviewLimits = c.Scripts, c.PreviewLimits
 	r.Expiry, r.Patience, r.Levels, r.Store = c.Expiry, c.Patience, c.Levels, (*store.Store)(a.newTrail(options))
 	return r

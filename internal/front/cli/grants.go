@@ -30,17 +30,33 @@ func (a *app) allGrants(ctx context.Context) ([]listedGrant, error) {
 	skills, err := r.SkillGrants(ctx, "")
 	var all []listedGrant
 	for _, g := range standing {
-		all = append(all, listedGrant{g.ID, localTime(g.Expires), g.By, textfmt.Word(g.Workspace), grantLines(g.Grant, nil), g})
+		all = append(all, listedGrant{
+			g.ID,
+			localTime(g.Expires),
+			g.By,
+			textfmt.Word(g.Workspace),
+			grantLines(g.Grant, nil),
+			g,
+		})
 	}
 	for _, g := range skills {
-		all = append(all, listedGrant{g.ID, until(g), g.By, "skill " + textfmt.Word(g.Skill), append([]string{"run " + scope(g)}, askLines(g.Asks, nil)...), g})
+		all = append(all, listedGrant{
+			g.ID,
+			until(g),
+			g.By,
+			"skill " + textfmt.Word(g.Skill),
+			append([]string{"run " + scope(g)}, askLines(g.Asks, nil)...),
+			g,
+		})
 	}
 	return all, err
 }
 
 func (a *app) grantsCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "grants", Short: "List the standing grants of all workspaces and skills", Args: cobra.NoArgs,
+		Use:     "grants",
+		Short:   "List the standing grants of all workspaces and skills",
+		Args:    cobra.NoArgs,
 		Example: "  cordon grants\n  cordon grants revoke m4qx",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			grants, err := a.allGrants(cmd.Context())
@@ -58,15 +74,19 @@ func (a *app) grantsCommand() *cobra.Command {
 				}
 				fmt.Fprintln(w, "ID\tUNTIL\tBY\tFOR\tGRANT")
 				for _, g := range grants {
-					fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\n", textfmt.Line(g.id), g.until, textfmt.Line(g.by), g.holder, strings.Join(g.lines, "\n\t\t\t\t"))
+					fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\n",
+						textfmt.Line(g.id), g.until, textfmt.Line(g.by), g.holder, strings.Join(g.lines, "\n\t\t\t\t"))
 				}
 			})
 		},
 	}
 	cmd.AddCommand(&cobra.Command{
-		Use: "revoke ID", Short: "End a standing grant; a run that has started keeps it", Example: "  cordon grants revoke m4qx",
-		Args: takes(1, "the id of one grant"), ValidArgsFunction: a.completeGrants,
-		RunE: func(cmd *cobra.Command, args []string) error { return a.revoke(cmd.Context(), args[0]) },
+		Use:               "revoke ID",
+		Short:             "End a standing grant; a run that has started keeps it",
+		Example:           "  cordon grants revoke m4qx",
+		Args:              takes(1, "the id of one grant"),
+		ValidArgsFunction: a.completeGrants,
+		RunE:              func(cmd *cobra.Command, args []string) error { return a.revoke(cmd.Context(), args[0]) },
 	})
 	return cmd
 }
@@ -76,8 +96,9 @@ func (a *app) revoke(ctx context.Context, id string) error {
 	if err != nil {
 		return err
 	}
-	if grants = slices.DeleteFunc(grants, func(g listedGrant) bool { return id == "" || !strings.HasPrefix(g.id, id) }); len(grants) != 1 {
-		return &cordon.Refusal{Gate: cordon.GateArguments, Message: fmt.Sprintf("no single standing grant has the id %.80q", id), Hint: "`cordon grants` lists them"}
+	grants = slices.DeleteFunc(grants, func(g listedGrant) bool { return id == "" || !strings.HasPrefix(g.id, id) })
+	if len(grants) != 1 {
+		return cordon.GateArguments.Refuse("`cordon grants` lists them", "no single standing grant has the id %.80q", id)
 	}
 	g, r := grants[0], a.runner(nil, nil)
 	if _, ofSkill := g.document.(runner.SkillGrant); ofSkill {
@@ -88,13 +109,16 @@ func (a *app) revoke(ctx context.Context, id string) error {
 	if err != nil {
 		return err
 	}
-	return a.print(g.document, func(w io.Writer) { fmt.Fprintf(w, "revoked %s, in %s\n", strings.Join(g.lines, ", "), g.holder) })
+	return a.print(g.document, func(w io.Writer) {
+		fmt.Fprintf(w, "revoked %s, in %s\n", strings.Join(g.lines, ", "), g.holder)
+	})
 }
 
 func (a *app) completeGrants(cmd *cobra.Command, args []string, _ string) (ids []string, _ cobra.ShellCompDirective) {
 	grants, _ := a.allGrants(cmd.Context())
 	for i := 0; i < len(grants) && len(args) == 0; i++ {
-		ids = append(ids, cobra.CompletionWithDesc(grants[i].id, strings.Join(grants[i].lines, ", ")+", in "+grants[i].holder))
+		ids = append(ids,
+			cobra.CompletionWithDesc(grants[i].id, strings.Join(grants[i].lines, ", ")+", in "+grants[i].holder))
 	}
 	return ids, cobra.ShellCompDirectiveNoFileComp
 }

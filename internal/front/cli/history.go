@@ -18,7 +18,9 @@ import (
 func (a *app) runsCommand() *cobra.Command {
 	var limit int
 	cmd := &cobra.Command{
-		Use: "runs", Short: "List runs, newest first", Args: cobra.NoArgs,
+		Use:     "runs",
+		Short:   "List runs, newest first",
+		Args:    cobra.NoArgs,
 		Example: "  cordon runs\n  cordon runs --limit 0 --json",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			runs, err := a.trail().Runs(cmd.Context(), limit)
@@ -32,7 +34,8 @@ func (a *app) runsCommand() *cobra.Command {
 					if !run.OfferExpires.IsZero() {
 						denials += ", can elevate"
 					}
-					fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\n", textfmt.Line(run.ID), localTime(run.Time), outcome(run), denials, brief(run))
+					fmt.Fprintf(w,
+						"%s\t%s\t%s\t%s\t%s\n", textfmt.Line(run.ID), localTime(run.Time), outcome(run), denials, brief(run))
 				}
 			})
 		},
@@ -64,13 +67,15 @@ func outcome(run trail.Run) string {
 
 func (a *app) showCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "show RUN", Short: "Show one run: its denials, its changes and its stored output",
-		Example: "  cordon show k3v9x2mq7aab\n  cordon show k3v9 --json",
-		Args:    takes(1, "the id of one run"), ValidArgsFunction: a.completeRuns(false),
+		Use:               "show RUN",
+		Short:             "Show one run: its denials, its changes and its stored output",
+		Example:           "  cordon show k3v9x2mq7aab\n  cordon show k3v9 --json",
+		Args:              takes(1, "the id of one run"),
+		ValidArgsFunction: a.completeRuns(false),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			run, err := a.trail().Run(cmd.Context(), args[0])
 			if errors.Is(err, trail.ErrNoRun) {
-				return &cordon.Refusal{Gate: cordon.GateArguments, Message: fmt.Sprintf("no single run has the id %q", args[0]), Hint: "`cordon runs` lists them"}
+				return cordon.GateArguments.Refuse("`cordon runs` lists them", "no single run has the id %q", args[0])
 			}
 			if err != nil {
 				return err
@@ -101,7 +106,8 @@ func describeRun(w io.Writer, run trail.Run) {
 		rows(w, "reason", textfmt.Line(run.Error.Error()))
 	}
 	if run.ExitCode != nil {
-		rows(w, "used", fmt.Sprintf("%d ms, %d ms of CPU, %d MiB", run.Usage.WallMS, run.Usage.CPUMS, run.Usage.MaxRSSBytes>>20))
+		rows(w, "used",
+			fmt.Sprintf("%d ms, %d ms of CPU, %d MiB", run.Usage.WallMS, run.Usage.CPUMS, run.Usage.MaxRSSBytes>>20))
 	}
 	for _, link := range [][2]string{{"elevates", run.Elevates}, {"replays", run.Replays}, {"kept as", run.Kept}} {
 		if link[1] != "" {

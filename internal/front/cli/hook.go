@@ -25,16 +25,20 @@ func (a *app) hookCommand() *cobra.Command {
 	var f hookFlags
 	var patience time.Duration
 	cmd := &cobra.Command{
-		Use: "hook AGENT", Short: "Answer an agent's hook, so that its shell tool runs confined",
+		Use:   "hook AGENT",
+		Short: "Answer an agent's hook, so that its shell tool runs confined",
 		Long: `Answer an agent's hook, so that its shell tool runs confined.
 
 The agent runs this, once "cordon init AGENT" has set it up. It reads one event as JSON
 and prints the answer. If it cannot, it exits 2, which blocks the command.`,
 		Example:   `  echo '{"hook_event_name":"PreToolUse","cwd":"'$PWD'","tool_name":"Bash","tool_input":{"command":"make"}}' | cordon hook claude`,
-		ValidArgs: hook.Names(), Args: cobra.ArbitraryArgs,
+		ValidArgs: hook.Names(),
+		Args:      cobra.ArbitraryArgs,
 		// A panic needs no handler: Go's own exit status for it is the one that blocks.
 		RunE: func(cmd *cobra.Command, args []string) error {
-			defer time.AfterFunc(patience, func() { os.Exit(hookStatus(fmt.Errorf("the hook had no answer after %v", patience))) }).Stop()
+			defer time.AfterFunc(patience, func() {
+				os.Exit(hookStatus(fmt.Errorf("the hook had no answer after %v", patience)))
+			}).Stop()
 			a.status = hookStatus(a.hook(cmd, &f, args))
 			return nil
 		},
@@ -44,8 +48,10 @@ and prints the answer. If it cannot, it exits 2, which blocks the command.`,
 		return nil
 	})
 	f.add(cmd)
-	cmd.Flags().StringVar(&f.workspace, "workspace", "", "the workspace `DIR`, which the agent must work in (default: the agent's project)")
-	cmd.Flags().DurationVar(&patience, "deadline", hookPatience, "block the command after this `DURATION` without an answer; keep it under the agent's time-out")
+	cmd.Flags().StringVar(&f.workspace, "workspace", "",
+		"the workspace `DIR`, which the agent must work in (default: the agent's project)")
+	cmd.Flags().DurationVar(&patience, "deadline", hookPatience,
+		"block the command after this `DURATION` without an answer; keep it under the agent's time-out")
 	cmd.AddCommand(a.hookRunCommand())
 	return cmd
 }
@@ -84,7 +90,8 @@ func (a *app) hook(cmd *cobra.Command, f *hookFlags, args []string) error {
 	}
 	if pinned := launcher.Workspace; pinned != "" {
 		if !paths.Within(call.Workspace, pinned) {
-			return fmt.Errorf("the hook was set up for %s, and %s works in %s; a person can run `cordon init %s` there", pinned, agent.Title, call.Workspace, agent.Name)
+			return fmt.Errorf("the hook was set up for %s, and %s works in %s; a person can run `cordon init %s` there",
+				pinned, agent.Title, call.Workspace, agent.Name)
 		}
 		call.Workspace = pinned
 	}
@@ -111,7 +118,8 @@ func (a *app) hookAnswer(ctx context.Context, call *hook.Call, l hook.Launcher) 
 		return call.Confine(l, hook.StateIn(trail.DefaultDir()))
 	}
 	if !call.Prompts {
-		return call.Allow(l.Request(id), fmt.Sprintf("Cordon: run %s asks for more access. To answer within %v, see `cordon approvals` in another terminal.", id, l.Wait))
+		return call.Allow(l.Request(id), fmt.Sprintf(
+			"Cordon: run %s asks for more access. To answer within %v, see `cordon approvals` in another terminal.", id, l.Wait))
 	}
 	e := runner.Elevation{Run: id}
 	c, err := a.loadElevation(ctx, &e)
@@ -126,5 +134,6 @@ func (a *app) hookAnswer(ctx context.Context, call *hook.Call, l hook.Launcher) 
 	table := newTable(&text)
 	requestRows(table, os.Stdout, request)
 	_ = table.Flush()
-	return call.Ask(l.Approved(id), fmt.Sprintf("Cordon: %s\n%s%s", heading(request), &text, strings.TrimSuffix(question(request), " [y/N] ")))
+	return call.Ask(l.Approved(id),
+		fmt.Sprintf("Cordon: %s\n%s%s", heading(request), &text, strings.TrimSuffix(question(request), " [y/N] ")))
 }

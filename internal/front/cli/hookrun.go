@@ -31,8 +31,10 @@ type hookRunFlags struct {
 func (a *app) hookRunCommand() *cobra.Command {
 	var f hookRunFlags
 	cmd := &cobra.Command{
-		Use: "run [flags] -- WORKSPACE TEXT [limits]", Short: "Run an agent's shell text confined", Hidden: true,
-		Args: cobra.MinimumNArgs(2),
+		Use:    "run [flags] -- WORKSPACE TEXT [limits]",
+		Short:  "Run an agent's shell text confined",
+		Hidden: true,
+		Args:   cobra.MinimumNArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			f.workspace = args[0]
 			if err := f.parseLimits(cmd, args[2:]); err != nil {
@@ -80,19 +82,14 @@ func (f *hookRunFlags) parseLimits(cmd *cobra.Command, args []string) error {
 func (a *app) hookRun(cmd *cobra.Command, f *hookRunFlags, text string, s *session) (*cordon.Result, error) {
 	ctx, workspace, here := cmd.Context(), f.workspaceDir(), paths.Canonical(".")
 	if !hook.StateIn(trail.DefaultDir()).Issued(a.args) {
-		return nil, &cordon.Refusal{
-			Gate:    cordon.GateArguments,
-			Message: "this line is not one that Cordon's hook has written in the last hour, says " + trail.DefaultDir(),
-			Hint:    "give the plain command; if that is not confined, a person must trust the hook in the agent",
-		}
+		return nil, cordon.GateArguments.Refuse(
+			"give the plain command; if that is not confined, a person must trust the hook in the agent",
+			"this line is not one that Cordon's hook has written in the last hour, says %s", trail.DefaultDir())
 	}
 	// Run would start at the workspace's top, where the text means something else.
 	if !paths.Within(here, workspace) {
-		return nil, &cordon.Refusal{
-			Gate:    cordon.GateArguments,
-			Message: fmt.Sprintf("the working folder %s is outside the workspace %s", here, workspace),
-			Hint:    "start in the workspace, and use cd in the command",
-		}
+		return nil, cordon.GateArguments.Refuse("start in the workspace, and use cd in the command",
+			"the working folder %s is outside the workspace %s", here, workspace)
 	}
 	command, c, err := a.prepare(cmd, &f.runFlags, cordon.Shell(text).Args, s)
 	if err != nil {
@@ -143,7 +140,7 @@ func awaitPerson(wait time.Duration, s *session) runner.ApproverFunc {
 		notice("%s; waiting up to %v for a person to run: cordon approve %s", summary(request), wait, request.ID)
 		select {
 		case <-s.streams.Signals:
-			return runner.Answer{}, &cordon.Refusal{Gate: cordon.GateApproval, Message: "a signal came before an answer"}
+			return runner.Answer{}, cordon.GateApproval.Refuse("", "a signal came before an answer")
 		case <-ctx.Done():
 			return runner.Answer{}, unprompted(ctx, request)
 		}

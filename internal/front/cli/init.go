@@ -32,13 +32,15 @@ type initialized struct {
 func (a *app) initCommand() *cobra.Command {
 	var f initFlags
 	cmd := &cobra.Command{
-		Use: "init AGENT", Short: "Put an agent's shell tool behind Cordon: claude, codex, gemini or opencode",
+		Use:   "init AGENT",
+		Short: "Put an agent's shell tool behind Cordon: claude, codex, gemini or opencode",
 		Long: `Put an agent's shell tool behind Cordon: claude, codex, gemini or opencode.
 
 It shows the change to the agent's settings for the project in the current folder, and asks.
 The agent's other tools, such as those that edit files, are not confined.`,
-		Example: "  cordon init claude\n  cordon init codex --user --dry-run\n  cordon init gemini --in dev --yes\n  cordon init claude --undo",
-		Args:    takes(1, "one agent: "+strings.Join(hook.Names(), ", ")), ValidArgs: hook.Names(),
+		Example:   "  cordon init claude\n  cordon init codex --user --dry-run\n  cordon init gemini --in dev --yes\n  cordon init claude --undo",
+		Args:      takes(1, "one agent: "+strings.Join(hook.Names(), ", ")),
+		ValidArgs: hook.Names(),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			setup, err := a.initSetup(cmd, &f, args[0])
 			if err != nil {
@@ -59,15 +61,19 @@ The agent's other tools, such as those that edit files, are not confined.`,
 func (a *app) initSetup(cmd *cobra.Command, f *initFlags, name string) (s settings.Setup, err error) {
 	here := paths.Canonical(".")
 	s.Undo, s.State = f.undo, trail.DefaultDir()
-	if s.Agent, err = hook.Find(name); err != nil {
+	s.Agent, err = hook.Find(name)
+	if err != nil {
 		return s, usage(cmd, "%v", err)
 	}
 	if !f.user {
-		if s.Project = here; paths.Within(paths.Canonical(paths.Home()), here) {
-			return s, &cordon.Refusal{Gate: cordon.GateArguments, Message: here + " is the home folder or above it", Hint: "change to a project folder, or add --user"}
+		s.Project = here
+		if paths.Within(paths.Canonical(paths.Home()), here) {
+			return s, cordon.GateArguments.Refuse("change to a project folder, or add --user",
+				"%s is the home folder or above it", here)
 		}
 	}
-	if s.Launcher, err = f.launcher(cmd, here); err == nil && f.policy != "" && !f.undo {
+	s.Launcher, err = f.launcher(cmd, here)
+	if err == nil && f.policy != "" && !f.undo {
 		_, err = a.load(cmd.Context(), &policyFlags{file: f.policy}) // a bad one would refuse every command
 	}
 	return s, err
@@ -76,7 +82,7 @@ func (a *app) initSetup(cmd *cobra.Command, f *initFlags, name string) (s settin
 func (a *app) initAgent(cmd *cobra.Command, f *initFlags, setup settings.Setup) error {
 	changes, err := setup.Plan()
 	if err != nil {
-		return &cordon.Refusal{Gate: cordon.GateArguments, Message: err.Error(), Hint: "fix or move that file, and try again"}
+		return cordon.GateArguments.Refuse("fix or move that file, and try again", "%v", err)
 	}
 	pending := slices.ContainsFunc(changes, func(c settings.Change) bool { return c.Diff != "" })
 	done := initialized{setup.Agent.Name, changes, pending && !f.dryRun, initNotes(setup, changes)}
@@ -129,11 +135,12 @@ func (a *app) confirmInit(cmd *cobra.Command, f *initFlags) error {
 		return nil
 	}
 	if a.json || !canAsk() {
-		return &cordon.Refusal{Gate: cordon.GateApproval, Message: "nothing was changed, as there is nobody to ask", Hint: "add --yes to make the change, or --dry-run to see it"}
+		return cordon.GateApproval.Refuse("add --yes to make the change, or --dry-run to see it",
+			"nothing was changed, as there is nobody to ask")
 	}
 	fmt.Fprint(os.Stderr, paint(os.Stderr, bold, "Make this change? [y/N] "))
 	if answer := strings.ToLower(strings.TrimSpace(readLine(cmd.Context()))); answer != "y" && answer != "yes" {
-		return &cordon.Refusal{Gate: cordon.GateApproval, Message: "nothing was changed"}
+		return cordon.GateApproval.Refuse("", "nothing was changed")
 	}
 	return nil
 }

@@ -28,13 +28,17 @@ func initNotes(s settings.Setup, changes []settings.Change) []string {
 	for _, c := range changes {
 		// Gemini CLI reads comments, and stops with an error at the rest. These two go on without the file.
 		if name == "claude" && c.Loose || name == "codex" && (c.Loose || c.Marked) {
-			notes = append(notes, fmt.Sprintf("%s has a comment, trailing comma or BOM that %s does not read; until that is gone, NOTHING IS CONFINED", c.Path, s.Agent.Title))
+			notes = append(notes,
+				fmt.Sprintf(
+					"%s has a comment, trailing comma or BOM that %s does not read; until that is gone, NOTHING IS CONFINED",
+					c.Path, s.Agent.Title))
 		}
 		if c.Off {
 			notes = append(notes, c.Path+" turns hooks off; until that is changed, NOTHING IS CONFINED")
 		}
 		if c.Shared {
-			notes = append(notes, fmt.Sprintf("%s has other %s hooks; one that also rewrites the command can undo Cordon's", c.Path, s.Agent.Event))
+			notes = append(notes,
+				fmt.Sprintf("%s has other %s hooks; one that also rewrites the command can undo Cordon's", c.Path, s.Agent.Event))
 		}
 	}
 	if s.Project != "" {

@@ -28,7 +28,9 @@ type mcpFlags struct {
 func (a *app) mcpCommand() *cobra.Command {
 	var f mcpFlags
 	cmd := &cobra.Command{
-		Use: "mcp", Short: "Serve Cordon's tools to an agent over MCP", Args: cobra.NoArgs,
+		Use:   "mcp",
+		Short: "Serve Cordon's tools to an agent over MCP",
+		Args:  cobra.NoArgs,
 		Long: `Serve Cordon's tools to an agent over MCP, on standard input and output or over HTTP.
 
 The workspace and the policy are fixed here, and no tool can widen them. What is blocked can
@@ -58,11 +60,13 @@ that is printed once.`,
 	}
 	f.add(cmd)
 	flags := cmd.Flags()
-	flags.Lookup("timeout").Usage = "the time-out of every run, which a call can only shorten (default: 120s, and a call can ask for 1h)"
+	flags.Lookup(
+		"timeout").Usage = "the time-out of every run, which a call can only shorten (default: 120s, and a call can ask for 1h)"
 	flags.StringArrayVar(&f.env, "env", nil, "pass or set a variable, as `NAME[=VALUE]`; repeatable")
 	flags.StringArrayVar(&f.skills, "skills", nil, "also look for skills in `DIR`; repeatable")
 	flags.StringVar(&f.in, "in", "", "run in the lasting sandbox of this `NAME` unless a call names another")
-	flags.StringArrayVarP(&f.publish, "publish", "p", nil, "let a sandbox publish this port on the host's loopback, as `[HOSTPORT:]PORT`; repeatable")
+	flags.StringArrayVarP(&f.publish, "publish", "p", nil,
+		"let a sandbox publish this port on the host's loopback, as `[HOSTPORT:]PORT`; repeatable")
 	flags.StringVar(&f.listen, "listen", "", "serve streamable HTTP at this loopback `ADDRESS`, such as 127.0.0.1:7300")
 	flags.StringVar(&f.tokenFile, "token-file", "", "with --listen, read the bearer token from `FILE`")
 	_ = cmd.MarkFlagDirname("skills")
@@ -79,8 +83,16 @@ func endingSignals() []os.Signal {
 
 // mcpHost refuses at the start what would make every call fail.
 func (a *app) mcpHost(cmd *cobra.Command, f *mcpFlags) (h host.Host, err error) {
-	h = host.Host{Version: version(), Env: f.env, In: f.in, Runner: a.runner(nil, nil), Describe: requestText, Person: person}
-	if h.Publish, err = parsePorts(cmd, f.publish); err != nil {
+	h = host.Host{
+		Version:  version(),
+		Env:      f.env,
+		In:       f.in,
+		Runner:   a.runner(nil, nil),
+		Describe: requestText,
+		Person:   person,
+	}
+	h.Publish, err = parsePorts(cmd, f.publish)
+	if err != nil {
 		return h, err
 	}
 	tokenFile, err := f.http(cmd, &h)
@@ -90,9 +102,11 @@ func (a *app) mcpHost(cmd *cobra.Command, f *mcpFlags) (h host.Host, err error) 
 	if cmd.Flags().Changed("in") {
 		sandbox, found := a.findSandbox(cmd.Context(), f.in)
 		if !found {
-			return h, &cordon.Refusal{Gate: cordon.GateArguments, Message: "--in: no sandbox named " + textfmt.Word(f.in) + " is running", Hint: "`cordon sandbox list` lists them"}
+			return h, cordon.GateArguments.Refuse("`cordon sandbox list` lists them",
+				"--in: no sandbox named %s is running", textfmt.Word(f.in))
 		}
-		if f.inherit(sandbox); f.workspaceDir() != sandbox.Workspace {
+		f.inherit(sandbox)
+		if f.workspaceDir() != sandbox.Workspace {
 			return h, usage(cmd, "the sandbox %s works in %s, and not in %s", f.in, sandbox.Workspace, f.workspaceDir())
 		}
 	}
@@ -101,7 +115,8 @@ func (a *app) mcpHost(cmd *cobra.Command, f *mcpFlags) (h host.Host, err error) 
 	h.Load = func(ctx context.Context) (*config.Config, *runner.Runner, error) {
 		// A command that can write above the workspace could move the next call's boundary.
 		if f.workspaceDir() != h.Workspace {
-			return nil, nil, &cordon.Refusal{Gate: cordon.GatePolicy, Message: "the workspace is no longer at " + h.Workspace, Hint: "a person can start the server again"}
+			return nil, nil, cordon.GatePolicy.Refuse("a person can start the server again",
+				"the workspace is no longer at %s", h.Workspace)
 		}
 		c, err := a.load(ctx, &f.policyFlags)
 		if err != nil {
@@ -109,10 +124,8 @@ func (a *app) mcpHost(cmd *cobra.Command, f *mcpFlags) (h host.Host, err error) 
 		}
 		// Sandboxes and runs belong to the first backend, and to go on with it would ignore the config.
 		if h.Backend != "" && !c.Backends.Same(first) {
-			return nil, nil, &cordon.Refusal{
-				Gate: cordon.GatePolicy, Message: "this server started on the " + h.Backend + " backend, and the config now names another or changes its settings",
-				Hint: "a person can start the server again",
-			}
+			return nil, nil, cordon.GatePolicy.Refuse("a person can start the server again",
+				"this server started on the %s backend, and the config now names another or changes its settings", h.Backend)
 		}
 		if files := &c.Policy.Files; tokenFile != "" {
 			// With the token a command could be a client, and answer its own form.
@@ -134,7 +147,8 @@ func (a *app) mcpHost(cmd *cobra.Command, f *mcpFlags) (h host.Host, err error) 
 		return h, usage(cmd, "the %s backend has no lasting sandboxes, which --in and --publish need", h.Backend)
 	}
 	if len(c.Ignored) > 0 {
-		notice("the workspace's file is not trusted, so %s had no effect; `cordon policy` lists what", plural(len(c.Ignored), "rule"))
+		notice("the workspace's file is not trusted, so %s had no effect; `cordon policy` lists what",
+			plural(len(c.Ignored), "rule"))
 	}
 	h.ScriptLimits = flaggedLimits(cmd, c.Policy.Limits)
 	return h, checkSkillDirs(cmd, f.skills)

@@ -30,15 +30,19 @@ func (f *mcpFlags) http(cmd *cobra.Command, h *host.Host) (file string, err erro
 	case f.listen == "":
 		return "", nil
 	case flags.Changed("token-file"):
-		if token, file, err = readToken(f.tokenFile); err != nil {
+		token, file, err = readToken(f.tokenFile)
+		if err != nil {
 			return "", usage(cmd, "--token-file: %v", err)
 		}
 		given = true
 	case !given:
 		token = rand.Text()
 	}
-	if len(token) < shortestToken || len(token) > longestToken || strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
-		return "", usage(cmd, "the bearer token must be %d to %d printable ASCII characters, with no space", shortestToken, longestToken)
+	if len(token) < shortestToken || len(token) > longestToken || strings.ContainsFunc(token, func(r rune) bool {
+		return r <= ' ' || r > '~'
+	}) {
+		return "", usage(cmd,
+			"the bearer token must be %d to %d printable ASCII characters, with no space", shortestToken, longestToken)
 	}
 	h.Listen, h.Token = f.listen, token
 	h.Listening = func(url string) {

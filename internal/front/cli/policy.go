@@ -36,7 +36,8 @@ func (a *app) resolve(ctx context.Context, flags *policyFlags) (*resolved, error
 	}
 	r := &resolved{Policy: c.Policy, Rules: c.Rules(), Sources: c.Files, Untrusted: c.Ignored}
 	r.Files.Seal = []string{a.trail().Dir()}
-	if r.access, err = access.Compile(r.Policy, environ.Build(os.Environ(), r.Env, nil)); err != nil {
+	r.access, err = access.Compile(r.Policy, environ.Build(os.Environ(), r.Env, nil))
+	if err != nil {
 		return nil, err
 	}
 	standing, _ := a.trail().Standing(ctx, r.Workspace) // a run is refused if they cannot be read
@@ -47,7 +48,11 @@ func (a *app) resolve(ctx context.Context, flags *policyFlags) (*resolved, error
 			for i, list := range [][]string{s.Grant.Read, s.Grant.Write, s.Grant.Hosts, s.Grant.Sockets} {
 				for _, value := range list {
 					key := []string{"files.read", "files.write", "network.hosts", "network.sockets"}[i]
-					r.Rules = append(r.Rules, config.Rule{Key: key, Value: value, Origin: "grant " + s.ID + " until " + localTime(s.Expires)})
+					r.Rules = append(r.Rules, config.Rule{
+						Key:    key,
+						Value:  value,
+						Origin: "grant " + s.ID + " until " + localTime(s.Expires),
+					})
 				}
 			}
 		}
@@ -79,7 +84,9 @@ func (a *app) resolve(ctx context.Context, flags *policyFlags) (*resolved, error
 func (a *app) policyCommand() *cobra.Command {
 	var flags policyFlags
 	cmd := &cobra.Command{
-		Use: "policy", Short: "Show the policy in force and where each rule came from", Args: cobra.NoArgs,
+		Use:     "policy",
+		Short:   "Show the policy in force and where each rule came from",
+		Args:    cobra.NoArgs,
 		Example: "  cordon policy\n  cordon policy --policy ci.toml --json\n  cordon policy check write ~/out",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			r, err := a.resolve(cmd.Context(), &flags)

@@ -59,9 +59,15 @@ func (a *app) review(cmd *cobra.Command, id string) (runner.Review, error) {
 	return review, err
 }
 
-func (a *app) reviewCommand(name, short string, act func(*runner.Runner, context.Context, runner.Review) (runner.KeptPreview, error)) *cobra.Command {
+func (a *app) reviewCommand(
+	name, short string, act func(*runner.Runner, context.Context, runner.Review) (runner.KeptPreview, error),
+) *cobra.Command {
 	return &cobra.Command{
-		Use: name + " RUN", Short: short, Example: "  cordon " + name + " k3v9", Args: takes(1, "the id of one run"), ValidArgsFunction: a.completePreviews,
+		Use:               name + " RUN",
+		Short:             short,
+		Example:           "  cordon " + name + " k3v9",
+		Args:              takes(1, "the id of one run"),
+		ValidArgsFunction: a.completePreviews,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			review, err := a.review(cmd, args[0])
 			if err != nil {
@@ -84,7 +90,8 @@ func reviewed(k runner.KeptPreview) string {
 	case "empty":
 		return "run " + k.Run + " changed nothing in the workspace"
 	case "applied":
-		return fmt.Sprintf("applied: %s; to take it back, until %s: cordon undo %s", counts(k.Preview), localTime(k.Expires), k.Run)
+		return fmt.Sprintf("applied: %s; to take it back, until %s: cordon undo %s",
+			counts(k.Preview), localTime(k.Expires), k.Run)
 	case "open":
 		return fmt.Sprintf("undone in %s; what the run did elsewhere or on the network is not", textfmt.Word(k.Workspace))
 	}
@@ -93,7 +100,10 @@ func reviewed(k runner.KeptPreview) string {
 
 func (a *app) previewsCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "previews", Short: "List the previews that can be applied or undone, newest first", Args: cobra.NoArgs, Example: "  cordon previews --json",
+		Use:     "previews",
+		Short:   "List the previews that can be applied or undone, newest first",
+		Args:    cobra.NoArgs,
+		Example: "  cordon previews --json",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			all, err := a.runner(nil, nil).Previews(cmd.Context())
 			if err != nil {
@@ -106,7 +116,8 @@ func (a *app) previewsCommand() *cobra.Command {
 				}
 				fmt.Fprintln(w, "RUN\tSTATE\tUNTIL\tWORKSPACE\tCHANGES")
 				for _, k := range all {
-					fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\n", k.Run, k.State, localTime(k.Expires), textfmt.Word(k.Workspace), counts(k.Preview))
+					fmt.Fprintf(w,
+						"%s\t%s\t%s\t%s\t%s\n", k.Run, k.State, localTime(k.Expires), textfmt.Word(k.Workspace), counts(k.Preview))
 				}
 			})
 		},
@@ -142,7 +153,9 @@ func explainPreview(result *cordon.Result) {
 	default:
 		notice("preview: %s; see: cordon diff %s; to make it real: cordon apply %[2]s", counts(*p), result.ID)
 	}
-	outside := slices.ContainsFunc(result.Changed, func(path string) bool { return filepath.IsAbs(path) && !strings.Contains(path, "/.git/") })
+	outside := slices.ContainsFunc(result.Changed, func(path string) bool {
+		return filepath.IsAbs(path) && !strings.Contains(path, "/.git/")
+	})
 	if outside || len(result.Connections) > 0 {
 		notice("what it did outside the workspace or on the network is real, and is not undone")
 	}
@@ -150,7 +163,9 @@ func explainPreview(result *cordon.Result) {
 
 func previewLines(run trail.Run) (lines []string) {
 	if run.Preview != nil {
-		lines = []string{counts(*run.Preview) + ", on " + map[bool]string{true: "a copy", false: "an overlay"}[run.Preview.View == "copy"]}
+		lines = []string{
+			counts(*run.Preview) + ", on " + map[bool]string{true: "a copy", false: "an overlay"}[run.Preview.View == "copy"],
+		}
 	}
 	for _, e := range run.PreviewEvents {
 		line := localTime(e.Time) + " " + e.Action + " " + e.Outcome

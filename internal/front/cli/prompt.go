@@ -40,7 +40,7 @@ func (s *session) Approve(ctx context.Context, request runner.Request) (runner.A
 		go func() {
 			select {
 			case <-s.streams.Signals:
-				cancel(&cordon.Refusal{Gate: cordon.GateApproval, Message: "a signal came before an answer"})
+				cancel(cordon.GateApproval.Refuse("", "a signal came before an answer"))
 			case <-ctx.Done():
 			}
 		}()
@@ -68,7 +68,8 @@ func (s *session) Approve(ctx context.Context, request runner.Request) (runner.A
 		return runner.Answer{}, unprompted(ctx, request)
 	}
 	answer := parseAnswer(line, request)
-	if typed := strings.TrimSpace(line); !answer.Approved && !slices.Contains([]string{"", "n", "no"}, strings.ToLower(typed)) {
+	if typed := strings.TrimSpace(line); !answer.Approved &&
+		!slices.Contains([]string{"", "n", "no"}, strings.ToLower(typed)) {
 		notice("%.40q is not one of the answers, and is taken as a no", typed)
 	}
 	noteStanding(request, answer)

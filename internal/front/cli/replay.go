@@ -26,7 +26,8 @@ type replayFlags struct {
 func (a *app) replayCommand() *cobra.Command {
 	var f replayFlags
 	cmd := &cobra.Command{
-		Use: "replay RUN|FILE", Short: "Run a recorded command again; exit 1 if status, output or denials differ",
+		Use:   "replay RUN|FILE",
+		Short: "Run a recorded command again; exit 1 if status, output or denials differ",
 		Long: `Run a recorded command again, and compare its status, output and denials.
 
 The command really runs, with the recorded policy, folder, input and environment. Secrets come
@@ -37,7 +38,8 @@ allow. With --policy the command runs under that policy in place of the recorded
 		Example: `  cordon replay k3v9
   cordon replay k3v9 --policy stricter.toml
   cordon export k3v9 -o build.json && cordon replay build.json --env NPM_TOKEN`,
-		Args: takes(1, "the id of one run, or an exported file"), ValidArgsFunction: a.completeRuns(false),
+		Args:              takes(1, "the id of one run, or an exported file"),
+		ValidArgsFunction: a.completeRuns(false),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			comparison, err := a.replay(cmd, &f, args[0])
 			if err != nil {
@@ -82,8 +84,11 @@ func (a *app) replay(cmd *cobra.Command, f *replayFlags, what string) (*runner.C
 		p.File = bytes.NewReader(data)
 	case f.workspace != "":
 		return nil, usage(cmd, "a recorded run is replayed in its own workspace; export it to replay it in another")
-	case !p.Instead && slices.ContainsFunc(f.keyed, func(flag *keyFlag) bool { return len(flag.Values) > 0 && flag.Key != "backend" }):
-		return nil, usage(cmd, "a recorded run is replayed with its own policy; these flags go with --policy or an exported file")
+	case !p.Instead && slices.ContainsFunc(f.keyed, func(flag *keyFlag) bool {
+		return len(flag.Values) > 0 && flag.Key != "backend"
+	}):
+		return nil, usage(cmd,
+			"a recorded run is replayed with its own policy; these flags go with --policy or an exported file")
 	default:
 		p.Run = what
 	}
@@ -138,9 +143,11 @@ func describeComparison(w io.Writer, c *runner.Comparison) {
 func (a *app) exportRunCommand() *cobra.Command {
 	var path string
 	cmd := &cobra.Command{
-		Use: "export RUN", Short: "Write a run as a file that can be replayed on another machine",
-		Example: "  cordon export k3v9 -o build.json\n  cordon replay build.json",
-		Args:    takes(1, "the id of one run"), ValidArgsFunction: a.completeRuns(false),
+		Use:               "export RUN",
+		Short:             "Write a run as a file that can be replayed on another machine",
+		Example:           "  cordon export k3v9 -o build.json\n  cordon replay build.json",
+		Args:              takes(1, "the id of one run"),
+		ValidArgsFunction: a.completeRuns(false),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			var export bytes.Buffer
 			if err := a.runner(nil, nil).Export(cmd.Context(), args[0], &export); err != nil {
@@ -155,7 +162,7 @@ func (a *app) exportRunCommand() *cobra.Command {
 				err = file.write(json.RawMessage(export.Bytes()))
 			}
 			if err != nil {
-				return &cordon.Refusal{Gate: cordon.GateArguments, Message: "--output: " + err.Error(), Hint: "name a file in a folder that you can write to"}
+				return cordon.GateArguments.Refuse("name a file in a folder that you can write to", "--output: %v", err)
 			}
 			return a.print(map[string]string{"path": path}, func(io.Writer) {})
 		},

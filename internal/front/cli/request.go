@@ -15,7 +15,8 @@ import (
 
 // grave reports whether an exception to this rule deserves a second look.
 func grave(rule cordon.Rule) bool {
-	return rule == cordon.RuleHidden || rule == cordon.RuleProtected || rule == cordon.RuleHostSocket || rule == cordon.RulePrivateAddress
+	return rule == cordon.RuleHidden || rule == cordon.RuleProtected ||
+		rule == cordon.RuleHostSocket || rule == cordon.RulePrivateAddress
 }
 
 // grantLines marks the grave ones and puts them last, where they stay on the screen.
@@ -92,7 +93,10 @@ func requestRows(w io.Writer, screen *os.File, r runner.Request) {
 	rows(w, "  with", words(r.Env)...)
 	rows(w, "  already allowed", grantLines(r.Allowed, nil)...)
 	if r.Tool == runner.ToolReadLog {
-		rows(w, "  read", map[bool]string{true: "its output" + map[bool]string{true: " or its changes"}[r.Preview], false: textfmt.Word(r.File)}[r.File == ""])
+		rows(w, "  read", map[bool]string{
+			true:  "its output" + map[bool]string{true: " or its changes"}[r.Preview],
+			false: textfmt.Word(r.File),
+		}[r.File == ""])
 	}
 	rows(w, "  blocked", some(denialLines(r.Denials), 5, 0)...)
 	if r.Reason != "" {
@@ -107,7 +111,8 @@ func requestRows(w io.Writer, screen *os.File, r runner.Request) {
 		rows(w, "  files", some(words(r.Before.Changed), 20, r.Before.ChangedOmitted)...)
 	case r.Before != nil:
 		if r.Preview {
-			rows(w, "  preview", "it is discarded, and the command starts on the real files again;", "what it did outside the workspace or on the network is not undone")
+			rows(w, "  preview", "it is discarded, and the command starts on the real files again;",
+				"what it did outside the workspace or on the network is not undone")
 		}
 		changed := some(words(r.Before.Changed), 10, r.Before.ChangedOmitted)
 		if slices.Contains(r.Before.Enforcement.Missing, cordon.GuaranteeChanged) {

@@ -48,7 +48,8 @@ func openResultFile(path, workspace string) (*resultFile, error) {
 		return nil, err
 	}
 	defer root.Close()
-	if f.dir, err = root.OpenRoot("./" + paths.Parent(path)[len(top):] + "/."); err != nil { // the bare name would wait for a pipe
+	f.dir, err = root.OpenRoot("./" + paths.Parent(path)[len(top):] + "/.")
+	if err != nil { // the bare name would wait for a pipe
 		return nil, err
 	}
 	// Better to fail now than after the command has run.
@@ -77,7 +78,8 @@ func (f *resultFile) write(document any) error {
 	if err != nil {
 		return fmt.Errorf("write %s: %w", f.name, err)
 	}
-	if err = errors.Join(writeIndented(temp, document, f.indent), temp.Close()); err == nil {
+	err = errors.Join(writeIndented(temp, document, f.indent), temp.Close())
+	if err == nil {
 		err = f.dir.Rename(name, f.name)
 	}
 	if err != nil {

@@ -46,7 +46,9 @@ The exit status is the command's own, or 128 plus its signal. 124 is a time-out,
   cordon run --allow-write ~/out --env API_TOKEN -- ./export.sh`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			a.enter(cmd, &f)
-			return a.withSession(f.result, f.workspaceDir(), func(s *session) (*cordon.Result, error) { return a.run(cmd, &f, args, s) })
+			return a.withSession(f.result, f.workspaceDir(), func(s *session) (*cordon.Result, error) {
+				return a.run(cmd, &f, args, s)
+			})
 		},
 	}
 	flags := cmd.Flags()
@@ -65,7 +67,8 @@ func (f *runFlags) add(cmd *cobra.Command) {
 	flags.StringVar(&f.result, "result", "", "stream output as usual, and write the JSON result to `FILE`")
 	flags.StringVar(&f.in, "in", "", "run in the lasting sandbox of this `NAME`")
 	flags.BoolVar(&f.ask, "ask", false, "make a blocked call wait for an answer (default: at a terminal, without --json)")
-	flags.BoolVar(&f.preview, "preview", false, "keep its changes to the workspace apart, for cordon diff and cordon apply")
+	flags.BoolVar(&f.preview, "preview", false,
+		"keep its changes to the workspace apart, for cordon diff and cordon apply")
 	flags.BoolVar(&f.scratch, "scratch", false, "run in a fresh private folder, which is then removed")
 	flags.BoolVar(&f.keep, "keep", false, "with --scratch, keep the folder")
 }
@@ -82,7 +85,9 @@ func (a *app) enter(cmd *cobra.Command, f *runFlags) {
 }
 
 // prepare returns the command even with an error, for the record of that.
-func (a *app) prepare(cmd *cobra.Command, f *runFlags, args []string, s *session) (cordon.Command, *config.Config, error) {
+func (a *app) prepare(
+	cmd *cobra.Command, f *runFlags, args []string, s *session,
+) (cordon.Command, *config.Config, error) {
 	command := s.streams
 	command.Args, command.Env = args, f.env
 	if cmd.Flags().Changed("in") && f.in == "" {
@@ -99,7 +104,8 @@ func (a *app) prepare(cmd *cobra.Command, f *runFlags, args []string, s *session
 		return command, nil, usage(cmd, "--keep keeps a scratch folder, so it goes with --scratch")
 	}
 	if f.preview && f.scratch {
-		return command, nil, usage(cmd, "a scratch run does not change the workspace, so --scratch does not go with --preview")
+		return command, nil, usage(cmd,
+			"a scratch run does not change the workspace, so --scratch does not go with --preview")
 	}
 	c, err := a.load(cmd.Context(), &f.policyFlags)
 	if err != nil {
@@ -107,10 +113,12 @@ func (a *app) prepare(cmd *cobra.Command, f *runFlags, args []string, s *session
 	}
 	if len(c.Ignored) > 0 {
 		notice("%s is not trusted, so %s had no effect; `cordon policy` lists what, and `cordon trust` in that folder accepts it",
-			textfmt.Line(strings.TrimSuffix(strings.TrimRight(c.Ignored[0].Origin, "0123456789"), ":")), plural(len(c.Ignored), "rule"))
+			textfmt.Line(strings.TrimSuffix(strings.TrimRight(c.Ignored[0].Origin, "0123456789"), ":")),
+			plural(len(c.Ignored), "rule"))
 	}
 	c.Policy.Sandbox = f.in
-	if c.Policy.Ask = f.ask; !cmd.Flags().Changed("ask") {
+	c.Policy.Ask = f.ask
+	if !cmd.Flags().Changed("ask") {
 		c.Policy.Ask = !a.json && canAsk()
 	}
 	return command, c, nil
@@ -149,7 +157,7 @@ func (a *app) run(cmd *cobra.Command, f *runFlags, args []string, s *session) (*
 func (a *app) withSession(resultPath, workspace string, run func(*session) (*cordon.Result, error)) error {
 	file, err := openResultFile(resultPath, workspace)
 	if err != nil {
-		return &cordon.Refusal{Gate: cordon.GateArguments, Message: "--result: " + err.Error(), Hint: "name a file in a folder that you can write to"}
+		return cordon.GateArguments.Refuse("name a file in a folder that you can write to", "--result: %v", err)
 	}
 	s := newSession(a.json)
 	result, err := run(s)

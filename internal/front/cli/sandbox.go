@@ -17,7 +17,9 @@ import (
 
 func (a *app) sandboxCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "sandbox", Short: "Start, list and stop sandboxes that last across runs", Args: cobra.NoArgs,
+		Use:   "sandbox",
+		Short: "Start, list and stop sandboxes that last across runs",
+		Args:  cobra.NoArgs,
 		Long: `Start, list and stop sandboxes that last across runs.
 
 Runs in one share its /tmp, its loopback and what they leave running. Each still has its own
@@ -37,25 +39,30 @@ func (a *app) sandboxStartCommand() *cobra.Command {
 	var publish []string
 	var idle, lifetime string
 	cmd := &cobra.Command{
-		Use: "start NAME", Short: "Start a sandbox for this workspace; its policy flags hold for every run in it",
+		Use:     "start NAME",
+		Short:   "Start a sandbox for this workspace; its policy flags hold for every run in it",
 		Example: "  cordon sandbox start dev\n  cordon sandbox start web --publish 8080:3000 --allow-host @npm --idle 2h",
 		Args:    takes(1, "a name for the sandbox"),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			s := cordon.Sandbox{Name: args[0], Workspace: f.workspaceDir(), Notes: f.notes()}
-			if s.Publish, err = parsePorts(cmd, publish); err != nil {
+			s.Publish, err = parsePorts(cmd, publish)
+			if err != nil {
 				return err
 			}
-			if s.Idle, err = lifeSpan(cmd, "--idle", idle); err != nil {
+			s.Idle, err = lifeSpan(cmd, "--idle", idle)
+			if err != nil {
 				return err
 			}
-			if s.Lifetime, err = lifeSpan(cmd, "--lifetime", lifetime); err != nil {
+			s.Lifetime, err = lifeSpan(cmd, "--lifetime", lifetime)
+			if err != nil {
 				return err
 			}
 			c, err := a.load(cmd.Context(), &f)
 			if err != nil {
 				return err
 			}
-			if s, err = a.runner(c, nil).StartSandbox(cmd.Context(), s); err != nil {
+			s, err = a.runner(c, nil).StartSandbox(cmd.Context(), s)
+			if err != nil {
 				return err
 			}
 			return a.print(s, func(w io.Writer) {
@@ -66,7 +73,8 @@ func (a *app) sandboxStartCommand() *cobra.Command {
 			})
 		},
 	}
-	cmd.Flags().StringArrayVarP(&publish, "publish", "p", nil, "make a port answer on the host's loopback, as `[HOSTPORT:]PORT`; 0 is any free one; repeatable")
+	cmd.Flags().StringArrayVarP(&publish, "publish", "p", nil,
+		"make a port answer on the host's loopback, as `[HOSTPORT:]PORT`; 0 is any free one; repeatable")
 	cmd.Flags().StringVar(&idle, "idle", "30m", "stop it after this `DURATION` with no run and no use of a published port")
 	cmd.Flags().StringVar(&lifetime, "lifetime", "8h", "stop it after this `DURATION` in any case")
 	f.add(cmd)
@@ -99,7 +107,10 @@ func parsePorts(cmd *cobra.Command, list []string) (ports []cordon.Port, err err
 
 func (a *app) sandboxListCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "list", Short: "List the sandboxes, and the runs that have processes in them", Example: "  cordon sandbox list --json", Args: cobra.NoArgs,
+		Use:     "list",
+		Short:   "List the sandboxes, and the runs that have processes in them",
+		Example: "  cordon sandbox list --json",
+		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			all, err := a.runner(nil, nil).Sandboxes(cmd.Context())
 			if err != nil {
@@ -116,7 +127,8 @@ func (a *app) sandboxListCommand() *cobra.Command {
 					for _, port := range s.Publish {
 						ports = append(ports, fmt.Sprintf("%d:%d", port.Host, port.Inside))
 					}
-					start := fmt.Sprintf("%s\t%s\t%s\t%s", s.Name, textfmt.Word(s.Workspace), localTime(s.Started.Add(s.Lifetime)), strings.Join(ports, " "))
+					start := fmt.Sprintf("%s\t%s\t%s\t%s",
+						s.Name, textfmt.Word(s.Workspace), localTime(s.Started.Add(s.Lifetime)), strings.Join(ports, " "))
 					for i, line := range a.runningLines(cmd.Context(), s) {
 						fmt.Fprintf(w, "%s\t%s\n", []string{start, "\t\t\t"}[min(i, 1)], line)
 					}
@@ -139,8 +151,11 @@ func (a *app) runningLines(ctx context.Context, s cordon.Sandbox) (lines []strin
 
 func (a *app) sandboxStopCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "stop NAME [RUN]", Short: "End a sandbox and all in it, or only the processes of one run",
-		Example: "  cordon sandbox stop dev\n  cordon sandbox stop dev k3v9", Args: nameAndRun, ValidArgsFunction: a.completeSandboxes,
+		Use:               "stop NAME [RUN]",
+		Short:             "End a sandbox and all in it, or only the processes of one run",
+		Example:           "  cordon sandbox stop dev\n  cordon sandbox stop dev k3v9",
+		Args:              nameAndRun,
+		ValidArgsFunction: a.completeSandboxes,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 2 {
 				return a.background(cmd, args, true)
@@ -161,7 +176,9 @@ func (a *app) findSandbox(ctx context.Context, name string) (cordon.Sandbox, boo
 	return cordon.Sandbox{}, false
 }
 
-func (a *app) completeSandboxes(cmd *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {
+func (a *app) completeSandboxes(
+	cmd *cobra.Command, args []string, _ string,
+) (names []string, _ cobra.ShellCompDirective) {
 	all, _ := a.runner(nil, nil).Sandboxes(cmd.Context())
 	for _, s := range all {
 		if len(args) == 0 || cmd.Name() == "run" {
@@ -174,8 +191,6 @@ func (a *app) completeSandboxes(cmd *cobra.Command, args []string, _ string) (na
 }
 
 func noSandbox(name string) error {
-	return &cordon.Refusal{
-		Gate: cordon.GateArguments, Message: fmt.Sprintf("no sandbox named %.80q is running", name),
-		Hint: "`cordon sandbox list` lists them, and `cordon sandbox start NAME` starts one; one ends when it is idle or its lifetime is up",
-	}
+	return cordon.GateArguments.Refuse(
+		"`cordon sandbox list` lists them, and `cordon sandbox start NAME` starts one; one ends when it is idle or its lifetime is up", "no sandbox named %.80q is running", name)
 }

@@ -55,7 +55,9 @@ type serveFlags struct {
 func (a *app) serveCommand() *cobra.Command {
 	f := serveFlags{policyFlags: policyFlags{workspace: "/"}} // no project's file has a say
 	cmd := &cobra.Command{
-		Use: "serve", Short: "Serve tenants over HTTP, with a console for approvers", Args: cobra.NoArgs,
+		Use:   "serve",
+		Short: "Serve tenants over HTTP, with a console for approvers",
+		Args:  cobra.NoArgs,
 		Long: `Serve tenants over HTTP, with a console for approvers.
 
 Every request needs a token from "cordon token create". The policy here is the most that a run
@@ -80,14 +82,17 @@ can get. Unless it says otherwise, a command sees only system folders and its ow
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&f.Listen, "listen", "127.0.0.1:7400", "the `ADDRESS` to listen at; beyond the loopback it needs --cert or --plaintext")
-	flags.StringVar(&f.CertFile, "cert", "", "the `FILE` with the TLS certificate, in PEM; it is read again when it changes")
+	flags.StringVar(&f.Listen, "listen", "127.0.0.1:7400",
+		"the `ADDRESS` to listen at; beyond the loopback it needs --cert or --plaintext")
+	flags.StringVar(&f.CertFile, "cert", "",
+		"the `FILE` with the TLS certificate, in PEM; it is read again when it changes")
 	flags.StringVar(&f.KeyFile, "key", "", "the `FILE` with its key")
 	flags.BoolVar(&f.Plaintext, "plaintext", false, "serve beyond the loopback without TLS, as behind a proxy that has it")
 	flags.StringArrayVar(&f.Hosts, "host", nil, "also answer requests for this host `NAME`; repeatable")
 	flags.StringVar(&f.MetricsListen, "metrics-listen", "", "serve Prometheus metrics at this `ADDRESS`, with no token")
 	flags.StringVar(&f.logLevel, "log-level", "info", "`NAME` of the least level to log: debug, info, warn or error")
-	flags.StringArrayVar(&f.images, "image", nil, "offer sandboxes of this image, with a policy file if you like, as `NAME[=FILE]`; repeatable")
+	flags.StringArrayVar(&f.images, "image", nil,
+		"offer sandboxes of this image, with a policy file if you like, as `NAME[=FILE]`; repeatable")
 	flags.IntVar(&f.MaxRuns, "max-runs", 8, "run up to `N` commands of a tenant at once")
 	flags.IntVar(&f.MaxQueue, "max-queue", 64, "let `N` more of them wait, and then answer 429")
 	flags.IntVar(&f.MaxSandboxes, "max-sandboxes", 16, "let a tenant have `N` lasting sandboxes")
@@ -99,7 +104,8 @@ can get. Unless it says otherwise, a command sees only system folders and its ow
 	f.NATS.add(cmd)
 	flags.StringVar(&f.TokenFile, "worker-token-file", "", "with --nats, the `FILE` with the token that the workers want")
 	f.add(cmd)
-	flags.Lookup("timeout").Usage = "the longest time-out that a run can ask for (default: 1h; one that asks for none gets 120s)"
+	flags.Lookup(
+		"timeout").Usage = "the longest time-out that a run can ask for (default: 1h; one that asks for none gets 120s)"
 	_ = flags.MarkHidden("workspace")
 	return cmd
 }
@@ -115,19 +121,23 @@ func (f *serveFlags) parse(cmd *cobra.Command) (err error) {
 	case f.CertFile != "" && f.Plaintext:
 		return usage(cmd, "give --cert or --plaintext, and not both")
 	case min(f.MaxRuns, f.MaxWorkspaces) < 1 || min(f.MaxQueue, f.MaxSandboxes) < 0 || max(f.MaxRuns, f.MaxQueue) > 1<<20:
-		return usage(cmd, "--max-runs and --max-workspaces are at least 1, the other counts are not negative, and none of the runs is over a million")
+		return usage(cmd,
+			"--max-runs and --max-workspaces are at least 1, the other counts are not negative, and none of the runs is over a million")
 	case slices.ContainsFunc(f.Hosts, func(host string) bool { return host == "" || strings.ContainsAny(host, ":/*") }):
 		return usage(cmd, "--host takes one whole name, with no scheme or port; addresses need no --host")
 	case f.LogLevel.UnmarshalText([]byte(f.logLevel)) != nil:
 		return usage(cmd, "--log-level: %.40q is not debug, info, warn or error", f.logLevel)
 	}
-	if f.MaxBody, err = textfmt.ParseSize(f.maxBody); err != nil || f.MaxBody < 1<<10 || f.MaxBody > 1<<30 {
+	f.MaxBody, err = textfmt.ParseSize(f.maxBody)
+	if err != nil || f.MaxBody < 1<<10 || f.MaxBody > 1<<30 {
 		return usage(cmd, "--max-body: %.40q is not a size from 1KiB to 1GiB", f.maxBody)
 	}
-	if f.MaxFile, err = textfmt.ParseSize(f.maxFile); err != nil || f.MaxFile > 1<<30 {
+	f.MaxFile, err = textfmt.ParseSize(f.maxFile)
+	if err != nil || f.MaxFile > 1<<30 {
 		return usage(cmd, "--max-file: %.40q is not a size of up to 1GiB", f.maxFile)
 	}
-	if f.Drain, err = textfmt.ParseDuration(f.drain); err != nil {
+	f.Drain, err = textfmt.ParseDuration(f.drain)
+	if err != nil {
 		return usage(cmd, "--drain: %.40q is not a duration such as 25s", f.drain)
 	}
 	return nil
@@ -147,7 +157,8 @@ func serversOwn(server, image *config.Config) string {
 }
 
 func (a *app) loadServed(cmd *cobra.Command, f *serveFlags) (err error) {
-	if f.Config, err = a.load(cmd.Context(), &f.policyFlags); err != nil {
+	f.Config, err = a.load(cmd.Context(), &f.policyFlags)
+	if err != nil {
 		return err
 	}
 	if f.NATS.URL != "" && !f.Config.Unset("backend") {
@@ -162,21 +173,32 @@ func (a *app) loadServed(cmd *cobra.Command, f *serveFlags) (err error) {
 		}
 		flags := f.policyFlags
 		flags.file = cmp.Or(file, flags.file)
-		if f.Images[name], err = a.load(cmd.Context(), &flags); err != nil {
+		f.Images[name], err = a.load(cmd.Context(), &flags)
+		if err != nil {
 			return err
 		}
 		if key := serversOwn(f.Config, f.Images[name]); key != "" {
-			return usage(cmd, "--image: %.200q sets %s, which is the server's for every image; take it out, or set it for the server too", image, key)
+			return usage(cmd,
+				"--image: %.200q sets %s, which is the server's for every image; take it out, or set it for the server too",
+				image, key)
 		}
 		files = append(files, f.Images[name].Files...)
 	}
 	b := f.Config.Backends
-	secrets := []string{f.KeyFile, f.TokenFile, f.NATS.CredsFile, b.Worker.TokenFile, b.OpenSandbox.APIKeyFile, "/etc/cordon"}
+	secrets := []string{
+		f.KeyFile,
+		f.TokenFile,
+		f.NATS.CredsFile,
+		b.Worker.TokenFile,
+		b.OpenSandbox.APIKeyFile,
+		"/etc/cordon",
+	}
 	for _, file := range files {
 		secrets = append(secrets, file.Path)
 	}
 	for _, file := range secrets {
-		if file = strings.TrimSpace(file); file != "" && !paths.WithinAny(file, []string{"/dev", "/proc"}) && paths.Exists(file) {
+		file = strings.TrimSpace(file)
+		if file != "" && !paths.WithinAny(file, []string{"/dev", "/proc"}) && paths.Exists(file) {
 			// By its name too, as a renewal may point a link at another file.
 			named, _ := filepath.Abs(file) // it exists
 			f.Secrets = append(f.Secrets, slices.Compact([]string{paths.Canonical(file), named})...)

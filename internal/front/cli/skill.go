@@ -25,7 +25,9 @@ type skillFlags struct {
 func (a *app) skillCommand() *cobra.Command {
 	f := &skillFlags{}
 	cmd := &cobra.Command{
-		Use: "skill", Short: "List, check, grant and run Agent Skills", Args: cobra.NoArgs,
+		Use:   "skill",
+		Short: "List, check, grant and run Agent Skills",
+		Args:  cobra.NoArgs,
 		Long: `List, check, grant and run Agent Skills.
 
 Skills are looked for below .agents/skills and .claude/skills, in the workspace and then in
@@ -37,7 +39,8 @@ the home folder. A script runs confined, and only once a person has granted its 
 	}
 	cmd.PersistentFlags().StringArrayVar(&f.dirs, "skills", nil, "also look for skills in `DIR`; repeatable")
 	_ = cmd.MarkPersistentFlagDirname("skills")
-	cmd.AddCommand(a.skillListCommand(f), a.skillShowCommand(f), a.skillCheckCommand(), a.skillGrantCommand(f), a.skillRevokeCommand(f),
+	cmd.AddCommand(a.skillListCommand(f), a.skillShowCommand(f), a.skillCheckCommand(),
+		a.skillGrantCommand(f), a.skillRevokeCommand(f),
 		a.skillRunCommand(f), a.skillPutCommand(), a.skillRemoveCommand())
 	return cmd
 }
@@ -72,13 +75,18 @@ func (a *app) discover(cmd *cobra.Command, dirs []string, c *config.Config, name
 		return nil, err
 	}
 	return skill.Lookup(cmd.Context(), skill.Sources{
-		Workspace: c.Policy.Workspace, Home: paths.Home(), Dirs: slices.Concat(dirs, c.SkillDirs), Store: (*store.Store)(a.trail()),
+		Workspace: c.Policy.Workspace,
+		Home:      paths.Home(),
+		Dirs:      slices.Concat(dirs, c.SkillDirs),
+		Store:     (*store.Store)(a.trail()),
 	}, name)
 }
 
 func (a *app) skillListCommand(f *skillFlags) *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "list", Short: "List the skills that are found from here", Args: cobra.NoArgs,
+		Use:     "list",
+		Short:   "List the skills that are found from here",
+		Args:    cobra.NoArgs,
 		Example: "  cordon skill list\n  cordon skill list --skills ~/team-skills --json",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			set, _, err := a.skills(cmd, f, "")
@@ -108,8 +116,10 @@ func oneLine(text string) string { return textfmt.Line(strings.Join(strings.Fiel
 
 func (a *app) skillCheckCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "check PATH", Short: "Hold a skill to the specification; exit 1 if it departs from it",
-		Example: "  cordon skill check .agents/skills/csv-summary", Args: takes(1, "the folder of one skill"),
+		Use:     "check PATH",
+		Short:   "Hold a skill to the specification; exit 1 if it departs from it",
+		Example: "  cordon skill check .agents/skills/csv-summary",
+		Args:    takes(1, "the folder of one skill"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if args[0] == "" {
 				return usage(cmd, "give the folder of one skill")
@@ -130,8 +140,10 @@ func (a *app) skillCheckCommand() *cobra.Command {
 
 func (a *app) skillPutCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "put PATH", Short: "Keep a skill in the database, in place of any of its name",
-		Example: "  cordon skill put ./csv-summary", Args: takes(1, "the folder of one skill"),
+		Use:     "put PATH",
+		Short:   "Keep a skill in the database, in place of any of its name",
+		Example: "  cordon skill put ./csv-summary",
+		Args:    takes(1, "the folder of one skill"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if args[0] == "" {
 				return usage(cmd, "give the folder of one skill")
@@ -142,7 +154,8 @@ func (a *app) skillPutCommand() *cobra.Command {
 			}
 			warn(c.Warnings)
 			return a.print(c, func(w io.Writer) {
-				fmt.Fprintf(w, "stored %s, %s; its scripts need a grant, and stored = true under [skills]\n", textfmt.Word(c.Name), plural(c.Files, "file"))
+				fmt.Fprintf(w, "stored %s, %s; its scripts need a grant, and stored = true under [skills]\n",
+					textfmt.Word(c.Name), plural(c.Files, "file"))
 			})
 		},
 	}
@@ -150,13 +163,18 @@ func (a *app) skillPutCommand() *cobra.Command {
 
 func (a *app) skillRemoveCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "remove NAME", Short: "Take a skill out of the database", Example: "  cordon skill remove csv-summary",
-		Args: takes(1, "the name of one stored skill"), ValidArgsFunction: a.completeSkills(&skillFlags{}),
+		Use:               "remove NAME",
+		Short:             "Take a skill out of the database",
+		Example:           "  cordon skill remove csv-summary",
+		Args:              takes(1, "the name of one stored skill"),
+		ValidArgsFunction: a.completeSkills(&skillFlags{}),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := skill.Remove(cmd.Context(), (*store.Store)(a.trail()), args[0], person("remove")); err != nil {
 				return err
 			}
-			return a.print(map[string]string{"removed": args[0]}, func(w io.Writer) { fmt.Fprintf(w, "removed %s\n", textfmt.Word(args[0])) })
+			return a.print(map[string]string{"removed": args[0]}, func(w io.Writer) {
+				fmt.Fprintf(w, "removed %s\n", textfmt.Word(args[0]))
+			})
 		},
 	}
 }

@@ -30,9 +30,11 @@ func (a *app) skillGrantCommand(f *skillFlags) *cobra.Command {
 	var yes bool
 	var standing standingFlags
 	cmd := &cobra.Command{
-		Use: "grant NAME [SCRIPT]", Short: "Let a skill's scripts run, with what it asks for, until its files change",
-		Example: "  cordon skill grant csv-summary\n  cordon skill grant pdf scripts/extract.py --for 8h --yes",
-		Args:    nameAndScript, ValidArgsFunction: a.completeSkills(f),
+		Use:               "grant NAME [SCRIPT]",
+		Short:             "Let a skill's scripts run, with what it asks for, until its files change",
+		Example:           "  cordon skill grant csv-summary\n  cordon skill grant pdf scripts/extract.py --for 8h --yes",
+		Args:              nameAndScript,
+		ValidArgsFunction: a.completeSkills(f),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			expires, err := standing.end(cmd)
 			if err != nil {
@@ -52,10 +54,12 @@ func (a *app) skillGrantCommand(f *skillFlags) *cobra.Command {
 				return err
 			}
 			g.Expires = expires
-			if g.By, err = a.confirmGrant(cmd, contents, g, yes); err != nil {
+			g.By, err = a.confirmGrant(cmd, contents, g, yes)
+			if err != nil {
 				return err
 			}
-			if g, err = r.GrantSkill(cmd.Context(), g); err != nil {
+			g, err = r.GrantSkill(cmd.Context(), g)
+			if err != nil {
 				return err
 			}
 			return a.print(g, func(w io.Writer) {
@@ -75,21 +79,23 @@ func (a *app) skillGrantCommand(f *skillFlags) *cobra.Command {
 
 // confirmGrant returns who said yes.
 func (a *app) confirmGrant(cmd *cobra.Command, c *skill.Contents, g runner.SkillGrant, yes bool) (string, error) {
-	if warn(c.Warnings); yes {
+	warn(c.Warnings)
+	if yes {
 		return person("--yes"), nil
 	}
 	table := newTable(os.Stderr)
 	describeGrant(table, c, g)
 	_ = table.Flush()
 	if !canAsk() {
-		return "", &cordon.Refusal{Gate: cordon.GateApproval, Message: "there is no terminal to ask at", Hint: "a person can run this at a terminal, or add --yes to grant it"}
+		return "", cordon.GateApproval.Refuse("a person can run this at a terminal, or add --yes to grant it",
+			"there is no terminal to ask at")
 	}
 	discardInput()
 	fmt.Fprint(os.Stderr, paint(os.Stderr, bold, "Grant it"+graveCounts(g.Lifts, ", with ")+"? [y/N] "))
 	if answer := parseAnswer(readLine(cmd.Context()), runner.Request{}); answer.Approved {
 		return answer.By, nil
 	}
-	return "", &cordon.Refusal{Gate: cordon.GateApproval, Message: "the skill was not granted"}
+	return "", cordon.GateApproval.Refuse("", "the skill was not granted")
 }
 
 func describeGrant(w io.Writer, c *skill.Contents, g runner.SkillGrant) {
@@ -114,8 +120,11 @@ func describeGrant(w io.Writer, c *skill.Contents, g runner.SkillGrant) {
 
 func (a *app) skillRevokeCommand(f *skillFlags) *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "revoke NAME [SCRIPT]", Short: "End a skill's grants, or the one for a script; a run that has started goes on",
-		Example: "  cordon skill revoke csv-summary", Args: nameAndScript, ValidArgsFunction: a.completeSkills(f),
+		Use:               "revoke NAME [SCRIPT]",
+		Short:             "End a skill's grants, or the one for a script; a run that has started goes on",
+		Example:           "  cordon skill revoke csv-summary",
+		Args:              nameAndScript,
+		ValidArgsFunction: a.completeSkills(f),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			r := a.runner(nil, nil)
 			grants, err := a.grantsToRevoke(cmd, f, args)
@@ -158,16 +167,15 @@ func (a *app) grantsToRevoke(cmd *cobra.Command, f *skillFlags, args []string) (
 	}
 	all = slices.DeleteFunc(all, func(g runner.SkillGrant) bool { return g.Skill != name })
 	slices.Sort(granted)
-	refusal := &cordon.Refusal{
-		Gate: cordon.GateArguments, Message: fmt.Sprintf("no skill named %.80q has a grant", name),
-		Hint: "the granted ones are " + cmp.Or(textfmt.Some(slices.Compact(granted), 100), "none"),
-	}
+	refusal := cordon.GateArguments.Refuse("the granted ones are "+
+		cmp.Or(textfmt.Some(slices.Compact(granted), 100), "none"), "no skill named %.80q has a grant", name)
 	if len(args) == 2 && len(all) > 0 {
 		whole := slices.ContainsFunc(all, func(g runner.SkillGrant) bool { return g.Script == "" })
 		all = slices.DeleteFunc(all, func(g runner.SkillGrant) bool {
 			return whole || g.Script != path.Clean(args[1]) && g.Script != "scripts/"+args[1]
 		})
-		refusal.Message, refusal.Hint = fmt.Sprintf("%.200q has no grant of its own", args[1]), "revoke the whole skill, and grant the scripts that it may keep"
+		refusal.Message, refusal.Hint = fmt.Sprintf("%.200q has no grant of its own",
+			args[1]), "revoke the whole skill, and grant the scripts that it may keep"
 	}
 	if len(all) == 0 {
 		return nil, refusal

@@ -22,7 +22,8 @@ type scriptFlags struct {
 func (a *app) skillRunCommand(place *skillFlags) *cobra.Command {
 	var f scriptFlags
 	cmd := &cobra.Command{
-		Use: "run NAME SCRIPT [--args JSON] [flags] [-- ARG...]", Short: "Run a granted skill's script, confined",
+		Use:   "run NAME SCRIPT [--args JSON] [flags] [-- ARG...]",
+		Short: "Run a granted skill's script, confined",
 		Long: `Run a granted skill's script, confined.
 
 It gets the boundary of "cordon run", and what its skill was granted. It starts in the workspace,
@@ -39,7 +40,9 @@ never through a shell, and has 120 s unless the skill, the policy or --timeout s
 		ValidArgsFunction: a.completeSkills(place),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			a.enter(cmd, &f.runFlags)
-			return a.withSession(f.result, f.workspaceDir(), func(s *session) (*cordon.Result, error) { return a.runScript(cmd, &f, place.dirs, args, s) })
+			return a.withSession(f.result, f.workspaceDir(), func(s *session) (*cordon.Result, error) {
+				return a.runScript(cmd, &f, place.dirs, args, s)
+			})
 		},
 	}
 	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
@@ -49,8 +52,10 @@ never through a shell, and has 120 s unless the skill, the policy or --timeout s
 		return err
 	})
 	cmd.Flags().StringVar(&f.json, "args", "", "the arguments as `JSON`: a list, or an object of flags")
-	cmd.Flags().StringVar(&f.dir, "dir", "", "`NAME` of the folder to start in: workspace, skill or script (default: workspace)")
-	_ = cmd.RegisterFlagCompletionFunc("dir", cobra.FixedCompletions([]string{"workspace", "skill", "script"}, cobra.ShellCompDirectiveNoFileComp))
+	cmd.Flags().StringVar(&f.dir, "dir", "",
+		"`NAME` of the folder to start in: workspace, skill or script (default: workspace)")
+	_ = cmd.RegisterFlagCompletionFunc("dir",
+		cobra.FixedCompletions([]string{"workspace", "skill", "script"}, cobra.ShellCompDirectiveNoFileComp))
 	f.add(cmd)
 	cmd.Flags().Lookup("timeout").Usage = "end the run after this long, such as 30s; 0 is never (default: 120s)"
 	return cmd
@@ -60,7 +65,13 @@ func (a *app) runScript(cmd *cobra.Command, f *scriptFlags, dirs, args []string,
 	if cmd.Flags().Changed("args") && f.json == "" {
 		return nil, usage(cmd, "--args is empty")
 	}
-	script := runner.Script{Skill: args[0], Path: args[1], JSON: f.json, In: runner.Folder(strings.ToLower(f.dir)), Preview: f.preview}
+	script := runner.Script{
+		Skill:   args[0],
+		Path:    args[1],
+		JSON:    f.json,
+		In:      runner.Folder(strings.ToLower(f.dir)),
+		Preview: f.preview,
+	}
 	if f.scratch {
 		script.Scratch = &runner.Scratch{Keep: f.keep}
 	}
@@ -73,7 +84,8 @@ func (a *app) runScript(cmd *cobra.Command, f *scriptFlags, dirs, args []string,
 		return nil, err
 	}
 	if found, _ := set.Find(script.Skill); len(found.Shadows) > 0 {
-		notice("%s is used, and not %s of the same name", textfmt.Line(cmp.Or(found.Dir, "the stored skill")), textfmt.Line(textfmt.Some(found.Shadows, 3)))
+		notice("%s is used, and not %s of the same name",
+			textfmt.Line(cmp.Or(found.Dir, "the stored skill")), textfmt.Line(textfmt.Some(found.Shadows, 3)))
 	}
 	script.Limits = flaggedLimits(cmd, c.Policy.Limits)
 	return set.Run(cmd.Context(), a.runner(c, s), script, command, c.Policy)

@@ -32,18 +32,23 @@ type shownSkill struct {
 
 func (a *app) skillShowCommand(f *skillFlags) *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "show NAME", Short: "Show a skill: its scripts, what it asks for, its grants and its instructions",
-		Example: "  cordon skill show csv-summary", Args: takes(1, "the name of one skill"), ValidArgsFunction: a.completeSkills(f),
+		Use:               "show NAME",
+		Short:             "Show a skill: its scripts, what it asks for, its grants and its instructions",
+		Example:           "  cordon skill show csv-summary",
+		Args:              takes(1, "the name of one skill"),
+		ValidArgsFunction: a.completeSkills(f),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			set, c, err := a.skills(cmd, f, args[0])
 			if err != nil {
 				return err
 			}
 			var s shownSkill
-			if s.Contents, err = set.Open(cmd.Context(), args[0]); err != nil {
+			s.Contents, err = set.Open(cmd.Context(), args[0])
+			if err != nil {
 				return err
 			}
-			if s.Grants, err = a.runner(nil, nil).SkillGrants(cmd.Context(), s.Name); err != nil {
+			s.Grants, err = a.runner(nil, nil).SkillGrants(cmd.Context(), s.Name)
+			if err != nil {
 				return err
 			}
 			s.outdated = slices.ContainsFunc(s.Grants, func(g runner.SkillGrant) bool { return g.Dir == s.Dir })
@@ -127,7 +132,10 @@ func askLines(asks runner.Asks, lifts map[string]cordon.Rule) (shown []string) {
 	add(l.MaxOutput > 0, "keep up to %s of each stream", textfmt.Size(l.MaxOutput))
 	add(l.MaxTotalOutput > 0, "print up to %s", textfmt.Size(l.MaxTotalOutput))
 	for _, name := range asks.Env {
-		add(true, map[bool]string{true: "get the variable %s (SECRET)", false: "get the variable %s"}[environ.SecretName(name)], textfmt.Word(name))
+		add(true, map[bool]string{
+			true:  "get the variable %s (SECRET)",
+			false: "get the variable %s",
+		}[environ.SecretName(name)], textfmt.Word(name))
 	}
 	return append(shown, grantLines(asks.Grant, lifts)...)
 }

@@ -19,7 +19,8 @@ func (f *standingFlags) add(cmd *cobra.Command) {
 
 func noteStanding(request runner.Request, answer runner.Answer) {
 	if answer.Approved && !answer.Until.IsZero() {
-		notice("the grant stands in %s until %s; to end it: cordon grants revoke %s", textfmt.Word(request.Workspace), localTime(answer.Until), request.ID)
+		notice("the grant stands in %s until %s; to end it: cordon grants revoke %s",
+			textfmt.Word(request.Workspace), localTime(answer.Until), request.ID)
 	}
 }
 

@@ -15,7 +15,8 @@ func (a *app) tailCommand() *cobra.Command {
 	var size string
 	var t runner.Tail
 	cmd := &cobra.Command{
-		Use: "tail RUN [FILE]", Short: "Print the end of a run's output, or of a file in its folder",
+		Use:   "tail RUN [FILE]",
+		Short: "Print the end of a run's output, or of a file in its folder",
 		Long: `Print the end of a run's stored output, or of a file in its folder.
 
 FILE starts at the run's workspace or scratch folder. No path or link leads out of it.`,
@@ -28,10 +29,12 @@ FILE starts at the run's workspace or scratch folder. No path or link leads out 
 		},
 		ValidArgsFunction: a.completeRuns(false),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			if t.MaxBytes, err = textfmt.ParseSize(size); err != nil || t.MaxBytes == 0 {
+			t.MaxBytes, err = textfmt.ParseSize(size)
+			if err != nil || t.MaxBytes == 0 {
 				return usage(cmd, "--max-bytes: %.80q is not a size of at least one byte, such as 4096 or 64KiB", size)
 			}
-			if t.Run = args[0]; len(args) == 2 {
+			t.Run = args[0]
+			if len(args) == 2 {
 				t.File = args[1]
 			}
 			c, err := a.loadFor(cmd.Context(), t.Run, &policyFlags{})

@@ -23,7 +23,8 @@ const databaseVariable = "CORDON_DATABASE"
 type databaseFlag struct{ url string }
 
 func (d *databaseFlag) add(cmd *cobra.Command) {
-	cmd.PersistentFlags().StringVar(&d.url, "database", "", "the `URL` of a PostgreSQL database; "+databaseVariable+" keeps a password out of ps (default: SQLite in the state folder)")
+	cmd.PersistentFlags().StringVar(&d.url, "database", "", "the `URL` of a PostgreSQL database; "+
+		databaseVariable+" keeps a password out of ps (default: SQLite in the state folder)")
 }
 
 func (a *app) openDatabase(cmd *cobra.Command, d *databaseFlag, options trail.Options) (*trail.Trail, error) {
@@ -44,7 +45,9 @@ func (a *app) openDatabase(cmd *cobra.Command, d *databaseFlag, options trail.Op
 func (a *app) tokenCommand() *cobra.Command {
 	var database databaseFlag
 	cmd := &cobra.Command{
-		Use: "token", Short: "Create, list and revoke the tokens of `cordon serve`", Args: cobra.NoArgs,
+		Use:     "token",
+		Short:   "Create, list and revoke the tokens of `cordon serve`",
+		Args:    cobra.NoArgs,
 		Example: "  cordon token create --tenant acme --role agent",
 		RunE:    func(cmd *cobra.Command, _ []string) error { return usage(cmd, "choose create, list or revoke") },
 	}
@@ -60,14 +63,17 @@ func (a *app) tokenCreateCommand(open openTrail) *cobra.Command {
 	var t trail.Token
 	var standing standingFlags
 	cmd := &cobra.Command{
-		Use: "create --tenant NAME --role ROLE", Short: "Print a new token, once; only its hash is stored", Args: cobra.NoArgs,
+		Use:     "create --tenant NAME --role ROLE",
+		Short:   "Print a new token, once; only its hash is stored",
+		Args:    cobra.NoArgs,
 		Example: "  cordon token create --tenant acme --role agent --for 30d\n  cordon token create --tenant acme --role approver --name dana",
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if t.Tenant == "" || t.Role == "" {
 				return usage(cmd, "give --tenant and --role")
 			}
 			t.Tenant, t.Role, t.By = strings.ToLower(t.Tenant), strings.ToLower(t.Role), person("token create")
-			if t.Expires, err = standing.end(cmd); err != nil {
+			t.Expires, err = standing.end(cmd)
+			if err != nil {
 				return err
 			}
 			if err := tokens.Check(t); err != nil {
@@ -91,7 +97,8 @@ func (a *app) tokenCreateCommand(open openTrail) *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&t.Tenant, "tenant", "", "the `NAME` of the tenant, which needs no other setting up")
-	cmd.Flags().StringVar(&t.Role, "role", "", "the `ROLE`: agent runs commands, approver also approves and grants, admin also manages tokens")
+	cmd.Flags().StringVar(&t.Role, "role", "",
+		"the `ROLE`: agent runs commands, approver also approves and grants, admin also manages tokens")
 	cmd.Flags().StringVar(&t.Name, "name", "", "a `NAME` for its holder in the audit trail")
 	_ = cmd.RegisterFlagCompletionFunc("role", cobra.FixedCompletions(tokens.Roles, cobra.ShellCompDirectiveNoFileComp))
 	standing.add(cmd)
@@ -110,7 +117,10 @@ func listTokens(cmd *cobra.Command, open openTrail) (*trail.Trail, []trail.Token
 
 func (a *app) tokenListCommand(open openTrail) *cobra.Command {
 	return &cobra.Command{
-		Use: "list", Short: "List the tokens of all tenants", Args: cobra.NoArgs, Example: "  cordon token list --json",
+		Use:     "list",
+		Short:   "List the tokens of all tenants",
+		Args:    cobra.NoArgs,
+		Example: "  cordon token list --json",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			_, list, err := listTokens(cmd, open)
 			if err != nil {
@@ -119,7 +129,8 @@ func (a *app) tokenListCommand(open openTrail) *cobra.Command {
 			return a.print(list, func(w io.Writer) {
 				fmt.Fprintln(w, "ID\tTENANT\tROLE\tNAME\tSTATE")
 				for _, t := range list {
-					fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\n", textfmt.Line(t.ID), textfmt.Line(t.Tenant), textfmt.Line(t.Role), textfmt.Line(t.Name), tokenState(t))
+					fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\n",
+						textfmt.Line(t.ID), textfmt.Line(t.Tenant), textfmt.Line(t.Role), textfmt.Line(t.Name), tokenState(t))
 				}
 			})
 		},
@@ -140,7 +151,10 @@ func tokenState(t trail.Token) string {
 
 func (a *app) tokenRevokeCommand(open openTrail) *cobra.Command {
 	return &cobra.Command{
-		Use: "revoke ID", Short: "End a token at once, on every server", Example: "  cordon token revoke m4qx", Args: takes(1, "the id of one token"),
+		Use:     "revoke ID",
+		Short:   "End a token at once, on every server",
+		Example: "  cordon token revoke m4qx",
+		Args:    takes(1, "the id of one token"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			all, list, err := listTokens(cmd, open)
 			if err != nil {
@@ -151,7 +165,8 @@ func (a *app) tokenRevokeCommand(open openTrail) *cobra.Command {
 			})
 			if len(list) != 1 {
 				// Not quoted, as it may be the secret itself.
-				return &cordon.Refusal{Gate: cordon.GateArguments, Message: "no single token that is not revoked has that id", Hint: "`cordon token list` lists them"}
+				return cordon.GateArguments.Refuse("`cordon token list` lists them",
+					"no single token that is not revoked has that id")
 			}
 			t, err := all.ForTenant(list[0].Tenant, all.Dir()).RevokeToken(cmd.Context(), list[0].ID, person("token revoke"))
 			if err != nil {

@@ -25,21 +25,31 @@ func (a *app) trustCommand() *cobra.Command {
 	var flags policyFlags
 	var revoke bool
 	cmd := &cobra.Command{
-		Use: "trust", Short: "Let this workspace's cordon.toml widen the policy, until it changes", Args: cobra.NoArgs,
+		Use:     "trust",
+		Short:   "Let this workspace's cordon.toml widen the policy, until it changes",
+		Args:    cobra.NoArgs,
 		Example: "  cordon policy     see what the file asks for\n  cordon trust\n  cordon trust --revoke",
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			report := trustReport{Path: paths.Join(flags.workspaceDir(), config.WorkspaceFile), Trusted: !revoke, Widens: []config.Rule{}}
+			report := trustReport{
+				Path:    paths.Join(flags.workspaceDir(), config.WorkspaceFile),
+				Trusted: !revoke,
+				Widens:  []config.Rule{},
+			}
 			var content []byte
 			if !revoke {
-				c, err := config.Load(config.Sources{Workspace: flags.workspaceDir(), Trusted: func(string, []byte) (bool, error) { return false, nil }})
+				c, err := config.Load(config.Sources{Workspace: flags.workspaceDir(), Trusted: func(string, []byte) (bool, error) {
+					return false, nil
+				}})
 				if err != nil {
 					return err
 				}
 				if c.Own() == nil {
-					return &cordon.Refusal{Gate: cordon.GatePolicy, Message: "there is no " + report.Path, Hint: "run this in the folder that holds the file"}
+					return cordon.GatePolicy.Refuse("run this in the folder that holds the file", "there is no %s", report.Path)
 				}
 				content = append([]byte{}, c.Own().Content...)
-				report.Widens = slices.DeleteFunc(c.Ignored, func(rule config.Rule) bool { return !strings.HasPrefix(rule.Origin, report.Path) })
+				report.Widens = slices.DeleteFunc(c.Ignored, func(rule config.Rule) bool {
+					return !strings.HasPrefix(rule.Origin, report.Path)
+				})
 			}
 			if err := a.trail().Trust(cmd.Context(), report.Path, content); err != nil {
 				return err

@@ -25,7 +25,9 @@ type verified struct {
 func (a *app) verifyCommand() *cobra.Command {
 	var anchor, tenant string
 	cmd := &cobra.Command{
-		Use: "verify", Short: "Check that no record was changed or removed; exit 1 if one was", Args: cobra.NoArgs,
+		Use:     "verify",
+		Short:   "Check that no record was changed or removed; exit 1 if one was",
+		Args:    cobra.NoArgs,
 		Example: "  cordon audit verify\n  cordon audit verify --anchor \"$(cat kept-elsewhere.txt)\"\n  cordon audit verify --tenant acme",
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			for _, flag := range []string{"anchor", "tenant"} {
@@ -35,26 +37,27 @@ func (a *app) verifyCommand() *cobra.Command {
 			}
 			v := verified{tenant: strings.ToLower(tenant), dir: a.trail().Dir()}
 			chain := a.trail().ForTenant(v.tenant, v.dir)
-			if v.Verification, err = chain.Verify(cmd.Context(), anchor); err != nil {
+			v.Verification, err = chain.Verify(cmd.Context(), anchor)
+			if err != nil {
 				return err
 			}
-			if v.Others, err = chain.OtherTenants(cmd.Context()); err != nil {
+			v.Others, err = chain.OtherTenants(cmd.Context())
+			if err != nil {
 				return err
 			}
 			switch {
 			case !v.OK:
 				a.status = 1
 			case v.Events == 0 && cmd.Flags().Changed("tenant"): // a slip in the name must not pass for a sound chain
-				return &cordon.Refusal{
-					Gate: cordon.GateArguments, Message: fmt.Sprintf("the tenant %.80q has no record in %s", tenant, v.dir),
-					Hint: "those with records are " + cmp.Or(textfmt.Some(v.Others, 20), "none"),
-				}
+				return cordon.GateArguments.Refuse("those with records are "+cmp.Or(textfmt.Some(v.Others, 20), "none"),
+					"the tenant %.80q has no record in %s", tenant, v.dir)
 			}
 			return a.print(v, v.describe)
 		},
 	}
 	cmd.Flags().StringVar(&anchor, "anchor", "", "also require an event with this `HASH`, an earlier head that you kept")
-	cmd.Flags().StringVar(&tenant, "tenant", "local", "check the chain of the tenant of this `NAME`, in the state folder's database")
+	cmd.Flags().StringVar(&tenant, "tenant", "local",
+		"check the chain of the tenant of this `NAME`, in the state folder's database")
 	return cmd
 }
 
@@ -63,7 +66,8 @@ func (v verified) describe(w io.Writer) {
 	case !v.OK:
 		fmt.Fprintf(w, "%s: %s\n", paint(os.Stdout, red, "broken"), textfmt.Line(v.Problem))
 	case v.Events > 0:
-		fmt.Fprintf(w, "%s: %s, head %s\n", paint(os.Stdout, green, "intact"), plural(v.Events, "event"), textfmt.Line(v.Head))
+		fmt.Fprintf(w,
+			"%s: %s, head %s\n", paint(os.Stdout, green, "intact"), plural(v.Events, "event"), textfmt.Line(v.Head))
 	case len(v.Others) > 0:
 		fmt.Fprintf(w, "the command line's own tenant, %s, has no record in %s\n", v.tenant, textfmt.Word(v.dir))
 	default:
@@ -73,7 +77,8 @@ func (v verified) describe(w io.Writer) {
 		fmt.Fprintf(w, "events up to %d were pruned at %s\n", v.PrunedThrough, textfmt.Line(v.PrunedAt))
 	}
 	if len(v.Others) > 0 {
-		fmt.Fprintf(w, "other tenants have records that were not checked: %s\nto check one: cordon audit verify --tenant %s\n",
+		fmt.Fprintf(w,
+			"other tenants have records that were not checked: %s\nto check one: cordon audit verify --tenant %s\n",
 			textfmt.Line(textfmt.Some(v.Others, 20)), textfmt.Word(v.Others[0]))
 	}
 }

@@ -37,7 +37,9 @@ func (a *app) workerCommand() *cobra.Command {
 	f := policyFlags{workspace: "/"} // no project's file has a say
 	w := Worker{Listening: func(address string) { notice("working at %s", textfmt.Line(address)) }}
 	cmd := &cobra.Command{
-		Use: "worker --listen ADDRESS | --nats URL", Short: "Run commands for other Cordons, on copies of their workspaces", Args: cobra.NoArgs,
+		Use:   "worker --listen ADDRESS | --nats URL",
+		Short: "Run commands for other Cordons, on copies of their workspaces",
+		Args:  cobra.NoArgs,
 		Long: `Run commands for other Cordons, on copies of their workspaces.
 
 The policy here is the most that a request can get. Unless it sets read_scope, a command
@@ -82,8 +84,10 @@ sees only system folders and its own workspace.`,
 	flags.StringVar(&w.CertFile, "cert", "", "the `FILE` with the TLS certificate, in PEM")
 	flags.StringVar(&w.KeyFile, "key", "", "the `FILE` with its key")
 	flags.IntVar(&w.MaxRuns, "max-runs", 0, "run up to `N` commands at once (default: 4 for each CPU)")
-	flags.StringArrayVar(&w.Interpreters, "interpreter", nil, "offer skills' scripts the interpreter of this `NAME`; repeatable (default: the usual ones)")
-	flags.DurationVar(&w.Drain, "drain", time.Minute, "with --nats, let runs go on for this `DURATION` after a signal to end")
+	flags.StringArrayVar(&w.Interpreters, "interpreter", nil,
+		"offer skills' scripts the interpreter of this `NAME`; repeatable (default: the usual ones)")
+	flags.DurationVar(&w.Drain, "drain", time.Minute,
+		"with --nats, let runs go on for this `DURATION` after a signal to end")
 	w.NATS.add(cmd)
 	f.add(cmd)
 	// These change nothing for a worker's runs.
@@ -114,11 +118,16 @@ func workerCeiling(c *config.Config, secretFiles ...string) cordon.Policy {
 
 func (a *app) virtualCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "virtual", Short: "Set up the virtual backend", Example: "  cordon virtual setup", Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return usage(cmd, "choose setup") },
+		Use:     "virtual",
+		Short:   "Set up the virtual backend",
+		Example: "  cordon virtual setup",
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return usage(cmd, "choose setup") },
 	}
 	cmd.AddCommand(&cobra.Command{
-		Use: "setup", Short: "Get a WASI CPython with your npm, check its hash and compile it", Args: cobra.NoArgs,
+		Use:     "setup",
+		Short:   "Get a WASI CPython with your npm, check its hash and compile it",
+		Args:    cobra.NoArgs,
 		Example: "  cordon virtual setup\n  cordon run --backend virtual -- python3 -c 'print(1)'",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if a.full.SetUpPython == nil {
@@ -128,7 +137,9 @@ func (a *app) virtualCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.print(map[string]string{"python": path}, func(w io.Writer) { fmt.Fprintf(w, "Python is ready, at %s\n", textfmt.Word(path)) })
+			return a.print(map[string]string{"python": path}, func(w io.Writer) {
+				fmt.Fprintf(w, "Python is ready, at %s\n", textfmt.Word(path))
+			})
 		},
 	})
 	return cmd

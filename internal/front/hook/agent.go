@@ -41,7 +41,10 @@ type Agent struct {
 
 var agents = []Agent{
 	{
-		Name: "claude", Title: "Claude Code", Event: "PreToolUse", Tools: []string{"Bash", "Monitor"},
+		Name:        "claude",
+		Title:       "Claude Code",
+		Event:       "PreToolUse",
+		Tools:       []string{"Bash", "Monitor"},
 		EndEvent:    "SessionEnd",
 		project:     func(bool) string { return os.Getenv("CLAUDE_PROJECT_DIR") },
 		prompts:     claudePrompts,
@@ -51,7 +54,10 @@ var agents = []Agent{
 		hasEpilogue: true,
 	},
 	{
-		Name: "codex", Title: "Codex", Event: "PreToolUse", Tools: []string{"Bash"},
+		Name:    "codex",
+		Title:   "Codex",
+		Event:   "PreToolUse",
+		Tools:   []string{"Bash"},
 		project: codexProject,
 		limits:  codexLimits,
 		reply:   preToolUse,
@@ -59,14 +65,20 @@ var agents = []Agent{
 	// It has an "ask", which hangs a headless session, and the hook is not told which kind this is.
 	// It gives the variables in .env, such as BASH_ENV, to the shells that start the hook and Cordon.
 	{
-		Name: "gemini", Title: "Gemini CLI", Event: "BeforeTool", Tools: []string{"run_shell_command"},
+		Name:   "gemini",
+		Title:  "Gemini CLI",
+		Event:  "BeforeTool",
+		Tools:  []string{"run_shell_command"},
 		obeys:  []string{".env"},
 		limits: geminiLimits,
 		reply:  beforeTool,
 	},
 	// opencode has plugins in place of hooks. Ours sends the event in the others' shape.
 	{
-		Name: "opencode", Title: "opencode", Event: "tool.execute.before", Tools: []string{"bash"},
+		Name:   "opencode",
+		Title:  "opencode",
+		Event:  "tool.execute.before",
+		Tools:  []string{"bash"},
 		limits: opencodeLimits,
 		reply:  beforeTool,
 	},

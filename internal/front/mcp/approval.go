@@ -69,10 +69,17 @@ func (v *visit) takesInputRequests() bool {
 
 // form has one required field with no default, since some clients accept an empty form by themselves.
 func (v *visit) form(q *question) *sdk.ElicitParams {
-	return &sdk.ElicitParams{Mode: "form", Message: v.Describe(q.Request), RequestedSchema: &jsonschema.Schema{
-		Type: "object", Required: []string{formField},
-		Properties: map[string]*jsonschema.Schema{formField: {Type: "boolean", Title: "Approve", Description: "Allow exactly this, once"}},
-	}}
+	return &sdk.ElicitParams{
+		Mode:    "form",
+		Message: v.Describe(q.Request),
+		RequestedSchema: &jsonschema.Schema{
+			Type:     "object",
+			Required: []string{formField},
+			Properties: map[string]*jsonschema.Schema{
+				formField: {Type: "boolean", Title: "Approve", Description: "Allow exactly this, once"},
+			},
+		},
+	}
 }
 
 // ask puts the open question to the client. It returns the result that ends this visit, or nil if the visit goes on.
@@ -94,9 +101,8 @@ func (v *visit) ask(ctx context.Context, c *call) *sdk.CallToolResult {
 	}
 	c.cancel()
 	<-c.done
-	return refused(&cordon.Refusal{
-		Gate: cordon.GateApproval, Message: fmt.Sprintf("%d requests wait for a person already", maxParked), Hint: "ask the user to answer those in `cordon approvals`",
-	}).result()
+	return refused(cordon.GateApproval.Refuse("ask the user to answer those in `cordon approvals`",
+		"%d requests wait for a person already", maxParked)).result()
 }
 
 // elicit asks in a revision with sessions. The SDK could make this of an input request. But it would
@@ -131,7 +137,8 @@ func (v *visit) answer(c *call, form *sdk.ElicitResult, err error) {
 		how += " in " + textfmt.Line(textfmt.Shorten(client.Name, 60))
 	}
 	answer := verdict{Answer: runner.Answer{By: v.Person(how)}}
-	refusal := &cordon.Refusal{Gate: cordon.GateApproval, Message: "the client's form came back with no answer, which is a no", Hint: "tell the user, who may not have seen it"}
+	refusal := cordon.GateApproval.Refuse("tell the user, who may not have seen it",
+		"the client's form came back with no answer, which is a no")
 	if q.Kind == runner.KindRetry {
 		refusal.Hint += "; they can run `cordon elevate " + q.Run + "`"
 	}
@@ -149,18 +156,24 @@ func (v *visit) answer(c *call, form *sdk.ElicitResult, err error) {
 }
 
 func (v *visit) waiting(q *question) reply {
-	refusal := &cordon.Refusal{
-		Gate: cordon.GateApproval, Message: fmt.Sprintf("request %s waits in `cordon approvals`, since this client cannot ask a person; nothing has run", q.ID),
-		Hint: fmt.Sprintf("ask the user to run `cordon approve %s` in a terminal within %v, then call %s again with the same arguments for the outcome",
+	refusal := cordon.GateApproval.Refuse(
+		fmt.Sprintf(
+			"ask the user to run `cordon approve %s` in a terminal within %v, then call %s again with the same arguments for the outcome",
 			q.ID, time.Until(q.Expires).Round(time.Second), v.req.Params.Name),
+		"request %s waits in `cordon approvals`, since this client cannot ask a person; nothing has run", q.ID)
+	return reply{
+		data:   failure{Error: refusal, Request: q.ID},
+		text:   "[waiting] " + refusal.Message + ". Next, " + refusal.Hint + ".",
+		failed: true,
 	}
-	return reply{data: failure{Error: refusal, Request: q.ID}, text: "[waiting] " + refusal.Message + ". Next, " + refusal.Hint + ".", failed: true}
 }
 
 // refresh drops a question that was answered in the store a moment ago, before the runner has seen that.
 func (v *visit) refresh(ctx context.Context, c *call) {
 	requests, err := v.Runner.Waiting(ctx)
-	if err == nil && c.open != nil && !slices.ContainsFunc(requests, func(r runner.Request) bool { return r.ID == c.open.ID }) {
+	if err == nil && c.open != nil && !slices.ContainsFunc(requests, func(r runner.Request) bool {
+		return r.ID == c.open.ID
+	}) {
 		c.open = nil
 	}
 }

@@ -30,10 +30,20 @@ type backgroundOutput struct {
 }
 
 func (s *server) addBackgroundTools() {
-	add[backgroundOutput](s, tool{"read_background", "Read a background run", "Read the recent output of a run's background processes, and what has been denied them. " +
-		"Once a run with background: true has ended, this has its result.", reads},
+	add[backgroundOutput](s, tool{
+		"read_background",
+		"Read a background run",
+		"Read the recent output of a run's background processes, and what has been denied them. " +
+			"Once a run with background: true has ended, this has its result.",
+		reads,
+	},
 		func(ctx context.Context, c *call, in watchArguments) reply { return c.background(ctx, in, false) })
-	add[backgroundOutput](s, tool{"stop_background", "Stop a background run", "End all the processes of one run. Its sandbox and other runs go on.", stops},
+	add[backgroundOutput](s, tool{
+		"stop_background",
+		"Stop a background run",
+		"End all the processes of one run. Its sandbox and other runs go on.",
+		stops,
+	},
 		func(ctx context.Context, c *call, in stopArguments) reply {
 			return c.background(ctx, watchArguments{stopArguments: in}, true)
 		})
@@ -50,12 +60,17 @@ func (c *call) background(ctx context.Context, in watchArguments, stop bool) rep
 	}
 	own := c.backgrounds.find(run.ID)
 	if run.Policy == nil || own == nil && c.sandboxes.nameOf(run.Policy.Sandbox) == "" {
-		return refused(badArgument("read_log_file has the output of a run that has ended", "run %s is in none of this server's sandboxes", run.ID))
+		return refused(cordon.GateArguments.Refuse("read_log_file has the output of a run that has ended",
+			"run %s is in none of this server's sandboxes", run.ID))
 	}
 	_, r, err := c.load(ctx)
 	if err != nil && stop {
 		// A broken config must not keep anything running.
-		r, err = &runner.Runner{Backend: c.Runner.Backend, Store: c.Runner.Store, Levels: map[runner.Tool]runner.Level{runner.ToolReadLog: runner.LevelBlocked}}, nil
+		r, err = &runner.Runner{
+			Backend: c.Runner.Backend,
+			Store:   c.Runner.Store,
+			Levels:  map[runner.Tool]runner.Level{runner.ToolReadLog: runner.LevelBlocked},
+		}, nil
 	}
 	if err != nil {
 		return refused(err)
@@ -63,7 +78,8 @@ func (c *call) background(ctx context.Context, in watchArguments, stop bool) rep
 	act, readable := r.Background, true
 	if stop {
 		level := r.Levels[runner.ToolReadLog]
-		if act, readable = r.StopBackground, level == "" || level == runner.LevelSafe; own != nil {
+		act, readable = r.StopBackground, level == "" || level == runner.LevelSafe
+		if own != nil {
 			own.stop()
 		}
 	}
@@ -73,7 +89,8 @@ func (c *call) background(ctx context.Context, in watchArguments, stop bool) rep
 		return refused(err)
 	}
 	out := backgroundOutput{Background: report}
-	if out.Run = run.ID; own != nil {
+	out.Run = run.ID
+	if own != nil {
 		out.join(own, ended, readable, size)
 	}
 	out.Output = capture.FileEnd(out.Output, size)
@@ -112,7 +129,8 @@ func (out backgroundOutput) reply(run trail.Run, own *background) reply {
 	// The result's own lines, around the output in the order in which it came.
 	shown, r := cordon.Result{Limit: out.Limit}, reply{data: out}
 	if out.Result != nil {
-		if shown = *out.Result; shown.Left == cordon.LeftRunning && !out.Running {
+		shown = *out.Result
+		if shown.Left == cordon.LeftRunning && !out.Running {
 			shown.Left = "" // they have ended since
 		}
 		r.next = advice(&shown)
@@ -122,15 +140,18 @@ func (out backgroundOutput) reply(run trail.Run, own *background) reply {
 	for _, d := range out.Denials[:min(len(out.Denials), 20)] {
 		lines = append(lines, fmt.Sprintf("[blocked] %s %s (%s)", d.Op, textfmt.Shorten(textfmt.Word(d.Target), 200), d.Rule))
 	}
-	lines = append(lines, fmt.Sprintf("[run %s %s]", run.ID, map[bool]string{true: "is running", false: "has ended"}[out.Running]))
+	lines = append(lines,
+		fmt.Sprintf("[run %s %s]", run.ID, map[bool]string{true: "is running", false: "has ended"}[out.Running]))
 	switch {
 	case own != nil && closed(own.done) && own.result == nil:
 		return refused(own.err)
 	case len(out.Denials) == 0:
 	case own != nil && out.Result == nil:
-		r.next = append(r.next, "The sandbox blocked part of this run. If the task needs that access, call stop_background and then request_elevation, which starts it again.")
+		r.next = append(r.next,
+			"The sandbox blocked part of this run. If the task needs that access, call stop_background and then request_elevation, which starts it again.")
 	default:
-		r.next = append(r.next, "The sandbox blocked a process that the command left behind. To ask for that access, run it without & and with background: true.")
+		r.next = append(r.next,
+			"The sandbox blocked a process that the command left behind. To ask for that access, run it without & and with background: true.")
 	}
 	r.text = strings.Join(lines, "\n")
 	return r

@@ -56,10 +56,18 @@ type visit struct {
 func (v *visit) begin(ctx context.Context, do func(context.Context, *call) reply) *sdk.CallToolResult {
 	if c := v.parked.take(func(c *call) bool { return c.key == v.key }); c != nil {
 		v.refresh(ctx, c)
-		return v.attend(ctx, c, "This is the outcome of your earlier call, which waited for a person. Calling again makes a new request.")
+		return v.attend(ctx, c,
+			"This is the outcome of your earlier call, which waited for a person. Calling again makes a new request.")
 	}
 	life, cancel := context.WithCancel(v.life)
-	c := &call{server: v.server, key: v.key, cancel: cancel, questions: make(chan *question, 1), live: newLive(), done: make(chan struct{})}
+	c := &call{
+		server:    v.server,
+		key:       v.key,
+		cancel:    cancel,
+		questions: make(chan *question, 1),
+		live:      newLive(),
+		done:      make(chan struct{}),
+	}
 	if err := v.spawn(func() {
 		defer close(c.done)
 		defer cancel()
@@ -77,7 +85,10 @@ func (v *visit) begin(ctx context.Context, do func(context.Context, *call) reply
 func (v *visit) resume(ctx context.Context) (*sdk.CallToolResult, error) {
 	c := v.parked.take(func(c *call) bool { return c.exact == v.exact && sameSecret(c.state, v.req.Params.RequestState) })
 	if c == nil {
-		return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: "the request state is unknown, used, expired or of another call"}
+		return nil, &jsonrpc.Error{
+			Code:    jsonrpc.CodeInvalidParams,
+			Message: "the request state is unknown, used, expired or of another call",
+		}
 	}
 	if form, ok := v.req.Params.InputResponses[formKey].(*sdk.ElicitResult); ok {
 		v.answer(c, form, nil)

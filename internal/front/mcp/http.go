@@ -16,6 +16,8 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/cordon-run/cordon"
 )
 
 // sessionless is the first revision with no sessions and no requests from the server.
@@ -31,15 +33,16 @@ func (s *server) listen() (net.Listener, error) {
 	name, port, err := net.SplitHostPort(s.Listen)
 	switch {
 	case err != nil:
-		return nil, badArgument(hint, "--listen: %v", err)
+		return nil, cordon.GateArguments.Refuse(hint, "--listen: %v", err)
 	case name == "" || strings.EqualFold(name, "localhost"):
 		name = "127.0.0.1"
 	case !loopback(name):
-		return nil, badArgument(hint, "--listen: %.80q is not a loopback address, and the token would travel in the clear", name)
+		return nil, cordon.GateArguments.Refuse(hint,
+			"--listen: %.80q is not a loopback address, and the token would travel in the clear", name)
 	}
 	listener, err := new(net.ListenConfig).Listen(s.life, "tcp", net.JoinHostPort(name, port))
 	if err != nil {
-		return nil, badArgument(hint, "--listen: %v", err)
+		return nil, cordon.GateArguments.Refuse(hint, "--listen: %v", err)
 	}
 	return listener, nil
 }
@@ -51,7 +54,10 @@ func (s *server) serveHTTP() error {
 	}
 	// The SDK serves the newest revision only without sessions. Earlier ones need a session to ask and to cancel.
 	protocol := func(*http.Request) *sdk.Server { return s.protocol }
-	newer := sdk.NewStreamableHTTPHandler(protocol, &sdk.StreamableHTTPOptions{Stateless: true, PropagateRequestCancellation: true})
+	newer := sdk.NewStreamableHTTPHandler(protocol, &sdk.StreamableHTTPOptions{
+		Stateless:                    true,
+		PropagateRequestCancellation: true,
+	})
 	older := sdk.NewStreamableHTTPHandler(protocol, &sdk.StreamableHTTPOptions{SessionTimeout: 24 * time.Hour})
 	web := &http.Server{ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 5 * time.Minute, MaxHeaderBytes: 64 << 10}
 	web.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -45,7 +45,8 @@ func (bs *backgrounds) add(b *background) error {
 	bs.all = slices.DeleteFunc(bs.all, func(b *background) bool { return ended(b) && !closed(b.started) })
 	running := len(slices.DeleteFunc(slices.Clone(bs.all), ended))
 	if running >= maxBackground {
-		return badArgument("list_sandboxes shows them, and stop_background ends one", "%d runs are in the background already", maxBackground)
+		return cordon.GateArguments.Refuse("list_sandboxes shows them, and stop_background ends one",
+			"%d runs are in the background already", maxBackground)
 	}
 	if i := slices.IndexFunc(bs.all, ended); len(bs.all)-running > maxEnded {
 		bs.all = slices.Delete(bs.all, i, i+1)
@@ -76,7 +77,9 @@ type startedOutput struct {
 }
 
 // launch returns when the run has ended or, for one in the background, has passed every gate.
-func (c *call) launch(ctx context.Context, p placement, sandbox string, run func(context.Context) (*cordon.Result, error)) reply {
+func (c *call) launch(
+	ctx context.Context, p placement, sandbox string, run func(context.Context) (*cordon.Result, error),
+) reply {
 	if !p.Background {
 		return p.ran(run(ctx))
 	}
@@ -107,7 +110,11 @@ func (c *call) launch(ctx context.Context, p placement, sandbox string, run func
 	}
 	name := c.sandboxes.nameOf(sandbox)
 	return reply{
-		data: startedOutput{b.id, trail.StatusRunning, name}, text: "[run " + b.id + " is in the background]",
-		next: []string{fmt.Sprintf("To reach it from another command, as on localhost, pass sandbox %q. read_background and stop_background take run_id %q.", name, b.id)},
+		data: startedOutput{b.id, trail.StatusRunning, name},
+		text: "[run " + b.id + " is in the background]",
+		next: []string{
+			fmt.Sprintf(
+				"To reach it from another command, as on localhost, pass sandbox %q. read_background and stop_background take run_id %q.", name, b.id),
+		},
 	}
 }

@@ -42,7 +42,8 @@ func (l *live) stream() io.Writer { return &struct{ io.Writer }{l} }
 func (l *live) Write(data []byte) (int, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.output = append(l.output, data...); len(l.output) > 4*maxRead {
+	l.output = append(l.output, data...)
+	if len(l.output) > 4*maxRead {
 		l.output = append(l.output[:0], l.output[len(l.output)-2*maxRead:]...)
 	}
 	return len(data), nil
@@ -70,5 +71,9 @@ func (v *visit) report(ctx context.Context, l *live) {
 	}
 	v.progress++
 	// A client that has gone cancels the call.
-	_ = v.req.Session.NotifyProgress(ctx, &sdk.ProgressNotificationParams{ProgressToken: token, Progress: float64(v.progress), Message: message})
+	_ = v.req.Session.NotifyProgress(ctx, &sdk.ProgressNotificationParams{
+		ProgressToken: token,
+		Progress:      float64(v.progress),
+		Message:       message,
+	})
 }

@@ -24,7 +24,12 @@ type owing struct {
 }
 
 func newOwing(transport sdk.Transport) *owing {
-	return &owing{transport: transport, ended: make(chan struct{}), settled: make(chan struct{}), owed: map[jsonrpc.ID]bool{}}
+	return &owing{
+		transport: transport,
+		ended:     make(chan struct{}),
+		settled:   make(chan struct{}),
+		owed:      map[jsonrpc.ID]bool{},
+	}
 }
 
 func (o *owing) Connect(ctx context.Context) (_ sdk.Connection, err error) {
@@ -55,7 +60,8 @@ func (o *owing) Write(ctx context.Context, message jsonrpc.Message) error {
 func (o *owing) update(change func()) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if change(); len(o.owed) == 0 && closed(o.ended) && !closed(o.settled) {
+	change()
+	if len(o.owed) == 0 && closed(o.ended) && !closed(o.settled) {
 		close(o.settled)
 	}
 }

@@ -29,10 +29,30 @@ type diffOutput struct {
 
 func (s *server) addPreviewTools() {
 	const asks = " If the answer is that the request waits, tell the user, and call this again once they have answered."
-	add[diffOutput](s, tool{"diff_preview", "Show a preview's changes", "Show what a run with preview: true would change in the workspace.", reads}, diffPreview)
-	add[runner.KeptPreview](s, tool{"apply_preview", "Ask a person to apply a preview", "Ask a person to make a preview's changes real, all of them or none." + asks, stops}, review((*runner.Runner).Apply))
-	add[runner.KeptPreview](s, tool{"undo_preview", "Ask a person to undo an apply", "Ask a person to take back what apply_preview did to the workspace." + asks, stops}, review((*runner.Runner).Undo))
-	add[runner.KeptPreview](s, tool{"discard_preview", "Discard a preview", "Drop a preview that was not applied. What its run did outside the workspace is not undone.", stops}, review((*runner.Runner).Discard))
+	add[diffOutput](s, tool{
+		"diff_preview",
+		"Show a preview's changes",
+		"Show what a run with preview: true would change in the workspace.",
+		reads,
+	}, diffPreview)
+	add[runner.KeptPreview](s, tool{
+		"apply_preview",
+		"Ask a person to apply a preview",
+		"Ask a person to make a preview's changes real, all of them or none." + asks,
+		stops,
+	}, review((*runner.Runner).Apply))
+	add[runner.KeptPreview](s, tool{
+		"undo_preview",
+		"Ask a person to undo an apply",
+		"Ask a person to take back what apply_preview did to the workspace." + asks,
+		stops,
+	}, review((*runner.Runner).Undo))
+	add[runner.KeptPreview](s, tool{
+		"discard_preview",
+		"Discard a preview",
+		"Drop a preview that was not applied. What its run did outside the workspace is not undone.",
+		stops,
+	}, review((*runner.Runner).Discard))
 }
 
 func (c *call) review(ctx context.Context, id string) (*runner.Runner, runner.Review, error) {
@@ -44,10 +64,18 @@ func (c *call) review(ctx context.Context, id string) (*runner.Runner, runner.Re
 	if err != nil {
 		return nil, runner.Review{}, err
 	}
-	return r, runner.Review{Run: run.ID, By: "the agent (MCP)", Ask: true, Hide: settings.Policy.Files.Hide, Protect: settings.Policy.Files.Protect}, nil
+	return r, runner.Review{
+		Run:     run.ID,
+		By:      "the agent (MCP)",
+		Ask:     true,
+		Hide:    settings.Policy.Files.Hide,
+		Protect: settings.Policy.Files.Protect,
+	}, nil
 }
 
-func review(act func(*runner.Runner, context.Context, runner.Review) (runner.KeptPreview, error)) func(context.Context, *call, previewArguments) reply {
+func review(
+	act func(*runner.Runner, context.Context, runner.Review) (runner.KeptPreview, error),
+) func(context.Context, *call, previewArguments) reply {
 	return func(ctx context.Context, c *call, in previewArguments) reply {
 		r, review, err := c.review(ctx, in.Run)
 		if err != nil {
@@ -72,7 +100,8 @@ func diffPreview(ctx context.Context, c *call, in diffArguments) reply {
 	}
 	only := strings.TrimPrefix(path.Clean(in.Path)+"/", c.Workspace+"/")
 	changes = slices.DeleteFunc(changes, func(c cordon.Change) bool {
-		return patch.IsGitObject(c) || only != "./" && !strings.HasPrefix(c.Path+"/", only) && (c.From == "" || !strings.HasPrefix(c.From+"/", only))
+		return patch.IsGitObject(c) ||
+			only != "./" && !strings.HasPrefix(c.Path+"/", only) && (c.From == "" || !strings.HasPrefix(c.From+"/", only))
 	})
 	var text strings.Builder
 	out, next := diffOutput{Changes: []cordon.Change{}}, []string(nil)

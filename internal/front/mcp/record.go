@@ -30,10 +30,20 @@ type logArguments struct {
 }
 
 func (s *server) addRecordTools() {
-	add[runOutput](s, tool{"request_elevation", "Ask a person to allow what was blocked", "Ask a person to allow what a run was denied. " +
-		"On a yes the same command runs once more, still confined, with only its result's elevation added. " +
-		"If the answer is that the request waits, tell the user, and call this again once they have answered.", runs}, requestElevation)
-	add[cordon.Log](s, tool{"read_log_file", "Read the end of a log", "Read the end of a file in a run's folder, or of the output of a run that has ended.", reads}, readLog)
+	add[runOutput](s, tool{
+		"request_elevation",
+		"Ask a person to allow what was blocked",
+		"Ask a person to allow what a run was denied. " +
+			"On a yes the same command runs once more, still confined, with only its result's elevation added. " +
+			"If the answer is that the request waits, tell the user, and call this again once they have answered.",
+		runs,
+	}, requestElevation)
+	add[cordon.Log](s, tool{
+		"read_log_file",
+		"Read the end of a log",
+		"Read the end of a file in a run's folder, or of the output of a run that has ended.",
+		reads,
+	}, readLog)
 }
 
 // recorded finds a run of this workspace. Another workspace's looks like none.
@@ -44,7 +54,8 @@ func (s *server) recorded(ctx context.Context, id string) (trail.Run, error) {
 		workspace = run.Policy.Workspace // with its exact bytes
 	}
 	if errors.Is(err, trail.ErrNoRun) || err == nil && workspace != s.Workspace {
-		return trail.Run{}, badArgument("pass the id of a result from this server", "no run in this workspace has the id %.80q", id)
+		return trail.Run{}, cordon.GateArguments.Refuse("pass the id of a result from this server",
+			"no run in this workspace has the id %.80q", id)
 	}
 	return run, err
 }
@@ -64,24 +75,29 @@ func requestElevation(ctx context.Context, c *call, in elevationArguments) reply
 	}
 	switch {
 	case strings.TrimSpace(in.Reason) == "":
-		return refused(badArgument("say why the task needs the access", "the reason is empty"))
+		return refused(cordon.GateArguments.Refuse("say why the task needs the access", "the reason is empty"))
 	case first.Status == trail.StatusRunning:
-		return refused(badArgument("end it with stop_background, and then ask again", "run %s is still running", first.ID))
+		return refused(cordon.GateArguments.Refuse("end it with stop_background, and then ask again",
+			"run %s is still running", first.ID))
 	case first.Enforcement.Backend != "" && first.Enforcement.Backend != c.Backend:
-		return refused(&cordon.Refusal{
-			Gate: cordon.GatePolicy, Message: fmt.Sprintf("run %s was on the %s backend, and this server uses %s", first.ID, first.Enforcement.Backend, c.Backend),
-			Hint: "run the command again, or a person can run: cordon elevate " + first.ID,
-		})
+		return refused(cordon.GatePolicy.Refuse("run the command again, or a person can run: cordon elevate "+first.ID,
+			"run %s was on the %s backend, and this server uses %s", first.ID, first.Enforcement.Backend, c.Backend))
 	case sandbox != "" && !c.sandboxes.has(ctx, sandbox):
-		return refused(badArgument("run the command again", "run %s was in a sandbox that has ended, or is not this server's", first.ID))
+		return refused(cordon.GateArguments.Refuse("run the command again",
+			"run %s was in a sandbox that has ended, or is not this server's", first.ID))
 	case first.Policy != nil && wider(*first.Policy, settings.Policy):
-		return refused(&cordon.Refusal{
-			Gate: cordon.GatePolicy, Message: fmt.Sprintf("run %s had a wider policy than this server has now", first.ID),
-			Hint: "run the command again, or a person can run: cordon elevate " + first.ID,
-		})
+		return refused(cordon.GatePolicy.Refuse("run the command again, or a person can run: cordon elevate "+first.ID,
+			"run %s had a wider policy than this server has now", first.ID))
 	}
 	streams := c.watched(cordon.Command{})
-	e := runner.Elevation{Run: first.ID, Reason: in.Reason, Ceiling: &settings.Policy.Ceiling, Stdout: streams.Stdout, Stderr: streams.Stderr, Started: streams.Started}
+	e := runner.Elevation{
+		Run:     first.ID,
+		Reason:  in.Reason,
+		Ceiling: &settings.Policy.Ceiling,
+		Stdout:  streams.Stdout,
+		Stderr:  streams.Stderr,
+		Started: streams.Started,
+	}
 	p := placement{Background: c.backgrounds.find(first.ID) != nil, brevity: in.brevity}
 	return c.launch(ctx, p, sandbox, func(ctx context.Context) (*cordon.Result, error) { return r.Elevate(ctx, e) })
 }
@@ -92,12 +108,15 @@ func wider(was, now cordon.Policy) bool {
 	more := func(a, b []string) bool {
 		return slices.ContainsFunc(a, func(item string) bool { return !slices.Contains(b, item) })
 	}
-	return looser(was.Limits.Timeout, now.Limits.Timeout) || looser(was.Limits.Memory, now.Limits.Memory) || looser(was.Limits.MaxProcs, now.Limits.MaxProcs) ||
+	return looser(was.Limits.Timeout, now.Limits.Timeout) || looser(was.Limits.Memory, now.Limits.Memory) ||
+		looser(was.Limits.MaxProcs, now.Limits.MaxProcs) ||
 		looser(was.Limits.MaxTotalOutput, now.Limits.MaxTotalOutput) || more(was.Env, now.Env) ||
-		was.Mode == cordon.ModeWorkspaceWrite && now.Mode != was.Mode || was.Files.ReadScope == cordon.ReadAll && now.Files.ReadScope != cordon.ReadAll ||
+		was.Mode == cordon.ModeWorkspaceWrite && now.Mode != was.Mode ||
+		was.Files.ReadScope == cordon.ReadAll && now.Files.ReadScope != cordon.ReadAll ||
 		more(was.Files.Read, now.Files.Read) || more(was.Files.Write, now.Files.Write) ||
 		more(now.Files.Hide, was.Files.Hide) || more(now.Files.Protect, was.Files.Protect) ||
-		more(was.Network.Hosts, now.Network.Hosts) || more(was.Network.Resolve, now.Network.Resolve) || more(was.Network.Sockets, now.Network.Sockets)
+		more(was.Network.Hosts, now.Network.Hosts) || more(was.Network.Resolve, now.Network.Resolve) ||
+		more(was.Network.Sockets, now.Network.Sockets)
 }
 
 // looser compares limits, of which zero is one that is not set.
@@ -106,7 +125,7 @@ func looser[T ~int | ~int64](was, now T) bool { return now > 0 && (was == 0 || w
 // readSize cuts a tool's max_bytes to what a model can use.
 func readSize(asked, usual int64) (int64, error) {
 	if asked < 0 {
-		return 0, badArgument(fmt.Sprintf("ask for up to %d bytes", maxRead), "max_bytes is negative")
+		return 0, cordon.GateArguments.Refuse(fmt.Sprintf("ask for up to %d bytes", maxRead), "max_bytes is negative")
 	}
 	return min(cmp.Or(asked, usual), maxRead), nil
 }
@@ -125,9 +144,16 @@ func readLog(ctx context.Context, c *call, in logArguments) reply {
 		return refused(err)
 	}
 	if in.Path == "" && run.Status == trail.StatusRunning && c.backgrounds.find(run.ID) != nil {
-		return refused(badArgument("read_background has its output so far", "run %s is still running", run.ID))
+		return refused(cordon.GateArguments.Refuse("read_background has its output so far",
+			"run %s is still running", run.ID))
 	}
-	log, err := r.Tail(ctx, runner.Tail{Run: run.ID, File: in.Path, Stream: in.Stream, MaxBytes: size, Hide: settings.Policy.Files.Hide})
+	log, err := r.Tail(ctx, runner.Tail{
+		Run:      run.ID,
+		File:     in.Path,
+		Stream:   in.Stream,
+		MaxBytes: size,
+		Hide:     settings.Policy.Files.Hide,
+	})
 	if err != nil {
 		return refused(err)
 	}

@@ -47,12 +47,9 @@ func (r reply) result() *sdk.CallToolResult {
 	}
 	return &sdk.CallToolResult{
 		Content:           []sdk.Content{&sdk.TextContent{Text: strings.ToValidUTF8(text, "\ufffd")}},
-		StructuredContent: json.RawMessage(data), IsError: r.failed,
+		StructuredContent: json.RawMessage(data),
+		IsError:           r.failed,
 	}
-}
-
-func badArgument(hint, format string, args ...any) *cordon.Refusal {
-	return &cordon.Refusal{Gate: cordon.GateArguments, Message: fmt.Sprintf(format, args...), Hint: hint}
 }
 
 type failure struct {
@@ -68,7 +65,10 @@ func refused(err error) reply {
 	switch {
 	case ok:
 	case broken != nil && broken.MayHaveRun:
-		refusal = &cordon.Refusal{Message: err.Error(), Hint: "check what it did before you run it again, and tell the user that the backend failed"}
+		refusal = &cordon.Refusal{
+			Message: err.Error(),
+			Hint:    "check what it did before you run it again, and tell the user that the backend failed",
+		}
 	case broken != nil:
 		refusal = &cordon.Refusal{Message: err.Error(), Hint: "tell the user, who can check the backend's server"}
 	case errors.Is(err, context.Canceled):
@@ -100,7 +100,8 @@ func (b brevity) ran(whole *cordon.Result, err error) reply {
 	}
 	broken, _ := errors.AsType[*cordon.Failure](err)
 	r := reply{
-		data: ranOutput{result, broken}, next: advice(result),
+		data: ranOutput{result, broken},
+		next: advice(result),
 		text: skill.Render(clipped(whole, min(limit, textPerStream)), nil) + "\n[run " + result.ID + "]",
 	}
 	if b.MaxOutput == 0 && len(result.Stdout)+len(result.Stderr) > longOutput {
@@ -119,35 +120,48 @@ func advice(r *cordon.Result) (next []string) {
 	}
 	switch {
 	case len(lifted) > 0:
-		next = append(next, fmt.Sprintf("The sandbox blocked part of this run. If the task needs that access, call request_elevation with run_id %q and a reason: "+
-			"a person decides, and the command then runs again from the start. Do not work around the block.", r.ID))
+		next = append(next,
+			fmt.Sprintf(
+				"The sandbox blocked part of this run. If the task needs that access, call request_elevation with run_id %q and a reason: "+
+					"a person decides, and the command then runs again from the start. Do not work around the block.", r.ID))
 	case r.Restricted:
-		next = append(next, "The sandbox blocked part of this run, and no approval can allow it. Do without that access, or tell the user.")
+		next = append(next,
+			"The sandbox blocked part of this run, and no approval can allow it. Do without that access, or tell the user.")
 	}
 	if r.Status == cordon.StatusTimedOut {
-		next = append(next, "It was ended at its time-out. Pass a larger timeout_seconds or background: true, unless the user has capped the time-out.")
+		next = append(next,
+			"It was ended at its time-out. Pass a larger timeout_seconds or background: true, unless the user has capped the time-out.")
 	}
-	if i := slices.IndexFunc(r.Connections, func(c cordon.Connection) bool { return c.Error != "" }); i >= 0 && r.ExitCode != 0 {
+	if i := slices.IndexFunc(r.Connections, func(c cordon.Connection) bool {
+		return c.Error != ""
+	}); i >= 0 && r.ExitCode != 0 {
 		c := r.Connections[i]
 		next = append(next, textfmt.Line(fmt.Sprintf("%s is allowed, but the connection failed: %.300s.", c.Host, c.Error)))
 	}
 	if r.Preview != nil && !r.Preview.Expires.IsZero() {
-		next = append(next, fmt.Sprintf("This was a preview, so the workspace is unchanged. diff_preview, apply_preview and discard_preview take run_id %q.", r.ID))
+		next = append(next,
+			fmt.Sprintf(
+				"This was a preview, so the workspace is unchanged. diff_preview, apply_preview and discard_preview take run_id %q.", r.ID))
 	}
 	if r.TrailReplaced {
-		next = append(next, "Cordon's state folder was deleted or replaced during the run, with its audit trail. Tell the user.")
+		next = append(next,
+			"Cordon's state folder was deleted or replaced during the run, with its audit trail. Tell the user.")
 	}
 	if len(r.Conflicts) > 0 {
-		next = append(next, "Some of its changes met others on the host or depend on a denied write, and were not applied: compare the files in conflicts.")
+		next = append(next,
+			"Some of its changes met others on the host or depend on a denied write, and were not applied: compare the files in conflicts.")
 	}
 	if len(r.SetAside) > 0 {
-		next = append(next, "It changed a protected file, which was moved out of the way: "+textfmt.Shorten(textfmt.Word(r.SetAside[0]), 200)+".")
+		next = append(next, "It changed a protected file, which was moved out of the way: "+
+			textfmt.Shorten(textfmt.Word(r.SetAside[0]), 200)+".")
 	}
 	switch r.Left {
 	case cordon.LeftRunning:
-		next = append(next, fmt.Sprintf("For the processes that it left running, read_background and stop_background take run_id %q.", r.ID))
+		next = append(next,
+			fmt.Sprintf("For the processes that it left running, read_background and stop_background take run_id %q.", r.ID))
 	case cordon.LeftEnded:
-		next = append(next, "What it left running was ended, since an approval, a preview or a skill's grant lasts for one run. To keep a server up, run it without & and with background: true.")
+		next = append(next,
+			"What it left running was ended, since an approval, a preview or a skill's grant lasts for one run. To keep a server up, run it without & and with background: true.")
 	}
 	return next
 }

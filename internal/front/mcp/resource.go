@@ -5,6 +5,8 @@ import (
 	"encoding/base64"
 	"fmt"
 	"unicode/utf8"
+
+	"github.com/cordon-run/cordon"
 )
 
 type resourceArguments struct {
@@ -39,14 +41,16 @@ func readResource(ctx context.Context, c *call, in resourceArguments) reply {
 	}
 	start, text := int(in.Offset), utf8.Valid(data)
 	if start > len(data) {
-		return refused(badArgument("start at 0, or at a next_offset", "the file has only %d bytes", len(data)))
+		return refused(cordon.GateArguments.Refuse("start at 0, or at a next_offset",
+			"the file has only %d bytes", len(data)))
 	}
 	for text && start < len(data) && !utf8.RuneStart(data[start]) {
 		start--
 	}
 	end := min(start+int(size), len(data))
 	out := page{Path: in.Path, Size: len(data), Offset: start, Encoding: "base64"}
-	if out.Content = base64.StdEncoding.EncodeToString(data[start:end]); text {
+	out.Content = base64.StdEncoding.EncodeToString(data[start:end])
+	if text {
 		end = pageEnd(data, start, int(size))
 		out.Content, out.Encoding = string(data[start:end]), "utf-8"
 	}

@@ -53,19 +53,22 @@ func runCommand(ctx context.Context, c *call, in runArguments) reply {
 	}
 	policy := settings.Policy
 	if strings.TrimSpace(in.Command) == "" {
-		return c.refuse(ctx, cmd, badArgument("give shell text", "the command is empty"))
+		return c.refuse(ctx, cmd, cordon.GateArguments.Refuse("give shell text", "the command is empty"))
 	}
-	if cmd.Dir, err = c.folder(in.Dir); err != nil {
+	cmd.Dir, err = c.folder(in.Dir)
+	if err != nil {
 		return c.refuse(ctx, cmd, err)
 	}
 	asked, err := in.timeout(policy.Limits.Timeout)
 	if err != nil {
 		return c.refuse(ctx, cmd, err)
 	}
-	if policy.Limits.Timeout = cmp.Or(asked, policy.Limits.Timeout); !in.Background {
+	policy.Limits.Timeout = cmp.Or(asked, policy.Limits.Timeout)
+	if !in.Background {
 		policy.Limits.Timeout = cmp.Or(policy.Limits.Timeout, usualTimeout)
 	}
-	if policy.Sandbox, err = c.sandboxes.enter(ctx, r, in.placement); err != nil {
+	policy.Sandbox, err = c.sandboxes.enter(ctx, r, in.placement)
+	if err != nil {
 		return c.refuse(ctx, cmd, err)
 	}
 	return c.launch(ctx, in.placement, policy.Sandbox, func(ctx context.Context) (*cordon.Result, error) {
@@ -93,7 +96,8 @@ func (s *server) folder(dir string) (string, error) {
 	path := paths.Canonical(paths.Expand(dir, paths.Home(), s.Workspace))
 	// One answer for both, so that it tells nothing about what is outside.
 	if strings.ContainsRune(dir, 0) || !paths.Within(path, s.Workspace) || !paths.IsDir(path) {
-		return "", badArgument("name a folder in "+s.Workspace, "dir %.200q is not a folder in the workspace", dir)
+		return "", cordon.GateArguments.Refuse("name a folder in "+s.Workspace,
+			"dir %.200q is not a folder in the workspace", dir)
 	}
 	return path, nil
 }
@@ -102,7 +106,7 @@ func (s *server) folder(dir string) (string, error) {
 func (p placement) timeout(configured time.Duration) (time.Duration, error) {
 	switch most := cmp.Or(configured, longestTimeout); {
 	case p.Timeout < 0:
-		return 0, badArgument("give a number of seconds, or leave it out", "timeout_seconds is negative")
+		return 0, cordon.GateArguments.Refuse("give a number of seconds, or leave it out", "timeout_seconds is negative")
 	case p.Timeout == 0:
 		return 0, nil
 	case p.Timeout >= most.Seconds():

@@ -39,7 +39,8 @@ func (b *sandboxes) fullName(name string) (string, error) {
 	case name != "" && name == b.host.In:
 		return name, nil
 	case !sandboxName.MatchString(name):
-		return "", badArgument("use up to 40 letters, digits, dots, hyphens and underscores, as in dev", "%.80q is not a name for a sandbox", name)
+		return "", cordon.GateArguments.Refuse("use up to 40 letters, digits, dots, hyphens and underscores, as in dev",
+			"%.80q is not a name for a sandbox", name)
 	}
 	return name + b.suffix, nil
 }
@@ -71,10 +72,8 @@ func (b *sandboxes) unavailable() error {
 	if _, ok := b.host.Runner.Backend.(cordon.Lasting); ok {
 		return nil
 	}
-	return &cordon.Refusal{
-		Gate: cordon.GatePolicy, Message: "the " + b.host.Backend + " backend has no lasting sandboxes, and so no background runs",
-		Hint: "leave out sandbox and background, and start a server and its client in one command",
-	}
+	return cordon.GatePolicy.Refuse("leave out sandbox and background, and start a server and its client in one command",
+		"the %s backend has no lasting sandboxes, and so no background runs", b.host.Backend)
 }
 
 // enter returns the backend's name for the sandbox of a run, or "" for none.
@@ -88,9 +87,12 @@ func (b *sandboxes) enter(ctx context.Context, r *runner.Runner, p placement) (s
 }
 
 // ensure returns the sandbox of this name, and starts it if need be.
-func (b *sandboxes) ensure(ctx context.Context, r *runner.Runner, name string, publish []uint16) (none cordon.Sandbox, err error) {
+func (b *sandboxes) ensure(
+	ctx context.Context, r *runner.Runner, name string, publish []uint16,
+) (none cordon.Sandbox, err error) {
 	want := cordon.Sandbox{Workspace: b.host.Workspace, Tied: true}
-	if want.Name, err = b.fullName(name); err != nil {
+	want.Name, err = b.fullName(name)
+	if err != nil {
 		return none, err
 	}
 	b.mu.Lock()
@@ -102,20 +104,23 @@ func (b *sandboxes) ensure(ctx context.Context, r *runner.Runner, name string, p
 	switch i := slices.IndexFunc(all, func(s cordon.Sandbox) bool { return s.Name == want.Name }); {
 	case i >= 0:
 		if _, missing := pick(all[i].Publish, publish); missing >= 0 {
-			return none, badArgument("ports are published at the start: stop it and start it again, or start another", "the sandbox %s is running, and does not publish port %d", name, missing)
+			return none, cordon.GateArguments.Refuse(
+				"ports are published at the start: stop it and start it again, or start another",
+				"the sandbox %s is running, and does not publish port %d", name, missing)
 		}
 		return all[i], nil
 	case name == b.host.In:
-		return none, badArgument("a person can run: cordon sandbox start "+name, "the user's sandbox %s is no longer running", name)
+		return none, cordon.GateArguments.Refuse("a person can run: cordon sandbox start "+name,
+			"the user's sandbox %s is no longer running", name)
 	case len(slices.DeleteFunc(all, func(s cordon.Sandbox) bool { return s.Name == b.host.In })) >= maxSandboxes:
-		return none, badArgument("list_sandboxes shows them, and stop_sandbox ends one", "this server has %d sandboxes already", maxSandboxes)
+		return none, cordon.GateArguments.Refuse("list_sandboxes shows them, and stop_sandbox ends one",
+			"this server has %d sandboxes already", maxSandboxes)
 	}
 	var missing int
-	if want.Publish, missing = pick(b.host.Publish, publish); missing >= 0 {
-		return none, &cordon.Refusal{
-			Gate: cordon.GatePolicy, Message: fmt.Sprintf("port %d may not be published; the user allows %s", missing, cmp.Or(insidePorts(b.host.Publish), "none")),
-			Hint: fmt.Sprintf("a person can start the server as: cordon mcp --publish %d", missing),
-		}
+	want.Publish, missing = pick(b.host.Publish, publish)
+	if missing >= 0 {
+		return none, cordon.GatePolicy.Refuse(fmt.Sprintf("a person can start the server as: cordon mcp --publish %d",
+			missing), "port %d may not be published; the user allows %s", missing, cmp.Or(insidePorts(b.host.Publish), "none"))
 	}
 	return r.StartSandbox(ctx, want)
 }
@@ -127,7 +132,9 @@ func pick(listed []cordon.Port, wanted []uint16) (picked []cordon.Port, missing 
 			return nil, int(port)
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(listed), func(p cordon.Port) bool { return !slices.Contains(wanted, p.Inside) }), -1
+	return slices.DeleteFunc(slices.Clone(listed), func(p cordon.Port) bool {
+		return !slices.Contains(wanted, p.Inside)
+	}), -1
 }
 
 func insidePorts(ports []cordon.Port) string {

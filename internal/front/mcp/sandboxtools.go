@@ -28,10 +28,25 @@ type stoppedSandbox struct {
 }
 
 func (s *server) addSandboxTools() {
-	add[cordon.Sandbox](s, tool{"start_sandbox", "Start a lasting sandbox", "Start a sandbox whose runs share /tmp, localhost and background processes, until this server ends. " +
-		"run_command starts one by itself, so this is needed only to publish ports.", starts}, startSandbox)
-	add[sandboxList](s, tool{"list_sandboxes", "List sandboxes", "List this server's sandboxes, their published ports and the runs that have processes in them.", reads}, listSandboxes)
-	add[stoppedSandbox](s, tool{"stop_sandbox", "Stop a sandbox", "End a sandbox with all its processes, and remove its /tmp.", stops}, stopSandbox)
+	add[cordon.Sandbox](s, tool{
+		"start_sandbox",
+		"Start a lasting sandbox",
+		"Start a sandbox whose runs share /tmp, localhost and background processes, until this server ends. " +
+			"run_command starts one by itself, so this is needed only to publish ports.",
+		starts,
+	}, startSandbox)
+	add[sandboxList](s, tool{
+		"list_sandboxes",
+		"List sandboxes",
+		"List this server's sandboxes, their published ports and the runs that have processes in them.",
+		reads,
+	}, listSandboxes)
+	add[stoppedSandbox](s, tool{
+		"stop_sandbox",
+		"Stop a sandbox",
+		"End a sandbox with all its processes, and remove its /tmp.",
+		stops,
+	}, stopSandbox)
 }
 
 // shown returns a sandbox as the model knows it, and a line about it.
@@ -79,9 +94,11 @@ func stopSandbox(ctx context.Context, c *call, in sandboxArguments) reply {
 	case err != nil:
 		return refused(err)
 	case full == c.In:
-		return refused(&cordon.Refusal{Gate: cordon.GatePolicy, Message: "the sandbox " + full + " is the user's to stop", Hint: "stop_background ends one run in it"})
+		return refused(cordon.GatePolicy.Refuse("stop_background ends one run in it",
+			"the sandbox %s is the user's to stop", full))
 	case !slices.ContainsFunc(all, func(s cordon.Sandbox) bool { return s.Name == full }):
-		return refused(badArgument("list_sandboxes shows them", "this server has no sandbox named %s", in.Name))
+		return refused(cordon.GateArguments.Refuse("list_sandboxes shows them",
+			"this server has no sandbox named %s", in.Name))
 	}
 	for _, b := range c.backgrounds.list() {
 		if b.sandbox == full {

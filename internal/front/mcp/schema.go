@@ -10,7 +10,9 @@ import (
 
 func schemaOf[T any]() *jsonschema.Schema {
 	schema, err := jsonschema.For[T](&jsonschema.ForOptions{TypeSchemas: map[reflect.Type]*jsonschema.Schema{
-		reflect.TypeFor[listOrObject](): {AnyOf: []*jsonschema.Schema{{Type: "array", Items: &jsonschema.Schema{Type: "string"}}, {Type: "object"}}},
+		reflect.TypeFor[listOrObject](): {
+			AnyOf: []*jsonschema.Schema{{Type: "array", Items: &jsonschema.Schema{Type: "string"}}, {Type: "object"}},
+		},
 	}})
 	if err != nil {
 		panic(err) // the types are fixed, so any start of the server shows this
@@ -51,7 +53,10 @@ func outputSchema[T any]() *jsonschema.Schema {
 	schema.Properties["next"] = &jsonschema.Schema{Type: "string", Description: "What to do next"}
 	schema.Properties["error"] = schemaOf[cordon.Refusal]()
 	schema.Properties["failure"] = schemaOf[cordon.Failure]()
-	schema.Properties["request_id"] = &jsonschema.Schema{Type: "string", Description: "With error, the request that waits for a person"}
+	schema.Properties["request_id"] = &jsonschema.Schema{
+		Type:        "string",
+		Description: "With error, the request that waits for a person",
+	}
 	walk(schema, func(s *jsonschema.Schema) {
 		if s.Properties != nil {
 			s.AdditionalProperties = nil

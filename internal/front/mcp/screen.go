@@ -27,7 +27,8 @@ type message struct {
 func readMessage(r *bufio.Reader, line bool) (m message, err error) {
 	for {
 		part, err := r.ReadSlice('\n')
-		if m.data = append(m.data, part...); len(m.data) > maxMessage {
+		m.data = append(m.data, part...)
+		if len(m.data) > maxMessage {
 			m.data, m.oversized = append(m.data[:idRoom], m.data[len(m.data)-idRoom:]...), true
 		}
 		if !errors.Is(err, bufio.ErrBufferFull) && (err != nil || line) {

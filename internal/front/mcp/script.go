@@ -35,12 +35,24 @@ type scriptArguments struct {
 }
 
 func (s *server) addScriptTool() {
-	add[runOutput](s, tool{"run_skill_script", "Run a skill's script", "Run one of a skill's scripts, confined, with what a person has granted that skill. " +
-		"Returns what run_command does. A skill with no grant is refused, and only a person can grant it.", runs}, runScript)
+	add[runOutput](s, tool{
+		"run_skill_script",
+		"Run a skill's script",
+		"Run one of a skill's scripts, confined, with what a person has granted that skill. " +
+			"Returns what run_command does. A skill with no grant is refused, and only a person can grant it.",
+		runs,
+	}, runScript)
 }
 
 func runScript(ctx context.Context, c *call, in scriptArguments) reply {
-	script := runner.Script{Skill: in.Skill, Path: in.Script, JSON: string(in.Args), In: runner.Folder(in.Dir), Limits: c.ScriptLimits, Preview: in.Preview}
+	script := runner.Script{
+		Skill:   in.Skill,
+		Path:    in.Script,
+		JSON:    string(in.Args),
+		In:      runner.Folder(in.Dir),
+		Limits:  c.ScriptLimits,
+		Preview: in.Preview,
+	}
 	cmd := cordon.Command{Env: c.Env}
 	refuse := func(err error) reply {
 		if refusal, ok := errors.AsType[*cordon.Refusal](err); ok {
@@ -57,14 +69,16 @@ func runScript(ctx context.Context, c *call, in scriptArguments) reply {
 	if err != nil {
 		return refuse(err)
 	}
-	if script.Limits.Timeout = cmp.Or(asked, script.Limits.Timeout); in.Background {
+	script.Limits.Timeout = cmp.Or(asked, script.Limits.Timeout)
+	if in.Background {
 		policy.Limits.Timeout = cmp.Or(policy.Limits.Timeout, untimed)
 	}
 	set, err := c.Skills(settings, in.Skill)
 	if err != nil {
 		return refuse(err)
 	}
-	if policy.Sandbox, err = c.sandboxes.enter(ctx, r, in.placement); err != nil {
+	policy.Sandbox, err = c.sandboxes.enter(ctx, r, in.placement)
+	if err != nil {
 		return refuse(err)
 	}
 	return c.launch(ctx, in.placement, policy.Sandbox, func(ctx context.Context) (*cordon.Result, error) {

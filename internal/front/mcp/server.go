@@ -37,8 +37,13 @@ func Serve(ctx context.Context, h host.Host) error {
 	s := &server{Host: h, turns: newTurns()}
 	s.life, s.end = context.WithCancel(ctx)
 	s.sandboxes.init(h)
-	s.protocol = sdk.NewServer(&sdk.Implementation{Name: "cordon", Title: "Cordon", Version: h.Version}, &sdk.ServerOptions{
-		Instructions: s.instructions(), Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{}},
+	s.protocol = sdk.NewServer(&sdk.Implementation{
+		Name:    "cordon",
+		Title:   "Cordon",
+		Version: h.Version,
+	}, &sdk.ServerOptions{
+		Instructions: s.instructions(),
+		Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{}},
 	})
 	s.addRunTools()
 	s.addRecordTools()

@@ -49,9 +49,24 @@ type loadedSkill struct {
 }
 
 func (s *server) addSkillTools() {
-	add[skillList](s, tool{"list_skills", "List skills", "List the installed Agent Skills by name and description.", reads}, listSkills)
-	add[loadedSkill](s, tool{"load_skill", "Load a skill", "Get a skill's instructions, and the names of its scripts and files.", reads}, loadSkill)
-	add[page](s, tool{"read_skill_resource", "Read a skill's file", "Read one of the files that load_skill lists, a page at a time.", reads}, readResource)
+	add[skillList](s, tool{
+		"list_skills",
+		"List skills",
+		"List the installed Agent Skills by name and description.",
+		reads,
+	}, listSkills)
+	add[loadedSkill](s, tool{
+		"load_skill",
+		"Load a skill",
+		"Get a skill's instructions, and the names of its scripts and files.",
+		reads,
+	}, loadSkill)
+	add[page](s, tool{
+		"read_skill_resource",
+		"Read a skill's file",
+		"Read one of the files that load_skill lists, a page at a time.",
+		reads,
+	}, readResource)
 }
 
 func (c *call) skills(ctx context.Context, name string) (*skill.View, error) {
@@ -109,9 +124,15 @@ func loadSkill(ctx context.Context, c *call, in skillArguments) reply {
 	}
 	first := func(list []string) []string { return append([]string{}, list[:min(len(list), maxListed)]...) }
 	out := loadedSkill{
-		skillEntry: entry(s.Skill), Dir: s.Dir, Compatibility: textfmt.Shorten(s.Compatibility, 500), AllowedTools: first(s.AllowedTools),
-		Instructions: s.Instructions[:pageEnd([]byte(s.Instructions), 0, maxRead)], Schemas: map[string]string{},
-		Scripts: first(s.Scripts), Files: first(s.Paths), FilesOmitted: max(len(s.Paths)-maxListed, 0),
+		skillEntry:    entry(s.Skill),
+		Dir:           s.Dir,
+		Compatibility: textfmt.Shorten(s.Compatibility, 500),
+		AllowedTools:  first(s.AllowedTools),
+		Instructions:  s.Instructions[:pageEnd([]byte(s.Instructions), 0, maxRead)],
+		Schemas:       map[string]string{},
+		Scripts:       first(s.Scripts),
+		Files:         first(s.Paths),
+		FilesOmitted:  max(len(s.Paths)-maxListed, 0),
 	}
 	text := fmt.Sprintf("%s\n[scripts] %s\n[files] %s", strings.TrimSpace(out.Instructions),
 		textfmt.Line(cmp.Or(textfmt.Some(s.Scripts, 50), "none")), textfmt.Line(textfmt.Some(s.Paths, 50)))
@@ -122,7 +143,11 @@ func loadSkill(ctx context.Context, c *call, in skillArguments) reply {
 			text += fmt.Sprintf("\n[arguments of %s] %s", textfmt.Line(d.Path), d.Schema)
 		}
 	}
-	r := reply{data: out, text: text, next: []string{"Run its scripts with run_skill_script, and read its files with read_skill_resource."}}
+	r := reply{
+		data: out,
+		text: text,
+		next: []string{"Run its scripts with run_skill_script, and read its files with read_skill_resource."},
+	}
 	if len(out.Instructions) < len(s.Instructions) {
 		r.next = append(r.next, "The instructions are cut short, and SKILL.md has all of them.")
 	}

@@ -54,7 +54,8 @@ func screenLines(in io.Reader, pass, answers io.Writer) error {
 				_, err = pass.Write(append(m.data, '\n'))
 			}
 		}
-		if err = errors.Join(readErr, err); errors.Is(err, io.EOF) {
+		err = errors.Join(readErr, err)
+		if errors.Is(err, io.EOF) {
 			return io.EOF
 		} else if err != nil {
 			return err

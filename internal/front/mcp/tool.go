@@ -11,6 +11,8 @@ import (
 
 	"github.com/google/jsonschema-go/jsonschema"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/cordon-run/cordon"
 )
 
 // An effect is what a tool's annotations say of it.
@@ -30,8 +32,11 @@ type tool struct {
 
 func (t tool) annotations() *sdk.ToolAnnotations {
 	return &sdk.ToolAnnotations{
-		Title: t.title, ReadOnlyHint: t.effect == reads, IdempotentHint: t.effect != runs,
-		DestructiveHint: new(t.effect >= stops), OpenWorldHint: new(t.effect == runs),
+		Title:           t.title,
+		ReadOnlyHint:    t.effect == reads,
+		IdempotentHint:  t.effect != runs,
+		DestructiveHint: new(t.effect >= stops),
+		OpenWorldHint:   new(t.effect == runs),
 	}
 }
 
@@ -42,7 +47,14 @@ type subject interface{ subject() string }
 // typed handlers would pass the arguments through a map, and lose key order and digits.
 func add[Out, In any](s *server, t tool, do func(context.Context, *call, In) reply) {
 	input := inputSchema[In]()
-	spec := &sdk.Tool{Name: t.name, Title: t.title, Description: t.description, Annotations: t.annotations(), InputSchema: input, OutputSchema: outputSchema[Out]()}
+	spec := &sdk.Tool{
+		Name:         t.name,
+		Title:        t.title,
+		Description:  t.description,
+		Annotations:  t.annotations(),
+		InputSchema:  input,
+		OutputSchema: outputSchema[Out](),
+	}
 	s.protocol.AddTool(spec, func(ctx context.Context, req *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
 		ctx, cancel := s.exchanges.bind(ctx, req)
 		defer cancel()
@@ -52,7 +64,8 @@ func add[Out, In any](s *server, t tool, do func(context.Context, *call, In) rep
 			return refused(err).result(), nil
 		}
 		v := &visit{server: s, req: req, exact: t.name + " " + canonical}
-		if v.key = v.exact; req.Params.RequestState != "" {
+		v.key = v.exact
+		if req.Params.RequestState != "" {
 			return v.resume(ctx)
 		}
 		if part, ok := any(in).(subject); ok {
@@ -60,7 +73,8 @@ func add[Out, In any](s *server, t tool, do func(context.Context, *call, In) rep
 		}
 		return v.begin(ctx, func(ctx context.Context, c *call) reply {
 			var err error
-			if c.leave, err = s.turns.take(ctx, t.effect); err != nil {
+			c.leave, err = s.turns.take(ctx, t.effect)
+			if err != nil {
 				return refused(err)
 			}
 			defer c.leave()
@@ -77,19 +91,20 @@ func decode(raw json.RawMessage, schema *jsonschema.Schema, into any) (string, e
 	}
 	given := map[string]json.RawMessage{}
 	if len(raw) > 0 && json.Unmarshal(raw, &given) != nil {
-		return "", badArgument(hint, "the arguments are not an object")
+		return "", cordon.GateArguments.Refuse(hint, "the arguments are not an object")
 	}
 	// Checked here, since package json would take a name in any letter case.
 	for _, name := range slices.Sorted(maps.Keys(given)) {
 		if schema.Properties[name] == nil {
-			return "", badArgument(hint+"; the workspace and the policy are the user's to set", "there is no argument named %.80q", name)
+			return "", cordon.GateArguments.Refuse(hint+"; the workspace and the policy are the user's to set",
+				"there is no argument named %.80q", name)
 		}
 	}
 	// Some models write null for what they leave out.
 	maps.DeleteFunc(given, func(_ string, value json.RawMessage) bool { return string(value) == "null" })
 	for _, name := range schema.Required {
 		if given[name] == nil {
-			return "", badArgument(hint, "the argument %s is missing", name)
+			return "", cordon.GateArguments.Refuse(hint, "the argument %s is missing", name)
 		}
 	}
 	canonical, err := marshal(given)
@@ -98,7 +113,8 @@ func decode(raw json.RawMessage, schema *jsonschema.Schema, into any) (string, e
 	}
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		name := wrong.Field[strings.LastIndexByte(wrong.Field, '.')+1:]
-		return "", badArgument("see the tool's input schema", "the argument %s cannot be or hold this %.80s", name, wrong.Value)
+		return "", cordon.GateArguments.Refuse("see the tool's input schema",
+			"the argument %s cannot be or hold this %.80s", name, wrong.Value)
 	}
 	return string(canonical), err
 }

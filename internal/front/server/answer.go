@@ -23,12 +23,13 @@ func problemf(status int, hint, format string, args ...any) error {
 }
 
 func badRequest(hint, format string, args ...any) error {
-	return &cordon.Refusal{Gate: cordon.GateArguments, Message: fmt.Sprintf(format, args...), Hint: hint}
+	return cordon.GateArguments.Refuse(hint, format, args...)
 }
 
 // withStatus is for a route on which a refusal of the arguments can mean only one thing.
 func withStatus(status int, err error) error {
-	if refusal, ok := errors.AsType[*cordon.Refusal](err); ok && refusal.Gate == cordon.GateArguments && !errors.Is(err, service.ErrNotFound) {
+	if refusal, ok := errors.AsType[*cordon.Refusal](err); ok &&
+		refusal.Gate == cordon.GateArguments && !errors.Is(err, service.ErrNotFound) {
 		return problem{refusal, status}
 	}
 	return err
@@ -59,19 +60,30 @@ func explain(ctx context.Context, err error) (status int, document errorDocument
 		return p.status, document
 	}
 	refusal, _ := errors.AsType[*cordon.Refusal](err)
-	switch document.Failure, _ = errors.AsType[*cordon.Failure](err); {
+	document.Failure, _ = errors.AsType[*cordon.Failure](err)
+	switch {
 	case document.Failure != nil:
-		status, document.Error = http.StatusBadGateway, &cordon.Refusal{Message: document.Failure.Error(), Hint: "Cordon does not run it again by itself"}
+		status, document.Error = http.StatusBadGateway, &cordon.Refusal{
+			Message: document.Failure.Error(),
+			Hint:    "Cordon does not run it again by itself",
+		}
 	case refusal != nil && refusal.Gate != cordon.GateAudit:
 		document.Error = forClients(refusal)
 		return statusOf(refusal, err), document
 	case errors.Is(err, context.Canceled):
-		document.Error = &cordon.Refusal{Message: "it was canceled before it started", Hint: "send it again if it is still wanted"}
+		document.Error = &cordon.Refusal{
+			Message: "it was canceled before it started",
+			Hint:    "send it again if it is still wanted",
+		}
 		return http.StatusConflict, document
 	case refusal != nil:
-		status, document.Error = http.StatusServiceUnavailable, &cordon.Refusal{Gate: cordon.GateAudit, Message: "the store cannot be used, so nothing was done", Hint: "try again soon; the server's log has the cause"}
+		status, document.Error = http.StatusServiceUnavailable, cordon.GateAudit.Refuse(
+			"try again soon; the server's log has the cause", "the store cannot be used, so nothing was done")
 	default:
-		status, document.Error = http.StatusInternalServerError, &cordon.Refusal{Message: "the server failed", Hint: "its log has the cause; a run's record says whether it started"}
+		status, document.Error = http.StatusInternalServerError, &cordon.Refusal{
+			Message: "the server failed",
+			Hint:    "its log has the cause; a run's record says whether it started",
+		}
 	}
 	if document.ID == "" || refusal != nil { // a run logs its own
 		telemetry.RequestOf(ctx).Err = err
@@ -81,8 +93,11 @@ func explain(ctx context.Context, err error) (status int, document errorDocument
 
 func statusOf(refusal *cordon.Refusal, err error) int {
 	for kind, status := range map[error]int{
-		service.ErrBusy: http.StatusTooManyRequests, service.ErrDraining: http.StatusServiceUnavailable, service.ErrNotFound: http.StatusNotFound,
-		service.ErrConflict: http.StatusConflict, service.ErrTooLarge: http.StatusRequestEntityTooLarge,
+		service.ErrBusy:     http.StatusTooManyRequests,
+		service.ErrDraining: http.StatusServiceUnavailable,
+		service.ErrNotFound: http.StatusNotFound,
+		service.ErrConflict: http.StatusConflict,
+		service.ErrTooLarge: http.StatusRequestEntityTooLarge,
 	} {
 		if errors.Is(err, kind) {
 			return status

@@ -20,12 +20,22 @@ type grants struct {
 }
 
 func (s *Server) addApprovals() {
-	handle(s, route{pattern: "GET /v1/approvals", name: "listApprovals", role: tokens.Approver, summary: "List the requests that wait, oldest first. They are not redacted"},
+	handle(s, route{
+		pattern: "GET /v1/approvals",
+		name:    "listApprovals",
+		role:    tokens.Approver,
+		summary: "List the requests that wait, oldest first. They are not redacted",
+	},
 		func(c *call, _ none) ([]runner.Request, error) {
 			requests, err := c.tenant.Runner().Waiting(c.ctx)
 			return mapped(requests, namedRequest), err
 		})
-	handle(s, route{pattern: "POST /v1/approvals/{id}/approve", name: "approve", role: tokens.Approver, summary: "Say yes to a request"},
+	handle(s, route{
+		pattern: "POST /v1/approvals/{id}/approve",
+		name:    "approve",
+		role:    tokens.Approver,
+		summary: "Say yes to a request",
+	},
 		func(c *call, in approvalRequest) (runner.Request, error) {
 			until, err := in.For.fromNow("for_seconds")
 			if err != nil {
@@ -33,11 +43,27 @@ func (s *Server) addApprovals() {
 			}
 			return c.answer(runner.Answer{Approved: true, Exact: in.Exact, Until: until})
 		})
-	handle(s, route{pattern: "POST /v1/approvals/{id}/deny", name: "deny", role: tokens.Approver, summary: "Say no to a request"},
+	handle(s, route{
+		pattern: "POST /v1/approvals/{id}/deny",
+		name:    "deny",
+		role:    tokens.Approver,
+		summary: "Say no to a request",
+	},
 		func(c *call, _ none) (runner.Request, error) { return c.answer(runner.Answer{}) })
-	handle(s, route{pattern: "GET /v1/grants", name: "listGrants", role: tokens.Agent, summary: "List the standing grants of workspaces and skills"},
+	handle(s, route{
+		pattern: "GET /v1/grants",
+		name:    "listGrants",
+		role:    tokens.Agent,
+		summary: "List the standing grants of workspaces and skills",
+	},
 		func(c *call, _ none) (grants, error) { return c.grants() })
-	handle(s, route{pattern: "DELETE /v1/grants/{id}", name: "revoke", role: tokens.Approver, status: http.StatusNoContent, summary: "End a grant. A run that has started keeps it"}, revoke)
+	handle(s, route{
+		pattern: "DELETE /v1/grants/{id}",
+		name:    "revoke",
+		role:    tokens.Approver,
+		status:  http.StatusNoContent,
+		summary: "End a grant. A run that has started keeps it",
+	}, revoke)
 }
 
 func namedRequest(r runner.Request) runner.Request {
@@ -53,7 +79,8 @@ func (c *call) answer(answer runner.Answer) (runner.Request, error) {
 		return runner.Request{}, err
 	}
 	if !slices.ContainsFunc(waiting, func(request runner.Request) bool { return request.ID == id }) {
-		return runner.Request{}, problemf(http.StatusNotFound, "it may have been answered or have expired", "no waiting request has the id %.80q", id)
+		return runner.Request{}, problemf(http.StatusNotFound, "it may have been answered or have expired",
+			"no waiting request has the id %.80q", id)
 	}
 	answer.By = c.by()
 	request, err := r.Answer(c.ctx, id, answer)
@@ -62,7 +89,8 @@ func (c *call) answer(answer runner.Answer) (runner.Request, error) {
 
 func (c *call) grants() (g grants, err error) {
 	r := c.tenant.Runner()
-	if g.Standing, err = r.Grants(c.ctx); err != nil {
+	g.Standing, err = r.Grants(c.ctx)
+	if err != nil {
 		return g, err
 	}
 	for i := range g.Standing {

@@ -19,13 +19,30 @@ type pruneRequest struct {
 }
 
 func (s *Server) addAudit() {
-	handle(s, route{pattern: "GET /v1/audit", name: "exportAudit", role: tokens.Approver, gives: linesType, summary: "Export the tenant's audit chain, oldest first"}, exportAudit)
-	handle(s, route{pattern: "GET /v1/audit/verify", name: "verifyAudit", role: tokens.Approver, summary: "Check that no record was changed or removed", params: []param{
-		{"anchor", "string", "An earlier head that the chain must hold"},
-	}}, func(c *call, _ none) (trail.Verification, error) {
+	handle(s, route{
+		pattern: "GET /v1/audit",
+		name:    "exportAudit",
+		role:    tokens.Approver,
+		gives:   linesType,
+		summary: "Export the tenant's audit chain, oldest first",
+	}, exportAudit)
+	handle(s, route{
+		pattern: "GET /v1/audit/verify",
+		name:    "verifyAudit",
+		role:    tokens.Approver,
+		summary: "Check that no record was changed or removed",
+		params: []param{
+			{"anchor", "string", "An earlier head that the chain must hold"},
+		},
+	}, func(c *call, _ none) (trail.Verification, error) {
 		return c.tenant.Trail.Verify(c.ctx, c.query("anchor"))
 	})
-	handle(s, route{pattern: "POST /v1/audit/prune", name: "pruneAudit", role: tokens.Admin, summary: "Remove old records, so that the rest still verifies"},
+	handle(s, route{
+		pattern: "POST /v1/audit/prune",
+		name:    "pruneAudit",
+		role:    tokens.Admin,
+		summary: "Remove old records, so that the rest still verifies",
+	},
 		func(c *call, in pruneRequest) (p trail.Pruned, err error) {
 			if in.Before.IsZero() {
 				return p, badRequest(`as in {"before": "2030-01-31T00:00:00Z"}`, "give the time to prune up to")

@@ -71,7 +71,8 @@ func (e events) end(result *cordon.Result, err error) {
 
 func (c *call) follow(run trail.Run, after int64) {
 	events := c.openEvents()
-	if events.send("accepted", acceptedRun{run.ID, run.Status}) == nil && c.tenant.Follow(c.ctx, run, after, events.page) == nil {
+	if events.send("accepted", acceptedRun{run.ID, run.Status}) == nil &&
+		c.tenant.Follow(c.ctx, run, after, events.page) == nil {
 		events.end(c.recordedOutcome(run.ID))
 	}
 }

@@ -15,12 +15,30 @@ const bytesType = "application/octet-stream"
 
 func (s *Server) addFiles() {
 	in := []param{workspaceParam}
-	handle(s, route{pattern: "GET /v1/files/{path...}", name: "getFile", role: tokens.Agent, params: in, gives: bytesType, summary: "Get a file's content, or a range of it"}, getFile)
 	handle(s, route{
-		pattern: "PUT /v1/files/{path...}", name: "putFile", role: tokens.Agent, takes: bytesType, summary: "Replace a file whole, and make the folders above it",
-		params: append(in, param{"mode", "string", "In octal. Default: 0644"}),
+		pattern: "GET /v1/files/{path...}",
+		name:    "getFile",
+		role:    tokens.Agent,
+		params:  in,
+		gives:   bytesType,
+		summary: "Get a file's content, or a range of it",
+	}, getFile)
+	handle(s, route{
+		pattern: "PUT /v1/files/{path...}",
+		name:    "putFile",
+		role:    tokens.Agent,
+		takes:   bytesType,
+		summary: "Replace a file whole, and make the folders above it",
+		params:  append(in, param{"mode", "string", "In octal. Default: 0644"}),
 	}, putFile)
-	handle(s, route{pattern: "DELETE /v1/files/{path...}", name: "deleteFile", role: tokens.Agent, params: in, status: http.StatusNoContent, summary: "Remove a file, a link or an empty folder"},
+	handle(s, route{
+		pattern: "DELETE /v1/files/{path...}",
+		name:    "deleteFile",
+		role:    tokens.Agent,
+		params:  in,
+		status:  http.StatusNoContent,
+		summary: "Remove a file, a link or an empty folder",
+	},
 		func(c *call, _ none) (none, error) {
 			files, err := c.files()
 			if err != nil {
@@ -28,7 +46,13 @@ func (s *Server) addFiles() {
 			}
 			return none{}, files.Remove(c.ctx, c.r.PathValue("path"))
 		})
-	handle(s, route{pattern: "GET /v1/files", name: "listFiles", role: tokens.Agent, params: append(in, param{"dir", "string", "Default: the workspace's top"}), summary: "List a folder"},
+	handle(s, route{
+		pattern: "GET /v1/files",
+		name:    "listFiles",
+		role:    tokens.Agent,
+		params:  append(in, param{"dir", "string", "Default: the workspace's top"}),
+		summary: "List a folder",
+	},
 		func(c *call, _ none) ([]service.File, error) {
 			files, err := c.files()
 			if err != nil {
@@ -36,10 +60,18 @@ func (s *Server) addFiles() {
 			}
 			return files.List(c.query("dir"))
 		})
-	handle(s, route{pattern: "GET /v1/workspaces", name: "listWorkspaces", role: tokens.Agent, summary: "List the workspaces' names"},
+	handle(s, route{
+		pattern: "GET /v1/workspaces",
+		name:    "listWorkspaces",
+		role:    tokens.Agent,
+		summary: "List the workspaces' names",
+	},
 		func(c *call, _ none) ([]string, error) { return c.tenant.Workspaces() })
 	handle(s, route{
-		pattern: "DELETE /v1/workspaces/{name}", name: "deleteWorkspace", role: tokens.Agent, status: http.StatusNoContent,
+		pattern: "DELETE /v1/workspaces/{name}",
+		name:    "deleteWorkspace",
+		role:    tokens.Agent,
+		status:  http.StatusNoContent,
 		summary: "Remove a workspace, with its caches, previews and standing grants",
 	}, func(c *call, _ none) (none, error) {
 		return none{}, c.tenant.DeleteWorkspace(c.ctx, c.r.PathValue("name"), c.by())

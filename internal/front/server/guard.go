@@ -21,10 +21,12 @@ func (s *Server) screen(r *http.Request) error {
 		return nil
 	}
 	if !s.answersFor((&url.URL{Host: r.Host}).Hostname()) {
-		return problemf(http.StatusMisdirectedRequest, "the operator can add the name with --host", "this server does not answer for the host %.100q", r.Host)
+		return problemf(http.StatusMisdirectedRequest, "the operator can add the name with --host",
+			"this server does not answer for the host %.100q", r.Host)
 	}
 	if new(http.CrossOriginProtection).Check(r) != nil {
-		return problemf(http.StatusForbidden, "call the API from a program, or from the console", "requests from other origins are refused")
+		return problemf(http.StatusForbidden, "call the API from a program, or from the console",
+			"requests from other origins are refused")
 	}
 	return nil
 }
@@ -59,17 +61,20 @@ func (c caller) is(role string) bool { return tokens.Allows(c.token.Role, role) 
 
 func (s *Server) authenticate(r *http.Request) (c caller, err error) {
 	scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	switch secret = strings.TrimSpace(secret); strings.ToLower(scheme) {
+	secret = strings.TrimSpace(secret)
+	switch strings.ToLower(scheme) {
 	case "bearer":
 		c.token, err = s.service.Trail.Authenticate(r.Context(), secret)
 	case "session":
 		c.session = secret
 		c.token, err = s.service.Trail.Session(r.Context(), secret)
 	default:
-		return c, problemf(http.StatusUnauthorized, "send one from `cordon token create`, as Authorization: Bearer TOKEN", "the request has no token")
+		return c, problemf(http.StatusUnauthorized, "send one from `cordon token create`, as Authorization: Bearer TOKEN",
+			"the request has no token")
 	}
 	if errors.Is(err, trail.ErrNoToken) {
-		return c, problemf(http.StatusUnauthorized, "`cordon token create` makes a new one", "the token is unknown, expired or revoked")
+		return c, problemf(http.StatusUnauthorized, "`cordon token create` makes a new one",
+			"the token is unknown, expired or revoked")
 	} else if err != nil {
 		return c, service.Unrecorded(err)
 	}

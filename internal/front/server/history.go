@@ -24,7 +24,8 @@ type runRecord struct {
 }
 
 func (c *call) recordOf(run trail.Run) runRecord {
-	if run.Error = forClients(run.Error); !c.mayReadOutput() {
+	run.Error = forClients(run.Error)
+	if !c.mayReadOutput() {
 		run.Stdout, run.Stderr, run.Logs = "", "", nil
 	}
 	r := runRecord{Run: run, Workspace: service.WorkspaceName(run.Workspace)}
@@ -35,27 +36,55 @@ func (c *call) recordOf(run trail.Run) runRecord {
 }
 
 var statuses = []cordon.Status{
-	trail.StatusQueued, trail.StatusRunning, cordon.StatusExited, cordon.StatusSignaled, cordon.StatusTimedOut, cordon.StatusLimitExceeded,
+	trail.StatusQueued, trail.StatusRunning, cordon.StatusExited, cordon.StatusSignaled,
+	cordon.StatusTimedOut, cordon.StatusLimitExceeded,
 	cordon.StatusCanceled, trail.StatusRefused, trail.StatusFailed, trail.StatusLost, trail.StatusInterrupted,
 }
 
 var workspaceParam = param{"workspace", "string", "Its name. Default: default"}
 
 func (s *Server) addHistory() {
-	handle(s, route{pattern: "GET /v1/runs", name: "listRuns", role: tokens.Agent, summary: "List runs, newest first, without their output", params: []param{
-		{"limit", "integer", "Up to 500. Default: 50"}, {"before", "string", "Go on after the run with this id"}, {"status", "string", "Only those that have it"},
-		{"workspace", "string", "Only those in it"}, {"text", "string", "Only those whose command has it"}, {"restricted", "boolean", "Only those with a denial"},
-		{"since", "string", "Only those from this RFC 3339 time on"},
-	}}, listRuns)
-	handle(s, route{pattern: "GET /v1/runs/{id}", name: "getRun", role: tokens.Agent, summary: "Get a run's record, with its stored output", params: []param{
-		{"wait_seconds", "integer", "Wait up to this long for it to end"},
-	}}, getRun)
-	handle(s, route{pattern: "GET /v1/runs/{id}/output", name: "followRun", role: tokens.Agent, gives: eventStream, summary: "Follow a run's output until it ends", params: []param{
-		{"after", "integer", "The id of the last event seen, which Last-Event-ID can also give"},
-	}}, followRun)
-	handle(s, route{pattern: "GET /v1/stats", name: "getStats", role: tokens.Agent, summary: "Count runs over time, and the most frequent denials", params: []param{
-		{"hours", "integer", "How far back, up to 2160. Default: 24"},
-	}}, getStats)
+	handle(s, route{
+		pattern: "GET /v1/runs",
+		name:    "listRuns",
+		role:    tokens.Agent,
+		summary: "List runs, newest first, without their output",
+		params: []param{
+			{"limit", "integer", "Up to 500. Default: 50"}, {"before", "string", "Go on after the run with this id"},
+			{"status", "string", "Only those that have it"},
+			{"workspace", "string", "Only those in it"}, {"text", "string", "Only those whose command has it"},
+			{"restricted", "boolean", "Only those with a denial"},
+			{"since", "string", "Only those from this RFC 3339 time on"},
+		},
+	}, listRuns)
+	handle(s, route{
+		pattern: "GET /v1/runs/{id}",
+		name:    "getRun",
+		role:    tokens.Agent,
+		summary: "Get a run's record, with its stored output",
+		params: []param{
+			{"wait_seconds", "integer", "Wait up to this long for it to end"},
+		},
+	}, getRun)
+	handle(s, route{
+		pattern: "GET /v1/runs/{id}/output",
+		name:    "followRun",
+		role:    tokens.Agent,
+		gives:   eventStream,
+		summary: "Follow a run's output until it ends",
+		params: []param{
+			{"after", "integer", "The id of the last event seen, which Last-Event-ID can also give"},
+		},
+	}, followRun)
+	handle(s, route{
+		pattern: "GET /v1/stats",
+		name:    "getStats",
+		role:    tokens.Agent,
+		summary: "Count runs over time, and the most frequent denials",
+		params: []param{
+			{"hours", "integer", "How far back, up to 2160. Default: 24"},
+		},
+	}, getStats)
 }
 
 // mayReadOutput holds an agent to the level of read_log_file. Output that it gets as its own run goes is not a log.
@@ -84,7 +113,8 @@ func (c *call) reading(run trail.Run, read func(context.Context) error) error {
 func listRuns(c *call, _ none) ([]runRecord, error) {
 	f := trail.Filter{Status: cordon.Status(strings.ToLower(c.query("status"))), Text: c.query("text")}
 	limit, err := c.number("limit", 50, 1, 500)
-	if f.Limit = int(limit); err == nil {
+	f.Limit = int(limit)
+	if err == nil {
 		f.Restricted, err = c.flag("restricted")
 	}
 	if name := c.query("workspace"); err == nil && name != "" {
@@ -96,7 +126,8 @@ func listRuns(c *call, _ none) ([]runRecord, error) {
 		f.Before = last.ID
 	}
 	if since := c.query("since"); err == nil && since != "" {
-		if f.Since, err = time.Parse(time.RFC3339, since); err != nil {
+		f.Since, err = time.Parse(time.RFC3339, since)
+		if err != nil {
 			err = badRequest("write it as 2030-01-31T09:00:00Z", "since cannot be %.40q", since)
 		}
 	}
@@ -136,7 +167,7 @@ func followRun(c *call, _ none) (sent, error) {
 		return sent{}, err
 	}
 	if !c.mayReadOutput() {
-		return sent{}, &cordon.Refusal{Gate: cordon.GateEnabled, Message: "the level of read_log_file is not safe", Hint: "an approver can read the output"}
+		return sent{}, cordon.GateEnabled.Refuse("an approver can read the output", "the level of read_log_file is not safe")
 	}
 	run, err := c.tenant.Recorded(c.ctx, c.r.PathValue("id"))
 	if err == nil {

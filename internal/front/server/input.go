@@ -21,7 +21,8 @@ const schemaHint = "GET /openapi.json has the fields"
 
 // decode takes JSON whatever type the request names, as curl's default is a form's. No body is an empty object.
 func (c *call) decode(into any) error {
-	tooLarge := problemf(http.StatusRequestEntityTooLarge, "put large input in a file, with PUT /v1/files", "the body is over %s", textfmt.Size(c.server.MaxBody))
+	tooLarge := problemf(http.StatusRequestEntityTooLarge, "put large input in a file, with PUT /v1/files",
+		"the body is over %s", textfmt.Size(c.server.MaxBody))
 	if c.r.ContentLength > c.server.MaxBody {
 		return tooLarge
 	}
@@ -32,7 +33,8 @@ func (c *call) decode(into any) error {
 		return badRequest("send it again", "the body did not arrive: %v", err)
 	}
 	allowToSend(c.w, 0)
-	if body = bytes.TrimSpace(textfmt.Decode(body)); len(body) == 0 {
+	body = bytes.TrimSpace(textfmt.Decode(body))
+	if len(body) == 0 {
 		return nil
 	}
 	// The decoder would put other characters in a command.
@@ -40,7 +42,8 @@ func (c *call) decode(into any) error {
 		return badRequest("send UTF-8, and other bytes in a file", "the body is not UTF-8")
 	}
 	if half := halfCharacter(body); half != "" {
-		return badRequest("send whole characters, and other bytes in a file", "%s in the body is half of a surrogate pair", half)
+		return badRequest("send whole characters, and other bytes in a file",
+			"%s in the body is half of a surrogate pair", half)
 	}
 	decoder := json.NewDecoder(bytes.NewReader(body))
 	decoder.DisallowUnknownFields()
@@ -50,7 +53,8 @@ func (c *call) decode(into any) error {
 		field := strings.TrimPrefix(strings.TrimPrefix(wrong.Field, "placement."), "manner.") // it names embedded types too
 		return badRequest(schemaHint, "%s cannot be a JSON %.40s", cmp.Or(field, "the body"), wrong.Value)
 	case err != nil:
-		return badRequest(schemaHint, "the body is not the JSON that this route takes: %.200s", strings.TrimPrefix(err.Error(), "json: "))
+		return badRequest(schemaHint,
+			"the body is not the JSON that this route takes: %.200s", strings.TrimPrefix(err.Error(), "json: "))
 	case decoder.InputOffset() != int64(len(body)):
 		return badRequest("send one object", "the body goes on after its JSON")
 	}
@@ -88,7 +92,8 @@ func (c *call) number(name string, usual, least, most int64) (int64, error) {
 	}
 	n, err := strconv.ParseInt(c.query(name), 10, 64)
 	if err != nil || n < least || n > most {
-		return 0, badRequest(fmt.Sprintf("give a whole number from %d to %d", least, most), "%s cannot be %.40q", name, c.query(name))
+		return 0, badRequest(fmt.Sprintf("give a whole number from %d to %d", least, most),
+			"%s cannot be %.40q", name, c.query(name))
 	}
 	return n, nil
 }

@@ -43,7 +43,8 @@ func LoadTLS(certFile, keyFile string) (*tls.Config, error) {
 		info, err := os.Stat(certFile)
 		if err == nil && !info.ModTime().Equal(loaded) {
 			var pair tls.Certificate
-			if pair, err = tls.LoadX509KeyPair(certFile, keyFile); err == nil {
+			pair, err = tls.LoadX509KeyPair(certFile, keyFile)
+			if err == nil {
 				current, loaded = &pair, info.ModTime()
 			}
 		}

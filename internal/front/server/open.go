@@ -24,7 +24,12 @@ func (s *Server) addOpen() {
 	}
 	handle(s, route{pattern: "GET /healthz", name: "health", role: anyone, summary: "Answer as long as the process is up"},
 		func(*call, none) (health, error) { return health{"ok"}, nil })
-	handle(s, route{pattern: "GET /readyz", name: "ready", role: anyone, summary: "Answer 200 if a run would be taken, and 503 while the store or NATS is away or the server drains"},
+	handle(s, route{
+		pattern: "GET /readyz",
+		name:    "ready",
+		role:    anyone,
+		summary: "Answer 200 if a run would be taken, and 503 while the store or NATS is away or the server drains",
+	},
 		func(c *call, _ none) (health, error) {
 			ctx, cancel := context.WithTimeout(c.ctx, 2*time.Second)
 			defer cancel()

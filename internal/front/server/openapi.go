@@ -25,13 +25,25 @@ type object = map[string]any
 
 // named has the types that the document gives once, under these names.
 var named = map[reflect.Type]string{
-	reflect.TypeFor[cordon.Result](): "Result", reflect.TypeFor[cordon.Denial](): "Denial", reflect.TypeFor[cordon.Grant](): "Grant",
-	reflect.TypeFor[cordon.Refusal](): "Refusal", reflect.TypeFor[cordon.Failure](): "Failure", reflect.TypeFor[cordon.Change](): "Change",
-	reflect.TypeFor[cordon.Background](): "Background", reflect.TypeFor[cordon.Connection](): "Connection", reflect.TypeFor[cordon.Limits](): "Limits",
-	reflect.TypeFor[runRecord](): "Run", reflect.TypeFor[acceptedRun](): "AcceptedRun", reflect.TypeFor[errorDocument](): "Error",
-	reflect.TypeFor[sandbox](): "Sandbox", reflect.TypeFor[service.File](): "File", reflect.TypeFor[trail.Token](): "Token",
-	reflect.TypeFor[runner.Request](): "ApprovalRequest", reflect.TypeFor[runner.KeptPreview](): "KeptPreview",
-	reflect.TypeFor[runner.SkillGrant](): "SkillGrant", reflect.TypeFor[skill.Contents](): "SkillContents",
+	reflect.TypeFor[cordon.Result]():      "Result",
+	reflect.TypeFor[cordon.Denial]():      "Denial",
+	reflect.TypeFor[cordon.Grant]():       "Grant",
+	reflect.TypeFor[cordon.Refusal]():     "Refusal",
+	reflect.TypeFor[cordon.Failure]():     "Failure",
+	reflect.TypeFor[cordon.Change]():      "Change",
+	reflect.TypeFor[cordon.Background]():  "Background",
+	reflect.TypeFor[cordon.Connection]():  "Connection",
+	reflect.TypeFor[cordon.Limits]():      "Limits",
+	reflect.TypeFor[runRecord]():          "Run",
+	reflect.TypeFor[acceptedRun]():        "AcceptedRun",
+	reflect.TypeFor[errorDocument]():      "Error",
+	reflect.TypeFor[sandbox]():            "Sandbox",
+	reflect.TypeFor[service.File]():       "File",
+	reflect.TypeFor[trail.Token]():        "Token",
+	reflect.TypeFor[runner.Request]():     "ApprovalRequest",
+	reflect.TypeFor[runner.KeptPreview](): "KeptPreview",
+	reflect.TypeFor[runner.SkillGrant]():  "SkillGrant",
+	reflect.TypeFor[skill.Contents]():     "SkillContents",
 }
 
 func reference(name string) *jsonschema.Schema {
@@ -47,7 +59,8 @@ func embeds(outer, inner reflect.Type) bool {
 		return false
 	}
 	for field := range outer.Fields() {
-		if field.Anonymous && field.Type == inner || field.IsExported() && named[field.Type] == "" && embeds(field.Type, inner) || field.Anonymous && embeds(field.Type, inner) {
+		if field.Anonymous && field.Type == inner || field.IsExported() && named[field.Type] == "" &&
+			embeds(field.Type, inner) || field.Anonymous && embeds(field.Type, inner) {
 			return true
 		}
 	}
@@ -118,11 +131,18 @@ func (s *Server) OpenAPI() map[string]any {
 		paths[path][strings.ToLower(method)] = r.operation(path)
 	}
 	return object{
-		"openapi": "3.1.0", "paths": paths, "security": []object{{"token": []string{}}},
-		"info": object{"title": "Cordon", "version": "1", "description": "Runs commands inside a boundary, for the tenant that a token names."},
+		"openapi":  "3.1.0",
+		"paths":    paths,
+		"security": []object{{"token": []string{}}},
+		"info": object{
+			"title":       "Cordon",
+			"version":     "1",
+			"description": "Runs commands inside a boundary, for the tenant that a token names.",
+		},
 		"components": object{
-			"schemas": schemas, "securitySchemes": object{"token": object{"type": "http", "scheme": "bearer"}},
-			"responses": object{"Error": jsonAnswer("A refusal or a failure", reflect.TypeFor[errorDocument]())},
+			"schemas":         schemas,
+			"securitySchemes": object{"token": object{"type": "http", "scheme": "bearer"}},
+			"responses":       object{"Error": jsonAnswer("A refusal or a failure", reflect.TypeFor[errorDocument]())},
 		},
 	}
 }
@@ -139,10 +159,20 @@ func (r route) operation(path string) object {
 		params = append(params, object{"name": match[1], "in": "path", "required": true, "schema": object{"type": "string"}})
 	}
 	for _, p := range r.params {
-		params = append(params, object{"name": p.name, "in": "query", "description": p.about, "schema": object{"type": p.kind}})
+		params = append(params, object{
+			"name":        p.name,
+			"in":          "query",
+			"description": p.about,
+			"schema":      object{"type": p.kind},
+		})
 	}
 	if r.runs {
-		params = append(params, object{"name": keyHeader, "in": "header", "description": "Of the requests with one key in 24 hours, only the first runs", "schema": object{"type": "string", "maxLength": 255}})
+		params = append(params, object{
+			"name":        keyHeader,
+			"in":          "header",
+			"description": "Of the requests with one key in 24 hours, only the first runs",
+			"schema":      object{"type": "string", "maxLength": 255},
+		})
 	}
 	if params != nil {
 		operation["parameters"] = params
@@ -161,7 +191,8 @@ func (r route) responses() object {
 	responses := object{"default": object{"$ref": "#/components/responses/Error"}}
 	switch {
 	case r.runs:
-		answer = jsonAnswer("The result, whatever the exit code. With Accept: "+eventStream+": "+eventsAbout, reflect.TypeFor[cordon.Result]())
+		answer = jsonAnswer("The result, whatever the exit code. With Accept: "+eventStream+": "+eventsAbout,
+			reflect.TypeFor[cordon.Result]())
 		answer["content"].(object)[eventStream] = object{}
 		responses["202"] = jsonAnswer("With async, the run that was accepted", reflect.TypeFor[acceptedRun]())
 	case r.gives == eventStream:

@@ -15,7 +15,12 @@ import (
 
 func (s *Server) addPreviews() {
 	const waits = ". An agent's request waits for an approver"
-	handle(s, route{pattern: "GET /v1/previews", name: "listPreviews", role: tokens.Agent, summary: "List the previews that can be applied or undone"},
+	handle(s, route{
+		pattern: "GET /v1/previews",
+		name:    "listPreviews",
+		role:    tokens.Agent,
+		summary: "List the previews that can be applied or undone",
+	},
 		func(c *call, _ none) ([]runner.KeptPreview, error) {
 			all, err := c.tenant.Runner().Previews(c.ctx)
 			for i := range all {
@@ -23,7 +28,12 @@ func (s *Server) addPreviews() {
 			}
 			return all, err
 		})
-	handle(s, route{pattern: "GET /v1/runs/{id}/diff", name: "diff", role: tokens.Agent, summary: "Get a preview's changes"},
+	handle(s, route{
+		pattern: "GET /v1/runs/{id}/diff",
+		name:    "diff",
+		role:    tokens.Agent,
+		summary: "Get a preview's changes",
+	},
 		func(c *call, _ none) (changes []cordon.Change, err error) {
 			run, review, err := c.review()
 			if err == nil {
@@ -34,9 +44,24 @@ func (s *Server) addPreviews() {
 			}
 			return changes, err
 		})
-	handle(s, route{pattern: "POST /v1/runs/{id}/apply", name: "apply", role: tokens.Agent, summary: "Make a preview's changes real, all or none" + waits}, reviewing((*runner.Runner).Apply))
-	handle(s, route{pattern: "POST /v1/runs/{id}/undo", name: "undo", role: tokens.Agent, summary: "Take back an apply" + waits}, reviewing((*runner.Runner).Undo))
-	handle(s, route{pattern: "POST /v1/runs/{id}/discard", name: "discard", role: tokens.Agent, summary: "Drop a preview. One that is applied needs its state named"}, reviewing(discard))
+	handle(s, route{
+		pattern: "POST /v1/runs/{id}/apply",
+		name:    "apply",
+		role:    tokens.Agent,
+		summary: "Make a preview's changes real, all or none" + waits,
+	}, reviewing((*runner.Runner).Apply))
+	handle(s, route{
+		pattern: "POST /v1/runs/{id}/undo",
+		name:    "undo",
+		role:    tokens.Agent,
+		summary: "Take back an apply" + waits,
+	}, reviewing((*runner.Runner).Undo))
+	handle(s, route{
+		pattern: "POST /v1/runs/{id}/discard",
+		name:    "discard",
+		role:    tokens.Agent,
+		summary: "Drop a preview. One that is applied needs its state named",
+	}, reviewing(discard))
 }
 
 type reviewRequest struct {
@@ -44,7 +69,9 @@ type reviewRequest struct {
 }
 
 // discard takes away an undo only for a caller who says that the preview is applied.
-func discard(r *runner.Runner, ctx context.Context, review runner.Review) (runner.KeptPreview, error) { //nolint:revive // as a method expression has it
+//
+//nolint:revive // as a method expression has it
+func discard(r *runner.Runner, ctx context.Context, review runner.Review) (runner.KeptPreview, error) {
 	if review.State != "" || review.Ask {
 		return r.Discard(ctx, review)
 	}
@@ -59,10 +86,18 @@ func discard(r *runner.Runner, ctx context.Context, review runner.Review) (runne
 func (c *call) review() (trail.Run, runner.Review, error) {
 	run, err := c.tenant.Recorded(c.ctx, c.r.PathValue("id"))
 	files := c.server.service.Config.Policy.Files
-	return run, runner.Review{Run: run.ID, By: c.by(), Ask: !c.is(tokens.Approver), Hide: files.Hide, Protect: files.Protect}, err
+	return run, runner.Review{
+		Run:     run.ID,
+		By:      c.by(),
+		Ask:     !c.is(tokens.Approver),
+		Hide:    files.Hide,
+		Protect: files.Protect,
+	}, err
 }
 
-func reviewing(act func(*runner.Runner, context.Context, runner.Review) (runner.KeptPreview, error)) func(*call, reviewRequest) (runner.KeptPreview, error) {
+func reviewing(
+	act func(*runner.Runner, context.Context, runner.Review) (runner.KeptPreview, error),
+) func(*call, reviewRequest) (runner.KeptPreview, error) {
 	return func(c *call, in reviewRequest) (kept runner.KeptPreview, err error) {
 		if !slices.Contains([]string{"", "open", "applied", "interrupted"}, in.State) {
 			return kept, badRequest("give open, applied or interrupted", "state cannot be %.40q", in.State)

@@ -75,11 +75,13 @@ func handle[In, Out any](s *Server, r route, handler func(*call, In) (Out, error
 
 func (c *call) admit(r route) (err error) {
 	if r.role != anyone {
-		if c.caller, err = c.server.authenticate(c.r); err != nil {
+		c.caller, err = c.server.authenticate(c.r)
+		if err != nil {
 			return err
 		}
 		if !c.is(r.role) {
-			return problemf(http.StatusForbidden, "a token of that role can do it", "this needs the role %s, and the token's is %s", r.role, c.token.Role)
+			return problemf(http.StatusForbidden, "a token of that role can do it",
+				"this needs the role %s, and the token's is %s", r.role, c.token.Role)
 		}
 	}
 	// A slip in a name must not pass for the default.
@@ -119,5 +121,6 @@ func (s *Server) unknown(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	w.Header().Set("Allow", strings.Join(allowed, ", "))
-	fail(w, r, problemf(http.StatusMethodNotAllowed, "use "+strings.Join(allowed, " or "), "%.200q does not take %.20s", r.URL.Path, r.Method))
+	fail(w, r, problemf(http.StatusMethodNotAllowed, "use "+strings.Join(allowed, " or "),
+		"%.200q does not take %.20s", r.URL.Path, r.Method))
 }

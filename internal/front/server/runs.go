@@ -49,12 +49,26 @@ type elevationRequest struct {
 }
 
 func (s *Server) addRuns() {
-	handle(s, route{pattern: "POST /v1/runs", name: "run", role: tokens.Agent, runs: true, summary: "Run a command, confined"}, submitting(startRun))
 	handle(s, route{
-		pattern: "POST /v1/runs/{id}/elevate", name: "elevate", role: tokens.Agent, runs: true,
+		pattern: "POST /v1/runs",
+		name:    "run",
+		role:    tokens.Agent,
+		runs:    true,
+		summary: "Run a command, confined",
+	}, submitting(startRun))
+	handle(s, route{
+		pattern: "POST /v1/runs/{id}/elevate",
+		name:    "elevate",
+		role:    tokens.Agent,
+		runs:    true,
 		summary: "Ask an approver for what a run was denied, and on a yes run it once more with just that",
 	}, submitting(elevate))
-	handle(s, route{pattern: "POST /v1/runs/{id}/cancel", name: "cancel", role: tokens.Agent, summary: "End a run, and answer its final record"},
+	handle(s, route{
+		pattern: "POST /v1/runs/{id}/cancel",
+		name:    "cancel",
+		role:    tokens.Agent,
+		summary: "End a run, and answer its final record",
+	},
 		func(c *call, _ none) (runRecord, error) {
 			run, err := c.tenant.Cancel(c.ctx, c.r.PathValue("id"))
 			return c.recordOf(run), err
@@ -72,19 +86,28 @@ func (c *call) place(p placement) (cmd cordon.Command, policy cordon.Policy, err
 		p.Workspace, image = cmp.Or(p.Workspace, service.WorkspaceName(sandbox.Workspace)), service.ImageOf(sandbox)
 	}
 	if p.Preview && p.Scratch {
-		return cmd, policy, badRequest("leave out one of the two", "a scratch run does not change the workspace, so it has no preview")
+		return cmd, policy, badRequest("leave out one of the two",
+			"a scratch run does not change the workspace, so it has no preview")
 	}
 	timeout, err := p.Timeout.duration("timeout_seconds")
 	if err != nil {
 		return cmd, policy, err
 	}
-	if policy, err = c.tenant.Policy(p.Workspace, image); err != nil {
+	policy, err = c.tenant.Policy(p.Workspace, image)
+	if err != nil {
 		return cmd, policy, err
 	}
-	if policy.Limits, err = service.Narrow(policy.Limits, cordon.Limits{Timeout: timeout, Memory: p.Memory, MaxProcs: p.MaxProcs, MaxOutput: p.MaxOutput}); err != nil {
+	policy.Limits, err = service.Narrow(policy.Limits, cordon.Limits{
+		Timeout:   timeout,
+		Memory:    p.Memory,
+		MaxProcs:  p.MaxProcs,
+		MaxOutput: p.MaxOutput,
+	})
+	if err != nil {
 		return cmd, policy, err
 	}
-	if policy.Sandbox, policy.Ask = p.Sandbox, p.Ask; p.ReadOnly {
+	policy.Sandbox, policy.Ask = p.Sandbox, p.Ask
+	if p.ReadOnly {
 		policy.Mode = cordon.ModeReadOnly
 	}
 	cmd.Stdin = inputOf(p.Stdin)
@@ -115,13 +138,17 @@ func startRun(c *call, in runRequest) (s service.Submission, err error) {
 	if err != nil {
 		return s, err
 	}
-	if cmd.Args = in.Args; len(in.Args) == 0 {
+	cmd.Args = in.Args
+	if len(in.Args) == 0 {
 		cmd.Args = cordon.Shell(in.Command).Args
 	}
-	if cmd.Dir, err = service.Folder(policy, in.Dir); err != nil {
+	cmd.Dir, err = service.Folder(policy, in.Dir)
+	if err != nil {
 		return s, err
 	}
-	return service.Submission{Command: cmd, Workspace: policy.Workspace,
+	return service.Submission{
+		Command:   cmd,
+		Workspace: policy.Workspace,
 		Start: func(ctx context.Context, r *runner.Runner, streams cordon.Command) (*cordon.Result, error) {
 			switch cmd := connected(cmd, streams); {
 			case in.Scratch:
@@ -131,7 +158,8 @@ func startRun(c *call, in runRequest) (s service.Submission, err error) {
 			default:
 				return r.Run(ctx, cmd, policy)
 			}
-		}}, nil
+		},
+	}, nil
 }
 
 func elevate(c *call, in elevationRequest) (s service.Submission, err error) {
@@ -141,7 +169,8 @@ func elevate(c *call, in elevationRequest) (s service.Submission, err error) {
 	}
 	var sandbox cordon.Sandbox
 	if first.Policy != nil && first.Policy.Sandbox != "" {
-		if sandbox, err = c.tenant.Sandbox(c.ctx, first.Policy.Sandbox); err != nil {
+		sandbox, err = c.tenant.Sandbox(c.ctx, first.Policy.Sandbox)
+		if err != nil {
 			return s, err
 		}
 	}
@@ -149,11 +178,19 @@ func elevate(c *call, in elevationRequest) (s service.Submission, err error) {
 	if err != nil {
 		return s, err
 	}
-	return service.Submission{Command: cordon.Command{Args: first.Args, Dir: first.Dir}, Workspace: policy.Workspace,
+	return service.Submission{
+		Command:   cordon.Command{Args: first.Args, Dir: first.Dir},
+		Workspace: policy.Workspace,
 		Start: func(ctx context.Context, r *runner.Runner, streams cordon.Command) (*cordon.Result, error) {
 			return r.Elevate(ctx, runner.Elevation{
-				Run: first.ID, Reason: in.Reason, Ceiling: &policy.Ceiling,
-				Stdin: inputOf(in.Stdin), Stdout: streams.Stdout, Stderr: streams.Stderr, Started: streams.Started,
+				Run:     first.ID,
+				Reason:  in.Reason,
+				Ceiling: &policy.Ceiling,
+				Stdin:   inputOf(in.Stdin),
+				Stdout:  streams.Stdout,
+				Stderr:  streams.Stderr,
+				Started: streams.Started,
 			})
-		}}, nil
+		},
+	}, nil
 }

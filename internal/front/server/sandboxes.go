@@ -29,25 +29,56 @@ type sandbox struct {
 }
 
 func sandboxOf(s cordon.Sandbox) sandbox {
-	return sandbox{s.Name, service.WorkspaceName(s.Workspace), service.ImageOf(s), s.Started, s.Started.Add(s.Lifetime), append([]string{}, s.Runs...)}
+	return sandbox{
+		s.Name,
+		service.WorkspaceName(s.Workspace),
+		service.ImageOf(s),
+		s.Started,
+		s.Started.Add(s.Lifetime),
+		append([]string{}, s.Runs...),
+	}
 }
 
 func (s *Server) addSandboxes() {
 	handle(s, route{
-		pattern: "POST /v1/sandboxes", name: "startSandbox", role: tokens.Agent, status: http.StatusCreated,
+		pattern: "POST /v1/sandboxes",
+		name:    "startSandbox",
+		role:    tokens.Agent,
+		status:  http.StatusCreated,
 		summary: "Start a sandbox whose runs share /tmp, a loopback and what they leave running",
 	}, startSandbox)
-	handle(s, route{pattern: "GET /v1/sandboxes", name: "listSandboxes", role: tokens.Agent, summary: "List the lasting sandboxes"},
+	handle(s, route{
+		pattern: "GET /v1/sandboxes",
+		name:    "listSandboxes",
+		role:    tokens.Agent,
+		summary: "List the lasting sandboxes",
+	},
 		func(c *call, _ none) ([]sandbox, error) {
 			running, err := c.tenant.Runner().Sandboxes(c.ctx)
 			return mapped(running, sandboxOf), err
 		})
-	handle(s, route{pattern: "DELETE /v1/sandboxes/{name}", name: "stopSandbox", role: tokens.Agent, status: http.StatusNoContent, summary: "End a sandbox and all in it"},
+	handle(s, route{
+		pattern: "DELETE /v1/sandboxes/{name}",
+		name:    "stopSandbox",
+		role:    tokens.Agent,
+		status:  http.StatusNoContent,
+		summary: "End a sandbox and all in it",
+	},
 		func(c *call, _ none) (none, error) {
 			return none{}, withStatus(http.StatusNotFound, c.tenant.Runner().StopSandbox(c.ctx, c.r.PathValue("name")))
 		})
-	handle(s, route{pattern: "GET /v1/runs/{id}/background", name: "getBackground", role: tokens.Agent, summary: "Report on what a run has left running in its sandbox"}, getBackground)
-	handle(s, route{pattern: "DELETE /v1/runs/{id}/background", name: "stopBackground", role: tokens.Agent, summary: "End what a run has left running, and report on it"}, stopBackground)
+	handle(s, route{
+		pattern: "GET /v1/runs/{id}/background",
+		name:    "getBackground",
+		role:    tokens.Agent,
+		summary: "Report on what a run has left running in its sandbox",
+	}, getBackground)
+	handle(s, route{
+		pattern: "DELETE /v1/runs/{id}/background",
+		name:    "stopBackground",
+		role:    tokens.Agent,
+		summary: "End what a run has left running, and report on it",
+	}, stopBackground)
 }
 
 // mapped is never nil, so that JSON shows a list.
@@ -65,7 +96,11 @@ func startSandbox(c *call, in sandboxRequest) (sandbox, error) {
 	if err := cmp.Or(idleErr, lifetimeErr); err != nil {
 		return sandbox{}, err
 	}
-	started, err := c.tenant.StartSandbox(c.ctx, in.Workspace, in.Image, cordon.Sandbox{Name: in.Name, Idle: idle, Lifetime: lifetime})
+	started, err := c.tenant.StartSandbox(c.ctx, in.Workspace, in.Image, cordon.Sandbox{
+		Name:     in.Name,
+		Idle:     idle,
+		Lifetime: lifetime,
+	})
 	return sandboxOf(started), err
 }
 

@@ -118,8 +118,11 @@ func ServeMetrics(ctx context.Context, t *telemetry.Telemetry, listener net.List
 
 func newWeb(t *telemetry.Telemetry, handler http.Handler) *http.Server {
 	return &http.Server{
-		Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 32 << 10,
-		ErrorLog: slog.NewLogLogger(t.Log.Handler(), slog.LevelWarn),
+		Handler:           handler,
+		ReadHeaderTimeout: 10 * time.Second,
+		IdleTimeout:       2 * time.Minute,
+		MaxHeaderBytes:    32 << 10,
+		ErrorLog:          slog.NewLogLogger(t.Log.Handler(), slog.LevelWarn),
 	}
 }
 

@@ -25,7 +25,9 @@ type acceptedRun struct {
 }
 
 // submitting makes a handler of a function that says what a request would run.
-func submitting[In interface{ async() bool }](plan func(*call, In) (service.Submission, error)) func(*call, In) (sent, error) {
+func submitting[In interface{ async() bool }](
+	plan func(*call, In) (service.Submission, error),
+) func(*call, In) (sent, error) {
 	return func(c *call, in In) (sent, error) {
 		return c.submit(in, in.async(), func() (service.Submission, error) { return plan(c, in) })
 	}
@@ -37,7 +39,9 @@ func (c *call) submit(request any, async bool, plan func() (service.Submission, 
 	streams := !async && strings.Contains(c.r.Header.Get("Accept"), eventStream)
 	s.By, s.Detached, s.Key = c.by(), async || streams, c.r.Header.Get(keyHeader)
 	if keys := c.r.Header.Values(keyHeader); len(keys) > 0 {
-		if len(keys) > 1 || s.Key == "" || len(s.Key) > 255 || strings.ContainsFunc(s.Key, func(r rune) bool { return r < ' ' || r > '~' }) {
+		if len(keys) > 1 || s.Key == "" || len(s.Key) > 255 || strings.ContainsFunc(s.Key, func(r rune) bool {
+			return r < ' ' || r > '~'
+		}) {
 			return sent{}, badRequest("send one, of 1 to 255 printable ASCII characters", "the %s is not well-formed", keyHeader)
 		}
 		// With the key, which is not stored, so that the digest gives away no weak secret of the request.
@@ -75,7 +79,8 @@ func (c *call) submit(request any, async bool, plan func() (service.Submission, 
 func (c *call) attend(run *service.Run, streams bool) error {
 	if streams {
 		events := c.openEvents()
-		if events.send("accepted", acceptedRun{run.ID, trail.StatusQueued}) == nil && run.Follow(c.ctx, 0, events.page) == nil {
+		if events.send("accepted", acceptedRun{run.ID, trail.StatusQueued}) == nil &&
+			run.Follow(c.ctx, 0, events.page) == nil {
 			events.end(outcomeOf(run))
 		}
 		return nil
@@ -97,7 +102,8 @@ func (c *call) conclude(result *cordon.Result, err error) error {
 
 // outcomeOf takes a run that was cancelled for a result, but not one whose end could not be recorded.
 func outcomeOf(run *service.Run) (*cordon.Result, error) {
-	if <-run.Done; run.Result != nil && (run.Err == nil || run.Result.Status == cordon.StatusCanceled) {
+	<-run.Done
+	if run.Result != nil && (run.Err == nil || run.Result.Status == cordon.StatusCanceled) {
 		return run.Result, nil
 	}
 	return nil, errorOfRun{run.Err, run.ID}
@@ -142,7 +148,11 @@ func (c *call) recordedOutcome(id string) (*cordon.Result, error) {
 	case run.Status == cordon.StatusCanceled:
 		err = context.Canceled
 	case run.Status == trail.StatusInterrupted:
-		err = &cordon.Failure{Kind: cordon.FailureLost, Message: "the server that had the run died", MayHaveRun: run.Policy != nil}
+		err = &cordon.Failure{
+			Kind:       cordon.FailureLost,
+			Message:    "the server that had the run died",
+			MayHaveRun: run.Policy != nil,
+		}
 	default:
 		err = errors.New("the run failed")
 	}

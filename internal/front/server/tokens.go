@@ -36,22 +36,52 @@ type session struct {
 func (s *Server) addTokens() {
 	handle(s, route{pattern: "GET /v1/me", name: "me", role: tokens.Agent, summary: "Say whose token this is"},
 		func(c *call, _ none) (trail.Token, error) { return c.token, nil })
-	handle(s, route{pattern: "GET /v1/tokens", name: "listTokens", role: tokens.Admin, summary: "List the tenant's tokens"},
+	handle(s, route{
+		pattern: "GET /v1/tokens",
+		name:    "listTokens",
+		role:    tokens.Admin,
+		summary: "List the tenant's tokens",
+	},
 		func(c *call, _ none) ([]trail.Token, error) {
 			all, err := c.tenant.Trail.Tokens(c.ctx, false)
 			return append([]trail.Token{}, all...), err
 		})
-	handle(s, route{pattern: "POST /v1/tokens", name: "createToken", role: tokens.Admin, status: http.StatusCreated, summary: "Make a token for the tenant"}, createToken)
-	handle(s, route{pattern: "DELETE /v1/tokens/{id}", name: "revokeToken", role: tokens.Admin, status: http.StatusNoContent, summary: "Revoke a token, and its sessions"},
+	handle(s, route{
+		pattern: "POST /v1/tokens",
+		name:    "createToken",
+		role:    tokens.Admin,
+		status:  http.StatusCreated,
+		summary: "Make a token for the tenant",
+	}, createToken)
+	handle(s, route{
+		pattern: "DELETE /v1/tokens/{id}",
+		name:    "revokeToken",
+		role:    tokens.Admin,
+		status:  http.StatusNoContent,
+		summary: "Revoke a token, and its sessions",
+	},
 		func(c *call, _ none) (none, error) {
 			_, err := c.tenant.Trail.RevokeToken(c.ctx, c.r.PathValue("id"), c.by())
 			if errors.Is(err, trail.ErrNoToken) {
-				err = problemf(http.StatusNotFound, "GET /v1/tokens lists them", "no token in force has the id %.80q", c.r.PathValue("id"))
+				err = problemf(http.StatusNotFound, "GET /v1/tokens lists them",
+					"no token in force has the id %.80q", c.r.PathValue("id"))
 			}
 			return none{}, err
 		})
-	handle(s, route{pattern: "POST /v1/session", name: "signIn", role: tokens.Agent, status: http.StatusCreated, summary: "Trade a token for a session, which is all that the console keeps"}, signIn)
-	handle(s, route{pattern: "DELETE /v1/session", name: "signOut", role: tokens.Agent, status: http.StatusNoContent, summary: "End the session that is sent"},
+	handle(s, route{
+		pattern: "POST /v1/session",
+		name:    "signIn",
+		role:    tokens.Agent,
+		status:  http.StatusCreated,
+		summary: "Trade a token for a session, which is all that the console keeps",
+	}, signIn)
+	handle(s, route{
+		pattern: "DELETE /v1/session",
+		name:    "signOut",
+		role:    tokens.Agent,
+		status:  http.StatusNoContent,
+		summary: "End the session that is sent",
+	},
 		func(c *call, _ none) (none, error) {
 			if c.session == "" {
 				return none{}, badRequest("an admin can revoke a token", "the request has a token, and not a session")
@@ -61,14 +91,16 @@ func (s *Server) addTokens() {
 }
 
 // errSession keeps a session from making anything that would outlast it.
-var errSession = problemf(http.StatusForbidden, "send the token itself", "a session cannot make a token or another session")
+var errSession = problemf(http.StatusForbidden, "send the token itself",
+	"a session cannot make a token or another session")
 
 func createToken(c *call, in tokenRequest) (made newToken, err error) {
 	if c.session != "" {
 		return made, errSession
 	}
 	t := trail.Token{Tenant: c.token.Tenant, Role: strings.ToLower(in.Role), Name: in.Name, By: c.by()}
-	if t.Expires, err = in.For.fromNow("for_seconds"); err != nil {
+	t.Expires, err = in.For.fromNow("for_seconds")
+	if err != nil {
 		return made, err
 	}
 	t.Expires = sooner(t.Expires, c.token.Expires)
@@ -92,7 +124,11 @@ func signIn(c *call, _ none) (s session, err error) {
 		return s, errSession
 	}
 	dir, _ := c.tenant.WorkspaceDir("") // the default name is a good one
-	s = session{Expires: sooner(time.Now().Add(sessionLasts), c.token.Expires).UTC(), Token: c.token, Workspaces: path.Dir(dir)}
+	s = session{
+		Expires:    sooner(time.Now().Add(sessionLasts), c.token.Expires).UTC(),
+		Token:      c.token,
+		Workspaces: path.Dir(dir),
+	}
 	s.Secret, err = c.tenant.Trail.StartSession(c.ctx, c.token.ID, s.Expires)
 	return s, err
 }

@@ -56,7 +56,11 @@ type File struct {
 const special = "special file, such as a pipe"
 
 func fileOf(name string, info fs.FileInfo) File {
-	kind := cmp.Or(map[fs.FileMode]string{0: "file", fs.ModeDir: "folder", fs.ModeSymlink: "link"}[info.Mode().Type()], "special")
+	kind := cmp.Or(map[fs.FileMode]string{
+		0:              "file",
+		fs.ModeDir:     "folder",
+		fs.ModeSymlink: "link",
+	}[info.Mode().Type()], "special")
 	return File{name, kind, info.Size(), fmt.Sprintf("%04o", uint32(info.Mode().Perm())), info.ModTime().UTC()}
 }
 
@@ -64,7 +68,8 @@ func fileOf(name string, info fs.FileInfo) File {
 func (f *Files) clean(name string) (string, error) {
 	cleaned := path.Clean(name)
 	if !filepath.IsLocal(cleaned) || strings.ContainsRune(name, 0) || len(name) > 1024 {
-		return "", badArgument("give a path of up to 1,024 bytes that starts at the workspace", "%.200q is not a path in the workspace", name)
+		return "", cordon.GateArguments.Refuse("give a path of up to 1,024 bytes that starts at the workspace",
+			"%.200q is not a path in the workspace", name)
 	}
 	if at := f.folder.At(cleaned); !at.ShowsHost() {
 		return "", forbidden(cleaned, at.Rule)
@@ -73,7 +78,7 @@ func (f *Files) clean(name string) (string, error) {
 }
 
 func forbidden(name string, rule cordon.Rule) error {
-	return &cordon.Refusal{Gate: cordon.GatePolicy, Message: fmt.Sprintf("%.200q is %s", name, rule), Hint: "a command that a person has granted it can reach it"}
+	return cordon.GatePolicy.Refuse("a command that a person has granted it can reach it", "%.200q is %s", name, rule)
 }
 
 // explain keeps the server's own paths out of an error.
@@ -130,7 +135,7 @@ func (f *Files) List(name string) ([]File, error) {
 	defer dir.Close()
 	names, _ := dir.Readdirnames(maxListed + 1) // io.EOF for an empty one
 	if len(names) > maxListed {
-		return nil, badArgument("list it with a command", "%.200q has over %d names", name, maxListed)
+		return nil, cordon.GateArguments.Refuse("list it with a command", "%.200q has over %d names", name, maxListed)
 	}
 	files := []File{}
 	for _, inner := range slices.Sorted(slices.Values(names)) {
@@ -148,7 +153,8 @@ func (f *Files) Open(name string) (*os.File, error) {
 		return nil, err
 	}
 	if found.Type != "file" {
-		return nil, refusal(ErrConflict, "only a regular file has content, and no link is followed", "%.200q is a %s", name, strings.Replace(found.Type, "special", special, 1))
+		return nil, refusal(ErrConflict, "only a regular file has content, and no link is followed",
+			"%.200q is a %s", name, strings.Replace(found.Type, "special", special, 1))
 	}
 	file, err := f.folder.Open(found.Path)
 	return file, explain(name, err)
@@ -157,7 +163,8 @@ func (f *Files) Open(name string) (*os.File, error) {
 // Write replaces a file whole, and makes the folders above it.
 func (f *Files) Write(ctx context.Context, name string, mode fs.FileMode, content io.Reader) (File, error) {
 	if strings.HasSuffix(name, "/") {
-		return File{}, badArgument("name a file; the folders above it are made", "%.200q ends with a slash", name)
+		return File{}, cordon.GateArguments.Refuse("name a file; the folders above it are made",
+			"%.200q ends with a slash", name)
 	}
 	name, err := f.clean(name)
 	if err != nil {
@@ -173,9 +180,15 @@ func (f *Files) Write(ctx context.Context, name string, mode fs.FileMode, conten
 		case ours:
 			return err
 		case err != nil:
-			return badArgument("send it again", "the file did not arrive: %v", err)
+			return cordon.GateArguments.Refuse("send it again", "the file did not arrive: %v", err)
 		}
-		after := filetree.Entry{Path: name, Kind: filetree.File, Mode: mode.Perm(), Size: size, Sum: hex.EncodeToString(sum.Sum(nil))}
+		after := filetree.Entry{
+			Path: name,
+			Kind: filetree.File,
+			Mode: mode.Perm(),
+			Size: size,
+			Sum:  hex.EncodeToString(sum.Sum(nil)),
+		}
 		return f.make(ctx, "write", after, func(filetree.Entry) (io.ReadCloser, error) {
 			return io.NopCloser(io.NewSectionReader(spool, 0, size)), nil
 		})
@@ -188,7 +201,8 @@ func (f *Files) Write(ctx context.Context, name string, mode fs.FileMode, conten
 
 // FileTooLarge is the refusal of a file over the limit.
 func FileTooLarge(most int64) error {
-	return refusal(ErrTooLarge, "send it in parts, or have the operator raise --max-file", "the file is over %s", textfmt.Size(most))
+	return refusal(ErrTooLarge, "send it in parts, or have the operator raise --max-file",
+		"the file is over %s", textfmt.Size(most))
 }
 
 // MakeFolder makes one, and those above it.
@@ -207,7 +221,8 @@ func (f *Files) Remove(ctx context.Context, name string) error {
 		return err
 	}
 	if inside, _ := f.List(name); len(inside) > 0 || found.Path == "." {
-		return refusal(ErrConflict, "remove it with a command", "%.200q is a folder that is not empty, or is the workspace", name)
+		return refusal(ErrConflict, "remove it with a command",
+			"%.200q is a folder that is not empty, or is the workspace", name)
 	}
 	return f.make(ctx, "remove", filetree.Entry{Path: found.Path}, nil)
 }
@@ -249,7 +264,13 @@ func (f *Files) make(ctx context.Context, action string, after filetree.Entry, c
 	for name, rule := range f.folder.Forbidden(changes, content) {
 		return forbidden(name, rule)
 	}
-	event := trail.FileEvent{Action: action, Workspace: f.folder.Path, Path: redact.New(nil).Name(after.Path), Size: after.Size, By: f.by}
+	event := trail.FileEvent{
+		Action:    action,
+		Workspace: f.folder.Path,
+		Path:      redact.New(nil).Name(after.Path),
+		Size:      after.Size,
+		By:        f.by,
+	}
 	if err := f.tenant.Trail.NoteFile(ctx, event); err != nil {
 		return Unrecorded(err)
 	}
@@ -258,7 +279,8 @@ func (f *Files) make(ctx context.Context, action string, after filetree.Entry, c
 		return explain(after.Path, err)
 	}
 	if len(outcome.Conflicts)+len(outcome.Denials) > 0 {
-		return refusal(ErrConflict, "look at its folder, and try again", "%.200q changed while it was being written", after.Path)
+		return refusal(ErrConflict, "look at its folder, and try again",
+			"%.200q changed while it was being written", after.Path)
 	}
 	return nil
 }

@@ -108,7 +108,10 @@ func (t *Tenant) Follow(ctx context.Context, run trail.Run, after int64, send fu
 // stored has nothing for a follower who has seen some already, as the record's offsets are others.
 func stored(run trail.Run, after int64) Page {
 	page := Page{Last: true}
-	for _, c := range []Chunk{{"stdout", run.Stdout, int64(len(run.Stdout))}, {"stderr", run.Stderr, int64(len(run.Stdout) + len(run.Stderr))}} {
+	for _, c := range []Chunk{
+		{"stdout", run.Stdout, int64(len(run.Stdout))},
+		{"stderr", run.Stderr, int64(len(run.Stdout) + len(run.Stderr))},
+	} {
 		if after == 0 && c.Text != "" {
 			page.Chunks = append(page.Chunks, c)
 		}

@@ -28,7 +28,8 @@ func (r *Run) live(ctx context.Context) {
 		watch.Ended(status, r.Result, fault)
 		t.dismiss(r, true)
 	}()
-	if r.Err = r.takeTurn(ctx); r.Err != nil {
+	r.Err = r.takeTurn(ctx)
+	if r.Err != nil {
 		return
 	}
 	through := t.Runner()
@@ -39,12 +40,16 @@ func (r *Run) live(ctx context.Context) {
 		<-ctx.Done()
 		return runner.Answer{}, context.Cause(ctx)
 	})
-	r.Result, r.Err = r.submission.Start(ctx, through, cordon.Command{Stdout: r.log.writer("stdout"), Stderr: r.log.writer("stderr"), Started: func(id string) {
-		_ = r.takeTurn(ctx) // the backend sees that ctx has ended
-		t.enlist(r, id)
-		started = true
-		watch.Started()
-	}})
+	r.Result, r.Err = r.submission.Start(ctx, through, cordon.Command{
+		Stdout: r.log.writer("stdout"),
+		Stderr: r.log.writer("stderr"),
+		Started: func(id string) {
+			_ = r.takeTurn(ctx) // the backend sees that ctx has ended
+			t.enlist(r, id)
+			started = true
+			watch.Started()
+		},
+	})
 }
 
 func (r *Run) takeTurn(ctx context.Context) error {
@@ -80,7 +85,8 @@ func (r *Run) closeRecord(ctx context.Context, started bool) {
 		return
 	}
 	if refused != nil {
-		plain := bytejson.Rewrite(refused, redact.New(r.submission.Command.Args, os.Environ(), r.submission.Command.Env).Output)
+		plain := bytejson.Rewrite(refused,
+			redact.New(r.submission.Command.Args, os.Environ(), r.submission.Command.Env).Output)
 		_ = r.tenant.Trail.Refuse(ctx, r.ID, r.submission.request(), plain)
 	} else if errors.Is(r.Err, context.Canceled) {
 		r.recordCancel(ctx)

@@ -128,7 +128,8 @@ func (l *log) read(ctx context.Context, after int64) (page Page) {
 	}
 	next := sort.Search(len(l.chunks), func(i int) bool { return l.chunks[i].End > after })
 	for size := 0; next < len(l.chunks); next++ {
-		if size += len(l.chunks[next].Text) + chunkCost; size > maxPage {
+		size += len(l.chunks[next].Text) + chunkCost
+		if size > maxPage {
 			break
 		}
 		page.Chunks = append(page.Chunks, l.chunks[next])

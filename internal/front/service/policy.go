@@ -31,21 +31,29 @@ func (t *Tenant) Policy(workspace, image string) (cordon.Policy, error) {
 		return cordon.Policy{}, err
 	}
 	p := c.Policy
-	if p.Workspace, err = t.makeWorkspace(workspace); err != nil {
+	p.Workspace, err = t.makeWorkspace(workspace)
+	if err != nil {
 		return p, err
 	}
 	if c.Unset("files.read_scope") {
 		p.Files.ReadScope = cordon.ReadListed
 	}
 	// Tools look for their files in every folder above their own.
-	p.Ignore = append(slices.Clip(p.Ignore), cordon.Noise{Op: cordon.OpRead, Target: paths.QuoteGlob(paths.Parent(t.folders.Workspaces)) + "/.git"})
+	p.Ignore = append(slices.Clip(p.Ignore), cordon.Noise{
+		Op:     cordon.OpRead,
+		Target: paths.QuoteGlob(paths.Parent(t.folders.Workspaces)) + "/.git",
+	})
 	p.Env = c.Added("env.pass")
 	p.Files.Seal = slices.Concat(p.Files.Seal, t.service.Secrets, []string{t.service.Trail.Dir()})
 	if home := paths.Home(); paths.WithinAny(paths.Parent(home), []string{"/opt", "/etc", "/usr/local", "/usr/share"}) {
 		p.Files.Hide = append(slices.Clip(p.Files.Hide), paths.QuoteGlob(home))
 	}
 	// A tenant's approver is not the operator, and opens nothing of this host.
-	for key, list := range map[string]*[]string{"ceiling.read": &p.Ceiling.Read, "ceiling.write": &p.Ceiling.Write, "ceiling.sockets": &p.Ceiling.Sockets} {
+	for key, list := range map[string]*[]string{
+		"ceiling.read":    &p.Ceiling.Read,
+		"ceiling.write":   &p.Ceiling.Write,
+		"ceiling.sockets": &p.Ceiling.Sockets,
+	} {
 		if c.Unset(key) {
 			*list = map[bool][]string{true: {"."}}[key != "ceiling.sockets"]
 		}
@@ -68,17 +76,19 @@ func (s *Service) configOf(image string) (*config.Config, error) {
 	if len(s.Images) > 0 {
 		hint = "the images are " + textfmt.Some(slices.Sorted(maps.Keys(s.Images)), 20) + "; " + hint
 	}
-	return nil, badArgument(hint, "this server has no policy for the image %.200q", image)
+	return nil, cordon.GateArguments.Refuse(hint, "this server has no policy for the image %.200q", image)
 }
 
 // Narrow returns the limits of a run that asks for these. Zero asks for the usual, and none can exceed the policy's.
 func Narrow(most, asked cordon.Limits) (cordon.Limits, error) {
 	if min(int64(asked.Timeout), asked.Memory, int64(asked.MaxProcs), asked.MaxOutput) < 0 {
-		return most, badArgument("leave it out for the default", "a limit is negative")
+		return most, cordon.GateArguments.Refuse("leave it out for the default", "a limit is negative")
 	}
 	l := most
-	l.Timeout, l.Memory = min(cmp.Or(asked.Timeout, usualTimeout), most.Timeout), min(cmp.Or(asked.Memory, most.Memory), most.Memory)
-	l.MaxProcs, l.MaxOutput = min(cmp.Or(asked.MaxProcs, most.MaxProcs), most.MaxProcs), min(cmp.Or(asked.MaxOutput, most.MaxOutput), most.MaxOutput)
+	l.Timeout, l.Memory = min(cmp.Or(asked.Timeout, usualTimeout),
+		most.Timeout), min(cmp.Or(asked.Memory, most.Memory), most.Memory)
+	l.MaxProcs, l.MaxOutput = min(cmp.Or(asked.MaxProcs, most.MaxProcs),
+		most.MaxProcs), min(cmp.Or(asked.MaxOutput, most.MaxOutput), most.MaxOutput)
 	return l, nil
 }
 
@@ -92,7 +102,8 @@ func Cut(l, most cordon.Limits) cordon.Limits {
 	return l
 }
 
-// Environment returns a run's [cordon.Command.Env]. Each variable has a value, as a bare name would copy the server's own.
+// Environment returns a run's [cordon.Command.Env].
+// Each variable has a value, as a bare name would copy the server's own.
 func Environment(policy cordon.Policy, given map[string]string) ([]string, error) {
 	var env []string
 	home := access.TempDir // so that tools leave nothing in the workspace
@@ -105,11 +116,11 @@ func Environment(policy cordon.Policy, given map[string]string) ([]string, error
 		}
 	}
 	if len(given) > maxVariables {
-		return nil, badArgument("pass the rest in a file", "a run can have %d variables", maxVariables)
+		return nil, cordon.GateArguments.Refuse("pass the rest in a file", "a run can have %d variables", maxVariables)
 	}
 	for _, name := range slices.Sorted(maps.Keys(given)) {
 		if name == "" || strings.ContainsAny(name, "=\x00") {
-			return nil, badArgument("a name has no = in it", "%.80q cannot name a variable", name)
+			return nil, cordon.GateArguments.Refuse("a name has no = in it", "%.80q cannot name a variable", name)
 		}
 		env = append(env, name+"="+given[name])
 	}
@@ -123,7 +134,8 @@ func Folder(policy cordon.Policy, dir string) (string, error) {
 	path := paths.Canonical(paths.Expand(dir, "/", policy.Workspace))
 	// One answer for both, so that it tells nothing about what is outside.
 	if strings.ContainsRune(dir, 0) || !paths.Within(path, policy.Workspace) || !paths.IsDir(path) {
-		return "", badArgument("name one by a path that starts at the workspace", "%.200q is not a folder in the workspace", dir)
+		return "", cordon.GateArguments.Refuse("name one by a path that starts at the workspace",
+			"%.200q is not a folder in the workspace", dir)
 	}
 	return path, nil
 }

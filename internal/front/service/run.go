@@ -56,11 +56,13 @@ func (t *Tenant) dismiss(r *Run, ran bool) {
 	t.leaveQueue(r.submission.Workspace)
 	r.submission = Submission{}
 	close(r.Done)
-	if r.log.end(); !ran || r.accepted == nil && !r.followed.Load() {
+	r.log.end()
+	if !ran || r.accepted == nil && !r.followed.Load() {
 		t.forget(r)
 		return
 	}
-	if t.ended = append(t.ended, r); len(t.ended) > maxLingering {
+	t.ended = append(t.ended, r)
+	if len(t.ended) > maxLingering {
 		t.forget(t.ended[0])
 	}
 	r.expiry = time.AfterFunc(lingers, func() {

@@ -44,7 +44,8 @@ func (t *Tenant) StartSandbox(ctx context.Context, workspace, image string, s co
 		return s, refusal(ErrBusy, "stop one first", "the tenant has %d sandboxes, which is the most", most)
 	}
 	s.Tied, s.Publish, s.Idle, s.Lifetime = true, nil, min(s.Idle, LongestLifetime), min(s.Lifetime, LongestLifetime)
-	if s, err = t.Runner().StartSandbox(ctx, s); err == nil {
+	s, err = t.Runner().StartSandbox(ctx, s)
+	if err == nil {
 		maps.DeleteFunc(t.sandboxes, func(name string, _ bool) bool {
 			return !slices.ContainsFunc(running, func(other cordon.Sandbox) bool { return other.Name == name })
 		})
@@ -59,5 +60,6 @@ func (t *Tenant) Sandbox(ctx context.Context, name string) (cordon.Sandbox, erro
 	if i := slices.IndexFunc(running, func(s cordon.Sandbox) bool { return s.Name == name }); i >= 0 {
 		return running[i], nil
 	}
-	return cordon.Sandbox{}, cmp.Or(err, refusal(ErrNotFound, "one ends when it is idle, its lifetime is up or its server stops", "no sandbox named %.80q is running", name))
+	return cordon.Sandbox{}, cmp.Or(err, refusal(ErrNotFound,
+		"one ends when it is idle, its lifetime is up or its server stops", "no sandbox named %.80q is running", name))
 }

@@ -5,7 +5,6 @@ package service
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"time"
 
@@ -65,7 +64,7 @@ var (
 
 // refusal returns an error that is both one of those and a [*cordon.Refusal].
 func refusal(kind error, hint, format string, args ...any) error {
-	return kinded{badArgument(hint, format, args...), kind}
+	return kinded{cordon.GateArguments.Refuse(hint, format, args...), kind}
 }
 
 type kinded struct {
@@ -74,10 +73,6 @@ type kinded struct {
 }
 
 func (k kinded) Unwrap() []error { return []error{k.Refusal, k.kind} }
-
-func badArgument(hint, format string, args ...any) *cordon.Refusal {
-	return &cordon.Refusal{Gate: cordon.GateArguments, Message: fmt.Sprintf(format, args...), Hint: hint}
-}
 
 // New starts nothing.
 func New(options Options) *Service {
@@ -90,7 +85,8 @@ func New(options Options) *Service {
 func (s *Service) Ready(ctx context.Context) error {
 	s.mu.Lock()
 	draining := s.draining
-	if s.mu.Unlock(); draining {
+	s.mu.Unlock()
+	if draining {
 		return ErrDraining
 	}
 	if s.Peers != nil {

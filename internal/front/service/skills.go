@@ -33,7 +33,7 @@ type SkillFile struct {
 // PutSkill stores a skill, whose SKILL.md must give it this name.
 func (t *Tenant) PutSkill(ctx context.Context, name string, files []SkillFile, by string) (*skill.Contents, error) {
 	if err := skilltree.CheckName(name); err != nil || !filepath.IsLocal(name) || name != filepath.Base(name) {
-		return nil, badArgument("use the name in its SKILL.md", "%.80q cannot name a skill", name)
+		return nil, cordon.GateArguments.Refuse("use the name in its SKILL.md", "%.80q cannot name a skill", name)
 	}
 	spool, err := statedir.NewScratch(t.folders.State, false)
 	if err != nil {
@@ -51,7 +51,8 @@ func (t *Tenant) PutSkill(ctx context.Context, name string, files []SkillFile, b
 		return nil, err
 	}
 	if len(set.Skills) == 1 && set.Skills[0].Name != name {
-		return nil, badArgument("put it under that name", "its SKILL.md calls the skill %.80q", set.Skills[0].Name)
+		return nil, cordon.GateArguments.Refuse("put it under that name",
+			"its SKILL.md calls the skill %.80q", set.Skills[0].Name)
 	}
 	contents, err := skill.Put(ctx, t.Runner().Store, dir, by)
 	if refused, ok := errors.AsType[*cordon.Refusal](err); ok {
@@ -62,14 +63,16 @@ func (t *Tenant) PutSkill(ctx context.Context, name string, files []SkillFile, b
 
 func (f SkillFile) write(dir string) error {
 	const hint = "give each file once, by a path that starts at the skill's folder, with text or base64"
-	if !filepath.IsLocal(f.Path) || path.Clean(f.Path) != f.Path || len(f.Path) > 1024 || f.Text != "" && len(f.Base64) > 0 {
-		return badArgument(hint, "the file %.200q is not well-formed", f.Path)
+	if !filepath.IsLocal(f.Path) || path.Clean(f.Path) != f.Path ||
+		len(f.Path) > 1024 || f.Text != "" && len(f.Base64) > 0 {
+		return cordon.GateArguments.Refuse(hint, "the file %.200q is not well-formed", f.Path)
 	}
 	name := filepath.Join(dir, f.Path)
 	_ = os.MkdirAll(filepath.Dir(name), 0o700) // the next call fails too
-	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, map[bool]fs.FileMode{false: 0o600, true: 0o700}[f.Executable])
+	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL,
+		map[bool]fs.FileMode{false: 0o600, true: 0o700}[f.Executable])
 	if err != nil {
-		return badArgument(hint, "the file %.200q cannot be made: %v", f.Path, errors.Unwrap(err))
+		return cordon.GateArguments.Refuse(hint, "the file %.200q cannot be made: %v", f.Path, errors.Unwrap(err))
 	}
 	_, err = file.WriteString(f.Text + string(f.Base64))
 	return errors.Join(err, file.Close())

@@ -29,7 +29,7 @@ type Submission struct {
 
 // Unrecorded is the refusal for a store that failed.
 func Unrecorded(err error) error {
-	return &cordon.Refusal{Gate: cordon.GateAudit, Message: "it cannot be recorded, so nothing was done: " + err.Error()}
+	return cordon.GateAudit.Refuse("", "it cannot be recorded, so nothing was done: %v", err)
 }
 
 // Submit accepts a run, which then waits for its turn and goes on whatever becomes of ctx.
@@ -45,7 +45,12 @@ func (t *Tenant) Submit(ctx context.Context, s Submission) (run *Run, earlier st
 	t.enlist(run, run.ID) // before anyone can learn of it from the record
 	if s.Detached || s.Key != "" {
 		var first trail.Acceptance
-		run.accepted, first, err = t.Trail.Accept(life, trail.Acceptance{ID: run.ID, Key: s.Key, Digest: s.Digest, Request: s.request()})
+		run.accepted, first, err = t.Trail.Accept(life, trail.Acceptance{
+			ID:      run.ID,
+			Key:     s.Key,
+			Digest:  s.Digest,
+			Request: s.request(),
+		})
 		if run.accepted == nil {
 			cancel()
 			t.dismiss(run, false)
@@ -82,17 +87,24 @@ func (t *Tenant) Repeat(ctx context.Context, s Submission, whyNot error) (earlie
 
 func (s Submission) matches(first trail.Acceptance) error {
 	if first.Digest != s.Digest {
-		return refusal(ErrConflict, "use a new key for each new request", "the Idempotency-Key was used for another request, as run %s", first.ID)
+		return refusal(ErrConflict, "use a new key for each new request",
+			"the Idempotency-Key was used for another request, as run %s", first.ID)
 	}
 	return nil
 }
 
 func (s Submission) request() trail.Request {
 	secrets := redact.New(s.Command.Args, os.Environ(), s.Command.Env)
-	return trail.Request{Args: secrets.Args(s.Command.Args), Dir: secrets.Name(cmp.Or(s.Command.Dir, s.Workspace)), Workspace: s.Workspace, By: s.By}
+	return trail.Request{
+		Args:      secrets.Args(s.Command.Args),
+		Dir:       secrets.Name(cmp.Or(s.Command.Dir, s.Workspace)),
+		Workspace: s.Workspace,
+		By:        s.By,
+	}
 }
 
-// Do is for work that is no run but may wait for a person. It has a place in the queue, and a drain ends it as it does a run.
+// Do is for work that is no run but may wait for a person.
+// It has a place in the queue, and a drain ends it as it does a run.
 func (t *Tenant) Do(ctx context.Context, workspace string, work func(context.Context) error) error {
 	if err := t.admit(workspace); err != nil {
 		return err
@@ -118,7 +130,8 @@ func (t *Tenant) admit(workspace string) error {
 	if l := t.service.Limits; t.admitted >= l.Runs+l.Queue {
 		t.service.working.Done()
 		t.service.Telemetry.TurnedAway(t.Name)
-		return refusal(ErrBusy, "send it again in a moment", "the tenant has %d runs going or waiting, which is the most", t.admitted)
+		return refusal(ErrBusy, "send it again in a moment",
+			"the tenant has %d runs going or waiting, which is the most", t.admitted)
 	}
 	if workspace != "" && workspace == t.deleting {
 		t.service.working.Done()
@@ -132,7 +145,8 @@ func (t *Tenant) admit(workspace string) error {
 // leaveQueue undoes admit. t.mu is held.
 func (t *Tenant) leaveQueue(workspace string) {
 	t.admitted--
-	if t.wanted[workspace]--; t.wanted[workspace] == 0 {
+	t.wanted[workspace]--
+	if t.wanted[workspace] == 0 {
 		delete(t.wanted, workspace)
 	}
 }

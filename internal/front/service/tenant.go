@@ -59,8 +59,15 @@ func (s *Service) Tenant(name string) (*Tenant, error) {
 		return nil, err
 	}
 	t := &Tenant{
-		Name: name, Trail: s.Trail.ForTenant(name, folders.State), service: s, folders: folders, backend: backend,
-		turns: make(chan struct{}, s.Limits.Runs), runs: map[string]*Run{}, wanted: map[string]int{}, sandboxes: map[string]bool{},
+		Name:      name,
+		Trail:     s.Trail.ForTenant(name, folders.State),
+		service:   s,
+		folders:   folders,
+		backend:   backend,
+		turns:     make(chan struct{}, s.Limits.Runs),
+		runs:      map[string]*Run{},
+		wanted:    map[string]int{},
+		sandboxes: map[string]bool{},
 	}
 	s.tenants[name] = t
 	return t, nil
@@ -71,9 +78,16 @@ func (t *Tenant) Runner() *runner.Runner {
 	c := t.service.Config
 	scripts := c.Scripts
 	// The tenants' own queues bound them, and stored skills are how a tenant brings one.
-	scripts.Stored, scripts.PerTenant, scripts.Total = scripts.Stored || c.Unset("skills.stored"), t.service.Limits.Runs, t.service.Limits.Runs
+	scripts.Stored, scripts.PerTenant, scripts.Total = scripts.Stored ||
+		c.Unset("skills.stored"), t.service.Limits.Runs, t.service.Limits.Runs
 	return &runner.Runner{
-		Backend: t.backend, Store: (*store.Store)(t.Trail), Levels: c.Levels, Scripts: scripts, Patience: c.Patience, Expiry: c.Expiry, PreviewLimits: c.PreviewLimits,
+		Backend:       t.backend,
+		Store:         (*store.Store)(t.Trail),
+		Levels:        c.Levels,
+		Scripts:       scripts,
+		Patience:      c.Patience,
+		Expiry:        c.Expiry,
+		PreviewLimits: c.PreviewLimits,
 	}
 }
 

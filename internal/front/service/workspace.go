@@ -22,8 +22,9 @@ const DefaultWorkspace = "default"
 
 // WorkspaceDir returns a workspace's folder, whether or not it is there.
 func (t *Tenant) WorkspaceDir(name string) (string, error) {
-	if name = cmp.Or(name, DefaultWorkspace); !tokens.PlainName(name) {
-		return "", badArgument(tokens.NameHint, "%.80q cannot name a workspace", name)
+	name = cmp.Or(name, DefaultWorkspace)
+	if !tokens.PlainName(name) {
+		return "", cordon.GateArguments.Refuse(tokens.NameHint, "%.80q cannot name a workspace", name)
 	}
 	return paths.Join(t.folders.Workspaces, name), nil
 }
@@ -78,7 +79,8 @@ func (t *Tenant) setDeleting(dir string) bool {
 	return true
 }
 
-// DeleteWorkspace removes one with its caches, previews and standing grants, none of which a new one of its name may inherit.
+// DeleteWorkspace removes one with its caches, previews and standing grants, none of which a new one of its name may
+// inherit.
 func (t *Tenant) DeleteWorkspace(ctx context.Context, name, by string) error {
 	if err := t.HasWorkspace(name); err != nil {
 		return err
@@ -94,7 +96,8 @@ func (t *Tenant) DeleteWorkspace(ctx context.Context, name, by string) error {
 	r := t.Runner()
 	sandboxes, err := r.Sandboxes(ctx)
 	release, alone := statedir.Exclude(t.folders.State, dir)
-	if release(); !alone || slices.ContainsFunc(sandboxes, func(s cordon.Sandbox) bool { return s.Workspace == dir }) {
+	release()
+	if !alone || slices.ContainsFunc(sandboxes, func(s cordon.Sandbox) bool { return s.Workspace == dir }) {
 		return inUse
 	}
 	grants, grantsErr := r.Grants(ctx)

@@ -26,7 +26,11 @@ func newMetrics() metrics {
 		return with.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
 	}
 	seconds := func(name, help string, labels ...string) *prometheus.HistogramVec {
-		return with.NewHistogramVec(prometheus.HistogramOpts{Name: name, Help: help, Buckets: prometheus.ExponentialBuckets(0.005, 4, 10)}, labels)
+		return with.NewHistogramVec(prometheus.HistogramOpts{
+			Name:    name,
+			Help:    help,
+			Buckets: prometheus.ExponentialBuckets(0.005, 4, 10),
+		}, labels)
 	}
 	return metrics{
 		registry:       registry,
@@ -37,12 +41,21 @@ func newMetrics() metrics {
 		requestSeconds: seconds("cordon_http_request_duration_seconds", "Time to answer a request.", "route"),
 		runSeconds:     seconds("cordon_run_duration_seconds", "Time from a run's start to its end.", "tenant"),
 		queueTime:      seconds("cordon_run_wait_seconds", "Time from a run's acceptance to its start.", "tenant"),
-		active:         with.NewGaugeVec(prometheus.GaugeOpts{Name: "cordon_runs_active", Help: "Runs that are waiting or running."}, []string{"tenant", "state"}),
-		droppedLines:   with.NewCounter(prometheus.CounterOpts{Name: "cordon_log_lines_dropped_total", Help: "Log lines that could not be written."}),
+		active: with.NewGaugeVec(prometheus.GaugeOpts{
+			Name: "cordon_runs_active",
+			Help: "Runs that are waiting or running.",
+		}, []string{"tenant", "state"}),
+		droppedLines: with.NewCounter(prometheus.CounterOpts{
+			Name: "cordon_log_lines_dropped_total",
+			Help: "Log lines that could not be written.",
+		}),
 	}
 }
 
 // Metrics answers a scrape.
 func (t *Telemetry) Metrics() http.Handler {
-	return promhttp.HandlerFor(t.registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError, MaxRequestsInFlight: 4})
+	return promhttp.HandlerFor(t.registry, promhttp.HandlerOpts{
+		ErrorHandling:       promhttp.ContinueOnError,
+		MaxRequestsInFlight: 4,
+	})
 }

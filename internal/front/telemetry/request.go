@@ -48,13 +48,28 @@ func (t *Telemetry) Observe(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		began, request, answer := time.Now(), &Request{Route: "other"}, &statusWriter{w, http.StatusOK}
 		ctx := propagation.TraceContext{}.Extract(r.Context(), propagation.HeaderCarrier(r.Header))
-		ctx, span := t.tracer.Start(context.WithValue(ctx, requestKey{}, request), "request", trace.WithSpanKind(trace.SpanKindServer))
+		ctx, span := t.tracer.Start(context.WithValue(ctx, requestKey{}, request),
+			"request", trace.WithSpanKind(trace.SpanKindServer))
 		defer func() {
 			span.SetName(request.Route)
-			span.SetAttributes(attribute.Int("http.response.status_code", answer.status), attribute.String("cordon.tenant", request.Tenant))
+			span.SetAttributes(attribute.Int("http.response.status_code", answer.status),
+				attribute.String("cordon.tenant", request.Tenant))
 			t.requests.WithLabelValues(request.Route, strconv.Itoa(answer.status)).Inc()
 			t.requestSeconds.WithLabelValues(request.Route).Observe(time.Since(began).Seconds())
-			level, args := slog.LevelInfo, []any{"route", request.Route, "code", answer.status, "ms", time.Since(began).Milliseconds(), "remote", r.RemoteAddr, "tenant", request.Tenant, "token", request.Token}
+			level, args := slog.LevelInfo, []any{
+				"route",
+				request.Route,
+				"code",
+				answer.status,
+				"ms",
+				time.Since(began).Milliseconds(),
+				"remote",
+				r.RemoteAddr,
+				"tenant",
+				request.Tenant,
+				"token",
+				request.Token,
+			}
 			switch {
 			case request.Err != nil:
 				level, args = slog.LevelError, append(args, "error", request.Err.Error())

@@ -27,7 +27,8 @@ func (t *Telemetry) TurnedAway(tenant string) { t.turnedAway.WithLabelValues(ten
 // Accepted begins to follow a run.
 func (t *Telemetry) Accepted(ctx context.Context, tenant, id string) *Run {
 	r := &Run{t: t, tenant: tenant, id: id}
-	r.ctx, r.whole = t.tracer.Start(ctx, "run", trace.WithAttributes(attribute.String("cordon.tenant", tenant), attribute.String("cordon.run", id)))
+	r.ctx, r.whole = t.tracer.Start(ctx,
+		"run", trace.WithAttributes(attribute.String("cordon.tenant", tenant), attribute.String("cordon.run", id)))
 	r.enter("waiting")
 	return r
 }
@@ -54,7 +55,8 @@ func (r *Run) Started() {
 
 // Ended takes the result, if there is one. fault is a failure of Cordon's own or of its backend.
 func (r *Run) Ended(status cordon.Status, result *cordon.Result, fault error) {
-	if r.leave(); r.state == "running" {
+	r.leave()
+	if r.state == "running" {
 		r.t.runSeconds.WithLabelValues(r.tenant).Observe(time.Since(r.since).Seconds())
 	}
 	r.t.runs.WithLabelValues(r.tenant, string(status)).Inc()
@@ -64,7 +66,8 @@ func (r *Run) Ended(status cordon.Status, result *cordon.Result, fault error) {
 		for _, denial := range result.Denials {
 			r.t.denials.WithLabelValues(r.tenant, string(denial.Op)).Inc()
 		}
-		r.whole.SetAttributes(attribute.Int("process.exit.code", result.ExitCode), attribute.Int("cordon.denials", len(result.Denials)))
+		r.whole.SetAttributes(attribute.Int("process.exit.code", result.ExitCode),
+			attribute.Int("cordon.denials", len(result.Denials)))
 		args = append(args, "exit_code", result.ExitCode, "denials", len(result.Denials), "ms", result.Usage.WallMS)
 	}
 	if fault != nil {

@@ -46,7 +46,8 @@ func New(ctx context.Context, version string, logs io.Writer, level slog.Level) 
 		return t
 	}
 	own, _ := resource.New(ctx, // it has what could be read
-		resource.WithAttributes(attribute.String("service.name", "cordon"), attribute.String("service.version", version)), resource.WithFromEnv())
+		resource.WithAttributes(attribute.String("service.name", "cordon"), attribute.String("service.version", version)),
+		resource.WithFromEnv())
 	t.provider = sdktrace.NewTracerProvider(sdktrace.WithBatcher(exporter), sdktrace.WithResource(own))
 	t.tracer = t.provider.Tracer("github.com/cordon-run/cordon")
 	return t

@@ -27,7 +27,8 @@ func init() {
 		args = args[:end]
 	}
 	elsewhere := func(arg string) bool { return strings.HasPrefix(arg, "--in") || strings.HasPrefix(arg, "--backend") }
-	if !slices.ContainsFunc(args, elsewhere) && !paths.Exists(cmp.Or(os.Getenv("CORDON_HOME"), paths.UsualStateDir())+initproc.NoNamespacesNote) {
+	if !slices.ContainsFunc(args, elsewhere) &&
+		!paths.Exists(cmp.Or(os.Getenv("CORDON_HOME"), paths.UsualStateDir())+initproc.NoNamespacesNote) {
 		initproc.Expect()
 	}
 }

@@ -104,7 +104,8 @@ func codexLayout(agent hook.Agent, l hook.Launcher, project string) layout {
 func callsCordon(command, binary, words string) bool {
 	program, _, found := strings.Cut(command, words)
 	path := strings.ReplaceAll(strings.Trim(program, "'"), `'"'"'`, "'")
-	earlier := found && hook.Quote(path) == program && filepath.IsAbs(path) && strings.HasPrefix(filepath.Base(path), "cordon")
+	earlier := found && hook.Quote(path) == program && filepath.IsAbs(path) &&
+		strings.HasPrefix(filepath.Base(path), "cordon")
 	return earlier || strings.HasPrefix(command, hook.Quote(binary)+words)
 }
 

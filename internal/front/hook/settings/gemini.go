@@ -33,10 +33,13 @@ decision = "allow"
 priority = 300
 `, encode(starts(agent, l)), encode(rules.GeminiWorkModes))
 	// With no items, this only takes Cordon out of the list, which holds in plan mode too.
-	allowed := list{path: []string{"tools", "allowed"}, ours: func(entry string) bool {
-		start, ok := strings.CutPrefix(entry, "run_shell_command(")
-		return ok && (callsCordon(start, l.Binary, " hook run --") || callsCordon(start, l.Binary, " elevate --wait "))
-	}}
+	allowed := list{
+		path: []string{"tools", "allowed"},
+		ours: func(entry string) bool {
+			start, ok := strings.CutPrefix(entry, "run_shell_command(")
+			return ok && (callsCordon(start, l.Binary, " hook run --") || callsCordon(start, l.Binary, " elevate --wait "))
+		},
+	}
 	return layout{".gemini", rules.GeminiHome(), []file{
 		{"settings.json", lists{toolHook(agent, l.Hook(agent), ""), allowed, policyPaths(top, project)}},
 		{geminiPolicy, whole{"#", policy}},

@@ -108,8 +108,10 @@ func (d document) add(path []string, item any) (document, error) {
 		if i == len(path)-1 {
 			kind, name = '[', "a list"
 		}
-		if v = next; v.Value.Kind() != kind {
-			return d, fmt.Errorf("line %d: %s is not %s", strings.Count(string(d[:v.StartOffset]), "\n")+1, strings.Join(path[:i+1], "."), name)
+		v = next
+		if v.Value.Kind() != kind {
+			return d, fmt.Errorf("line %d: %s is not %s",
+				strings.Count(string(d[:v.StartOffset]), "\n")+1, strings.Join(path[:i+1], "."), name)
 		}
 	}
 	return d.insert(root, v, "", item), nil

@@ -29,7 +29,8 @@ type lists []list
 func (l list) find(root *hujson.Value) (ways [][]*hujson.Value) {
 	way := []*hujson.Value{root}
 	for _, key := range l.path {
-		if root = member(root, key); root == nil {
+		root = member(root, key)
+		if root == nil {
 			return nil
 		}
 		way = append(way, root)
@@ -131,11 +132,13 @@ func (ls lists) install(text string) (string, error) {
 			d = renewed
 			continue
 		}
-		if d, err = l.strip(d); err != nil {
+		d, err = l.strip(d)
+		if err != nil {
 			return "", err
 		}
 		for _, item := range l.items {
-			if d, err = d.add(l.path, item); err != nil {
+			d, err = d.add(l.path, item)
+			if err != nil {
 				return "", err
 			}
 		}

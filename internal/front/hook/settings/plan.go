@@ -68,10 +68,12 @@ func (s Setup) Plan() (changes []Change, err error) {
 
 func (s Setup) plan(c *Change, e editor) (err error) {
 	// The user's own links are followed, as to a folder of dotfiles. A project's may be a stranger's.
-	if c.target = paths.Canonical(c.Path); s.Project != "" && !paths.Within(c.target, s.Project) {
+	c.target = paths.Canonical(c.Path)
+	if s.Project != "" && !paths.Within(c.target, s.Project) {
 		return fmt.Errorf("a link leads out of the project, to %s", c.target)
 	}
-	if c.before, err = read(c.target); err != nil {
+	c.before, err = read(c.target)
+	if err != nil {
 		return err
 	}
 	c.original = filepath.Join(s.State, "settings", fmt.Sprintf("%x", sha256.Sum256([]byte(c.target))))
@@ -125,7 +127,8 @@ func (c *Change) planInstall(e editor, event string) error {
 
 func (c *Change) planUndo(e editor) error {
 	text, err := e.remove(c.before.text)
-	if c.after = c.before; err != nil || text == c.before.text {
+	c.after = c.before
+	if err != nil || text == c.before.text {
 		return err
 	}
 	c.after = content{text, text != ""}

@@ -39,7 +39,11 @@ func tooLarge(format string, args ...any) error {
 }
 
 func noSandbox(id string) error {
-	return problem{http.StatusNotFound, "SANDBOX_NOT_FOUND", fmt.Sprintf("there is no sandbox %.80q (one ends when it expires or its server stops)", id)}
+	return problem{
+		http.StatusNotFound,
+		"SANDBOX_NOT_FOUND",
+		fmt.Sprintf("there is no sandbox %.80q (one ends when it expires or its server stops)", id),
+	}
 }
 
 var errDraining = problem{http.StatusServiceUnavailable, "UNAVAILABLE", service.ErrDraining.Error()}

@@ -45,12 +45,17 @@ func (c *call) openPass() string {
 }
 
 func (c *call) authenticate() error {
-	if c.key = c.r.Header.Get(keyHeader); c.key == "" {
+	c.key = c.r.Header.Get(keyHeader)
+	if c.key == "" {
 		c.key = c.openPass()
 	}
 	token, err := c.service.Trail.Authenticate(c.ctx, c.key)
 	if errors.Is(err, trail.ErrNoToken) {
-		return problem{http.StatusUnauthorized, "INVALID_API_KEY", "the API key is unknown, expired or revoked, or the endpoint's token is not for this route (`cordon token create` makes a key)"}
+		return problem{
+			http.StatusUnauthorized,
+			"INVALID_API_KEY",
+			"the API key is unknown, expired or revoked, or the endpoint's token is not for this route (`cordon token create` makes a key)",
+		}
 	} else if err != nil {
 		return service.Unrecorded(err)
 	}

@@ -80,7 +80,8 @@ func (h *Handler) all() []*box {
 func (h *Handler) end(b *box, by string) {
 	b.ending.Do(func() {
 		b.mu.Lock()
-		if b.cancel(); b.expiry != nil {
+		b.cancel()
+		if b.expiry != nil {
 			b.expiry.Stop()
 		}
 		b.mu.Unlock()
@@ -90,7 +91,8 @@ func (h *Handler) end(b *box, by string) {
 		_ = b.tenant.Runner().StopSandbox(ctx, b.id) // it may have ended, and otherwise the next call fails
 		if b.tenant.HasWorkspace(b.id) == nil {
 			if err := b.tenant.DeleteWorkspace(ctx, b.id, by); err != nil {
-				h.service.Telemetry.Log.Warn("a sandbox's workspace is left", "tenant", b.tenant.Name, "workspace", b.id, "error", err)
+				h.service.Telemetry.Log.Warn("a sandbox's workspace is left",
+					"tenant", b.tenant.Name, "workspace", b.id, "error", err)
 			}
 		}
 		h.mu.Lock()

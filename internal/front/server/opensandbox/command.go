@@ -50,7 +50,8 @@ func (c *call) launch(in commandRequest, stdout, stderr io.Writer, log *tail) (j
 		cmd.Args = cordon.Shell(in.Command).Args
 	}
 	var err error
-	if cmd.Env, err = service.Environment(policy, env); err != nil {
+	cmd.Env, err = service.Environment(policy, env)
+	if err != nil {
 		return job{}, nil, err
 	}
 	if in.Cwd != "" {
@@ -124,11 +125,13 @@ func (c *call) runInForeground(in commandRequest, e *events) error {
 	j, cmd, err := c.launch(in, stdout, stderr, nil)
 	if err == nil {
 		defer context.AfterFunc(c.ctx, j.Cancel)()
-		if err = j.awaitStart(); err == nil {
+		err = j.awaitStart()
+		if err == nil {
 			e.open(cmd.id)
 		}
 	}
-	if e.mu.Unlock(); err != nil {
+	e.mu.Unlock()
+	if err != nil {
 		return err
 	}
 	pings := time.NewTicker(pingEvery)

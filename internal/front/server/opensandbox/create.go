@@ -42,8 +42,14 @@ type createRequest struct {
 
 func (in createRequest) check() error {
 	lacking := map[string]any{
-		"snapshotId": in.SnapshotID, "templateId": in.TemplateID, "resourceRequests": in.ResourceRequests, "lifecycle": in.Lifecycle,
-		"credentialProxy": in.CredentialProxy, "volumes": in.Volumes, "extensions": in.Extensions, "image.auth": in.Image.Auth,
+		"snapshotId":       in.SnapshotID,
+		"templateId":       in.TemplateID,
+		"resourceRequests": in.ResourceRequests,
+		"lifecycle":        in.Lifecycle,
+		"credentialProxy":  in.CredentialProxy,
+		"volumes":          in.Volumes,
+		"extensions":       in.Extensions,
+		"image.auth":       in.Image.Auth,
 	}
 	for _, name := range slices.Sorted(maps.Keys(lacking)) {
 		if asks(lacking[name]) {
@@ -69,7 +75,14 @@ func create(c *call) error {
 	if err := cmp.Or(c.checkServer(), in.check()); err != nil {
 		return err
 	}
-	b := &box{id: newID(), image: in.Image.URI, tenant: c.tenant, env: in.Env, metadata: in.Metadata, entrypoint: append([]string{}, in.Entrypoint...)}
+	b := &box{
+		id:         newID(),
+		image:      in.Image.URI,
+		tenant:     c.tenant,
+		env:        in.Env,
+		metadata:   in.Metadata,
+		entrypoint: append([]string{}, in.Entrypoint...),
+	}
 	b.life, b.cancel = context.WithCancel(context.Background())
 	c.box = b
 	if err := cmp.Or(c.start(in), c.ctx.Err()); err != nil { // nobody would know its id
@@ -84,7 +97,8 @@ func (c *call) checkServer() error {
 		return unsupported("the OpenSandbox protocol in a fleet, which has no lasting sandboxes; use a single server")
 	}
 	if _, lasting := c.tenant.Runner().Backend.(cordon.Lasting); !lasting {
-		return unsupported("the OpenSandbox protocol on this server's backend, which has no lasting sandboxes; use the local backend on Linux")
+		return unsupported(
+			"the OpenSandbox protocol on this server's backend, which has no lasting sandboxes; use the local backend on Linux")
 	}
 	return nil
 }
@@ -96,7 +110,11 @@ func (c *call) start(in createRequest) error {
 		return err
 	}
 	// The keeper's clock cannot be reset, so it gets the most, and expiry is ours.
-	started, err := c.tenant.StartSandbox(ctx, b.id, b.image, cordon.Sandbox{Name: b.id, Idle: service.LongestLifetime, Lifetime: service.LongestLifetime})
+	started, err := c.tenant.StartSandbox(ctx, b.id, b.image, cordon.Sandbox{
+		Name:     b.id,
+		Idle:     service.LongestLifetime,
+		Lifetime: service.LongestLifetime,
+	})
 	if err != nil {
 		return err
 	}
@@ -116,12 +134,14 @@ func (c *call) start(in createRequest) error {
 
 // shape makes the workspace, and settles the policy.
 func (b *box) shape(in createRequest) (err error) {
-	if b.policy, err = b.tenant.Policy(b.id, b.image); err != nil {
+	b.policy, err = b.tenant.Policy(b.id, b.image)
+	if err != nil {
 		return err
 	}
 	b.policy.Sandbox, b.root = b.id, b.policy.Workspace
 	env, envErr := service.Environment(b.policy, b.env)
-	if err := cmp.Or(envErr, b.narrowResources(in.ResourceLimits), narrowNetwork(&b.policy, in.NetworkPolicy)); err != nil {
+	if err := cmp.Or(envErr, b.narrowResources(in.ResourceLimits),
+		narrowNetwork(&b.policy, in.NetworkPolicy)); err != nil {
 		return err
 	}
 	rules, err := access.Compile(b.policy, env)

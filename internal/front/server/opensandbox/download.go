@@ -64,7 +64,9 @@ func (c *call) partWanted() (part, error) {
 }
 
 // read gives use a part of a file, of at most so many bytes, and the whole file's size.
-func (c *call) read(name, path string, p part, most int64, use func(content *io.SectionReader, size int64) error) error {
+func (c *call) read(
+	name, path string, p part, most int64, use func(content *io.SectionReader, size int64) error,
+) error {
 	from := fmt.Sprint("+", p.start+1)
 	if p.start < 0 {
 		from = fmt.Sprint(-p.start)
@@ -72,7 +74,13 @@ func (c *call) read(name, path string, p part, most int64, use func(content *io.
 	// All of it first, so that a slow client holds no turn and a failure has a status.
 	return c.tenant.Spool(func(spool *os.File) error {
 		args := []string{path, p.unit, from, p.unit, fmt.Sprint(p.count), fmt.Sprint(most + 1)}
-		if err := c.do(script{name: name, text: readScript, args: args, stdout: struct{ io.Writer }{spool}, most: most + 1<<10}); err != nil {
+		if err := c.do(script{
+			name:   name,
+			text:   readScript,
+			args:   args,
+			stdout: struct{ io.Writer }{spool},
+			most:   most + 1<<10,
+		}); err != nil {
 			return err
 		}
 		end, seekErr := spool.Seek(0, io.SeekEnd)
@@ -103,12 +111,16 @@ func download(c *call) error {
 				header.Set("Content-Range", fmt.Sprint("bytes */", size))
 				return badRange("the file has only %d bytes", size)
 			}
-			if status = http.StatusPartialContent; p.start < 0 {
+			status = http.StatusPartialContent
+			if p.start < 0 {
 				p.start = max(size-content.Size(), 0)
 			}
 			header.Set("Content-Range", fmt.Sprintf("bytes %d-%d/%d", p.start, p.start+content.Size()-1, size))
 		}
-		header.Set("Content-Type", map[string]string{"-c": "application/octet-stream", "-n": "text/plain; charset=utf-8"}[p.unit])
+		header.Set("Content-Type", map[string]string{
+			"-c": "application/octet-stream",
+			"-n": "text/plain; charset=utf-8",
+		}[p.unit])
 		header.Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": path.Base(name)}))
 		header.Set("Content-Length", fmt.Sprint(content.Size()))
 		c.allowToReceive(filePatience)

@@ -130,7 +130,8 @@ func search(c *call) error {
 	if len(pattern) == 1 {
 		pattern = []string{"**", text}
 	}
-	files, err := c.findFiles("search", walk+` ! -type d -name "$3"`, strings.TrimRight(dir, "/"), strconv.Itoa(math.MaxInt32), pattern[len(pattern)-1])
+	files, err := c.findFiles("search", walk+` ! -type d -name "$3"`, strings.TrimRight(dir, "/"),
+		strconv.Itoa(math.MaxInt32), pattern[len(pattern)-1])
 	if err != nil {
 		return err
 	}

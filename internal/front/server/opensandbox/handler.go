@@ -36,7 +36,14 @@ type Handler struct {
 
 // New starts nothing. maxBody bounds a JSON request.
 func New(s *service.Service, maxBody int64) *Handler {
-	h := &Handler{service: s, maxBody: maxBody, mux: http.NewServeMux(), passes: newSeal(), boxes: map[string]*box{}, swept: map[*service.Tenant]*sync.Once{}}
+	h := &Handler{
+		service: s,
+		maxBody: maxBody,
+		mux:     http.NewServeMux(),
+		passes:  newSeal(),
+		boxes:   map[string]*box{},
+		swept:   map[*service.Tenant]*sync.Once{},
+	}
 	const one = "/v1/sandboxes/{sandbox}"
 	const execd, egress = one + "/proxy/" + execdPort, one + "/proxy/" + egressPort
 
@@ -119,7 +126,8 @@ func (h *Handler) route(pattern string, serve func(*call) error, params ...strin
 }
 
 func (c *call) readQuery(params []string) (err error) {
-	if c.query, err = url.ParseQuery(c.r.URL.RawQuery); err != nil {
+	c.query, err = url.ParseQuery(c.r.URL.RawQuery)
+	if err != nil {
 		return invalid("the query cannot be read: %v", err)
 	}
 	for name := range c.query {
@@ -144,7 +152,8 @@ func unknown(c *call) error {
 
 func checkPort(port string) error {
 	if port != execdPort && port != egressPort {
-		return unsupported("reaching port %.20q of a sandbox from outside; a command in the sandbox can reach it on localhost", port)
+		return unsupported(
+			"reaching port %.20q of a sandbox from outside; a command in the sandbox can reach it on localhost", port)
 	}
 	return nil
 }

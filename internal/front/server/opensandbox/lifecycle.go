@@ -50,7 +50,16 @@ func (b *box) info(runs bool) info {
 	if !runs {
 		status = state{terminated, "it was stopped, or does not answer; delete it"}
 	}
-	return info{b.id, map[string]string{"uri": b.image}, status, b.metadata, b.entrypoint, ourPlatform, b.created, b.expires}
+	return info{
+		b.id,
+		map[string]string{"uri": b.image},
+		status,
+		b.metadata,
+		b.entrypoint,
+		ourPlatform,
+		b.created,
+		b.expires,
+	}
 }
 
 // stillRuns is for the routes that vouch for a box without running anything in it.
@@ -97,19 +106,30 @@ func list(c *call) error {
 			continue
 		}
 		one := b.info(slices.ContainsFunc(sandboxes, func(s cordon.Sandbox) bool { return s.Name == b.id }))
-		inState := slices.ContainsFunc(c.query["state"], func(name string) bool { return strings.EqualFold(name, one.Status.State) })
+		inState := slices.ContainsFunc(c.query["state"], func(name string) bool {
+			return strings.EqualFold(name, one.Status.State)
+		})
 		if hasAll(one.Metadata, wanted) && (inState || !c.query.Has("state")) {
 			found = append(found, one)
 		}
 	}
-	slices.SortFunc(found, func(a, b info) int { return cmp.Or(b.CreatedAt.Compare(a.CreatedAt), strings.Compare(a.ID, b.ID)) })
+	slices.SortFunc(found, func(a, b info) int {
+		return cmp.Or(b.CreatedAt.Compare(a.CreatedAt), strings.Compare(a.ID, b.ID))
+	})
 	pages, items := slices.Collect(slices.Chunk(found, size)), []info{}
 	if page <= len(pages) {
 		items = pages[page-1]
 	}
-	return c.answer(http.StatusOK, map[string]any{"items": items, "pagination": map[string]any{
-		"page": page, "pageSize": size, "totalItems": len(found), "totalPages": len(pages), "hasNextPage": page < len(pages),
-	}})
+	return c.answer(http.StatusOK, map[string]any{
+		"items": items,
+		"pagination": map[string]any{
+			"page":        page,
+			"pageSize":    size,
+			"totalItems":  len(found),
+			"totalPages":  len(pages),
+			"hasNextPage": page < len(pages),
+		},
+	})
 }
 
 func hasAll(metadata map[string]string, wanted url.Values) bool {
@@ -137,7 +157,8 @@ func renew(c *call) error {
 
 func (b *box) renew(until time.Time) error {
 	if latest := b.created.Add(service.LongestLifetime); time.Until(until) <= 0 || until.After(latest) {
-		return invalid("expiresAt must be in the future, and no later than %s, when the sandbox is as old as one can be", latest.Format(time.RFC3339))
+		return invalid("expiresAt must be in the future, and no later than %s, when the sandbox is as old as one can be",
+			latest.Format(time.RFC3339))
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -177,7 +198,8 @@ func (b *box) patch(patch map[string]*string) error {
 	next := map[string]string{}
 	maps.Copy(next, b.metadata)
 	for key, value := range patch {
-		if delete(next, key); value != nil {
+		delete(next, key)
+		if value != nil {
 			next[key] = *value
 		}
 	}
@@ -195,6 +217,7 @@ func endpoint(c *call) error {
 		return err
 	}
 	return c.answer(http.StatusOK, map[string]any{
-		"endpoint": c.r.Host + "/v1/sandboxes/" + c.box.id + "/proxy/" + port, "headers": map[string]string{passHeader: c.pass()},
+		"endpoint": c.r.Host + "/v1/sandboxes/" + c.box.id + "/proxy/" + port,
+		"headers":  map[string]string{passHeader: c.pass()},
 	})
 }

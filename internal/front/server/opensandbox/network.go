@@ -33,7 +33,9 @@ func narrowNetwork(policy *cordon.Policy, asked networkPolicy) error {
 		return unsupported(`the defaultAction "allow"; leave the network policy out to get all the hosts that the image has`)
 	case asked.DefaultAction != "" && asked.DefaultAction != "deny":
 		return invalid("%.80q is not a defaultAction", asked.DefaultAction)
-	case len(asked.Egress) > maxRules || slices.ContainsFunc(asked.Egress, func(r networkRule) bool { return len(r.Ports) > maxRules }):
+	case len(asked.Egress) > maxRules || slices.ContainsFunc(asked.Egress, func(r networkRule) bool {
+		return len(r.Ports) > maxRules
+	}):
 		return invalid("a network policy can have %d rules, and a rule as many ports", maxRules)
 	}
 	var allowed []string
@@ -54,7 +56,8 @@ func narrowNetwork(policy *cordon.Policy, asked networkPolicy) error {
 			theirs, _ := hosts.Parse(other.Target) // it is checked in its turn
 			return other.Action == "allow" && (theirs.Covers(rule.Target) || target.Covers(other.Target))
 		}):
-			return unsupported("denying %.200q, which another rule allows in part or whole; list only what is allowed", rule.Target)
+			return unsupported("denying %.200q, which another rule allows in part or whole; list only what is allowed",
+				rule.Target)
 		}
 	}
 	// No approval opens what the client has closed.
@@ -89,7 +92,8 @@ func (r networkRule) within(image []string) (open []string, err error) {
 }
 
 func notOpen(host string) error {
-	return denied("the image's policy does not allow %.200q, and a request can only narrow it (the operator can add it to network.hosts)", host)
+	return denied(
+		"the image's policy does not allow %.200q, and a request can only narrow it (the operator can add it to network.hosts)", host)
 }
 
 func splitPort(text string) (host string, port int) {
@@ -122,5 +126,10 @@ func showNetwork(c *call) error {
 	if len(policy.Egress) == 0 {
 		mode = "deny_all"
 	}
-	return c.answer(http.StatusOK, map[string]any{"status": "ok", "mode": mode, "enforcementMode": "cordon", "policy": policy})
+	return c.answer(http.StatusOK, map[string]any{
+		"status":          "ok",
+		"mode":            mode,
+		"enforcementMode": "cordon",
+		"policy":          policy,
+	})
 }

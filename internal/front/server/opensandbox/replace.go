@@ -36,7 +36,8 @@ func (c *call) replaceIn(path string, r replacement) (count int, err error) {
 	most := min(maxInMemory, c.service.Limits.File)
 	err = c.read("replace", path, part{unit: "-c", count: endless}, most, func(content *io.SectionReader, _ int64) error {
 		text, err := io.ReadAll(content)
-		if count = bytes.Count(text, []byte(r.Old)); err != nil || count == 0 {
+		count = bytes.Count(text, []byte(r.Old))
+		if err != nil || count == 0 {
 			return err
 		}
 		if int64(len(text))+int64(count)*int64(len(r.New)-len(r.Old)) > most {

@@ -39,6 +39,18 @@ func quantity(text string) float64 {
 		return 0
 	}
 	number, _ := strconv.ParseFloat(parts[1], 64) // at worst it is infinite
-	unit := map[string]float64{"": 1, "m": 1e-3, "k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12, "Ki": 1 << 10, "Mi": 1 << 20, "Gi": 1 << 30, "Ti": 1 << 40}[parts[2]]
+	unit := map[string]float64{
+		"":   1,
+		"m":  1e-3,
+		"k":  1e3,
+		"K":  1e3,
+		"M":  1e6,
+		"G":  1e9,
+		"T":  1e12,
+		"Ki": 1 << 10,
+		"Mi": 1 << 20,
+		"Gi": 1 << 30,
+		"Ti": 1 << 40,
+	}[parts[2]]
 	return min(number, math.MaxInt64) * unit
 }

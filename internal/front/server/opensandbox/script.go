@@ -36,11 +36,15 @@ const (
 func (c *call) do(s script) error {
 	policy, most := c.box.policy, cmp.Or(s.most, maxInMemory)
 	limits := &policy.Limits
-	limits.Timeout, limits.MaxTotalOutput = min(limits.Timeout, scriptTimeout), min(cmp.Or(limits.MaxTotalOutput, most), most)
-	limits.MaxOutput = min(cmp.Or(limits.MaxOutput, 1<<10), 1<<10) // enough for an error, and the record is no place for files
+	limits.Timeout, limits.MaxTotalOutput = min(limits.Timeout,
+		scriptTimeout), min(cmp.Or(limits.MaxTotalOutput, most), most)
+	// enough for an error, and the record is no place for files
+	limits.MaxOutput = min(cmp.Or(limits.MaxOutput, 1<<10), 1<<10)
 	policy.Ask = false
 	j, err := c.submit(cordon.Command{
-		Args: slices.Concat([]string{"/bin/sh", "-ec", s.text, s.name}, s.args), Stdin: s.stdin, Stdout: s.stdout,
+		Args:   slices.Concat([]string{"/bin/sh", "-ec", s.text, s.name}, s.args),
+		Stdin:  s.stdin,
+		Stdout: s.stdout,
 		// Not the sandbox's variables, which could change what the tools do and say.
 		Env: []string{"PATH=/usr/bin:/bin", "LC_ALL=C"},
 	}, policy, false)
@@ -70,12 +74,17 @@ func failureOf(result *cordon.Result) error {
 	case strings.Contains(said, "No such file"):
 		return problem{http.StatusNotFound, "FILE_NOT_FOUND", said}
 	case strings.Contains(said, "Read-only file system") || strings.Contains(said, "Permission denied"):
-		return problem{http.StatusForbidden, "PERMISSION_DENIED", said + " (a sandbox's own folders are its workspace and /tmp)"}
+		return problem{
+			http.StatusForbidden,
+			"PERMISSION_DENIED",
+			said + " (a sandbox's own folders are its workspace and /tmp)",
+		}
 	}
 	return problem{http.StatusBadRequest, "FILE_ERROR", said}
 }
 
-// path returns an absolute one, which no tool takes for an option. It is not cleaned, as only the sandbox knows its links.
+// path returns an absolute one, which no tool takes for an option.
+// It is not cleaned, as only the sandbox knows its links.
 func (b *box) path(name string) (string, error) {
 	if name == "" || len(name) > 4096 || strings.ContainsRune(name, 0) {
 		return "", invalid("%.200q is not a path", name)
@@ -95,7 +104,8 @@ func (b *box) paths(names []string) (all []string, err error) {
 	}
 	all = make([]string, len(names))
 	for i, name := range names {
-		if all[i], err = b.path(name); err != nil {
+		all[i], err = b.path(name)
+		if err != nil {
 			return nil, err
 		}
 	}

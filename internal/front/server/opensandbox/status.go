@@ -83,7 +83,8 @@ func (b *box) track(j job, text string, log *tail) *command {
 	count, size := 0, 0
 	for i, old := range slices.Backward(b.commands) {
 		if old.ended() {
-			if count, size = count+1, size+len(old.text)+old.log.size(); count > maxKept || size > maxKeptBytes {
+			count, size = count+1, size+len(old.text)+old.log.size()
+			if count > maxKept || size > maxKeptBytes {
 				b.commands = slices.Delete(b.commands, i, i+1)
 			}
 		}
@@ -98,7 +99,11 @@ func (b *box) command(id string) (*command, error) {
 	if i := slices.IndexFunc(b.commands, func(cmd *command) bool { return cmd.id == id }); i >= 0 {
 		return b.commands[i], nil
 	}
-	return nil, problem{http.StatusNotFound, "COMMAND_NOT_FOUND", fmt.Sprintf("the sandbox has no command %.80q among its latest", id)}
+	return nil, problem{
+		http.StatusNotFound,
+		"COMMAND_NOT_FOUND",
+		fmt.Sprintf("the sandbox has no command %.80q among its latest", id),
+	}
 }
 
 type status struct {
@@ -114,7 +119,8 @@ type status struct {
 func (cmd *command) status() status {
 	s := status{ID: cmd.id, Content: cmd.text, Running: !cmd.ended(), StartedAt: cmd.begun}
 	if !s.Running {
-		if s.ExitCode, s.FinishedAt = &cmd.ending.code, cmd.ending.at; cmd.ending.code != 0 {
+		s.ExitCode, s.FinishedAt = &cmd.ending.code, cmd.ending.at
+		if cmd.ending.code != 0 {
 			s.Error = strings.Join(cmd.ending.reasons(), "\n")
 		}
 	}

@@ -33,7 +33,10 @@ func (c *call) submit(cmd cordon.Command, policy cordon.Policy, detached bool) (
 	started := make(chan struct{})
 	announce := sync.OnceFunc(func() { close(started) }) // an approval can start it again
 	run, _, err := c.tenant.Submit(c.ctx, service.Submission{
-		By: c.by, Detached: detached, Command: cmd, Workspace: policy.Workspace,
+		By:        c.by,
+		Detached:  detached,
+		Command:   cmd,
+		Workspace: policy.Workspace,
 		Start: func(ctx context.Context, r *runner.Runner, streams cordon.Command) (*cordon.Result, error) {
 			cmd := cmd
 			if detached { // our own API can follow it too
@@ -60,7 +63,8 @@ func (c *call) submit(cmd cordon.Command, policy cordon.Policy, detached bool) (
 
 // outcome waits. It takes a run that was cancelled for a result, but not one whose end could not be recorded.
 func (j job) outcome() (*cordon.Result, error) {
-	if <-j.Done; j.Result != nil && (j.Err == nil || j.Result.Status == cordon.StatusCanceled) {
+	<-j.Done
+	if j.Result != nil && (j.Err == nil || j.Result.Status == cordon.StatusCanceled) {
 		return j.Result, nil
 	}
 	return nil, j.Err

@@ -20,7 +20,8 @@ type tail struct {
 func (t *tail) Write(data []byte) (int, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.data = append(t.data, data...); len(t.data) > 2*maxTail {
+	t.data = append(t.data, data...)
+	if len(t.data) > 2*maxTail {
 		cut := len(t.data) - maxTail
 		t.data, t.dropped = bytes.Clone(t.data[cut:]), t.dropped+cut
 	}

@@ -16,7 +16,12 @@ import (
 const onlyRegular = `if [ -e "$1" ] && [ ! -f "$1" ] && [ -r "$1" ]; then printf '%s is not a regular file\n' "$1" >&2; exit 1; fi` + "\n"
 
 func (c *call) write(name, path, mode string, content io.Reader) error {
-	return c.do(script{name: name, text: onlyRegular + makeParent + `cat >"$1"` + "\n" + setMode, args: []string{path, mode}, stdin: content})
+	return c.do(script{
+		name:  name,
+		text:  onlyRegular + makeParent + `cat >"$1"` + "\n" + setMode,
+		args:  []string{path, mode},
+		stdin: content,
+	})
 }
 
 const uploadForm = "an upload is a multipart form, with a part named metadata before each one named file"
@@ -66,7 +71,8 @@ func (c *call) uploadOne(metadata io.Reader, form *multipart.Reader) error {
 		size, err := io.Copy(spool, io.LimitReader(content, most+1))
 		switch _, ours := errors.AsType[*fs.PathError](err); {
 		case size > most:
-			return tooLarge("%.200q is over %s (send it in parts, or have the operator raise --max-file)", in.Path, textfmt.Size(most))
+			return tooLarge("%.200q is over %s (send it in parts, or have the operator raise --max-file)",
+				in.Path, textfmt.Size(most))
 		case ours:
 			return err
 		case err != nil:
