@@ -26,7 +26,11 @@ func (a *app) systemCommands() []*cobra.Command {
 			}
 			return a.print(entries, func(w io.Writer) {
 				for _, e := range entries {
-					fmt.Fprintf(w, "%s\t%s\t%s\n", map[bool]string{false: "allow", true: "deny"}[e.Deny], e.SID, textfmt.Line(e.Path))
+					kind := "allow"
+					if e.Deny {
+						kind = "deny"
+					}
+					fmt.Fprintf(w, "%s\t%s\t%s\n", kind, e.SID, textfmt.Line(e.Path))
 				}
 			})
 		},
@@ -43,7 +47,8 @@ func (a *app) systemCommands() []*cobra.Command {
 					Message: "a command is running, and the entries are its boundary",
 					Hint:    "try again when `cordon runs` shows none",
 				}
-			} else if err != nil {
+			}
+			if err != nil {
 				return err
 			}
 			return a.print(map[string]int{"removed": removed}, func(w io.Writer) { fmt.Fprintf(w, "removed %d\n", removed) })

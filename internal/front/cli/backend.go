@@ -4,10 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"os"
-	"slices"
-
-	"github.com/spf13/cobra"
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/backend/local"
@@ -49,22 +45,4 @@ func (a *app) closeBackend() {
 	if closer, ok := a.chosen.(io.Closer); ok {
 		_ = closer.Close() // what it leaves has a lifetime of its own
 	}
-}
-
-// needsFull reports whether the command line will run something on a backend that this binary lacks.
-func (a *app) needsFull(backend string) bool {
-	return a.full.Backend == nil && a.command != nil &&
-		slices.Contains([]string{"run", "elevate", "replay", "doctor"}, a.command.Name()) &&
-		slices.Contains(config.BackendNames[1:], backend)
-}
-
-// handOverAfter is handOver once policy files have been read. The second binary would find a pipe empty.
-func (a *app) handOverAfter(cmd *cobra.Command, c *config.Config) error {
-	for _, file := range c.Files {
-		if info, err := os.Stat(file.Path); err != nil || !info.Mode().IsRegular() {
-			return usage(cmd,
-				"the policy %s cannot be read twice; name the backend with --backend, or use a regular file", file.Path)
-		}
-	}
-	return a.handOver(cmd)
 }

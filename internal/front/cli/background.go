@@ -85,7 +85,10 @@ func (a *app) background(cmd *cobra.Command, args []string, stop bool) error {
 }
 
 func describeBackground(w io.Writer, b cordon.Background) {
-	state := map[bool]string{true: "running", false: "ended"}[b.Running]
+	state := "ended"
+	if b.Running {
+		state = "running"
+	}
 	if b.Limit != "" {
 		state += " at the limit on " + string(b.Limit)
 	}

@@ -1,25 +1,22 @@
 // Package cli is the cordon command. It translates flags to the runner's terms
 // and results to text, and decides nothing.
+//
+// This file parses the command line and picks the exit status. run.go has the rest of `cordon run`.
+// Most other files hold one command each.
 package cli
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
-	"runtime/debug"
 	"slices"
 	"sync"
 
 	"github.com/spf13/cobra"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/base/binaries"
 	"github.com/cordon-run/cordon/internal/base/textfmt"
-	"github.com/cordon-run/cordon/internal/config"
 	"github.com/cordon-run/cordon/internal/db/trail"
-	"github.com/cordon-run/cordon/internal/front/mcp/host"
 	"github.com/cordon-run/cordon/internal/host/statedir"
 )
 
@@ -45,17 +42,6 @@ type app struct {
 	database *trail.Trail
 }
 
-// Full holds what only cordon-full links. A command whose part is nil hands over to that binary.
-type Full struct {
-	MCP func(context.Context, host.Host) error
-	// Backend makes any but the local one.
-	Backend     func(stateDir string, settings config.Backends) (cordon.Backend, error)
-	Worker      func(context.Context, Worker) error
-	Serve       func(context.Context, Serve) error
-	Postgres    func(url, stateDir string, options trail.Options) *trail.Trail
-	SetUpPython func(ctx context.Context, stateDir string) (path string, err error)
-}
-
 // Main runs the command line and returns the exit status.
 func Main(args []string) int { return Full{}.Main(args) }
 
@@ -67,26 +53,28 @@ func (f Full) Main(args []string) int {
 	root := a.root()
 	root.SetArgs(args)
 	if len(args) > 0 && args[0] == "completion" {
-		root.InitDefaultCompletionCmd(args...)
-		if completion, _, err := root.Find(args[:1]); err == nil {
-			completion.RunE = func(cmd *cobra.Command, _ []string) error {
-				return usage(cmd, "choose bash, zsh, fish or powershell")
-			}
-		}
+		requireShellName(root, args)
 	}
+
 	cmd, err := root.ExecuteContextC(context.Background())
 	if err == nil {
 		return a.status
 	}
 	if a.command == nil {
-		if end := slices.Index(args, "--"); end >= 0 {
-			args = args[:end]
-		}
-		a.json = a.json || slices.Contains(args, "--json")
+		// Parsing failed, perhaps before it came to --json.
+		a.json = a.json || hasJSONFlag(args)
 		err = usage(cmd, "%s", err)
 	}
 	a.report(err)
 	return exitRefused
+}
+
+// hasJSONFlag looks only at Cordon's own arguments, which end at "--".
+func hasJSONFlag(args []string) bool {
+	if end := slices.Index(args, "--"); end >= 0 {
+		args = args[:end]
+	}
+	return slices.Contains(args, "--json")
 }
 
 func (a *app) root() *cobra.Command {
@@ -107,79 +95,12 @@ func (a *app) root() *cobra.Command {
 		},
 	}
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON document")
-	// Making the other commands would add to the start of every run.
 	root.AddCommand(a.runCommand())
-	if len(a.args) > 0 && a.args[0] == "run" {
-		return root
+	// Making the other commands would add to the start of every run.
+	if len(a.args) == 0 || a.args[0] != "run" {
+		root.AddCommand(a.otherCommands()...)
 	}
-	root.AddCommand(a.elevateCommand(), a.approvalsCommand(), a.approveCommand(), a.denyCommand(), a.grantsCommand(),
-		a.runsCommand(), a.showCommand(), a.tailCommand(), a.replayCommand(), a.exportRunCommand(), a.auditCommand(),
-		a.skillCommand(), a.sandboxCommand(), a.mcpCommand(), a.serveCommand(),
-		a.tokenCommand(), a.workerCommand(), a.virtualCommand(),
-		a.policyCommand(), a.trustCommand(), a.doctorCommand(), a.cleanCommand())
-	root.AddCommand(a.previewCommands()...)
-	root.AddCommand(a.agentCommands()...)
-	root.AddCommand(a.systemCommands()...)
 	return root
-}
-
-// handOver runs the same command line in cordon-full, and returns only if it cannot.
-func (a *app) handOver(cmd *cobra.Command) error {
-	dropSpare()
-	return &cordon.Refusal{
-		Message: fmt.Sprintf("`%s` needs Cordon's second binary, and %v", cmd.CommandPath(), binaries.HandOver(a.args)),
-		Hint:    "install both into one folder, from Cordon's source: go build -o DIR/ ./cmd/...",
-	}
-}
-
-// release is set by the linker in a release's binaries.
-var release string
-
-func version() string {
-	if release != "" {
-		return release
-	}
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "(devel)" {
-		return cmp.Or(info.Main.Version, "devel")
-	}
-	return "devel"
-}
-
-func usage(cmd *cobra.Command, format string, args ...any) *cordon.Refusal {
-	return cordon.GateArguments.Refuse("see `"+cmd.CommandPath()+" --help`", format, args...)
-}
-
-func takes(count int, what string) cobra.PositionalArgs {
-	return func(_ *cobra.Command, args []string) error {
-		if len(args) != count {
-			return errors.New("give " + what)
-		}
-		return nil
-	}
-}
-
-// asRefusal gives Cordon's own failure a refusal's shape, with no gate.
-func asRefusal(err error) *cordon.Refusal {
-	if refusal, ok := errors.AsType[*cordon.Refusal](err); ok {
-		return refusal
-	}
-	if _, ok := errors.AsType[*cordon.Failure](err); ok {
-		return &cordon.Refusal{Message: err.Error(), Hint: "check the backend's server; `cordon policy` shows its settings"}
-	}
-	if trail.Corrupt(err) {
-		return &cordon.Refusal{Message: err.Error(), Hint: trail.New(trail.DefaultDir(), trail.Options{}).Hint(err)}
-	}
-	return &cordon.Refusal{Message: err.Error(), Hint: "`cordon doctor` checks this host and the state folder"}
-}
-
-type errorDocument struct {
-	Error   *cordon.Refusal `json:"error"`
-	Failure *cordon.Failure `json:"failure,omitempty"`
-}
-
-func documentOf(err error) errorDocument {
-	failure, _ := errors.AsType[*cordon.Failure](err)
-	return errorDocument{asRefusal(err), failure}
 }
 
 func (a *app) report(err error) {
@@ -195,37 +116,5 @@ func (a *app) report(err error) {
 	}
 	if refusal.Hint != "" {
 		fmt.Fprintf(os.Stderr, "  %s\n", textfmt.Line(refusal.Hint))
-	}
-}
-
-// newTrail makes one for each set of options, however often a server asks.
-func (a *app) newTrail(options trail.Options) *trail.Trail {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if a.trails[options] == nil {
-		a.trails[options] = trail.New(trail.DefaultDir(), options)
-	}
-	a.first = cmp.Or(a.first, a.trails[options])
-	return a.trails[options]
-}
-
-func (a *app) trail() *trail.Trail {
-	a.mu.Lock()
-	first := a.first
-	a.mu.Unlock()
-	if first != nil {
-		return first
-	}
-	return a.newTrail(trail.Options{})
-}
-
-func (a *app) closeTrails() {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	for _, s := range a.trails {
-		_ = s.Leave() // every write was committed
-	}
-	if a.database != nil {
-		_ = a.database.Close() // the same
 	}
 }

@@ -38,7 +38,8 @@ func (a *app) doctorCommand() *cobra.Command {
 			var d diagnosis
 			c, invalid := a.load(cmd.Context(), &policyFlags{})
 			if invalid != nil || c.Backends.OnHost() {
-				if holds := d.tryHost(cmd.Context()); holds && invalid == nil {
+				holds := d.tryHost(cmd.Context())
+				if holds && invalid == nil {
 					invalid = a.tryPolicy(cmd.Context(), c)
 				}
 			}
@@ -74,10 +75,11 @@ func (d *diagnosis) tryHost(ctx context.Context) (holds bool) {
 	d.add("boundary", detail, err)
 	if d.Enforcement != nil && d.Enforcement.Tier == cordon.TierLandlock {
 		d.Checks[len(d.Checks)-1].Hint = hostcheck.NamespaceHint()
-		if i := slices.IndexFunc(d.Checks, func(f hostcheck.Finding) bool {
-			return f.Name == hostcheck.ObservedSockets.Name
-		}); i >= 0 {
-			d.Checks[i] = hostcheck.ObservedSockets
+		for i, finding := range d.Checks {
+			if finding.Name == hostcheck.ObservedSockets.Name {
+				d.Checks[i] = hostcheck.ObservedSockets
+				break
+			}
 		}
 	}
 	return err == nil
@@ -143,7 +145,8 @@ func (d *diagnosis) tryBoundary(ctx context.Context) (string, error) {
 		return "", err
 	}
 	_, allowed := os.Stat(filepath.Join(workspace, "allowed"))
-	if _, denied := os.Stat(filepath.Join(workspace, ".vscode", "denied")); allowed != nil || denied == nil {
+	_, denied := os.Stat(filepath.Join(workspace, ".vscode", "denied"))
+	if allowed != nil || denied == nil {
 		return "", fmt.Errorf("a trial command did not behave as it should: %s", result.Stderr)
 	}
 	d.Enforcement = &result.Enforcement

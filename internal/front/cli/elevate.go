@@ -28,7 +28,9 @@ It stays confined. A run can be elevated once, within an hour. Input that was pi
 to the first run is not kept: pipe it to this command again.
 
 With --wait it never asks here. The request waits in "cordon approvals".`,
-		Example:           "  cordon elevate k3v9x2mq7aab\n  cordon elevate k3v9 --yes --json\n  cordon elevate k3v9 --for 8h",
+		Example: `  cordon elevate k3v9x2mq7aab
+  cordon elevate k3v9 --yes --json
+  cordon elevate k3v9 --for 8h`,
 		Args:              takes(1, "the id of one run"),
 		ValidArgsFunction: a.completeRuns(true),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -39,7 +41,7 @@ With --wait it never asks here. The request waits in "cordon approvals".`,
 			if cmd.Flags().Changed("wait") {
 				return a.elevateWaiting(cmd, args[0], wait, resultPath)
 			}
-			return a.withSession(resultPath, paths.Canonical("."), func(s *session) (*cordon.Result, error) {
+			return a.runAndPrint(resultPath, paths.Canonical("."), func(s *session) (*cordon.Result, error) {
 				return a.elevate(cmd.Context(), args[0], yes, until, s)
 			})
 		},
@@ -56,13 +58,13 @@ func (a *app) elevateWaiting(cmd *cobra.Command, id, wait, resultPath string) er
 	if slices.ContainsFunc([]string{"yes", "for", "until"}, cmd.Flags().Changed) {
 		return usage(cmd, "--wait leaves the answer to `cordon approve`, so it does not go with --yes, --for or --until")
 	}
-	patience, err := lifeSpan(cmd, "--wait", wait)
+	timeout, err := positiveDuration(cmd, "--wait", wait)
 	if err != nil {
 		return err
 	}
 	var denied cordon.Result
-	err = a.withSession(resultPath, paths.Canonical("."), func(s *session) (*cordon.Result, error) {
-		result, err := a.elevateWith(cmd.Context(), s.elevation(id), patience, awaitPerson(patience, s))
+	err = a.runAndPrint(resultPath, paths.Canonical("."), func(s *session) (*cordon.Result, error) {
+		result, err := a.elevateWith(cmd.Context(), s.elevation(id), timeout, awaitPerson(timeout, s))
 		if a.json || resultPath != "" {
 			return result, err
 		}
@@ -83,15 +85,15 @@ func (s *session) elevation(id string) runner.Elevation {
 	}
 }
 
-// elevateWith waits for as long as the config says if patience is zero.
+// elevateWith waits for as long as the config says if timeout is zero.
 func (a *app) elevateWith(
-	ctx context.Context, e runner.Elevation, patience time.Duration, approve runner.ApproverFunc,
+	ctx context.Context, e runner.Elevation, timeout time.Duration, approve runner.ApproverFunc,
 ) (*cordon.Result, error) {
 	c, err := a.loadElevation(ctx, &e)
 	if err != nil {
 		return nil, err
 	}
-	c.Patience = cmp.Or(patience, c.Patience)
+	c.Patience = cmp.Or(timeout, c.Patience)
 	return a.runner(c, approve).Elevate(ctx, e)
 }
 

@@ -31,22 +31,22 @@ func (a *app) allGrants(ctx context.Context) ([]listedGrant, error) {
 	var all []listedGrant
 	for _, g := range standing {
 		all = append(all, listedGrant{
-			g.ID,
-			localTime(g.Expires),
-			g.By,
-			textfmt.Word(g.Workspace),
-			grantLines(g.Grant, nil),
-			g,
+			id:       g.ID,
+			until:    localTime(g.Expires),
+			by:       g.By,
+			holder:   textfmt.Word(g.Workspace),
+			lines:    grantLines(g.Grant, nil),
+			document: g,
 		})
 	}
 	for _, g := range skills {
 		all = append(all, listedGrant{
-			g.ID,
-			until(g),
-			g.By,
-			"skill " + textfmt.Word(g.Skill),
-			append([]string{"run " + scope(g)}, askLines(g.Asks, nil)...),
-			g,
+			id:       g.ID,
+			until:    until(g),
+			by:       g.By,
+			holder:   "skill " + textfmt.Word(g.Skill),
+			lines:    append([]string{"run " + scope(g)}, askLines(g.Asks, nil)...),
+			document: g,
 		})
 	}
 	return all, err

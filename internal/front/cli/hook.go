@@ -18,12 +18,12 @@ import (
 	"github.com/cordon-run/cordon/runner"
 )
 
-// hookPatience ends before any agent's own time-out, after which it would run the command as it was.
-const hookPatience = 20 * time.Second
+// hookDeadline ends before any agent's own time-out, after which it would run the command as it was.
+const hookDeadline = 20 * time.Second
 
 func (a *app) hookCommand() *cobra.Command {
 	var f hookFlags
-	var patience time.Duration
+	var deadline time.Duration
 	cmd := &cobra.Command{
 		Use:   "hook AGENT",
 		Short: "Answer an agent's hook, so that its shell tool runs confined",
@@ -31,14 +31,16 @@ func (a *app) hookCommand() *cobra.Command {
 
 The agent runs this, once "cordon init AGENT" has set it up. It reads one event as JSON
 and prints the answer. If it cannot, it exits 2, which blocks the command.`,
-		Example:   `  echo '{"hook_event_name":"PreToolUse","cwd":"'$PWD'","tool_name":"Bash","tool_input":{"command":"make"}}' | cordon hook claude`,
+		Example: `  echo '{"hook_event_name":"PreToolUse","cwd":"'$PWD'","tool_name":"Bash",` +
+			`"tool_input":{"command":"make"}}' | cordon hook claude`,
 		ValidArgs: hook.Names(),
 		Args:      cobra.ArbitraryArgs,
 		// A panic needs no handler: Go's own exit status for it is the one that blocks.
 		RunE: func(cmd *cobra.Command, args []string) error {
-			defer time.AfterFunc(patience, func() {
-				os.Exit(hookStatus(fmt.Errorf("the hook had no answer after %v", patience)))
-			}).Stop()
+			timer := time.AfterFunc(deadline, func() {
+				os.Exit(hookStatus(fmt.Errorf("the hook had no answer after %v", deadline)))
+			})
+			defer timer.Stop()
 			a.status = hookStatus(a.hook(cmd, &f, args))
 			return nil
 		},
@@ -50,7 +52,7 @@ and prints the answer. If it cannot, it exits 2, which blocks the command.`,
 	f.add(cmd)
 	cmd.Flags().StringVar(&f.workspace, "workspace", "",
 		"the workspace `DIR`, which the agent must work in (default: the agent's project)")
-	cmd.Flags().DurationVar(&patience, "deadline", hookPatience,
+	cmd.Flags().DurationVar(&deadline, "deadline", hookDeadline,
 		"block the command after this `DURATION` without an answer; keep it under the agent's time-out")
 	cmd.AddCommand(a.hookRunCommand())
 	return cmd
@@ -118,8 +120,8 @@ func (a *app) hookAnswer(ctx context.Context, call *hook.Call, l hook.Launcher) 
 		return call.Confine(l, hook.StateIn(trail.DefaultDir()))
 	}
 	if !call.Prompts {
-		return call.Allow(l.Request(id), fmt.Sprintf(
-			"Cordon: run %s asks for more access. To answer within %v, see `cordon approvals` in another terminal.", id, l.Wait))
+		const format = "Cordon: run %s asks for more access. To answer within %v, see `cordon approvals` in another terminal."
+		return call.Allow(l.Request(id), fmt.Sprintf(format, id, l.Wait))
 	}
 	e := runner.Elevation{Run: id}
 	c, err := a.loadElevation(ctx, &e)
@@ -130,10 +132,5 @@ func (a *app) hookAnswer(ctx context.Context, call *hook.Call, l hook.Launcher) 
 	if err != nil {
 		return nil, err
 	}
-	var text strings.Builder
-	table := newTable(&text)
-	requestRows(table, os.Stdout, request)
-	_ = table.Flush()
-	return call.Ask(l.Approved(id),
-		fmt.Sprintf("Cordon: %s\n%s%s", heading(request), &text, strings.TrimSuffix(question(request), " [y/N] ")))
+	return call.Ask(l.Approved(id), requestText(request, os.Stdout))
 }

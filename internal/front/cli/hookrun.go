@@ -22,8 +22,10 @@ import (
 // hookRunFlags has the flags of run, and those that the hook puts after the text.
 type hookRunFlags struct {
 	runFlags
-	warning, link, stay string
-	confirm             time.Duration
+	warning string
+	confirm time.Duration
+	// link is where to leave a symlink to the final directory. resetReason, if set, is why that must be the first.
+	link, resetReason string
 }
 
 // hookRunCommand is run as a hook calls it. Its words are for a model, and no
@@ -40,10 +42,10 @@ func (a *app) hookRunCommand() *cobra.Command {
 			if err := f.parseLimits(cmd, args[2:]); err != nil {
 				return err
 			}
-			a.enter(cmd, &f.runFlags)
+			a.enterSandbox(cmd, &f.runFlags)
 			_ = cmd.Flags().Set("ask", "false") // an agent's terminal is the model's to type at
 			var denied cordon.Result
-			err := a.withSession("", f.workspaceDir(), func(s *session) (*cordon.Result, error) {
+			err := a.runAndPrint("", f.workspaceDir(), func(s *session) (*cordon.Result, error) {
 				result, err := a.hookRun(cmd, &f, args[1], s)
 				return withoutDenials(result, &denied), err
 			})
@@ -69,7 +71,7 @@ func (f *hookRunFlags) parseLimits(cmd *cobra.Command, args []string) error {
 	limits.StringVar(&f.warning, "warning", "", "what to say after a denial")
 	limits.DurationVar(&f.confirm, "confirm", 0, "wait this long for a person to approve the command")
 	limits.StringVar(&f.link, "link", "", "where to leave a symlink to the folder that the text ends in")
-	limits.StringVar(&f.stay, "stay", "", "why that symlink must lead to where the text started")
+	limits.StringVar(&f.resetReason, "stay", "", "why that symlink must lead to where the text started")
 	if err := limits.Parse(args); err != nil {
 		return usage(cmd, "%v", err)
 	}
@@ -114,9 +116,9 @@ func (a *app) hookRun(cmd *cobra.Command, f *hookRunFlags, text string, s *sessi
 	}
 	next, reset := tracker.Next(here, workspace)
 	switch {
-	case f.stay != "" && next != here:
+	case f.resetReason != "" && next != here:
 		next = here
-		notice("the shell's folder was reset to %s, as %s", textfmt.Word(next), textfmt.Line(f.stay))
+		notice("the shell's folder was reset to %s, as %s", textfmt.Word(next), textfmt.Line(f.resetReason))
 	case reset:
 		notice("the shell's folder was reset to %s, as the command ended outside the workspace", textfmt.Word(next))
 	}
@@ -163,14 +165,14 @@ func tellModel(result *cordon.Result) {
 	for _, line := range some(denialLines(result.Denials), 5, 0) {
 		notice("blocked %s", textfmt.Shorten(line, 400))
 	}
-	lifted, staying := access.SplitDenials(result)
+	lifted, unliftable := access.SplitDenials(result)
 	if len(lifted) == 0 {
 		notice("no approval can allow that; do without it, or tell the user")
 		return
 	}
 	needed := "that"
-	if len(staying) > 0 {
-		notice("no approval can allow %s; do without it, or tell the user", textfmt.Denials(staying))
+	if len(unliftable) > 0 {
+		notice("no approval can allow %s; do without it, or tell the user", textfmt.Denials(unliftable))
 		needed = "the rest"
 	}
 	notice("if the task needs %s, do not work around it; to ask the user, run exactly this as the whole command:", needed)

@@ -38,7 +38,10 @@ func (a *app) initCommand() *cobra.Command {
 
 It shows the change to the agent's settings for the project in the current folder, and asks.
 The agent's other tools, such as those that edit files, are not confined.`,
-		Example:   "  cordon init claude\n  cordon init codex --user --dry-run\n  cordon init gemini --in dev --yes\n  cordon init claude --undo",
+		Example: `  cordon init claude
+  cordon init codex --user --dry-run
+  cordon init gemini --in dev --yes
+  cordon init claude --undo`,
 		Args:      takes(1, "one agent: "+strings.Join(hook.Names(), ", ")),
 		ValidArgs: hook.Names(),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -85,7 +88,12 @@ func (a *app) initAgent(cmd *cobra.Command, f *initFlags, setup settings.Setup) 
 		return cordon.GateArguments.Refuse("fix or move that file, and try again", "%v", err)
 	}
 	pending := slices.ContainsFunc(changes, func(c settings.Change) bool { return c.Diff != "" })
-	done := initialized{setup.Agent.Name, changes, pending && !f.dryRun, initNotes(setup, changes)}
+	done := initialized{
+		Agent:   setup.Agent.Name,
+		Changes: changes,
+		Applied: pending && !f.dryRun,
+		Notes:   initNotes(setup, changes),
+	}
 	if !a.json {
 		printDiffs(changes)
 	}
@@ -139,7 +147,8 @@ func (a *app) confirmInit(cmd *cobra.Command, f *initFlags) error {
 			"nothing was changed, as there is nobody to ask")
 	}
 	fmt.Fprint(os.Stderr, paint(os.Stderr, bold, "Make this change? [y/N] "))
-	if answer := strings.ToLower(strings.TrimSpace(readLine(cmd.Context()))); answer != "y" && answer != "yes" {
+	answer := strings.ToLower(strings.TrimSpace(readLine(cmd.Context())))
+	if answer != "y" && answer != "yes" {
 		return cordon.GateApproval.Refuse("", "nothing was changed")
 	}
 	return nil

@@ -26,12 +26,10 @@ func initNotes(s settings.Setup, changes []settings.Change) []string {
 		notes = append(notes, "commands are refused until you run: cordon sandbox start "+s.Launcher.Flags[i+1])
 	}
 	for _, c := range changes {
-		// Gemini CLI reads comments, and stops with an error at the rest. These two go on without the file.
-		if name == "claude" && c.Loose || name == "codex" && (c.Loose || c.Marked) {
-			notes = append(notes,
-				fmt.Sprintf(
-					"%s has a comment, trailing comma or BOM that %s does not read; until that is gone, NOTHING IS CONFINED",
-					c.Path, s.Agent.Title))
+		if agentSkipsFile(name, c) {
+			const format = "%s has a comment, trailing comma or BOM that %s does not read; " +
+				"until that is gone, NOTHING IS CONFINED"
+			notes = append(notes, fmt.Sprintf(format, c.Path, s.Agent.Title))
 		}
 		if c.Off {
 			notes = append(notes, c.Path+" turns hooks off; until that is changed, NOTHING IS CONFINED")
@@ -45,4 +43,16 @@ func initNotes(s settings.Setup, changes []settings.Change) []string {
 		notes = append(notes, "the change names a path on this machine, so keep it out of commits")
 	}
 	return notes
+}
+
+// agentSkipsFile reports whether the agent would go on without a settings file that is not strict JSON, and so without
+// the hook. Gemini CLI reads comments, and stops with an error at the rest.
+func agentSkipsFile(agent string, c settings.Change) bool {
+	switch agent {
+	case "claude":
+		return c.Loose
+	case "codex":
+		return c.Loose || c.Marked
+	}
+	return false
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"os"
 	"os/signal"
-	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -14,7 +13,6 @@ import (
 	"github.com/cordon-run/cordon/internal/base/paths"
 	"github.com/cordon-run/cordon/internal/base/textfmt"
 	"github.com/cordon-run/cordon/internal/config"
-	"github.com/cordon-run/cordon/internal/front/mcp/host"
 	"github.com/cordon-run/cordon/runner"
 	"github.com/cordon-run/cordon/skill"
 )
@@ -60,8 +58,8 @@ that is printed once.`,
 	}
 	f.add(cmd)
 	flags := cmd.Flags()
-	flags.Lookup(
-		"timeout").Usage = "the time-out of every run, which a call can only shorten (default: 120s, and a call can ask for 1h)"
+	flags.Lookup("timeout").Usage = "the time-out of every run, which a call can only shorten " +
+		"(default: 120s, and a call can ask for 1h)"
 	flags.StringArrayVar(&f.env, "env", nil, "pass or set a variable, as `NAME[=VALUE]`; repeatable")
 	flags.StringArrayVar(&f.skills, "skills", nil, "also look for skills in `DIR`; repeatable")
 	flags.StringVar(&f.in, "in", "", "run in the lasting sandbox of this `NAME` unless a call names another")
@@ -82,13 +80,13 @@ func endingSignals() []os.Signal {
 }
 
 // mcpHost refuses at the start what would make every call fail.
-func (a *app) mcpHost(cmd *cobra.Command, f *mcpFlags) (h host.Host, err error) {
-	h = host.Host{
+func (a *app) mcpHost(cmd *cobra.Command, f *mcpFlags) (h MCPHost, err error) {
+	h = MCPHost{
 		Version:  version(),
 		Env:      f.env,
 		In:       f.in,
 		Runner:   a.runner(nil, nil),
-		Describe: requestText,
+		Describe: func(r runner.Request) string { return requestText(r, nil) },
 		Person:   person,
 	}
 	h.Publish, err = parsePorts(cmd, f.publish)
@@ -127,9 +125,11 @@ func (a *app) mcpHost(cmd *cobra.Command, f *mcpFlags) (h host.Host, err error) 
 			return nil, nil, cordon.GatePolicy.Refuse("a person can start the server again",
 				"this server started on the %s backend, and the config now names another or changes its settings", h.Backend)
 		}
-		if files := &c.Policy.Files; tokenFile != "" {
+		if tokenFile != "" {
 			// With the token a command could be a client, and answer its own form.
-			files.Seal, files.Hide = append(files.Seal, tokenFile), append(files.Hide, paths.QuoteGlob(tokenFile))
+			files := &c.Policy.Files
+			files.Seal = append(files.Seal, tokenFile)
+			files.Hide = append(files.Hide, paths.QuoteGlob(tokenFile))
 		}
 		r := a.runner(c, nil)
 		r.Backend = h.Runner.Backend
@@ -141,7 +141,9 @@ func (a *app) mcpHost(cmd *cobra.Command, f *mcpFlags) (h host.Host, err error) 
 	if err != nil {
 		return h, err
 	}
-	first, h.Backend, h.Runner.Backend = c.Backends, c.Backends.Name, a.backend(c)
+	first = c.Backends
+	h.Backend = c.Backends.Name
+	h.Runner.Backend = a.backend(c)
 	h.OnCopy = !c.Backends.OnHost()
 	if _, lasting := h.Runner.Backend.(cordon.Lasting); !lasting && (h.In != "" || len(h.Publish) > 0) {
 		return h, usage(cmd, "the %s backend has no lasting sandboxes, which --in and --publish need", h.Backend)
@@ -152,14 +154,4 @@ func (a *app) mcpHost(cmd *cobra.Command, f *mcpFlags) (h host.Host, err error) 
 	}
 	h.ScriptLimits = flaggedLimits(cmd, c.Policy.Limits)
 	return h, checkSkillDirs(cmd, f.skills)
-}
-
-// requestText is what the prompt at a terminal shows, for a client's form.
-func requestText(r runner.Request) string {
-	var text strings.Builder
-	text.WriteString("Cordon: " + heading(r) + "\n")
-	table := newTable(&text)
-	requestRows(table, nil, r)
-	_ = table.Flush()
-	return text.String() + strings.TrimSuffix(question(r), " [y/N] ")
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cordon-run/cordon/internal/base/paths"
-	"github.com/cordon-run/cordon/internal/front/mcp/host"
 )
 
 const (
@@ -19,7 +18,7 @@ const (
 )
 
 // http fills in the host's address and token. It returns the token's file, if there is one to hide.
-func (f *mcpFlags) http(cmd *cobra.Command, h *host.Host) (file string, err error) {
+func (f *mcpFlags) http(cmd *cobra.Command, h *MCPHost) (file string, err error) {
 	token, given := os.LookupEnv(tokenVariable)
 	_ = os.Unsetenv(tokenVariable) // so that no policy passes it on
 	switch flags := cmd.Flags(); {
@@ -38,9 +37,7 @@ func (f *mcpFlags) http(cmd *cobra.Command, h *host.Host) (file string, err erro
 	case !given:
 		token = rand.Text()
 	}
-	if len(token) < shortestToken || len(token) > longestToken || strings.ContainsFunc(token, func(r rune) bool {
-		return r <= ' ' || r > '~'
-	}) {
+	if !validToken(token) {
 		return "", usage(cmd,
 			"the bearer token must be %d to %d printable ASCII characters, with no space", shortestToken, longestToken)
 	}
@@ -52,6 +49,13 @@ func (f *mcpFlags) http(cmd *cobra.Command, h *host.Host) (file string, err erro
 		notice("serving MCP at %s", url)
 	}
 	return file, nil
+}
+
+func validToken(token string) bool {
+	if len(token) < shortestToken || len(token) > longestToken {
+		return false
+	}
+	return !strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' })
 }
 
 func readToken(path string) (token, regular string, err error) {

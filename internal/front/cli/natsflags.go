@@ -19,8 +19,8 @@ type NATS struct {
 
 func (n *NATS) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVar(&n.URL, "nats",
-		"", "join the fleet at this NATS `URL`; put one with a password in "+natsVariable+" instead")
+	flags.StringVar(&n.URL, "nats", "",
+		"join the fleet at this NATS `URL`; put one with a password in "+natsVariable+" instead")
 	flags.StringVar(&n.CredsFile, "nats-creds", "", "the `FILE` with the NATS user's credentials")
 	flags.StringVar(&n.CAFile, "nats-ca", "", "the `FILE` with the certificates to trust for NATS, in PEM")
 	flags.BoolVar(&n.Plaintext, "nats-plaintext", false, "allow NATS without TLS beyond the loopback")

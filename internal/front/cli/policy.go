@@ -42,22 +42,32 @@ func (a *app) resolve(ctx context.Context, flags *policyFlags) (*resolved, error
 	}
 	standing, _ := a.trail().Standing(ctx, r.Workspace) // a run is refused if they cannot be read
 	for _, s := range standing {
-		s.Grant = r.access.StillLifting(s.Grant, s.Lifts)
-		if wider, err := r.access.With(s.Grant); err == nil {
-			r.access = wider
-			for i, list := range [][]string{s.Grant.Read, s.Grant.Write, s.Grant.Hosts, s.Grant.Sockets} {
-				for _, value := range list {
-					key := []string{"files.read", "files.write", "network.hosts", "network.sockets"}[i]
-					r.Rules = append(r.Rules, config.Rule{
-						Key:    key,
-						Value:  value,
-						Origin: "grant " + s.ID + " until " + localTime(s.Expires),
-					})
-				}
-			}
+		r.addGrant(r.access.StillLifting(s.Grant, s.Lifts), "grant "+s.ID+" until "+localTime(s.Expires))
+	}
+	r.addBuiltInRules()
+	return r, nil
+}
+
+// addGrant widens the policy and lists what was added, unless the grant no longer fits.
+func (r *resolved) addGrant(grant cordon.Grant, origin string) {
+	wider, err := r.access.With(grant)
+	if err != nil {
+		return
+	}
+	r.access = wider
+	list := func(key string, values []string) {
+		for _, value := range values {
+			r.Rules = append(r.Rules, config.Rule{Key: key, Value: value, Origin: origin})
 		}
 	}
-	// What holds in every policy.
+	list("files.read", grant.Read)
+	list("files.write", grant.Write)
+	list("network.hosts", grant.Hosts)
+	list("network.sockets", grant.Sockets)
+}
+
+// addBuiltInRules lists what holds in every policy.
+func (r *resolved) addBuiltInRules() {
 	listed := len(r.Rules)
 	for _, node := range r.access.Nodes {
 		key := ""
@@ -78,7 +88,6 @@ func (a *app) resolve(ctx context.Context, flags *policyFlags) (*resolved, error
 		}
 	}
 	slices.SortStableFunc(r.Rules[listed:], func(a, b config.Rule) int { return strings.Compare(a.Key, b.Key) })
-	return r, nil
 }
 
 func (a *app) policyCommand() *cobra.Command {

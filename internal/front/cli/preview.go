@@ -116,8 +116,8 @@ func (a *app) previewsCommand() *cobra.Command {
 				}
 				fmt.Fprintln(w, "RUN\tSTATE\tUNTIL\tWORKSPACE\tCHANGES")
 				for _, k := range all {
-					fmt.Fprintf(w,
-						"%s\t%s\t%s\t%s\t%s\n", k.Run, k.State, localTime(k.Expires), textfmt.Word(k.Workspace), counts(k.Preview))
+					fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\n",
+						k.Run, k.State, localTime(k.Expires), textfmt.Word(k.Workspace), counts(k.Preview))
 				}
 			})
 		},
@@ -163,9 +163,11 @@ func explainPreview(result *cordon.Result) {
 
 func previewLines(run trail.Run) (lines []string) {
 	if run.Preview != nil {
-		lines = []string{
-			counts(*run.Preview) + ", on " + map[bool]string{true: "a copy", false: "an overlay"}[run.Preview.View == "copy"],
+		view := "an overlay"
+		if run.Preview.View == "copy" {
+			view = "a copy"
 		}
+		lines = append(lines, counts(*run.Preview)+", on "+view)
 	}
 	for _, e := range run.PreviewEvents {
 		line := localTime(e.Time) + " " + e.Action + " " + e.Outcome

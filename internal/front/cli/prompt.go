@@ -17,8 +17,8 @@ import (
 	"github.com/cordon-run/cordon/runner"
 )
 
-// usualStanding is how long "w" at a prompt grants for.
-const usualStanding = "8h"
+// defaultStanding is how long "w" at a prompt grants for.
+const defaultStanding = "8h"
 
 func canAsk() bool { return isTerminal(os.Stdin) && isTerminal(os.Stderr) && inForeground() }
 
@@ -68,8 +68,8 @@ func (s *session) Approve(ctx context.Context, request runner.Request) (runner.A
 		return runner.Answer{}, unprompted(ctx, request)
 	}
 	answer := parseAnswer(line, request)
-	if typed := strings.TrimSpace(line); !answer.Approved &&
-		!slices.Contains([]string{"", "n", "no"}, strings.ToLower(typed)) {
+	typed := strings.TrimSpace(line)
+	if !answer.Approved && !slices.Contains([]string{"", "n", "no"}, strings.ToLower(typed)) {
 		notice("%.40q is not one of the answers, and is taken as a no", typed)
 	}
 	noteStanding(request, answer)
@@ -82,7 +82,8 @@ func unprompted(ctx context.Context, request runner.Request) error {
 	cause := context.Cause(ctx)
 	// A retry has a reason when it follows a run, whose result is then what comes back.
 	midRun := request.Kind == runner.KindContinue || request.Kind == runner.KindRetry && request.Reason != ""
-	switch refusal, refused := errors.AsType[*cordon.Refusal](cause); {
+	refusal, refused := errors.AsType[*cordon.Refusal](cause)
+	switch {
 	case refused && midRun:
 		notice("%s, which is a no", refusal.Message)
 	case !refused && !errors.Is(cause, context.Canceled):
@@ -96,7 +97,7 @@ func choices(request runner.Request) (text string) {
 		text = "  o allows only " + strings.Join(some(grantLines(request.Exact, nil), 3, 0), ", ") + "\n"
 	}
 	if !request.Grant.Empty() {
-		text += "  w keeps the grant in this workspace for " + usualStanding + ", or as in \"w 30m\"\n"
+		text += "  w keeps the grant in this workspace for " + defaultStanding + ", or as in \"w 30m\"\n"
 	}
 	return text
 }
@@ -104,13 +105,14 @@ func choices(request runner.Request) (text string) {
 // parseAnswer takes whatever it does not know for a no.
 func parseAnswer(line string, request runner.Request) runner.Answer {
 	answer := runner.Answer{By: person("terminal")}
-	switch word, span, _ := strings.Cut(strings.ToLower(strings.TrimSpace(line)), " "); {
+	word, span, _ := strings.Cut(strings.ToLower(strings.TrimSpace(line)), " ")
+	switch {
 	case span == "" && (word == "y" || word == "yes"):
 		answer.Approved = true
 	case span == "" && word == "o" && !request.Exact.Empty():
 		answer.Approved, answer.Exact = true, true
 	case word == "w" && !request.Grant.Empty():
-		if lasts, err := textfmt.ParseDuration(cmp.Or(span, usualStanding)); err == nil && lasts > 0 {
+		if lasts, err := textfmt.ParseDuration(cmp.Or(span, defaultStanding)); err == nil && lasts > 0 {
 			answer.Approved, answer.Until = true, time.Now().Add(lasts)
 		}
 	}

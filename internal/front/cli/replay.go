@@ -84,9 +84,7 @@ func (a *app) replay(cmd *cobra.Command, f *replayFlags, what string) (*runner.C
 		p.File = bytes.NewReader(data)
 	case f.workspace != "":
 		return nil, usage(cmd, "a recorded run is replayed in its own workspace; export it to replay it in another")
-	case !p.Instead && slices.ContainsFunc(f.keyed, func(flag *keyFlag) bool {
-		return len(flag.Values) > 0 && flag.Key != "backend"
-	}):
+	case !p.Instead && f.changesPolicy():
 		return nil, usage(cmd,
 			"a recorded run is replayed with its own policy; these flags go with --policy or an exported file")
 	default:
@@ -107,6 +105,11 @@ func (a *app) replay(cmd *cobra.Command, f *replayFlags, what string) (*runner.C
 	s := newSession(true)
 	p.Policy, p.Signals = c.Policy, s.streams.Signals
 	return a.runner(c, s).Replay(cmd.Context(), p)
+}
+
+// changesPolicy reports whether a flag sets more than the backend.
+func (f *replayFlags) changesPolicy() bool {
+	return slices.ContainsFunc(f.keyed, func(flag *keyFlag) bool { return len(flag.Values) > 0 && flag.Key != "backend" })
 }
 
 func describeComparison(w io.Writer, c *runner.Comparison) {

@@ -13,13 +13,16 @@ import (
 	"github.com/cordon-run/cordon/runner"
 )
 
-// grave reports whether an exception to this rule deserves a second look.
-func grave(rule cordon.Rule) bool {
-	return rule == cordon.RuleHidden || rule == cordon.RuleProtected ||
-		rule == cordon.RuleHostSocket || rule == cordon.RulePrivateAddress
+// sensitive reports whether an exception to this rule deserves a second look.
+func sensitive(rule cordon.Rule) bool {
+	switch rule {
+	case cordon.RuleHidden, cordon.RuleProtected, cordon.RuleHostSocket, cordon.RulePrivateAddress:
+		return true
+	}
+	return false
 }
 
-// grantLines marks the grave ones and puts them last, where they stay on the screen.
+// grantLines marks the sensitive ones and puts them last, where they stay on the screen.
 func grantLines(grant cordon.Grant, lifts map[string]cordon.Rule) []string {
 	var plain, marked []string
 	for i, list := range [][]string{grant.Read, grant.Write, grant.Hosts, grant.Sockets} {
@@ -31,7 +34,7 @@ func grantLines(grant cordon.Grant, lifts map[string]cordon.Rule) []string {
 			} else if err != nil && op == cordon.OpWrite && lifts != nil {
 				line += ", a new file or folder"
 			}
-			if grave(lifts[target]) {
+			if sensitive(lifts[target]) {
 				marked = append(marked, line+" ("+strings.ToUpper(string(lifts[target]))+")")
 			} else {
 				plain = append(plain, line)
@@ -76,6 +79,16 @@ func describeRequest(to *os.File, r runner.Request) {
 	_ = w.Flush()
 }
 
+// requestText is what the prompt at a terminal shows, for an agent's own form. It has colours if screen is a terminal.
+func requestText(r runner.Request, screen *os.File) string {
+	var text strings.Builder
+	text.WriteString("Cordon: " + heading(r) + "\n")
+	table := newTable(&text)
+	requestRows(table, screen, r)
+	_ = table.Flush()
+	return text.String() + strings.TrimSuffix(question(r), " [y/N] ")
+}
+
 // requestRows shows all of the command and all of the grant. The grant comes
 // last, so that a long command cannot push it off the screen.
 func requestRows(w io.Writer, screen *os.File, r runner.Request) {
@@ -93,10 +106,7 @@ func requestRows(w io.Writer, screen *os.File, r runner.Request) {
 	rows(w, "  with", words(r.Env)...)
 	rows(w, "  already allowed", grantLines(r.Allowed, nil)...)
 	if r.Tool == runner.ToolReadLog {
-		rows(w, "  read", map[bool]string{
-			true:  "its output" + map[bool]string{true: " or its changes"}[r.Preview],
-			false: textfmt.Word(r.File),
-		}[r.File == ""])
+		rows(w, "  read", logToRead(r))
 	}
 	rows(w, "  blocked", some(denialLines(r.Denials), 5, 0)...)
 	if r.Reason != "" {
@@ -122,20 +132,33 @@ func requestRows(w io.Writer, screen *os.File, r runner.Request) {
 		}
 		rows(w, "  already changed", changed...)
 	}
-	for i, line := range grantLines(r.Grant, r.Lifts) {
-		rows(w, []string{"  grant", ""}[min(i, 1)], paint(screen, bold, line))
+	label := "  grant"
+	for _, line := range grantLines(r.Grant, r.Lifts) {
+		rows(w, label, paint(screen, bold, line))
+		label = ""
 	}
 }
 
-// graveCounts says how many of each grave kind there are, after lead if there are any.
-func graveCounts(lifts map[string]cordon.Rule, lead string) (text string) {
+func logToRead(r runner.Request) string {
+	switch {
+	case r.File != "":
+		return textfmt.Word(r.File)
+	case r.Preview:
+		return "its output or its changes"
+	}
+	return "its output"
+}
+
+// sensitiveCounts says how many of each sensitive kind there are, after lead if there are any.
+func sensitiveCounts(lifts map[string]cordon.Rule, lead string) (text string) {
 	counts := map[cordon.Rule]int{}
 	for _, rule := range lifts {
 		counts[rule]++
 	}
 	for _, rule := range slices.Sorted(maps.Keys(counts)) {
-		if grave(rule) {
-			text, lead = text+fmt.Sprintf("%s%d %s", lead, counts[rule], strings.ToUpper(string(rule))), ", "
+		if sensitive(rule) {
+			text += fmt.Sprintf("%s%d %s", lead, counts[rule], strings.ToUpper(string(rule)))
+			lead = ", "
 		}
 	}
 	return text
@@ -143,7 +166,7 @@ func graveCounts(lifts map[string]cordon.Rule, lead string) (text string) {
 
 // question counts the grants, as there may be more than the screen shows.
 func question(r runner.Request) string {
-	what := fmt.Sprintf("these %d grants", len(r.Lifts)) + graveCounts(r.Lifts, ", ")
+	what := fmt.Sprintf("these %d grants", len(r.Lifts)) + sensitiveCounts(r.Lifts, ", ")
 	if len(r.Lifts) == 1 {
 		what = "this grant"
 	}

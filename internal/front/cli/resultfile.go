@@ -48,8 +48,9 @@ func openResultFile(path, workspace string) (*resultFile, error) {
 		return nil, err
 	}
 	defer root.Close()
+	// Without the final "/." the open would wait if the name is a FIFO.
 	f.dir, err = root.OpenRoot("./" + paths.Parent(path)[len(top):] + "/.")
-	if err != nil { // the bare name would wait for a pipe
+	if err != nil {
 		return nil, err
 	}
 	// Better to fail now than after the command has run.

@@ -1,10 +1,11 @@
 package cli
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"os"
 	"runtime/debug"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -12,15 +13,24 @@ import (
 	"github.com/cordon-run/cordon/internal/base/paths"
 	"github.com/cordon-run/cordon/internal/base/textfmt"
 	"github.com/cordon-run/cordon/internal/config"
+	"github.com/cordon-run/cordon/internal/db/trail"
 	"github.com/cordon-run/cordon/runner"
+	"github.com/cordon-run/cordon/store"
 )
 
+// runFlags are the flags of `cordon run`. `cordon skill run` and the hook's run share them.
 type runFlags struct {
 	policyFlags
-	shell, result, in           string
-	env                         []string
-	ask, scratch, keep, preview bool
-	// entered is set once the sandbox of --in is found.
+	shell   string
+	result  string
+	env     []string
+	ask     bool
+	scratch bool
+	keep    bool
+	preview bool
+
+	// in names a lasting sandbox, and entered is set once it is found.
+	in      string
 	entered bool
 }
 
@@ -45,8 +55,8 @@ The exit status is the command's own, or 128 plus its signal. 124 is a time-out,
   cordon run --scratch --keep -- python3 ~/try.py
   cordon run --allow-write ~/out --env API_TOKEN -- ./export.sh`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			a.enter(cmd, &f)
-			return a.withSession(f.result, f.workspaceDir(), func(s *session) (*cordon.Result, error) {
+			a.enterSandbox(cmd, &f)
+			return a.runAndPrint(f.result, f.workspaceDir(), func(s *session) (*cordon.Result, error) {
 				return a.run(cmd, &f, args, s)
 			})
 		},
@@ -73,49 +83,71 @@ func (f *runFlags) add(cmd *cobra.Command) {
 	flags.BoolVar(&f.keep, "keep", false, "with --scratch, keep the folder")
 }
 
-// enter takes the workspace and the flags of the sandbox to run in.
-func (a *app) enter(cmd *cobra.Command, f *runFlags) {
-	if f.in == "" {
-		return
+// run takes the arguments, loads the policy, makes the runner and runs the command.
+func (a *app) run(cmd *cobra.Command, f *runFlags, args []string, s *session) (*cordon.Result, error) {
+	ctx := cmd.Context()
+	argv, err := f.argv(cmd, args)
+	if err != nil {
+		return nil, err
 	}
-	if sandbox, found := a.findSandbox(cmd.Context(), f.in); found {
-		f.inherit(sandbox)
-		f.entered = true
+	command, c, err := a.prepare(cmd, f, argv, s)
+	if err != nil {
+		// A refusal goes on record too.
+		return nil, a.runner(nil, nil).Refuse(ctx, command, f.workspaceDir(), asRefusal(err))
 	}
+	r := a.runner(c, s)
+
+	var result *cordon.Result
+	switch {
+	case f.scratch:
+		result, err = r.RunScratch(ctx, command, c.Policy, runner.Scratch{Keep: f.keep})
+	case f.preview:
+		result, err = r.RunPreview(ctx, command, c.Policy)
+	default:
+		result, err = r.Run(ctx, command, c.Policy)
+	}
+	if err == nil && !a.json {
+		suggestShellFlag(result, args)
+	}
+	return result, err
 }
 
-// prepare returns the command even with an error, for the record of that.
+// argv returns the program and its arguments: those after "--", or a shell with the text of -c.
+func (f *runFlags) argv(cmd *cobra.Command, args []string) ([]string, error) {
+	hasText := cmd.Flags().Changed("command")
+	switch {
+	case hasText && len(args) > 0:
+		return nil, usage(cmd, "-c takes one text; put quotes around all of it")
+	case hasText:
+		return cordon.Shell(f.shell).Args, nil
+	case len(args) == 0:
+		return nil, usage(cmd, "name a program after --, or give shell text with -c")
+	}
+	return args, nil
+}
+
+// prepare turns the flags into a command and its config. It returns the command even with an error, for the record.
 func (a *app) prepare(
-	cmd *cobra.Command, f *runFlags, args []string, s *session,
+	cmd *cobra.Command, f *runFlags, argv []string, s *session,
 ) (cordon.Command, *config.Config, error) {
 	command := s.streams
-	command.Args, command.Env = args, f.env
-	if cmd.Flags().Changed("in") && f.in == "" {
-		return command, nil, usage(cmd, "--in is empty")
-	}
-	// One that came up a moment later would run the command without its flags.
-	if f.in != "" && !f.entered {
-		return command, nil, noSandbox(f.in)
+	command.Args = argv
+	command.Env = f.env
+	if err := f.checkSandbox(cmd); err != nil {
+		return command, nil, err
 	}
 	if here := paths.Canonical("."); paths.Within(here, f.workspaceDir()) {
 		command.Dir = here
 	}
-	if f.keep && !f.scratch {
-		return command, nil, usage(cmd, "--keep keeps a scratch folder, so it goes with --scratch")
+	if err := f.checkScratch(cmd); err != nil {
+		return command, nil, err
 	}
-	if f.preview && f.scratch {
-		return command, nil, usage(cmd,
-			"a scratch run does not change the workspace, so --scratch does not go with --preview")
-	}
+
 	c, err := a.load(cmd.Context(), &f.policyFlags)
 	if err != nil {
 		return command, nil, err
 	}
-	if len(c.Ignored) > 0 {
-		notice("%s is not trusted, so %s had no effect; `cordon policy` lists what, and `cordon trust` in that folder accepts it",
-			textfmt.Line(strings.TrimSuffix(strings.TrimRight(c.Ignored[0].Origin, "0123456789"), ":")),
-			plural(len(c.Ignored), "rule"))
-	}
+	warnOfUntrustedRules(c.Ignored)
 	c.Policy.Sandbox = f.in
 	c.Policy.Ask = f.ask
 	if !cmd.Flags().Changed("ask") {
@@ -124,46 +156,65 @@ func (a *app) prepare(
 	return command, c, nil
 }
 
-func (a *app) run(cmd *cobra.Command, f *runFlags, args []string, s *session) (*cordon.Result, error) {
-	ctx, program := cmd.Context(), args
-	switch shell := cmd.Flags().Changed("command"); {
-	case shell && len(args) > 0:
-		return nil, usage(cmd, "-c takes one text; put quotes around all of it")
-	case shell:
-		program = cordon.Shell(f.shell).Args
-	case len(args) == 0:
-		return nil, usage(cmd, "name a program after --, or give shell text with -c")
+func (f *runFlags) checkScratch(cmd *cobra.Command) error {
+	if f.keep && !f.scratch {
+		return usage(cmd, "--keep keeps a scratch folder, so it goes with --scratch")
 	}
-	command, c, err := a.prepare(cmd, f, program, s)
-	if err != nil {
-		return nil, a.runner(nil, nil).Refuse(ctx, command, f.workspaceDir(), asRefusal(err))
+	if f.preview && f.scratch {
+		return usage(cmd, "a scratch run does not change the workspace, so --scratch does not go with --preview")
 	}
-	var result *cordon.Result
-	switch r := a.runner(c, s); {
-	case f.scratch:
-		result, err = r.RunScratch(ctx, command, c.Policy, runner.Scratch{Keep: f.keep})
-	case f.preview:
-		result, err = r.RunPreview(ctx, command, c.Policy)
-	default:
-		result, err = r.Run(ctx, command, c.Policy)
-	}
-	if err == nil && result.ExitCode == 127 && len(args) == 1 && strings.Contains(args[0], " ") && !a.json {
-		notice("to run shell text, put it after -c")
-	}
-	return result, err
+	return nil
 }
 
-// withSession does what every command that runs one shares, before and after a run.
-func (a *app) withSession(resultPath, workspace string, run func(*session) (*cordon.Result, error)) error {
+// load reads the policy from the config files and the flags.
+// If it chooses a backend that this binary lacks, cordon-full takes over and load does not return.
+func (a *app) load(ctx context.Context, p *policyFlags) (*config.Config, error) {
+	sources, backend := p.sources()
+	if a.needsFull(backend) {
+		return nil, a.handOver(a.command)
+	}
+	sources.Trusted = func(path string, content []byte) (bool, error) {
+		trusted, err := a.trail().Trusted(ctx, path, content)
+		if err != nil {
+			return false, cordon.GateAudit.Refuse(a.trail().Hint(err), "cannot tell whether %s is trusted: %v", path, err)
+		}
+		return trusted, nil
+	}
+	c, err := config.Load(sources)
+	if err == nil && a.needsFull(c.Backends.Name) {
+		return nil, a.handOverAfter(a.command, c)
+	}
+	return c, err
+}
+
+// runner wires the backend to the store. c is nil where no tool is used.
+func (a *app) runner(c *config.Config, approver runner.Approver) *runner.Runner {
+	r := &runner.Runner{Backend: a.backend(c), Approver: approver}
+	if c == nil {
+		r.Store = (*store.Store)(a.trail())
+		return r
+	}
+	options := trail.Options{
+		OutputPerStream: cmp.Or(c.OutputPerStream, -1),
+		OutputTotal:     c.OutputTotal,
+		MaxSize:         c.AuditMaxSize,
+	}
+	r.Scripts, r.PreviewLimits = c.Scripts, c.PreviewLimits
+	r.Expiry, r.Patience, r.Levels, r.Store = c.Expiry, c.Patience, c.Levels, (*store.Store)(a.newTrail(options))
+	return r
+}
+
+// runAndPrint lends this process's streams and signals to run, prints the result, and sets the exit status.
+func (a *app) runAndPrint(resultPath, workspace string, run func(*session) (*cordon.Result, error)) error {
 	file, err := openResultFile(resultPath, workspace)
 	if err != nil {
 		return cordon.GateArguments.Refuse("name a file in a folder that you can write to", "--result: %v", err)
 	}
-	s := newSession(a.json)
-	result, err := run(s)
+	result, err := run(newSession(a.json))
 	if result == nil {
 		return errors.Join(err, file.write(documentOf(err)))
 	}
+
 	if result.Truncated {
 		debug.FreeOSMemory()           // the copies that recording made, before JSON makes its own
 		debug.SetMemoryLimit(16 << 20) // a soft one, so that the buffers that it outgrows are given back
@@ -173,9 +224,11 @@ func (a *app) withSession(resultPath, workspace string, run func(*session) (*cor
 	} else {
 		explain(result)
 	}
+	err = errors.Join(err, file.write(result))
+
 	a.status = result.ExitCode
-	// Standard output has its one document already.
-	if err = errors.Join(err, file.write(result)); err != nil {
+	if err != nil {
+		// Not returned, as standard output has its one document already.
 		notice("%s", textfmt.Line(err.Error()))
 		a.status = exitRefused
 	}

@@ -39,21 +39,22 @@ func (a *app) sandboxStartCommand() *cobra.Command {
 	var publish []string
 	var idle, lifetime string
 	cmd := &cobra.Command{
-		Use:     "start NAME",
-		Short:   "Start a sandbox for this workspace; its policy flags hold for every run in it",
-		Example: "  cordon sandbox start dev\n  cordon sandbox start web --publish 8080:3000 --allow-host @npm --idle 2h",
-		Args:    takes(1, "a name for the sandbox"),
+		Use:   "start NAME",
+		Short: "Start a sandbox for this workspace; its policy flags hold for every run in it",
+		Example: `  cordon sandbox start dev
+  cordon sandbox start web --publish 8080:3000 --allow-host @npm --idle 2h`,
+		Args: takes(1, "a name for the sandbox"),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			s := cordon.Sandbox{Name: args[0], Workspace: f.workspaceDir(), Notes: f.notes()}
 			s.Publish, err = parsePorts(cmd, publish)
 			if err != nil {
 				return err
 			}
-			s.Idle, err = lifeSpan(cmd, "--idle", idle)
+			s.Idle, err = positiveDuration(cmd, "--idle", idle)
 			if err != nil {
 				return err
 			}
-			s.Lifetime, err = lifeSpan(cmd, "--lifetime", lifetime)
+			s.Lifetime, err = positiveDuration(cmd, "--lifetime", lifetime)
 			if err != nil {
 				return err
 			}
@@ -81,7 +82,7 @@ func (a *app) sandboxStartCommand() *cobra.Command {
 	return cmd
 }
 
-func lifeSpan(cmd *cobra.Command, flag, text string) (time.Duration, error) {
+func positiveDuration(cmd *cobra.Command, flag, text string) (time.Duration, error) {
 	span, err := textfmt.ParseDuration(text)
 	if err != nil || span <= 0 {
 		return 0, usage(cmd, "%s: %.80q is not a duration such as 30m or 2d", flag, text)
@@ -129,8 +130,9 @@ func (a *app) sandboxListCommand() *cobra.Command {
 					}
 					start := fmt.Sprintf("%s\t%s\t%s\t%s",
 						s.Name, textfmt.Word(s.Workspace), localTime(s.Started.Add(s.Lifetime)), strings.Join(ports, " "))
-					for i, line := range a.runningLines(cmd.Context(), s) {
-						fmt.Fprintf(w, "%s\t%s\n", []string{start, "\t\t\t"}[min(i, 1)], line)
+					for _, line := range a.runningLines(cmd.Context(), s) {
+						fmt.Fprintf(w, "%s\t%s\n", start, line)
+						start = "\t\t\t"
 					}
 				}
 			})
@@ -191,6 +193,30 @@ func (a *app) completeSandboxes(
 }
 
 func noSandbox(name string) error {
-	return cordon.GateArguments.Refuse(
-		"`cordon sandbox list` lists them, and `cordon sandbox start NAME` starts one; one ends when it is idle or its lifetime is up", "no sandbox named %.80q is running", name)
+	const hint = "`cordon sandbox list` lists them, and `cordon sandbox start NAME` starts one; " +
+		"one ends when it is idle or its lifetime is up"
+	return cordon.GateArguments.Refuse(hint, "no sandbox named %.80q is running", name)
+}
+
+// checkSandbox refuses an --in that enterSandbox did not find.
+// A sandbox that came up a moment later would run the command without its flags.
+func (f *runFlags) checkSandbox(cmd *cobra.Command) error {
+	if cmd.Flags().Changed("in") && f.in == "" {
+		return usage(cmd, "--in is empty")
+	}
+	if f.in != "" && !f.entered {
+		return noSandbox(f.in)
+	}
+	return nil
+}
+
+// enterSandbox takes the workspace and the flags of the sandbox to run in.
+func (a *app) enterSandbox(cmd *cobra.Command, f *runFlags) {
+	if f.in == "" {
+		return
+	}
+	if sandbox, found := a.findSandbox(cmd.Context(), f.in); found {
+		f.inherit(sandbox)
+		f.entered = true
+	}
 }

@@ -104,8 +104,8 @@ can get. Unless it says otherwise, a command sees only system folders and its ow
 	f.NATS.add(cmd)
 	flags.StringVar(&f.TokenFile, "worker-token-file", "", "with --nats, the `FILE` with the token that the workers want")
 	f.add(cmd)
-	flags.Lookup(
-		"timeout").Usage = "the longest time-out that a run can ask for (default: 1h; one that asks for none gets 120s)"
+	flags.Lookup("timeout").Usage = "the longest time-out that a run can ask for " +
+		"(default: 1h; one that asks for none gets 120s)"
 	_ = flags.MarkHidden("workspace")
 	return cmd
 }
@@ -121,8 +121,8 @@ func (f *serveFlags) parse(cmd *cobra.Command) (err error) {
 	case f.CertFile != "" && f.Plaintext:
 		return usage(cmd, "give --cert or --plaintext, and not both")
 	case min(f.MaxRuns, f.MaxWorkspaces) < 1 || min(f.MaxQueue, f.MaxSandboxes) < 0 || max(f.MaxRuns, f.MaxQueue) > 1<<20:
-		return usage(cmd,
-			"--max-runs and --max-workspaces are at least 1, the other counts are not negative, and none of the runs is over a million")
+		return usage(cmd, "--max-runs and --max-workspaces are at least 1, "+
+			"the other counts are not negative, and none of the runs is over a million")
 	case slices.ContainsFunc(f.Hosts, func(host string) bool { return host == "" || strings.ContainsAny(host, ":/*") }):
 		return usage(cmd, "--host takes one whole name, with no scheme or port; addresses need no --host")
 	case f.LogLevel.UnmarshalText([]byte(f.logLevel)) != nil:
@@ -143,8 +143,8 @@ func (f *serveFlags) parse(cmd *cobra.Command) (err error) {
 	return nil
 }
 
-// serversOwn names a setting of an image that would guard its runs, but that they would not get.
-func serversOwn(server, image *config.Config) string {
+// serverOnlySetting names a setting of an image that would guard its runs, but that they would not get.
+func serverOnlySetting(server, image *config.Config) string {
 	if !image.Unset("backend") && image.Backends.Name != server.Backends.Name {
 		return "backend"
 	}
@@ -167,8 +167,9 @@ func (a *app) loadServed(cmd *cobra.Command, f *serveFlags) (err error) {
 	files := slices.Clone(f.Config.Files)
 	f.Images = map[string]*config.Config{}
 	for _, image := range f.images {
-		name, file, own := strings.Cut(image, "=")
-		if name == "" || own && file == "" || f.Images[name] != nil {
+		name, file, hasFile := strings.Cut(image, "=")
+		malformed := name == "" || hasFile && file == ""
+		if malformed || f.Images[name] != nil {
 			return usage(cmd, "--image: %.200q is not NAME or NAME=FILE, or its name is given twice", image)
 		}
 		flags := f.policyFlags
@@ -177,13 +178,24 @@ func (a *app) loadServed(cmd *cobra.Command, f *serveFlags) (err error) {
 		if err != nil {
 			return err
 		}
-		if key := serversOwn(f.Config, f.Images[name]); key != "" {
+		if key := serverOnlySetting(f.Config, f.Images[name]); key != "" {
 			return usage(cmd,
 				"--image: %.200q sets %s, which is the server's for every image; take it out, or set it for the server too",
 				image, key)
 		}
 		files = append(files, f.Images[name].Files...)
 	}
+	f.Secrets = f.secretFiles(files)
+	f.Trail, err = a.openDatabase(cmd, &f.database, trail.Options{
+		OutputPerStream: cmp.Or(f.Config.OutputPerStream, -1),
+		OutputTotal:     f.Config.OutputTotal,
+		MaxSize:         f.Config.AuditMaxSize,
+	})
+	return err
+}
+
+// secretFiles returns the server's keys, tokens and policy files, which no command may read.
+func (f *serveFlags) secretFiles(files []config.File) (closed []string) {
 	b := f.Config.Backends
 	secrets := []string{
 		f.KeyFile,
@@ -201,13 +213,8 @@ func (a *app) loadServed(cmd *cobra.Command, f *serveFlags) (err error) {
 		if file != "" && !paths.WithinAny(file, []string{"/dev", "/proc"}) && paths.Exists(file) {
 			// By its name too, as a renewal may point a link at another file.
 			named, _ := filepath.Abs(file) // it exists
-			f.Secrets = append(f.Secrets, slices.Compact([]string{paths.Canonical(file), named})...)
+			closed = append(closed, slices.Compact([]string{paths.Canonical(file), named})...)
 		}
 	}
-	f.Trail, err = a.openDatabase(cmd, &f.database, trail.Options{
-		OutputPerStream: cmp.Or(f.Config.OutputPerStream, -1),
-		OutputTotal:     f.Config.OutputTotal,
-		MaxSize:         f.Config.AuditMaxSize,
-	})
-	return err
+	return closed
 }

@@ -26,13 +26,26 @@ func newSession(captured bool) *session {
 		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	}()
 	if !captured {
-		s.streams.Stdout, s.streams.Stderr, s.streams.Terminal = os.Stdout, os.Stderr, true
+		s.streams.Stdout = os.Stdout
+		s.streams.Stderr = os.Stderr
+		s.streams.Terminal = true
 		// After 2>&1, one pipe keeps the order in which the two were written.
-		out, outErr := os.Stdout.Stat()
-		errs, errsErr := os.Stderr.Stat()
-		if outErr == nil && errsErr == nil && os.SameFile(out, errs) && out.Mode()&os.ModeDevice == 0 {
+		if outputsAreMerged() {
 			s.streams.Stderr = os.Stdout
 		}
 	}
 	return s
+}
+
+// outputsAreMerged reports whether standard output and standard error are one file or pipe.
+func outputsAreMerged() bool {
+	stdout, err := os.Stdout.Stat()
+	if err != nil {
+		return false
+	}
+	stderr, err := os.Stderr.Stat()
+	if err != nil {
+		return false
+	}
+	return os.SameFile(stdout, stderr) && stdout.Mode()&os.ModeDevice == 0
 }

@@ -32,16 +32,25 @@ func (a *app) skillCommand() *cobra.Command {
 
 Skills are looked for below .agents/skills and .claude/skills, in the workspace and then in
 the home folder. A script runs confined, and only once a person has granted its skill.`,
-		Example: "  cordon skill list\n  cordon skill grant csv-summary\n  cordon skill run csv-summary scripts/summary.py -- sales.csv",
+		Example: `  cordon skill list
+  cordon skill grant csv-summary
+  cordon skill run csv-summary scripts/summary.py -- sales.csv`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return usage(cmd, "choose list, show, check, grant, revoke, run, put or remove")
 		},
 	}
 	cmd.PersistentFlags().StringArrayVar(&f.dirs, "skills", nil, "also look for skills in `DIR`; repeatable")
 	_ = cmd.MarkPersistentFlagDirname("skills")
-	cmd.AddCommand(a.skillListCommand(f), a.skillShowCommand(f), a.skillCheckCommand(),
-		a.skillGrantCommand(f), a.skillRevokeCommand(f),
-		a.skillRunCommand(f), a.skillPutCommand(), a.skillRemoveCommand())
+	cmd.AddCommand(
+		a.skillListCommand(f),
+		a.skillShowCommand(f),
+		a.skillCheckCommand(),
+		a.skillGrantCommand(f),
+		a.skillRevokeCommand(f),
+		a.skillRunCommand(f),
+		a.skillPutCommand(),
+		a.skillRemoveCommand(),
+	)
 	return cmd
 }
 

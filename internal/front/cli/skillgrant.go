@@ -30,9 +30,10 @@ func (a *app) skillGrantCommand(f *skillFlags) *cobra.Command {
 	var yes bool
 	var standing standingFlags
 	cmd := &cobra.Command{
-		Use:               "grant NAME [SCRIPT]",
-		Short:             "Let a skill's scripts run, with what it asks for, until its files change",
-		Example:           "  cordon skill grant csv-summary\n  cordon skill grant pdf scripts/extract.py --for 8h --yes",
+		Use:   "grant NAME [SCRIPT]",
+		Short: "Let a skill's scripts run, with what it asks for, until its files change",
+		Example: `  cordon skill grant csv-summary
+  cordon skill grant pdf scripts/extract.py --for 8h --yes`,
 		Args:              nameAndScript,
 		ValidArgsFunction: a.completeSkills(f),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -91,8 +92,9 @@ func (a *app) confirmGrant(cmd *cobra.Command, c *skill.Contents, g runner.Skill
 			"there is no terminal to ask at")
 	}
 	discardInput()
-	fmt.Fprint(os.Stderr, paint(os.Stderr, bold, "Grant it"+graveCounts(g.Lifts, ", with ")+"? [y/N] "))
-	if answer := parseAnswer(readLine(cmd.Context()), runner.Request{}); answer.Approved {
+	fmt.Fprint(os.Stderr, paint(os.Stderr, bold, "Grant it"+sensitiveCounts(g.Lifts, ", with ")+"? [y/N] "))
+	answer := parseAnswer(readLine(cmd.Context()), runner.Request{})
+	if answer.Approved {
 		return answer.By, nil
 	}
 	return "", cordon.GateApproval.Refuse("", "the skill was not granted")
@@ -166,19 +168,26 @@ func (a *app) grantsToRevoke(cmd *cobra.Command, f *skillFlags, args []string) (
 		}
 	}
 	all = slices.DeleteFunc(all, func(g runner.SkillGrant) bool { return g.Skill != name })
-	slices.Sort(granted)
-	refusal := cordon.GateArguments.Refuse("the granted ones are "+
-		cmp.Or(textfmt.Some(slices.Compact(granted), 100), "none"), "no skill named %.80q has a grant", name)
-	if len(args) == 2 && len(all) > 0 {
-		whole := slices.ContainsFunc(all, func(g runner.SkillGrant) bool { return g.Script == "" })
-		all = slices.DeleteFunc(all, func(g runner.SkillGrant) bool {
-			return whole || g.Script != path.Clean(args[1]) && g.Script != "scripts/"+args[1]
-		})
-		refusal.Message, refusal.Hint = fmt.Sprintf("%.200q has no grant of its own",
-			args[1]), "revoke the whole skill, and grant the scripts that it may keep"
-	}
 	if len(all) == 0 {
-		return nil, refusal
+		slices.Sort(granted)
+		hint := "the granted ones are " + cmp.Or(textfmt.Some(slices.Compact(granted), 100), "none")
+		return nil, cordon.GateArguments.Refuse(hint, "no skill named %.80q has a grant", name)
+	}
+	if len(args) == 2 {
+		return grantsOfScript(all, args[1])
 	}
 	return all, nil
+}
+
+// grantsOfScript picks from one skill's grants. It refuses if a grant of the whole skill would still cover the script.
+func grantsOfScript(grants []runner.SkillGrant, script string) ([]runner.SkillGrant, error) {
+	whole := slices.ContainsFunc(grants, func(g runner.SkillGrant) bool { return g.Script == "" })
+	grants = slices.DeleteFunc(grants, func(g runner.SkillGrant) bool {
+		return g.Script != path.Clean(script) && g.Script != "scripts/"+script
+	})
+	if whole || len(grants) == 0 {
+		return nil, cordon.GateArguments.Refuse("revoke the whole skill, and grant the scripts that it may keep",
+			"%.200q has no grant of its own", script)
+	}
+	return grants, nil
 }

@@ -3,11 +3,13 @@ package cli
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"math"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/base/textfmt"
@@ -39,15 +41,15 @@ never through a shell, and has 120 s unless the skill, the policy or --timeout s
 		},
 		ValidArgsFunction: a.completeSkills(place),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			a.enter(cmd, &f.runFlags)
-			return a.withSession(f.result, f.workspaceDir(), func(s *session) (*cordon.Result, error) {
+			a.enterSandbox(cmd, &f.runFlags)
+			return a.runAndPrint(f.result, f.workspaceDir(), func(s *session) (*cordon.Result, error) {
 				return a.runScript(cmd, &f, place.dirs, args, s)
 			})
 		},
 	}
 	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
-		if strings.HasPrefix(err.Error(), "unknown") {
-			return errors.New(err.Error() + "; the script's own flags go after --")
+		if _, unknown := errors.AsType[*pflag.NotExistError](err); unknown {
+			return fmt.Errorf("%w; the script's own flags go after --", err)
 		}
 		return err
 	})

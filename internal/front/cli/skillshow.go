@@ -87,8 +87,10 @@ func (s shownSkill) describe(w io.Writer) {
 	for _, g := range s.Grants {
 		rows(w, "granted", fmt.Sprintf("%s, by %s, until %s", scope(g), textfmt.Line(g.By), until(g)))
 	}
-	if len(s.Grants) == 0 {
-		rows(w, "granted", map[bool]string{true: "no, as its files have changed", false: "no"}[s.outdated])
+	if len(s.Grants) == 0 && s.outdated {
+		rows(w, "granted", "no, as its files have changed")
+	} else if len(s.Grants) == 0 {
+		rows(w, "granted", "no")
 	}
 	if s.Copy != "" {
 		rows(w, "private copy", textfmt.Word(s.Copy))
@@ -113,7 +115,7 @@ func until(g runner.SkillGrant) string {
 	return localTime(g.Expires)
 }
 
-// askLines puts what narrows first, and the grave exceptions last.
+// askLines puts what narrows first, and the sensitive exceptions last.
 func askLines(asks runner.Asks, lifts map[string]cordon.Rule) (shown []string) {
 	add := func(asked bool, format string, value any) {
 		if asked {
@@ -132,10 +134,11 @@ func askLines(asks runner.Asks, lifts map[string]cordon.Rule) (shown []string) {
 	add(l.MaxOutput > 0, "keep up to %s of each stream", textfmt.Size(l.MaxOutput))
 	add(l.MaxTotalOutput > 0, "print up to %s", textfmt.Size(l.MaxTotalOutput))
 	for _, name := range asks.Env {
-		add(true, map[bool]string{
-			true:  "get the variable %s (SECRET)",
-			false: "get the variable %s",
-		}[environ.SecretName(name)], textfmt.Word(name))
+		line := "get the variable " + textfmt.Word(name)
+		if environ.SecretName(name) {
+			line += " (SECRET)"
+		}
+		shown = append(shown, line)
 	}
 	return append(shown, grantLines(asks.Grant, lifts)...)
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -20,9 +21,11 @@ func (a *app) tailCommand() *cobra.Command {
 		Long: `Print the end of a run's stored output, or of a file in its folder.
 
 FILE starts at the run's workspace or scratch folder. No path or link leads out of it.`,
-		Example: "  cordon tail k3v9\n  cordon tail k3v9 --stream stderr\n  cordon tail k3v9 build.log --max-bytes 64KiB",
+		Example: `  cordon tail k3v9
+  cordon tail k3v9 --stream stderr
+  cordon tail k3v9 build.log --max-bytes 64KiB`,
 		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) == 0 || len(args) > 2 || len(args) == 2 && args[1] == "" {
+			if len(args) == 0 || len(args) > 2 || slices.Contains(args[1:], "") {
 				return errors.New("give the id of one run, and a file if you like")
 			}
 			return nil

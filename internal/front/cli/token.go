@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -16,31 +15,6 @@ import (
 	"github.com/cordon-run/cordon/internal/db/tokens"
 	"github.com/cordon-run/cordon/internal/db/trail"
 )
-
-const databaseVariable = "CORDON_DATABASE"
-
-// A databaseFlag names a server's PostgreSQL.
-type databaseFlag struct{ url string }
-
-func (d *databaseFlag) add(cmd *cobra.Command) {
-	cmd.PersistentFlags().StringVar(&d.url, "database", "", "the `URL` of a PostgreSQL database; "+
-		databaseVariable+" keeps a password out of ps (default: SQLite in the state folder)")
-}
-
-func (a *app) openDatabase(cmd *cobra.Command, d *databaseFlag, options trail.Options) (*trail.Trail, error) {
-	url := strings.TrimSpace(cmp.Or(d.url, os.Getenv(databaseVariable)))
-	switch {
-	case url == "" && cmd.Flags().Changed("database"):
-		return nil, usage(cmd, "--database is empty")
-	case url == "":
-		return a.newTrail(options), nil
-	case a.full.Postgres == nil:
-		return nil, a.handOver(cmd)
-	}
-	_ = os.Unsetenv(databaseVariable) // so that no policy passes it on
-	a.database = a.full.Postgres(url, trail.DefaultDir(), options)
-	return a.database, nil
-}
 
 func (a *app) tokenCommand() *cobra.Command {
 	var database databaseFlag
@@ -63,10 +37,11 @@ func (a *app) tokenCreateCommand(open openTrail) *cobra.Command {
 	var t trail.Token
 	var standing standingFlags
 	cmd := &cobra.Command{
-		Use:     "create --tenant NAME --role ROLE",
-		Short:   "Print a new token, once; only its hash is stored",
-		Args:    cobra.NoArgs,
-		Example: "  cordon token create --tenant acme --role agent --for 30d\n  cordon token create --tenant acme --role approver --name dana",
+		Use:   "create --tenant NAME --role ROLE",
+		Short: "Print a new token, once; only its hash is stored",
+		Args:  cobra.NoArgs,
+		Example: `  cordon token create --tenant acme --role agent --for 30d
+  cordon token create --tenant acme --role approver --name dana`,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if t.Tenant == "" || t.Role == "" {
 				return usage(cmd, "give --tenant and --role")

@@ -37,9 +37,10 @@ func (a *app) trustCommand() *cobra.Command {
 			}
 			var content []byte
 			if !revoke {
-				c, err := config.Load(config.Sources{Workspace: flags.workspaceDir(), Trusted: func(string, []byte) (bool, error) {
-					return false, nil
-				}})
+				c, err := config.Load(config.Sources{
+					Workspace: flags.workspaceDir(),
+					Trusted:   func(string, []byte) (bool, error) { return false, nil },
+				})
 				if err != nil {
 					return err
 				}
@@ -72,4 +73,15 @@ func (t trustReport) describe(w io.Writer) {
 		fmt.Fprintf(w, "trusted %s as it is now; it adds:\n", path)
 		describeRules(w, t.Widens)
 	}
+}
+
+// warnOfUntrustedRules names the file of the first rule that had no effect.
+func warnOfUntrustedRules(ignored []config.Rule) {
+	if len(ignored) == 0 {
+		return
+	}
+	file := strings.TrimSuffix(strings.TrimRight(ignored[0].Origin, "0123456789"), ":") // an origin is FILE:LINE
+	notice("%s is not trusted, so %s had no effect; "+
+		"`cordon policy` lists what, and `cordon trust` in that folder accepts it",
+		textfmt.Line(file), plural(len(ignored), "rule"))
 }

@@ -25,10 +25,12 @@ type verified struct {
 func (a *app) verifyCommand() *cobra.Command {
 	var anchor, tenant string
 	cmd := &cobra.Command{
-		Use:     "verify",
-		Short:   "Check that no record was changed or removed; exit 1 if one was",
-		Args:    cobra.NoArgs,
-		Example: "  cordon audit verify\n  cordon audit verify --anchor \"$(cat kept-elsewhere.txt)\"\n  cordon audit verify --tenant acme",
+		Use:   "verify",
+		Short: "Check that no record was changed or removed; exit 1 if one was",
+		Args:  cobra.NoArgs,
+		Example: `  cordon audit verify
+  cordon audit verify --anchor "$(cat kept-elsewhere.txt)"
+  cordon audit verify --tenant acme`,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			for _, flag := range []string{"anchor", "tenant"} {
 				if f := cmd.Flags().Lookup(flag); f.Changed && f.Value.String() == "" {
@@ -66,8 +68,8 @@ func (v verified) describe(w io.Writer) {
 	case !v.OK:
 		fmt.Fprintf(w, "%s: %s\n", paint(os.Stdout, red, "broken"), textfmt.Line(v.Problem))
 	case v.Events > 0:
-		fmt.Fprintf(w,
-			"%s: %s, head %s\n", paint(os.Stdout, green, "intact"), plural(v.Events, "event"), textfmt.Line(v.Head))
+		fmt.Fprintf(w, "%s: %s, head %s\n",
+			paint(os.Stdout, green, "intact"), plural(v.Events, "event"), textfmt.Line(v.Head))
 	case len(v.Others) > 0:
 		fmt.Fprintf(w, "the command line's own tenant, %s, has no record in %s\n", v.tenant, textfmt.Word(v.dir))
 	default:

@@ -12,7 +12,7 @@ import (
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/db/trail"
-	"github.com/cordon-run/cordon/internal/front/mcp/host"
+	"github.com/cordon-run/cordon/internal/front/cli"
 	"github.com/cordon-run/cordon/runner"
 )
 
@@ -26,13 +26,13 @@ var sandboxName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,39}$`)
 // sandboxes are those that a server may use: the host's one, and its own. The
 // backend knows its own by longer names, so that two servers can both have "dev".
 type sandboxes struct {
-	host   host.Host
+	host   cli.MCPHost
 	suffix string
 	// mu makes looking for a sandbox and starting it one step.
 	mu sync.Mutex
 }
 
-func (b *sandboxes) init(h host.Host) { b.host, b.suffix = h, ".mcp-"+trail.NewID() }
+func (b *sandboxes) init(h cli.MCPHost) { b.host, b.suffix = h, ".mcp-"+trail.NewID() }
 
 func (b *sandboxes) fullName(name string) (string, error) {
 	switch {

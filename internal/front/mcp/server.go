@@ -11,11 +11,11 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/cordon-run/cordon/internal/front/mcp/host"
+	"github.com/cordon-run/cordon/internal/front/cli"
 )
 
 type server struct {
-	host.Host
+	cli.MCPHost
 	protocol *sdk.Server
 
 	// life ends with the server, and every run with it.
@@ -33,8 +33,8 @@ type server struct {
 }
 
 // Serve returns once ctx has ended or the stdio client has gone, and all that it started is gone too.
-func Serve(ctx context.Context, h host.Host) error {
-	s := &server{Host: h, turns: newTurns()}
+func Serve(ctx context.Context, h cli.MCPHost) error {
+	s := &server{MCPHost: h, turns: newTurns()}
 	s.life, s.end = context.WithCancel(ctx)
 	s.sandboxes.init(h)
 	s.protocol = sdk.NewServer(&sdk.Implementation{

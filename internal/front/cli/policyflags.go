@@ -12,10 +12,7 @@ import (
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/base/paths"
 	"github.com/cordon-run/cordon/internal/config"
-	"github.com/cordon-run/cordon/internal/db/trail"
 	"github.com/cordon-run/cordon/internal/policy/access"
-	"github.com/cordon-run/cordon/runner"
-	"github.com/cordon-run/cordon/store"
 )
 
 // policyFlags are the flags that shape the policy.
@@ -135,37 +132,24 @@ func (p *policyFlags) workspaceDir() string {
 	return access.Workspace(cordon.Policy{Workspace: cmp.Or(p.workspace, ".")})
 }
 
-func (a *app) load(ctx context.Context, p *policyFlags) (*config.Config, error) {
-	sources := config.Sources{
-		Workspace:  p.workspaceDir(),
-		PolicyFile: p.file,
-		Trusted: func(path string, content []byte) (bool, error) {
-			trusted, err := a.trail().Trusted(ctx, path, content)
-			if err != nil {
-				return false, cordon.GateAudit.Refuse(a.trail().Hint(err), "cannot tell whether %s is trusted: %v", path, err)
-			}
-			return trusted, nil
-		},
-	}
+// sources returns where the policy comes from, and the backend that a flag or a recorded run names, if one does.
+func (p *policyFlags) sources() (sources config.Sources, backend string) {
+	sources = config.Sources{Workspace: p.workspaceDir(), PolicyFile: p.file}
 	for _, flag := range p.keyed {
 		if len(flag.Values) > 0 {
 			sources.Flags = append(sources.Flags, flag.Flag)
 		}
 	}
-	named := p.ranOn
-	if i := slices.IndexFunc(sources.Flags, func(f config.Flag) bool { return f.Key == "backend" }); i >= 0 {
-		named = strings.ToLower(sources.Flags[i].Values[0])
-	} else if slices.Contains(config.BackendNames, named) {
-		sources.Flags = append(sources.Flags, config.Flag{Name: "the recorded run", Key: "backend", Values: []string{named}})
+	for _, flag := range sources.Flags {
+		if flag.Key == "backend" {
+			return sources, strings.ToLower(flag.Values[0])
+		}
 	}
-	if a.needsFull(named) {
-		return nil, a.handOver(a.command)
+	if slices.Contains(config.BackendNames, p.ranOn) {
+		recorded := config.Flag{Name: "the recorded run", Key: "backend", Values: []string{p.ranOn}}
+		sources.Flags = append(sources.Flags, recorded)
 	}
-	c, err := config.Load(sources)
-	if err == nil && a.needsFull(c.Backends.Name) {
-		return nil, a.handOverAfter(a.command, c)
-	}
-	return c, err
+	return sources, p.ranOn
 }
 
 // loadFor is load in the workspace of a recorded run. If there is no such run, the runner says so.
@@ -177,21 +161,4 @@ func (a *app) loadFor(ctx context.Context, id string, p *policyFlags) (*config.C
 		}
 	}
 	return a.load(ctx, p)
-}
-
-// runner wires the backend to the store. c is nil where no tool is used.
-func (a *app) runner(c *config.Config, approver runner.Approver) *runner.Runner {
-	r := &runner.Runner{Backend: a.backend(c), Approver: approver}
-	if c == nil {
-		r.Store = (*store.Store)(a.trail())
-		return r
-	}
-	options := trail.Options{
-		OutputPerStream: cmp.Or(c.OutputPerStream, -1),
-		OutputTotal:     c.OutputTotal,
-		MaxSize:         c.AuditMaxSize,
-	}
-	r.Scripts, r.PreviewLimits = c.Scripts, c.PreviewLimits
-	r.Expiry, r.Patience, r.Levels, r.Store = c.Expiry, c.Patience, c.Levels, (*store.Store)(a.newTrail(options))
-	return r
 }

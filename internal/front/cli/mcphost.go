@@ -1,6 +1,4 @@
-// Package host is what the command line fixes for an MCP server. It is apart
-// from package mcp so that the light binary links none of the protocol.
-package host
+package cli
 
 import (
 	"context"
@@ -11,8 +9,9 @@ import (
 	"github.com/cordon-run/cordon/skill"
 )
 
-// A Host is all that no client can change.
-type Host struct {
+// MCPHost is what `cordon mcp` is started with, which no client can change.
+// It is declared here so that the light binary links none of the protocol.
+type MCPHost struct {
 	Version string
 	// Workspace is absolute, with no links.
 	Workspace string

@@ -34,8 +34,8 @@ func (a *app) runsCommand() *cobra.Command {
 					if !run.OfferExpires.IsZero() {
 						denials += ", can elevate"
 					}
-					fmt.Fprintf(w,
-						"%s\t%s\t%s\t%s\t%s\n", textfmt.Line(run.ID), localTime(run.Time), outcome(run), denials, brief(run))
+					fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\n",
+						textfmt.Line(run.ID), localTime(run.Time), outcome(run), denials, brief(run))
 				}
 			})
 		},
@@ -114,11 +114,14 @@ func describeRun(w io.Writer, run trail.Run) {
 			rows(w, link[0], textfmt.Word(link[1]))
 		}
 	}
-	for i, grant := range []*cordon.Grant{run.Standing, run.Grant, run.Granted} {
+	grantRows := func(label string, grant *cordon.Grant) {
 		if grant != nil {
-			rows(w, []string{"standing grants", "granted", "granted in place"}[i], grantLines(*grant, nil)...)
+			rows(w, label, grantLines(*grant, nil)...)
 		}
 	}
+	grantRows("standing grants", run.Standing)
+	grantRows("granted", run.Grant)
+	grantRows("granted in place", run.Granted)
 	rows(w, "not guaranteed", textfmt.Strings(run.Enforcement.Missing)...)
 	rows(w, "blocked", some(denialLines(run.Denials), len(run.Denials), run.DenialsOmitted)...)
 	rows(w, "connected", some(connectionLines(run.Connections), 50, run.ConnectionsOmitted)...)
@@ -126,11 +129,11 @@ func describeRun(w io.Writer, run trail.Run) {
 	rows(w, "changed", some(words(run.Changed), 50, run.ChangedOmitted)...)
 	rows(w, "set aside", words(run.SetAside)...)
 	rows(w, "preview", previewLines(run)...)
-	if run.Elevation != nil {
-		rows(w, "needs", grantLines(*run.Elevation, nil)...)
-	}
+	grantRows("needs", run.Elevation)
 	for _, approval := range run.Approvals {
-		switch what, by := subject(approval.Grant, approval.Kind, approval.Tool), textfmt.Line(approval.By); {
+		what := subject(approval.Grant, approval.Kind, approval.Tool)
+		by := textfmt.Line(approval.By)
+		switch {
 		case approval.Refusal != nil && by != "":
 			rows(w, "denied by", by+": "+what)
 		case approval.Refusal != nil:
@@ -149,10 +152,11 @@ func describeRun(w io.Writer, run trail.Run) {
 	if run.OutputDropped {
 		rows(w, "output", "no longer stored")
 	}
-	for i, text := range []string{run.Stdout, run.Stderr} {
-		if text != "" {
-			rows(w, []string{"stdout", "stderr"}[i], outputLines(text)...)
-		}
+	if run.Stdout != "" {
+		rows(w, "stdout", outputLines(run.Stdout)...)
+	}
+	if run.Stderr != "" {
+		rows(w, "stderr", outputLines(run.Stderr)...)
 	}
 }
 

@@ -9,11 +9,6 @@ import (
 	"github.com/cordon-run/cordon/internal/front/hook"
 )
 
-// agentCommands put an agent's own shell tool behind Cordon.
-func (a *app) agentCommands() []*cobra.Command {
-	return []*cobra.Command{a.initCommand(), a.hookCommand()}
-}
-
 // hookFlags are what init writes into the hook, and the hook into each run.
 type hookFlags struct{ in, policy, wait, workspace string }
 
@@ -39,7 +34,7 @@ func (f *hookFlags) launcher(cmd *cobra.Command, base string) (l hook.Launcher, 
 	if f.workspace != "" {
 		l.Workspace = paths.Canonical(f.workspace)
 	}
-	l.Wait, err = lifeSpan(cmd, "--wait", f.wait)
+	l.Wait, err = positiveDuration(cmd, "--wait", f.wait)
 	if err != nil {
 		return l, err
 	}
