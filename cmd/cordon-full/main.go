@@ -10,12 +10,13 @@ import (
 )
 
 func main() {
-	os.Exit(cli.Full{
+	full := cli.Full{
 		MCP:         mcp.Serve,
 		Backend:     newBackend,
 		Worker:      work,
 		Serve:       serve,
 		Postgres:    openPostgres,
 		SetUpPython: virtual.SetUpPython,
-	}.Main(os.Args[1:]))
+	}
+	os.Exit(full.Main(os.Args[1:]))
 }

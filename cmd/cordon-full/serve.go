@@ -62,7 +62,10 @@ func serve(ctx context.Context, s cli.Serve) (err error) {
 		return err
 	}
 	defer disconnect()
-	url := fmt.Sprintf("%s://%s", map[bool]string{true: "http", false: "https"}[web.TLS == nil], listener.Addr())
+	url := "http://" + listener.Addr().String()
+	if web.TLS != nil {
+		url = "https://" + listener.Addr().String()
+	}
 	where := []any{"url", url, "state", s.Trail.Dir(), "version", s.Version}
 	if s.MetricsListen != "" {
 		metrics, err := new(net.ListenConfig).Listen(ctx, "tcp", s.MetricsListen)
@@ -96,7 +99,8 @@ func chooseBackend(ctx context.Context, s cli.Serve, options *service.Options) (
 		if err != nil {
 			return nil, err
 		}
-		options.Peers, options.Backend = workers, func(state, tenant string) (cordon.Backend, error) {
+		options.Peers = workers
+		options.Backend = func(state, tenant string) (cordon.Backend, error) {
 			return workers.Backend(state, tenant), nil
 		}
 		return func() { _ = workers.Close() }, nil

@@ -51,7 +51,7 @@ func shortWord(word string) string {
 	return strings.ToValidUTF8(word[:min(len(word), maxShownWord)], "")
 }
 
-// quotePath leaves a leading ~/ bare, so that it still means the home folder.
+// quotePath leaves a leading ~/ unquoted, so that it still means the home folder.
 func quotePath(word string) string {
 	rest, inHome := strings.CutPrefix(word, "~/")
 	if inHome {

@@ -34,7 +34,7 @@ type verdict struct {
 	err error
 }
 
-// Approve hands the request to a visit, and waits.
+// Approve hands the question to the MCP request that attends the call, and waits.
 func (c *call) Approve(ctx context.Context, request runner.Request) (runner.Answer, error) {
 	c.leave() // a slow person must not hold up other calls, and paces these
 	q := &question{request, ctx, make(chan verdict, 1)}
@@ -54,24 +54,27 @@ func sameSecret(a, b string) bool {
 	return subtle.ConstantTimeCompare(sumA[:], sumB[:]) == 1
 }
 
-func (v *visit) canAsk() bool {
-	client := v.req.ClientCapabilities()
+func (t *toolRequest) canAsk() bool {
+	client := t.req.ClientCapabilities()
+	if client == nil || client.Elicitation == nil {
+		return false
+	}
 	// A client that names no mode has forms.
-	return client != nil && client.Elicitation != nil && (client.Elicitation.Form != nil || client.Elicitation.URL == nil)
+	return client.Elicitation.Form != nil || client.Elicitation.URL == nil
 }
 
 // takesInputRequests goes by the request alone. A client that names the newest revision
 // in initialize is given an older one, though the SDK still reports the one that it named.
-func (v *visit) takesInputRequests() bool {
-	revision, _ := v.req.Params.GetMeta()[sdk.MetaKeyProtocolVersion].(string)
+func (t *toolRequest) takesInputRequests() bool {
+	revision, _ := t.req.Params.GetMeta()[sdk.MetaKeyProtocolVersion].(string)
 	return revision >= sessionless
 }
 
 // form has one required field with no default, since some clients accept an empty form by themselves.
-func (v *visit) form(q *question) *sdk.ElicitParams {
+func (t *toolRequest) form(q *question) *sdk.ElicitParams {
 	return &sdk.ElicitParams{
 		Mode:    "form",
-		Message: v.Describe(q.Request),
+		Message: t.Describe(q.Request),
 		RequestedSchema: &jsonschema.Schema{
 			Type:     "object",
 			Required: []string{formField},
@@ -82,21 +85,21 @@ func (v *visit) form(q *question) *sdk.ElicitParams {
 	}
 }
 
-// ask puts the open question to the client. It returns the result that ends this visit, or nil if the visit goes on.
-func (v *visit) ask(ctx context.Context, c *call) *sdk.CallToolResult {
+// ask puts the open question to the client. It returns the result that ends this request, or nil if the request goes on.
+func (t *toolRequest) ask(ctx context.Context, c *call) *sdk.CallToolResult {
 	q := c.open
 	var result *sdk.CallToolResult
 	switch {
-	case !v.canAsk():
-		result = v.waiting(q).result()
-	case v.takesInputRequests():
-		c.state, c.exact = rand.Text(), v.exact
-		result = &sdk.CallToolResult{InputRequests: sdk.InputRequestMap{formKey: v.form(q)}, RequestState: c.state}
+	case !t.canAsk():
+		result = t.waiting(q).result()
+	case t.takesInputRequests():
+		c.state, c.exact = rand.Text(), t.exact
+		result = &sdk.CallToolResult{InputRequests: sdk.InputRequestMap{formKey: t.form(q)}, RequestState: c.state}
 	default:
-		v.elicit(ctx, c)
+		t.elicit(ctx, c)
 		return nil
 	}
-	if v.parked.put(c) {
+	if t.parked.put(c) {
 		return result
 	}
 	c.cancel()
@@ -107,7 +110,7 @@ func (v *visit) ask(ctx context.Context, c *call) *sdk.CallToolResult {
 
 // elicit asks in a revision with sessions. The SDK could make this of an input request. But it would
 // not come back after an invalid form or a cancellation, nor withdraw the form when `cordon approve` answers first.
-func (v *visit) elicit(ctx context.Context, c *call) {
+func (t *toolRequest) elicit(ctx context.Context, c *call) {
 	asking, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(c.open.ctx, cancel)()
@@ -116,27 +119,27 @@ func (v *visit) elicit(ctx context.Context, c *call) {
 	back := make(chan struct{})
 	go func() {
 		defer close(back)
-		form, err = v.req.Session.Elicit(asking, v.form(c.open))
+		form, err = t.req.Session.Elicit(asking, t.form(c.open))
 	}()
 	for ticks := time.Tick(progressEvery); !closed(back); {
 		select {
 		case <-ticks:
-			v.report(ctx, c.live)
+			t.report(ctx, c.live)
 		case <-back:
 		}
 	}
 	if asking.Err() == nil {
-		v.answer(c, form, err)
+		t.answer(c, form, err)
 	}
 }
 
 // answer takes all but an explicit yes for a no.
-func (v *visit) answer(c *call, form *sdk.ElicitResult, err error) {
+func (t *toolRequest) answer(c *call, form *sdk.ElicitResult, err error) {
 	q, how := c.open, "MCP form"
-	if client := v.req.ClientInfo(); client != nil {
+	if client := t.req.ClientInfo(); client != nil {
 		how += " in " + textfmt.Line(textfmt.Shorten(client.Name, 60))
 	}
-	answer := verdict{Answer: runner.Answer{By: v.Person(how)}}
+	answer := verdict{Answer: runner.Answer{By: t.Person(how)}}
 	refusal := cordon.GateApproval.Refuse("tell the user, who may not have seen it",
 		"the client's form came back with no answer, which is a no")
 	if q.Kind == runner.KindRetry {
@@ -155,11 +158,11 @@ func (v *visit) answer(c *call, form *sdk.ElicitResult, err error) {
 	c.open = nil
 }
 
-func (v *visit) waiting(q *question) reply {
-	refusal := cordon.GateApproval.Refuse(
-		fmt.Sprintf(
-			"ask the user to run `cordon approve %s` in a terminal within %v, then call %s again with the same arguments for the outcome",
-			q.ID, time.Until(q.Expires).Round(time.Second), v.req.Params.Name),
+func (t *toolRequest) waiting(q *question) reply {
+	hint := fmt.Sprintf("ask the user to run `cordon approve %s` in a terminal within %v, "+
+		"then call %s again with the same arguments for the outcome",
+		q.ID, time.Until(q.Expires).Round(time.Second), t.req.Params.Name)
+	refusal := cordon.GateApproval.Refuse(hint,
 		"request %s waits in `cordon approvals`, since this client cannot ask a person; nothing has run", q.ID)
 	return reply{
 		data:   failure{Error: refusal, Request: q.ID},
@@ -169,11 +172,12 @@ func (v *visit) waiting(q *question) reply {
 }
 
 // refresh drops a question that was answered in the store a moment ago, before the runner has seen that.
-func (v *visit) refresh(ctx context.Context, c *call) {
-	requests, err := v.Runner.Waiting(ctx)
-	if err == nil && c.open != nil && !slices.ContainsFunc(requests, func(r runner.Request) bool {
-		return r.ID == c.open.ID
-	}) {
+func (t *toolRequest) refresh(ctx context.Context, c *call) {
+	requests, err := t.Runner.Waiting(ctx)
+	if err != nil || c.open == nil {
+		return
+	}
+	if !slices.ContainsFunc(requests, func(r runner.Request) bool { return r.ID == c.open.ID }) {
 		c.open = nil
 	}
 }

@@ -31,22 +31,26 @@ type backgroundOutput struct {
 
 func (s *server) addBackgroundTools() {
 	add[backgroundOutput](s, tool{
-		"read_background",
-		"Read a background run",
-		"Read the recent output of a run's background processes, and what has been denied them. " +
+		name:  "read_background",
+		title: "Read a background run",
+		description: "Read the recent output of a run's background processes, and what has been denied them. " +
 			"Once a run with background: true has ended, this has its result.",
-		reads,
-	},
-		func(ctx context.Context, c *call, in watchArguments) reply { return c.background(ctx, in, false) })
+		effect: reads,
+	}, readBackground)
 	add[backgroundOutput](s, tool{
-		"stop_background",
-		"Stop a background run",
-		"End all the processes of one run. Its sandbox and other runs go on.",
-		stops,
-	},
-		func(ctx context.Context, c *call, in stopArguments) reply {
-			return c.background(ctx, watchArguments{stopArguments: in}, true)
-		})
+		name:        "stop_background",
+		title:       "Stop a background run",
+		description: "End all the processes of one run. Its sandbox and other runs go on.",
+		effect:      stops,
+	}, stopBackground)
+}
+
+func readBackground(ctx context.Context, c *call, in watchArguments) reply {
+	return c.background(ctx, in, false)
+}
+
+func stopBackground(ctx context.Context, c *call, in stopArguments) reply {
+	return c.background(ctx, watchArguments{stopArguments: in}, true)
 }
 
 func (c *call) background(ctx context.Context, in watchArguments, stop bool) reply {
@@ -66,11 +70,12 @@ func (c *call) background(ctx context.Context, in watchArguments, stop bool) rep
 	_, r, err := c.load(ctx)
 	if err != nil && stop {
 		// A broken config must not keep anything running.
-		r, err = &runner.Runner{
+		r = &runner.Runner{
 			Backend: c.Runner.Backend,
 			Store:   c.Runner.Store,
 			Levels:  map[runner.Tool]runner.Level{runner.ToolReadLog: runner.LevelBlocked},
-		}, nil
+		}
+		err = nil
 	}
 	if err != nil {
 		return refused(err)
@@ -140,18 +145,21 @@ func (out backgroundOutput) reply(run trail.Run, own *background) reply {
 	for _, d := range out.Denials[:min(len(out.Denials), 20)] {
 		lines = append(lines, fmt.Sprintf("[blocked] %s %s (%s)", d.Op, textfmt.Shorten(textfmt.Word(d.Target), 200), d.Rule))
 	}
-	lines = append(lines,
-		fmt.Sprintf("[run %s %s]", run.ID, map[bool]string{true: "is running", false: "has ended"}[out.Running]))
+	state := "has ended"
+	if out.Running {
+		state = "is running"
+	}
+	lines = append(lines, fmt.Sprintf("[run %s %s]", run.ID, state))
 	switch {
 	case own != nil && closed(own.done) && own.result == nil:
 		return refused(own.err)
 	case len(out.Denials) == 0:
 	case own != nil && out.Result == nil:
-		r.next = append(r.next,
-			"The sandbox blocked part of this run. If the task needs that access, call stop_background and then request_elevation, which starts it again.")
+		r.next = append(r.next, "The sandbox blocked part of this run. "+
+			"If the task needs that access, call stop_background and then request_elevation, which starts it again.")
 	default:
-		r.next = append(r.next,
-			"The sandbox blocked a process that the command left behind. To ask for that access, run it without & and with background: true.")
+		r.next = append(r.next, "The sandbox blocked a process that the command left behind. "+
+			"To ask for that access, run it without & and with background: true.")
 	}
 	r.text = strings.Join(lines, "\n")
 	return r

@@ -19,7 +19,7 @@ type call struct {
 	cancel context.CancelFunc
 	// leave gives up the call's turn.
 	leave func()
-	// questions carries the runner's request to whichever visit attends.
+	// questions carries the runner's request to whichever request attends.
 	questions chan *question
 	live      *live
 
@@ -28,7 +28,7 @@ type call struct {
 	reply reply
 	ended time.Time
 
-	// These belong to the visit that attends, or else to the parking.
+	// These belong to the request that attends, or else to the parking.
 	open *question
 	// state is what the answer to a form must bring, and exact the tool and arguments that it is good for.
 	state, exact string
@@ -43,8 +43,8 @@ func (c *call) load(ctx context.Context) (*config.Config, *runner.Runner, error)
 	return settings, r, err
 }
 
-// A visit is one request for a call. Only one attends a call at a time.
-type visit struct {
+// A toolRequest is one MCP request for a call. Only one attends a call at a time.
+type toolRequest struct {
 	*server
 	req *sdk.CallToolRequest
 	// exact is the tool and its arguments, and key the part that makes a call the same.
@@ -53,56 +53,57 @@ type visit struct {
 }
 
 // begin starts a call, unless the same one was left to wait for a person.
-func (v *visit) begin(ctx context.Context, do func(context.Context, *call) reply) *sdk.CallToolResult {
-	if c := v.parked.take(func(c *call) bool { return c.key == v.key }); c != nil {
-		v.refresh(ctx, c)
-		return v.attend(ctx, c,
+func (t *toolRequest) begin(ctx context.Context, do func(context.Context, *call) reply) *sdk.CallToolResult {
+	if c := t.parked.take(func(c *call) bool { return c.key == t.key }); c != nil {
+		t.refresh(ctx, c)
+		return t.attend(ctx, c,
 			"This is the outcome of your earlier call, which waited for a person. Calling again makes a new request.")
 	}
-	life, cancel := context.WithCancel(v.life)
+	life, cancel := context.WithCancel(t.life)
 	c := &call{
-		server:    v.server,
-		key:       v.key,
+		server:    t.server,
+		key:       t.key,
 		cancel:    cancel,
 		questions: make(chan *question, 1),
 		live:      newLive(),
 		done:      make(chan struct{}),
 	}
-	if err := v.spawn(func() {
+	err := t.spawn(func() {
 		defer close(c.done)
 		defer cancel()
 		c.reply = do(life, c)
 		c.ended = time.Now()
-	}); err != nil {
+	})
+	if err != nil {
 		cancel()
 		return refused(err).result()
 	}
-	return v.attend(ctx, c)
+	return t.attend(ctx, c)
 }
 
 // resume brings the answer to a form. The state is a random name for what the
 // server keeps, so a client can neither forge nor change it, and taking it uses it up.
-func (v *visit) resume(ctx context.Context) (*sdk.CallToolResult, error) {
-	c := v.parked.take(func(c *call) bool { return c.exact == v.exact && sameSecret(c.state, v.req.Params.RequestState) })
+func (t *toolRequest) resume(ctx context.Context) (*sdk.CallToolResult, error) {
+	c := t.parked.take(func(c *call) bool { return c.exact == t.exact && sameSecret(c.state, t.req.Params.RequestState) })
 	if c == nil {
 		return nil, &jsonrpc.Error{
 			Code:    jsonrpc.CodeInvalidParams,
 			Message: "the request state is unknown, used, expired or of another call",
 		}
 	}
-	if form, ok := v.req.Params.InputResponses[formKey].(*sdk.ElicitResult); ok {
-		v.answer(c, form, nil)
+	if form, ok := t.req.Params.InputResponses[formKey].(*sdk.ElicitResult); ok {
+		t.answer(c, form, nil)
 	}
-	return v.attend(ctx, c), nil
+	return t.attend(ctx, c), nil
 }
 
 // attend returns when the call has ended, or needs a person. If the client gives up first, the call ends.
-func (v *visit) attend(ctx context.Context, c *call, notes ...string) *sdk.CallToolResult {
+func (t *toolRequest) attend(ctx context.Context, c *call, notes ...string) *sdk.CallToolResult {
 	ticks := time.NewTicker(progressEvery)
 	defer ticks.Stop()
 	for started := c.live.started; ; {
 		if c.open != nil && c.open.ctx.Err() == nil && ctx.Err() == nil {
-			if result := v.ask(ctx, c); result != nil {
+			if result := t.ask(ctx, c); result != nil {
 				return result
 			}
 		}
@@ -110,9 +111,9 @@ func (v *visit) attend(ctx context.Context, c *call, notes ...string) *sdk.CallT
 		case c.open = <-c.questions:
 		case <-started:
 			started = nil
-			v.report(ctx, c.live)
+			t.report(ctx, c.live)
 		case <-ticks.C:
-			v.report(ctx, c.live)
+			t.report(ctx, c.live)
 		case <-ctx.Done():
 			c.cancel()
 			<-c.done

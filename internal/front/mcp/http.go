@@ -61,7 +61,10 @@ func (s *server) serveHTTP() error {
 	older := sdk.NewStreamableHTTPHandler(protocol, &sdk.StreamableHTTPOptions{SessionTimeout: 24 * time.Hour})
 	web := &http.Server{ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 5 * time.Minute, MaxHeaderBytes: 64 << 10}
 	web.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if !s.admit(w, r) || r.Method == http.MethodPost && !screenBody(w, r) {
+		if !s.admit(w, r) {
+			return
+		}
+		if r.Method == http.MethodPost && !screenBody(w, r) {
 			return
 		}
 		defer s.exchanges.begin(r)()

@@ -113,8 +113,8 @@ func (c *call) launch(
 		data: startedOutput{b.id, trail.StatusRunning, name},
 		text: "[run " + b.id + " is in the background]",
 		next: []string{
-			fmt.Sprintf(
-				"To reach it from another command, as on localhost, pass sandbox %q. read_background and stop_background take run_id %q.", name, b.id),
+			fmt.Sprintf("To reach it from another command, as on localhost, pass sandbox %q.", name),
+			fmt.Sprintf("read_background and stop_background take run_id %q.", b.id),
 		},
 	}
 }

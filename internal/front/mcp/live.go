@@ -57,8 +57,8 @@ func (l *live) recent(limit int64) string {
 }
 
 // report sends progress, if the client asked for it. That also keeps many a client from timing out.
-func (v *visit) report(ctx context.Context, l *live) {
-	token := v.req.Params.GetProgressToken()
+func (t *toolRequest) report(ctx context.Context, l *live) {
+	token := t.req.Params.GetProgressToken()
 	if token == nil {
 		return
 	}
@@ -69,11 +69,11 @@ func (v *visit) report(ctx context.Context, l *live) {
 			message += ": " + textfmt.Line(text[strings.LastIndexAny(text, "\r\n")+1:])
 		}
 	}
-	v.progress++
+	t.progress++
 	// A client that has gone cancels the call.
-	_ = v.req.Session.NotifyProgress(ctx, &sdk.ProgressNotificationParams{
+	_ = t.req.Session.NotifyProgress(ctx, &sdk.ProgressNotificationParams{
 		ProgressToken: token,
-		Progress:      float64(v.progress),
+		Progress:      float64(t.progress),
 		Message:       message,
 	})
 }

@@ -30,28 +30,28 @@ type diffOutput struct {
 func (s *server) addPreviewTools() {
 	const asks = " If the answer is that the request waits, tell the user, and call this again once they have answered."
 	add[diffOutput](s, tool{
-		"diff_preview",
-		"Show a preview's changes",
-		"Show what a run with preview: true would change in the workspace.",
-		reads,
+		name:        "diff_preview",
+		title:       "Show a preview's changes",
+		description: "Show what a run with preview: true would change in the workspace.",
+		effect:      reads,
 	}, diffPreview)
 	add[runner.KeptPreview](s, tool{
-		"apply_preview",
-		"Ask a person to apply a preview",
-		"Ask a person to make a preview's changes real, all of them or none." + asks,
-		stops,
+		name:        "apply_preview",
+		title:       "Ask a person to apply a preview",
+		description: "Ask a person to make a preview's changes real, all of them or none." + asks,
+		effect:      stops,
 	}, review((*runner.Runner).Apply))
 	add[runner.KeptPreview](s, tool{
-		"undo_preview",
-		"Ask a person to undo an apply",
-		"Ask a person to take back what apply_preview did to the workspace." + asks,
-		stops,
+		name:        "undo_preview",
+		title:       "Ask a person to undo an apply",
+		description: "Ask a person to take back what apply_preview did to the workspace." + asks,
+		effect:      stops,
 	}, review((*runner.Runner).Undo))
 	add[runner.KeptPreview](s, tool{
-		"discard_preview",
-		"Discard a preview",
-		"Drop a preview that was not applied. What its run did outside the workspace is not undone.",
-		stops,
+		name:        "discard_preview",
+		title:       "Discard a preview",
+		description: "Drop a preview that was not applied. What its run did outside the workspace is not undone.",
+		effect:      stops,
 	}, review((*runner.Runner).Discard))
 }
 
@@ -64,13 +64,14 @@ func (c *call) review(ctx context.Context, id string) (*runner.Runner, runner.Re
 	if err != nil {
 		return nil, runner.Review{}, err
 	}
-	return r, runner.Review{
+	review := runner.Review{
 		Run:     run.ID,
 		By:      "the agent (MCP)",
 		Ask:     true,
 		Hide:    settings.Policy.Files.Hide,
 		Protect: settings.Policy.Files.Protect,
-	}, nil
+	}
+	return r, review, nil
 }
 
 func review(
@@ -89,6 +90,14 @@ func review(
 	}
 }
 
+// touches reports whether a change, or the old name of a rename, is at or below a path that ends with a slash.
+func touches(c cordon.Change, prefix string) bool {
+	if prefix == "./" || strings.HasPrefix(c.Path+"/", prefix) {
+		return true
+	}
+	return c.From != "" && strings.HasPrefix(c.From+"/", prefix)
+}
+
 func diffPreview(ctx context.Context, c *call, in diffArguments) reply {
 	r, review, err := c.review(ctx, in.Run)
 	if err != nil {
@@ -100,8 +109,7 @@ func diffPreview(ctx context.Context, c *call, in diffArguments) reply {
 	}
 	only := strings.TrimPrefix(path.Clean(in.Path)+"/", c.Workspace+"/")
 	changes = slices.DeleteFunc(changes, func(c cordon.Change) bool {
-		return patch.IsGitObject(c) ||
-			only != "./" && !strings.HasPrefix(c.Path+"/", only) && (c.From == "" || !strings.HasPrefix(c.From+"/", only))
+		return patch.IsGitObject(c) || !touches(c, only)
 	})
 	var text strings.Builder
 	out, next := diffOutput{Changes: []cordon.Change{}}, []string(nil)

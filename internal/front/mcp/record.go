@@ -31,18 +31,18 @@ type logArguments struct {
 
 func (s *server) addRecordTools() {
 	add[runOutput](s, tool{
-		"request_elevation",
-		"Ask a person to allow what was blocked",
-		"Ask a person to allow what a run was denied. " +
+		name:  "request_elevation",
+		title: "Ask a person to allow what was blocked",
+		description: "Ask a person to allow what a run was denied. " +
 			"On a yes the same command runs once more, still confined, with only its result's elevation added. " +
 			"If the answer is that the request waits, tell the user, and call this again once they have answered.",
-		runs,
+		effect: runs,
 	}, requestElevation)
 	add[cordon.Log](s, tool{
-		"read_log_file",
-		"Read the end of a log",
-		"Read the end of a file in a run's folder, or of the output of a run that has ended.",
-		reads,
+		name:        "read_log_file",
+		title:       "Read the end of a log",
+		description: "Read the end of a file in a run's folder, or of the output of a run that has ended.",
+		effect:      reads,
 	}, readLog)
 }
 

@@ -12,9 +12,9 @@ import (
 )
 
 const (
-	usualTimeout = 120 * time.Second
-	// longestTimeout bounds the argument where the host has set no time-out.
-	longestTimeout = time.Hour
+	defaultTimeout = 120 * time.Second
+	// maxTimeout bounds the argument where the host has set no time-out.
+	maxTimeout = time.Hour
 )
 
 // placement is the arguments that a command and a script share.
@@ -39,9 +39,14 @@ type runOutput struct {
 }
 
 func (s *server) addRunTools() {
-	add[runOutput](s, tool{"run_command", "Run a command", "Run shell text in the workspace, confined. " +
-		"Returns its output, its exit code, the files that it changed and exactly what was blocked. " +
-		"Outside a lasting sandbox, whatever it leaves running is ended with it.", runs}, runCommand)
+	add[runOutput](s, tool{
+		name:  "run_command",
+		title: "Run a command",
+		description: "Run shell text in the workspace, confined. " +
+			"Returns its output, its exit code, the files that it changed and exactly what was blocked. " +
+			"Outside a lasting sandbox, whatever it leaves running is ended with it.",
+		effect: runs,
+	}, runCommand)
 }
 
 func runCommand(ctx context.Context, c *call, in runArguments) reply {
@@ -65,7 +70,7 @@ func runCommand(ctx context.Context, c *call, in runArguments) reply {
 	}
 	policy.Limits.Timeout = cmp.Or(asked, policy.Limits.Timeout)
 	if !in.Background {
-		policy.Limits.Timeout = cmp.Or(policy.Limits.Timeout, usualTimeout)
+		policy.Limits.Timeout = cmp.Or(policy.Limits.Timeout, defaultTimeout)
 	}
 	policy.Sandbox, err = c.sandboxes.enter(ctx, r, in.placement)
 	if err != nil {
@@ -104,7 +109,7 @@ func (s *server) folder(dir string) (string, error) {
 
 // timeout returns what the call asks for, cut to the host's limit, or zero if it asks for none.
 func (p placement) timeout(configured time.Duration) (time.Duration, error) {
-	switch most := cmp.Or(configured, longestTimeout); {
+	switch most := cmp.Or(configured, maxTimeout); {
 	case p.Timeout < 0:
 		return 0, cordon.GateArguments.Refuse("give a number of seconds, or leave it out", "timeout_seconds is negative")
 	case p.Timeout == 0:

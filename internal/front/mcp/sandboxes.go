@@ -119,8 +119,9 @@ func (b *sandboxes) ensure(
 	var missing int
 	want.Publish, missing = pick(b.host.Publish, publish)
 	if missing >= 0 {
-		return none, cordon.GatePolicy.Refuse(fmt.Sprintf("a person can start the server as: cordon mcp --publish %d",
-			missing), "port %d may not be published; the user allows %s", missing, cmp.Or(insidePorts(b.host.Publish), "none"))
+		hint := fmt.Sprintf("a person can start the server as: cordon mcp --publish %d", missing)
+		allowed := cmp.Or(insidePorts(b.host.Publish), "none")
+		return none, cordon.GatePolicy.Refuse(hint, "port %d may not be published; the user allows %s", missing, allowed)
 	}
 	return r.StartSandbox(ctx, want)
 }
@@ -132,9 +133,8 @@ func pick(listed []cordon.Port, wanted []uint16) (picked []cordon.Port, missing 
 			return nil, int(port)
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(listed), func(p cordon.Port) bool {
-		return !slices.Contains(wanted, p.Inside)
-	}), -1
+	unwanted := func(p cordon.Port) bool { return !slices.Contains(wanted, p.Inside) }
+	return slices.DeleteFunc(slices.Clone(listed), unwanted), -1
 }
 
 func insidePorts(ports []cordon.Port) string {

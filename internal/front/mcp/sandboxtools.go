@@ -29,23 +29,23 @@ type stoppedSandbox struct {
 
 func (s *server) addSandboxTools() {
 	add[cordon.Sandbox](s, tool{
-		"start_sandbox",
-		"Start a lasting sandbox",
-		"Start a sandbox whose runs share /tmp, localhost and background processes, until this server ends. " +
+		name:  "start_sandbox",
+		title: "Start a lasting sandbox",
+		description: "Start a sandbox whose runs share /tmp, localhost and background processes, until this server ends. " +
 			"run_command starts one by itself, so this is needed only to publish ports.",
-		starts,
+		effect: starts,
 	}, startSandbox)
 	add[sandboxList](s, tool{
-		"list_sandboxes",
-		"List sandboxes",
-		"List this server's sandboxes, their published ports and the runs that have processes in them.",
-		reads,
+		name:        "list_sandboxes",
+		title:       "List sandboxes",
+		description: "List this server's sandboxes, their published ports and the runs that have processes in them.",
+		effect:      reads,
 	}, listSandboxes)
 	add[stoppedSandbox](s, tool{
-		"stop_sandbox",
-		"Stop a sandbox",
-		"End a sandbox with all its processes, and remove its /tmp.",
-		stops,
+		name:        "stop_sandbox",
+		title:       "Stop a sandbox",
+		description: "End a sandbox with all its processes, and remove its /tmp.",
+		effect:      stops,
 	}, stopSandbox)
 }
 

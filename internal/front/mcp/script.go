@@ -36,11 +36,11 @@ type scriptArguments struct {
 
 func (s *server) addScriptTool() {
 	add[runOutput](s, tool{
-		"run_skill_script",
-		"Run a skill's script",
-		"Run one of a skill's scripts, confined, with what a person has granted that skill. " +
+		name:  "run_skill_script",
+		title: "Run a skill's script",
+		description: "Run one of a skill's scripts, confined, with what a person has granted that skill. " +
 			"Returns what run_command does. A skill with no grant is refused, and only a person can grant it.",
-		runs,
+		effect: runs,
 	}, runScript)
 }
 

@@ -50,22 +50,22 @@ type loadedSkill struct {
 
 func (s *server) addSkillTools() {
 	add[skillList](s, tool{
-		"list_skills",
-		"List skills",
-		"List the installed Agent Skills by name and description.",
-		reads,
+		name:        "list_skills",
+		title:       "List skills",
+		description: "List the installed Agent Skills by name and description.",
+		effect:      reads,
 	}, listSkills)
 	add[loadedSkill](s, tool{
-		"load_skill",
-		"Load a skill",
-		"Get a skill's instructions, and the names of its scripts and files.",
-		reads,
+		name:        "load_skill",
+		title:       "Load a skill",
+		description: "Get a skill's instructions, and the names of its scripts and files.",
+		effect:      reads,
 	}, loadSkill)
 	add[page](s, tool{
-		"read_skill_resource",
-		"Read a skill's file",
-		"Read one of the files that load_skill lists, a page at a time.",
-		reads,
+		name:        "read_skill_resource",
+		title:       "Read a skill's file",
+		description: "Read one of the files that load_skill lists, a page at a time.",
+		effect:      reads,
 	}, readResource)
 }
 
@@ -102,7 +102,9 @@ func listSkills(ctx context.Context, c *call, in listArguments) reply {
 	start := min(int(in.Offset), list.Total)
 	end := min(start+skillsPerPage, list.Total)
 	for _, s := range view.Skills[start:end] {
-		list.Skills, lines = append(list.Skills, entry(s)), append(lines, textfmt.Line(s.Name+": "+entry(s).Description))
+		e := entry(s)
+		list.Skills = append(list.Skills, e)
+		lines = append(lines, textfmt.Line(s.Name+": "+e.Description))
 	}
 	for _, w := range view.Warnings[:min(len(view.Warnings), 10)] {
 		list.Warnings = append(list.Warnings, textfmt.Shorten(textfmt.Line(w.Path+": "+w.Message), 400))

@@ -20,7 +20,7 @@ func (s *server) serveStdio(in io.Reader, out io.Writer) error {
 	screened, pass := io.Pipe()
 	lines := &lineWriter{to: out, failed: s.end}
 	go func() { _ = pass.CloseWithError(screenLines(in, pass, lines)) }()
-	client := newOwing(&sdk.IOTransport{Reader: screened, Writer: lines, MaxLineLength: -1})
+	client := newDrainingConn(&sdk.IOTransport{Reader: screened, Writer: lines, MaxLineLength: -1})
 	session, err := s.protocol.Connect(context.WithoutCancel(s.life), client, nil)
 	if err != nil {
 		return err

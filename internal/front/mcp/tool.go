@@ -63,15 +63,15 @@ func add[Out, In any](s *server, t tool, do func(context.Context, *call, In) rep
 		if err != nil {
 			return refused(err).result(), nil
 		}
-		v := &visit{server: s, req: req, exact: t.name + " " + canonical}
-		v.key = v.exact
+		request := &toolRequest{server: s, req: req, exact: t.name + " " + canonical}
+		request.key = request.exact
 		if req.Params.RequestState != "" {
-			return v.resume(ctx)
+			return request.resume(ctx)
 		}
 		if part, ok := any(in).(subject); ok {
-			v.key = t.name + " " + part.subject()
+			request.key = t.name + " " + part.subject()
 		}
-		return v.begin(ctx, func(ctx context.Context, c *call) reply {
+		return request.begin(ctx, func(ctx context.Context, c *call) reply {
 			var err error
 			c.leave, err = s.turns.take(ctx, t.effect)
 			if err != nil {

@@ -22,14 +22,10 @@ func problemf(status int, hint, format string, args ...any) error {
 	return problem{&cordon.Refusal{Message: fmt.Sprintf(format, args...), Hint: hint}, status}
 }
 
-func badRequest(hint, format string, args ...any) error {
-	return cordon.GateArguments.Refuse(hint, format, args...)
-}
-
 // withStatus is for a route on which a refusal of the arguments can mean only one thing.
 func withStatus(status int, err error) error {
-	if refusal, ok := errors.AsType[*cordon.Refusal](err); ok &&
-		refusal.Gate == cordon.GateArguments && !errors.Is(err, service.ErrNotFound) {
+	refusal, ok := errors.AsType[*cordon.Refusal](err)
+	if ok && refusal.Gate == cordon.GateArguments && !errors.Is(err, service.ErrNotFound) {
 		return problem{refusal, status}
 	}
 	return err
@@ -63,7 +59,8 @@ func explain(ctx context.Context, err error) (status int, document errorDocument
 	document.Failure, _ = errors.AsType[*cordon.Failure](err)
 	switch {
 	case document.Failure != nil:
-		status, document.Error = http.StatusBadGateway, &cordon.Refusal{
+		status = http.StatusBadGateway
+		document.Error = &cordon.Refusal{
 			Message: document.Failure.Error(),
 			Hint:    "Cordon does not run it again by itself",
 		}
@@ -77,10 +74,12 @@ func explain(ctx context.Context, err error) (status int, document errorDocument
 		}
 		return http.StatusConflict, document
 	case refusal != nil:
-		status, document.Error = http.StatusServiceUnavailable, cordon.GateAudit.Refuse(
-			"try again soon; the server's log has the cause", "the store cannot be used, so nothing was done")
+		status = http.StatusServiceUnavailable
+		document.Error = cordon.GateAudit.Refuse("try again soon; the server's log has the cause",
+			"the store cannot be used, so nothing was done")
 	default:
-		status, document.Error = http.StatusInternalServerError, &cordon.Refusal{
+		status = http.StatusInternalServerError
+		document.Error = &cordon.Refusal{
 			Message: "the server failed",
 			Hint:    "its log has the cause; a run's record says whether it started",
 		}
@@ -121,7 +120,7 @@ func fail(w http.ResponseWriter, r *http.Request, err error) {
 }
 
 func respond(w http.ResponseWriter, status int, document any) {
-	allowToReceive(w, bodyPatience)
+	setWriteTimeout(w, bodyTimeout)
 	if status == http.StatusNoContent {
 		w.WriteHeader(status)
 		return

@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/db/tokens"
 	"github.com/cordon-run/cordon/internal/front/service"
 	"github.com/cordon-run/cordon/runner"
@@ -25,38 +26,34 @@ func (s *Server) addApprovals() {
 		name:    "listApprovals",
 		role:    tokens.Approver,
 		summary: "List the requests that wait, oldest first. They are not redacted",
-	},
-		func(c *call, _ none) ([]runner.Request, error) {
-			requests, err := c.tenant.Runner().Waiting(c.ctx)
-			return mapped(requests, namedRequest), err
-		})
+	}, func(c *call, _ none) ([]runner.Request, error) {
+		requests, err := c.tenant.Runner().Waiting(c.ctx)
+		return mapped(requests, namedRequest), err
+	})
 	handle(s, route{
 		pattern: "POST /v1/approvals/{id}/approve",
 		name:    "approve",
 		role:    tokens.Approver,
 		summary: "Say yes to a request",
-	},
-		func(c *call, in approvalRequest) (runner.Request, error) {
-			until, err := in.For.fromNow("for_seconds")
-			if err != nil {
-				return runner.Request{}, err
-			}
-			return c.answer(runner.Answer{Approved: true, Exact: in.Exact, Until: until})
-		})
+	}, func(c *call, in approvalRequest) (runner.Request, error) {
+		until, err := in.For.fromNow("for_seconds")
+		if err != nil {
+			return runner.Request{}, err
+		}
+		return c.answer(runner.Answer{Approved: true, Exact: in.Exact, Until: until})
+	})
 	handle(s, route{
 		pattern: "POST /v1/approvals/{id}/deny",
 		name:    "deny",
 		role:    tokens.Approver,
 		summary: "Say no to a request",
-	},
-		func(c *call, _ none) (runner.Request, error) { return c.answer(runner.Answer{}) })
+	}, func(c *call, _ none) (runner.Request, error) { return c.answer(runner.Answer{}) })
 	handle(s, route{
 		pattern: "GET /v1/grants",
 		name:    "listGrants",
 		role:    tokens.Agent,
 		summary: "List the standing grants of workspaces and skills",
-	},
-		func(c *call, _ none) (grants, error) { return c.grants() })
+	}, func(c *call, _ none) (grants, error) { return c.grants() })
 	handle(s, route{
 		pattern: "DELETE /v1/grants/{id}",
 		name:    "revoke",
@@ -109,7 +106,7 @@ func revoke(c *call, _ none) (none, error) {
 	case slices.ContainsFunc(all.Skills, func(g runner.SkillGrant) bool { return g.ID == id }):
 		_, err = c.tenant.Runner().RevokeSkill(c.ctx, id, c.by())
 	default:
-		err = badRequest("GET /v1/grants lists them", "no grant has the id %.80q", id)
+		err = cordon.GateArguments.Refuse("GET /v1/grants lists them", "no grant has the id %.80q", id)
 	}
 	return none{}, withStatus(http.StatusNotFound, err)
 }

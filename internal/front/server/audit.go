@@ -7,6 +7,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/db/tokens"
 	"github.com/cordon-run/cordon/internal/db/trail"
 	"github.com/cordon-run/cordon/internal/files/preview"
@@ -42,13 +43,12 @@ func (s *Server) addAudit() {
 		name:    "pruneAudit",
 		role:    tokens.Admin,
 		summary: "Remove old records, so that the rest still verifies",
-	},
-		func(c *call, in pruneRequest) (p trail.Pruned, err error) {
-			if in.Before.IsZero() {
-				return p, badRequest(`as in {"before": "2030-01-31T00:00:00Z"}`, "give the time to prune up to")
-			}
-			return preview.Prune(c.ctx, c.tenant.Trail, in.Before)
-		})
+	}, func(c *call, in pruneRequest) (p trail.Pruned, err error) {
+		if in.Before.IsZero() {
+			return p, cordon.GateArguments.Refuse(`as in {"before": "2030-01-31T00:00:00Z"}`, "give the time to prune up to")
+		}
+		return preview.Prune(c.ctx, c.tenant.Trail, in.Before)
+	})
 }
 
 // exportAudit goes by way of a file, as a slow client would otherwise hold one of the store's connections.
@@ -58,7 +58,7 @@ func exportAudit(c *call, _ none) (sent, error) {
 		if err := cmp.Or(c.tenant.Trail.Export(c.ctx, out), out.Flush()); err != nil {
 			return err
 		}
-		allowToReceive(c.w, filePatience)
+		setWriteTimeout(c.w, fileTimeout)
 		c.w.Header().Set("Content-Type", linesType)
 		http.ServeContent(c.w, c.r, "", time.Time{}, file)
 		return nil

@@ -15,7 +15,8 @@ import (
 
 const eventStream = "text/event-stream"
 
-const eventsAbout = "Server-sent events, each with JSON as its data: accepted, then stdout, stderr and skipped, and at last result or error. " +
+const eventsAbout = "Server-sent events, each with JSON as its data: " +
+	"accepted, then stdout, stderr and skipped, and at last result or error. " +
 	"An event's id is the offset to go on from"
 
 // events writes server-sent events. Each one's data is one line of JSON, so no output can pass for an event.
@@ -29,7 +30,7 @@ func (c *call) openEvents() events {
 }
 
 func (e events) write(text string) error {
-	allowToReceive(e.w, bodyPatience)
+	setWriteTimeout(e.w, bodyTimeout)
 	if _, err := io.WriteString(e.w, text); err != nil {
 		return err
 	}
@@ -71,8 +72,11 @@ func (e events) end(result *cordon.Result, err error) {
 
 func (c *call) follow(run trail.Run, after int64) {
 	events := c.openEvents()
-	if events.send("accepted", acceptedRun{run.ID, run.Status}) == nil &&
-		c.tenant.Follow(c.ctx, run, after, events.page) == nil {
-		events.end(c.recordedOutcome(run.ID))
+	if err := events.send("accepted", acceptedRun{run.ID, run.Status}); err != nil {
+		return // the client has gone
 	}
+	if err := c.tenant.Follow(c.ctx, run, after, events.page); err != nil {
+		return // the same
+	}
+	events.end(c.recordedOutcome(run.ID))
 }

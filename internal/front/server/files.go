@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/db/tokens"
 	"github.com/cordon-run/cordon/internal/front/service"
 )
@@ -38,35 +39,32 @@ func (s *Server) addFiles() {
 		params:  in,
 		status:  http.StatusNoContent,
 		summary: "Remove a file, a link or an empty folder",
-	},
-		func(c *call, _ none) (none, error) {
-			files, err := c.files()
-			if err != nil {
-				return none{}, err
-			}
-			return none{}, files.Remove(c.ctx, c.r.PathValue("path"))
-		})
+	}, func(c *call, _ none) (none, error) {
+		files, err := c.files()
+		if err != nil {
+			return none{}, err
+		}
+		return none{}, files.Remove(c.ctx, c.r.PathValue("path"))
+	})
 	handle(s, route{
 		pattern: "GET /v1/files",
 		name:    "listFiles",
 		role:    tokens.Agent,
 		params:  append(in, param{"dir", "string", "Default: the workspace's top"}),
 		summary: "List a folder",
-	},
-		func(c *call, _ none) ([]service.File, error) {
-			files, err := c.files()
-			if err != nil {
-				return nil, err
-			}
-			return files.List(c.query("dir"))
-		})
+	}, func(c *call, _ none) ([]service.File, error) {
+		files, err := c.files()
+		if err != nil {
+			return nil, err
+		}
+		return files.List(c.query("dir"))
+	})
 	handle(s, route{
 		pattern: "GET /v1/workspaces",
 		name:    "listWorkspaces",
 		role:    tokens.Agent,
 		summary: "List the workspaces' names",
-	},
-		func(c *call, _ none) ([]string, error) { return c.tenant.Workspaces() })
+	}, func(c *call, _ none) ([]string, error) { return c.tenant.Workspaces() })
 	handle(s, route{
 		pattern: "DELETE /v1/workspaces/{name}",
 		name:    "deleteWorkspace",
@@ -104,7 +102,7 @@ func getFile(c *call, _ none) (sent, error) {
 		return sent{}, err
 	}
 	defer file.Close()
-	allowToReceive(c.w, filePatience)
+	setWriteTimeout(c.w, fileTimeout)
 	c.w.Header().Set("Content-Type", bytesType)
 	c.w.Header().Set("Content-Disposition", "attachment")
 	http.ServeContent(c.w, c.r, "", time.Time{}, file)
@@ -114,7 +112,8 @@ func getFile(c *call, _ none) (sent, error) {
 func putFile(c *call, _ none) (file service.File, err error) {
 	mode, err := strconv.ParseUint(cmp.Or(c.query("mode"), "644"), 8, 9)
 	if err != nil || mode&0o400 == 0 {
-		return file, badRequest("give one that its owner can read, up to 0777", "mode cannot be %.40q", c.query("mode"))
+		return file, cordon.GateArguments.Refuse("give one that its owner can read, up to 0777",
+			"mode cannot be %.40q", c.query("mode"))
 	}
 	if most := c.server.service.Limits.File; c.r.ContentLength > most {
 		return file, service.FileTooLarge(most)
@@ -123,6 +122,6 @@ func putFile(c *call, _ none) (file service.File, err error) {
 	if err != nil {
 		return file, err
 	}
-	allowToSend(c.w, filePatience)
+	setReadTimeout(c.w, fileTimeout)
 	return files.Write(c.ctx, c.r.PathValue("path"), fs.FileMode(mode), c.r.Body)
 }

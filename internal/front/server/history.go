@@ -36,9 +36,17 @@ func (c *call) recordOf(run trail.Run) runRecord {
 }
 
 var statuses = []cordon.Status{
-	trail.StatusQueued, trail.StatusRunning, cordon.StatusExited, cordon.StatusSignaled,
-	cordon.StatusTimedOut, cordon.StatusLimitExceeded,
-	cordon.StatusCanceled, trail.StatusRefused, trail.StatusFailed, trail.StatusLost, trail.StatusInterrupted,
+	trail.StatusQueued,
+	trail.StatusRunning,
+	cordon.StatusExited,
+	cordon.StatusSignaled,
+	cordon.StatusTimedOut,
+	cordon.StatusLimitExceeded,
+	cordon.StatusCanceled,
+	trail.StatusRefused,
+	trail.StatusFailed,
+	trail.StatusLost,
+	trail.StatusInterrupted,
 }
 
 var workspaceParam = param{"workspace", "string", "Its name. Default: default"}
@@ -50,9 +58,11 @@ func (s *Server) addHistory() {
 		role:    tokens.Agent,
 		summary: "List runs, newest first, without their output",
 		params: []param{
-			{"limit", "integer", "Up to 500. Default: 50"}, {"before", "string", "Go on after the run with this id"},
+			{"limit", "integer", "Up to 500. Default: 50"},
+			{"before", "string", "Go on after the run with this id"},
 			{"status", "string", "Only those that have it"},
-			{"workspace", "string", "Only those in it"}, {"text", "string", "Only those whose command has it"},
+			{"workspace", "string", "Only those in it"},
+			{"text", "string", "Only those whose command has it"},
 			{"restricted", "boolean", "Only those with a denial"},
 			{"since", "string", "Only those from this RFC 3339 time on"},
 		},
@@ -110,30 +120,45 @@ func (c *call) reading(run trail.Run, read func(context.Context) error) error {
 	return c.tenant.Do(c.ctx, run.Workspace, read)
 }
 
-func listRuns(c *call, _ none) ([]runRecord, error) {
+// runFilter reads the query of listRuns.
+func (c *call) runFilter() (trail.Filter, error) {
 	f := trail.Filter{Status: cordon.Status(strings.ToLower(c.query("status"))), Text: c.query("text")}
 	limit, err := c.number("limit", 50, 1, 500)
+	if err != nil {
+		return f, err
+	}
 	f.Limit = int(limit)
-	if err == nil {
-		f.Restricted, err = c.flag("restricted")
+	f.Restricted, err = c.flag("restricted")
+	if err != nil {
+		return f, err
 	}
-	if name := c.query("workspace"); err == nil && name != "" {
+	if name := c.query("workspace"); name != "" {
 		f.Workspace, err = c.tenant.WorkspaceDir(name)
-	}
-	if id := c.query("before"); err == nil && id != "" {
-		var last trail.Run
-		last, err = c.tenant.Recorded(c.ctx, id)
-		f.Before = last.ID
-	}
-	if since := c.query("since"); err == nil && since != "" {
-		f.Since, err = time.Parse(time.RFC3339, since)
 		if err != nil {
-			err = badRequest("write it as 2030-01-31T09:00:00Z", "since cannot be %.40q", since)
+			return f, err
 		}
 	}
-	if err == nil && f.Status != "" && !slices.Contains(statuses, f.Status) {
-		err = badRequest(fmt.Sprint("use one of ", statuses), "no run has the status %.40q", f.Status)
+	if id := c.query("before"); id != "" {
+		last, err := c.tenant.Recorded(c.ctx, id)
+		if err != nil {
+			return f, err
+		}
+		f.Before = last.ID
 	}
+	if since := c.query("since"); since != "" {
+		f.Since, err = time.Parse(time.RFC3339, since)
+		if err != nil {
+			return f, cordon.GateArguments.Refuse("write it as 2030-01-31T09:00:00Z", "since cannot be %.40q", since)
+		}
+	}
+	if f.Status != "" && !slices.Contains(statuses, f.Status) {
+		return f, cordon.GateArguments.Refuse(fmt.Sprint("use one of ", statuses), "no run has the status %.40q", f.Status)
+	}
+	return f, nil
+}
+
+func listRuns(c *call, _ none) ([]runRecord, error) {
+	f, err := c.runFilter()
 	if err != nil {
 		return nil, err
 	}

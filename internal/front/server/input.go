@@ -14,6 +14,7 @@ import (
 	"unicode/utf16"
 	"unicode/utf8"
 
+	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/base/textfmt"
 )
 
@@ -30,33 +31,34 @@ func (c *call) decode(into any) error {
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
 		return tooLarge
 	} else if err != nil {
-		return badRequest("send it again", "the body did not arrive: %v", err)
+		return cordon.GateArguments.Refuse("send it again", "the body did not arrive: %v", err)
 	}
-	allowToSend(c.w, 0)
+	setReadTimeout(c.w, 0)
 	body = bytes.TrimSpace(textfmt.Decode(body))
 	if len(body) == 0 {
 		return nil
 	}
 	// The decoder would put other characters in a command.
 	if !utf8.Valid(body) {
-		return badRequest("send UTF-8, and other bytes in a file", "the body is not UTF-8")
+		return cordon.GateArguments.Refuse("send UTF-8, and other bytes in a file", "the body is not UTF-8")
 	}
 	if half := halfCharacter(body); half != "" {
-		return badRequest("send whole characters, and other bytes in a file",
+		return cordon.GateArguments.Refuse("send whole characters, and other bytes in a file",
 			"%s in the body is half of a surrogate pair", half)
 	}
 	decoder := json.NewDecoder(bytes.NewReader(body))
 	decoder.DisallowUnknownFields()
 	err = decoder.Decode(into)
-	switch wrong, mistyped := errors.AsType[*json.UnmarshalTypeError](err); {
+	wrong, mistyped := errors.AsType[*json.UnmarshalTypeError](err)
+	switch {
 	case mistyped:
 		field := strings.TrimPrefix(strings.TrimPrefix(wrong.Field, "placement."), "manner.") // it names embedded types too
-		return badRequest(schemaHint, "%s cannot be a JSON %.40s", cmp.Or(field, "the body"), wrong.Value)
+		return cordon.GateArguments.Refuse(schemaHint, "%s cannot be a JSON %.40s", cmp.Or(field, "the body"), wrong.Value)
 	case err != nil:
-		return badRequest(schemaHint,
+		return cordon.GateArguments.Refuse(schemaHint,
 			"the body is not the JSON that this route takes: %.200s", strings.TrimPrefix(err.Error(), "json: "))
 	case decoder.InputOffset() != int64(len(body)):
-		return badRequest("send one object", "the body goes on after its JSON")
+		return cordon.GateArguments.Refuse("send one object", "the body goes on after its JSON")
 	}
 	return nil
 }
@@ -92,7 +94,7 @@ func (c *call) number(name string, usual, least, most int64) (int64, error) {
 	}
 	n, err := strconv.ParseInt(c.query(name), 10, 64)
 	if err != nil || n < least || n > most {
-		return 0, badRequest(fmt.Sprintf("give a whole number from %d to %d", least, most),
+		return 0, cordon.GateArguments.Refuse(fmt.Sprintf("give a whole number from %d to %d", least, most),
 			"%s cannot be %.40q", name, c.query(name))
 	}
 	return n, nil
@@ -101,7 +103,7 @@ func (c *call) number(name string, usual, least, most int64) (int64, error) {
 func (c *call) flag(name string) (bool, error) {
 	on, err := strconv.ParseBool(cmp.Or(c.query(name), "false"))
 	if err != nil {
-		return false, badRequest("give true or false", "%s cannot be %.40q", name, c.query(name))
+		return false, cordon.GateArguments.Refuse("give true or false", "%s cannot be %.40q", name, c.query(name))
 	}
 	return on, nil
 }
@@ -113,7 +115,7 @@ func (s seconds) duration(field string) (time.Duration, error) {
 	const century = 100 * 365 * 24 * 3600
 	switch {
 	case s < 0:
-		return 0, badRequest("give a number of seconds, or leave it out", "%s is negative", field)
+		return 0, cordon.GateArguments.Refuse("give a number of seconds, or leave it out", "%s is negative", field)
 	case s == 0:
 		return 0, nil
 	}

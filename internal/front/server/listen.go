@@ -9,6 +9,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/cordon-run/cordon"
 )
 
 // Listen refuses an address beyond the loopback unless tokens will be encrypted, or that is waived.
@@ -16,18 +18,18 @@ func Listen(ctx context.Context, address string, anywhere bool) (net.Listener, e
 	const hint = "give HOST:PORT with a free port, such as 127.0.0.1:7400; port 0 is any"
 	host, port, err := net.SplitHostPort(address)
 	if err != nil {
-		return nil, badRequest(hint, "--listen: %v", err)
+		return nil, cordon.GateArguments.Refuse(hint, "--listen: %v", err)
 	}
 	if strings.EqualFold(host, "localhost") {
 		host = "127.0.0.1"
 	}
 	if ip, err := netip.ParseAddr(host); !anywhere && (err != nil || !ip.IsLoopback()) {
-		return nil, badRequest("give --cert and --key for TLS, or --plaintext if a proxy in front has it",
+		return nil, cordon.GateArguments.Refuse("give --cert and --key for TLS, or --plaintext if a proxy in front has it",
 			"--listen: %.80q is not on the loopback, and tokens would travel in the clear", address)
 	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(host, port))
 	if err != nil {
-		return nil, badRequest(hint, "--listen: %v", err)
+		return nil, cordon.GateArguments.Refuse(hint, "--listen: %v", err)
 	}
 	return listener, nil
 }

@@ -59,8 +59,11 @@ func embeds(outer, inner reflect.Type) bool {
 		return false
 	}
 	for field := range outer.Fields() {
-		if field.Anonymous && field.Type == inner || field.IsExported() && named[field.Type] == "" &&
-			embeds(field.Type, inner) || field.Anonymous && embeds(field.Type, inner) {
+		if field.Anonymous && field.Type == inner {
+			return true
+		}
+		spelledOut := field.Anonymous || field.IsExported() && named[field.Type] == ""
+		if spelledOut && embeds(field.Type, inner) {
 			return true
 		}
 	}

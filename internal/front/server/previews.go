@@ -20,30 +20,28 @@ func (s *Server) addPreviews() {
 		name:    "listPreviews",
 		role:    tokens.Agent,
 		summary: "List the previews that can be applied or undone",
-	},
-		func(c *call, _ none) ([]runner.KeptPreview, error) {
-			all, err := c.tenant.Runner().Previews(c.ctx)
-			for i := range all {
-				all[i].Workspace = service.WorkspaceName(all[i].Workspace)
-			}
-			return all, err
-		})
+	}, func(c *call, _ none) ([]runner.KeptPreview, error) {
+		all, err := c.tenant.Runner().Previews(c.ctx)
+		for i := range all {
+			all[i].Workspace = service.WorkspaceName(all[i].Workspace)
+		}
+		return all, err
+	})
 	handle(s, route{
 		pattern: "GET /v1/runs/{id}/diff",
 		name:    "diff",
 		role:    tokens.Agent,
 		summary: "Get a preview's changes",
-	},
-		func(c *call, _ none) (changes []cordon.Change, err error) {
-			run, review, err := c.review()
-			if err == nil {
-				err = c.reading(run, func(ctx context.Context) (err error) {
-					changes, err = c.runner().Diff(ctx, review)
-					return withStatus(http.StatusConflict, err)
-				})
-			}
-			return changes, err
-		})
+	}, func(c *call, _ none) (changes []cordon.Change, err error) {
+		run, review, err := c.review()
+		if err == nil {
+			err = c.reading(run, func(ctx context.Context) (err error) {
+				changes, err = c.runner().Diff(ctx, review)
+				return withStatus(http.StatusConflict, err)
+			})
+		}
+		return changes, err
+	})
 	handle(s, route{
 		pattern: "POST /v1/runs/{id}/apply",
 		name:    "apply",
@@ -86,13 +84,14 @@ func discard(r *runner.Runner, ctx context.Context, review runner.Review) (runne
 func (c *call) review() (trail.Run, runner.Review, error) {
 	run, err := c.tenant.Recorded(c.ctx, c.r.PathValue("id"))
 	files := c.server.service.Config.Policy.Files
-	return run, runner.Review{
+	review := runner.Review{
 		Run:     run.ID,
 		By:      c.by(),
 		Ask:     !c.is(tokens.Approver),
 		Hide:    files.Hide,
 		Protect: files.Protect,
-	}, err
+	}
+	return run, review, err
 }
 
 func reviewing(
@@ -100,7 +99,7 @@ func reviewing(
 ) func(*call, reviewRequest) (runner.KeptPreview, error) {
 	return func(c *call, in reviewRequest) (kept runner.KeptPreview, err error) {
 		if !slices.Contains([]string{"", "open", "applied", "interrupted"}, in.State) {
-			return kept, badRequest("give open, applied or interrupted", "state cannot be %.40q", in.State)
+			return kept, cordon.GateArguments.Refuse("give open, applied or interrupted", "state cannot be %.40q", in.State)
 		}
 		run, review, err := c.review()
 		review.State = in.State

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/front/telemetry"
 )
 
@@ -91,14 +92,15 @@ func (c *call) admit(r route) (err error) {
 	}
 	query, err := url.ParseQuery(c.r.URL.RawQuery)
 	if err != nil {
-		return badRequest("escape it as a URL's", "the query cannot be read: %v", err)
+		return cordon.GateArguments.Refuse("escape it as a URL's", "the query cannot be read: %v", err)
 	}
 	for name, values := range query {
 		if !slices.Contains(known, name) && r.role != anyone {
-			return badRequest("it takes "+cmp.Or(strings.Join(known, ", "), "none"), "this route has no parameter %.80q", name)
+			return cordon.GateArguments.Refuse("it takes "+cmp.Or(strings.Join(known, ", "), "none"),
+				"this route has no parameter %.80q", name)
 		}
 		if len(values) > 1 && r.role != anyone {
-			return badRequest("give it once", "the parameter %s is given more than once", name)
+			return cordon.GateArguments.Refuse("give it once", "the parameter %s is given more than once", name)
 		}
 	}
 	return nil

@@ -68,11 +68,10 @@ func (s *Server) addRuns() {
 		name:    "cancel",
 		role:    tokens.Agent,
 		summary: "End a run, and answer its final record",
-	},
-		func(c *call, _ none) (runRecord, error) {
-			run, err := c.tenant.Cancel(c.ctx, c.r.PathValue("id"))
-			return c.recordOf(run), err
-		})
+	}, func(c *call, _ none) (runRecord, error) {
+		run, err := c.tenant.Cancel(c.ctx, c.r.PathValue("id"))
+		return c.recordOf(run), err
+	})
 }
 
 // place returns the policy, and the command without its arguments.
@@ -86,7 +85,7 @@ func (c *call) place(p placement) (cmd cordon.Command, policy cordon.Policy, err
 		p.Workspace, image = cmp.Or(p.Workspace, service.WorkspaceName(sandbox.Workspace)), service.ImageOf(sandbox)
 	}
 	if p.Preview && p.Scratch {
-		return cmd, policy, badRequest("leave out one of the two",
+		return cmd, policy, cordon.GateArguments.Refuse("leave out one of the two",
 			"a scratch run does not change the workspace, so it has no preview")
 	}
 	timeout, err := p.Timeout.duration("timeout_seconds")
@@ -129,10 +128,11 @@ func connected(cmd, streams cordon.Command) cordon.Command {
 
 func startRun(c *call, in runRequest) (s service.Submission, err error) {
 	if (strings.TrimSpace(in.Command) == "") == (len(in.Args) == 0) {
-		return s, badRequest(`as in {"command": "make test"}`, "give either command or args")
+		return s, cordon.GateArguments.Refuse(`as in {"command": "make test"}`, "give either command or args")
 	}
 	if in.Scratch && in.Dir != "" {
-		return s, badRequest("leave out one of the two", "a scratch run starts in its own folder, so it has no dir")
+		return s, cordon.GateArguments.Refuse("leave out one of the two",
+			"a scratch run starts in its own folder, so it has no dir")
 	}
 	cmd, policy, err := c.place(in.placement)
 	if err != nil {

@@ -30,12 +30,12 @@ type sandbox struct {
 
 func sandboxOf(s cordon.Sandbox) sandbox {
 	return sandbox{
-		s.Name,
-		service.WorkspaceName(s.Workspace),
-		service.ImageOf(s),
-		s.Started,
-		s.Started.Add(s.Lifetime),
-		append([]string{}, s.Runs...),
+		Name:      s.Name,
+		Workspace: service.WorkspaceName(s.Workspace),
+		Image:     service.ImageOf(s),
+		Started:   s.Started,
+		Expires:   s.Started.Add(s.Lifetime),
+		Runs:      append([]string{}, s.Runs...),
 	}
 }
 
@@ -52,21 +52,19 @@ func (s *Server) addSandboxes() {
 		name:    "listSandboxes",
 		role:    tokens.Agent,
 		summary: "List the lasting sandboxes",
-	},
-		func(c *call, _ none) ([]sandbox, error) {
-			running, err := c.tenant.Runner().Sandboxes(c.ctx)
-			return mapped(running, sandboxOf), err
-		})
+	}, func(c *call, _ none) ([]sandbox, error) {
+		running, err := c.tenant.Runner().Sandboxes(c.ctx)
+		return mapped(running, sandboxOf), err
+	})
 	handle(s, route{
 		pattern: "DELETE /v1/sandboxes/{name}",
 		name:    "stopSandbox",
 		role:    tokens.Agent,
 		status:  http.StatusNoContent,
 		summary: "End a sandbox and all in it",
-	},
-		func(c *call, _ none) (none, error) {
-			return none{}, withStatus(http.StatusNotFound, c.tenant.Runner().StopSandbox(c.ctx, c.r.PathValue("name")))
-		})
+	}, func(c *call, _ none) (none, error) {
+		return none{}, withStatus(http.StatusNotFound, c.tenant.Runner().StopSandbox(c.ctx, c.r.PathValue("name")))
+	})
 	handle(s, route{
 		pattern: "GET /v1/runs/{id}/background",
 		name:    "getBackground",

@@ -34,19 +34,28 @@ type Server struct {
 	service *service.Service
 	mux     *http.ServeMux
 	routes  []route
-	// guests answers OpenSandbox's SDKs.
-	guests *opensandbox.Handler
+	// openSandbox answers OpenSandbox's SDKs.
+	openSandbox *opensandbox.Handler
 }
 
 // New starts nothing.
 func New(s *service.Service, options Options) *Server {
-	server := &Server{Options: options, service: s, mux: http.NewServeMux(), guests: opensandbox.New(s, options.MaxBody)}
-	for _, add := range []func(){
-		server.addRuns, server.addHistory, server.addPreviews, server.addFiles, server.addSandboxes, server.addSkills,
-		server.addApprovals, server.addAudit, server.addTokens, server.addOpen,
-	} {
-		add()
+	server := &Server{
+		Options:     options,
+		service:     s,
+		mux:         http.NewServeMux(),
+		openSandbox: opensandbox.New(s, options.MaxBody),
 	}
+	server.addRuns()
+	server.addHistory()
+	server.addPreviews()
+	server.addFiles()
+	server.addSandboxes()
+	server.addSkills()
+	server.addApprovals()
+	server.addAudit()
+	server.addTokens()
+	server.addOpen()
 	server.mux.HandleFunc("/", server.unknown)
 	return server
 }
@@ -59,14 +68,14 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	// Whatever a command wrote, no answer is a page. The console sets a policy of its own.
 	header.Set("Content-Security-Policy", "default-src 'none'; frame-ancestors 'none'; sandbox")
 	if r.ContentLength != 0 {
-		allowToSend(w, bodyPatience)
+		setReadTimeout(w, bodyTimeout)
 	}
 	if err := s.screen(r); err != nil {
 		fail(w, r, err)
 		return
 	}
 	if opensandbox.Claims(r) {
-		s.guests.ServeHTTP(w, r)
+		s.openSandbox.ServeHTTP(w, r)
 		return
 	}
 	s.mux.ServeHTTP(w, r)
@@ -79,7 +88,8 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	answering, stopAnswering := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopAnswering()
 	web := newWeb(t, t.Observe(s))
-	web.TLSConfig, web.BaseContext = s.TLS, func(net.Listener) context.Context { return answering }
+	web.TLSConfig = s.TLS
+	web.BaseContext = func(net.Listener) context.Context { return answering }
 	served := make(chan error, 1)
 	go func() {
 		if s.TLS != nil {
@@ -95,7 +105,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	}
 	t.Log.Info("draining", "for", s.Drain.String())
 	s.service.Drain(s.Drain)
-	s.guests.Close()
+	s.openSandbox.Close()
 	closing, cancel := context.WithTimeout(answering, 3*time.Second)
 	defer cancel()
 	if web.Shutdown(closing) != nil {
@@ -128,19 +138,19 @@ func newWeb(t *telemetry.Telemetry, handler http.Handler) *http.Server {
 
 // A run can last an hour, so the server has no deadline for a whole exchange, and each transfer has its own.
 const (
-	bodyPatience = time.Minute
-	filePatience = 15 * time.Minute
+	bodyTimeout = time.Minute
+	fileTimeout = 15 * time.Minute
 )
 
-// allowToSend takes zero for the end of the body: a deadline that passed later would cancel the request.
-func allowToSend(w http.ResponseWriter, patience time.Duration) {
+// setReadTimeout takes zero for the end of the body: a deadline that passed later would cancel the request.
+func setReadTimeout(w http.ResponseWriter, timeout time.Duration) {
 	var deadline time.Time
-	if patience > 0 {
-		deadline = time.Now().Add(patience)
+	if timeout > 0 {
+		deadline = time.Now().Add(timeout)
 	}
 	_ = http.NewResponseController(w).SetReadDeadline(deadline) // only a test's recorder has none
 }
 
-func allowToReceive(w http.ResponseWriter, patience time.Duration) {
-	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(patience)) // the same
+func setWriteTimeout(w http.ResponseWriter, timeout time.Duration) {
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(timeout)) // the same
 }

@@ -35,41 +35,37 @@ func (s *Server) addSkills() {
 		name:    "listSkills",
 		role:    tokens.Agent,
 		summary: "List the tenant's skills and the operator's",
-	},
-		func(c *call, _ none) ([]skill.Skill, error) {
-			set, err := c.tenant.Skills(c.ctx, "")
-			if err != nil {
-				return nil, err
-			}
-			return append([]skill.Skill{}, set.Skills...), nil
-		})
+	}, func(c *call, _ none) ([]skill.Skill, error) {
+		set, err := c.tenant.Skills(c.ctx, "")
+		if err != nil {
+			return nil, err
+		}
+		return append([]skill.Skill{}, set.Skills...), nil
+	})
 	handle(s, route{
 		pattern: "GET /v1/skills/{name}",
 		name:    "getSkill",
 		role:    tokens.Agent,
 		summary: "Get a skill's instructions, scripts and digest",
-	},
-		func(c *call, _ none) (*skill.Contents, error) { return c.skill() })
+	}, func(c *call, _ none) (*skill.Contents, error) { return c.skill() })
 	handle(s, route{
 		pattern: "PUT /v1/skills/{name}",
 		name:    "putSkill",
 		role:    tokens.Approver,
 		summary: "Store a skill, in place of any of its name. It grants nothing",
-	},
-		func(c *call, in skillRequest) (*skill.Contents, error) {
-			return c.tenant.PutSkill(c.ctx, c.r.PathValue("name"), in.Files, c.by())
-		})
+	}, func(c *call, in skillRequest) (*skill.Contents, error) {
+		return c.tenant.PutSkill(c.ctx, c.r.PathValue("name"), in.Files, c.by())
+	})
 	handle(s, route{
 		pattern: "DELETE /v1/skills/{name}",
 		name:    "deleteSkill",
 		role:    tokens.Approver,
 		status:  http.StatusNoContent,
 		summary: "Remove a stored skill",
-	},
-		func(c *call, _ none) (none, error) {
-			return none{}, withStatus(http.StatusNotFound,
-				skill.Remove(c.ctx, c.tenant.Runner().Store, c.r.PathValue("name"), c.by()))
-		})
+	}, func(c *call, _ none) (none, error) {
+		err := skill.Remove(c.ctx, c.tenant.Runner().Store, c.r.PathValue("name"), c.by())
+		return none{}, withStatus(http.StatusNotFound, err)
+	})
 	handle(s, route{
 		pattern: "GET /v1/skills/{name}/grant",
 		name:    "reviewSkill",

@@ -33,16 +33,25 @@ func submitting[In interface{ async() bool }](
 	}
 }
 
+// validKey reports whether an idempotency key is 1 to 255 printable ASCII characters.
+func validKey(key string) bool {
+	if key == "" || len(key) > 255 {
+		return false
+	}
+	return !strings.ContainsFunc(key, func(r rune) bool { return r < ' ' || r > '~' })
+}
+
 // submit starts a run, or finds the one that its key started, and answers in the manner that was asked for.
 func (c *call) submit(request any, async bool, plan func() (service.Submission, error)) (sent, error) {
 	s, err := plan()
 	streams := !async && strings.Contains(c.r.Header.Get("Accept"), eventStream)
-	s.By, s.Detached, s.Key = c.by(), async || streams, c.r.Header.Get(keyHeader)
+	s.By = c.by()
+	s.Detached = async || streams
+	s.Key = c.r.Header.Get(keyHeader)
 	if keys := c.r.Header.Values(keyHeader); len(keys) > 0 {
-		if len(keys) > 1 || s.Key == "" || len(s.Key) > 255 || strings.ContainsFunc(s.Key, func(r rune) bool {
-			return r < ' ' || r > '~'
-		}) {
-			return sent{}, badRequest("send one, of 1 to 255 printable ASCII characters", "the %s is not well-formed", keyHeader)
+		if len(keys) > 1 || !validKey(s.Key) {
+			return sent{}, cordon.GateArguments.Refuse("send one, of 1 to 255 printable ASCII characters",
+				"the %s is not well-formed", keyHeader)
 		}
 		// With the key, which is not stored, so that the digest gives away no weak secret of the request.
 		canonical, _ := json.Marshal([]any{s.Key, c.r.URL.Path, request})
@@ -79,8 +88,11 @@ func (c *call) submit(request any, async bool, plan func() (service.Submission, 
 func (c *call) attend(run *service.Run, streams bool) error {
 	if streams {
 		events := c.openEvents()
-		if events.send("accepted", acceptedRun{run.ID, trail.StatusQueued}) == nil &&
-			run.Follow(c.ctx, 0, events.page) == nil {
+		err := events.send("accepted", acceptedRun{run.ID, trail.StatusQueued})
+		if err == nil {
+			err = run.Follow(c.ctx, 0, events.page)
+		}
+		if err == nil { // or else the client has gone
 			events.end(outcomeOf(run))
 		}
 		return nil
@@ -130,10 +142,15 @@ func (c *call) repeat(id string, async, streams bool) error {
 	return c.conclude(c.recordedOutcome(id))
 }
 
+// retriedAfterAsking reports whether a run asked for approval and went on as another run, which has the outcome.
+func retriedAfterAsking(run trail.Run) bool {
+	return run.ElevatedBy != "" && run.Policy != nil && run.Policy.Ask
+}
+
 // recordedOutcome waits for a run's record to be final. Its output is as the record keeps it.
 func (c *call) recordedOutcome(id string) (*cordon.Result, error) {
 	run, err := c.tenant.Await(c.ctx, id)
-	for err == nil && run.ElevatedBy != "" && run.Policy != nil && run.Policy.Ask {
+	for err == nil && retriedAfterAsking(run) {
 		run, err = c.tenant.Await(c.ctx, run.ElevatedBy)
 	}
 	switch {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/db/tokens"
 	"github.com/cordon-run/cordon/internal/db/trail"
 )
@@ -41,11 +42,10 @@ func (s *Server) addTokens() {
 		name:    "listTokens",
 		role:    tokens.Admin,
 		summary: "List the tenant's tokens",
-	},
-		func(c *call, _ none) ([]trail.Token, error) {
-			all, err := c.tenant.Trail.Tokens(c.ctx, false)
-			return append([]trail.Token{}, all...), err
-		})
+	}, func(c *call, _ none) ([]trail.Token, error) {
+		all, err := c.tenant.Trail.Tokens(c.ctx, false)
+		return append([]trail.Token{}, all...), err
+	})
 	handle(s, route{
 		pattern: "POST /v1/tokens",
 		name:    "createToken",
@@ -59,15 +59,14 @@ func (s *Server) addTokens() {
 		role:    tokens.Admin,
 		status:  http.StatusNoContent,
 		summary: "Revoke a token, and its sessions",
-	},
-		func(c *call, _ none) (none, error) {
-			_, err := c.tenant.Trail.RevokeToken(c.ctx, c.r.PathValue("id"), c.by())
-			if errors.Is(err, trail.ErrNoToken) {
-				err = problemf(http.StatusNotFound, "GET /v1/tokens lists them",
-					"no token in force has the id %.80q", c.r.PathValue("id"))
-			}
-			return none{}, err
-		})
+	}, func(c *call, _ none) (none, error) {
+		_, err := c.tenant.Trail.RevokeToken(c.ctx, c.r.PathValue("id"), c.by())
+		if errors.Is(err, trail.ErrNoToken) {
+			err = problemf(http.StatusNotFound, "GET /v1/tokens lists them",
+				"no token in force has the id %.80q", c.r.PathValue("id"))
+		}
+		return none{}, err
+	})
 	handle(s, route{
 		pattern: "POST /v1/session",
 		name:    "signIn",
@@ -81,13 +80,13 @@ func (s *Server) addTokens() {
 		role:    tokens.Agent,
 		status:  http.StatusNoContent,
 		summary: "End the session that is sent",
-	},
-		func(c *call, _ none) (none, error) {
-			if c.session == "" {
-				return none{}, badRequest("an admin can revoke a token", "the request has a token, and not a session")
-			}
-			return none{}, c.tenant.Trail.EndSession(c.ctx, c.session)
-		})
+	}, func(c *call, _ none) (none, error) {
+		if c.session == "" {
+			return none{}, cordon.GateArguments.Refuse("an admin can revoke a token",
+				"the request has a token, and not a session")
+		}
+		return none{}, c.tenant.Trail.EndSession(c.ctx, c.session)
+	})
 }
 
 // errSession keeps a session from making anything that would outlast it.

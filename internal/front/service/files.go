@@ -1,7 +1,6 @@
 package service
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -56,12 +55,22 @@ type File struct {
 const special = "special file, such as a pipe"
 
 func fileOf(name string, info fs.FileInfo) File {
-	kind := cmp.Or(map[fs.FileMode]string{
-		0:              "file",
-		fs.ModeDir:     "folder",
-		fs.ModeSymlink: "link",
-	}[info.Mode().Type()], "special")
-	return File{name, kind, info.Size(), fmt.Sprintf("%04o", uint32(info.Mode().Perm())), info.ModTime().UTC()}
+	kind := "special"
+	switch info.Mode().Type() {
+	case 0:
+		kind = "file"
+	case fs.ModeDir:
+		kind = "folder"
+	case fs.ModeSymlink:
+		kind = "link"
+	}
+	return File{
+		Path:     name,
+		Type:     kind,
+		Size:     info.Size(),
+		Mode:     fmt.Sprintf("%04o", uint32(info.Mode().Perm())),
+		Modified: info.ModTime().UTC(),
+	}
 }
 
 // clean returns a path that starts at the workspace, and is not hidden.
@@ -84,16 +93,25 @@ func forbidden(name string, rule cordon.Rule) error {
 // explain keeps the server's own paths out of an error.
 func explain(name string, err error) error {
 	errno, _ := errors.AsType[syscall.Errno](err)
-	_, ofPath := errors.AsType[*fs.PathError](err) // os.Root has no number for a link that leads out
 	switch {
 	case err == nil:
 		return nil
-	case errors.Is(err, fs.ErrNotExist) || errno == syscall.ENOTDIR || errno == syscall.ELOOP || ofPath && errno == 0:
+	case unreachable(err, errno):
 		return refusal(ErrNotFound, "no link on the way to it is followed", "%.200q is not in the workspace", name)
 	case errno == syscall.EACCES || errno == syscall.ENAMETOOLONG || errno == syscall.ENOTEMPTY:
 		return refusal(ErrConflict, "a command can look into that", "%.200q: %v", name, errno)
 	}
 	return err
+}
+
+// unreachable reports whether a name is missing, or lies behind a file or a symlink.
+func unreachable(err error, errno syscall.Errno) bool {
+	if errors.Is(err, fs.ErrNotExist) || errno == syscall.ENOTDIR || errno == syscall.ELOOP {
+		return true
+	}
+	// os.Root has no errno for a symlink that leads out.
+	_, ofPath := errors.AsType[*fs.PathError](err)
+	return ofPath && errno == 0
 }
 
 // Stat describes one name.
@@ -203,15 +221,6 @@ func (f *Files) Write(ctx context.Context, name string, mode fs.FileMode, conten
 func FileTooLarge(most int64) error {
 	return refusal(ErrTooLarge, "send it in parts, or have the operator raise --max-file",
 		"the file is over %s", textfmt.Size(most))
-}
-
-// MakeFolder makes one, and those above it.
-func (f *Files) MakeFolder(ctx context.Context, name string) error {
-	name, err := f.clean(name)
-	if err != nil || name == "." {
-		return err
-	}
-	return f.make(ctx, "make folder", filetree.Entry{Path: name, Kind: filetree.Dir}, nil)
 }
 
 // Remove removes a file, a link or an empty folder.

@@ -20,12 +20,12 @@ type Peers interface {
 const (
 	// pageWait is how long a follower waits before it gets an empty page.
 	pageWait = 5 * time.Second
-	// peerPatience is longer than it takes for a dead server's runs to show as interrupted.
-	peerPatience = 30 * time.Second
+	// peerTimeout is longer than it takes for a dead server's runs to show as interrupted.
+	peerTimeout = 30 * time.Second
 )
 
-// An errand asks for a run's output past an offset, or for its end.
-type errand struct {
+// A peerRequest asks another server for a run's output past an offset, or to cancel the run.
+type peerRequest struct {
 	Tenant string `json:"tenant"`
 	Cancel bool   `json:"cancel,omitempty"`
 	After  int64  `json:"after,omitempty"`
@@ -36,7 +36,7 @@ func (t *Tenant) offerToPeers(id string, r *Run) (stop func()) {
 		return func() {}
 	}
 	stop, err := t.service.Peers.Serve("run."+id, func(request []byte) []byte {
-		var e errand
+		var e peerRequest
 		var page Page
 		switch {
 		case json.Unmarshal(request, &e) != nil || e.Tenant != t.Name:
@@ -56,7 +56,7 @@ func (t *Tenant) offerToPeers(id string, r *Run) (stop func()) {
 	return stop
 }
 
-func (t *Tenant) askPeer(ctx context.Context, id string, e errand) (page Page, err error) {
+func (t *Tenant) askPeer(ctx context.Context, id string, e peerRequest) (page Page, err error) {
 	if t.service.Peers == nil {
 		return page, errors.New("this server has no peers")
 	}
@@ -90,7 +90,7 @@ func (t *Tenant) Follow(ctx context.Context, run trail.Run, after int64, send fu
 		return held.Follow(ctx, after, send)
 	}
 	return follow(ctx, after, send, func(after int64) Page {
-		if page, err := t.askPeer(ctx, run.ID, errand{After: after}); err == nil {
+		if page, err := t.askPeer(ctx, run.ID, peerRequest{After: after}); err == nil {
 			return page
 		}
 		now, err := t.Recorded(ctx, run.ID)

@@ -83,7 +83,8 @@ func wholeCharacters(text string) int {
 
 func (l *log) add(stream, text string) {
 	l.total += int64(len(text))
-	l.chunks, l.size = append(l.chunks, Chunk{stream, text, l.total}), l.size+len(text)+chunkCost
+	l.chunks = append(l.chunks, Chunk{stream, text, l.total})
+	l.size += len(text) + chunkCost
 	for l.size > maxLog {
 		l.size -= len(l.chunks[0].Text) + chunkCost
 		l.chunks[0], l.chunks = Chunk{}, l.chunks[1:]

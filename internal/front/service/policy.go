@@ -16,9 +16,9 @@ import (
 )
 
 const (
-	usualTimeout = 120 * time.Second
-	// longestTimeout is the most that a request can ask for where the operator sets none.
-	longestTimeout = time.Hour
+	defaultTimeout = 120 * time.Second
+	// maxTimeout is the most that a request can ask for where the operator sets none.
+	maxTimeout = time.Hour
 )
 
 // Policy returns the operator's for one of the tenant's workspaces, which it makes
@@ -48,21 +48,26 @@ func (t *Tenant) Policy(workspace, image string) (cordon.Policy, error) {
 	if home := paths.Home(); paths.WithinAny(paths.Parent(home), []string{"/opt", "/etc", "/usr/local", "/usr/share"}) {
 		p.Files.Hide = append(slices.Clip(p.Files.Hide), paths.QuoteGlob(home))
 	}
-	// A tenant's approver is not the operator, and opens nothing of this host.
-	for key, list := range map[string]*[]string{
-		"ceiling.read":    &p.Ceiling.Read,
-		"ceiling.write":   &p.Ceiling.Write,
-		"ceiling.sockets": &p.Ceiling.Sockets,
-	} {
-		if c.Unset(key) {
-			*list = map[bool][]string{true: {"."}}[key != "ceiling.sockets"]
-		}
+	closeCeiling(&p.Ceiling, c)
+	p.Limits.Timeout = cmp.Or(p.Limits.Timeout, maxTimeout)
+	return p, nil
+}
+
+// closeCeiling fills in what the operator has left unset.
+// A tenant's approver is not the operator, and opens nothing of this host.
+func closeCeiling(ceiling *cordon.Grant, c *config.Config) {
+	if c.Unset("ceiling.read") {
+		ceiling.Read = []string{"."}
+	}
+	if c.Unset("ceiling.write") {
+		ceiling.Write = []string{"."}
+	}
+	if c.Unset("ceiling.sockets") {
+		ceiling.Sockets = nil
 	}
 	if c.Unset("ceiling.hosts") {
-		p.Ceiling.Hosts = []string{"@internet"}
+		ceiling.Hosts = []string{"@internet"}
 	}
-	p.Limits.Timeout = cmp.Or(p.Limits.Timeout, longestTimeout)
-	return p, nil
 }
 
 func (s *Service) configOf(image string) (*config.Config, error) {
@@ -85,10 +90,10 @@ func Narrow(most, asked cordon.Limits) (cordon.Limits, error) {
 		return most, cordon.GateArguments.Refuse("leave it out for the default", "a limit is negative")
 	}
 	l := most
-	l.Timeout, l.Memory = min(cmp.Or(asked.Timeout, usualTimeout),
-		most.Timeout), min(cmp.Or(asked.Memory, most.Memory), most.Memory)
-	l.MaxProcs, l.MaxOutput = min(cmp.Or(asked.MaxProcs, most.MaxProcs),
-		most.MaxProcs), min(cmp.Or(asked.MaxOutput, most.MaxOutput), most.MaxOutput)
+	l.Timeout = min(cmp.Or(asked.Timeout, defaultTimeout), most.Timeout)
+	l.Memory = min(cmp.Or(asked.Memory, most.Memory), most.Memory)
+	l.MaxProcs = min(cmp.Or(asked.MaxProcs, most.MaxProcs), most.MaxProcs)
+	l.MaxOutput = min(cmp.Or(asked.MaxOutput, most.MaxOutput), most.MaxOutput)
 	return l, nil
 }
 

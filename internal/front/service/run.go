@@ -37,15 +37,17 @@ func (r *Run) Cancel() { r.cancel() }
 
 // A run that someone may follow stays at hand for a while after its end.
 const (
-	lingers      = 30 * time.Second
-	maxLingering = 32
+	keepEnded = 30 * time.Second
+	maxEnded  = 32
 )
 
 func (t *Tenant) enlist(r *Run, id string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.runs[id] == nil {
-		t.runs[id], r.ids, r.unlist = r, append(r.ids, id), append(r.unlist, t.offerToPeers(id, r))
+		t.runs[id] = r
+		r.ids = append(r.ids, id)
+		r.unlist = append(r.unlist, t.offerToPeers(id, r))
 	}
 }
 
@@ -62,10 +64,10 @@ func (t *Tenant) dismiss(r *Run, ran bool) {
 		return
 	}
 	t.ended = append(t.ended, r)
-	if len(t.ended) > maxLingering {
+	if len(t.ended) > maxEnded {
 		t.forget(t.ended[0])
 	}
-	r.expiry = time.AfterFunc(lingers, func() {
+	r.expiry = time.AfterFunc(keepEnded, func() {
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		t.forget(r)
@@ -80,7 +82,8 @@ func (t *Tenant) forget(r *Run) {
 	if r.expiry != nil {
 		r.expiry.Stop()
 	}
-	r.ids, t.ended = nil, slices.DeleteFunc(t.ended, func(other *Run) bool { return other == r })
+	r.ids = nil
+	t.ended = slices.DeleteFunc(t.ended, func(other *Run) bool { return other == r })
 }
 
 // Held returns the run with this whole ID if this server has it at hand.
@@ -143,8 +146,8 @@ func (t *Tenant) Cancel(ctx context.Context, id string) (trail.Run, error) {
 		held.Cancel()
 	} else if Going(run) {
 		// If its server is dead, the record says so soon.
-		if _, err := t.askPeer(ctx, run.ID, errand{Cancel: true}); err != nil {
-			ctx, cancel := context.WithTimeout(ctx, peerPatience)
+		if _, err := t.askPeer(ctx, run.ID, peerRequest{Cancel: true}); err != nil {
+			ctx, cancel := context.WithTimeout(ctx, peerTimeout)
 			defer cancel()
 			if run, err := t.Await(ctx, run.ID); err == nil {
 				return run, nil

@@ -43,7 +43,10 @@ func (t *Tenant) StartSandbox(ctx context.Context, workspace, image string, s co
 	case len(running) >= most:
 		return s, refusal(ErrBusy, "stop one first", "the tenant has %d sandboxes, which is the most", most)
 	}
-	s.Tied, s.Publish, s.Idle, s.Lifetime = true, nil, min(s.Idle, LongestLifetime), min(s.Lifetime, LongestLifetime)
+	s.Tied = true
+	s.Publish = nil
+	s.Idle = min(s.Idle, LongestLifetime)
+	s.Lifetime = min(s.Lifetime, LongestLifetime)
 	s, err = t.Runner().StartSandbox(ctx, s)
 	if err == nil {
 		maps.DeleteFunc(t.sandboxes, func(name string, _ bool) bool {

@@ -110,11 +110,11 @@ func (s *Service) enter() error {
 
 // Drain takes no more runs, lets those that it has go on for a while, and then cancels
 // them. It returns when all are on record and the lasting sandboxes are gone.
-func (s *Service) Drain(patience time.Duration) {
+func (s *Service) Drain(timeout time.Duration) {
 	s.mu.Lock()
 	s.draining = true
 	s.mu.Unlock()
-	defer time.AfterFunc(patience, s.end).Stop()
+	defer time.AfterFunc(timeout, s.end).Stop()
 	s.working.Wait()
 	s.end()
 

@@ -61,16 +61,26 @@ func (t *Tenant) PutSkill(ctx context.Context, name string, files []SkillFile, b
 	return contents, err
 }
 
+// wellFormed reports whether the path is clean and inside the skill, and the content is given in one form.
+func (f SkillFile) wellFormed() bool {
+	if !filepath.IsLocal(f.Path) || path.Clean(f.Path) != f.Path || len(f.Path) > 1024 {
+		return false
+	}
+	return f.Text == "" || len(f.Base64) == 0
+}
+
 func (f SkillFile) write(dir string) error {
 	const hint = "give each file once, by a path that starts at the skill's folder, with text or base64"
-	if !filepath.IsLocal(f.Path) || path.Clean(f.Path) != f.Path ||
-		len(f.Path) > 1024 || f.Text != "" && len(f.Base64) > 0 {
+	if !f.wellFormed() {
 		return cordon.GateArguments.Refuse(hint, "the file %.200q is not well-formed", f.Path)
 	}
 	name := filepath.Join(dir, f.Path)
 	_ = os.MkdirAll(filepath.Dir(name), 0o700) // the next call fails too
-	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL,
-		map[bool]fs.FileMode{false: 0o600, true: 0o700}[f.Executable])
+	mode := fs.FileMode(0o600)
+	if f.Executable {
+		mode = 0o700
+	}
+	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if err != nil {
 		return cordon.GateArguments.Refuse(hint, "the file %.200q cannot be made: %v", f.Path, errors.Unwrap(err))
 	}

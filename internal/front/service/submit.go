@@ -65,7 +65,7 @@ func (t *Tenant) Submit(ctx context.Context, s Submission) (run *Run, earlier st
 		defer t.service.working.Done()
 		defer cancel()
 		defer context.AfterFunc(t.service.life, cancel)()
-		run.live(life)
+		run.execute(life)
 	}()
 	return run, "", nil
 }

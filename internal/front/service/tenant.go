@@ -78,8 +78,9 @@ func (t *Tenant) Runner() *runner.Runner {
 	c := t.service.Config
 	scripts := c.Scripts
 	// The tenants' own queues bound them, and stored skills are how a tenant brings one.
-	scripts.Stored, scripts.PerTenant, scripts.Total = scripts.Stored ||
-		c.Unset("skills.stored"), t.service.Limits.Runs, t.service.Limits.Runs
+	scripts.PerTenant = t.service.Limits.Runs
+	scripts.Total = t.service.Limits.Runs
+	scripts.Stored = scripts.Stored || c.Unset("skills.stored")
 	return &runner.Runner{
 		Backend:       t.backend,
 		Store:         (*store.Store)(t.Trail),

@@ -48,9 +48,11 @@ func (t *Tenant) makeWorkspace(name string) (string, error) {
 	}
 	t.making.Lock()
 	defer t.making.Unlock()
-	if all, err := t.Workspaces(); err != nil {
+	all, err := t.Workspaces()
+	if err != nil {
 		return "", err
-	} else if most := t.service.Limits.Workspaces; len(all) >= most && !paths.IsDir(dir) {
+	}
+	if most := t.service.Limits.Workspaces; len(all) >= most && !paths.IsDir(dir) {
 		return "", refusal(ErrBusy, "delete one first", "the tenant has %d workspaces, which is the most", most)
 	}
 	return dir, os.MkdirAll(dir, 0o700)
@@ -79,8 +81,8 @@ func (t *Tenant) setDeleting(dir string) bool {
 	return true
 }
 
-// DeleteWorkspace removes one with its caches, previews and standing grants, none of which a new one of its name may
-// inherit.
+// DeleteWorkspace removes one with its caches, previews and standing grants,
+// none of which a new one of its name may inherit.
 func (t *Tenant) DeleteWorkspace(ctx context.Context, name, by string) error {
 	if err := t.HasWorkspace(name); err != nil {
 		return err

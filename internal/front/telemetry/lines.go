@@ -36,8 +36,8 @@ func (q *lineQueue) Write(line []byte) (int, error) {
 	return len(line), nil
 }
 
-func (q *lineQueue) close(patience time.Duration) {
-	deadline := time.After(patience)
+func (q *lineQueue) close(timeout time.Duration) {
+	deadline := time.After(timeout)
 	select {
 	case q.lines <- nil:
 	case <-deadline:

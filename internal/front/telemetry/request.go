@@ -46,7 +46,9 @@ func (w *statusWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 // Observe gives each request a span, which continues the caller's trace, a count and a log line.
 func (t *Telemetry) Observe(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		began, request, answer := time.Now(), &Request{Route: "other"}, &statusWriter{w, http.StatusOK}
+		began := time.Now()
+		request := &Request{Route: "other"}
+		answer := &statusWriter{w, http.StatusOK}
 		ctx := propagation.TraceContext{}.Extract(r.Context(), propagation.HeaderCarrier(r.Header))
 		ctx, span := t.tracer.Start(context.WithValue(ctx, requestKey{}, request),
 			"request", trace.WithSpanKind(trace.SpanKindServer))
@@ -56,19 +58,14 @@ func (t *Telemetry) Observe(next http.Handler) http.Handler {
 				attribute.String("cordon.tenant", request.Tenant))
 			t.requests.WithLabelValues(request.Route, strconv.Itoa(answer.status)).Inc()
 			t.requestSeconds.WithLabelValues(request.Route).Observe(time.Since(began).Seconds())
-			level, args := slog.LevelInfo, []any{
-				"route",
-				request.Route,
-				"code",
-				answer.status,
-				"ms",
-				time.Since(began).Milliseconds(),
-				"remote",
-				r.RemoteAddr,
-				"tenant",
-				request.Tenant,
-				"token",
-				request.Token,
+			level := slog.LevelInfo
+			args := []any{
+				"route", request.Route,
+				"code", answer.status,
+				"ms", time.Since(began).Milliseconds(),
+				"remote", r.RemoteAddr,
+				"tenant", request.Tenant,
+				"token", request.Token,
 			}
 			switch {
 			case request.Err != nil:

@@ -27,8 +27,8 @@ func (t *Telemetry) TurnedAway(tenant string) { t.turnedAway.WithLabelValues(ten
 // Accepted begins to follow a run.
 func (t *Telemetry) Accepted(ctx context.Context, tenant, id string) *Run {
 	r := &Run{t: t, tenant: tenant, id: id}
-	r.ctx, r.whole = t.tracer.Start(ctx,
-		"run", trace.WithAttributes(attribute.String("cordon.tenant", tenant), attribute.String("cordon.run", id)))
+	attributes := trace.WithAttributes(attribute.String("cordon.tenant", tenant), attribute.String("cordon.run", id))
+	r.ctx, r.whole = t.tracer.Start(ctx, "run", attributes)
 	r.enter("waiting")
 	return r
 }

@@ -27,8 +27,11 @@ func init() {
 		args = args[:end]
 	}
 	elsewhere := func(arg string) bool { return strings.HasPrefix(arg, "--in") || strings.HasPrefix(arg, "--backend") }
-	if !slices.ContainsFunc(args, elsewhere) &&
-		!paths.Exists(cmp.Or(os.Getenv("CORDON_HOME"), paths.UsualStateDir())+initproc.NoNamespacesNote) {
+	if slices.ContainsFunc(args, elsewhere) {
+		return
+	}
+	stateDir := cmp.Or(os.Getenv("CORDON_HOME"), paths.UsualStateDir())
+	if !paths.Exists(stateDir + initproc.NoNamespacesNote) {
 		initproc.Expect()
 	}
 }

@@ -101,12 +101,15 @@ func codexLayout(agent hook.Agent, l hook.Launcher, project string) layout {
 
 // callsCordon reports whether a command starts with this binary, or one that may
 // have been it, and then these words. Other programs have a "hook claude" too.
-func callsCordon(command, binary, words string) bool {
+	if strings.HasPrefix(command, hook.Quote(binary)+words) {
+		return true
+	}
 	program, _, found := strings.Cut(command, words)
 	path := strings.ReplaceAll(strings.Trim(program, "'"), `'"'"'`, "'")
-	earlier := found && hook.Quote(path) == program && filepath.IsAbs(path) &&
-		strings.HasPrefix(filepath.Base(path), "cordon")
-	return earlier || strings.HasPrefix(command, hook.Quote(binary)+words)
+	if !found || hook.Quote(path) != program {
+		return false
+	}
+	return filepath.IsAbs(path) && strings.HasPrefix(filepath.Base(path), "cordon")
 }
 
 func encode(v any) string {

@@ -9,18 +9,18 @@ import (
 	"strings"
 
 	"github.com/tailscale/hujson"
+
+	"github.com/cordon-run/cordon/internal/base/textfmt"
 )
 
 // A document is JSON with comments. It is changed by splicing its text, so that
 // every other byte stays.
 type document string
 
-const bom = "\ufeff"
-
 func (d document) parse() (*hujson.Value, error) {
 	text := string(d)
-	if rest, marked := strings.CutPrefix(text, bom); marked {
-		text = "   " + rest // as long, so that offsets hold
+	if rest, marked := textfmt.CutBOM(text); marked {
+		text = strings.Repeat(" ", len(textfmt.BOM)) + rest // as long, so that offsets hold
 	}
 	// The parser wants a last comment to end its line.
 	root, err := hujson.Parse([]byte(text + "\n"))
@@ -172,7 +172,7 @@ func (d document) indentAt(offset int) string {
 	return line[:len(line)-len(strings.TrimLeft(line, " \t"))]
 }
 
-// cut takes a value out of its container. Comments around it stay.
+// cut takes a value out of its container. Comments around it are kept.
 func (d document) cut(container, value *hujson.Value) document {
 	all := entries(container)
 	i := slices.IndexFunc(all, func(e entry) bool { return e.value == value })

@@ -99,8 +99,12 @@ func (l list) strip(d document) (document, error) {
 		way := ways[len(ways)-1]
 		n := len(way) - 1
 		group := len(l.path) + 1 // which is nothing without its handlers
-		for n > 1 && (len(entries(way[n-1])) == 1 || n-1 == group) && !commented(way[n-1]) {
-			n--
+		for ; n > 1; n-- {
+			container := way[n-1]
+			leftEmpty := len(entries(container)) == 1 || n-1 == group
+			if !leftEmpty || commented(container) {
+				break
+			}
 		}
 		d = d.cut(way[n-1], way[n])
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/rogpeppe/go-internal/diff"
 
 	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/base/textfmt"
 	"github.com/cordon-run/cordon/internal/front/hook"
 )
 
@@ -112,7 +113,8 @@ func (c *Change) planInstall(e editor, event string) error {
 	}
 	c.after = content{text, true}
 	if root, err := document(text).parse(); err == nil {
-		c.Loose, c.Marked = !root.IsStandard(), text[:len(bom)] == bom
+		c.Loose = !root.IsStandard()
+		_, c.Marked = textfmt.CutBOM(text)
 		c.Off = spelled(below(root, "disableAllHooks")) == "true" || spelled(below(root, "hooksConfig", "enabled")) == "false"
 		if groups := below(root, "hooks", event); groups != nil {
 			c.Shared = len(entries(groups)) > 1
@@ -121,7 +123,8 @@ func (c *Change) planInstall(e editor, event string) error {
 	// Neither can fail now, unless the edit broke the file.
 	without, err := e.remove(c.before.text)
 	undone, broken := e.remove(text)
-	c.keep = c.before.exists && without == c.before.text && (undone != without || undone == "")
+	hadNoneOfOurs := c.before.exists && without == c.before.text
+	c.keep = hadNoneOfOurs && (undone != without || undone == "")
 	return errors.Join(err, broken)
 }
 
@@ -157,13 +160,22 @@ func (c Change) Apply() error {
 	var err error
 	if c.after.exists {
 		err = write(c.target, c.after.text, 0o644)
-	} else if err = os.Remove(c.target); err == nil {
-		for dir := filepath.Dir(c.Path); paths.Within(dir, c.top) && paths.IsDir(dir); dir = filepath.Dir(dir) {
-			_ = os.Remove(dir) // only if it is empty
-		}
+	} else {
+		err = c.removeFile()
 	}
 	if err == nil && (c.undo || !c.before.exists) {
 		_ = os.Remove(c.original) // there seldom is one
 	}
 	return err
+}
+
+// removeFile also removes the directories that it leaves empty.
+func (c Change) removeFile() error {
+	if err := os.Remove(c.target); err != nil {
+		return err
+	}
+	for dir := filepath.Dir(c.Path); paths.Within(dir, c.top) && paths.IsDir(dir); dir = filepath.Dir(dir) {
+		_ = os.Remove(dir) // only if it is empty
+	}
+	return nil
 }

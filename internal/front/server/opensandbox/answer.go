@@ -84,7 +84,7 @@ func (c *call) fail(err error) {
 
 // answer returns nil, as a failure means only that the client has gone.
 func (c *call) answer(status int, document any) error {
-	c.allowToReceive(bodyPatience)
+	c.setWriteTimeout(bodyTimeout)
 	if document == nil {
 		c.w.Header().Set("Content-Length", "0")
 		c.w.WriteHeader(status)
@@ -106,10 +106,10 @@ func (c *call) done(err error) error {
 
 // Each transfer has a deadline of its own, as a command can last an hour.
 const (
-	bodyPatience = time.Minute
-	filePatience = 15 * time.Minute
+	bodyTimeout = time.Minute
+	fileTimeout = 15 * time.Minute
 )
 
-func (c *call) allowToReceive(patience time.Duration) {
-	_ = http.NewResponseController(c.w).SetWriteDeadline(time.Now().Add(patience)) // only a test's recorder has none
+func (c *call) setWriteTimeout(timeout time.Duration) {
+	_ = http.NewResponseController(c.w).SetWriteDeadline(time.Now().Add(timeout)) // only a test's recorder has none
 }

@@ -54,9 +54,11 @@ func (c *call) authenticate() error {
 		return problem{
 			http.StatusUnauthorized,
 			"INVALID_API_KEY",
-			"the API key is unknown, expired or revoked, or the endpoint's token is not for this route (`cordon token create` makes a key)",
+			"the API key is unknown, expired or revoked, or the endpoint's token is not for this route " +
+				"(`cordon token create` makes a key)",
 		}
-	} else if err != nil {
+	}
+	if err != nil {
 		return service.Unrecorded(err)
 	}
 	noted := telemetry.RequestOf(c.ctx)

@@ -31,11 +31,13 @@ func (in commandRequest) check() error {
 		return invalid("give either command or argv")
 	case in.Timeout < 0:
 		return invalid("the timeout is negative")
-	case in.UID != nil && *in.UID != os.Geteuid() || in.GID != nil && *in.GID != os.Getegid():
+	case givenAndNot(in.UID, os.Geteuid()) || givenAndNot(in.GID, os.Getegid()):
 		return unsupported("another uid or gid; every command runs as %d:%d", os.Geteuid(), os.Getegid())
 	}
 	return nil
 }
+
+func givenAndNot(id *int, own int) bool { return id != nil && *id != own }
 
 // launch submits a command, and keeps it for the routes that ask about it.
 func (c *call) launch(in commandRequest, stdout, stderr io.Writer, log *tail) (job, *command, error) {

@@ -109,7 +109,7 @@ func (c *call) start(in createRequest) error {
 	if err := b.shape(in); err != nil {
 		return err
 	}
-	// The keeper's clock cannot be reset, so it gets the most, and expiry is ours.
+	// The daemon's timers cannot be reset, so it gets the most, and expiry is ours.
 	started, err := c.tenant.StartSandbox(ctx, b.id, b.image, cordon.Sandbox{
 		Name:     b.id,
 		Idle:     service.LongestLifetime,
@@ -140,8 +140,8 @@ func (b *box) shape(in createRequest) (err error) {
 	}
 	b.policy.Sandbox, b.root = b.id, b.policy.Workspace
 	env, envErr := service.Environment(b.policy, b.env)
-	if err := cmp.Or(envErr, b.narrowResources(in.ResourceLimits),
-		narrowNetwork(&b.policy, in.NetworkPolicy)); err != nil {
+	err = cmp.Or(envErr, b.narrowResources(in.ResourceLimits), narrowNetwork(&b.policy, in.NetworkPolicy))
+	if err != nil {
 		return err
 	}
 	rules, err := access.Compile(b.policy, env)

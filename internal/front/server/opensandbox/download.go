@@ -74,13 +74,14 @@ func (c *call) read(
 	// All of it first, so that a slow client holds no turn and a failure has a status.
 	return c.tenant.Spool(func(spool *os.File) error {
 		args := []string{path, p.unit, from, p.unit, fmt.Sprint(p.count), fmt.Sprint(most + 1)}
-		if err := c.do(script{
+		err := c.do(script{
 			name:   name,
 			text:   readScript,
 			args:   args,
 			stdout: struct{ io.Writer }{spool},
 			most:   most + 1<<10,
-		}); err != nil {
+		})
+		if err != nil {
 			return err
 		}
 		end, seekErr := spool.Seek(0, io.SeekEnd)
@@ -117,13 +118,13 @@ func download(c *call) error {
 			}
 			header.Set("Content-Range", fmt.Sprintf("bytes %d-%d/%d", p.start, p.start+content.Size()-1, size))
 		}
-		header.Set("Content-Type", map[string]string{
-			"-c": "application/octet-stream",
-			"-n": "text/plain; charset=utf-8",
-		}[p.unit])
+		header.Set("Content-Type", "application/octet-stream")
+		if p.unit == "-n" {
+			header.Set("Content-Type", "text/plain; charset=utf-8")
+		}
 		header.Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": path.Base(name)}))
 		header.Set("Content-Length", fmt.Sprint(content.Size()))
-		c.allowToReceive(filePatience)
+		c.setWriteTimeout(fileTimeout)
 		c.w.WriteHeader(status)
 		_, _ = io.Copy(c.w, content) // the client may have gone
 		return nil

@@ -53,7 +53,7 @@ func (e *events) write(all ...event) {
 	if e.closed || len(all) == 0 {
 		return
 	}
-	e.call.allowToReceive(bodyPatience)
+	e.call.setWriteTimeout(bodyTimeout)
 	for _, one := range all {
 		one.Timestamp = time.Now().UnixMilli()
 		frame, _ := json.Marshal(one) // it is plain data

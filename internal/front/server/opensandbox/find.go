@@ -59,7 +59,16 @@ func (c *call) findFiles(name, text string, args ...string) ([]fileInfo, error) 
 			size, _ := strconv.ParseInt(f[2], 10, 64)
 			mode, _ := strconv.Atoi(f[7])
 			kind := cmp.Or(map[string]string{"f": "file", "d": "directory", "l": "symlink"}[f[1]], "other")
-			files = append(files, fileInfo{path.Clean(f[0]), kind, size, timeOf(f[3]), timeOf(f[4]), f[5], f[6], mode})
+			files = append(files, fileInfo{
+				Path:     path.Clean(f[0]),
+				Type:     kind,
+				Size:     size,
+				Modified: timeOf(f[3]),
+				Created:  timeOf(f[4]),
+				Owner:    f[5],
+				Group:    f[6],
+				Mode:     mode,
+			})
 		}
 	}
 	return files, nil
@@ -135,9 +144,11 @@ func search(c *call) error {
 	if err != nil {
 		return err
 	}
-	return c.answer(http.StatusOK, inTreeOrder(slices.DeleteFunc(files, func(f fileInfo) bool {
-		return !matches(pattern, strings.Split(strings.TrimPrefix(f.Path[len(path.Clean(dir)):], "/"), "/"))
-	})))
+	files = slices.DeleteFunc(files, func(f fileInfo) bool {
+		below := strings.TrimPrefix(f.Path[len(path.Clean(dir)):], "/")
+		return !matches(pattern, strings.Split(below, "/"))
+	})
+	return c.answer(http.StatusOK, inTreeOrder(files))
 }
 
 // matches compares name by name, where ** stands for any number of them.

@@ -38,15 +38,23 @@ func (c *call) decodeFrom(from io.Reader, into any) error {
 	err = decoder.Decode(into)
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		return invalid("the field %.80q cannot be this %.80s", wrong.Field, wrong.Value)
-	} else if err != nil {
-		if field, ok := strings.CutPrefix(err.Error(), "json: unknown field "); ok {
+	}
+	if err != nil {
+		if field, ok := unknownField(err); ok {
 			return unsupported("the field %.80s", field)
 		}
 		return invalid("the request is not the JSON that this route takes: %.200v", err)
-	} else if decoder.More() {
+	}
+	if decoder.More() {
 		return invalid("the request has more than one JSON value")
 	}
 	return nil
+}
+
+// unknownField returns the quoted name from an error of DisallowUnknownFields.
+// It reads the error's text, as encoding/json has no type for it.
+func unknownField(err error) (field string, ok bool) {
+	return strings.CutPrefix(err.Error(), "json: unknown field ")
 }
 
 // number reads a parameter that may be left out.

@@ -51,14 +51,14 @@ func (b *box) info(runs bool) info {
 		status = state{terminated, "it was stopped, or does not answer; delete it"}
 	}
 	return info{
-		b.id,
-		map[string]string{"uri": b.image},
-		status,
-		b.metadata,
-		b.entrypoint,
-		ourPlatform,
-		b.created,
-		b.expires,
+		ID:         b.id,
+		Image:      map[string]string{"uri": b.image},
+		Status:     status,
+		Metadata:   b.metadata,
+		Entrypoint: b.entrypoint,
+		Platform:   ourPlatform,
+		CreatedAt:  b.created,
+		ExpiresAt:  b.expires,
 	}
 }
 

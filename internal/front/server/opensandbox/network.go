@@ -33,15 +33,14 @@ func narrowNetwork(policy *cordon.Policy, asked networkPolicy) error {
 		return unsupported(`the defaultAction "allow"; leave the network policy out to get all the hosts that the image has`)
 	case asked.DefaultAction != "" && asked.DefaultAction != "deny":
 		return invalid("%.80q is not a defaultAction", asked.DefaultAction)
-	case len(asked.Egress) > maxRules || slices.ContainsFunc(asked.Egress, func(r networkRule) bool {
-		return len(r.Ports) > maxRules
-	}):
+	case len(asked.Egress) > maxRules || slices.ContainsFunc(asked.Egress, networkRule.hasTooManyPorts):
 		return invalid("a network policy can have %d rules, and a rule as many ports", maxRules)
 	}
 	var allowed []string
 	for _, rule := range asked.Egress {
-		target, err := hosts.Parse(rule.Target)
-		switch _, port := splitPort(rule.Target); {
+		_, err := hosts.Parse(rule.Target)
+		_, port := splitPort(rule.Target)
+		switch {
 		case err != nil || port != 0 || strings.Contains(rule.Target, "@"):
 			return invalid("%.200q is not a name, *.domain, an address or a range", rule.Target)
 		case rule.Action == "allow":
@@ -52,10 +51,7 @@ func narrowNetwork(policy *cordon.Policy, asked networkPolicy) error {
 			allowed = append(allowed, open...)
 		case rule.Action != "deny":
 			return invalid("%.80q is not an action", rule.Action)
-		case slices.ContainsFunc(asked.Egress, func(other networkRule) bool {
-			theirs, _ := hosts.Parse(other.Target) // it is checked in its turn
-			return other.Action == "allow" && (theirs.Covers(rule.Target) || target.Covers(other.Target))
-		}):
+		case slices.ContainsFunc(asked.Egress, rule.overlapsAllowed):
 			return unsupported("denying %.200q, which another rule allows in part or whole; list only what is allowed",
 				rule.Target)
 		}
@@ -63,6 +59,16 @@ func narrowNetwork(policy *cordon.Policy, asked networkPolicy) error {
 	// No approval opens what the client has closed.
 	policy.Network.Hosts, policy.Ceiling.Hosts = allowed, nil
 	return nil
+}
+
+func (r networkRule) hasTooManyPorts() bool { return len(r.Ports) > maxRules }
+
+// overlapsAllowed reports whether another rule allows some or all of this one's target.
+func (r networkRule) overlapsAllowed(other networkRule) bool {
+	// Each target is checked in its turn.
+	ours, _ := hosts.Parse(r.Target)
+	theirs, _ := hosts.Parse(other.Target)
+	return other.Action == "allow" && (theirs.Covers(r.Target) || ours.Covers(other.Target))
 }
 
 // within returns an allowing rule as hosts. One that names no port gets the ports that the image has for its target.
@@ -92,8 +98,8 @@ func (r networkRule) within(image []string) (open []string, err error) {
 }
 
 func notOpen(host string) error {
-	return denied(
-		"the image's policy does not allow %.200q, and a request can only narrow it (the operator can add it to network.hosts)", host)
+	return denied("the image's policy does not allow %.200q, and a request can only narrow it "+
+		"(the operator can add it to network.hosts)", host)
 }
 
 func splitPort(text string) (host string, port int) {

@@ -36,9 +36,9 @@ const (
 func (c *call) do(s script) error {
 	policy, most := c.box.policy, cmp.Or(s.most, maxInMemory)
 	limits := &policy.Limits
-	limits.Timeout, limits.MaxTotalOutput = min(limits.Timeout,
-		scriptTimeout), min(cmp.Or(limits.MaxTotalOutput, most), most)
-	// enough for an error, and the record is no place for files
+	limits.Timeout = min(limits.Timeout, scriptTimeout)
+	limits.MaxTotalOutput = min(cmp.Or(limits.MaxTotalOutput, most), most)
+	// Enough for an error, and the record is no place for files.
 	limits.MaxOutput = min(cmp.Or(limits.MaxOutput, 1<<10), 1<<10)
 	policy.Ask = false
 	j, err := c.submit(cordon.Command{
@@ -64,6 +64,7 @@ func (c *call) do(s script) error {
 	return failureOf(result)
 }
 
+// failureOf picks a status by what the tools printed in the C locale, as a script gives no errno.
 func failureOf(result *cordon.Result) error {
 	said := strings.TrimSpace(result.Stderr + strings.Join(notices(result), "\n"))
 	switch {

@@ -42,7 +42,9 @@ func endingOf(result *cordon.Result, err error) ending {
 	if result.Status == cordon.StatusExited {
 		e.code = result.ExitCode
 	}
-	e.wallMS, e.notices, e.left = result.Usage.WallMS, notices(result), result.Left == cordon.LeftRunning
+	e.wallMS = result.Usage.WallMS
+	e.notices = notices(result)
+	e.left = result.Left == cordon.LeftRunning
 	return e
 }
 
@@ -155,7 +157,7 @@ func (c *call) showLog(id string) error {
 	text, next := cmd.log.after(cursor, cmd.ended())
 	c.w.Header().Set("Content-Type", "text/plain; charset=utf-8")
 	c.w.Header().Set("EXECD-COMMANDS-TAIL-CURSOR", strconv.Itoa(next))
-	c.allowToReceive(bodyPatience)
+	c.setWriteTimeout(bodyTimeout)
 	_, _ = c.w.Write(text) // the client may have gone
 	return nil
 }

@@ -13,7 +13,8 @@ import (
 )
 
 // onlyRegular stops at a pipe or a device, which could block or never end.
-const onlyRegular = `if [ -e "$1" ] && [ ! -f "$1" ] && [ -r "$1" ]; then printf '%s is not a regular file\n' "$1" >&2; exit 1; fi` + "\n"
+const onlyRegular = `if [ -e "$1" ] && [ ! -f "$1" ] && [ -r "$1" ]; ` +
+	`then printf '%s is not a regular file\n' "$1" >&2; exit 1; fi` + "\n"
 
 func (c *call) write(name, path, mode string, content io.Reader) error {
 	return c.do(script{
@@ -32,7 +33,7 @@ func upload(c *call) error {
 		return invalid(uploadForm)
 	}
 	for count := 0; ; count++ {
-		c.sendBy(time.Now().Add(filePatience))
+		c.sendBy(time.Now().Add(fileTimeout))
 		part, err := form.NextPart()
 		switch {
 		case err == io.EOF && count > 0: // a form that is cut short wraps it

@@ -29,16 +29,15 @@ func (s *Server) addOpen() {
 		name:    "ready",
 		role:    anyone,
 		summary: "Answer 200 if a run would be taken, and 503 while the store or NATS is away or the server drains",
-	},
-		func(c *call, _ none) (health, error) {
-			ctx, cancel := context.WithTimeout(c.ctx, 2*time.Second)
-			defer cancel()
-			if err := s.service.Ready(ctx); err != nil {
-				telemetry.RequestOf(c.ctx).Err = err
-				return health{}, problemf(http.StatusServiceUnavailable, "its log has the cause", "the server is not ready")
-			}
-			return health{"ready"}, nil
-		})
+	}, func(c *call, _ none) (health, error) {
+		ctx, cancel := context.WithTimeout(c.ctx, 2*time.Second)
+		defer cancel()
+		if err := s.service.Ready(ctx); err != nil {
+			telemetry.RequestOf(c.ctx).Err = err
+			return health{}, problemf(http.StatusServiceUnavailable, "its log has the cause", "the server is not ready")
+		}
+		return health{"ready"}, nil
+	})
 	document := sync.OnceValue(s.OpenAPI)
 	handle(s, route{pattern: "GET /openapi.json", name: "openAPI", role: anyone, summary: "Get this document"},
 		func(*call, none) (map[string]any, error) { return document(), nil })

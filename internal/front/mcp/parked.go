@@ -42,7 +42,7 @@ func (p *parking) put(c *call) bool {
 	return true
 }
 
-// take hands a call to one visit, and voids the state of its form.
+// take hands a call to one request, and voids the state of its form.
 func (p *parking) take(match func(*call) bool) *call {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -13,8 +13,8 @@ import (
 	"github.com/cordon-run/cordon/runner"
 )
 
-// live takes a run from its acceptance to its record.
-func (r *Run) live(ctx context.Context) {
+// execute takes a run from its acceptance to its record.
+func (r *Run) execute(ctx context.Context) {
 	t := r.tenant
 	watch, started := t.service.Telemetry.Accepted(ctx, t.Name, r.ID), false
 	defer func() {
@@ -85,8 +85,8 @@ func (r *Run) closeRecord(ctx context.Context, started bool) {
 		return
 	}
 	if refused != nil {
-		plain := bytejson.Rewrite(refused,
-			redact.New(r.submission.Command.Args, os.Environ(), r.submission.Command.Env).Output)
+		command := r.submission.Command
+		plain := bytejson.Rewrite(refused, redact.New(command.Args, os.Environ(), command.Env).Output)
 		_ = r.tenant.Trail.Refuse(ctx, r.ID, r.submission.request(), plain)
 	} else if errors.Is(r.Err, context.Canceled) {
 		r.recordCancel(ctx)
@@ -107,7 +107,7 @@ func (r *Run) recordCancel(ctx context.Context) {
 func (r *Run) outcome() (status cordon.Status, fault error) {
 	refused, _ := errors.AsType[*cordon.Refusal](r.Err)
 	failure, _ := errors.AsType[*cordon.Failure](r.Err)
-	if r.Err != nil && !errors.Is(r.Err, context.Canceled) && (refused == nil || refused.Gate == cordon.GateAudit) {
+	if isFault(r.Err) {
 		fault = errors.New(redact.New(r.submission.Command.Args, r.submission.Command.Env).Output(r.Err.Error()))
 	}
 	switch {
@@ -122,3 +122,16 @@ func (r *Run) outcome() (status cordon.Status, fault error) {
 	}
 	return trail.StatusFailed, fault
 }
+
+// isFault tells a failure of Cordon, its store or its backend from a cancellation or an ordinary refusal.
+func isFault(err error) bool {
+	if err == nil || errors.Is(err, context.Canceled) {
+		return false
+	}
+	refused, _ := errors.AsType[*cordon.Refusal](err)
+	return refused == nil || refused.Gate == cordon.GateAudit
+}
+
+// Yield gives up the turn of a run that has started and is meant to keep running, as a server is.
+// A few of those would hold up all of the tenant's others. It keeps its place in the queue.
+func (r *Run) Yield() { r.leaveTurn() }
