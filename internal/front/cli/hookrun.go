@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"os"
 	"time"
 
@@ -15,7 +14,6 @@ import (
 	"github.com/cordon-run/cordon/internal/config"
 	"github.com/cordon-run/cordon/internal/db/trail"
 	"github.com/cordon-run/cordon/internal/front/hook"
-	"github.com/cordon-run/cordon/internal/policy/access"
 	"github.com/cordon-run/cordon/runner"
 )
 
@@ -147,34 +145,4 @@ func awaitPerson(wait time.Duration, s *session) runner.ApproverFunc {
 			return runner.Answer{}, unprompted(ctx, request)
 		}
 	}
-}
-
-// withoutDenials moves the denials out of explain's way, for tellModel.
-func withoutDenials(result, denied *cordon.Result) *cordon.Result {
-	if result != nil {
-		*denied = *result
-		result.Restricted = false
-	}
-	return result
-}
-
-func tellModel(result *cordon.Result) {
-	if !result.Restricted {
-		return
-	}
-	for _, line := range some(denialLines(result.Denials), 5, 0) {
-		notice("blocked %s", textfmt.Shorten(line, 400))
-	}
-	lifted, unliftable := access.SplitDenials(result)
-	if len(lifted) == 0 {
-		notice("no approval can allow that; do without it, or tell the user")
-		return
-	}
-	needed := "that"
-	if len(unliftable) > 0 {
-		notice("no approval can allow %s; do without it, or tell the user", textfmt.Denials(unliftable))
-		needed = "the rest"
-	}
-	notice("if the task needs %s, do not work around it; to ask the user, run exactly this as the whole command:", needed)
-	fmt.Fprintf(os.Stderr, "cordon elevate %s\n", result.ID)
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/cordon-run/cordon/internal/db/trail"
 	"github.com/cordon-run/cordon/internal/host/capture"
 	"github.com/cordon-run/cordon/runner"
-	"github.com/cordon-run/cordon/skill"
 )
 
 type stopArguments struct {
@@ -141,7 +140,7 @@ func (out backgroundOutput) reply(run trail.Run, own *background) reply {
 		r.next = advice(&shown)
 	}
 	shown.Stdout, shown.Stderr = out.Output, ""
-	lines := []string{skill.Render(&shown, nil)}
+	lines := []string{runner.ModelText{}.Render(&shown, nil)}
 	for _, d := range out.Denials[:min(len(out.Denials), 20)] {
 		lines = append(lines, fmt.Sprintf("[blocked] %s %s (%s)", d.Op, textfmt.Shorten(textfmt.Word(d.Target), 200), d.Rule))
 	}

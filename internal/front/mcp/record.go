@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/cordon-run/cordon"
@@ -101,26 +100,6 @@ func requestElevation(ctx context.Context, c *call, in elevationArguments) reply
 	p := placement{Background: c.backgrounds.find(first.ID) != nil, brevity: in.brevity}
 	return c.launch(ctx, p, sandbox, func(ctx context.Context) (*cordon.Result, error) { return r.Elevate(ctx, e) })
 }
-
-// wider reports whether a recorded policy opens what the server's does not. An elevation
-// runs under the recorded one, which may be that of a person's own command line.
-func wider(was, now cordon.Policy) bool {
-	more := func(a, b []string) bool {
-		return slices.ContainsFunc(a, func(item string) bool { return !slices.Contains(b, item) })
-	}
-	return looser(was.Limits.Timeout, now.Limits.Timeout) || looser(was.Limits.Memory, now.Limits.Memory) ||
-		looser(was.Limits.MaxProcs, now.Limits.MaxProcs) ||
-		looser(was.Limits.MaxTotalOutput, now.Limits.MaxTotalOutput) || more(was.Env, now.Env) ||
-		was.Mode == cordon.ModeWorkspaceWrite && now.Mode != was.Mode ||
-		was.Files.ReadScope == cordon.ReadAll && now.Files.ReadScope != cordon.ReadAll ||
-		more(was.Files.Read, now.Files.Read) || more(was.Files.Write, now.Files.Write) ||
-		more(now.Files.Hide, was.Files.Hide) || more(now.Files.Protect, was.Files.Protect) ||
-		more(was.Network.Hosts, now.Network.Hosts) || more(was.Network.Resolve, now.Network.Resolve) ||
-		more(was.Network.Sockets, now.Network.Sockets)
-}
-
-// looser compares limits, of which zero is one that is not set.
-func looser[T ~int | ~int64](was, now T) bool { return now > 0 && (was == 0 || was > now) }
 
 // readSize cuts a tool's max_bytes to what a model can use.
 func readSize(asked, usual int64) (int64, error) {

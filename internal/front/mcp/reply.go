@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -14,8 +13,7 @@ import (
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/base/textfmt"
 	"github.com/cordon-run/cordon/internal/host/capture"
-	"github.com/cordon-run/cordon/internal/policy/access"
-	"github.com/cordon-run/cordon/skill"
+	"github.com/cordon-run/cordon/runner"
 )
 
 const (
@@ -76,7 +74,7 @@ func refused(err error) reply {
 	default:
 		refusal = &cordon.Refusal{Message: err.Error(), Hint: "a person can run `cordon doctor`"}
 	}
-	text := skill.Render(nil, err)
+	text := runner.ModelText{}.Render(nil, err)
 	if refusal.Gate == "" {
 		text = "[error] " + textfmt.Line(refusal.Error())
 	}
@@ -102,7 +100,7 @@ func (b brevity) ran(whole *cordon.Result, err error) reply {
 	r := reply{
 		data: ranOutput{result, broken},
 		next: advice(result),
-		text: skill.Render(clipped(whole, min(limit, textPerStream)), nil) + "\n[run " + result.ID + "]",
+		text: runner.ModelText{}.Render(clipped(whole, min(limit, textPerStream)), nil) + "\n[run " + result.ID + "]",
 	}
 	if b.MaxOutput == 0 && len(result.Stdout)+len(result.Stderr) > longOutput {
 		r.next = append(r.next, "The output is long: max_output_bytes asks for less, and read_log_file has its end.")
@@ -111,57 +109,4 @@ func (b brevity) ran(whole *cordon.Result, err error) reply {
 		r.next = append(r.next, "Tell the user: "+textfmt.Line(err.Error())+".")
 	}
 	return r
-}
-
-func advice(r *cordon.Result) (next []string) {
-	lifted, staying := access.SplitDenials(r)
-	if len(lifted) > 0 && len(staying) > 0 {
-		next = append(next, "No approval can allow "+textfmt.Denials(staying)+".")
-	}
-	switch {
-	case len(lifted) > 0:
-		next = append(next,
-			fmt.Sprintf(
-				"The sandbox blocked part of this run. If the task needs that access, call request_elevation with run_id %q and a reason: "+
-					"a person decides, and the command then runs again from the start. Do not work around the block.", r.ID))
-	case r.Restricted:
-		next = append(next,
-			"The sandbox blocked part of this run, and no approval can allow it. Do without that access, or tell the user.")
-	}
-	if r.Status == cordon.StatusTimedOut {
-		next = append(next,
-			"It was ended at its time-out. Pass a larger timeout_seconds or background: true, unless the user has capped the time-out.")
-	}
-	if i := slices.IndexFunc(r.Connections, func(c cordon.Connection) bool {
-		return c.Error != ""
-	}); i >= 0 && r.ExitCode != 0 {
-		c := r.Connections[i]
-		next = append(next, textfmt.Line(fmt.Sprintf("%s is allowed, but the connection failed: %.300s.", c.Host, c.Error)))
-	}
-	if r.Preview != nil && !r.Preview.Expires.IsZero() {
-		next = append(next,
-			fmt.Sprintf(
-				"This was a preview, so the workspace is unchanged. diff_preview, apply_preview and discard_preview take run_id %q.", r.ID))
-	}
-	if r.TrailReplaced {
-		next = append(next,
-			"Cordon's state folder was deleted or replaced during the run, with its audit trail. Tell the user.")
-	}
-	if len(r.Conflicts) > 0 {
-		next = append(next,
-			"Some of its changes met others on the host or depend on a denied write, and were not applied: compare the files in conflicts.")
-	}
-	if len(r.SetAside) > 0 {
-		next = append(next, "It changed a protected file, which was moved out of the way: "+
-			textfmt.Shorten(textfmt.Word(r.SetAside[0]), 200)+".")
-	}
-	switch r.Left {
-	case cordon.LeftRunning:
-		next = append(next,
-			fmt.Sprintf("For the processes that it left running, read_background and stop_background take run_id %q.", r.ID))
-	case cordon.LeftEnded:
-		next = append(next,
-			"What it left running was ended, since an approval, a preview or a skill's grant lasts for one run. To keep a server up, run it without & and with background: true.")
-	}
-	return next
 }

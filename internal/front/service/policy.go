@@ -86,25 +86,20 @@ func (s *Service) configOf(image string) (*config.Config, error) {
 
 // Narrow returns the limits of a run that asks for these. Zero asks for the usual, and none can exceed the policy's.
 func Narrow(most, asked cordon.Limits) (cordon.Limits, error) {
-	if min(int64(asked.Timeout), asked.Memory, int64(asked.MaxProcs), asked.MaxOutput) < 0 {
+	if access.HasNegativeLimit(asked) {
 		return most, cordon.GateArguments.Refuse("leave it out for the default", "a limit is negative")
 	}
-	l := most
-	l.Timeout = min(cmp.Or(asked.Timeout, defaultTimeout), most.Timeout)
-	l.Memory = min(cmp.Or(asked.Memory, most.Memory), most.Memory)
-	l.MaxProcs = min(cmp.Or(asked.MaxProcs, most.MaxProcs), most.MaxProcs)
-	l.MaxOutput = min(cmp.Or(asked.MaxOutput, most.MaxOutput), most.MaxOutput)
-	return l, nil
+	asked.Timeout = cmp.Or(asked.Timeout, defaultTimeout)
+	return access.LimitsOr(Cut(asked, most), most), nil
 }
 
 // Cut lowers each limit that is set to the most that a policy has.
-func Cut(l, most cordon.Limits) cordon.Limits {
-	if most.MaxTotalOutput > 0 {
-		l.MaxTotalOutput = min(l.MaxTotalOutput, most.MaxTotalOutput)
+func Cut(limits, most cordon.Limits) cordon.Limits {
+	most = access.WithDefaults(most)
+	if most.Memory == 0 {
+		limits.Memory = 0 // this system cannot limit it
 	}
-	l.Timeout, l.Grace, l.Memory = min(l.Timeout, most.Timeout), min(l.Grace, most.Grace), min(l.Memory, most.Memory)
-	l.MaxProcs, l.MaxOutput = min(l.MaxProcs, most.MaxProcs), min(l.MaxOutput, most.MaxOutput)
-	return l
+	return access.CapLimits(limits, most)
 }
 
 // Environment returns a run's [cordon.Command.Env].

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/cordon-run/cordon/internal/base/textfmt"
 	"github.com/cordon-run/cordon/internal/front/hook"
 	"github.com/cordon-run/cordon/internal/front/hook/rules"
 )
@@ -101,6 +102,7 @@ func codexLayout(agent hook.Agent, l hook.Launcher, project string) layout {
 
 // callsCordon reports whether a command starts with this binary, or one that may
 // have been it, and then these words. Other programs have a "hook claude" too.
+func callsCordon(command, binary, words string) bool {
 	if strings.HasPrefix(command, hook.Quote(binary)+words) {
 		return true
 	}
@@ -122,15 +124,20 @@ type whole struct{ comment, text string }
 
 func (w whole) mark() string { return w.comment + " Written by `cordon init`" }
 
+func (w whole) isOurs(text string) bool {
+	text, _ = textfmt.CutBOM(text)
+	return strings.HasPrefix(text, w.mark())
+}
+
 func (w whole) install(text string) (string, error) {
-	if text != "" && !strings.HasPrefix(strings.TrimPrefix(text, bom), w.mark()) {
+	if text != "" && !w.isOurs(text) {
 		return "", errors.New("it was not written by `cordon init`")
 	}
 	return w.mark() + ", which replaces this file and with --undo removes it.\n" + w.text, nil
 }
 
 func (w whole) remove(text string) (string, error) {
-	if strings.HasPrefix(strings.TrimPrefix(text, bom), w.mark()) {
+	if w.isOurs(text) {
 		return "", nil
 	}
 	return text, nil

@@ -10,6 +10,7 @@ import (
 	"github.com/tailscale/hujson"
 	"pgregory.net/rapid"
 
+	"github.com/cordon-run/cordon/internal/base/textfmt"
 	"github.com/cordon-run/cordon/internal/front/hook"
 	"github.com/cordon-run/cordon/internal/testing/fixture"
 	"github.com/cordon-run/cordon/internal/testing/property"
@@ -42,7 +43,7 @@ func someSettings(t *rapid.T) string {
 	if rapid.Bool().Draw(t, "crlf") {
 		text = strings.ReplaceAll(text, "\n", "\r\n")
 	}
-	return rapid.SampledFrom([]string{"", bom}).Draw(t, "bom") + text
+	return rapid.SampledFrom([]string{"", textfmt.BOM}).Draw(t, "textfmt.BOM") + text
 }
 
 func TestInitRepeatsMovesAndUndoes(t *testing.T) {
@@ -84,7 +85,7 @@ func TestInitRepeatsMovesAndUndoes(t *testing.T) {
 }
 
 func meaning(t *rapid.T, text string) (data any) {
-	standard, err := hujson.Standardize([]byte(strings.TrimPrefix(text, bom)))
+	standard, err := hujson.Standardize([]byte(strings.TrimPrefix(text, textfmt.BOM)))
 	if err != nil || json.Unmarshal(standard, &data) != nil {
 		t.Fatalf("%q is not JSON: %v", text, err)
 	}
