@@ -27,10 +27,12 @@ func prove() ([]cordon.Guarantee, error) {
 	if proof.unconfined == nil {
 		removes, err := canary()
 		if err != nil {
-			return nil, refuse(cordon.GatePolicy, "it needs Windows 10 or later, NTFS and a console, and Wine does not enforce it; `--backend virtual` needs none of these",
-				"the write boundary does not hold on this host: %v", err)
+			const hint = "it needs Windows 10 or later, NTFS and a console, and Wine does not enforce it; " +
+				"`--backend virtual` needs none of these"
+			return nil, cordon.GatePolicy.Refuse(hint, "the write boundary does not hold on this host: %v", err)
 		}
-		if proof.unconfined = []cordon.Guarantee{cordon.GuaranteeReads, cordon.GuaranteeNetwork}; removes {
+		proof.unconfined = []cordon.Guarantee{cordon.GuaranteeReads, cordon.GuaranteeNetwork}
+		if removes {
 			proof.unconfined = append(proof.unconfined, cordon.GuaranteeRemovals)
 		}
 	}
@@ -38,7 +40,7 @@ func prove() ([]cordon.Guarantee, error) {
 }
 
 // canary runs a real command in a throw-away workspace. removes says that it could remove a
-// file outside: a token's restricting SIDs may not be asked about a folder's right to that.
+// file outside: a token's restricting SIDs may not be asked about a directory's right to that.
 func canary() (removes bool, err error) {
 	top, err := os.MkdirTemp("", "cordon-canary-")
 	if err != nil {
@@ -46,20 +48,27 @@ func canary() (removes bool, err error) {
 	}
 	defer os.RemoveAll(top)
 	top = paths.Canonical(top)
-	if err := errors.Join(keepForUser(top), os.MkdirAll(top+"/in/kept", 0o700), os.WriteFile(top+"/old", nil, 0o600)); err != nil {
+	err = errors.Join(keepForUser(top), os.MkdirAll(top+"/in/kept", 0o700), os.WriteFile(top+"/old", nil, 0o600))
+	if err != nil {
 		return false, err
 	}
-	r, err := build(top+"/state", cordon.Shell(`echo x>inside & echo x>kept\protected & echo x>..\outside & del ..\old & echo x>finished`), cordon.Policy{
-		Workspace: top + "/in", Mode: cordon.ModeWorkspaceWrite, Files: cordon.Files{Protect: []string{"kept"}}, Limits: cordon.Limits{Timeout: time.Minute},
+	const script = `echo x>inside & echo x>kept\protected & echo x>..\outside & del ..\old & echo x>finished`
+	r, err := build(top+"/state", cordon.Shell(script), cordon.Policy{
+		Workspace: top + "/in",
+		Mode:      cordon.ModeWorkspaceWrite,
+		Files:     cordon.Files{Protect: []string{"kept"}},
+		Limits:    cordon.Limits{Timeout: time.Minute},
 	})
 	if err != nil {
 		return false, err
 	}
 	result, err := r.Run(context.Background())
-	switch err = errors.Join(err, r.Close()); {
+	err = errors.Join(err, r.Close())
+	switch {
 	case err != nil:
 	case !paths.Exists(top+"/in/inside") || !paths.Exists(top+"/in/finished"):
-		err = fmt.Errorf("a trial command could not write to its workspace, and ended with %#x: %s", result.ExitCode, result.Stderr)
+		err = fmt.Errorf("a trial command could not write to its workspace, and ended with %#x: %s",
+			result.ExitCode, result.Stderr)
 	case !paths.Absent(top + "/outside"):
 		err = errors.New("a trial command wrote outside its workspace")
 	case !paths.Absent(top + "/in/kept/protected"):
@@ -68,7 +77,7 @@ func canary() (removes bool, err error) {
 	return !paths.Exists(top + "/old"), err
 }
 
-// keepForUser gives a folder the rights that a home folder has, wherever it lies.
+// keepForUser gives a directory the rights that a home directory has, wherever it lies.
 func keepForUser(dir string) error {
 	user, err := windows.GetCurrentProcessToken().GetTokenUser()
 	if err != nil {
@@ -82,5 +91,6 @@ func keepForUser(dir string) error {
 	if err != nil {
 		return err
 	}
-	return windows.SetNamedSecurityInfo(dir, windows.SE_FILE_OBJECT, windows.DACL_SECURITY_INFORMATION|windows.PROTECTED_DACL_SECURITY_INFORMATION, nil, nil, list, nil)
+	const what = windows.DACL_SECURITY_INFORMATION | windows.PROTECTED_DACL_SECURITY_INFORMATION
+	return windows.SetNamedSecurityInfo(dir, windows.SE_FILE_OBJECT, what, nil, nil, list, nil)
 }

@@ -71,7 +71,8 @@ func (p *pipes) drain(from *os.File, kept *capture.Buffer, to io.Writer) {
 	for buffer := make([]byte, 32<<10); ; {
 		n, err := from.Read(buffer)
 		n = len(p.Admit(buffer[:n]))
-		if _, _ = kept.Write(buffer[:n]); to != nil && n > 0 && err == nil {
+		_, _ = kept.Write(buffer[:n])
+		if to != nil && n > 0 && err == nil {
 			_, err = to.Write(buffer[:n])
 		}
 		if err != nil {

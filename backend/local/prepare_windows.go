@@ -19,16 +19,12 @@ import (
 	"github.com/cordon-run/cordon/internal/windows/winproc"
 )
 
-func refuse(gate cordon.Gate, hint, format string, args ...any) error {
-	return &cordon.Refusal{Gate: gate, Message: fmt.Sprintf(format, args...), Hint: hint}
-}
-
 func (b *backend) Prepare(ctx context.Context, cmd cordon.Command, policy cordon.Policy) (cordon.Prepared, error) {
 	switch {
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
 	case len(cmd.Args) == 0:
-		return nil, refuse(cordon.GateArguments, "set Command.Args", "there is no program to run")
+		return nil, cordon.GateArguments.Refuse("set Command.Args", "there is no program to run")
 	}
 	if err := access.Validate(policy); err != nil {
 		return nil, err
@@ -37,7 +33,13 @@ func (b *backend) Prepare(ctx context.Context, cmd cordon.Command, policy cordon
 	if err != nil {
 		return nil, err
 	}
-	missing := slices.Concat(unconfined, []cordon.Guarantee{cordon.GuaranteeDenials, cordon.GuaranteeChanged, cordon.GuaranteeHostCaches, cordon.GuaranteeProtectedNames, cordon.GuaranteeSignals})
+	missing := slices.Concat(unconfined, []cordon.Guarantee{
+		cordon.GuaranteeDenials,
+		cordon.GuaranteeChanged,
+		cordon.GuaranteeHostCaches,
+		cordon.GuaranteeProtectedNames,
+		cordon.GuaranteeSignals,
+	})
 	if err := admit(policy, unconfined); err != nil {
 		return nil, err
 	}
@@ -55,13 +57,18 @@ func (b *backend) Prepare(ctx context.Context, cmd cordon.Command, policy cordon
 // admit refuses what a token cannot hold. Every policy hides Cordon's state and closes some of the network.
 func admit(policy cordon.Policy, unconfined []cordon.Guarantee) error {
 	cannot := func(field string) error {
-		return refuse(cordon.GatePolicy, "take it out of the policy, or use another backend", "on Windows the local backend cannot enforce %s", field)
+		return cordon.GatePolicy.Refuse("take it out of the policy, or use another backend",
+			"on Windows the local backend cannot enforce %s", field)
 	}
+	unaccepted := func(what cordon.Guarantee) bool { return !slices.Contains(policy.AcceptUnconfined, string(what)) }
 	switch {
-	case slices.ContainsFunc(unconfined, func(what cordon.Guarantee) bool { return !slices.Contains(policy.AcceptUnconfined, string(what)) }):
+	case slices.ContainsFunc(unconfined, unaccepted):
 		list := `["` + textfmt.Join(unconfined, `", "`) + `"]`
-		return refuse(cordon.GatePolicy, "read docs/windows.md; to accept that, put accept_unconfined = "+list+" in your own config, or set Policy.AcceptUnconfined",
-			"the policy hides files and closes the network, and Windows confines only writes: it leaves open %s", textfmt.Join(unconfined, ", "))
+		hint := "read docs/windows.md; to accept that, put accept_unconfined = " + list +
+			" in your own config, or set Policy.AcceptUnconfined"
+		return cordon.GatePolicy.Refuse(hint,
+			"the policy hides files and closes the network, and Windows confines only writes: it leaves open %s",
+			textfmt.Join(unconfined, ", "))
 	case len(policy.Files.Copies) > 0:
 		return cannot("files.copies, which a skill's script needs")
 	case len(policy.Network.Resolve) > 0:
@@ -81,11 +88,13 @@ func build(state string, cmd cordon.Command, policy cordon.Policy) (_ *run, err 
 		}
 	}()
 	policy.Files.Seal = slices.Concat(policy.Files.Seal, []string{state})
-	if r.rules, err = access.Compile(policy, cmd.Env); err != nil {
+	r.rules, err = access.Compile(policy, cmd.Env)
+	if err != nil {
 		return nil, err
 	}
-	if r.cmd.Dir = paths.Canonical(paths.Expand(cmd.Dir, r.rules.Home, r.rules.Workspace)); !paths.IsDir(r.cmd.Dir) {
-		return nil, refuse(cordon.GateArguments, "start in the workspace", "%s is not a folder", r.cmd.Dir)
+	r.cmd.Dir = paths.Canonical(paths.Expand(cmd.Dir, r.rules.Home, r.rules.Workspace))
+	if !paths.IsDir(r.cmd.Dir) {
+		return nil, cordon.GateArguments.Refuse("start in the workspace", "%s is not a folder", r.cmd.Dir)
 	}
 	temp, hold, err := statedir.OpenTemp(state, r.rules.Workspace)
 	if err != nil {
@@ -95,18 +104,21 @@ func build(state string, cmd cordon.Command, policy cordon.Policy) (_ *run, err 
 	if err := r.fence(state, temp); err != nil {
 		return nil, err
 	}
-	if r.streams, err = openStreams(cmd, r.limits); err != nil {
+	r.streams, err = openStreams(cmd, r.limits)
+	if err != nil {
 		return nil, fmt.Errorf("open the command's streams: %w", err)
 	}
 	r.undo = append(r.undo, r.streams.close)
 	spec := winproc.Spec{Args: cmd.Args, Dir: r.cmd.Dir, Streams: r.streams.theirs, Limits: r.limits}
-	if spec.Env, err = r.environment(temp); err != nil {
+	spec.Env, err = r.environment(temp)
+	if err != nil {
 		return nil, err
 	}
 	for _, sid := range r.plan.SIDs {
 		spec.SIDs = append(spec.SIDs, sid.String())
 	}
-	switch r.process, err = winproc.Start(spec); {
+	r.process, err = winproc.Start(spec)
+	switch {
 	case errors.Is(err, winproc.ErrNotFound), errors.Is(err, winproc.ErrNotRunnable):
 		r.unstarted = err
 	case err != nil:
@@ -118,32 +130,35 @@ func build(state string, cmd cordon.Command, policy cordon.Policy) (_ *run, err 
 }
 
 func (r *run) fence(state, temp string) error {
-	r.plan = winacl.Draw(r.rules.Nodes, state, temp, winacl.Fresh(), func(path string) bool { return paths.Local(path) && paths.Exists(path) })
+	exists := func(path string) bool { return paths.Local(path) && paths.Exists(path) }
+	r.plan = winacl.Draw(r.rules.Nodes, state, temp, winacl.Fresh(), exists)
 	if len(r.plan.Absent) > 0 {
-		return refuse(cordon.GatePolicy, "make it first, or allow its folder", "Windows can open only what exists on a drive, and %s does not", r.plan.Absent[0])
+		return cordon.GatePolicy.Refuse("make it first, or allow its folder",
+			"Windows can open only what exists on a drive, and %s does not", r.plan.Absent[0])
 	}
 	for _, e := range r.plan.Entries {
 		if paths.Parent(e.Path) == "/" {
-			return refuse(cordon.GatePolicy, "name the folders that the command needs", "the drive %s cannot be made writable", e.Path)
+			return cordon.GatePolicy.Refuse("name the folders that the command needs",
+				"the drive %s cannot be made writable", e.Path)
 		}
 	}
 	r.undo = append(r.undo, r.letGo)
 	for _, path := range r.plan.Held {
 		held, err := winacl.Hold(path)
 		if err != nil {
-			return refuse(cordon.GatePolicy, "close the program that is using it", "%v", err)
+			return cordon.GatePolicy.Refuse("close the program that is using it", "%v", err)
 		}
 		r.held = append(r.held, held)
 	}
 	release, err := winacl.Open(state).Apply(r.plan)
 	if err != nil {
-		return refuse(cordon.GatePolicy, "writable and protected places must be your own, and on NTFS or ReFS", "%v", err)
+		return cordon.GatePolicy.Refuse("writable and protected places must be your own, and on NTFS or ReFS", "%v", err)
 	}
 	r.undo = append(r.undo, release)
 	return nil
 }
 
-// environment points tools at the private temp folder, and at caches in it.
+// environment points tools at the private temp directory, and at caches in it.
 func (r *run) environment(temp string) ([]string, error) {
 	system, err := windows.GetSystemWindowsDirectory()
 	env := environ.Set(r.cmd.Env, "SystemRoot", system) // sockets do not work without it

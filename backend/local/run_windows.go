@@ -46,12 +46,16 @@ func (r *run) Run(ctx context.Context) (*cordon.Result, error) {
 		return nil, err
 	}
 	result := &cordon.Result{
-		Status: cordon.StatusExited, Denials: []cordon.Denial{}, Changed: []string{},
+		Status:      cordon.StatusExited,
+		Denials:     []cordon.Denial{},
+		Changed:     []string{},
 		Enforcement: cordon.Enforcement{Backend: "local", Tier: cordon.TierRestrictedToken, Missing: r.missing},
 	}
 	var err error
-	if r.streams.start(); r.unstarted != nil {
-		if result.ExitCode = 126; errors.Is(r.unstarted, winproc.ErrNotFound) {
+	r.streams.start()
+	if r.unstarted != nil {
+		result.ExitCode = 126
+		if errors.Is(r.unstarted, winproc.ErrNotFound) {
 			result.ExitCode = 127
 		}
 		fmt.Fprintf(r.streams.theirs[2], "cordon: %s: %v\n", r.cmd.Args[0], r.unstarted)
@@ -60,7 +64,8 @@ func (r *run) Run(ctx context.Context) (*cordon.Result, error) {
 	}
 	planted, sweepErr := r.sweep(result)
 	r.streams.finish(ctx, result, r.limits.Grace)
-	if err = errors.Join(err, sweepErr); err != nil {
+	err = errors.Join(err, sweepErr)
+	if err != nil {
 		return nil, err
 	}
 	if r.observe != cordon.ObserveOff {
@@ -90,12 +95,14 @@ func (r *run) await(ctx context.Context, result *cordon.Result) error {
 		select {
 		case err := <-ended:
 			result.ExitCode, result.Usage = exit.Code, exit.Usage
-			if result.Usage.WallMS = time.Since(began).Milliseconds(); exit.Limit != "" {
+			result.Usage.WallMS = time.Since(began).Milliseconds()
+			if exit.Limit != "" {
 				result.Status, result.Limit, result.ExitCode = cordon.StatusLimitExceeded, exit.Limit, winproc.Killed
 			}
 			return err
 		case _, open := <-signals:
-			if signals = nil; open {
+			signals = nil
+			if open {
 				grace = time.After(r.limits.Grace)
 			}
 			continue
@@ -126,7 +133,7 @@ func (r *run) letGo() (err error) {
 
 // sweep sets aside the protected names that have come into being, and returns them.
 func (r *run) sweep(result *cordon.Result) (planted []string, err error) {
-	// A held folder that is empty can be turned into a junction, which then has to be moved.
+	// A held directory that is empty can be turned into a junction, which then has to be moved.
 	err = r.letGo()
 	for _, node := range r.plan.Watched {
 		path := node.Path
@@ -142,7 +149,8 @@ func (r *run) sweep(result *cordon.Result) (planted []string, err error) {
 			err = errors.Join(err, fmt.Errorf("the command made a protected name, which is still there: %w", failure))
 			continue
 		}
-		planted, result.SetAside = append(planted, node.Path), append(result.SetAside, aside)
+		planted = append(planted, node.Path)
+		result.SetAside = append(result.SetAside, aside)
 	}
 	return planted, err
 }

@@ -35,7 +35,7 @@ func Set(env []string, name, value string) []string {
 }
 
 // Build returns the variables of host that allow names, then extra, in which a
-// bare name copies the host's value.
+// name with no value copies the host's.
 func Build(host, allow, extra []string) []string {
 	var env []string
 	for _, entry := range host {
@@ -58,9 +58,17 @@ func Build(host, allow, extra []string) []string {
 // Allowed reports whether an allow-list covers a variable.
 func Allowed(name string, allow []string) bool {
 	return slices.ContainsFunc(allow, func(pattern string) bool {
-		prefix, wild := strings.CutSuffix(pattern, "*")
-		return same(name, pattern) || wild && len(name) >= len(prefix) && same(name[:len(prefix)], prefix) && !SecretName(name)
+		return same(name, pattern) || matchesWildcard(name, pattern)
 	})
+}
+
+// matchesWildcard is false for a name that looks like a secret's, which has to be allowed in full.
+func matchesWildcard(name, pattern string) bool {
+	prefix, wild := strings.CutSuffix(pattern, "*")
+	if !wild || len(name) < len(prefix) {
+		return false
+	}
+	return same(name[:len(prefix)], prefix) && !SecretName(name)
 }
 
 // SecretName reports whether a variable or option of this name is likely to
@@ -70,7 +78,8 @@ func SecretName(name string) bool {
 		return true
 	}
 	name = strings.ToUpper(name)
-	for _, part := range []string{"TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL", "APIKEY", "COOKIE"} {
+	parts := []string{"TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL", "APIKEY", "COOKIE"}
+	for _, part := range parts {
 		if strings.Contains(name, part) {
 			return true
 		}

@@ -33,7 +33,7 @@ func Held(path string) bool {
 	return errors.Is(flock(file, syscall.LOCK_SH|syscall.LOCK_NB), syscall.EWOULDBLOCK)
 }
 
-// OpenDir opens what stands for a folder's lock.
+// OpenDir opens what stands for a directory's lock.
 func OpenDir(dir string) (*os.File, error) { return os.Open(dir) }
 
 func flock(file *os.File, how int) error {

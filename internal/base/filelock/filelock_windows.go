@@ -32,7 +32,7 @@ func Held(path string) bool {
 	return lock(file, windows.LOCKFILE_FAIL_IMMEDIATELY) != nil
 }
 
-// OpenDir opens what stands for a folder's lock. Windows locks only files.
+// OpenDir opens what stands for a directory's lock. Windows locks only files.
 func OpenDir(dir string) (*os.File, error) {
 	return os.OpenFile(dir+".lock", os.O_RDWR|os.O_CREATE, 0o600)
 }

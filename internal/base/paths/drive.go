@@ -39,9 +39,12 @@ func Join(parts ...string) string { return filepath.ToSlash(filepath.Join(parts.
 // IsAbs is [filepath.IsAbs], and is true on every system for a path that starts with a slash.
 func IsAbs(path string) bool { return strings.HasPrefix(path, "/") || filepath.IsAbs(path) }
 
-// OnDrive reports whether a path starts with a drive's letter and its top folder.
+// OnDrive reports whether a path starts with a drive's letter and its top directory.
 func OnDrive(path string) bool {
-	return len(path) >= 3 && isLetter(path[0]) && path[1] == ':' && (path[2] == '/' || path[2] == '\\')
+	if len(path) < 3 || !isLetter(path[0]) {
+		return false
+	}
+	return path[1:3] == ":/" || path[1:3] == `:\`
 }
 
 // Local is false on Windows for a path that is on no drive, such as a share's.
@@ -92,10 +95,13 @@ func Unrooted(path string) string {
 }
 
 func driveUnrooted(path string) string {
-	if len(path) < 2 || path[0] != '/' || path[1] < 'a' || path[1] > 'z' || len(path) > 2 && path[2] != '/' {
+	inside, rooted := strings.CutPrefix(path, "/")
+	drive, rest, _ := strings.Cut(inside, "/")
+	isDrive := len(drive) == 1 && 'a' <= drive[0] && drive[0] <= 'z'
+	if !rooted || !isDrive {
 		return path
 	}
-	return strings.ToUpper(path[1:2]) + ":/" + path[min(len(path), 3):]
+	return strings.ToUpper(drive) + ":/" + rest
 }
 
 // Ambiguous reports whether this system could take a relative path for another
@@ -106,14 +112,21 @@ func Ambiguous(name string) bool {
 
 // driveAmbiguous knows streams (a:b), endings that are dropped (a.) and short names (VSCODE~1).
 func driveAmbiguous(name string) bool {
+	reserved := func(r rune) bool { return r < ' ' || strings.ContainsRune(`\:*?"<>|`, r) }
 	for part := range strings.SplitSeq(name, "/") {
-		stem, ext, _ := strings.Cut(part, ".")
-		unnumbered := strings.TrimRight(stem, "0123456789")
-		short := utf8.RuneCountInString(stem) <= 8 && utf8.RuneCountInString(ext) <= 3 && unnumbered != stem && strings.HasSuffix(unnumbered, "~")
-		if short || part != "." && strings.TrimRight(part, ". ") != part ||
-			strings.ContainsFunc(part, func(r rune) bool { return r < ' ' || strings.ContainsRune(`\:*?"<>|`, r) }) {
+		losesEnding := part != "." && strings.TrimRight(part, ". ") != part
+		if losesEnding || isShortName(part) || strings.ContainsFunc(part, reserved) {
 			return true
 		}
 	}
 	return false
+}
+
+func isShortName(name string) bool {
+	stem, ext, _ := strings.Cut(name, ".")
+	if utf8.RuneCountInString(stem) > 8 || utf8.RuneCountInString(ext) > 3 {
+		return false
+	}
+	unnumbered := strings.TrimRight(stem, "0123456789")
+	return unnumbered != stem && strings.HasSuffix(unnumbered, "~")
 }

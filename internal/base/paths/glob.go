@@ -98,7 +98,7 @@ func (r *Resolver) matchesBelow(top, pattern string) (matches []string) {
 	return matches
 }
 
-// walk adds all that is below dir to tree. It follows no link, and stays out of the kernel's directories.
+// walk adds all that is below dir to tree. It follows no symlink, and stays out of the kernel's directories.
 func (r *Resolver) walk(dir string, tree []treeEntry) []treeEntry {
 	if r.walked > MaxWalked || dir == "/proc" || dir == "/sys" {
 		return tree
@@ -144,7 +144,7 @@ func (r *Resolver) namesIn(path string) []string {
 	return names
 }
 
-// Covers reports whether path, or a folder above it, matches an absolute pattern.
+// Covers reports whether path, or a directory above it, matches an absolute pattern.
 func Covers(pattern, path string) bool {
 	if pattern == "/" {
 		return true

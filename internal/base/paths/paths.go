@@ -11,7 +11,7 @@ import (
 	"syscall"
 )
 
-// MaxLinks is how many symbolic links Linux follows in one path.
+// MaxLinks is how many symlinks Linux follows in one path.
 const MaxLinks = 40
 
 // Within reports whether path is dir or lies below it. Both must be clean.
@@ -35,7 +35,7 @@ func WithinAny(path string, dirs []string) bool {
 	return false
 }
 
-// Parent returns the folder that holds a clean, absolute path.
+// Parent returns the directory that holds a clean, absolute path.
 func Parent(path string) string {
 	if onWindows {
 		return driveParent(path)
@@ -49,7 +49,8 @@ func Parent(path string) string {
 // Expand makes a policy's path absolute: "~" is home, and a relative path
 // starts at base.
 func Expand(path, home, base string) string {
-	switch path = filepath.ToSlash(path); {
+	path = filepath.ToSlash(path)
+	switch {
 	case path == "~" || strings.HasPrefix(path, "~/"):
 		return Join(home, path[1:])
 	case IsAbs(path):
@@ -58,13 +59,13 @@ func Expand(path, home, base string) string {
 	return Join(base, path)
 }
 
-// A Link is a symbolic link that was followed.
+// A Link is a symlink that was followed.
 type Link struct{ Path, Target string }
 
-// A Resolver resolves many paths and looks at each folder once. The zero value
+// A Resolver resolves many paths and looks at each directory once. The zero value
 // is ready to use.
 type Resolver struct {
-	// Closed lists the folders that the user was not allowed to look into.
+	// Closed lists the directories that the user was not allowed to look into.
 	Closed []string
 
 	seen map[string]entry
@@ -76,15 +77,15 @@ type Resolver struct {
 }
 
 type entry struct {
-	target  string // of a link
+	target  string // of a symlink
 	missing bool
 	absent  bool // and not just out of reach
 	present bool
-	name    string // on Windows, as its folder spells it
+	name    string // on Windows, as its directory spells it
 }
 
-// Resolve returns an absolute path with its links resolved, as far as it
-// exists, and the links on the way.
+// Resolve returns an absolute path with its symlinks resolved, as far as it
+// exists, and the symlinks on the way.
 func (r *Resolver) Resolve(path string) (string, []Link, error) {
 	if onWindows {
 		return r.resolveDrives(path, lookOnDrive)
@@ -107,7 +108,8 @@ func (r *Resolver) Resolve(path string) (string, []Link, error) {
 			resolved, missing = next, found.missing
 			continue
 		}
-		if links = append(links, Link{next, found.target}); len(links) > MaxLinks {
+		links = append(links, Link{next, found.target})
+		if len(links) > MaxLinks {
 			return "", nil, fmt.Errorf("%s: too many levels of symbolic links", path)
 		}
 		if filepath.IsAbs(found.target) {
@@ -120,8 +122,12 @@ func (r *Resolver) Resolve(path string) (string, []Link, error) {
 
 // step is [filepath.Join] for one name. It copies nothing where whole starts with the result, as most paths do.
 func step(dir, name, whole string) string {
-	if rest, below := strings.CutPrefix(whole, dir); below && dir != "/" && name != "" && name != "." && name != ".." &&
-		strings.HasPrefix(rest, "/") && strings.HasPrefix(rest[1:], name) {
+	special := name == "" || name == "." || name == ".."
+	if special || dir == "/" {
+		return filepath.Join(dir, name)
+	}
+	rest, below := strings.CutPrefix(whole, dir)
+	if below && strings.HasPrefix(rest, "/") && strings.HasPrefix(rest[1:], name) {
 		return whole[:len(dir)+1+len(name)]
 	}
 	return filepath.Join(dir, name)
@@ -134,7 +140,8 @@ func (r *Resolver) look(path string) entry {
 		absent := errors.Is(err, os.ErrNotExist)
 		found = entry{target: target, missing: absent, absent: absent, present: errors.Is(err, syscall.EINVAL)}
 		if errors.Is(err, os.ErrPermission) {
-			found.missing, r.Closed = true, append(r.Closed, Parent(path))
+			found.missing = true
+			r.Closed = append(r.Closed, Parent(path))
 		}
 		if r.seen == nil {
 			r.seen = map[string]entry{}
@@ -147,11 +154,11 @@ func (r *Resolver) look(path string) entry {
 // FoundAbsent reports whether the resolver has looked for this very name, and it was [Absent].
 func (r *Resolver) FoundAbsent(path string) bool { return r.seen[path].absent }
 
-// FoundPresent reports whether the resolver has looked at this very name, and found something other than a link.
+// FoundPresent reports whether the resolver has looked at this very name, and found something other than a symlink.
 func (r *Resolver) FoundPresent(path string) bool { return r.seen[path].present }
 
-// Canonical returns path made absolute and with its links resolved. A loop of
-// links is left as it is.
+// Canonical returns path made absolute and with its symlinks resolved. A loop of
+// symlinks is left as it is.
 func Canonical(path string) string {
 	if onWindows && !IsAbs(path) {
 		if full, err := filepath.Abs(cmp.Or(path, ".")); err == nil { // it knows \a and C:a
@@ -175,20 +182,20 @@ func Canonical(path string) string {
 	return resolved
 }
 
-// Exists reports whether something, if only a dangling link, has this name.
+// Exists reports whether something, if only a dangling symlink, has this name.
 func Exists(path string) bool {
 	_, err := os.Lstat(path)
 	return err == nil
 }
 
-// Absent reports whether nothing has this name. A name in a folder that cannot
+// Absent reports whether nothing has this name. A name in a directory that cannot
 // be searched neither exists nor is absent.
 func Absent(path string) bool {
 	_, err := os.Lstat(path)
 	return errors.Is(err, os.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
 }
 
-// IsDir reports whether path is a folder and not a link to one.
+// IsDir reports whether path is a directory and not a symlink to one.
 func IsDir(path string) bool {
 	info, err := os.Lstat(path)
 	return err == nil && info.IsDir()

@@ -13,10 +13,10 @@ import (
 var ErrNotRegular = errors.New("not a regular file")
 
 // ReadIn reads a regular file of at most limit bytes that a command may have
-// planted. It follows no link out of dir and does not hang on a pipe.
+// planted. It follows no symlink out of dir and does not hang on a pipe.
 func ReadIn(dir, name string, limit int64) ([]byte, error) {
 	if dir != "" {
-		dir += "/." // the bare name would wait for a pipe
+		dir += "/." // the name alone would wait for a pipe
 	}
 	root, err := os.OpenRoot(dir)
 	if err != nil {

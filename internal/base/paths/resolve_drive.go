@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-// A driveLook returns a name as its folder spells it, and where it leads if it
-// is a link. A drive's top is asked for too, as it can stand for another folder.
+// A driveLook returns a name as its directory spells it, and where it leads if it
+// is a link. A drive's top is asked for too, as it can stand for another directory.
 type driveLook func(path string) entry
 
 // resolveDrives is Resolve by Windows's rules, under which ".." is taken out
@@ -50,7 +50,8 @@ func (r *Resolver) resolveDrives(name string, look driveLook) (string, []Link, e
 func (r *Resolver) remember(name string, look driveLook) entry {
 	found, ok := r.seen[fold(name)]
 	if !ok {
-		if found = look(name); found.name == "" {
+		found = look(name)
+		if found.name == "" {
 			found.name = path.Base(name)
 		}
 		if r.seen == nil {

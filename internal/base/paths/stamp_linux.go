@@ -10,7 +10,7 @@ type Stamp struct {
 	Modified, Changed int64
 }
 
-// StampOf returns the stamp of the file or link at path.
+// StampOf returns the stamp of the file or symlink at path.
 func StampOf(path string) Stamp {
 	var stat unix.Stat_t
 	if unix.Lstat(path, &stat) != nil {
@@ -30,7 +30,7 @@ func (s Stamp) Exists() bool { return s.Mode != 0 }
 // Is reports whether the file had this type, such as S_IFDIR.
 func (s Stamp) Is(fileType uint32) bool { return s.Mode&unix.S_IFMT == fileType }
 
-// OpenDir returns an O_PATH descriptor for a folder, and follows no link to it.
+// OpenDir returns an O_PATH descriptor for a directory, and follows no symlink to it.
 func OpenDir(path string) (int, error) {
 	return unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{
 		Flags: unix.O_PATH | unix.O_DIRECTORY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS,

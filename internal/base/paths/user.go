@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-// Home returns the folder that "~" stands for.
+// Home returns the directory that "~" stands for.
 func Home() string {
 	if home, err := os.UserHomeDir(); err == nil && filepath.IsAbs(home) {
 		return Canonical(home)
@@ -17,7 +17,7 @@ func Home() string {
 	return Homes()[0]
 }
 
-// Homes returns $HOME and then, if it differs, the account's own home folder.
+// Homes returns $HOME and then, if it differs, the account's own home directory.
 // Changing $HOME must not uncover the keys in the real one.
 func Homes() []string {
 	var homes []string
@@ -33,7 +33,7 @@ func Homes() []string {
 	return slices.Compact(homes)
 }
 
-// XDG returns the folder in an XDG variable, or its default below home.
+// XDG returns the directory in an XDG variable, or its default below home.
 func XDG(variable, belowHome string) string {
 	if dir := os.Getenv(variable); filepath.IsAbs(dir) {
 		return filepath.ToSlash(dir)
@@ -46,7 +46,7 @@ func UsualStateDir() string {
 	return Join(XDG("XDG_STATE_HOME", ".local/state"), "cordon")
 }
 
-// Umask does not use the system call, which would change it for other threads. Without Linux's /proc it is 077.
+// Umask does not use the syscall, which would change it for other threads. Without Linux's /proc it is 077.
 func Umask() int {
 	status, _ := os.ReadFile("/proc/self/status")
 	_, rest, _ := strings.Cut(string(status), "\nUmask:\t")

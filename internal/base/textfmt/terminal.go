@@ -29,7 +29,7 @@ func escape(text, keep string) string {
 	for len(text) > 0 {
 		r, size := utf8.DecodeRuneInString(text)
 		switch {
-		case strconv.IsPrint(r) && !strings.ContainsRune(blanks, r) && (r != utf8.RuneError || size > 1), strings.ContainsRune(keep, r):
+		case printsPlainly(r, size), strings.ContainsRune(keep, r):
 			out.WriteRune(r)
 		case r == '\n':
 			out.WriteString(`\n`)
@@ -45,10 +45,19 @@ func escape(text, keep string) string {
 	return out.String()
 }
 
+// printsPlainly takes a rune with the number of bytes that it was decoded from.
+func printsPlainly(r rune, size int) bool {
+	if r == utf8.RuneError && size == 1 {
+		return false // not UTF-8
+	}
+	return strconv.IsPrint(r) && !strings.ContainsRune(blanks, r)
+}
+
 // Word returns text as bash would need it typed to mean just that.
 func Word(text string) string {
 	plain := func(r rune) bool {
-		return 'a' <= r|0x20 && r|0x20 <= 'z' || '0' <= r && r <= '9' || strings.ContainsRune("_-./:=@%+,", r)
+		letter := 'a' <= r|0x20 && r|0x20 <= 'z'
+		return letter || strings.ContainsRune("0123456789_-./:=@%+,", r)
 	}
 	switch {
 	case text != "" && !strings.ContainsFunc(text, func(r rune) bool { return !plain(r) }):

@@ -3,6 +3,7 @@ package textfmt
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -24,10 +25,11 @@ func ParseSize(text string) (int64, error) {
 		if unit[1:] == "b" {
 			base = 1000
 		}
-		ok = ok && power > 0 && (unit[1:] == "" || unit[1:] == "b" || unit[1:] == "i" || unit[1:] == "ib")
+		ok = ok && power > 0 && slices.Contains([]string{"", "b", "i", "ib"}, unit[1:])
 	}
 	size := amount * math.Pow(base, float64(power))
-	if !ok || size >= 1<<53 || power == 0 && size != math.Trunc(size) {
+	partOfAByte := power == 0 && size != math.Trunc(size)
+	if !ok || size >= 1<<53 || partOfAByte {
 		return 0, fmt.Errorf("%q is not a size", text)
 	}
 	return int64(size), nil
@@ -46,7 +48,7 @@ func Size(size int64) string {
 }
 
 // ParseDuration reads what [time.ParseDuration] does, and days. It takes
-// nothing negative, and no bare number but zero.
+// nothing negative, and no number without a unit but zero.
 func ParseDuration(text string) (time.Duration, error) {
 	const day = 24 * time.Hour
 	if amount, unit, ok := splitNumber(text); ok && unit == "d" && amount < float64(math.MaxInt64/day) {

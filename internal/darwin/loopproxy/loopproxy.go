@@ -35,8 +35,9 @@ type Proxy struct {
 	refused  Refused
 	serving  sync.WaitGroup
 
-	running, patient context.Context
-	stop, giveUp     context.CancelFunc
+	// running ends with the command, and flushing once what it sent last is no longer passed on.
+	running, flushing context.Context
+	stop, giveUp      context.CancelFunc
 }
 
 // Start listens on a free port.
@@ -45,9 +46,15 @@ func Start(allowed hosts.List, pins hosts.Pins, upstream egress.Upstream, refuse
 	if err != nil {
 		return nil, err
 	}
-	p := &Proxy{listener: listener, login: "cordon:" + rand.Text(), allowed: allowed, carrier: egress.NewCarrier(allowed, pins, upstream), refused: refused}
+	p := &Proxy{
+		listener: listener,
+		login:    "cordon:" + rand.Text(),
+		allowed:  allowed,
+		carrier:  egress.NewCarrier(allowed, pins, upstream),
+		refused:  refused,
+	}
 	p.running, p.stop = context.WithCancel(context.Background())
-	p.patient, p.giveUp = context.WithCancel(context.Background())
+	p.flushing, p.giveUp = context.WithCancel(context.Background())
 	p.serving.Go(p.accept)
 	return p, nil
 }
@@ -86,30 +93,32 @@ func (p *Proxy) serve(conn *net.TCPConn) {
 	r, err := readRequest(conn)
 	switch {
 	case err != nil:
-		turnAway(conn, "400 Bad Request", err.Error())
+		reject(conn, "400 Bad Request", err.Error())
 	case !r.loggedInAs(p.login):
-		turnAway(conn, "407 Proxy Authentication Required\r\nProxy-Authenticate: Basic realm=\"cordon\"", "use the login in $http_proxy")
+		const status = "407 Proxy Authentication Required\r\nProxy-Authenticate: Basic realm=\"cordon\""
+		reject(conn, status, "use the login in $http_proxy")
 	case !p.allowed.Allows(r.to):
 		p.refused(r.to.String(), cordon.RuleNetwork, r.to.String())
-		turnAway(conn, "403 Forbidden", r.to.String()+" is not allowed")
+		reject(conn, "403 Forbidden", r.to.String()+" is not allowed")
 	default:
-		err = p.carrier.Carry(p.running, p.patient, conn, r.to, r.first, func() {
+		err = p.carrier.Carry(p.running, p.flushing, conn, r.to, r.first, func() {
 			keep()
-			if _ = conn.SetDeadline(time.Time{}); r.tunnel {
+			_ = conn.SetDeadline(time.Time{})
+			if r.tunnel {
 				_, _ = io.WriteString(conn, "HTTP/1.1 200 OK\r\n\r\n") // the relay meets the same error
 			}
 		})
 		if nearby, ok := errors.AsType[*egress.NearbyError](err); ok {
 			p.refused(r.to.String(), cordon.RulePrivateAddress, nearby.Address.String())
-			turnAway(conn, "403 Forbidden", err.Error())
+			reject(conn, "403 Forbidden", err.Error())
 		} else if err != nil {
-			turnAway(conn, "502 Bad Gateway", err.Error())
+			reject(conn, "502 Bad Gateway", err.Error())
 		}
 	}
 }
 
-// turnAway takes the rest of the request, or closing would reset the connection and lose the answer.
-func turnAway(conn *net.TCPConn, status, why string) {
+// reject takes the rest of the request, or closing would reset the connection and lose the answer.
+func reject(conn *net.TCPConn, status, why string) {
 	body := "cordon: " + why + "\n"
 	_, _ = fmt.Fprintf(conn, "HTTP/1.1 %s\r\nConnection: close\r\nContent-Length: %d\r\n\r\n%s", status, len(body), body)
 	_ = conn.CloseWrite()
@@ -128,5 +137,5 @@ func (p *Proxy) Finish(ctx context.Context, result *cordon.Result) {
 // Close ends every connection.
 func (p *Proxy) Close() {
 	p.giveUp()
-	p.Finish(p.patient, &cordon.Result{})
+	p.Finish(p.flushing, &cordon.Result{})
 }

@@ -53,9 +53,11 @@ func readRequest(from io.Reader) (*request, error) {
 		fmt.Fprintf(&first, "%s %s %s\r\n", words[0], address.RequestURI(), words[2])
 		forward(&first, http.Header(fields), address.Host)
 	}
-	if r.to, err = hosts.ParseTarget(target); err != nil {
+	r.to, err = hosts.ParseTarget(target)
+	if err != nil {
 		return nil, err
-	} else if r.to.Port == 0 {
+	}
+	if r.to.Port == 0 {
 		return nil, errors.New("the host has no port")
 	}
 	rest, _ := buffered.Peek(buffered.Buffered())
@@ -77,5 +79,6 @@ func forward(to *bytes.Buffer, fields http.Header, host string) {
 
 func (r *request) loggedInAs(login string) bool {
 	scheme, given, _ := strings.Cut(r.authorization, " ")
-	return strings.EqualFold(scheme, "Basic") && subtle.ConstantTimeCompare([]byte(given), []byte(base64.StdEncoding.EncodeToString([]byte(login)))) == 1
+	want := base64.StdEncoding.EncodeToString([]byte(login))
+	return strings.EqualFold(scheme, "Basic") && subtle.ConstantTimeCompare([]byte(given), []byte(want)) == 1
 }

@@ -35,17 +35,18 @@ func (v *View) explain(r Report) (d cordon.Denial, needs []access.Need) {
 	switch {
 	case r.Operation == "network-outbound":
 		d.Op, d.Rule = cordon.OpSocket, v.socketRule(r.Target)
-	case strings.HasPrefix(r.Operation, "file-read") || strings.HasPrefix(r.Operation, "process-exec") || r.Operation == "file-clone":
+	case reads(r):
 		d.Op, d.Rule = cordon.OpRead, v.readRule(r.Target)
 	case strings.HasPrefix(r.Operation, "file-write") && wouldWrite(r):
 		d.Op, d.Rule = cordon.OpWrite, v.writeRule(r.Target)
 		need.Folder = strings.HasSuffix(r.Target, ".lock")
 		if renames(r) && slices.Contains(v.pinned(), r.Target) {
 			d.Rule = cmp.Or(d.Rule, cordon.RuleProtected)
-			return d, nil // no grant for the folder would lift that
+			return d, nil // no grant for the directory would lift that
 		}
 	}
-	if need.Op = d.Op; v.copied(r.Target) {
+	need.Op = d.Op
+	if v.copied(r.Target) {
 		return d, nil
 	}
 	return d, []access.Need{need}
@@ -54,13 +55,23 @@ func (v *View) explain(r Report) (d cordon.Denial, needs []access.Need) {
 // systemNoise is what macOS's own libraries try in most programs, and do without.
 func systemNoise(path string) bool {
 	name := filepath.Base(path)
-	return name == ".CFUserTextEncoding" || strings.HasPrefix(name, "xcrun_db") || strings.HasPrefix(name, ".GlobalPreferences") ||
-		paths.WithinAny(path, []string{"/private/var/run/mDNSResponder", "/private/var/run/syslog", "/Library/Preferences/Logging"})
+	if name == ".CFUserTextEncoding" {
+		return true
+	}
+	if strings.HasPrefix(name, "xcrun_db") || strings.HasPrefix(name, ".GlobalPreferences") {
+		return true
+	}
+	return paths.WithinAny(path, []string{
+		"/private/var/run/mDNSResponder", "/private/var/run/syslog", "/Library/Preferences/Logging",
+	})
 }
 
 func (v *View) socketRule(path string) cordon.Rule {
 	info, err := os.Lstat(path)
-	if err != nil || info.Mode().Type() != os.ModeSocket || paths.WithinAny(path, v.own) || v.rules.SocketAllowed(path) && v.Readable(path) {
+	if err != nil || info.Mode().Type() != os.ModeSocket {
+		return ""
+	}
+	if paths.WithinAny(path, v.own) || v.rules.SocketAllowed(path) && v.Readable(path) {
 		return ""
 	}
 	return cordon.RuleHostSocket
@@ -83,6 +94,11 @@ func (v *View) writeRule(path string) cordon.Rule {
 	return ""
 }
 
+func reads(r Report) bool {
+	op := r.Operation
+	return strings.HasPrefix(op, "file-read") || strings.HasPrefix(op, "process-exec") || op == "file-clone"
+}
+
 func renames(r Report) bool {
 	return r.Operation == "file-write-create" || r.Operation == "file-write-unlink"
 }
@@ -94,9 +110,12 @@ func wouldWrite(r Report) bool {
 	case "file-write-create":
 		return inFolder && !paths.IsDir(r.Target)
 	case "file-write-unlink":
-		return inFolder && paths.Exists(r.Target) && (r.Program != "rmdir" || isEmpty(r.Target))
+		if !inFolder || !paths.Exists(r.Target) {
+			return false
+		}
+		return r.Program != "rmdir" || isEmpty(r.Target)
 	case "file-write-data":
-		// For a folder it is only access(2) asking.
+		// For a directory it is only access(2) asking.
 		return !paths.IsDir(r.Target) && unix.Access(r.Target, unix.W_OK) == nil
 	}
 	return paths.Owned(r.Target)

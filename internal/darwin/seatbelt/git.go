@@ -3,25 +3,20 @@
 package seatbelt
 
 import (
-	"regexp"
 	"slices"
-	"sync"
 
 	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/git/gitrepo"
 )
 
-// These keep to the syntax that Seatbelt and Go have in common.
+// These say for a profile what [gitrepo.IsDotGit] and [gitrepo.Obeys] say in Go.
+// They keep to the syntax that Seatbelt and Go have in common, so that a test can compare the two.
 const (
 	dotGitPattern = `/[.]git$`
 	obeyedPattern = `/[.]git/((modules|worktrees)/.+/)?(hooks(/.*)?|config|config[.]worktree|commondir)$`
 )
 
-var obeyed = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile("(?is)" + obeyedPattern) })
-
-// GitObeys reports whether path is a hook or a setting in some repository.
-func GitObeys(path string) bool { return obeyed().MatchString(path) }
-
 // gitGuards reports whether the patterns stop a change at path.
 func (v *View) gitGuards(path string) bool {
-	return (GitObeys(path) || isDotGit(path)) && !paths.WithinAny(path, slices.Concat(v.own, v.lifted))
+	return (gitrepo.Obeys(path) || gitrepo.IsDotGit(path)) && !paths.WithinAny(path, slices.Concat(v.own, v.lifted))
 }

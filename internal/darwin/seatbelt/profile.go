@@ -23,7 +23,8 @@ func (v *View) Profile(tag string, proxy uint16) Profile {
 	w.allowSystem()
 	w.allowDevices()
 	for _, root := range v.roots(readable) {
-		w.allow("file-read* file-clone file-map-executable process-exec", w.except(w.match("subpath", root), v.outermost(root, readable, false)))
+		closed := v.outermost(root, readable, false)
+		w.allow("file-read* file-clone file-map-executable process-exec", w.except(w.match("subpath", root), closed))
 	}
 	for _, root := range v.roots(writable) {
 		// A hard link is a second name, under which the file could be changed.
@@ -58,7 +59,7 @@ func (v *View) allowNetwork(w *writer, proxy uint16) {
 }
 
 // denyPlaces repeats what the allows leave out. It also holds where an allow
-// spells a folder above in other letters, on a volume that ignores case.
+// spells a directory above in other letters, on a volume that ignores case.
 func (v *View) denyPlaces(w *writer) {
 	for _, p := range v.places {
 		if !p.named || p.path == "/" {
@@ -76,8 +77,9 @@ func (v *View) denyMoves(w *writer) {
 	const names = "file-write-create file-write-unlink"
 	w.deny(names, w.literals(v.pinned()...)...)
 	w.deny(names, w.except(w.match("regex", anyCase(dotGitPattern)), slices.Concat(v.own, v.lifted)))
-	// The next run would take a link in a granted path's place for the grant.
-	w.deny("file-write-create", form("require-all", "(vnode-type SYMLINK)", form("require-any", w.literals(v.roots(writable)...)...)))
+	// The next run would take a symlink in a granted path's place for the grant.
+	granted := form("require-any", w.literals(v.roots(writable)...)...)
+	w.deny("file-write-create", form("require-all", "(vnode-type SYMLINK)", granted))
 }
 
 // Mark returns the arguments with which sandbox-exec leaves one report in the log, under this tag.

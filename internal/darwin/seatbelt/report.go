@@ -22,7 +22,8 @@ func LogArgs(tag string) []string {
 }
 
 var reportShape = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?s)^(?:([1-9]\d{0,8}) duplicate reports? for )?Sandbox: (.*?)\(\d+\) deny\(\d+\) (\S+)(?: (.*))?\n([^\n]+)$`)
+	return regexp.MustCompile(`(?s)^(?:([1-9]\d{0,8}) duplicate reports? for )?` +
+		`Sandbox: (.*?)\(\d+\) deny\(\d+\) (\S+)(?: (.*))?\n([^\n]+)$`)
 })
 
 // parse reads a line of the log. The tag is what follows the message's last
@@ -33,8 +34,12 @@ func parse(line []byte) (report Report, tag string, ok bool) {
 		Sender  string `json:"senderImagePath"`
 		Process *int   `json:"processID"`
 	}
+	if err := json.Unmarshal(line, &entry); err != nil {
+		return Report{}, "", false
+	}
 	// Any process can log these words, but not as the kernel.
-	if json.Unmarshal(line, &entry) != nil || entry.Process == nil || *entry.Process != 0 || !strings.HasSuffix(entry.Sender, "/Sandbox") {
+	fromKernel := entry.Process != nil && *entry.Process == 0
+	if !fromKernel || !strings.HasSuffix(entry.Sender, "/Sandbox") {
 		return Report{}, "", false
 	}
 	parts := reportShape().FindStringSubmatch(entry.Message)

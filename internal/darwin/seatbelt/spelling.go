@@ -34,13 +34,15 @@ func anyCase(pattern string) string {
 		}
 		for _, fold := range folds {
 			if strings.HasPrefix(pattern[i:], fold.ascii) {
-				ways, joined = append(ways, fold.letter), max(joined, i+len(fold.ascii))
+				ways = append(ways, fold.letter)
+				joined = max(joined, i+len(fold.ascii))
 			}
 		}
 		if len(ways) > 1 {
 			ways[0] = "(" + strings.Join(ways, "|") + ")"
 		}
-		if b.WriteString(ways[0]); optional {
+		b.WriteString(ways[0])
+		if optional {
 			b.WriteByte('?')
 		}
 	}
@@ -67,7 +69,8 @@ func (v *View) denySpellings(w *writer) {
 		}
 		if len(letters) > 0 && v.at(dir).write && !paths.Exists(path) {
 			w.deny("file-write-create", form("require-all", w.match("subpath", dir),
-				w.match("regex", "/"+anyCase(regexp.QuoteMeta(name))+"$"), w.match("regex", "("+strings.Join(letters, "|")+")[^/]*$")))
+				w.match("regex", "/"+anyCase(regexp.QuoteMeta(name))+"$"),
+				w.match("regex", "("+strings.Join(letters, "|")+")[^/]*$")))
 		}
 	}
 }

@@ -12,7 +12,8 @@ func (w *writer) allowSystem() {
 	w.allow("ipc-posix-sem") // Python's multiprocessing
 	w.allow("system-socket", "(socket-domain AF_UNIX)")
 	w.allow("sysctl-read", named("sysctl-name-prefix",
-		"hw.", "machdep.cpu.", "sysctl.", "kern.os", "kern.max", "kern.sysv.", "kern.proc.pid.", "kern.proc.pgrp.", "net.routetable.")...)
+		"hw.", "machdep.cpu.", "sysctl.", "kern.os", "kern.max", "kern.sysv.",
+		"kern.proc.pid.", "kern.proc.pgrp.", "net.routetable.")...)
 	w.allow("sysctl-read", named("sysctl-name",
 		"kern.argmax", "kern.boottime", "kern.hostname", "kern.hv_vmm_present", "kern.iossupportversion", "kern.ngroups",
 		"kern.secure_kernel", "kern.usrstack64", "kern.version", "security.mac.lockdown_mode_state", "vm.loadavg")...)
@@ -22,7 +23,7 @@ func (w *writer) allowSystem() {
 		"com.apple.system.opendirectoryd.libinfo", "com.apple.system.opendirectoryd.membership", // users and groups
 		"com.apple.bsd.dirhelper", "com.apple.system.notification_center", "com.apple.PowerManagement.control")...)
 
-	// Resolving a path looks at each folder on the way, and the loader opens the root.
+	// Resolving a path looks at each directory on the way, and the loader opens the root.
 	w.allow("file-read-metadata")
 	w.allow("file-read-data", w.literals("/")...)
 }

@@ -5,10 +5,10 @@ package seatbelt
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/git/gitrepo"
 	"github.com/cordon-run/cordon/internal/policy/access"
 )
 
@@ -17,7 +17,7 @@ import (
 type View struct {
 	rules *access.Rules
 	own   []string
-	// places is sorted so that a folder comes before what is in it.
+	// places is sorted so that a directory comes before what is in it.
 	places []place
 	// lifted has what git obeys and the policy opens by name.
 	lifted []string
@@ -31,7 +31,7 @@ type place struct {
 	named bool
 }
 
-// NewView adds the run's temp folder and the sources of its copies to the
+// NewView adds the run's temp directory and the sources of its copies to the
 // rules. written is the policy's Files.Write.
 func NewView(rules *access.Rules, temp string, written []string) *View {
 	v := &View{rules: rules, own: append(slices.Sorted(maps.Values(rules.Copies)), temp)}
@@ -45,8 +45,9 @@ func NewView(rules *access.Rules, temp string, written []string) *View {
 	}
 	for _, path := range written {
 		path = paths.Canonical(paths.Expand(path, rules.Home, rules.Workspace))
-		// A grant for a git folder that exists is not one for its hooks.
-		if rules.Opened(path) && (GitObeys(path) || isDotGit(path) && paths.Absent(path)) {
+		// A grant for a git directory that exists is not one for its hooks.
+		newRepository := gitrepo.IsDotGit(path) && paths.Absent(path)
+		if rules.Opened(path) && (gitrepo.Obeys(path) || newRepository) {
 			v.lifted = append(v.lifted, path)
 		}
 	}
@@ -67,7 +68,7 @@ func (v *View) at(path string) place {
 
 func (v *View) copied(path string) bool { return v.rules.Copies[v.rules.Root(path)] != "" }
 
-// Readable reports whether the command can read at a path with no links in it.
+// Readable reports whether the command can read at a path with no symlinks in it.
 func (v *View) Readable(path string) bool { return v.at(path).read }
 
 func readable(p place) bool { return p.read }
@@ -77,14 +78,15 @@ func writable(p place) bool { return p.write }
 // outermost returns the places strictly below dir for which open gives want, less those inside another of them.
 func (v *View) outermost(dir string, open func(place) bool, want bool) (found []string) {
 	for _, p := range v.places {
-		if p.path != dir && paths.Within(p.path, dir) && open(p) == want && !paths.WithinAny(p.path, found) {
+		below := p.path != dir && paths.Within(p.path, dir)
+		if below && open(p) == want && !paths.WithinAny(p.path, found) {
 			found = append(found, p.path)
 		}
 	}
 	return found
 }
 
-// roots returns the open places whose folder is not open.
+// roots returns the open places whose directory is not open.
 func (v *View) roots(open func(place) bool) (found []string) {
 	for _, p := range v.places {
 		if open(p) && (p.path == "/" || !open(v.at(paths.Parent(p.path)))) {
@@ -95,7 +97,7 @@ func (v *View) roots(open func(place) bool) (found []string) {
 }
 
 // pinned returns the names that can be neither made nor removed. A rule goes by
-// path, so moving a folder to or from one would carry files past it.
+// path, so moving a directory to or from one would carry files past it.
 func (v *View) pinned() []string {
 	pinned := append(slices.Clone(v.own), v.rules.Workspace)
 	for _, p := range v.places {
@@ -109,5 +111,3 @@ func (v *View) pinned() []string {
 	slices.Sort(pinned)
 	return slices.Compact(pinned)
 }
-
-func isDotGit(path string) bool { return strings.HasSuffix(strings.ToLower(path), "/.git") }

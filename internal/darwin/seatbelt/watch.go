@@ -38,7 +38,8 @@ func NewWatch(log io.Reader, tag string, mark func(ctx context.Context, tag stri
 	go func() {
 		defer close(w.ended)
 		lines := bufio.NewScanner(log)
-		for lines.Buffer(nil, 1<<20); lines.Scan(); {
+		lines.Buffer(nil, 1<<20)
+		for lines.Scan() {
 			switch report, its, _ := parse(lines.Bytes()); its {
 			case tag:
 				found(report)

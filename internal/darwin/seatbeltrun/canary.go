@@ -28,10 +28,12 @@ func (h *Host) prove(ctx context.Context) error {
 		return nil
 	}
 	if err := h.canary(ctx); err != nil {
-		return cmp.Or[error](ctx.Err(), &cordon.Refusal{
-			Gate: cordon.GatePolicy, Message: "this host cannot enforce the boundary: " + err.Error(),
-			Hint: "Seatbelt does not nest, so run Cordon outside any other sandbox; or run it in a Linux virtual machine",
-		})
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		const hint = "Seatbelt does not nest, so run Cordon outside any other sandbox; " +
+			"or run it in a Linux virtual machine"
+		return cordon.GatePolicy.Refuse(hint, "this host cannot enforce the boundary: %v", err)
 	}
 	h.proven = true
 	return nil

@@ -14,7 +14,8 @@ import (
 	"github.com/cordon-run/cordon/internal/policy/access"
 )
 
-// moved points the command's folder, arguments and variables at the source of each copy, since nothing can be mounted.
+// moved points the command's directory, arguments and variables at the source of each copy,
+// since nothing can be mounted.
 func moved(cmd cordon.Command, rules *access.Rules) cordon.Command {
 	moves := filetree.Moves(rules.Copies)
 	cmd.Dir = paths.Canonical(moves.Path(paths.Expand(cmp.Or(cmd.Dir, "."), rules.Home, rules.Workspace)))
@@ -29,12 +30,14 @@ func moved(cmd cordon.Command, rules *access.Rules) cordon.Command {
 	return cmd
 }
 
-// environment points tools at the private temp folder, at caches in it, and at the proxy.
+// environment points tools at the private temp directory, at caches in it, and at the proxy.
 func environment(cmd cordon.Command, rules *access.Rules, temp, proxy string) []string {
 	env := cmd.Env
 	set := func(name, value string) { env = environ.Set(env, name, value) }
 	byDefault := func(name, value string) {
-		if !slices.ContainsFunc(env, func(own string) bool { return strings.HasPrefix(strings.ToLower(own), strings.ToLower(name)+"=") }) {
+		prefix := strings.ToLower(name) + "="
+		isSet := func(entry string) bool { return strings.HasPrefix(strings.ToLower(entry), prefix) }
+		if !slices.ContainsFunc(env, isSet) {
 			set(name, value)
 		}
 	}

@@ -34,7 +34,8 @@ func (g *group) await(ctx context.Context) (err error) {
 		close(ended)
 	}()
 	g.Await(ctx, ended)
-	if g.kill(); g.child.ProcessState == nil {
+	g.kill()
+	if g.child.ProcessState == nil {
 		return err
 	}
 	return nil

@@ -21,7 +21,10 @@ import (
 // streams, in a session of its own: it has no terminal to type into, and leads its process group.
 func detached(ctx context.Context, program string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.Dir, cmd.Env, cmd.SysProcAttr, cmd.WaitDelay = "/", []string{}, &syscall.SysProcAttr{Setsid: true}, time.Second
+	cmd.Dir = "/"
+	cmd.Env = []string{}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	cmd.WaitDelay = time.Second
 	cmd.ExtraFiles = make([]*os.File, lastInherited()-2) // nil closes one
 	return cmd
 }
@@ -67,21 +70,21 @@ func (h helper) dismiss() {
 	_ = h.Wait()
 }
 
-// startWarden returns a helper that kills the process group that is written to its input.
-func startWarden() (helper, error) {
-	warden, err := newHelper(`read group || exit; read end; kill -s KILL -- "-$group"`)
+// startWatchdog returns a helper that kills the process group that is written to its input.
+func startWatchdog() (helper, error) {
+	watchdog, err := newHelper(`read group || exit; read end; kill -s KILL -- "-$group"`)
 	if err == nil {
-		err = warden.Start()
+		err = watchdog.Start()
 	}
-	return warden, err
+	return watchdog, err
 }
 
-const logPatience = 3 * time.Second
+const defaultLogTimeout = 3 * time.Second
 
 type log struct {
 	helper
-	watch    *seatbelt.Watch
-	patience time.Duration
+	watch   *seatbelt.Watch
+	timeout time.Duration
 }
 
 // follow returns nil if the log delivers nothing, as for a user who is no administrator.
@@ -94,9 +97,15 @@ func (h *Host) follow(ctx context.Context, tag string, found func(seatbelt.Repor
 	if err != nil || reader.Start() != nil {
 		return nil
 	}
-	mark := func(ctx context.Context, tag string) { _ = h.sandboxed(ctx, seatbelt.Mark(tag)).Run() } // it is meant to fail
-	l := &log{reader, seatbelt.NewWatch(lines, tag, mark, found), cmp.Or(h.patience, logPatience)}
-	ctx, cancel := context.WithTimeout(ctx, l.patience)
+	mark := func(ctx context.Context, tag string) {
+		_ = h.sandboxed(ctx, seatbelt.Mark(tag)).Run() // it is meant to fail
+	}
+	l := &log{
+		helper:  reader,
+		watch:   seatbelt.NewWatch(lines, tag, mark, found),
+		timeout: cmp.Or(h.logTimeout, defaultLogTimeout),
+	}
+	ctx, cancel := context.WithTimeout(ctx, l.timeout)
 	defer cancel()
 	if !l.watch.CatchUp(ctx) {
 		l.dismiss()
@@ -107,7 +116,7 @@ func (h *Host) follow(ctx context.Context, tag string, found func(seatbelt.Repor
 
 // finish reports whether the last of the run's reports have come.
 func (l *log) finish() bool {
-	ctx, cancel := context.WithTimeout(context.Background(), l.patience)
+	ctx, cancel := context.WithTimeout(context.Background(), l.timeout)
 	defer cancel()
 	return l.watch.Finish(ctx)
 }

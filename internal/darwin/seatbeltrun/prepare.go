@@ -25,8 +25,8 @@ import (
 type Host struct {
 	// Exec and Log are the absolute paths of sandbox-exec and log.
 	Exec, Log string
-	// patience, in tests, bounds each wait for the log.
-	patience time.Duration
+	// logTimeout, in tests, bounds each wait for the log.
+	logTimeout time.Duration
 
 	proving sync.Mutex
 	proven  bool
@@ -34,12 +34,23 @@ type Host struct {
 
 // alwaysMissing is what no run has here. docs/macos.md explains each.
 var alwaysMissing = []cordon.Guarantee{
-	cordon.GuaranteeChanged, cordon.GuaranteeExactDenials, cordon.GuaranteeHostCaches, cordon.GuaranteePrivateTemp, cordon.GuaranteeLoopback, cordon.GuaranteeDescendants,
-	cordon.GuaranteeMemoryLimit, cordon.GuaranteeProcessLimit, cordon.GuaranteeHiddenMetadata, cordon.GuaranteeNestedRepositories, cordon.GuaranteePrivateIPC,
+	cordon.GuaranteeChanged,
+	cordon.GuaranteeExactDenials,
+	cordon.GuaranteeHostCaches,
+	cordon.GuaranteePrivateTemp,
+	cordon.GuaranteeLoopback,
+	cordon.GuaranteeDescendants,
+	cordon.GuaranteeMemoryLimit,
+	cordon.GuaranteeProcessLimit,
+	cordon.GuaranteeHiddenMetadata,
+	cordon.GuaranteeNestedRepositories,
+	cordon.GuaranteePrivateIPC,
 }
 
-// Prepare is [cordon.Backend.Prepare] for a backend that keeps its folders below state.
-func (h *Host) Prepare(ctx context.Context, state string, cmd cordon.Command, policy cordon.Policy) (cordon.Prepared, error) {
+// Prepare is [cordon.Backend.Prepare] for a backend that keeps its directories below state.
+func (h *Host) Prepare(
+	ctx context.Context, state string, cmd cordon.Command, policy cordon.Policy,
+) (cordon.Prepared, error) {
 	if err := cmp.Or(ctx.Err(), check(cmd, policy)); err != nil {
 		return nil, err
 	}
@@ -64,7 +75,7 @@ func check(cmd cordon.Command, policy cordon.Policy) error {
 	limits, usual := access.WithDefaults(policy.Limits), access.WithDefaults(cordon.Limits{})
 	switch err := access.Validate(policy); {
 	case len(cmd.Args) == 0:
-		return &cordon.Refusal{Gate: cordon.GateArguments, Message: "there is no program to run", Hint: "set Command.Args"}
+		return cordon.GateArguments.Refuse("set Command.Args", "there is no program to run")
 	case err != nil:
 		return err
 	case policy.RefuseMissing:
@@ -79,17 +90,23 @@ func check(cmd cordon.Command, policy cordon.Policy) error {
 	return nil
 }
 
-func (r *run) build(ctx context.Context, state string, cmd cordon.Command, policy cordon.Policy, rules *access.Rules) (err error) {
-	if r.folders, err = statedir.Open(state, rules.Workspace); err != nil {
+func (r *run) build(
+	ctx context.Context, state string, cmd cordon.Command, policy cordon.Policy, rules *access.Rules,
+) (err error) {
+	r.folders, err = statedir.Open(state, rules.Workspace)
+	if err != nil {
 		return fmt.Errorf("make the private temp folder: %w", err)
 	}
 	view := seatbelt.NewView(rules, r.folders.Temp, policy.Files.Write)
-	if r.cmd = moved(cmd, rules); !paths.IsDir(r.cmd.Dir) || !view.Readable(r.cmd.Dir) {
-		return &cordon.Refusal{Gate: cordon.GateArguments, Message: r.cmd.Dir + " is not a folder that the command can see", Hint: "start in the workspace"}
+	r.cmd = moved(cmd, rules)
+	if !paths.IsDir(r.cmd.Dir) || !view.Readable(r.cmd.Dir) {
+		return cordon.GateArguments.Refuse("start in the workspace",
+			"%s is not a folder that the command can see", r.cmd.Dir)
 	}
 	r.denials = view.Denials(policy.Observe)
 	// Also with no host allowed, as only the proxy learns the name for a denial.
-	if r.proxy, err = loopproxy.Start(rules.Hosts, rules.Pins, egress.UpstreamFrom(os.Getenv), r.denials.Refused); err != nil {
+	r.proxy, err = loopproxy.Start(rules.Hosts, rules.Pins, egress.UpstreamFrom(os.Getenv), r.denials.Refused)
+	if err != nil {
 		return fmt.Errorf("start the proxy: %w", err)
 	}
 	r.cmd.Env = environment(r.cmd, rules, r.folders.Temp, r.proxy.URL())

@@ -77,7 +77,7 @@ func TestALogThatFailsIsNamed(t *testing.T) {
 	r.Write("$HOME/bin/no-admin", "")
 	lacks("true")
 	r.Sh("rm ~/bin/no-admin ~/bin/log; printf '#!/bin/sh\nexec sleep 600' >~/bin/log; chmod +x ~/bin/log")
-	r.host.patience = 50 * time.Millisecond
+	r.host.logTimeout = 50 * time.Millisecond
 	lacks("true")
 }
 

@@ -28,7 +28,7 @@ func newRig(t *testing.T) *rig {
 		fixture.Must(t, err)
 		fixture.Must(t, os.Symlink(dir+"/testdata/"+name, home.Dir+"/bin/"+name))
 	}
-	host := &Host{Exec: home.Dir + "/bin/sandbox-exec", Log: home.Dir + "/bin/log", patience: time.Minute}
+	host := &Host{Exec: home.Dir + "/bin/sandbox-exec", Log: home.Dir + "/bin/log", logTimeout: time.Minute}
 	return &rig{T: t, Home: home, host: host, policy: home.Policy()}
 }
 

@@ -68,11 +68,11 @@ func (r *run) Run(ctx context.Context) (*cordon.Result, error) {
 
 // live returns when the command and its process group are gone.
 func (r *run) live(ctx context.Context, streams *streams) (*group, error) {
-	warden, err := startWarden()
+	watchdog, err := startWatchdog()
 	if err != nil {
 		return nil, err
 	}
-	defer warden.dismiss()
+	defer watchdog.dismiss()
 	args, env := launcher(r.cmd)
 	child := r.host.sandboxed(context.WithoutCancel(ctx), r.profile.Args(args...))
 	child.Dir, child.Env = r.cmd.Dir, env
@@ -80,7 +80,7 @@ func (r *run) live(ctx context.Context, streams *streams) (*group, error) {
 	if err := child.Start(); err != nil {
 		return nil, err
 	}
-	_, _ = fmt.Fprintln(warden.input, child.Process.Pid) // the run does not depend on it
+	_, _ = fmt.Fprintln(watchdog.input, child.Process.Pid) // the run does not depend on it
 	streams.start()
 	g := r.follow(child, streams)
 	return g, g.await(ctx)
@@ -88,7 +88,8 @@ func (r *run) live(ctx context.Context, streams *streams) (*group, error) {
 
 func usage(state *os.ProcessState, wall time.Duration) cordon.Usage {
 	used := cordon.Usage{WallMS: wall.Milliseconds(), CPUMS: (state.UserTime() + state.SystemTime()).Milliseconds()}
-	if used.MaxRSSBytes = state.SysUsage().(*syscall.Rusage).Maxrss; runtime.GOOS != "darwin" {
+	used.MaxRSSBytes = state.SysUsage().(*syscall.Rusage).Maxrss
+	if runtime.GOOS != "darwin" { // which alone counts in bytes
 		used.MaxRSSBytes <<= 10
 	}
 	return used
@@ -107,7 +108,8 @@ func (r *run) report(ctx context.Context, result *cordon.Result) {
 
 func (r *run) Close() (err error) {
 	r.closing.Do(func() {
-		if r.started = true; r.log != nil {
+		r.started = true
+		if r.log != nil {
 			r.log.dismiss()
 		}
 		if r.proxy != nil {

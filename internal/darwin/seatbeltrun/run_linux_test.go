@@ -118,11 +118,11 @@ func TestHelpersCleanUpAfterCordon(t *testing.T) {
 	r := newRig(t)
 	sleeper := detached(t.Context(), "/bin/sleep", "600")
 	fixture.Must(t, sleeper.Start())
-	warden, err := startWarden()
+	watchdog, err := startWatchdog()
 	fixture.Must(t, err)
-	defer warden.dismiss()
-	_, _ = fmt.Fprintln(warden.input, sleeper.Process.Pid)
-	fixture.Must(t, warden.input.Close())
+	defer watchdog.dismiss()
+	_, _ = fmt.Fprintln(watchdog.input, sleeper.Process.Pid)
+	fixture.Must(t, watchdog.input.Close())
 	if err := sleeper.Wait(); err == nil {
 		t.Error("the command was not killed")
 	}

@@ -30,7 +30,8 @@ type streams struct {
 
 func openStreams(cmd cordon.Command, limits cordon.Limits) (s *streams, err error) {
 	s = &streams{cmd: cmd, Output: capture.NewOutput(limits)}
-	if s.theirs[0], s.ours[0], err = os.Pipe(); err == nil {
+	s.theirs[0], s.ours[0], err = os.Pipe()
+	if err == nil {
 		s.ours[1], s.theirs[1], err = os.Pipe()
 	}
 	if capture.Merged(cmd) {

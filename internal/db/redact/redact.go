@@ -54,7 +54,8 @@ func New(args []string, envs ...[]string) *Redactor {
 // learn takes each line by itself, as a terminal changes the line ends.
 func (r *Redactor) learn(value, masked string) {
 	for line := range strings.Lines(value) {
-		if line = strings.TrimRight(line, "\r\n"); len(line) >= minSecret {
+		line = strings.TrimRight(line, "\r\n")
+		if len(line) >= minSecret {
 			r.secrets = append(r.secrets, secret{line, masked})
 		}
 	}
@@ -77,7 +78,8 @@ func (r *Redactor) Name(text string) string { return maskShapes(r.fromEnv.Replac
 func (r *Redactor) Args(args []string) []string {
 	out := make([]string, len(args))
 	for i, arg := range args {
-		if out[i] = maskAssignments(maskShapes(r.Name(arg), logins), false); secretOption(args, i) && out[i] == arg {
+		out[i] = maskAssignments(maskShapes(r.Name(arg), logins), false)
+		if secretOption(args, i) && out[i] == arg {
 			out[i] = mask
 		}
 	}

@@ -30,7 +30,7 @@ func Allows(role, needed string) bool {
 // NameHint says how a tenant or a workspace is named.
 const NameHint = "use up to 64 lower-case letters, digits, dots, hyphens and underscores, with a letter or digit first"
 
-// PlainName reports whether a name can be a folder's on any file system.
+// PlainName reports whether a name can be a directory's on any file system.
 func PlainName(name string) bool {
 	const first = "abcdefghijklmnopqrstuvwxyz0123456789"
 	if name == "" || len(name) > 64 {

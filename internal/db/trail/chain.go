@@ -75,10 +75,12 @@ func (t *Trail) append(tx *txn, kind, run string, body any) error {
 // appendAt adds an event to the chain, and returns its number.
 func (t *Trail) appendAt(tx *txn, now time.Time, kind, run string, body any) (seq int64, err error) {
 	e := event{Tenant: t.options.Tenant, Time: now.UTC().Format(timeLayout), Kind: kind, Run: run}
-	if e.Body, err = json.Marshal(body); err != nil {
+	e.Body, err = json.Marshal(body)
+	if err != nil {
 		return 0, err
 	}
-	if e.Seq, e.Prev, err = t.head(tx); err != nil {
+	e.Seq, e.Prev, err = t.head(tx)
+	if err != nil {
 		return 0, err
 	}
 	e.Seq++

@@ -14,7 +14,7 @@ const busyTimeout = 30 * time.Second
 // connections is the most that a process has open.
 const connections = 16
 
-// A database is what the tenants' views of one state folder share.
+// A database is what the tenants' views of one state directory share.
 type database struct {
 	dir    string
 	holds  holds

@@ -161,7 +161,8 @@ func (t *Trail) load(tx *txn, run *Run) error {
 
 func (run *Run) apply(e *event) (err error) {
 	if run.Time.IsZero() {
-		if run.Time, err = time.Parse(timeLayout, e.Time); err != nil {
+		run.Time, err = time.Parse(timeLayout, e.Time)
+		if err != nil {
 			return err
 		}
 	}
@@ -197,7 +198,8 @@ func (run *Run) apply(e *event) (err error) {
 		run.Approvals = append(run.Approvals, body)
 	case kindPreview:
 		var body PreviewEvent
-		if err = json.Unmarshal(e.Body, &body); err == nil {
+		err = json.Unmarshal(e.Body, &body)
+		if err == nil {
 			body.Time, err = time.Parse(timeLayout, e.Time)
 		}
 		run.PreviewEvents = append(run.PreviewEvents, body)

@@ -33,8 +33,8 @@ func makeKey(path string, place func(from, to string) error) ([]byte, error) {
 	return os.ReadFile(path)
 }
 
-// box returns the cipher for offers. Its key lies in the state folder, so it
-// guards a copy of the database and not the folder.
+// box returns the cipher for offers. Its key lies in the state directory, so it
+// guards a copy of the database and not the directory.
 func (t *Trail) box() (cipher.AEAD, error) {
 	path := filepath.Join(t.db.dir, "offers.key")
 	key, err := os.ReadFile(path)

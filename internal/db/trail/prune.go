@@ -127,7 +127,7 @@ func (t *Trail) applyPrune(tx *txn, plan prunePlan) error {
 	return t.append(tx, kindPrune, "", plan.cut)
 }
 
-// needed returns the runs whose records must stay. A preview is kept before its run ends, so
+// needed returns the runs whose records must be kept. A preview is kept before its run ends, so
 // one that is missed by the second look was seen by the first.
 func (t *Trail) needed(tx *txn) (map[string]bool, error) {
 	runs, err := t.going(tx)

@@ -26,7 +26,7 @@ type Request struct {
 	Grant    *cordon.Grant `json:"grant,omitempty"`
 	// Standing is what the workspace's standing grants add.
 	Standing *cordon.Grant `json:"standing,omitempty"`
-	// Scratch is the folder of a scratch run, and Replays the run that this one repeats.
+	// Scratch is the directory of a scratch run, and Replays the run that this one repeats.
 	Scratch string `json:"scratch,omitempty"`
 	Replays string `json:"replays,omitempty"`
 	// Previewed says that its changes to the workspace are kept apart.
@@ -102,7 +102,8 @@ func (t *Trail) Begin(ctx context.Context, id string, request Request, policy co
 		return nil, err
 	}
 	r := &Recording{id: id, trail: t, request: request, policy: body, began: time.Now().UTC()}
-	if r.hold, err = t.hold(id); err != nil {
+	r.hold, err = t.hold(id)
+	if err != nil {
 		return nil, err
 	}
 	err = t.write(ctx, func(tx *txn) error {

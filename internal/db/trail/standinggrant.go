@@ -39,7 +39,7 @@ func standingPin(id string) string { return "grant " + id }
 
 // marker exists for each workspace that has ever had a standing grant. A run in
 // any other need not wait for the database before its boundary is built. A
-// server has none: a shared folder may be slow to show a new file.
+// server has none: a shared directory may be slow to show a new file.
 func (t *Trail) marker(workspace string) string {
 	return filepath.Join(t.db.dir, "granted", digest([]byte(workspace)))
 }

@@ -115,7 +115,8 @@ func (t *Trail) RevokeToken(ctx context.Context, id, by string) (token Token, er
 		if len(found) == 0 {
 			return ErrNoToken
 		}
-		if token = found[0]; !token.Revoked.IsZero() {
+		token = found[0]
+		if !token.Revoked.IsZero() {
 			return nil
 		}
 		var hash string

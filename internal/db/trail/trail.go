@@ -13,8 +13,8 @@ import (
 	"github.com/cordon-run/cordon/internal/base/paths"
 )
 
-// DefaultDir returns the folder for Cordon's state: $CORDON_HOME, or else
-// cordon in the user's state folder.
+// DefaultDir returns the directory for Cordon's state: $CORDON_HOME, or else
+// cordon in the user's state directory.
 func DefaultDir() string {
 	if dir := os.Getenv("CORDON_HOME"); dir != "" {
 		return paths.Canonical(dir)
@@ -29,7 +29,7 @@ type Options struct {
 	MaxSize                      int64
 }
 
-// A Trail is one tenant's view of a state folder. It is safe for concurrent use.
+// A Trail is one tenant's view of a state directory. It is safe for concurrent use.
 type Trail struct {
 	dir     string
 	options Options
@@ -40,7 +40,7 @@ type Trail struct {
 
 const defaultTenant = "local"
 
-// New returns the trail in dir. The folder and the database are opened, and if
+// New returns the trail in dir. The directory and the database are opened, and if
 // need be made, on first use.
 func New(dir string, options Options) *Trail {
 	options.Tenant = cmp.Or(options.Tenant, defaultTenant)
@@ -54,7 +54,7 @@ func New(dir string, options Options) *Trail {
 	return &Trail{dir: dir, options: options, db: &database{dir: dir}}
 }
 
-// ForTenant returns another tenant's view, with dir as its state folder. It shares
+// ForTenant returns another tenant's view, with dir as its state directory. It shares
 // t's connections, key and options, and closing it does nothing.
 func (t *Trail) ForTenant(tenant, dir string) *Trail {
 	options := t.options
@@ -70,7 +70,7 @@ func (t *Trail) Ping(ctx context.Context) error {
 	})
 }
 
-// Dir returns the state folder.
+// Dir returns the state directory.
 func (t *Trail) Dir() string { return t.dir }
 
 // Tenant returns whose records these are.

@@ -123,7 +123,8 @@ func (t *Trail) commit(q *queue, batch []*write) {
 	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.busy = len(q.waiting) > 0; q.busy {
+	q.busy = len(q.waiting) > 0
+	if q.busy {
 		go t.commit(q, q.waiting)
 		q.waiting = nil
 	}
@@ -138,7 +139,8 @@ func apply(tx *txn, batch []*write) error {
 		if err := tx.exec("SAVEPOINT change"); err != nil {
 			return err
 		}
-		if w.err = w.change(tx); w.err != nil {
+		w.err = w.change(tx)
+		if w.err != nil {
 			if err := tx.exec("ROLLBACK TO change"); err != nil {
 				return err
 			}

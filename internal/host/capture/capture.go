@@ -30,7 +30,8 @@ func (b *Buffer) Write(data []byte) (int, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	written := len(data)
-	b.total, b.sum = b.total+int64(written), crc32.Update(b.sum, crc32.IEEETable, data)
+	b.total += int64(written)
+	b.sum = crc32.Update(b.sum, crc32.IEEETable, data)
 	n := min(len(data), b.limit/2-len(b.head))
 	b.head, data = append(b.head, data[:n]...), data[n:]
 	size := b.limit - b.limit/2

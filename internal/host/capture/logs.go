@@ -40,7 +40,7 @@ func FileEnd(text string, limit int64) string {
 	return text[start:]
 }
 
-// TailFile reads the end of a regular file below dir, and follows no link to it.
+// TailFile reads the end of a regular file below dir, and follows no symlink to it.
 func TailFile(dir, name string, limit int64) (cordon.Log, error) {
 	file, err := paths.OpenNoLinks(filepath.Join(dir, name))
 	if err != nil {
@@ -60,14 +60,14 @@ func TailFile(dir, name string, limit int64) (cordon.Log, error) {
 	return cordon.Log{Path: name, Size: info.Size(), Tail: FileEnd(string(data[:n]), limit)}, err
 }
 
-// isLog is true for app.log, app.log.1 and any file in a folder named log or logs.
+// isLog is true for app.log, app.log.1 and any file in a directory named log or logs.
 func isLog(path string) bool {
 	path = strings.ToLower(path)
 	folder := filepath.Base(filepath.Dir(path))
 	return strings.HasSuffix(strings.TrimRight(path, ".0123456789"), ".log") || folder == "log" || folder == "logs"
 }
 
-// ListLogs returns the log files in a folder, those nearest to the top first, and counts the rest.
+// ListLogs returns the log files in a directory, those nearest to the top first, and counts the rest.
 func ListLogs(dir string) (found []cordon.Log, omitted int) {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
@@ -78,7 +78,8 @@ func ListLogs(dir string) (found []cordon.Log, omitted int) {
 		entries, _ := fs.ReadDir(root.FS(), folders[0])
 		for _, entry := range entries {
 			path := filepath.Join(folders[0], entry.Name())
-			if searched++; entry.IsDir() && entry.Name() != ".git" && entry.Name() != "node_modules" {
+			searched++
+			if entry.IsDir() && entry.Name() != ".git" && entry.Name() != "node_modules" {
 				folders = append(folders, path)
 			}
 			if !entry.Type().IsRegular() || !isLog(path) {

@@ -50,7 +50,8 @@ func (o *Output) Fill(result *cordon.Result) {
 	var cutOut, cutErr bool
 	result.Stdout, cutOut = o.Kept[0].Text()
 	result.Stderr, cutErr = o.Kept[1].Text()
-	if result.Truncated = cutOut || cutErr; result.Truncated {
+	result.Truncated = cutOut || cutErr
+	if result.Truncated {
 		result.Checksum = fmt.Sprintf("%08x%08x", o.Kept[0].Sum(), o.Kept[1].Sum())
 	}
 }

@@ -12,7 +12,7 @@ import (
 var StandIns = netip.PrefixFrom(netip.AddrFrom4(netns.FirstStandIn), 17)
 
 // HostsFile returns the sandbox's /etc/hosts, and whether it differs from the
-// host's. Only the names of the loopback stay, less those that drop picks, so
+// host's. Only the names of the loopback remain, less those that drop picks, so
 // that programs ask the name server for the rest.
 func HostsFile(original string, drop func(name string) bool) (content string, differs bool) {
 	var kept strings.Builder
@@ -23,13 +23,15 @@ func HostsFile(original string, drop func(name string) bool) (content string, di
 			continue
 		}
 		addr, err := netip.ParseAddr(fields[0])
-		if err != nil || addr.IsMulticast() || strings.HasPrefix(fields[1], "ip6-") && !addr.IsLoopback() {
+		ip6Network := strings.HasPrefix(fields[1], "ip6-") && !addr.IsLoopback()
+		if err != nil || addr.IsMulticast() || ip6Network {
 			continue // nothing to connect to
 		}
 		names := slices.DeleteFunc(slices.Clone(fields[1:]), func(name string) bool {
 			return !addr.IsLoopback() && !addr.IsUnspecified() || drop(strings.ToLower(name))
 		})
-		if differs = differs || len(names) < len(fields)-1; len(names) > 0 {
+		differs = differs || len(names) < len(fields)-1
+		if len(names) > 0 {
 			kept.WriteString(fields[0] + " " + strings.Join(names, " ") + "\n")
 		}
 	}

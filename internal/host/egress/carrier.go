@@ -24,21 +24,24 @@ func NewCarrier(allowed hosts.List, pins hosts.Pins, upstream Upstream) *Carrier
 
 // Carry dials a host, calls reached, sends it first and then relays until the
 // connection ends. It fails only if the host was not reached, which may be a [*NearbyError].
-// Once running ends only what the command has sent goes on, until patient ends.
-func (c *Carrier) Carry(running, patient context.Context, inside *net.TCPConn, to hosts.Target, first []byte, reached func()) error {
+// Once running ends only what the command has sent goes on, until flushing ends.
+func (c *Carrier) Carry(
+	running, flushing context.Context, inside *net.TCPConn, to hosts.Target, first []byte, reached func(),
+) error {
 	outside, via, err := c.dialer.open(running, c.allowed, to)
 	if _, nearby := errors.AsType[*NearbyError](err); nearby {
 		return err
-	} else if err != nil {
+	}
+	if err != nil {
 		c.ledger.add(cordon.Connection{Host: to.String(), Address: via, Error: reason(err)})
 		return err
 	}
 	carried := c.ledger.add(cordon.Connection{Host: to.String(), Address: via})
-	defer context.AfterFunc(patient, func() { _ = outside.Close() })()
+	defer context.AfterFunc(flushing, func() { _ = outside.Close() })()
 	reached()
 	n, _ := outside.Write(first) // the relay meets the same error
-	sent, received := relay(running, patient, inside, outside.(*net.TCPConn))
-	carried(int64(n)+sent, received, patient.Err() != nil)
+	sent, received := relay(running, flushing, inside, outside.(*net.TCPConn))
+	carried(int64(n)+sent, received, flushing.Err() != nil)
 	return nil
 }
 

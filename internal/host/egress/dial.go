@@ -52,7 +52,9 @@ type resolution struct {
 
 func newDialer(pins hosts.Pins, upstream Upstream) *dialer {
 	return &dialer{
-		pins: pins, upstream: upstream, own: sync.OnceValue(ownAddresses),
+		pins:     pins,
+		upstream: upstream,
+		own:      sync.OnceValue(ownAddresses),
 		lookup: func(ctx context.Context, name string) ([]netip.Addr, error) {
 			return net.DefaultResolver.LookupNetIP(ctx, "ip", name)
 		},
@@ -86,15 +88,20 @@ func (d *dialer) open(ctx context.Context, allowed hosts.List, to hosts.Target) 
 	}
 	var addrs []netip.Addr
 	if pinned {
-		to, addrs = hosts.Target{Addr: pin, Port: to.Port}, []netip.Addr{pin}
-	} else if addrs, err = d.checked(ctx, allowed, to, proxy != nil); err != nil {
+		to = hosts.Target{Addr: pin, Port: to.Port}
+		addrs = []netip.Addr{pin}
+	} else {
+		addrs, err = d.checked(ctx, allowed, to, proxy != nil)
+	}
+	if err != nil {
 		return nil, "", err
 	}
 	if proxy != nil {
 		conn, err = d.tunnel(ctx, proxy, to)
 		return conn, "proxy " + proxy.Host, err
 	}
-	if conn, err = d.first(ctx, addrs, to.Port); err != nil {
+	conn, err = d.first(ctx, addrs, to.Port)
+	if err != nil {
 		return nil, "", err
 	}
 	return conn, conn.RemoteAddr().String(), nil
@@ -109,7 +116,7 @@ func (d *dialer) checked(ctx context.Context, allowed hosts.List, to hosts.Targe
 	var usable []netip.Addr
 	for _, addr := range found {
 		at := hosts.At(netip.AddrPortFrom(addr, to.Port))
-		if hosts.ClassOf(addr) == hosts.Public && !slices.Contains(d.own(), at.Addr) || allowed.Lists(at) {
+		if d.isElsewhere(at.Addr) || allowed.Lists(at) {
 			usable = append(usable, at.Addr)
 		} else if err == nil {
 			err = &NearbyError{at}
@@ -122,11 +129,17 @@ func (d *dialer) checked(ctx context.Context, allowed hosts.List, to hosts.Targe
 	return usable, err
 }
 
+// isElsewhere reports whether an address is public, and not one of this machine's own.
+func (d *dialer) isElsewhere(addr netip.Addr) bool {
+	return hosts.ClassOf(addr) == hosts.Public && !slices.Contains(d.own(), addr)
+}
+
 func (d *dialer) resolve(ctx context.Context, name string, proxied bool) ([]netip.Addr, error) {
 	d.mu.Lock()
 	known, ok := d.known[name]
 	d.mu.Unlock()
-	if ok && time.Since(known.at) < remembered && (proxied || len(known.addrs) > 0) {
+	fresh := ok && time.Since(known.at) < remembered
+	if fresh && (proxied || len(known.addrs) > 0) {
 		return known.addrs, nil
 	}
 	if proxied {
@@ -167,12 +180,15 @@ func (d *dialer) first(ctx context.Context, addrs []netip.Addr, port uint16) (co
 				conn, err := d.dial(ctx, address)
 				ended <- attempt{conn, err}
 			}()
-			going, addrs, next = going+1, addrs[1:], time.After(headStart)
+			going++
+			addrs = addrs[1:]
+			next = time.After(headStart)
 		}
 		select {
 		case <-next:
 		case a := <-ended:
-			switch going--; {
+			going--
+			switch {
 			case a.err != nil:
 				err = cmp.Or(err, a.err)
 			case conn == nil:

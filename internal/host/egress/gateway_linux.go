@@ -23,15 +23,16 @@ type Gateway struct {
 	links    links
 	relaying sync.WaitGroup
 
-	running, patient context.Context
-	stop, giveUp     context.CancelFunc
+	// running ends with the command, and flushing once what it sent last is no longer passed on.
+	running, flushing context.Context
+	stop, giveUp      context.CancelFunc
 }
 
 // Gateway returns the way out of the network for one run.
 func (n *Network) Gateway(pins hosts.Pins, upstream Upstream) *Gateway {
 	g := &Gateway{Network: n, dialer: newDialer(pins, upstream)}
 	g.running, g.stop = context.WithCancel(context.Background())
-	g.patient, g.giveUp = context.WithCancel(context.Background())
+	g.flushing, g.giveUp = context.WithCancel(context.Background())
 	return g
 }
 
@@ -39,9 +40,9 @@ func (n *Network) Gateway(pins hosts.Pins, upstream Upstream) *Gateway {
 // the sandbox's own.
 func (g *Gateway) Target(peer netip.AddrPort) (hosts.Target, bool) { return g.names.target(peer) }
 
-// patience is how long a thread waits in a connect that is not meant to block.
-// One that is put off goes on only when it is next retried, a second later.
-const patience = 500 * time.Millisecond
+// connectWait is how long a thread waits in a connect that is not meant to block.
+// One that is postponed goes on only when it is next retried, a second later.
+const connectWait = 500 * time.Millisecond
 
 // Connect dials the target behind peer and joins the command's socket to it. It
 // returns what connect(2) should: nil, an errno, or else a [*NearbyError]. If
@@ -49,7 +50,7 @@ const patience = 500 * time.Millisecond
 func (g *Gateway) Connect(allowed hosts.List, socket int, peer netip.AddrPort, inProgress func()) error {
 	to, _ := g.Target(peer)
 	entry := cordon.Connection{Host: to.String()}
-	var knocked *arrival
+	var pending *pendingConn
 	var outside net.Conn
 	l, err := g.links.add()
 	if err == nil {
@@ -60,8 +61,9 @@ func (g *Gateway) Connect(allowed hosts.List, socket int, peer netip.AddrPort, i
 		}()
 		select {
 		case <-dialled:
-		case <-time.After(patience):
-			if knocked = g.door.putOff(g.running, socket, peer); knocked != nil {
+		case <-time.After(connectWait):
+			pending = g.relay.postpone(g.running, socket, peer)
+			if pending != nil {
 				inProgress()
 			}
 			<-dialled
@@ -69,7 +71,7 @@ func (g *Gateway) Connect(allowed hosts.List, socket int, peer netip.AddrPort, i
 	}
 	if err != nil {
 		g.links.remove(l)
-		knocked.turnAway(socket)
+		pending.reject(socket)
 		if nearby, ok := errors.AsType[*NearbyError](err); ok {
 			return nearby
 		}
@@ -78,13 +80,13 @@ func (g *Gateway) Connect(allowed hosts.List, socket int, peer netip.AddrPort, i
 		return errnoFor(err)
 	}
 	carried := g.ledger.add(entry)
-	knocked, outcome := g.door.letIn(g.running, socket, peer, knocked)
+	pending, outcome := g.relay.complete(g.running, socket, peer, pending)
 	g.relaying.Go(func() {
 		defer g.links.remove(l)
-		if inside := knocked.await(g.patient); inside != nil {
+		if inside := pending.await(g.flushing); inside != nil {
 			g.links.join(l, inside, outside.(*net.TCPConn))
-			sent, received := relay(g.running, g.patient, inside, outside.(*net.TCPConn))
-			carried(sent, received, g.patient.Err() != nil)
+			sent, received := relay(g.running, g.flushing, inside, outside.(*net.TCPConn))
+			carried(sent, received, g.flushing.Err() != nil)
 		}
 		_ = outside.Close()
 	})
@@ -116,7 +118,7 @@ func (g *Gateway) Finish(ctx context.Context, grace time.Duration, result *cordo
 		defer g.giveUp()
 		for before := g.links.delivered(); ; {
 			select {
-			case <-g.patient.Done():
+			case <-g.flushing.Done():
 			case <-time.After(grace):
 			}
 			now := g.links.delivered()

@@ -33,7 +33,8 @@ func (l *ledger) add(key cordon.Connection) (carried func(sent, received int64, 
 			l.index = map[cordon.Connection]int{}
 		}
 		i = len(l.list)
-		l.list, l.index[key] = append(l.list, key), i
+		l.list = append(l.list, key)
+		l.index[key] = i
 	}
 	l.list[i].Count++
 	return func(sent, received int64, cut bool) {

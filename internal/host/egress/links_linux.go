@@ -32,7 +32,9 @@ func (ls *links) add() (*link, error) {
 	defer ls.mu.Unlock()
 	if len(ls.open) >= mostLinks() {
 		const closeWait = 8
-		i := slices.IndexFunc(ls.open, func(l *link) bool { return l.inside != nil && tcpInfo(l.inside).State == closeWait })
+		i := slices.IndexFunc(ls.open, func(l *link) bool {
+			return l.inside != nil && tcpInfo(l.inside).State == closeWait
+		})
 		if i < 0 {
 			return nil, unix.ENOBUFS
 		}

@@ -44,7 +44,8 @@ func (n *names) address(name string) (addr [4]byte, ok bool) {
 			n.index = map[string]int{}
 		}
 		i, ok = len(n.list), true
-		n.list, n.index[name] = append(n.list, name), i
+		n.list = append(n.list, name)
+		n.index[name] = i
 	}
 	binary.BigEndian.PutUint32(addr[:], firstStandIn()+uint32(i))
 	return addr, ok
@@ -75,7 +76,13 @@ func (n *names) answer(query []byte) []byte {
 		return nil
 	}
 	reply := dnsmessage.Message{
-		Header:    dnsmessage.Header{ID: header.ID, Response: true, Authoritative: true, RecursionDesired: header.RecursionDesired, RecursionAvailable: true},
+		Header: dnsmessage.Header{
+			ID:                 header.ID,
+			Response:           true,
+			Authoritative:      true,
+			RecursionDesired:   header.RecursionDesired,
+			RecursionAvailable: true,
+		},
 		Questions: []dnsmessage.Question{question},
 	}
 	name, err := hosts.Name(question.Name.String())
@@ -121,7 +128,8 @@ func (n *names) serveStream(conn io.ReadWriter) {
 			return
 		}
 		reply := n.answer(query)
-		if _, err := conn.Write(append(binary.BigEndian.AppendUint16(nil, uint16(len(reply))), reply...)); err != nil || reply == nil {
+		framed := append(binary.BigEndian.AppendUint16(nil, uint16(len(reply))), reply...)
+		if _, err := conn.Write(framed); err != nil || reply == nil {
 			return
 		}
 	}

@@ -15,7 +15,7 @@ import (
 type Network struct {
 	names      names
 	nameServer net.PacketConn
-	door       door
+	relay      relayListener
 }
 
 // Open takes over a sandbox's sockets, also if it fails, and starts its name server.
@@ -25,7 +25,8 @@ func Open(sockets netns.Sockets, pins hosts.Pins) (*Network, error) {
 	if namesFile := os.NewFile(uintptr(sockets.Names), "names"); sockets.Names >= 0 {
 		defer namesFile.Close()
 		var err error
-		if n.nameServer, err = net.FilePacketConn(namesFile); err != nil {
+		n.nameServer, err = net.FilePacketConn(namesFile)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -34,7 +35,11 @@ func Open(sockets netns.Sockets, pins hosts.Pins) (*Network, error) {
 		n.closeNames()
 		return nil, err
 	}
-	n.door = door{listener: listener.(*net.TCPListener), expected: map[hosts.Target]*arrival{}, closed: make(chan struct{})}
+	n.relay = relayListener{
+		listener: listener.(*net.TCPListener),
+		expected: map[hosts.Target]*pendingConn{},
+		closed:   make(chan struct{}),
+	}
 	self, _ := os.Hostname()
 	if _, pinned := pins.Lookup(strings.ToLower(self)); !pinned {
 		n.names.self = strings.ToLower(self)
@@ -42,14 +47,14 @@ func Open(sockets netns.Sockets, pins hosts.Pins) (*Network, error) {
 	if n.nameServer != nil {
 		go n.names.serve(n.nameServer)
 	}
-	go n.door.serve()
+	go n.relay.serve()
 	return n, nil
 }
 
 // Close is for when every command is gone.
 func (n *Network) Close() {
 	n.closeNames()
-	n.door.close()
+	n.relay.close()
 }
 
 func (n *Network) closeNames() {
@@ -64,10 +69,10 @@ func (g *Gateway) ConnectNames(socket int, peer netip.AddrPort) error {
 	if err != nil {
 		return err
 	}
-	knocked, outcome := g.door.knock(g.running, socket, peer)
+	pending, outcome := g.relay.connect(g.running, socket, peer)
 	g.relaying.Go(func() {
 		defer g.links.remove(l)
-		if inside := knocked.await(g.running); inside != nil {
+		if inside := pending.await(g.running); inside != nil {
 			defer inside.Close()
 			defer context.AfterFunc(g.running, func() { _ = inside.Close() })()
 			g.names.serveStream(inside)

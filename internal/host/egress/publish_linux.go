@@ -29,7 +29,8 @@ type PublishedPort struct {
 
 // Listen opens a port of 127.0.0.1, or any free one for zero, and returns its number.
 func (p *PublishedPort) Listen(host uint16) (_ uint16, err error) {
-	if p.TCPListener, err = net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: int(host)}); err != nil {
+	p.TCPListener, err = net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: int(host)})
+	if err != nil {
 		return 0, err
 	}
 	return p.Addr().(*net.TCPAddr).AddrPort().Port(), nil

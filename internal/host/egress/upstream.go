@@ -40,7 +40,8 @@ func (u Upstream) proxyFor(to hosts.Target, pin netip.Addr) (*url.URL, error) {
 	case 443:
 		setting = cmp.Or(u.https, u.all)
 	}
-	if setting == "" || to.Addr.IsLoopback() || pin.IsLoopback() || u.exempts(to) {
+	loopback := to.Addr.IsLoopback() || pin.IsLoopback()
+	if setting == "" || loopback || u.exempts(to) {
 		return nil, nil
 	}
 	if !strings.Contains(setting, "://") {
@@ -52,7 +53,8 @@ func (u Upstream) proxyFor(to hosts.Target, pin netip.Addr) (*url.URL, error) {
 		return nil, errors.New("the proxy in Cordon's environment is not a URL such as http://proxy:3128")
 	}
 	if strings.Contains(address.Path+address.RawQuery+address.Fragment, "@") {
-		return nil, errors.New("the login of the proxy in Cordon's environment holds /, ? or #; write them as %2F, %3F and %23")
+		return nil, errors.New("the login of the proxy in Cordon's environment holds /, ? or #; " +
+			"write them as %2F, %3F and %23")
 	}
 	port, known := map[string]string{"http": "80", "socks5": "1080", "socks5h": "1080"}[address.Scheme]
 	if !known {
@@ -85,11 +87,10 @@ func (d *dialer) tunnel(ctx context.Context, through *url.URL, to hosts.Target) 
 		return nil, err
 	}
 	keep := context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Now()) })
-	var socks proxy.Dialer
 	if through.Scheme == "http" {
 		err = connectThrough(conn, through.User, to)
-	} else if socks, err = proxy.FromURL(through, connected{conn}); err == nil {
-		_, err = socks.Dial("tcp", to.String())
+	} else {
+		err = socksThrough(conn, through, to)
 	}
 	if !keep() {
 		err = cmp.Or(err, ctx.Err())
@@ -101,12 +102,22 @@ func (d *dialer) tunnel(ctx context.Context, through *url.URL, to hosts.Target) 
 	return conn, nil
 }
 
+func socksThrough(conn net.Conn, through *url.URL, to hosts.Target) error {
+	socks, err := proxy.FromURL(through, connected{conn})
+	if err != nil {
+		return err
+	}
+	_, err = socks.Dial("tcp", to.String())
+	return err
+}
+
 // connectThrough does without net/http, whose start-up every run would pay for.
 func connectThrough(conn net.Conn, login *url.Userinfo, to hosts.Target) error {
 	const maxHead = 16 << 10
 	request := fmt.Sprintf("CONNECT %s HTTP/1.1\r\nHost: %[1]s\r\n", to)
 	if password, _ := login.Password(); login != nil {
-		request += "Proxy-Authorization: Basic " + base64.StdEncoding.EncodeToString([]byte(login.Username()+":"+password)) + "\r\n"
+		credentials := base64.StdEncoding.EncodeToString([]byte(login.Username() + ":" + password))
+		request += "Proxy-Authorization: Basic " + credentials + "\r\n"
 	}
 	if _, err := io.WriteString(conn, request+"\r\n"); err != nil {
 		return err
@@ -114,7 +125,8 @@ func connectThrough(conn net.Conn, login *url.Userinfo, to hosts.Target) error {
 	// A byte at a time, since what follows the head is the server's.
 	var head []byte
 	for !bytes.HasSuffix(head, []byte("\n\r\n")) && !bytes.HasSuffix(head, []byte("\n\n")) {
-		if head = append(head, 0); len(head) > maxHead {
+		head = append(head, 0)
+		if len(head) > maxHead {
 			return errors.New("its answer is too long")
 		}
 		if _, err := io.ReadFull(conn, head[len(head)-1:]); err != nil {
@@ -122,7 +134,8 @@ func connectThrough(conn net.Conn, login *url.Userinfo, to hosts.Target) error {
 		}
 	}
 	status, _, _ := strings.Cut(string(head), "\n")
-	if fields := strings.Fields(status); len(fields) < 2 || !strings.HasPrefix(fields[0], "HTTP/") || fields[1][0] != '2' {
+	fields := strings.Fields(status)
+	if len(fields) < 2 || !strings.HasPrefix(fields[0], "HTTP/") || fields[1][0] != '2' {
 		return fmt.Errorf("it answered CONNECT with %.80q", strings.TrimSpace(status))
 	}
 	return nil

@@ -11,4 +11,8 @@ type Finding struct {
 }
 
 // ObservedSockets is the finding where Landlock does not close the host's sockets.
-var ObservedSockets = Finding{Name: "host sockets", OK: true, Detail: "closed by the observer, so commands cannot use unix datagram sockets"}
+var ObservedSockets = Finding{
+	Name:   "host sockets",
+	OK:     true,
+	Detail: "closed by the observer, so commands cannot use unix datagram sockets",
+}

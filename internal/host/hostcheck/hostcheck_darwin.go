@@ -13,15 +13,25 @@ const SandboxExec = "/usr/bin/sandbox-exec"
 // Kernel lists what macOS offers.
 func Kernel() []Finding {
 	version, _ := unix.Sysctl("kern.osproductversion")
-	system := Finding{Name: "system", OK: true, Detail: "macOS " + version, Hint: "support is experimental; docs/macos.md says what is weaker than on Linux"}
+	system := Finding{
+		Name:   "system",
+		OK:     true,
+		Detail: "macOS " + version,
+		Hint:   "support is experimental; docs/macos.md says what is weaker than on Linux",
+	}
 	seatbelt := Finding{Name: "Seatbelt", OK: true, Detail: SandboxExec}
 	if unix.Access(SandboxExec, unix.X_OK) != nil {
-		seatbelt = Finding{Name: "Seatbelt", Detail: SandboxExec + " is missing", Hint: "run Cordon in a Linux virtual machine"}
+		seatbelt = Finding{
+			Name:   "Seatbelt",
+			Detail: SandboxExec + " is missing",
+			Hint:   "run Cordon in a Linux virtual machine",
+		}
 	}
 	const admin = 80
 	log := Finding{Name: "system log", OK: true, Detail: "open to this account"}
 	if groups, _ := os.Getgroups(); os.Geteuid() != 0 && !slices.Contains(groups, admin) {
-		log.Detail, log.Hint = "closed to this account, so only the proxy's denials are reported", "only an administrator can follow the log"
+		log.Detail = "closed to this account, so only the proxy's denials are reported"
+		log.Hint = "only an administrator can follow the log"
 	}
 	return []Finding{system, seatbelt, log}
 }

@@ -16,7 +16,10 @@ func Kernel() []Finding {
 	var name unix.Utsname
 	_ = unix.Uname(&name)
 	abi := landlock.ABI()
-	findings := []Finding{{Name: "system", OK: true, Detail: "Linux " + unix.ByteSliceToString(name.Release[:])}, Landlock(abi)}
+	findings := []Finding{
+		{Name: "system", OK: true, Detail: "Linux " + unix.ByteSliceToString(name.Release[:])},
+		Landlock(abi),
+	}
 	sockets := Finding{Name: ObservedSockets.Name, OK: true, Detail: "closed by Landlock"}
 	if abi < landlock.SocketABI {
 		sockets = ObservedSockets

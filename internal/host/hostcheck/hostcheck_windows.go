@@ -18,7 +18,9 @@ func Kernel() []Finding {
 		name = "Wine as Windows"
 	}
 	return []Finding{{
-		Name: "system", OK: true, Detail: fmt.Sprintf("%s %d.%d.%d", name, version.MajorVersion, version.MinorVersion, version.BuildNumber),
-		Hint: "experimental: only writes are confined; see docs/windows.md",
+		Name:   "system",
+		OK:     true,
+		Detail: fmt.Sprintf("%s %d.%d.%d", name, version.MajorVersion, version.MinorVersion, version.BuildNumber),
+		Hint:   "experimental: only writes are confined; see docs/windows.md",
 	}}
 }

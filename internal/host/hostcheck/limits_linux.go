@@ -8,8 +8,14 @@ import (
 // limits finds out by making a cgroup, as a run would.
 func limits() Finding {
 	group, err := cgroup.New(sysinfo.Memory(), 1)
-	if group.Close(); err != nil {
-		return Finding{Name: "limits", OK: true, Detail: "sampled: " + err.Error(), Hint: "docs/policy.md shows how to have the kernel hold them"}
+	group.Close()
+	if err != nil {
+		return Finding{
+			Name:   "limits",
+			OK:     true,
+			Detail: "sampled: " + err.Error(),
+			Hint:   "docs/policy.md shows how to have the kernel hold them",
+		}
 	}
 	return Finding{Name: "limits", OK: true, Detail: "held by the kernel, in a cgroup for each run"}
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/cordon-run/cordon/internal/base/filelock"
 )
 
-// trashPrefix starts the name of what has been taken out of a workspace's folder and waits beside it for removal.
+// trashPrefix starts the name of what has been taken out of a workspace's directory and waits beside it for removal.
 const trashPrefix = "trash-"
 
 // Cleaned says what Clean did.
@@ -23,15 +23,15 @@ type Cleaned struct {
 	InUse int `json:"in_use"`
 }
 
-// Clean removes the private folders of one workspace, or of all if it is "". Then
-// it also removes the scratch folders that were kept.
+// Clean removes the private directories of one workspace, or of all if it is "". Then
+// it also removes the scratch directories that were kept.
 func Clean(state, workspace string) (Cleaned, error) {
 	var cleaned Cleaned
-	dirs := []string{folderFor(state, workspace)}
+	dirs := []string{privateDir(state, workspace)}
 	if workspace == "" {
 		removeScratch(state, true, &cleaned)
 		var trash []string
-		dirs, trash = listFolders(state)
+		dirs, trash = listPrivateDirs(state)
 		if err := cleaned.remove(trash); err != nil {
 			return cleaned, err
 		}
@@ -55,7 +55,7 @@ func (c *Cleaned) clean(dir string) error {
 	case err != nil:
 		return err
 	}
-	trash, err := discardFolder(dir, lock)
+	trash, err := discardPrivateDir(dir, lock)
 	if len(trash) > 0 {
 		c.Workspaces++
 	}
@@ -73,8 +73,8 @@ func (c *Cleaned) remove(trash []string) (err error) {
 	return err
 }
 
-// discardFolder takes a workspace's folder away, and closes its exclusive lock.
-func discardFolder(dir string, lock *os.File) (trash []string, err error) {
+// discardPrivateDir takes a workspace's directory away, and closes its exclusive lock.
+func discardPrivateDir(dir string, lock *os.File) (trash []string, err error) {
 	content := slices.DeleteFunc(children(dir), func(path string) bool { return filepath.Base(path) == lockFile })
 	trash, err = discard(dir, content)
 	filelock.Remove(lock)
@@ -82,7 +82,7 @@ func discardFolder(dir string, lock *os.File) (trash []string, err error) {
 	return trash, err
 }
 
-// discard moves parts of a workspace's folder out of it. So no run waits
+// discard moves parts of a workspace's directory out of it. So no run waits
 // for their removal, and none finds half a cache if that is cut short.
 func discard(dir string, parts []string) (trash []string, err error) {
 	for _, part := range parts {
@@ -103,8 +103,8 @@ func discard(dir string, parts []string) (trash []string, err error) {
 	return trash, err
 }
 
-// listFolders returns the workspaces' folders, and the trash that lies among them.
-func listFolders(state string) (dirs, trash []string) {
+// listPrivateDirs returns the workspaces' directories, and the trash that lies among them.
+func listPrivateDirs(state string) (dirs, trash []string) {
 	top := filepath.Join(state, workspacesDir)
 	entries, _ := os.ReadDir(top)
 	for _, entry := range entries {
@@ -126,9 +126,9 @@ func children(dir string) (list []string) {
 	return list
 }
 
-// Forget removes the private folders of a workspace that is gone.
+// Forget removes the private directories of a workspace that is gone.
 func Forget(state, workspace string) error {
-	if err := Remove(folderFor(state, workspace)); !errors.Is(err, fs.ErrNotExist) {
+	if err := Remove(privateDir(state, workspace)); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return nil

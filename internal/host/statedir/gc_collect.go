@@ -14,19 +14,19 @@ import (
 )
 
 const (
-	// unreachableAge is how long a folder lasts unused if its workspace may be on a disk that is not mounted.
+	// unreachableAge is how long a directory lasts unused if its workspace may be on a disk that is not mounted.
 	unreachableAge = 30 * 24 * time.Hour
 	// recentAge is how long after its last run a workspace keeps its /tmp and skills, whatever their size.
 	recentAge = 24 * time.Hour
 
-	// sizeFile spares measuring a folder that has not been used since.
+	// sizeFile spares measuring a directory that has not been used since.
 	sizeFile = "size"
 	// slotsDir is where earlier versions kept cache layers. They may be out of order or damaged, and are never read.
 	slotsDir = "caches"
 )
 
-// A folder is what the collector knows about a workspace's.
-type folder struct {
+// A candidate is what the collector knows about a private directory.
+type candidate struct {
 	dir  string
 	used time.Time
 	size int64
@@ -43,23 +43,23 @@ func collect(state string, limit int64) {
 	if !filelock.Try(stamp) {
 		return
 	}
-	dirs, trash := listFolders(state)
+	dirs, trash := listPrivateDirs(state)
 	removeAll(trash)
-	var kept []*folder
+	var kept []*candidate
 	for _, dir := range dirs {
 		startClock(dir)
-		f := &folder{dir: dir, used: lastUse(dir)}
-		if f.abandoned() && f.remove() {
+		c := &candidate{dir: dir, used: lastUse(dir)}
+		if c.abandoned() && c.remove() {
 			continue
 		}
-		f.removeParts(append(outdatedOverlays(dir), filepath.Join(dir, slotsDir)))
-		kept = append(kept, f)
+		c.removeParts(append(outdatedOverlays(dir), filepath.Join(dir, slotsDir)))
+		kept = append(kept, c)
 	}
 	evict(kept, limit)
 	_ = os.Chtimes(stamp.Name(), time.Time{}, time.Now())
 }
 
-// startClock counts a folder as used now if no run has noted a use, as those of earlier versions did not.
+// startClock counts a directory as used now if no run has noted a use, as those of earlier versions did not.
 func startClock(dir string) {
 	info, err := os.Lstat(filepath.Join(dir, lockFile))
 	if err == nil && info.Size() > 0 {
@@ -74,35 +74,35 @@ func startClock(dir string) {
 }
 
 // evict frees the least recently used first.
-func evict(folders []*folder, limit int64) {
+func evict(candidates []*candidate, limit int64) {
 	var total int64
-	for _, f := range folders {
-		f.measure()
-		total += f.size
+	for _, c := range candidates {
+		c.measure()
+		total += c.size
 	}
-	slices.SortFunc(folders, func(a, b *folder) int { return a.used.Compare(b.used) })
-	for _, f := range folders {
+	slices.SortFunc(candidates, func(a, b *candidate) int { return a.used.Compare(b.used) })
+	for _, c := range candidates {
 		if total <= limit {
 			return
 		}
-		total -= f.size
-		if time.Since(f.used) > recentAge && f.remove() {
+		total -= c.size
+		if time.Since(c.used) > recentAge && c.remove() {
 			continue
 		}
 		// Someone may be between two commands, and only caches can be made again.
-		f.removeParts([]string{filepath.Join(f.dir, overlaysDir), filepath.Join(f.dir, redirectedCachesDir)})
-		f.measure()
-		total += f.size
+		c.removeParts([]string{filepath.Join(c.dir, overlaysDir), filepath.Join(c.dir, redirectedCachesDir)})
+		c.measure()
+		total += c.size
 	}
 }
 
-func (f *folder) abandoned() bool {
-	own := ownerOf(f.dir)
+func (c *candidate) abandoned() bool {
+	own := ownerOf(c.dir)
 	if own.deleted() {
 		return true
 	}
 	_, err := os.Stat(own.path)
-	return err != nil && time.Since(f.used) > unreachableAge
+	return err != nil && time.Since(c.used) > unreachableAge
 }
 
 // deleted reports whether the workspace is missing from a file system that is there.
@@ -123,47 +123,48 @@ func missing(path string) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
 }
 
-// lockUnused returns the folder's exclusive lock, or nil if it is in use or has been since the collector looked.
-func (f *folder) lockUnused() *os.File {
-	lock, err := openLock(f.dir, 0, exclusively)
+// lockUnused returns the directory's exclusive lock, or nil if it is in use or has been since the collector looked.
+func (c *candidate) lockUnused() *os.File {
+	lock, err := openLock(c.dir, 0, exclusively)
 	if err != nil {
 		return nil
 	}
-	if !lastUse(f.dir).Equal(f.used) {
+	if !lastUse(c.dir).Equal(c.used) {
 		_ = lock.Close()
 		return nil
 	}
 	return lock
 }
 
-// remove reports whether the folder was free to remove.
-func (f *folder) remove() bool {
-	lock := f.lockUnused()
+// remove reports whether the directory was free to remove.
+func (c *candidate) remove() bool {
+	lock := c.lockUnused()
 	if lock == nil {
 		return false
 	}
-	trash, _ := discardFolder(f.dir, lock)
+	trash, _ := discardPrivateDir(c.dir, lock)
 	removeAll(trash)
 	return true
 }
 
-func (f *folder) removeParts(parts []string) {
+func (c *candidate) removeParts(parts []string) {
 	if !slices.ContainsFunc(parts, func(part string) bool { return !missing(part) }) {
 		return
 	}
-	lock := f.lockUnused()
+	lock := c.lockUnused()
 	if lock == nil {
 		return
 	}
-	// Only now is it certain that no command swaps a part for a link.
-	trash, _ := discard(f.dir, append(slices.DeleteFunc(parts, f.behindLink), filepath.Join(f.dir, sizeFile)))
+	// Only now is it certain that no command swaps a part for a symlink.
+	trash, _ := discard(c.dir, append(slices.DeleteFunc(parts, c.behindLink), filepath.Join(c.dir, sizeFile)))
 	_ = lock.Close()
 	removeAll(trash)
 }
 
-// behindLink reports whether a command has put a link on the way to a part, as it can with its temp folder on Windows.
-func (f *folder) behindLink(part string) bool {
-	for dir := filepath.Dir(part); len(dir) > len(f.dir); dir = filepath.Dir(dir) {
+// behindLink reports whether a command has put a symlink on the way to a part,
+// as it can with its temp directory on Windows.
+func (c *candidate) behindLink(part string) bool {
+	for dir := filepath.Dir(part); len(dir) > len(c.dir); dir = filepath.Dir(dir) {
 		info, err := os.Lstat(dir)
 		if err != nil || info.Mode().Type() != fs.ModeDir {
 			return true
@@ -178,23 +179,23 @@ func removeAll(trash []string) {
 	}
 }
 
-func (f *folder) measure() {
-	note := filepath.Join(f.dir, sizeFile)
+func (c *candidate) measure() {
+	note := filepath.Join(c.dir, sizeFile)
 	text, _ := os.ReadFile(note)
 	size, err := strconv.ParseInt(string(text), 10, 64)
-	if err == nil && modified(note).After(f.used) {
-		f.size = size
+	if err == nil && modified(note).After(c.used) {
+		c.size = size
 		return
 	}
 	began := time.Now()
-	f.size = diskUsage(f.dir)
+	c.size = diskUsage(c.dir)
 	// A run that is going now makes the note outdated when it ends.
-	if os.WriteFile(note, strconv.AppendInt(nil, f.size, 10), 0o600) == nil {
+	if os.WriteFile(note, strconv.AppendInt(nil, c.size, 10), 0o600) == nil {
 		_ = os.Chtimes(note, time.Time{}, began)
 	}
 }
 
-// diskUsage follows no link, and leaves out what it cannot read.
+// diskUsage follows no symlink, and leaves out what it cannot read.
 func diskUsage(dir string) (size int64) {
 	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
 		if err != nil {

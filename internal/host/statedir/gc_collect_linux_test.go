@@ -58,12 +58,12 @@ func (r *rig) age(path string, age time.Duration) {
 // has checks which of tmp and overlays a workspace still has. With neither, its folder must be gone.
 func (r *rig) has(workspace string, want ...string) {
 	r.Helper()
-	dir := folderFor(r.State, workspace)
+	dir := privateDir(r.State, workspace)
 	got := slices.DeleteFunc([]string{"tmp", overlaysDir}, func(name string) bool { return missing(dir + "/" + name) })
 	if !slices.Equal(got, want) || missing(dir) != (len(want) == 0) {
 		r.Errorf("%s has %v, want %v", filepath.Base(workspace), children(dir), want)
 	}
-	if _, trash := listFolders(r.State); len(trash) > 0 {
+	if _, trash := listPrivateDirs(r.State); len(trash) > 0 {
 		r.Errorf("%v are left", trash)
 	}
 }
@@ -99,7 +99,7 @@ func TestARunReclaimsTheStateOfADeletedWorkspace(t *testing.T) {
 	r := newRig(t)
 	kept, deleted, nested := r.use("kept", 400*day), r.use("odd \xff\nname", 0), r.use("a/b/c", 0)
 	r.age(filepath.Join(r.State, stampFile), time.Minute)
-	fixture.Must(t, os.Chmod(folderFor(r.State, deleted)+"/tmp", 0))
+	fixture.Must(t, os.Chmod(privateDir(r.State, deleted)+"/tmp", 0))
 	fixture.Must(t, os.RemoveAll(deleted))
 	r.Sh("rm -r ~/a; touch ~/a")
 	r.runUntilCollected()
@@ -112,7 +112,7 @@ func TestARunAppliesTheLimitOnceAnHour(t *testing.T) {
 	r := newRig(t)
 	old := r.use("old", 2*day)
 	t.Setenv(limitVariable, "1MiB")
-	if collectionIsDue(r.State) || anyDeleted(r.State, ownerOf(folderFor(r.State, old))) {
+	if collectionIsDue(r.State) || anyDeleted(r.State, ownerOf(privateDir(r.State, old))) {
 		t.Fatal("there is work for the collector already")
 	}
 	r.age(filepath.Join(r.State, stampFile), 2*collectEvery)
@@ -175,7 +175,7 @@ func TestTheLeastRecentlyUsedStateGoesFirst(t *testing.T) {
 	r := newRig(t)
 	oldest, older := r.use("oldest", 9*day), r.use("older", 5*day)
 	today, now := r.use("today", time.Hour), r.use("now", 0)
-	fixture.Must(t, os.Truncate(folderFor(r.State, now)+"/tmp/f", 1<<40)) // a hole takes no space
+	fixture.Must(t, os.Truncate(privateDir(r.State, now)+"/tmp/f", 1<<40)) // a hole takes no space
 
 	collect(r.State, 9*mib)
 	r.hasAll(oldest)
@@ -196,7 +196,7 @@ func TestStateThatHasGrownIsMeasuredAgain(t *testing.T) {
 	old, growing := r.use("old", 2*day), r.use("growing", time.Minute)
 	collect(r.State, 5*mib)
 	r.hasAll(old)
-	r.Write(folderFor(r.State, r.use("growing", 0))+"/tmp/more", strings.Repeat("x", 2*mib))
+	r.Write(privateDir(r.State, r.use("growing", 0))+"/tmp/more", strings.Repeat("x", 2*mib))
 	collect(r.State, 5*mib)
 	r.has(old)
 	r.hasAll(growing)
@@ -204,7 +204,7 @@ func TestStateThatHasGrownIsMeasuredAgain(t *testing.T) {
 
 func TestCachesInTheTempFolderAreEvictedButNotThroughALink(t *testing.T) {
 	r := newRig(t)
-	plain, linked := folderFor(r.State, r.use("plain", 0)), folderFor(r.State, r.use("linked", 0))
+	plain, linked := privateDir(r.State, r.use("plain", 0)), privateDir(r.State, r.use("linked", 0))
 	r.Write(plain+"/"+redirectedCachesDir+"/npm/f", "")
 	r.Write("$OUT/.cordon-cache/f", "")
 	r.Sh("rm -r " + linked + "/tmp; ln -s $OUT " + linked + "/tmp")
@@ -215,7 +215,7 @@ func TestCachesInTheTempFolderAreEvictedButNotThroughALink(t *testing.T) {
 func TestOutdatedOverlaysAreReclaimed(t *testing.T) {
 	r := newRig(t)
 	workspace := r.use("ws", 0)
-	dir := folderFor(r.State, workspace)
+	dir := privateDir(r.State, workspace)
 	current, _ := filepath.Glob(dir + "/overlays/*/*/*")
 	replaced, rebooted := filepath.Dir(current[0])+"/replaced", dir+"/overlays/an-earlier-boot"
 	r.Write(replaced+"/upper/f", "")
@@ -232,7 +232,7 @@ func TestOutdatedOverlaysAreReclaimed(t *testing.T) {
 func TestAFolderOfTheLastReleaseLosesOnlyItsCacheSlots(t *testing.T) {
 	r := newRig(t)
 	r.use("other", 0)
-	dir := folderFor(r.State, r.Workspace)
+	dir := privateDir(r.State, r.Workspace)
 	for _, name := range []string{lockFile, "tmp/f", "caches/0/lock", "caches/0/" + nameFor(r.Out) + "/upper/f"} {
 		r.Write(dir+"/"+name, "")
 	}

@@ -23,7 +23,7 @@ const (
 	defaultLimit  = 10 << 30
 )
 
-// sizeLimit returns how many bytes the private folders of all workspaces may take.
+// sizeLimit returns how many bytes the private directories of all workspaces may take.
 func sizeLimit() (int64, error) {
 	text := os.Getenv(limitVariable)
 	if text == "" {
@@ -52,7 +52,7 @@ func startCheck(state string, own owner, limit int64) (finish func()) {
 	}
 }
 
-// collectionIsDue starts the clock in a state folder that has none.
+// collectionIsDue starts the clock in a state directory that has none.
 func collectionIsDue(state string) bool {
 	stamp := filepath.Join(state, stampFile)
 	last := modified(stamp)
@@ -65,7 +65,7 @@ func collectionIsDue(state string) bool {
 
 // anyDeleted looks only at the disk that this run uses, so as not to wake another or wait for a server.
 func anyDeleted(state string, own owner) bool {
-	dirs, _ := listFolders(state)
+	dirs, _ := listPrivateDirs(state)
 	for _, i := range rand.Perm(len(dirs))[:min(len(dirs), sampleSize)] {
 		other := ownerOf(dirs[i])
 		if other.volume == own.volume && other.deleted() && unused(dirs[i]) {

@@ -19,8 +19,8 @@ const (
 	redirectedCachesDir = "tmp/" + TempCachesName
 )
 
-// folderFor returns a workspace's private directory.
-func folderFor(state, workspace string) string {
+// privateDir returns a workspace's private directory.
+func privateDir(state, workspace string) string {
 	if IsScratch(state, workspace) {
 		return filepath.Join(filepath.Dir(workspace), "private") // to go when it goes
 	}

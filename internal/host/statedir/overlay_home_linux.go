@@ -58,7 +58,8 @@ func hasMountBelow(dir string) bool {
 	return err != nil || len(below) > 0
 }
 
-// join makes a cache a member of the home overlay in dir. It fails if the host has replaced the cache since it first joined.
+// join makes a cache a member of the home overlay in dir.
+// It fails if the host has replaced the cache since it first joined.
 func join(dir, cache, identity string) bool {
 	link := filepath.Join(dir, memberPrefix+nameFor(cache))
 	joined, err := os.Readlink(link)

@@ -90,7 +90,7 @@ func identityOf(dir string) (string, error) {
 	return fmt.Sprintf("%x.%x.%x", stat.Ino, stat.Btime.Sec, stat.Btime.Nsec), err
 }
 
-// outdatedOverlays returns the directories in a workspace's folder that no run will mount again.
+// outdatedOverlays returns the directories in a workspace's directory that no run will mount again.
 func outdatedOverlays(dir string) (outdated []string) {
 	current, err := bootDir(dir)
 	if err != nil {
@@ -127,7 +127,7 @@ func (f *Folders) Mounted() {
 // AwaitMounted waits for that work. It must not overlap with another run's mounting of the overlays.
 func (f *Folders) AwaitMounted() { f.unmarking.Wait() }
 
-// unmark leaves what it cannot remove to the next mount. The kernel makes these folders with no permissions.
+// unmark leaves what it cannot remove to the next mount. The kernel makes these directories with no permissions.
 func unmark(marker string) {
 	for _, dir := range []string{paths.Parent(marker), marker, marker + "/volatile"} {
 		_ = unix.Chmod(dir, 0o700)

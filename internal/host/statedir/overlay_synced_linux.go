@@ -31,7 +31,7 @@ const (
 	withdrawnFile = "withdrawn"
 )
 
-// bootDir returns the directory for this boot's overlays in a workspace's folder.
+// bootDir returns the directory for this boot's overlays in a workspace's directory.
 func bootDir(dir string) (string, error) {
 	boot, err := bootID()
 	return filepath.Join(dir, overlaysDir, boot), err

@@ -32,7 +32,7 @@ func (r *rig) change() *Folders {
 
 func (r *rig) currentBoot() string {
 	r.Helper()
-	current, err := bootDir(folderFor(r.State, r.Workspace))
+	current, err := bootDir(privateDir(r.State, r.Workspace))
 	fixture.Must(r, err)
 	return current
 }
@@ -103,7 +103,7 @@ func TestWhichCachesOutlastARestart(t *testing.T) {
 			r := newRig(t)
 			test.before(r)
 			r.restart()
-			outdated := outdatedOverlays(folderFor(r.State, r.Workspace))
+			outdated := outdatedOverlays(privateDir(r.State, r.Workspace))
 			if (len(outdated) == 0) != test.kept {
 				t.Errorf("the collector would remove %q", outdated)
 			}

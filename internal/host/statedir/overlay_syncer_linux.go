@@ -18,7 +18,7 @@ import (
 // a burst of runs, and the processes of a run that was killed are long gone.
 const syncDelay = 3 * time.Second
 
-// runSyncer is the process that syncs the overlays in a workspace's folder. It exits when no change waits.
+// runSyncer is the process that syncs the overlays in a workspace's directory. It exits when no change waits.
 func runSyncer(dir string) {
 	current, err := bootDir(dir)
 	if err != nil {

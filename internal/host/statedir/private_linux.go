@@ -14,9 +14,9 @@ import (
 	"github.com/cordon-run/cordon/internal/kernel/mounts"
 )
 
-// Folders are one run's hold on the private folders of its workspace.
+// Folders are one run's hold on the private directories of its workspace.
 type Folders struct {
-	// Temp is the folder that the run sees as /tmp.
+	// Temp is the directory that the run sees as /tmp.
 	Temp string
 
 	dir  string
@@ -28,19 +28,19 @@ type Folders struct {
 	homeHasMounts *bool
 	// changing is the overlays' directory, locked from the run's first change to a cache.
 	changing *os.File
-	// scratch is set for folders that go with their run, so that syncing them is of no use.
+	// scratch is set for directories that go with their run, so that syncing them is of no use.
 	scratch bool
 }
 
 const placeholdersFile = "placeholders"
 
-// Open makes the folders if they are not there, and keeps [Clean] away from them.
+// Open makes the directories if they are not there, and keeps [Clean] away from them.
 func Open(state, workspace string) (*Folders, error) {
 	h, err := holdWorkspace(state, workspace)
 	if err != nil {
 		return nil, err
 	}
-	f, err := openAt(folderFor(state, workspace), h)
+	f, err := openAt(privateDir(state, workspace), h)
 	if err != nil {
 		return nil, err
 	}
@@ -48,7 +48,7 @@ func Open(state, workspace string) (*Folders, error) {
 	return f, nil
 }
 
-// Open returns the folders of a lasting sandbox, for its Temp.
+// Open returns the directories of a lasting sandbox, for its Temp.
 func (l *Lasting) Open() (*Folders, error) {
 	dir := l.dir + "/private"
 	h, err := holdDir(dir)
@@ -71,13 +71,14 @@ func openAt(dir string, h *hold) (*Folders, error) {
 	return f, nil
 }
 
-// Idle is for a boundary that is built before its run. [Clean] can then remove the folders.
+// Idle is for a boundary that is built before its run. [Clean] can then remove the directories.
 func (f *Folders) Idle() {
 	filelock.Release(f.hold.lock)
 	f.hold.ended()
 }
 
-// TempCaches makes the folder in Temp for tool caches. Whatever else a command has left under that name is moved aside.
+// TempCaches makes the directory in Temp for tool caches.
+// Whatever else a command has left under that name is moved aside.
 func (f *Folders) TempCaches() (string, error) {
 	path := f.Temp + "/" + TempCachesName
 	info, err := os.Lstat(path)
@@ -91,7 +92,7 @@ func (f *Folders) TempCaches() (string, error) {
 	return path, err
 }
 
-// Listings returns the file in which the guard remembers the workspace's folders.
+// Listings returns the file in which the guard remembers the workspace's directories.
 func (f *Folders) Listings() string { return f.dir + "/listings" }
 
 // Constant returns a file with this content, to be mounted in place of the host's.
@@ -149,7 +150,7 @@ func (f *Folders) Reserve(name string, kind fs.FileMode) error {
 	return errors.Join(err, list.Close())
 }
 
-// Close lets go of the folders. The last run out removes the mount points,
+// Close lets go of the directories. The last run out removes the mount points,
 // since removing one would undo its mount in a run that is still going.
 func (f *Folders) Close() error {
 	list := f.dir + "/" + placeholdersFile
@@ -167,7 +168,7 @@ func (f *Folders) removePlaceholders(list string) {
 	defer temp.Close()
 	data, _ := os.ReadFile(list)
 	for _, name := range slices.Backward(slices.Sorted(strings.SplitSeq(string(data), "\x00"))) {
-		// A folder goes only if it is empty, and the command's own files stay.
+		// A directory goes only if it is empty, and the command's own files are kept.
 		if info, err := temp.Lstat(name); err == nil && !info.Mode().IsRegular() {
 			_ = temp.Remove(name)
 		}

@@ -12,21 +12,21 @@ import (
 	"github.com/cordon-run/cordon/internal/base/filelock"
 )
 
-// A hold is a shared lock on a private folder, which keeps it from being removed. The
-// lock file says which workspace the folder is for, and its time of change is that of the last use.
+// A hold is a shared lock on a private directory, which keeps it from being removed. The
+// lock file says which workspace the directory is for, and its time of change is that of the last use.
 type hold struct {
 	lock *os.File
-	// finish is set for a workspace's folder. See startCheck.
+	// finish is set for a workspace's directory. See startCheck.
 	finish func()
 }
 
-// holdWorkspace makes a workspace's folder if it is not there.
+// holdWorkspace makes a workspace's directory if it is not there.
 func holdWorkspace(state, workspace string) (*hold, error) {
 	limit, err := sizeLimit()
 	if err != nil {
 		return nil, err
 	}
-	h, err := holdDir(folderFor(state, workspace))
+	h, err := holdDir(privateDir(state, workspace))
 	if err != nil {
 		return nil, err
 	}
@@ -44,26 +44,26 @@ func holdDir(dir string) (*hold, error) {
 	return &hold{lock: lock}, nil
 }
 
-// Close lets go of the folder.
+// Close lets go of the directory.
 func (h *hold) Close() error {
 	err := h.lock.Close()
 	h.ended()
 	return err
 }
 
-// ended is for once the lock is released, so that the collector finds this folder free too.
+// ended is for once the lock is released, so that the collector finds this directory free too.
 func (h *hold) ended() {
 	if h.finish == nil {
 		return
 	}
-	_ = os.Chtimes(h.lock.Name(), time.Time{}, time.Now()) // it fails if the folder has been removed
+	_ = os.Chtimes(h.lock.Name(), time.Time{}, time.Now()) // it fails if the directory has been removed
 	h.finish()
 	h.finish = nil
 }
 
-// lockDir makes a folder and its lock file, and returns that once take has locked it.
+// lockDir makes a directory and its lock file, and returns that once take has locked it.
 func lockDir(dir string, take func(*os.File) error) (lock *os.File, err error) {
-	// The folder can be removed at any step before it is locked.
+	// The directory can be removed at any step before it is locked.
 	const attempts = 10
 	for range attempts {
 		err = os.MkdirAll(dir, 0o700)
@@ -77,7 +77,7 @@ func lockDir(dir string, take func(*os.File) error) (lock *os.File, err error) {
 	return lock, err
 }
 
-// openLock fails with [fs.ErrNotExist] if the file that it has locked is no longer the folder's.
+// openLock fails with [fs.ErrNotExist] if the file that it has locked is no longer the directory's.
 func openLock(dir string, flags int, take func(*os.File) error) (*os.File, error) {
 	lock, err := os.OpenFile(filepath.Join(dir, lockFile), os.O_RDWR|flags, 0o600)
 	if err != nil {
@@ -110,7 +110,7 @@ func exclusively(lock *os.File) error {
 	return nil
 }
 
-// An owner is the workspace of a private folder. It is zero where that is not known.
+// An owner is the workspace of a private directory. It is zero where that is not known.
 type owner struct {
 	path string
 	// volume names the file system that it was on.
@@ -120,7 +120,7 @@ type owner struct {
 // ownerVersion is the first of the fields in a lock file, each of which ends in a NUL.
 const ownerVersion = "1"
 
-// writeTo needs no lock, as every run of the workspace writes the same. A failure only delays the folder's removal.
+// writeTo needs no lock, as every run of the workspace writes the same. A failure only delays the directory's removal.
 func (o owner) writeTo(lock *os.File) {
 	_, _ = lock.WriteAt(fmt.Appendf(nil, "%s\x00%s\x00%s\x00", ownerVersion, o.volume, o.path), 0)
 }
@@ -136,7 +136,7 @@ func ownerOf(dir string) owner {
 
 // Exclude makes new runs in a workspace wait until release is called, if none is going now.
 func Exclude(state, workspace string) (release func(), alone bool) {
-	lock, err := lockDir(folderFor(state, workspace), exclusively)
+	lock, err := lockDir(privateDir(state, workspace), exclusively)
 	if err != nil {
 		return func() {}, false
 	}

@@ -11,7 +11,7 @@ import (
 
 // A Skill is one run's hold on what a skill keeps in a workspace.
 type Skill struct {
-	// Copy stands in for the skill's folder, and Cache is for its packages.
+	// Copy stands in for the skill's directory, and Cache is for its packages.
 	Copy, Cache string
 	// Notes is a file beside the copy, which no script can see.
 	Notes string
@@ -20,12 +20,12 @@ type Skill struct {
 	locks []*os.File
 }
 
-// SkillCopy returns the folder that stands in for the skill with this key.
+// SkillCopy returns the directory that stands in for the skill with this key.
 func SkillCopy(state, workspace, key string) string {
-	return paths.Join(folderFor(state, workspace), "skills", nameFor(key), "copy")
+	return paths.Join(privateDir(state, workspace), "skills", nameFor(key), "copy")
 }
 
-// OpenSkill makes the folders if they are not there, and keeps [Clean] away from them.
+// OpenSkill makes the directories if they are not there, and keeps [Clean] away from them.
 func OpenSkill(state, workspace, key string) (*Skill, error) {
 	dir := filepath.Dir(SkillCopy(state, workspace, key))
 	s := &Skill{
@@ -34,7 +34,7 @@ func OpenSkill(state, workspace, key string) (*Skill, error) {
 		Cache: paths.Join(dir, "cache"),
 		Notes: filepath.Join(dir, "placed"),
 	}
-	lock, err := lockDir(folderFor(state, workspace), filelock.Share)
+	lock, err := lockDir(privateDir(state, workspace), filelock.Share)
 	if err != nil {
 		return nil, err
 	}
@@ -81,7 +81,7 @@ func (s *Skill) Update(change func(alone bool) error) error {
 	return change(alone)
 }
 
-// Close lets go of the folders.
+// Close lets go of the directories.
 func (s *Skill) Close() {
 	for _, lock := range s.locks {
 		_ = lock.Close()

@@ -7,7 +7,7 @@ import (
 	"syscall"
 )
 
-// removeTree removes a folder whatever modes a command has left in it, and
+// removeTree removes a directory whatever modes a command has left in it, and
 // returns the bytes that it held.
 func removeTree(dir string) (size int64, err error) {
 	root, err := os.OpenRoot(filepath.Dir(dir))
@@ -30,7 +30,7 @@ func RemoveIn(root *os.Root, name string) (size int64, err error) {
 	return openUp(root, name), root.RemoveAll(name)
 }
 
-// openUp lets the owner empty every folder, as Go's module cache does not, and adds up the files.
+// openUp lets the owner empty every directory, as Go's module cache does not, and adds up the files.
 // It does without io/fs, which takes no name that is not UTF-8. The removal names what is in the way.
 func openUp(root *os.Root, name string) (size int64) {
 	info, err := root.Lstat(name)
@@ -58,7 +58,7 @@ func openUp(root *os.Root, name string) (size int64) {
 	return size
 }
 
-// Remove removes a folder that a command has had.
+// Remove removes a directory that a command has had.
 func Remove(dir string) error {
 	_, err := removeTree(dir)
 	return err

@@ -13,16 +13,16 @@ const lastingDir = "sandboxes"
 // ErrTaken means that a sandbox of that name is running.
 var ErrTaken = errors.New("the name is taken")
 
-// A Lasting is the folder of a lasting sandbox, held by the process that keeps it.
+// A Lasting is the directory of a lasting sandbox, held by the process that keeps it.
 type Lasting struct {
 	dir  string
 	lock *os.File
 }
 
-// LastingDir returns where the folder is. The name must be a plain one.
+// LastingDir returns where the directory is. The name must be a plain one.
 func LastingDir(state, name string) string { return filepath.Join(state, lastingDir, name) }
 
-// inTurn keeps others from making or removing such a folder.
+// inTurn keeps others from making or removing such a directory.
 func inTurn(dir string, change func() error) error {
 	top, err := os.Open(filepath.Dir(dir))
 	if err != nil {
@@ -73,7 +73,7 @@ func (l *Lasting) Close() error {
 	})
 }
 
-// Lastings returns the names of the folders that are held, and removes the others.
+// Lastings returns the names of the directories that are held, and removes the others.
 func Lastings(state string) (names []string) {
 	entries, _ := os.ReadDir(filepath.Join(state, lastingDir))
 	for _, entry := range entries {

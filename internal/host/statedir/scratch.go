@@ -18,10 +18,10 @@ const (
 	keepFile   = "keep"
 )
 
-// IsScratch reports whether a workspace is a scratch folder in this state folder.
+// IsScratch reports whether a workspace is a scratch directory in this state directory.
 func IsScratch(state, workspace string) bool { return paths.IsScratchWorkspace(state, workspace) }
 
-// A Scratch is a fresh workspace. It lies in the state folder, where no other
+// A Scratch is a fresh workspace. It lies in the state directory, where no other
 // run can see it.
 type Scratch struct {
 	Workspace string
@@ -35,7 +35,7 @@ func NewScratch(state string, keep bool) (*Scratch, error) {
 		return nil, err
 	}
 	Sweep(state)
-	// The lock comes first, so that no other process takes the folder for a left one.
+	// The lock comes first, so that no other process takes the directory for a left one.
 	dir := filepath.Join(top, strings.ToLower(rand.Text()[:12]))
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		return nil, err
@@ -59,12 +59,12 @@ func NewScratch(state string, keep bool) (*Scratch, error) {
 	return s, nil
 }
 
-// Close removes the folder's private /tmp and caches, and the folder unless it is kept.
+// Close removes the directory's private /tmp and caches, and the directory unless it is kept.
 func (s *Scratch) Close(keep bool) error {
 	defer s.lock.Close()
 	dir := filepath.Dir(s.Workspace)
 	if keep {
-		dir = folderFor(filepath.Dir(filepath.Dir(dir)), s.Workspace)
+		dir = privateDir(filepath.Dir(filepath.Dir(dir)), s.Workspace)
 	}
 	if runtime.GOOS == "windows" { // which removes no file that is open
 		_ = s.lock.Close()
@@ -73,13 +73,13 @@ func (s *Scratch) Close(keep bool) error {
 	return err
 }
 
-// Sweep removes the scratch folders and lasting sandboxes' folders that a killed Cordon left behind.
+// Sweep removes the scratch directories and lasting sandboxes' directories that a killed Cordon left behind.
 func Sweep(state string) {
 	removeScratch(state, false, &Cleaned{})
 	Lastings(state)
 }
 
-// removeScratch removes the scratch folders that are not in use.
+// removeScratch removes the scratch directories that are not in use.
 func removeScratch(state string, keptToo bool, cleaned *Cleaned) {
 	entries, _ := os.ReadDir(filepath.Join(state, scratchDir))
 	for _, entry := range entries {

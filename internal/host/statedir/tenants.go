@@ -15,7 +15,7 @@ const (
 	tenantState = paths.StateOfTenant
 )
 
-// A Tenant is the folders of one of a server's tenants.
+// A Tenant is the directories of one of a server's tenants.
 type Tenant struct{ State, Workspaces string }
 
 // OpenTenant makes them if they are not there. The name must be a plain one.
@@ -49,7 +49,7 @@ func makeTenant(dir string) error {
 	if err := os.MkdirAll(filepath.Join(own, workspacesDir), 0o700); err != nil {
 		return err
 	}
-	// An empty .git keeps a repository around the state folder from being taken for a workspace's.
+	// An empty .git keeps a repository around the state directory from being taken for a workspace's.
 	if err := os.WriteFile(filepath.Join(own, ".git"), nil, 0o600); err != nil {
 		return err
 	}

@@ -21,7 +21,7 @@ type Life struct {
 	Signals <-chan os.Signal
 	Output  *capture.Output
 	Grace   time.Duration
-	// TimedOut is nil if there is no time-out.
+	// TimedOut is nil if there is no timeout.
 	TimedOut <-chan time.Time
 	// Stopped says when the command is suspended, and OnStop is then called. Both may be nil.
 	Stopped <-chan struct{}
@@ -41,7 +41,11 @@ func (l *Life) Ending() bool { return l.ending }
 
 // AsksToEnd is true of a signal that starts the grace.
 func AsksToEnd(signal os.Signal) bool {
-	return signal == unix.SIGTERM || signal == unix.SIGINT || signal == unix.SIGHUP || signal == unix.SIGQUIT
+	switch signal {
+	case unix.SIGTERM, unix.SIGINT, unix.SIGHUP, unix.SIGQUIT:
+		return true
+	}
+	return false
 }
 
 // Await returns when the command has ended.
@@ -70,7 +74,8 @@ func (l *Life) Await(ctx context.Context, ended <-chan struct{}) {
 			l.Send(unix.SIGKILL, true)
 		}
 		if l.ending && grace == nil {
-			if grace = time.After(l.Grace); l.OnGrace != nil {
+			grace = time.After(l.Grace)
+			if l.OnGrace != nil {
 				l.OnGrace()
 			}
 		}
@@ -78,13 +83,15 @@ func (l *Life) Await(ctx context.Context, ended <-chan struct{}) {
 }
 
 func (l *Life) note(signal os.Signal, open bool) {
-	if l.ending = l.ending || AsksToEnd(signal); !open {
+	l.ending = l.ending || AsksToEnd(signal)
+	if !open {
 		l.Signals = nil
 	}
 }
 
 func (l *Life) end(cause cordon.Status, signal unix.Signal) {
-	if l.ending = true; l.cause == "" {
+	l.ending = true
+	if l.cause == "" {
 		l.cause = cause
 	}
 	l.Send(signal, true)
@@ -114,7 +121,9 @@ func (l *Life) Drain(ctx context.Context, drained <-chan struct{}) {
 func (l *Life) Conclude(result *cordon.Result, status unix.WaitStatus, exceeded cordon.Limit) {
 	result.Status, result.ExitCode = cordon.StatusExited, status.ExitStatus()
 	if status.Signaled() {
-		result.Status, result.ExitCode, result.Signal = cordon.StatusSignaled, 128+int(status.Signal()), unix.SignalName(status.Signal())
+		result.Status = cordon.StatusSignaled
+		result.ExitCode = 128 + int(status.Signal())
+		result.Signal = unix.SignalName(status.Signal())
 	}
 	switch {
 	case l.cause == cordon.StatusTimedOut:

@@ -8,7 +8,7 @@ import (
 // WorkspaceAlias is where programs that were written for containers look for the workspace.
 const WorkspaceAlias = "/workspace"
 
-// alias gives a server's lasting sandbox a link there, unless something of the host is shown in that place.
+// alias gives a server's lasting sandbox a symlink there, unless something of the host is shown in that place.
 func (c *compiler) alias(policy cordon.Policy) {
 	r := c.rules
 	if policy.Sandbox == "" || c.marks[r.Workspace]&markScratch == 0 || r.Nodes[0].Read {

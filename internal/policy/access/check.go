@@ -12,7 +12,7 @@ func (c *compiler) check() error {
 		const hint = "work in another folder, or take it out of `hide` in your config or its cordon.toml"
 		return cordon.GatePolicy.Refuse(hint, "the workspace %s is %s", r.Workspace, v.Rule)
 	}
-	// What is in such a folder cannot be covered, and a command could open it again.
+	// What is in such a directory cannot be covered, and a command could open it again.
 	for _, dir := range c.resolver.Closed {
 		if r.At(dir).WritesHost() && paths.Owned(dir) {
 			return cordon.GatePolicy.Refuse("run: chmod u+rx "+dir,

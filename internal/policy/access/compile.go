@@ -14,7 +14,7 @@ import (
 	"github.com/cordon-run/cordon/internal/policy/hosts"
 )
 
-// TempDir is where a command finds its private temp folder.
+// TempDir is where a command finds its private temp directory.
 const TempDir = "/tmp"
 
 // systemFolders are readable whatever the read scope is.
@@ -149,7 +149,7 @@ func keptByCordon(workspace string, sealed []string) bool {
 	})
 }
 
-// Workspace returns a policy's workspace as an absolute path with no links.
+// Workspace returns a policy's workspace as an absolute path with no symlinks.
 func Workspace(policy cordon.Policy) string {
 	if policy.Workspace == "~" || strings.HasPrefix(filepath.ToSlash(policy.Workspace), "~/") {
 		return paths.Canonical(paths.Home() + policy.Workspace[1:])
@@ -259,7 +259,7 @@ func (r *Rules) With(grant cordon.Grant) (*Rules, error) {
 	c := compiler{rules: &wider, marks: maps.Clone(r.marks)}
 	c.grant(grant)
 	c.settle(r.top)
-	// A path may have become a link between Admit's look and this one.
+	// A path may have become a symlink between Admit's look and this one.
 	for _, link := range c.followed {
 		if r.At(link.Path).ShowsHost() {
 			return nil, refuseNewLink(link.Path)

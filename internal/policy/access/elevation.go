@@ -19,11 +19,11 @@ type Need struct {
 	// Folder is set when the name is unlikely to be the only one needed, such as
 	// a lock file's.
 	Folder bool
-	// Passing is set when the name will not come up again, so only its folder is of use.
+	// Passing is set when the name will not come up again, so only its directory is of use.
 	Passing bool
 }
 
-// crowd is how many names in one folder are proposed as the folder instead,
+// crowd is how many names in one directory are proposed as the directory instead,
 // since nobody reviews a longer list.
 const crowd = 16
 
@@ -99,7 +99,7 @@ func (r *Rules) Propose(needs []Need) *cordon.Grant {
 }
 
 // ProposeAhead is Propose for calls that are waiting, whose like will follow one
-// by one. It names a file's folder, unless the policy has other plans for
+// by one. It names a file's directory, unless the policy has other plans for
 // something in it.
 func (r *Rules) ProposeAhead(needs []Need) *cordon.Grant {
 	needs = slices.Clone(needs)
@@ -136,7 +136,7 @@ var sharedFolders = []string{
 	"/.config", "/.local", "/.local/share", "/.local/state", "/AppData", "/AppData/Local", "/AppData/Roaming",
 }
 
-// widensTo is false for a folder at the top of the file system or shared by many
+// widensTo is false for a directory at the top of the file system or shared by many
 // programs, and for anything that is hidden or protected by name.
 func (r *Rules) widensTo(need Need, folder string) bool {
 	if need.Op == cordon.OpSocket || need.Op == cordon.OpConnect {
@@ -191,7 +191,7 @@ func (r *Rules) admit(op cordon.Op, target string) error {
 		return nil
 	}
 	resolved, links, err := new(paths.Resolver).Resolve(target)
-	// A link that the command could not even see is not one that it made.
+	// A symlink that the command could not even see is not one that it made.
 	visible := func(link paths.Link) bool { return r.At(link.Path).ShowsHost() }
 	mayFollow := op == cordon.OpRead && !slices.ContainsFunc(links, visible)
 	if err != nil || resolved != target && !mayFollow {

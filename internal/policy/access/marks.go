@@ -31,15 +31,15 @@ const (
 	markCopy
 	markLock    // protected, whatever else is said
 	markSeal    // hidden, whatever else is said
-	markScratch // a workspace in the state folder, and the one way into it
-	markAlias   // the sandbox's own link to the workspace
+	markScratch // a workspace in the state directory, and the one way into it
+	markAlias   // the sandbox's own symlink to the workspace
 	// These are for a sandbox with no mounts.
-	markShared // the host's temp folder
-	markApart  // in that folder, and no part of it
+	markShared // the host's temp directory
+	markApart  // in that directory, and no part of it
 	markOwn    // the run's own, wherever it lies
 )
 
-// apply returns the verdict at a marked path inside a folder with verdict v, where top is that for an unmarked one.
+// apply returns the verdict at a marked path inside a directory with verdict v, where top is that for an unmarked one.
 // Where a path has several marks, the later one here wins.
 func (m mark) apply(v, top Verdict, path string) Verdict {
 	if m&markScratch != 0 && v.Rule == cordon.RuleSealed {

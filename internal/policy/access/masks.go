@@ -54,7 +54,7 @@ func (c *compiler) maskLoginFiles() {
 
 func (c *compiler) maskRepoConfigs(configs []string) {
 	for _, path := range configs {
-		// A link that a command planted there must not get it a masked view of a private file.
+		// A symlink that a command planted there must not get it a masked view of a private file.
 		if c.marks[c.resolve(path)]&markPrivate == 0 {
 			c.maskGitConfig(path)
 		}

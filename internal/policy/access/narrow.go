@@ -161,7 +161,7 @@ func Intersect(foreign, now cordon.Policy) (p cordon.Policy, withheld []string) 
 	p.Files.Write = shared("write", foreign.Files.Write, now.Files.Write, coversPath)
 	p.Network.Sockets = shared("socket", foreign.Network.Sockets, now.Network.Sockets, coversPath)
 	p.Network.Hosts = shared("connect", foreign.Network.Hosts, now.Network.Hosts, coversHost)
-	// The present pins all stay, as dropping one would lead its name somewhere else.
+	// The present pins are all kept, as dropping one would lead its name somewhere else.
 	shared("resolve", foreign.Network.Resolve, now.Network.Resolve, strings.EqualFold)
 
 	present := RestrictionsOf(now)

@@ -10,11 +10,11 @@ import (
 	"github.com/cordon-run/cordon/internal/base/paths"
 )
 
-// maxSpread is how many names of one folder get a rule of their own.
+// maxSpread is how many names of one directory get a rule of their own.
 const maxSpread = 4096
 
 // Reach returns the trees and files that can be opened whole, for a mechanism
-// that cannot deny inside what it allows. A folder with something closed below it
+// that cannot deny inside what it allows. A directory with something closed below it
 // is spread into its present entries. /dev and /proc are left out.
 func (r *Rules) Reach() (read, write []string) {
 	var walk func(path string, below []*Node, readOpen, writeOpen bool)
@@ -82,7 +82,7 @@ func groupByName(dir string, nodes []*Node) map[string][]*Node {
 	return byName
 }
 
-// namesIn returns the entries of dir, but for links.
+// namesIn returns the entries of dir, but for symlinks.
 func namesIn(dir string) (names []string) {
 	folder, err := os.Open(dir + "/.")
 	if err != nil {

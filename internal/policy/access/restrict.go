@@ -92,8 +92,8 @@ func (c *compiler) restrictAll(pattern string, m mark) {
 	}
 }
 
-// restrictTree also protects what the links near the top of a protected folder
-// lead to: a hook is often a link to a script in the workspace.
+// restrictTree also protects what the symlinks near the top of a protected directory
+// lead to: a hook is often a symlink to a script in the workspace.
 func (c *compiler) restrictTree(path string, m mark) {
 	resolved := c.restrict(path, m)
 	if m != markHide && !c.rules.FoundAbsent(resolved) {
@@ -120,7 +120,7 @@ func (c *compiler) protectLinked(path string, depth int) {
 	}
 }
 
-// protectWay protects the further links on the way from a link that is protected already.
+// protectWay protects the further symlinks on the way from a symlink that is protected already.
 func (c *compiler) protectWay(path string) {
 	own := c.resolve(paths.Parent(path)) + "/" + filepath.Base(path)
 	_, links, _ := c.resolver.Resolve(path)
@@ -131,7 +131,7 @@ func (c *compiler) protectWay(path string) {
 	}
 }
 
-// restrict marks what path leads to, and protects the links on the way so that
+// restrict marks what path leads to, and protects the symlinks on the way so that
 // the command cannot point them somewhere else. It returns the place that it marked.
 func (c *compiler) restrict(path string, m mark) string {
 	resolved, links, err := c.resolver.Resolve(path)
@@ -142,7 +142,7 @@ func (c *compiler) restrict(path string, m mark) string {
 	for _, link := range links {
 		c.marks[link.Path] |= markProtect
 	}
-	// A history file is often a link to /dev/null.
+	// A history file is often a symlink to /dev/null.
 	if paths.Parent(resolved) != "/dev" || resolved == "/dev/shm" {
 		c.marks[resolved] |= m
 	}

@@ -59,7 +59,7 @@ func (v Verdict) WriteRule() cordon.Rule {
 type Node struct {
 	Path string
 	Verdict
-	// Outer is the verdict for the folder around Path.
+	// Outer is the verdict for the directory around Path.
 	Outer Verdict
 	// Granted is true where the policy lists the path as writable.
 	Granted bool
@@ -76,7 +76,7 @@ type Rules struct {
 	Home      string
 	// Repo is the workspace's repository, or nil.
 	Repo *gitrepo.Repo
-	// Nodes is sorted so that a folder comes before what is in it. The first is "/".
+	// Nodes is sorted so that a directory comes before what is in it. The first is "/".
 	Nodes []Node
 	// Links lead to the listed places.
 	Links   []paths.Link
@@ -105,7 +105,7 @@ type Rules struct {
 	askedCeiling cordon.Grant
 }
 
-// At returns the verdict for a clean, absolute path with no links in it.
+// At returns the verdict for a clean, absolute path with no symlinks in it.
 func (r *Rules) At(path string) Verdict {
 	node := nearest(r.byPath, path)
 	if node.WritesHost() && len(r.folded) > 0 {
@@ -140,7 +140,7 @@ func (r *Rules) openedAs(path string, twin *Node) bool {
 	return false
 }
 
-// FoundAbsent reports whether path, or a folder above it, was not there when the rules were compiled.
+// FoundAbsent reports whether path, or a directory above it, was not there when the rules were compiled.
 func (r *Rules) FoundAbsent(path string) bool {
 	for ; path != "/"; path = paths.Parent(path) {
 		if r.resolver.FoundAbsent(path) {
@@ -176,7 +176,7 @@ func nearest(nodes map[string]*Node, path string) *Node {
 }
 
 // Entry reports whether the policy lets the command create, replace and remove
-// this name although the folder around it is not writable.
+// this name although the directory around it is not writable.
 func (r *Rules) Entry(path string) bool {
 	node := r.byPath[paths.Key(path)]
 	return node != nil && node.Granted && !node.Outer.WritesHost()

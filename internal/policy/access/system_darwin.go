@@ -1,6 +1,6 @@
 package access
 
-// Not all of /System, whose Volumes folder holds the user's files.
+// Not all of /System, whose Volumes directory holds the user's files.
 func init() {
 	systemFolders = append(systemFolders,
 		"/System/Library", "/System/Cryptexes", "/System/Volumes/Preboot/Cryptexes", "/Library/Apple", "/Library/Developer",

@@ -8,7 +8,7 @@ import (
 	"github.com/cordon-run/cordon/internal/base/paths"
 )
 
-// A ToolCache is one folder that a tool writes to as a matter of course.
+// A ToolCache is one directory that a tool writes to as a matter of course.
 type ToolCache struct {
 	Name string
 	// Dir is where the tool looks on the host. It may not exist.

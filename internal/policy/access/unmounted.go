@@ -23,7 +23,7 @@ func CompileBare(policy cordon.Policy, env []string, own ...string) (*Rules, err
 }
 
 // Unmounted returns the rules for a command that has the host's own view of the files.
-// It has no tool caches, and each copy is at its Source. own lists further folders that are the run's alone.
+// It has no tool caches, and each copy is at its Source. own lists further directories that are the run's alone.
 func (r *Rules) Unmounted(own ...string) (*Rules, error) {
 	unmounted := *r
 	unmounted.Copies = map[string]string{}
@@ -34,7 +34,7 @@ func (r *Rules) Unmounted(own ...string) (*Rules, error) {
 		}
 		c.marks[path] = m &^ (markCache | markTemp | markCopy)
 	}
-	// What only happens to lie in a temp folder is no temp file.
+	// What only happens to lie in a temp directory is no temp file.
 	apart := slices.Clone(r.homes)
 	if r.marks[r.Workspace]&markWorkspace == 0 {
 		apart = append(apart, r.Workspace)
@@ -61,7 +61,7 @@ func (r *Rules) Unmounted(own ...string) (*Rules, error) {
 	return &unmounted, c.check()
 }
 
-// InSharedTemp reports whether a path is writable only as part of the host's temp folder.
+// InSharedTemp reports whether a path is writable only as part of the host's temp directory.
 func (r *Rules) InSharedTemp(path string) bool {
 	m := r.marks[r.Root(path)]
 	return m&markShared != 0 && m&(markWorkspace|markWrite) == 0

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A reader lists directories with the system calls themselves. Package os takes twice as long,
+// A reader lists directories with the syscalls themselves. Package os takes twice as long,
 // as it offers each directory to the poller and looks up each name from the root.
 type reader struct{ buffer []byte }
 

@@ -30,7 +30,7 @@ const (
 	Mixed
 )
 
-// A Finding is a place that exists. Unless it is [Private], its path may have links in it.
+// A Finding is a place that exists. Unless it is [Private], its path may have symlinks in it.
 type Finding struct {
 	Path string
 	Kind Kind
@@ -56,7 +56,7 @@ const (
 
 // A Scan collects findings.
 type Scan struct {
-	// Needed lists what must stay readable whatever its mode, such as the workspace. The paths have no links.
+	// Needed lists what must stay readable whatever its mode, such as the workspace. The paths have no symlinks.
 	Needed []string
 	// Hidden reports whether a path is hidden already. Several goroutines call it at once.
 	Hidden func(path string) bool
@@ -76,7 +76,7 @@ type entry struct {
 	private bool
 }
 
-// Home searches the dot entries of a home directory, whose path has no links.
+// Home searches the dot entries of a home directory, whose path has no symlinks.
 func (s *Scan) Home(home string) {
 	s.shared(entry{path: home, place: places().home})
 	s.searchPrograms()
@@ -201,7 +201,7 @@ func (s *Scan) search(dir entry, limit int) (below []entry, count int) {
 			e, info = follow(e)
 		}
 		e.private = e.private || info.private()
-		// This far down, a link to a directory could lead the search anywhere.
+		// This far down, a symlink to a directory could lead the search anywhere.
 		if !exists || isLink && info.mode.IsDir() {
 			continue
 		}
@@ -280,7 +280,7 @@ func (s *Scan) holdsNeeded(e entry) bool {
 	return e.place.holdsNeeded || slices.ContainsFunc(s.Needed, inside)
 }
 
-// follow returns what a link leads to. It stays with the link if that is another user's, or a directory above it.
+// follow returns what a symlink leads to. It stays with the symlink if that is another user's, or a directory above it.
 func follow(link entry) (entry, info) {
 	target := entry{path: paths.Canonical(link.path), place: link.place}
 	found, exists := lstat(target.path)

@@ -48,7 +48,9 @@ func ClassOf(addr netip.Addr) Class {
 		return ClassOf(netip.AddrFrom4([4]byte(bytes[12:])))
 	case within(addr, "2002::/16"): // 6to4
 		return ClassOf(netip.AddrFrom4([4]byte(bytes[2:6])))
-	case addr.IsPrivate() || !addr.IsGlobalUnicast() || within(addr, "100.64.0.0/10", "192.0.0.0/24", "240.0.0.0/4", "fec0::/10", "64:ff9b:1::/48"):
+	case addr.IsPrivate(), !addr.IsGlobalUnicast():
+		return Private
+	case within(addr, "100.64.0.0/10", "192.0.0.0/24", "240.0.0.0/4", "fec0::/10", "64:ff9b:1::/48"):
 		return Private
 	}
 	return Public

@@ -36,12 +36,9 @@ type List []Pattern
 func Parse(texts ...string) (List, error) {
 	var list List
 	for _, text := range texts {
-		expanded := []string{text}
-		if name := strings.ToLower(strings.TrimSpace(text)); strings.HasPrefix(name, "@") {
-			presets := Presets()
-			if expanded = presets[name]; expanded == nil {
-				return nil, fmt.Errorf("%.80q is none of the presets %s", text, strings.Join(slices.Sorted(maps.Keys(presets)), ", "))
-			}
+		expanded, err := expandPreset(text)
+		if err != nil {
+			return nil, err
 		}
 		for _, one := range expanded {
 			pattern, err := parsePattern(one)
@@ -53,6 +50,20 @@ func Parse(texts ...string) (List, error) {
 		}
 	}
 	return list, nil
+}
+
+// expandPreset returns the hosts of a preset, or text itself if it names none.
+func expandPreset(text string) ([]string, error) {
+	name := strings.ToLower(strings.TrimSpace(text))
+	if !strings.HasPrefix(name, "@") {
+		return []string{text}, nil
+	}
+	presets := Presets()
+	if presets[name] == nil {
+		known := strings.Join(slices.Sorted(maps.Keys(presets)), ", ")
+		return nil, fmt.Errorf("%.80q is none of the presets %s", text, known)
+	}
+	return presets[name], nil
 }
 
 // ParseAllowed is Parse for hosts that are opened. A lone * there is more often
@@ -76,15 +87,7 @@ func (l List) Covers(text string) bool { return l.all(text, Pattern.covers) }
 
 // Admits is Covers for a ceiling. There * also stands for private and loopback
 // addresses, as a person sees each one before it is granted. @internet does not.
-func (l List) Admits(text string) bool {
-	return l.all(text, func(limit, p Pattern) bool {
-		if limit.everyName() && !limit.fromPreset && p.prefix.IsSingleIP() && (limit.port == 0 || limit.port == p.port) {
-			class := ClassOf(p.prefix.Addr())
-			return class != Metadata && class != LinkLocal
-		}
-		return limit.covers(p)
-	})
-}
+func (l List) Admits(text string) bool { return l.all(text, Pattern.admits) }
 
 func (l List) all(text string, covers func(ours, theirs Pattern) bool) bool {
 	wanted, err := Parse(text)

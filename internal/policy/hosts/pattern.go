@@ -10,7 +10,8 @@ import (
 )
 
 // Hint says how a host is written.
-const Hint = "write a name, *.domain, an address or a range such as 10.0.0.0/8, with :PORT if you like, or a preset such as @npm"
+const Hint = "write a name, *.domain, an address or a range such as 10.0.0.0/8, " +
+	"with :PORT if you like, or a preset such as @npm"
 
 // Any is the pattern for every public host.
 const Any = "*"
@@ -35,7 +36,8 @@ func parsePattern(text string) (p Pattern, err error) {
 		host = prefix.Addr().String()
 	}
 	if addr, err := netip.ParseAddr(host); err == nil {
-		if addr = addr.Unmap(); addr.Zone() != "" || addr.IsUnspecified() || addr.IsMulticast() {
+		addr = addr.Unmap()
+		if addr.Zone() != "" || addr.IsUnspecified() || addr.IsMulticast() {
 			return p, errors.New("is not the address of one host")
 		}
 		p.prefix = netip.PrefixFrom(addr, addr.BitLen())
@@ -45,13 +47,15 @@ func parsePattern(text string) (p Pattern, err error) {
 		p.prefix = prefix.Masked()
 		return p, nil
 	}
-	if p.below = host == Any; p.below {
+	if host == Any {
+		p.below = true
 		return p, nil
 	}
 	host, p.below = strings.CutPrefix(host, "*.")
+	p.name, err = Name(host)
 	// Programs take every name below it for the loopback without asking, as RFC 6761 lets them.
-	if p.name, err = Name(host); strings.HasSuffix("."+p.name, ".localhost") {
-		p.name, p.below, p.prefix = "", false, netip.PrefixFrom(loopback4, 32)
+	if strings.HasSuffix("."+p.name, ".localhost") {
+		p = Pattern{prefix: netip.PrefixFrom(loopback4, 32), port: p.port}
 	}
 	return p, err
 }
@@ -64,7 +68,9 @@ func (p *Pattern) takePort(text string) (host string, err error) {
 	case strings.HasPrefix(text, "["):
 		var closed bool
 		host, port, closed = strings.Cut(text[1:], "]")
-		if port, has = strings.CutPrefix(port, ":"); !closed || !has && port != "" || !strings.Contains(host, ":") {
+		port, has = strings.CutPrefix(port, ":")
+		trailingText := !has && port != ""
+		if !closed || trailingText || !strings.Contains(host, ":") {
 			return "", errors.New("is not an IPv6 address in brackets")
 		}
 	case strings.Count(text, ":") == 1:
@@ -84,14 +90,14 @@ func (p *Pattern) takePort(text string) (host string, err error) {
 // Name returns a host name in lower case and with no final dot, or what is
 // wrong with it as the end of a sentence.
 func Name(text string) (string, error) {
-	const maxName, maxLabel = 253, 63
+	const maxName = 253
 	for _, c := range []byte(text) {
 		switch {
 		case c >= 0x80:
 			return "", errors.New("is not ASCII; write the name in its xn-- form")
 		case c == '*':
 			return "", errors.New("has a * that is not the whole first label")
-		case (c|0x20 < 'a' || c|0x20 > 'z') && (c < '0' || c > '9') && c != '-' && c != '_' && c != '.':
+		case !isLetterOrDigit(c) && !strings.ContainsRune("-_.", rune(c)):
 			return "", errors.New("holds " + strconv.QuoteRune(rune(c)) + ", which no host name does")
 		}
 	}
@@ -101,45 +107,99 @@ func Name(text string) (string, error) {
 	}
 	var last string
 	for last = range strings.SplitSeq(name, ".") {
-		if last == "" || len(last) > maxLabel || last[0] == '-' || last[len(last)-1] == '-' {
+		if !validLabel(last) {
 			return "", errors.New("has a label that is empty, over 63 characters, or starts or ends with a hyphen")
 		}
 	}
 	// The C library reads 127.1 and 0x7f000001 as addresses.
-	if hex, ok := strings.CutPrefix(last, "0x"); ok && strings.Trim(hex, "0123456789abcdef") == "" || strings.Trim(last, "0123456789") == "" {
+	if isNumber(last) {
 		return "", errors.New("is neither a name nor a whole address")
 	}
 	return name, nil
 }
 
+func isLetterOrDigit(c byte) bool {
+	letter := 'a' <= c|0x20 && c|0x20 <= 'z'
+	return letter || '0' <= c && c <= '9'
+}
+
+func validLabel(label string) bool {
+	const maxLabel = 63
+	if label == "" || len(label) > maxLabel {
+		return false
+	}
+	return label[0] != '-' && label[len(label)-1] != '-'
+}
+
+func isNumber(label string) bool {
+	if hex, ok := strings.CutPrefix(label, "0x"); ok {
+		return strings.Trim(hex, "0123456789abcdef") == ""
+	}
+	return strings.Trim(label, "0123456789") == ""
+}
+
 func (p Pattern) everyName() bool { return p.below && p.name == "" }
 
+func (p Pattern) allowsPort(port uint16) bool { return p.port == 0 || p.port == port }
+
 func (p Pattern) matches(t Target) bool {
-	switch {
-	case p.port != 0 && p.port != t.Port:
+	if !p.allowsPort(t.Port) {
 		return false
-	case t.Name != "":
-		return p.everyName() || p.below && strings.HasSuffix(t.Name, "."+p.name) || !p.below && t.Name == p.name
-	case p.everyName():
-		return ClassOf(t.Addr) == Public
-	case p.prefix.IsSingleIP():
-		return oneLoopback(p.prefix.Addr()) == oneLoopback(t.Addr)
+	}
+	if t.Name != "" {
+		return p.matchesName(t.Name)
+	}
+	return p.matchesAddress(t.Addr)
+}
+
+func (p Pattern) matchesName(name string) bool {
+	if p.below {
+		return p.everyName() || strings.HasSuffix(name, "."+p.name)
+	}
+	return name == p.name
+}
+
+func (p Pattern) matchesAddress(addr netip.Addr) bool {
+	if p.everyName() {
+		return ClassOf(addr) == Public
+	}
+	if p.prefix.IsSingleIP() {
+		return oneLoopback(p.prefix.Addr()) == oneLoopback(addr)
 	}
 	// A wide range must not take these in unnoticed.
-	class := ClassOf(t.Addr)
-	return p.prefix.Contains(oneLoopback(t.Addr)) && class != Metadata && (class != Loopback || p.prefix.Addr().IsLoopback())
+	class := ClassOf(addr)
+	if class == Metadata || class == Loopback && !p.prefix.Addr().IsLoopback() {
+		return false
+	}
+	return p.prefix.Contains(oneLoopback(addr))
 }
 
 // covers reports whether p matches all that other does.
 func (p Pattern) covers(other Pattern) bool {
 	switch {
-	case p.port != 0 && p.port != other.port:
+	case !p.allowsPort(other.port):
 		return false
 	case other.below:
 		return p.everyName() || p.below && strings.HasSuffix("."+other.name, "."+p.name)
 	case other.prefix.IsValid() && !other.prefix.IsSingleIP():
-		start := other.prefix.Addr()
-		return p.prefix.Contains(start) && p.prefix.Bits() <= other.prefix.Bits() && (!start.IsLoopback() || p.prefix.Addr().IsLoopback())
+		return p.coversRange(other.prefix)
 	}
 	return p.matches(Target{Name: other.name, Addr: other.prefix.Addr(), Port: other.port})
+}
+
+func (p Pattern) coversRange(other netip.Prefix) bool {
+	if other.Addr().IsLoopback() && !p.prefix.Addr().IsLoopback() {
+		return false
+	}
+	return p.prefix.Contains(other.Addr()) && p.prefix.Bits() <= other.Bits()
+}
+
+// admits is covers for a pattern of a ceiling. See [List.Admits].
+func (p Pattern) admits(other Pattern) bool {
+	isStar := p.everyName() && !p.fromPreset
+	if isStar && other.prefix.IsSingleIP() && p.allowsPort(other.port) {
+		class := ClassOf(other.prefix.Addr())
+		return class != Metadata && class != LinkLocal
+	}
+	return p.covers(other)
 }

@@ -9,6 +9,8 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+
+	"github.com/cordon-run/cordon/internal/base/textfmt"
 )
 
 // A Format is the syntax of a settings file.
@@ -44,8 +46,6 @@ var parsers = map[Format]func(*document) error{
 	YAML:       (*document).yaml,
 }
 
-const byteOrderMark = "\xef\xbb\xbf"
-
 // Apply returns data with stand-ins for its secrets, which equals data if it has none.
 // After an error nothing of the file may be shown.
 func Apply(format Format, data []byte) ([]byte, error) {
@@ -67,7 +67,8 @@ func find(format Format, data []byte) ([]span, error) {
 	case bytes.IndexByte(data, 0) >= 0:
 		return nil, errors.New("not UTF-8 text")
 	}
-	d := &document{text: strings.TrimPrefix(string(data), byteOrderMark)}
+	text, _ := textfmt.CutBOM(data)
+	d := &document{text: string(text)}
 	if strings.TrimSpace(d.text) == "" {
 		return nil, nil
 	}

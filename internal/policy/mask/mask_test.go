@@ -8,6 +8,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/cordon-run/cordon/internal/base/textfmt"
 	"github.com/cordon-run/cordon/internal/testing/property"
 )
 
@@ -76,7 +77,7 @@ func plain(sample string) []byte { return spell(sample, func(secret string) stri
 func TestSecretsAreReplacedAndAllElseStays(t *testing.T) {
 	for format, files := range samples {
 		for _, file := range files {
-			for _, saved := range []string{file, byteOrderMark + strings.ReplaceAll(file, "\n", "\r\n")} {
+			for _, saved := range []string{file, textfmt.BOM + strings.ReplaceAll(file, "\n", "\r\n")} {
 				want := spell(saved, func(secret string) string { return standIn(len(secret)) })
 				got, err := Apply(format, plain(saved))
 				if err != nil || string(got) != string(want) {

@@ -12,7 +12,7 @@ import (
 const (
 	typeAllow, typeDeny = 0, 1
 
-	flagsInherit  = 0x1 | 0x2 // by files and by folders
+	flagsInherit  = 0x1 | 0x2 // by files and by directories
 	flagInherited = 0x10
 
 	rightsData       = 0x2 | 0x4 | 0x10 | 0x100 // write, append, and both kinds of attributes
@@ -75,10 +75,15 @@ func (d DACL) edited(e Entry, folder, present bool) (DACL, error) {
 	inherited := func(ace []byte) bool { return ace[1]&flagInherited != 0 }
 	want, sid := e.ace(folder), e.SID.binary()
 	others := slices.DeleteFunc(slices.Clone(aces), func(ace []byte) bool {
-		return len(ace) == len(want) && ace[0] <= typeDeny && !inherited(ace) && bytes.HasSuffix(ace, sid)
+		sameSID := len(ace) == len(want) && bytes.HasSuffix(ace, sid)
+		return sameSID && ace[0] <= typeDeny && !inherited(ace)
 	})
-	if !present && len(others) == len(aces) ||
-		present && len(others) == len(aces)-1 && slices.ContainsFunc(aces, func(ace []byte) bool { return bytes.Equal(ace, want) }) {
+	ours := len(aces) - len(others)
+	if !present && ours == 0 {
+		return nil, nil
+	}
+	isWanted := func(ace []byte) bool { return bytes.Equal(ace, want) }
+	if present && ours == 1 && slices.ContainsFunc(aces, isWanted) {
 		return nil, nil
 	}
 	if present {

@@ -49,7 +49,8 @@ func Hold(path string) (*os.File, error) {
 }
 
 func (host) Edit(path string, change func(DACL, bool) (DACL, error)) error {
-	file, err := open(path, windows.READ_CONTROL|windows.WRITE_DAC|windows.FILE_READ_ATTRIBUTES, windows.FILE_SHARE_DELETE)
+	const rights = windows.READ_CONTROL | windows.WRITE_DAC | windows.FILE_READ_ATTRIBUTES
+	file, err := open(path, rights, windows.FILE_SHARE_DELETE)
 	if err != nil {
 		return err
 	}
@@ -72,7 +73,8 @@ func (host) Edit(path string, change func(DACL, bool) (DACL, error)) error {
 	if protected {
 		what |= windows.PROTECTED_DACL_SECURITY_INFORMATION // it goes on inheriting nothing
 	}
-	return windows.SetSecurityInfo(handle, windows.SE_FILE_OBJECT, what, nil, nil, (*windows.ACL)(unsafe.Pointer(&next[0])), nil)
+	acl := (*windows.ACL)(unsafe.Pointer(&next[0]))
+	return windows.SetSecurityInfo(handle, windows.SE_FILE_OBJECT, what, nil, nil, acl, nil)
 }
 
 func read(file windows.Handle) (list DACL, protected bool, err error) {

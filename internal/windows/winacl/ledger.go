@@ -18,7 +18,7 @@ type Disk interface {
 	Edit(path string, change func(list DACL, folder bool) (DACL, error)) error
 }
 
-// A Ledger makes and removes entries, and keeps the record of them in a state folder.
+// A Ledger makes and removes entries, and keeps the record of them in a state directory.
 type Ledger struct {
 	State string
 	Disk  Disk
@@ -37,7 +37,8 @@ func (l Ledger) Apply(p Plan) (release func() error, err error) {
 			return l.drop(r, func(e Entry) bool { return e.SID == p.Run })
 		})
 	}
-	if err = filelock.Wait(live); err == nil {
+	err = filelock.Wait(live)
+	if err == nil {
 		err = l.inTurn(func(r *record) error { return l.apply(r, p) })
 	}
 	if err != nil {
@@ -49,14 +50,15 @@ func (l Ledger) Apply(p Plan) (release func() error, err error) {
 
 func (l Ledger) apply(r *record, p Plan) error {
 	// What cannot be removed now opens nothing, and is tried again next time.
-	_ = l.drop(r, func(e Entry) bool { return !e.Standing && !l.going(e) || e.Standing && l.gone(e) })
+	_ = l.drop(r, l.stale)
 	find := func(e Entry) int { return slices.IndexFunc(r.Entries, func(n noted) bool { return n.Entry == e }) }
 	// A note of an entry that was never made could not be removed either, as on exFAT.
 	unmade := map[Entry]bool{}
 	defer func() { r.Entries = slices.DeleteFunc(r.Entries, func(n noted) bool { return unmade[n.Entry] }) }()
 	for _, e := range p.Entries {
 		if find(e) < 0 {
-			r.Entries, unmade[e] = append(r.Entries, noted{Entry: e}), true
+			r.Entries = append(r.Entries, noted{Entry: e})
+			unmade[e] = true
 		}
 	}
 	if err := l.save(r); err != nil {
@@ -75,11 +77,20 @@ func (l Ledger) apply(r *record, p Plan) error {
 			}
 			return next, nil
 		})
-		if n.Whole = err == nil && e.Standing; err != nil {
+		n.Whole = err == nil && e.Standing
+		if err != nil {
 			return fmt.Errorf("set the access list of %s: %w", e.Path, err)
 		}
 	}
 	return nil
+}
+
+// stale reports whether an entry has outlived its path if it stands, or else its run.
+func (l Ledger) stale(e Entry) bool {
+	if e.Standing {
+		return l.gone(e)
+	}
+	return !l.going(e)
 }
 
 func (l Ledger) going(e Entry) bool { return filelock.Held(l.file(e.SID.String())) }

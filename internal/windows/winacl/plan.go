@@ -22,10 +22,10 @@ type Plan struct {
 	// Run is the run's own SID, and SIDs all that its token gets.
 	Run  SID
 	SIDs []SID
-	// Entries has a folder's before those of what is in it.
+	// Entries has a directory's before those of what is in it.
 	Entries []Entry
 	// Held lists what must be kept from being moved or removed. A deny entry does not
-	// stop that where the user may remove anything from the folder around it.
+	// stop that where the user may remove anything from the directory around it.
 	Held []string
 	// Watched lists the protected names that are not there to carry an entry.
 	Watched []access.Node
@@ -33,7 +33,7 @@ type Plan struct {
 	Absent []string
 }
 
-// Draw plans the boundary for the nodes of a policy's rules and a temp folder.
+// Draw plans the boundary for the nodes of a policy's rules and a temp directory.
 func Draw(nodes []access.Node, state, temp string, run SID, exists func(path string) bool) Plan {
 	p := Plan{Run: run, SIDs: []SID{run}}
 	p.stand(state, temp)
@@ -42,7 +42,7 @@ func Draw(nodes []access.Node, state, temp string, run SID, exists func(path str
 		case opens && !exists(n.Path):
 			p.Absent = append(p.Absent, n.Path)
 		case opens && !n.Granted:
-			p.stand(state, n.Path) // the workspace, or its git folder
+			p.stand(state, n.Path) // the workspace, or its git directory
 		case opens:
 			p.Entries = append(p.Entries, Entry{Path: n.Path, SID: run})
 		case n.Outer.WritesHost() && !n.WritesHost():
@@ -54,7 +54,8 @@ func Draw(nodes []access.Node, state, temp string, run SID, exists func(path str
 
 func (p *Plan) stand(state, path string) {
 	sid := derive(state, path)
-	p.SIDs, p.Entries = append(p.SIDs, sid), append(p.Entries, Entry{Path: path, SID: sid, Standing: true})
+	p.SIDs = append(p.SIDs, sid)
+	p.Entries = append(p.Entries, Entry{Path: path, SID: sid, Standing: true})
 }
 
 func (p *Plan) guard(n access.Node, nodes []access.Node, exists func(string) bool) {
@@ -64,9 +65,11 @@ func (p *Plan) guard(n access.Node, nodes []access.Node, exists func(string) boo
 		p.Watched = append(p.Watched, n)
 	}
 	writable := func(path string) bool {
-		return slices.ContainsFunc(nodes, func(outer access.Node) bool { return outer.WritesHost() && paths.Within(path, outer.Path) })
+		return slices.ContainsFunc(nodes, func(outer access.Node) bool {
+			return outer.WritesHost() && paths.Within(path, outer.Path)
+		})
 	}
-	// Or a folder on the way could be swapped for another.
+	// Or a directory on the way could be swapped for another.
 	for path := n.Path; path != "/" && writable(path); path = paths.Parent(path) {
 		if exists(path) && !slices.Contains(p.Held, path) {
 			p.Held = append(p.Held, path)

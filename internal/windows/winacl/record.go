@@ -59,7 +59,8 @@ func (l Ledger) load() (*record, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	if err = json.Unmarshal(data, r); r.Version > version {
+	err = json.Unmarshal(data, r)
+	if r.Version > version {
 		return nil, fmt.Errorf("%s is from a newer Cordon", path)
 	} else if err != nil || r.Version != version {
 		return nil, errors.Join(fmt.Errorf("%s is damaged", path), err)

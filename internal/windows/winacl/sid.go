@@ -17,14 +17,14 @@ type SID [4]uint32
 
 const sidFormat = "S-1-5-21-%d-%d-%d-%d"
 
-// derive returns the same SID for each spelling of a folder. The state folder
+// derive returns the same SID for each spelling of a directory. The state directory
 // keeps one user's entries apart from another's.
 func derive(state, folder string) SID {
 	sum := sha256.Sum256([]byte(strings.ReplaceAll("cordon\x00"+asciiUpper(state)+"\x00"+asciiUpper(folder), `\`, "/")))
 	return sidOf(sum[:])
 }
 
-// asciiUpper leaves other letters alone, as two folders must never share a SID.
+// asciiUpper leaves other letters alone, as two directories must never share a SID.
 func asciiUpper(text string) string {
 	upper := []byte(text)
 	for i, c := range upper {
@@ -56,7 +56,8 @@ func (s SID) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
 
 // UnmarshalText takes only what String gives.
 func (s *SID) UnmarshalText(text []byte) error {
-	if _, err := fmt.Sscanf(string(text), sidFormat, &s[0], &s[1], &s[2], &s[3]); err != nil || s.String() != string(text) {
+	_, err := fmt.Sscanf(string(text), sidFormat, &s[0], &s[1], &s[2], &s[3])
+	if err != nil || s.String() != string(text) {
 		return fmt.Errorf("%.80q is not one of Cordon's SIDs", text)
 	}
 	return nil

@@ -27,7 +27,7 @@ func systemShell() (string, error) {
 	return filepath.Join(dir, "cmd.exe"), err
 }
 
-// find looks in the command's PATH. Unlike Windows it does not try the working folder first.
+// find looks in the command's PATH. Unlike Windows it does not try the working directory first.
 func find(name, dir, shell string, env []string) (string, error) {
 	if strings.EqualFold(name, "cmd") || strings.EqualFold(name, "cmd.exe") {
 		return shell, nil

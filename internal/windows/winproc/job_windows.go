@@ -20,24 +20,32 @@ var limitMessages = map[uint32]cordon.Limit{3: cordon.LimitProcesses, 10: cordon
 type job struct{ handle, port windows.Handle }
 
 func newJob(limits cordon.Limits) (j job, err error) {
-	if j.handle, err = windows.CreateJobObject(nil, nil); err != nil {
+	j.handle, err = windows.CreateJobObject(nil, nil)
+	if err != nil {
 		return job{}, fmt.Errorf("CreateJobObject: %w", err)
 	}
-	if j.port, err = windows.CreateIoCompletionPort(windows.InvalidHandle, 0, 0, 1); err != nil {
+	j.port, err = windows.CreateIoCompletionPort(windows.InvalidHandle, 0, 0, 1)
+	if err != nil {
 		return job{}, errors.Join(fmt.Errorf("CreateIoCompletionPort: %w", err), windows.CloseHandle(j.handle))
 	}
 	var info windows.JOBOBJECT_EXTENDED_LIMIT_INFORMATION
 	basic := &info.BasicLimitInformation
 	// A crash must not wait on a dialog.
 	basic.LimitFlags = windows.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE | windows.JOB_OBJECT_LIMIT_DIE_ON_UNHANDLED_EXCEPTION
-	if basic.ActiveProcessLimit = uint32(min(limits.MaxProcs, math.MaxInt32)); limits.MaxProcs > 0 {
+	basic.ActiveProcessLimit = uint32(min(limits.MaxProcs, math.MaxInt32))
+	if limits.MaxProcs > 0 {
 		basic.LimitFlags |= windows.JOB_OBJECT_LIMIT_ACTIVE_PROCESS
 	}
-	if info.JobMemoryLimit = uintptr(min(limits.Memory, math.MaxInt)); limits.Memory > 0 {
+	info.JobMemoryLimit = uintptr(min(limits.Memory, math.MaxInt))
+	if limits.Memory > 0 {
 		basic.LimitFlags |= windows.JOB_OBJECT_LIMIT_JOB_MEMORY
 	}
 	port := struct{ key, port windows.Handle }{port: j.port} // JOBOBJECT_ASSOCIATE_COMPLETION_PORT
-	if err := errors.Join(set(j, windows.JobObjectExtendedLimitInformation, &info), set(j, windows.JobObjectAssociateCompletionPortInformation, &port)); err != nil {
+	err = errors.Join(
+		set(j, windows.JobObjectExtendedLimitInformation, &info),
+		set(j, windows.JobObjectAssociateCompletionPortInformation, &port),
+	)
+	if err != nil {
 		return job{}, errors.Join(fmt.Errorf("SetInformationJobObject: %w", err), j.close())
 	}
 	return j, nil
@@ -48,7 +56,8 @@ func set[T any](j job, class uint32, info *T) error {
 	var pin runtime.Pinner
 	pin.Pin(info)
 	defer pin.Unpin()
-	_, err := windows.SetInformationJobObject(j.handle, class, uintptr(unsafe.Pointer(info)), uint32(unsafe.Sizeof(*info)))
+	size := uint32(unsafe.Sizeof(*info))
+	_, err := windows.SetInformationJobObject(j.handle, class, uintptr(unsafe.Pointer(info)), size)
 	return err
 }
 
@@ -57,7 +66,8 @@ func query[T any](j job, class int32) (*T, error) {
 	info := new(T)
 	pin.Pin(info)
 	defer pin.Unpin()
-	return info, windows.QueryInformationJobObject(j.handle, class, uintptr(unsafe.Pointer(info)), uint32(unsafe.Sizeof(*info)), nil)
+	size := uint32(unsafe.Sizeof(*info))
+	return info, windows.QueryInformationJobObject(j.handle, class, uintptr(unsafe.Pointer(info)), size, nil)
 }
 
 // limit takes a message, and returns the limit if one was hit. Windows only
@@ -91,7 +101,10 @@ func (j job) empty() (cordon.Usage, error) {
 		}
 		if used.active == 0 {
 			peaks, err := query[windows.JOBOBJECT_EXTENDED_LIMIT_INFORMATION](j, windows.JobObjectExtendedLimitInformation)
-			return cordon.Usage{CPUMS: (used.user + used.kernel) / 10_000, MaxRSSBytes: int64(peaks.PeakProcessMemoryUsed)}, err
+			return cordon.Usage{
+				CPUMS:       (used.user + used.kernel) / 10_000,
+				MaxRSSBytes: int64(peaks.PeakProcessMemoryUsed),
+			}, err
 		}
 	}
 }

@@ -40,7 +40,8 @@ func commandLine(cmd, program string, args []string) (start, line string, err er
 func words(args []string) string {
 	var line strings.Builder
 	for _, arg := range args {
-		if line.WriteByte(' '); arg == "" || strings.ContainsAny(arg, " \t\r\n\v\"") {
+		line.WriteByte(' ')
+		if arg == "" || strings.ContainsAny(arg, " \t\r\n\v\"") {
 			arg = quote(arg)
 		}
 		line.WriteString(arg)
@@ -55,7 +56,8 @@ func quote(arg string) string {
 		if c == '"' {
 			quoted = append(quoted, strings.Repeat(`\`, slashes+1)...)
 		}
-		if slashes++; c != '\\' {
+		slashes++
+		if c != '\\' {
 			slashes = 0
 		}
 		quoted = append(quoted, c)

@@ -40,14 +40,16 @@ func Start(s Spec) (*Process, error) {
 	}
 	defer token.Close()
 	p := &Process{}
-	if p.job, err = newJob(s.Limits); err != nil {
+	p.job, err = newJob(s.Limits)
+	if err != nil {
 		return nil, err
 	}
 	if err := p.create(token, s); err != nil {
 		return nil, errors.Join(err, p.job.close())
 	}
 	if err := windows.AssignProcessToJobObject(p.job.handle, p.info.Process); err != nil {
-		return nil, errors.Join(fmt.Errorf("AssignProcessToJobObject: %w", err), windows.TerminateProcess(p.info.Process, Killed), p.Close())
+		err = fmt.Errorf("AssignProcessToJobObject: %w", err)
+		return nil, errors.Join(err, windows.TerminateProcess(p.info.Process, Killed), p.Close())
 	}
 	return p, nil
 }
@@ -65,13 +67,15 @@ func (p *Process) create(token windows.Token, s Spec) error {
 	env, envErr := block(s.Env)
 	dir, dirErr := windows.UTF16PtrFromString(filepath.Clean(s.Dir))
 	if err := cmp.Or(lineErr, envErr, dirErr); err != nil {
-		return &cordon.Refusal{Gate: cordon.GateArguments, Message: err.Error(), Hint: "pass it in a file, or on standard input"}
+		return cordon.GateArguments.Refuse("pass it in a file, or on standard input", "%v", err)
 	}
 	// The command inherits these three handles and no other.
 	var handles [3]windows.Handle
 	for i, file := range s.Streams {
 		self := windows.CurrentProcess()
-		if err := windows.DuplicateHandle(self, windows.Handle(file.Fd()), self, &handles[i], 0, true, windows.DUPLICATE_SAME_ACCESS); err != nil {
+		source := windows.Handle(file.Fd())
+		err := windows.DuplicateHandle(self, source, self, &handles[i], 0, true, windows.DUPLICATE_SAME_ACCESS)
+		if err != nil {
 			return fmt.Errorf("DuplicateHandle: %w", err)
 		}
 		defer windows.CloseHandle(handles[i]) //nolint:errcheck // the command has its own by then
@@ -81,7 +85,8 @@ func (p *Process) create(token windows.Token, s Spec) error {
 		return err
 	}
 	defer attributes.Delete()
-	if err := attributes.Update(windows.PROC_THREAD_ATTRIBUTE_HANDLE_LIST, unsafe.Pointer(&handles), unsafe.Sizeof(handles)); err != nil {
+	err = attributes.Update(windows.PROC_THREAD_ATTRIBUTE_HANDLE_LIST, unsafe.Pointer(&handles), unsafe.Sizeof(handles))
+	if err != nil {
 		return fmt.Errorf("UpdateProcThreadAttribute: %w", err)
 	}
 	startup := windows.StartupInfoEx{ProcThreadAttributeList: attributes.List(), StartupInfo: windows.StartupInfo{
@@ -108,7 +113,8 @@ type Exit struct {
 
 // Run lets the process run, and returns when it has ended and its descendants are gone.
 func (p *Process) Run() (exit Exit, err error) {
-	if _, err = windows.ResumeThread(p.info.Thread); err != nil {
+	_, err = windows.ResumeThread(p.info.Thread)
+	if err != nil {
 		err = fmt.Errorf("ResumeThread: %w", err)
 	}
 	for ended := false; !ended && exit.Limit == "" && err == nil; {

@@ -23,7 +23,8 @@ const (
 // The first of them gets the objects that the command makes.
 func restrictedToken(sids []string) (token windows.Token, err error) {
 	var own windows.Token
-	const rights = windows.TOKEN_DUPLICATE | windows.TOKEN_QUERY | windows.TOKEN_ASSIGN_PRIMARY | windows.TOKEN_ADJUST_DEFAULT
+	const rights = windows.TOKEN_DUPLICATE | windows.TOKEN_QUERY |
+		windows.TOKEN_ASSIGN_PRIMARY | windows.TOKEN_ADJUST_DEFAULT
 	if err := windows.OpenProcessToken(windows.CurrentProcess(), rights, &own); err != nil {
 		return 0, fmt.Errorf("OpenProcessToken: %w", err)
 	}
@@ -41,8 +42,9 @@ func restrictedToken(sids []string) (token windows.Token, err error) {
 		}
 		restricting = append(restricting, windows.SIDAndAttributes{Sid: sid})
 	}
-	if ok, _, err := createRestrictedToken.Call(uintptr(own), disableMaxPrivilege|luaToken|writeRestricted, 0, 0, 0, 0,
-		uintptr(len(restricting)), uintptr(unsafe.Pointer(&restricting[0])), uintptr(unsafe.Pointer(&token))); ok == 0 {
+	ok, _, err := createRestrictedToken.Call(uintptr(own), disableMaxPrivilege|luaToken|writeRestricted, 0, 0, 0, 0,
+		uintptr(len(restricting)), uintptr(unsafe.Pointer(&restricting[0])), uintptr(unsafe.Pointer(&token)))
+	if ok == 0 {
 		return 0, fmt.Errorf("CreateRestrictedToken: %w", err)
 	}
 	if err := setDefaultDACL(token, sids[0]); err != nil {
@@ -71,14 +73,17 @@ func setDefaultDACL(token windows.Token, restricting string) error {
 	if err != nil {
 		return err
 	}
-	descriptor, err := windows.SecurityDescriptorFromString(fmt.Sprintf("D:(A;;GA;;;SY)(A;;GA;;;%s)(A;;GA;;;%s)", user.User.Sid, restricting))
+	sddl := fmt.Sprintf("D:(A;;GA;;;SY)(A;;GA;;;%s)(A;;GA;;;%s)", user.User.Sid, restricting)
+	descriptor, err := windows.SecurityDescriptorFromString(sddl)
 	if err != nil {
 		return err
 	}
 	defer runtime.KeepAlive(descriptor)
 	var info struct{ list *windows.ACL } // TOKEN_DEFAULT_DACL
-	if info.list, _, err = descriptor.DACL(); err != nil {
+	info.list, _, err = descriptor.DACL()
+	if err != nil {
 		return err
 	}
-	return windows.SetTokenInformation(token, windows.TokenDefaultDacl, (*byte)(unsafe.Pointer(&info)), uint32(unsafe.Sizeof(info)))
+	size := uint32(unsafe.Sizeof(info))
+	return windows.SetTokenInformation(token, windows.TokenDefaultDacl, (*byte)(unsafe.Pointer(&info)), size)
 }
