@@ -120,3 +120,24 @@ func TestNoise(t *testing.T) {
 		}
 	}
 }
+
+func TestAGrantForWhatGitObeysElsewhereIsExactAndShownAsProtected(t *testing.T) {
+	home := fixture.New(t)
+	rules, err := Compile(home.Policy(), nil)
+	fixture.Must(t, err)
+	for name, obeyed := range map[string]bool{
+		".git/hooks/pre-commit":             true,
+		".git/modules/sub/hooks/pre-commit": true,
+		".git/modules/sub/config":           true,
+		".git/refs/heads/main":              false,
+	} {
+		path := home.Out + "/" + name
+		grant := rules.Propose([]Need{{Op: cordon.OpWrite, Path: path, Folder: true}})
+		if grant == nil || slices.Contains(grant.Write, path) != obeyed {
+			t.Errorf("%s: proposed %+v", name, grant)
+		}
+		if rule := rules.Lifted(cordon.Grant{Write: []string{path}})[path]; (rule == cordon.RuleProtected) != obeyed {
+			t.Errorf("%s: lifts %s", name, rule)
+		}
+	}
+}
