@@ -1,54 +1,94 @@
 package filetree
 
 import (
-	"crypto/rand"
+	"cmp"
 	"path"
+	"slices"
 	"strings"
 )
 
-// conflict notes a change that cannot have its name, and keeps a file or link under
-// another. That one needs the policy's leave too, and must uncover nothing hidden.
-func (a *applying) conflict(e Entry) {
-	name := e.Path
-	if e.Kind == File || e.Kind == Link {
-		top, rest := a.aside(name)
-		if v := a.At(top + rest); v.WritesHost() && a.At(top).WritesHost() && (v.InHiddenPlace() || !a.At(name).InHiddenPlace()) && a.try(a.keep(top, rest, e)) {
-			name = top + rest
+// conflict notes that the command's version cannot have this name. It keeps a file or a symlink under another.
+func (m *merge) conflict(name string, version Entry) {
+	if version.isFileOrLink() {
+		aside, rest := m.asideFor(name)
+		if m.mayKeep(name, aside, aside+rest) {
+			err := m.keep(aside, rest, version)
+			if err == nil {
+				name = aside + rest
+			}
+			m.err = cmp.Or(m.err, err)
 		}
 	}
-	a.conflicts = append(a.conflicts, name)
+	m.conflicts = append(m.conflicts, name)
 }
 
-// aside returns a new name for a path, or for the first folder that it lacks, and the rest of the path.
-func (a *applying) aside(name string) (top, rest string) {
-	for top = name; strings.Contains(top, "/"); top = path.Dir(top) {
-		if dir, err := Descend(a.top, path.Dir(top)); err == nil {
-			_ = dir.Close()
-			break
-		}
+// mayKeep reports whether the policy allows a conflict file, which must also uncover nothing hidden.
+func (m *merge) mayKeep(original, aside, file string) bool {
+	verdict := m.At(file)
+	if !verdict.WritesHost() || !m.At(aside).WritesHost() {
+		return false
 	}
-	if a.asides[top] == "" {
-		base := path.Base(top)
-		a.asides[top] = path.Join(path.Dir(top), base[:min(len(base), 200)]+".conflict-"+strings.ToLower(rand.Text()[:8]))
-	}
-	return a.asides[top], name[len(top):]
+	return verdict.InHiddenPlace() || !m.At(original).InHiddenPlace()
 }
 
-func (a *applying) keep(top, rest string, e Entry) error {
-	dir, err := Descend(a.top, path.Dir(top))
+// asideFor returns a new name for a path, or for the first directory that it lacks, and the rest of the path.
+func (m *merge) asideFor(name string) (aside, rest string) {
+	top := name
+	for strings.Contains(top, "/") && !m.hasDir(path.Dir(top)) {
+		top = path.Dir(top)
+	}
+	if m.asides[top] == "" {
+		m.asides[top] = path.Join(path.Dir(top), conflictName(path.Base(top)))
+	}
+	return m.asides[top], name[len(top):]
+}
+
+func (m *merge) hasDir(name string) bool {
+	dir, err := Descend(m.top, name)
+	if err == nil {
+		_ = dir.Close()
+	}
+	return err == nil
+}
+
+// keep writes a version at aside+rest, with no execute bits.
+func (m *merge) keep(aside, rest string, version Entry) error {
+	dir, err := Descend(m.top, path.Dir(aside))
 	if err != nil {
 		return err
 	}
-	parts := strings.Split(path.Base(top)+rest, "/")
+	parts := strings.Split(path.Base(aside)+rest, "/")
 	for _, part := range parts[:len(parts)-1] {
 		outer := dir
-		_ = outer.Mkdir(part, 0o700) // or it is there already
+		_ = outer.Mkdir(part, ownerAccess) // or it is there already
 		dir, err = Descend(outer, part)
-		if _ = outer.Close(); err != nil {
+		_ = outer.Close()
+		if err != nil {
 			return err
 		}
 	}
 	defer dir.Close()
-	e.Mode &^= 0o111
-	return a.put(dir, parts[len(parts)-1], e)
+	version.Mode &^= 0o111
+	// The entry keeps its path, as a backend knows the content by the name that the command gave it.
+	return m.put(Directory{Root: dir}, parts[len(parts)-1], Change{After: version})
+}
+
+// holdBack takes out the removals that may be halves of denied moves. Each denied file of new content
+// is kept as a conflict beside the file that it most likely came from, so the edit is not lost either.
+func (m *merge) holdBack(allowed, denied []Change) []Change {
+	moves := findDeniedMoves(allowed, denied)
+	held := map[string]bool{}
+	for _, e := range slices.Concat(moves.unchanged, moves.edited) {
+		held[e.Path] = true
+	}
+	sources := moves.edited
+	for _, version := range moves.rewritten[:min(len(moves.rewritten), len(sources), MaxListed)] {
+		i := likeliestSource(sources, version)
+		m.conflict(sources[i].Path, version)
+		sources = slices.Delete(sources, i, i+1)
+	}
+	for _, e := range sources {
+		m.conflicts = append(m.conflicts, e.Path)
+	}
+	return slices.DeleteFunc(allowed, func(c Change) bool { return held[c.Before.Path] })
 }

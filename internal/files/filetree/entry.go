@@ -1,6 +1,3 @@
-// Package filetree is for backends whose commands do not see this host's files. It
-// lists what the policy lets a command have, and brings its changes back as far
-// as the policy allows. It trusts nothing that comes back.
 package filetree
 
 import (
@@ -20,31 +17,94 @@ const (
 	MaxBytes   = 1 << 30
 )
 
-// A Kind is what has a name. Empty is nothing.
+// pathMax is PATH_MAX, which counts the final NUL.
+const pathMax = 4096
+
+const modeBits = fs.ModePerm | fs.ModeSetuid | fs.ModeSetgid | fs.ModeSticky
+
+// A Kind is the type of a file. Empty means that the name is free.
 type Kind string
 
-// The kinds. Pipes, sockets and devices are not staged.
+// The kinds.
 const (
 	File Kind = "file"
 	Dir  Kind = "folder"
 	Link Kind = "link"
-	// special is one of those on this host. It is in no list, and is never replaced.
-	special Kind = "special"
+	// Special is a pipe, socket or device. None is ever listed for another backend, or made.
+	Special Kind = "special"
 )
 
-// An Entry is one name in a folder.
+// An Entry is what one name holds. Its JSON is part of the workers' protocol.
 type Entry struct {
-	// Path starts at the folder, and has slashes.
+	// Path is relative, and has slashes.
 	Path string `json:"path"`
 	Kind Kind   `json:"kind"`
-	// Mode has a file's permissions, and is zero for the other kinds.
+	// Mode goes to another backend only as a file's permissions.
 	Mode fs.FileMode `json:"mode,omitempty"`
 	Size int64       `json:"size,omitempty"`
-	// Sum is a file's SHA-256 in hex, or a link's target.
+	// Sum is a file's SHA-256 in hex, or a symlink's target.
 	Sum string `json:"sum,omitempty"`
+
+	// The rest never leaves this host, and cannot come from another.
+
+	// Staged is [gitrepo.IndexDigest], for git's index.
+	Staged string `json:"-"`
+	// Modified, in Unix nanoseconds, and Owner are carried along, and are no change by themselves.
+	Modified int64 `json:"-"`
+	Owner    Owner `json:"-"`
 }
 
-// Sort puts a folder before what is in it.
+// An Owner is a file's user and group, if they are known.
+type Owner struct {
+	UID, GID int
+	Known    bool
+}
+
+// EntryOf returns all of an entry that needs no reading: it lacks the sum.
+func EntryOf(name string, info fs.FileInfo) Entry {
+	e := Entry{
+		Path:     name,
+		Kind:     Special,
+		Mode:     info.Mode() & modeBits,
+		Modified: info.ModTime().UnixNano(),
+		Owner:    ownerOf(info),
+	}
+	switch {
+	case info.IsDir():
+		e.Kind = Dir
+	case info.Mode().IsRegular():
+		e.Kind, e.Size = File, info.Size()
+	case info.Mode().Type() == fs.ModeSymlink:
+		e.Kind, e.Mode = Link, 0
+	}
+	return e
+}
+
+// Same reports whether going from one entry to the other is no change. Every diff is decided here.
+func (e Entry) Same(other Entry) bool {
+	if e.Kind != other.Kind || e.Mode != other.Mode {
+		return false
+	}
+	// Even `git status` rewrites the index, with the same files staged.
+	if e.Staged != "" && e.Staged == other.Staged {
+		return true
+	}
+	return e.Sum == other.Sum && e.Size == other.Size
+}
+
+// portable returns the part of an entry that other backends know.
+func (e Entry) portable() Entry {
+	switch e.Kind {
+	case File:
+		return Entry{Path: e.Path, Kind: File, Mode: e.Mode.Perm(), Size: e.Size, Sum: e.Sum}
+	case Link:
+		return Entry{Path: e.Path, Kind: Link, Sum: e.Sum}
+	default:
+		return Entry{Path: e.Path, Kind: e.Kind}
+	}
+}
+
+// Sort puts a directory before what is in it.
 func Sort(entries []Entry) {
 	slices.SortFunc(entries, func(a, b Entry) int { return strings.Compare(a.Path, b.Path) })
 }
@@ -58,28 +118,46 @@ func Digest(entries []Entry) string {
 	return hex.EncodeToString(all.Sum(nil))
 }
 
+// isPathBelow reports whether a path is clean, and names something below the directory that it starts at.
+func isPathBelow(name string) bool {
+	if name == "." || !isCString(name) {
+		return false
+	}
+	return path.Clean(name) == name && filepath.ToSlash(name) == name && filepath.IsLocal(name)
+}
+
+func isCString(text string) bool { return len(text) < pathMax && !strings.ContainsRune(text, 0) }
+
+func isSHA256(sum string) bool {
+	return len(sum) == 2*sha256.Size && strings.Trim(sum, "0123456789abcdef") == ""
+}
+
+// wellFormed judges an entry from elsewhere. It is true for a free name.
 func (e Entry) wellFormed() bool {
-	if path.Clean(e.Path) != e.Path || e.Path == "." || !filepath.IsLocal(e.Path) || len(e.Path) >= 4096 || strings.ContainsRune(e.Path+e.Sum, 0) ||
-		filepath.ToSlash(e.Path) != e.Path {
+	if !isPathBelow(e.Path) || e != e.portable() {
 		return false
 	}
 	switch e.Kind {
 	case File:
-		return len(e.Sum) == 2*sha256.Size && strings.Trim(e.Sum, "0123456789abcdef") == "" && e.Mode&^fs.ModePerm == 0 && e.Size >= 0 && e.Size <= MaxBytes
+		return isSHA256(e.Sum) && e.Size >= 0 && e.Size <= MaxBytes
 	case Link:
-		return e.Sum != "" && len(e.Sum) < 4096 && e.Mode == 0 && e.Size == 0
+		return e.Sum != "" && isCString(e.Sum)
+	default:
+		return e.Kind == Dir || e.Kind == ""
 	}
-	return e == Entry{Path: e.Path, Kind: Dir}
 }
 
 // Check returns what keeps a list from elsewhere from being a whole, sorted tree within the limits.
 func Check(entries []Entry) error {
-	dirs, size := map[string]bool{".": true}, int64(0)
+	dirs := map[string]bool{".": true}
+	var size int64
 	for i, e := range entries {
-		switch size += e.Size; {
-		case !e.wellFormed():
+		size += e.Size
+		inOrder := i == 0 || entries[i-1].Path < e.Path
+		switch {
+		case e.Kind == "" || !e.wellFormed():
 			return fmt.Errorf("the entry for %.200q is malformed", e.Path)
-		case i > 0 && entries[i-1].Path >= e.Path || !dirs[path.Dir(e.Path)]:
+		case !inOrder || !dirs[path.Dir(e.Path)]:
 			return fmt.Errorf("%.200q is listed twice, out of order, or in no folder", e.Path)
 		case i >= MaxEntries || size > MaxBytes:
 			return errTooLarge
@@ -87,31 +165,4 @@ func Check(entries []Entry) error {
 		dirs[e.Path] = e.Kind == Dir
 	}
 	return nil
-}
-
-// A Change is what became of one name. Both entries have its path.
-type Change struct{ Before, After Entry }
-
-// Diff returns the changes between two lists, sorted by path.
-func Diff(before, after []Entry) (changes []Change) {
-	was := map[string]Entry{}
-	for _, e := range before {
-		was[e.Path] = e
-	}
-	for _, e := range after {
-		old := was[e.Path]
-		if old.Path = e.Path; old != e {
-			changes = append(changes, Change{old, e})
-		}
-		delete(was, e.Path)
-	}
-	for name, e := range was {
-		changes = append(changes, Change{e, Entry{Path: name}})
-	}
-	sortChanges(changes)
-	return changes
-}
-
-func sortChanges(changes []Change) {
-	slices.SortFunc(changes, func(a, b Change) int { return strings.Compare(a.After.Path, b.After.Path) })
 }

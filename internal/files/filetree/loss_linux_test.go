@@ -125,7 +125,7 @@ func TestASparseCopyHasTheSameBytes(t *testing.T) {
 		}
 		defer file.Close()
 		var want []byte
-		err = WriteSparse(file, func(to io.Writer) (err error) {
+		err = writeSparse(file, func(to io.Writer) (err error) {
 			for _, size := range rapid.SliceOf(rapid.IntRange(1, 3*block)).Draw(t, "writes") {
 				data := make([]byte, size)
 				data[rapid.IntRange(0, size-1).Draw(t, "at")] = rapid.ByteMax(1).Draw(t, "byte")

@@ -2,59 +2,17 @@ package filetree
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
-	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path"
-	"strings"
-	"syscall"
 
 	"github.com/cordon-run/cordon"
 )
 
 var errTooLarge = errors.New("it has more than 100,000 names or 1 GiB")
 
-// ErrChanged means that content is not what its entry says.
-var ErrChanged = errors.New("it is not what was hashed")
-
-// Descend opens a folder below top and follows no link to it. A root alone
-// would follow those that stay inside, to a hidden or protected place.
-func Descend(top *os.Root, name string) (*os.Root, error) {
-	at, err := top.OpenRoot(".")
-	for part := range strings.SplitSeq(name, "/") {
-		if err != nil || part == "." {
-			break
-		}
-		outer := at
-		if at, err = outer.OpenRoot(part + "/."); err == nil { // the bare name would wait for a pipe
-			named, _ := outer.Lstat(part)
-			if opened, _ := at.Stat("."); named == nil || opened == nil || !os.SameFile(named, opened) {
-				at, err = nil, errors.Join(&fs.PathError{Op: "open", Path: name, Err: syscall.ENOTDIR}, at.Close())
-			}
-		}
-		_ = outer.Close()
-	}
-	return at, err
-}
-
-// OpenFile follows no link either, and does not hang on a pipe.
-func OpenFile(dir *os.Root, name string) (*os.File, error) {
-	file, err := dir.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return nil, err
-	}
-	named, _ := dir.Lstat(name)
-	if opened, _ := file.Stat(); named == nil || opened == nil || !opened.Mode().IsRegular() || !os.SameFile(named, opened) {
-		return nil, errors.Join(fmt.Errorf("%s is not a regular file", name), file.Close())
-	}
-	return file, nil
-}
-
-// In opens a folder of f, by no link, for the caller to close. "." is f itself.
+// In opens a directory of f, by no symlink, for the caller to close. "." is f itself.
 func (f Folder) In(name string) (*os.Root, error) {
 	top, err := os.OpenRoot(f.Source)
 	if err != nil {
@@ -64,7 +22,7 @@ func (f Folder) In(name string) (*os.Root, error) {
 	return Descend(top, name)
 }
 
-// Open opens a file that the command may read, by no link.
+// Open opens a file that the command may read, by no symlink.
 func (f Folder) Open(name string) (*os.File, error) {
 	if !f.At(name).ShowsHost() {
 		return nil, &fs.PathError{Op: "open", Path: name, Err: fs.ErrPermission}
@@ -77,53 +35,35 @@ func (f Folder) Open(name string) (*os.File, error) {
 	return OpenFile(dir, path.Base(name))
 }
 
-// Copy copies a file's content, and fails with [ErrChanged] if that is not the entry's.
-func Copy(to io.Writer, from io.Reader, e Entry) error {
-	sum := sha256.New()
-	n, err := io.Copy(io.MultiWriter(to, sum), io.LimitReader(from, e.Size))
-	if err == nil && (n != e.Size || hex.EncodeToString(sum.Sum(nil)) != e.Sum) {
-		return fmt.Errorf("%s: %w", e.Path, ErrChanged)
+// Describe returns the entry for one name as it is now, in the form that [Folder.Scan] gives.
+func (f Folder) Describe(name string) (Entry, error) {
+	dir, err := f.In(path.Dir(name))
+	if IsGone(err) {
+		return Entry{Path: name}, nil
 	}
-	return err
-}
-
-// describe returns the entry for a name in dir, with no Kind if there is nothing to stage.
-func describe(dir *os.Root, name string, room int64) (e Entry, err error) {
-	e.Path, name = name, path.Base(name)
-	info, err := dir.Lstat(name)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return e, nil
-	case err != nil:
-	case info.IsDir():
-		e.Kind = Dir
-	case info.Mode().Type() == fs.ModeSymlink:
-		e.Kind = Link
-		e.Sum, err = dir.Readlink(name)
-	case info.Mode().IsRegular() && info.Size() > room:
-		err = errTooLarge
-	case info.Mode().IsRegular():
-		var file *os.File
-		if file, err = OpenFile(dir, name); err == nil {
-			defer file.Close()
-			sum := sha256.New()
-			e.Size, err = io.Copy(sum, io.LimitReader(file, info.Size()))
-			e.Kind, e.Mode, e.Sum = File, info.Mode().Perm(), hex.EncodeToString(sum.Sum(nil))
-		}
+	if err != nil {
+		return Entry{}, err
+	}
+	defer dir.Close()
+	e, err := describePortable(dir, name, MaxBytes)
+	if e.Kind == Special {
+		e.Kind = ""
 	}
 	return e, err
 }
 
-// Describe returns the entry for one name as it is now.
-func (f Folder) Describe(name string) (Entry, error) {
-	dir, err := f.In(path.Dir(name))
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
-		return Entry{Path: name}, nil
-	} else if err != nil {
-		return Entry{}, err
+// describePortable returns the entry for the last element of name. It reads no file that is larger than room.
+func describePortable(root *os.Root, name string, room int64) (Entry, error) {
+	dir := Directory{Root: root}
+	info, err := dir.Lookup(path.Base(name))
+	if err != nil {
+		return Entry{Path: name}, err
 	}
-	defer dir.Close()
-	return describe(dir, name, MaxBytes)
+	if info != nil && info.Mode().IsRegular() && info.Size() > room {
+		return Entry{Path: name}, errTooLarge
+	}
+	e, err := dir.Describe(name, info, false)
+	return e.portable(), err
 }
 
 type scan struct {
@@ -140,31 +80,41 @@ func (f Folder) Scan(ctx context.Context) ([]Entry, error) {
 		err = errors.Join(s.list(ctx, top, "."), top.Close())
 	}
 	if errors.Is(err, errTooLarge) {
-		return nil, &cordon.Refusal{Gate: cordon.GatePolicy, Message: fmt.Sprintf("%s cannot be copied: %v", f.Path, errTooLarge), Hint: "put large folders that the command does not need under `hide`"}
+		return nil, cordon.GatePolicy.Refuse("put large folders that the command does not need under `hide`",
+			"%s cannot be copied: %v", f.Path, errTooLarge)
 	}
 	Sort(s.entries)
 	return s.entries, err
 }
 
 func (s *scan) list(ctx context.Context, dir *os.Root, at string) error {
-	names, err := fs.ReadDir(dir.FS(), ".")
-	for i := 0; i < len(names) && err == nil; i++ {
-		if name := path.Join(at, names[i].Name()); s.At(name).ShowsHost() || names[i].IsDir() && s.shows(name) {
-			err = s.add(ctx, dir, name)
+	children, err := fs.ReadDir(dir.FS(), ".")
+	if err != nil {
+		return err
+	}
+	for _, child := range children {
+		name := path.Join(at, child.Name())
+		if !s.Shows(name, child.IsDir()) {
+			continue
 		}
-		if errors.Is(err, fs.ErrPermission) {
-			err = nil
+		if err := s.add(ctx, dir, name); err != nil && !errors.Is(err, fs.ErrPermission) {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
 func (s *scan) add(ctx context.Context, dir *os.Root, name string) error {
-	e, err := describe(dir, name, MaxBytes-s.size)
-	if err != nil || e.Kind == "" || ctx.Err() != nil {
-		return errors.Join(err, ctx.Err())
+	e, err := describePortable(dir, name, MaxBytes-s.size)
+	if err := errors.Join(err, ctx.Err()); err != nil {
+		return err
 	}
-	if s.entries, s.size = append(s.entries, e), s.size+e.Size; len(s.entries) > MaxEntries || len(name) >= 4096 {
+	if e.Kind == "" || e.Kind == Special {
+		return nil
+	}
+	s.entries = append(s.entries, e)
+	s.size += e.Size
+	if len(s.entries) > MaxEntries || len(name) >= pathMax {
 		return errTooLarge
 	}
 	if e.Kind != Dir {

@@ -11,8 +11,8 @@ const block = 4096
 
 var zeros [block]byte
 
-// WriteSparse has write fill a new, empty file, and leaves a hole for each block of zeros.
-func WriteSparse(file *os.File, write func(io.Writer) error) error {
+// writeSparse has write fill a new, empty file, and leaves a hole for each block of zeros.
+func writeSparse(file *os.File, write func(io.Writer) error) error {
 	w := &sparseWriter{file: file}
 	if err := write(w); err != nil {
 		return err

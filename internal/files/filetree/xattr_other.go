@@ -4,8 +4,8 @@ package filetree
 
 import "os"
 
-// ReadXattrs finds none on this system.
-func ReadXattrs(*os.File) Xattrs { return nil }
+// readXattrs finds none on this system.
+func readXattrs(*os.File) xattrs { return nil }
 
-// Write does nothing on this system.
-func (Xattrs) Write(*os.File) error { return nil }
+// write does nothing on this system.
+func (xattrs) write(*os.File) error { return nil }

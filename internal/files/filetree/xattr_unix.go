@@ -18,19 +18,20 @@ var acls = []string{"system.posix_acl_access", "system.posix_acl_default"}
 // vouching has the attributes that give a privilege to one content, or describe it. Like set-user-ID, they are dropped.
 var vouching = []string{"security.capability", "security.ima", "security.evm", "com.apple.decmpfs"}
 
-// ReadXattrs returns the attributes that the user can read.
-func ReadXattrs(file *os.File) Xattrs {
+// readXattrs returns the attributes that the user can read.
+func readXattrs(file *os.File) xattrs {
 	fd := int(file.Fd())
 	names, err := fetchXattr(func(into []byte) (int, error) { return unix.Flistxattr(fd, into) })
 	if err != nil {
 		return nil
 	}
-	set := Xattrs{}
+	set := xattrs{}
 	for name := range strings.SplitSeq(string(names), "\x00") {
 		if name == "" || slices.Contains(vouching, name) {
 			continue
 		}
-		if value, err := fetchXattr(func(into []byte) (int, error) { return unix.Fgetxattr(fd, name, into) }); err == nil {
+		value, err := fetchXattr(func(into []byte) (int, error) { return unix.Fgetxattr(fd, name, into) })
+		if err == nil {
 			set[name] = value
 		}
 	}
@@ -43,15 +44,16 @@ func fetchXattr(call func(into []byte) (int, error)) ([]byte, error) {
 		return []byte{}, err
 	}
 	data := make([]byte, size)
-	if size, err = call(data); err != nil {
+	size, err = call(data)
+	if err != nil {
 		return nil, err
 	}
 	return data[:size], nil
 }
 
-// Write gives the attributes to a new file of the user's, in place of any ACL that it inherited.
+// write gives the attributes to a new file of the user's, in place of any ACL that it inherited.
 // An ACL sets the mode too, so set that afterwards.
-func (s Xattrs) Write(file *os.File) error {
+func (s xattrs) write(file *os.File) error {
 	if s == nil {
 		return nil
 	}

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/cordon-run/cordon/internal/files/filetree"
 )
 
 // A baseline is what the real directories held when the run began. Timestamps cannot stand in for it:
@@ -14,7 +16,7 @@ type baseline struct {
 	began time.Time
 
 	mu   sync.Mutex
-	dirs map[spot]listing
+	dirs map[filetree.Location]listing
 }
 
 // A listing is one real directory and its names, sorted.
@@ -23,16 +25,18 @@ type listing struct {
 	names []string
 }
 
-func newBaseline() *baseline { return &baseline{began: time.Now(), dirs: map[spot]listing{}} }
+func newBaseline() *baseline {
+	return &baseline{began: time.Now(), dirs: map[filetree.Location]listing{}}
+}
 
-func (b *baseline) add(at spot, l listing) {
+func (b *baseline) add(at filetree.Location, l listing) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.dirs[at] = l
 }
 
 // listing is not known for a directory that changed before it could be listed, or that was never reached.
-func (b *baseline) listing(at spot) (l listing, known bool) {
+func (b *baseline) listing(at filetree.Location) (l listing, known bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	l, known = b.dirs[at]
@@ -59,8 +63,8 @@ type history struct {
 	changed bool
 }
 
-// historyOf judges the real directory that is at a spot now. For a top, parent is the zero value.
-func (b *baseline) historyOf(at spot, now fs.FileInfo, parent history) history {
+// historyOf judges the real directory that is at a location now. For a root, parent is the zero value.
+func (b *baseline) historyOf(at filetree.Location, now fs.FileInfo, parent history) history {
 	h := history{replaced: parent.replaced, arrived: parent.arrived, changed: b.changed(now)}
 	first, known := b.listing(at)
 	if known && !os.SameFile(first.info, now) {
@@ -70,12 +74,12 @@ func (b *baseline) historyOf(at spot, now fs.FileInfo, parent history) history {
 	if h.arrived || !h.changed || !parent.changed {
 		return h
 	}
-	siblings, parentKnown := b.listing(at.parent())
+	siblings, parentKnown := b.listing(at.Parent())
 	switch {
 	case known:
 		// A new name in it sets both times. It may have been swapped and then swapped back if they differ.
 		h.replaced = h.replaced || changedAt(now) != now.ModTime().UnixNano()
-	case parentKnown && !siblings.has(at.name()):
+	case parentKnown && !siblings.has(at.Name()):
 		h.arrived = true
 	default:
 		h.replaced = true
@@ -84,9 +88,9 @@ func (b *baseline) historyOf(at spot, now fs.FileInfo, parent history) history {
 }
 
 // mayHaveHad reports whether a name that is free now may have been taken when the run began.
-func (b *baseline) mayHaveHad(at spot, parent history) bool {
-	if siblings, known := b.listing(at.parent()); known {
-		return siblings.has(at.name())
+func (b *baseline) mayHaveHad(at filetree.Location, parent history) bool {
+	if siblings, known := b.listing(at.Parent()); known {
+		return siblings.has(at.Name())
 	}
 	return parent.changed && !parent.arrived
 }

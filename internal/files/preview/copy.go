@@ -1,14 +1,11 @@
 package preview
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io"
 	"io/fs"
 	"os"
-	"path"
-	"slices"
 	"time"
 
 	"github.com/cordon-run/cordon"
@@ -19,7 +16,7 @@ import (
 const (
 	// maxNames bounds a copy, and a preview's changes.
 	maxNames = 500_000
-	// maxPath leaves room for the state folder before a path.
+	// maxPath leaves room for the state directory before a path.
 	maxPath = 3500
 )
 
@@ -27,7 +24,7 @@ const (
 type stamp struct {
 	mode                    fs.FileMode
 	size, modified, changed int64
-	// inode tells apart two files of the same age whose folders have changed places.
+	// inode tells apart two files of the same age whose directories have changed places.
 	inode uint64
 }
 
@@ -41,83 +38,96 @@ func stampOf(info fs.FileInfo) stamp {
 // A copier copies what a command may read.
 type copier struct {
 	rules      *access.Rules
-	tops       []string
+	roots      filetree.Roots
 	room, size int64
 	baseline   *baseline
 	// stamps are those of the copies, and originals those of the real files when they were copied.
-	stamps, originals map[spot]stamp
+	stamps, originals map[filetree.Location]stamp
 	// hidden has the hidden names that were left out.
-	hidden []spot
-	// plain is set once the file system has refused to share blocks.
-	plain bool
+	hidden []filetree.Location
+	// cannotClone is set once the file system has refused to share blocks.
+	cannotClone bool
 }
 
-func (c *copier) top(ctx context.Context, i int, to string) error {
+func (c *copier) copyRoot(ctx context.Context, i int, to string) error {
 	if err := os.MkdirAll(to, 0o700); err != nil {
 		return err
 	}
-	return inTop(c.tops[i], func(from folder) error {
+	at := filetree.Location{Root: i, Path: "."}
+	return filetree.InRoot(c.roots[i], func(from filetree.Directory) error {
 		info, err := from.Stat(".")
 		if err != nil {
 			return err
 		}
-		c.originals[spot{i, "."}] = stampOf(info)
-		return inTop(to, func(to folder) error {
-			return cmp.Or(c.fill(ctx, spot{i, "."}, from, to), c.note(spot{i, "."}, to, info))
+		c.originals[at] = stampOf(info)
+		return filetree.InRoot(to, func(to filetree.Directory) error {
+			if err := c.copyChildren(ctx, at, from, to); err != nil {
+				return err
+			}
+			return c.note(at, to, info)
 		})
 	})
 }
 
-func (c *copier) fill(ctx context.Context, at spot, from, to folder) error {
+func (c *copier) copyChildren(ctx context.Context, at filetree.Location, from, to filetree.Directory) error {
 	info, err := from.Stat(".")
 	if err != nil {
 		return err
 	}
-	names, err := from.names()
+	names, err := from.Names()
 	c.baseline.add(at, listing{info: info, names: names})
-	for i := 0; i < len(names) && err == nil; i++ {
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		err := c.copyName(ctx, at.Child(name), from, to)
 		// What the user cannot read, or has just removed, is not there for the command either.
-		if err = cmp.Or(ctx.Err(), c.one(ctx, at.child(names[i]), from, to)); errors.Is(err, fs.ErrPermission) || gone(err) {
-			err = to.RemoveAll(names[i])
+		if errors.Is(err, fs.ErrPermission) || filetree.IsGone(err) {
+			err = to.RemoveAll(name)
+		}
+		if err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
-func (c *copier) one(ctx context.Context, at spot, from, to folder) error {
-	name, full := at.name(), path.Join(c.tops[at.Top], at.Path)
-	info, err := from.look(name)
-	// Without its config, git would find no remote and say nothing. A change to the copy is never applied.
-	if content, masked := c.rules.Masked(full); masked && info != nil {
-		return cmp.Or(to.WriteFile(name, content, 0o600), c.note(at, to, info))
-	}
+func (c *copier) copyName(ctx context.Context, at filetree.Location, from, to filetree.Directory) error {
+	name, full := at.Name(), c.roots.Full(at)
+	info, err := from.Lookup(name)
 	if info == nil {
 		return err
 	}
-	if !c.shows(full, info) {
+	// Without its config, git would find no remote and say nothing. A change to the copy is never applied.
+	if content, masked := c.rules.Masked(full); masked {
+		if err := to.WriteFile(name, content, 0o600); err != nil {
+			return err
+		}
+		return c.note(at, to, info)
+	}
+	root := filetree.Folder{Path: c.roots[at.Root], Rules: c.rules}
+	if !root.Shows(at.Path, info.IsDir()) {
 		if c.rules.At(full).Rule == cordon.RuleHidden {
 			c.hidden = append(c.hidden, at)
 		}
-		return err
+		return nil
 	}
 	c.originals[at] = stampOf(info)
-	e := shape(info)
-	if c.size += e.Size; c.size > c.room || len(c.stamps) >= maxNames || len(at.Path) > maxPath {
+	e := filetree.EntryOf(at.Path, info)
+	c.size += e.Size
+	if c.size > c.room || len(c.stamps) >= maxNames || len(at.Path) > maxPath {
 		return errTooLarge
 	}
 	switch e.Kind {
 	case filetree.Dir:
-		if err = to.Mkdir(name, 0o700); err == nil {
-			err = from.in(name, func(from folder) error {
-				return to.in(name, func(to folder) error { return c.fill(ctx, at, from, to) })
-			})
-		}
+		err = c.copyDir(ctx, at, from, to)
 	case filetree.Link:
-		if e.Sum, err = from.Readlink(name); err == nil {
-			err = to.Symlink(e.Sum, name)
-		}
+		err = copyLink(from, to, name)
 	case filetree.File:
-		err = c.file(from, to, name, e.Size)
+		err = c.copyFile(from, to, name, e.Size)
 	default:
 		return nil
 	}
@@ -126,35 +136,48 @@ func (c *copier) one(ctx context.Context, at spot, from, to folder) error {
 	}
 	// Reading it took a chmod, which gave it a new ctime.
 	if e.Mode&0o400 == 0 && e.Kind == filetree.File {
-		if now, _ := from.look(name); now != nil {
+		if now, _ := from.Lookup(name); now != nil {
 			c.originals[at] = stampOf(now)
 		}
 	}
 	return c.note(at, to, info)
 }
 
-// shows reports whether the command may read a file, or something in a directory.
-func (c *copier) shows(full string, info fs.FileInfo) bool {
-	if c.rules.At(full).ShowsHost() {
-		return true
+func (c *copier) copyDir(ctx context.Context, at filetree.Location, from, to filetree.Directory) error {
+	if err := to.Mkdir(at.Name(), 0o700); err != nil {
+		return err
 	}
-	return info.IsDir() && slices.ContainsFunc(c.rules.Below(full), access.Node.ShowsHost)
+	return from.In(at.Name(), func(from filetree.Directory) error {
+		return to.In(at.Name(), func(to filetree.Directory) error { return c.copyChildren(ctx, at, from, to) })
+	})
 }
 
-func (c *copier) file(from, to folder, name string, size int64) error {
-	source, err := from.open(name)
+func copyLink(from, to filetree.Directory, name string) error {
+	target, err := from.Readlink(name)
+	if err != nil {
+		return err
+	}
+	return to.Symlink(target, name)
+}
+
+func (c *copier) copyFile(from, to filetree.Directory, name string, size int64) error {
+	source, err := from.OpenRegular(name)
 	if err != nil {
 		return err
 	}
 	defer source.Close()
-	if c.plain = c.plain || !clone(source, to, name); !c.plain {
-		return nil
+	if !c.cannotClone {
+		cloned := clone(source, to, name)
+		if cloned {
+			return nil
+		}
+		c.cannotClone = true
 	}
 	file, err := to.OpenFile(name, os.O_WRONLY|os.O_CREATE, 0o600)
 	if err != nil {
 		return err
 	}
-	err = writeLike(file, source, func(to io.Writer) error {
+	err = filetree.WriteLike(file, source, func(to io.Writer) error {
 		_, err := io.Copy(to, io.LimitReader(source, size))
 		return err
 	})
@@ -162,24 +185,25 @@ func (c *copier) file(from, to folder, name string, size int64) error {
 }
 
 // note makes a copy look like its original, and remembers it so.
-func (c *copier) note(at spot, to folder, original fs.FileInfo) error {
-	if err := to.dress(at.name(), shape(original)); err != nil {
+func (c *copier) note(at filetree.Location, to filetree.Directory, original fs.FileInfo) error {
+	if err := copyMetadata(to, at.Name(), original); err != nil {
 		return err
 	}
-	info, err := to.Lstat(at.name())
+	info, err := to.Lstat(at.Name())
 	if err == nil {
 		c.stamps[at] = stampOf(info)
 	}
 	return err
 }
 
-// dress gives a name in one of Cordon's own folders an entry's owner, time and mode.
-func (f folder) dress(name string, e entry) error {
-	if os.Geteuid() == 0 && e.Owner != nil {
-		_ = f.Lchown(name, e.Owner[0], e.Owner[1]) // not every ID is mapped in a container
+// copyMetadata gives a name in one of Cordon's own directories the owner, time and mode of another file.
+func copyMetadata(dir filetree.Directory, name string, original fs.FileInfo) error {
+	e := filetree.EntryOf(name, original)
+	if os.Geteuid() == 0 && e.Owner.Known {
+		_ = dir.Lchown(name, e.Owner.UID, e.Owner.GID) // not every ID is mapped in a container
 	}
 	if e.Kind == filetree.Link {
 		return nil
 	}
-	return errors.Join(f.Chtimes(name, time.Time{}, time.Unix(0, e.Modified)), f.Chmod(name, e.Mode))
+	return errors.Join(dir.Chtimes(name, time.Time{}, time.Unix(0, e.Modified)), dir.Chmod(name, e.Mode))
 }

@@ -29,144 +29,165 @@ const (
 	renamed = "renamed"
 )
 
-// A shown change is one as a person sees it. origin is that of the old name, if it was renamed.
-type shown struct {
+// The values of [cordon.Change.Omitted].
+const (
+	omittedBinary      = "binary"
+	omittedLarge       = "large"
+	omittedUnavailable = "unavailable"
+)
+
+// A listedChange is a change as a person sees it. origin is that of the old name if it was renamed, and else source.
+type listedChange struct {
 	cordon.Change
-	source, origin change
+	source, origin filetree.Change
 }
 
-func (k *kept) shown(at spot) string {
-	if at.Top == 0 {
-		return at.Path
-	}
-	return k.full(at)
-}
-
-func (e entry) state() *cordon.FileState {
-	mode := uint32(e.Mode.Perm())
-	for i, bit := range []fs.FileMode{fs.ModeSticky, fs.ModeSetgid, fs.ModeSetuid} {
-		if e.Mode&bit != 0 {
-			mode |= 0o1000 << i
-		}
-	}
+func fileState(e filetree.Entry) *cordon.FileState {
 	switch e.Kind {
 	case "":
 		return nil
 	case filetree.Link:
 		return &cordon.FileState{Type: string(e.Kind), Target: e.Sum}
 	default:
-		return &cordon.FileState{Type: string(e.Kind), Mode: fmt.Sprintf("%04o", mode), Size: e.Size}
+		return &cordon.FileState{Type: string(e.Kind), Mode: octal(e.Mode), Size: e.Size}
 	}
 }
 
-// list leaves out a folder that comes or goes with its files, unless it lets anyone write. It puts git's own files last.
-func (k *kept) list() (list []shown) {
-	origins, filled := renames(k.changes), map[spot]bool{}
-	moved := map[spot]bool{}
-	for _, c := range k.changes {
-		if filled[c.parent()] = true; origins[c.spot].Path != "" {
-			moved[origins[c.spot].spot] = true
+// octal writes a mode as chmod takes it.
+func octal(mode fs.FileMode) string {
+	bits := uint32(mode.Perm())
+	for i, bit := range []fs.FileMode{fs.ModeSticky, fs.ModeSetgid, fs.ModeSetuid} {
+		if mode&bit != 0 {
+			bits |= 0o1000 << i
 		}
 	}
-	for _, c := range k.changes {
-		s := shown{Change: cordon.Change{Path: k.shown(c.spot), Status: changed, Before: c.Before.state(), After: c.After.state()}, source: c, origin: c}
-		switch origin, isRename := origins[c.spot]; {
-		case moved[c.spot] || filled[c.spot] && (c.Before.Kind == "" && c.After.Mode&0o002 == 0 || c.After.Kind == ""):
+	return fmt.Sprintf("%04o", bits)
+}
+
+// list returns the changes as a person sees them, with git's own files last.
+func (p *stored) list() []listedChange {
+	origins := filetree.Renames(p.journal.Changes)
+	movedAway, hasChildren := map[filetree.Location]bool{}, map[filetree.Location]bool{}
+	for _, origin := range origins {
+		movedAway[origin.At()] = true
+	}
+	for _, c := range p.journal.Changes {
+		hasChildren[c.At().Parent()] = true
+	}
+	var own, gits []listedChange
+	for _, c := range p.journal.Changes {
+		at := c.At()
+		if movedAway[at] || hasChildren[at] && impliedByChildren(c) {
 			continue
-		case isRename:
-			s.Status, s.From, s.Before, s.origin = renamed, k.shown(origin.spot), origin.Before.state(), origin
-		case c.Before.Kind == "":
-			s.Status = added
-		case c.After.Kind == "":
-			s.Status = deleted
 		}
-		list = append(list, s)
+		listed := p.describe(c, origins)
+		if at.Root > 0 || strings.Contains("/"+at.Path, "/.git/") {
+			gits = append(gits, listed)
+		} else {
+			own = append(own, listed)
+		}
 	}
-	rank := func(s shown) int { return min(s.source.Top+strings.Count("/"+s.Path, "/.git/"), 1) }
-	slices.SortStableFunc(list, func(a, b shown) int { return rank(a) - rank(b) })
-	return list
+	return slices.Concat(own, gits)
 }
 
-// renames returns, for each added file or link, a deleted one with the same content.
-// One of the same name comes first, and an empty file needs that.
-func renames(changes []change) map[spot]change {
-	origins, used := map[spot]change{}, map[spot]bool{}
-	for _, byName := range []bool{true, false} {
-		key := func(c change, e entry) string {
-			return string(e.Kind) + "\x00" + e.Sum + "\x00" + map[bool]string{true: c.name()}[byName]
-		}
-		left := map[string][]change{}
-		for _, c := range changes {
-			if e := c.Before; c.After.Kind == "" && e.Sum != "" && !used[c.spot] && (byName || e.Size > 0 || e.Kind == filetree.Link) {
-				left[key(c, e)] = append(left[key(c, e)], c)
-			}
-		}
-		for _, c := range changes {
-			if from := left[key(c, c.After)]; c.Before.Kind == "" && len(from) > 0 && origins[c.spot].Path == "" {
-				origins[c.spot], used[from[0].spot], left[key(c, c.After)] = from[0], true, from[1:]
-			}
-		}
+// impliedByChildren is true for a directory that comes or goes with its files, unless it lets anyone write.
+func impliedByChildren(c filetree.Change) bool {
+	return c.Removes() || c.Adds() && c.After.Mode&0o002 == 0
+}
+
+func (p *stored) describe(c filetree.Change, origins map[filetree.Location]filetree.Change) listedChange {
+	listed := listedChange{source: c, origin: c}
+	listed.Path = p.Roots.Display(c.At())
+	origin, isRename := origins[c.At()]
+	switch {
+	case isRename:
+		listed.Status = renamed
+		listed.From = p.Roots.Display(origin.At())
+		listed.origin = origin
+	case c.Adds():
+		listed.Status = added
+	case c.Removes():
+		listed.Status = deleted
+	default:
+		listed.Status = changed
 	}
-	return origins
+	listed.Before = fileState(listed.origin.Before)
+	listed.After = fileState(c.After)
+	return listed
 }
 
 // Diff returns a preview's changes, also once it is applied. It shows no line of what hide covers.
 func (s *Store) Diff(run string, hide []string) (changes []cordon.Change, err error) {
-	err = s.with(run, func(k *kept) error {
-		w, err := k.newSwap(journal{})
-		if err != nil {
-			return err
-		}
-		conflicts := map[spot]bool{}
-		if k.state == stateOpen {
-			list, _ := w.conflicts() // apply says what cannot be read
-			for _, at := range list {
-				conflicts[at] = true
-			}
-		}
-		hidden, room := k.hides(hide), maxPatches
-		for _, c := range k.list() {
-			c.Conflict = slices.ContainsFunc([]spot{c.source.spot, c.origin.spot}, func(at spot) bool { return conflicts[at] || at.below(conflicts) })
-			if c.Status != renamed {
-				c.Patch, c.Omitted = w.patch(c.source, room, hidden(k.full(c.source.spot)))
-			}
-			changes, room = append(changes, c.Change), room-len(c.Patch)
-		}
-		return nil
+	err = s.with(run, func(p *stored) (err error) {
+		changes, err = p.diff(hide)
+		return err
 	})
 	return changes, err
 }
 
-// hides tells the paths that were hidden after the run.
-func (k *kept) hides(hide []string) func(path string) bool {
-	policy, _ := access.Tighten(k.Policy, cordon.Policy{Files: cordon.Files{Hide: hide}})
-	rules, err := access.Compile(policy, nil)
-	return func(path string) bool {
-		return err != nil && len(policy.Files.Hide) > len(k.Policy.Files.Hide) || err == nil && !rules.At(path).ShowsHost()
+func (p *stored) diff(hide []string) (changes []cordon.Change, err error) {
+	transaction, err := p.journal.Plan(filetree.Intent{})
+	if err != nil {
+		return nil, err
 	}
+	conflicts := map[filetree.Location]bool{}
+	if p.isOpen() {
+		list, _ := transaction.Conflicts() // apply says what cannot be read
+		for _, at := range list {
+			conflicts[at] = true
+		}
+	}
+	inConflict := func(c filetree.Change) bool { return conflicts[c.At()] || c.At().Below(conflicts) }
+	hidden, room := p.hides(hide), maxPatches
+	for _, c := range p.list() {
+		c.Conflict = inConflict(c.source) || inConflict(c.origin)
+		switch {
+		case c.Status == renamed || !changesLines(c.source):
+		case hidden(p.Roots.Full(c.source.At())):
+			c.Omitted = omittedUnavailable
+		default:
+			c.Patch, c.Omitted = p.hunks(c.source, room)
+		}
+		changes = append(changes, c.Change)
+		room -= len(c.Patch)
+	}
+	return changes, nil
 }
 
-func (w *swap) patch(c change, room int, hidden bool) (patch, omitted string) {
-	switch {
-	case c.Before.Kind != filetree.File && c.After.Kind != filetree.File || c.Before.Kind == c.After.Kind && c.Before.Sum == c.After.Sum:
-		return "", ""
-	case hidden:
-		return "", "unavailable"
+// hides tells the paths that were hidden after the run.
+func (p *stored) hides(hide []string) func(path string) bool {
+	policy, _ := access.Tighten(p.Policy, cordon.Policy{Files: cordon.Files{Hide: hide}})
+	rules, err := access.Compile(policy, nil)
+	if err != nil {
+		// A new pattern might cover any path.
+		hidesMore := len(policy.Files.Hide) > len(p.Policy.Files.Hide)
+		return func(string) bool { return hidesMore }
 	}
+	return func(path string) bool { return !rules.At(path).ShowsHost() }
+}
+
+func changesLines(c filetree.Change) bool {
+	if c.Before.Kind == filetree.File && c.After.Kind == filetree.File {
+		return c.Before.Sum != c.After.Sum
+	}
+	return c.Before.Kind == filetree.File || c.After.Kind == filetree.File
+}
+
+// hunks returns a change's part of a unified diff, or why it has none.
+func (p *stored) hunks(c filetree.Change, room int) (patch, omitted string) {
 	var texts [2]bytes.Buffer
-	for i, e := range []entry{c.Before, c.After} {
+	for i, e := range []filetree.Entry{c.Before, c.After} {
 		if e.Kind != filetree.File {
 			continue
 		}
-		const sniffed = 8000 // as git does
-		err := w.content(&texts[i], c.spot, e, sniffed)
+		err := p.readText(&texts[i], c.At(), e)
 		switch {
 		case err != nil:
-			return "", "unavailable"
+			return "", omittedUnavailable
 		case bytes.IndexByte(texts[i].Bytes(), 0) >= 0:
-			return "", "binary"
+			return "", omittedBinary
 		case e.Size > maxPatched || room <= 0:
-			omitted = "large"
+			omitted = omittedLarge
 		}
 	}
 	if omitted != "" {
@@ -176,22 +197,24 @@ func (w *swap) patch(c change, room int, hidden bool) (patch, omitted string) {
 	return whole[max(strings.Index(whole, "@@"), 0):], ""
 }
 
-// content reads a file, or only the start of a large one. Until an apply, that of a deleted file is in the workspace.
-func (w *swap) content(to *bytes.Buffer, at spot, e entry, start int64) error {
-	file, err := w.openBlob(e)
+// readText reads a file, or enough of a large one to tell whether it is binary.
+func (p *stored) readText(to *bytes.Buffer, at filetree.Location, e filetree.Entry) error {
+	const sniffed = 8000 // as git does
+	content, err := p.journal.OpenContent(e)
 	if err != nil {
-		err = w.in(at.parent(), func(dir folder) (err error) {
-			file, err = dir.open(at.name())
+		// Until an apply, the content of a deleted file is in the workspace.
+		err = p.Roots.In(at.Parent(), func(dir filetree.Directory) (err error) {
+			content, err = dir.OpenRegular(at.Name())
 			return err
 		})
 	}
 	if err != nil {
 		return err
 	}
-	defer file.Close()
+	defer content.Close()
 	if e.Size <= maxPatched {
-		return copyContent(to, file, at.Path, e)
+		return filetree.Copy(to, content, e)
 	}
-	_, err = io.CopyN(to, file, start)
+	_, err = io.CopyN(to, content, sniffed)
 	return err
 }

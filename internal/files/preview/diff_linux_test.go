@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cordon-run/cordon/internal/files/patch"
+	"github.com/cordon-run/cordon/internal/files/preview"
 	"github.com/cordon-run/cordon/internal/testing/fixture"
 )
 
@@ -15,8 +15,8 @@ func (r *rig) patch(script string) (summary string) {
 	fixture.Must(r, err)
 	var text, lines strings.Builder
 	for _, c := range changes {
-		text.WriteString(patch.Unified(c))
-		lines.WriteString(patch.Summary(c) + "\n")
+		text.WriteString(preview.Unified(c))
+		lines.WriteString(preview.OneLine(c) + "\n")
 	}
 	r.Write("$HOME/patch", text.String())
 	return lines.String()

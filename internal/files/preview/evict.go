@@ -11,45 +11,45 @@ import (
 const maxKept = 200
 
 // evict sorts out the previews, given oldest first, that have expired or must make room.
-func evict(all []*kept) (stay, leave []*kept) {
-	var live []*kept
-	for _, k := range slices.Backward(all) {
-		if time.Now().Before(k.expires()) {
-			live = append(live, k)
+func evict(all []*stored) (keep, drop []*stored) {
+	var live []*stored
+	for _, p := range slices.Backward(all) {
+		if time.Now().Before(p.expires()) {
+			live = append(live, p)
 		} else {
-			leave = append(leave, k)
+			drop = append(drop, p)
 		}
 	}
 	if len(live) == 0 {
-		return nil, leave
+		return nil, drop
 	}
-	// The newest always stays, and has the limit that was set last.
+	// The newest is always kept, and has the limit that was set last.
 	newest, rest := live[0], live[1:]
-	worth := map[*kept]int{}
-	for _, k := range rest {
-		worth[k] = k.worth()
+	worth := map[*stored]int{}
+	for _, p := range rest {
+		worth[p] = p.worth()
 	}
-	slices.SortStableFunc(rest, func(a, b *kept) int { return worth[b] - worth[a] })
-	stay = append(stay, newest)
-	total := newest.room()
-	for _, k := range rest {
-		if len(stay) >= maxKept || total+k.room() > newest.MaxTotal {
-			leave = append(leave, k)
+	slices.SortStableFunc(rest, func(a, b *stored) int { return worth[b] - worth[a] })
+	keep = append(keep, newest)
+	total := newest.diskUse()
+	for _, p := range rest {
+		if len(keep) >= maxKept || total+p.diskUse() > newest.MaxTotal {
+			drop = append(drop, p)
 			continue
 		}
-		stay = append(stay, k)
-		total += k.room()
+		keep = append(keep, p)
+		total += p.diskUse()
 	}
-	return stay, leave
+	return keep, drop
 }
 
 // worth ranks what is lost with a preview. An applied one has the only copy of what it replaced,
 // while an open one can be made again. One whose workspace is gone is of use only if that comes back.
-func (k *kept) worth() int {
+func (p *stored) worth() int {
 	switch {
-	case paths.Absent(k.Tops[0]):
+	case paths.Absent(p.Roots[0]):
 		return 0
-	case k.state == stateOpen:
+	case p.isOpen():
 		return 1
 	}
 	return 2

@@ -4,17 +4,12 @@ package preview
 
 import (
 	"context"
-	"io/fs"
+
+	"github.com/cordon-run/cordon/internal/files/filetree"
 )
-
-const syncsAll = false
-
-func syncAll(string) error { return nil }
 
 func holdsUpper(string) bool { return false }
 
-func isWhiteout(fs.FileInfo) bool { return false }
-
-func isOpaque(folder) (bool, error) { return false, nil }
+func isOpaque(filetree.Directory) (bool, error) { return false, nil }
 
 func (*baseline) survey(context.Context, []string) {}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/files/filetree"
 )
 
 // A copy leaves out what is hidden. Without namespaces nothing leads from the copy's path to the real
@@ -22,7 +23,7 @@ const maxInsideHidden = 1000
 func (v *View) prepareWithPlaceholders(
 	ctx context.Context, backend cordon.Backend, cmd cordon.Command, policy cordon.Policy,
 ) (cordon.Prepared, error) {
-	var later []spot
+	var later []filetree.Location
 	for _, at := range v.copied.hidden {
 		name := filepath.Join(v.sources[0], at.Path)
 		pattern := paths.QuoteGlob(name)
@@ -44,19 +45,19 @@ func (v *View) prepareWithPlaceholders(
 }
 
 // addPlaceholders is for one hidden name and what is below it, the nearest first.
-func (v *View) addPlaceholders(top spot) {
+func (v *View) addPlaceholders(top filetree.Location) {
 	room := maxInsideHidden
-	for queue := []spot{top}; len(queue) > 0; queue = queue[1:] {
+	for queue := []filetree.Location{top}; len(queue) > 0; queue = queue[1:] {
 		for _, name := range v.addPlaceholder(queue[0], room) {
-			queue = append(queue, queue[0].child(name))
+			queue = append(queue, queue[0].Child(name))
 			room--
 		}
 	}
 }
 
 // addPlaceholder returns up to limit names of the real directory. A failure only leaves a read unreported.
-func (v *View) addPlaceholder(at spot, limit int) (names []string) {
-	original, placeholder := filepath.Join(v.tops[0], at.Path), filepath.Join(v.sources[0], at.Path)
+func (v *View) addPlaceholder(at filetree.Location, limit int) (names []string) {
+	original, placeholder := filepath.Join(v.roots[0], at.Path), filepath.Join(v.sources[0], at.Path)
 	was, err := os.Lstat(original)
 	if err != nil {
 		return nil

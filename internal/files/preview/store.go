@@ -14,15 +14,15 @@ import (
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/base/bytejson"
 	"github.com/cordon-run/cordon/internal/base/filelock"
-	"github.com/cordon-run/cordon/internal/base/textfmt"
 	"github.com/cordon-run/cordon/internal/db/redact"
 	"github.com/cordon-run/cordon/internal/db/trail"
+	"github.com/cordon-run/cordon/internal/files/filetree"
 	"github.com/cordon-run/cordon/internal/host/statedir"
 )
 
 // A Store has one tenant's previews. Processes that share it take turns.
 type Store struct {
-	// State is Cordon's state folder, and Dir the previews' own.
+	// State is Cordon's state directory, and Dir the previews' own.
 	State, Dir        string
 	MaxSize, MaxTotal int64
 	Lifetime          time.Duration
@@ -35,12 +35,14 @@ type Store struct {
 
 // NewStore returns the store of a trail's tenant. Its limits are needed only to make a preview.
 func NewStore(ctx context.Context, t *trail.Trail) *Store {
-	return &Store{State: t.Dir(), Dir: statedir.PreviewsDir(t.Dir(), t.Tenant()), Record: func(run string, event trail.PreviewEvent) error {
-		if err := t.NotePreview(context.WithoutCancel(ctx), run, bytejson.Rewrite(event, redact.New(nil, os.Environ()).Name)); err != nil {
-			return refuse(cordon.GateAudit, t.Hint(err), "the %s cannot be recorded: %v", event.Action, err)
+	record := func(run string, event trail.PreviewEvent) error {
+		redacted := bytejson.Rewrite(event, redact.New(nil, os.Environ()).Name)
+		if err := t.NotePreview(context.WithoutCancel(ctx), run, redacted); err != nil {
+			return cordon.GateAudit.Refuse(t.Hint(err), "the %s cannot be recorded: %v", event.Action, err)
 		}
 		return nil
-	}}
+	}
+	return &Store{State: t.Dir(), Dir: statedir.PreviewsDir(t.Dir(), t.Tenant()), Record: record}
 }
 
 // dueFile has as its time when the store next needs tidying. Every command looks at that alone.
@@ -49,16 +51,7 @@ const dueFile = "due"
 // ErrGone means that no preview of a run is kept.
 var ErrGone = errors.New("the preview is not kept")
 
-func (s *Store) step(what string) error {
-	if s.onStep == nil {
-		return nil
-	}
-	return s.onStep(what)
-}
-
-func (s *Store) maxSize() string { return textfmt.Size(s.MaxSize) }
-
-func (s *Store) lock() (*os.File, error) {
+func (s *Store) openLock() (*os.File, error) {
 	if err := os.MkdirAll(s.Dir, 0o700); err != nil {
 		return nil, err
 	}
@@ -69,15 +62,18 @@ func (s *Store) setDue(due time.Time) error {
 	return os.Chtimes(filepath.Join(s.Dir, dueFile), due, due)
 }
 
-// inTurn calls do while no other process uses the store, and tidies around it.
-func (s *Store) inTurn(do func() error) error {
-	lock, err := s.lock()
+// locked calls do while no other process uses the store, and tidies around it.
+func (s *Store) locked(do func() error) error {
+	lock, err := s.openLock()
 	if err != nil {
 		return err
 	}
 	defer lock.Close()
+	if err := filelock.Wait(lock); err != nil {
+		return err
+	}
 	// Due at once, in case this process is killed.
-	if err := errors.Join(filelock.Wait(lock), s.setDue(time.Unix(1, 0))); err != nil {
+	if err := s.setDue(time.Unix(1, 0)); err != nil {
 		return err
 	}
 	defer s.tidy() //nolint:errcheck // the next command reports what is left
@@ -89,7 +85,7 @@ func (s *Store) Tidy() (events []Recovery, err error) {
 	if info, err := os.Lstat(filepath.Join(s.Dir, dueFile)); err != nil || time.Now().Before(info.ModTime()) {
 		return nil, nil // there has been no preview, or nothing is due
 	}
-	lock, err := s.lock()
+	lock, err := s.openLock()
 	if err != nil {
 		return nil, err
 	}
@@ -107,27 +103,29 @@ type Recovery struct {
 }
 
 func (s *Store) tidy() (recovered []Recovery, failures error) {
-	var sound []*kept
-	for _, k := range s.all() {
-		if k.interrupted() {
-			event, err := k.recover()
+	var sound []*stored
+	for _, p := range s.all() {
+		if p.journal.Interrupted() {
+			event, err := p.recover()
 			if err != nil {
-				failures = errors.Join(failures, fmt.Errorf("run %s is half applied or undone in %s: %w", k.Run, k.Tops[0], err))
+				err = fmt.Errorf("run %s is half applied or undone in %s: %w", p.Run, p.Roots[0], err)
+				failures = errors.Join(failures, err)
 				continue
 			}
-			recovered = append(recovered, Recovery{k.Run, event})
+			recovered = append(recovered, Recovery{p.Run, event})
 		}
-		sound = append(sound, k)
+		sound = append(sound, p)
 	}
-	stay, leave := evict(sound)
-	for _, k := range leave {
-		_ = s.Record(k.Run, trail.PreviewEvent{Action: "expire", Outcome: trail.PreviewDone}) // the room is needed either way
-		_ = k.remove()                                                                        // the next tidying removes what is left
+	keep, drop := evict(sound)
+	for _, p := range drop {
+		// The room is needed even if this cannot be recorded, and the next tidying removes what is left.
+		_ = s.Record(p.Run, trail.PreviewEvent{Action: "expire", Outcome: trail.PreviewDone})
+		_ = p.remove()
 	}
 	due := time.Now().Add(365 * 24 * time.Hour)
-	for _, k := range stay {
-		if k.expires().Before(due) {
-			due = k.expires()
+	for _, p := range keep {
+		if p.expires().Before(due) {
+			due = p.expires()
 		}
 	}
 	if failures != nil {
@@ -136,24 +134,33 @@ func (s *Store) tidy() (recovered []Recovery, failures error) {
 	return recovered, s.setDue(due)
 }
 
-// removed marks a folder that is on its way out.
+// removed marks a directory that is on its way out.
 const removed = ".removed"
 
 // all returns the previews, oldest first. It removes what a killed removal has left, and what has long been damaged.
-func (s *Store) all() (all []*kept) {
+func (s *Store) all() (all []*stored) {
 	entries, _ := os.ReadDir(s.Dir)
 	for _, e := range entries {
 		if !e.IsDir() {
 			continue
 		}
-		if k, err := s.load(e.Name()); err == nil && !strings.HasSuffix(e.Name(), removed) {
-			all = append(all, k)
-		} else if strings.HasSuffix(e.Name(), removed) || errors.Is(err, fs.ErrNotExist) || errors.Is(err, errDamaged) && abandoned(e) {
+		p, err := s.load(e.Name())
+		if isLeftover(e, err) {
 			_ = statedir.Remove(filepath.Join(s.Dir, e.Name())) // tried again the next time
+		} else if err == nil {
+			all = append(all, p)
 		}
 	}
-	slices.SortFunc(all, func(a, b *kept) int { return a.since.Compare(b.since) })
+	slices.SortFunc(all, func(a, b *stored) int { return a.journal.Since.Compare(b.journal.Since) })
 	return all
+}
+
+// isLeftover reports whether a directory, which gave this error when it was loaded, is of no more use.
+func isLeftover(dir fs.DirEntry, loadErr error) bool {
+	if strings.HasSuffix(dir.Name(), removed) || errors.Is(loadErr, fs.ErrNotExist) {
+		return true
+	}
+	return errors.Is(loadErr, filetree.ErrDamaged) && abandoned(dir)
 }
 
 // abandoned leaves a day in which to take files out of a preview whose own lifetime cannot be read.
@@ -162,27 +169,27 @@ func abandoned(dir fs.DirEntry) bool {
 	return err == nil && time.Since(info.ModTime()) > 24*time.Hour
 }
 
-func (k *kept) remove() error {
-	if err := os.Rename(k.dir, k.dir+removed); err != nil {
+func (p *stored) remove() error {
+	if err := os.Rename(p.journal.Dir, p.journal.Dir+removed); err != nil {
 		return err
 	}
-	return statedir.Remove(k.dir + removed)
+	return statedir.Remove(p.journal.Dir + removed)
 }
 
-func (s *Store) add(k *kept) error {
-	if err := k.save(); err != nil {
+func (s *Store) add(p *stored) error {
+	if err := p.save(); err != nil {
 		return err
 	}
-	return s.inTurn(func() error { return os.Rename(k.dir, filepath.Join(s.Dir, k.Run)) })
+	return s.locked(func() error { return os.Rename(p.journal.Dir, filepath.Join(s.Dir, p.Run)) })
 }
 
 // List returns the previews, newest first.
 func (s *Store) List() (list []Summary, err error) {
 	list = []Summary{}
-	err = s.inTurn(func() error {
-		for _, k := range slices.Backward(s.all()) {
-			if k.interrupted() || time.Now().Before(k.expires()) {
-				list = append(list, k.summary())
+	err = s.locked(func() error {
+		for _, p := range slices.Backward(s.all()) {
+			if !p.expired() {
+				list = append(list, p.summary())
 			}
 		}
 		return nil
@@ -199,11 +206,11 @@ func (s *Store) Find(id string) (summary Summary, found bool) {
 	if id == "" || len(entries) != 1 {
 		return summary, false
 	}
-	k, err := s.load(entries[0].Name())
+	p, err := s.load(entries[0].Name())
 	if err != nil {
 		return summary, false
 	}
-	return k.summary(), true
+	return p.summary(), true
 }
 
 // Prune is [trail.Trail.Prune], which an expired preview does not stop.
@@ -218,45 +225,47 @@ type damaged struct{ *cordon.Refusal }
 func (d damaged) Unwrap() error { return d.Refusal }
 
 // with calls do for a run's preview, or fails with [ErrGone].
-func (s *Store) with(run string, do func(*kept) error) error {
-	return s.inTurn(func() error {
-		k, err := s.load(run)
+func (s *Store) with(run string, do func(*stored) error) error {
+	return s.locked(func() error {
+		p, err := s.load(run)
 		switch {
-		case errors.Is(err, fs.ErrNotExist) || err == nil && !k.interrupted() && !time.Now().Before(k.expires()):
+		case errors.Is(err, fs.ErrNotExist) || err == nil && p.expired():
 			return ErrGone
-		case errors.Is(err, errDamaged):
-			return damaged{refuse(cordon.GateArguments, "`cordon discard "+run+"` drops it", "the preview of run %s cannot be read: %v", run, err)}
+		case errors.Is(err, filetree.ErrDamaged):
+			return damaged{cordon.GateArguments.Refuse("`cordon discard "+run+"` drops it",
+				"the preview of run %s cannot be read: %v", run, err)}
 		case err != nil:
 			return fmt.Errorf("the preview of run %s cannot be read: %w", run, err)
 		}
-		if k.interrupted() {
-			_, _ = k.recover() // do sees if it still is
+		if p.journal.Interrupted() {
+			_, _ = p.recover() // do sees if it still is
 		}
-		return do(k)
+		return do(p)
 	})
 }
 
 // Discard drops a preview, and with it the undo of one that is applied. With o.OnlyOpen it refuses that.
 func (s *Store) Discard(o Order) (summary Summary, err error) {
 	run, by, onlyOpen := o.Run, o.By, o.OnlyOpen
-	drop := func(k *kept) error {
-		if err := s.Record(run, trail.PreviewEvent{Action: "discard", Outcome: trail.PreviewDone, By: by}); err != nil {
+	drop := func(p *stored) error {
+		if err := s.recordDiscard(run, by); err != nil {
 			return err
 		}
-		return k.remove()
+		return p.remove()
 	}
-	err = s.with(run, func(k *kept) error {
-		summary = k.summary()
-		if err := k.checkSeen(o.Seen); err != nil {
+	err = s.with(run, func(p *stored) error {
+		summary = p.summary()
+		if err := p.checkSeen(o.Seen); err != nil {
 			return err
 		}
-		if onlyOpen && k.state != stateOpen {
-			return refuse(cordon.GateArguments, "a person can run: cordon discard "+run, "run %s is applied, and discarding it would take away the undo", run)
+		if onlyOpen && !p.isOpen() {
+			return cordon.GateArguments.Refuse("a person can run: cordon discard "+run,
+				"run %s is applied, and discarding it would take away the undo", run)
 		}
-		return drop(k)
+		return drop(p)
 	})
 	if _, is := errors.AsType[damaged](err); is && !onlyOpen {
-		err = s.inTurn(func() error { return drop(&kept{dir: filepath.Join(s.Dir, run)}) })
+		err = s.locked(func() error { return drop(s.newStored(filepath.Join(s.Dir, run), record{})) })
 	}
 	if err == nil {
 		summary.Run, summary.State, summary.Expires = run, "discarded", time.Time{}
@@ -264,27 +273,22 @@ func (s *Store) Discard(o Order) (summary Summary, err error) {
 	return summary, err
 }
 
-// checkSeen refuses an order that was given for a state which the preview has since left.
-func (k *kept) checkSeen(seen string) error {
-	now := k.summary().State
-	if seen == "" || seen == now {
-		return nil
-	}
-	return refuse(cordon.GateArguments, "look at it again, and then decide",
-		"nothing was done, as the preview of run %s is now %s, and not %s", k.Run, now, seen)
+func (s *Store) recordDiscard(run, by string) error {
+	return s.Record(run, trail.PreviewEvent{Action: "discard", Outcome: trail.PreviewDone, By: by})
 }
 
-// Replace drops a preview, if it is kept, once begin has let another run take its place. It refuses one that is applied.
+// Replace drops a preview, if it is kept, once begin has let another run take its place.
+// It refuses one that is applied.
 func (s *Store) Replace(run, by string, begin func() error) error {
-	err := s.with(run, func(k *kept) error {
-		if k.state != stateOpen {
+	err := s.with(run, func(p *stored) error {
+		if !p.isOpen() {
 			return Applied(run)
 		}
 		if err := begin(); err != nil {
 			return err
 		}
-		_ = s.Record(run, trail.PreviewEvent{Action: "discard", Outcome: trail.PreviewDone, By: by}) // the elevation's own record says so too
-		return k.remove()
+		_ = s.recordDiscard(run, by) // the elevation's own record says so too
+		return p.remove()
 	})
 	if errors.Is(err, ErrGone) {
 		return begin()
@@ -294,5 +298,6 @@ func (s *Store) Replace(run, by string, begin func() error) error {
 
 // Applied is the refusal to elevate a run whose changes are real.
 func Applied(run string) *cordon.Refusal {
-	return refuse(cordon.GateGrant, "`cordon undo "+run+"` takes them back first", "the changes of run %s were applied, and would happen twice", run)
+	return cordon.GateGrant.Refuse("`cordon undo "+run+"` takes them back first",
+		"the changes of run %s were applied, and would happen twice", run)
 }

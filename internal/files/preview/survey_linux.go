@@ -8,23 +8,25 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/cordon-run/cordon/internal/files/filetree"
 )
 
 // survey lists the real directories alongside a run on an overlay, the shallow ones first. Nothing waits for it:
 // where it comes too late for a directory that changes, the changes there count as conflicts.
-func (b *baseline) survey(ctx context.Context, tops []string) {
+func (b *baseline) survey(ctx context.Context, roots []string) {
 	const (
 		// After this many names it pauses once, so that a short run in a large workspace pays nothing for it.
 		firstNames = 1000
 		pause      = 100 * time.Millisecond
 	)
-	var queue []spot
-	for i := range tops {
-		queue = append(queue, spot{i, "."})
+	var queue []filetree.Location
+	for i := range roots {
+		queue = append(queue, filetree.Location{Root: i, Path: "."})
 	}
 	for names := 0; len(queue) > 0 && names < maxNames && ctx.Err() == nil; queue = queue[1:] {
 		at := queue[0]
-		info, entries, err := readDir(tops[at.Top] + "/" + at.Path)
+		info, entries, err := readDir(roots[at.Root] + "/" + at.Path)
 		if err != nil {
 			continue
 		}
@@ -32,7 +34,7 @@ func (b *baseline) survey(ctx context.Context, tops []string) {
 		for i, entry := range entries {
 			l.names[i] = entry.Name()
 			if entry.IsDir() {
-				queue = append(queue, at.child(entry.Name()))
+				queue = append(queue, at.Child(entry.Name()))
 			}
 		}
 		slices.Sort(l.names)
@@ -57,7 +59,8 @@ func readDir(path string) (info fs.FileInfo, entries []fs.DirEntry, err error) {
 	}
 	dir := os.NewFile(uintptr(fd), path)
 	defer dir.Close()
-	if entries, err = dir.ReadDir(-1); err != nil {
+	entries, err = dir.ReadDir(-1)
+	if err != nil {
 		return nil, nil, err
 	}
 	info, err = dir.Stat()

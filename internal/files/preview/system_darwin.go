@@ -6,11 +6,13 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/cordon-run/cordon/internal/files/filetree"
 )
 
 func changedAt(info fs.FileInfo) int64 { return info.Sys().(*syscall.Stat_t).Ctimespec.Nano() }
 
-func clone(from *os.File, dir folder, name string) bool {
+func clone(from *os.File, dir filetree.Directory, name string) bool {
 	to, err := dir.Open(".")
 	if err != nil {
 		return false

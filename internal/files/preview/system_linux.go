@@ -6,12 +6,14 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/cordon-run/cordon/internal/files/filetree"
 )
 
 func changedAt(info fs.FileInfo) int64 { return info.Sys().(*syscall.Stat_t).Ctim.Nano() }
 
 // clone makes a new file that shares the blocks of another, where the file system can.
-func clone(from *os.File, dir folder, name string) bool {
+func clone(from *os.File, dir filetree.Directory, name string) bool {
 	to, err := dir.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return false
@@ -20,27 +22,11 @@ func clone(from *os.File, dir folder, name string) bool {
 	return unix.IoctlFileClone(int(to.Fd()), int(from.Fd())) == nil
 }
 
-// syncsAll says that syncAll puts a whole file system on disk.
-const syncsAll = true
-
-func syncAll(path string) error {
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	return unix.Syncfs(int(dir.Fd()))
-}
-
-// holdsUpper reports whether an overlay can keep its marks in this folder. One that cannot still mounts.
+// holdsUpper reports whether an overlay can keep its marks in this directory. One that cannot still mounts.
 func holdsUpper(path string) bool { return unix.Setxattr(path, "user.cordon", nil, 0) == nil }
 
-// isWhiteout and isOpaque follow the kernel's Documentation/filesystems/overlayfs.rst.
-func isWhiteout(info fs.FileInfo) bool {
-	return info.Mode()&fs.ModeCharDevice != 0 && info.Sys().(*syscall.Stat_t).Rdev == 0
-}
-
-func isOpaque(f folder) (bool, error) {
+// isOpaque follows the kernel's Documentation/filesystems/overlayfs.rst.
+func isOpaque(f filetree.Directory) (bool, error) {
 	dir, err := f.Open(".")
 	if err != nil {
 		return false, err

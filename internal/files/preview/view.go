@@ -5,31 +5,36 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/base/textfmt"
+	"github.com/cordon-run/cordon/internal/files/filetree"
 	"github.com/cordon-run/cordon/internal/git/gitrepo"
 	"github.com/cordon-run/cordon/internal/host/statedir"
 	"github.com/cordon-run/cordon/internal/kernel/mounts"
 	"github.com/cordon-run/cordon/internal/policy/access"
 )
 
-// A layering backend can show other folders at the workspace's own path.
+// A layering backend can show other directories at the workspace's own path.
 type layering interface {
-	PrepareLayered(ctx context.Context, cmd cordon.Command, policy cordon.Policy, layers []mounts.Step) (cordon.Prepared, error)
+	PrepareLayered(
+		ctx context.Context, cmd cordon.Command, policy cordon.Policy, layers []mounts.Step,
+	) (cordon.Prepared, error)
 }
 
 // A View is what one run has in place of the workspace. The first of these that works
 // is used: an overlay, a copy at the workspace's path, a copy at a path of its own.
 type View struct {
 	store *Store
-	// tops are the workspace, and its git folder if that is outside. sources are where their changes land.
-	tops, sources []string
-	scratch       *statedir.Scratch
+	roots filetree.Roots
+	// sources are where the changes to each root land.
+	sources []string
+	scratch *statedir.Scratch
 	// pinned is the scratch directory, kept open so that no other gets its inode.
 	pinned   *os.Root
 	baseline *baseline
@@ -58,28 +63,30 @@ func (v *View) Close() {
 }
 
 // Prepare is [cordon.Backend.Prepare] on the view.
-func (v *View) Prepare(ctx context.Context, backend cordon.Backend, cmd cordon.Command, policy cordon.Policy) (cordon.Prepared, error) {
-	v.tops = []string{policy.Workspace}
-	if repo := gitrepo.Find(policy.Workspace, paths.Home()); repo != nil && paths.Within(policy.Workspace, repo.Common) {
-		return nil, refuse(cordon.GatePolicy, "preview it from the working tree", "the workspace %s is in a git folder", policy.Workspace)
-	} else if repo != nil && !paths.Within(repo.Common, policy.Workspace) {
-		v.tops = append(v.tops, repo.Common)
+func (v *View) Prepare(
+	ctx context.Context, backend cordon.Backend, cmd cordon.Command, policy cordon.Policy,
+) (cordon.Prepared, error) {
+	roots, err := rootsOf(policy.Workspace)
+	if err != nil {
+		return nil, err
 	}
+	v.roots = roots
 	layered, mountable := backend.(layering)
 	noNamespaces := false
 	if mountable {
 		prepared, err := v.overlay(ctx, layered, cmd, policy)
-		noNamespaces = errors.Is(err, mounts.ErrNoNamespaces)
-		if mountable = errors.Is(err, mounts.ErrNoOverlay); !mountable && !errors.Is(err, mounts.ErrNoMounts) {
+		if !errors.Is(err, mounts.ErrNoOverlay) && !errors.Is(err, mounts.ErrNoMounts) {
 			return prepared, err
 		}
+		mountable = errors.Is(err, mounts.ErrNoOverlay)
+		noNamespaces = errors.Is(err, mounts.ErrNoNamespaces)
 	}
 	rules, err := access.Compile(policy, cmd.Env)
 	if err != nil {
 		return nil, err
 	}
 	if mountable {
-		layers, err := v.copy(ctx, rules, v.tops)
+		layers, err := v.copy(ctx, rules, v.roots)
 		if err != nil {
 			return nil, err
 		}
@@ -89,7 +96,7 @@ func (v *View) Prepare(ctx context.Context, backend cordon.Backend, cmd cordon.C
 		}
 		noNamespaces = errors.Is(err, mounts.ErrNoNamespaces)
 	}
-	if _, err := v.copy(ctx, rules, v.tops[:1]); err != nil {
+	if _, err := v.copy(ctx, rules, v.roots[:1]); err != nil {
 		return nil, err
 	}
 	v.moved = true
@@ -100,10 +107,23 @@ func (v *View) Prepare(ctx context.Context, backend cordon.Backend, cmd cordon.C
 	return backend.Prepare(ctx, cmd, policy)
 }
 
+func rootsOf(workspace string) (filetree.Roots, error) {
+	repo := gitrepo.Find(workspace, paths.Home())
+	switch {
+	case repo != nil && paths.Within(workspace, repo.Common):
+		return nil, cordon.GatePolicy.Refuse("preview it from the working tree",
+			"the workspace %s is in a git folder", workspace)
+	case repo != nil && !paths.Within(repo.Common, workspace):
+		return filetree.Roots{workspace, repo.Common}, nil
+	}
+	return filetree.Roots{workspace}, nil
+}
+
 func (v *View) renew() (err error) {
 	v.Close()
 	v.baseline = newBaseline()
-	if v.scratch, err = statedir.NewScratch(v.store.State, false); err != nil {
+	v.scratch, err = statedir.NewScratch(v.store.State, false)
+	if err != nil {
 		return v.unmade(err)
 	}
 	v.pinned, err = os.OpenRoot(v.scratch.Workspace)
@@ -123,23 +143,25 @@ func (v *View) unmade(err error) error {
 	if err == nil {
 		return nil
 	}
-	return refuse(cordon.GateAudit, "make "+v.store.State+" writable and free some space there", "the preview cannot be made: %v", err)
+	return cordon.GateAudit.Refuse("make "+v.store.State+" writable and free some space there",
+		"the preview cannot be made: %v", err)
 }
 
-func (v *View) overlay(ctx context.Context, backend layering, cmd cordon.Command, policy cordon.Policy) (cordon.Prepared, error) {
+func (v *View) overlay(
+	ctx context.Context, backend layering, cmd cordon.Command, policy cordon.Policy,
+) (cordon.Prepared, error) {
 	if err := v.renew(); err != nil {
 		return nil, err
 	}
 	surveying, stop := context.WithCancel(context.WithoutCancel(ctx))
 	v.stopSurvey = stop
-	go v.baseline.survey(surveying, v.tops)
+	go v.baseline.survey(surveying, v.roots)
 	var layers []mounts.Step
-	for i, top := range v.tops {
+	for i, root := range v.roots {
 		dir := paths.Join(v.scratch.Workspace, strconv.Itoa(i))
 		upper := paths.Join(dir, mounts.UpperDir)
-		info, err := os.Lstat(top)
-		// A sandbox knows only the user's own IDs, and an overlay cannot change a file that has others.
-		if err != nil || os.Geteuid() != 0 && !slices.Equal(ownerOf(info), []int{os.Geteuid(), os.Getegid()}) || paths.Within(dir, top) {
+		info, err := os.Lstat(root)
+		if err != nil || !sandboxKnowsOwner(info) || paths.Within(dir, root) {
 			return nil, mounts.ErrNoOverlay
 		}
 		if err := errors.Join(os.MkdirAll(upper, 0o700), os.Mkdir(paths.Join(dir, mounts.WorkDir), 0o700)); err != nil {
@@ -148,40 +170,52 @@ func (v *View) overlay(ctx context.Context, backend layering, cmd cordon.Command
 		if !holdsUpper(upper) {
 			return nil, mounts.ErrNoOverlay
 		}
-		// The view's top is this folder.
-		if err := inTop(dir, func(f folder) error { return f.dress(mounts.UpperDir, shape(info)) }); err != nil {
+		// The view's root is this directory.
+		err = filetree.InRoot(dir, func(d filetree.Directory) error { return copyMetadata(d, mounts.UpperDir, info) })
+		if err != nil {
 			return nil, v.unmade(err)
 		}
-		v.sources, layers = append(v.sources, upper), append(layers, mounts.Step{Kind: mounts.Overlay, Target: top, Source: dir, Layers: []string{top}})
+		v.sources = append(v.sources, upper)
+		layers = append(layers, mounts.Step{Kind: mounts.Overlay, Target: root, Source: dir, Layers: []string{root}})
 	}
 	return backend.PrepareLayered(ctx, cmd, policy, layers)
 }
 
-func (v *View) copy(ctx context.Context, rules *access.Rules, tops []string) (layers []mounts.Step, err error) {
+// sandboxKnowsOwner reports whether an overlay can change a file. A sandbox maps only the user's own IDs.
+func sandboxKnowsOwner(info fs.FileInfo) bool {
+	owner := filetree.EntryOf(".", info).Owner
+	return os.Geteuid() == 0 || owner == filetree.Owner{UID: os.Geteuid(), GID: os.Getegid(), Known: true}
+}
+
+func (v *View) copy(ctx context.Context, rules *access.Rules, roots []string) (layers []mounts.Step, err error) {
 	if err := v.renew(); err != nil {
 		return nil, err
 	}
 	v.copied = &copier{
 		rules:     rules,
-		tops:      tops,
+		roots:     roots,
 		room:      v.store.MaxSize,
 		baseline:  v.baseline,
-		stamps:    map[spot]stamp{},
-		originals: map[spot]stamp{},
+		stamps:    map[filetree.Location]stamp{},
+		originals: map[filetree.Location]stamp{},
 	}
-	for i, top := range tops {
+	for i, root := range roots {
 		to := v.scratch.Workspace
 		if i > 0 {
 			to = paths.Join(filepath.Dir(to), "git")
 		}
-		switch err := v.copied.top(ctx, i, to); {
+		err := v.copied.copyRoot(ctx, i, to)
+		switch {
 		case errors.Is(err, errTooLarge):
-			return nil, refuse(cordon.GatePolicy, "raise max_size under [preview], or put large folders that the command does not need under `hide`",
-				"a preview here needs a copy of %s, which is over %s or %d names", top, v.store.maxSize(), maxNames)
+			return nil, cordon.GatePolicy.Refuse(
+				"raise max_size under [preview], or put large folders that the command does not need under `hide`",
+				"a preview here needs a copy of %s, which is over %s or %d names",
+				root, textfmt.Size(v.store.MaxSize), maxNames)
 		case err != nil:
-			return nil, cmp.Or(ctx.Err(), v.unmade(fmt.Errorf("copy %s: %w", top, err)))
+			return nil, cmp.Or(ctx.Err(), v.unmade(fmt.Errorf("copy %s: %w", root, err)))
 		}
-		v.sources, layers = append(v.sources, to), append(layers, mounts.Step{Target: top, Source: to, Writable: true})
+		v.sources = append(v.sources, to)
+		layers = append(layers, mounts.Step{Target: root, Source: to, Writable: true})
 	}
 	return layers, nil
 }

@@ -43,7 +43,7 @@ func sizeOf(ctx context.Context, dirs ...string) (size int64) {
 	var add func(*os.Root)
 	add = func(dir *os.Root) {
 		defer dir.Close()
-		names, _ := folder{dir}.names()
+		names, _ := filetree.Directory{Root: dir}.Names()
 		for i := 0; i < len(names) && ctx.Err() == nil; i++ {
 			if info, _ := dir.Lstat(names[i]); info != nil && !info.IsDir() {
 				size += info.Size()

@@ -22,7 +22,7 @@ func (f *FS) note(s spot) error {
 	if len(s.zone.before) >= filetree.MaxEntries || !f.config.Reserve(nameCost+int64(len(name))) {
 		return syscall.ENOSPC
 	}
-	e := entry(name, s.node)
+	e := entryOf(name, s.node)
 	if s.node != nil && s.node.onHost && s.node.mode.IsRegular() {
 		var err error
 		if e, err = s.zone.Describe(name); err != nil {
@@ -50,7 +50,7 @@ func changedSinceRead(s spot) bool {
 	return err != nil || now.Size() != then.Size() || !now.ModTime().Equal(then.ModTime())
 }
 
-func entry(name string, n *node) filetree.Entry {
+func entryOf(name string, n *node) filetree.Entry {
 	switch {
 	case n == nil:
 		return filetree.Entry{Path: name}
@@ -66,7 +66,7 @@ func entry(name string, n *node) filetree.Entry {
 	}
 }
 
-// held returns what the tree has under a path, by no link and with no look at the host.
+// held returns what the tree has under a path, by no symlink and with no look at the host.
 func (f *FS) held(path string) *node {
 	n := f.root
 	for part := range strings.SplitSeq(paths.Rooted(path)[1:], "/") {
@@ -85,12 +85,12 @@ func (f *FS) Finish(result *cordon.Result) (err error) {
 	for h := range f.open {
 		h.close()
 	}
-	result.Denials, result.DenialsOmitted = append([]cordon.Denial{}, f.denials.list...), f.denials.omitted
-	result.Changed, result.Elevation = []string{}, f.rules.Propose(f.denials.needs)
+	f.denials.Fill(result, f.rules)
+	result.Changed = []string{}
 	for _, z := range f.staged {
 		err = errors.Join(err, f.apply(z, result))
 	}
-	if !f.reports(cordon.OpWrite) {
+	if f.config.Observe == cordon.ObserveOff {
 		result.Denials, result.DenialsOmitted, result.Elevation = []cordon.Denial{}, 0, nil
 	}
 	for i := range result.Denials {
@@ -101,16 +101,16 @@ func (f *FS) Finish(result *cordon.Result) (err error) {
 }
 
 func (f *FS) apply(z *zone, result *cordon.Result) error {
-	var changes []filetree.Change
-	for name, before := range z.before {
+	var before, after []filetree.Entry
+	for name, was := range z.before {
 		n := f.held(z.Path + "/" + name)
 		if n != nil && n.onHost {
 			continue // the call failed
 		}
-		if after := entry(name, n); after != before {
-			changes = append(changes, filetree.Change{Before: before, After: after})
-		}
+		before = append(before, was)
+		after = append(after, entryOf(name, n))
 	}
+	changes := filetree.Diff(before, after)
 	if len(changes) == 0 {
 		return nil
 	}

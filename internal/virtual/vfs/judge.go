@@ -3,51 +3,30 @@ package vfs
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"syscall"
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/git/gitrepo"
 	"github.com/cordon-run/cordon/internal/policy/access"
+	"github.com/cordon-run/cordon/internal/policy/denials"
 )
-
-// How many denials a result lists, and how many go into its elevation.
-const (
-	maxDenials = 100
-	maxNeeds   = 1000
-)
-
-type ledger struct {
-	list    []cordon.Denial
-	omitted int
-	needs   []access.Need
-}
 
 // deny notes a denial, and returns the error that the local backend gives.
 func (v View) deny(op cordon.Op, target string, rule cordon.Rule) error {
-	if v.reports(op) && !v.rules.Ignored(op, target, v.Program) {
-		l := &v.denials
-		if i := slices.IndexFunc(l.list, func(d cordon.Denial) bool { return d.Op == op && d.Target == target }); i >= 0 {
-			l.list[i].Count++
-		} else if len(l.list) < maxDenials {
-			l.list = append(l.list, cordon.Denial{Op: op, Target: target, Rule: rule, Program: v.Program, Count: 1})
-		} else {
-			l.omitted++
-		}
+	denial := cordon.Denial{Op: op, Target: target, Rule: rule, Program: v.Program}
+	if denials.Reportable(v.rules, v.config.Observe, denial) {
+		var needs []access.Need
 		// A grant of any other place would get the next run refused.
-		need := access.Need{Op: op, Path: target}
-		if paths.Within(target, v.rules.Workspace) && len(l.needs) < maxNeeds && !slices.Contains(l.needs, need) {
-			l.needs = append(l.needs, need)
+		if paths.Within(target, v.rules.Workspace) {
+			needs = append(needs, access.Need{Op: op, Path: target})
 		}
+		v.denials.Add(denial, needs...)
 	}
 	if op == cordon.OpRead || rule == cordon.RuleHidden || rule == cordon.RuleSealed {
 		return syscall.EACCES
 	}
 	return syscall.EROFS
-}
-
-func (f *FS) reports(op cordon.Op) bool {
-	return f.config.Observe != cordon.ObserveOff && (op != cordon.OpRead || f.config.Observe != cordon.ObserveWrites)
 }
 
 func (v View) denyRead(s spot) error { return v.deny(cordon.OpRead, s.path, v.rules.At(s.path).Rule) }
@@ -109,9 +88,13 @@ func (v View) mayWrite(s spot, isDir bool) error {
 	if err := v.mayChange(s); err != nil {
 		return err
 	}
-	hooks := paths.Parent(s.path)
-	if !isDir && strings.HasSuffix(hooks, "/.git/hooks") && !strings.HasSuffix(s.path, ".sample") && !v.rules.Opened(s.path) && !v.rules.Opened(hooks) {
+	if !isDir && v.isClosedHook(s.path) {
 		return v.deny(cordon.OpWrite, s.path, cordon.RuleProtected)
 	}
 	return nil
+}
+
+// isClosedHook reports whether git would run a file that the policy does not name as writable.
+func (v View) isClosedHook(path string) bool {
+	return gitrepo.IsHook(path) && !v.rules.Opened(path) && !v.rules.Opened(paths.Parent(path))
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/cordon-run/cordon/internal/base/paths"
 	"github.com/cordon-run/cordon/internal/files/filetree"
 	"github.com/cordon-run/cordon/internal/policy/access"
+	"github.com/cordon-run/cordon/internal/policy/denials"
 )
 
 // A Config is what a run's file system starts from.
@@ -38,7 +39,7 @@ type FS struct {
 	lastID  uint64
 	staged  []*zone
 	open    map[*File]bool
-	denials ledger
+	denials denials.List
 }
 
 // A View is the file system as one program uses it.

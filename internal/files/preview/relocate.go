@@ -15,7 +15,7 @@ import (
 // Where nothing can be mounted, the copy is the workspace. The backend gets its
 // paths, and the caller those of the real one.
 
-func (v *View) there() filetree.Moves { return filetree.Moves{v.tops[0]: v.sources[0]} }
+func (v *View) there() filetree.Moves { return filetree.Moves{v.roots[0]: v.sources[0]} }
 
 func mapped(list []string, change func(string) string) []string {
 	list = slices.Clone(list)
@@ -41,8 +41,11 @@ func (v *View) movePolicy(given cordon.Policy, rules *access.Rules) cordon.Polic
 	move := func(path string) string {
 		return v.there().Path(paths.Canonical(paths.Expand(path, rules.Home, rules.Workspace)))
 	}
-	p.Ask, p.Files.Read, p.Files.Write = false, mapped(given.Files.Read, move), slices.DeleteFunc(mapped(given.Files.Write, move), v.isReal)
-	p.Ceiling.Read, p.Ceiling.Write = slices.Concat(p.Ceiling.Read, mapped(given.Ceiling.Read, move)), slices.Concat(p.Ceiling.Write, mapped(given.Ceiling.Write, move))
+	p.Ask = false
+	p.Files.Read = mapped(given.Files.Read, move)
+	p.Files.Write = slices.DeleteFunc(mapped(given.Files.Write, move), v.isReal)
+	p.Ceiling.Read = slices.Concat(p.Ceiling.Read, mapped(given.Ceiling.Read, move))
+	p.Ceiling.Write = slices.Concat(p.Ceiling.Write, mapped(given.Ceiling.Write, move))
 	p.Files.Copies = slices.Clone(p.Files.Copies)
 	for i, standIn := range p.Files.Copies {
 		p.Files.Copies[i].Path = v.there().Path(standIn.Path)
@@ -50,32 +53,35 @@ func (v *View) movePolicy(given cordon.Policy, rules *access.Rules) cordon.Polic
 	if rules.At(rules.Workspace).WritesHost() {
 		p.Mode = cordon.ModeWorkspaceWrite
 	}
-	// Without mounts, only hiding closes a folder inside a writable one.
-	for _, top := range v.tops {
-		if rules.At(paths.Parent(top)).Write {
-			p.Files.Hide = append(p.Files.Hide, paths.QuoteGlob(top))
-			p.Files.Read = slices.DeleteFunc(p.Files.Read, func(path string) bool { return paths.Within(path, top) })
+	// Without mounts, only hiding closes a directory inside a writable one.
+	for _, root := range v.roots {
+		if rules.At(paths.Parent(root)).Write {
+			p.Files.Hide = append(p.Files.Hide, paths.QuoteGlob(root))
+			p.Files.Read = slices.DeleteFunc(p.Files.Read, func(path string) bool { return paths.Within(path, root) })
 		}
 	}
 	return p
 }
 
-func (v *View) isReal(path string) bool { return paths.WithinAny(path, v.tops) }
+func (v *View) isReal(path string) bool { return paths.WithinAny(path, v.roots) }
 
 func (v *View) moveBack(r *cordon.Result) {
-	back := filetree.Moves{v.sources[0]: v.tops[0]}.Path
+	back := filetree.Moves{v.sources[0]: v.roots[0]}.Path
 	for i := range r.Denials {
 		r.Denials[i].Target = back(r.Denials[i].Target)
 	}
 	// No grant opens the real files to a preview.
 	if grant := r.Elevation; grant != nil {
-		grant.Read, grant.Write = mapped(slices.DeleteFunc(grant.Read, v.isReal), back), mapped(slices.DeleteFunc(grant.Write, v.isReal), back)
+		grant.Read = mapped(slices.DeleteFunc(grant.Read, v.isReal), back)
+		grant.Write = mapped(slices.DeleteFunc(grant.Write, v.isReal), back)
 		if grant.Empty() {
 			r.Elevation = nil
 		}
 	}
-	r.SetAside, r.Enforcement.Missing = mapped(r.SetAside, back), append(slices.Clip(r.Enforcement.Missing), cordon.GuaranteePreviewPath)
-	if r.Changed = slices.DeleteFunc(r.Changed, func(path string) bool { return !filepath.IsAbs(path) }); len(r.Changed) == 0 {
+	r.SetAside = mapped(r.SetAside, back)
+	r.Enforcement.Missing = append(slices.Clip(r.Enforcement.Missing), cordon.GuaranteePreviewPath)
+	r.Changed = slices.DeleteFunc(r.Changed, func(path string) bool { return !filepath.IsAbs(path) })
+	if len(r.Changed) == 0 {
 		r.ChangedOmitted = 0
 	}
 }

@@ -1,4 +1,4 @@
-package patch
+package preview
 
 import (
 	"strings"
@@ -14,7 +14,7 @@ func TestNoNameMakesALineOrSteersATerminal(t *testing.T) {
 			state := &cordon.FileState{Type: kind, Mode: "0644"}
 			moved := cordon.Change{Status: "renamed", Path: name, From: name + "2", Before: state, After: state}
 			link := cordon.Change{Status: "added", Path: "l", After: &cordon.FileState{Type: "link", Target: name}}
-			return Summary(moved) + Summary(link) + Unified(moved) + Unified(cordon.Change{Status: "added", Path: name, After: state, Omitted: "binary"})
+			return OneLine(moved) + OneLine(link) + Unified(moved) + Unified(cordon.Change{Status: "added", Path: name, After: state, Omitted: "binary"})
 		}
 		for _, name := range []string{"a\ndiff --git a/x b/x", "\x1b[2J", "a\rb", "\xff", "\u202e", "\u009b", `"\`} {
 			text := render(name)

@@ -1,29 +1,28 @@
 package filetree
 
 import (
-	"io"
 	"path"
-	"slices"
 	"strings"
 
-	"github.com/cordon-run/cordon/internal/policy/access"
+	"github.com/cordon-run/cordon/internal/git/gitrepo"
 )
 
-// A list of changes shows a move as a removal and a write. If the write is denied, the removal alone would lose the file.
+// A list of changes shows a move as a removal and a write.
+// If the write is denied, the removal alone would lose the file.
 
-// Moved has the removals that must not be made, as each may be half of a denied move.
-type Moved struct {
-	// Unchanged has the files and links whose very content was denied under another name.
-	Unchanged []Entry
-	// Edited has the files that a denied file of new content may have come from. Nothing tells which
+// deniedMoves has the removals that must not be made, as each may be half of a denied move.
+type deniedMoves struct {
+	// unchanged has the files and symlinks whose very content was denied under another name.
+	unchanged []Entry
+	// edited has the files that a denied file of new content may have come from. Nothing tells which
 	// of them it did come from, if any.
-	Edited []Entry
+	edited []Entry
 	// rewritten has those denied files.
 	rewritten []Entry
 }
 
-// FindMoved returns the allowed removals that denied writes hold back.
-func FindMoved(allowed, denied []Change) (m Moved) {
+// findDeniedMoves returns the allowed removals that denied writes hold back.
+func findDeniedMoves(allowed, denied []Change) (m deniedMoves) {
 	deniedSums, removedSums, keptSums := map[string]bool{}, map[string]bool{}, map[string]bool{}
 	for _, c := range denied {
 		if c.After.hasContent() {
@@ -33,7 +32,7 @@ func FindMoved(allowed, denied []Change) (m Moved) {
 	var removed []Entry
 	for _, c := range allowed {
 		keptSums[c.After.Sum] = true
-		if c.After.Kind == "" && c.Before.hasContent() {
+		if c.Removes() && c.Before.hasContent() {
 			removed = append(removed, c.Before)
 			removedSums[c.Before.Sum] = true
 		}
@@ -49,11 +48,11 @@ func FindMoved(allowed, denied []Change) (m Moved) {
 	for _, e := range removed {
 		switch {
 		case deniedSums[e.Sum]:
-			m.Unchanged = append(m.Unchanged, e)
+			m.unchanged = append(m.unchanged, e)
 		case e.Kind != File || keptSums[e.Sum]:
 		// A lock or a ref that git removed must go, or the repository is left in a state that git never made.
 		case names[path.Base(e.Path)], fromAnyName && !inGitDir(e.Path):
-			m.Edited = append(m.Edited, e)
+			m.edited = append(m.edited, e)
 		}
 	}
 	return m
@@ -73,26 +72,7 @@ func gitMaintains(name string) bool {
 	if !inGitDir(name) {
 		return base == ".git"
 	}
-	return base == "commondir" || access.IsGitConfig(base)
-}
-
-// holdBack takes those removals out of the changes. Each denied file of new content is kept
-// as a conflict beside the file that it most likely came from, so the edit is not lost either.
-func (a *applying) holdBack(allowed, denied []Change) []Change {
-	moved, stays := FindMoved(allowed, denied), map[string]bool{}
-	for _, e := range slices.Concat(moved.Unchanged, moved.Edited) {
-		stays[e.Path] = true
-	}
-	sources := moved.Edited
-	for _, version := range moved.rewritten[:min(len(moved.rewritten), len(sources), maxChanged)] {
-		i := likeliestSource(sources, version)
-		a.keepBeside(sources[i].Path, version)
-		sources = slices.Delete(sources, i, i+1)
-	}
-	for _, e := range sources {
-		a.conflicts = append(a.conflicts, e.Path)
-	}
-	return slices.DeleteFunc(allowed, func(c Change) bool { return stays[c.Before.Path] })
+	return base == "commondir" || gitrepo.IsConfig(base)
 }
 
 // likeliestSource prefers a file of the same name, and then the closest in size.
@@ -109,13 +89,4 @@ func likeliestSource(sources []Entry, version Entry) (best int) {
 		}
 	}
 	return best
-}
-
-func (a *applying) keepBeside(name string, version Entry) {
-	content, renamed := a.content, version
-	renamed.Path = name
-	// A backend knows the content by the name that the command gave it.
-	a.content = func(Entry) (io.ReadCloser, error) { return content(version) }
-	a.conflict(renamed)
-	a.content = content
 }

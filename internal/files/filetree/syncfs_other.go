@@ -1,0 +1,7 @@
+//go:build !linux
+
+package filetree
+
+const hasSyncfs = false
+
+func syncfs(string) error { return nil }
