@@ -16,7 +16,7 @@ import (
 	"github.com/cordon-run/cordon/internal/host/capture"
 )
 
-// killed is the daemon's status for an end by a signal, which is also how its time-out ends a command.
+// killed is the daemon's status for an end by a signal, which is also how its timeout ends a command.
 const killed = -1
 
 // maxAnswer bounds a list that a script writes.
@@ -30,22 +30,28 @@ type event struct {
 var errEnded = errors.New("the command has ended")
 
 // execute runs shell text, once, and gives each line that it prints to take.
-func (box *sandbox) execute(ctx context.Context, text string, timeout time.Duration, take func(stream, line string) error) (status int, err error) {
+func (box *sandbox) execute(
+	ctx context.Context, text string, timeout time.Duration, take func(stream, line string) error,
+) (status int, err error) {
 	left := int64(maxReply)
 	request := sdk.RunCommandRequest{Command: text, Timeout: (timeout + time.Millisecond - 1).Milliseconds()}
 	err = box.daemon.RunCommand(allowing(ctx, &left), request, func(frame sdk.StreamEvent) (err error) {
 		var e event
 		// The SDK passes on what it has of a frame when the stream breaks.
-		if err := json.Unmarshal([]byte(frame.Data), &e); left < 0 {
+		err = json.Unmarshal([]byte(frame.Data), &e)
+		if left < 0 {
 			return errTooLarge
-		} else if err != nil {
+		}
+		if err != nil {
 			return garbled("an event is cut short or is not JSON")
 		}
-		switch left = maxReply; e.Type {
+		left = maxReply
+		switch e.Type {
 		case "stdout", "stderr":
 			return take(e.Type, strings.TrimRight(e.Text, "\r\n")) // later daemons keep the newline
 		case "error":
-			if status, err = strconv.Atoi(e.Error.Evalue); err != nil || status < killed || status == 0 || status > 255 {
+			status, err = strconv.Atoi(e.Error.Evalue)
+			if err != nil || !isFailureStatus(status) {
 				return garbled("it gave no exit status, but %.200q", e.Error.Evalue)
 			}
 			return errEnded
@@ -62,6 +68,8 @@ func (box *sandbox) execute(ctx context.Context, text string, timeout time.Durat
 	}
 	return 0, err
 }
+
+func isFailureStatus(status int) bool { return status == killed || status >= 1 && status <= 255 }
 
 // do runs one of Cordon's own scripts in the work folder.
 func (box *sandbox) do(ctx context.Context, script string) error {
@@ -99,7 +107,8 @@ func (box *sandbox) ask(ctx context.Context, script string, to io.Writer, limit 
 func (box *sandbox) put(ctx context.Context, name string, content io.Reader) error {
 	ctx, cancel := context.WithTimeout(ctx, longWait)
 	defer cancel()
-	return box.daemon.UploadFile(ctx, content, sdk.UploadFileOptions{Metadata: sdk.FileMetadata{Path: box.own(name), Mode: sdk.OctalMode(0o600)}})
+	metadata := sdk.FileMetadata{Path: box.own(name), Mode: sdk.OctalMode(0o600)}
+	return box.daemon.UploadFile(ctx, content, sdk.UploadFileOptions{Metadata: metadata})
 }
 
 func (box *sandbox) own(name string) string { return box.workDir + "/" + ownDir + "/" + name }

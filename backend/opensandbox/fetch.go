@@ -21,7 +21,8 @@ func (box *sandbox) fetch(ctx context.Context, folders []folder, result *cordon.
 	if err != nil {
 		return err
 	}
-	if box.staged, err = parseList(list.String(), len(folders)*(filetree.MaxEntries+3)); err != nil {
+	box.staged, err = parseList(list.String(), len(folders)*(filetree.MaxEntries+3))
+	if err != nil {
 		return err
 	}
 	changes, wanted := make([][]filetree.Change, len(folders)), []filetree.Entry{}
@@ -86,7 +87,9 @@ func (f folder) within(list []filetree.Entry) (entries []filetree.Entry, err err
 	for _, e := range list {
 		if name, inside := strings.CutPrefix(e.Path, f.place+"/"); inside {
 			e.Path = name
-			if entries, size = append(entries, e), size+e.Size; size > filetree.MaxBytes || len(entries) > filetree.MaxEntries {
+			entries = append(entries, e)
+			size += e.Size
+			if size > filetree.MaxBytes || len(entries) > filetree.MaxEntries {
 				return nil, errTooMuch
 			}
 		}
@@ -141,7 +144,8 @@ func parseEntry(record, target string) (e filetree.Entry, ok bool) {
 	size, sizeErr := strconv.ParseUint(fields[2], 10, 63)
 	// A name beside the folders is removed before the next run.
 	top, _, _ := strings.Cut(fields[3], "/")
-	switch e.Path = fields[3]; fields[0] {
+	e.Path = fields[3]
+	switch fields[0] {
 	case "d":
 		e.Kind = filetree.Dir
 	case "l":
@@ -149,5 +153,6 @@ func parseEntry(record, target string) (e filetree.Entry, ok bool) {
 	case "f":
 		e.Kind, e.Mode, e.Size = filetree.File, fs.FileMode(mode).Perm(), int64(size)
 	}
-	return e, e.Kind != "" && modeErr == nil && sizeErr == nil && (top == workspaceDir || top == copiesDir)
+	parsed := e.Kind != "" && modeErr == nil && sizeErr == nil
+	return e, parsed && (top == workspaceDir || top == copiesDir)
 }

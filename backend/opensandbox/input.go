@@ -34,13 +34,15 @@ func (r *run) readInput(ctx context.Context) ([]byte, error) {
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	case <-time.After(r.limits.Timeout):
-		return nil, refuse(cordon.GateArguments, "close it, or add </dev/null", "standard input has not ended after %v, and the opensandbox backend needs all of it first", r.limits.Timeout)
+		return nil, cordon.GateArguments.Refuse("close it, or add </dev/null",
+			"standard input has not ended after %v, and the opensandbox backend needs all of it first", r.limits.Timeout)
 	}
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("read standard input: %w", err)
 	case len(data) > maxInput:
-		return nil, refuse(cordon.GateArguments, "put it in a file in the workspace", "the opensandbox backend takes at most 64 MiB of standard input")
+		return nil, cordon.GateArguments.Refuse("put it in a file in the workspace",
+			"the opensandbox backend takes at most 64 MiB of standard input")
 	case r.cmd.InputCopy != nil:
 		_, _ = r.cmd.InputCopy.Write(data) // the copy is no reason not to run
 	}
@@ -58,7 +60,12 @@ func isTerminal(input io.Reader) (is bool) {
 }
 
 // endings names the signals that ask a command to end. None can be passed on, so these kill the sandbox.
-var endings = map[syscall.Signal]string{syscall.SIGHUP: "SIGHUP", syscall.SIGINT: "SIGINT", syscall.SIGQUIT: "SIGQUIT", syscall.SIGTERM: "SIGTERM"}
+var endings = map[syscall.Signal]string{
+	syscall.SIGHUP:  "SIGHUP",
+	syscall.SIGINT:  "SIGINT",
+	syscall.SIGQUIT: "SIGQUIT",
+	syscall.SIGTERM: "SIGTERM",
+}
 
 // untilSignal returns a context that one of the endings cancels. stop returns that signal, or zero.
 func untilSignal(ctx context.Context, signals <-chan os.Signal) (_ context.Context, stop func() syscall.Signal) {

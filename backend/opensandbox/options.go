@@ -49,26 +49,21 @@ func (o Options) withDefaults() Options {
 	return o
 }
 
-func refuse(gate cordon.Gate, hint, format string, args ...any) error {
-	return &cordon.Refusal{Gate: gate, Message: fmt.Sprintf(format, args...), Hint: hint}
-}
-
 // check quotes neither the URL nor a variable, as either may hold a secret.
 func (o Options) check() error {
 	bad := func(key, fix, format string, args ...any) error {
-		return refuse(cordon.GatePolicy, "set "+key+" under [opensandbox] to "+fix, "the opensandbox backend's "+key+" "+format, args...)
+		return cordon.GatePolicy.Refuse("set "+key+" under [opensandbox] to "+fix,
+			"the opensandbox backend's %s %s", key, fmt.Sprintf(format, args...))
 	}
 	const address, folder = "the server's address, such as http://localhost:8080", "a folder such as /workspace"
-	u, err := url.Parse(o.URL)
 	switch {
 	case o.URL == "":
 		return bad("url", address, "is not set")
-	case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || u.User != nil || strings.ContainsAny(o.URL, "?#"):
+	case !isServerURL(o.URL):
 		return bad("url", address, "is not an http or https address with no user and no query")
 	case strings.ContainsFunc(o.APIKey, unicode.IsControl):
 		return bad("api_key_file", "a file with only the key", "holds a line break or another control character")
-	// The daemon expands variables in the paths that it is given.
-	case !path.IsAbs(o.WorkDir) || o.WorkDir == "/" || strings.ContainsAny(o.WorkDir, "$\x00") || !utf8.ValidString(o.WorkDir):
+	case !isWorkDir(o.WorkDir):
 		return bad("work_dir", folder, "%.200q is not an absolute path below / with no $ in it", o.WorkDir)
 	case paths.Within(o.WorkDir, "/tmp"):
 		return bad("work_dir", folder, "%.200q is under /tmp, which commands and the daemon use as their own", o.WorkDir)
@@ -82,11 +77,30 @@ func (o Options) check() error {
 	return nil
 }
 
+func isServerURL(text string) bool {
+	u, err := url.Parse(text)
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" {
+		return false
+	}
+	return u.Hostname() != "" && u.User == nil && !strings.ContainsAny(text, "?#")
+}
+
+func isWorkDir(dir string) bool {
+	if !path.IsAbs(dir) || dir == "/" {
+		return false
+	}
+	// The daemon expands environment variables in the paths that it is given.
+	return !strings.ContainsAny(dir, "$\x00") && utf8.ValidString(dir)
+}
+
 func malformed(variable string) bool {
 	return strings.IndexByte(variable, '=') < 1 || strings.ContainsRune(variable, 0)
 }
 
 // holdsKey takes a short key, which any text could hold by chance, only as a whole.
 func (o Options) holdsKey(text string) bool {
-	return o.APIKey != "" && (text == o.APIKey || len(o.APIKey) >= 12 && strings.Contains(text, o.APIKey))
+	if len(o.APIKey) >= 12 {
+		return strings.Contains(text, o.APIKey)
+	}
+	return o.APIKey != "" && text == o.APIKey
 }

@@ -19,13 +19,14 @@ import (
 // files. It starts nothing there. With reuse it first waits for its turn.
 func (b *Backend) Prepare(ctx context.Context, cmd cordon.Command, policy cordon.Policy) (cordon.Prepared, error) {
 	r, err := b.plan(cmd, policy)
-	if err = cmp.Or(ctx.Err(), err); err != nil {
+	err = cmp.Or(ctx.Err(), err)
+	if err != nil {
 		return nil, err
 	}
 	preparing, stop := untilSignal(ctx, cmd.Signals)
 	err = r.prepare(preparing)
 	if signal := stop(); signal != 0 {
-		err = refuse(cordon.GateEnabled, "run the command again", "%s came before the command had started", endings[signal])
+		err = cordon.GateEnabled.Refuse("run the command again", "%s came before the command had started", endings[signal])
 	}
 	if err != nil {
 		_ = r.Close() // its lifetime ends the sandbox otherwise
@@ -40,9 +41,10 @@ func (b *Backend) plan(cmd cordon.Command, policy cordon.Policy) (*run, error) {
 	case b.unfit != nil:
 		return nil, b.unfit
 	case len(cmd.Args) == 0:
-		return nil, refuse(cordon.GateArguments, "set Command.Args", "there is no program to run")
+		return nil, cordon.GateArguments.Refuse("set Command.Args", "there is no program to run")
 	case slices.ContainsFunc(cmd.Env, malformed) || strings.ContainsRune(strings.Join(cmd.Args, cmd.Dir)+cmd.Dir, 0):
-		return nil, refuse(cordon.GateArguments, "pass binary data on standard input", "an argument or variable holds a NUL byte, or a variable is not NAME=VALUE")
+		return nil, cordon.GateArguments.Refuse("pass binary data on standard input",
+			"an argument or variable holds a NUL byte, or a variable is not NAME=VALUE")
 	}
 	folders, err := filetree.Folders(backendName, policy, cmd.Env)
 	if err != nil {
@@ -51,23 +53,27 @@ func (b *Backend) plan(cmd cordon.Command, policy cordon.Policy) (*run, error) {
 	r := &run{Backend: b, folders: placed(folders), limits: access.WithDefaults(policy.Limits)}
 	r.limits.Timeout = min(cmp.Or(r.limits.Timeout, b.options.Timeout), b.options.Timeout)
 	r.owner = ownerOf(r.folders, policy.Files)
-	if r.spec, err = specFor(policy); err != nil {
+	r.spec, err = specFor(policy)
+	if err != nil {
 		return nil, err
 	}
 	moves := filetree.Moves{}
 	for _, f := range r.folders {
-		if slices.ContainsFunc(folders, func(outer filetree.Folder) bool { return outer.Path != f.Path && paths.Within(f.Path, outer.Path) }) {
+		holdsIt := func(outer filetree.Folder) bool { return outer.Path != f.Path && paths.Within(f.Path, outer.Path) }
+		if slices.ContainsFunc(folders, holdsIt) {
 			return nil, filetree.Cannot(backendName, "files.copies", f.Path+" lies in another folder that is copied")
 		}
 		moves[f.Path] = b.options.WorkDir + "/" + f.place
 	}
-	if r.cmd, err = moves.Command(cmd, policy, folders[0].Path); err != nil {
+	r.cmd, err = moves.Command(cmd, policy, folders[0].Path)
+	if err != nil {
 		return nil, err
 	}
 	r.cmd.Env = b.environment(r.cmd.Env, policy.Env)
 	for _, entry := range r.cmd.Env {
 		if name, value, _ := strings.Cut(entry, "="); b.options.holdsKey(value) {
-			return nil, refuse(cordon.GateArguments, "do not pass it on: a command with the key could start sandboxes with no policy",
+			return nil, cordon.GateArguments.Refuse(
+				"do not pass it on: a command with the key could start sandboxes with no policy",
 				"the variable %.80q holds the OpenSandbox API key", strings.ReplaceAll(name, b.options.APIKey, ""))
 		}
 	}
@@ -101,11 +107,13 @@ func (r *run) prepare(ctx context.Context) error {
 	if err != nil {
 		return cmp.Or(ctx.Err(), err)
 	}
-	if r.box, err = r.obtain(ctx, r.spec, r.owner); err != nil {
+	r.box, err = r.obtain(ctx, r.spec, r.owner)
+	if err != nil {
 		return r.server.explain(ctx, "start a sandbox", err, false)
 	}
 	r.reused = r.box.owner != ""
-	if r.sent, err = r.box.send(ctx, r.folders); err == nil {
+	r.sent, err = r.box.send(ctx, r.folders)
+	if err == nil {
 		err = r.box.put(ctx, "input", bytes.NewReader(input))
 	}
 	if err != nil {
@@ -117,7 +125,8 @@ func (r *run) prepare(ctx context.Context) error {
 // list waits for the run's turn, and lists the folders. The runner has just checked a
 // skill's copy, which the run ahead may yet change, so copies are held as they are now.
 func (r *run) list(ctx context.Context) (err error) {
-	if r.hasTurn = r.options.Reuse && r.turn.try(); r.options.Reuse && !r.hasTurn {
+	r.hasTurn = r.options.Reuse && r.turn.try()
+	if r.options.Reuse && !r.hasTurn {
 		for i := range r.folders[1:] {
 			if err := r.folders[1+i].hold(ctx); err != nil {
 				return err

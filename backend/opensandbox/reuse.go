@@ -25,13 +25,21 @@ func (b *Backend) obtain(ctx context.Context, s spec, owner string) (*sandbox, e
 	box := b.idle
 	b.idle = nil
 	b.mu.Unlock()
-	// Files have to go in and come back as well.
-	needed := b.options.Timeout + min(time.Minute, (b.options.Lifetime-b.options.Timeout)/2)
-	if box != nil && box.spec.equal(s) && (box.owner == "" || box.owner == owner) && box.expires.Sub(b.now()) >= needed && box.alive(ctx) {
+	if box != nil && b.suits(box, s, owner) && box.alive(ctx) {
 		return box, nil
 	}
 	_ = box.kill() // it runs nothing, and its lifetime ends it otherwise
 	return b.start(ctx, s)
+}
+
+// suits reports whether a sandbox has the run's limits, has served nobody else, and will last.
+func (b *Backend) suits(box *sandbox, s spec, owner string) bool {
+	if !box.spec.equal(s) || box.owner != "" && box.owner != owner {
+		return false
+	}
+	// Files have to go in and come back as well.
+	needed := b.options.Timeout + min(time.Minute, (b.options.Lifetime-b.options.Timeout)/2)
+	return box.expires.Sub(b.now()) >= needed
 }
 
 func (box *sandbox) alive(ctx context.Context) bool {

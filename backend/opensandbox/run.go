@@ -34,7 +34,7 @@ type run struct {
 	closed  error
 }
 
-// lateness is how long after a time-out the daemon may still report it.
+// lateness is how long after a timeout the daemon may still report it.
 const lateness = 2 * time.Second
 
 var errOverdue = errors.New("the daemon has not ended the command in time")
@@ -51,12 +51,15 @@ func (r *run) Run(ctx context.Context) (*cordon.Result, error) {
 	result := &cordon.Result{Denials: []cordon.Denial{}, Changed: []string{}, Enforcement: r.enforcement()}
 	running, stop := untilSignal(ctx, r.cmd.Signals)
 	err := r.perform(running, result)
-	switch signal := stop(); {
+	signal := stop()
+	switch {
 	case err == nil:
 	case ctx.Err() != nil:
-		result.Status, result.Limit, result.Signal, result.ExitCode, err = cordon.StatusCanceled, "", "", 128+int(syscall.SIGKILL), ctx.Err()
+		endBy(result, cordon.StatusCanceled, syscall.SIGKILL, "")
+		err = ctx.Err()
 	case signal != 0:
-		result.Status, result.Limit, result.Signal, result.ExitCode, err = cordon.StatusSignaled, "", endings[signal], 128+int(signal), nil
+		endBy(result, cordon.StatusSignaled, signal, endings[signal])
+		err = nil
 	default:
 		return nil, err
 	}
@@ -69,6 +72,14 @@ func (r *run) Run(ctx context.Context) (*cordon.Result, error) {
 		return result, errors.Join(err, failed)
 	}
 	return result, err
+}
+
+// endBy sets how a command ended, with the exit code that a shell gives for the signal.
+func endBy(result *cordon.Result, status cordon.Status, signal syscall.Signal, name string) {
+	result.Status = status
+	result.Limit = ""
+	result.Signal = name
+	result.ExitCode = 128 + int(signal)
 }
 
 func (r *run) perform(ctx context.Context, result *cordon.Result) (err error) {
@@ -99,15 +110,16 @@ func (r *run) perform(ctx context.Context, result *cordon.Result) (err error) {
 		result.Truncated = true // the daemon may not have sent all, and cannot be asked
 		return nil
 	case errors.Is(err, errOverflow):
-		result.Status, result.Limit, result.ExitCode = cordon.StatusLimitExceeded, cordon.LimitOutput, 128+int(syscall.SIGKILL)
+		endBy(result, cordon.StatusLimitExceeded, syscall.SIGKILL, "")
+		result.Limit = cordon.LimitOutput
 	case errors.Is(err, errNoReader):
-		result.Status, result.Signal, result.ExitCode = cordon.StatusSignaled, "SIGPIPE", 128+int(syscall.SIGPIPE)
+		endBy(result, cordon.StatusSignaled, syscall.SIGPIPE, "SIGPIPE")
 	case err != nil:
 		return r.server.explain(ctx, "run the command", err, !undelivered(err))
 	case status == killed && wall >= r.limits.Timeout:
 		result.Status, result.ExitCode = cordon.StatusTimedOut, 124
 	case status == killed:
-		result.Status, result.Signal, result.ExitCode = cordon.StatusSignaled, "SIGKILL", 128+int(syscall.SIGKILL)
+		endBy(result, cordon.StatusSignaled, syscall.SIGKILL, "SIGKILL")
 	default:
 		result.Status, result.ExitCode = cordon.StatusExited, status
 	}
@@ -170,7 +182,14 @@ func (r *run) inTime(ctx context.Context, limit time.Duration, step func(context
 }
 
 func (r *run) enforcement() cordon.Enforcement {
-	missing := []cordon.Guarantee{cordon.GuaranteeReadDenials, cordon.GuaranteeOutsideDenials, cordon.GuaranteeSignals, cordon.GuaranteeProcessLimit, cordon.GuaranteeMemoryReport, cordon.GuaranteeUsage}
+	missing := []cordon.Guarantee{
+		cordon.GuaranteeReadDenials,
+		cordon.GuaranteeOutsideDenials,
+		cordon.GuaranteeSignals,
+		cordon.GuaranteeProcessLimit,
+		cordon.GuaranteeMemoryReport,
+		cordon.GuaranteeUsage,
+	}
 	if len(r.spec.allow) > 0 {
 		missing = append(missing, cordon.GuaranteeHostChecks)
 	}
@@ -183,7 +202,8 @@ func (r *run) enforcement() cordon.Enforcement {
 // Close kills the sandbox, unless it is fit for reuse.
 func (r *run) Close() error {
 	r.closing.Do(func() {
-		if r.started = true; r.sound && r.options.Reuse {
+		r.started = true
+		if r.sound && r.options.Reuse {
 			r.closed = r.keep(r.box)
 		} else {
 			r.closed = r.box.kill()

@@ -46,11 +46,15 @@ func (b *Backend) start(ctx context.Context, s spec) (*sandbox, error) {
 	}
 	asked, life := b.now(), b.options.Lifetime
 	info, err := b.server.lifecycle.CreateSandbox(creating, sdk.CreateSandboxRequest{
-		Image: &sdk.ImageSpec{URI: b.options.Image}, Entrypoint: sdk.DefaultEntrypoint,
-		Timeout:        new(max(int((life+time.Second-1)/time.Second), 60)), // the server takes no less
-		ResourceLimits: sdk.ResourceLimits{"cpu": sdk.DefaultResourceLimits["cpu"], "memory": strconv.FormatInt(s.memory, 10)},
-		NetworkPolicy:  &sdk.NetworkPolicy{DefaultAction: "deny", Egress: s.allow},
-		Metadata:       map[string]string{"created-by": "cordon"},
+		Image:      &sdk.ImageSpec{URI: b.options.Image},
+		Entrypoint: sdk.DefaultEntrypoint,
+		Timeout:    new(max(int((life+time.Second-1)/time.Second), 60)), // the server takes no less
+		ResourceLimits: sdk.ResourceLimits{
+			"cpu":    sdk.DefaultResourceLimits["cpu"],
+			"memory": strconv.FormatInt(s.memory, 10),
+		},
+		NetworkPolicy: &sdk.NetworkPolicy{DefaultAction: "deny", Egress: s.allow},
+		Metadata:      map[string]string{"created-by": "cordon"},
 	})
 	switch {
 	case err != nil && ctx.Err() != nil:
@@ -63,7 +67,8 @@ func (b *Backend) start(ctx context.Context, s spec) (*sandbox, error) {
 		life = min(life, info.ExpiresAt.Sub(info.CreatedAt))
 	}
 	box := &sandbox{server: b.server, id: info.ID, workDir: b.options.WorkDir, spec: s, expires: asked.Add(life)}
-	if err = box.awaitReady(ctx); err == nil {
+	err = box.awaitReady(ctx)
+	if err == nil {
 		err = box.checkNetwork(ctx)
 	}
 	if err != nil {
@@ -81,7 +86,8 @@ func (box *sandbox) awaitReady(ctx context.Context) error {
 		}
 		switch info.Status.State {
 		case sdk.StateFailed, sdk.StateStopping, sdk.StateTerminated:
-			return fault{cordon.FailureLost, fmt.Sprintf("it is %s: %s %s", info.Status.State, info.Status.Reason, info.Status.Message)}
+			status := info.Status
+			return fault{cordon.FailureLost, fmt.Sprintf("it is %s: %s %s", status.State, status.Reason, status.Message)}
 		case sdk.StateRunning:
 			err = box.reach(ctx, sdk.DefaultExecdPort, func(url string, options ...sdk.Option) error {
 				box.daemon = sdk.NewExecdClient(url, "", options...)
@@ -114,7 +120,8 @@ func (box *sandbox) reach(ctx context.Context, port int, call func(url string, o
 		box.keyed = true
 	}
 	if box.keyed && statusOf(err) == http.StatusUnauthorized {
-		err = call(proxy, s.http, sdk.WithHeaders(endpoint.Headers), sdk.WithHeaders(map[string]string{"OPEN-SANDBOX-API-KEY": s.key}))
+		withKey := sdk.WithHeaders(map[string]string{"OPEN-SANDBOX-API-KEY": s.key})
+		err = call(proxy, s.http, sdk.WithHeaders(endpoint.Headers), withKey)
 	}
 	return err
 }
@@ -128,9 +135,11 @@ func (box *sandbox) kill() (err error) {
 	defer cancel()
 	for try := range time.Duration(3) {
 		time.Sleep(try * 100 * time.Millisecond)
-		if err = box.server.lifecycle.DeleteSandbox(ctx, box.id); err == nil || statusOf(err) == http.StatusNotFound {
+		err = box.server.lifecycle.DeleteSandbox(ctx, box.id)
+		if err == nil || statusOf(err) == http.StatusNotFound {
 			return nil
 		}
 	}
-	return box.server.explain(context.Background(), "kill a sandbox, which stays until its lifetime ends", err, box.owner != "")
+	const step = "kill a sandbox, which stays until its lifetime ends"
+	return box.server.explain(context.Background(), step, err, box.owner != "")
 }

@@ -25,7 +25,8 @@ func quote(texts ...string) string {
 }
 
 func programsScript(env []string) string {
-	script := `IFS=:; for dir in $PATH; do find -L "$dir" -maxdepth 1 -type f -executable -printf '%f\0' 2>/dev/null || :; done`
+	script := `IFS=:; for dir in $PATH; do ` +
+		`find -L "$dir" -maxdepth 1 -type f -executable -printf '%f\0' 2>/dev/null || :; done`
 	if path, set := environ.Lookup(env, "PATH"); set {
 		script = strings.Replace(script, "$PATH", "$searched", 1)
 		return checkTools + "searched=" + quote(path) + "\n" + script

@@ -39,11 +39,13 @@ func filesOf(entries []filetree.Entry) []filetree.Entry {
 
 // hold lists the folder, and puts its files out of other runs' reach.
 func (f *folder) hold(ctx context.Context) (err error) {
-	if f.entries, err = f.Scan(ctx); err != nil {
+	f.entries, err = f.Scan(ctx)
+	if err != nil {
 		return err
 	}
 	files := filesOf(f.entries)
-	if f.held, err = newSpool(files); err != nil {
+	f.held, err = newSpool(files)
+	if err != nil {
 		return err
 	}
 	for _, e := range files {
@@ -59,7 +61,8 @@ func (f *folder) hold(ctx context.Context) (err error) {
 }
 
 func changedMeanwhile(err error) error {
-	return refuse(cordon.GatePolicy, "run the command again once nothing else changes the files", "a file cannot be copied as it was listed: %v", err)
+	return cordon.GatePolicy.Refuse("run the command again once nothing else changes the files",
+		"a file cannot be copied as it was listed: %v", err)
 }
 
 // layout lists what the work folder is to hold.
@@ -79,7 +82,7 @@ func layout(folders []folder) []filetree.Entry {
 }
 
 // send uploads how the folders differ from what the sandbox has, and reports
-// whether they do. Files go in an archive: the daemon takes no links, and expands a $ in a name.
+// whether they do. Files go in an archive: the daemon takes no symlinks, and expands a $ in a name.
 func (box *sandbox) send(ctx context.Context, folders []folder) (sent bool, err error) {
 	changes := filetree.Diff(box.staged, layout(folders))
 	if len(changes) == 0 {
@@ -164,7 +167,8 @@ func (box *sandbox) unpack(ctx context.Context) error {
 	if err := box.ask(ctx, setUpScript+unpackScript, &names, 32<<10); err != nil {
 		return err
 	}
-	if box.natives = strings.Fields(names.String()); len(box.natives) == 0 {
+	box.natives = strings.Fields(names.String())
+	if len(box.natives) == 0 {
 		return garbled("the container has no /proc")
 	}
 	return nil

@@ -77,7 +77,8 @@ type boundedBody struct {
 
 func (b boundedBody) Read(data []byte) (int, error) {
 	n, err := b.ReadCloser.Read(data)
-	if *b.left -= int64(n); *b.left < 0 {
+	*b.left -= int64(n)
+	if *b.left < 0 {
 		return 0, errTooLarge
 	}
 	return n, err
@@ -112,15 +113,25 @@ func (s *server) explain(ctx context.Context, step string, err error, mayHaveRun
 	if refusal, ok := errors.AsType[*cordon.Refusal](err); ok {
 		return refusal
 	}
-	kind := cordon.FailureLost
-	if known, ok := errors.AsType[fault](err); ok {
-		kind = known.kind
-	} else if errors.Is(err, context.DeadlineExceeded) {
-		kind = cordon.FailureLate
-	} else if status := statusOf(err); undelivered(err) || status == http.StatusUnauthorized || status == http.StatusForbidden {
-		kind = cordon.FailureUnreachable
+	return &cordon.Failure{
+		Kind:       failureKind(err),
+		Message:    "OpenSandbox could not " + step + ": " + s.words(err),
+		MayHaveRun: mayHaveRun,
 	}
-	return &cordon.Failure{Kind: kind, Message: "OpenSandbox could not " + step + ": " + s.words(err), MayHaveRun: mayHaveRun}
+}
+
+func failureKind(err error) cordon.FailureKind {
+	if known, ok := errors.AsType[fault](err); ok {
+		return known.kind
+	}
+	if errors.Is(err, context.DeadlineExceeded) {
+		return cordon.FailureLate
+	}
+	status := statusOf(err)
+	if undelivered(err) || status == http.StatusUnauthorized || status == http.StatusForbidden {
+		return cordon.FailureUnreachable
+	}
+	return cordon.FailureLost
 }
 
 func undelivered(err error) bool {

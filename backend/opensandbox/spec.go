@@ -67,17 +67,16 @@ func ruleFor(host string) (rule sdk.NetworkRule, why string) {
 		host, rule.Ports = withPort.Addr().String(), []int{int(withPort.Port())}
 	}
 	if addr, err := netip.ParseAddr(host); err == nil {
-		if rule.Target = addr.Unmap().String(); hosts.ClassOf(addr) == hosts.Loopback {
+		rule.Target = addr.Unmap().String()
+		if hosts.ClassOf(addr) == hosts.Loopback {
 			return rule, own
 		}
 		return rule, ""
 	}
 	// Cordon leaves loopback and metadata addresses out of a range, and the server would not. These have none.
 	if prefix, err := netip.ParsePrefix(host); err == nil {
-		if rule.Target = prefix.Masked().String(); !slices.ContainsFunc([]string{"10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16"}, func(text string) bool {
-			private := netip.MustParsePrefix(text)
-			return private.Contains(prefix.Addr()) && private.Bits() <= prefix.Bits()
-		}) {
+		rule.Target = prefix.Masked().String()
+		if !isPrivateRange(prefix) {
 			return rule, "is not a private IPv4 range"
 		}
 		return rule, ""
@@ -96,6 +95,21 @@ func ruleFor(host string) (rule sdk.NetworkRule, why string) {
 	return rule, ""
 }
 
+func isPrivateRange(prefix netip.Prefix) bool {
+	for _, text := range []string{"10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16"} {
+		private := netip.MustParsePrefix(text)
+		if private.Contains(prefix.Addr()) && private.Bits() <= prefix.Bits() {
+			return true
+		}
+	}
+	return false
+}
+
+// matches reports whether a network policy denies all but the spec's hosts.
+func (s spec) matches(policy *sdk.NetworkPolicy) bool {
+	return policy != nil && policy.DefaultAction == "deny" && slices.EqualFunc(policy.Egress, s.allow, sameRule)
+}
+
 // checkNetwork reads back what is in force. A server may drop a policy or a part
 // of it without a word, and by default it filters only look-ups.
 func (box *sandbox) checkNetwork(ctx context.Context) error {
@@ -112,7 +126,7 @@ func (box *sandbox) checkNetwork(ctx context.Context) error {
 		why = "the server does not report the sandbox's network policy: " + box.server.words(err)
 	case err != nil:
 		return err
-	case status.Policy == nil || status.Policy.DefaultAction != "deny" || !slices.EqualFunc(status.Policy.Egress, box.spec.allow, sameRule):
+	case !box.spec.matches(status.Policy):
 		why = "the sandbox has another network policy than the one asked for"
 	// `cordon serve` gives a sandbox no route but its own proxy.
 	case status.EnforcementMode != "cordon" && !slices.Contains(strings.Split(status.EnforcementMode, "+"), "nft"):
@@ -120,6 +134,6 @@ func (box *sandbox) checkNetwork(ctx context.Context) error {
 	default:
 		return nil
 	}
-	return refuse(cordon.GatePolicy, `in the server's config, set image and mode = "dns+nft" under [egress]`,
+	return cordon.GatePolicy.Refuse(`in the server's config, set image and mode = "dns+nft" under [egress]`,
 		"the opensandbox backend cannot enforce network.hosts: %s", why)
 }

@@ -68,7 +68,8 @@ func (*input) Close() error { return nil }
 
 // SetReadDeadline is for read -t.
 func (in *input) SetReadDeadline(at time.Time) error {
-	if in.update(func() { in.deadline = at }); time.Until(at) > 0 {
+	in.update(func() { in.deadline = at })
+	if time.Until(at) > 0 {
 		time.AfterFunc(time.Until(at), func() { in.update(func() {}) })
 	}
 	return nil

@@ -21,7 +21,7 @@ var pythons = []string{"python", "python3"}
 func (b *Backend) pythonPath() string { return cmp.Or(b.options.Python, wasipython.Path(b.stateDir)) }
 
 func noPython(program, hint string, reason any) error {
-	return &cordon.Refusal{Gate: cordon.GateInterpreter, Message: fmt.Sprintf("the virtual backend cannot run %s: %v", program, reason), Hint: hint}
+	return cordon.GateInterpreter.Refuse(hint, "the virtual backend cannot run %s: %v", program, reason)
 }
 
 func (b *Backend) findPython(program string) error {
@@ -36,7 +36,8 @@ func (b *Backend) findPython(program string) error {
 	case b.options.Python == "":
 		return noPython(program, "run `cordon virtual setup`", "Python is not set up")
 	}
-	return noPython(program, "correct python under [virtual], or remove it and run `cordon virtual setup`", b.options.Python+" is not a file")
+	return noPython(program, "correct python under [virtual], or remove it and run `cordon virtual setup`",
+		b.options.Python+" is not a file")
 }
 
 const badPythonHint = "python under [virtual] must be a WASI CPython, and the state folder writable"

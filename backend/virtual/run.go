@@ -79,7 +79,7 @@ func newRun(b *Backend, cmd cordon.Command, policy cordon.Policy, folders []file
 
 func (r *run) checkDir() error {
 	if info, err := (vfs.View{FS: r.files}).Stat(r.cmd.Dir, true); err != nil || !info.IsDir() {
-		return &cordon.Refusal{Gate: cordon.GateArguments, Message: r.cmd.Dir + " is not a folder that the command can see", Hint: "start in the workspace"}
+		return cordon.GateArguments.Refuse("start in the workspace", "%s is not a folder that the command can see", r.cmd.Dir)
 	}
 	return nil
 }
@@ -203,7 +203,8 @@ func (r *run) wait(ctx context.Context) *ending {
 		case <-tick.C:
 			r.memory.check(r.process.memory())
 		case signal, open := <-signals:
-			if r.signaled(signal); !open {
+			r.signaled(signal)
+			if !open {
 				signals = nil
 			}
 		}
@@ -213,7 +214,12 @@ func (r *run) wait(ctx context.Context) *ending {
 }
 
 func (r *run) enforcement() cordon.Enforcement {
-	missing := []cordon.Guarantee{cordon.GuaranteeOutsideDenials, cordon.GuaranteeSubshells, cordon.GuaranteeSignals, cordon.GuaranteeCPUUsage}
+	missing := []cordon.Guarantee{
+		cordon.GuaranteeOutsideDenials,
+		cordon.GuaranteeSubshells,
+		cordon.GuaranteeSignals,
+		cordon.GuaranteeCPUUsage,
+	}
 	if !r.process.measured {
 		missing = append(missing, cordon.GuaranteeShellMemory)
 	}

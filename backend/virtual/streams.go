@@ -59,10 +59,12 @@ func (o *output) Write(data []byte) (int, error) {
 	if err := o.run.alive.Err(); err != nil {
 		return 0, err
 	}
-	if data = o.Admit(data); o.Overflowed() {
+	data = o.Admit(data)
+	if o.Overflowed() {
 		o.run.exceeded(cordon.LimitOutput)
 	}
-	if _, _ = o.kept.Write(data); o.to != nil && len(data) > 0 {
+	_, _ = o.kept.Write(data)
+	if o.to != nil && len(data) > 0 {
 		if _, err := o.to.Write(data); err != nil {
 			o.run.signaled(syscall.SIGPIPE)
 		}

@@ -10,7 +10,6 @@ package virtual
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"path"
 	"slices"
 	"sync"
@@ -85,16 +84,18 @@ func (b *Backend) HasInterpreter(_ context.Context, name string) (bool, error) {
 // Prepare refuses a policy that opens any host, socket or file outside the workspace.
 func (b *Backend) Prepare(ctx context.Context, cmd cordon.Command, policy cordon.Policy) (cordon.Prepared, error) {
 	folders, err := filetree.Folders(name, policy, cmd.Env)
-	if err = cmp.Or(err, b.check()); err != nil {
+	err = cmp.Or(err, b.check())
+	if err != nil {
 		return nil, err
 	}
 	if len(policy.Network.Hosts) > 0 {
 		return nil, filetree.Cannot(name, "network.hosts", "it has no network")
 	}
 	if len(cmd.Args) == 0 {
-		return nil, &cordon.Refusal{Gate: cordon.GateArguments, Message: "there is no command", Hint: "name a program"}
+		return nil, cordon.GateArguments.Refuse("name a program", "there is no command")
 	}
-	if cmd, err = inside(cmd, policy, folders); err != nil {
+	cmd, err = inside(cmd, policy, folders)
+	if err != nil {
 		return nil, err
 	}
 	policy.Limits = access.WithDefaults(policy.Limits)
@@ -102,7 +103,8 @@ func (b *Backend) Prepare(ctx context.Context, cmd cordon.Command, policy cordon
 	if err := r.checkDir(); err != nil {
 		return nil, err
 	}
-	if r.process, err = b.processFor(ctx, cmd.Args[0]); err != nil {
+	r.process, err = b.processFor(ctx, cmd.Args[0])
+	if err != nil {
 		return nil, err
 	}
 	return r, nil
@@ -130,7 +132,8 @@ func (b *Backend) processFor(ctx context.Context, program string) (*process, err
 
 func (b *Backend) check() error {
 	if _, known := presets[b.options.Preset]; !known {
-		return &cordon.Refusal{Gate: cordon.GatePolicy, Message: fmt.Sprintf("virtual.preset cannot be %.80q", b.options.Preset), Hint: "use strict, normal or permissive"}
+		return cordon.GatePolicy.Refuse("use strict, normal or permissive",
+			"virtual.preset cannot be %.80q", b.options.Preset)
 	}
 	return nil
 }

@@ -17,14 +17,10 @@ import (
 
 var _ cordon.Foreign = (*virtual.Backend)(nil)
 
-// Both limits hold only in part, and have tests of their own.
+// Both limits hold only in part, and have tests of their own. The other tests of this package run with Reuse.
 func TestConformance(t *testing.T) {
-	for _, reuse := range []bool{false, true} {
-		t.Run(fmt.Sprint("reuse=", reuse), func(t *testing.T) {
-			backendtest.Run(t, func(state string) cordon.Backend { return virtual.New(state, virtual.Options{Reuse: reuse}) },
-				backendtest.HostFiles, backendtest.Hosts, backendtest.Programs, backendtest.Signals, backendtest.MemoryLimit, backendtest.ProcessLimit)
-		})
-	}
+	backendtest.Run(t, func(state string) cordon.Backend { return virtual.New(state, virtual.Options{}) },
+		backendtest.HostFiles, backendtest.Hosts, backendtest.Programs, backendtest.Signals, backendtest.MemoryLimit, backendtest.ProcessLimit)
 }
 
 type rig struct {

@@ -19,20 +19,27 @@ import (
 const maxToken = 1024
 
 func badOptions(format string, args ...any) error {
-	return refuse(cordon.GateEnabled, "an address is unix:PATH, or tls://HOST:PORT with a token; a child process has neither", format, args...)
+	return cordon.GateEnabled.Refuse(
+		"an address is unix:PATH, or tls://HOST:PORT with a token; a child process has neither",
+		format, args...)
 }
 
 func parseAddress(address string) (network, place string, err error) {
-	// An abstract socket has no folder to guard it, and anyone can take its name.
-	if path, ok := strings.CutPrefix(address, "unix:"); ok && path != "" && path[0] != '@' && path[0] != 0 {
+	if path, ok := strings.CutPrefix(address, "unix:"); ok && isSocketFile(path) {
 		return "unix", path, nil
 	}
-	if place, ok := strings.CutPrefix(address, "tls://"); ok {
-		if _, port, err := net.SplitHostPort(place); err == nil && port != "" && strings.Trim(port, "0123456789") == "" {
-			return "tcp", place, nil
-		}
+	if place, ok := strings.CutPrefix(address, "tls://"); ok && hasNumericPort(place) {
+		return "tcp", place, nil
 	}
 	return "", "", badOptions("%.200q is not a worker's address", address)
+}
+
+// isSocketFile is false for an abstract socket, which has no directory to guard it: anyone can take its name.
+func isSocketFile(path string) bool { return path != "" && path[0] != '@' && path[0] != 0 }
+
+func hasNumericPort(hostPort string) bool {
+	_, port, err := net.SplitHostPort(hostPort)
+	return err == nil && port != "" && strings.Trim(port, "0123456789") == ""
 }
 
 func (o Options) transport(state string) (transport, error) {
@@ -58,11 +65,13 @@ func (o Options) transport(state string) (transport, error) {
 	config := &tls.Config{MinVersion: tls.VersionTLS13, ClientSessionCache: tls.NewLRUClientSessionCache(4)}
 	if o.CAFile != "" {
 		pem, err := os.ReadFile(o.CAFile)
-		if config.RootCAs = x509.NewCertPool(); err == nil && !config.RootCAs.AppendCertsFromPEM(pem) {
+		config.RootCAs = x509.NewCertPool()
+		if err == nil && !config.RootCAs.AppendCertsFromPEM(pem) {
 			err = errors.New(o.CAFile + " holds no certificate")
 		}
 		if err != nil {
-			return nil, refuse(cordon.GateEnabled, "name a PEM file with the worker's certificate or its issuer's", "the worker's CA file cannot be used: %v", err)
+			return nil, cordon.GateEnabled.Refuse("name a PEM file with the worker's certificate or its issuer's",
+				"the worker's CA file cannot be used: %v", err)
 		}
 	}
 	return socket{&tls.Dialer{Config: config}, network, place}, nil
@@ -91,21 +100,20 @@ func Listen(address string) (net.Listener, error) {
 	if err != nil {
 		return nil, err
 	}
-	if info, err := os.Lstat(place); network == "unix" && err == nil && info.Mode().Type() == fs.ModeSocket {
-		if conn, err := net.Dial(network, place); err == nil {
-			_ = conn.Close()
-		} else if errors.Is(err, syscall.ECONNREFUSED) {
-			_ = os.Remove(place) // listening names a failure
-		}
+	if network == "unix" {
+		removeDeadSocket(place)
 	}
 	listener, err := net.Listen(network, place)
 	switch {
 	case errors.Is(err, syscall.EADDRINUSE):
-		return nil, refuse(cordon.GateEnabled, "choose another address, or stop or remove what has this one", "%v", err)
+		return nil, cordon.GateEnabled.Refuse("choose another address, or stop or remove what has this one", "%v", err)
 	case err != nil && network == "unix":
-		return nil, refuse(cordon.GateEnabled, "name a path of under 100 bytes, in a folder that exists and that this user can write to", "%v", err)
+		return nil, cordon.GateEnabled.Refuse(
+			"name a path of under 100 bytes, in a folder that exists and that this user can write to",
+			"%v", err)
 	case err != nil:
-		return nil, refuse(cordon.GateEnabled, "name an address of this host, and a port that this user can listen on", "%v", err)
+		return nil, cordon.GateEnabled.Refuse("name an address of this host, and a port that this user can listen on",
+			"%v", err)
 	case network != "unix":
 		return listener, nil
 	}
@@ -113,4 +121,16 @@ func Listen(address string) (net.Listener, error) {
 		return nil, errors.Join(err, listener.Close())
 	}
 	return listener, nil
+}
+
+func removeDeadSocket(path string) {
+	if info, err := os.Lstat(path); err != nil || info.Mode().Type() != fs.ModeSocket {
+		return
+	}
+	conn, err := net.Dial("unix", path)
+	if err == nil {
+		_ = conn.Close()
+	} else if errors.Is(err, syscall.ECONNREFUSED) {
+		_ = os.Remove(path) // listening names a failure
+	}
 }

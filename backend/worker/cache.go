@@ -38,21 +38,21 @@ func openCache(dir string, most int64) (*cache, error) {
 	return c, nil
 }
 
-// A shelf is one tenant's part of a cache. To know a SHA-256 is not to own the content.
-type shelf struct {
+// A tenantCache is one tenant's part of a cache. To know a SHA-256 is not to own the content.
+type tenantCache struct {
 	*cache
 	prefix string
 }
 
-func (c *cache) of(tenant string) shelf {
+func (c *cache) of(tenant string) tenantCache {
 	if tenant == "" {
-		return shelf{c, ""}
+		return tenantCache{c, ""}
 	}
-	return shelf{c, digest(tenant) + "-"}
+	return tenantCache{c, digest(tenant) + "-"}
 }
 
 // use reports whether it had the content, and take took it.
-func (c shelf) use(e filetree.Entry, take func(io.Reader) error) bool {
+func (c tenantCache) use(e filetree.Entry, take func(io.Reader) error) bool {
 	name := filepath.Join(c.dir, c.prefix+e.Sum)
 	file, err := os.Open(name)
 	if err != nil {
@@ -64,21 +64,27 @@ func (c shelf) use(e filetree.Entry, take func(io.Reader) error) bool {
 }
 
 // add reads one content, and hands it to take before it can be dropped.
-func (c shelf) add(e filetree.Entry, from io.Reader, take func(io.ReaderAt) error) error {
+func (c tenantCache) add(e filetree.Entry, from io.Reader, take func(io.ReaderAt) error) error {
 	file, err := os.CreateTemp(c.dir, "new-")
 	if err != nil {
 		return err
 	}
-	if err = filetree.Copy(file, from, e); err == nil {
+	err = filetree.Copy(file, from, e)
+	if err == nil {
 		err = take(file)
 	}
-	if err = errors.Join(err, file.Close()); err != nil || os.Rename(file.Name(), filepath.Join(c.dir, c.prefix+e.Sum)) != nil {
-		_ = os.Remove(file.Name()) // or trim has, or will
+	if err := errors.Join(err, file.Close()); err != nil {
+		_ = os.Remove(file.Name())
 		return err
+	}
+	if err := os.Rename(file.Name(), filepath.Join(c.dir, c.prefix+e.Sum)); err != nil {
+		_ = os.Remove(file.Name()) // or trim has, or will
+		return nil                 //nolint:nilerr // the content was taken, and only the cache lacks it
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.size += max(e.Size, block); c.size > c.most {
+	c.size += max(e.Size, block)
+	if c.size > c.most {
 		c.trim(c.most / 4 * 3)
 	}
 	return nil
@@ -91,12 +97,16 @@ func (c *cache) trim(to int64) {
 	c.size = 0
 	for _, entry := range entries {
 		if info, err := entry.Info(); err == nil {
-			files, c.size = append(files, info), c.size+max(info.Size(), block)
+			files = append(files, info)
+			c.size += max(info.Size(), block)
 		}
 	}
 	slices.SortFunc(files, func(a, b fs.FileInfo) int { return a.ModTime().Compare(b.ModTime()) })
 	for _, info := range files {
-		if c.size > to && os.Remove(filepath.Join(c.dir, info.Name())) == nil {
+		if c.size <= to {
+			return
+		}
+		if err := os.Remove(filepath.Join(c.dir, info.Name())); err == nil {
 			c.size -= max(info.Size(), block)
 		}
 	}

@@ -2,16 +2,15 @@ package worker
 
 import (
 	"cmp"
+	"fmt"
 	"path"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/base/paths"
-	"github.com/cordon-run/cordon/internal/base/textfmt"
 	"github.com/cordon-run/cordon/internal/policy/access"
 	"github.com/cordon-run/cordon/internal/policy/hosts"
 )
@@ -20,13 +19,16 @@ import (
 type ceiling cordon.Policy
 
 func above(field, format string, args ...any) error {
-	return refuse(cordon.GatePolicy, "ask for less, or allow more in the worker's own config or flags and start it again", field+" is above the worker's ceiling: "+format, args...)
+	return cordon.GatePolicy.Refuse("ask for less, or allow more in the worker's own config or flags and start it again",
+		"%s is above the worker's ceiling: %s", field, fmt.Sprintf(format, args...))
 }
 
 func (c ceiling) limits() cordon.Limits {
-	// The usual default would refuse any longer grace, and none would undo the time-out.
+	// The usual default would refuse any longer grace, and none would undo the timeout.
 	c.Limits.Grace = cmp.Or(c.Limits.Grace, time.Minute)
-	return access.WithDefaults(c.Limits)
+	most := access.WithDefaults(c.Limits)
+	most.MaxOutput = 0 // the requester keeps the output
+	return most
 }
 
 // admit refuses a policy that asks for more than there is. It looks at no file.
@@ -37,8 +39,11 @@ func (c ceiling) admit(p cordon.Policy) error {
 	if p.Mode == cordon.ModeWorkspaceWrite && c.Mode != cordon.ModeWorkspaceWrite {
 		return above("mode", "its workspaces are read-only")
 	}
-	if err := cmp.Or(c.admitGrant(access.Opened(p)), c.admitLimits(p.Limits)); err != nil {
+	if err := c.admitGrant(access.Opened(p)); err != nil {
 		return err
+	}
+	if excess := access.FirstExcess(p.Limits, c.limits()); excess != nil {
+		return above(excess.Key, "it allows %s, and not %s", excess.Most, excess.Asked)
 	}
 	// A pin can lead an allowed name to any address.
 	for _, pin := range p.Network.Resolve {
@@ -62,18 +67,17 @@ const anywhere = "/(workspace)"
 
 // admitGrant takes paths that are relative to the workspace.
 func (c ceiling) admitGrant(g cordon.Grant) error {
-	for field, list := range map[string][]string{"files.read": g.Read, "files.write": g.Write} {
-		for _, entry := range list {
-			target := path.Join(anywhere, entry)
-			covers := func(pattern string) bool { return paths.Covers(paths.Expand(pattern, "/(home)", anywhere), target) }
-			switch {
-			case !filepath.IsLocal(entry) || strings.HasPrefix(entry, "~"):
-				return above(field, "%.300s is outside the workspace", entry)
-			case slices.ContainsFunc(slices.Concat(c.Files.Hide, c.Files.Seal), covers):
-				return above(field, "it hides %.300s", entry)
-			case field == "files.write" && c.Mode != cordon.ModeWorkspaceWrite && !slices.ContainsFunc(c.Files.Write, covers):
-				return above(field, "%.300s is read-only there", entry)
-			}
+	for _, entry := range g.Read {
+		if err := c.admitPath("files.read", entry); err != nil {
+			return err
+		}
+	}
+	for _, entry := range g.Write {
+		if err := c.admitPath("files.write", entry); err != nil {
+			return err
+		}
+		if c.Mode != cordon.ModeWorkspaceWrite && !anyCovers(c.Files.Write, entry) {
+			return above("files.write", "%.300s is read-only there", entry)
 		}
 	}
 	allowed, _ := hosts.Parse(c.Network.Hosts...) // checked when the server opened
@@ -88,42 +92,52 @@ func (c ceiling) admitGrant(g cordon.Grant) error {
 	return nil
 }
 
-func (c ceiling) admitLimits(asked cordon.Limits) error {
-	most := c.limits()
-	return cmp.Or(
-		atMost("limits.timeout", asked.Timeout, most.Timeout, time.Duration.String),
-		atMost("limits.grace", asked.Grace, most.Grace, time.Duration.String),
-		atMost("limits.memory", asked.Memory, most.Memory, textfmt.Size),
-		atMost("limits.max_procs", asked.MaxProcs, most.MaxProcs, strconv.Itoa),
-		atMost("limits.max_total_output", asked.MaxTotalOutput, most.MaxTotalOutput, textfmt.Size),
-	)
-}
-
-func atMost[T ~int | ~int64](field string, asked, most T, show func(T) string) error {
-	if most > 0 && asked > most {
-		return above(field, "it allows %s, and not %s", show(most), show(asked))
+func (c ceiling) admitPath(field, entry string) error {
+	if !filepath.IsLocal(entry) || strings.HasPrefix(entry, "~") {
+		return above(field, "%.300s is outside the workspace", entry)
+	}
+	if anyCovers(c.Files.Hide, entry) || anyCovers(c.Files.Seal, entry) {
+		return above(field, "it hides %.300s", entry)
 	}
 	return nil
 }
 
+// anyCovers reports whether one of the patterns takes in a path that is relative to the workspace.
+func anyCovers(patterns []string, entry string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		return paths.Covers(paths.Expand(pattern, "/(home)", anywhere), path.Join(anywhere, entry))
+	})
+}
+
 // cut returns what is enforced for an admitted policy that has been moved here.
 func (c ceiling) cut(p cordon.Policy, state string) cordon.Policy {
-	f, most, usual := &p.Files, c.limits(), access.WithDefaults(cordon.Limits{})
 	// "All" is all that this worker shows, less what the request hides.
-	if f.ReadScope == cordon.ReadAll {
-		f.ReadScope = c.Files.ReadScope
-		f.Read = slices.Concat(f.Read, slices.DeleteFunc(slices.Clone(c.Files.Read), func(place string) bool {
-			return slices.ContainsFunc(f.Hide, func(pattern string) bool { return access.Closes(p.Workspace, pattern, place) })
-		}))
+	if p.Files.ReadScope == cordon.ReadAll {
+		shown := slices.DeleteFunc(slices.Clone(c.Files.Read), func(place string) bool { return hides(p, place) })
+		p.Files.Read = slices.Concat(p.Files.Read, shown)
 	}
-	f.Hide, f.Protect, f.Seal = slices.Concat(f.Hide, c.Files.Hide), slices.Concat(f.Protect, c.Files.Protect), slices.Concat(f.Seal, c.Files.Seal, []string{state})
-	p.Network.Resolve, p.Ignore, p.Ask = c.Network.Resolve, slices.Concat(p.Ignore, c.Ignore), false
-	p.RefuseMissing = p.RefuseMissing || c.RefuseMissing
+	restrictions := access.RestrictionsOf(cordon.Policy(c))
+	restrictions.Seal = slices.Concat(restrictions.Seal, []string{state})
+	p = restrictions.AddTo(p)
+
+	p.Network.Resolve = c.Network.Resolve
+	p.Ignore = slices.Concat(p.Ignore, c.Ignore)
+	p.Ask = false
 	p.AcceptUnconfined = c.AcceptUnconfined // no client accepts that for this host
-	l := &p.Limits
-	l.Timeout, l.MaxTotalOutput = cmp.Or(l.Timeout, most.Timeout), cmp.Or(l.MaxTotalOutput, most.MaxTotalOutput)
-	l.Memory, l.MaxProcs, l.Grace = cmp.Or(l.Memory, most.Memory), cmp.Or(l.MaxProcs, min(most.MaxProcs, usual.MaxProcs)), cmp.Or(l.Grace, min(most.Grace, usual.Grace))
+	p.Limits = access.LimitsOr(p.Limits, c.defaultLimits())
 	return p
+}
+
+func hides(p cordon.Policy, place string) bool {
+	return slices.ContainsFunc(p.Files.Hide, func(pattern string) bool {
+		return access.Closes(p.Workspace, pattern, place)
+	})
+}
+
+// defaultLimits are for a request that sets none: the ceiling's, but no more grace or processes than is usual.
+func (c ceiling) defaultLimits() cordon.Limits {
+	usual := access.WithDefaults(cordon.Limits{})
+	return access.LowerLimits(c.limits(), cordon.Limits{Grace: usual.Grace, MaxProcs: usual.MaxProcs})
 }
 
 // wouldAdmit reports whether a run in this workspace could be granted one more thing.
@@ -135,5 +149,12 @@ func (c ceiling) wouldAdmit(workspace string, op cordon.Op, entry string) bool {
 		return false
 	}
 	relative := []string{"." + entry[len(workspace):]}
-	return op == cordon.OpRead && c.admitGrant(cordon.Grant{Read: relative}) == nil || op == cordon.OpWrite && c.admitGrant(cordon.Grant{Write: relative}) == nil
+	switch op {
+	case cordon.OpRead:
+		return c.admitGrant(cordon.Grant{Read: relative}) == nil
+	case cordon.OpWrite:
+		return c.admitGrant(cordon.Grant{Write: relative}) == nil
+	default:
+		return false
+	}
 }

@@ -14,7 +14,7 @@ import (
 )
 
 // sendChanges is for once the command and all its descendants are gone.
-func (s *site) sendChanges(ctx context.Context, conn *protocol.Conn) error {
+func (s *staging) sendChanges(ctx context.Context, conn *protocol.Conn) error {
 	changes := &protocol.Changes{Folders: make([][]filetree.Entry, len(s.places))}
 	for i, place := range s.places {
 		modes := map[string]fs.FileMode{}
@@ -68,20 +68,25 @@ func unlock(dir *os.Root, at string, modes map[string]fs.FileMode) error {
 		return err
 	}
 	names, err := top.Readdirnames(filetree.MaxEntries + 1)
-	if _ = top.Close(); errors.Is(err, io.EOF) {
-		return nil
+	_ = top.Close()
+	if err != nil && !errors.Is(err, io.EOF) {
+		return err
 	}
-	for i := 0; i < len(names) && err == nil; i++ {
-		var info fs.FileInfo
-		switch info, err = dir.Lstat(names[i]); {
+	for _, name := range names {
+		info, err := dir.Lstat(name)
+		switch {
 		case err != nil:
 		case info.IsDir():
-			err = unlockBelow(dir, names[i], path.Join(at, names[i]), modes)
+			err = unlockBelow(dir, name, path.Join(at, name), modes)
 		case info.Mode().IsRegular() && info.Mode()&0o400 == 0:
-			modes[path.Join(at, names[i])], err = info.Mode().Perm(), dir.Chmod(names[i], 0o600)
+			modes[path.Join(at, name)] = info.Mode().Perm()
+			err = dir.Chmod(name, 0o600)
+		}
+		if err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
 func unlockBelow(dir *os.Root, name, at string, modes map[string]fs.FileMode) error {

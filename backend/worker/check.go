@@ -10,15 +10,17 @@ import (
 	"github.com/cordon-run/cordon/internal/base/bytejson"
 	"github.com/cordon-run/cordon/internal/base/paths"
 	"github.com/cordon-run/cordon/internal/base/textfmt"
+	"github.com/cordon-run/cordon/internal/files/filetree"
 	"github.com/cordon-run/cordon/internal/policy/access"
+	"github.com/cordon-run/cordon/internal/policy/denials"
 	"github.com/cordon-run/cordon/internal/policy/hosts"
 	"github.com/cordon-run/cordon/internal/worker/protocol"
 )
 
 // The most that a result can hold.
 const (
-	maxDenials = 100
-	maxListed  = 1000
+	maxDenials = denials.MaxListed
+	maxListed  = filetree.MaxListed
 	maxText    = 16 << 10
 )
 
@@ -49,9 +51,9 @@ func (r *run) compare(theirs protocol.Digests) error {
 // checkLimits lets the worker fill in a limit, and not change one.
 func (r *run) checkLimits() error {
 	asked, got := r.request.Policy.Limits, r.limits
-	kept := func(asked, got int64) bool { return got >= 0 && (asked == 0 || asked == got) }
-	if kept(int64(asked.Timeout), int64(got.Timeout)) && kept(int64(asked.Grace), int64(got.Grace)) && got.Grace <= access.WithDefaults(asked).Grace &&
-		kept(asked.Memory, got.Memory) && kept(int64(asked.MaxProcs), int64(got.MaxProcs)) && kept(asked.MaxTotalOutput, got.MaxTotalOutput) {
+	asked.MaxOutput, got.MaxOutput = 0, 0 // the requester keeps the output
+	unchanged := access.LimitsOr(asked, got) == got
+	if unchanged && !access.HasNegativeLimit(got) && got.Grace <= access.WithDefaults(asked).Grace {
 		return nil
 	}
 	return r.fail(cordon.FailureMismatch, "the worker answered for other limits")
@@ -66,14 +68,16 @@ func (r *run) checkResult(result *cordon.Result, canceled bool) error {
 	if !r.underCeiling(result.Elevation) {
 		return r.fail(cordon.FailureGarbled, "the worker's result is malformed: it proposes a grant above the ceiling")
 	}
-	u, l := result.Usage, r.limits
 	switch {
 	case r.policy.RefuseMissing && len(result.Enforcement.Missing) > 0:
-		return r.fail(cordon.FailureMismatch, "the worker ran the command without %s, though refuse_missing is set", textfmt.Join(result.Enforcement.Missing, ", "))
-	case l.Timeout > 0 && result.Status != cordon.StatusTimedOut && u.WallMS > l.Timeout.Milliseconds()+l.Grace.Milliseconds()+wallSlack.Milliseconds():
-		return r.fail(cordon.FailureOverLimit, "the worker let the command run for %d ms, past its time-out of %v", u.WallMS, l.Timeout)
-	case l.Memory > 0 && result.Limit != cordon.LimitMemory && u.MaxRSSBytes-l.Memory > max(l.Memory, memorySlack):
-		return r.fail(cordon.FailureOverLimit, "the worker let the command hold %d bytes, past its limit of %d", u.MaxRSSBytes, l.Memory)
+		return r.fail(cordon.FailureMismatch, "the worker ran the command without %s, though refuse_missing is set",
+			textfmt.Join(result.Enforcement.Missing, ", "))
+	case ranTooLong(result, r.limits):
+		return r.fail(cordon.FailureOverLimit, "the worker let the command run for %d ms, past its time-out of %v",
+			result.Usage.WallMS, r.limits.Timeout)
+	case heldTooMuch(result, r.limits):
+		return r.fail(cordon.FailureOverLimit, "the worker let the command hold %d bytes, past its limit of %d",
+			result.Usage.MaxRSSBytes, r.limits.Memory)
 	}
 	result.Enforcement.Backend = name
 	if r.folders != nil {
@@ -82,6 +86,23 @@ func (r *run) checkResult(result *cordon.Result, canceled bool) error {
 	return nil
 }
 
+func ranTooLong(result *cordon.Result, limits cordon.Limits) bool {
+	if limits.Timeout <= 0 || result.Status == cordon.StatusTimedOut {
+		return false
+	}
+	return result.Usage.WallMS > limits.Timeout.Milliseconds()+limits.Grace.Milliseconds()+wallSlack.Milliseconds()
+}
+
+func heldTooMuch(result *cordon.Result, limits cordon.Limits) bool {
+	if limits.Memory <= 0 || result.Limit == cordon.LimitMemory {
+		return false
+	}
+	return result.Usage.MaxRSSBytes-limits.Memory > max(limits.Memory, memorySlack)
+}
+
+var workerLimits = []cordon.Limit{cordon.LimitMemory, cordon.LimitProcesses, cordon.LimitOutput, cordon.LimitSteps}
+
+// endFault says what is wrong with how a result says that the command ended.
 func (r *run) endFault(result *cordon.Result, canceled bool) string {
 	code, sound := result.ExitCode, false
 	switch result.Status {
@@ -94,14 +115,16 @@ func (r *run) endFault(result *cordon.Result, canceled bool) string {
 	case cordon.StatusCanceled:
 		sound = canceled
 	case cordon.StatusLimitExceeded:
-		sound = code != 0 && slices.Contains([]cordon.Limit{cordon.LimitMemory, cordon.LimitProcesses, cordon.LimitOutput, cordon.LimitSteps}, result.Limit)
+		sound = code != 0 && slices.Contains(workerLimits, result.Limit)
 	default:
 		return "its status is unknown"
 	}
+	isExitCode := code >= 0 && code <= 255
+	strayLimit := result.Limit != "" && result.Status != cordon.StatusLimitExceeded
 	switch u := result.Usage; {
-	case !sound || code < 0 || code > 255 || result.Limit != "" && result.Status != cordon.StatusLimitExceeded:
+	case !sound || !isExitCode || strayLimit:
 		return "its status does not fit the rest"
-	case !plainWord(result.Signal) || !plainWord(result.Enforcement.Tier) || slices.ContainsFunc(result.Enforcement.Missing, func(s cordon.Guarantee) bool { return !plainWord(s) }):
+	case !plainWords(result.Signal) || !plainWords(result.Enforcement.Tier) || !plainWords(result.Enforcement.Missing...):
 		return "a name in it is not a plain word"
 	case min(u.WallMS, u.CPUMS, u.MaxRSSBytes) < 0:
 		return "its usage is negative"
@@ -109,62 +132,118 @@ func (r *run) endFault(result *cordon.Result, canceled bool) string {
 	return ""
 }
 
-func plainWord[T ~string](text T) bool {
-	return len(text) <= 64 && strings.Trim(strings.ToLower(string(text)), "abcdefghijklmnopqrstuvwxyz0123456789-") == ""
+func plainWords[T ~string](words ...T) bool {
+	for _, word := range words {
+		if len(word) > 64 || strings.Trim(strings.ToLower(string(word)), "abcdefghijklmnopqrstuvwxyz0123456789-") != "" {
+			return false
+		}
+	}
+	return true
 }
 
+// listFault says what is wrong with a result's lists and texts.
 func listFault(r *cordon.Result) string {
-	longest, grant := 0, cmp.Or(r.Elevation, &cordon.Grant{})
 	switch {
 	case r.Denials == nil || r.Changed == nil || r.Enforcement.Missing == nil:
 		return "a list is missing"
-	case len(r.Denials) > maxDenials || len(r.Enforcement.Missing) > maxDenials || max(len(r.Changed), len(r.SetAside), len(r.Connections)) > maxListed,
-		len(grant.Read)+len(grant.Write)+len(grant.Hosts)+len(grant.Sockets) > 16*maxListed:
+	case hasLongList(r):
 		return "a list is too long"
 	case min(r.DenialsOmitted, r.ChangedOmitted, r.ConnectionsOmitted) < 0:
 		return "a count is negative"
-	case r.Restricted != (len(r.Denials) > 0) || r.Elevation != nil && (!r.Restricted || grant.Empty()):
+	case !denialsFit(r):
 		return "its denials do not fit the rest"
-	// Kept names a folder on this host, and Granted goes on record as a person's word.
-	case r.ID+r.Stdout+r.Stderr+r.Checksum+r.Kept+string(r.Left) != "" || r.Truncated || r.Granted != nil || len(r.Logs)+len(r.Conflicts) > 0 || r.LogsOmitted != 0:
+	case setsRequestersField(r):
 		return "it has a field that is the requester's to fill in"
-	case slices.ContainsFunc(r.Denials, func(d cordon.Denial) bool {
-		_, known := access.ByOp(cordon.Grant{})[d.Op]
-		return !known || d.Target == "" || d.Rule == "" || !plainWord(d.Rule) || d.Count < 1 || d.Evidence != cordon.EvidenceObserved && d.Evidence != cordon.EvidenceInferred
-	}):
+	case slices.ContainsFunc(r.Denials, malformedDenial):
 		return "a denial makes no sense"
-	case slices.ContainsFunc(r.Connections, func(c cordon.Connection) bool { return min(int64(c.Count), c.BytesSent, c.BytesReceived) < 0 }):
+	case slices.ContainsFunc(r.Connections, malformedConnection):
 		return "a connection makes no sense"
+	case longestText(r) > maxText:
+		return "a text is too long"
 	}
+	return ""
+}
+
+func hasLongList(r *cordon.Result) bool {
+	if max(len(r.Denials), len(r.Enforcement.Missing)) > maxDenials {
+		return true
+	}
+	if max(len(r.Changed), len(r.SetAside), len(r.Connections)) > maxListed {
+		return true
+	}
+	grant := cmp.Or(r.Elevation, &cordon.Grant{})
+	return len(grant.Read)+len(grant.Write)+len(grant.Hosts)+len(grant.Sockets) > 16*maxListed
+}
+
+func denialsFit(r *cordon.Result) bool {
+	if r.Restricted != (len(r.Denials) > 0) {
+		return false
+	}
+	return r.Elevation == nil || r.Restricted && !r.Elevation.Empty()
+}
+
+// setsRequestersField matters most for Kept, which names a directory on
+// this host, and for Granted, which goes on record as a person's word.
+func setsRequestersField(r *cordon.Result) bool {
+	if r.Kept != "" || r.Granted != nil {
+		return true
+	}
+	if r.ID+r.Stdout+r.Stderr+r.Checksum+string(r.Left) != "" || r.Truncated {
+		return true
+	}
+	return len(r.Logs) > 0 || r.LogsOmitted != 0 || len(r.Conflicts) > 0
+}
+
+func malformedDenial(d cordon.Denial) bool {
+	if _, known := access.ByOp(cordon.Grant{})[d.Op]; !known {
+		return true
+	}
+	if d.Evidence != cordon.EvidenceObserved && d.Evidence != cordon.EvidenceInferred {
+		return true
+	}
+	hasRule := d.Rule != "" && plainWords(d.Rule)
+	return d.Target == "" || !hasRule || d.Count < 1
+}
+
+func malformedConnection(c cordon.Connection) bool {
+	return min(int64(c.Count), c.BytesSent, c.BytesReceived) < 0
+}
+
+func longestText(r *cordon.Result) (longest int) {
 	bytejson.Rewrite(r, func(text string) string {
 		longest = max(longest, len(text))
 		return text
 	})
-	if longest > maxText {
-		return "a text is too long"
-	}
-	return ""
+	return longest
 }
 
 func (r *run) underCeiling(grant *cordon.Grant) bool {
 	if grant == nil {
 		return true
 	}
-	limits := access.ByOp(r.ceiling)
 	allowed, _ := hosts.Parse(r.ceiling.Hosts...) // the policy has compiled
 	for op, list := range access.ByOp(*grant) {
-		for _, entry := range list {
-			fits := allowed.Admits(entry)
-			if op != cordon.OpConnect {
-				fits = paths.Expand(entry, "/", "/") == entry && paths.WithinAny(entry, limits[op])
-				fits = fits && (r.folders == nil || op != cordon.OpSocket && paths.Within(entry, r.rules.Workspace))
-			}
-			if !fits {
-				return false
-			}
+		fits := func(entry string) bool { return r.mayPropose(op, entry) }
+		if op == cordon.OpConnect {
+			fits = allowed.Admits
+		}
+		if slices.ContainsFunc(list, func(entry string) bool { return !fits(entry) }) {
+			return false
 		}
 	}
 	return true
+}
+
+// mayPropose reports whether the worker may ask for a path of this host.
+func (r *run) mayPropose(op cordon.Op, path string) bool {
+	if paths.Expand(path, "/", "/") != path || !paths.WithinAny(path, access.ByOp(r.ceiling)[op]) {
+		return false
+	}
+	if r.folders == nil {
+		return true
+	}
+	// One with files of its own knows only the workspace.
+	return op != cordon.OpSocket && paths.Within(path, r.rules.Workspace)
 }
 
 // remoteMissing is what every run on a worker with its own files lacks.
@@ -177,7 +256,8 @@ func (r *run) narrow(result *cordon.Result) {
 	e := &result.Enforcement
 	e.Missing = slices.DeleteFunc(e.Missing, func(what cordon.Guarantee) bool {
 		// With no copy of the requester's, the only one is the worker's home.
-		return what == cordon.GuaranteeChanged || what == cordon.GuaranteeCopyMounts && len(r.folders) == 1 || slices.Contains(remoteMissing, what)
+		onlyForHome := what == cordon.GuaranteeCopyMounts && len(r.folders) == 1
+		return onlyForHome || what == cordon.GuaranteeChanged || slices.Contains(remoteMissing, what)
 	})
 	e.Missing = append(e.Missing, remoteMissing...)
 }
@@ -190,7 +270,11 @@ func keepOf(grant *cordon.Grant, passes func(op cordon.Op, entry string) bool) *
 	keep := func(op cordon.Op, list []string) []string {
 		return slices.DeleteFunc(slices.Clone(list), func(entry string) bool { return !passes(op, entry) })
 	}
-	kept := cordon.Grant{Read: keep(cordon.OpRead, grant.Read), Write: keep(cordon.OpWrite, grant.Write), Hosts: keep(cordon.OpConnect, grant.Hosts)}
+	kept := cordon.Grant{
+		Read:  keep(cordon.OpRead, grant.Read),
+		Write: keep(cordon.OpWrite, grant.Write),
+		Hosts: keep(cordon.OpConnect, grant.Hosts),
+	}
 	if kept.Empty() {
 		return nil
 	}

@@ -49,13 +49,14 @@ func socketPair(kind int) (ours *net.UnixConn, theirs *os.File, err error) {
 		return nil, nil, err
 	}
 	theirs = os.NewFile(uintptr(pair[1]), name)
-	if ours, err = ipc.Adopt(os.NewFile(uintptr(pair[0]), name)); err != nil {
+	ours, err = ipc.Adopt(os.NewFile(uintptr(pair[0]), name))
+	if err != nil {
 		return nil, nil, errors.Join(err, theirs.Close())
 	}
 	return ours, theirs, nil
 }
 
-// adopt closes the file.
+// running starts the process if there is none.
 func (c *child) running() (*process, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -72,8 +73,12 @@ func (c *child) running() (*process, error) {
 	defer theirs.Close()
 	// A session of its own keeps it from the terminal's signals.
 	cmd := &exec.Cmd{
-		Path: "/proc/self/exe", Args: append([]string{childName, c.state}, os.Args[:min(len(os.Args), 1)]...), Env: c.env,
-		Dir: "/", ExtraFiles: []*os.File{theirs}, SysProcAttr: &syscall.SysProcAttr{Setsid: true},
+		Path:        "/proc/self/exe",
+		Args:        append([]string{childName, c.state}, os.Args[:min(len(os.Args), 1)]...),
+		Env:         c.env,
+		Dir:         "/",
+		ExtraFiles:  []*os.File{theirs},
+		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}
 	if err := cmd.Start(); err != nil {
 		return nil, errors.Join(err, control.Close())

@@ -11,11 +11,7 @@ func TestConformanceOfTheChild(t *testing.T) {
 	backendtest.Run(t, func(state string) cordon.Backend { return New(state, Options{}) })
 }
 
-func TestConformanceOverAUnixSocket(t *testing.T) {
-	o, _ := serve(t, newServer(t), false)
-	backendtest.Run(t, func(state string) cordon.Backend { return New(state, o) }, backendtest.HostFiles)
-}
-
+// A unix socket has the same code under it but for the TLS, and most other tests of a server use one.
 func TestConformanceOverTLS(t *testing.T) {
 	o, _ := serve(t, newServer(t), true)
 	backendtest.Run(t, func(state string) cordon.Backend { return New(state, o) }, backendtest.HostFiles)

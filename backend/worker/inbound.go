@@ -17,13 +17,17 @@ import (
 )
 
 // bringBack applies the command's changes, once all of them have come and been checked.
-func (l *life) bringBack(result *cordon.Result) error {
+func (l *execution) bringBack(result *cordon.Result) error {
 	// What a cancelled command wrote comes back too, but it is not waited for as long.
 	ctx, cancel := context.WithCancelCause(context.Background())
 	defer cancel(nil)
 	told, settle := untilSignal(l.ctx, l.signals)
 	defer func() { _ = settle() }()
-	overdue := &cordon.Failure{Kind: cordon.FailureLate, Message: "the worker's files did not come in time after the run was called off", MayHaveRun: true}
+	overdue := &cordon.Failure{
+		Kind:       cordon.FailureLate,
+		Message:    "the worker's files did not come in time after the run was called off",
+		MayHaveRun: true,
+	}
 	go func() {
 		<-told.Done()
 		select {
@@ -37,12 +41,14 @@ func (l *life) bringBack(result *cordon.Result) error {
 	arrived := &spool{dir: l.backend.state, at: map[string]int64{}}
 	defer arrived.close()
 	err := l.within(ctx, l.backend.waits.files, func() (err error) {
-		if changes, err = l.changes(); err != nil {
+		changes, err = l.changes()
+		if err != nil {
 			return err
 		}
 		return l.download(slices.Concat(changes...), arrived)
 	})
-	if _ = l.Close(); err != nil {
+	_ = l.Close()
+	if err != nil {
 		return err
 	}
 	for i, folder := range l.folders {
@@ -70,11 +76,14 @@ func (r *run) changes() (all [][]filetree.Change, err error) {
 		}
 		// In the worker's order, which is that of the contents.
 		changes := filetree.Diff(r.request.Folders[i], after)
-		if !slices.EqualFunc(changes, changed, func(c filetree.Change, e filetree.Entry) bool { return c.After == e }) {
-			return nil, r.fail(cordon.FailureGarbled, "the worker's list of changes is malformed: it is out of order, or lists what did not change")
+		leadsTo := func(c filetree.Change, e filetree.Entry) bool { return c.After == e }
+		if !slices.EqualFunc(changes, changed, leadsTo) {
+			return nil, r.fail(cordon.FailureGarbled,
+				"the worker's list of changes is malformed: it is out of order, or lists what did not change")
 		}
 		if j := slices.IndexFunc(changed, func(e filetree.Entry) bool { return closed(r.folders[i], e) }); j >= 0 {
-			return nil, r.fail(cordon.FailureMismatch, "the worker let the command change %s, which the policy forbids", clip(changed[j].Path))
+			return nil, r.fail(cordon.FailureMismatch,
+				"the worker let the command change %s, which the policy forbids", clip(changed[j].Path))
 		}
 		all = append(all, changes)
 	}
@@ -85,7 +94,8 @@ func (r *run) changes() (all [][]filetree.Change, err error) {
 func amended(before, changed []filetree.Entry) ([]filetree.Entry, error) {
 	tree := map[string]filetree.Entry{}
 	for _, e := range slices.Concat(before, changed) {
-		if tree[e.Path] = e; e.Kind == "" {
+		tree[e.Path] = e
+		if e.Kind == "" {
 			delete(tree, e.Path)
 		}
 	}
@@ -111,7 +121,8 @@ func (r *run) download(changes []filetree.Change, to *spool) error {
 		if c.After.Kind != filetree.File {
 			continue
 		}
-		switch err := to.add(from, c.After); {
+		err := to.add(from, c.After)
+		switch {
 		case errors.Is(err, filetree.ErrChanged):
 			return r.fail(cordon.FailureMismatch, "the worker sent %s with other content than it listed", clip(c.After.Path))
 		case err != nil && errors.Is(err, r.conn.Err()):
@@ -136,7 +147,8 @@ func (s *spool) add(from io.Reader, e filetree.Entry) (err error) {
 		if err := os.MkdirAll(s.dir, 0o700); err != nil {
 			return err
 		}
-		if s.file, err = os.CreateTemp(s.dir, "incoming-"); err != nil {
+		s.file, err = os.CreateTemp(s.dir, "incoming-")
+		if err != nil {
 			return err
 		}
 		_ = os.Remove(s.file.Name()) // where it can be, so that a crash leaves nothing

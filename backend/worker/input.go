@@ -36,12 +36,19 @@ const maxHeld = 2 << 20
 
 func openInput(conn *protocol.Conn, cmd cordon.Command) *input {
 	ctx, cancel := context.WithCancel(context.Background())
-	in := &input{from: cmd.Stdin, to: conn.Writer(protocol.Stdin), copy: cmd.InputCopy, cancel: cancel, done: make(chan struct{})}
+	in := &input{
+		from:   cmd.Stdin,
+		to:     conn.Writer(protocol.Stdin),
+		copy:   cmd.InputCopy,
+		cancel: cancel,
+		done:   make(chan struct{}),
+	}
 	file, _ := cmd.Stdin.(*os.File)
 	if file == nil {
 		return in
 	}
-	if in.polled = stoppable(ctx, file); in.polled != nil {
+	in.polled = stoppable(ctx, file)
+	if in.polled != nil {
 		in.from = in.polled
 	}
 	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() && in.polled != nil {
@@ -59,7 +66,8 @@ func openInput(conn *protocol.Conn, cmd cordon.Command) *input {
 func (in *input) start() {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	if in.started = in.from != nil && !in.stopped; !in.started {
+	in.started = in.from != nil && !in.stopped
+	if !in.started {
 		return
 	}
 	go func() {
@@ -72,7 +80,8 @@ func (in *input) start() {
 // Write keeps account of what has been read, and sends it.
 func (in *input) Write(data []byte) (int, error) {
 	in.mu.Lock()
-	in.read, in.held = in.read+int64(len(data)), append(in.held, data...)
+	in.read += int64(len(data))
+	in.held = append(in.held, data...)
 	if in.regular == nil {
 		in.release(len(in.held))
 	} else if len(in.held) > 2*maxHeld {
@@ -94,11 +103,13 @@ func (in *input) stop(taken int64) {
 	in.mu.Lock()
 	started, again := in.started, in.stopped
 	in.stopped = true
-	if in.mu.Unlock(); again {
+	in.mu.Unlock()
+	if again {
 		return
 	}
 	// A Read of the caller's cannot be interrupted.
-	if in.cancel(); in.polled != nil {
+	in.cancel()
+	if in.polled != nil {
 		if started {
 			select {
 			case <-in.done:

@@ -45,7 +45,7 @@ func TestThePolicyDigestCoversRefuseMissing(t *testing.T) {
 }
 
 func TestAResultThatIgnoresRefuseMissingIsAMismatch(t *testing.T) {
-	r := &run{talk: &talk{started: true}, policy: cordon.Policy{RefuseMissing: true}}
+	r := &run{conversation: &conversation{started: true}, policy: cordon.Policy{RefuseMissing: true}}
 	err := r.checkResult(&cordon.Result{
 		Status: cordon.StatusExited, Denials: []cordon.Denial{}, Changed: []string{}, Enforcement: cordon.Enforcement{Missing: []cordon.Guarantee{"denials"}},
 	}, false)

@@ -4,8 +4,8 @@ import (
 	"bufio"
 	"context"
 	"crypto/sha256"
-	"encoding/hex"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path"
@@ -24,7 +24,8 @@ func (r *run) describeCopy(ctx context.Context) (err error) {
 	if r.policy.RefuseMissing {
 		return refuseRemote()
 	}
-	if r.folders, err = filetree.Folders(name, r.policy, r.cmd.Env); err != nil {
+	r.folders, err = filetree.Folders(name, r.policy, r.cmd.Env)
+	if err != nil {
 		return err
 	}
 	r.rules = r.folders[0].Rules
@@ -35,10 +36,12 @@ func (r *run) describeCopy(ctx context.Context) (err error) {
 		if err != nil {
 			return err
 		}
-		if inPlace[folder.Path] = folder.Path; i == 0 {
+		inPlace[folder.Path] = folder.Path
+		if i == 0 {
 			entries = withStandIns(entries, r.rules)
 		} else {
-			r.request.Policy.Files.Copies = append(r.request.Policy.Files.Copies, cordon.Copy{Path: folder.Path, Source: folder.Path})
+			files := &r.request.Policy.Files
+			files.Copies = append(files.Copies, cordon.Copy{Path: folder.Path, Source: folder.Path})
 		}
 		r.request.Folders = append(r.request.Folders, entries)
 	}
@@ -51,7 +54,8 @@ func (r *run) describeCopy(ctx context.Context) (err error) {
 func refuseRemote() error {
 	err := access.RefuseMissing(remoteMissing)
 	if refusal, ok := errors.AsType[*cordon.Refusal](err); ok {
-		refusal.Hint = "a worker with files of its own always does; set refuse_missing in the worker's config instead, or take out worker.address"
+		refusal.Hint = "a worker with files of its own always does; " +
+			"set refuse_missing in the worker's config instead, or take out worker.address"
 	}
 	return err
 }
@@ -60,7 +64,7 @@ func refuseRemote() error {
 func inside(path string, rules *access.Rules) string { return "." + path[len(rules.Workspace):] }
 
 // portable returns a policy that means the same in a copy of the workspace. What it
-// says of that is resolved here, as a pattern or a link may start outside.
+// says of that is resolved here, as a pattern or a symlink may start outside.
 func portable(p cordon.Policy, rules *access.Rules) cordon.Policy {
 	within := func(list []string) (relative []string) {
 		for _, path := range resolved(list, rules) {
@@ -74,9 +78,17 @@ func portable(p cordon.Policy, rules *access.Rules) cordon.Policy {
 	}
 	// These narrow what the worker shows of its own files.
 	outside := func(list []string) []string {
-		return slices.DeleteFunc(slices.Clone(list), func(entry string) bool { return !strings.HasPrefix(entry, "/") && !strings.HasPrefix(entry, "~") })
+		return slices.DeleteFunc(slices.Clone(list), func(entry string) bool {
+			return !strings.HasPrefix(entry, "/") && !strings.HasPrefix(entry, "~")
+		})
 	}
-	files := cordon.Files{ReadScope: p.Files.ReadScope, Read: within(p.Files.Read), Write: within(p.Files.Write), Hide: outside(p.Files.Hide), Seal: outside(p.Files.Seal)}
+	files := cordon.Files{
+		ReadScope: p.Files.ReadScope,
+		Read:      within(p.Files.Read),
+		Write:     within(p.Files.Write),
+		Hide:      outside(p.Files.Hide),
+		Seal:      outside(p.Files.Seal),
+	}
 	for _, node := range rules.Below(rules.Workspace) {
 		switch relative := inside(node.Path, rules); {
 		case node.Rule == cordon.RuleSealed:
@@ -92,7 +104,9 @@ func portable(p cordon.Policy, rules *access.Rules) cordon.Policy {
 	}
 	// A default is the worker's to choose, also where a front end has filled it in.
 	l, usual := &p.Limits, access.WithDefaults(cordon.Limits{})
-	l.Memory, l.MaxProcs, l.Grace = unless(l.Memory, usual.Memory), unless(l.MaxProcs, usual.MaxProcs), unless(l.Grace, usual.Grace)
+	l.Memory = unless(l.Memory, usual.Memory)
+	l.MaxProcs = unless(l.MaxProcs, usual.MaxProcs)
+	l.Grace = unless(l.Grace, usual.Grace)
 	p.Workspace, p.Files, p.Env = rules.Workspace, files, nil
 	p.Ceiling = cordon.Grant{Read: within(p.Ceiling.Read), Write: within(p.Ceiling.Write), Hosts: p.Ceiling.Hosts}
 	return p
@@ -113,13 +127,19 @@ func resolved(list []string, rules *access.Rules) (all []string) {
 }
 
 func resolvedCeiling(g cordon.Grant, rules *access.Rules) cordon.Grant {
-	return cordon.Grant{Read: resolved(g.Read, rules), Write: resolved(g.Write, rules), Sockets: resolved(g.Sockets, rules), Hosts: g.Hosts}
+	return cordon.Grant{
+		Read:    resolved(g.Read, rules),
+		Write:   resolved(g.Write, rules),
+		Sockets: resolved(g.Sockets, rules),
+		Hosts:   g.Hosts,
+	}
 }
 
 // withStandIns adds an empty file or folder for each hidden one. The worker hides
 // it in turn, so that reading it is a denial there as it is here.
 func withStandIns(entries []filetree.Entry, rules *access.Rules) []filetree.Entry {
-	kinds, empty := map[string]filetree.Kind{".": filetree.Dir}, sha256.Sum256(nil)
+	kinds := map[string]filetree.Kind{".": filetree.Dir}
+	empty := fmt.Sprintf("%x", sha256.Sum256(nil))
 	for _, e := range entries {
 		kinds[e.Path] = e.Kind
 	}
@@ -131,7 +151,7 @@ func withStandIns(entries []filetree.Entry, rules *access.Rules) []filetree.Entr
 		if info, err := os.Lstat(node.Path); err == nil && info.IsDir() {
 			entries = append(entries, filetree.Entry{Path: name, Kind: filetree.Dir})
 		} else if err == nil {
-			entries = append(entries, filetree.Entry{Path: name, Kind: filetree.File, Mode: 0o600, Sum: hex.EncodeToString(empty[:])})
+			entries = append(entries, filetree.Entry{Path: name, Kind: filetree.File, Mode: 0o600, Sum: empty})
 		}
 	}
 	filetree.Sort(entries)
@@ -156,7 +176,8 @@ func (r *run) upload(sums []string) error {
 	to := bufio.NewWriterSize(stream, 32<<10)
 	for _, sum := range sums {
 		s, ok := listed[sum]
-		if delete(listed, sum); !ok {
+		delete(listed, sum)
+		if !ok {
 			return r.fail(cordon.FailureGarbled, "the worker asks for content that was not offered")
 		}
 		file, err := s.Open(s.Entry.Path)

@@ -23,7 +23,12 @@ type output struct {
 var outputStreams = [2]protocol.Stream{protocol.Stdout, protocol.Stderr}
 
 func openOutput(conn *protocol.Conn, cmd cordon.Command, limits cordon.Limits) *output {
-	o := &output{Output: capture.NewOutput(limits), conn: conn, to: [2]io.Writer{cmd.Stdout, cmd.Stderr}, drained: make(chan struct{})}
+	o := &output{
+		Output:  capture.NewOutput(limits),
+		conn:    conn,
+		to:      [2]io.Writer{cmd.Stdout, cmd.Stderr},
+		drained: make(chan struct{}),
+	}
 	var copying sync.WaitGroup
 	for i, stream := range outputStreams {
 		copying.Go(func() { o.copy(conn.Reader(stream), o.to[i], o.Kept[i]) })
@@ -41,7 +46,8 @@ func (o *output) copy(from protocol.Reader, to io.Writer, kept *capture.Buffer) 
 		if err != nil || o.abandoned.Load() || len(o.Admit(buffer[:n])) < n {
 			return
 		}
-		if _, _ = kept.Write(buffer[:n]); to == nil {
+		_, _ = kept.Write(buffer[:n])
+		if to == nil {
 			continue
 		}
 		if _, err := to.Write(buffer[:n]); err != nil {

@@ -31,7 +31,9 @@ func planFor(r *protocol.Request, places []string) plan {
 		return p
 	}
 	moves := filetree.Moves{r.Policy.Workspace: places[0]}
-	p.command.Args, p.command.Dir, p.command.Env = bytejson.Rewrite(c.Args, moves.Path), moves.Path(c.Dir), bytejson.Rewrite(c.Env, func(entry string) string {
+	p.command.Args = bytejson.Rewrite(c.Args, moves.Path)
+	p.command.Dir = moves.Path(c.Dir)
+	p.command.Env = bytejson.Rewrite(c.Env, func(entry string) string {
 		name, value, _ := strings.Cut(entry, "=")
 		return name + "=" + moves.Path(value)
 	})
@@ -49,8 +51,10 @@ func (p plan) digests(folders [][]filetree.Entry, bindings []protocol.Binding) p
 		files = append(files, filetree.Digest(entries))
 	}
 	return protocol.Digests{
-		Files: digest(files), Policy: digest(p.policy), Bindings: bindingsDigest(bindings),
-		Plan: digest(protocol.Request{Command: p.command, Input: p.input, Merged: p.merged}),
+		Files:    digest(files),
+		Policy:   digest(p.policy),
+		Bindings: bindingsDigest(bindings),
+		Plan:     digest(protocol.Request{Command: p.command, Input: p.input, Merged: p.merged}),
 	}
 }
 

@@ -12,12 +12,9 @@ import (
 // maxWorkersTried keeps a request that crashes workers from going round them all.
 const maxWorkersTried = 5
 
-func init() {
-	protocol.NewPooled = newPooled
-	protocol.MemberOf = func(server any) (protocol.Member, error) { return server.(*Server).member() }
-}
-
-func newPooled(stateDir string, pool protocol.Pool) cordon.Backend {
+// NewPooled returns a backend whose runs go to a pool of workers.
+// It is for Cordon's own fleet: no other module can make a pool.
+func NewPooled(stateDir string, pool protocol.Pool) *Backend {
 	b := New(stateDir, Options{Token: pool.Token})
 	b.shared, b.pool = false, &pool
 	b.transport = func() (transport, error) { return pooled{&pool}, nil }
@@ -37,24 +34,26 @@ func (p pooled) dial(ctx context.Context, hello protocol.Hello) (io.ReadWriteClo
 
 func (pooled) close() {}
 
-// engage gets a worker ready. In a pool another stands in for one that is lost, as no start has been sent.
-func (r *run) engage(ctx context.Context) error {
+// reserve gets a worker ready. In a pool another stands in for one that is lost, as no start has been sent.
+func (r *run) reserve(ctx context.Context) error {
 	for tried := 1; ; tried++ {
 		_ = r.Close()
-		err := r.engageOne(ctx)
+		err := r.reserveOne(ctx)
 		failure, _ := errors.AsType[*cordon.Failure](err)
 		if failure == nil || r.backend.pool == nil || tried == maxWorkersTried {
 			return err
 		}
-		if greeted := r.talk != nil; failure.Kind != cordon.FailureLost && (greeted || failure.Kind != cordon.FailureLate) {
+		lateToGreet := failure.Kind == cordon.FailureLate && r.conversation == nil
+		if failure.Kind != cordon.FailureLost && !lateToGreet {
 			return err
 		}
 	}
 }
 
-func (s *Server) member() (protocol.Member, error) {
-	if s.once.Do(func() { s.host, s.err = s.open() }); s.err != nil {
-		return protocol.Member{}, s.err
+// PoolMember returns the server as a member of a pool. Like [NewPooled], it is for Cordon's own fleet.
+func PoolMember(s *Server) (protocol.Member, error) {
+	if err := s.openOnce(); err != nil {
+		return protocol.Member{}, err
 	}
 	return protocol.Member{
 		Slots: cap(s.host.turns),

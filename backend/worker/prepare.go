@@ -15,27 +15,29 @@ import (
 
 // Prepare has the worker build the boundary, and checks that it is for this very request.
 func (b *Backend) Prepare(ctx context.Context, cmd cordon.Command, policy cordon.Policy) (cordon.Prepared, error) {
-	switch _, err := b.transport(); {
+	_, err := b.transport()
+	switch {
 	case err != nil:
 		return nil, err
 	case len(cmd.Args) == 0:
-		return nil, refuse(cordon.GateArguments, "set Command.Args", "there is no program to run")
+		return nil, cordon.GateArguments.Refuse("set Command.Args", "there is no program to run")
 	case policy.Sandbox != "":
 		return nil, filetree.Cannot(name, "sandbox", "it has no lasting sandboxes")
 	}
-	policy.Ask, policy.Files.Seal = false, slices.Concat(policy.Files.Seal, []string{b.state})
+	policy.Ask = false
+	policy.Files.Seal = slices.Concat(policy.Files.Seal, []string{b.state})
 	r := &run{backend: b, cmd: cmd, policy: policy}
 	r.request.Input = cmd.Stdin != nil
 	r.request.Merged = capture.Merged(cmd)
 
-	if err := r.heeding(ctx, r.prepare); err != nil {
+	if err := r.interruptibly(ctx, r.prepare); err != nil {
 		return nil, err
 	}
 	return r, nil
 }
 
-// heeding takes a step towards the start, which a signal can end. It hangs up after a failure.
-func (r *run) heeding(ctx context.Context, step func(context.Context) error) error {
+// interruptibly takes a step towards the start, which a signal can end. It hangs up after a failure.
+func (r *run) interruptibly(ctx context.Context, step func(context.Context) error) error {
 	ctx, settle := untilSignal(ctx, r.cmd.Signals)
 	err := step(ctx)
 	if cause := settle(); cause != nil {
@@ -59,7 +61,7 @@ func untilSignal(ctx context.Context, signals <-chan os.Signal) (_ context.Conte
 				if !open {
 					return
 				} else if asksToEnd(signal) {
-					cancel(refuse(cordon.GateEnabled, "run the command again", "a signal came before the worker was ready"))
+					cancel(cordon.GateEnabled.Refuse("run the command again", "a signal came before the worker was ready"))
 				}
 			case <-settled:
 				return
@@ -89,12 +91,13 @@ func (r *run) prepare(ctx context.Context) error {
 	if r.backend.pool != nil && r.isScript() {
 		r.hello.Names = []string{r.cmd.Args[0]}
 	}
-	return r.engage(ctx)
+	return r.reserve(ctx)
 }
 
-func (r *run) engageOne(ctx context.Context) (err error) {
+func (r *run) reserveOne(ctx context.Context) (err error) {
 	var welcome *protocol.Welcome
-	if r.talk, welcome, err = r.backend.greet(ctx, r.hello); err != nil {
+	r.conversation, welcome, err = r.backend.greet(ctx, r.hello)
+	if err != nil {
 		return err
 	}
 	bindings, files := welcome.Bindings, r.request.Folders
@@ -102,7 +105,8 @@ func (r *run) engageOne(ctx context.Context) (err error) {
 		bindings = r.backend.known.hold(r.hello, bindings)
 	}
 	if r.backend.shared {
-		if files = scriptsIn(&r.request); r.isScript() {
+		files = scriptsIn(&r.request)
+		if r.isScript() {
 			if err := r.pinInterpreter(bindings); err != nil {
 				return err
 			}
@@ -111,7 +115,8 @@ func (r *run) engageOne(ctx context.Context) (err error) {
 	return r.within(ctx, r.backend.waits.files, func() error {
 		m, err := r.ask(protocol.Message{Request: &r.request})
 		if err == nil && m.Want != nil && r.folders != nil {
-			if err = r.upload(m.Want.Sums); err == nil {
+			err = r.upload(m.Want.Sums)
+			if err == nil {
 				m, err = r.next()
 			}
 		}
@@ -127,18 +132,24 @@ func (r *run) accept(ready *protocol.Ready, files [][]filetree.Entry, bindings [
 	if ready == nil {
 		return r.outOfTurn()
 	}
-	if len(ready.Places) != len(r.folders) || slices.ContainsFunc(ready.Places, func(place string) bool {
-		return !path.IsAbs(place) || path.Clean(place) != place || place == "/" || len(place) > maxText
-	}) {
+	if len(ready.Places) != len(r.folders) || slices.ContainsFunc(ready.Places, malformedPlace) {
 		return r.fail(cordon.FailureGarbled, "the worker names no sound place for the files")
 	}
 	if r.folders != nil {
 		r.back = filetree.Moves{ready.Places[0]: r.rules.Workspace}
 	}
-	r.digests, r.limits = planFor(&r.request, ready.Places).digests(files, bindings), ready.Limits
+	r.digests = planFor(&r.request, ready.Places).digests(files, bindings)
+	r.limits = ready.Limits
 	if err := r.compare(ready.Digests); err != nil {
 		return err
 	}
 	r.limits.MaxOutput = access.WithDefaults(r.policy.Limits).MaxOutput
 	return r.checkLimits()
+}
+
+func malformedPlace(place string) bool {
+	if place == "/" || len(place) > maxText {
+		return true
+	}
+	return !path.IsAbs(place) || path.Clean(place) != place
 }

@@ -13,7 +13,7 @@ import (
 
 // A run is the requester's side of one command.
 type run struct {
-	*talk
+	*conversation
 	backend *Backend
 	cmd     cordon.Command
 	policy  cordon.Policy
@@ -32,7 +32,7 @@ type run struct {
 }
 
 func (r *run) Close() error {
-	if r.talk != nil {
+	if r.conversation != nil {
 		r.conn.Close()
 	}
 	return nil
@@ -40,7 +40,7 @@ func (r *run) Close() error {
 
 func (r *run) Run(ctx context.Context) (*cordon.Result, error) {
 	switch {
-	case r.talk == nil || r.started:
+	case r.conversation == nil || r.started:
 		return nil, errors.New("a prepared command runs only once")
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
@@ -48,17 +48,17 @@ func (r *run) Run(ctx context.Context) (*cordon.Result, error) {
 	case r.backend.pool == nil || errors.Is(r.conn.Err(), net.ErrClosed):
 		return nil, r.broken()
 	default:
-		if err := r.heeding(ctx, r.engage); err != nil {
+		if err := r.interruptibly(ctx, r.reserve); err != nil {
 			return nil, err
 		}
 	}
 	defer r.Close()
 	r.started = true
-	l := &life{run: r, ctx: ctx, orders: make(chan func(), 64), signals: r.cmd.Signals, canceled: ctx.Done()}
+	l := &execution{run: r, ctx: ctx, orders: make(chan func(), 64), signals: r.cmd.Signals, canceled: ctx.Done()}
 	l.output = openOutput(r.conn, r.cmd, r.limits)
 	defer l.output.abandon()
 	in := openInput(r.conn, r.cmd)
-	go l.obey()
+	go l.sendOrders()
 	l.orders <- func() {
 		l.output.allow(protocol.Window)
 		_ = r.conn.Send(protocol.Message{Start: true}) // await sees a failure
@@ -89,7 +89,7 @@ func (r *run) Run(ctx context.Context) (*cordon.Result, error) {
 }
 
 // judge is the checks after the run, and makes the result the requester's.
-func (l *life) judge(outcome *protocol.Outcome) error {
+func (l *execution) judge(outcome *protocol.Outcome) error {
 	result := &outcome.Result
 	if err := l.compare(outcome.Digests); err != nil {
 		return err

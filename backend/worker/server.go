@@ -48,9 +48,9 @@ type Server struct {
 
 // What a requester can cost before it has been admitted.
 const (
-	maxStrangers = 256
-	maxHello     = 8 << 10
-	helloWait    = 10 * time.Second
+	maxUnadmitted = 256
+	maxHello      = 8 << 10
+	helloWait     = 10 * time.Second
 )
 
 // Serve answers requesters until ctx ends, and then returns nil once it has ended
@@ -58,66 +58,88 @@ const (
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	defer listener.Close()
 	if listener.Addr().Network() != "unix" && (s.TLS == nil || s.Token == "") {
-		return refuse(cordon.GateEnabled, "give it a certificate, its key and a token, or listen on a unix socket", "a worker on TCP needs TLS and a token")
+		return cordon.GateEnabled.Refuse("give it a certificate, its key and a token, or listen on a unix socket",
+			"a worker on TCP needs TLS and a token")
 	}
-	if s.once.Do(func() { s.host, s.err = s.open() }); s.err != nil {
-		return s.err
+	if err := s.openOnce(); err != nil {
+		return err
 	}
 	var sessions sync.WaitGroup
 	defer sessions.Wait()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	context.AfterFunc(ctx, func() { _ = listener.Close() })
-	for strangers := make(chan struct{}, maxStrangers); ; {
-		strangers <- struct{}{}
+	for unadmitted := make(chan struct{}, maxUnadmitted); ; {
+		unadmitted <- struct{}{}
 		conn, err := listener.Accept()
-		known := sync.OnceFunc(func() { <-strangers })
+		release := sync.OnceFunc(func() { <-unadmitted })
 		switch {
 		case err == nil:
-			sessions.Go(func() { s.answer(ctx, conn, known) })
+			sessions.Go(func() { s.answer(ctx, conn, release) })
 		case ctx.Err() != nil:
 			return nil
 		case errors.Is(err, net.ErrClosed):
 			return err
 		default: // out of descriptors, for one
-			known()
+			release()
 			time.Sleep(100 * time.Millisecond)
 		}
 	}
 }
 
-func (s *Server) answer(ctx context.Context, line net.Conn, known func()) {
-	defer known()
+func (s *Server) answer(ctx context.Context, line net.Conn, release func()) {
+	defer release()
 	own := ownUser(line)
 	if line.LocalAddr().Network() != "unix" {
 		line = tls.Server(line, s.TLS)
 	}
-	s.admit(ctx, line, own, known)
+	s.admit(ctx, line, own, release)
 }
 
 // admit serves a requester that has the token, or is the server's own and needs none.
-func (s *Server) admit(ctx context.Context, line io.ReadWriteCloser, own bool, known func()) {
+func (s *Server) admit(ctx context.Context, line io.ReadWriteCloser, own bool, release func()) {
 	conn := protocol.Open(line, protocol.Options{Longest: maxHello})
 	deadline := time.AfterFunc(helloWait, conn.Close)
 	defer deadline.Stop()
 	s.host.converse(ctx, conn, func(token string) bool {
-		// Hashed, so that the time does not tell the length either.
-		given, right := sha256.Sum256([]byte(token)), sha256.Sum256([]byte(s.Token))
-		matches := subtle.ConstantTimeCompare(given[:], right[:]) == 1
-		if s.Token != "" && matches || own && (token == "" || s.Token == "") {
-			defer known()
-			return deadline.Stop()
+		if !s.accepts(token, own) {
+			return false
 		}
-		return false
+		defer release()
+		return deadline.Stop()
 	})
 }
 
+// accepts is true for the right token. The server's own user may leave it out, but not give a wrong one.
+func (s *Server) accepts(token string, own bool) bool {
+	if s.Token == "" || token == "" {
+		return own
+	}
+	// Hashed, so that the time does not tell the length either.
+	given, right := sha256.Sum256([]byte(token)), sha256.Sum256([]byte(s.Token))
+	return subtle.ConstantTimeCompare(given[:], right[:]) == 1
+}
+
+func (s *Server) openOnce() error {
+	s.once.Do(func() { s.host, s.err = s.open() })
+	return s.err
+}
+
 func (s *Server) open() (*host, error) {
-	if s.StateDir == "" || s.MaxRuns < 0 || len(s.Token) > maxToken || len(s.Interpreters) > maxBindings {
-		return nil, refuse(cordon.GateEnabled, "give it a state folder, a token of at most 1,024 bytes, at most 256 interpreters and no negative cap", "the worker's settings make no sense")
+	tooLong := len(s.Token) > maxToken || len(s.Interpreters) > maxBindings
+	if s.StateDir == "" || s.MaxRuns < 0 || tooLong {
+		return nil, cordon.GateEnabled.Refuse(
+			"give it a state folder, a token of at most 1,024 bytes, at most 256 interpreters and no negative cap",
+			"the worker's settings make no sense")
 	}
 	state := paths.Canonical(s.StateDir)
-	h := &host{state: state, backend: s.Backend, names: s.Interpreters, ceiling: ceiling(s.Policy), turns: make(chan struct{}, cmp.Or(s.MaxRuns, 4*runtime.NumCPU()))}
+	h := &host{
+		state:   state,
+		backend: s.Backend,
+		names:   s.Interpreters,
+		ceiling: ceiling(s.Policy),
+		turns:   make(chan struct{}, cmp.Or(s.MaxRuns, 4*runtime.NumCPU())),
+	}
 	if h.backend == nil {
 		h.backend = local.NewForTenants(state)
 	}
@@ -135,15 +157,18 @@ func (s *Server) open() (*host, error) {
 	if err := access.Validate(whole); err != nil {
 		return nil, err
 	}
-	rules, err := access.Compile(h.ceiling.cut(cordon.Policy{Workspace: trial.Workspace, Files: cordon.Files{ReadScope: cordon.ReadAll}}, state), nil)
+	readsAll := cordon.Policy{Workspace: trial.Workspace, Files: cordon.Files{ReadScope: cordon.ReadAll}}
+	rules, err := access.Compile(h.ceiling.cut(readsAll, state), nil)
 	if err != nil {
 		return nil, err
 	}
-	h.search = keepDirs(cmp.Or(os.Getenv("PATH"), systemPath), func(dir string) bool { return rules.At(paths.Canonical(dir)).ShowsHost() })
+	shown := func(dir string) bool { return rules.At(paths.Canonical(dir)).ShowsHost() }
+	h.search = keepDirs(cmp.Or(os.Getenv("PATH"), systemPath), shown)
 	found := h.binder.bind(s.Interpreters, h.search)
 	for _, name := range s.Interpreters {
 		if bound(found, name) == nil {
-			return nil, refuse(cordon.GateInterpreter, "give a name without a folder, and put its folder on the worker's PATH and among the places that it shows",
+			return nil, cordon.GateInterpreter.Refuse(
+				"give a name without a folder, and put its folder on the worker's PATH and among the places that it shows",
 				"the worker's commands would find no interpreter %.200q in %s", name, h.search)
 		}
 	}

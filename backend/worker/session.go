@@ -16,8 +16,8 @@ import (
 type host struct {
 	backend cordon.Backend
 	binder  binder
-	// become is set in a child process, which shares the requester's files and needs none of the rest.
-	become func(environ []string, umask int) (done func())
+	// adopt is set in a child process, which shares the requester's files and needs none of the rest.
+	adopt func(environ []string, umask int) (done func())
 
 	state   string
 	ceiling ceiling
@@ -33,7 +33,7 @@ type session struct {
 	conn *protocol.Conn
 	// wanted has the names to bind, where to look, and for whom.
 	wanted  protocol.Hello
-	site    *site
+	staging *staging
 	signals chan os.Signal
 	taken   counter
 }
@@ -52,7 +52,8 @@ func (h *host) converse(ctx context.Context, conn *protocol.Conn, admits func(to
 	s := &session{host: h, conn: conn, signals: make(chan os.Signal, 64)}
 	err := s.greet(admits)
 	if err == nil {
-		if request := (<-conn.Messages).Request; request != nil {
+		request := (<-conn.Messages).Request
+		if request != nil {
 			err = s.serve(conn.Context(), request)
 		}
 	}
@@ -70,12 +71,13 @@ func (h *host) converse(ctx context.Context, conn *protocol.Conn, admits func(to
 }
 
 func (s *session) greet(admits func(token string) bool) error {
-	switch hello := (<-s.conn.Messages).Hello; {
+	hello := (<-s.conn.Messages).Hello
+	switch {
 	case hello == nil || !admits(hello.Token):
 		return errors.New("the token is wrong or missing")
 	case hello.Version != protocol.Version:
 		return fmt.Errorf("it speaks version %d of the protocol, and not %d", protocol.Version, hello.Version)
-	case s.become != nil:
+	case s.adopt != nil:
 		s.wanted = *hello
 	default:
 		s.wanted = protocol.Hello{Names: s.names, Search: s.search, Tenant: hello.Tenant}
@@ -90,42 +92,48 @@ func (s *session) bindings() []protocol.Binding {
 
 func (s *session) serve(ctx context.Context, request *protocol.Request) error {
 	ready, files := &protocol.Ready{}, request.Folders
-	if s.become != nil {
+	if s.adopt != nil {
 		files = scriptsIn(request)
 	} else {
-		s.site = &site{request: request}
-		defer s.site.close()
-		if err := s.settle(ctx); err != nil {
+		s.staging = &staging{request: request}
+		defer s.staging.close()
+		if err := s.stage(ctx); err != nil {
 			return err
 		}
-		ready.Places = s.site.places
+		ready.Places = s.staging.places
 	}
 	p := planFor(request, ready.Places)
 	ready.Digests = p.digests(files, s.bindings())
-	if s.site != nil {
+	if s.staging != nil {
 		p = s.narrow(p)
 	}
 	ready.Limits = access.WithDefaults(p.policy.Limits)
 	prepared, err := s.prepare(ctx, p, request)
 	if err != nil {
-		return s.site.reword(err)
+		return s.staging.reword(err)
 	}
 	defer prepared.Close()
-	if err := s.conn.Send(protocol.Message{Ready: ready}); err != nil || !(<-s.conn.Messages).Start {
+	if err := s.conn.Send(protocol.Message{Ready: ready}); err != nil {
 		return err
+	}
+	next := <-s.conn.Messages
+	if !next.Start {
+		return nil
 	}
 	outcome, err := s.run(ctx, prepared, ready.Digests, p.input)
 	if err != nil {
 		return err
 	}
-	if s.site == nil {
+	if s.staging == nil {
 		return s.conn.Send(protocol.Message{Outcome: outcome})
 	}
-	outcome.Result.Elevation = keepOf(outcome.Result.Elevation, func(op cordon.Op, entry string) bool { return s.ceiling.wouldAdmit(p.policy.Workspace, op, entry) })
+	outcome.Result.Elevation = keepOf(outcome.Result.Elevation, func(op cordon.Op, entry string) bool {
+		return s.ceiling.wouldAdmit(p.policy.Workspace, op, entry)
+	})
 	if err := s.conn.Send(protocol.Message{Outcome: outcome}); err != nil {
 		return err
 	}
-	return s.site.sendChanges(ctx, s.conn)
+	return s.staging.sendChanges(ctx, s.conn)
 }
 
 func (s *session) prepare(ctx context.Context, p plan, request *protocol.Request) (cordon.Prepared, error) {
@@ -138,13 +146,15 @@ func (s *session) prepare(ctx context.Context, p plan, request *protocol.Request
 		cmd.Stdin, cmd.InputCopy = s.conn.Reader(protocol.Stdin), &s.taken
 	}
 	p.policy.Limits.MaxOutput = 1 // the requester keeps its own
-	if s.become != nil {
-		defer s.become(request.Environ, request.Umask)()
+	if s.adopt != nil {
+		defer s.adopt(request.Environ, request.Umask)()
 	}
 	return s.backend.Prepare(ctx, cmd, p.policy)
 }
 
-func (s *session) run(ctx context.Context, prepared cordon.Prepared, digests protocol.Digests, input bool) (*protocol.Outcome, error) {
+func (s *session) run(
+	ctx context.Context, prepared cordon.Prepared, digests protocol.Digests, input bool,
+) (*protocol.Outcome, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	go s.listen(cancel)
@@ -154,7 +164,9 @@ func (s *session) run(ctx context.Context, prepared cordon.Prepared, digests pro
 	}
 	result, err := prepared.Run(ctx)
 	_ = prepared.Close() // before the files are read; what it leaves is swept later
-	_, _, _ = stdin.Close(), s.conn.Writer(protocol.Stdout).Close(), s.conn.Writer(protocol.Stderr).Close()
+	_ = stdin.Close()
+	_ = s.conn.Writer(protocol.Stdout).Close()
+	_ = s.conn.Writer(protocol.Stderr).Close()
 	if result == nil {
 		// Not as a refusal, which would say that nothing ran.
 		return nil, fmt.Errorf("%v", err) //nolint:errorlint // as above

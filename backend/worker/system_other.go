@@ -9,7 +9,8 @@ import (
 )
 
 func newChild(string, bool) (transport, error) {
-	return nil, refuse(cordon.GatePolicy, "give the address of a worker on Linux", "a child process can confine commands only on Linux")
+	return nil, cordon.GatePolicy.Refuse("give the address of a worker on Linux",
+		"a child process can confine commands only on Linux")
 }
 
 func ownUser(net.Conn) bool { return false }

@@ -54,7 +54,11 @@ func (p polled) Read(data []byte) (n int, err error) {
 
 func (p polled) read(fd int, data []byte) (int, error) {
 	for {
-		waiting, timeout := []unix.PollFd{{Fd: int32(p.woken.Fd()), Events: unix.POLLIN}, {Fd: int32(fd), Events: unix.POLLIN}}, -1
+		waiting := []unix.PollFd{
+			{Fd: int32(p.woken.Fd()), Events: unix.POLLIN},
+			{Fd: int32(fd), Events: unix.POLLIN},
+		}
+		timeout := -1
 		if inBackground(fd) {
 			// A read would stop this process, and no signal says when that changes.
 			waiting, timeout = waiting[:1], 100

@@ -66,7 +66,12 @@ type waits struct{ greeting, files, answer time.Duration }
 // New returns the backend, and starts nothing. Options that make no sense are a
 // refusal at first use. No command can see stateDir.
 func New(stateDir string, o Options) *Backend {
-	b := &Backend{state: paths.Canonical(stateDir), token: o.Token, shared: o.Address == "", waits: waits{30 * time.Second, 10 * time.Minute, 30 * time.Second}}
+	b := &Backend{
+		state:  paths.Canonical(stateDir),
+		token:  o.Token,
+		shared: o.Address == "",
+		waits:  waits{greeting: 30 * time.Second, files: 10 * time.Minute, answer: 30 * time.Second},
+	}
 	b.life, b.stop = context.WithCancel(context.Background())
 	b.transport = sync.OnceValues(func() (transport, error) { return o.transport(b.state) })
 	return b
@@ -104,7 +109,7 @@ func (b *Backend) HasInterpreter(ctx context.Context, name string) (bool, error)
 }
 
 // greet opens a conversation.
-func (b *Backend) greet(ctx context.Context, hello protocol.Hello) (*talk, *protocol.Welcome, error) {
+func (b *Backend) greet(ctx context.Context, hello protocol.Hello) (*conversation, *protocol.Welcome, error) {
 	hello.Version, hello.Token = protocol.Version, b.token
 	if b.pool != nil {
 		hello.Tenant = b.pool.Tenant
@@ -117,7 +122,7 @@ func (b *Backend) greet(ctx context.Context, hello protocol.Hello) (*talk, *prot
 	return t, welcome, err
 }
 
-func (b *Backend) greetOnce(ctx context.Context, hello protocol.Hello) (*talk, *protocol.Welcome, error) {
+func (b *Backend) greetOnce(ctx context.Context, hello protocol.Hello) (*conversation, *protocol.Welcome, error) {
 	way, err := b.transport()
 	switch {
 	case err != nil:
@@ -125,7 +130,7 @@ func (b *Backend) greetOnce(ctx context.Context, hello protocol.Hello) (*talk, *
 	case ctx.Err() != nil:
 		return nil, nil, ctx.Err()
 	case b.life.Err() != nil:
-		return nil, nil, errClosed
+		return nil, nil, cordon.GateEnabled.Refuse("make a new one", "the worker backend has been closed")
 	}
 	dialing := ctx
 	if b.pool == nil { // a pool has a queue, and a bound of its own
@@ -137,17 +142,22 @@ func (b *Backend) greetOnce(ctx context.Context, hello protocol.Hello) (*talk, *
 	if err != nil && ctx.Err() != nil {
 		return nil, nil, ctx.Err()
 	} else if err != nil {
-		return nil, nil, &cordon.Failure{Kind: cordon.FailureUnreachable, Message: "the worker cannot be reached: " + err.Error()}
+		return nil, nil, &cordon.Failure{
+			Kind:    cordon.FailureUnreachable,
+			Message: "the worker cannot be reached: " + err.Error(),
+		}
 	}
-	t := &talk{conn: protocol.Open(line, protocol.Options{}), giveUp: giveUp}
+	t := &conversation{conn: protocol.Open(line, protocol.Options{}), giveUp: giveUp}
 	detach := context.AfterFunc(b.life, t.conn.Close)
 	context.AfterFunc(t.conn.Context(), func() { detach() })
 
 	var m protocol.Message
 	err = t.within(ctx, b.waits.greeting, func() (err error) {
-		if m, err = t.ask(protocol.Message{Hello: &hello}); m.Failed != nil {
+		m, err = t.ask(protocol.Message{Hello: &hello})
+		if m.Failed != nil {
 			return t.fail(cordon.FailureUnreachable, "the worker turned this requester away: %s", clip(m.Failed.Reason))
-		} else if err == nil && (m.Welcome == nil || !soundBindings(m.Welcome.Bindings)) {
+		}
+		if err == nil && (m.Welcome == nil || !soundBindings(m.Welcome.Bindings)) {
 			return t.fail(cordon.FailureGarbled, "the worker's greeting is malformed")
 		}
 		return err

@@ -112,7 +112,8 @@ func (h *File) close() {
 	if !h.fs.open[h] {
 		return
 	}
-	if delete(h.fs.open, h); h.host != nil {
+	delete(h.fs.open, h)
+	if h.host != nil {
 		_ = h.host.Close()
 	}
 	h.node.handles--

@@ -25,7 +25,8 @@ func (f *FS) note(s spot) error {
 	e := entryOf(name, s.node)
 	if s.node != nil && s.node.onHost && s.node.mode.IsRegular() {
 		var err error
-		if e, err = s.zone.Describe(name); err != nil {
+		e, err = s.zone.Describe(name)
+		if err != nil {
 			return hostError(err)
 		}
 		if changedSinceRead(s) {
@@ -70,7 +71,8 @@ func entryOf(name string, n *node) filetree.Entry {
 func (f *FS) held(path string) *node {
 	n := f.root
 	for part := range strings.SplitSeq(paths.Rooted(path)[1:], "/") {
-		if n = n.names[part]; n == nil {
+		n = n.names[part]
+		if n == nil {
 			break
 		}
 	}

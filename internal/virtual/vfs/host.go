@@ -39,7 +39,8 @@ func (f *FS) look(dir spot, names ...string) error {
 	}
 	defer root.Close()
 	if n.names == nil {
-		if n.names, err = list(root); err != nil {
+		n.names, err = list(root)
+		if err != nil {
 			return hostError(err)
 		}
 	}
@@ -47,7 +48,8 @@ func (f *FS) look(dir spot, names ...string) error {
 		if !unseen(name) {
 			continue
 		}
-		if n.names[name], err = f.adopt(root, name); errors.Is(err, fs.ErrNotExist) {
+		n.names[name], err = f.adopt(root, name)
+		if errors.Is(err, fs.ErrNotExist) {
 			delete(n.names, name)
 		} else if err != nil {
 			return hostError(err)
@@ -123,7 +125,8 @@ func openOnHost(s spot) (*os.File, error) {
 	if err != nil {
 		return nil, hostError(errors.Join(err, file.Close()))
 	}
-	if s.node.hostSize = info.Size(); s.node.firstRead == nil {
+	s.node.hostSize = info.Size()
+	if s.node.firstRead == nil {
 		s.node.firstRead = info
 	}
 	return file, nil

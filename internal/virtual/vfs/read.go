@@ -51,7 +51,7 @@ func (s spot) info(name string) Info {
 	return i
 }
 
-// Stat describes a file, or without follow a link itself.
+// Stat describes a file, or without follow a symlink itself.
 func (v View) Stat(name string, follow bool) (info Info, err error) {
 	err = v.do("stat", name, func() error {
 		s, err := v.find(name, follow)
@@ -63,7 +63,7 @@ func (v View) Stat(name string, follow bool) (info Info, err error) {
 	return info, err
 }
 
-// Readlink returns a link's target.
+// Readlink returns a symlink's target.
 func (v View) Readlink(name string) (target string, err error) {
 	err = v.do("readlink", name, func() error {
 		s, err := v.find(name, false)

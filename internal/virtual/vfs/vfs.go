@@ -108,7 +108,7 @@ func (f *FS) AddReadOnly(path, source string) {
 	f.mount(&zone{Folder: filetree.Folder{Path: path, Source: source}})
 }
 
-// AddFile adds a file, or a link to content.
+// AddFile adds a file, or a symlink to content.
 func (f *FS) AddFile(path string, mode fs.FileMode, content string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -125,7 +125,8 @@ func (f *FS) mount(z *zone) *zone {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	n := f.plant(z.Path, fs.ModeDir|0o755)
-	if n.zone = z; z.Source != "" {
+	n.zone = z
+	if z.Source != "" {
 		n.onHost, n.names = true, nil
 	}
 	return z

@@ -17,7 +17,7 @@ const (
 
 // A spot is where a path leads.
 type spot struct {
-	// path has no links. It is spelled as the policy does: C:/a for the tree's /c/a on Windows.
+	// path has no symlinks. It is spelled as the policy does: C:/a for the tree's /c/a on Windows.
 	path string
 	zone *zone
 	// node is nil if nothing has the name. dir is nil for the root, and for a path that has left the tree.
@@ -36,7 +36,7 @@ func (s spot) hidden() bool { return s.zone.Rules != nil && !s.zone.Rules.At(s.p
 
 func (n *node) isLink() bool { return n.mode.Type() == fs.ModeSymlink }
 
-// walk follows links in this tree alone, so none leads to another file of the host.
+// walk follows symlinks in this tree alone, so none leads to another file of the host.
 func (f *FS) walk(name string, follow bool) (spot, error) {
 	if strings.ContainsRune(name, 0) {
 		return spot{}, syscall.EINVAL
@@ -44,7 +44,8 @@ func (f *FS) walk(name string, follow bool) (spot, error) {
 	trail := []spot{{path: "/", zone: f.root.zone, node: f.root}}
 	for parts, links := strings.Split(name, "/"), 0; len(parts) > 0; {
 		at, part := trail[len(trail)-1], parts[0]
-		switch parts = parts[1:]; {
+		parts = parts[1:]
+		switch {
 		case !at.node.mode.IsDir():
 			return spot{}, syscall.ENOTDIR
 		case part == "" || part == ".":
@@ -94,17 +95,19 @@ func (f *FS) child(dir spot, name string) (spot, error) {
 	if err := f.look(dir, name); err != nil {
 		return s, err
 	}
-	if s.node = dir.node.names[name]; s.node != nil && s.node.zone != nil {
+	s.node = dir.node.names[name]
+	if s.node != nil && s.node.zone != nil {
 		s.zone = s.node.zone
 	}
 	return s, nil
 }
 
-// Resolve returns the path of a file with no links in it. It notes no denial, as it comes before calls that will.
+// Resolve returns the path of a file with no symlinks in it. It notes no denial, as it comes before calls that will.
 func (f *FS) Resolve(name string) (resolved string, err error) {
 	err = f.do("realpath", name, func() error {
 		s, err := f.walk(name, true)
-		if resolved = paths.Rooted(s.path); err == nil && (s.node == nil || !s.listed()) {
+		resolved = paths.Rooted(s.path)
+		if err == nil && (s.node == nil || !s.listed()) {
 			return syscall.ENOENT
 		}
 		return err

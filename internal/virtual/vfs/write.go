@@ -62,7 +62,7 @@ func (v View) Mkdir(name string, perm fs.FileMode) error {
 	return v.make("mkdir", name, fs.ModeDir|v.masked(perm), "")
 }
 
-// Symlink makes a link.
+// Symlink makes a symlink.
 func (v View) Symlink(target, name string) error {
 	if target == "" || len(target) > maxPath || strings.ContainsRune(target, 0) {
 		return &fs.PathError{Op: "symlink", Path: name, Err: syscall.EINVAL}
@@ -70,7 +70,7 @@ func (v View) Symlink(target, name string) error {
 	return v.make("symlink", name, fs.ModeSymlink|0o777, target)
 }
 
-// Remove removes a file, a link or an empty folder.
+// Remove removes a file, a symlink or an empty folder.
 func (v View) Remove(name string) error {
 	return v.do("remove", name, func() error {
 		s, err := v.findToChange(name, false)

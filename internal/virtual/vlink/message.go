@@ -81,7 +81,7 @@ const (
 type request struct {
 	Op      op
 	Program string
-	// Text is a second name, a link's target, a limit or a reason.
+	// Text is a second name, a symlink's target, a limit or a reason.
 	Name, Text string
 	Flag       int
 	Mode       fs.FileMode

@@ -62,7 +62,7 @@ func (v View) device(name string) (io.Reader, io.Writer) {
 	return nothing, io.Discard
 }
 
-// Stat describes a file, or without follow a link itself.
+// Stat describes a file, or without follow a symlink itself.
 func (v View) Stat(name string, follow bool) (vfs.Info, error) {
 	r := request{Op: opLstat, Name: name}
 	if follow {
@@ -81,7 +81,7 @@ func (v View) ReadDir(name string) ([]vfs.Info, error) {
 	return answer.Infos, err
 }
 
-// Readlink returns a link's target.
+// Readlink returns a symlink's target.
 func (v View) Readlink(name string) (string, error) {
 	answer, err := v.ask(request{Op: opReadlink, Name: name})
 	return answer.Text, err
@@ -92,12 +92,12 @@ func (v View) Mkdir(name string, perm fs.FileMode) error {
 	return v.change(request{Op: opMkdir, Name: name, Mode: perm})
 }
 
-// Symlink makes a link.
+// Symlink makes a symlink.
 func (v View) Symlink(target, name string) error {
 	return v.change(request{Op: opSymlink, Name: name, Text: target})
 }
 
-// Remove removes a file, a link or an empty folder.
+// Remove removes a file, a symlink or an empty folder.
 func (v View) Remove(name string) error { return v.change(request{Op: opRemove, Name: name}) }
 
 // Rename moves a name.
@@ -116,7 +116,7 @@ func (v View) Touch(name string, modified time.Time) error {
 	return v.change(request{Op: opTouch, Name: name, Time: modified.UTC()})
 }
 
-// Resolve returns the path of a file with no links in it.
+// Resolve returns the path of a file with no symlinks in it.
 func (c *Client) Resolve(name string) (string, error) {
 	answer, err := c.call(request{Op: opResolve, Name: name})
 	return answer.Text, err
@@ -128,7 +128,7 @@ func (c *Client) Outside(name string) bool {
 	return answer.Yes
 }
 
-// AddFile adds one of the shell's own files, or a link to content.
+// AddFile adds one of the shell's own files, or a symlink to content.
 func (c *Client) AddFile(name string, mode fs.FileMode, content string) {
 	c.send(request{Op: opAddFile, Name: name, Mode: mode, Text: content})
 }

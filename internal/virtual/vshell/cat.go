@@ -15,7 +15,9 @@ func buffered(command commands.Command) commands.Command {
 	return commands.DefineCommand(command.Name(), func(ctx context.Context, inv *commands.Invocation) error {
 		out := bufio.NewWriterSize(inv.Stdout, 32<<10)
 		stdin, stderr := inv.Stdin, inv.Stderr
-		inv.Stdin, inv.Stdout, inv.Stderr = flushingReader{stdin, out}, bufferedWriter{out, inv.Stdout}, flushingWriter{stderr, out}
+		inv.Stdin = flushingReader{stdin, out}
+		inv.Stdout = bufferedWriter{out, inv.Stdout}
+		inv.Stderr = flushingWriter{stderr, out}
 		err := commands.RunCommand(ctx, command, inv)
 		return cmp.Or(err, out.Flush())
 	})

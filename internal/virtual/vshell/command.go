@@ -40,7 +40,7 @@ func starting(ctx context.Context, program string) context.Context {
 	return context.WithValue(ctx, callerKey{}, c)
 }
 
-// With one of these set, gbash would resolve links on the host, for its own tests.
+// With one of these set, gbash would resolve symlinks on the host, for its own tests.
 var compatVariables = []string{"GBASH_COMPAT_ROOT", "abs_top_builddir", "abs_top_srcdir"}
 
 // wrap makes one of gbash's commands behave more like a process.
@@ -64,7 +64,8 @@ func (s *Shell) wrap(command commands.Command) commands.Command {
 		inv.Stdout, inv.Stderr = s.bounded(inv.Stdout), s.bounded(inv.Stderr)
 		s.wrapStarts(name, inv)
 		defer interruptReads(ctx, inv.Stdin)()
-		c := &caller{inv: inv, view: vlink.View{Client: s.files, Program: name, Stdin: inv.Stdin, Stdout: inv.Stdout, Stderr: inv.Stderr}}
+		view := vlink.View{Client: s.files, Program: name, Stdin: inv.Stdin, Stdout: inv.Stdout, Stderr: inv.Stderr}
+		c := &caller{inv: inv, view: view}
 		err := commands.RunCommand(context.WithValue(ctx, callerKey{}, c), command, inv)
 		if err == nil || ctx.Err() != nil {
 			return err
@@ -78,7 +79,8 @@ func (s *Shell) wrapStarts(name string, inv *commands.Invocation) {
 	exec, interact := inv.Exec, inv.Interact
 	inv.Exec = func(ctx context.Context, request *commands.ExecutionRequest) (*commands.ExecutionResult, error) {
 		s.checkNesting(request.Script)
-		if s.checkStack(); len(request.Command) > 0 {
+		s.checkStack()
+		if len(request.Command) > 0 {
 			s.count(&s.commands, s.Limits.Commands)
 		}
 		if request.Stdout == nil {

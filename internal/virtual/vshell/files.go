@@ -103,7 +103,8 @@ func (f files) MkdirAll(ctx context.Context, name string, perm fs.FileMode) erro
 	view := f.view(ctx)
 	err := view.Mkdir(name, perm)
 	if errors.Is(err, fs.ErrNotExist) {
-		if err = f.MkdirAll(ctx, path.Dir(name), perm|0o700); err == nil {
+		err = f.MkdirAll(ctx, path.Dir(name), perm|0o700)
+		if err == nil {
 			err = view.Mkdir(name, perm)
 		}
 	}

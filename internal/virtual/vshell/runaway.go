@@ -75,7 +75,8 @@ func expansions(word *syntax.Word) float64 {
 		}
 		n, bounds := 0.0, [3]float64{0, 0, 1}
 		for i, element := range braces.Elems {
-			if n += expansions(element); braces.Sequence && i < len(bounds) {
+			n += expansions(element)
+			if braces.Sequence && i < len(bounds) {
 				bound, _ := strconv.ParseInt(element.Lit(), 10, 64)
 				bounds[i] = float64(bound)
 			}

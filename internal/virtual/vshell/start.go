@@ -32,7 +32,12 @@ func startOnce(call Call) commands.Command {
 			name, value, _ := strings.Cut(entry, "=")
 			env[name] = value
 		}
-		result, err := inv.Exec(ctx, &commands.ExecutionRequest{Command: call.Args, Env: env, ReplaceEnv: true, Stdin: inv.Stdin})
+		result, err := inv.Exec(ctx, &commands.ExecutionRequest{
+			Command:    call.Args,
+			Env:        env,
+			ReplaceEnv: true,
+			Stdin:      inv.Stdin,
+		})
 		if err != nil || result.ExitCode == 0 {
 			return err
 		}

@@ -76,8 +76,12 @@ func (s *Shell) Run(ctx context.Context, call Call) int {
 	call.AddFile("/usr/bin", fs.ModeSymlink|0o777, "../bin")
 	factory := gbfs.FactoryFunc(func(context.Context) (gbfs.FileSystem, error) { return files{call.Client}, nil })
 	// With no client for the network, gbash has no curl.
-	runtime, err := gbash.New(gbash.WithFileSystem(gbash.CustomFileSystem(factory, call.Dir)), gbash.WithRegistry(registry),
-		gbash.WithPolicy(open{s}), gbash.WithAnalysisObserver(analysis.ObserverFunc(s.observe)))
+	runtime, err := gbash.New(
+		gbash.WithFileSystem(gbash.CustomFileSystem(factory, call.Dir)),
+		gbash.WithRegistry(registry),
+		gbash.WithPolicy(open{s}),
+		gbash.WithAnalysisObserver(analysis.ObserverFunc(s.observe)),
+	)
 	if err != nil {
 		s.Broke(err.Error())
 		return 0

@@ -26,9 +26,18 @@ type files struct {
 
 // wazero's own table differs by system. It has no number for a full disk.
 var errnos = map[syscall.Errno]wasi.Errno{
-	syscall.EACCES: wasi.EACCES, syscall.EBADF: wasi.EBADF, syscall.EBUSY: wasi.EPERM, syscall.EEXIST: wasi.EEXIST,
-	syscall.EINVAL: wasi.EINVAL, syscall.EISDIR: wasi.EISDIR, syscall.ELOOP: wasi.ELOOP, syscall.ENAMETOOLONG: wasi.ENAMETOOLONG,
-	syscall.ENOENT: wasi.ENOENT, syscall.ENOTDIR: wasi.ENOTDIR, syscall.ENOTEMPTY: wasi.ENOTEMPTY, syscall.EROFS: wasi.EROFS,
+	syscall.EACCES:       wasi.EACCES,
+	syscall.EBADF:        wasi.EBADF,
+	syscall.EBUSY:        wasi.EPERM,
+	syscall.EEXIST:       wasi.EEXIST,
+	syscall.EINVAL:       wasi.EINVAL,
+	syscall.EISDIR:       wasi.EISDIR,
+	syscall.ELOOP:        wasi.ELOOP,
+	syscall.ENAMETOOLONG: wasi.ENAMETOOLONG,
+	syscall.ENOENT:       wasi.ENOENT,
+	syscall.ENOTDIR:      wasi.ENOTDIR,
+	syscall.ENOTEMPTY:    wasi.ENOTEMPTY,
+	syscall.EROFS:        wasi.EROFS,
 }
 
 func errno(err error) wasi.Errno {
@@ -46,7 +55,15 @@ func stat(info fs.FileInfo, err error) (sys.Stat_t, wasi.Errno) {
 		return sys.Stat_t{}, errno(err)
 	}
 	at := info.ModTime().UnixNano()
-	return sys.Stat_t{Ino: info.(vfs.Info).NodeID, Mode: info.Mode(), Nlink: 1, Size: info.Size(), Atim: at, Mtim: at, Ctim: at}, 0
+	return sys.Stat_t{
+		Ino:   info.(vfs.Info).NodeID,
+		Mode:  info.Mode(),
+		Nlink: 1,
+		Size:  info.Size(),
+		Atim:  at,
+		Mtim:  at,
+		Ctim:  at,
+	}, 0
 }
 
 var flags = map[wasi.Oflag]int{
@@ -93,7 +110,8 @@ func (f *files) Rmdir(name string) wasi.Errno  { return f.remove(name, true, was
 func (f *files) Unlink(name string) wasi.Errno { return f.remove(name, false, wasi.EISDIR) }
 
 func (f *files) remove(name string, dir bool, otherKind wasi.Errno) wasi.Errno {
-	if name = f.root + name; !f.view.Outside(name) {
+	name = f.root + name
+	if !f.view.Outside(name) {
 		if info, err := f.view.Stat(name, false); err == nil && info.IsDir() != dir {
 			return otherKind
 		}

@@ -36,13 +36,15 @@ func Load(ctx context.Context, stateDir, path string) (_ *Python, err error) {
 		return nil, err
 	}
 	p := new(Python)
-	if p.cache, err = wazero.NewCompilationCacheWithDir(filepath.Join(Dir(stateDir), "compiled")); err != nil {
+	p.cache, err = wazero.NewCompilationCacheWithDir(filepath.Join(Dir(stateDir), "compiled"))
+	if err != nil {
 		return nil, err
 	}
 	// With debug info, ending a run would first look up each frame of its stack in DWARF.
 	p.runtime = wazero.NewRuntimeWithConfig(ctx,
 		wazero.NewRuntimeConfig().WithCompilationCache(p.cache).WithCloseOnContextDone(true).WithDebugInfoEnabled(false))
-	if _, err = wasi_snapshot_preview1.Instantiate(ctx, p.runtime); err == nil {
+	_, err = wasi_snapshot_preview1.Instantiate(ctx, p.runtime)
+	if err == nil {
 		p.module, err = p.runtime.CompileModule(experimental.WithCompilationWorkers(ctx, runtime.GOMAXPROCS(0)), code)
 	}
 	if err != nil {
@@ -76,13 +78,16 @@ func (p *Python) Run(ctx context.Context, call Call) int {
 	}
 	// The wrappers keep wazero from finding a descriptor of the host.
 	config := wazero.NewModuleConfig().WithName("").WithArgs(args...).WithFSConfig(mounts).
-		WithStdin(struct{ io.Reader }{call.Stdin}).WithStdout(struct{ io.Writer }{call.Stdout}).WithStderr(struct{ io.Writer }{call.Stderr}).
-		WithRandSource(rand.Reader).WithSysWalltime().WithSysNanotime().WithOsyield(runtime.Gosched).WithNanosleep(func(ns int64) {
-		select {
-		case <-time.After(time.Duration(ns)):
-		case <-ctx.Done():
-		}
-	}).WithStartFunctions()
+		WithStdin(struct{ io.Reader }{call.Stdin}).
+		WithStdout(struct{ io.Writer }{call.Stdout}).
+		WithStderr(struct{ io.Writer }{call.Stderr}).
+		WithRandSource(rand.Reader).WithSysWalltime().WithSysNanotime().WithOsyield(runtime.Gosched).
+		WithNanosleep(func(ns int64) {
+			select {
+			case <-time.After(time.Duration(ns)):
+			case <-ctx.Done():
+			}
+		}).WithStartFunctions()
 	for _, entry := range env {
 		if name, value, _ := strings.Cut(entry, "="); name != "" {
 			config = config.WithEnv(name, value)

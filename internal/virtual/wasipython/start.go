@@ -51,7 +51,9 @@ func start(call Call) (args, env []string) {
 			search = append(search, dir)
 		}
 	}
-	env = slices.DeleteFunc(slices.Clone(call.Env), func(entry string) bool { return strings.HasPrefix(entry, "PYTHONHOME=") })
+	env = slices.DeleteFunc(slices.Clone(call.Env), func(entry string) bool {
+		return strings.HasPrefix(entry, "PYTHONHOME=")
+	})
 	if slices.Contains(search, libDir) {
 		env = append(env, "PYTHONHOME="+libDir) // or it warns that it found no library
 	}

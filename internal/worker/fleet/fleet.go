@@ -18,6 +18,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/backend/worker"
 	"github.com/cordon-run/cordon/internal/worker/protocol"
 )
 
@@ -44,23 +45,29 @@ func join(ctx context.Context, o Options, inbox func(names) string) (*node, erro
 		return nil, err
 	}
 	if !fleetName.MatchString(string(n.names)) {
-		return nil, refuse("use up to 64 lower-case letters, digits and hyphens", "%.100q cannot be a fleet's name", o.Name)
+		return nil, cordon.GateEnabled.Refuse("use up to 64 lower-case letters, digits and hyphens",
+			"%.100q cannot be a fleet's name", o.Name)
 	}
 	options = append(options,
 		nats.Name("cordon"), nats.CustomInboxPrefix(inbox(n.names)),
-		nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(), nats.ReconnectWait(n.pace.tick()), nats.ReconnectJitter(n.pace.tick(), n.pace.tick()),
+		nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(),
+		nats.ReconnectWait(n.pace.tick()), nats.ReconnectJitter(n.pace.tick(), n.pace.tick()),
 		nats.PingInterval(3*time.Second), nats.FlusherTimeout(10*time.Second), nats.ReconnectOnFlusherError(),
 		// What matters is sent again, and a request that has been given up must not arrive later.
 		nats.ReconnectBufSize(-1), nats.NoCallbacksAfterClientClose(),
-		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { slog.Warn("NATS reports an error", "error", err) }),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+			slog.Warn("NATS reports an error", "error", err)
+		}),
 		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { slog.Warn("NATS is disconnected", "error", err) }),
 		nats.ReconnectHandler(func(*nats.Conn) { slog.Info("NATS is connected again") }),
 	)
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
-	if n.nats, err = nats.Connect(o.URL, options...); err != nil { // within two seconds for each address
-		return nil, refuse("check its address, its certificate and the credentials", "NATS cannot be reached: %v", err)
+	n.nats, err = nats.Connect(o.URL, options...)
+	if err != nil { // within two seconds for each address
+		return nil, cordon.GateEnabled.Refuse("check its address, its certificate and the credentials",
+			"NATS cannot be reached: %v", err)
 	}
 	n.life, n.end = context.WithCancel(context.Background())
 	return n, nil
@@ -69,7 +76,8 @@ func join(ctx context.Context, o Options, inbox func(names) string) (*node, erro
 // leave gives the lines a moment to say goodbye, which spares their other ends the wait.
 func (n *node) leave() {
 	n.end()
-	for deadline := time.Now().Add(n.pace.again()); n.lines.Load() > 0 && n.nats.IsConnected() && time.Now().Before(deadline); {
+	deadline := time.Now().Add(n.pace.again())
+	for n.lines.Load() > 0 && n.nats.IsConnected() && time.Now().Before(deadline) {
 		time.Sleep(5 * time.Millisecond)
 	}
 	n.nats.Close()
@@ -120,5 +128,5 @@ func (f *Fleet) Ready() error {
 
 // Backend returns a [cordon.Foreign] that holds nothing, and needs no closing. No command can see stateDir.
 func (f *Fleet) Backend(stateDir, tenant string) cordon.Backend {
-	return protocol.NewPooled(stateDir, protocol.Pool{Token: f.token, Tenant: tenant, Has: f.has, Dial: f.dial})
+	return worker.NewPooled(stateDir, protocol.Pool{Token: f.token, Tenant: tenant, Has: f.has, Dial: f.dial})
 }

@@ -4,25 +4,66 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"io"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"runtime"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
 	"github.com/nats-io/nats.go"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/backendtest"
 	"github.com/cordon-run/cordon/internal/testing/fixture"
 )
 
-func TestConformance(t *testing.T) {
+// Package worker runs the conformance suite on all that is above the line. These two use each stream and message.
+func TestStreamsAndFilesCrossALine(t *testing.T) {
 	r := newRig(t, steady)
 	r.work(part{})
 	r.work(part{Interpreters: []string{"bash", "sh"}})
-	backendtest.Run(t, func(state string) cordon.Backend { return r.fleet.Backend(state, "tenant") }, backendtest.HostFiles)
+	// More than a line's window, and than the protocol's.
+	data := make([]byte, 3<<20)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(data)
+	fixture.Must(t, os.WriteFile(r.Workspace+"/sent", data, 0o644))
+	var stdout, stderr bytes.Buffer
+	result, err := fixture.Try(t.Context(), r.backend, cordon.Command{
+		Args:   []string{"sh", "-c", "tee returned; cat sent >&2; touch .envrc 2>/dev/null; exit 3"},
+		Env:    r.Env(),
+		Stdin:  bytes.NewReader(data),
+		Stdout: &stdout,
+		Stderr: &stderr,
+	}, r.Policy())
+	fixture.Must(t, err)
+	r.expect(result.ExitCode == 3 && result.Restricted, "status 3 and a denial", result.ExitCode, result.Denials)
+	r.expect(bytes.Equal(stdout.Bytes(), data) && bytes.Equal(stderr.Bytes(), data), "the same bytes", stdout.Len(), stderr.Len())
+	r.Sh("cmp sent returned; test ! -e .envrc")
+}
+
+func TestASignalAndACancellationCrossALine(t *testing.T) {
+	r := newRig(t, steady)
+	r.work(part{})
+	for _, want := range []cordon.Status{cordon.StatusSignaled, cordon.StatusCanceled} {
+		ctx, cancel := context.WithCancel(t.Context())
+		signals := make(chan os.Signal, 1)
+		from, to := io.Pipe()
+		go func() {
+			_, _ = from.Read(make([]byte, len("up\n")))
+			if want == cordon.StatusSignaled {
+				signals <- syscall.SIGTERM
+			} else {
+				cancel()
+			}
+		}()
+		cmd := cordon.Command{Args: []string{"sh", "-c", "echo up; exec sleep 600"}, Env: r.Env(), Stdout: to, Signals: signals}
+		result, err := fixture.Try(ctx, r.backend, cmd, r.Policy())
+		cancel()
+		_ = to.Close()
+		r.expect(result != nil && result.Status == want && result.Stdout == "up\n", string(want), result, err)
+	}
 }
 
 func TestWithNoWorkerARunIsUnreachable(t *testing.T) {
@@ -190,7 +231,7 @@ func TestServersAskEachOther(t *testing.T) {
 	fixture.Await(t, "the loss", func() bool { return r.fleet.Ready() != nil })
 	r.expect(!answered(), "an error")
 	fixture.Await(t, "the other's loss", func() bool { return serving.Ready() != nil })
-	serving.pace.patience = time.Hour // so that a wait for NATS would hang
+	serving.pace.silence = time.Hour // so that a wait for NATS would hang
 	_, err = serving.Serve("a.2", func([]byte) []byte { return nil })
 	fixture.Must(t, err)
 	r.nats.Restart()

@@ -14,7 +14,7 @@ const (
 
 	// A line gives up after so many ticks without a packet: while it has a way to send,
 	// and while it has none. Together they are under the minute of the protocol that it carries.
-	patientTicks = 40
+	silentTicks  = 40
 	offlineTicks = 180
 )
 
@@ -117,7 +117,8 @@ func (l *line) arrive(raw []byte) {
 	p, ok := decode(raw)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if !ok || l.err != nil || p.read > p.received || p.received > l.written() {
+	impossible := p.read > p.received || p.received > l.written()
+	if !ok || impossible || l.err != nil {
 		return
 	}
 	defer l.stir()
@@ -149,10 +150,13 @@ func (l *line) tick(online bool) {
 	l.due, l.asking, l.gap = true, l.gap, false
 	if !online {
 		l.offline++
-	} else if l.silent++; l.closed {
-		l.lingers++
+	} else {
+		l.silent++
+		if l.closed {
+			l.lingers++
+		}
 	}
-	if l.err == nil && (max(l.silent, l.lingers) > patientTicks || l.offline > offlineTicks) {
+	if l.err == nil && (max(l.silent, l.lingers) > silentTicks || l.offline > offlineTicks) {
 		l.err = errSilent
 		l.stir()
 	}
@@ -163,7 +167,8 @@ func (l *line) next() (raw []byte, over bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	p := packet{offset: l.sent, received: l.received, read: l.read()}
-	if over = l.err != nil; over {
+	over = l.err != nil
+	if over {
 		p.offset = l.written() // so that an end with bytes missing is not taken for a clean one
 	} else {
 		p.data = l.unacked.Bytes()[l.sent-l.acked:]

@@ -29,7 +29,7 @@ func (e *end) step(random *rand.Rand, other *end, faults float64) {
 			e.got = append(e.got, data[:n]...)
 		}
 	case 4:
-		e.silent, e.lingers = 0, 0 // patience has its own test
+		e.silent, e.lingers = 0, 0 // silence has its own test
 		e.tick(true)
 	case 5, 6, 7:
 		if raw, _ := e.next(); raw != nil && random.Float64() >= faults {
@@ -73,7 +73,7 @@ func TestALineDeliversEveryByteOnceAndInOrder(t *testing.T) {
 }
 
 func TestALineIsMorePatientWhileItIsOffline(t *testing.T) {
-	for online, ticks := range map[bool]int{true: patientTicks, false: offlineTicks} {
+	for online, ticks := range map[bool]int{true: silentTicks, false: offlineTicks} {
 		l := newLine()
 		for range 3 {
 			l.arrive(packet{}.encode())

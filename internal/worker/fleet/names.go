@@ -9,7 +9,8 @@ var (
 	randomID = regexp.MustCompile(`^[A-Z2-7]{26,64}$`)
 )
 
-// names are a fleet's subjects. The third word says who listens, so that an account's permissions can tell the roles apart.
+// names are a fleet's subjects.
+// The third word says who listens, so that an account's permissions can tell the roles apart.
 type names string
 
 func (n names) under(rest string) string { return "cordon." + string(n) + "." + rest }

@@ -1,7 +1,6 @@
 package fleet
 
 import (
-	"fmt"
 	"net/netip"
 	"net/url"
 	"strings"
@@ -29,28 +28,32 @@ type Options struct {
 
 // A pace says how long to wait: for a word from the other end of a line, for
 // any worker to exist, and for one of them to be free.
-type pace struct{ patience, absent, busy time.Duration }
+type pace struct{ silence, absent, busy time.Duration }
 
 var usualPace = pace{10 * time.Second, time.Minute, 10 * time.Minute}
 
-func (p pace) tick() time.Duration { return p.patience / patientTicks }
+func (p pace) tick() time.Duration { return p.silence / silentTicks }
 
 // again is how often tickets are offered and the roll is called.
-func (p pace) again() time.Duration { return p.patience / 10 }
+func (p pace) again() time.Duration { return p.silence / 10 }
 
 // reply is how long a request to NATS or a claim may take.
-func (p pace) reply() time.Duration { return p.patience / 4 }
+func (p pace) reply() time.Duration { return p.silence / 4 }
 
-func refuse(hint, format string, args ...any) error {
-	return &cordon.Refusal{Gate: cordon.GateEnabled, Message: fmt.Sprintf(format, args...), Hint: hint}
+func isServerURL(u *url.URL) bool {
+	if u.Scheme != "nats" && u.Scheme != "tls" {
+		return false
+	}
+	return u.Hostname() != "" && (u.Path == "" || u.Path == "/")
 }
 
 // addresses quotes nothing of a URL that is wrong, as any part of it could be the password.
 func (o Options) addresses() (all []*url.URL, err error) {
 	for text := range strings.SplitSeq(o.URL, ",") {
 		u, err := url.Parse(strings.TrimSpace(text))
-		if err != nil || u.Scheme != "nats" && u.Scheme != "tls" || u.Hostname() == "" || u.Path != "" && u.Path != "/" || strings.ContainsAny(text, "?#") {
-			return nil, refuse("write nats://HOST:PORT or tls://HOST:PORT, and percent-encode any password", "the NATS URL is malformed")
+		if err != nil || !isServerURL(u) || strings.ContainsAny(text, "?#") {
+			return nil, cordon.GateEnabled.Refuse("write nats://HOST:PORT or tls://HOST:PORT, and percent-encode any password",
+				"the NATS URL is malformed")
 		}
 		all = append(all, u)
 	}
@@ -74,7 +77,8 @@ func (o Options) security() (options []nats.Option, err error) {
 		options = append(options, nats.Secure())
 	case o.Plaintext:
 	case beyond != "":
-		return nil, refuse("use a tls:// URL, or --nats-plaintext on a network that you trust", "NATS at %s would carry commands and files without TLS", beyond)
+		return nil, cordon.GateEnabled.Refuse("use a tls:// URL, or --nats-plaintext on a network that you trust",
+			"NATS at %s would carry commands and files without TLS", beyond)
 	default:
 		options = append(options, nats.IgnoreDiscoveredServers()) // a cluster could lead off the loopback
 	}

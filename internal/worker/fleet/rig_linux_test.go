@@ -39,7 +39,7 @@ var (
 // A part is what a process of the test's plays: a worker, or else the requester of Script.
 type part struct {
 	Options      Options
-	Patience     time.Duration
+	Silence      time.Duration
 	State        string
 	Interpreters []string
 	Slots        int
@@ -69,7 +69,7 @@ func TestMain(m *testing.M) {
 func (p part) play() error {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	defer stop()
-	p.Options.pace = pace{p.Patience, time.Minute, time.Minute}
+	p.Options.pace = pace{p.Silence, time.Minute, time.Minute}
 	if p.Script == "" {
 		s := p.server()
 		s.Backend = telling{local.New(p.State), p.Stall}
@@ -174,7 +174,7 @@ func (r *rig) use(o Options) {
 // spawn returns once a worker has joined.
 func (r *rig) spawn(p part) *process {
 	r.Helper()
-	p.Options, p.Patience, p.State = r.options, r.options.pace.patience, fixture.Temp(r)
+	p.Options, p.Silence, p.State = r.options, r.options.pace.silence, fixture.Temp(r)
 	text, _ := json.Marshal(p)
 	self, err := os.Executable()
 	fixture.Must(r, err)

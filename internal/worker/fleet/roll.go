@@ -62,7 +62,7 @@ func (f *Fleet) has(ctx context.Context, interpreter string) (bool, error) {
 		switch {
 		case f.life.Err() != nil:
 			return false, &cordon.Failure{Kind: cordon.FailureUnreachable, Message: errClosed.Error()}
-		case f.roll.heard(interpreter, began.Add(-f.pace.patience)):
+		case f.roll.heard(interpreter, began.Add(-f.pace.silence)):
 			return true, nil
 		case f.roll.heard("", called) && time.Since(called) > f.pace.again()/2:
 			return false, nil
@@ -86,5 +86,6 @@ func (f *Fleet) nobody(interpreter string) error {
 	if interpreter != "" {
 		interpreter = fmt.Sprintf(" with %.100q", interpreter)
 	}
-	return fmt.Errorf("the fleet %q has had no worker%s for %v; start one with `cordon worker --nats URL`", f.names, interpreter, f.pace.absent)
+	return fmt.Errorf("the fleet %q has had no worker%s for %v; start one with `cordon worker --nats URL`",
+		f.names, interpreter, f.pace.absent)
 }

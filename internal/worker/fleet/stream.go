@@ -13,7 +13,7 @@ const consumerName = "workers"
 // tickets finds the fleet's consumer, or makes it and its stream. It changes
 // neither, so an operator can make them first, with replicas.
 func (n *node) tickets(ctx context.Context) (jetstream.Consumer, error) {
-	ctx, cancel := context.WithTimeout(ctx, n.pace.patience)
+	ctx, cancel := context.WithTimeout(ctx, n.pace.silence)
 	defer cancel()
 	js, err := jetstream.New(n.nats)
 	if err != nil {

@@ -15,12 +15,13 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/backend/worker"
 	"github.com/cordon-run/cordon/internal/worker/protocol"
 )
 
-// A hand is a worker's side of the fleet.
-type hand struct {
+// A poolWorker is a worker's side of the fleet.
+type poolWorker struct {
 	*node
 	protocol.Member
 	// mute has the requesters that have just left a claim unanswered.
@@ -29,8 +30,10 @@ type hand struct {
 
 // Work gives the server the fleet's runs until ctx ends. Then it takes no more, and gives those
 // that it has the time of drain. Once it is at work it tells joined where, without any password.
-func Work(ctx context.Context, o Options, server *worker.Server, drain time.Duration, joined func(address string)) error {
-	member, err := protocol.MemberOf(server)
+func Work(
+	ctx context.Context, o Options, server *worker.Server, drain time.Duration, joined func(address string),
+) error {
+	member, err := worker.PoolMember(server)
 	if err != nil {
 		return err
 	}
@@ -40,14 +43,16 @@ func Work(ctx context.Context, o Options, server *worker.Server, drain time.Dura
 		return err
 	}
 	defer n.leave()
-	h := &hand{node: n, Member: member}
+	h := &poolWorker{node: n, Member: member}
 	roll, rollErr := n.nats.Subscribe(n.names.roll(), func(m *nats.Msg) {
 		names, _ := json.Marshal(h.Interpreters())
 		_ = m.Respond(names) // it is called again
 	})
 	consumer, err := n.tickets(ctx)
-	if err = cmp.Or(n.nats.LastError(), rollErr, err); err != nil {
-		return refuse("turn on JetStream, and allow this user the fleet's subjects", "the fleet's queue cannot be opened: %v", err)
+	err = cmp.Or(n.nats.LastError(), rollErr, err)
+	if err != nil {
+		return cordon.GateEnabled.Refuse("turn on JetStream, and allow this user the fleet's subjects",
+			"the fleet's queue cannot be opened: %v", err)
 	}
 	joined(fmt.Sprintf("%s, in the fleet %s", n.nats.ConnectedAddr(), n.names))
 
@@ -82,12 +87,13 @@ func Work(ctx context.Context, o Options, server *worker.Server, drain time.Dura
 }
 
 // pull returns nil only once ctx has ended.
-func (h *hand) pull(ctx context.Context, consumer jetstream.Consumer) jetstream.Msg {
+func (h *poolWorker) pull(ctx context.Context, consumer jetstream.Consumer) jetstream.Msg {
 	for failing := false; ctx.Err() == nil; {
 		// A restart of NATS forgets the request, so it is a short one.
 		brief, cancel := context.WithTimeout(ctx, h.pace.reply())
 		m, err := consumer.Next(jetstream.FetchContext(brief))
-		if cancel(); err == nil && ctx.Err() == nil {
+		cancel()
+		if err == nil && ctx.Err() == nil {
 			return m
 		} else if err == nil {
 			_ = m.Nak() // or it is redelivered later
@@ -104,7 +110,8 @@ func (h *hand) pull(ctx context.Context, consumer jetstream.Consumer) jetstream.
 		// The queue may be gone, rather than empty.
 		brief, cancel = context.WithTimeout(ctx, h.pace.reply())
 		_, err = h.tickets(brief)
-		if cancel(); err != nil && !failing && ctx.Err() == nil {
+		cancel()
+		if err != nil && !failing && ctx.Err() == nil {
 			slog.Warn("the fleet's queue cannot be opened", "error", err)
 		}
 		failing = err != nil
@@ -112,8 +119,9 @@ func (h *hand) pull(ctx context.Context, consumer jetstream.Consumer) jetstream.
 	return nil
 }
 
-// take claims a ticket, and serves its run. To drop one is always safe, as a requester that still waits offers it again.
-func (h *hand) take(ctx context.Context, m jetstream.Msg) {
+// take claims a ticket, and serves its run.
+// To drop one is always safe, as a requester that still waits offers it again.
+func (h *poolWorker) take(ctx context.Context, m jetstream.Msg) {
 	requester, id, _ := strings.Cut(strings.TrimPrefix(m.Subject(), h.names.under("ticket.")), ".")
 	if _, mute := h.mute.Load(requester); mute || !randomID.MatchString(requester) {
 		_ = m.Ack()
@@ -131,7 +139,8 @@ func (h *hand) take(ctx context.Context, m jetstream.Msg) {
 		_ = m.NakWithDelay(h.pace.tick())
 		return
 	}
-	switch _ = m.Ack(); {
+	_ = m.Ack()
+	switch {
 	case err == nil && string(reply.Data) == claimAccepted:
 		line.start()
 		h.Answer(ctx, line)

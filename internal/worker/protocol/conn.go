@@ -43,8 +43,8 @@ type Conn struct {
 type Options struct {
 	// Longest bounds the other side's messages until [Conn.Trust]. Zero means [MaxMessage].
 	Longest int64
-	// Patient never gives up on a silent side.
-	Patient bool
+	// NoTimeout never gives up on a silent side.
+	NoTimeout bool
 }
 
 // Open takes over a line, and closes it when the conversation ends.
@@ -53,7 +53,8 @@ func Open(line io.ReadWriteCloser, o Options) *Conn {
 	c := &Conn{Messages: messages, line: line}
 	c.changed = sync.NewCond(&c.mu)
 	c.life, c.end = context.WithCancelCause(context.Background())
-	if c.longest.Store(o.Longest); o.Longest == 0 {
+	c.longest.Store(o.Longest)
+	if o.Longest == 0 {
 		c.Trust()
 	}
 	go func() {
@@ -123,7 +124,7 @@ func (c *Conn) keep(o Options) {
 		select {
 		case <-c.life.Done():
 		case <-ticker.C:
-			if !o.Patient && c.missed.Add(1) > missedBeats {
+			if !o.NoTimeout && c.missed.Add(1) > missedBeats {
 				c.end(ErrSilent)
 			} else if beating.CompareAndSwap(false, true) {
 				go func() { beating.Store(c.write(Frame{Kind: KindBeat}) != nil) }()
@@ -133,7 +134,7 @@ func (c *Conn) keep(o Options) {
 	c.mu.Lock()
 	c.changed.Broadcast()
 	c.mu.Unlock()
-	_ = c.line.Close() // nothing more is owed
+	_ = c.line.Close() // nothing more is to be sent
 }
 
 // write does not end the conversation on a failure, as the other side's last words may yet be read.

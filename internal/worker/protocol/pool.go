@@ -3,16 +3,6 @@ package protocol
 import (
 	"context"
 	"io"
-
-	"github.com/cordon-run/cordon"
-)
-
-// Package worker sets these, so that the fleet's way in is no part of its public API.
-var (
-	// NewPooled returns a backend whose runs go to a pool.
-	NewPooled func(stateDir string, pool Pool) cordon.Backend
-	// MemberOf returns a *worker.Server as a member of a pool.
-	MemberOf func(server any) (Member, error)
 )
 
 // A Pool is a requester's way to many workers, any of which may take a run.

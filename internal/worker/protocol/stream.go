@@ -12,10 +12,10 @@ const Window = 256 << 10
 
 // A flow is what one side knows of a stream, in either direction.
 type flow struct {
-	// The reader's side. It has allowed the writer this many more bytes, and owes credit for those read.
-	arrived       bytes.Buffer
-	allowed, owed int64
-	ended, closed bool
+	// The reader's side. It has allowed the writer this many more bytes, and has yet to credit those consumed.
+	arrived           bytes.Buffer
+	allowed, consumed int64
+	ended, closed     bool
 
 	// The writer's side.
 	credit int64
@@ -28,7 +28,8 @@ func (c *Conn) route(f Frame) error {
 	defer c.changed.Broadcast()
 	switch s := &c.flows[f.Stream]; f.Kind {
 	case KindData:
-		if s.allowed -= int64(len(f.Body)); s.allowed < 0 || s.ended {
+		s.allowed -= int64(len(f.Body))
+		if s.allowed < 0 || s.ended {
 			return fmt.Errorf("%w with bytes that were not asked for", ErrGarbled)
 		}
 		s.arrived.Write(f.Body)
@@ -59,11 +60,14 @@ func (r Reader) Allow(more int64) {
 	_ = r.conn.write(Frame{KindCredit, r.stream, binary.BigEndian.AppendUint32(nil, uint32(more))}) // Read sees a failure
 }
 
+// isWaiting reports whether the reader has nothing now, and may get more.
+func (s *flow) isWaiting() bool { return s.arrived.Len() == 0 && !s.ended && !s.closed }
+
 // Read returns what has arrived even after the conversation has ended.
 func (r Reader) Read(data []byte) (int, error) {
 	c, s := r.conn, &r.conn.flows[r.stream]
 	c.mu.Lock()
-	for s.arrived.Len() == 0 && !s.ended && !s.closed && c.Err() == nil {
+	for s.isWaiting() && c.Err() == nil {
 		c.changed.Wait()
 	}
 	n, err := s.arrived.Read(data)
@@ -71,8 +75,9 @@ func (r Reader) Read(data []byte) (int, error) {
 		err = c.Err()
 	}
 	var due int64
-	if s.owed += int64(n); s.owed >= Window/4 && !s.ended {
-		due, s.owed = s.owed, 0
+	s.consumed += int64(n)
+	if s.consumed >= Window/4 && !s.ended {
+		due, s.consumed = s.consumed, 0
 	}
 	c.mu.Unlock()
 	if due > 0 {
@@ -109,7 +114,8 @@ func (c *Conn) Writer(stream Stream) Writer { return Writer{c, stream} }
 func (w Writer) Write(data []byte) (written int, err error) {
 	for written < len(data) && err == nil {
 		var n int
-		if n, err = w.send(data[written:]); err == nil {
+		n, err = w.send(data[written:])
+		if err == nil {
 			written += n
 		}
 	}

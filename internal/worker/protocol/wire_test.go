@@ -99,7 +99,7 @@ func TestOnlyAPatientSideWaitsOutSilence(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		for patient, want := range map[bool]error{false: ErrSilent, true: nil} {
 			line, _ := net.Pipe()
-			c := Open(line, Options{Patient: patient})
+			c := Open(line, Options{NoTimeout: patient})
 			if time.Sleep(2 * time.Minute); !errors.Is(c.Err(), want) {
 				t.Errorf("got %v", c.Err())
 			}

@@ -14,8 +14,8 @@ func asksToEnd(signal os.Signal) bool {
 	return slices.Contains([]string{"SIGTERM", "SIGINT", "SIGHUP", "SIGQUIT"}, signalName(signal))
 }
 
-// A life follows a command from its start to its answer, on the requester's own clock.
-type life struct {
+// An execution follows a command from its start to its answer, on the requester's own clock.
+type execution struct {
 	*run
 	ctx    context.Context
 	output *output
@@ -28,7 +28,7 @@ type life struct {
 	late   <-chan time.Time
 }
 
-func (l *life) obey() {
+func (l *execution) sendOrders() {
 	for {
 		select {
 		case order := <-l.orders:
@@ -39,35 +39,39 @@ func (l *life) obey() {
 	}
 }
 
-func (l *life) order(do func()) {
+func (l *execution) order(do func()) {
 	select {
 	case l.orders <- do:
 	default: // it has stopped reading, and will be late
 	}
 }
 
-func (l *life) send(m protocol.Message) { l.order(func() { _ = l.conn.Send(m) }) }
+func (l *execution) send(m protocol.Message) { l.order(func() { _ = l.conn.Send(m) }) }
 
 // end gives the command its grace, and its output as much again.
-func (l *life) end() {
+func (l *execution) end() {
 	if !l.ending {
-		l.ending, l.late = true, time.After(2*l.limits.Grace+l.backend.waits.answer)
+		l.ending = true
+		l.late = time.After(2*l.limits.Grace + l.backend.waits.answer)
 		// Room for all that is left in its pipes, so that a slow reader here cannot make the worker late.
 		l.order(func() { l.output.allow(2 << 20) })
 	}
 }
 
-func (l *life) signal(signal os.Signal, open bool) {
+func (l *execution) signal(signal os.Signal, open bool) {
 	if !open {
 		l.signals = nil
-	} else if name := signalName(signal); name != "" {
-		if l.send(protocol.Message{Signal: name}); asksToEnd(signal) {
-			l.end()
-		}
+		return
+	}
+	if name := signalName(signal); name != "" {
+		l.send(protocol.Message{Signal: name})
+	}
+	if asksToEnd(signal) {
+		l.end()
 	}
 }
 
-func (l *life) await() (*protocol.Outcome, error) {
+func (l *execution) await() (*protocol.Outcome, error) {
 	var timeout <-chan time.Time
 	if l.limits.Timeout > 0 {
 		timeout = time.After(l.limits.Timeout)
@@ -92,11 +96,11 @@ func (l *life) await() (*protocol.Outcome, error) {
 	}
 }
 
-func (l *life) heard(m protocol.Message, open bool) (*protocol.Outcome, error) {
+func (l *execution) heard(m protocol.Message, open bool) (*protocol.Outcome, error) {
 	switch {
 	case !open:
 		return nil, l.broken()
-	case m.Failed != nil && m.Failed.Reason == context.Canceled.Error() && l.canceled == nil && l.ctx.Err() != nil:
+	case m.Failed != nil && l.confirmsCancel(m.Failed):
 		return nil, l.ctx.Err()
 	case m.Failed != nil:
 		return nil, l.failed(m.Failed)
@@ -106,12 +110,19 @@ func (l *life) heard(m protocol.Message, open bool) (*protocol.Outcome, error) {
 	return m.Outcome, nil
 }
 
-func (l *life) overflowed() error {
-	return l.fail(cordon.FailureOverLimit, "the worker sent more output than the limit of %d bytes", l.limits.MaxTotalOutput)
+// confirmsCancel reports whether the worker failed only because it was told to cancel.
+// The protocol has only the error's text for that.
+func (l *execution) confirmsCancel(f *protocol.Failed) bool {
+	return l.canceled == nil && l.ctx.Err() != nil && f.Reason == context.Canceled.Error()
+}
+
+func (l *execution) overflowed() error {
+	return l.fail(cordon.FailureOverLimit,
+		"the worker sent more output than the limit of %d bytes", l.limits.MaxTotalOutput)
 }
 
 // drain waits for a slow reader of the output, but not for ever once the run has been told to end.
-func (l *life) drain(hurried bool) {
+func (l *execution) drain(hurried bool) {
 	var grace <-chan time.Time
 	for {
 		if hurried && grace == nil {
@@ -125,7 +136,8 @@ func (l *life) drain(hurried bool) {
 		case <-l.canceled:
 			l.canceled, hurried = nil, true
 		case signal, open := <-l.signals:
-			if hurried = hurried || asksToEnd(signal); !open {
+			hurried = hurried || asksToEnd(signal)
+			if !open {
 				l.signals = nil
 			}
 		}

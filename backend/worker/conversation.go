@@ -13,21 +13,15 @@ import (
 	"github.com/cordon-run/cordon/internal/worker/protocol"
 )
 
-var errClosed = &cordon.Refusal{Gate: cordon.GateEnabled, Message: "the worker backend has been closed", Hint: "make a new one"}
-
-func refuse(gate cordon.Gate, hint, format string, args ...any) error {
-	return &cordon.Refusal{Gate: gate, Message: fmt.Sprintf(format, args...), Hint: hint}
-}
-
-// A talk is the requester's side of a conversation. It gives each failure its type.
-type talk struct {
+// A conversation is the requester's side of one connection. It gives each failure its type.
+type conversation struct {
 	conn   *protocol.Conn
 	giveUp func()
 	// started is set before the start is sent.
 	started bool
 }
 
-func (t *talk) fail(kind cordon.FailureKind, format string, args ...any) error {
+func (t *conversation) fail(kind cordon.FailureKind, format string, args ...any) error {
 	if kind == cordon.FailureLate {
 		t.giveUp()
 	}
@@ -35,7 +29,7 @@ func (t *talk) fail(kind cordon.FailureKind, format string, args ...any) error {
 }
 
 // broken is the failure for a conversation that has ended too soon.
-func (t *talk) broken() error {
+func (t *conversation) broken() error {
 	switch err := t.conn.Err(); {
 	case errors.Is(err, protocol.ErrGarbled):
 		return t.fail(cordon.FailureGarbled, "the worker's answer is garbled: %v", err)
@@ -45,21 +39,21 @@ func (t *talk) broken() error {
 	return t.fail(cordon.FailureLost, "the worker crashed or hung up")
 }
 
-func (t *talk) outOfTurn() error {
+func (t *conversation) outOfTurn() error {
 	return t.fail(cordon.FailureGarbled, "the worker answered out of turn")
 }
 
 var workerGates = []cordon.Gate{cordon.GateInterpreter, cordon.GateArguments, cordon.GatePolicy}
 
 // failed believes a refusal only before the start, as it says that nothing ran.
-func (t *talk) failed(f *protocol.Failed) error {
+func (t *conversation) failed(f *protocol.Failed) error {
 	switch r := f.Refusal; {
 	case r == nil:
 		return t.fail(cordon.FailureLost, "the worker failed: %s", clip(f.Reason))
 	case t.started || !slices.Contains(workerGates, r.Gate):
 		return t.outOfTurn()
 	default:
-		return &cordon.Refusal{Gate: r.Gate, Message: clip(r.Message), Hint: clip(r.Hint)}
+		return r.Gate.Refuse(clip(r.Hint), "%s", clip(r.Message))
 	}
 }
 
@@ -74,7 +68,7 @@ func clip(text string) string {
 }
 
 // next waits for a message. Call it inside within.
-func (t *talk) next() (protocol.Message, error) {
+func (t *conversation) next() (protocol.Message, error) {
 	m, open := <-t.conn.Messages
 	switch {
 	case !open:
@@ -85,21 +79,24 @@ func (t *talk) next() (protocol.Message, error) {
 	return m, nil
 }
 
-func (t *talk) ask(m protocol.Message) (protocol.Message, error) {
+func (t *conversation) ask(m protocol.Message) (protocol.Message, error) {
 	// After any other failure to send, the answer or the lack of one says why.
 	if err := t.conn.Send(m); errors.Is(err, protocol.ErrTooLong) {
-		return protocol.Message{}, refuse(cordon.GatePolicy, "put large folders that the command does not need under `hide`", "the list of the workspace is longer than 32 MiB")
+		return protocol.Message{}, cordon.GatePolicy.Refuse("put large folders that the command does not need under `hide`",
+			"the list of the workspace is longer than 32 MiB")
 	}
 	return t.next()
 }
 
 // within hangs up on a step that takes too long or is no longer wanted.
-func (t *talk) within(ctx context.Context, most time.Duration, step func() error) error {
+func (t *conversation) within(ctx context.Context, most time.Duration, step func() error) error {
 	limited, cancel := context.WithTimeout(ctx, most)
 	defer cancel()
 	stop := context.AfterFunc(limited, t.conn.Close)
-	switch err := step(); {
-	case stop():
+	err := step()
+	inTime := stop()
+	switch {
+	case inTime:
 		return err
 	case ctx.Err() != nil:
 		return context.Cause(ctx)

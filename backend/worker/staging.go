@@ -22,25 +22,25 @@ const maxFolders = 16
 // homeDir is a run's HOME. /tmp would not do: without namespaces, all runs and users share it.
 const homeDir = "/dev/shm/cordon/home"
 
-// A site is a server's private copy of one request's folders.
-type site struct {
+// staging is a server's private copy of one request's folders.
+type staging struct {
 	request *protocol.Request
 	places  []string
 	roots   []*os.Root
 	// home is the folder behind homeDir, which does not go back.
 	home string
-	// held lets go of what the site holds.
+	// held lets go of what the staging holds.
 	held []func()
 }
 
-func (s *site) close() {
+func (s *staging) close() {
 	for _, drop := range slices.Backward(s.held) {
 		drop()
 	}
 }
 
-// folder makes one that lasts as long as the site.
-func (s *site) folder(state string) (string, error) {
+// folder makes one that lasts as long as the staging.
+func (s *staging) folder(state string) (string, error) {
 	scratch, err := statedir.NewScratch(state, false)
 	if err != nil {
 		return "", err
@@ -50,22 +50,23 @@ func (s *site) folder(state string) (string, error) {
 }
 
 // reword puts a refusal in the requester's paths.
-func (s *site) reword(err error) error {
+func (s *staging) reword(err error) error {
 	refusal, ok := errors.AsType[*cordon.Refusal](err)
 	if !ok || s == nil {
 		return err
 	}
 	back := strings.NewReplacer(s.places[0], s.request.Policy.Workspace)
 	hint := back.Replace(refusal.Hint)
+	// TODO(lead): match this refusal by its type, once access.RefuseMissing has one.
 	if !s.request.Policy.RefuseMissing && strings.Contains(refusal.Message, "refuse_missing") {
 		hint = "that is the worker's own setting; `cordon doctor` on its host says what it lacks"
 	}
-	return &cordon.Refusal{Gate: refusal.Gate, Message: back.Replace(refusal.Message), Hint: hint}
+	return refusal.Gate.Refuse(hint, "%s", back.Replace(refusal.Message))
 }
 
-// settle admits a request, waits for its turn, and builds its folders.
-func (s *session) settle(ctx context.Context) (err error) {
-	site, r := s.site, s.site.request
+// stage admits a request, waits for its turn, and builds its folders.
+func (s *session) stage(ctx context.Context) (err error) {
+	staging, r := s.staging, s.staging.request
 	if err := s.ceiling.admit(r.Policy); err != nil {
 		return err
 	}
@@ -74,20 +75,22 @@ func (s *session) settle(ctx context.Context) (err error) {
 	}
 	for _, entries := range r.Folders {
 		if err := filetree.Check(entries); err != nil {
-			return refuse(cordon.GatePolicy, "put large folders that the command does not need under `hide`", "the worker does not take the list of files: %v", err)
+			return cordon.GatePolicy.Refuse("put large folders that the command does not need under `hide`",
+				"the worker does not take the list of files: %v", err)
 		}
 	}
 	select {
 	case s.turns <- struct{}{}:
-		site.held = append(site.held, func() { <-s.turns })
+		staging.held = append(staging.held, func() { <-s.turns })
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	if site.home, err = site.folder(s.state); err != nil {
+	staging.home, err = staging.folder(s.state)
+	if err != nil {
 		return err
 	}
 	for range r.Folders {
-		place, err := site.folder(s.state)
+		place, err := staging.folder(s.state)
 		if err != nil {
 			return err
 		}
@@ -95,33 +98,33 @@ func (s *session) settle(ctx context.Context) (err error) {
 		if err != nil {
 			return err
 		}
-		site.held = append(site.held, func() { _ = root.Close() })
-		site.places, site.roots = append(site.places, place), append(site.roots, root)
+		staging.held = append(staging.held, func() { _ = root.Close() })
+		staging.places, staging.roots = append(staging.places, place), append(staging.roots, root)
 	}
-	return site.fill(ctx, s.conn, s.cache.of(s.wanted.Tenant))
+	return staging.fill(ctx, s.conn, s.cache.of(s.wanted.Tenant))
 }
 
 // narrow cuts a plan to the ceiling, and gives it this worker's programs and a home.
 func (s *session) narrow(p plan) plan {
 	p.policy = s.ceiling.cut(p.policy, s.state)
-	p.policy.Files.Copies = append(p.policy.Files.Copies, cordon.Copy{Path: homeDir, Source: s.site.home})
+	p.policy.Files.Copies = append(p.policy.Files.Copies, cordon.Copy{Path: homeDir, Source: s.staging.home})
 	p.command.Env = environ.Set(environ.Set(p.command.Env, "PATH", s.search), "HOME", homeDir)
 	return p
 }
 
-// A spot is where an entry goes.
-type spot struct {
+// A destination is where an entry goes.
+type destination struct {
 	root *os.Root
 	filetree.Entry
 }
 
 // fill takes each content from the cache or else from the requester. The lists have been
-// checked, so no name lies below a link.
-func (s *site) fill(ctx context.Context, conn *protocol.Conn, cache shelf) error {
-	want, lacking := &protocol.Want{}, map[string][]spot{}
+// checked, so no name lies below a symlink.
+func (s *staging) fill(ctx context.Context, conn *protocol.Conn, cache tenantCache) error {
+	want, lacking := &protocol.Want{}, map[string][]destination{}
 	for i, entries := range s.request.Folders {
 		for _, e := range entries {
-			at, err := spot{s.roots[i], e}, ctx.Err()
+			at, err := destination{s.roots[i], e}, ctx.Err()
 			switch {
 			case err != nil:
 			case e.Kind == filetree.Dir:
@@ -133,7 +136,7 @@ func (s *site) fill(ctx context.Context, conn *protocol.Conn, cache shelf) error
 			case lacking[e.Sum] != nil:
 				lacking[e.Sum] = append(lacking[e.Sum], at)
 			case !cache.use(e, at.write):
-				want.Sums, lacking[e.Sum] = append(want.Sums, e.Sum), []spot{at}
+				want.Sums, lacking[e.Sum] = append(want.Sums, e.Sum), []destination{at}
 			}
 			if err != nil {
 				return err
@@ -162,12 +165,13 @@ func (s *site) fill(ctx context.Context, conn *protocol.Conn, cache shelf) error
 }
 
 // write makes a file that shares nothing with its source, and verifies it.
-func (at spot) write(content io.Reader) error {
+func (at destination) write(content io.Reader) error {
 	file, err := at.root.OpenFile(at.Path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}
-	if err = errors.Join(filetree.Copy(file, content, at.Entry), file.Chmod(at.Mode), file.Close()); err != nil {
+	err = errors.Join(filetree.Copy(file, content, at.Entry), file.Chmod(at.Mode), file.Close())
+	if err != nil {
 		_ = at.root.Remove(at.Path) // or the next attempt says so
 	}
 	return err
