@@ -75,6 +75,7 @@ func unrestricted() cordon.Policy {
 
 // differingIn returns an unrestricted policy with one field changed.
 func differingIn(t *testing.T, name string) cordon.Policy {
+	t.Helper()
 	p := unrestricted()
 	field := leafFields(reflect.ValueOf(&p).Elem())[name]
 	switch field.Kind() {
