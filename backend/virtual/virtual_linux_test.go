@@ -17,7 +17,7 @@ import (
 
 var _ cordon.Foreign = (*virtual.Backend)(nil)
 
-// Both limits hold only in part, and have tests of their own. The other tests of this package run with Reuse.
+// Both limits hold only in part, and have tests of their own. So has Reuse.
 func TestConformance(t *testing.T) {
 	backendtest.Run(t, func(state string) cordon.Backend { return virtual.New(state, virtual.Options{}) },
 		backendtest.HostFiles, backendtest.Hosts, backendtest.Programs, backendtest.Signals, backendtest.MemoryLimit, backendtest.ProcessLimit)

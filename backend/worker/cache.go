@@ -79,7 +79,7 @@ func (c tenantCache) add(e filetree.Entry, from io.Reader, take func(io.ReaderAt
 	}
 	if err := os.Rename(file.Name(), filepath.Join(c.dir, c.prefix+e.Sum)); err != nil {
 		_ = os.Remove(file.Name()) // or trim has, or will
-		return nil                 //nolint:nilerr // the content was taken, and only the cache lacks it
+		return nil                 // the content was taken, and only the cache lacks it
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -126,7 +126,7 @@ func (d Directory) Names() ([]string, error) {
 
 // OpenRegular opens a regular file to read it.
 func (d Directory) OpenRegular(name string) (*os.File, error) {
-	file, err := OpenFile(d.Root, name)
+	file, err := openRegular(d.Root, name)
 	if !d.regains || !errors.Is(err, fs.ErrPermission) {
 		return file, err
 	}
@@ -135,7 +135,7 @@ func (d Directory) OpenRegular(name string) (*os.File, error) {
 		return nil, err
 	}
 	defer d.regain(name, info, ownerReads)()
-	return OpenFile(d.Root, name)
+	return openRegular(d.Root, name)
 }
 
 // Describe reads what [Directory.Lookup] has found under the last element of name.
@@ -203,8 +203,8 @@ func Descend(top *os.Root, name string) (*os.Root, error) {
 	return at, err
 }
 
-// OpenFile follows no symlink either, and does not hang on a pipe.
-func OpenFile(dir *os.Root, name string) (*os.File, error) {
+// openRegular follows no symlink either, and does not hang on a pipe.
+func openRegular(dir *os.Root, name string) (*os.File, error) {
 	file, err := dir.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return nil, err

@@ -32,7 +32,7 @@ func (f Folder) Open(name string) (*os.File, error) {
 		return nil, err
 	}
 	defer dir.Close()
-	return OpenFile(dir, path.Base(name))
+	return openRegular(dir, path.Base(name))
 }
 
 // Describe returns the entry for one name as it is now, in the form that [Folder.Scan] gives.
