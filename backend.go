@@ -3,7 +3,8 @@ package cordon
 import "context"
 
 // A Backend enforces a policy or refuses it. Package backendtest holds the
-// suite that every backend passes.
+// suite that every backend passes. It may also be a [Foreign], a [Lasting], an
+// [io.Closer] or a [Wrapper]: ask with [As], and not with a type assertion.
 type Backend interface {
 	// Prepare builds the boundary and starts nothing. Command.Env is the whole
 	// environment here, as NAME=VALUE. A policy that the backend cannot hold is
@@ -24,7 +25,7 @@ type Prepared interface {
 }
 
 // Foreign is a [Backend] whose programs are not this host's. A skill's script
-// gets the interpreter by its bare name, and its skill as a [Copy] below /dev/shm.
+// gets the interpreter by name, with no path, and its skill as a [Copy] below /dev/shm.
 type Foreign interface {
 	Backend
 

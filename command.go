@@ -17,7 +17,7 @@ type Command struct {
 	Dir string `json:"dir,omitempty"`
 
 	// Env adds to the variables that [Policy.Env] lets through. NAME=VALUE sets
-	// a variable, and a bare NAME copies it from this process.
+	// a variable, and NAME alone copies it from this process.
 	Env []string `json:"env,omitempty"`
 
 	// Stdin is the command's input. Nil is an empty input.

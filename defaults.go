@@ -59,7 +59,8 @@ func hiddenOnMacOS() []string {
 		"~/Library/Keychains", "/Library/Keychains", "~/Library/Accounts", support + "com.apple.TCC",
 		support + "1Password", support + "Bitwarden", support + "Bitwarden CLI", support + "sops",
 		// Browsers, mail and messages.
-		"~/Library/Safari", "~/Library/Cookies", "~/Library/HTTPStorages", "~/Library/Mail", "~/Library/Messages", "~/Library/Thunderbird",
+		"~/Library/Safari", "~/Library/Cookies", "~/Library/HTTPStorages", "~/Library/Mail",
+		"~/Library/Messages", "~/Library/Thunderbird",
 		support + "Google/Chrome", support + "Chromium", support + "BraveSoftware", support + "Microsoft Edge",
 		support + "Vivaldi", support + "com.operasoftware.Opera", support + "Arc", support + "Firefox",
 		// Sandboxed apps' data, and tools' and agents' logins.

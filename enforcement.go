@@ -27,9 +27,9 @@ type Guarantee string
 
 // What is reported.
 const (
-	GuaranteeDenials        Guarantee = "denials"         // blocked calls are observed
+	GuaranteeDenials        Guarantee = "denials"         // blocked calls are observed, and not guessed
 	GuaranteeReadDenials    Guarantee = "read-denials"    // blocked reads are too
-	GuaranteeOutsideDenials Guarantee = "outside-denials" // and so are calls on files outside the workspace
+	GuaranteeOutsideDenials Guarantee = "outside-denials" // and so are connections, and calls outside the workspace
 	GuaranteeExactDenials   Guarantee = "exact-denials"   // no denial is dropped or merged
 	GuaranteeChanged        Guarantee = "changed"         // Result.Changed is complete
 	GuaranteeUsage          Guarantee = "usage"           // Result.Usage has more than the wall time
@@ -39,16 +39,16 @@ const (
 
 // What is kept apart.
 const (
-	GuaranteeBoundary           Guarantee = "boundary" // anything confines the code at all
-	GuaranteeReads              Guarantee = "reads"    // the policy's limits on reading hold
-	GuaranteeNetwork            Guarantee = "network"  // its limits on the network hold
-	GuaranteeRemovals           Guarantee = "removals" // nothing outside the writable places can be removed
-	GuaranteePrivateTemp        Guarantee = "private-temp"
-	GuaranteePrivateLoopback    Guarantee = "private-loopback"
-	GuaranteePrivateProcesses   Guarantee = "private-processes"
-	GuaranteePrivateIPC         Guarantee = "private-ipc"
-	GuaranteeHostPipes          Guarantee = "host-pipes"          // the host's named pipes are closed
-	GuaranteeHostChecks         Guarantee = "host-checks"         // an allowed host is open on TCP alone, at a checked address
+	GuaranteeBoundary           Guarantee = "boundary"            // anything confines the code at all
+	GuaranteeReads              Guarantee = "reads"               // the policy's limits on reading hold
+	GuaranteeNetwork            Guarantee = "network"             // its limits on the network hold
+	GuaranteeRemovals           Guarantee = "removals"            // nothing outside the writable places can be removed
+	GuaranteePrivateTemp        Guarantee = "private-temp"        // the command has a /tmp of its own
+	GuaranteePrivateLoopback    Guarantee = "private-loopback"    // the host's programs cannot reach its servers
+	GuaranteePrivateProcesses   Guarantee = "private-processes"   // it does not see the host's processes
+	GuaranteePrivateIPC         Guarantee = "private-ipc"         // it shares no semaphores with the host
+	GuaranteeHostPipes          Guarantee = "host-pipes"          // the host's named pipes cannot be written to
+	GuaranteeHostChecks         Guarantee = "host-checks"         // allowed hosts: TCP alone, at a checked address
 	GuaranteeHiddenMetadata     Guarantee = "hidden-metadata"     // a hidden file's size, mode and times are hidden too
 	GuaranteeProtectedMounts    Guarantee = "protected-mounts"    // mounts hold the protected files
 	GuaranteeProtectedNames     Guarantee = "protected-names"     // a protected file that does not exist cannot be made
@@ -58,11 +58,11 @@ const (
 
 // What is bounded.
 const (
-	GuaranteeDescendants  Guarantee = "descendants" // no process outlives the run
-	GuaranteeMemoryLimit  Guarantee = "memory-limit"
-	GuaranteeProcessLimit Guarantee = "process-limit"
-	GuaranteeShellMemory  Guarantee = "shell-memory" // the memory limit counts an interpreted shell
-	GuaranteeSubshells    Guarantee = "subshells"    // the process limit counts them
+	GuaranteeDescendants  Guarantee = "descendants"   // no process outlives the run
+	GuaranteeMemoryLimit  Guarantee = "memory-limit"  // Limits.Memory holds
+	GuaranteeProcessLimit Guarantee = "process-limit" // Limits.MaxProcs holds
+	GuaranteeShellMemory  Guarantee = "shell-memory"  // the memory limit counts an interpreted shell
+	GuaranteeSubshells    Guarantee = "subshells"     // the process limit counts an interpreted shell's subshells
 )
 
 // What works as it does outside.
@@ -73,4 +73,6 @@ const (
 	GuaranteeTerminal    Guarantee = "terminal"     // the command gets a terminal
 	GuaranteeCopyMounts  Guarantee = "copy-mounts"  // a skill's copy is at the skill's path
 	GuaranteePreviewPath Guarantee = "preview-path" // a preview is at the workspace's path
+	// GuaranteeHolding is that blocked calls wait under [Policy.Ask]. It is reported only under a [Wrapper].
+	GuaranteeHolding Guarantee = "holding"
 )

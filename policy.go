@@ -65,7 +65,10 @@ const (
 	ReadAll    ReadScope = "all"    // all that the user can read, less the hidden places
 )
 
-// Observe says which denials are reported. It never changes what is enforced.
+// Observe says which denials are reported. The mounts are the same at each level, but the
+// observer also does part of the enforcing. With [ObserveOff], git's main config and protected
+// files cannot change at all, a protected file that is made during the run is set aside
+// afterwards, and no call waits for [Policy.Ask]. With [ObserveWrites] no read does.
 type Observe string
 
 // The levels of observation. Empty means [ObserveAll].

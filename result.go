@@ -113,7 +113,9 @@ type Evidence string
 
 // The kinds of evidence.
 const (
-	EvidenceObserved Evidence = "observed"
+	EvidenceObserved Evidence = "observed" // the backend saw the call
+	// EvidenceInferred is a forbidden change among the files that came back or, on Windows,
+	// a guess from the command's output, which the command can make up.
 	EvidenceInferred Evidence = "inferred"
 )
 
@@ -122,32 +124,32 @@ type Rule string
 
 // The rules for files.
 const (
-	RuleOutside   Rule = "outside-workspace"
-	RuleReadOnly  Rule = "read-only"
-	RuleProtected Rule = "protected"
-	RuleHidden    Rule = "hidden"
-	RuleSealed    Rule = "sealed"   // Cordon's own state, settings or binary
-	RuleUnlisted  Rule = "unlisted" // under [ReadListed]
-	RuleHostTemp  Rule = "host-temp"
-	RuleDevice    Rule = "device"
-	RuleSetID     Rule = "set-id"
+	RuleOutside   Rule = "outside-workspace" // a write to a place that the policy does not open
+	RuleReadOnly  Rule = "read-only"         // a write to the workspace under [ModeReadOnly]
+	RuleProtected Rule = "protected"         // [Files.Protect], or git's hooks and settings
+	RuleHidden    Rule = "hidden"            // [Files.Hide], or hidden by rule
+	RuleSealed    Rule = "sealed"            // Cordon's own state, settings or binary
+	RuleUnlisted  Rule = "unlisted"          // under [ReadListed]
+	RuleHostTemp  Rule = "host-temp"         // a file of the host's /tmp, which the private one covers
+	RuleDevice    Rule = "device"            // a device node, which no grant opens
+	RuleSetID     Rule = "set-id"            // setting the set-user-ID or set-group-ID bit, under any grant
 	// RuleNewProgram is Landlock's limit on the tier without namespaces, which no policy lifts.
 	RuleNewProgram Rule = "new-program"
 )
 
 // The rules for connections and sockets.
 const (
-	RuleNetwork        Rule = "network"
-	RulePrivateAddress Rule = "private-address"
-	RuleNotTCP         Rule = "not-tcp"
-	RuleHostSocket     Rule = "host-socket"
+	RuleNetwork        Rule = "network"         // a host that is not in [Network.Hosts]
+	RulePrivateAddress Rule = "private-address" // an allowed name that leads to an address that is not public
+	RuleNotTCP         Rule = "not-tcp"         // another protocol, which no grant opens
+	RuleHostSocket     Rule = "host-socket"     // a unix socket of the host that is not in [Network.Sockets]
 )
 
 // A Denial is a call that the policy stopped and that would have worked
 // without it.
 type Denial struct {
 	Op Op `json:"op"`
-	// Target is an absolute path with links resolved, or HOST:PORT as the program asked for it.
+	// Target is an absolute path with symlinks resolved, @NAME, or HOST:PORT as the program asked for it.
 	Target string `json:"target"`
 	Rule   Rule   `json:"rule"`
 	// Program is the first program that made the call.
@@ -179,7 +181,7 @@ type Log struct {
 	Tail string `json:"tail"`
 }
 
-// Usage is what the command and its descendants used.
+// Usage is what the command and its descendants used. MaxRSSBytes is that of the largest process.
 type Usage struct {
 	WallMS      int64 `json:"wall_ms"`
 	CPUMS       int64 `json:"cpu_ms"`
