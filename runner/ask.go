@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"reflect"
+	"slices"
 
 	"github.com/cordon-run/cordon"
 )
@@ -13,52 +14,103 @@ import (
 // maxQuestions is how often one run may ask. More would only wear a person down.
 const maxQuestions = 50
 
-// runAsking runs the command, and puts its blocked calls to a person if it can.
-func (r *Runner) runAsking(ctx context.Context, j *job, prepared cordon.Prepared) (*cordon.Result, error) {
-	holding, can := prepared.(cordon.Holding)
-	if !can || !j.Policy.Ask {
-		return prepared.Run(ctx)
+// askStep puts blocked calls to a person: while they wait if the backend can hold them, and otherwise after the run.
+func (r *Runner) askStep(j *job) step {
+	if !j.Policy.Ask {
+		return step{}
 	}
-	var all cordon.Grant
-	left := maxQuestions
-	result, err := holding.RunAsking(ctx, func(ctx context.Context, q cordon.Question) cordon.Grant {
-		if left--; left < 0 {
-			j.declined = true
-			return cordon.Grant{}
+	return step{
+		wrapPrepared: func(prepared cordon.Prepared) (cordon.Prepared, error) {
+			// Never looked for below a wrapper, whose Run would be skipped.
+			if holding, can := prepared.(cordon.Holding); can {
+				return &askingRun{Holding: holding, runner: r, job: j, left: maxQuestions}, nil
+			}
+			if _, wrapped := r.Backend.(cordon.Wrapper); wrapped {
+				return reportNoHolding(prepared, j.Policy)
+			}
+			return prepared, nil
+		},
+		followUp: func(ctx context.Context, result *cordon.Result) (*cordon.Result, error) {
+			return r.retry(ctx, j, result)
+		},
+	}
+}
+
+// reportNoHolding makes it known that calls cannot wait, where a backend's wrapper may be why.
+func reportNoHolding(prepared cordon.Prepared, policy cordon.Policy) (cordon.Prepared, error) {
+	if policy.RefuseMissing {
+		return nil, cordon.GatePolicy.Refuse("have the backend's wrapper use cordon.WrapRun, or turn off asking",
+			"blocked calls cannot wait under this wrapped backend, and the policy refuses a run that lacks %s",
+			cordon.GuaranteeHolding)
+	}
+	return cordon.WrapRun(prepared, func(ctx context.Context, run cordon.RunFunc) (*cordon.Result, error) {
+		result, err := run(ctx)
+		if result != nil {
+			result.Enforcement.Missing = append(slices.Clip(result.Enforcement.Missing), cordon.GuaranteeHolding)
 		}
-		granted, err := r.askInPlace(ctx, j, q)
-		// Nobody is there, so the next question would only wait as long.
-		if refusal, ok := errors.AsType[declined](err); ok && refusal.unanswered {
-			left = 0
-		}
-		// If the command ended with a call still waiting, it can yet be run again.
-		j.declined = j.declined || err != nil && ctx.Err() == nil
-		all = all.Plus(granted)
-		return granted
-	})
-	if result != nil && !all.Empty() {
-		result.Granted, j.Granted = &all, j.Granted.Plus(all)
+		return result, err
+	}), nil
+}
+
+// An askingRun is a command whose blocked calls wait for a person.
+type askingRun struct {
+	cordon.Holding
+	runner *Runner
+	job    *job
+	// left counts the questions that it may yet ask.
+	left    int
+	granted cordon.Grant
+}
+
+func (a *askingRun) Run(ctx context.Context) (*cordon.Result, error) {
+	result, err := a.RunAsking(ctx, a.ask)
+	if result != nil && !a.granted.Empty() {
+		result.Granted = &a.granted
+		a.job.Granted = a.job.Granted.Plus(a.granted)
 	}
 	return result, err
+}
+
+func (a *askingRun) ask(ctx context.Context, q cordon.Question) cordon.Grant {
+	if a.left == 0 {
+		a.job.declined = true
+		return cordon.Grant{}
+	}
+	a.left--
+	granted, err := a.runner.askInPlace(ctx, a.job, q)
+	// Nobody is there, so the next question would only wait as long.
+	if refusal, ok := errors.AsType[declined](err); ok && refusal.unanswered {
+		a.left = 0
+	}
+	// If the command ended with a call still waiting, it can yet be run again.
+	if err != nil && ctx.Err() == nil {
+		a.job.declined = true
+	}
+	a.granted = a.granted.Plus(granted)
+	return granted
 }
 
 func (r *Runner) askInPlace(ctx context.Context, j *job, q cordon.Question) (granted cordon.Grant, err error) {
 	request := j.question(KindContinue, j.id)
 	request.Denials, request.Grant = q.Denials, q.Grant
+	request.Lifts, err = j.admit(q.Grant)
 	// The ceiling of an elevation may be lower than the one that the backend knows.
-	if request.Lifts, err = j.admit(q.Grant); err != nil {
+	if err != nil {
 		request.Grant = q.Exact
-		if request.Lifts, err = j.admit(q.Exact); err != nil {
-			return cordon.Grant{}, err
-		}
+		request.Lifts, err = j.admit(q.Exact)
+	}
+	if err != nil {
+		return cordon.Grant{}, err
 	}
 	if !reflect.DeepEqual(request.Grant, q.Exact) {
 		request.Exact = q.Exact
 	}
-	if granted, err = r.decide(ctx, j, request); err == nil {
-		_, err = j.admit(granted)
-	}
+	granted, err = r.decide(ctx, j, request)
 	if err != nil {
+		return cordon.Grant{}, err
+	}
+	// Again, as a path can become a symlink while the person thinks.
+	if _, err := j.admit(granted); err != nil {
 		return cordon.Grant{}, err
 	}
 	return granted, nil
@@ -66,19 +118,28 @@ func (r *Runner) askInPlace(ctx context.Context, j *job, q cordon.Question) (gra
 
 // retry offers another run for what could not be granted in place, for as long as a person agrees.
 func (r *Runner) retry(ctx context.Context, j *job, result *cordon.Result) (*cordon.Result, error) {
-	for j.Policy.Ask && !j.declined && result.Elevation != nil && result.Status == cordon.StatusExited && !j.input.cut {
+	const reason = "the blocked call could not go on in place, so the command has to run again"
+	for j.mayRetry(result) {
 		streams := j.streams
 		if len(j.input.data) > 0 {
 			streams.Stdin = io.MultiReader(bytes.NewReader(j.input.data), streams.Stdin)
 		}
 		j = &job{streams: streams, ceiling: j.ceiling}
-		next, err := r.elevateJob(ctx, j, result.ID, true, "the blocked call could not go on in place, so the command has to run again")
+		next, err := r.elevateJob(ctx, j, result.ID, true, reason)
 		if _, refused := errors.AsType[*cordon.Refusal](err); refused {
 			break // it is on record, and the offer stands
 		}
-		if result = next; err != nil {
+		result = next
+		if err != nil {
 			return result, err
 		}
 	}
 	return result, nil
+}
+
+func (j *job) mayRetry(result *cordon.Result) bool {
+	if j.declined || j.input.cut {
+		return false // a person has said no, or the input cannot be given again
+	}
+	return result.Elevation != nil && result.Status == cordon.StatusExited
 }

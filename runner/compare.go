@@ -38,71 +38,118 @@ type Difference struct {
 
 func compare(c *record, j *job, result *cordon.Result) *Comparison {
 	comparison := &Comparison{Run: c.ID, Differences: []Difference{}, Result: result}
-	differ := func(field, recorded, replayed string) {
-		comparison.Differences = append(comparison.Differences, Difference{field, recorded, replayed})
+	then := side{result: c.Result, recipe: &c.Command, folder: c.folder()}
+	now := side{
+		result: j.recordedResult(*result),
+		recipe: &recipe{Home: paths.Home(), Terminal: c.Command.Terminal},
+		folder: j.folder(),
 	}
-	note := func(text string) { comparison.Notes = append(comparison.Notes, text) }
-	then, now := c.Result, j.recordedResult(*result)
-	was, is := &c.Command, &recipe{Home: paths.Home(), Terminal: c.Command.Terminal}
+	missing := slices.Concat(then.result.Enforcement.Missing, now.result.Enforcement.Missing)
 
-	if status(then) != status(now) {
-		differ("status", status(then), status(now))
+	if status(then.result) != status(now.result) {
+		comparison.differ("status", status(then.result), status(now.result))
 	}
-	for _, stream := range [][4]string{{"stdout", was.StdoutDigest, then.Stdout, now.Stdout}, {"stderr", was.StderrDigest, then.Stderr, now.Stderr}} {
-		if stream[1] != "" && stream[1] != is.digest(stream[3], j.folder()) {
-			recorded, replayed := firstDifference(was.comparable(stream[2], c.folder()), is.comparable(stream[3], j.folder()))
-			differ(stream[0], recorded, replayed)
+	comparison.compareOutput(then, now)
+	comparison.compareDenials(then.denied(missing), now.denied(missing))
+	comparison.Match = len(comparison.Differences) == 0
+
+	if exceeds(c.Granted, j.standing) {
+		comparison.note("approvals had widened the recorded run, and a replay does not repeat them")
+	}
+	if exceeds(j.standing, c.Granted) {
+		comparison.note("a standing grant widened the replay, and the recorded run did not have it")
+	}
+	comparison.noteUncompared(then, now, missing)
+	if !comparison.Match {
+		comparison.noteCauses(then, now)
+	}
+	return comparison
+}
+
+// A side is one of the two runs that are compared.
+type side struct {
+	result cordon.Result
+	recipe *recipe
+	folder string
+}
+
+func (c *Comparison) differ(field, recorded, replayed string) {
+	c.Differences = append(c.Differences, Difference{field, recorded, replayed})
+}
+
+func (c *Comparison) note(text string) { c.Notes = append(c.Notes, text) }
+
+func (c *Comparison) compareOutput(then, now side) {
+	for _, stream := range []struct{ field, digest, then, now string }{
+		{"stdout", then.recipe.StdoutDigest, then.result.Stdout, now.result.Stdout},
+		{"stderr", then.recipe.StderrDigest, then.result.Stderr, now.result.Stderr},
+	} {
+		if stream.digest != "" && stream.digest != now.recipe.digest(stream.now, now.folder) {
+			was := then.recipe.comparable(stream.then, then.folder)
+			recorded, replayed := firstDifference(was, now.recipe.comparable(stream.now, now.folder))
+			c.differ(stream.field, recorded, replayed)
 		}
 	}
-	// A checksum is of the bytes as they were, with paths and secrets in them.
-	whole := len(then.Checksum) == 16 && len(now.Checksum) == 16 && c.folder() == j.folder() && was.Home == is.Home && !was.Terminal
+	if !checksumsComparable(then, now) {
+		return
+	}
 	for i, field := range []string{"stdout", "stderr"} {
-		if whole && then.Checksum[i*8:][:8] != now.Checksum[i*8:][:8] && !slices.ContainsFunc(comparison.Differences, func(d Difference) bool { return d.Field == field }) {
-			differ(field, notStored, "different")
+		reported := slices.ContainsFunc(c.Differences, func(d Difference) bool { return d.Field == field })
+		if !reported && then.result.Checksum[i*8:][:8] != now.result.Checksum[i*8:][:8] {
+			c.differ(field, notStored, "different")
 		}
 	}
-	unseen := slices.Concat(then.Enforcement.Missing, now.Enforcement.Missing)
-	before, after := denied(then, unseen, was, c.folder()), denied(now, unseen, is, j.folder())
+}
+
+// checksumsComparable is strict, as a checksum is of the bytes as they were, with paths and secrets in them.
+func checksumsComparable(then, now side) bool {
+	if len(then.result.Checksum) != 16 || len(now.result.Checksum) != 16 {
+		return false
+	}
+	return then.folder == now.folder && then.recipe.Home == now.recipe.Home && !then.recipe.Terminal
+}
+
+func (c *Comparison) compareDenials(before, after []string) {
 	for _, denial := range before {
 		if !slices.Contains(after, denial) {
-			differ("denials", denial, "")
+			c.differ("denials", denial, "")
 		}
 	}
 	for _, denial := range after {
 		if !slices.Contains(before, denial) {
-			differ("denials", "", denial)
+			c.differ("denials", "", denial)
 		}
 	}
-	comparison.Match = len(comparison.Differences) == 0
+}
 
-	if exceeds(c.Granted, j.standing) {
-		note("approvals had widened the recorded run, and a replay does not repeat them")
-	}
-	if exceeds(j.standing, c.Granted) {
-		note("a standing grant widened the replay, and the recorded run did not have it")
-	}
+func (c *Comparison) noteUncompared(then, now side, missing []cordon.Guarantee) {
 	switch {
-	case was.StdoutDigest == "":
-		comparison.Uncompared = []string{"stdout", "stderr"}
-		note("output was not compared, as the recorded run could read a hidden place")
-	case result.Truncated && !whole:
-		note("only the start and the end of the output were compared; --max-output on the run sets how much")
-	case strings.Contains(now.Stdout+now.Stderr, "[redacted]"):
-		note("what looks like a secret in the output was not compared")
+	case then.recipe.StdoutDigest == "":
+		c.Uncompared = []string{"stdout", "stderr"}
+		c.note("output was not compared, as the recorded run could read a hidden place")
+	case now.result.Truncated && !checksumsComparable(then, now):
+		c.note("only the start and the end of the output were compared; --max-output on the run sets how much")
+	case strings.Contains(now.result.Stdout+now.result.Stderr, "[redacted]"):
+		c.note("what looks like a secret in the output was not compared")
 	}
-	if slices.Contains(unseen, "denials") {
-		comparison.Uncompared = append(comparison.Uncompared, "denials")
+	unobserved := slices.Contains(missing, cordon.GuaranteeDenials)
+	if unobserved {
+		c.Uncompared = append(c.Uncompared, "denials")
 	}
-	if slices.Contains(unseen, "denials") || slices.Contains(unseen, "read-denials") {
-		note("denials were compared only as far as both runs observed them")
+	if unobserved || slices.Contains(missing, cordon.GuaranteeReadDenials) {
+		c.note("denials were compared only as far as both runs observed them")
 	}
-	if c.folder() != j.folder() && !comparison.Match && slices.ContainsFunc(was.Args, func(arg string) bool { return strings.Contains(arg, c.folder()) }) {
-		note("the command names the recorded folder " + c.folder() + ", which is another one here")
+}
+
+// noteCauses names what may explain a difference.
+func (c *Comparison) noteCauses(then, now side) {
+	namesFolder := func(arg string) bool { return strings.Contains(arg, then.folder) }
+	if then.folder != now.folder && slices.ContainsFunc(then.recipe.Args, namesFolder) {
+		c.note("the command names the recorded folder " + then.folder + ", which is another one here")
 	}
-	if was.Terminal && !comparison.Match {
-		note("the recorded run had a terminal and the replay had none, which changes what some programs print")
+	if then.recipe.Terminal {
+		c.note("the recorded run had a terminal and the replay had none, which changes what some programs print")
 	}
-	return comparison
 }
 
 // exceeds reports whether a grant names anything that another does not.
@@ -114,12 +161,16 @@ func status(result cordon.Result) string {
 	return strings.Join(strings.Fields(fmt.Sprint(result.Status, " ", result.Limit, " ", result.ExitCode)), " ")
 }
 
-func denied(result cordon.Result, unseen []cordon.Guarantee, c *recipe, folder string) (list []string) {
+// denied lists the denials of the kinds that both runs observed.
+func (s side) denied(missing []cordon.Guarantee) (list []string) {
+	if slices.Contains(missing, cordon.GuaranteeDenials) {
+		return nil
+	}
 	const most = 1000 // ten times what a result has
-	names := recipe{Home: asRecorded(c.Home)}
-	for _, d := range result.Denials[:min(len(result.Denials), most)] {
-		if !slices.Contains(unseen, "denials") && (d.Op != cordon.OpRead || !slices.Contains(unseen, "read-denials")) {
-			list = append(list, string(d.Op)+" "+names.comparable(asRecorded(d.Target), asRecorded(folder)))
+	names := recipe{Home: asRecorded(s.recipe.Home)}
+	for _, d := range s.result.Denials[:min(len(s.result.Denials), most)] {
+		if d.Op != cordon.OpRead || !slices.Contains(missing, cordon.GuaranteeReadDenials) {
+			list = append(list, string(d.Op)+" "+names.comparable(asRecorded(d.Target), asRecorded(s.folder)))
 		}
 	}
 	return list
@@ -138,7 +189,9 @@ func firstDifference(recorded, replayed string) (string, string) {
 		if a == b {
 			continue
 		}
-		if strings.HasSuffix(a, " bytes left out ...]\n") || strings.HasPrefix(recorded, "[... ") && strings.Contains(recorded, " bytes left out ...]\n") {
+		const cutMark = " bytes left out ...]\n"
+		cutFollows := strings.HasPrefix(recorded, "[... ") && strings.Contains(recorded, cutMark)
+		if strings.HasSuffix(a, cutMark) || cutFollows {
 			break
 		}
 		return showLine(number, a), showLine(number, b)

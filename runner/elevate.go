@@ -35,17 +35,23 @@ type Elevation struct {
 // Elevate asks for approval and then runs the same command, still confined,
 // with the proposed grant added. A run can be elevated once, until it expires.
 func (r *Runner) Elevate(ctx context.Context, e Elevation) (*cordon.Result, error) {
+	if err := r.usable(); err != nil {
+		return nil, err
+	}
 	j := e.job()
 	result, err := r.elevateJob(ctx, j, e.Run, e.Ask, "")
 	if err != nil {
 		return result, err
 	}
-	return r.retry(ctx, j, result)
+	return j.followUp(ctx, result)
 }
 
 // Question returns the request that [Runner.Elevate] would make, with no ID or
 // times, or its refusal. It asks nobody, records nothing and leaves the offer open.
 func (r *Runner) Question(ctx context.Context, e Elevation) (Request, error) {
+	if err := r.usable(); err != nil {
+		return Request{}, err
+	}
 	first, err := r.recorded(ctx, e.Run, cordon.GateGrant)
 	if err != nil {
 		return Request{}, err
@@ -62,8 +68,16 @@ func (r *Runner) Question(ctx context.Context, e Elevation) (Request, error) {
 
 func (e Elevation) job() *job {
 	return &job{
-		ceiling: e.Ceiling, stated: strings.ToValidUTF8(e.Reason[:min(len(e.Reason), 500)], ""),
-		streams: cordon.Command{Stdin: e.Stdin, Stdout: e.Stdout, Stderr: e.Stderr, Terminal: e.Terminal, Signals: e.Signals, Started: e.Started},
+		ceiling: e.Ceiling,
+		stated:  strings.ToValidUTF8(e.Reason[:min(len(e.Reason), 500)], ""),
+		streams: cordon.Command{
+			Stdin:    e.Stdin,
+			Stdout:   e.Stdout,
+			Stderr:   e.Stderr,
+			Terminal: e.Terminal,
+			Signals:  e.Signals,
+			Started:  e.Started,
+		},
 	}
 }
 
@@ -108,7 +122,7 @@ func (r *Runner) elevate(ctx context.Context, j *job, ask bool, reason string) (
 	if err := r.approveRetry(ctx, j, request); err != nil {
 		return nil, err
 	}
-	if err := r.placeScript(ctx, j, true); err != nil {
+	if err := j.acquire(ctx, true); err != nil {
 		return nil, err
 	}
 	// The boundary comes first here, so that a refusal does not use up the offer.
@@ -117,19 +131,16 @@ func (r *Runner) elevate(ctx context.Context, j *job, ask bool, reason string) (
 		return nil, err
 	}
 	var recording *trail.Recording
-	begin := func() (err error) {
-		if recording, err = r.trail().Begin(ctx, j.id, j.request(), j.recordedPolicy()); errors.Is(err, trail.ErrNoOffer) {
+	err = j.supersede(func() (err error) {
+		recording, err = r.trail().Begin(ctx, j.id, j.request(), j.recordedPolicy())
+		if errors.Is(err, trail.ErrNoOffer) {
 			return err
 		}
 		return r.unrecorded(ctx, err)
-	}
-	if j.Preview {
-		err = r.previews(ctx).Replace(j.elevates, j.approver, begin)
-	} else {
-		err = begin()
-	}
+	})
 	if err != nil {
-		if _ = prepared.Close(); recording != nil {
+		_ = prepared.Close()
+		if recording != nil {
 			return nil, j.fail(ctx, recording, err)
 		}
 		return nil, err
@@ -146,19 +157,24 @@ func (r *Runner) retryRequest(ctx context.Context, j *job, ask bool, reason stri
 	if err != nil {
 		return Request{}, err
 	}
-	if j.terms, err = decodeTerms(offer.Payload); err != nil {
+	j.terms, err = decodeTerms(offer.Payload)
+	if err != nil {
 		return Request{}, err
 	}
 	j.redactor = redact.New(j.Args, os.Environ(), j.Env)
 	j.Granted, j.Policy.Ask = j.Granted.Plus(j.Wanted), ask
-	if err := r.settle(ctx, j); err != nil {
+	r.plugIn(j)
+	if err := r.gates(ctx, j); err != nil {
 		return Request{}, err
 	}
 	if err := r.checkInputAgain(ctx, j); err != nil {
 		return Request{}, err
 	}
 	request := j.question(KindRetry, j.elevates)
-	request.Reason, request.Denials, request.Grant, request.Before = reason, j.Before.Denials, j.Granted, &j.Before
+	request.Reason = reason
+	request.Denials = j.Before.Denials
+	request.Grant = j.Granted
+	request.Before = &j.Before
 	request.Lifts, err = j.admit(j.Granted)
 	return request, err
 }
@@ -167,7 +183,7 @@ func (r *Runner) approveRetry(ctx context.Context, j *job, request Request) erro
 	if _, err := r.decide(ctx, j, request); err != nil {
 		return err
 	}
-	// Again, as a path can become a link while the person thinks.
+	// Again, as a path can become a symlink while the person thinks.
 	if _, err := j.admit(j.Granted); err != nil {
 		return err
 	}
@@ -188,7 +204,8 @@ func (r *Runner) noOffer(ctx context.Context, run trail.Run) error {
 		refusal.Message = fmt.Sprintf("nothing that run %s was denied can be granted", run.ID)
 		refusal.Hint = "`cordon show " + run.ID + "` lists the denials, and `cordon policy` the ceiling"
 	default:
-		refusal.Message, refusal.Hint = fmt.Sprintf("run %s has no denial to lift", run.ID), "`cordon runs` shows which runs can be elevated"
+		refusal.Message = fmt.Sprintf("run %s has no denial to lift", run.ID)
+		refusal.Hint = "`cordon runs` shows which runs can be elevated"
 	}
 	return refusal
 }

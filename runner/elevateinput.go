@@ -5,14 +5,14 @@ import (
 	"io"
 	"os"
 
+	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/base/bytejson"
 )
 
 // checkInputAgain refuses to elevate without input a run that had some: `cat >file` would empty the file.
 // The record cannot stand in, as it has only what the first run read before it was denied.
 func (r *Runner) checkInputAgain(ctx context.Context, j *job) error {
-	scriptBringsItsOwn := j.plan != nil && j.plan.input != ""
-	if scriptBringsItsOwn || mayHaveInput(j.streams.Stdin) {
+	if mayHaveInput(j.planned(j.streams).Stdin) { // a script may bring its own
 		return nil
 	}
 	first, err := r.trail().Run(ctx, j.elevates)
@@ -24,7 +24,7 @@ func (r *Runner) checkInputAgain(ctx context.Context, j *job) error {
 	if was.Input == "" && was.InputLost == "" {
 		return nil
 	}
-	return badArgument("send the same input again; on the command line, pipe it to `cordon elevate --yes`",
+	return cordon.GateArguments.Refuse("send the same input again; on the command line, pipe it to `cordon elevate --yes`",
 		"run %s read its standard input, and this elevation has none", first.ID)
 }
 

@@ -44,13 +44,15 @@ func (r *Runner) recordOf(ctx context.Context, id string) (record, error) {
 	c := record{ID: run.ID, Time: run.Time, Scratch: run.Scratch, Result: run.Result}
 	switch {
 	case run.ExitCode == nil || run.Policy == nil:
-		return c, badArgument("only a run that has ended with a result can be replayed", "run %s has no result: its status is %s", run.ID, run.Status)
+		return c, cordon.GateArguments.Refuse("only a run that has ended with a result can be replayed",
+			"run %s has no result: its status is %s", run.ID, run.Status)
 	case run.OutputDropped:
-		return c, badArgument("export the runs that you mean to keep, or raise output_total under [audit]", "the environment and output of run %s are no longer stored", run.ID)
+		return c, cordon.GateArguments.Refuse("export the runs that you mean to keep, or raise output_total under [audit]",
+			"the environment and output of run %s are no longer stored", run.ID)
 	case !run.Intact:
-		return c, &cordon.Refusal{Gate: cordon.GateAudit, Message: "the record of run " + run.ID + " was changed", Hint: "see `cordon audit verify`"}
+		return c, cordon.GateAudit.Refuse("see `cordon audit verify`", "the record of run %s was changed", run.ID)
 	case bytejson.Unmarshal(run.Recipe, &c.Command) != nil || c.Command.Format != recipeFormat:
-		return c, badArgument("upgrade Cordon", "run %s was recorded by a newer Cordon", run.ID)
+		return c, cordon.GateArguments.Refuse("upgrade Cordon", "run %s was recorded by a newer Cordon", run.ID)
 	}
 	c.Policy = *run.Policy
 	for _, grant := range []*cordon.Grant{run.Grant, run.Granted, run.Standing} {
@@ -92,6 +94,9 @@ func checksum(raw []byte) string {
 // Export writes a run as a file that [Runner.Replay] takes on any machine.
 // Secrets that Cordon can tell are in it by name only.
 func (r *Runner) Export(ctx context.Context, run string, w io.Writer) error {
+	if err := r.usable(); err != nil {
+		return err
+	}
 	c, err := r.recordOf(ctx, run)
 	if err != nil {
 		return err
@@ -113,30 +118,41 @@ func readExport(from io.Reader) (c record, err error) {
 	const hint = "export the run again with `cordon export`"
 	data, err := io.ReadAll(io.LimitReader(from, maxExport+1))
 	if err != nil {
-		return c, badArgument(hint, "the export cannot be read: %v", err)
+		return c, cordon.GateArguments.Refuse(hint, "the export cannot be read: %v", err)
 	}
 	if len(data) > maxExport {
-		return c, badArgument(hint, "the file is over 32 MiB, which no export is")
+		return c, cordon.GateArguments.Refuse(hint, "the file is over 32 MiB, which no export is")
 	}
 	var file envelope
 	switch err := json.Unmarshal(textfmt.Decode(data), &file); {
 	case errors.As(err, new(*json.SyntaxError)):
-		return c, badArgument(hint, "the file is damaged, or is not an exported run: %v", err)
+		return c, cordon.GateArguments.Refuse(hint, "the file is damaged, or is not an exported run: %v", err)
 	case err != nil || file.Format != exportFormat || file.Version < 1:
-		return c, badArgument(hint, "the file is not an exported run")
+		return c, cordon.GateArguments.Refuse(hint, "the file is not an exported run")
 	case file.Version > exportVersion:
-		return c, badArgument("upgrade Cordon", "the export has version %d, and this Cordon knows up to %d", file.Version, exportVersion)
+		return c, cordon.GateArguments.Refuse("upgrade Cordon",
+			"the export has version %d, and this Cordon knows up to %d", file.Version, exportVersion)
 	case file.Checksum != checksum(file.Run):
-		return c, badArgument(hint, "the export was damaged or edited: its checksum does not match")
+		return c, cordon.GateArguments.Refuse(hint, "the export was damaged or edited: its checksum does not match")
 	}
 	if err := bytejson.Unmarshal(file.Run, &c); err != nil {
-		return c, badArgument(hint, "the export is not well-formed: %v", err)
+		return c, cordon.GateArguments.Refuse(hint, "the export is not well-formed: %v", err)
 	}
-	if c.Command.Format != recipeFormat || c.Result.Status == "" || len(c.ID) > 64 || !filepath.IsAbs(c.folder()) || !filepath.IsAbs(c.Command.Home) {
-		return c, badArgument(hint, "the export lacks its command, its folder or its result")
+	if !c.complete() {
+		return c, cordon.GateArguments.Refuse(hint, "the export lacks its command, its folder or its result")
 	}
-	if opened, files := access.Opened(c.Policy), c.Policy.Files; len(slices.Concat(files.Hide, files.Protect, opened.Read, opened.Write, opened.Hosts, opened.Sockets)) > maxRules {
-		return c, badArgument("name folders in place of their files", "the export's policy has over %d paths and hosts", maxRules)
+	opened, files := access.Opened(c.Policy), c.Policy.Files
+	rules := slices.Concat(files.Hide, files.Protect, opened.Read, opened.Write, opened.Hosts, opened.Sockets)
+	if len(rules) > maxRules {
+		return c, cordon.GateArguments.Refuse("name folders in place of their files",
+			"the export's policy has over %d paths and hosts", maxRules)
 	}
 	return c, access.Validate(c.Policy)
+}
+
+func (c *record) complete() bool {
+	if c.Command.Format != recipeFormat || c.Result.Status == "" || len(c.ID) > 64 {
+		return false
+	}
+	return filepath.IsAbs(c.folder()) && filepath.IsAbs(c.Command.Home)
 }

@@ -2,7 +2,6 @@ package runner
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
@@ -24,6 +23,9 @@ type StandingGrant struct {
 
 // Grants returns the standing grants of all workspaces, oldest first.
 func (r *Runner) Grants(ctx context.Context) ([]StandingGrant, error) {
+	if err := r.usable(); err != nil {
+		return nil, err
+	}
 	stored, err := r.trail().Standing(ctx, "")
 	grants := make([]StandingGrant, len(stored))
 	for i, grant := range stored {
@@ -41,20 +43,17 @@ func (r *Runner) Revoke(ctx context.Context, id, by string) (StandingGrant, erro
 	}
 	grant, found := only(grants, id, func(g StandingGrant) string { return g.ID })
 	if !found {
-		return StandingGrant{}, &cordon.Refusal{
-			Gate: cordon.GateArguments, Message: fmt.Sprintf("no single standing grant has the id %.80q", id), Hint: "`cordon grants` lists them",
-		}
+		return StandingGrant{}, cordon.GateArguments.Refuse("`cordon grants` lists them",
+			"no single standing grant has the id %.80q", id)
 	}
 	return grant, r.trail().Revoke(ctx, grant.ID, by)
 }
 
-// loadStanding gives a job the standing grants, and those of its skill, that it could be granted today.
+// loadStanding gives a job the standing grants, and those of its steps, that it could be granted today.
 func (r *Runner) loadStanding(ctx context.Context, j *job) error {
 	j.standing = cordon.Grant{}
 	grants, err := r.trail().Standing(ctx, j.Policy.Workspace)
-	if j.script != nil {
-		grants = append(grants, j.script.grant.asStanding(j.folder())...)
-	}
+	grants = append(grants, j.grants()...)
 	if err != nil || len(grants) == 0 {
 		return r.unrecorded(ctx, err)
 	}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"runtime"
 	"slices"
 	"strings"
 
@@ -15,14 +14,14 @@ import (
 	"github.com/cordon-run/cordon/internal/base/paths"
 	"github.com/cordon-run/cordon/internal/db/redact"
 	"github.com/cordon-run/cordon/internal/db/trail"
-	"github.com/cordon-run/cordon/internal/files/preview"
-	"github.com/cordon-run/cordon/internal/host/statedir"
 	"github.com/cordon-run/cordon/internal/policy/access"
 )
 
 // A job is one attempt at a command.
 type job struct {
 	terms
+	steps
+
 	id, by            string
 	elevates, replays string
 	stated            string // the caller's reason for an elevation
@@ -33,24 +32,22 @@ type job struct {
 	// ceiling, if not nil, applies besides the policy's.
 	ceiling  *cordon.Grant
 	standing cordon.Grant
-	scratch  *statedir.Scratch
-	kept     bool
-	view     *preview.View
+	// movedTo, if not empty, is a directory that a step has put in the workspace's place.
+	movedTo string
 	// approver is whoever last said yes.
 	approver string
 	// declined is set once a person has said no, or nothing, during the run.
 	declined bool
 
-	// For a script, these are set as it passes the gates.
-	script *grantedScript
-	plan   *plan
-	// held lets go of what the attempt holds.
-	held []func()
+	cleanups []func()
 }
 
+// onRelease has cleanup called when the attempt ends, the last one first.
+func (j *job) onRelease(cleanup func()) { j.cleanups = append(j.cleanups, cleanup) }
+
 func (j *job) release() {
-	for _, drop := range slices.Backward(j.held) {
-		drop()
+	for _, cleanup := range slices.Backward(j.cleanups) {
+		cleanup()
 	}
 }
 
@@ -61,16 +58,15 @@ func (r *Runner) newJob(cmd cordon.Command, policy cordon.Policy) *job {
 	if !slices.Contains(policy.Files.Seal, r.trail().Dir()) {
 		policy.Files.Seal = slices.Concat(policy.Files.Seal, []string{r.trail().Dir()})
 	}
-	// Shell text is for the backend's shell, and only this host can have cmd.exe.
-	if _, foreign := r.Backend.(cordon.Foreign); foreign && runtime.GOOS == "windows" && len(cmd.Args) > 0 {
-		if text := cmd.Args[len(cmd.Args)-1]; slices.Equal(cmd.Args, cordon.Shell(text).Args) {
-			cmd.Args = []string{"bash", "-c", text}
-		}
+	cmd.Args = r.argsForBackend(cmd.Args)
+	j := &job{id: trail.NewID(), streams: cmd}
+	j.terms = terms{
+		Args:   cmd.Args,
+		Dir:    paths.Canonical(paths.Expand(cmd.Dir, paths.Home(), policy.Workspace)),
+		Env:    environ.Build(os.Environ(), policy.Env, cmd.Env),
+		Added:  cmd.Env,
+		Policy: policy,
 	}
-	j := &job{id: trail.NewID(), streams: cmd, terms: terms{
-		Args: cmd.Args, Dir: paths.Canonical(paths.Expand(cmd.Dir, paths.Home(), policy.Workspace)), Policy: policy,
-		Env: environ.Build(os.Environ(), policy.Env, cmd.Env), Added: cmd.Env,
-	}}
 	j.redactor = redact.New(j.Args, os.Environ(), j.Env)
 	return j
 }
@@ -81,52 +77,31 @@ func (j *job) takeCaller(ctx context.Context) {
 	j.id, j.by = cmp.Or(id, j.id), by
 }
 
+// command is what the backend gets.
 func (j *job) command() cordon.Command {
 	cmd := j.streams
-	j.input.also, cmd.InputCopy = cmd.InputCopy, &j.input
-	// What an approval or a skill's grant gives must not stay behind for other runs to use, and a preview ends with its command.
-	cmd.ID, cmd.Linger, cmd.Started = j.id, j.Policy.Sandbox != "" && j.Granted.Empty() && j.Script == nil && !j.Preview, nil
+	j.input.also = cmd.InputCopy
+	cmd.InputCopy = &j.input
+	cmd.ID = j.id
+	cmd.Linger = false
+	cmd.Started = nil
 	return j.planned(cmd)
 }
 
+// planned fills in what would run, as far as the gates have worked that out.
 func (j *job) planned(cmd cordon.Command) cordon.Command {
-	if cmd.Args, cmd.Dir, cmd.Env = j.Args, j.Dir, j.Env; j.plan != nil {
-		return j.plan.command(cmd)
-	}
-	if j.Script != nil {
-		cmd.Args = j.call()
-	}
+	cmd.Args, cmd.Dir, cmd.Env = j.Args, j.Dir, j.Env
+	j.editCommand(&cmd)
 	return cmd
 }
 
-// call is a script's Args, less the place for JSON if there is none.
-func (j *job) call() []string {
-	if len(j.Args) >= callWords && j.Args[2] == "" {
-		return slices.Delete(slices.Clone(j.Args), 2, callWords)
-	}
-	return j.Args
-}
-
 // folder is where the command works.
-func (j *job) folder() string {
-	if j.scratch != nil {
-		return j.scratch.Workspace
-	}
-	return j.Policy.Workspace
-}
+func (j *job) folder() string { return cmp.Or(j.movedTo, j.Policy.Workspace) }
 
 // ungranted is the policy as it is enforced, less all that approvals add.
 func (j *job) ungranted() cordon.Policy {
 	policy := j.Policy
-	if j.script != nil {
-		policy = j.script.grant.Asks.shape(policy, j.Script.Limits)
-	}
-	if j.plan != nil {
-		policy.Files.Copies = slices.Concat(policy.Files.Copies, j.plan.copies)
-	}
-	if j.scratch != nil {
-		return access.Move(policy, j.scratch.Workspace)
-	}
+	j.editPolicy(&policy)
 	return policy
 }
 
@@ -139,7 +114,8 @@ func (j *job) ceilings() []cordon.Grant {
 	if j.ceiling == nil {
 		return []cordon.Grant{own}
 	}
-	return []cordon.Grant{own, access.Move(cordon.Policy{Workspace: j.Policy.Workspace, Ceiling: *j.ceiling}, j.folder()).Ceiling}
+	given := access.Move(cordon.Policy{Workspace: j.Policy.Workspace, Ceiling: *j.ceiling}, j.folder())
+	return []cordon.Grant{own, given.Ceiling}
 }
 
 func (j *job) rulesUnder(ceiling cordon.Grant) (*access.Rules, error) {
@@ -153,15 +129,16 @@ func (j *job) rulesUnder(ceiling cordon.Grant) (*access.Rules, error) {
 func (j *job) admit(grant cordon.Grant) (lifts map[string]cordon.Rule, err error) {
 	for _, dir := range []string{j.folder(), j.Dir} {
 		if paths.Canonical(dir) != dir {
-			return nil, &cordon.Refusal{Gate: cordon.GatePolicy, Message: dir + " has become a link", Hint: "run the command again where you mean it to run"}
+			return nil, cordon.GatePolicy.Refuse("run the command again where you mean it to run", "%s has become a link", dir)
 		}
 	}
 	var rules *access.Rules
 	for _, ceiling := range j.ceilings() {
-		if rules, err = j.rulesUnder(ceiling); err == nil {
-			err = rules.Admit(grant)
-		}
+		rules, err = j.rulesUnder(ceiling)
 		if err != nil {
+			return nil, err
+		}
+		if err := rules.Admit(grant); err != nil {
 			return nil, err
 		}
 	}
@@ -172,12 +149,16 @@ func (j *job) admit(grant cordon.Grant) (lifts map[string]cordon.Rule, err error
 func (j *job) question(kind Kind, run string) Request {
 	cmd := j.planned(cordon.Command{})
 	request := Request{
-		Kind: kind, Tool: j.tool(), Run: run, Args: cmd.Args, Dir: cmd.Dir, Workspace: j.Policy.Workspace, Sandbox: j.Policy.Sandbox, Stated: j.stated, Preview: j.Preview,
-		Allowed: access.Opened(j.ungranted()).Plus(j.standing),
+		Kind:      kind,
+		Tool:      j.tool(),
+		Run:       run,
+		Args:      cmd.Args,
+		Dir:       cmd.Dir,
+		Workspace: j.Policy.Workspace,
+		Stated:    j.stated,
+		Allowed:   access.Opened(j.ungranted()).Plus(j.standing),
 	}
-	if j.plan != nil {
-		request.Skill, request.Script, request.Input = j.Args[0], j.script.path, j.plan.input
-	}
+	j.editQuestion(&request)
 	request.Input = cmp.Or(request.Input, knownInput(j.streams.Stdin))
 	for _, entry := range j.Added {
 		if name, _, _ := strings.Cut(entry, "="); environ.SecretName(name) {
@@ -203,36 +184,4 @@ func knownInput(stdin io.Reader) string {
 		return fmt.Sprintf("(the last %d bytes are not shown) %s", rest, shown[:n])
 	}
 	return string(shown)
-}
-
-// Linux takes no longer argument or variable, and with the usual stack limit no more in all.
-const (
-	maxArgument  = 128<<10 - 1
-	maxArguments = 2 << 20
-)
-
-// check is the gates of the arguments and the policy.
-func (j *job) check() error {
-	if err := checkWords(j.Args, j.Added); err != nil {
-		return err
-	}
-	return access.Validate(j.Policy)
-}
-
-func checkWords(args, env []string) error {
-	total := 0
-	for i, text := range slices.Concat(args, env) {
-		switch total += len(text) + 1; {
-		case strings.ContainsRune(text, 0):
-			return badArgument("pass binary data on standard input", "an argument or variable holds a NUL byte")
-		case len(text) > maxArgument || total > maxArguments:
-			return badArgument("keep each argument under 128 KiB and all under 2 MiB, and pass the rest in a file", "the command is too long")
-		case i >= len(args) && (text == "" || text[0] == '='):
-			return badArgument("write NAME or NAME=VALUE", "a variable has no name")
-		}
-	}
-	if len(args) == 0 || args[0] == "" {
-		return badArgument("name a program, or give shell text", "there is no program to run")
-	}
-	return nil
 }

@@ -36,16 +36,15 @@ func (r *Runner) enabled(tool Tool) *cordon.Refusal {
 	// A slip in a name must not leave the tool that was meant open.
 	for name := range r.Levels {
 		if name != ToolRunCommand && name != ToolReadLog && name != ToolRunScript {
-			return &cordon.Refusal{Gate: cordon.GateEnabled, Message: fmt.Sprintf("there is no tool named %q", name), Hint: "correct Runner.Levels"}
+			return cordon.GateEnabled.Refuse("correct Runner.Levels", "there is no tool named %q", name)
 		}
 	}
 	if r.safe(tool) || r.Levels[tool] == LevelAsk {
 		return nil
 	}
-	return &cordon.Refusal{
-		Gate: cordon.GateEnabled, Message: fmt.Sprintf("the level of %s is %q", tool, r.Levels[tool]),
-		Hint: "a person can set it to safe or ask under [tools]; `cordon policy` shows where it is set",
-	}
+	return cordon.GateEnabled.Refuse(
+		"a person can set it to safe or ask under [tools]; `cordon policy` shows where it is set",
+		"the level of %s is %q", tool, r.Levels[tool])
 }
 
 // approveCall is the approval gate of a tool that is enabled.
@@ -63,6 +62,13 @@ func (r *Runner) mayRead(ctx context.Context, run trail.Run) error {
 	if refusal := r.enabled(ToolReadLog); refusal != nil {
 		return refusal
 	}
-	request := Request{Tool: ToolReadLog, Run: run.ID, Args: run.Args, Dir: run.Dir, Workspace: run.Workspace, Preview: run.Previewed}
+	request := Request{
+		Tool:      ToolReadLog,
+		Run:       run.ID,
+		Args:      run.Args,
+		Dir:       run.Dir,
+		Workspace: run.Workspace,
+		Preview:   run.Previewed,
+	}
 	return plainRefusal(r.approveCall(ctx, &job{redactor: redact.New(nil)}, request))
 }

@@ -4,12 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/db/trail"
 	"github.com/cordon-run/cordon/internal/files/preview"
-	"github.com/cordon-run/cordon/internal/git/provenance"
 )
 
 // PreviewLimits bounds previews. A zero field takes that of [DefaultPreviewLimits].
@@ -30,26 +31,67 @@ func DefaultPreviewLimits() PreviewLimits {
 // RunPreview is [Runner.Run] on a view of the workspace, whose real files stay as
 // they are until [Runner.Apply]. What the command does elsewhere, or on the network, is real.
 func (r *Runner) RunPreview(ctx context.Context, cmd cordon.Command, policy cordon.Policy) (*cordon.Result, error) {
+	if err := r.usable(); err != nil {
+		return nil, err
+	}
 	j := r.newJob(cmd, policy)
 	j.Preview = true
 	return r.start(ctx, j)
 }
 
 func (r *Runner) previews(ctx context.Context) *preview.Store {
-	s, own, usual := preview.NewStore(ctx, r.trail()), r.PreviewLimits, DefaultPreviewLimits()
-	s.MaxSize, s.MaxTotal, s.Lifetime = cmp.Or(own.MaxSize, usual.MaxSize), cmp.Or(own.MaxTotal, usual.MaxTotal), cmp.Or(own.Lifetime, usual.Lifetime)
+	own, defaults := r.PreviewLimits, DefaultPreviewLimits()
+	s := preview.NewStore(ctx, r.trail())
+	s.MaxSize = cmp.Or(own.MaxSize, defaults.MaxSize)
+	s.MaxTotal = cmp.Or(own.MaxTotal, defaults.MaxTotal)
+	s.Lifetime = cmp.Or(own.Lifetime, defaults.Lifetime)
 	return s
 }
 
-func (r *Runner) checkPreview(ctx context.Context, j *job) error {
+// previewStep runs the job on a view of the workspace. Any other run only tidies the kept previews.
+func (r *Runner) previewStep(j *job) step {
+	if !j.Preview {
+		return step{check: r.tidyPreviews}
+	}
+	p := &previewRun{runner: r, job: j}
+	return step{
+		check:        p.check,
+		editCommand:  func(cmd *cordon.Command) { cmd.Linger = false }, // a preview ends with its command
+		editQuestion: func(request *Request) { request.Preview = true },
+		editRecord:   func(request *trail.Request) { request.Previewed = true },
+		wrapBackend:  p.wrapBackend,
+		wrapPrepared: p.wrapPrepared,
+		supersede:    func(record func() error) error { return p.store.Replace(j.elevates, j.approver, record) },
+		editOffer:    p.editOffer,
+	}
+}
+
+// tidyPreviews drops expired previews, and finishes or rolls back an apply that a crash cut short.
+func (r *Runner) tidyPreviews(ctx context.Context) error {
 	_, _ = r.previews(ctx).Tidy() // Previews reports what is left
-	switch l := r.PreviewLimits; {
-	case !j.Preview:
-		return nil
+	return nil
+}
+
+// A previewRun is the state of [Runner.previewStep], and the [cordon.Prepared] that runs on its view.
+type previewRun struct {
+	runner    *Runner
+	job       *job
+	store     *preview.Store
+	view      *preview.View
+	prepared  cordon.Prepared
+	closeOnce func() error
+}
+
+func (p *previewRun) check(ctx context.Context) error {
+	r, j := p.runner, p.job
+	_ = r.tidyPreviews(ctx)
+	limits := r.PreviewLimits
+	switch {
 	case j.Scratch:
-		return badArgument("leave out one of the two", "a scratch run does not change the workspace, so it has no preview")
-	case min(l.MaxSize, l.MaxTotal, int64(l.Lifetime)) < 0:
-		return &cordon.Refusal{Gate: cordon.GatePolicy, Message: "a limit on previews is negative", Hint: "use zero for the default"}
+		return cordon.GateArguments.Refuse("leave out one of the two",
+			"a scratch run does not change the workspace, so it has no preview")
+	case min(limits.MaxSize, limits.MaxTotal, int64(limits.Lifetime)) < 0:
+		return cordon.GatePolicy.Refuse("use zero for the default", "a limit on previews is negative")
 	case j.elevates == "":
 		return nil
 	}
@@ -61,6 +103,45 @@ func (r *Runner) checkPreview(ctx context.Context, j *job) error {
 	return r.unrecorded(ctx, err)
 }
 
+func (p *previewRun) wrapBackend(backend cordon.Backend) cordon.Backend {
+	return prepareFunc(func(ctx context.Context, cmd cordon.Command, policy cordon.Policy) (cordon.Prepared, error) {
+		p.store = p.runner.previews(ctx)
+		p.view = p.store.NewView()
+		p.job.onRelease(p.view.Close)
+		return p.view.Prepare(ctx, backend, cmd, policy)
+	})
+}
+
+func (p *previewRun) wrapPrepared(prepared cordon.Prepared) (cordon.Prepared, error) {
+	p.prepared = prepared
+	p.closeOnce = sync.OnceValue(prepared.Close)
+	return p, nil
+}
+
+// Run ends a command that outgrows the view, and collects its changes.
+func (p *previewRun) Run(ctx context.Context) (*cordon.Result, error) {
+	watched, stop := p.view.Watch(ctx)
+	result, err := p.prepared.Run(watched)
+	outgrown := stop()
+	if result == nil {
+		return nil, err
+	}
+	_ = p.Close() // nothing may change the view while it is read
+	if outgrown && errors.Is(err, context.Canceled) {
+		err = nil
+	}
+	result.ID = p.job.id
+	return result, errors.Join(err, p.view.Finish(result, p.job.enforced(), outgrown))
+}
+
+func (p *previewRun) Close() error { return p.closeOnce() }
+
+// editOffer leaves out the changes to the view, which an elevation starts without.
+func (p *previewRun) editOffer(next *terms) {
+	next.Before.Changed = slices.DeleteFunc(next.Before.Changed, p.view.Holds)
+	next.Before.ChangedOmitted = 0
+}
+
 func applied(run trail.Run) (is bool) {
 	for _, e := range run.PreviewEvents {
 		if e.Outcome == trail.PreviewDone && (e.Action == "apply" || e.Action == "undo") {
@@ -68,45 +149,4 @@ func applied(run trail.Run) (is bool) {
 		}
 	}
 	return is
-}
-
-// prepare builds the job's boundary.
-func (r *Runner) prepare(ctx context.Context, j *job) (cordon.Prepared, error) {
-	if !j.Preview {
-		if err := r.noteCommits(j); err != nil {
-			return nil, r.unrecorded(ctx, err)
-		}
-		return r.Backend.Prepare(ctx, j.command(), j.enforced())
-	}
-	j.view = r.previews(ctx).NewView()
-	j.held = append(j.held, j.view.Close)
-	return j.view.Prepare(ctx, r.Backend, j.command(), j.enforced())
-}
-
-// noteCommits has the commits that a foreign backend sends back count as the command's.
-// The local backend notes its own, as a process of a lasting sandbox can outlive its job.
-func (r *Runner) noteCommits(j *job) error {
-	if _, foreign := r.Backend.(cordon.Foreign); !foreign {
-		return nil
-	}
-	commits, err := provenance.Begin(r.trail().Dir(), j.enforced().Workspace)
-	if err == nil {
-		j.held = append(j.held, commits.End)
-	}
-	return err
-}
-
-// runPreview is runAsking on the job's view. It closes the boundary to collect the changes.
-func (r *Runner) runPreview(ctx context.Context, j *job, prepared cordon.Prepared, closeBoundary func() error) (*cordon.Result, error) {
-	watched, stop := j.view.Watch(ctx)
-	result, err := r.runAsking(watched, j, prepared)
-	outgrown := stop()
-	if result == nil {
-		return nil, err
-	}
-	if _ = closeBoundary(); outgrown && errors.Is(err, context.Canceled) {
-		err = nil
-	}
-	result.ID = j.id
-	return result, errors.Join(err, j.view.Finish(result, j.enforced(), outgrown))
 }

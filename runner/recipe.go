@@ -65,7 +65,8 @@ type input struct {
 func (in *input) Write(data []byte) (int, error) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	if in.cut = in.cut || len(in.data)+len(data) > maxInput; in.cut {
+	in.cut = in.cut || len(in.data)+len(data) > maxInput
+	if in.cut {
 		in.data = nil
 	} else {
 		in.data = append(in.data, data...)
@@ -94,19 +95,38 @@ func mark(name, value string) string {
 	return hex.EncodeToString(sum[:2])
 }
 
+// holdsSecret reports whether an environment variable must be recorded by its name alone.
+func (j *job) holdsSecret(name, value string) bool {
+	if j.redactor.Name(value) != value {
+		return true
+	}
+	if environ.SecretName(name) {
+		return !slices.Contains(switches, strings.ToLower(value))
+	}
+	entry := name + "=" + value
+	return j.redactor.Output(entry) != entry
+}
+
 // recipe takes the result as it is recorded, with its secrets gone.
 func (j *job) recipe(recorded cordon.Result, keepInput bool) recipe {
 	out, errs := j.streams.Stdout, j.streams.Stderr
 	c := recipe{
-		Format: recipeFormat, Args: j.redactor.Args(j.Args), Dir: j.redactor.Name(j.Dir), Home: paths.Home(), Given: map[string]string{},
-		Script: redacted(j, j.Script), Preview: j.Preview, Terminal: j.streams.Terminal && (isTerminal(out) || isTerminal(errs)),
+		Format:   recipeFormat,
+		Args:     j.redactor.Args(j.Args),
+		Dir:      j.redactor.Name(j.Dir),
+		Home:     paths.Home(),
+		Given:    map[string]string{},
+		Script:   redacted(j, j.Script),
+		Preview:  j.Preview,
+		Terminal: j.streams.Terminal && (isTerminal(out) || isTerminal(errs)),
 	}
-	c.Merged = c.Terminal && isTerminal(out) && isTerminal(errs) || capture.Merged(j.streams)
+	bothOnTerminal := c.Terminal && isTerminal(out) && isTerminal(errs)
+	c.Merged = bothOnTerminal || capture.Merged(j.streams)
 	for _, entry := range j.Env {
 		name, value, _ := strings.Cut(entry, "=")
-		if environ.SecretName(name) && !slices.Contains(switches, strings.ToLower(value)) || j.redactor.Name(value) != value ||
-			!environ.SecretName(name) && j.redactor.Output(entry) != entry {
-			if entry = name; os.Getenv(name) != value {
+		if j.holdsSecret(name, value) {
+			entry = name
+			if os.Getenv(name) != value {
 				c.Given[name] = mark(name, value)
 			}
 		}
@@ -150,17 +170,23 @@ func replacePath(text, path, with string) string {
 	var out strings.Builder
 	for found := len(path) > 1; found; {
 		var before string
-		if before, text, found = strings.Cut(text, path); !found {
+		before, text, found = strings.Cut(text, path)
+		if !found {
 			return out.String() + before
 		}
 		out.WriteString(before)
-		if next, _ := utf8.DecodeRuneInString(text); unicode.IsLetter(next) || unicode.IsDigit(next) || next == '_' || next == '-' {
+		if continuesName(text) {
 			out.WriteString(path)
 		} else {
 			out.WriteString(with)
 		}
 	}
 	return text
+}
+
+func continuesName(text string) bool {
+	next, _ := utf8.DecodeRuneInString(text)
+	return unicode.IsLetter(next) || unicode.IsDigit(next) || strings.ContainsRune("_-", next)
 }
 
 func (c *recipe) digest(output, folder string) string {

@@ -12,17 +12,21 @@ import (
 	"github.com/cordon-run/cordon/internal/policy/access"
 )
 
-// Whatever goes from a job to the store passes through this file, and loses its secrets.
+// Whatever goes from a job to the store passes through this file, or a step's editRecord, and loses its secrets.
 
 func (j *job) request() trail.Request {
 	cmd := j.planned(cordon.Command{})
 	request := trail.Request{
-		Args: j.recordedArgs(cmd.Args), Dir: j.redactor.Name(cmd.Dir), Workspace: j.redactor.Name(j.Policy.Workspace),
-		Elevates: j.elevates, Replays: j.replays, Grant: j.recordedGrant(j.Granted), Standing: j.recordedGrant(j.standing), Script: j.recordedScript(), Previewed: j.Preview, By: j.by,
+		Args:      j.recordedArgs(cmd.Args),
+		Dir:       j.redactor.Name(cmd.Dir),
+		Workspace: j.redactor.Name(j.Policy.Workspace),
+		Elevates:  j.elevates,
+		Replays:   j.replays,
+		Grant:     j.recordedGrant(j.Granted),
+		Standing:  j.recordedGrant(j.standing),
+		By:        j.by,
 	}
-	if j.scratch != nil {
-		request.Scratch = j.scratch.Workspace
-	}
+	j.editRecord(&request)
 	for _, entry := range cmd.Env {
 		name, _, _ := strings.Cut(entry, "=")
 		request.Env = append(request.Env, name)
@@ -34,7 +38,8 @@ func (j *job) request() trail.Request {
 func (j *job) recordedArgs(args []string) []string {
 	recorded, room := []string{}, maxArguments
 	for _, arg := range j.redactor.Args(args) {
-		if room -= min(len(arg), maxArgument) + 1; room < 0 {
+		room -= min(len(arg), maxArgument) + 1
+		if room < 0 {
 			break
 		}
 		arg, _ = capture.Clip(arg, maxArgument)
@@ -43,23 +48,14 @@ func (j *job) recordedArgs(args []string) []string {
 	return recorded
 }
 
-func (j *job) recordedScript() *trail.Script {
-	if j.Script == nil || len(j.Args) < callWords {
-		return nil
-	}
-	call := j.recordedArgs(j.call())
-	script := &trail.Script{Skill: call[0], Path: call[1], Dir: j.redactor.Name(j.Script.Dir), Call: call}
-	if s := j.script; s != nil {
-		script.Path, script.Digest, script.Grant = j.redactor.Name(s.path), s.grant.Digest, s.grant.ID
-	}
-	return script
-}
-
 func redacted[T any](j *job, value T) T { return bytejson.Rewrite(value, j.redactor.Name) }
 
 func (j *job) recordedPolicy() cordon.Policy {
 	p := j.Policy
-	p.Workspace, p.Files.Read, p.Files.Write, p.Network = redacted(j, p.Workspace), redacted(j, p.Files.Read), redacted(j, p.Files.Write), redacted(j, p.Network)
+	p.Workspace = redacted(j, p.Workspace)
+	p.Files.Read = redacted(j, p.Files.Read)
+	p.Files.Write = redacted(j, p.Files.Write)
+	p.Network = redacted(j, p.Network)
 	return p
 }
 
@@ -71,9 +67,14 @@ func (j *job) recordedGrant(grant cordon.Grant) *cordon.Grant {
 }
 
 func (j *job) recordedResult(r cordon.Result) cordon.Result {
-	r.Changed, r.SetAside, r.Denials, r.Logs = redacted(j, r.Changed), redacted(j, r.SetAside), redacted(j, r.Denials), redacted(j, r.Logs)
+	r.Changed = redacted(j, r.Changed)
+	r.SetAside = redacted(j, r.SetAside)
+	r.Denials = redacted(j, r.Denials)
+	r.Logs = redacted(j, r.Logs)
 	r.Conflicts = redacted(j, r.Conflicts)
-	r.Elevation, r.Granted, r.Connections = redacted(j, r.Elevation), redacted(j, r.Granted), redacted(j, r.Connections)
+	r.Elevation = redacted(j, r.Elevation)
+	r.Granted = redacted(j, r.Granted)
+	r.Connections = redacted(j, r.Connections)
 	outputs := []*string{&r.Stdout, &r.Stderr}
 	for i := range r.Logs {
 		outputs = append(outputs, &r.Logs[i].Tail)
@@ -108,7 +109,7 @@ func (j *job) opensHidden() bool {
 }
 
 func (j *job) recordedRefusal(refusal *cordon.Refusal) *cordon.Refusal {
-	return &cordon.Refusal{Gate: refusal.Gate, Message: j.redactor.Output(refusal.Message), Hint: j.redactor.Output(refusal.Hint)}
+	return refusal.Gate.Refuse(j.redactor.Output(refusal.Hint), "%s", j.redactor.Output(refusal.Message))
 }
 
 // A recordedError has the words of the whole error, which may say more than the kind of error in it.
@@ -124,7 +125,11 @@ func (e recordedError) Unwrap() error { return e.kind }
 func (j *job) fail(ctx context.Context, recording *trail.Recording, cause error) error {
 	recorded := errors.New(j.redactor.Output(cause.Error()))
 	if failure, ok := errors.AsType[*cordon.Failure](cause); ok {
-		recorded = recordedError{recorded, &cordon.Failure{Kind: failure.Kind, Message: j.redactor.Output(failure.Message), MayHaveRun: failure.MayHaveRun}}
+		recorded = recordedError{recorded, &cordon.Failure{
+			Kind:       failure.Kind,
+			Message:    j.redactor.Output(failure.Message),
+			MayHaveRun: failure.MayHaveRun,
+		}}
 	} else if errors.Is(cause, context.Canceled) {
 		recorded = recordedError{recorded, context.Canceled}
 	}

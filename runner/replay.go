@@ -38,18 +38,18 @@ type Replay struct {
 // Replay runs a command again as a new run, through every gate. Nothing that an
 // approval gave the first run is given again.
 func (r *Runner) Replay(ctx context.Context, p Replay) (*Comparison, error) {
-	load := func() (record, error) { return r.recordOf(ctx, p.Run) }
-	if p.File != nil {
-		load = func() (record, error) { return readExport(p.File) }
+	if err := r.usable(); err != nil {
+		return nil, err
 	}
-	c, err := load()
+	c, err := r.loadRecord(ctx, p)
 	if err != nil {
 		return nil, err
 	}
 	bounded := p.File != nil
 	// What a policy file was trusted with then is not revived.
 	if !bounded {
-		if bounded, err = r.trail().DistrustedSince(ctx, c.Policy.Workspace, c.ID); err != nil {
+		bounded, err = r.trail().DistrustedSince(ctx, c.Policy.Workspace, c.ID)
+		if err != nil {
 			return nil, r.unrecorded(ctx, err)
 		}
 	}
@@ -60,7 +60,10 @@ func (r *Runner) Replay(ctx context.Context, p Replay) (*Comparison, error) {
 	cmd, refusal := p.command(&c, policy, bounded)
 	// Every variable is given, so none comes from this process by the allow-list.
 	j := r.newJob(cmd, policy)
-	j.Env, j.replays, j.Scratch, j.Preview = cmd.Env, c.ID, c.Scratch != "", c.Command.Preview
+	j.Env = cmd.Env
+	j.replays = c.ID
+	j.Scratch = c.Scratch != ""
+	j.Preview = c.Command.Preview
 	j.Added = slices.DeleteFunc(slices.Clone(cmd.Env), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
 		return p.File == nil && !slices.Contains(c.Command.Added, name)
@@ -69,6 +72,7 @@ func (r *Runner) Replay(ctx context.Context, p Replay) (*Comparison, error) {
 		r.replayScript(ctx, j, &c, p)
 	}
 	if refusal != nil {
+		r.plugIn(j)
 		return nil, r.refuse(ctx, j, cmp.Or(r.enabled(j.tool()), refusal))
 	}
 	result, err := r.attempt(ctx, j)
@@ -83,11 +87,19 @@ func (r *Runner) Replay(ctx context.Context, p Replay) (*Comparison, error) {
 	return comparison, err
 }
 
+func (r *Runner) loadRecord(ctx context.Context, p Replay) (record, error) {
+	if p.File != nil {
+		return readExport(p.File)
+	}
+	return r.recordOf(ctx, p.Run)
+}
+
 // replayScript makes the job a script's. A script has rights that a command
 // has not, so an export chooses neither its variables nor its limits.
 func (r *Runner) replayScript(ctx context.Context, j *job, c *record, p Replay) {
 	script := *c.Command.Script
-	if j.Script = &script; p.File != nil || p.Instead {
+	j.Script = &script
+	if p.File != nil || p.Instead {
 		script.Limits = cordon.Limits{}
 	}
 	if p.File == nil || len(j.Args) == 0 {
@@ -121,7 +133,8 @@ func (p Replay) policy(c *record, bounded bool) (policy cordon.Policy, notes []s
 	if p.File == nil {
 		now.Workspace = c.Policy.Workspace
 		if paths.Canonical(now.Workspace) != now.Workspace {
-			return policy, nil, &cordon.Refusal{Gate: cordon.GatePolicy, Message: now.Workspace + " has become a link", Hint: "export the run, and replay the file where you mean it to run"}
+			return policy, nil, cordon.GatePolicy.Refuse("export the run, and replay the file where you mean it to run",
+				"%s has become a link", now.Workspace)
 		}
 	}
 	if err := access.Validate(now); err != nil {
@@ -137,7 +150,8 @@ func (p Replay) policy(c *record, bounded bool) (policy cordon.Policy, notes []s
 	default:
 		policy, withheld = access.Tighten(c.Policy, now)
 	}
-	if policy.Ask = false; len(withheld) > 0 {
+	policy.Ask = false
+	if len(withheld) > 0 {
 		notes = append(notes, fmt.Sprintf("the policy in force here does not allow %.1000s", strings.Join(withheld, ", ")))
 	}
 	return policy, notes, nil
@@ -149,10 +163,16 @@ func (p Replay) command(c *record, policy cordon.Policy, bounded bool) (cordon.C
 	cmd := cordon.Command{Args: recipe.Args, Dir: recipe.Dir, Stdin: p.Stdin, Signals: p.Signals}
 	secrets := slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		name, value, _ := strings.Cut(entry, "=")
-		return bounded && !environ.Allowed(name, p.Policy.Env) || recipe.Given[name] != "" && recipe.Given[name] != mark(name, value)
+		if bounded && !environ.Allowed(name, p.Policy.Env) {
+			return true
+		}
+		// The first run's caller gave another value, and must not get this process's by naming it.
+		return recipe.Given[name] != "" && recipe.Given[name] != mark(name, value)
 	})
-	if secrets = append(secrets, given...); p.File != nil {
-		if cmd.Dir = c.relocate(policy.Workspace)(cmd.Dir); !paths.Within(cmd.Dir, policy.Workspace) {
+	secrets = append(secrets, given...)
+	if p.File != nil {
+		cmd.Dir = c.relocate(policy.Workspace)(cmd.Dir)
+		if !paths.Within(cmd.Dir, policy.Workspace) {
 			cmd.Dir = ""
 		}
 	}
@@ -165,7 +185,7 @@ func (p Replay) command(c *record, policy cordon.Policy, bounded bool) (cordon.C
 		return value
 	}
 	if len(recipe.Env)+len(recipe.Secrets) > maxVariables {
-		return cmd, badArgument("export the run again", "the record has over %d variables", maxVariables)
+		return cmd, cordon.GateArguments.Refuse("export the run again", "the record has over %d variables", maxVariables)
 	}
 	for _, entry := range recipe.Env {
 		name, value, recorded := strings.Cut(entry, "=")
@@ -173,7 +193,7 @@ func (p Replay) command(c *record, policy cordon.Policy, bounded bool) (cordon.C
 		case !recorded:
 			value = lookUp(name)
 		case p.File == nil:
-		case slices.Contains(recipe.Added, name) || !strings.Contains(value, "/") && name != "USER" && name != "LOGNAME":
+		case slices.Contains(recipe.Added, name) || portable(name, value):
 			value = c.relocate(policy.Workspace)(value)
 		case !set:
 			continue
@@ -187,7 +207,8 @@ func (p Replay) command(c *record, policy cordon.Policy, bounded bool) (cordon.C
 	}
 	cmd.Env = environ.Build(nil, nil, slices.Concat(cmd.Env, given))
 	restore := redact.Restorer(recipe.Secrets, secrets)
-	if cmd.Args = bytejson.Rewrite(cmd.Args, restore); p.Stdin == nil && len(recipe.Input) > 0 {
+	cmd.Args = bytejson.Rewrite(cmd.Args, restore)
+	if p.Stdin == nil && len(recipe.Input) > 0 {
 		cmd.Stdin = strings.NewReader(restore(recipe.Input))
 	}
 	if recipe.Merged {
@@ -195,13 +216,21 @@ func (p Replay) command(c *record, policy cordon.Policy, bounded bool) (cordon.C
 	}
 	switch {
 	case recipe.ArgsLost:
-		return cmd, badArgument("pass a secret in a variable, which a replay takes by name", "the command of run %s held a secret, which was not stored", c.ID)
+		return cmd, cordon.GateArguments.Refuse("pass a secret in a variable, which a replay takes by name",
+			"the command of run %s held a secret, which was not stored", c.ID)
 	case recipe.InputLost != "" && p.Stdin == nil:
-		return cmd, badArgument("give it again with --input FILE", "the input of run %s was not stored, as %.80s", c.ID, recipe.InputLost)
+		return cmd, cordon.GateArguments.Refuse("give it again with --input FILE",
+			"the input of run %s was not stored, as %.80s", c.ID, recipe.InputLost)
 	case len(missing) > 0:
-		return cmd, badArgument("set each one and add --env NAME", "run %s needs the secrets %.300s, which were recorded by name", c.ID, strings.Join(missing, ", "))
+		return cmd, cordon.GateArguments.Refuse("set each one and add --env NAME",
+			"run %s needs the secrets %.300s, which were recorded by name", c.ID, strings.Join(missing, ", "))
 	}
 	return cmd, nil
+}
+
+// portable reports whether an environment variable means the same on another machine.
+func portable(name, value string) bool {
+	return !strings.Contains(value, "/") && name != "USER" && name != "LOGNAME"
 }
 
 // maxVariables bounds the work that a file from elsewhere can cause.

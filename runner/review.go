@@ -40,6 +40,9 @@ type KeptPreview struct {
 
 // Previews returns those that are kept, newest first.
 func (r *Runner) Previews(ctx context.Context) ([]KeptPreview, error) {
+	if err := r.usable(); err != nil {
+		return nil, err
+	}
 	list, err := r.previews(ctx).List()
 	all := make([]KeptPreview, len(list))
 	for i, summary := range list {
@@ -50,6 +53,9 @@ func (r *Runner) Previews(ctx context.Context) ([]KeptPreview, error) {
 
 // Diff returns a preview's changes. It counts as the tool [ToolReadLog].
 func (r *Runner) Diff(ctx context.Context, review Review) ([]cordon.Change, error) {
+	if err := r.usable(); err != nil {
+		return nil, err
+	}
 	run, err := r.previewed(ctx, review.Run)
 	if err == nil {
 		err = r.mayRead(ctx, run)
@@ -72,7 +78,7 @@ func (r *Runner) Undo(ctx context.Context, review Review) (KeptPreview, error) {
 	return r.order(ctx, review, KindUndo)
 }
 
-// Discard drops a preview. Changes that were applied stay, and can no longer be undone.
+// Discard drops a preview. Changes that were applied remain, and can no longer be undone.
 func (r *Runner) Discard(ctx context.Context, review Review) (KeptPreview, error) {
 	return r.review(ctx, review, func(run trail.Run) (preview.Summary, error) {
 		return r.previews(ctx).Discard(preview.Order{Run: run.ID, By: review.By, Seen: review.State, OnlyOpen: review.Ask})
@@ -90,7 +96,8 @@ func (r *Runner) order(ctx context.Context, review Review, kind Kind) (KeptPrevi
 			Protect: review.Protect,
 		}
 		if review.Ask {
-			if order.By, err = r.approveOrder(ctx, run, order, kind); err != nil {
+			order.By, err = r.approveOrder(ctx, run, order, kind)
+			if err != nil {
 				return summary, err
 			}
 		}
@@ -99,20 +106,43 @@ func (r *Runner) order(ctx context.Context, review Review, kind Kind) (KeptPrevi
 }
 
 // approveOrder returns who said yes. Nobody is asked about what would be refused anyway.
-func (r *Runner) approveOrder(ctx context.Context, run trail.Run, order preview.Order, kind Kind) (by string, err error) {
+func (r *Runner) approveOrder(
+	ctx context.Context, run trail.Run, order preview.Order, kind Kind,
+) (by string, err error) {
 	order.DryRun = true
 	if _, err := r.previews(ctx).Apply(ctx, order); err != nil {
 		return "", err
 	}
 	j := &job{redactor: redact.New(nil)}
-	request := Request{Kind: kind, Tool: ToolRunCommand, Run: run.ID, Args: run.Args, Dir: run.Dir, Workspace: run.Workspace, Preview: true, Before: &cordon.Result{
-		ID: run.ID, Status: run.Status, ExitCode: run.Result.ExitCode, Changed: run.Changed, ChangedOmitted: run.ChangedOmitted, Preview: run.Preview, Denials: run.Denials, Enforcement: run.Enforcement,
-	}}
+	request := Request{
+		Kind:      kind,
+		Tool:      ToolRunCommand,
+		Run:       run.ID,
+		Args:      run.Args,
+		Dir:       run.Dir,
+		Workspace: run.Workspace,
+		Preview:   true,
+		Before: &cordon.Result{
+			ID:             run.ID,
+			Status:         run.Status,
+			ExitCode:       run.Result.ExitCode,
+			Changed:        run.Changed,
+			ChangedOmitted: run.ChangedOmitted,
+			Preview:        run.Preview,
+			Denials:        run.Denials,
+			Enforcement:    run.Enforcement,
+		},
+	}
 	_, err = r.decide(ctx, j, request)
 	return j.approver, plainRefusal(err)
 }
 
-func (r *Runner) review(ctx context.Context, review Review, act func(trail.Run) (preview.Summary, error)) (KeptPreview, error) {
+func (r *Runner) review(
+	ctx context.Context, review Review, act func(trail.Run) (preview.Summary, error),
+) (KeptPreview, error) {
+	if err := r.usable(); err != nil {
+		return KeptPreview{}, err
+	}
 	run, err := r.previewed(ctx, review.Run)
 	if err != nil {
 		return KeptPreview{}, err
@@ -134,11 +164,13 @@ func (r *Runner) previewed(ctx context.Context, id string) (trail.Run, error) {
 	switch {
 	case err != nil:
 	case !run.Previewed:
-		err = badArgument("`cordon run --preview` makes one", "run %s was not a preview", run.ID)
+		err = cordon.GateArguments.Refuse("`cordon run --preview` makes one", "run %s was not a preview", run.ID)
 	case run.Limit == cordon.LimitPreview:
-		err = badArgument("raise max_size under [preview], and run the command again", "the changes of run %s were over the limit, and were dropped", run.ID)
+		err = cordon.GateArguments.Refuse("raise max_size under [preview], and run the command again",
+			"the changes of run %s were over the limit, and were dropped", run.ID)
 	case run.Preview == nil:
-		err = badArgument("`cordon show "+run.ID+"` has more", "run %s has no preview: its status is %s", run.ID, run.Status)
+		err = cordon.GateArguments.Refuse("`cordon show "+run.ID+"` has more",
+			"run %s has no preview: its status is %s", run.ID, run.Status)
 	}
 	return run, err
 }
@@ -160,12 +192,13 @@ func explainGone(run trail.Run, err error) error {
 	if !errors.Is(err, preview.ErrGone) {
 		return err
 	}
-	why, hint := "has expired, or made way for newer ones", "`cordon previews` lists those that are kept; [preview] in the config sets for how long"
+	why := "has expired, or made way for newer ones"
+	hint := "`cordon previews` lists those that are kept; [preview] in the config sets for how long"
 	if slices.ContainsFunc(run.PreviewEvents, func(e trail.PreviewEvent) bool { return e.Action == "discard" }) {
 		why, hint = "was discarded", "run the command again to get a new one"
 	}
 	if run.ElevatedBy != "" {
 		why, hint = "was discarded when it was elevated", fmt.Sprintf("run %s has taken its place", run.ElevatedBy)
 	}
-	return badArgument(hint, "the preview of run %s %s", run.ID, why)
+	return cordon.GateArguments.Refuse(hint, "the preview of run %s %s", run.ID, why)
 }

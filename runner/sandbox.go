@@ -9,27 +9,39 @@ import (
 )
 
 func (r *Runner) lasting() (cordon.Lasting, error) {
-	if backend, ok := r.Backend.(cordon.Lasting); ok {
+	if backend, ok := cordon.As[cordon.Lasting](r.Backend); ok {
 		return backend, nil
 	}
-	return nil, &cordon.Refusal{Gate: cordon.GatePolicy, Message: "this backend has no lasting sandboxes", Hint: "use the local backend"}
+	return nil, cordon.GatePolicy.Refuse("use the local backend", "this backend has no lasting sandboxes")
 }
 
-// checkSandbox keeps a backend that knows nothing of lasting sandboxes from running the job outside one.
-func (r *Runner) checkSandbox(_ context.Context, j *job) error {
+// sandboxStep puts the job in a lasting sandbox.
+func (r *Runner) sandboxStep(j *job) step {
 	if j.Policy.Sandbox == "" {
-		return nil
+		return step{}
 	}
-	if j.Scratch {
-		return badArgument("leave out one of the two", "a scratch run has a folder of its own, so it cannot be in a lasting sandbox")
+	return step{
+		check: func(context.Context) error {
+			if j.Scratch {
+				return cordon.GateArguments.Refuse("leave out one of the two",
+					"a scratch run has a folder of its own, so it cannot be in a lasting sandbox")
+			}
+			// A backend that knows nothing of lasting sandboxes would run the job outside one.
+			_, err := r.lasting()
+			return err
+		},
+		// What an approval gives must not stay behind for other runs to use.
+		editCommand:  func(cmd *cordon.Command) { cmd.Linger = j.Granted.Empty() },
+		editQuestion: func(request *Request) { request.Sandbox = j.Policy.Sandbox },
 	}
-	_, err := r.lasting()
-	return err
 }
 
 // StartSandbox starts a lasting sandbox, for runs whose [cordon.Policy.Sandbox] names it.
 // It is on record first, and starts no command.
 func (r *Runner) StartSandbox(ctx context.Context, sandbox cordon.Sandbox) (cordon.Sandbox, error) {
+	if err := r.usable(); err != nil {
+		return cordon.Sandbox{}, err
+	}
 	backend, err := r.lasting()
 	if err != nil {
 		return cordon.Sandbox{}, err
@@ -42,7 +54,12 @@ func (r *Runner) StartSandbox(ctx context.Context, sandbox cordon.Sandbox) (cord
 		return cordon.Sandbox{}, err
 	}
 	sandbox.Workspace = access.Workspace(policy)
-	event := trail.SandboxEvent{Action: "start", Name: sandbox.Name[:min(len(sandbox.Name), 100)], Workspace: sandbox.Workspace, Publish: sandbox.Publish}
+	event := trail.SandboxEvent{
+		Action:    "start",
+		Name:      sandbox.Name[:min(len(sandbox.Name), 100)],
+		Workspace: sandbox.Workspace,
+		Publish:   sandbox.Publish,
+	}
 	if err := r.trail().NoteSandbox(ctx, event); err != nil {
 		return cordon.Sandbox{}, r.unrecorded(ctx, err)
 	}
@@ -56,6 +73,9 @@ func (r *Runner) StartSandbox(ctx context.Context, sandbox cordon.Sandbox) (cord
 
 // Sandboxes lists the lasting sandboxes that are running.
 func (r *Runner) Sandboxes(ctx context.Context) ([]cordon.Sandbox, error) {
+	if err := r.usable(); err != nil {
+		return nil, err
+	}
 	backend, err := r.lasting()
 	if err != nil {
 		return []cordon.Sandbox{}, nil //nolint:nilerr // it has none
@@ -65,6 +85,9 @@ func (r *Runner) Sandboxes(ctx context.Context) ([]cordon.Sandbox, error) {
 
 // StopSandbox ends a lasting sandbox and all in it, whether or not that can be recorded.
 func (r *Runner) StopSandbox(ctx context.Context, name string) error {
+	if err := r.usable(); err != nil {
+		return err
+	}
 	backend, err := r.lasting()
 	if err != nil {
 		return err
@@ -78,6 +101,9 @@ func (r *Runner) StopSandbox(ctx context.Context, name string) error {
 
 // Background reports on the processes of a run in a lasting sandbox. It counts as the tool [ToolReadLog].
 func (r *Runner) Background(ctx context.Context, id string) (cordon.Background, error) {
+	if err := r.usable(); err != nil {
+		return cordon.Background{}, err
+	}
 	backend, run, err := r.inSandbox(ctx, id)
 	if err != nil {
 		return cordon.Background{}, err
@@ -91,6 +117,9 @@ func (r *Runner) Background(ctx context.Context, id string) (cordon.Background, 
 // StopBackground ends the processes of a run in a lasting sandbox. The report
 // has no output unless the level of [ToolReadLog] is safe.
 func (r *Runner) StopBackground(ctx context.Context, id string) (cordon.Background, error) {
+	if err := r.usable(); err != nil {
+		return cordon.Background{}, err
+	}
 	backend, run, err := r.inSandbox(ctx, id)
 	if err != nil {
 		return cordon.Background{}, err
@@ -108,7 +137,8 @@ func (r *Runner) inSandbox(ctx context.Context, id string) (cordon.Lasting, trai
 		return nil, run, err
 	}
 	if run.Policy == nil || run.Policy.Sandbox == "" {
-		return nil, run, badArgument("only a run in a lasting sandbox has background processes", "run %s did not start in a lasting sandbox", run.ID)
+		return nil, run, cordon.GateArguments.Refuse("only a run in a lasting sandbox has background processes",
+			"run %s did not start in a lasting sandbox", run.ID)
 	}
 	backend, err := r.lasting()
 	return backend, run, err

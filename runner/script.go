@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"slices"
 	"time"
@@ -96,7 +97,12 @@ type ScriptReport struct {
 
 // RunScript is the tool [ToolRunScript]: [Runner.Run] behind the gates of a
 // skill. cmd.Args has only the script's arguments, which follow those of [Script.JSON].
-func (r *Runner) RunScript(ctx context.Context, script Script, cmd cordon.Command, policy cordon.Policy) (*cordon.Result, error) {
+func (r *Runner) RunScript(
+	ctx context.Context, script Script, cmd cordon.Command, policy cordon.Policy,
+) (*cordon.Result, error) {
+	if err := r.usable(); err != nil {
+		return nil, err
+	}
 	began := time.Now()
 	statedir.Sweep(r.trail().Dir())
 	result, err := r.start(ctx, r.scriptJob(script, cmd, policy))
@@ -105,8 +111,15 @@ func (r *Runner) RunScript(ctx context.Context, script Script, cmd cordon.Comman
 }
 
 // RefuseScript is [Runner.Refuse] for the call of a script.
-func (r *Runner) RefuseScript(ctx context.Context, script Script, cmd cordon.Command, workspace string, refusal *cordon.Refusal) error {
-	err := r.refuse(ctx, r.scriptJob(script, cmd, cordon.Policy{Workspace: workspace}), refusal)
+func (r *Runner) RefuseScript(
+	ctx context.Context, script Script, cmd cordon.Command, workspace string, refusal *cordon.Refusal,
+) error {
+	if err := r.usable(); err != nil {
+		return errors.Join(refusal, err)
+	}
+	j := r.scriptJob(script, cmd, cordon.Policy{Workspace: workspace})
+	r.plugIn(j)
+	err := r.refuse(ctx, j, refusal)
 	r.report(ctx, ScriptReport{Script: script, Err: err})
 	return err
 }
@@ -115,8 +128,11 @@ func (r *Runner) scriptJob(script Script, cmd cordon.Command, policy cordon.Poli
 	cmd.Args = slices.Concat([]string{script.Skill, script.Path, script.JSON}, cmd.Args)
 	j := r.newJob(cmd, policy)
 	j.Script = &scriptTerms{Dir: skillFolder(script.Dir), In: script.In, Limits: script.Limits}
-	j.redactor, j.Preview = j.scriptRedactor(nil), script.Preview
-	j.Scratch, j.Keep = script.Scratch != nil, script.Scratch != nil && script.Scratch.Keep
+	j.redactor = j.scriptRedactor(nil)
+	j.Preview = script.Preview
+	if script.Scratch != nil {
+		j.Scratch, j.Keep = true, script.Scratch.Keep
+	}
 	return j
 }
 

@@ -15,20 +15,6 @@ import (
 	"github.com/cordon-run/cordon/internal/skills/skilltree"
 )
 
-// scriptTerms make a job a script's. Its Args are then the call: the skill, the
-// script, the JSON and the list. The command is worked out anew for every
-// attempt, so an elevation or a replay passes the same gates.
-type scriptTerms struct {
-	Dir    string        `json:"dir,omitempty"`
-	In     Folder        `json:"in,omitempty"`
-	Limits cordon.Limits `json:"limits"`
-	// Digest is that of the files that ran.
-	Digest string `json:"digest,omitempty"`
-}
-
-// callWords is how many of a script job's Args come before the list.
-const callWords = 3
-
 // A grantedScript is one that has passed the gate of the grant.
 type grantedScript struct {
 	tree *skilltree.Tree
@@ -38,76 +24,69 @@ type grantedScript struct {
 	grant SkillGrant
 }
 
-func (j *job) tool() Tool {
-	if j.Script != nil {
-		return ToolRunScript
-	}
-	return ToolRunCommand
-}
-
-// firstGates are those that need no policy.
-func (r *Runner) firstGates(ctx context.Context, j *job) error {
-	if j.Script != nil && j.elevates != "" {
+// checkCall is the gates that need no policy: the switches, and then the grant.
+func (s *scriptRun) checkCall(ctx context.Context) error {
+	j, settings := s.job, s.runner.Scripts
+	if j.elevates != "" {
 		j.redactor = j.scriptRedactor(nil) // the call has only now been read from its offer
 	}
-	if refusal := r.enabled(j.tool()); refusal != nil {
-		return refusal
-	}
 	switch {
-	case j.Script == nil:
-		return j.check()
 	case len(j.Args) < callWords:
-		return badArgument("export the run again", "the record names no script")
-	case !r.Scripts.Enabled:
-		return &cordon.Refusal{Gate: cordon.GateEnabled, Message: "skills' scripts are turned off", Hint: "a person can set enabled = true under [skills]"}
-	case j.Script.Dir == "" && !r.Scripts.Stored:
-		return &cordon.Refusal{
-			Gate: cordon.GateEnabled, Message: fmt.Sprintf("%.80s is a stored skill, and their scripts are turned off", j.Args[0]),
-			Hint: "a person can set stored = true under [skills]",
-		}
+		return cordon.GateArguments.Refuse("export the run again", "the record names no script")
+	case !settings.Enabled:
+		return cordon.GateEnabled.Refuse("a person can set enabled = true under [skills]", "skills' scripts are turned off")
+	case j.Script.Dir == "" && !settings.Stored:
+		return cordon.GateEnabled.Refuse("a person can set stored = true under [skills]",
+			"%.80s is a stored skill, and their scripts are turned off", j.Args[0])
 	}
-	return r.grantGate(ctx, j)
+	return s.checkGrant(ctx)
 }
 
-func (r *Runner) grantGate(ctx context.Context, j *job) (err error) {
-	var s grantedScript
+// checkGrant hashes the skill, and finds a grant for those very files.
+func (s *scriptRun) checkGrant(ctx context.Context) error {
+	r, j := s.runner, s.job
 	skill := j.Args[0]
-	if s.tree, err = r.skillTree(ctx, skill, j.Script.Dir); err != nil {
+	tree, err := r.skillTree(ctx, skill, j.Script.Dir)
+	if err != nil {
 		return err
 	}
-	if s.path, s.file, err = findScript(s.tree, skill, j.Args[1]); err != nil {
+	script, file, err := findScript(tree, skill, j.Args[1])
+	if err != nil {
 		return err
 	}
 	grants, err := r.storedGrants(ctx, skill)
 	if err != nil {
 		return r.unrecorded(ctx, err)
 	}
-	if s.grant, err = chooseGrant(grants, s.tree, skill, j.Script.Dir, s.path); err != nil {
+	grant, err := chooseGrant(grants, tree, skill, j.Script.Dir, script)
+	if err != nil {
 		return err
 	}
 	// What a person saw, and what ran before, was of other files.
-	if (j.elevates != "" || j.script != nil) && s.grant.Digest != j.Script.Digest {
-		return &cordon.Refusal{Gate: cordon.GateGrant, Message: "the skill " + skill + " was changed since this call was made", Hint: "run the script again"}
+	seenBefore := j.elevates != "" || s.granted != nil
+	if seenBefore && grant.Digest != j.Script.Digest {
+		return cordon.GateGrant.Refuse("run the script again", "the skill %s was changed since this call was made", skill)
 	}
-	j.script, j.Script.Digest = &s, s.grant.Digest
+	s.granted = &grantedScript{tree: tree, path: script, file: file, grant: grant}
+	j.Script.Digest = grant.Digest
 	return nil
 }
 
 // skillTree hashes the skill in dir, or else the stored one.
 func (r *Runner) skillTree(ctx context.Context, skill, dir string) (*skilltree.Tree, error) {
 	if err := skilltree.CheckName(skill); err != nil {
-		return nil, badArgument("`cordon skill list` has the names", "%v", err)
+		return nil, cordon.GateArguments.Refuse("`cordon skill list` has the names", "%v", err)
 	}
 	if dir != "" {
 		tree, err := skilltree.Scan(dir)
 		if err != nil {
-			return nil, &cordon.Refusal{Gate: cordon.GateGrant, Message: fmt.Sprintf("the skill in %s cannot be hashed: %v", dir, err), Hint: skilltree.Hint}
+			return nil, cordon.GateGrant.Refuse(skilltree.Hint, "the skill in %s cannot be hashed: %v", dir, err)
 		}
 		return tree, nil
 	}
 	tree, err := r.trail().Skill(ctx, skill)
 	if errors.Is(err, trail.ErrNoSkill) {
-		return nil, badArgument("`cordon skill list` has the names", "no skill is stored as %q", skill)
+		return nil, cordon.GateArguments.Refuse("`cordon skill list` has the names", "no skill is stored as %q", skill)
 	}
 	return tree, r.unrecorded(ctx, err)
 }
@@ -126,39 +105,57 @@ func findScript(tree *skilltree.Tree, skill, name string) (string, skilltree.Ent
 	if len(tree.Scripts()) == 0 {
 		hint = "it has no scripts"
 	}
-	if i := slices.IndexFunc(tree.LeftOut, func(why string) bool { return strings.HasPrefix(why, candidates[len(candidates)-1]+" is ") }); i >= 0 {
+	explains := func(why string) bool { return strings.HasPrefix(why, candidates[len(candidates)-1]+" is ") }
+	if i := slices.IndexFunc(tree.LeftOut, explains); i >= 0 {
 		hint = tree.LeftOut[i] + "; " + hint
 	}
-	return "", skilltree.Entry{}, badArgument(hint, "the skill %s has no script %.200q", skill, name)
+	return "", skilltree.Entry{}, cordon.GateArguments.Refuse(hint, "the skill %s has no script %.200q", skill, name)
 }
 
-// chooseGrant returns the newest valid grant, or says why the nearest one is not.
+// chooseGrant returns the newest grant that is in force for this script and these very files.
 func chooseGrant(grants []storedGrant, tree *skilltree.Tree, skill, dir, script string) (SkillGrant, error) {
-	digest, why, others := tree.Digest(), "", []string{}
+	digest := tree.Digest()
 	for _, g := range slices.Backward(grants) {
-		covers, same := g.Script == "" || g.Script == script, g.Digest == digest
-		switch {
-		case covers && same && g.standing():
+		if g.covers(script) && g.Digest == digest && g.standing() {
 			return g.SkillGrant, nil
-		case !covers && same && g.standing():
-			others = append(others, g.Script)
-		case !covers || why != "" || !same && g.Dir != dir:
-		case !g.Revoked.IsZero():
-			why = fmt.Sprintf("the grant of the skill %s was revoked by %s at %s", skill, g.RevokedBy, moment(g.Revoked))
-		case !g.standing():
-			why = fmt.Sprintf("the grant of the skill %s expired at %s", skill, moment(g.Expires))
-		default:
-			why = fmt.Sprintf("the skill %s has changed since it was granted: %s", skill, textfmt.Some(tree.Changes(g.Files), 20))
 		}
 	}
-	if i := slices.IndexFunc(grants, func(g storedGrant) bool { return g.standing() && g.Digest != digest && g.Dir != dir }); len(others) > 0 {
-		why = fmt.Sprintf("the skill %s is granted only for %s", skill, textfmt.Some(others, 20))
-	} else if i >= 0 && why == "" {
-		why = fmt.Sprintf("the skill %s in %s has no grant; the one in %s has, and differs: %s",
-			skill, cmp.Or(dir, "the store"), cmp.Or(grants[i].Dir, "the store"), textfmt.Some(tree.Changes(grants[i].Files), 20))
+	hint := "a person can review it and run: cordon skill grant " + textfmt.Word(skill)
+	return SkillGrant{}, cordon.GateGrant.Refuse(hint, "%s", whyNoGrant(grants, tree, skill, dir, script))
+}
+
+func (g SkillGrant) covers(script string) bool { return g.Script == "" || g.Script == script }
+
+// whyNoGrant says why the nearest grant does not hold.
+func whyNoGrant(grants []storedGrant, tree *skilltree.Tree, skill, dir, script string) string {
+	digest := tree.Digest()
+	var others []string
+	for _, g := range slices.Backward(grants) {
+		if !g.covers(script) && g.Digest == digest && g.standing() {
+			others = append(others, g.Script)
+		}
 	}
-	return SkillGrant{}, &cordon.Refusal{
-		Gate: cordon.GateGrant, Message: cmp.Or(why, "the skill "+skill+" has no grant"),
-		Hint: "a person can review it and run: cordon skill grant " + textfmt.Word(skill),
+	if len(others) > 0 {
+		return fmt.Sprintf("the skill %s is granted only for %s", skill, textfmt.Some(others, 20))
 	}
+	for _, g := range slices.Backward(grants) {
+		sameSkill := g.Digest == digest || g.Dir == dir
+		switch {
+		case !g.covers(script) || !sameSkill:
+			continue
+		case !g.Revoked.IsZero():
+			return fmt.Sprintf("the grant of the skill %s was revoked by %s at %s", skill, g.RevokedBy, timestamp(g.Revoked))
+		case !g.standing():
+			return fmt.Sprintf("the grant of the skill %s expired at %s", skill, timestamp(g.Expires))
+		}
+		return fmt.Sprintf("the skill %s has changed since it was granted: %s",
+			skill, textfmt.Some(tree.Changes(g.Files), 20))
+	}
+	for _, g := range grants {
+		if g.standing() && g.Digest != digest && g.Dir != dir {
+			return fmt.Sprintf("the skill %s in %s has no grant; the one in %s has, and differs: %s",
+				skill, cmp.Or(dir, "the store"), cmp.Or(g.Dir, "the store"), textfmt.Some(tree.Changes(g.Files), 20))
+		}
+	}
+	return "the skill " + skill + " has no grant"
 }

@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"os"
+	"reflect"
 	"runtime"
 	"strings"
 	"testing"
 
 	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/host/statedir"
 	"github.com/cordon-run/cordon/internal/testing/fixture"
 )
 
@@ -22,7 +24,8 @@ type pending struct {
 // queued counts the calls that wait. A ticket on disk would not show that its turn was denied.
 func queued() int {
 	stacks := make([]byte, 1<<20)
-	return strings.Count(string(stacks[:runtime.Stack(stacks, true)]), "turns.(*Ticket).Await(")
+	await := runtime.FuncForPC(reflect.ValueOf((*statedir.Ticket).Await).Pointer()).Name()
+	return strings.Count(string(stacks[:runtime.Stack(stacks, true)]), await+"(")
 }
 
 // begin returns once the call has started or waits for its turn.

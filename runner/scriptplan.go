@@ -3,11 +3,9 @@ package runner
 import (
 	"cmp"
 	"context"
-	"errors"
 	"os"
 	"path"
 	"slices"
-	"strings"
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/base/environ"
@@ -38,18 +36,10 @@ type plan struct {
 	copies []cordon.Copy
 }
 
-// planScript is the gates of the interpreter and of the arguments.
-func (r *Runner) planScript(ctx context.Context, j *job) error {
-	if j.Script == nil {
-		return nil
-	}
-	var drawn []string
-	if r.Scripts.EnvFrom != nil {
-		drawn = r.Scripts.EnvFrom(ctx)
-	}
-	s, host := j.script, os.Environ()
-	passed := slices.Concat(j.Env, environ.Build(host, s.grant.Asks.Env, nil))
-	chosen := environ.Build(host, nil, slices.Concat(r.Scripts.Env, environ.Build(j.Env, nil, j.Added), drawn))
+// makePlan is the gates of the interpreter and of the arguments.
+func (s *scriptRun) makePlan(ctx context.Context) error {
+	j, script := s.job, s.granted
+	passed, chosen := s.environment(ctx)
 	j.redactor = j.scriptRedactor(chosen)
 
 	// By what another run could write to, whatever this one's mode is.
@@ -59,55 +49,103 @@ func (r *Runner) planScript(ctx context.Context, j *job) error {
 	if err != nil {
 		return err
 	}
-	sound := func(path string) bool {
-		left := j.Scratch && paths.Within(path, j.Policy.Workspace) && !paths.Within(paths.Home(), j.Policy.Workspace)
-		return rules.At(path).ShowsHost() && !rules.At(path).Write && !left
-	}
-	content, err := s.tree.Read(s.file)
+	start, err := s.findInterpreter(ctx, rules, environ.Get(slices.Concat(passed, chosen), "PATH"))
 	if err != nil {
-		return j.unplaced(err)
+		return err
 	}
-	searched := cmp.Or(environ.Get(slices.Concat(passed, chosen), "PATH"), "/usr/local/bin:/usr/bin:/bin")
-	// In the skill's own folder the script would find the private copy, which scripts can change.
-	installed := func(path string) bool {
-		return sound(path) && (j.Script.Dir == "" || !paths.Within(path, j.Script.Dir))
-	}
-	start, err := r.interpreter(ctx, interpreter.Host{Path: searched, Sound: installed}, s.path, content)
+	declared := script.declared()
+	args, input, err := scriptArguments(script.path, declared, j.Args[2], j.Args[callWords:])
 	if err != nil {
 		return err
 	}
 
-	declared := s.declared()
-	p := &plan{places: j.skillPlaces(rules, sound), hidden: hiddenFiles(s.tree, j.Script.Dir, rules), packages: start.Packages}
-	if _, foreign := r.Backend.(cordon.Foreign); foreign {
-		p.places = []string{ownSkills + j.Args[0]}
+	p := &plan{
+		input:    input,
+		places:   s.skillPlaces(rules),
+		packages: start.Packages,
+		hidden:   hiddenFiles(script.tree, j.Script.Dir, rules),
 	}
-	if p.args, p.input, err = scriptArguments(s.path, declared, j.Args[2], j.Args[callWords:]); err != nil {
-		return err
-	}
-	file := path.Join(p.places[0], s.path)
+	file := path.Join(p.places[0], script.path)
 	in := cmp.Or(j.Script.In, declared.In, InWorkspace)
-	if p.dir = map[Folder]string{InWorkspace: j.Dir, InSkill: p.places[0], InScript: path.Dir(file)}[in]; p.dir == "" {
-		return badArgument("name workspace, skill or script", "%.80q is not a folder that a script can start in", in)
+	switch in {
+	case InWorkspace:
+		p.dir = j.Dir
+	case InSkill:
+		p.dir = p.places[0]
+	case InScript:
+		p.dir = path.Dir(file)
+	}
+	if p.dir == "" {
+		return cordon.GateArguments.Refuse("name workspace, skill or script",
+			"%.80q is not a folder that a script can start in", in)
 	}
 	own := []string{"CORDON_SKILL=" + j.Args[0], "CORDON_SKILL_DIR=" + p.places[0], "CORDON_WORKSPACE=" + j.folder()}
 	if p.packages {
 		own = append(own, "UV_CACHE_DIR="+ownCache)
 	}
-	p.args, p.env = slices.Concat(start.Args, []string{file}, p.args), environ.Build(nil, nil, slices.Concat(passed, start.Env, chosen, own))
-	j.plan, j.redactor = p, j.scriptRedactor(p.env)
-	if err := cmp.Or(checkWords(p.args, chosen), j.check()); err != nil {
+	p.args = slices.Concat(start.Args, []string{file}, args)
+	p.env = environ.Build(nil, nil, slices.Concat(passed, start.Env, chosen, own))
+	s.plan = p
+	j.redactor = j.scriptRedactor(p.env)
+
+	if err := cmp.Or(checkArguments(p.args, chosen), j.checkCommand()); err != nil {
 		return err
 	}
-	if p.hidden[s.path] || p.hidden[s.file.Path] {
-		return &cordon.Refusal{Gate: cordon.GatePolicy, Message: path.Join(j.Script.Dir, s.path) + " is hidden", Hint: "`cordon policy` shows the rule that hides it"}
+	if p.hidden[script.path] || p.hidden[script.file.Path] {
+		return cordon.GatePolicy.Refuse("`cordon policy` shows the rule that hides it",
+			"%s is hidden", path.Join(j.Script.Dir, script.path))
 	}
 	return nil
 }
 
-func (r *Runner) interpreter(ctx context.Context, host interpreter.Host, script string, content []byte) (interpreter.Start, error) {
+// environment returns the variables that the policy and the grant let through, and those that the host
+// and the caller set. An interpreter's own go between the two.
+func (s *scriptRun) environment(ctx context.Context) (passed, chosen []string) {
+	j, settings := s.job, s.runner.Scripts
+	var drawn []string
+	if settings.EnvFrom != nil {
+		drawn = settings.EnvFrom(ctx)
+	}
+	host := os.Environ()
+	passed = slices.Concat(j.Env, environ.Build(host, s.granted.grant.Asks.Env, nil))
+	chosen = environ.Build(host, nil, slices.Concat(settings.Env, environ.Build(j.Env, nil, j.Added), drawn))
+	return passed, chosen
+}
+
+// tamperproof reports whether the script would see the host's file at path, and no command can have changed it.
+func (s *scriptRun) tamperproof(rules *access.Rules, path string) bool {
+	verdict := rules.At(path)
+	if !verdict.ShowsHost() || verdict.Write {
+		return false
+	}
+	// A scratch run cannot write to the workspace, but other runs can, unless it is too wide to be one.
+	workspace := s.job.Policy.Workspace
+	if s.job.Scratch && paths.Within(path, workspace) {
+		return paths.Within(paths.Home(), workspace)
+	}
+	return true
+}
+
+func (s *scriptRun) findInterpreter(
+	ctx context.Context, rules *access.Rules, searchPath string,
+) (interpreter.Start, error) {
+	content, err := s.granted.tree.Read(s.granted.file)
+	if err != nil {
+		return interpreter.Start{}, s.copyRefusal(err)
+	}
+	skillDir := s.job.Script.Dir
+	host := interpreter.Host{
+		Path:         cmp.Or(searchPath, "/usr/local/bin:/usr/bin:/bin"),
+		Interpreters: s.runner.Scripts.Interpreters,
+		Allow:        s.runner.Scripts.Allow,
+		Sound: func(path string) bool {
+			// In the skill's own directory the script would find the private copy, which scripts can change.
+			inSkill := skillDir != "" && paths.Within(path, skillDir)
+			return !inSkill && s.tamperproof(rules, path)
+		},
+	}
 	var failure error
-	if foreign, ok := r.Backend.(cordon.Foreign); ok {
+	if foreign, ok := cordon.As[cordon.Foreign](s.runner.Backend); ok {
 		host.Elsewhere = func(name string) (has bool) {
 			if failure == nil {
 				has, failure = foreign.HasInterpreter(ctx, name)
@@ -115,8 +153,7 @@ func (r *Runner) interpreter(ctx context.Context, host interpreter.Host, script 
 			return has
 		}
 	}
-	host.Interpreters, host.Allow = r.Scripts.Interpreters, r.Scripts.Allow
-	start, err := host.Plan(script, content)
+	start, err := host.Plan(s.granted.path, content)
 	return start, cmp.Or(failure, err)
 }
 
@@ -132,12 +169,14 @@ func (s *grantedScript) declared() Declared {
 
 // skillPlaces has the skill's own path first, unless a command could swap a
 // folder on the way to it while the interpreter starts.
-func (j *job) skillPlaces(rules *access.Rules, sound func(string) bool) []string {
-	dir, own := j.Script.Dir, ownSkills+j.Args[0]
+func (s *scriptRun) skillPlaces(rules *access.Rules) []string {
+	dir, own := s.job.Script.Dir, ownSkills+s.job.Args[0]
 	switch {
-	case dir == "" || !rules.At(dir).ShowsHost() || paths.Within(j.folder(), dir) || paths.Within(paths.Home(), dir):
+	case dir == "" || s.runner.isForeign() || !rules.At(dir).ShowsHost():
 		return []string{own}
-	case sound(dir):
+	case paths.Within(s.job.folder(), dir) || paths.Within(paths.Home(), dir):
+		return []string{own} // a copy there would cover the workspace or the home directory
+	case s.tamperproof(rules, dir):
 		return []string{dir}
 	}
 	return []string{own, dir}
@@ -145,30 +184,14 @@ func (j *job) skillPlaces(rules *access.Rules, sound func(string) bool) []string
 
 func hiddenFiles(tree *skilltree.Tree, dir string, rules *access.Rules) map[string]bool {
 	hidden := map[string]bool{}
-	for i := 0; i < len(tree.Entries) && dir != ""; i++ {
-		name := tree.Entries[i].Path
-		if rule := rules.At(path.Join(dir, name)).Rule; rule == cordon.RuleHidden || rule == cordon.RuleSealed || hidden[path.Dir(name)] {
-			hidden[name] = true
+	if dir == "" {
+		return hidden
+	}
+	for _, entry := range tree.Entries {
+		rule := rules.At(path.Join(dir, entry.Path)).Rule
+		if rule == cordon.RuleHidden || rule == cordon.RuleSealed || hidden[path.Dir(entry.Path)] {
+			hidden[entry.Path] = true
 		}
 	}
 	return hidden
-}
-
-// command puts the plan in place of the call.
-func (p *plan) command(cmd cordon.Command) cordon.Command {
-	if cmd.Args, cmd.Dir, cmd.Env = p.args, p.dir, p.env; p.input != "" {
-		cmd.Stdin, cmd.InputCopy = strings.NewReader(p.input), nil
-	}
-	return cmd
-}
-
-// unplaced is the refusal for a skill whose copy could not be made.
-func (j *job) unplaced(err error) error {
-	if errors.Is(err, skilltree.ErrChanged) {
-		return &cordon.Refusal{Gate: cordon.GateGrant, Message: "in the skill " + j.Args[0] + ", " + err.Error(), Hint: "run the script again"}
-	}
-	return &cordon.Refusal{
-		Gate: cordon.GateAudit, Message: "the skill's private copy cannot be made: " + err.Error(),
-		Hint: "free some space in the state folder; `cordon clean` removes this workspace's copies",
-	}
 }

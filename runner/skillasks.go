@@ -40,8 +40,12 @@ func (a Asks) shape(p cordon.Policy, call cordon.Limits) cordon.Policy {
 	for _, over := range []cordon.Limits{a.Limits, call} {
 		l := p.Limits
 		p.Limits = cordon.Limits{
-			Timeout: cmp.Or(over.Timeout, l.Timeout, scriptTimeout), Grace: cmp.Or(over.Grace, l.Grace), Memory: cmp.Or(over.Memory, l.Memory),
-			MaxProcs: cmp.Or(over.MaxProcs, l.MaxProcs), MaxOutput: cmp.Or(over.MaxOutput, l.MaxOutput), MaxTotalOutput: cmp.Or(over.MaxTotalOutput, l.MaxTotalOutput),
+			Timeout:        cmp.Or(over.Timeout, l.Timeout, scriptTimeout),
+			Grace:          cmp.Or(over.Grace, l.Grace),
+			Memory:         cmp.Or(over.Memory, l.Memory),
+			MaxProcs:       cmp.Or(over.MaxProcs, l.MaxProcs),
+			MaxOutput:      cmp.Or(over.MaxOutput, l.MaxOutput),
+			MaxTotalOutput: cmp.Or(over.MaxTotalOutput, l.MaxTotalOutput),
 		}
 	}
 	return p
@@ -69,7 +73,12 @@ func (a Asks) each(workspace string) (asks []ask) {
 
 func grantOf(op cordon.Op, target string) cordon.Grant {
 	list := map[cordon.Op][]string{op: {target}}
-	return cordon.Grant{Read: list[cordon.OpRead], Write: list[cordon.OpWrite], Hosts: list[cordon.OpConnect], Sockets: list[cordon.OpSocket]}
+	return cordon.Grant{
+		Read:    list[cordon.OpRead],
+		Write:   list[cordon.OpWrite],
+		Hosts:   list[cordon.OpConnect],
+		Sockets: list[cordon.OpSocket],
+	}
 }
 
 // asStanding lets what a skill was granted pass the checks of a standing grant.
@@ -83,6 +92,9 @@ func (g SkillGrant) asStanding(workspace string) (grants []trail.Standing) {
 // ReviewSkill returns the grant as a person should see it before [Runner.GrantSkill]:
 // with the real paths, the rules that they lift, and less what is above the policy's ceiling.
 func (r *Runner) ReviewSkill(ctx context.Context, g SkillGrant, policy cordon.Policy) (SkillGrant, error) {
+	if err := r.usable(); err != nil {
+		return SkillGrant{}, err
+	}
 	if _, err := r.grantedTree(ctx, &g); err != nil || g.Asks.Empty() {
 		return g, err
 	}
@@ -91,7 +103,8 @@ func (r *Runner) ReviewSkill(ctx context.Context, g SkillGrant, policy cordon.Po
 	j := r.newJob(cordon.Command{}, policy)
 	j.Scratch = paths.Within(paths.Home(), j.Policy.Workspace) // it can be no workspace
 	defer j.release()
-	if err := r.makeScratch(ctx, j); err != nil {
+	j.steps = steps{r.scratchStep(j)}
+	if err := j.check(ctx); err != nil {
 		return g, err
 	}
 	rules, err := j.rulesUnder(j.ungranted().Ceiling)
@@ -101,7 +114,8 @@ func (r *Runner) ReviewSkill(ctx context.Context, g SkillGrant, policy cordon.Po
 	for _, list := range []*[]string{&g.Asks.Read, &g.Asks.Write, &g.Asks.Sockets} {
 		*list = slices.Clone(*list)
 		for i, path := range *list {
-			if (*list)[i] = filepath.Clean(path); !filepath.IsLocal(path) || strings.HasPrefix(path, "~") {
+			(*list)[i] = filepath.Clean(path)
+			if !filepath.IsLocal(path) || strings.HasPrefix(path, "~") {
 				(*list)[i] = paths.Canonical(paths.Expand(path, paths.Home(), j.Policy.Workspace))
 			}
 		}

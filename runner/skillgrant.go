@@ -63,7 +63,7 @@ func (g SkillGrant) standing() bool {
 	return g.Revoked.IsZero() && (g.Expires.IsZero() || time.Now().Before(g.Expires))
 }
 
-func moment(t time.Time) string { return t.UTC().Format(time.RFC3339) }
+func timestamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 
 // storedGrants leaves out those of a newer Cordon, which may have terms that this one would miss.
 func (r *Runner) storedGrants(ctx context.Context, skill string) ([]storedGrant, error) {
@@ -79,7 +79,7 @@ func (r *Runner) grantedTree(ctx context.Context, g *SkillGrant) (*skilltree.Tre
 		return nil, err
 	}
 	if tree.Digest() != g.Digest {
-		return nil, &cordon.Refusal{Gate: cordon.GateGrant, Message: "the skill " + g.Skill + " changed while it was reviewed", Hint: "review it again"}
+		return nil, cordon.GateGrant.Refuse("review it again", "the skill %s changed while it was reviewed", g.Skill)
 	}
 	if g.Script != "" {
 		g.Script, _, err = findScript(tree, g.Skill, g.Script)
@@ -90,12 +90,19 @@ func (r *Runner) grantedTree(ctx context.Context, g *SkillGrant) (*skilltree.Tre
 // GrantSkill stores a grant that a person has reviewed, in place of any earlier
 // one for the same scripts. g.By names the person.
 func (r *Runner) GrantSkill(ctx context.Context, g SkillGrant) (SkillGrant, error) {
-	g.ID, g.Time, g.Expires, g.Revoked, g.RevokedBy = trail.NewID(), time.Now().UTC(), g.Expires.UTC(), time.Time{}, ""
+	if err := r.usable(); err != nil {
+		return SkillGrant{}, err
+	}
+	g.ID = trail.NewID()
+	g.Time = time.Now().UTC()
+	g.Expires = g.Expires.UTC()
+	g.Revoked, g.RevokedBy = time.Time{}, ""
 	switch {
 	case g.By == "":
-		return SkillGrant{}, badArgument("set SkillGrant.By", "the grant does not say who gives it")
+		return SkillGrant{}, cordon.GateArguments.Refuse("set SkillGrant.By", "the grant does not say who gives it")
 	case !g.standing() || g.Expires.Year() > 9999:
-		return SkillGrant{}, badArgument("give a time that is yet to come", "a grant cannot stand until %s", moment(g.Expires))
+		return SkillGrant{}, cordon.GateArguments.Refuse("give a time that is yet to come",
+			"a grant cannot stand until %s", timestamp(g.Expires))
 	}
 	tree, err := r.grantedTree(ctx, &g)
 	if err != nil {
@@ -104,7 +111,8 @@ func (r *Runner) GrantSkill(ctx context.Context, g SkillGrant) (SkillGrant, erro
 	earlier, err := r.storedGrants(ctx, g.Skill)
 	var replaces []string
 	for _, old := range earlier {
-		if (old.Dir == g.Dir || old.Digest == g.Digest) && (old.Script == g.Script || g.Script == "") {
+		sameSkill := old.Dir == g.Dir || old.Digest == g.Digest
+		if sameSkill && g.covers(old.Script) {
 			replaces = append(replaces, old.ID)
 		}
 	}
@@ -117,13 +125,23 @@ func (r *Runner) GrantSkill(ctx context.Context, g SkillGrant) (SkillGrant, erro
 
 func (g storedGrant) encode() (trail.SkillGrant, trail.SkillEvent, error) {
 	body, err := bytejson.Marshal(g)
-	return trail.SkillGrant{ID: g.ID, Skill: g.Skill, Body: body},
-		trail.SkillEvent{Skill: g.Skill, Dir: g.Dir, Script: g.Script, SkillDigest: g.Digest, Asks: g.Asks, Expires: g.Expires}, err
+	event := trail.SkillEvent{
+		Skill:       g.Skill,
+		Dir:         g.Dir,
+		Script:      g.Script,
+		SkillDigest: g.Digest,
+		Asks:        g.Asks,
+		Expires:     g.Expires,
+	}
+	return trail.SkillGrant{ID: g.ID, Skill: g.Skill, Body: body}, event, err
 }
 
 // SkillGrants returns the grants of one skill, or of all if it is "", that have
 // neither expired nor been revoked, oldest first. Their files may have changed.
 func (r *Runner) SkillGrants(ctx context.Context, skill string) ([]SkillGrant, error) {
+	if err := r.usable(); err != nil {
+		return nil, err
+	}
 	stored, err := r.storedGrants(ctx, skill)
 	grants := []SkillGrant{}
 	for _, g := range stored {
@@ -137,13 +155,18 @@ func (r *Runner) SkillGrants(ctx context.Context, skill string) ([]SkillGrant, e
 // RevokeSkill ends the grant of a skill with this ID, and returns it. by names
 // the person. A script that has started goes on.
 func (r *Runner) RevokeSkill(ctx context.Context, id, by string) (SkillGrant, error) {
+	if err := r.usable(); err != nil {
+		return SkillGrant{}, err
+	}
 	stored, err := r.storedGrants(ctx, "")
 	if err != nil {
 		return SkillGrant{}, err
 	}
-	g, found := only(slices.DeleteFunc(stored, func(g storedGrant) bool { return !g.standing() }), id, func(g storedGrant) string { return g.ID })
+	stored = slices.DeleteFunc(stored, func(g storedGrant) bool { return !g.standing() })
+	g, found := only(stored, id, func(g storedGrant) string { return g.ID })
 	if !found {
-		return SkillGrant{}, badArgument("`cordon grants` lists them", "no single grant of a skill has the id %s", textfmt.Shorten(textfmt.Word(id), 80))
+		return SkillGrant{}, cordon.GateArguments.Refuse("`cordon grants` lists them",
+			"no single grant of a skill has the id %s", textfmt.Shorten(textfmt.Word(id), 80))
 	}
 	g.Revoked, g.RevokedBy, g.Files = time.Now().UTC(), by, nil
 	row, event, err := g.encode()

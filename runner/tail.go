@@ -33,12 +33,11 @@ type Tail struct {
 
 const maxTail = 16 << 20
 
-func badArgument(hint, format string, args ...any) *cordon.Refusal {
-	return &cordon.Refusal{Gate: cordon.GateArguments, Message: fmt.Sprintf(format, args...), Hint: hint}
-}
-
 // Tail is the tool [ToolReadLog].
 func (r *Runner) Tail(ctx context.Context, t Tail) (cordon.Log, error) {
+	if err := r.usable(); err != nil {
+		return cordon.Log{}, err
+	}
 	run, err := r.recorded(ctx, t.Run, cordon.GateArguments)
 	if err != nil {
 		return cordon.Log{}, err
@@ -49,32 +48,52 @@ func (r *Runner) Tail(ctx context.Context, t Tail) (cordon.Log, error) {
 		_ = r.trail().Answer(ctx, run.ID, trail.Approval{Kind: string(KindCall), Tool: string(ToolReadLog), Refusal: refusal})
 		return cordon.Log{}, refusal
 	}
-	switch t.MaxBytes = cmp.Or(t.MaxBytes, 4<<10); {
+	t.MaxBytes = cmp.Or(t.MaxBytes, 4<<10)
+	switch {
 	case t.MaxBytes < 0 || t.MaxBytes > maxTail:
-		return cordon.Log{}, badArgument("ask for 1 byte to 16MiB", "a tail cannot be %d bytes long", t.MaxBytes)
+		return cordon.Log{}, cordon.GateArguments.Refuse("ask for 1 byte to 16MiB",
+			"a tail cannot be %d bytes long", t.MaxBytes)
 	case t.Stream != "" && t.File != "":
-		return cordon.Log{}, badArgument("name one of the two", "a stream and a file cannot both be read")
+		return cordon.Log{}, cordon.GateArguments.Refuse("name one of the two", "a stream and a file cannot both be read")
 	case t.Stream != "" && t.Stream != "stdout" && t.Stream != "stderr":
-		return cordon.Log{}, badArgument("name stdout or stderr", "%.80q is not a stream to read", t.Stream)
+		return cordon.Log{}, cordon.GateArguments.Refuse("name stdout or stderr", "%.80q is not a stream to read", t.Stream)
 	case run.Policy == nil:
-		return cordon.Log{}, badArgument("`cordon show "+run.ID+"` says why", "run %s never started", run.ID)
+		return cordon.Log{}, cordon.GateArguments.Refuse("`cordon show "+run.ID+"` says why", "run %s never started", run.ID)
 	}
-	if err := r.approveCall(ctx, j, Request{Tool: ToolReadLog, Run: run.ID, Args: run.Args, Dir: run.Dir, Workspace: run.Workspace, File: t.File}); err != nil {
+	request := Request{
+		Tool:      ToolReadLog,
+		Run:       run.ID,
+		Args:      run.Args,
+		Dir:       run.Dir,
+		Workspace: run.Workspace,
+		File:      t.File,
+	}
+	if err := r.approveCall(ctx, j, request); err != nil {
 		return cordon.Log{}, plainRefusal(err)
 	}
 	if t.File != "" && run.Previewed && !applied(run) {
-		return cordon.Log{}, badArgument("`cordon diff "+run.ID+"` shows them", "run %s was a preview, so its files are not in the workspace", run.ID)
+		return cordon.Log{}, cordon.GateArguments.Refuse("`cordon diff "+run.ID+"` shows them",
+			"run %s was a preview, so its files are not in the workspace", run.ID)
 	}
 	if t.File != "" {
 		return tailFile(run, t)
 	}
 	switch {
 	case run.ExitCode == nil:
-		return cordon.Log{}, badArgument("output is stored when a run ends; a file in its folder can be read at any time", "run %s has no output, as it is %s", run.ID, run.Status)
+		return cordon.Log{}, cordon.GateArguments.Refuse(
+			"output is stored when a run ends; a file in its folder can be read at any time",
+			"run %s has no output, as it is %s", run.ID, run.Status)
 	case run.OutputDropped:
-		return cordon.Log{}, badArgument("raise output_total under [audit] to keep more", "the output of run %s is no longer stored", run.ID)
+		return cordon.Log{}, cordon.GateArguments.Refuse("raise output_total under [audit] to keep more",
+			"the output of run %s is no longer stored", run.ID)
 	}
-	text := map[string]string{"": run.Stdout + run.Stderr, "stdout": run.Stdout, "stderr": run.Stderr}[t.Stream]
+	text := run.Stdout + run.Stderr
+	switch t.Stream {
+	case "stdout":
+		text = run.Stdout
+	case "stderr":
+		text = run.Stderr
+	}
 	if run.Truncated {
 		text = capture.AfterCut(text)
 	}
@@ -92,8 +111,9 @@ func tailFile(run trail.Run, t Tail) (cordon.Log, error) {
 	if !paths.IsAbs(path) {
 		path = folder + "/" + path
 	}
-	if path = paths.Canonical(path); strings.ContainsRune(path, 0) || !paths.Within(path, folder) {
-		return cordon.Log{}, &cordon.Refusal{Gate: cordon.GatePolicy, Message: fmt.Sprintf("%.300q leads out of %s", t.File, folder), Hint: hint}
+	path = paths.Canonical(path)
+	if strings.ContainsRune(path, 0) || !paths.Within(path, folder) {
+		return cordon.Log{}, cordon.GatePolicy.Refuse(hint, "%.300q leads out of %s", t.File, folder)
 	}
 	name := cmp.Or(strings.TrimPrefix(path[len(folder):], "/"), ".")
 	if run.Scratch != "" && paths.Absent(folder) {
@@ -101,21 +121,22 @@ func tailFile(run trail.Run, t Tail) (cordon.Log, error) {
 			run.Logs[i].Tail = capture.FileEnd(run.Logs[i].Tail, t.MaxBytes)
 			return run.Logs[i], nil
 		}
-		return cordon.Log{}, badArgument("--keep keeps a scratch folder until `cordon clean --all`", "the folder of run %s was removed, and %.300q was not among its logs", run.ID, name)
+		return cordon.Log{}, cordon.GateArguments.Refuse("--keep keeps a scratch folder until `cordon clean --all`",
+			"the folder of run %s was removed, and %.300q was not among its logs", run.ID, name)
 	}
 	rules, err := access.Compile(policy, nil)
 	if err != nil {
 		return cordon.Log{}, err
 	}
 	if at := rules.At(path); !at.ShowsHost() || at.InHiddenPlace() {
-		return cordon.Log{}, &cordon.Refusal{Gate: cordon.GatePolicy, Message: path + " is hidden", Hint: hint}
+		return cordon.Log{}, cordon.GatePolicy.Refuse(hint, "%s is hidden", path)
 	}
 	log, err := capture.TailFile(folder, name, t.MaxBytes)
 	if failure, ok := errors.AsType[*fs.PathError](err); ok {
 		err = fmt.Errorf("%s: %w", failure.Path, failure.Err)
 	}
 	if err != nil {
-		return cordon.Log{}, badArgument(hint, "%v", err)
+		return cordon.Log{}, cordon.GateArguments.Refuse(hint, "%v", err)
 	}
 	return log, nil
 }

@@ -2,17 +2,15 @@ package runner
 
 import (
 	"errors"
-	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/base/bytejson"
-	"github.com/cordon-run/cordon/internal/base/paths"
 	"github.com/cordon-run/cordon/internal/db/trail"
 )
 
-// terms are what an elevation runs again.
+// terms say what a job runs, and so which steps it has. An offer stores them, for an elevation to run again.
 type terms struct {
 	Format int      `json:"format"`
 	Args   []string `json:"args"`
@@ -35,6 +33,13 @@ type terms struct {
 
 const termsFormat = 1
 
+func (t *terms) tool() Tool {
+	if t.Script != nil {
+		return ToolRunScript
+	}
+	return ToolRunCommand
+}
+
 // offer returns nil for a result that proposes nothing.
 func (j *job) offer(result *cordon.Result, expiry time.Duration) (*trail.Offer, error) {
 	if result.Elevation == nil {
@@ -45,18 +50,9 @@ func (j *job) offer(result *cordon.Result, expiry time.Duration) (*trail.Offer, 
 	next.Before = *result
 	next.Before.Stdout, next.Before.Stderr, next.Before.Elevation, next.Before.Logs = "", "", nil, nil
 	next.Before.ChangedOmitted += j.Before.ChangedOmitted
-	next.Before.Changed = slices.Concat(result.Changed, slices.DeleteFunc(slices.Clone(j.Before.Changed), func(path string) bool {
-		return slices.Contains(result.Changed, path)
-	}))
-	if j.scratch != nil {
-		// Another run has another folder, so only what lies outside this one comes up again.
-		inside := func(path string) bool { return !filepath.IsAbs(path) || paths.Within(path, j.folder()) }
-		next.Before.Changed = slices.DeleteFunc(next.Before.Changed, inside)
-		next.Granted.Write = slices.DeleteFunc(slices.Clone(next.Granted.Write), inside)
-	}
-	if j.view != nil {
-		next.Before.Changed, next.Before.ChangedOmitted = slices.DeleteFunc(next.Before.Changed, j.view.Holds), 0
-	}
+	changedAgain := func(path string) bool { return slices.Contains(result.Changed, path) }
+	next.Before.Changed = slices.Concat(result.Changed, slices.DeleteFunc(slices.Clone(j.Before.Changed), changedAgain))
+	j.editOffer(&next)
 	payload, err := bytejson.Marshal(next)
 	if err != nil {
 		return nil, err

@@ -43,8 +43,9 @@ func plainRefusal(err error) error {
 // decide waits for a request's answer, and returns what was granted or else an error.
 func (r *Runner) decide(ctx context.Context, j *job, request Request) (cordon.Grant, error) {
 	request.ID, request.Time = trail.NewID(), time.Now().UTC()
-	request.Expires = request.Time.Add(cmp.Or(r.Patience, 5*time.Minute))
-	f := filed{filedFormat, request, bytejson.Rewrite(Request{Grant: request.Grant, Exact: request.Exact, File: request.File}, j.redactor.Name)}
+	request.Expires = request.Time.Add(cmp.Or(r.Patience, defaultApprovalTimeout))
+	recorded := Request{Grant: request.Grant, Exact: request.Exact, File: request.File}
+	f := filed{Format: filedFormat, Request: request, Recorded: redacted(j, recorded)}
 	f.Recorded.Stated = j.redactor.Output(request.Stated)
 	payload, err := bytejson.Marshal(f)
 	if err != nil {
@@ -81,10 +82,8 @@ func (r *Runner) decide(ctx context.Context, j *job, request Request) (cordon.Gr
 }
 
 func unanswered(request Request) *cordon.Refusal {
-	return &cordon.Refusal{
-		Gate: cordon.GateApproval, Message: fmt.Sprintf("no answer came within %v", request.Expires.Sub(request.Time)),
-		Hint: "`cordon approvals` lists requests while they wait",
-	}
+	return cordon.GateApproval.Refuse("`cordon approvals` lists requests while they wait",
+		"no answer came within %v", request.Expires.Sub(request.Time))
 }
 
 // await returns when the approver or the store has an answer, or time is up.
@@ -109,15 +108,17 @@ func (r *Runner) await(ctx context.Context, waiting *trail.Waiting, request Requ
 		case <-asking.Done():
 		case <-ticks:
 			if approval, _ := waiting.Answer(asking); approval != nil {
-				settle(fmt.Errorf("%s by %s", map[bool]string{true: "approved", false: "denied"}[approval.Approved], approval.By))
+				settle(answeredElsewhere(approval))
 			}
 		case <-answered:
-			if failure = cmp.Or(failure, answer.check(request)); asking.Err() != nil {
+			failure = cmp.Or(failure, answer.check(request))
+			if asking.Err() != nil {
 				break
-			} else if failure == nil {
+			}
+			if failure == nil {
 				return answer, nil
 			}
-			refusal := &cordon.Refusal{Gate: cordon.GateApproval, Message: "the approver failed: " + failure.Error()}
+			refusal := cordon.GateApproval.Refuse("", "the approver failed: %v", failure)
 			errors.As(failure, &refusal)
 			return Answer{By: answer.By}, refusal
 		}
@@ -130,9 +131,17 @@ func (r *Runner) await(ctx context.Context, waiting *trail.Waiting, request Requ
 		}
 	}
 	if ctx.Err() != nil {
-		return Answer{}, &cordon.Refusal{Gate: cordon.GateApproval, Message: "nothing waits for the answer any more"}
+		return Answer{}, cordon.GateApproval.Refuse("", "nothing waits for the answer any more")
 	}
 	return Answer{}, unanswered(request)
+}
+
+// answeredElsewhere is the cause that an approver's context ends with.
+func answeredElsewhere(approval *trail.Approval) error {
+	if approval.Approved {
+		return fmt.Errorf("approved by %s", approval.By)
+	}
+	return fmt.Errorf("denied by %s", approval.By)
 }
 
 func (a Answer) check(request Request) error {
@@ -140,9 +149,11 @@ func (a Answer) check(request Request) error {
 	case !a.Approved || a.Until.IsZero():
 		return nil
 	case request.Grant.Empty():
-		return &cordon.Refusal{Gate: cordon.GateArguments, Message: "this request is for one call, and a standing grant names paths or hosts", Hint: "approve it once"}
+		return cordon.GateArguments.Refuse("approve it once",
+			"this request is for one call, and a standing grant names paths or hosts")
 	case !a.Until.After(time.Now()) || a.Until.Year() > 9999:
-		return &cordon.Refusal{Gate: cordon.GateArguments, Message: "a grant cannot stand until " + a.Until.Format(time.DateTime), Hint: "give a time that is yet to come"}
+		return cordon.GateArguments.Refuse("give a time that is yet to come",
+			"a grant cannot stand until %s", a.Until.Format(time.DateTime))
 	}
 	return nil
 }
@@ -150,13 +161,21 @@ func (a Answer) check(request Request) error {
 func (r *Runner) record(ctx context.Context, f filed, answer Answer, refusal *cordon.Refusal) error {
 	request := f.Request
 	approval := trail.Approval{
-		Request: request.ID, Kind: string(request.Kind), Tool: string(request.Tool), File: f.Recorded.File, Stated: f.Recorded.Stated,
-		Approved: answer.Approved, By: answer.By, Exact: answer.Exact, Grant: f.Recorded.granted(answer.Exact), Refusal: refusal,
+		Request:  request.ID,
+		Kind:     string(request.Kind),
+		Tool:     string(request.Tool),
+		File:     f.Recorded.File,
+		Stated:   f.Recorded.Stated,
+		Approved: answer.Approved,
+		By:       answer.By,
+		Exact:    answer.Exact,
+		Grant:    f.Recorded.granted(answer.Exact),
+		Refusal:  refusal,
 	}
 	var standing *trail.Standing
 	switch {
 	case !answer.Approved && refusal == nil:
-		approval.Refusal = &cordon.Refusal{Gate: cordon.GateApproval, Message: "the request was not approved", Hint: "a person said no"}
+		approval.Refusal = cordon.GateApproval.Refuse("a person said no", "the request was not approved")
 	case answer.Approved && !answer.Until.IsZero():
 		approval.Until, approval.Workspace = answer.Until.UTC(), request.Workspace
 		standing = &trail.Standing{
@@ -180,6 +199,9 @@ func (r *Runner) filed(ctx context.Context) (all []filed, err error) {
 
 // Waiting returns the requests that wait for an answer, in any process, oldest first.
 func (r *Runner) Waiting(ctx context.Context) ([]Request, error) {
+	if err := r.usable(); err != nil {
+		return nil, err
+	}
 	all, err := r.filed(ctx)
 	requests := []Request{}
 	for _, f := range all {
@@ -190,21 +212,24 @@ func (r *Runner) Waiting(ctx context.Context) ([]Request, error) {
 
 // Answer answers the waiting request with this ID, or with an ID that starts so, and returns it.
 func (r *Runner) Answer(ctx context.Context, id string, answer Answer) (Request, error) {
+	if err := r.usable(); err != nil {
+		return Request{}, err
+	}
 	all, err := r.filed(ctx)
 	if err != nil {
 		return Request{}, err
 	}
 	f, found := only(all, id, func(f filed) string { return f.Request.ID })
 	if found {
-		if err = answer.check(f.Request); err == nil {
+		err = answer.check(f.Request)
+		if err == nil {
 			err = r.record(ctx, f, answer, nil)
 		}
 	}
 	if !found || errors.Is(err, trail.ErrNotWaiting) {
-		err = &cordon.Refusal{
-			Gate: cordon.GateArguments, Message: fmt.Sprintf("no single waiting request has the id %.80q", id),
-			Hint: "it may have been answered or have expired; `cordon approvals` lists the ones that wait",
-		}
+		err = cordon.GateArguments.Refuse(
+			"it may have been answered or have expired; `cordon approvals` lists the ones that wait",
+			"no single waiting request has the id %.80q", id)
 	}
 	return f.Request, err
 }
