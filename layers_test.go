@@ -26,6 +26,7 @@ var layers = [][]string{
 	{"backend", "runner"},
 	{"internal/worker", "internal/config"},
 	{"skill"},
+	{"setup"},
 	{"internal/front"},
 	{"internal/testing"},
 	{"backendtest", "cmd", "examples", "bench", "e2e"},

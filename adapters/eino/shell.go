@@ -16,6 +16,7 @@ import (
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/runner"
+	"github.com/cordon-run/cordon/setup"
 )
 
 // A Shell is a [filesystem.Shell] and a [filesystem.StreamingShell]. It is safe for concurrent use.
@@ -28,6 +29,8 @@ import (
 type Shell struct {
 	runner *runner.Runner
 	policy cordon.Policy
+	// owned is what Open has loaded, for Close.
+	owned *setup.Setup
 }
 
 var (
@@ -35,12 +38,42 @@ var (
 	_ filesystem.StreamingShell = (*Shell)(nil)
 )
 
-// New returns a shell whose commands run under policy. Unless the policy says
-// otherwise, a command has 120 s, and 64 KiB of its output is kept.
+const (
+	defaultTimeout   = 120 * time.Second
+	defaultMaxOutput = 64 << 10
+)
+
+// Open returns a shell that follows the person's config, as the cordon command does. Unless
+// that or options.Limits says otherwise, a command has 120 s, and 64 KiB of its output is kept.
+// If there is an Approver, a blocked call waits for its answer. Close the shell.
+func Open(ctx context.Context, options setup.Options) (*Shell, error) {
+	options.Limits.Timeout = cmp.Or(options.Limits.Timeout, defaultTimeout)
+	options.Limits.MaxOutput = cmp.Or(options.Limits.MaxOutput, defaultMaxOutput)
+	loaded, err := setup.Load(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	loaded.Policy.Ask = options.Approver != nil
+	shell := New(loaded.Runner, loaded.Policy)
+	shell.owned = loaded
+	return shell, nil
+}
+
+// Close releases what [Open] has made. It leaves the runner of a shell from [New] alone.
+func (s *Shell) Close() error {
+	if s.owned == nil {
+		return nil
+	}
+	return s.owned.Close()
+}
+
+// New returns a shell whose commands run under just this policy: it reads no config, so take
+// the runner and the policy from [setup.Load] if the person's should hold. Unless the policy
+// says otherwise, a command has 120 s, and 64 KiB of its output is kept.
 func New(r *runner.Runner, policy cordon.Policy) *Shell {
-	policy.Limits.Timeout = cmp.Or(policy.Limits.Timeout, 120*time.Second)
-	policy.Limits.MaxOutput = cmp.Or(policy.Limits.MaxOutput, 64<<10)
-	return &Shell{r, policy}
+	policy.Limits.Timeout = cmp.Or(policy.Limits.Timeout, defaultTimeout)
+	policy.Limits.MaxOutput = cmp.Or(policy.Limits.MaxOutput, defaultMaxOutput)
+	return &Shell{runner: r, policy: policy}
 }
 
 // Execute runs a command, and returns both its streams in the order in which they were written.
@@ -48,7 +81,8 @@ func (s *Shell) Execute(ctx context.Context, request *filesystem.ExecuteRequest)
 	result, err := s.run(ctx, request, io.Discard)
 	if result == nil {
 		return refused(err)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	return respond(result, result.Stdout, result.Truncated), nil
@@ -60,14 +94,12 @@ func (s *Shell) run(ctx context.Context, request *filesystem.ExecuteRequest, out
 	cmd.Stdout, cmd.Stderr = out, out
 	switch {
 	case strings.TrimSpace(request.Command) == "":
-		return nil, s.runner.Refuse(ctx, cmd, s.policy.Workspace, &cordon.Refusal{
-			Gate: cordon.GateArguments, Message: "there is no command", Hint: `give shell text as "command"`,
-		})
+		refusal := cordon.GateArguments.Refuse(`give shell text as "command"`, "there is no command")
+		return nil, s.runner.Refuse(ctx, cmd, s.policy.Workspace, refusal)
 	case request.RunInBackendGround && s.policy.Sandbox == "":
-		return nil, s.runner.Refuse(ctx, cmd, s.policy.Workspace, &cordon.Refusal{
-			Gate: cordon.GateArguments, Message: "nothing runs in the background outside a lasting sandbox",
-			Hint: "run it in the foreground, or have the host set Policy.Sandbox",
-		})
+		refusal := cordon.GateArguments.Refuse("run it in the foreground, or have the host set Policy.Sandbox",
+			"nothing runs in the background outside a lasting sandbox")
+		return nil, s.runner.Refuse(ctx, cmd, s.policy.Workspace, refusal)
 	case request.RunInBackendGround:
 		// The text stays an argument, so a comment or a here-document in it cannot swallow the &.
 		cmd.Args = append([]string{cmd.Args[0], "-c", `"$0" "$@" &`}, cmd.Args...)

@@ -18,6 +18,7 @@ import (
 	"github.com/cordon-run/cordon/backend/local"
 	"github.com/cordon-run/cordon/internal/testing/fixture"
 	"github.com/cordon-run/cordon/runner"
+	"github.com/cordon-run/cordon/setup"
 	"github.com/cordon-run/cordon/store"
 )
 
@@ -168,4 +169,38 @@ func TestBackgroundInALastingSandbox(t *testing.T) {
 	awaitTree(t, home, 4)
 	fixture.Must(t, shell.runner.StopSandbox(t.Context(), "dev"))
 	awaitTree(t, home, 0)
+}
+
+func TestWhatThePersonHidesIsHidden(t *testing.T) {
+	home := fixture.New(t)
+	for _, c := range []struct{ config, want string }{
+		{"", "old\n"},
+		{"[files]\nhide = ['~/out']", "cat: *\n[blocked] read $OUT/old.txt (hidden)\n*"},
+	} {
+		home.Write("$HOME/.config/cordon/config.toml", c.config)
+		shell, err := Open(t.Context(), setup.Options{Workspace: home.Workspace})
+		fixture.Must(t, err)
+		response, err := shell.Execute(t.Context(), &filesystem.ExecuteRequest{Command: "cat ~/out/old.txt"})
+		fixture.Must(t, errors.Join(err, shell.Close()))
+		if !matches(response.Output, home.Expand(c.want)) {
+			t.Errorf("under %q: got %q", c.config, response.Output)
+		}
+		if limits := shell.policy.Limits; limits.Timeout != defaultTimeout || limits.MaxOutput != defaultMaxOutput || shell.policy.Ask {
+			t.Errorf("got %+v", shell.policy)
+		}
+	}
+}
+
+func TestAnApproverIsAskedAboutBlockedCalls(t *testing.T) {
+	home := fixture.New(t)
+	yes := runner.ApproverFunc(func(context.Context, runner.Request) (runner.Answer, error) {
+		return runner.Answer{Approved: true}, nil
+	})
+	shell, err := Open(t.Context(), setup.Options{Workspace: home.Workspace, Approver: yes})
+	fixture.Must(t, err)
+	response, err := shell.Execute(t.Context(), &filesystem.ExecuteRequest{Command: "touch ~/out/f && echo ok"})
+	fixture.Must(t, errors.Join(err, shell.Close()))
+	if response.Output != "ok\n" {
+		t.Errorf("got %q", response.Output)
+	}
 }

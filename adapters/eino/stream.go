@@ -13,21 +13,27 @@ const sendEvery = 50 * time.Millisecond
 // ExecuteStreaming is [Shell.Execute] with the output sent as it comes. Past half of
 // [cordon.Limits.MaxOutput] it is held back, so that its end still fits. The last
 // chunk has the exit code. Closing the stream ends the command's processes, as ctx does.
-func (s *Shell) ExecuteStreaming(ctx context.Context, request *filesystem.ExecuteRequest) (*schema.StreamReader[*filesystem.ExecuteResponse], error) {
+func (s *Shell) ExecuteStreaming(
+	ctx context.Context, request *filesystem.ExecuteRequest,
+) (*schema.StreamReader[*filesystem.ExecuteResponse], error) {
 	if request != nil {
 		request = new(*request) // the caller has it back before the command starts
 	}
 	reader, writer := schema.Pipe[*filesystem.ExecuteResponse](0)
 	go s.stream(ctx, request, writer)
-	return schema.StreamReaderWithConvert(reader, func(chunk *filesystem.ExecuteResponse) (*filesystem.ExecuteResponse, error) {
-		if chunk.Output == "" && chunk.ExitCode == nil {
-			return nil, schema.ErrNoValue
-		}
-		return chunk, nil
-	}), nil
+	return schema.StreamReaderWithConvert(reader, dropEmpty), nil
 }
 
-func (s *Shell) stream(ctx context.Context, request *filesystem.ExecuteRequest, writer *schema.StreamWriter[*filesystem.ExecuteResponse]) {
+func dropEmpty(chunk *filesystem.ExecuteResponse) (*filesystem.ExecuteResponse, error) {
+	if chunk.Output == "" && chunk.ExitCode == nil {
+		return nil, schema.ErrNoValue
+	}
+	return chunk, nil
+}
+
+func (s *Shell) stream(
+	ctx context.Context, request *filesystem.ExecuteRequest, writer *schema.StreamWriter[*filesystem.ExecuteResponse],
+) {
 	defer writer.Close()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()

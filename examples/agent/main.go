@@ -16,15 +16,13 @@ import (
 	"time"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/backend/local"
-	"github.com/cordon-run/cordon/runner"
+	"github.com/cordon-run/cordon/setup"
 	"github.com/cordon-run/cordon/skill"
-	"github.com/cordon-run/cordon/store"
 )
 
 const maxTurns = 30
 
-const instructions = `You work in a sandbox, where the current folder is writable and the network is closed.
+const instructions = `You work in a sandbox, where by default the current folder is writable and the network is closed.
 If something that the task needs is [blocked], call request_elevation, and accept the person's answer.
 Call list_skills first: a skill may say how to do the task.`
 
@@ -44,18 +42,19 @@ func run(ctx context.Context, task string, in io.Reader, out io.Writer) error {
 	if m.url == "" || m.name == "" || task == "" {
 		return errors.New("set AGENT_URL to a chat-completions endpoint and AGENT_MODEL to a model, and give a task")
 	}
-	state := store.DefaultDir()
-	r := &runner.Runner{
-		Backend: local.New(state), Store: store.New(state, store.Options{}),
-		Approver: newTerminal(in, out), Scripts: runner.DefaultScripts(),
+	// The person's config and the host fix the boundary here. No tool argument widens it.
+	s, err := setup.Load(ctx, setup.Options{
+		Approver: newTerminal(in, out),
+		Limits:   cordon.Limits{Timeout: 2 * time.Minute},
+	})
+	if err != nil {
+		return err
 	}
-	defer r.Store.Close()
+	defer s.Close()
+	policy := s.Policy
+	policy.Limits.MaxOutput = min(policy.Limits.MaxOutput, maxText)
 
-	// The host fixes the boundary here. No tool argument widens it.
-	policy := cordon.DefaultPolicy(".")
-	policy.Limits = cordon.Limits{Timeout: 2 * time.Minute, MaxOutput: maxText}
-
-	skills, err := skill.Discover(ctx, skill.Sources{Workspace: ".", Home: os.Getenv("HOME")})
+	skills, err := skill.Discover(ctx, s.Skills)
 	if err != nil {
 		return err
 	}
@@ -63,7 +62,7 @@ func run(ctx context.Context, task string, in io.Reader, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	return loop(ctx, m, &toolbox{r, policy, skills, view, map[string]bool{}}, task, out)
+	return loop(ctx, m, &toolbox{s.Runner, policy, skills, view, map[string]bool{}}, task, out)
 }
 
 func loop(ctx context.Context, m model, box *toolbox, task string, out io.Writer) error {

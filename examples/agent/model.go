@@ -53,7 +53,8 @@ func (m model) complete(ctx context.Context, messages []message) (message, error
 		return message{}, err
 	}
 	defer response.Body.Close()
-	if body, err = io.ReadAll(io.LimitReader(response.Body, 4<<20)); err != nil {
+	body, err = io.ReadAll(io.LimitReader(response.Body, 4<<20))
+	if err != nil {
 		return message{}, err
 	}
 	if response.StatusCode != http.StatusOK {
@@ -82,7 +83,10 @@ func declarations() (all []object) {
 		if len(t.required) > 0 {
 			schema["required"] = t.required
 		}
-		all = append(all, object{"type": "function", "function": object{"name": t.name, "description": t.description, "parameters": schema}})
+		all = append(all, object{
+			"type":     "function",
+			"function": object{"name": t.name, "description": t.description, "parameters": schema},
+		})
 	}
 	return all
 }

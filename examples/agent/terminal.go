@@ -38,7 +38,8 @@ func (t *terminal) Approve(ctx context.Context, request runner.Request) (runner.
 	case <-t.lines: // what was typed before the question is no answer to it
 	default:
 	}
-	fmt.Fprintf(t.out, "The model asks to run this again, with more access:\n  command  %+q\n  in       %+q\n", request.Args, request.Dir)
+	fmt.Fprintf(t.out, "The model asks to run this again, with more access:\n  command  %+q\n  in       %+q\n",
+		request.Args, request.Dir)
 	if request.Input != "" {
 		fmt.Fprintf(t.out, "  input    %+q\n", request.Input)
 	}

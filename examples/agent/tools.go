@@ -24,12 +24,21 @@ type tool struct {
 
 var tools = []tool{
 	{"run_command", "Run shell text in the sandbox.", []string{"command"}, nil, (*toolbox).runCommand},
-	{"request_elevation", "Ask the person to run a blocked run again, with just what it was denied.", []string{"run_id", "reason"}, nil, (*toolbox).elevate},
-	{"read_log_file", "Read the end of a run's output, or of a file in its folder.", []string{"run_id"}, []string{"path"}, (*toolbox).readLog},
+	{
+		"request_elevation", "Ask the person to run a blocked run again, with just what it was denied.",
+		[]string{"run_id", "reason"}, nil, (*toolbox).elevate,
+	},
+	{
+		"read_log_file", "Read the end of a run's output, or of a file in its folder.", []string{"run_id"},
+		[]string{"path"}, (*toolbox).readLog,
+	},
 	{"list_skills", "List the skills, and what each is for.", nil, nil, (*toolbox).listSkills},
 	{"load_skill", "Read a skill's instructions.", []string{"skill"}, nil, (*toolbox).loadSkill},
 	{"read_skill_resource", "Read a file of a skill.", []string{"skill", "path"}, nil, (*toolbox).readResource},
-	{"run_skill_script", "Run a script of a skill that the person has granted.", []string{"skill", "path"}, []string{"args"}, (*toolbox).runScript},
+	{
+		"run_skill_script", "Run a script of a skill that the person has granted.", []string{"skill", "path"},
+		[]string{"args"}, (*toolbox).runScript,
+	},
 }
 
 var parameters = map[string]object{
@@ -38,7 +47,10 @@ var parameters = map[string]object{
 	"reason":  {"type": "string", "description": "Why the task needs it."},
 	"skill":   {"type": "string", "description": "The skill's name."},
 	"path":    {"type": "string", "description": "Relative to the folder of the run or the skill."},
-	"args":    {"description": "A list of arguments, or an object of flags.", "anyOf": []object{{"type": "array", "items": object{"type": "string"}}, {"type": "object"}}},
+	"args": {
+		"description": "A list of arguments, or an object of flags.",
+		"anyOf":       []object{{"type": "array", "items": object{"type": "string"}}, {"type": "object"}},
+	},
 }
 
 type arguments struct {

@@ -1,4 +1,4 @@
-// Embed runs shell text confined to the current folder, and prints what was blocked.
+// Embed runs shell text confined to the current directory, under the person's config, and prints what was blocked.
 package main
 
 import (
@@ -9,21 +9,29 @@ import (
 	"strings"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/backend/local"
-	"github.com/cordon-run/cordon/runner"
-	"github.com/cordon-run/cordon/store"
+	"github.com/cordon-run/cordon/setup"
 )
 
 func main() {
-	state := store.DefaultDir()
-	r := runner.Runner{Backend: local.New(state), Store: store.New(state, store.Options{})}
+	if err := run(context.Background(), strings.Join(os.Args[1:], " ")); err != nil {
+		log.Fatal(err)
+	}
+}
 
-	result, err := r.Run(context.Background(), cordon.Shell(strings.Join(os.Args[1:], " ")), cordon.DefaultPolicy("."))
+func run(ctx context.Context, text string) error {
+	s, err := setup.Load(ctx, setup.Options{})
 	if err != nil {
-		log.Fatal(err) // a refusal: nothing ran
+		return err
+	}
+	defer s.Close()
+
+	result, err := s.Runner.Run(ctx, cordon.Shell(text), s.Policy)
+	if err != nil {
+		return err // a refusal: nothing ran
 	}
 	fmt.Printf("%sexit %d\n", result.Stdout, result.ExitCode)
 	for _, denial := range result.Denials {
 		fmt.Printf("blocked: %s %q\n", denial.Op, denial.Target)
 	}
+	return nil
 }

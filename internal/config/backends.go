@@ -49,11 +49,21 @@ func (c *Config) backendKeys() []key {
 	w, o, v := &c.Backends.Worker, &c.Backends.OpenSandbox, &c.Backends.Virtual
 	span := func(v value) (time.Duration, error) { return v.duration(false) }
 	keys := []key{
-		text("worker.address", &w.Address), secretFile("worker.token_file", &w.TokenFile), obeyedPath("worker.ca_file", &w.CAFile),
-		text("opensandbox.url", &o.URL), secretFile("opensandbox.api_key_file", &o.APIKeyFile), text("opensandbox.image", &o.Image),
-		text("opensandbox.work_dir", &o.WorkDir), variables("opensandbox.env", &o.Env), onOff("opensandbox.reuse", &o.Reuse),
-		ifSet(limit("opensandbox.timeout", &o.Timeout, span, time.Duration.String)), ifSet(limit("opensandbox.lifetime", &o.Lifetime, span, time.Duration.String)),
-		obeyedPath("virtual.python", &v.Python), obeyedPath("virtual.python_lib", &v.PythonLib), obeyedPath("virtual.packages", &v.Packages), onOff("virtual.reuse", &v.Reuse),
+		text("worker.address", &w.Address),
+		secretFile("worker.token_file", &w.TokenFile),
+		obeyedPath("worker.ca_file", &w.CAFile),
+		text("opensandbox.url", &o.URL),
+		secretFile("opensandbox.api_key_file", &o.APIKeyFile),
+		text("opensandbox.image", &o.Image),
+		text("opensandbox.work_dir", &o.WorkDir),
+		variables("opensandbox.env", &o.Env),
+		onOff("opensandbox.reuse", &o.Reuse),
+		ifSet(limit("opensandbox.timeout", &o.Timeout, span, time.Duration.String)),
+		ifSet(limit("opensandbox.lifetime", &o.Lifetime, span, time.Duration.String)),
+		obeyedPath("virtual.python", &v.Python),
+		obeyedPath("virtual.python_lib", &v.PythonLib),
+		obeyedPath("virtual.packages", &v.Packages),
+		onOff("virtual.reuse", &v.Reuse),
 	}
 	for i := range keys {
 		keys[i] = userOnly(keys[i])
@@ -105,7 +115,9 @@ func guardedPath(name string, field *string, guard func(c *Config, path string))
 }
 
 func secretFile(name string, field *string) key {
-	return guardedPath(name, field, func(c *Config, path string) { c.Policy.Files.Seal = append(c.Policy.Files.Seal, path) })
+	return guardedPath(name, field, func(c *Config, path string) {
+		c.Policy.Files.Seal = append(c.Policy.Files.Seal, path)
+	})
 }
 
 func obeyedPath(name string, field *string) key {

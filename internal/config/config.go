@@ -23,11 +23,12 @@ type Config struct {
 	// CeilingSet says that a file sets some of the ceiling.
 	CeilingSet bool
 	// These are as in [runner.Runner].
-	Expiry, Patience time.Duration
-	Levels           map[runner.Tool]runner.Level
-	Scripts          runner.Scripts
-	PreviewLimits    runner.PreviewLimits
-	Backends         Backends
+	Expiry        time.Duration
+	Patience      time.Duration // TODO(lead): rename to ApprovalTimeout, with runner.Runner's field.
+	Levels        map[runner.Tool]runner.Level
+	Scripts       runner.Scripts
+	PreviewLimits runner.PreviewLimits
+	Backends      Backends
 	// SkillDirs are further folders with skills.
 	SkillDirs []string
 	// OutputPerStream and OutputTotal bound the output that is stored.
@@ -66,15 +67,23 @@ type Flag struct {
 
 func newConfig(workspace string) *Config {
 	c := &Config{
-		Policy: cordon.DefaultPolicy(workspace), Expiry: time.Hour, OutputPerStream: 64 << 10, OutputTotal: 256 << 20,
-		Patience: 5 * time.Minute, Levels: map[runner.Tool]runner.Level{}, Scripts: runner.DefaultScripts(), PreviewLimits: runner.DefaultPreviewLimits(),
-		Files: []File{}, Ignored: []Rule{}, origins: map[Rule]string{}, resolved: map[string]string{},
+		Policy:          cordon.DefaultPolicy(workspace),
+		Expiry:          time.Hour,
+		OutputPerStream: 64 << 10,
+		OutputTotal:     256 << 20,
+		Patience:        5 * time.Minute,
+		Levels:          map[runner.Tool]runner.Level{},
+		Scripts:         runner.DefaultScripts(),
+		PreviewLimits:   runner.DefaultPreviewLimits(),
+		Files:           []File{},
+		Ignored:         []Rule{},
+		origins:         map[Rule]string{},
+		resolved:        map[string]string{},
 	}
 	c.Backends.Name, c.Backends.Virtual.Preset = BackendNames[0], "normal"
 	// Empty and not nil, so that JSON shows lists.
 	c.Policy.Files.Write, c.Policy.Files.Read = []string{}, []string{}
 	c.Policy.Network = cordon.Network{Hosts: []string{}, Resolve: []string{}, Sockets: []string{}}
-	c.Policy.Limits = access.WithDefaults(c.Policy.Limits)
 	return c
 }
 
@@ -149,8 +158,9 @@ func (c *Config) apply(settings []setting, trusted bool) error {
 		if strings.HasPrefix(s.key, interpretersKey+".") {
 			i = slices.Index(names, interpretersKey)
 		}
+		isBelow := func(name string) bool { return strings.HasPrefix(name, s.key+".") }
 		switch {
-		case s.kind == unstable.Table && (s.key == interpretersKey || slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name, s.key+".") })):
+		case s.kind == unstable.Table && (s.key == interpretersKey || slices.ContainsFunc(names, isBelow)):
 			continue
 		case i < 0:
 			return unknownKey(s, names)
@@ -177,7 +187,8 @@ func unknownKey(s setting, names []string) error {
 			misplaced = append(misplaced, name)
 		}
 	}
-	if tables = slices.Compact(tables); s.kind == unstable.Table || s.kind == unstable.ArrayTable {
+	tables = slices.Compact(tables)
+	if s.kind == unstable.Table || s.kind == unstable.ArrayTable {
 		hint := "the tables are " + strings.Join(tables, ", ")
 		if near := closest(s.key, tables); near != "" {
 			hint = "did you mean [" + near + "]?"

@@ -66,7 +66,8 @@ func parse(name string, data []byte) ([]setting, error) {
 			settings = append(settings, flatten(setting{table + key, d.value(node.Value(), origin, 0)})...)
 		}
 		if d.tooDeep != "" {
-			return nil, invalid(d.tooDeep, "a policy needs no more than a list of tables", "keys or values nest deeper than %d", maxDepth)
+			return nil, invalid(d.tooDeep, "a policy needs no more than a list of tables",
+				"keys or values nest deeper than %d", maxDepth)
 		}
 	}
 	// The decoder finds what the parser lets by, and says it better.

@@ -57,7 +57,10 @@ func (c *Config) keys() []key {
 		ceiling("ceiling.hosts", &p.Ceiling.Hosts, checkHostLimit),
 		ceiling("ceiling.sockets", &p.Ceiling.Sockets, checkPath),
 		{"denials.ignore", setNoise, showNoise},
-		{"denials.ignore_defaults", setDefaultNoise, func(c *Config) []string { return []string{strconv.FormatBool(!c.noDefaultNoise)} }},
+		{
+			"denials.ignore_defaults", setDefaultNoise,
+			func(c *Config) []string { return []string{strconv.FormatBool(!c.noDefaultNoise)} },
+		},
 		c.unconfinedKey(),
 		c.level(runner.ToolRunCommand), c.level(runner.ToolReadLog), c.level(runner.ToolRunScript),
 		limit("approval.timeout", &c.Patience, span(false), time.Duration.String),
@@ -110,7 +113,7 @@ func choice[T ~string](name string, field *T, options ...T) key {
 func limit[T ~int | ~int64](name string, field *T, parse func(value) (T, error), format func(T) string) key {
 	return key{name, func(c *Config, s setting, trusted bool) error {
 		n, err := parse(s.value)
-		if err == nil && c.takes(s, trusted || *field == 0 || n != 0 && n <= *field) {
+		if err == nil && c.takes(s, trusted || noHigher(n, *field)) {
 			*field = n
 		}
 		return err
@@ -120,6 +123,14 @@ func limit[T ~int | ~int64](name string, field *T, parse func(value) (T, error),
 		}
 		return []string{format(*field)}
 	}}
+}
+
+// noHigher compares two limits, of which zero is none.
+func noHigher[T ~int | ~int64](limit, current T) bool {
+	if current == 0 {
+		return true
+	}
+	return limit != 0 && limit <= current
 }
 
 // keepsRecord is for a size whose low values would empty the audit trail's output.
@@ -169,7 +180,9 @@ func closing(name string, field *[]string, opened ...*[]string) key {
 			c.takesItem(name, item, true)
 			*field = append(*field, item.text)
 			for _, list := range opened {
-				*list = slices.DeleteFunc(*list, func(path string) bool { return access.Closes(c.Policy.Workspace, item.text, path) })
+				*list = slices.DeleteFunc(*list, func(path string) bool {
+					return access.Closes(c.Policy.Workspace, item.text, path)
+				})
 			}
 		}
 		return err
@@ -190,7 +203,7 @@ func ceiling(name string, field *[]string, check func(value) error) key {
 				continue
 			}
 			for _, old := range *field {
-				if name == "ceiling.hosts" && admits([]string{item.text}, old) || name != "ceiling.hosts" && paths.Within(c.resolve(old), c.resolve(item.text)) {
+				if c.covers(name, item.text, old) {
 					next = append(next, old)
 				}
 			}
@@ -199,6 +212,14 @@ func ceiling(name string, field *[]string, check func(value) error) key {
 		c.takes(s, true)
 		return nil
 	}, func(*Config) []string { return *field }}
+}
+
+// covers reports whether one item of a ceiling allows all that another does.
+func (c *Config) covers(name, wide, narrow string) bool {
+	if name == "ceiling.hosts" {
+		return admits([]string{wide}, narrow)
+	}
+	return paths.Within(c.resolve(narrow), c.resolve(wide))
 }
 
 // underCeiling is false for a path to write in a hidden place, although "/"

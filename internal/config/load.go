@@ -43,17 +43,21 @@ type Sources struct {
 	// Trusted says whether the workspace's file is pinned with this content.
 	Trusted func(path string, content []byte) (bool, error)
 	Flags   []Flag
+	// Limits has defaults in place of Cordon's own, where a field is not zero.
+	Limits cordon.Limits
 }
 
 // UserFile returns the path of the user's own file.
 func UserFile() string {
-	return cmp.Or(os.Getenv("CORDON_CONFIG"), filepath.Join(paths.XDG("XDG_CONFIG_HOME", ".config"), "cordon", "config.toml"))
+	return cmp.Or(os.Getenv("CORDON_CONFIG"),
+		filepath.Join(paths.XDG("XDG_CONFIG_HOME", ".config"), "cordon", "config.toml"))
 }
 
 // Load applies the layers in order: the defaults, the user's file, the policy
 // file, the workspace's file and the flags.
 func Load(sources Sources) (*Config, error) {
 	c := newConfig(sources.Workspace)
+	c.Policy.Limits = access.WithDefaults(sources.Limits)
 	if err := c.loadOwn(UserFile(), roleUser, os.Getenv("CORDON_CONFIG") == ""); err != nil {
 		return nil, err
 	}
@@ -88,19 +92,23 @@ func Load(sources Sources) (*Config, error) {
 
 // Own returns the file at the workspace's top, or nil.
 func (c *Config) Own() *File {
-	if n := len(c.Files); n > 0 && c.Files[n-1].Role == roleWorkspace && paths.Parent(c.Files[n-1].Path) == c.Policy.Workspace {
-		return &c.Files[n-1]
+	if len(c.Files) == 0 {
+		return nil
 	}
-	return nil
+	last := &c.Files[len(c.Files)-1]
+	if last.Role != roleWorkspace || paths.Parent(last.Path) != c.Policy.Workspace {
+		return nil
+	}
+	return last
 }
 
 // loadOwn reads a file that the user chose.
 func (c *Config) loadOwn(path, role string, optional bool) error {
 	file, err := os.Open(path)
-	if err != nil && optional && (paths.Absent(path) || foreignHome(path)) {
-		return nil
-	}
 	if err != nil {
+		if optional && (paths.Absent(path) || foreignHome(path)) {
+			return nil
+		}
 		return unreadable(path, err)
 	}
 	defer file.Close()
@@ -108,7 +116,8 @@ func (c *Config) loadOwn(path, role string, optional bool) error {
 	if err != nil {
 		return unreadable(path, err)
 	}
-	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() && !paths.WithinAny(path, []string{"/dev/fd", "/dev/stdin", "/proc"}) {
+	isDescriptor := paths.WithinAny(path, []string{"/dev/fd", "/dev/stdin", "/proc"})
+	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() && !isDescriptor {
 		// Or a command could write the policy of the next one.
 		path, _ = filepath.Abs(path)
 		c.Policy.Files.Protect = append(c.Policy.Files.Protect, paths.QuoteGlob(path))
@@ -179,5 +188,6 @@ func unreadable(path string, err error) error {
 	if failure, ok := errors.AsType[*fs.PathError](err); ok {
 		err = failure.Err
 	}
-	return invalid(path, "a policy is a readable TOML file of at most 256 KiB; a workspace's own cannot be a link to elsewhere", "%v", err)
+	return invalid(path,
+		"a policy is a readable TOML file of at most 256 KiB; a workspace's own cannot be a link to elsewhere", "%v", err)
 }

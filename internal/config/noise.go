@@ -20,7 +20,8 @@ func setNoise(c *Config, s setting, trusted bool) error {
 		if err != nil {
 			return err
 		}
-		if item.text = describe(noise); c.takesItem(s.key, item, trusted) {
+		item.text = describe(noise)
+		if c.takesItem(s.key, item, trusted) {
 			c.noise = append(c.noise, noise)
 		}
 	}

@@ -34,8 +34,10 @@ func ReadSkillFile(where string, tree *skilltree.Tree) (SkillFile, error) {
 	entry, found := tree.Top(WorkspaceFile)
 	if !found {
 		named := func(e skilltree.Entry) bool { return strings.EqualFold(e.Path, WorkspaceFile) }
-		if slices.ContainsFunc(tree.Entries, named) || slices.ContainsFunc(tree.LeftOut, func(why string) bool { return strings.HasPrefix(strings.ToLower(why), WorkspaceFile+" is ") }) {
-			return SkillFile{}, invalid(path.Join(where, WorkspaceFile), "put the file itself in the skill", "it is not a file of the skill")
+		leftOut := func(why string) bool { return strings.HasPrefix(strings.ToLower(why), WorkspaceFile+" is ") }
+		if slices.ContainsFunc(tree.Entries, named) || slices.ContainsFunc(tree.LeftOut, leftOut) {
+			return SkillFile{}, invalid(path.Join(where, WorkspaceFile), "put the file itself in the skill",
+				"it is not a file of the skill")
 		}
 		return SkillFile{}, nil
 	}
@@ -75,9 +77,15 @@ func ReadSkillFile(where string, tree *skilltree.Tree) (SkillFile, error) {
 	return f, err
 }
 
+// hostsOwn reports whether a key is the host's alone, and no skill's to set.
 func hostsOwn(key string) bool {
 	table, _, _ := strings.Cut(key, ".")
-	return key == "network.resolve" || key == "accept_unconfined" || slices.Contains([]string{"observe", "refuse_missing", "ceiling", "denials", "tools", "approval", "elevation", "audit", "skills", "backend", "worker", "opensandbox", "virtual"}, table)
+	switch table {
+	case "observe", "refuse_missing", "ceiling", "denials", "tools", "approval", "elevation", "audit", "skills",
+		"backend", "worker", "opensandbox", "virtual":
+		return true
+	}
+	return key == "network.resolve" || key == "accept_unconfined"
 }
 
 // checkAsked is there so that the hint for a wrong key offers only what a skill can set.
@@ -89,7 +97,8 @@ func checkAsked(c *Config, settings []setting) error {
 		}
 	}
 	for _, s := range settings {
-		if !slices.ContainsFunc(names, func(name string) bool { return name == s.key || strings.HasPrefix(name, s.key+".") }) {
+		isOrBelow := func(name string) bool { return name == s.key || strings.HasPrefix(name, s.key+".") }
+		if !slices.ContainsFunc(names, isOrBelow) {
 			return unknownKey(s, names)
 		}
 	}
@@ -102,7 +111,8 @@ func readAsks(name string, settings []setting) (runner.Asks, error) {
 		count += len(s.items)
 	}
 	if count > maxAsks {
-		return runner.Asks{}, invalid(name, "name folders in place of their files", "it lists over %d paths, hosts and variables", maxAsks)
+		return runner.Asks{}, invalid(name, "name folders in place of their files",
+			"it lists over %d paths, hosts and variables", maxAsks)
 	}
 	c := newConfig("/")
 	c.Policy = cordon.Policy{Workspace: "/"}
@@ -112,8 +122,13 @@ func readAsks(name string, settings []setting) (runner.Asks, error) {
 	err := c.apply(settings, true)
 	p := c.Policy
 	return runner.Asks{
-		Grant: access.Opened(p), Env: p.Env, Limits: p.Limits, Hide: p.Files.Hide, Protect: p.Files.Protect,
-		ReadOnly: p.Mode == cordon.ModeReadOnly, ReadListed: p.Files.ReadScope == cordon.ReadListed,
+		Grant:      access.Opened(p),
+		Env:        p.Env,
+		Limits:     p.Limits,
+		Hide:       p.Files.Hide,
+		Protect:    p.Files.Protect,
+		ReadOnly:   p.Mode == cordon.ModeReadOnly,
+		ReadListed: p.Files.ReadScope == cordon.ReadListed,
 	}, err
 }
 
@@ -129,14 +144,19 @@ func (f *SkillFile) declare(s setting, tree *skilltree.Tree) error {
 			return err
 		}
 		file, found := tree.File(d.Path)
+		sameFile := func(other runner.Declared) bool {
+			otherFile, _ := tree.File(other.Path)
+			return otherFile == file
+		}
 		switch {
 		case d.Path == "":
 			return invalid(item.origin, scriptHint, "the entry has no path")
 		case !found || path.IsAbs(d.Path):
-			return invalid(item.origin, "write the path from the skill's folder, such as scripts/run.py", "the skill has no file %.200q", d.Path)
+			return invalid(item.origin, "write the path from the skill's folder, such as scripts/run.py",
+				"the skill has no file %.200q", d.Path)
 		case len(f.Declared) == maxAsks:
 			return invalid(item.origin, "leave out those that need no entry", "it has over %d entries for scripts", maxAsks)
-		case slices.ContainsFunc(f.Declared, func(other runner.Declared) bool { same, _ := tree.File(other.Path); return same == file }):
+		case slices.ContainsFunc(f.Declared, sameFile):
 			return invalid(item.origin, "keep one of the two", "%s has another entry", d.Path)
 		}
 		f.Declared = append(f.Declared, d)
@@ -188,7 +208,8 @@ func readSchema(v value, tree *skilltree.Tree) (schema []byte, err error) {
 		_, err = scriptargs.ParseSchema(string(schema))
 	}
 	if err != nil {
-		return nil, invalid(v.origin, "write a JSON Schema of draft 2020-12 or 7 that refers only to itself", "the schema cannot be used: %.300v", err)
+		return nil, invalid(v.origin, "write a JSON Schema of draft 2020-12 or 7 that refers only to itself",
+			"the schema cannot be used: %.300v", err)
 	}
 	return schema, nil
 }

@@ -44,7 +44,8 @@ func checkFullPath(v value) error {
 	if err := checkPath(v); err != nil || filepath.IsAbs(v.text) || v.text[0] == '~' {
 		return err
 	}
-	return invalid(v.origin, "write an absolute path, or one that starts with ~/", "%.200q would be another folder in each workspace", v.text)
+	return invalid(v.origin, "write an absolute path, or one that starts with ~/",
+		"%.200q would be another folder in each workspace", v.text)
 }
 
 // setInterpreter also allows the program, unless the user has a list of their own.
@@ -60,7 +61,7 @@ func setInterpreter(c *Config, s setting, _ bool) error {
 		return invalid(s.origin, hint, "%.80q is not a suffix", suffix)
 	case err != nil || len(items) == 0 || items[0].text == "":
 		return invalid(s.origin, hint, "the value is not a program, or a list of a program and its options")
-	case !strings.HasPrefix(items[0].text, "/") && !strings.HasPrefix(items[0].text, "~/") && strings.ContainsAny(items[0].text, "/ "):
+	case !isNameOrFullPath(items[0].text):
 		return invalid(s.origin, hint, "%.200q is neither a program's name nor its full path", items[0].text)
 	}
 	var command []string
@@ -74,6 +75,10 @@ func setInterpreter(c *Config, s setting, _ bool) error {
 		c.origins[Rule{Key: "skills.allow", Value: allowed}] = s.origin
 	}
 	return nil
+}
+
+func isNameOrFullPath(program string) bool {
+	return strings.HasPrefix(program, "/") || strings.HasPrefix(program, "~/") || !strings.ContainsAny(program, "/ ")
 }
 
 func showInterpreter(suffix string, command []string) string {

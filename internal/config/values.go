@@ -15,12 +15,18 @@ import (
 	"github.com/cordon-run/cordon/internal/policy/hosts"
 )
 
+// invalid refuses a value, and says where it was set.
 func invalid(origin, hint, format string, args ...any) error {
-	return &cordon.Refusal{Gate: cordon.GatePolicy, Message: origin + ": " + fmt.Sprintf(format, args...), Hint: hint}
+	return cordon.GatePolicy.Refuse(hint, "%s: %s", origin, fmt.Sprintf(format, args...))
 }
 
 func (v value) scalar() bool {
-	return v.kind != unstable.Array && v.kind != unstable.InlineTable && v.kind != unstable.Table && v.kind != unstable.ArrayTable
+	switch v.kind {
+	case unstable.Array, unstable.InlineTable, unstable.Table, unstable.ArrayTable:
+		return false
+	default:
+		return true
+	}
 }
 
 // choice returns the option that the value names, in any letter case.
@@ -91,7 +97,8 @@ func checkPath(v value) error {
 		return invalid(v.origin, access.PathHint, "%.200q %v", v.text, err)
 	}
 	if strings.Contains(v.text, "*") && !strings.HasPrefix(v.origin, "--") {
-		return invalid(v.origin, "name the folder, which covers all that is in it", "%.200q is a pattern, and only hide and protect take those", v.text)
+		return invalid(v.origin, "name the folder, which covers all that is in it",
+			"%.200q is a pattern, and only hide and protect take those", v.text)
 	}
 	return nil
 }
@@ -159,7 +166,7 @@ func distance(a, b string) int {
 				d[i][j] = i + j
 			case a[i-1] == b[j-1]:
 				d[i][j] = d[i-1][j-1]
-			case i > 1 && j > 1 && a[i-1] == b[j-2] && a[i-2] == b[j-1]:
+			case min(i, j) > 1 && a[i-1] == b[j-2] && a[i-2] == b[j-1]:
 				d[i][j] = d[i-2][j-2] + 1
 			default:
 				d[i][j] = min(d[i-1][j], d[i][j-1], d[i-1][j-1]) + 1
