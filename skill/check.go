@@ -47,11 +47,13 @@ func openFolder(path string) (f folder, err error) {
 	if instructionsAmong(entries) == nil {
 		return f, errors.New("it has no SKILL.md")
 	}
-	if f.tree, err = skilltree.Scan(dir); err != nil {
+	f.tree, err = skilltree.Scan(dir)
+	if err != nil {
 		return f, err
 	}
 	var file string
-	if file, f.instructions, err = instructionsOf(f.tree); err != nil {
+	file, f.instructions, err = instructionsOf(f.tree)
+	if err != nil {
 		return f, err
 	}
 	f.Skill, f.matter, err = read(f.instructions, named, file)

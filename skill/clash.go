@@ -4,10 +4,10 @@ import "slices"
 
 // settle adds the skills of one level. A backup or a copy must not win by the order of
 // the alphabet, so those whose folder has their name come first, and of each kind the linked ones last.
-func (w *walk) settle(sights []*sight) {
+func (w *walk) settle(candidates []*candidate) {
 	for _, named := range []bool{true, false} {
 		for _, linked := range []bool{false, true} {
-			for _, s := range sights {
+			for _, s := range candidates {
 				if s.loaded() && (s.skill.Name == s.name) == named && s.linked == linked {
 					s.skill.Dir, s.skill.Source = s.dir, w.source
 					w.add(s.skill)

@@ -2,7 +2,6 @@ package skill
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -45,15 +44,24 @@ func Discover(ctx context.Context, sources Sources) (*Set, error) {
 }
 
 func search(ctx context.Context, sources Sources, wanted string, spare int) *walk {
-	w := &walk{wanted: wanted, spare: spare, byName: map[string]*Skill{}, seen: map[string]bool{}, unloaded: map[string][]string{}}
+	w := &walk{
+		wanted:   wanted,
+		spare:    spare,
+		byName:   map[string]*Skill{},
+		seen:     map[string]bool{},
+		unloaded: map[string][]string{},
+	}
 	usual := func(top string, source Source) {
 		for _, dir := range []string{".agents/skills", ".claude/skills"} {
-			if dir = filepath.Join(top, dir); !paths.Absent(dir) {
+			dir = filepath.Join(top, dir)
+			if !paths.Absent(dir) {
 				w.root(ctx, dir, source)
 			}
 		}
 	}
-	if top := paths.Canonical(sources.Workspace); sources.Workspace != "" && (sources.Home == "" || top != paths.Canonical(sources.Home)) {
+	top := paths.Canonical(sources.Workspace)
+	isHome := sources.Home != "" && top == paths.Canonical(sources.Home)
+	if sources.Workspace != "" && !isHome {
 		usual(top, FromWorkspace)
 		if repo := gitrepo.Find(top, paths.Home()); repo != nil && repo.Top != top {
 			usual(repo.Top, FromWorkspace)
@@ -112,11 +120,13 @@ func (s *Set) Find(name string) (Skill, error) {
 		if skill.Name == name {
 			return skill, nil
 		}
-		if names = append(names, skill.Name); strings.EqualFold(skill.Name, name) || skill.Dir != "" && filepath.Base(skill.Dir) == name {
+		names = append(names, skill.Name)
+		inFolderOfThatName := skill.Dir != "" && filepath.Base(skill.Dir) == name
+		if strings.EqualFold(skill.Name, name) || inFolderOfThatName {
 			near = append(near, skill)
 		}
 	}
-	refusal := &cordon.Refusal{Gate: cordon.GateArguments, Message: fmt.Sprintf("there is no skill named %.80q", name)}
+	refusal := cordon.GateArguments.Refuse("", "there is no skill named %.80q", name)
 	// A skill that did not load must not give way to one that is nearly so named.
 	if i := slices.IndexFunc(s.Warnings, func(w Warning) bool {
 		return filepath.Base(filepath.Dir(w.Path)) == name && strings.HasPrefix(w.Message, notLoaded)
@@ -125,7 +135,8 @@ func (s *Set) Find(name string) (Skill, error) {
 	} else if len(near) == 1 {
 		return near[0], nil
 	}
-	if refusal.Hint = "the skills are " + textfmt.Some(likelyFirst(names, name), 100); len(names) == 0 {
+	refusal.Hint = "the skills are " + textfmt.Some(likelyFirst(names, name), 100)
+	if len(names) == 0 {
 		refusal.Hint = "none was found; a skill is a folder with a SKILL.md, below .agents/skills in the workspace or the home folder"
 	}
 	return Skill{}, refusal
@@ -136,7 +147,9 @@ func likelyFirst(names []string, typed string) []string {
 	var likely, others []string
 	typed = strings.ToLower(typed)
 	for _, name := range names {
-		if lower := strings.ToLower(name); strings.Contains(lower, typed) || strings.Contains(typed, lower) || strings.HasPrefix(lower, typed[:min(len(typed), 3)]) {
+		lower := strings.ToLower(name)
+		startsAlike := strings.HasPrefix(lower, typed[:min(len(typed), 3)])
+		if startsAlike || strings.Contains(lower, typed) || strings.Contains(typed, lower) {
 			likely = append(likely, name)
 		} else {
 			others = append(others, name)

@@ -26,7 +26,8 @@ type Executor func(ctx context.Context, cmd cordon.Command, policy cordon.Policy
 func (e Executor) Prepare(_ context.Context, cmd cordon.Command, policy cordon.Policy) (cordon.Prepared, error) {
 	dir := environ.Get(cmd.Env, "CORDON_SKILL_DIR")
 	if !slices.ContainsFunc(policy.Files.Copies, func(c cordon.Copy) bool { return c.Path == dir }) {
-		return nil, &cordon.Refusal{Gate: cordon.GatePolicy, Message: "an executor function runs only skills' scripts", Hint: "give the runner a backend for commands"}
+		return nil, cordon.GatePolicy.Refuse("give the runner a backend for commands",
+			"an executor function runs only skills' scripts")
 	}
 	onHost := func(path string) string {
 		for _, c := range policy.Files.Copies {
@@ -81,7 +82,11 @@ func (c call) Run(ctx context.Context) (*cordon.Result, error) {
 		return nil, cmp.Or(err, errors.New("the executor gave no result"))
 	}
 	if result.Enforcement.Backend == "" {
-		result.Enforcement = cordon.Enforcement{Backend: "function", Tier: cordon.TierNone, Missing: []cordon.Guarantee{cordon.GuaranteeBoundary, cordon.GuaranteeDenials, cordon.GuaranteeChanged}}
+		result.Enforcement = cordon.Enforcement{
+			Backend: "function",
+			Tier:    cordon.TierNone,
+			Missing: []cordon.Guarantee{cordon.GuaranteeBoundary, cordon.GuaranteeDenials, cordon.GuaranteeChanged},
+		}
 	}
 	result.Status, result.Restricted = cmp.Or(result.Status, cordon.StatusExited), len(result.Denials) > 0
 	result.Denials, result.Changed = append([]cordon.Denial{}, result.Denials...), append([]string{}, result.Changed...)

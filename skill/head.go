@@ -17,7 +17,10 @@ import (
 // instructionsAmong returns SKILL.md, in another letter case if need be, or nil.
 func instructionsAmong(entries []fs.DirEntry) (found fs.DirEntry) {
 	for _, e := range entries {
-		if !e.IsDir() && (e.Name() == skilltree.Instructions || found == nil && strings.EqualFold(e.Name(), skilltree.Instructions)) {
+		if e.IsDir() || !strings.EqualFold(e.Name(), skilltree.Instructions) {
+			continue
+		}
+		if found == nil || e.Name() == skilltree.Instructions {
 			found = e
 		}
 	}
@@ -28,7 +31,8 @@ func instructionsAmong(entries []fs.DirEntry) (found fs.DirEntry) {
 func readHead(dir, name string, entry fs.DirEntry, buffer *[headSize]byte) (Skill, *frontmatter.Matter, error) {
 	path := filepath.Join(dir, entry.Name())
 	if entry.Type() == fs.ModeSymlink {
-		if path = paths.Canonical(path); !paths.Within(path, dir) {
+		path = paths.Canonical(path)
+		if !paths.Within(path, dir) {
 			return Skill{}, nil, errors.New("it is a link that leaves the skill; link the skill's folder instead")
 		}
 	}

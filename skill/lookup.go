@@ -36,22 +36,23 @@ func (w *walk) settled() bool { return w.byName[w.wanted] != nil }
 
 // needed looks at a level. Of a wide one the folders of the wanted name are enough once a skill
 // is known to have it, as none of the others could come first.
-func (w *walk) needed(ctx context.Context, level int) []*sight {
+func (w *walk) needed(ctx context.Context, level int) []*candidate {
 	all := w.levels[level]
 	if w.wanted != "" && w.read+len(all) > w.spare {
-		var named []reach
+		var named []dirRef
 		for _, r := range all {
 			if r.name == w.wanted {
 				named = append(named, r)
 			}
 		}
-		sights := w.look(ctx, named, level)
-		if w.settled() || slices.ContainsFunc(sights, func(s *sight) bool { return s.loaded() && s.skill.Name == w.wanted }) {
-			return sights
+		candidates := w.readLevel(ctx, named, level)
+		isWanted := func(s *candidate) bool { return s.loaded() && s.skill.Name == w.wanted }
+		if w.settled() || slices.ContainsFunc(candidates, isWanted) {
+			return candidates
 		}
 	}
 	w.read += len(all)
-	return w.look(ctx, all, level)
+	return w.readLevel(ctx, all, level)
 }
 
 // storedAlone reports whether the wanted name is settled without the other stored skills.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/config"
@@ -32,7 +31,7 @@ type Contents struct {
 }
 
 func unreadable(where string, err error) error {
-	return &cordon.Refusal{Gate: cordon.GateArguments, Message: fmt.Sprintf("%s cannot be read as a skill: %v", where, err), Hint: skilltree.Hint}
+	return cordon.GateArguments.Refuse(skilltree.Hint, "%s cannot be read as a skill: %v", where, err)
 }
 
 // Open hashes and reads the skill of this name.
@@ -62,7 +61,13 @@ func contents(skill Skill, tree *skilltree.Tree) (*Contents, error) {
 	if err != nil {
 		return nil, unreadable(skill.where(), err)
 	}
-	c := &Contents{Skill: skill, Instructions: m.Body, Scripts: tree.Scripts(), Digest: tree.Digest(), Warnings: tree.LeftOut}
+	c := &Contents{
+		Skill:        skill,
+		Instructions: m.Body,
+		Scripts:      tree.Scripts(),
+		Digest:       tree.Digest(),
+		Warnings:     tree.LeftOut,
+	}
 	for _, e := range tree.Entries {
 		if e.IsFile() {
 			c.Files++
@@ -72,7 +77,8 @@ func contents(skill Skill, tree *skilltree.Tree) (*Contents, error) {
 		c.Warnings = append(c.Warnings, other+" has the same name, and is not used")
 	}
 	own, err := config.ReadSkillFile(skill.where(), tree)
-	if c.unfit = err; err != nil {
+	c.unfit = err
+	if err != nil {
 		c.Warnings = append(c.Warnings, "it cannot be granted: "+err.Error())
 	} else {
 		c.Asks, c.Declared, c.Warnings = own.Asks, own.Declared, append(c.Warnings, own.Ignored...)
@@ -82,15 +88,26 @@ func contents(skill Skill, tree *skilltree.Tree) (*Contents, error) {
 
 // Review draws up the grant of the skill, or of one script if that is not
 // empty. Show it to a person, set By, and pass it to [runner.Runner.GrantSkill].
-func (c *Contents) Review(ctx context.Context, r *runner.Runner, script string, policy cordon.Policy) (runner.SkillGrant, error) {
+func (c *Contents) Review(
+	ctx context.Context, r *runner.Runner, script string, policy cordon.Policy,
+) (runner.SkillGrant, error) {
 	if c.unfit != nil {
 		return runner.SkillGrant{}, c.unfit
 	}
-	return r.ReviewSkill(ctx, runner.SkillGrant{Skill: c.Name, Dir: c.Dir, Script: script, Digest: c.Digest, Asks: c.Asks, Declared: c.Declared}, policy)
+	return r.ReviewSkill(ctx, runner.SkillGrant{
+		Skill:    c.Name,
+		Dir:      c.Dir,
+		Script:   script,
+		Digest:   c.Digest,
+		Asks:     c.Asks,
+		Declared: c.Declared,
+	}, policy)
 }
 
 // Run finds the skill that script.Skill names, and is then [runner.Runner.RunScript].
-func (s *Set) Run(ctx context.Context, r *runner.Runner, script runner.Script, cmd cordon.Command, policy cordon.Policy) (*cordon.Result, error) {
+func (s *Set) Run(
+	ctx context.Context, r *runner.Runner, script runner.Script, cmd cordon.Command, policy cordon.Policy,
+) (*cordon.Result, error) {
 	skill, err := s.Find(script.Skill)
 	// If scripts are off, that is the answer whatever the name.
 	if refusal, ok := errors.AsType[*cordon.Refusal](err); ok && r.Scripts.Enabled {

@@ -2,7 +2,6 @@ package skill
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"path"
 	"slices"
@@ -40,7 +39,9 @@ func (s *Set) View(policy cordon.Policy) (*View, error) {
 		return skill.Dir != "" && (v.hides(instructionsIn(skill.Dir)) || v.linkedIn(skill))
 	})
 	// A warning may quote the file.
-	v.Warnings = slices.DeleteFunc(slices.Clone(s.Warnings), func(w Warning) bool { return path.IsAbs(w.Path) && v.hides(paths.Canonical(w.Path)) })
+	v.Warnings = slices.DeleteFunc(slices.Clone(s.Warnings), func(w Warning) bool {
+		return path.IsAbs(w.Path) && v.hides(paths.Canonical(w.Path))
+	})
 	v.set = &Set{Skills: v.Skills, Warnings: v.Warnings, trail: s.trail, whole: s.whole}
 	return v, nil
 }
@@ -83,10 +84,8 @@ func (v *View) Open(ctx context.Context, name string) (*Resources, error) {
 	r := &Resources{}
 	if skill.Dir == "" {
 		r.tree, err = v.set.trail.Skill(ctx, skill.Name)
-	} else if r.tree, err = skilltree.Scan(skill.Dir); err == nil {
-		r.tree.Entries = slices.DeleteFunc(r.tree.Entries, func(e skilltree.Entry) bool { return v.hides(path.Join(skill.Dir, e.Path)) })
-		r.tree.LeftOut = nil // it may name what is in a hidden folder
-		r.tree.Source = func(name string) ([]byte, error) { return readExactly(path.Join(skill.Dir, name)) }
+	} else {
+		r.tree, err = v.scanVisible(skill.Dir)
 	}
 	if err != nil {
 		return nil, unreadable(skill.where(), err)
@@ -98,6 +97,19 @@ func (v *View) Open(ctx context.Context, name string) (*Resources, error) {
 	}
 	r.Contents, err = contents(skill, r.tree)
 	return r, err
+}
+
+// scanVisible hashes the skill in dir, less what the policy hides.
+func (v *View) scanVisible(dir string) (*skilltree.Tree, error) {
+	tree, err := skilltree.Scan(dir)
+	if err != nil {
+		return nil, err
+	}
+	hidden := func(e skilltree.Entry) bool { return v.hides(path.Join(dir, e.Path)) }
+	tree.Entries = slices.DeleteFunc(tree.Entries, hidden)
+	tree.LeftOut = nil // it may name what is in a hidden folder
+	tree.Source = func(name string) ([]byte, error) { return readExactly(path.Join(dir, name)) }
+	return tree, nil
 }
 
 // find needs the other skills after all if the one that was looked up is hidden.
@@ -130,14 +142,12 @@ func readExactly(name string) ([]byte, error) {
 func (r *Resources) Read(name string) ([]byte, error) {
 	entry, found := r.tree.File(path.Clean(name))
 	if !found || path.IsAbs(name) {
-		return nil, &cordon.Refusal{
-			Gate: cordon.GateArguments, Message: fmt.Sprintf("the skill %s has no readable file %.200q", r.Name, name),
-			Hint: "its files are " + textfmt.Some(r.Paths, 50),
-		}
+		return nil, cordon.GateArguments.Refuse("its files are "+textfmt.Some(r.Paths, 50),
+			"the skill %s has no readable file %.200q", r.Name, name)
 	}
 	data, err := r.tree.Read(entry)
 	if err != nil {
-		return nil, &cordon.Refusal{Gate: cordon.GateArguments, Message: "in the skill " + r.Name + ", " + err.Error(), Hint: "read it again"}
+		return nil, cordon.GateArguments.Refuse("read it again", "in the skill %s, %v", r.Name, err)
 	}
 	return data, nil
 }

@@ -70,10 +70,18 @@ func read(head []byte, folder, file string) (Skill, *frontmatter.Matter, error) 
 	if file != skilltree.Instructions {
 		note(frontmatter.Saved, "the file should be named %s", skilltree.Instructions)
 	}
-	s := Skill{Name: m.Name, Description: m.Description, License: m.License, Compatibility: m.Compatibility, AllowedTools: m.AllowedTools, Metadata: m.Metadata}
+	s := Skill{
+		Name:          m.Name,
+		Description:   m.Description,
+		License:       m.License,
+		Compatibility: m.Compatibility,
+		AllowedTools:  m.AllowedTools,
+		Metadata:      m.Metadata,
+	}
 	switch unusable, own := skilltree.CheckName(m.Name), filepath.Base(folder); {
 	case unusable != nil:
-		if s.Name = own; m.Name != "" {
+		s.Name = own
+		if m.Name != "" {
 			note(frontmatter.Fault, "%v, so it goes by its folder's", unusable)
 		}
 	case !skilltree.SameName(m.Name, own):
@@ -90,7 +98,8 @@ func wholeLines(start []byte) []byte {
 	if len(start) < headSize {
 		return start
 	}
-	if start = start[:headSize]; bytes.IndexByte(start, 0) >= 0 {
+	start = start[:headSize]
+	if bytes.IndexByte(start, 0) >= 0 {
 		return nil
 	}
 	return start[:bytes.LastIndexByte(start, '\n')+1]
@@ -102,10 +111,12 @@ func instructionsOf(tree *skilltree.Tree) (name string, content []byte, err erro
 	if !found {
 		return "", nil, errors.New("it has no SKILL.md of its own")
 	}
-	if content, err = tree.Read(entry); len(content) > skilltree.MaxInstructions {
+	content, err = tree.Read(entry)
+	if len(content) > skilltree.MaxInstructions {
 		return "", nil, errLongInstructions
 	}
-	if name = skilltree.Instructions; strings.EqualFold(entry.Path, name) {
+	name = skilltree.Instructions
+	if strings.EqualFold(entry.Path, name) {
 		name = entry.Path
 	}
 	return name, content, err

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -24,7 +23,8 @@ func Put(ctx context.Context, s *store.Store, path, by string) (*Contents, error
 		return nil, unreadable(f.Dir, err)
 	}
 	if err := skilltree.CheckName(f.matter.Name); err != nil && f.matter.Name != "" {
-		return nil, &cordon.Refusal{Gate: cordon.GateArguments, Message: err.Error(), Hint: "give the skill a name of letters, digits and hyphens in its SKILL.md"}
+		return nil, cordon.GateArguments.Refuse("give the skill a name of letters, digits and hyphens in its SKILL.md",
+			"%v", err)
 	}
 	c, err := contents(f.Skill, f.tree)
 	if err != nil {
@@ -50,8 +50,7 @@ func Remove(ctx context.Context, s *store.Store, name, by string) error {
 		return err
 	}
 	heads, _ := t.Skills(ctx) // only for the hint
-	return &cordon.Refusal{
-		Gate: cordon.GateArguments, Message: fmt.Sprintf("no skill is stored as %.80q", name),
-		Hint: "the stored ones are " + cmp.Or(textfmt.Some(slices.Sorted(maps.Keys(heads)), 100), "none"),
-	}
+	return cordon.GateArguments.Refuse(
+		"the stored ones are "+cmp.Or(textfmt.Some(slices.Sorted(maps.Keys(heads)), 100), "none"),
+		"no skill is stored as %.80q", name)
 }

@@ -39,15 +39,15 @@ type place struct {
 	top    string
 	source Source
 	// levels has the folders of each depth, and then again those inside a skill.
-	levels [2 * depths][]reach
+	levels [2 * depths][]dirRef
 	// Links have their own count, so that one to a huge folder costs no other skill its place.
 	own, linked int
 	// read counts the folders of the levels that were read whole.
 	read int
 }
 
-// A reach is an entry that leads to a folder.
-type reach struct {
+// A dirRef is an entry that leads to a folder.
+type dirRef struct {
 	parent, name string
 	// link is true of the entry itself, and linked also of all that is behind one.
 	link, linked bool
@@ -67,14 +67,14 @@ func cause(err error) error {
 
 func (w *walk) root(ctx context.Context, dir string, source Source) {
 	w.place = place{top: paths.Canonical(dir), source: source, own: 1}
-	w.levels[0] = []reach{{name: filepath.Base(dir)}}
+	w.levels[0] = []dirRef{{name: filepath.Base(dir)}}
 	for level := range w.levels {
-		sights := w.needed(ctx, level)
-		for _, s := range sights {
+		candidates := w.needed(ctx, level)
+		for _, s := range candidates {
 			w.note(s, level)
 			w.descend(s, level)
 		}
-		w.settle(sights)
+		w.settle(candidates)
 	}
 	if max(w.own, w.linked) > maxFolders {
 		w.warn(dir, "the search stopped after 100,000 folders")
@@ -82,9 +82,9 @@ func (w *walk) root(ctx context.Context, dir string, source Source) {
 }
 
 // note reports what is amiss with a folder or its skill.
-func (w *walk) note(s *sight, level int) {
-	if s.trouble != "" {
-		w.warn(s.path, "%s", s.trouble)
+func (w *walk) note(s *candidate, level int) {
+	if s.warning != "" {
+		w.warn(s.path, "%s", s.warning)
 	}
 	switch {
 	case s.file == "":
@@ -103,12 +103,13 @@ func (w *walk) note(s *sight, level int) {
 }
 
 // descend leaves the folders in this one for a later level.
-func (w *walk) descend(s *sight, level int) {
+func (w *walk) descend(s *candidate, level int) {
 	if s.list == nil || s.around || w.seen[s.dir] {
 		return
 	}
 	w.seen[s.dir] = true
-	if level++; s.file != "" && level < depths {
+	level++
+	if s.file != "" && level < depths {
 		level += depths
 	}
 	entries, _ := s.list() // note has the error
@@ -117,11 +118,12 @@ func (w *walk) descend(s *sight, level int) {
 		if !link && !e.IsDir() || passedOver(e.Name()) {
 			continue
 		}
-		next, count := reach{s.dir, e.Name(), link, link || s.linked}, &w.own
+		next, count := dirRef{s.dir, e.Name(), link, link || s.linked}, &w.own
 		if next.linked {
 			count = &w.linked
 		}
-		if *count++; *count <= maxFolders {
+		*count++
+		if *count <= maxFolders {
 			w.levels[level] = append(w.levels[level], next)
 		}
 	}

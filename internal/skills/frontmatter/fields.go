@@ -60,8 +60,15 @@ func (m *Matter) text(key string, f field) string {
 	if len(words) > 0 && strings.Trim(words[0], "|>+-") == "" {
 		words = words[1:]
 	}
-	text := strings.Join(words, " ")
-	if last := len(text) - 1; last > 0 && text[0] == text[last] && (text[0] == '"' || text[0] == '\'') {
+	return unquote(strings.Join(words, " "))
+}
+
+func unquote(text string) string {
+	last := len(text) - 1
+	if last < 1 || text[0] != text[last] {
+		return text
+	}
+	if text[0] == '"' || text[0] == '\'' {
 		return text[1:last]
 	}
 	return text
@@ -92,7 +99,10 @@ func flow(out []byte, node *yaml.Node) []byte {
 	case yaml.AliasNode:
 		return append(append(out, '*'), node.Value...)
 	case yaml.MappingNode, yaml.SequenceNode:
-		brackets := map[bool]string{true: "{}", false: "[]"}[node.Kind == yaml.MappingNode]
+		brackets := "[]"
+		if node.Kind == yaml.MappingNode {
+			brackets = "{}"
+		}
 		out = append(out, brackets[0])
 		for i, item := range node.Content {
 			if node.Kind == yaml.MappingNode && i%2 == 1 {
@@ -125,7 +135,8 @@ func (m *Matter) tools(node *yaml.Node) (tools []string) {
 			m.note(Fault, "allowed-tools cannot be read, so no tool is allowed")
 			return nil
 		}
-		if tools = append(tools, names...); commas {
+		tools = append(tools, names...)
+		if commas {
 			m.note(Strict, "allowed-tools should have spaces between the tools, and no commas")
 		}
 	}
@@ -166,7 +177,8 @@ func (m *Matter) checkLengths() {
 		}
 	}
 	inName := func(r rune) bool {
-		return r == '-' || (unicode.IsLetter(r) || unicode.IsDigit(r)) && unicode.ToLower(r) == r
+		alphanumeric := unicode.IsLetter(r) || unicode.IsDigit(r)
+		return r == '-' || alphanumeric && unicode.ToLower(r) == r
 	}
 	if strings.TrimFunc(m.Name, inName) != "" || m.Name != "" && strings.Contains("-"+m.Name+"-", "--") {
 		m.note(Strict, "the name %.80q is not lower-case letters and digits with single hyphens between them", m.Name)

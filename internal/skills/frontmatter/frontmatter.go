@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -74,7 +73,8 @@ func Parse(data []byte) (*Matter, error) {
 	for line := range strings.Lines(rest) {
 		if isFence(line) {
 			m.Body = rest[size+len(line):]
-			if m.read(rest[:size]); m.Name == "" && m.Description == "" {
+			m.read(rest[:size])
+			if m.Name == "" && m.Description == "" {
 				return nil, errors.New("its front matter has neither a name nor a description that can be read")
 			}
 			m.checkLengths()
@@ -86,13 +86,15 @@ func Parse(data []byte) (*Matter, error) {
 }
 
 func (m *Matter) decode(data []byte) string {
-	if slices.ContainsFunc([]string{"\ufeff", "\xff\xfe", "\xfe\xff"}, func(mark string) bool { return bytes.HasPrefix(data, []byte(mark)) }) {
+	_, utf8BOM := textfmt.CutBOM(data)
+	if utf8BOM || bytes.HasPrefix(data, []byte{0xff, 0xfe}) || bytes.HasPrefix(data, []byte{0xfe, 0xff}) {
 		m.note(Saved, "it starts with a byte order mark")
 	}
 	if first, _, _ := bytes.Cut(data, []byte("\n")); bytes.Contains(first, []byte("\r")) {
 		m.note(Saved, "its lines end in CRLF")
 	}
-	if data = textfmt.Decode(data); !utf8.Valid(data) {
+	data = textfmt.Decode(data)
+	if !utf8.Valid(data) {
 		m.note(Fault, "it is not UTF-8")
 		return strings.ToValidUTF8(string(data), "\ufffd")
 	}
@@ -189,12 +191,18 @@ func split(text string) (fields []field) {
 	for line := range strings.Lines(text) {
 		key, rest, found := strings.Cut(line, ":")
 		key = strings.Trim(strings.TrimRight(key, " "), `"'`)
-		if found && key != "" && !strings.HasPrefix(rest, "//") && !strings.ContainsAny(key, " \t") && !strings.ContainsAny(key[:1], "#-") {
+		if found && isKey(key) && !strings.HasPrefix(rest, "//") { // not a URL
 			fields, start = append(fields, field{key: key}), at+len(line)-len(rest)
 		}
-		if at += len(line); len(fields) > 0 {
+		at += len(line)
+		if len(fields) > 0 {
 			fields[len(fields)-1].raw = text[start:at]
 		}
 	}
 	return fields
+}
+
+// isKey is false of prose, a comment and an item of a list.
+func isKey(text string) bool {
+	return text != "" && !strings.ContainsAny(text, " \t") && !strings.ContainsAny(text[:1], "#-")
 }

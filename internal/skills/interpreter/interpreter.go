@@ -3,7 +3,6 @@ package interpreter
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"os"
 	"path"
@@ -34,10 +33,6 @@ type Start struct {
 	Args, Env []string
 	// Packages says that the command is uv, which needs a cache.
 	Packages bool
-}
-
-func refuse(hint, format string, args ...any) error {
-	return &cordon.Refusal{Gate: cordon.GateInterpreter, Message: fmt.Sprintf(format, args...), Hint: hint}
 }
 
 // Plan returns how to start a script, or a refusal at [cordon.GateInterpreter].
@@ -73,19 +68,31 @@ func (h Host) interpreter(name string, first shebang) (Start, error) {
 		own.Args[0] = found
 		return own, h.allowed(name, found)
 	}
-	if command := h.Interpreters[suffix]; h.Elsewhere != nil && (len(command) > 0 || named != "") {
-		return Start{}, refuse("use another backend", "%s needs %.200s, which this backend does not have", name, cmp.Or(append(slices.Clip(command), named)...))
-	} else if len(command) > 0 || named != "" {
-		return Start{}, refuse("install it in a folder on PATH that commands cannot write to, or name its full path under [skills.interpreters]",
-			"%s needs %.200s, which was not found", name, cmp.Or(append(slices.Clip(command), named)...))
+	return Start{}, h.notFound(name, named)
+}
+
+// notFound is the refusal for a script with no interpreter. named is the program in its shebang, if it has one.
+func (h Host) notFound(script, named string) error {
+	command := h.Interpreters[skilltree.Suffix(script)]
+	if len(command) == 0 && named == "" {
+		suffixes := strings.Join(slices.Sorted(maps.Keys(h.Interpreters)), ", ")
+		hint := "there are interpreters for " + suffixes + "; a person can add one under [skills.interpreters]"
+		return cordon.GateInterpreter.Refuse(hint, "%s has no shebang, and no interpreter is set for its suffix", script)
 	}
-	return Start{}, refuse("there are interpreters for "+strings.Join(slices.Sorted(maps.Keys(h.Interpreters)), ", ")+"; a person can add one under [skills.interpreters]",
-		"%s has no shebang, and no interpreter is set for its suffix", name)
+	needed := cmp.Or(append(slices.Clip(command), named)...)
+	if h.Elsewhere != nil {
+		return cordon.GateInterpreter.Refuse("use another backend",
+			"%s needs %.200s, which this backend does not have", script, needed)
+	}
+	const hint = "install it in a folder on PATH that commands cannot write to, " +
+		"or name its full path under [skills.interpreters]"
+	return cordon.GateInterpreter.Refuse(hint, "%s needs %.200s, which was not found", script, needed)
 }
 
 // configured returns the command for a suffix. A full path there is the user's choice, wherever it lies.
 func (h Host) configured(suffix string) (command []string, installed bool) {
-	if command = slices.Clone(h.Interpreters[suffix]); len(command) == 0 {
+	command = slices.Clone(h.Interpreters[suffix])
+	if len(command) == 0 {
 		return nil, false
 	}
 	if h.Elsewhere != nil {
@@ -110,7 +117,10 @@ func (h Host) find(program string) string {
 		return ""
 	}
 	if name := path.Base(program); h.Elsewhere != nil {
-		return map[bool]string{true: name}[h.Elsewhere(name)]
+		if h.Elsewhere(name) {
+			return name
+		}
+		return ""
 	}
 	// Cleaned, as a command could make a link of a folder before a "..".
 	candidates := []string{filepath.Clean(program)}
@@ -120,17 +130,26 @@ func (h Host) find(program string) string {
 		}
 	}
 	for _, candidate := range candidates {
-		if !filepath.IsAbs(candidate) || !isProgram(candidate) {
-			continue
-		}
-		resolved, links, err := new(paths.Resolver).Resolve(candidate)
-		// System folders such as /bin are often links, which the script has whatever its read scope.
-		planted := slices.ContainsFunc(links, func(link paths.Link) bool { return paths.Parent(link.Path) != "/" && !h.Sound(link.Path) })
-		if err == nil && !planted && h.Sound(resolved) {
+		if filepath.IsAbs(candidate) && isProgram(candidate) && h.trustworthy(candidate) {
 			return candidate
 		}
 	}
 	return ""
+}
+
+// trustworthy reports whether no command could have planted the program, or a symlink on the way to it.
+func (h Host) trustworthy(program string) bool {
+	resolved, links, err := new(paths.Resolver).Resolve(program)
+	if err != nil {
+		return false
+	}
+	for _, link := range links {
+		// System directories such as /bin are often symlinks, which the script has whatever its read scope.
+		if paths.Parent(link.Path) != "/" && !h.Sound(link.Path) {
+			return false
+		}
+	}
+	return h.Sound(resolved)
 }
 
 func isProgram(path string) bool {
@@ -148,31 +167,35 @@ func (h Host) allowed(script, program string) error {
 			return nil
 		}
 	}
-	return refuse("the allowed ones are "+cmp.Or(strings.Join(h.Allow, ", "), "none")+"; a person can set allow under [skills]",
-		"%s needs %s, which is not an allowed interpreter", script, program)
+	allowed := cmp.Or(strings.Join(h.Allow, ", "), "none")
+	hint := "the allowed ones are " + allowed + "; a person can set allow under [skills]"
+	return cordon.GateInterpreter.Refuse(hint, "%s needs %s, which is not an allowed interpreter", script, program)
 }
 
 func (h Host) python(name string, script []byte, python Start) (Start, error) {
 	packages, err := dependencies(script)
 	if err != nil {
-		return Start{}, refuse("correct the block between `# /// script` and `# ///`", "the inline metadata of %s cannot be read: %v", name, err)
+		return Start{}, cordon.GateInterpreter.Refuse("correct the block between `# /// script` and `# ///`",
+			"the inline metadata of %s cannot be read: %v", name, err)
 	}
 	if len(packages) == 0 {
 		return python, nil
 	}
 	uv := h.find("uv")
 	if uv == "" {
-		return Start{}, refuse("install uv in a folder on PATH that commands cannot write to",
+		return Start{}, cordon.GateInterpreter.Refuse("install uv in a folder on PATH that commands cannot write to",
 			"%s declares the packages %.500s, and uv, which installs them, was not found", name, strings.Join(packages, ", "))
 	}
 	// Not --quiet, which would hide that this Python is not the one that the script requires.
-	return h.withUV(Start{Args: []string{uv, "run", "--no-progress", "--script"}, Env: python.Env}, python.Args), h.allowed(name, uv)
+	start := Start{Args: []string{uv, "run", "--no-progress", "--script"}, Env: python.Env}
+	return h.withUV(start, python.Args), h.allowed(name, uv)
 }
 
 // withUV keeps uv from taking a Python, a project or settings from the working folder.
 func (h Host) withUV(start Start, python []string) Start {
 	settings := "UV_NO_CONFIG=1"
-	if own := filepath.Join(paths.XDG("XDG_CONFIG_HOME", ".config"), "uv", "uv.toml"); h.Elsewhere == nil && paths.Exists(own) && h.Sound(paths.Canonical(own)) {
+	own := filepath.Join(paths.XDG("XDG_CONFIG_HOME", ".config"), "uv", "uv.toml")
+	if h.Elsewhere == nil && paths.Exists(own) && h.Sound(paths.Canonical(own)) {
 		settings = "UV_CONFIG_FILE=" + own
 	}
 	start.Packages, start.Env = true, append(start.Env, settings, "UV_NO_PROJECT=1", "UV_LINK_MODE=copy")

@@ -3,6 +3,8 @@ package interpreter
 import (
 	"path"
 	"strings"
+
+	"github.com/cordon-run/cordon/internal/base/textfmt"
 )
 
 // A shebang is the command in a script's first line, less any env in front of it.
@@ -13,7 +15,8 @@ const maxShebang = 1024
 
 // parseShebang returns no command for a line that it cannot be sure of.
 func parseShebang(script string) (s shebang) {
-	line, _, _ := strings.Cut(strings.TrimPrefix(script, "\ufeff"), "\n")
+	script, _ = textfmt.CutBOM(script)
+	line, _, _ := strings.Cut(script, "\n")
 	line, _, _ = strings.Cut(line, "\r")
 	line, ok := strings.CutPrefix(line, "#!")
 	if !ok || len(line) > maxShebang || strings.ContainsRune(line, 0) {
@@ -46,7 +49,8 @@ func parseShebang(script string) (s shebang) {
 // split is at blanks outside quotes, up to a comment. It is nil if a quote stays open.
 func split(line string) (words []string) {
 	for {
-		if line = strings.TrimLeft(line, " \t"); line == "" || line[0] == '#' {
+		line = strings.TrimLeft(line, " \t")
+		if line == "" || line[0] == '#' {
 			return words
 		}
 		word := ""
@@ -55,7 +59,8 @@ func split(line string) (words []string) {
 			if part == `"` || part == "'" {
 				part, rest, closed = strings.Cut(rest, part)
 			}
-			if word, line = word+part, rest; !closed {
+			word, line = word+part, rest
+			if !closed {
 				return nil
 			}
 		}

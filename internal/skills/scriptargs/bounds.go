@@ -39,7 +39,8 @@ func named(schema map[string]any, keywords ...string) (found []any) {
 
 // inPlace returns the schemas below one that apply to the same value as it does.
 func inPlace(schema map[string]any) []any {
-	return append(under(schema, "allOf", "anyOf", "oneOf", "not", "if", "then", "else"), named(schema, "dependentSchemas", "dependencies")...)
+	return append(under(schema, "allOf", "anyOf", "oneOf", "not", "if", "then", "else"),
+		named(schema, "dependentSchemas", "dependencies")...)
 }
 
 var (
@@ -75,7 +76,8 @@ func checkSchemas(root, node any, draft7, top bool) error {
 }
 
 func checkReferences(root, node any, room *int) error {
-	if *room--; *room < 0 {
+	*room--
+	if *room < 0 {
 		return errors.New("its references go round in a circle, or apply over 1,000 schemas to one value")
 	}
 	schema, _ := node.(map[string]any)
@@ -99,7 +101,8 @@ func checkReferences(root, node any, room *int) error {
 func affordable(root, node, value any, room *int) bool {
 	schema, _ := node.(map[string]any)
 	text, _ := value.(string)
-	if *room -= 1 + len(under(schema, "enum"))/32 + len(text)/64; *room < 0 || schema == nil {
+	*room -= 1 + len(under(schema, "enum"))/32 + len(text)/64
+	if *room < 0 || schema == nil {
 		return *room >= 0
 	}
 	all := func(schemas []any, value any) bool {
@@ -113,7 +116,8 @@ func affordable(root, node, value any, room *int) bool {
 	items, _ := value.([]any)
 	members, _ := value.(map[string]any)
 	*room -= (len(items) + len(members)) / 8
-	ofItems, ofMembers := under(schema, forItems...), append(under(schema, forMembers...), named(schema, "patternProperties")...)
+	ofItems := under(schema, forItems...)
+	ofMembers := append(under(schema, forMembers...), named(schema, "patternProperties")...)
 	properties, _ := schema["properties"].(map[string]any)
 	for name, member := range members {
 		if own, has := properties[name]; !all(ofMembers, member) || has && !all([]any{own}, member) {
@@ -134,7 +138,10 @@ func pointedAt(node any, ref string) (_ any, found bool) {
 		list, _ := node.([]any)
 		if i, err := strconv.Atoi(step); err == nil && i >= 0 && i < len(list) {
 			node = list[i]
-		} else if node, found = object[strings.NewReplacer("~1", "/", "~0", "~").Replace(step)]; !found {
+			continue
+		}
+		node, found = object[strings.NewReplacer("~1", "/", "~0", "~").Replace(step)]
+		if !found {
 			return nil, false
 		}
 	}

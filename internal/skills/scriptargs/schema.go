@@ -81,7 +81,8 @@ func (s *Schema) Validate(text string) (err error) {
 		return errors.New("it is too much work to check them against the schema")
 	}
 	if err := s.resolved.Validate(value); err != nil {
-		return errors.New(strings.NewReplacer("validating root: ", "", "validating /properties/", "", "validating ", "").Replace(err.Error()))
+		return errors.New(strings.NewReplacer("validating root: ",
+			"", "validating /properties/", "", "validating ", "").Replace(err.Error()))
 	}
 	return nil
 }

@@ -81,7 +81,8 @@ func Words(text string) (words []string, err error) {
 	for _, err = decoder.Token(); err == nil && decoder.More(); {
 		var value json.RawMessage
 		key, _ := decoder.Token()
-		if err = decoder.Decode(&value); err == nil {
+		err = decoder.Decode(&value)
+		if err == nil {
 			words, err = appendFlag(words, fmt.Sprint(key), value)
 		}
 	}

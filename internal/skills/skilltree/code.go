@@ -5,13 +5,19 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/cordon-run/cordon/internal/base/textfmt"
 )
 
 var (
 	shellSuffixes = []string{".sh", ".bash", ".zsh", ".fish"}
 	// scriptSuffixes are of files that can be started, and loadedSuffixes of others that a program loads as code.
-	scriptSuffixes = append([]string{".py", ".js", ".mjs", ".cjs", ".ts", ".ps1", ".bat", ".cmd", ".rb", ".pl", ".php", ".lua", ".r"}, shellSuffixes...)
-	loadedSuffixes = []string{".pyc", ".pth", ".so", ".node", ".wasm", ".mts", ".cts", ".jsx", ".tsx", ".psm1", ".pm", ".awk", ".jar"}
+	scriptSuffixes = append([]string{
+		".py", ".js", ".mjs", ".cjs", ".ts", ".ps1", ".bat", ".cmd", ".rb", ".pl", ".php", ".lua", ".r",
+	}, shellSuffixes...)
+	loadedSuffixes = []string{
+		".pyc", ".pth", ".so", ".node", ".wasm", ".mts", ".cts", ".jsx", ".tsx", ".psm1", ".pm", ".awk", ".jar",
+	}
 )
 
 // Suffix returns a name's suffix in lower case.
@@ -23,7 +29,10 @@ func namedAsCode(name string) bool {
 }
 
 func isCode(name string, data []byte) bool {
-	return namedAsCode(name) || Suffix(name) == "" || strings.EqualFold(name, Instructions) || hasShebang(data) || bytes.HasPrefix(data, []byte("\x7fELF"))
+	if namedAsCode(name) || Suffix(name) == "" || strings.EqualFold(name, Instructions) {
+		return true
+	}
+	return hasShebang(data) || bytes.HasPrefix(data, []byte("\x7fELF"))
 }
 
 // linkedAsCode has the files that a link gives the name of code.
@@ -47,9 +56,9 @@ func (t *Tree) Scripts() []string {
 	for _, e := range t.Entries {
 		file, found := t.File(e.Path)
 		inScripts := strings.HasPrefix(e.Path, "scripts/")
-		bare := Suffix(e.Path) == "" && (inScripts || file.Kind == Program)
+		suffixless := Suffix(e.Path) == "" && (inScripts || file.Kind == Program)
 		switch {
-		case !found || !bare && !slices.Contains(scriptSuffixes, Suffix(e.Path)):
+		case !found || !suffixless && !slices.Contains(scriptSuffixes, Suffix(e.Path)):
 		case path.Base(e.Path) == "__init__.py" || slices.ContainsFunc(strings.Split(e.Path, "/"), isPackageFolder):
 		case inScripts:
 			usual = append(usual, e.Path)
@@ -60,15 +69,17 @@ func (t *Tree) Scripts() []string {
 	return append(usual, others...)
 }
 
-var bom = []byte("\ufeff")
-
-func hasShebang(data []byte) bool { return bytes.HasPrefix(bytes.TrimPrefix(data, bom), []byte("#!")) }
+func hasShebang(data []byte) bool {
+	data, _ = textfmt.CutBOM(data)
+	return bytes.HasPrefix(data, []byte("#!"))
+}
 
 // runnable takes the BOM and the CRs off a shell script that was saved on
 // Windows, since a shell reads them as part of a word. uv misses inline
 // metadata that follows a BOM.
 func runnable(name string, data []byte) []byte {
-	if rest := bytes.TrimPrefix(data, bom); Suffix(name) == ".py" && bytes.HasPrefix(rest, []byte("# /// script")) {
+	rest, _ := textfmt.CutBOM(data)
+	if Suffix(name) == ".py" && bytes.HasPrefix(rest, []byte("# /// script")) {
 		return rest
 	}
 	first, _, _ := bytes.Cut(data, []byte("\n"))
@@ -78,10 +89,10 @@ func runnable(name string, data []byte) []byte {
 	if !namesShell && !slices.Contains(shellSuffixes, Suffix(name)) {
 		return data
 	}
-	if data = bytes.TrimPrefix(data, bom); bytes.HasSuffix(first, []byte("\r")) {
-		return bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
+	if bytes.HasSuffix(first, []byte("\r")) {
+		return bytes.ReplaceAll(rest, []byte("\r\n"), []byte("\n"))
 	}
-	return data
+	return rest
 }
 
 // NamedAsScript reports whether a name has the suffix of a file that can be started.

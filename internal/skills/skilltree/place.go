@@ -59,8 +59,10 @@ func (t *Tree) Place(c Copy) error {
 	for _, e := range t.Entries {
 		was, _ := find(last.Entries, e.Path)
 		_, isData := slices.BinarySearch(last.Data, e.Path)
-		if !isData || was != e || e.Path == c.Script || linked[e.Path] {
-			if isData, err = t.place(root, e); err != nil {
+		runsAsCode := e.Path == c.Script || linked[e.Path]
+		if !isData || was != e || runsAsCode {
+			isData, err = t.place(root, e)
+			if err != nil {
 				return err
 			}
 		}
@@ -110,7 +112,8 @@ func (t *Tree) place(root *os.Root, e Entry) (isData bool, err error) {
 	}
 	isData = !isCode(e.Path, data)
 	mode := map[string]fs.FileMode{File: 0o600, Program: 0o700}[e.Kind]
-	if data = runnable(e.Path, data); there && info.Mode() == mode && holds(root, e.Path, data) {
+	data = runnable(e.Path, data)
+	if there && info.Mode() == mode && holds(root, e.Path, data) {
 		return isData, nil
 	}
 	if there && info.IsDir() {
@@ -158,7 +161,7 @@ func create(root *os.Root, name string, data []byte, mode fs.FileMode) error {
 }
 
 // removeAddedCode takes away what an interpreter could load in place of the
-// skill's own code. The packages that a script has installed stay.
+// skill's own code. The packages that a script has installed are kept.
 func (t *Tree) removeAddedCode(root *os.Root, folder string) error {
 	dir, err := root.OpenFile(folder, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
@@ -175,10 +178,11 @@ func (t *Tree) removeAddedCode(root *os.Root, folder string) error {
 		case found.IsDir() && isPackageFolder(found.Name()):
 		case found.IsDir() && strings.Count(name, "/") < 2*MaxDepth && found.Name() != "__pycache__":
 			var info fs.FileInfo
-			if info, err = found.Info(); err == nil {
+			info, err = found.Info()
+			if err == nil {
 				err = errors.Join(keepOpen(root, name, info), t.removeAddedCode(root, name))
 			}
-		case !own && (found.IsDir() || namedAsCode(name) || leaves(root, name, found)):
+		case !own && couldBeLoaded(root, name, found):
 			_, err = statedir.RemoveIn(root, name)
 		}
 		if err != nil {
@@ -186,6 +190,10 @@ func (t *Tree) removeAddedCode(root *os.Root, folder string) error {
 		}
 	}
 	return nil
+}
+
+func couldBeLoaded(root *os.Root, name string, found fs.DirEntry) bool {
+	return found.IsDir() || namedAsCode(name) || leaves(root, name, found)
 }
 
 func leaves(root *os.Root, name string, found fs.DirEntry) bool {

@@ -62,7 +62,8 @@ func Scan(dir string) (*Tree, error) {
 	room, buffer := int64(MaxBytes), make([]byte, 64<<10)
 	for i, e := range s.Entries {
 		if e.IsFile() {
-			if s.Entries[i].Sum, err = s.hash(e.Path, &room, buffer); err != nil {
+			s.Entries[i].Sum, err = s.hash(e.Path, &room, buffer)
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -77,7 +78,8 @@ func (s *scan) open(name string) (*os.File, error) {
 }
 
 func (s *scan) list(folder string, depth int) error {
-	if s.folders++; s.folders > MaxFiles+1 {
+	s.folders++
+	if s.folders > MaxFiles+1 {
 		return errors.New("it has more than 10,000 folders")
 	}
 	if depth > MaxDepth {
@@ -109,7 +111,8 @@ func (s *scan) add(name string, found fs.DirEntry, depth int) error {
 		s.Entries = append(s.Entries, Entry{Path: name, Kind: Folder})
 		return s.list(name, depth+1)
 	}
-	if s.files++; s.files > MaxFiles {
+	s.files++
+	if s.files > MaxFiles {
 		return errors.New("it has more than 10,000 files")
 	}
 	info, err := found.Info()
@@ -154,7 +157,8 @@ func (s *scan) hash(name string, room *int64, buffer []byte) (string, error) {
 	}
 	digest := sha256.New()
 	size, err := io.CopyBuffer(digest, io.LimitReader(file, *room+1), buffer)
-	if *room -= size; *room < 0 {
+	*room -= size
+	if *room < 0 {
 		return "", errTooLarge
 	}
 	return hex.EncodeToString(digest.Sum(nil)), err

@@ -68,7 +68,9 @@ func (t *Tree) Read(e Entry) ([]byte, error) {
 }
 
 func find(entries []Entry, name string) (Entry, bool) {
-	i, found := slices.BinarySearchFunc(entries, name, func(e Entry, name string) int { return strings.Compare(e.Path, name) })
+	i, found := slices.BinarySearchFunc(entries, name, func(e Entry, name string) int {
+		return strings.Compare(e.Path, name)
+	})
 	if !found {
 		return Entry{}, false
 	}
@@ -78,7 +80,8 @@ func find(entries []Entry, name string) (Entry, bool) {
 // File returns the file that a clean path leads to, by way of the skill's own links.
 func (t *Tree) File(name string) (e Entry, found bool) {
 	for part := range strings.SplitSeq(name, "/") {
-		if e, found = find(t.Entries, path.Join(e.Path, part)); e.Kind == Link && e.Sum == "." {
+		e, found = find(t.Entries, path.Join(e.Path, part))
+		if e.Kind == Link && e.Sum == "." {
 			e = Entry{Kind: Folder}
 		} else if e.Kind == Link {
 			e, found = find(t.Entries, e.Sum)
@@ -107,7 +110,8 @@ func (t *Tree) Top(name string) (Entry, bool) {
 func (t *Tree) Changes(earlier []Entry) (changes []string) {
 	// A folder is named only if nothing in it is.
 	note := func(how string, e Entry, among []Entry) {
-		if e.Kind != Folder || !slices.ContainsFunc(among, func(other Entry) bool { return strings.HasPrefix(other.Path, e.Path+"/") }) {
+		isInside := func(other Entry) bool { return strings.HasPrefix(other.Path, e.Path+"/") }
+		if e.Kind != Folder || !slices.ContainsFunc(among, isInside) {
 			changes = append(changes, how+" "+e.Path)
 		}
 	}

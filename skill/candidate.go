@@ -17,12 +17,12 @@ import (
 	"github.com/cordon-run/cordon/internal/skills/skilltree"
 )
 
-// A sight is what one reach leads to. It does not depend on the others of its level,
+// A candidate is what one dirRef leads to. It does not depend on the others of its level,
 // so some can be looked at without the rest.
-type sight struct {
-	reach
-	// dir has no links, and is empty if it is not to be read. trouble is a warning about path.
-	dir, path, trouble string
+type candidate struct {
+	dirRef
+	// dir has no links, and is empty if it is not to be read. warning is about path.
+	dir, path, warning string
 	// around is true of a project that links to itself. It may be a skill, and is not searched.
 	around bool
 	list   func() ([]fs.DirEntry, error)
@@ -34,18 +34,18 @@ type sight struct {
 	err      error
 }
 
-func (s *sight) loaded() bool { return s.file != "" && s.err == nil }
+func (s *candidate) loaded() bool { return s.file != "" && s.err == nil }
 
 const notFollowed = "the link leads to a folder around it, and is not followed"
 
-// look reads folders of one level, and changes nothing in the walk.
-func (w *walk) look(ctx context.Context, reaches []reach, level int) []*sight {
-	if len(reaches) == 0 {
+// readLevel reads folders of one level, and changes nothing in the walk.
+func (w *walk) readLevel(ctx context.Context, entries []dirRef, level int) []*candidate {
+	if len(entries) == 0 {
 		return nil
 	}
-	sights := make([]*sight, 0, len(reaches))
+	candidates := make([]*candidate, 0, len(entries))
 	lists, met := map[string]func() ([]fs.DirEntry, error){}, map[[2]string]bool{}
-	for _, r := range reaches {
+	for _, r := range entries {
 		if ctx.Err() != nil {
 			return nil
 		}
@@ -54,55 +54,59 @@ func (w *walk) look(ctx context.Context, reaches []reach, level int) []*sight {
 			if met[key] {
 				continue
 			}
-			if met[key] = true; lists[s.dir] == nil {
+			met[key] = true
+			if lists[s.dir] == nil {
 				lists[s.dir] = sync.OnceValues(func() ([]fs.DirEntry, error) { return os.ReadDir(s.dir) })
 			}
 			s.list = lists[s.dir]
 		}
-		sights = append(sights, s)
+		candidates = append(candidates, s)
 	}
 	var taken atomic.Int64
 	work := func() {
 		buffer := new([headSize]byte)
-		for i := taken.Add(1); i <= int64(len(sights)) && ctx.Err() == nil; i = taken.Add(1) {
-			sights[i-1].read(buffer)
+		for i := taken.Add(1); i <= int64(len(candidates)) && ctx.Err() == nil; i = taken.Add(1) {
+			candidates[i-1].read(buffer)
 		}
 	}
 	const worthAThread = 64
 	var others sync.WaitGroup
-	for range min(runtime.GOMAXPROCS(0)-1, len(sights)/worthAThread) {
+	for range min(runtime.GOMAXPROCS(0)-1, len(candidates)/worthAThread) {
 		others.Go(work)
 	}
 	work()
-	if others.Wait(); ctx.Err() != nil {
+	others.Wait()
+	if ctx.Err() != nil {
 		return nil
 	}
-	return sights
+	return candidates
 }
 
 // follow finds the folder, unless an earlier level has had it.
-func (w *walk) follow(r reach, level int) *sight {
-	s := &sight{reach: r, path: w.top}
+func (w *walk) follow(r dirRef, level int) *candidate {
+	s := &candidate{dirRef: r, path: w.top}
 	if level > 0 {
 		s.path = filepath.Join(r.parent, r.name)
 	}
 	dir := s.path
 	if r.link {
 		var err error
-		if dir, err = filepath.EvalSymlinks(s.path); err != nil {
-			s.trouble = fmt.Sprint("the link leads nowhere: ", cause(err))
+		dir, err = filepath.EvalSymlinks(s.path)
+		if err != nil {
+			s.warning = fmt.Sprint("the link leads nowhere: ", cause(err))
 			return s
 		}
-		if s.around = paths.Within(s.path, dir) || paths.Within(w.top, dir); !s.around && (w.holds(dir) || !paths.IsDir(dir)) {
+		s.around = paths.Within(s.path, dir) || paths.Within(w.top, dir)
+		if !s.around && (w.holds(dir) || !paths.IsDir(dir)) {
 			return s
 		}
 	}
 	switch {
 	case w.seen[dir] && s.around:
-		s.trouble = notFollowed
+		s.warning = notFollowed
 	case w.seen[dir]:
 	case level%depths > skilltree.MaxDepth:
-		s.trouble = "it is more than 16 folders deep, and is not searched"
+		s.warning = "it is more than 16 folders deep, and is not searched"
 	default:
 		s.dir = dir
 	}
@@ -112,10 +116,13 @@ func (w *walk) follow(r reach, level int) *sight {
 // holds is true of a folder that the search of this place meets with no link, and so by its own name.
 func (p *place) holds(dir string) bool {
 	below, err := filepath.Rel(p.top, dir)
-	return err == nil && filepath.IsLocal(below) && !slices.ContainsFunc(strings.Split(below, string(filepath.Separator)), passedOver)
+	if err != nil || !filepath.IsLocal(below) {
+		return false
+	}
+	return !slices.ContainsFunc(strings.Split(below, string(filepath.Separator)), passedOver)
 }
 
-func (s *sight) read(buffer *[headSize]byte) {
+func (s *candidate) read(buffer *[headSize]byte) {
 	if s.list == nil {
 		return
 	}
@@ -123,14 +130,15 @@ func (s *sight) read(buffer *[headSize]byte) {
 	switch file := instructionsAmong(entries); {
 	case file != nil:
 		var m *frontmatter.Matter
-		if s.skill, m, s.err = readHead(s.dir, s.name, file, buffer); s.err == nil {
+		s.skill, m, s.err = readHead(s.dir, s.name, file, buffer)
+		if s.err == nil {
 			s.problems = m.Problems
 		}
 		s.file = filepath.Join(s.dir, file.Name())
 	case s.around:
-		s.trouble = notFollowed
+		s.warning = notFollowed
 	}
 	if err != nil && !s.around {
-		s.trouble = fmt.Sprint("it cannot be searched: ", cause(err))
+		s.warning = fmt.Sprint("it cannot be searched: ", cause(err))
 	}
 }
