@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/linux/fileview"
 )
 
 const (
@@ -25,10 +26,9 @@ type changes struct {
 	unwatched int
 }
 
-func (c *changes) touch(p *place) {
+func (c *changes) watch(p *fileview.Place) {
 	const overhead = 96
-	path := p.path
-	if _, seen := c.before[path]; seen {
+	if _, ok := c.before[p.Path]; ok {
 		return
 	}
 	if c.size > maxWatched {
@@ -38,32 +38,16 @@ func (c *changes) touch(p *place) {
 	if c.before == nil {
 		c.before = map[string]paths.Stamp{}
 	}
-	if c.before[path] = paths.StampFrom(&p.stat); !p.asOnHost {
-		c.before[path] = paths.StampOf(path)
+	if p.AsOnHost {
+		c.before[p.Path] = paths.StampFrom(&p.Stat)
+	} else {
+		c.before[p.Path] = paths.StampOf(p.Path)
 	}
-	c.size += len(path) + overhead
+	c.size += len(p.Path) + overhead
 }
 
-func isFile(s paths.Stamp) bool { return s != paths.Stamp{} && !s.Is(unix.S_IFDIR) }
-
 func (c *changes) report(workspace string) (changed []string, omitted int) {
-	changed = []string{}
-	implied := map[string]bool{} // a folder that came or went with a file in it
-	files := map[string]bool{}
-	for path, before := range c.before {
-		if before.Is(unix.S_IFDIR) {
-			before.Size, before.Modified, before.Changed = 0, 0, 0
-		}
-		now := paths.StampOf(path)
-		if now.Is(unix.S_IFDIR) {
-			now.Size, now.Modified, now.Changed = 0, 0, 0
-		}
-		if now != before {
-			changed = append(changed, path)
-			implied[paths.Parent(path)], files[path] = true, isFile(before) || isFile(now)
-		}
-	}
-	changed = slices.DeleteFunc(changed, func(path string) bool { return implied[path] && !files[path] })
+	changed = c.changedPaths()
 	for i, path := range changed {
 		changed[i] = strings.TrimPrefix(path, workspace+"/")
 		if path == workspace {
@@ -76,3 +60,29 @@ func (c *changes) report(workspace string) (changed []string, omitted int) {
 	kept := min(len(changed), maxChanged)
 	return changed[:kept], len(changed) - kept + c.unwatched
 }
+
+// changedPaths leaves out a directory that came or went with something in it.
+func (c *changes) changedPaths() []string {
+	changed := []string{}
+	implied, files := map[string]bool{}, map[string]bool{}
+	for path, before := range c.before {
+		now := paths.StampOf(path)
+		if withoutContent(now) == withoutContent(before) {
+			continue
+		}
+		changed = append(changed, path)
+		implied[paths.Parent(path)] = true
+		files[path] = isFile(before) || isFile(now)
+	}
+	return slices.DeleteFunc(changed, func(path string) bool { return implied[path] && !files[path] })
+}
+
+// withoutContent clears what the names in a directory do to its stamp.
+func withoutContent(s paths.Stamp) paths.Stamp {
+	if s.Is(unix.S_IFDIR) {
+		s.Size, s.Modified, s.Changed = 0, 0, 0
+	}
+	return s
+}
+
+func isFile(s paths.Stamp) bool { return s != paths.Stamp{} && !s.Is(unix.S_IFDIR) }

@@ -1,8 +1,6 @@
-// Package observer answers the system calls that a sandbox's filter sends it,
-// and from them says what was denied and what was changed. It also hands
-// connections to the gateway, and holds blocked calls while a person decides.
+// Package observer keeps the record of a run on Linux: what was denied, what a grant
+// would have to name, and which files changed.
 //
-// The kernel enforces and the observer explains. A path in the command's memory
-// can change after it is read, so the observer only lets the kernel go on, fails
-// a call, or does the work itself on its own copy of the arguments.
+// It only listens. Package broker answers the command's syscalls and tells a [Recorder] what it has decided,
+// through methods that return nothing. So nothing is allowed because of what is recorded here.
 package observer

@@ -1,0 +1,77 @@
+package broker
+
+import (
+	"bytes"
+	"encoding/binary"
+	"net/netip"
+	"strings"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// An address is the bytes of a struct sockaddr. It is nil if it could not be read.
+type address []byte
+
+func (a address) family() uint16 { return binary.NativeEndian.Uint16(a) }
+
+// unixName returns a unix socket's path, or its abstract name with the leading NUL.
+func (a address) unixName() string {
+	if len(a) <= 2 || a.family() != unix.AF_UNIX {
+		return ""
+	}
+	if a[2] == 0 {
+		return string(a[2:])
+	}
+	path, _, _ := bytes.Cut(a[2:], []byte{0})
+	return string(path)
+}
+
+func isAbstract(name string) bool { return strings.HasPrefix(name, "\x00") }
+
+// unixPath is unixName that is "" for an abstract name.
+func (a address) unixPath() string {
+	name := a.unixName()
+	if isAbstract(name) {
+		return ""
+	}
+	return name
+}
+
+func (a address) internet() (netip.AddrPort, bool) {
+	var ip netip.Addr
+	switch {
+	case len(a) >= 8 && a.family() == unix.AF_INET:
+		ip = netip.AddrFrom4([4]byte(a[4:8]))
+	case len(a) >= 24 && a.family() == unix.AF_INET6:
+		ip = netip.AddrFrom16([16]byte(a[8:24])).Unmap()
+	default:
+		return netip.AddrPort{}, false
+	}
+	// The kernel takes "any address" to mean this host.
+	if ip == netip.IPv4Unspecified() {
+		ip = ipv4Loopback()
+	} else if ip.IsUnspecified() {
+		ip = netip.IPv6Loopback()
+	}
+	return netip.AddrPortFrom(ip, binary.BigEndian.Uint16(a[2:])), true
+}
+
+// at sets the host that was judged: the kernel takes "any" for whichever the socket is bound to.
+func (a address) at(host netip.Addr) address {
+	exact := host.As16()
+	if a.family() == unix.AF_INET {
+		copy(a[4:8], exact[12:])
+	} else {
+		copy(a[8:24], exact[:])
+	}
+	return a
+}
+
+// pass makes a syscall that takes a socket and an address: bind or connect.
+func (a address) pass(call uintptr, socket int) unix.Errno {
+	_, _, errno := unix.Syscall(call, uintptr(socket), uintptr(unsafe.Pointer(&a[0])), uintptr(len(a)))
+	return errno
+}
+
+func ipv4Loopback() netip.Addr { return netip.AddrFrom4([4]byte{127, 0, 0, 1}) }

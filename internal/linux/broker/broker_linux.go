@@ -1,0 +1,177 @@
+package broker
+
+import (
+	"context"
+	"sync"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/host/egress"
+	"github.com/cordon-run/cordon/internal/host/guard"
+	"github.com/cordon-run/cordon/internal/kernel/seccomp"
+	"github.com/cordon-run/cordon/internal/linux/fileview"
+	"github.com/cordon-run/cordon/internal/linux/notify"
+	"github.com/cordon-run/cordon/internal/linux/sockdiag"
+	"github.com/cordon-run/cordon/internal/linux/tracer"
+	"github.com/cordon-run/cordon/internal/policy/access"
+)
+
+// Config is the sandbox that a broker serves.
+type Config struct {
+	Rules *access.Rules
+	Guard *guard.Guard
+	// Tier is a [*Namespaces] or a [*Landlock].
+	Tier     Tier
+	Reporter Reporter
+	// Quiet says that denied calls are neither reported nor held.
+	Quiet bool
+
+	Listener seccomp.Listener
+	// Filter is the listener's, and Scope is what it sends.
+	Filter seccomp.Program
+	Scope  notify.Scope
+
+	// Root is a descriptor for the sandbox's "/".
+	Root int
+	// Layers are those of a preview.
+	Layers []fileview.Layer
+	// State is Cordon's state directory.
+	State string
+	// ChangingCache is called before each change to a tool cache, which fails if it does.
+	ChangingCache func() error
+
+	// Network looks into the sandbox's network namespace.
+	Network sockdiag.Conn
+	Gateway *egress.Gateway
+	// Connects makes the broker connect sockets in the command's place, on a
+	// kernel that cannot keep the command from the host's unix sockets.
+	Connects bool
+	// Published are the ports of the host's loopback that lead into the sandbox.
+	Published []uint16
+
+	// Ask, if not nil, makes blocked calls wait for what it returns. Widen then
+	// adds that to the sandbox, and returns the new rules.
+	Ask   func(context.Context, cordon.Question) cordon.Grant
+	Widen func(cordon.Grant) (*access.Rules, error)
+}
+
+// A Reporter is told what the broker has decided, and has no say in it.
+type Reporter interface {
+	// Denied is for a denied call, and the access that would have let it through.
+	Denied(denial cordon.Denial, needs ...access.Need)
+	// LinkDenied is Denied for a hard link, which the command may replace with a copy under newName.
+	LinkDenied(denial cordon.Denial, newName string)
+	// Changing comes before a file of the host may change.
+	Changing(*fileview.Place)
+	// Creating comes before an allowed call makes a name, on the host or not.
+	Creating(*fileview.Place)
+	// SetAside is for a protected file that the guard found changed. movedTo is "" if it could not be moved.
+	SetAside(path, movedTo string)
+}
+
+// A Broker serves one run.
+type Broker struct {
+	*sandbox
+	signals *signals
+	reads   *reads
+	writes  *writes
+	network *network
+	holds   *holds
+	auditor *auditor
+
+	// mu is described in the package's documentation.
+	mu        sync.Mutex
+	request   request
+	abandoned bool
+	// served is closed when Serve returns.
+	served chan struct{}
+}
+
+// New returns a broker for a sandbox whose command has not started. Close releases it.
+func New(config Config) (*Broker, error) {
+	commits, err := watchCommits(config)
+	if err != nil {
+		return nil, err
+	}
+	tasks, err := newTasks()
+	if err != nil {
+		return nil, err
+	}
+	s := &sandbox{
+		listener: config.Listener,
+		scope:    config.Scope,
+		guard:    config.Guard,
+		reporter: config.Reporter,
+		tasks:    tasks,
+	}
+	b := &Broker{sandbox: s, served: make(chan struct{})}
+	b.request.listener = config.Listener
+	b.signals = &signals{tracer: tracer.New(config.Filter), tasks: tasks}
+	b.holds = &holds{sandbox: s, server: b, tracer: b.signals.tracer, ask: config.Ask, widen: config.Widen}
+	denier := &denier{sandbox: s, holds: b.holds, quiet: config.Quiet}
+	connector := &connector{sandbox: s, diag: config.Network, gateway: config.Gateway, always: config.Connects}
+
+	s.tier = config.Tier.start(s, denier, connector)
+	s.view = fileview.New(config.Root, config.Rules, config.Layers, s.tier)
+	s.fastPath = fileview.NewFastPath(s.view)
+	s.noteEntries()
+	s.enableCaches()
+
+	receipts := &receipts{view: s.view, guard: s.guard, commits: commits, open: map[int32]receipt{}}
+	if s.scope >= notify.Writes {
+		s.guard.Observed(receipts.openDoubts)
+	}
+	activity := &activity{receipts: receipts, guard: s.guard, changing: map[int32]uint32{}}
+	b.auditor = &auditor{sandbox: s, activity: activity, opener: opener{sandbox: s}}
+	b.reads = &reads{sandbox: s, denier: denier}
+	b.network = &network{connector: connector, server: b, denier: denier, published: config.Published}
+	b.writes = &writes{
+		sandbox:       s,
+		denier:        denier,
+		activity:      activity,
+		commits:       commits,
+		changingCache: config.ChangingCache,
+		checkouts:     &checkouts{sandbox: s, denier: denier, activity: activity, commits: commits, state: config.State},
+	}
+	return b, nil
+}
+
+// Finish waits for the last process to be gone, and has the guard sweep after prepare.
+func (b *Broker) Finish(prepare func()) {
+	<-b.served
+	b.between(func() {
+		b.holds.reportBurst()
+		b.auditor.activity.receipts.concludeAll()
+		b.writes.checkouts.drop()
+		prepare()
+		b.guard.Sweep()
+		b.writes.commits.end(b.auditor.activity.sawChange())
+	})
+}
+
+// Sweep has the guard sweep after prepare, while processes go on.
+func (b *Broker) Sweep(prepare func()) {
+	b.between(func() {
+		prepare()
+		b.guard.Sweep()
+	})
+}
+
+// Inspect tells the Reporter what the guard has set aside, and then calls look
+// with the rules in force. No call is served meanwhile.
+func (b *Broker) Inspect(look func(*access.Rules)) {
+	b.between(func() {
+		for _, moved := range b.guard.Moved() {
+			b.reporter.SetAside(moved.Path, moved.MovedTo)
+		}
+		look(b.rules())
+	})
+}
+
+// Abandon makes Serve return although processes may be left, which nothing would end.
+func (b *Broker) Abandon() { b.tasks.post(func() { b.abandoned = true }) }
+
+// Close is for after Serve has returned.
+func (b *Broker) Close() {
+	b.tasks.close()
+	b.tier.close()
+}

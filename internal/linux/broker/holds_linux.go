@@ -1,0 +1,161 @@
+package broker
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/kernel/seccomp"
+	"github.com/cordon-run/cordon/internal/linux/tracer"
+	"github.com/cordon-run/cordon/internal/policy/access"
+	"github.com/cordon-run/cordon/internal/policy/denials"
+)
+
+// gather is how long a first blocked call waits for others to join its question.
+const gather = 50 * time.Millisecond
+
+// holds keeps blocked calls waiting for a person's answer. The rest of the command runs on.
+type holds struct {
+	*sandbox
+	server server
+	tracer *tracer.Run
+	// ask is nil if nobody can be asked.
+	ask   func(context.Context, cordon.Question) cordon.Grant
+	widen func(cordon.Grant) (*access.Rules, error)
+
+	calls []seccomp.Call
+	// burst is what the next question is about, and busy is set from its first call until the answer.
+	burst denials.List
+	busy  bool
+	// Nothing in refused is asked for again, and nor is what was granted in vain.
+	refused, granted cordon.Grant
+}
+
+// hold reports whether a denied call is to wait for a person.
+func (h *holds) hold(r *request, denial cordon.Denial, needs []access.Need) bool {
+	if h.ask == nil || !r.waiting() {
+		return false
+	}
+	wanted := h.rules().Propose(needs)
+	if wanted == nil || met(*wanted, h.refused, h.granted) {
+		return false
+	}
+	r.held = true
+	h.burst.Add(denial, needs...)
+	if !h.busy {
+		h.busy = true
+		h.tasks.start(func() {
+			time.Sleep(gather)
+			h.tasks.post(h.askAboutBurst)
+		})
+	}
+	return true
+}
+
+// keep takes a call that is held, once it has been judged to the end.
+func (h *holds) keep(call seccomp.Call) { h.calls = append(h.calls, call) }
+
+// met reports whether all that is wanted lies within one grant or is named by another.
+func met(wanted, within, named cordon.Grant) bool {
+	around, same := access.ByOp(within), access.ByOp(named)
+	for op, targets := range access.ByOp(wanted) {
+		for _, target := range targets {
+			if !paths.WithinAny(target, around[op]) && !slices.Contains(same[op], target) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+func (h *holds) askAboutBurst() {
+	needs := h.burst.Needs()
+	wide, exact := h.rules().ProposeAhead(needs), h.rules().Propose(needs)
+	if wide == nil || exact == nil || !h.anyWaits() {
+		h.release()
+		return
+	}
+	listed, _ := h.burst.Listed()
+	question := cordon.Question{Denials: listed, Grant: *wide, Exact: *exact}
+	wanted, withdraw := context.WithCancel(context.Background())
+	h.tasks.start(func() { h.watchCallers(wanted, withdraw) })
+	h.tasks.start(func() {
+		defer withdraw()
+		granted := h.ask(wanted, question)
+		withdrawn := wanted.Err() != nil
+		h.tasks.post(func() {
+			if !granted.Empty() {
+				h.granted = h.granted.Plus(granted).Plus(*exact)
+				h.grant(granted)
+			} else if !withdrawn {
+				h.refused = h.refused.Plus(*wide).Plus(*exact)
+			}
+			h.release()
+		})
+	})
+}
+
+// anyWaits first ends the calls of threads that a signal is waiting to kill.
+func (h *holds) anyWaits() bool {
+	for _, call := range h.calls {
+		if h.tracer.Dying(int(call.Thread)) {
+			h.listener.Return(call.ID, unix.EINTR)
+		}
+	}
+	return slices.ContainsFunc(h.calls, func(call seccomp.Call) bool { return h.listener.Waiting(call.ID) })
+}
+
+// watchCallers withdraws a question whose callers were all killed. The kernel sends no word of that.
+func (h *holds) watchCallers(wanted context.Context, withdraw func()) {
+	ticks := time.Tick(4 * gather)
+	for {
+		select {
+		case <-wanted.Done():
+			return
+		case <-ticks:
+			h.tasks.post(func() {
+				if !h.anyWaits() {
+					withdraw()
+				}
+			})
+		}
+	}
+}
+
+// grant leaves the rules as they are if the sandbox cannot follow. The calls are
+// then denied, and the result proposes the grant for another run.
+func (h *holds) grant(grant cordon.Grant) {
+	rules, err := h.widen(grant)
+	if err == nil {
+		h.follow(rules)
+	}
+}
+
+// release judges the waiting calls anew.
+func (h *holds) release() {
+	calls := h.calls
+	// A call whose process was ended while it waited was stopped all the same.
+	if slices.ContainsFunc(calls, func(call seccomp.Call) bool { return !h.listener.Waiting(call.ID) }) {
+		h.reportBurst()
+	}
+	h.calls, h.burst, h.busy = nil, denials.List{}, false
+	for _, call := range calls {
+		if h.listener.Waiting(call.ID) {
+			h.server.serve(call, h.server.judge)
+		}
+	}
+}
+
+// reportBurst is for calls that will not be judged again. It leaves out the denials that a grant has lifted.
+func (h *holds) reportBurst() {
+	for denial, needs := range h.burst.All() {
+		wanted := h.view.FirstRules().Propose(needs)
+		if wanted == nil || !met(*wanted, h.granted, cordon.Grant{}) {
+			h.reporter.Denied(denial, needs...)
+		}
+	}
+}

@@ -1,0 +1,129 @@
+package broker
+
+import (
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-run/cordon/internal/kernel/seccomp"
+	"github.com/cordon-run/cordon/internal/linux/notify"
+)
+
+// A server is the broker, to a part that has kept a call waiting and brings it back.
+type server interface {
+	serve(call seccomp.Call, judge func(*request) answer)
+	judge(r *request) answer
+}
+
+// serve takes one call from its arrival to its answer.
+func (b *Broker) serve(call seccomp.Call, judge func(*request) answer) {
+	b.signals.tracer.Received(int(call.Thread))
+	b.auditor.activity.receipts.conclude(call.Thread)
+	r := &b.request
+	r.Reset(call, &b.callers)
+	r.findings = findings{}
+	if r.Number == unix.SYS_CHDIR || r.Number == unix.SYS_FCHDIR {
+		defer b.callers.Invalidate(r.Now)
+	} else if r.MovesDirectories() {
+		defer b.clearCaches()
+	}
+	if r.Number == unix.SYS_FCHDIR || b.fastPath.IsPlainRead(&r.Request) {
+		reply(b.listener, call.ID, proceed)
+		return
+	}
+	outcome := judge(r)
+	if r.held && outcome != answered {
+		b.holds.keep(call)
+		return
+	}
+	if outcome == proceed {
+		outcome = b.auditor.account(r)
+	}
+	reply(b.listener, call.ID, outcome)
+}
+
+func (b *Broker) judge(r *request) answer {
+	switch {
+	case r.Number == unix.SYS_RT_SIGACTION:
+		return b.signals.sigaction(r)
+	case r.Number == unix.SYS_PTRACE:
+		return b.signals.ptrace(r)
+	case r.Number == unix.SYS_LANDLOCK_CREATE_RULESET:
+		b.auditor.opener.selfConfined = true
+		return proceed
+	case r.SetsID():
+		return b.writes.refuseSetID(r)
+	}
+	if outcome, ok := b.tier.intercept(r); ok {
+		return outcome
+	}
+	outcome := b.judgeAction(r)
+	if outcome == proceed && !b.tier.kernelJudges(r) {
+		return answer(unix.EPERM)
+	}
+	return outcome
+}
+
+// judgeAction is for the calls that both tiers send.
+func (b *Broker) judgeAction(r *request) answer {
+	switch r.Action {
+	case notify.Probe, notify.Access:
+		return b.reads.probe(r, r.Follows())
+	case notify.Open, notify.OpenHow, notify.Creat:
+		return b.open(r)
+	case notify.Mkdir:
+		return b.writes.mkdir(r)
+	case notify.Mknod, notify.Symlink:
+		return b.writes.makeSpecial(r)
+	case notify.Unlink, notify.Rmdir:
+		return b.writes.remove(r)
+	case notify.Rename:
+		return b.writes.rename(r)
+	case notify.Link:
+		return b.writes.link(r)
+	case notify.Chroot:
+		b.view.NoteChroot()
+		return proceed
+	case notify.Bind:
+		return b.writes.bind(r)
+	case notify.Connect, notify.SendTo, notify.SendMsg:
+		return b.network.reach(r)
+	default:
+		return b.writes.changeFile(r)
+	}
+}
+
+// open finds out whether an open is a read or a change.
+func (b *Broker) open(r *request) answer {
+	how, ok := r.Opening()
+	if !ok {
+		return b.writes.unplaced(r)
+	}
+	r.how = how
+	follow := !how.Has(unix.O_NOFOLLOW)
+	if how.Has(unix.O_PATH) {
+		return b.reads.probe(r, follow)
+	}
+	p := b.locate(r, follow && !how.Has(unix.O_CREAT|unix.O_EXCL))
+	if p == nil && how.Flags&notify.WriteFlags != 0 {
+		return b.writes.unplaced(r)
+	}
+	if p == nil {
+		return proceed
+	}
+	if p.Write && how.Has(unix.O_CREAT) {
+		r.target = p // flock, for one, opens a file to read and would make it
+	}
+	if opensToWrite(how, p) {
+		return b.writes.open(r, p)
+	}
+	return b.reads.open(r, p)
+}
+
+func opensToWrite(how notify.Opening, p *place) bool {
+	if how.Flags&notify.WriteFlags&^unix.O_CREAT != 0 {
+		return true
+	}
+	if !how.Has(unix.O_CREAT) {
+		return false
+	}
+	return how.Has(unix.O_EXCL) || !p.Exists() || p.HostOnly()
+}

@@ -1,0 +1,161 @@
+package broker
+
+import (
+	"errors"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-run/cordon/internal/kernel/netns"
+	"github.com/cordon-run/cordon/internal/kernel/proctree"
+	"github.com/cordon-run/cordon/internal/linux/notify"
+)
+
+const (
+	maxKept      = 512
+	maxListening = 1 << 16
+	// socketTypeMask takes the flags off the type argument of socket(2).
+	socketTypeMask = 0xf
+)
+
+// sockets makes the command's sockets, tied to the host's loopback for good. It keeps a copy of each
+// until that connects or listens, as a container's filter forbids taking a descriptor from a process.
+type sockets struct {
+	supervisor int
+	// kept is by inode.
+	kept map[uint64]*keptSocket
+	// listening has the inodes of the command's own servers.
+	listening map[uint32]bool
+}
+
+// A keptSocket is one that has neither connected nor begun to listen.
+type keptSocket struct {
+	fd int
+	// held is the symlink of /proc at which the command last had it.
+	held string
+}
+
+func newSockets(supervisor int) *sockets {
+	return &sockets{supervisor: supervisor, kept: map[uint64]*keptSocket{}, listening: map[uint32]bool{}}
+}
+
+// supportsSocket is true of unix sockets, TCP and UDP.
+func supportsSocket(family, kind, protocol int) bool {
+	if family == unix.AF_UNIX {
+		return true
+	}
+	switch kind & socketTypeMask {
+	case unix.SOCK_STREAM:
+		return protocol == 0 || protocol == unix.IPPROTO_TCP
+	case unix.SOCK_DGRAM:
+		return protocol == 0 || protocol == unix.IPPROTO_UDP
+	}
+	return false
+}
+
+func (s *sockets) create(r *request) answer {
+	family, kind, protocol := int(int32(r.Args[0])), int(int32(r.Args[1])), int(int32(r.Args[2]))
+	if !supportsSocket(family, kind, protocol) {
+		return answer(unix.EPROTONOSUPPORT)
+	}
+	if len(s.kept) >= maxKept/8 {
+		s.dropClosed()
+	}
+	if len(s.kept) >= maxKept {
+		return answer(unix.ENOBUFS)
+	}
+	fd, err := unix.Socket(family, kind|unix.SOCK_CLOEXEC, protocol)
+	if err != nil {
+		return answerFor(err)
+	}
+	var stat unix.Stat_t
+	err = unix.Fstat(fd, &stat)
+	if family != unix.AF_UNIX {
+		err = errors.Join(err, netns.TieToLoopback(fd))
+	}
+	if err != nil {
+		return answerFor(errors.Join(err, unix.Close(fd)))
+	}
+	// A datagram names its receiver where that cannot be checked. This cannot be undone, and fails each send.
+	if kind&socketTypeMask == unix.SOCK_DGRAM {
+		_ = unix.Shutdown(fd, unix.SHUT_WR) // it says ENOTCONN, and takes effect
+	}
+	holder := notify.Thread(r.Caller().Process())
+	given := r.listener.ReturnFile(r.ID, fd, kind&unix.SOCK_CLOEXEC != 0)
+	s.kept[stat.Ino] = &keptSocket{fd: fd, held: holder.FDPath(given)}
+	return answered
+}
+
+func (s *sockets) listen(r *request) answer {
+	inode := socketOf(r)
+	if s.kept[inode] != nil && len(s.listening) < maxListening {
+		s.listening[uint32(inode)] = true
+	}
+	s.drop(inode)
+	return proceed
+}
+
+func (s *sockets) borrow(r *request) (int, error) {
+	inode := socketOf(r)
+	if kept := s.kept[inode]; kept != nil {
+		return unix.FcntlInt(uintptr(kept.fd), unix.F_DUPFD_CLOEXEC, 0)
+	}
+	if inode == 0 {
+		return -1, unix.ENOTSOCK
+	}
+	return -1, unix.EISCONN
+}
+
+// owns reports whether a socket is one of the command's servers, or has not connected.
+func (s *sockets) owns(inode uint32) bool { return s.listening[inode] || s.kept[uint64(inode)] != nil }
+
+func (s *sockets) drop(inode uint64) {
+	if kept := s.kept[inode]; kept != nil {
+		_ = unix.Close(kept.fd)
+		delete(s.kept, inode)
+	}
+}
+
+// dropClosed lets go of those that none of the run's processes holds, and so of their ports.
+func (s *sockets) dropClosed() {
+	lost := map[uint64]*keptSocket{}
+	for inode, kept := range s.kept {
+		if socketAt(kept.held) != inode {
+			lost[inode] = kept
+		}
+	}
+	if len(lost) == 0 {
+		return
+	}
+	for _, pid := range proctree.Below(s.supervisor) {
+		dir := notify.Thread(pid).Proc("fd/")
+		entries, _ := os.ReadDir(dir)
+		for _, entry := range entries {
+			inode := socketAt(dir + entry.Name())
+			if kept := lost[inode]; kept != nil {
+				kept.held = dir + entry.Name()
+				delete(lost, inode)
+			}
+		}
+	}
+	for inode := range lost {
+		s.drop(inode)
+	}
+}
+
+func (s *sockets) close() {
+	for inode := range s.kept {
+		s.drop(inode)
+	}
+}
+
+// socketOf returns the inode of the socket that a call is on, or zero.
+func socketOf(r *request) uint64 { return socketAt(r.Caller().FDPath(int(int32(r.Args[0])))) }
+
+func socketAt(path string) uint64 {
+	var stat unix.Stat_t
+	if unix.Stat(path, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFSOCK {
+		return 0
+	}
+	return stat.Ino
+}

@@ -1,0 +1,86 @@
+package broker
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/host/guard"
+	"github.com/cordon-run/cordon/internal/linux/fileview"
+	"github.com/cordon-run/cordon/internal/policy/access"
+)
+
+// needsOf says what a denied edit, and the steps that are sure to follow it, must be granted.
+// A person may be asked for just this while the call waits.
+func needsOf(view *fileview.View, r *request, e edit) []access.Need {
+	need := access.Need{Op: cordon.OpWrite, Path: e.Path}
+	at := func(path string) access.Need { return access.Need{Op: need.Op, Path: path, Folder: need.Folder} }
+	if e.change == guard.Remove && r.Path().Dir != unix.AT_FDCWD {
+		// One step in removing a tree.
+		if top := removedTree(view, r, e.Path); top != "" {
+			return []access.Need{at(top)}
+		}
+		need.Folder = true
+	}
+	dir := paths.Parent(e.Path)
+	locked, isLock := strings.CutSuffix(e.Path, ".lock")
+	switch {
+	case (e.special || e.Is(unix.S_IFLNK)) && !view.Rules().At(dir).WritesHost():
+		return []access.Need{{Op: need.Op, Path: dir}}
+	case e.Is(unix.S_IFLNK):
+		return nil // a policy's path stands for what a symlink leads to
+	case e.exclusive && isLock:
+		need.Folder = true
+		if paths.StampOf(locked).Is(unix.S_IFREG) {
+			return []access.Need{need, at(locked)}
+		}
+	case e.exclusive:
+		need.Passing = looksTemporary(filepath.Base(e.Path), e.private)
+	case r.how.Has(unix.O_RDWR) && slices.Contains([]string{".db", ".sqlite", ".sqlite3"}, filepath.Ext(e.Path)):
+		return []access.Need{need, at(e.Path + "-journal"), at(e.Path + "-wal"), at(e.Path + "-shm")}
+	}
+	return []access.Need{need}
+}
+
+// looksTemporary reports whether a name looks made up for one use, as by mkstemp.
+func looksTemporary(name string, private bool) bool {
+	separates := func(c rune) bool { return !unicode.IsLetter(c) && !unicode.IsDigit(c) && c != '_' }
+	random := slices.ContainsFunc(strings.FieldsFunc(name, separates), looksRandom)
+	saysSo := strings.Contains(strings.ToLower(name), "tmp")
+	if random {
+		return private || saysSo
+	}
+	return private && saysSo && len(name) >= 9
+}
+
+func looksRandom(word string) bool {
+	unusual := func(c rune) bool { return unicode.IsUpper(c) || unicode.IsDigit(c) }
+	return len(word) >= 6 && strings.ContainsFunc(word[1:], unusual)
+}
+
+// removedTree returns the directory that rm was told to remove, or "". It gives up on a
+// directory at its first failure there, so the calls never show the top.
+func removedTree(view *fileview.View, r *request, path string) (top string) {
+	if r.Caller().Programs()[0] != "rm" {
+		return ""
+	}
+	rules := view.Rules()
+	for _, arg := range r.Caller().Arguments() {
+		p := view.Resolve(&r.Request, unix.AT_FDCWD, arg, false)
+		if p == nil || arg == "" || !p.Is(unix.S_IFDIR) {
+			continue
+		}
+		if !paths.Within(path, p.Path) || len(p.Path) <= len(top) {
+			continue
+		}
+		if rules.Root(p.Path) == rules.Root(path) && !p.WritesHost() && rules.Grantable(cordon.OpWrite, p.Path) {
+			top = p.Path
+		}
+	}
+	return top
+}

@@ -1,0 +1,81 @@
+package broker
+
+import (
+	"errors"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-run/cordon/internal/kernel/seccomp"
+	"github.com/cordon-run/cordon/internal/linux/fileview"
+	"github.com/cordon-run/cordon/internal/linux/notify"
+)
+
+type place = fileview.Place
+
+// A request is a waiting call, and what the broker has found out about it so far.
+type request struct {
+	notify.Request
+	findings
+	listener seccomp.Listener
+}
+
+type findings struct {
+	// how is set for a call that opens a file.
+	how notify.Opening
+	// held is set once the call is to wait for a person, whatever else is said of it.
+	held bool
+	// changing is set once the call is allowed to change something. target is what it
+	// makes or opens, and source what it renames or links.
+	changing       bool
+	target, source *place
+	// contested is set if another call that is under way can make the same name.
+	contested bool
+}
+
+// waiting reports whether the caller still waits, and so whether what was read about it was really its own.
+func (r *request) waiting() bool { return r.listener.Waiting(r.ID) }
+
+// mayActFor must hold before the broker does a call's work. It comes after all has been read from the caller.
+func (r *request) mayActFor() bool { return !r.held && r.waiting() }
+
+// returnFile ends an open with a copy of fd.
+func (r *request) returnFile(fd int) answer {
+	r.listener.ReturnFile(r.ID, fd, r.how.Has(unix.O_CLOEXEC))
+	return answered
+}
+
+// handOver is returnFile that closes fd.
+func (r *request) handOver(fd int) answer {
+	r.listener.HandOver(r.ID, fd, r.how.Has(unix.O_CLOEXEC))
+	return answered
+}
+
+// An answer is an error number for the call, or one of the constants.
+type answer int
+
+const (
+	succeed  answer = 0  // without running the call
+	proceed  answer = -1 // the kernel decides
+	answered answer = -2 // already, or later by a goroutine
+	// restart is the kernel's ERESTARTNOINTR. It is only for a caller with a signal or a stop pending.
+	restart answer = 513
+)
+
+func answerFor(err error) answer {
+	if err == nil {
+		return succeed
+	}
+	errno := unix.EIO
+	errors.As(err, &errno)
+	return answer(errno)
+}
+
+func reply(listener seccomp.Listener, id uint64, a answer) {
+	switch a {
+	case answered:
+	case proceed:
+		listener.Continue(id)
+	default:
+		listener.Return(id, unix.Errno(a))
+	}
+}

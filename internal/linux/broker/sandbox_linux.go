@@ -1,0 +1,106 @@
+package broker
+
+import (
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/host/guard"
+	"github.com/cordon-run/cordon/internal/kernel/seccomp"
+	"github.com/cordon-run/cordon/internal/linux/fileview"
+	"github.com/cordon-run/cordon/internal/linux/notify"
+	"github.com/cordon-run/cordon/internal/policy/access"
+)
+
+// A sandbox is what all parts of a broker know of the run.
+type sandbox struct {
+	listener seccomp.Listener
+	scope    notify.Scope
+	tier     tier
+	view     *fileview.View
+	fastPath *fileview.FastPath
+	callers  notify.Cache
+	guard    *guard.Guard
+	reporter Reporter
+	tasks    *tasks
+	// entries has the inode that the sandbox shows at each path that is granted in a read-only directory.
+	entries map[string]uint64
+}
+
+func (s *sandbox) rules() *access.Rules { return s.view.Rules() }
+
+// follow takes up the rules that a grant in place has led to.
+func (s *sandbox) follow(rules *access.Rules) {
+	s.view.Widen(rules)
+	s.guard.Follow(rules)
+	s.noteEntries()
+}
+
+func (s *sandbox) noteEntries() {
+	before := s.entries
+	s.entries = map[string]uint64{}
+	for _, node := range s.rules().Nodes {
+		if !s.rules().Entry(node.Path) {
+			continue
+		}
+		inode, known := before[node.Path]
+		if !known {
+			inode = paths.StampOf(s.view.HostName(node.Path)).Inode
+		}
+		s.entries[node.Path] = inode
+	}
+}
+
+// enableCaches turns on each cache for which the broker sees all the calls that would make it wrong.
+func (s *sandbox) enableCaches() {
+	if !s.tier.mayCache() {
+		return
+	}
+	if s.scope >= notify.Reads {
+		s.callers.KeepWorkingDirs()
+	}
+	// The mount at an entry is renewed whenever its file is replaced.
+	if s.scope >= notify.Writes && len(s.entries) == 0 {
+		s.view.EnableCache()
+	}
+}
+
+// clearCaches closes the directories that are kept open from call to call.
+func (s *sandbox) clearCaches() {
+	s.view.ClearCache()
+	s.callers.Clear()
+}
+
+// locate resolves a call's first path.
+func (s *sandbox) locate(r *request, follow bool) *place {
+	return s.view.Locate(&r.Request, r.Path(), follow)
+}
+
+// resolve resolves a path from the caller's working directory.
+func (s *sandbox) resolve(r *request, name string, follow bool) *place {
+	return s.view.Resolve(&r.Request, unix.AT_FDCWD, name, follow)
+}
+
+// beforeChange is the one step that precedes every allowed change to a file of the host, whoever
+// then makes it. The file is still as it was. Temp files are no change, and a preview lists its own.
+func (s *sandbox) beforeChange(p *place) {
+	if !s.rules().InSharedTemp(p.Path) && !s.rules().Previewed(p.Path) {
+		s.reporter.Changing(p)
+	}
+}
+
+// inHostDir calls act with the directory of a path, on the host or in a layer. It follows no symlink.
+func (s *sandbox) inHostDir(path string, act func(dir int, name string) error) answer {
+	dir, err := s.view.OpenHostDir(paths.Parent(path))
+	if err != nil {
+		return answerFor(err)
+	}
+	defer unix.Close(dir)
+	return answerFor(act(dir, filepath.Base(path)))
+}
+
+func (s *sandbox) mkdirOnHost(r *request, path string) answer {
+	mode := r.Caller().ApplyUmask(r.Value())
+	return s.inHostDir(path, func(dir int, name string) error { return unix.Mkdirat(dir, name, mode) })
+}

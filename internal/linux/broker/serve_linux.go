@@ -1,0 +1,132 @@
+package broker
+
+import (
+	"runtime"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-run/cordon/internal/kernel/seccomp"
+	"github.com/cordon-run/cordon/internal/linux/notify"
+)
+
+// busy is how many calls make it worth a thread that waits for nothing else.
+const busy = 100
+
+// Serve answers calls until the last process under the filter is gone.
+func (b *Broker) Serve() {
+	defer close(b.served)
+	if b.scope == notify.Nothing {
+		return
+	}
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	defer b.clearCaches()
+	defer b.tasks.running.Wait()
+	b.listener.WakeInPlace(true)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.pollAndServe()
+}
+
+// pollAndServe has the lock except while it polls.
+func (b *Broker) pollAndServe() {
+	fds := []unix.PollFd{
+		{Fd: int32(b.listener), Events: unix.POLLIN},
+		{Fd: int32(b.tasks.wake), Events: unix.POLLIN},
+	}
+	listener, jobs := &fds[0], &fds[1]
+	activity := b.auditor.activity
+	var call seccomp.Call
+	calls := 0
+	for !b.abandoned {
+		timeout := -1
+		if !activity.idle() {
+			timeout = int(quiet.Milliseconds())
+			activity.settleIfQuiet()
+		}
+		b.mu.Unlock()
+		n, err := unix.Poll(fds, timeout)
+		b.mu.Lock()
+		switch {
+		case err != nil || n == 0:
+		case jobs.Revents != 0:
+			b.tasks.runPosted()
+		case listener.Revents&unix.POLLIN != 0:
+			if b.listener.Receive(&call) == nil {
+				b.serve(call, b.judge)
+			}
+			calls++
+			// Abandon would not end a wait for the listener alone.
+			if calls == busy && !b.tier.mayBeAbandoned() && seccomp.AwaitEnds() {
+				listener.Events = 0
+				b.tasks.start(func() {
+					b.serveDirectly()
+					b.tasks.post(func() { listener.Events, calls = unix.POLLIN, 0 })
+				})
+			}
+		case listener.Revents&(unix.POLLHUP|unix.POLLNVAL) != 0:
+			return
+		}
+	}
+}
+
+// serveDirectly spares each call a poll. It returns when a caller was interrupted, or all are gone.
+func (b *Broker) serveDirectly() {
+	var call seccomp.Call
+	var switches threadSwitches
+	activity, judge := b.auditor.activity, b.judge
+	for b.listener.Await(&call) == nil {
+		if alone, known := switches.note(call.Thread); known {
+			b.listener.WakeInPlace(alone)
+		}
+		b.mu.Lock()
+		wasIdle := activity.idle()
+		b.serve(call, judge)
+		if wasIdle && !activity.idle() {
+			b.tasks.post(func() {}) // for pollAndServe to start timing the quiet
+		}
+		b.mu.Unlock()
+	}
+}
+
+// threadSwitches tells one busy thread from several.
+// Waking in place is quicker for one, but draws several onto one CPU.
+type threadSwitches struct {
+	last            int32
+	calls, switches int
+}
+
+// note has a verdict at the end of each window of calls.
+func (t *threadSwitches) note(thread int32) (alone, known bool) {
+	const window = 128
+	t.calls++
+	if thread != t.last {
+		t.last = thread
+		t.switches++
+	}
+	if t.calls < window {
+		return false, false
+	}
+	alone = t.switches < window/32
+	t.calls, t.switches = 0, 0
+	return alone, true
+}
+
+// between does a job between two calls, or at once if no more will come. Serve must have been called.
+func (b *Broker) between(job func()) {
+	done := make(chan struct{}, 1)
+	b.tasks.post(func() {
+		job()
+		done <- struct{}{}
+	})
+	select {
+	case <-done:
+	case <-b.served:
+		if len(done) == 0 {
+			b.mu.Lock()
+			defer b.mu.Unlock()
+			defer b.clearCaches()
+			job()
+		}
+	}
+}

@@ -1,0 +1,132 @@
+package fileview
+
+import (
+	"errors"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/linux/notify"
+)
+
+const (
+	// symlinkTTL is how long a symlink that is made from outside the sandbox can go unnoticed.
+	symlinkTTL   = 100 * time.Millisecond
+	maxKnownDirs = 2048
+)
+
+// A FastPath recognises reads in a directory where nothing is kept from the command, which are
+// nearly all observed calls, with one lookup or none. If it errs, a denial goes unreported and
+// the mounts still hold, so it may remember what a change must look up anew.
+type FastPath struct {
+	// Invalidate must come before a call that makes or removes a symlink, or moves a directory.
+	notify.Expiry
+	view       *View
+	bySpelling map[string]knownDir
+	// mixed has the directories around what is not shown, in lower case.
+	mixed   map[string]bool
+	scratch [1]byte
+}
+
+// A knownDir is what is known of a directory, under one of its spellings.
+type knownDir struct {
+	// path is empty unless the command finds all there that it would find on the host.
+	path   string
+	absent bool
+	// mixed is set if a name in it has a rule of its own.
+	mixed bool
+}
+
+// NewFastPath returns a fast path that applies while the view's cache is enabled.
+func NewFastPath(view *View) *FastPath { return &FastPath{view: view} }
+
+// IsPlainRead reports whether a call only reads, and can be no denial.
+func (f *FastPath) IsPlainRead(r *notify.Request) bool {
+	arg := r.Path()
+	if !f.view.cached() || f.view.chrooted || arg.Address == 0 {
+		return false
+	}
+	reads, follow := onlyReads(r)
+	if !reads {
+		return false
+	}
+	name, _ := r.Text(arg.Address)
+	cut := strings.LastIndexByte(name, '/') + 1
+	spelling, base := name[:cut], name[cut:]
+	if base == "" || base == "." || base == ".." {
+		return false
+	}
+	if name[0] != '/' {
+		start := r.PathOf(arg.Dir)
+		if start == "" {
+			return false
+		}
+		spelling = start + "/" + spelling
+	}
+	dir := f.lookUp(r, spelling)
+	if dir.path == "" || dir.mixed && !f.view.rules.At(paths.Join(dir.path, base)).ShowsHost() {
+		return false
+	}
+	if !follow || dir.absent {
+		return true
+	}
+	// It must be no symlink.
+	_, err := unix.Readlinkat(f.view.root, "."+dir.path+"/"+base, f.scratch[:])
+	return errors.Is(err, unix.EINVAL) || errors.Is(err, unix.ENOENT)
+}
+
+func onlyReads(r *notify.Request) (reads, follow bool) {
+	switch r.Action {
+	case notify.Probe:
+		return true, r.Follows()
+	case notify.Access:
+		return r.Value()&unix.W_OK == 0, r.Follows()
+	case notify.Open:
+		return r.Flags()&notify.WriteFlags == 0, r.Flags()&unix.O_NOFOLLOW == 0
+	default:
+		return false, false
+	}
+}
+
+func (f *FastPath) lookUp(r *notify.Request, spelling string) knownDir {
+	if f.mixed == nil {
+		f.start()
+	}
+	if !f.Settled(r.Now) {
+		return knownDir{}
+	}
+	if f.Expired(r.Now, symlinkTTL) || len(f.bySpelling) >= maxKnownDirs {
+		clear(f.bySpelling)
+	}
+	dir, known := f.bySpelling[spelling]
+	if known {
+		return dir
+	}
+	p := f.view.Resolve(r, unix.AT_FDCWD, spelling, true)
+	if p != nil && !r.InProc && isAsOnHost(p) {
+		dir = knownDir{path: p.Path, absent: !p.Exists(), mixed: f.mixed[strings.ToLower(p.Path)]}
+	}
+	f.bySpelling[spelling] = dir
+	r.Lost = nil
+	return dir
+}
+
+func (f *FastPath) start() {
+	f.bySpelling, f.mixed = map[string]knownDir{}, map[string]bool{}
+	for _, node := range f.view.rules.Nodes {
+		if !node.ShowsHost() {
+			f.mixed[strings.ToLower(paths.Parent(node.Path))] = true
+		}
+	}
+}
+
+// isAsOnHost reports whether the command finds all in a directory that it would find on the host.
+func isAsOnHost(dir *Place) bool {
+	if !dir.Seen() {
+		return false
+	}
+	return dir.ShowsHost() || dir.Rule == cordon.RuleHostTemp && paths.Absent(dir.Path)
+}

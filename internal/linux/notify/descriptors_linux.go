@@ -1,0 +1,67 @@
+package notify
+
+import (
+	"errors"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// FDPath returns the name under which this process reaches one of its own descriptors.
+func FDPath(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
+
+// PathOf returns the path of one of the caller's open files, or of its working directory.
+// It is empty for a pipe, a socket or a removed file.
+func (r *Request) PathOf(fd int) string {
+	lost := r.Lost
+	if path := r.cachedPathOf(fd); path != "" {
+		return path
+	}
+	r.Lost = lost
+	if fd == unix.AT_FDCWD {
+		return r.Follow(unix.AT_FDCWD, r.Caller().Proc("cwd"))
+	}
+	path := r.Follow(unix.AT_FDCWD, r.Caller().FDPath(fd))
+	if !errors.Is(r.Lost, unix.EACCES) {
+		return path
+	}
+	// A process that is not dumpable has that directory closed.
+	own, err := r.Caller().Borrow(fd)
+	r.Lost = err
+	if err != nil {
+		return ""
+	}
+	defer unix.Close(own)
+	return r.Follow(unix.AT_FDCWD, FDPath(own))
+}
+
+// Follow returns the path behind one of /proc's symlinks to an open file, or "".
+func (r *Request) Follow(dir int, link string) string {
+	path, err := r.Readlink(dir, link)
+	if err != nil {
+		if !errors.Is(err, unix.ENOENT) {
+			r.Lost = err
+		}
+		return ""
+	}
+	if path[0] != '/' || isRemoved(dir, link, path) {
+		return ""
+	}
+	return path
+}
+
+// isRemoved does not go by the suffix alone, as a file can also be named so.
+func isRemoved(dir int, link, path string) bool {
+	var stat unix.Stat_t
+	return strings.HasSuffix(path, " (deleted)") && unix.Fstatat(dir, link, &stat, 0) == nil && stat.Nlink == 0
+}
+
+// Readlink reads a symlink through the request's buffer.
+func (r *Request) Readlink(dir int, link string) (string, error) {
+	n, err := unix.Readlinkat(dir, link, r.buffer[:])
+	if err != nil {
+		return "", err
+	}
+	return string(r.buffer[:n]), nil
+}

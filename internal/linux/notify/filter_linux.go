@@ -1,0 +1,111 @@
+package notify
+
+import (
+	"maps"
+	"os"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-run/cordon/internal/kernel/seccomp"
+)
+
+// A Scope is the set of syscalls that the filter sends to the listener.
+type Scope uint8
+
+// Each scope holds the ones before it.
+const (
+	Nothing  Scope = iota
+	Connects       // connect alone
+	Writes         // changes and all use of addresses
+	Reads
+	Walks // every open
+)
+
+// WriteFlags are the flags with which an open can change something.
+const WriteFlags = unix.O_WRONLY | unix.O_RDWR | unix.O_CREAT | unix.O_TRUNC
+
+const ioctlSetXattrFlags = 0x401c5820 // FS_IOC_FSSETXATTR
+
+// Filter returns the rules that send a scope's syscalls to the listener.
+//
+// Short of [Walks], a read relative to a directory descriptor is left out unless it opens a
+// directory: that is how tools walk a tree, and they have to open a hidden directory first.
+func Filter(scope Scope) []seccomp.Rule {
+	if scope == Nothing {
+		return setIDRules()
+	}
+	rules := signalRules()
+	if scope >= Writes {
+		// With no attributes the call only asks for Landlock's version.
+		rules = append(rules, Rule(unix.SYS_LANDLOCK_CREATE_RULESET, seccomp.Is(1, 0).Not()))
+	}
+	for _, call := range slices.Sorted(maps.Keys(shapes)) {
+		rules = appendRules(rules, scope, call)
+	}
+	return append(rules, setIDRules()...)
+}
+
+// Rule sends a syscall to the listener if all tests hold.
+func Rule(call uint32, when ...seccomp.Test) seccomp.Rule {
+	return seccomp.Rule{Call: call, When: when, Then: seccomp.Notify}
+}
+
+func appendRules(rules []seccomp.Rule, scope Scope, call uint32) []seccomp.Rule {
+	s := shapes[call]
+	from := func(least Scope, when ...seccomp.Test) {
+		if scope >= least {
+			rules = append(rules, Rule(call, when...))
+		}
+	}
+	var byName []seccomp.Test
+	if s.dir != 0 {
+		byName = []seccomp.Test{seccomp.Is(s.dir-1, unix.AT_FDCWD)}
+	}
+	switch {
+	case s.action == Probe:
+		from(Reads, byName...)
+	case s.action == Access:
+		from(Writes, seccomp.HasAny(s.value-1, unix.W_OK))
+		from(Reads, byName...)
+	case s.action == Open:
+		from(Writes, seccomp.HasAny(s.flags-1, WriteFlags))
+		from(Walks)
+		from(Reads, seccomp.HasAny(s.flags-1, unix.O_DIRECTORY))
+		from(Reads, byName...)
+	case call == unix.SYS_IOCTL:
+		from(Writes, seccomp.Is(1, unix.FS_IOC_SETFLAGS))
+		from(Writes, seccomp.Is(1, ioctlSetXattrFlags))
+	case s.action == SendTo:
+		for _, half := range seccomp.Null(s.value - 1) {
+			from(Writes, half.Not())
+		}
+	case s.action == Connect:
+		from(Connects)
+	case s.action == OpenHow && os.Geteuid() == 0: // see setIDRules
+	default:
+		from(Writes)
+	}
+	return rules
+}
+
+// signalRules send the syscalls that show when to attach the tracer, and when to detach it.
+func signalRules() []seccomp.Rule {
+	if seccomp.RestartsWaitingCalls() {
+		return nil
+	}
+	// A fault never comes in the middle of a syscall.
+	faults := []unix.Signal{unix.SIGSEGV, unix.SIGBUS, unix.SIGILL, unix.SIGFPE, unix.SIGTRAP, unix.SIGSYS}
+	var rules []seccomp.Rule
+	for _, half := range seccomp.Null(1) {
+		setsAction := []seccomp.Test{half.Not()}
+		for _, fault := range faults {
+			setsAction = append(setsAction, seccomp.Is(0, int32(fault)).Not())
+		}
+		rules = append(rules, Rule(unix.SYS_RT_SIGACTION, setsAction...))
+	}
+	for _, request := range []int32{unix.PTRACE_TRACEME, unix.PTRACE_ATTACH, unix.PTRACE_SEIZE} {
+		rules = append(rules, Rule(unix.SYS_PTRACE, seccomp.Is(0, request)))
+	}
+	return rules
+}

@@ -1,0 +1,95 @@
+package notify
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// A Thread is a thread's ID in this process's PID namespace. Once the thread has ended, another can
+// have the ID: what is read here is known to be a caller's only if its call still waits afterwards.
+type Thread int32
+
+// Proc returns the path of an entry in the thread's directory in /proc.
+func (t Thread) Proc(name string) string { return "/proc/" + strconv.Itoa(int(t)) + "/" + name }
+
+// FDPath returns the name under which this process reaches one of the thread's descriptors.
+func (t Thread) FDPath(fd int) string { return t.Proc("fd/" + strconv.Itoa(fd)) }
+
+// Borrow returns a copy of one of the thread's descriptors.
+func (t Thread) Borrow(fd int) (int, error) {
+	pidfd, err := unix.PidfdOpen(int(t), unix.PIDFD_THREAD)
+	if errors.Is(err, unix.EINVAL) { // before Linux 6.9
+		pidfd, err = unix.PidfdOpen(t.Process(), 0)
+	}
+	if err != nil {
+		return -1, err
+	}
+	defer unix.Close(pidfd)
+	return unix.PidfdGetfd(pidfd, fd, 0)
+}
+
+// status returns the first number of a line of the thread's status, or zero.
+func (t Thread) status(field string, base int) uint64 {
+	status, _ := os.ReadFile(t.Proc("status"))
+	_, rest, _ := strings.Cut(string(status), "\n"+field+":\t")
+	line, _, _ := strings.Cut(rest, "\n")
+	first, _, _ := strings.Cut(line, "\t")
+	n, _ := strconv.ParseUint(first, base, 64)
+	return n
+}
+
+// Process returns the ID of the thread's process.
+func (t Thread) Process() int { return int(t.status("Tgid", 10)) }
+
+// UID returns the thread's real user ID.
+func (t Thread) UID() uint32 { return uint32(t.status("Uid", 10)) }
+
+// Capabilities returns the thread's effective set.
+func (t Thread) Capabilities() uint64 { return t.status("CapEff", 16) }
+
+// ApplyUmask returns the permissions that the thread's umask leaves of mode.
+func (t Thread) ApplyUmask(mode uint64) uint32 {
+	return uint32(mode) & 0o777 &^ uint32(t.status("Umask", 8))
+}
+
+// Programs returns the name that ps shows, and then the program's other names.
+// It is the process's, because threads go by names such as libuv-worker.
+func (t Thread) Programs() []string {
+	comm, _ := os.ReadFile(Thread(t.Process()).Proc("comm"))
+	name := strings.TrimSuffix(string(comm), "\n")
+	first, _, _ := strings.Cut(name, " ")
+	return []string{name, first, t.Executable()}
+}
+
+// Executable returns the base name of the file that the thread runs.
+func (t Thread) Executable() string {
+	file, _ := os.Readlink(t.Proc("exe"))
+	return filepath.Base(file)
+}
+
+// Arguments returns the command line, without the program's name.
+func (t Thread) Arguments() []string {
+	line, _ := os.ReadFile(t.Proc("cmdline"))
+	return strings.Split(strings.TrimSuffix(string(line), "\x00"), "\x00")[1:]
+}
+
+// HasLeft reports whether the thread is known to be out of a syscall.
+func (t Thread) HasLeft(call uint32) bool {
+	state, err := os.ReadFile(t.Proc("syscall"))
+	if err != nil {
+		return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ESRCH)
+	}
+	current, _, _ := strings.Cut(strings.TrimSpace(string(state)), " ")
+	return current != "running" && current != strconv.Itoa(int(call))
+}
+
+// WaitsForPipe reports whether the thread sleeps in the kernel's open of a named pipe.
+func (t Thread) WaitsForPipe() bool {
+	function, _ := os.ReadFile(t.Proc("wchan"))
+	return string(function) == "wait_for_partner" || string(function) == "fifo_open"
+}

@@ -1,4 +1,0 @@
-package observer
-
-// This architecture has only the *at family.
-var olderShapes map[uint32]shape
