@@ -1,9 +1,10 @@
 package gitrepo
 
 import (
-	"bytes"
 	"errors"
 	"strings"
+
+	"github.com/cordon-run/cordon/internal/base/textfmt"
 )
 
 // MaxConfig is the size of the largest config file that is read.
@@ -20,12 +21,16 @@ func (s Setting) Name() string {
 	return s.Section + "." + s.Subsection + "." + s.Key
 }
 
+func (s Setting) isInclude() bool {
+	return s.Key == "path" && (s.Section == "include" || s.Section == "includeif")
+}
+
 var errSyntax = errors.New("not valid git config")
 
 // ParseConfig reads git's config syntax. What git might read in another way is
 // an error, because the result decides whether a change is let through.
 func ParseConfig(data []byte) ([]Setting, error) {
-	data = bytes.TrimPrefix(data, []byte("\xef\xbb\xbf"))
+	data, _ = textfmt.CutBOM(data)
 	text := strings.ReplaceAll(string(data), "\r\n", "\n")
 	if strings.ContainsAny(text, "\x00\r\v\f") {
 		return nil, errSyntax
@@ -34,7 +39,8 @@ func ParseConfig(data []byte) ([]Setting, error) {
 	var current Setting
 	for {
 		var err error
-		switch text = strings.TrimLeft(text, " \t\n"); {
+		text = strings.TrimLeft(text, " \t\n")
+		switch {
 		case text == "":
 			return settings, nil
 		case text[0] == '#' || text[0] == ';':
@@ -56,9 +62,12 @@ func ParseConfig(data []byte) ([]Setting, error) {
 
 func isLetter(c byte) bool { return 'a' <= c|0x20 && c|0x20 <= 'z' }
 
+func isDigit(c byte) bool { return '0' <= c && c <= '9' }
+
 func cutName(text, punctuation string) (name, rest string) {
 	n := 0
-	for n < len(text) && (isLetter(text[n]) || '0' <= text[n] && text[n] <= '9' || strings.IndexByte(punctuation, text[n]) >= 0) {
+	inName := func(c byte) bool { return isLetter(c) || isDigit(c) || strings.IndexByte(punctuation, c) >= 0 }
+	for n < len(text) && inName(text[n]) {
 		n++
 	}
 	return strings.ToLower(text[:n]), text[n:]
@@ -88,7 +97,8 @@ func parseHeader(text string) (header Setting, rest string, err error) {
 			return header, quoted[i+2:], nil
 		}
 		if quoted[i] == '\\' {
-			if i++; quoted[i] == '\n' {
+			i++
+			if quoted[i] == '\n' {
 				break
 			}
 		}
@@ -120,7 +130,8 @@ func parseValue(text string) (value, rest string, err error) {
 		case c == '"':
 			quoted = !quoted
 		case c == '\\':
-			if i++; i < len(text) && text[i] != '\n' {
+			i++
+			if i < len(text) && text[i] != '\n' {
 				escape := strings.IndexByte(`ntb\"`, text[i])
 				if escape < 0 {
 					return "", "", errSyntax

@@ -59,7 +59,7 @@ func withIncludes(configs []string, home string) (_, others []string) {
 		for _, s := range readSettings(configs[i]) {
 			switch {
 			case s.Value == "":
-			case s.Key == "path" && (s.Section == "include" || s.Section == "includeif"):
+			case s.isInclude():
 				configs = append(configs, paths.Expand(s.Value, home, paths.Parent(configs[i])))
 			case slices.Contains(read, s.Name()):
 				others = append(others, paths.Expand(s.Value, home, "/"))

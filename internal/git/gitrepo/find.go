@@ -1,4 +1,4 @@
-// Package gitrepo finds git folders and judges git settings, without running git.
+// Package gitrepo finds git directories and judges git settings, without running git.
 package gitrepo
 
 import (
@@ -13,14 +13,14 @@ import (
 type Repo struct {
 	// Top is the top of the working tree.
 	Top string
-	// Common is the git folder that holds objects, hooks and config.
+	// Common is the git directory that holds objects, hooks and config.
 	Common string
-	// Dir is this working tree's own git folder. It differs from Common in a
+	// Dir is this working tree's own git directory. It differs from Common in a
 	// linked worktree.
 	Dir string
 }
 
-// Find returns the repository that holds the folder dir, or nil. It stops below
+// Find returns the repository that holds the directory dir, or nil. It stops below
 // home, so that a repository of dot files is not handed to every project.
 func Find(dir, home string) *Repo {
 	for ; !paths.Within(home, dir); dir = paths.Parent(dir) {
@@ -35,7 +35,7 @@ func Find(dir, home string) *Repo {
 	return nil
 }
 
-// follow believes a .git file only if the git folder points back, since a
+// follow believes a .git file only if the git directory points back, since a
 // command could have written the file.
 func follow(top string) *Repo {
 	dir := Pointer(top)
@@ -43,7 +43,7 @@ func follow(top string) *Repo {
 		return nil
 	}
 	if back, err := paths.ReadIn(dir, "gitdir", 4096); err == nil {
-		// The position gives the common folder. The commondir file could be forged.
+		// The position gives the common directory. The commondir file could be forged.
 		common := paths.Parent(paths.Parent(dir))
 		if filepath.Base(paths.Parent(dir)) == "worktrees" && paths.IsDir(common) &&
 			Resolve(dir, string(back)) == paths.Join(top, ".git") {
@@ -59,7 +59,7 @@ func follow(top string) *Repo {
 	return nil
 }
 
-// Pointer returns the folder that the .git file in top names, or "".
+// Pointer returns the directory that the .git file in top names, or "".
 func Pointer(top string) string {
 	data, err := paths.ReadIn(top, ".git", 4096)
 	target, ok := strings.CutPrefix(string(data), "gitdir: ")
@@ -69,7 +69,7 @@ func Pointer(top string) string {
 	return Resolve(top, target)
 }
 
-// CommonDir returns the folder that the commondir file in dir names, or "".
+// CommonDir returns the directory that the commondir file in dir names, or "".
 func CommonDir(dir string) string {
 	data, err := paths.ReadIn(dir, "commondir", 4096)
 	if err != nil {
@@ -78,14 +78,16 @@ func CommonDir(dir string) string {
 	return Resolve(dir, string(data))
 }
 
-// Resolve returns the folder that a pointer in base leads git to, or "" if that is in doubt.
+// Resolve returns the directory that a pointer in base leads git to, or "" if that is in doubt.
 func Resolve(base, path string) string {
-	if path = strings.TrimRight(path, "\r\n"); !paths.IsAbs(path) {
+	path = strings.TrimRight(path, "\r\n")
+	if !paths.IsAbs(path) {
 		path = base + "/" + path
 	}
-	// Git would read less of it, or find its own folders under /proc.
+	// Git would read less of it, or find its own directories under /proc.
 	resolved, links, _ := new(paths.Resolver).Resolve(path)
-	if strings.ContainsRune(path, 0) || slices.ContainsFunc(links, func(link paths.Link) bool { return paths.Within(link.Path, "/proc") }) {
+	inProc := func(link paths.Link) bool { return paths.Within(link.Path, "/proc") }
+	if strings.ContainsRune(path, 0) || slices.ContainsFunc(links, inProc) {
 		return ""
 	}
 	return resolved
@@ -115,14 +117,13 @@ func (r *Repo) Obeyed(home string) []string {
 		obeyed = append(obeyed, paths.Join(r.Top, ".git"))
 	}
 	configs = append(configs, home+"/.gitconfig", paths.XDG("XDG_CONFIG_HOME", ".config")+"/git/config")
-	const maxIncludes = 64 // they can form a loop
-	for i := 0; i < min(len(configs), maxIncludes); i++ {
+	for i := 0; i < min(len(configs), maxConfigs); i++ {
 		for _, s := range readSettings(configs[i]) {
 			switch {
 			case s.Value == "":
 			case s.Name() == "core.hookspath":
 				obeyed = append(obeyed, paths.Expand(s.Value, home, r.Top))
-			case s.Key == "path" && (s.Section == "include" || s.Section == "includeif"):
+			case s.isInclude():
 				included := paths.Expand(s.Value, home, paths.Parent(configs[i]))
 				obeyed, configs = append(obeyed, included), append(configs, included)
 			}

@@ -34,7 +34,8 @@ func harmless(s Setting) bool {
 		section += ".*"
 	}
 	switch section + "." + s.Key {
-	case "remote.*.url", "remote.*.pushurl", "submodule.*.url", "branch.*.remote", "branch.*.pushremote", "remote.pushdefault":
+	case "remote.*.url", "remote.*.pushurl", "submodule.*.url",
+		"branch.*.remote", "branch.*.pushremote", "remote.pushdefault":
 		return plainRemote(s.Value)
 	case "submodule.*.update":
 		return slices.Contains([]string{"checkout", "rebase", "merge", "none"}, s.Value)
@@ -60,7 +61,8 @@ func plainRemote(address string) bool {
 
 func harmlessKeys(section string) string {
 	switch section {
-	case "advice", "color", "color.*", "column", "i18n", "index", "pack", "rerere", "status", "feature", "author", "committer":
+	case "advice", "color", "color.*", "column", "i18n", "index", "pack", "rerere",
+		"status", "feature", "author", "committer":
 		return "*"
 	case "core":
 		return `repositoryformatversion filemode bare logallrefupdates ignorecase precomposeunicode symlinks

@@ -37,7 +37,8 @@ func IndexDigest(data []byte) string {
 			more = rest[end]&0x80 != 0
 		}
 		length := bytes.IndexByte(rest[min(end, len(rest)):], 0)
-		if end += length + 1; version != 4 {
+		end += length + 1
+		if version != 4 {
 			end = (end + 7) &^ 7
 		}
 		if length < 0 || end > len(rest) {

@@ -31,7 +31,10 @@ func (f File) is(entry gitobject.Entry) bool {
 	if entry.Mode != mode {
 		return false
 	}
-	return entry.ID.Names("blob", f.Content) || entry.ID.Names("blob", bytes.ReplaceAll(f.Content, []byte("\r\n"), []byte("\n")))
+	if entry.ID.Names("blob", f.Content) {
+		return true
+	}
+	return entry.ID.Names("blob", bytes.ReplaceAll(f.Content, []byte("\r\n"), []byte("\n")))
 }
 
 // A History is the commits that no confined run made. It reads them as it needs them, newest first.
@@ -141,7 +144,8 @@ func (h *History) entry(tree gitobject.ID, path string) (gitobject.Entry, error)
 		next, known := h.found[key]
 		if !known {
 			var err error
-			if next, err = h.store.Entry(at.ID, name); err != nil {
+			next, err = h.store.Entry(at.ID, name)
+			if err != nil {
 				return next, err
 			}
 			h.found[key] = next

@@ -9,8 +9,8 @@ import (
 	"github.com/cordon-run/cordon/internal/base/paths"
 )
 
-// The kernel does not say who changed a file. But the observer refuses changes to protected
-// files, so the command can only have made one by racing it. The observer checks that each
+// The kernel does not say who changed a file. But the broker refuses changes to protected
+// files, so the command can only have made one by racing it. The broker checks that each
 // call did what it was judged to do, and reports a Doubt about any other. A change that no
 // doubt can explain was made from outside, and the sweep leaves it alone.
 

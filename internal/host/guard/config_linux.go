@@ -19,13 +19,17 @@ var ErrHarmful = errors.New("the settings could make git run a program")
 // Vets reports whether path is a git config file that changes only through
 // [Guard.ReplaceConfig].
 func (g *Guard) Vets(path string) bool {
-	dir := paths.Parent(path)
-	return gitrepo.IsConfig(filepath.Base(path)) && !g.rules.Opened(path) && !g.rules.Previewed(path) &&
-		(g.rules.ChangesHost(path) || g.rules.OnlyGitProtects(path)) && (gitrepo.IsDotGit(dir) || gitrepo.IsGitDir(dir))
+	if !gitrepo.IsConfig(filepath.Base(path)) || g.rules.Opened(path) || g.rules.Previewed(path) {
+		return false
+	}
+	if !g.rules.ChangesHost(path) && !g.rules.OnlyGitProtects(path) {
+		return false
+	}
+	return isOrWillBeGitDir(paths.Parent(path))
 }
 
 // ReplaceConfig stands in for the rename of a lock file onto a config file in
-// the same folder. It writes the bytes that it judged, because the command may
+// the same directory. It writes the bytes that it judged, because the command may
 // still have the lock file open.
 func (g *Guard) ReplaceConfig(lock, path string) error {
 	if !g.watch(paths.Parent(path)) {
@@ -69,18 +73,25 @@ func (g *Guard) harmless(path string, before, after []byte) bool {
 	if repo := g.rules.Repo; repo != nil && (dir == repo.Common || dir == repo.Dir) {
 		return gitrepo.HarmlessChange(before, after, nil)
 	}
-	// A submodule names its working tree. A checkout must not land in a git folder.
+	// A submodule names its working tree.
 	return gitrepo.HarmlessChange(before, after, func(tree string) bool {
-		tree = gitrepo.Resolve(dir, tree)
-		return tree != "" && g.rules.ChangesHost(tree) && !g.inGitFolder(tree) && !gitrepo.IsGitDir(tree)
+		return g.mayCheckOutIn(gitrepo.Resolve(dir, tree))
 	})
 }
 
-func (g *Guard) inGitFolder(path string) bool {
+// mayCheckOutIn is false of a git directory, where a checkout could bring hooks.
+func (g *Guard) mayCheckOutIn(tree string) bool {
+	if tree == "" || !g.rules.ChangesHost(tree) {
+		return false
+	}
+	return !g.inGitDir(tree) && !gitrepo.IsGitDir(tree)
+}
+
+func (g *Guard) inGitDir(path string) bool {
 	return gitrepo.InDotGit(path) || g.rules.Repo != nil && paths.Within(path, g.rules.Repo.Common)
 }
 
-// read follows no link and does not hang on a pipe.
+// read follows no symlink and does not hang on a pipe.
 func read(path string) ([]byte, error) {
 	file, err := paths.OpenNoLinks(path)
 	if err != nil {
@@ -111,7 +122,9 @@ func write(dir int, name string, flags int, mode uint32, data []byte) error {
 	// Blank lines cover the old end, so that the file is valid before it is cut.
 	var old unix.Stat_t
 	_ = unix.Fstat(fd, &old) // the descriptor is open
-	if _, err = file.WriteString(string(data) + strings.Repeat("\n", max(int(old.Size)-len(data), 0))); err == nil {
+	padding := strings.Repeat("\n", max(int(old.Size)-len(data), 0))
+	_, err = file.WriteString(string(data) + padding)
+	if err == nil {
 		err = file.Truncate(int64(len(data)))
 	}
 	return errors.Join(err, file.Close())

@@ -78,10 +78,13 @@ func (g *Guard) adoptAll() {
 
 // adopt protects a name anew, since a mount goes with the file that it covered.
 func (g *Guard) adopt(name string) {
-	if now := paths.StampOf(name).Inode; now != g.names[name] && (now != 0 || paths.Absent(name)) {
-		if g.names[name] = now; now != 0 {
-			g.cover()
-		}
+	now := paths.StampOf(name).Inode
+	if now == g.names[name] || now == 0 && !paths.Absent(name) {
+		return
+	}
+	g.names[name] = now
+	if now != 0 {
+		g.cover()
 	}
 }
 
@@ -98,17 +101,21 @@ func (g *Guard) sweepNames() {
 	var unlocked modes
 	defer unlocked.restore()
 	for _, name := range slices.Sorted(maps.Keys(g.names)) {
-		// Under another name a hidden file would be readable.
-		if g.names[name] != 0 && g.pasts == nil || g.hidden[name] || g.rules.Previewed(name) {
-			continue
+		if g.needsSweep(name) {
+			unlocked.open(g.rules, paths.Parent(name))
+			g.sweepName(name)
 		}
-		unlocked.open(g.rules, paths.Parent(name))
-		g.sweepName(name)
 	}
 }
 
+func (g *Guard) needsSweep(name string) bool {
+	heldByMount := g.names[name] != 0 && g.pasts == nil
+	// Under another name a hidden file would be readable.
+	return !heldByMount && !g.hidden[name] && !g.rules.Previewed(name)
+}
+
 func (g *Guard) sweepName(name string) {
-	link := g.linkAbove(name)
+	link := g.symlinkAbove(name)
 	switch {
 	case link != "":
 		g.sweepNew(link)
@@ -132,8 +139,8 @@ func (g *Guard) sweepNew(path string) (moved bool) {
 	return true
 }
 
-// linkAbove finds a link on the way to a name. The policy's paths had none.
-func (g *Guard) linkAbove(name string) (link string) {
+// symlinkAbove finds a symlink on the way to a name. The policy's paths had none.
+func (g *Guard) symlinkAbove(name string) (link string) {
 	for dir := paths.Parent(name); g.rules.ChangesHost(paths.Parent(dir)) && dir != "/"; dir = paths.Parent(dir) {
 		if paths.StampOf(dir).Is(unix.S_IFLNK) {
 			link = dir
@@ -158,7 +165,10 @@ func (g *Guard) Moved() (aside []Aside) {
 func (g *Guard) Below(dir string, all bool) []string {
 	var below []string
 	for name, inode := range g.names {
-		if name != dir && paths.Within(name, dir) && (all || inode != 0) {
+		if !all && inode == 0 {
+			continue
+		}
+		if name != dir && paths.Within(name, dir) {
 			below = append(below, name)
 		}
 	}

@@ -12,21 +12,21 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A listing is the names in a folder that matter to a survey. It holds while the folder
+// A listing is the names in a directory that matter to a survey. It holds while the directory
 // keeps its change time, which any new, removed or renamed name moves and no command can set.
 type listing struct {
-	state folderState
+	state dirState
 	// marks are those that a repository has. A slash follows each name.
-	folders, marks string
+	dirs, marks string
 }
 
-type folderState struct{ device, inode, changed uint64 }
+type dirState struct{ device, inode, changed uint64 }
 
-// listings spare a survey the folders that have not changed, from run to run. Nil remembers nothing.
+// listings spare a survey the directories that have not changed, from run to run. Nil remembers nothing.
 type listings struct {
 	file   string
 	byPath map[string]listing
-	// met has those that a survey has come to, and so drops the folders that are gone.
+	// met has those that a survey has come to, and so drops the directories that are gone.
 	met map[string]listing
 	// unsaved counts the names read for listings that the file lacks.
 	unsaved  int
@@ -41,7 +41,7 @@ const (
 	settledAfter = 2 * time.Second
 )
 
-// keepsTime reports whether a folder's file system is known to note every change.
+// keepsTime reports whether a directory's file system is known to note every change.
 func (l *listings) keepsTime(dir string, device uint64) bool {
 	reliable, known := l.reliable[device]
 	if !known {
@@ -51,7 +51,7 @@ func (l *listings) keepsTime(dir string, device uint64) bool {
 	return reliable
 }
 
-// of returns a folder's listing. read makes it anew, and says how many names there were, or -1 if it failed.
+// of returns a directory's listing. read makes it anew, and says how many names there were, or -1 if it failed.
 func (l *listings) of(dir string, read func(dir string) (listing, int)) listing {
 	if l == nil {
 		fresh, _ := read(dir)
@@ -59,15 +59,18 @@ func (l *listings) of(dir string, read func(dir string) (listing, int)) listing 
 	}
 	var stat unix.Stat_t
 	err := unix.Lstat(dir, &stat)
-	state := folderState{stat.Dev, stat.Ino, uint64(stat.Ctim.Nano())}
+	state := dirState{stat.Dev, stat.Ino, uint64(stat.Ctim.Nano())}
 	if known, ok := l.byPath[dir]; ok && err == nil && known.state == state {
 		l.met[dir] = known
 		return known
 	}
 	settled := time.Since(time.Unix(stat.Ctim.Unix())) > settledAfter
 	fresh, names := read(dir)
-	if fresh.state = state; err == nil && names >= 0 && settled && stat.Mode&0o500 == 0o500 && l.keepsTime(dir, stat.Dev) {
-		l.byPath[dir], l.met[dir], l.unsaved = fresh, fresh, l.unsaved+names
+	fresh.state = state
+	whole := err == nil && names >= 0 && stat.Mode&0o500 == 0o500
+	if whole && settled && l.keepsTime(dir, stat.Dev) {
+		l.byPath[dir], l.met[dir] = fresh, fresh
+		l.unsaved += names
 	}
 	return fresh
 }
@@ -77,7 +80,10 @@ func loadListings(file string) *listings {
 	l := &listings{file: file, byPath: map[string]listing{}, met: map[string]listing{}, reliable: map[uint64]bool{}}
 	data, _ := os.ReadFile(file)
 	end := len(data) - crc32.Size
-	if end < len(listingsFormat) || !bytes.HasPrefix(data, []byte(listingsFormat)) || crc32.ChecksumIEEE(data[:end]) != binary.LittleEndian.Uint32(data[end:]) {
+	if end < len(listingsFormat) || !bytes.HasPrefix(data, []byte(listingsFormat)) {
+		return l
+	}
+	if crc32.ChecksumIEEE(data[:end]) != binary.LittleEndian.Uint32(data[end:]) {
 		return l
 	}
 	rest := string(data[len(listingsFormat):end])
@@ -93,19 +99,19 @@ func loadListings(file string) *listings {
 	}
 	for rest != "" {
 		dir := text()
-		l.byPath[dir] = listing{folders: text(), marks: text(), state: folderState{number(), number(), number()}}
+		l.byPath[dir] = listing{dirs: text(), marks: text(), state: dirState{number(), number(), number()}}
 	}
 	return l
 }
 
-// save has no failure to report: the next survey reads the folders again.
+// save has no failure to report: the next survey reads the directories again.
 func (l *listings) save() {
 	if l == nil || l.unsaved < worthSaving {
 		return
 	}
 	data := []byte(listingsFormat)
 	for dir, one := range l.met {
-		for _, field := range []string{dir, one.folders, one.marks} {
+		for _, field := range []string{dir, one.dirs, one.marks} {
 			data = append(append(data, field...), 0)
 		}
 		for _, n := range []uint64{one.state.device, one.state.inode, one.state.changed} {
@@ -113,7 +119,12 @@ func (l *listings) save() {
 		}
 	}
 	temp := l.file + "." + rand.Text()
-	if os.WriteFile(temp, binary.LittleEndian.AppendUint32(data, crc32.ChecksumIEEE(data)), 0o600) != nil || os.Rename(temp, l.file) != nil {
+	data = binary.LittleEndian.AppendUint32(data, crc32.ChecksumIEEE(data))
+	err := os.WriteFile(temp, data, 0o600)
+	if err == nil {
+		err = os.Rename(temp, l.file)
+	}
+	if err != nil {
 		_ = os.Remove(temp)
 	}
 	l.unsaved = 0

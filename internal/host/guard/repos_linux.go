@@ -18,7 +18,7 @@ type Change uint8
 
 // The changes.
 const (
-	Create     Change = iota // a new, empty file or folder
+	Create     Change = iota // a new, empty file or directory
 	Replace                  // a name for something that is already filled: a link or a rename
 	Modify                   // content
 	Attributes               // mode, owner, times
@@ -32,10 +32,10 @@ const maxWatched = 12 << 20
 // entrySize is about what a map spends on a key besides its text.
 const entrySize = 96
 
-// A baseline is a git folder before the command touched it. It is empty for a
-// folder that was not one yet.
+// A baseline is a git directory before the command touched it. It is empty for a
+// directory that was not one yet.
 type baseline struct {
-	// stamps and contents are by path below the folder, and "" is a .git file.
+	// stamps and contents are by path below the directory, and "" is a .git file.
 	stamps   map[string]paths.Stamp
 	contents map[string][]byte
 	// taken is zero if the command may have brought everything that is there.
@@ -44,7 +44,7 @@ type baseline struct {
 	touched map[string]bool
 }
 
-// anyHook stands in touched for a hooks folder that came whole.
+// anyHook stands in touched for a hooks directory that came whole.
 const anyHook = "hooks/"
 
 // Forbids reports whether a change to a writable path would plant a hook or a
@@ -72,8 +72,7 @@ func (g *Guard) Forbids(change Change, path string) bool {
 		if !g.rules.Previewed(dir) && !g.watch(dir) {
 			return true
 		}
-		if obeyed(role, path[end:], change) && !g.rules.Opened(path) && !g.rules.Opened(path[:end]) &&
-			(gitrepo.IsDotGit(dir) || gitrepo.IsGitDir(dir)) {
+		if obeyed(role, path[end:], change) && !g.opened(path, path[:end]) && isOrWillBeGitDir(dir) {
 			return true
 		}
 		around = append(around, dir)
@@ -84,7 +83,13 @@ func (g *Guard) Forbids(change Change, path string) bool {
 	return false
 }
 
-// noteTouch records an allowed change to a path below a possible git folder.
+// opened reports whether the policy lifts git's protection from a path, or from the obeyed name that leads to it.
+func (g *Guard) opened(path, name string) bool { return g.rules.Opened(path) || g.rules.Opened(name) }
+
+// isOrWillBeGitDir also counts a .git that is not whole, as a command can complete it later.
+func isOrWillBeGitDir(dir string) bool { return gitrepo.IsDotGit(dir) || gitrepo.IsGitDir(dir) }
+
+// noteTouch records an allowed change to a path below a possible git directory.
 func (g *Guard) noteTouch(b *baseline, change Change, name string) {
 	name = gitrepo.Fold(name)
 	if name == "hooks" && change == Replace {
@@ -107,7 +112,7 @@ func (g *Guard) noteTouch(b *baseline, change Change, name string) {
 	g.watched += entrySize + len(name)
 }
 
-// isSwept reports whether the sweep looks at this name below a git folder.
+// isSwept reports whether the sweep looks at this name below a git directory.
 func isSwept(name string) bool {
 	hook, inHooks := strings.CutPrefix(name, "hooks/")
 	if inHooks {
@@ -116,7 +121,7 @@ func isSwept(name string) bool {
 	return name == "" || name == "commondir" || gitrepo.IsConfig(name)
 }
 
-// blames reports whether a change to a name below a git folder may be the command's doing.
+// blames reports whether a change to a name below a git directory may be the command's doing.
 func (g *Guard) blames(dir, name string) bool {
 	b, path := g.repos[dir], filepath.Join(dir, name)
 	switch {
@@ -124,7 +129,7 @@ func (g *Guard) blames(dir, name string) bool {
 		return true
 	case b.touched[anyHook] && strings.HasPrefix(name, "hooks"):
 		return true
-	// An earlier run may have prepared it, in a folder that was no repository then.
+	// An earlier run may have prepared it, in a directory that was no repository then.
 	case b.stamps == nil && lifeOf(path).born < b.taken:
 		return true
 	}
@@ -135,7 +140,7 @@ func (g *Guard) blames(dir, name string) bool {
 // writable place.
 func Protects(rules *access.Rules, path string) bool { return New(rules, nil).Forbids(Modify, path) }
 
-// obeyed says which changes to name, or to rest below it, a git folder must not
+// obeyed says which changes to a name, or to rest below it, a git directory must not
 // get. A new config file is let through for `cp -r`, and judged by the sweep.
 func obeyed(role gitrepo.Role, rest string, change Change) bool {
 	switch {
@@ -186,14 +191,15 @@ func snapshot(dir string) *baseline {
 	b := &baseline{stamps: map[string]paths.Stamp{}, contents: map[string][]byte{}}
 	for _, name := range names {
 		path := filepath.Join(dir, name)
-		if b.stamps[name] = paths.StampOf(path); !strings.HasPrefix(name, "hooks") {
+		b.stamps[name] = paths.StampOf(path)
+		if !strings.HasPrefix(name, "hooks") {
 			b.contents[name], _ = read(path)
 		}
 	}
 	return b
 }
 
-// hooksOf lists the hooks that git would run, or the folder itself if it is a link.
+// hooksOf lists the hooks that git would run, or the directory itself if it is a symlink.
 func hooksOf(dir string) []string {
 	if paths.StampOf(dir + "/hooks").Is(unix.S_IFLNK) {
 		return []string{"hooks"}
@@ -211,7 +217,7 @@ func hooksOf(dir string) []string {
 	return hooks
 }
 
-// Moving must come before a folder is renamed, so that its repositories keep
+// Moving must come before a directory is renamed, so that its repositories keep
 // their baselines. The rename must be refused if it returns false.
 func (g *Guard) Moving(from, to string) bool {
 	var moved []string // as paths below both

@@ -32,7 +32,7 @@ func (g *Guard) Survey(known bool, tops ...string) {
 	g.listings.save()
 }
 
-// A survey reads folders by itself, since package os makes and sorts a value for each file.
+// A survey reads directories by itself, since package os makes and sorts a value for each file.
 type survey struct {
 	*Guard
 	known    bool
@@ -48,7 +48,7 @@ func (s *survey) walk(dir string) {
 	for name := range names(found.marks) {
 		s.note(dir, name)
 	}
-	for name := range names(found.folders) {
+	for name := range names(found.dirs) {
 		s.walk(dir + "/" + name)
 	}
 }
@@ -68,32 +68,36 @@ func (s *survey) read(dir string) (found listing, count int) {
 		return found, -1
 	}
 	defer unix.Close(fd)
-	var folders, marks []byte
+	var dirs, marks []byte
 	for {
 		n, err := unix.Getdents(fd, s.buffer)
 		if n <= 0 && err != unix.EINTR {
 			if err != nil {
 				count = -1
 			}
-			return listing{folders: string(folders), marks: string(marks)}, count
+			return listing{dirs: string(dirs), marks: string(marks)}, count
 		}
 		for rest := s.buffer[:max(n, 0)]; len(rest) > 0; rest = rest[binary.NativeEndian.Uint16(rest[sizeAt:]):] {
 			name, kind := rest[nameAt:nameAt+bytes.IndexByte(rest[nameAt:], 0)], rest[typeAt]
-			if count++; string(name) == "." || string(name) == ".." {
+			count++
+			if string(name) == "." || string(name) == ".." {
 				continue
 			}
 			if marksRepository(name) {
 				marks = append(append(marks, name...), '/')
 			}
 			if kind == unix.DT_DIR || kind == unix.DT_UNKNOWN && paths.IsDir(dir+"/"+string(name)) {
-				folders = append(append(folders, name...), '/')
+				dirs = append(append(dirs, name...), '/')
 			}
 		}
 	}
 }
 
+// marksRepository is true of at least one name in or of every git directory.
+// It takes bytes, as a survey asks it of every file.
 func marksRepository(name []byte) bool {
-	return bytes.EqualFold(name, []byte(".git")) || bytes.EqualFold(name, []byte("objects")) || bytes.EqualFold(name, []byte("commondir"))
+	return bytes.EqualFold(name, []byte(".git")) || bytes.EqualFold(name, []byte("objects")) ||
+		bytes.EqualFold(name, []byte("commondir"))
 }
 
 func (s *survey) note(dir, name string) {

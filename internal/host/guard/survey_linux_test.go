@@ -9,7 +9,7 @@ import (
 	"github.com/cordon-run/cordon/internal/testing/fixture"
 )
 
-func TestSurveysReadOnlyFoldersThatChangedAndMissNothing(t *testing.T) {
+func TestSurveysReadOnlyDirectoriesThatChangedAndMissNothing(t *testing.T) {
 	home := fixture.New(t)
 	home.Sh("mkdir -p many a/b/{c,d,e,f}; touch many/{1..2100}; git init -q a/old; echo mine >a/old/.git/hooks/pre-push; echo >a/b/d/.git")
 	rules, err := access.Compile(home.Policy(), nil)
@@ -32,7 +32,7 @@ func TestSurveysReadOnlyFoldersThatChangedAndMissNothing(t *testing.T) {
 		return read
 	}
 	if run("true"); rereads() {
-		t.Error("an unchanged folder is read again")
+		t.Error("an unchanged directory is read again")
 	}
 
 	run(`echo planted >a/old/.git/hooks/pre-commit; touch -r a/b/c ref; git init -q a/b/c; echo planted >a/b/c/.git/hooks/pre-commit; touch -r ref a/b/c

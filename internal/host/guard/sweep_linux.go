@@ -25,41 +25,58 @@ func (g *Guard) sweepRepos() {
 	for _, dir := range dirs {
 		unlocked.open(g.rules, dir+"/hooks")
 		if paths.IsDir(dir) && gitrepo.IsGitDir(dir) {
-			g.sweepGitFolder(dir)
+			g.sweepGitDir(dir)
 		}
 	}
 	// Pointers last, so that they are judged by what is left at their other end.
 	for _, dir := range dirs {
 		switch {
 		case gitrepo.IsDotGit(dir) && !paths.IsDir(dir):
-			g.sweep(dir, "", func(string) bool {
-				if paths.StampOf(dir).Is(unix.S_IFLNK) {
-					target, _ := os.Readlink(dir)
-					return g.trusts(gitrepo.Resolve(paths.Parent(dir), target))
-				}
-				// Some tools leave an empty one, to keep git out of a folder.
-				return paths.StampOf(dir).Size == 0 && paths.StampOf(dir).Is(unix.S_IFREG) || g.trusts(gitrepo.Pointer(paths.Parent(dir)))
-			})
+			g.sweep(dir, "", g.acceptsPointer)
 		case paths.IsDir(dir) && gitrepo.IsGitDir(dir):
 			g.sweep(dir, "commondir", func(string) bool { return g.trusts(gitrepo.CommonDir(dir)) })
 		}
 	}
 }
 
-func (g *Guard) sweepGitFolder(dir string) {
+func (g *Guard) sweepGitDir(dir string) {
 	if !g.rules.Opened(dir + "/hooks") {
 		for _, hook := range hooksOf(dir) {
 			g.sweep(dir, hook, func(string) bool { return false })
 		}
 	}
 	for _, name := range []string{"config", "config.worktree"} {
-		g.sweep(dir, name, func(path string) bool {
-			// A second name would let a later run edit the file unseen.
-			var stat unix.Stat_t
-			now, err := read(path)
-			return paths.IsDir(path) || err == nil && unix.Lstat(path, &stat) == nil && stat.Nlink == 1 && g.harmless(path, g.repos[dir].contents[name], now)
-		})
+		g.sweep(dir, name, func(path string) bool { return g.acceptsConfig(path, g.repos[dir].contents[name]) })
 	}
+}
+
+func (g *Guard) acceptsConfig(path string, before []byte) bool {
+	if paths.IsDir(path) {
+		return true
+	}
+	now, ok := readSoleName(path)
+	return ok && g.harmless(path, before, now)
+}
+
+// readSoleName fails for a file with a second name, which would let a later run edit it unseen.
+func readSoleName(path string) (content []byte, ok bool) {
+	var stat unix.Stat_t
+	content, err := read(path)
+	return content, err == nil && unix.Lstat(path, &stat) == nil && stat.Nlink == 1
+}
+
+// acceptsPointer judges a .git that is no directory.
+func (g *Guard) acceptsPointer(path string) bool {
+	stamp := paths.StampOf(path)
+	if stamp.Is(unix.S_IFLNK) {
+		target, _ := os.Readlink(path)
+		return g.trusts(gitrepo.Resolve(paths.Parent(path), target))
+	}
+	// Some tools leave an empty one, to keep git out of a directory.
+	if stamp.Is(unix.S_IFREG) && stamp.Size == 0 {
+		return true
+	}
+	return g.trusts(gitrepo.Pointer(paths.Parent(path)))
 }
 
 // sweep sets a file aside if the command has changed it and it is not acceptable as it is now.
@@ -77,22 +94,28 @@ func (g *Guard) sweep(dir, name string, acceptable func(path string) bool) {
 	}
 }
 
-// trusts reports whether a new pointer may send git to this folder, which is ""
+// trusts reports whether a new pointer may send git to this directory, which is ""
 // if the pointer could not be read.
 func (g *Guard) trusts(dir string) bool {
-	dirs := []string{dir}
-	if dir != "" && !paths.Absent(dir+"/commondir") {
-		dirs = append(dirs, gitrepo.CommonDir(dir))
+	if !g.trustsContent(dir) {
+		return false
 	}
-	return !slices.ContainsFunc(dirs, func(dir string) bool {
-		return dir == "" || !g.rules.At(dir).ShowsHost() || !g.plain(dir) && (!g.inGitFolder(dir) || !gitrepo.IsGitDir(dir))
-	})
+	return paths.Absent(dir+"/commondir") || g.trustsContent(gitrepo.CommonDir(dir))
 }
 
-// plain reports whether a folder has no hook and only harmless settings.
+// trustsContent reports whether a directory has nothing for git to run, or has been guarded as a git directory.
+func (g *Guard) trustsContent(dir string) bool {
+	if dir == "" || !g.rules.At(dir).ShowsHost() {
+		return false
+	}
+	return g.plain(dir) || g.inGitDir(dir) && gitrepo.IsGitDir(dir)
+}
+
+// plain reports whether a directory has no hook and only harmless settings.
 func (g *Guard) plain(dir string) bool {
 	for _, path := range []string{dir + "/config", dir + "/config.worktree"} {
-		if config, err := read(path); !paths.Absent(path) && (err != nil || !g.harmless(path, nil, config)) {
+		config, err := read(path)
+		if !paths.Absent(path) && (err != nil || !g.harmless(path, nil, config)) {
 			return false
 		}
 	}
@@ -104,7 +127,7 @@ func (g *Guard) plain(dir string) bool {
 func (g *Guard) setAside(path string, former []byte) {
 	dir, err := paths.OpenDir(paths.Parent(path))
 	if err != nil {
-		return // a link on the way, so the file is somewhere else
+		return // a symlink on the way, so the file is somewhere else
 	}
 	defer unix.Close(dir)
 	name := filepath.Base(path)
@@ -119,7 +142,7 @@ func (g *Guard) setAside(path string, former []byte) {
 	}
 }
 
-// modes remembers folders that were opened up because a command can take away
+// modes remembers directories that were opened up because a command can take away
 // the owner's own access, to hide what is in them from the sweep.
 type modes []func()
 

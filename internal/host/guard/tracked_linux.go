@@ -31,7 +31,7 @@ type Step struct {
 // Tracks reports whether path is protected, and git may still check it out.
 func (g *Guard) Tracks(path string) bool {
 	repo, verdict := g.rules.Repo, g.rules.At(path)
-	if repo == nil || !paths.Within(path, repo.Top) || g.inGitFolder(path) {
+	if repo == nil || !paths.Within(path, repo.Top) || g.inGitDir(path) {
 		return false
 	}
 	if verdict.Rule != cordon.RuleProtected || verdict.Locked() || g.rules.Previewed(path) {

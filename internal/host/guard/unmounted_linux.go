@@ -32,7 +32,11 @@ func (g *Guard) stampsBelow(name string) map[string]paths.Stamp {
 		if len(stamps) >= maxStamped {
 			return fs.SkipAll
 		}
-		if stamp := paths.StampOf(path); entry != nil && !stamp.Is(unix.S_IFDIR) && !g.rules.At(path).Write && !strings.Contains(path, asideSuffix) {
+		stamp := paths.StampOf(path)
+		if entry == nil || stamp.Is(unix.S_IFDIR) {
+			return nil
+		}
+		if !g.rules.At(path).Write && !strings.Contains(path, asideSuffix) {
 			stamps[path] = stamp
 		}
 		return nil
@@ -44,7 +48,8 @@ func (g *Guard) remember(name string) {
 	if g.pasts == nil {
 		return
 	}
-	if delete(g.pasts, name); g.names[name] != 0 && !g.hidden[name] {
+	delete(g.pasts, name)
+	if g.names[name] != 0 && !g.hidden[name] {
 		content, _ := read(name)
 		g.pasts[name] = past{g.stampsBelow(name), content}
 	}
@@ -72,8 +77,13 @@ func (g *Guard) sweepPast(name string) {
 }
 
 func (g *Guard) stillSound(path string, before []byte) bool {
-	var stat unix.Stat_t
-	now, err := read(path)
-	return err == nil && unix.Lstat(path, &stat) == nil && stat.Nlink == 1 &&
-		(slices.Equal(now, before) || g.rules.OnlyGitProtects(path) && gitrepo.IsConfig(filepath.Base(path)) && gitrepo.HarmlessChange(before, now, nil))
+	now, ok := readSoleName(path)
+	if !ok {
+		return false
+	}
+	if slices.Equal(now, before) {
+		return true
+	}
+	isConfig := g.rules.OnlyGitProtects(path) && gitrepo.IsConfig(filepath.Base(path))
+	return isConfig && gitrepo.HarmlessChange(before, now, nil)
 }

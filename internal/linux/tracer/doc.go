@@ -1,4 +1,4 @@
-// Package tracer keeps signals from failing observed system calls with EINTR.
+// Package tracer keeps signals from failing observed syscalls with EINTR.
 //
 // Before Linux 7.4, a call that waits for a seccomp listener can be interrupted
 // until the listener has received it. If the signal's handler lacks SA_RESTART,
@@ -8,7 +8,7 @@
 // detaches when the process calls execve or a debugger wants it. There are no
 // syscall stops. A signal that interrupts an observed call takes these steps:
 //
-//	thread                  tracer                     observer
+//	thread                  tracer                     broker
 //	waits for the listener
 //	stops for the signal -> holds the signal back
 //	restarts the call ------------------------------>  receives the call
