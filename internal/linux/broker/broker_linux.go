@@ -75,8 +75,13 @@ type Broker struct {
 	reads   *reads
 	writes  *writes
 	network *network
-	holds   *holds
 	auditor *auditor
+	// These have state that outlasts a call.
+	holds     *holds
+	activity  *activity
+	receipts  *receipts
+	commits   *commits
+	checkouts *checkouts
 
 	// mu is described in the package's documentation.
 	mu        sync.Mutex
@@ -103,7 +108,7 @@ func New(config Config) (*Broker, error) {
 		reporter: config.Reporter,
 		tasks:    tasks,
 	}
-	b := &Broker{sandbox: s, served: make(chan struct{})}
+	b := &Broker{sandbox: s, commits: commits, served: make(chan struct{})}
 	b.request.listener = config.Listener
 	b.signals = &signals{tracer: tracer.New(config.Filter), tasks: tasks}
 	b.holds = &holds{sandbox: s, server: b, tracer: b.signals.tracer, ask: config.Ask, widen: config.Widen}
@@ -116,21 +121,22 @@ func New(config Config) (*Broker, error) {
 	s.noteEntries()
 	s.enableCaches()
 
-	receipts := &receipts{view: s.view, guard: s.guard, commits: commits, open: map[int32]receipt{}}
+	b.receipts = &receipts{view: s.view, guard: s.guard, commits: commits, open: map[int32]receipt{}}
 	if s.scope >= notify.Writes {
-		s.guard.Observed(receipts.openDoubts)
+		s.guard.Observed(b.receipts.openDoubts)
 	}
-	activity := &activity{receipts: receipts, guard: s.guard, changing: map[int32]uint32{}}
-	b.auditor = &auditor{sandbox: s, activity: activity, opener: opener{sandbox: s}}
+	b.activity = &activity{receipts: b.receipts, guard: s.guard, changing: map[int32]uint32{}}
+	b.auditor = &auditor{sandbox: s, activity: b.activity, opener: opener{sandbox: s}}
 	b.reads = &reads{sandbox: s, denier: denier}
 	b.network = &network{connector: connector, server: b, denier: denier, published: config.Published}
+	b.checkouts = &checkouts{sandbox: s, denier: denier, activity: b.activity, commits: commits, state: config.State}
 	b.writes = &writes{
 		sandbox:       s,
 		denier:        denier,
-		activity:      activity,
+		activity:      b.activity,
 		commits:       commits,
 		changingCache: config.ChangingCache,
-		checkouts:     &checkouts{sandbox: s, denier: denier, activity: activity, commits: commits, state: config.State},
+		checkouts:     b.checkouts,
 	}
 	return b, nil
 }
@@ -140,11 +146,11 @@ func (b *Broker) Finish(prepare func()) {
 	<-b.served
 	b.between(func() {
 		b.holds.reportBurst()
-		b.auditor.activity.receipts.concludeAll()
-		b.writes.checkouts.drop()
+		b.receipts.concludeAll()
+		b.checkouts.drop()
 		prepare()
 		b.guard.Sweep()
-		b.writes.commits.end(b.auditor.activity.sawChange())
+		b.commits.end(b.activity.sawChange())
 	})
 }
 

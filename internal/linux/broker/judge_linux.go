@@ -16,7 +16,7 @@ type server interface {
 // serve takes one call from its arrival to its answer.
 func (b *Broker) serve(call seccomp.Call, judge func(*request) answer) {
 	b.signals.tracer.Received(int(call.Thread))
-	b.auditor.activity.receipts.conclude(call.Thread)
+	b.receipts.conclude(call.Thread)
 	r := &b.request
 	r.Reset(call, &b.callers)
 	r.findings = findings{}

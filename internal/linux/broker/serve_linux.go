@@ -35,14 +35,13 @@ func (b *Broker) pollAndServe() {
 		{Fd: int32(b.tasks.wake), Events: unix.POLLIN},
 	}
 	listener, jobs := &fds[0], &fds[1]
-	activity := b.auditor.activity
 	var call seccomp.Call
 	calls := 0
 	for !b.abandoned {
 		timeout := -1
-		if !activity.idle() {
+		if !b.activity.idle() {
 			timeout = int(quiet.Milliseconds())
-			activity.settleIfQuiet()
+			b.activity.settleIfQuiet()
 		}
 		b.mu.Unlock()
 		n, err := unix.Poll(fds, timeout)
@@ -74,15 +73,15 @@ func (b *Broker) pollAndServe() {
 func (b *Broker) serveDirectly() {
 	var call seccomp.Call
 	var switches threadSwitches
-	activity, judge := b.auditor.activity, b.judge
+	judge := b.judge
 	for b.listener.Await(&call) == nil {
 		if alone, known := switches.note(call.Thread); known {
 			b.listener.WakeInPlace(alone)
 		}
 		b.mu.Lock()
-		wasIdle := activity.idle()
+		wasIdle := b.activity.idle()
 		b.serve(call, judge)
-		if wasIdle && !activity.idle() {
+		if wasIdle && !b.activity.idle() {
 			b.tasks.post(func() {}) // for pollAndServe to start timing the quiet
 		}
 		b.mu.Unlock()
