@@ -157,9 +157,8 @@ func (f *landlockFiles) openReadable(r *request, p *place) answer {
 
 // changeUnnamed changes a file that is open and has no path: one that was removed, or a pipe.
 func (*landlockFiles) changeUnnamed(r *request) (answer, bool) {
-	fd, name := r.Path().Dir, r.PathText()
-	byName := r.Path().Address != 0 && (name != "" || !r.HasAT(unix.AT_EMPTY_PATH))
-	if byName {
+	fd := r.Path().Dir
+	if name, ok := givenName(r); ok {
 		number, own := strings.CutPrefix(name, "/proc/self/fd/")
 		if !own {
 			return whyUnplaced(r, name), true
@@ -178,6 +177,15 @@ func (*landlockFiles) changeUnnamed(r *request) (answer, bool) {
 		return proceed, true
 	}
 	return answerFor(changeAttributes(r, notify.FDPath(own))), true
+}
+
+// givenName returns the call's path, unless the call is on a descriptor.
+func givenName(r *request) (name string, ok bool) {
+	if r.Path().Address == 0 {
+		return "", false
+	}
+	name = r.PathText()
+	return name, name != "" || !r.HasAT(unix.AT_EMPTY_PATH)
 }
 
 // hasNoName reports whether nothing on the host can be reached through the broker's descriptor.
