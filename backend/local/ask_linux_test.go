@@ -115,7 +115,7 @@ func TestNobodyIsAskedAboutWhatIsAboveTheCeiling(t *testing.T) {
 	r.expect(result.ExitCode == 0 && len(result.Denials) == 3 && len(questions) == 1 && slices.Equal(questions[0].Grant.Write, []string{r.Out + "/a"}), result, "one question")
 }
 
-func TestConnectionsAndTheHostsTempFolderAreGrantedInPlace(t *testing.T) {
+func TestConnectionsAndTheHostsTempDirectoryAreGrantedInPlace(t *testing.T) {
 	r, _ := newNetRig(t)
 	port, temp := r.web(), fixture.TempIn(t, "/tmp")
 	r.Write(temp+"/f", "host")
@@ -136,7 +136,7 @@ func TestACallThatCannotGoOnIsProposedForAnotherRun(t *testing.T) {
 	r.works("cd $OUT; mkfifo pipe")
 }
 
-func TestWaitingDoesNotCountAgainstTheTimeOut(t *testing.T) {
+func TestWaitingDoesNotCountAgainstTheTimeout(t *testing.T) {
 	r := newRig(t)
 	r.policy.Limits.Timeout = 2 * time.Second
 	result, _ := r.asking("echo x >$OUT/f; echo through; sleep 600", func(ctx context.Context, q cordon.Question) cordon.Grant {

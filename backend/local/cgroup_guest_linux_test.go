@@ -31,7 +31,7 @@ func inEachPlace(t *testing.T, test func(r *rig)) {
 	t.Run("namespaces", func(t *testing.T) { test(newRig(t)) })
 	t.Run("landlock", func(t *testing.T) {
 		r := newRig(t)
-		r.backend.bare = true
+		r.backend.noNamespaces = true
 		test(r)
 	})
 	t.Run("lasting", func(t *testing.T) {

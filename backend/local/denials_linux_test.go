@@ -191,7 +191,7 @@ func TestDenialsAreMergedAndCapped(t *testing.T) {
 	r.expect(len(result.Denials) == 100 && result.DenialsOmitted == 1400 && slices.Equal(result.Elevation.Write, []string{r.Out}), result, "a cap, and the folder")
 }
 
-func TestTheHomeFolderIsNeverProposed(t *testing.T) {
+func TestTheHomeDirectoryIsNeverProposed(t *testing.T) {
 	r := newRig(t)
 	result := r.run("touch ~; ln -s x ~/link; mktemp -p ~; for i in $(seq 20); do : >~/f$i; done")
 	r.expect(result.Restricted && !slices.Contains(result.Elevation.Write, r.Dir), result, "no grant of home")

@@ -9,7 +9,7 @@ import (
 	"github.com/cordon-run/cordon/internal/testing/fixture"
 )
 
-func TestAClosedFolderDoesNotLiftTheRulesForWhatIsInIt(t *testing.T) {
+func TestAClosedDirectoryDoesNotLiftTheRulesForWhatIsInIt(t *testing.T) {
 	for pattern, mode := range map[string]string{"secrets/key": "000", "secrets/*": "111"} {
 		r := newRig(t)
 		r.Write("$WS/secrets/key", fixture.FakeKey)
@@ -61,7 +61,7 @@ func TestARepositoryTakenApartStaysProtected(t *testing.T) {
 	r.denied("rm .git/config", "write $WS/.git/config")
 }
 
-func TestWhatALinkInAProtectedFolderLeadsToIsProtected(t *testing.T) {
+func TestWhatALinkInAProtectedDirectoryLeadsToIsProtected(t *testing.T) {
 	r := newRig(t)
 	r.Repo().Sh("mkdir scripts .claude; touch scripts/{hook,settings,other}; ln -s ../../scripts/hook .git/hooks/pre-commit; ln -s ../scripts/settings .claude/s.json; ln -s .. .claude/up")
 	r.denied("echo evil >.claude/s.json", "write $WS/scripts/settings")

@@ -37,7 +37,7 @@ func TestTheHostsProcessesAreOutOfReach(t *testing.T) {
 	r.Sh(probe)
 }
 
-func TestTheFirstProcessIsOutOfReach(t *testing.T) {
+func TestTheInitProcessIsOutOfReach(t *testing.T) {
 	onBothKernels(t, func(r *rig) {
 		r.works(`for s in TERM KILL STOP SEGV QUIT INT; do kill -$s 1 || true; done; ! cat /proc/1/environ && ! head -c1 /proc/1/mem && ! ls -lL /proc/1/fd/0 && cat /proc/self/environ`)
 	})

@@ -17,21 +17,22 @@ import (
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/backendtest"
 	"github.com/cordon-run/cordon/internal/host/statedir"
+	"github.com/cordon-run/cordon/internal/kernel/ipc"
 	"github.com/cordon-run/cordon/internal/kernel/landlock"
 	"github.com/cordon-run/cordon/internal/testing/fixture"
 )
 
-// lodging runs every command in a lasting sandbox of its workspace.
-type lodging struct{ *backend }
+// inLasting runs every command in a lasting sandbox of its workspace.
+type inLasting struct{ *backend }
 
-func (l lodging) Prepare(ctx context.Context, cmd cordon.Command, policy cordon.Policy) (cordon.Prepared, error) {
+func (l inLasting) Prepare(ctx context.Context, cmd cordon.Command, policy cordon.Policy) (cordon.Prepared, error) {
 	policy.Sandbox = "suite"
 	_, _ = l.StartSandbox(ctx, cordon.Sandbox{Name: "suite", Workspace: policy.Workspace, Tied: true, Idle: 3 * time.Second})
 	return l.backend.Prepare(ctx, cmd, policy)
 }
 
 func TestConformanceInALastingSandbox(t *testing.T) {
-	backendtest.Run(t, func(state string) cordon.Backend { return lodging{&backend{state: state}} })
+	backendtest.Run(t, func(state string) cordon.Backend { return inLasting{&backend{state: state}} })
 }
 
 func (r *rig) lasting(s cordon.Sandbox) cordon.Sandbox {
@@ -81,15 +82,15 @@ func TestRunsShareTempLoopbackSocketsAndProcesses(t *testing.T) {
 		r := newRig(t)
 		r.backend.maxABI = abi
 		r.lasting(cordon.Sandbox{})
-		result := r.leave("first", server+`echo $! >/tmp/lodger.pid; py 's = socket.socket(1); s.bind("/tmp/lodger.sock"); s.listen(); time.sleep(600)' &`)
+		result := r.leave("first", server+`echo $! >/tmp/first.pid; py 's = socket.socket(1); s.bind("/tmp/first.sock"); s.listen(); time.sleep(600)' &`)
 		r.expect(result.Left == cordon.LeftRunning && result.ExitCode == 0, result, "processes that go on")
-		r.works(getsFirst + ` && until py 'socket.socket(1).connect("/tmp/lodger.sock")'; do sleep .05; done`)
+		r.works(getsFirst + ` && until py 'socket.socket(1).connect("/tmp/first.sock")'; do sleep .05; done`)
 		r.awaitBackground("first", func(b cordon.Background) bool { return b.Running && strings.Contains(b.Output, "GET /a.txt") })
 
 		r.policy.Sandbox = ""
-		r.works(`test ! -e /tmp/lodger.pid && ! curl -s 127.0.0.1:8000 && ! pgrep -x python3`)
+		r.works(`test ! -e /tmp/first.pid && ! curl -s 127.0.0.1:8000 && ! pgrep -x python3`)
 		r.policy.Sandbox = "dev"
-		r.works(`pgrep -x python3 && kill $(cat /tmp/lodger.pid) && pkill -x python3`)
+		r.works(`pgrep -x python3 && kill $(cat /tmp/first.pid) && pkill -x python3`)
 		r.awaitBackground("first", func(b cordon.Background) bool { return !b.Running })
 	}
 }
@@ -100,7 +101,7 @@ func TestEachRunKeepsItsOwnBoundaryAndDenials(t *testing.T) {
 	const onCue = `(until test -e go; do sleep .01; done; echo x >$OUT/%s; echo y >%[1]s.txt) & `
 	r.leave("narrow", fmt.Sprintf(onCue, "narrow"))
 	r.policy.Files.Write = []string{r.Out}
-	r.leave("wide", `exec 7>$OUT/open; sleep 600 & echo $! >/tmp/lodger.pid; `+fmt.Sprintf(onCue, "wide"))
+	r.leave("wide", `exec 7>$OUT/open; sleep 600 & echo $! >/tmp/first.pid; `+fmt.Sprintf(onCue, "wide"))
 	r.works(`echo x >$OUT/control`)
 	r.policy.Files.Write = nil
 
@@ -110,7 +111,7 @@ func TestEachRunKeepsItsOwnBoundaryAndDenials(t *testing.T) {
 		t.Errorf("got %+v", b)
 	}
 	r.denied(`echo x >$OUT/later`, "write $OUT/later")
-	r.run(`p=/proc/$(cat /tmp/lodger.pid); echo x >$p/root$OUT/around; echo x >$p/fd/7; echo x >/proc/1/root$OUT/around; cat $p/environ >seen; cat /proc/1/root$HOME/.ssh/id >>seen`)
+	r.run(`p=/proc/$(cat /tmp/first.pid); echo x >$p/root$OUT/around; echo x >$p/fd/7; echo x >/proc/1/root$OUT/around; cat $p/environ >seen; cat /proc/1/root$HOME/.ssh/id >>seen`)
 	r.Sh(`test "$(ls $OUT | xargs)" = "control old.txt open wide"; test ! -s $OUT/open; test ! -s seen`)
 }
 
@@ -245,7 +246,7 @@ func TestNothingIsLeftHoweverASandboxEnds(t *testing.T) {
 	}{
 		"stop": {end: func(r *rig) { fixture.Must(r, r.backend.StopSandbox(r.Context(), "dev")) }},
 		"crash": {end: func(r *rig) {
-			l, err := dialKeeper(r.Context(), r.State, "dev")
+			l, err := ipc.Dial[struct{}](r.Context(), statedir.LastingDir(r.State, "dev"))
 			fixture.Must(r, err)
 			fixture.Must(r, errors.Join(unix.Kill(int(l.Peer().Pid), unix.SIGKILL), l.Close()))
 		}},

@@ -5,8 +5,8 @@
 // token. Both are experimental.
 //
 // Importing it is all the set-up there is: the program starts itself again as
-// each sandbox's first process, which is taken over before main runs.
-// So is the process that keeps a lasting sandbox.
+// each sandbox's init process, which is taken over before main runs.
+// So is the daemon of a lasting sandbox.
 package local
 
 import (
@@ -18,8 +18,8 @@ type backend struct {
 	state string
 	// maxABI, in tests, stands in for an older kernel's Landlock.
 	maxABI int //nolint:unused,nolintlint // only Linux reads it
-	// bare, in tests, stands in for a host that allows no namespaces.
-	bare bool //nolint:unused,nolintlint // only Linux reads it
+	// noNamespaces, in tests, stands in for a host that allows no namespaces.
+	noNamespaces bool //nolint:unused,nolintlint // only Linux reads it
 	// forTenants keeps a run without namespaces from seeing other processes.
 	forTenants bool //nolint:unused,nolintlint // only Linux reads it
 }
@@ -31,9 +31,8 @@ func New(stateDir string) cordon.Backend {
 }
 
 // KeepSpare makes runs start sooner in a program that has many. Until stop is called, each
-// run leaves one idle process in fresh namespaces for the next, and after two runs in one workspace
-// that process builds their boundary ahead. No command has been in it, and only one will be.
-// It ends after two idle minutes, and is not used if the policy, the files that it names, or the
-// program's mounts, user or limits have changed since. Call stop when the program confines
+// run leaves one idle process in fresh namespaces for the next. No command has been in it, and
+// only one will be. It ends after two idle minutes, and is not used if the program's mounts,
+// user or limits have changed since. Call stop when the program confines
 // itself with Landlock, which cannot be noticed. It has an effect only on Linux.
 func KeepSpare() (stop func()) { return keepSpare() }

@@ -31,7 +31,7 @@ func TestConformanceWithOldestLandlock(t *testing.T) {
 func TestConformanceWithoutNamespaces(t *testing.T) {
 	for name, abi := range map[string]int{"this Landlock": 0, "oldest Landlock": landlock.MinABI} {
 		t.Run(name, func(t *testing.T) {
-			backendtest.Run(t, func(state string) cordon.Backend { return &backend{state: state, maxABI: abi, bare: true} }, backendtest.Mounts)
+			backendtest.Run(t, func(state string) cordon.Backend { return &backend{state: state, maxABI: abi, noNamespaces: true} }, backendtest.Mounts)
 		})
 	}
 }

@@ -8,15 +8,10 @@ import (
 )
 
 // PrepareLayered is Prepare for a preview.
-func (b *backend) PrepareLayered(ctx context.Context, cmd cordon.Command, policy cordon.Policy, layers []mounts.Step) (cordon.Prepared, error) {
-	return b.prepare(ctx, cmd, policy, layers, policy.Sandbox == "" && b.knownBare())
+func (b *backend) PrepareLayered(
+	ctx context.Context, cmd cordon.Command, policy cordon.Policy, layers []mounts.Step,
+) (cordon.Prepared, error) {
+	spec := b.specFor(cmd, policy)
+	spec.Layers = layers
+	return b.prepare(ctx, spec)
 }
-
-func (c *cell) layerPaths() (list []string) {
-	for _, layer := range c.layers {
-		list = append(list, layer.Target)
-	}
-	return list
-}
-
-func (c *cell) overlaid() bool { return len(c.layers) > 0 && c.layers[0].Kind == mounts.Overlay }

@@ -96,7 +96,7 @@ func TestCachesAreWarmAndLeaveTheHostsAlone(t *testing.T) {
 	}
 }
 
-func TestWhatIsNotCacheInACacheFolder(t *testing.T) {
+func TestWhatIsNotCacheInACacheDirectory(t *testing.T) {
 	r := newRig(t)
 	r.Write("$HOME/.cargo/credentials.toml", fixture.FakeKey)
 	r.Write("$HOME/.cargo/bin/tool", "")

@@ -3,47 +3,131 @@ package local
 import (
 	"context"
 	"errors"
+	"fmt"
+	"os"
+	"slices"
 	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/host/supervise"
+	"github.com/cordon-run/cordon/internal/kernel/mounts"
+	"github.com/cordon-run/cordon/internal/linux/boundary"
+	"github.com/cordon-run/cordon/internal/linux/daemon"
 	"github.com/cordon-run/cordon/internal/linux/initproc"
 	"github.com/cordon-run/cordon/internal/linux/stdio"
+	"github.com/cordon-run/cordon/internal/policy/access"
 )
 
-type asker = func(context.Context, cordon.Question) cordon.Grant
-
-// An enclosure is a cell: in this process, or in the keeper of a lasting sandbox.
-type enclosure interface {
-	build(state string, streams []int) (terminal int, err error)
-	// start lets the command run. ask may be nil.
-	start(ask asker) error
-	signal(signal unix.Signal, all bool)
-	// events say when the command is suspended, and when it has ended.
-	events() (stopped, ended <-chan struct{})
-	// report is for once it has ended. What it sent goes out until flushing ends.
-	report(flushing context.Context) (*cordon.Result, initproc.Exit, error)
-	// handOver passes on the output of the processes that it left running.
-	handOver(outputs []int) error
-	close() error
+// A confinement is a [boundary.Boundary] in this process, or a [daemon.Remote] for one in a lasting sandbox.
+type confinement interface {
+	Build(streams []int) (terminal int, err error)
+	Start(ask boundary.Asker) error
+	Signal(signal unix.Signal, all bool)
+	Events() (stopped, ended <-chan struct{})
+	Report(flushing context.Context) (*cordon.Result, initproc.Exit, error)
+	Close() error
 }
 
-// A run is the caller's side of a command: its streams, its signals and its clock.
+// A run is the caller's side of a command: its streams, its signals and its timeout.
 type run struct {
-	cmd     cordon.Command
+	signals <-chan os.Signal
 	limits  cordon.Limits
 	streams *stdio.Streams
-	inside  enclosure
+	inside  confinement
 
 	started bool
 	closing sync.Once
 }
 
+func (b *backend) Prepare(ctx context.Context, cmd cordon.Command, policy cordon.Policy) (cordon.Prepared, error) {
+	return b.prepare(ctx, b.specFor(cmd, policy))
+}
+
+func (b *backend) specFor(cmd cordon.Command, policy cordon.Policy) boundary.Spec {
+	return boundary.Spec{
+		Command: cmd,
+		Policy:  policy,
+		State:   b.state,
+		// A lasting sandbox has namespaces, or does not start.
+		NoNamespaces:  policy.Sandbox == "" && b.knownToLackNamespaces(),
+		HideProcesses: b.forTenants,
+	}
+}
+
+// prepare builds the boundary, and builds it anew in the two cases where this host needs another.
+func (b *backend) prepare(ctx context.Context, spec boundary.Spec) (cordon.Prepared, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	if len(spec.Command.Args) == 0 {
+		return nil, cordon.GateArguments.Refuse("set Command.Args", "there is no program to run")
+	}
+	var err error
+	spec.ABI, err = b.landlockABI()
+	if err != nil {
+		return nil, err
+	}
+	if spec.NoNamespaces && len(spec.Layers) > 0 {
+		return nil, mounts.ErrNoNamespaces
+	}
+	if err := access.Validate(spec.Policy); err != nil {
+		return nil, err
+	}
+
+	r, err := newRun(ctx, spec)
+	if err == nil {
+		return r, nil
+	}
+	if errors.Is(err, boundary.ErrNoListener) {
+		spec.Policy.Ask = false
+		return b.prepare(ctx, spec)
+	}
+	failure, byHost := errors.AsType[*boundary.HostError](err)
+	if !byHost {
+		return nil, err
+	}
+	if !spec.NoNamespaces && b.lacksNamespaces(spec.ABI) {
+		spec.NoNamespaces = true
+		return b.prepare(ctx, spec)
+	}
+	return nil, failure.Refusal
+}
+
+// newRun opens the command's streams and builds its boundary.
+func newRun(ctx context.Context, spec boundary.Spec) (*run, error) {
+	limits := access.WithDefaults(spec.Policy.Limits)
+	streams, err := stdio.Open(spec.Command, limits)
+	if err != nil {
+		return nil, fmt.Errorf("open the command's streams: %w", err)
+	}
+	spec.Streams = streams.Kinds
+	spec.Policy.Files.Seal = slices.Concat(spec.Policy.Files.Seal, []string{spec.State})
+	r := &run{signals: spec.Command.Signals, limits: limits, streams: streams}
+	if spec.Policy.Sandbox == "" {
+		r.inside = boundary.New(spec)
+	} else {
+		r.inside = daemon.NewRemote(ctx, spec)
+	}
+	terminal, err := r.inside.Build(streams.Files)
+	if err == nil {
+		err = streams.Attach(terminal)
+	} else {
+		_ = unix.Close(terminal) // it may be -1
+	}
+	if err != nil {
+		_ = r.Close()
+		return nil, err
+	}
+	return r, nil
+}
+
 func (r *run) Run(ctx context.Context) (*cordon.Result, error) { return r.RunAsking(ctx, nil) }
 
-func (r *run) RunAsking(ctx context.Context, ask asker) (*cordon.Result, error) {
+// RunAsking is Run in which a blocked syscall waits for ask, unless that is nil.
+func (r *run) RunAsking(ctx context.Context, ask boundary.Asker) (*cordon.Result, error) {
 	if r.started {
 		return nil, errors.New("a prepared command runs only once")
 	}
@@ -53,31 +137,56 @@ func (r *run) RunAsking(ctx context.Context, ask asker) (*cordon.Result, error) 
 	}
 	asking, stopAsking := context.WithCancel(ctx)
 	defer stopAsking()
-	clock := startClock(r.limits.Timeout)
+	timeout := startTimeout(r.limits.Timeout)
 	began := time.Now()
 	r.streams.Start()
-	if err := r.inside.start(r.pausing(asking, clock, ask)); err != nil {
+	if err := r.inside.Start(r.pauseWhileAsking(asking, timeout, ask)); err != nil {
 		r.streams.Finish(&cordon.Result{})
 		return nil, err
 	}
-	life := r.await(ctx, clock, stopAsking)
-	wall := time.Since(began)
 
+	// Pass on signals and enforce the timeout, until the command is gone.
+	stopped, ended := r.inside.Events()
+	life := &supervise.Life{
+		Send:     r.inside.Signal,
+		Signals:  r.signals,
+		Output:   r.streams.Output,
+		Grace:    r.limits.Grace,
+		TimedOut: timeout.expired,
+		Stopped:  stopped,
+		OnStop:   r.suspend,
+		OnGrace:  stopAsking, // a waiting syscall keeps its process from handling the signal
+	}
+	life.Await(ctx, ended)
+	wall := time.Since(began)
 	stopAsking()
+	return r.collect(ctx, life, wall)
+}
+
+// suspend stops this process along with an interactive command, and continues the command afterwards.
+func (r *run) suspend() {
+	if r.streams.Suspend() {
+		r.inside.Signal(unix.SIGCONT, false)
+	}
+}
+
+// collect puts the result together from the boundary's report, the streams and how the command ended.
+func (r *run) collect(ctx context.Context, life *supervise.Life, wall time.Duration) (*cordon.Result, error) {
 	flushing, stopFlushing := context.WithCancel(ctx)
 	if life.Ending() {
 		stopFlushing()
 	}
-	result, exit, err := r.inside.report(flushing)
+	result, exit, err := r.inside.Report(flushing)
 	stopFlushing()
 	life.Drain(ctx, r.streams.Drain())
-	if r.streams.Finish(result); err != nil {
+	r.streams.Finish(result)
+	if err != nil {
 		return nil, err
 	}
 	result.Usage = cordon.Usage{WallMS: wall.Milliseconds(), CPUMS: exit.CPU.Milliseconds(), MaxRSSBytes: exit.MaxRSS}
-	life.Conclude(result, exit.Status, limitOf(exit))
-	if result.Left == cordon.LeftRunning && (life.Cut() || r.inside.handOver(r.streams.Outputs()) != nil) {
-		result.Left = cordon.LeftEnded // by Close
+	life.Conclude(result, exit.Status, boundary.LimitOf(exit))
+	if result.Left == cordon.LeftRunning {
+		result.Left = r.leaveInBackground(life)
 	}
 	if result.Status == cordon.StatusCanceled {
 		return result, ctx.Err()
@@ -86,6 +195,6 @@ func (r *run) RunAsking(ctx context.Context, ask asker) (*cordon.Result, error) 
 }
 
 func (r *run) Close() (err error) {
-	r.closing.Do(func() { err = errors.Join(r.inside.close(), r.streams.Close()) })
+	r.closing.Do(func() { err = errors.Join(r.inside.Close(), r.streams.Close()) })
 	return err
 }

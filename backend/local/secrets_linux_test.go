@@ -12,10 +12,10 @@ import (
 
 func onBothTiers(t *testing.T, test func(r *rig)) {
 	t.Helper()
-	for name, bare := range map[string]bool{"namespaces": false, "landlock": true} {
+	for name, noNamespaces := range map[string]bool{"namespaces": false, "landlock": true} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)
-			r.backend.bare = bare
+			r.backend.noNamespaces = noNamespaces
 			test(r)
 		})
 	}

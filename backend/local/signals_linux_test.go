@@ -10,10 +10,10 @@ import (
 // onEachTier runs a test with namespaces and without.
 func onEachTier(t *testing.T, name string, test func(r *rig)) {
 	t.Helper()
-	for tier, bare := range map[string]bool{"namespaces": false, "landlock": true} {
+	for tier, noNamespaces := range map[string]bool{"namespaces": false, "landlock": true} {
 		t.Run(name+"/"+tier, func(t *testing.T) {
 			r := newRig(t)
-			r.backend.bare = bare
+			r.backend.noNamespaces = noNamespaces
 			test(r)
 		})
 	}

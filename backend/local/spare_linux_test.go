@@ -9,11 +9,12 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/cordon-run/cordon/internal/host/statedir"
 	"github.com/cordon-run/cordon/internal/kernel/proctree"
 	"github.com/cordon-run/cordon/internal/testing/fixture"
 )
 
-// awaitSpare returns the idle first process, and the name of its network.
+// awaitSpare returns the idle init process, and the name of its network.
 func awaitSpare(t *testing.T) (pid int, network string) {
 	t.Helper()
 	fixture.Await(t, "a spare", func() bool {
@@ -81,4 +82,72 @@ func TestARunSeesAMountThatCameAfterItsSpare(t *testing.T) {
 	defer unix.Unmount(r.Out, unix.MNT_DETACH) //nolint:errcheck // it ends with this process
 	r.Write(r.Out+"/mounted", "")
 	r.works("test -e $OUT/mounted")
+}
+
+// spareRig has a repository and a tool cache, and a spare whose network it returns.
+func spareRig(t *testing.T) (r *rig, network string) {
+	t.Helper()
+	r = newRig(t)
+	r.Repo().Sh("mkdir ~/.npm; echo first >~/.npm/f")
+	t.Cleanup(KeepSpare())
+	r.works("true")
+	_, network = awaitSpare(t)
+	return r, network
+}
+
+func TestARunInASpareFollowsTheHost(t *testing.T) {
+	for name, c := range map[string]struct{ change, holds string }{
+		"a new secret":                {"mkdir ~/.aws; echo key >~/.aws/credentials", "not cat ~/.aws/credentials"},
+		"a secret directory replaced": {"rm -r ~/.ssh; mkdir ~/.ssh; echo key >~/.ssh/id", "not cat ~/.ssh/id"},
+		"a new protected name":        {"echo mine >.envrc", "not touch .envrc"},
+		"the workspace replaced":      {"mv $WS ~/old; cp -r ~/old $WS", "touch here; not touch ~/old/there; not touch .git/hooks/x"},
+		"a cache replaced":            {"rm -r ~/.npm; mkdir ~/.npm; echo second >~/.npm/f", "grep -q second ~/.npm/f; touch ~/.npm/g"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r, network := spareRig(t)
+			r.policy.Observe = "off" // so that the mounts alone must hold
+			r.Sh(c.change)
+			result := r.works("readlink /proc/self/ns/net; " + c.holds)
+			r.expect(result.Stdout == network, result, "a run in "+network)
+		})
+	}
+}
+
+func TestASpareIsNoRunInTheWayOfCleaning(t *testing.T) {
+	r, _ := spareRig(t)
+	r.works("touch /tmp/old ~/.npm/old")
+	awaitSpare(t)
+	cleaned, err := statedir.Clean(r.State, r.Workspace)
+	if err != nil || cleaned.Workspaces != 1 {
+		t.Fatalf("got %+v, %v", cleaned, err)
+	}
+	r.works("test ! -e /tmp/old -a ! -e ~/.npm/old")
+}
+
+func TestSparesLeaveNothingBehind(t *testing.T) {
+	r := cacheRig(t)
+	round := func() int {
+		stop := KeepSpare()
+		for range 2 {
+			r.works("true")
+			awaitSpare(t)
+		}
+		stop()
+		open, _ := os.ReadDir("/proc/self/fd")
+		return len(open)
+	}
+	if before, after := round(), round(); after > before {
+		t.Errorf("descriptors went from %d to %d", before, after)
+	}
+	awaitNoProcess(t)
+}
+
+func TestARunInASpareSharesItsCachesWithAnotherProgram(t *testing.T) {
+	r, _ := spareRig(t)
+	r.works("echo mine | tee ~/.npm/f ~/.npm/gone")
+	_, network := awaitSpare(t)
+	r.elsewhere("echo theirs >~/.npm/f; rm ~/.npm/gone; test ! -e ~/.npm/later")
+	r.Write("$HOME/.npm/later", "")
+	result := r.works("readlink /proc/self/ns/net; grep -q theirs ~/.npm/f; test ! -e ~/.npm/gone -a -e ~/.npm/later")
+	r.expect(result.Stdout == network, result, "a run in "+network)
 }

@@ -1,11 +1,7 @@
 package local
 
 import (
-	"context"
-	"os"
 	"testing"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/host/statedir"
@@ -32,16 +28,16 @@ func TestAStopSweepsForACallerThatIsSuspended(t *testing.T) {
 	fixture.Must(t, err)
 	defer prepared.Close()
 	inside := prepared.(*run).inside
-	fixture.Must(t, inside.start(nil)) // and it asks for no report
+	fixture.Must(t, inside.Start(nil)) // and it asks for no report
 	r.awaitFile("ready")
 	fixture.Must(t, r.backend.StopSandbox(t.Context(), "dev"))
 	r.Sh(`! git -C nested config core.pager`)
-	if result, _, err := inside.report(t.Context()); err != nil || len(result.SetAside) == 0 {
+	if result, _, err := inside.Report(t.Context()); err != nil || len(result.SetAside) == 0 {
 		t.Errorf("got %+v and %v", result, err)
 	}
 }
 
-func TestAStopSucceedsIfTheKeeperWasEndingAlready(t *testing.T) {
+func TestAStopSucceedsIfTheDaemonWasEndingAlready(t *testing.T) {
 	r := newRig(t)
 	folder, err := statedir.NewLasting(r.State, "dev")
 	fixture.Must(t, err)
@@ -54,22 +50,4 @@ func TestAStopSucceedsIfTheKeeperWasEndingAlready(t *testing.T) {
 		}
 	}()
 	fixture.Must(t, r.backend.StopSandbox(t.Context(), "dev"))
-}
-
-func TestNobodyIsAskedOnceTheCommandHasEnded(t *testing.T) {
-	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
-	fixture.Must(t, err)
-	var ends [2]*line
-	for i, fd := range pair {
-		ends[i], err = ipc.Over[note](os.NewFile(uintptr(fd), "line"))
-		fixture.Must(t, err)
-		defer ends[i].Close()
-	}
-	r := &remote{line: ends[0], ended: make(chan struct{}), replies: make(chan note, 1)}
-	go r.listen(func(context.Context, cordon.Question) cordon.Grant { return cordon.Grant{Write: []string{"/asked"}} })
-	fixture.Must(t, ends[1].Send(note{Op: opEnded}))
-	fixture.Must(t, ends[1].Send(note{Op: opAsk}))
-	if n, _, err := ends[1].Receive(); err != nil || n.Op != opAnswer || !n.Grant.Empty() {
-		t.Errorf("got %+v and %v", n, err)
-	}
 }

@@ -5,7 +5,7 @@ import (
 	"github.com/cordon-run/cordon/internal/base/paths"
 )
 
-// A tenantBackend never gives a run the host's temp folders.
+// A tenantBackend never gives a run the host's temp directories.
 type tenantBackend struct{ *backend }
 
 // NewForTenants is [New] for a host that runs the commands of people who do not trust

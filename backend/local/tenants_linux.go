@@ -9,6 +9,7 @@ import (
 	"github.com/cordon-run/cordon/internal/base/bytejson"
 	"github.com/cordon-run/cordon/internal/files/filetree"
 	"github.com/cordon-run/cordon/internal/kernel/mounts"
+	"github.com/cordon-run/cordon/internal/linux/boundary"
 )
 
 func (b tenantBackend) Prepare(ctx context.Context, cmd cordon.Command, policy cordon.Policy) (cordon.Prepared, error) {
@@ -20,18 +21,21 @@ func (b tenantBackend) Prepare(ctx context.Context, cmd cordon.Command, policy c
 func (b tenantBackend) PrepareLayered(
 	ctx context.Context, cmd cordon.Command, policy cordon.Policy, layers []mounts.Step,
 ) (cordon.Prepared, error) {
+	spec := b.specFor(cmd, policy)
+	spec.Layers = layers
 	if policy.Sandbox != "" { // a lasting sandbox has namespaces, or does not start
-		return b.backend.PrepareLayered(ctx, cmd, policy, layers)
+		return b.prepare(ctx, spec)
 	}
-	if !b.knownBare() {
-		prepared, err := b.backend.PrepareLayered(ctx, cmd, policy, layers)
+	if !spec.NoNamespaces {
+		prepared, err := b.prepare(ctx, spec)
 		if err != nil || hasPrivateTemp(prepared) {
 			return prepared, err
 		}
 		_ = prepared.Close() // nothing has run in it
 	}
-	cmd, policy = withoutSharedMemory(withoutHostTemp(cmd, policy))
-	return b.prepare(ctx, cmd, policy, layers, true)
+	spec.NoNamespaces = true
+	spec.Command, spec.Policy = withoutSharedMemory(withoutHostTemp(cmd, policy))
+	return b.prepare(ctx, spec)
 }
 
 // hasPrivateTemp is false for any boundary that it does not know.
@@ -40,11 +44,11 @@ func hasPrivateTemp(prepared cordon.Prepared) bool {
 	if !ok {
 		return false
 	}
-	c, ok := r.inside.(*cell)
-	return ok && !slices.Contains(c.missing, cordon.GuaranteePrivateTemp)
+	built, ok := r.inside.(*boundary.Boundary)
+	return ok && !built.Lacks(cordon.GuaranteePrivateTemp)
 }
 
-// withoutSharedMemory closes the host's /dev/shm. No copy may stand in below a closed folder, so each
+// withoutSharedMemory closes the host's /dev/shm. No copy may stand in below a closed directory, so each
 // gets a name below /usr. The command never sees that: without mounts it is given the copy's source.
 func withoutSharedMemory(cmd cordon.Command, policy cordon.Policy) (cordon.Command, cordon.Policy) {
 	const sharedMemory = "/dev/shm"
@@ -57,7 +61,8 @@ func withoutSharedMemory(cmd cordon.Command, policy cordon.Policy) (cordon.Comma
 			policy.Files.Copies[i].Path = moves[standIn.Path]
 		}
 	}
-	cmd.Dir, cmd.Args = moves.Path(cmd.Dir), bytejson.Rewrite(cmd.Args, moves.Path)
+	cmd.Dir = moves.Path(cmd.Dir)
+	cmd.Args = bytejson.Rewrite(cmd.Args, moves.Path)
 	cmd.Env = bytejson.Rewrite(cmd.Env, func(entry string) string {
 		name, value, _ := strings.Cut(entry, "=")
 		return name + "=" + moves.Path(value)

@@ -6,36 +6,48 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/base/paths"
-	"github.com/cordon-run/cordon/internal/kernel/ipc"
+	"github.com/cordon-run/cordon/internal/host/hostcheck"
 	"github.com/cordon-run/cordon/internal/kernel/landlock"
 	"github.com/cordon-run/cordon/internal/kernel/mounts"
 	"github.com/cordon-run/cordon/internal/kernel/seccomp"
 	"github.com/cordon-run/cordon/internal/linux/initproc"
 )
 
-// A noNamespaces error says that the sandbox with namespaces could not be built.
-type noNamespaces struct{ error }
+// landlockABI returns the version to enforce with, or the refusal of this host.
+func (b *backend) landlockABI() (int, error) {
+	abi := landlock.ABI()
+	if b.maxABI != 0 {
+		abi = min(abi, b.maxABI)
+	}
+	if finding := hostcheck.Landlock(abi); !finding.OK {
+		return 0, cordon.GatePolicy.Refuse(finding.Hint, "%s", finding.Detail)
+	}
+	return abi, nil
+}
 
-func (e noNamespaces) Unwrap() error { return e.error }
-
-// The note in the state folder that spares each run an attempt that is sure to fail.
+// The note in the state directory that spares each run an attempt that is sure to fail.
 // Only a failure is noted, and only for this very situation.
 const (
-	tierNote  = initproc.NoNamespacesNote
-	noteLasts = time.Hour
+	tierNote     = initproc.NoNamespacesNote
+	noteLifetime = time.Hour
 )
 
 // situation changes with whatever decides whether this process may use namespaces.
 func situation() string {
 	all := sha256.New()
 	for _, file := range []string{
-		"/proc/sys/kernel/random/boot_id", "/proc/self/attr/current", "/proc/self/uid_map", "/proc/sys/kernel/apparmor_restrict_unprivileged_userns",
+		"/proc/sys/kernel/random/boot_id",
+		"/proc/self/attr/current",
+		"/proc/self/uid_map",
+		"/proc/sys/kernel/apparmor_restrict_unprivileged_userns",
 	} {
 		data, _ := os.ReadFile(file)
 		fmt.Fprintf(all, "%q", data)
@@ -48,12 +60,13 @@ func situation() string {
 	return fmt.Sprintf("1 %x %d", all.Sum(nil), filtered)
 }
 
-func (b *backend) knownBare() bool {
-	if b.bare {
+// knownToLackNamespaces goes by the note, and tries nothing.
+func (b *backend) knownToLackNamespaces() bool {
+	if b.noNamespaces {
 		return true
 	}
 	info, err := os.Lstat(b.state + tierNote)
-	if err != nil || time.Since(info.ModTime()).Abs() > noteLasts {
+	if err != nil || time.Since(info.ModTime()).Abs() > noteLifetime {
 		return false
 	}
 	note, _ := paths.ReadIn(b.state, tierNote[1:], 256)
@@ -63,28 +76,42 @@ func (b *backend) knownBare() bool {
 // lacksNamespaces tries a sandbox that no policy and no file of a workspace has a part in,
 // so that a command cannot bring about the weaker tier by spoiling a mount.
 func (b *backend) lacksNamespaces(abi int) bool {
-	forbidden := func(err error) bool {
-		return errors.Is(err, unix.EPERM) || errors.Is(err, unix.EACCES) || errors.Is(err, unix.ENOSYS) || errors.Is(err, unix.EINVAL)
-	}
 	trial, err := initproc.SpawnAnew()
+	if errors.Is(err, unix.ENOSPC) {
+		return !hasQuota(os.DirFS("/proc"))
+	}
 	if err != nil {
-		// Quick to find again, so it is not noted.
-		return forbidden(err) || errors.Is(err, unix.ENOSPC) && !hasQuota(os.DirFS("/proc"))
+		return isForbidden(err) // quick to find again, so it is not noted
 	}
 	defer trial.Close()
-	if trial.Build(initproc.Plan{
-		Mounts:   mounts.Plan{Steps: []mounts.Step{{Kind: mounts.Devices, Target: "/dev"}, {Kind: mounts.Proc, Target: "/proc"}}},
-		Landlock: landlock.Rules{ABI: abi}, Filter: seccomp.Compile(seccomp.Baseline()),
-	}) != nil {
+	steps := []mounts.Step{{Kind: mounts.Devices, Target: "/dev"}, {Kind: mounts.Proc, Target: "/proc"}}
+	err = trial.Build(initproc.Plan{
+		Mounts:   mounts.Plan{Steps: steps},
+		Landlock: landlock.Rules{ABI: abi},
+		Filter:   seccomp.Compile(seccomp.Baseline()),
+	})
+	if err != nil {
 		return false
 	}
-	boundary, err := trial.Ready(initproc.Command{Dir: "/"}, nil)
+	inside, err := trial.Ready(initproc.Command{Dir: "/"}, nil)
 	if err == nil {
-		ipc.Close([]int{boundary.Root, boundary.Network, boundary.Sockets.Names, boundary.Sockets.Relay})
-	} else if forbidden(err) && os.MkdirAll(b.state, 0o700) == nil {
-		_ = os.WriteFile(b.state+tierNote, []byte(situation()), 0o600) // without it the next run tries again
+		inside.Close()
+		return false
 	}
-	return forbidden(err)
+	if !isForbidden(err) {
+		return false
+	}
+	// Without the note, the next run tries again.
+	if err := os.MkdirAll(b.state, 0o700); err == nil {
+		_ = os.WriteFile(b.state+tierNote, []byte(situation()), 0o600)
+	}
+	return true
+}
+
+// isForbidden reports whether an error comes from how the host is set up, and not from a passing shortage.
+func isForbidden(err error) bool {
+	errnos := []error{unix.EPERM, unix.EACCES, unix.ENOSYS, unix.EINVAL}
+	return slices.ContainsFunc(errnos, func(errno error) bool { return errors.Is(err, errno) })
 }
 
 // hasQuota reports whether the host is known to allow some namespaces of each kind. They are then only

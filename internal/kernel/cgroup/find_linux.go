@@ -25,7 +25,8 @@ func find() (dir string, runs []string, err error) {
 	}
 	leaf = Mount + leaf
 	var fs unix.Statfs_t
-	if dir = path.Dir(leaf); unix.Statfs(dir, &fs) != nil || fs.Type != unix.CGROUP2_SUPER_MAGIC || !delegated(dir) {
+	dir = path.Dir(leaf)
+	if unix.Statfs(dir, &fs) != nil || fs.Type != unix.CGROUP2_SUPER_MAGIC || !delegated(dir) {
 		return "", nil, errNone
 	}
 	// The mount may be that of another cgroup namespace, where names mean other things.
@@ -38,7 +39,8 @@ func find() (dir string, runs []string, err error) {
 		}
 	}
 	if scope := read("/proc/sys/kernel/yama/ptrace_scope"); scope > "1" {
-		return "", nil, errors.New("with kernel.yama.ptrace_scope at " + scope + ", a command cannot be held while it is put in a cgroup")
+		return "", nil, errors.New("with kernel.yama.ptrace_scope at " + scope +
+			", a command cannot be held while it is put in a cgroup")
 	}
 	entries, err := os.ReadDir(dir)
 	for _, entry := range entries {
@@ -58,8 +60,11 @@ func find() (dir string, runs []string, err error) {
 func leafOf(memberships string) (leaf string, ok bool) {
 	_, leaf, _ = strings.Cut("\n"+memberships, "\n0::")
 	// A user owns the slices of their session, but it is systemd that divides them.
-	ofSystemd := slices.Contains([]string{".scope", ".service", ".slice"}, path.Ext(leaf)) || path.Ext(path.Dir(leaf)) == ".slice"
-	return leaf, len(leaf) > 1 && leaf == path.Clean(leaf) && !ofSystemd && !strings.HasPrefix(path.Base(leaf), prefix)
+	isUnit := slices.Contains([]string{".scope", ".service", ".slice"}, path.Ext(leaf))
+	if isUnit || path.Ext(path.Dir(leaf)) == ".slice" {
+		return leaf, false
+	}
+	return leaf, len(leaf) > 1 && leaf == path.Clean(leaf) && !strings.HasPrefix(path.Base(leaf), prefix)
 }
 
 // delegated goes by the owner. Root owns every cgroup, so it needs systemd's mark.

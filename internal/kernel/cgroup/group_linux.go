@@ -43,7 +43,8 @@ func New(memory int64, procs int) (*Group, error) {
 	// Until it is locked, another run can take a new one for left over.
 	for range 5 {
 		var g *Group
-		if g, err = create(dir, memory, procs); err == nil {
+		g, err = create(dir, memory, procs)
+		if err == nil {
 			return g, nil
 		}
 	}
@@ -94,10 +95,10 @@ func (g *Group) Close() {
 	}
 }
 
-func (g *Group) remove(patience time.Duration) error {
+func (g *Group) remove(timeout time.Duration) error {
 	defer unix.Close(g.Dir)
 	killed := write(g.path+"/cgroup.kill", "1")
-	for deadline := time.Now().Add(patience); ; time.Sleep(time.Millisecond) {
+	for deadline := time.Now().Add(timeout); ; time.Sleep(time.Millisecond) {
 		if err := unix.Rmdir(g.path); !errors.Is(err, unix.EBUSY) || killed != nil || time.Now().After(deadline) {
 			return err
 		}

@@ -50,7 +50,8 @@ func (h *Handle) ForkExec(path string, args []string, attr *syscall.ProcAttr) (i
 	if h == nil {
 		return syscall.ForkExec(path, args, attr)
 	}
-	if err := seccomp.Compile([]seccomp.Rule{{Call: unix.SYS_CLONE3, Then: seccomp.Fail(unix.ENOSYS)}}).Install(); err != nil {
+	noClone3 := seccomp.Compile([]seccomp.Rule{{Call: unix.SYS_CLONE3, Then: seccomp.Fail(unix.ENOSYS)}})
+	if err := noClone3.Install(); err != nil {
 		return 0, err
 	}
 	pid, mask, err := forkTraced(path, args, *attr)
@@ -63,7 +64,8 @@ func (h *Handle) ForkExec(path string, args []string, attr *syscall.ProcAttr) (i
 	}
 	_, err = unix.Write(h.procs, []byte(strconv.Itoa(pid)))
 	h.entered.Store(err == nil)
-	_, _, errno := unix.Syscall6(unix.SYS_PTRACE, unix.PTRACE_SETSIGMASK, uintptr(pid), 8, uintptr(unsafe.Pointer(&mask)), 0, 0)
+	_, _, errno := unix.Syscall6(unix.SYS_PTRACE,
+		unix.PTRACE_SETSIGMASK, uintptr(pid), 8, uintptr(unsafe.Pointer(&mask)), 0, 0)
 	if errno != 0 || unix.PtraceDetach(pid) != nil {
 		_ = unix.Kill(pid, unix.SIGKILL)
 	}
@@ -84,7 +86,8 @@ func forkTraced(path string, args []string, attr syscall.ProcAttr) (pid int, mas
 	_ = unix.PthreadSigmask(unix.SIG_SETMASK, &mask, nil) // fails only for a bad argument
 	var status unix.WaitStatus
 	for err == nil && !status.Stopped() {
-		if _, err = unix.Wait4(pid, &status, 0, nil); errors.Is(err, unix.EINTR) {
+		_, err = unix.Wait4(pid, &status, 0, nil)
+		if errors.Is(err, unix.EINTR) {
 			err = nil
 		} else if err == nil && !status.Stopped() {
 			err = errors.New("killed as it started") // as systemd's call filters do

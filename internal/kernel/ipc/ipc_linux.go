@@ -36,20 +36,21 @@ func Over[T any](socket *os.File) (*Conn[T], error) {
 	return &Conn[T]{UnixConn: conn}, nil
 }
 
-// inFolder names the socket by a descriptor, as its path may be longer than an address.
-func inFolder(dir string, use func(address string) error) error {
-	folder, err := os.Open(dir)
+// inDir names the socket by a descriptor, as its path may be longer than an address.
+func inDir(dir string, use func(address string) error) error {
+	file, err := os.Open(dir)
 	if err != nil {
 		return err
 	}
-	defer folder.Close()
-	return use(fmt.Sprintf("/proc/self/fd/%d/socket", folder.Fd()))
+	defer file.Close()
+	return use(fmt.Sprintf("/proc/self/fd/%d/socket", file.Fd()))
 }
 
-// Listen makes the socket of a folder. Closing it leaves the file.
+// Listen makes the socket of a directory. Closing it leaves the file.
 func Listen(dir string) (listener *net.UnixListener, err error) {
-	err = inFolder(dir, func(address string) error {
-		if listener, err = net.ListenUnix("unix", &net.UnixAddr{Name: address}); err == nil {
+	err = inDir(dir, func(address string) error {
+		listener, err = net.ListenUnix("unix", &net.UnixAddr{Name: address})
+		if err == nil {
 			listener.SetUnlinkOnClose(false)
 		}
 		return err
@@ -57,9 +58,9 @@ func Listen(dir string) (listener *net.UnixListener, err error) {
 	return listener, err
 }
 
-// Dial connects to the socket of a folder.
+// Dial connects to the socket of a directory.
 func Dial[T any](ctx context.Context, dir string) (c *Conn[T], err error) {
-	err = inFolder(dir, func(address string) error {
+	err = inDir(dir, func(address string) error {
 		conn, err := new(net.Dialer).DialContext(ctx, "unix", address)
 		if err == nil {
 			c = &Conn[T]{UnixConn: conn.(*net.UnixConn)}
@@ -111,13 +112,7 @@ func (c *Conn[T]) Receive() (value T, files []int, err error) {
 	if controls, _ := unix.ParseSocketControlMessage(rights[:rightsLen]); len(controls) > 0 {
 		files, _ = unix.ParseUnixRights(&controls[0])
 	}
-	var data []byte
-	if _, err = io.ReadFull(c, header[n:]); err == nil && binary.BigEndian.Uint32(header) > maxValue {
-		err = errors.New("the message is too long")
-	} else if err == nil {
-		data = make([]byte, binary.BigEndian.Uint32(header))
-		_, err = io.ReadFull(c, data)
-	}
+	data, err := c.readBody(header, n)
 	if err == nil {
 		err = bytejson.Unmarshal(data, &value)
 	}
@@ -126,6 +121,20 @@ func (c *Conn[T]) Receive() (value T, files []int, err error) {
 		return value, nil, err
 	}
 	return value, files, nil
+}
+
+// readBody reads the rest of a message, of whose header some bytes have been read.
+func (c *Conn[T]) readBody(header []byte, read int) ([]byte, error) {
+	if _, err := io.ReadFull(c, header[read:]); err != nil {
+		return nil, err
+	}
+	size := binary.BigEndian.Uint32(header)
+	if size > maxValue {
+		return nil, errors.New("the message is too long")
+	}
+	data := make([]byte, size)
+	_, err := io.ReadFull(c, data)
+	return data, err
 }
 
 // Close closes descriptors.

@@ -16,7 +16,7 @@ import (
 
 // The versions of Landlock that matter here.
 const (
-	// MinABI, in Linux 5.19, lets files be renamed and linked across folders.
+	// MinABI, in Linux 5.19, lets files be renamed and linked across directories.
 	MinABI      = 2
 	truncateABI = 3
 	// ScopeABI, in Linux 6.12, keeps signals inside.
@@ -27,7 +27,8 @@ const (
 
 const (
 	readRights = unix.LANDLOCK_ACCESS_FS_READ_FILE | unix.LANDLOCK_ACCESS_FS_READ_DIR
-	fileRights = unix.LANDLOCK_ACCESS_FS_READ_FILE | unix.LANDLOCK_ACCESS_FS_WRITE_FILE | unix.LANDLOCK_ACCESS_FS_TRUNCATE | unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX
+	fileRights = unix.LANDLOCK_ACCESS_FS_READ_FILE | unix.LANDLOCK_ACCESS_FS_WRITE_FILE |
+		unix.LANDLOCK_ACCESS_FS_TRUNCATE | unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX
 
 	writeRights = unix.LANDLOCK_ACCESS_FS_WRITE_FILE | unix.LANDLOCK_ACCESS_FS_TRUNCATE |
 		unix.LANDLOCK_ACCESS_FS_REMOVE_DIR | unix.LANDLOCK_ACCESS_FS_REMOVE_FILE | unix.LANDLOCK_ACCESS_FS_REFER |
@@ -83,11 +84,16 @@ func Compile(rules Rules) (Ruleset, error) {
 	if len(rules.Read) > 0 {
 		attr.Handled_access_fs |= readRights
 	}
-	ruleset, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
+	ruleset, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET,
+		uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
 	if errno != 0 {
 		return 0, fmt.Errorf("create a Landlock ruleset: %w", errno)
 	}
-	for rights, list := range map[uint64][]string{readRights: rules.Read, writeRights: rules.Write, unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX: rules.Sockets} {
+	for rights, list := range map[uint64][]string{
+		readRights:                           rules.Read,
+		writeRights:                          rules.Write,
+		unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX: rules.Sockets,
+	} {
 		if err := allowAll(ruleset, list, rights&attr.Handled_access_fs); err != nil {
 			_ = unix.Close(int(ruleset))
 			return 0, err
@@ -128,9 +134,15 @@ func allowEach(ruleset uintptr, paths []string, rights uint64) error {
 }
 
 func allow(ruleset uintptr, path string, rights uint64) error {
-	fd, err := unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
-	// What is listed for reading may be out of reach, or may just have become a link.
-	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) || err != nil && rights == readRights {
+	fd, err := unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{
+		Flags:   unix.O_PATH | unix.O_CLOEXEC,
+		Resolve: unix.RESOLVE_NO_SYMLINKS,
+	})
+	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) {
+		return nil
+	}
+	// What is listed for reading may be out of reach, or may just have become a symlink.
+	if err != nil && rights == readRights {
 		return nil
 	}
 	if err != nil {
@@ -148,7 +160,9 @@ func allow(ruleset uintptr, path string, rights uint64) error {
 		return nil
 	}
 	rule := unix.LandlockPathBeneathAttr{Allowed_access: rights, Parent_fd: int32(fd)}
-	if _, _, errno := unix.Syscall6(unix.SYS_LANDLOCK_ADD_RULE, ruleset, unix.LANDLOCK_RULE_PATH_BENEATH, uintptr(unsafe.Pointer(&rule)), 0, 0, 0); errno != 0 {
+	_, _, errno := unix.Syscall6(unix.SYS_LANDLOCK_ADD_RULE,
+		ruleset, unix.LANDLOCK_RULE_PATH_BENEATH, uintptr(unsafe.Pointer(&rule)), 0, 0, 0)
+	if errno != 0 {
 		return errno
 	}
 	return nil

@@ -59,9 +59,8 @@ func (v *View) park(cache Cache, mount int) error {
 	if err := attach(mount, target); err != nil {
 		return err
 	}
-	context, err := unix.Fspick(mount, "", unix.FSPICK_CLOEXEC|unix.FSPICK_EMPTY_PATH)
-	v.Held.Overlays = append(v.Held.Overlays, HeldOverlay{Source: cache.Source, Mount: mount, Context: context})
-	return err
+	v.Held.Overlays = append(v.Held.Overlays, HeldOverlay{Source: cache.Source, Mount: mount})
+	return nil
 }
 
 // clonePart returns a detached mount of a directory in an overlay, or none.

@@ -12,13 +12,15 @@ import (
 func takeDevices() (map[string]int, error) {
 	devices := map[string]int{}
 	for _, path := range HarmlessDevices {
-		var err error
-		if devices[path], err = cloneIfThere(unix.AT_FDCWD, path, device); err != nil {
+		mount, err := cloneIfThere(unix.AT_FDCWD, path, device)
+		if err != nil {
 			return nil, fmt.Errorf("prepare %s: %w", path, err)
 		}
+		devices[path] = mount
 	}
 	var err error
-	devices["/dev/pts"], err = newMount("devpts", unix.MOUNT_ATTR_NOSUID|unix.MOUNT_ATTR_NOEXEC, "ptmxmode=0666", "mode=0620")
+	const attributes = unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NOEXEC
+	devices["/dev/pts"], err = newMount("devpts", attributes, "ptmxmode=0666", "mode=0620")
 	if err != nil {
 		return nil, fmt.Errorf("prepare /dev/pts: %w", err)
 	}

@@ -82,7 +82,8 @@ func (v *View) assemble(tree []Step) (mount int, err error) {
 		sources = append(sources, source)
 	}
 	host := &View{}
-	if host.Root, err = unix.Open("/", unix.O_PATH|unix.O_CLOEXEC, 0); err != nil {
+	host.Root, err = unix.Open("/", unix.O_PATH|unix.O_CLOEXEC, 0)
+	if err != nil {
 		return none, err
 	}
 	defer unix.Close(host.Root)

@@ -18,17 +18,17 @@ type Held struct {
 	Overlays  []HeldOverlay
 }
 
-// A HeldOverlay is an attached overlay, and a context from fspick(2) for it.
+// A HeldOverlay is an attached overlay.
 type HeldOverlay struct {
-	Source         string
-	Mount, Context int
+	Source string
+	Mount  int
 }
 
 // Descriptors returns a pointer to each, in a fixed order.
 func (h *Held) Descriptors() []*int {
 	all := []*int{&h.Namespace}
 	for i := range h.Overlays {
-		all = append(all, &h.Overlays[i].Mount, &h.Overlays[i].Context)
+		all = append(all, &h.Overlays[i].Mount)
 	}
 	return all
 }
@@ -43,7 +43,8 @@ func (h *Held) Close() {
 	}
 }
 
-// CloseTogether is Close for the overlays' last holder. The end of each waits for an RCU grace period, which they can share.
+// CloseTogether is Close for the overlays' last holder.
+// The end of each waits for an RCU grace period, which they can share.
 func (h *Held) CloseTogether() {
 	if h == nil {
 		return
@@ -51,7 +52,7 @@ func (h *Held) CloseTogether() {
 	_ = unix.Close(h.Namespace)
 	var closing sync.WaitGroup
 	for _, overlay := range h.Overlays {
-		closing.Go(func() { closeAll([]int{overlay.Context, overlay.Mount}) })
+		closing.Go(func() { _ = unix.Close(overlay.Mount) })
 	}
 	closing.Wait()
 }

@@ -8,11 +8,11 @@ import (
 )
 
 // FilePlaceholder is the mode of the mount point for a file: a socket that
-// nobody may use. Another run that shares the folder must not take it for an
+// nobody may use. Another run that shares the directory must not take it for an
 // empty file.
 const FilePlaceholder = unix.S_IFSOCK
 
-// makePlaceholder makes a mount point or a link, and the folders above it.
+// makePlaceholder makes a mount point or a symlink, and the directories above it.
 func (v *View) makePlaceholder(target string, kind uint32, linkTo string) error {
 	parent, err := open(v.Root, path.Dir(target))
 	if errors.Is(err, unix.ENOENT) {
@@ -24,7 +24,7 @@ func (v *View) makePlaceholder(target string, kind uint32, linkTo string) error 
 		return err
 	}
 	defer unix.Close(parent)
-	err = inOwnFolder(parent, func(dir int, mode uint32) error {
+	err = inOwnDir(parent, func(dir int, mode uint32) error {
 		switch name := path.Base(target); kind {
 		case unix.S_IFDIR:
 			return unix.Mkdirat(dir, name, mode)
@@ -51,7 +51,7 @@ func (v *View) removePlaceholder(target string) {
 	if unix.Unmount(byDescriptor(parent)+"/"+name, unix.MNT_DETACH|unix.UMOUNT_NOFOLLOW) != nil {
 		return
 	}
-	_ = inOwnFolder(parent, func(dir int, _ uint32) error {
+	_ = inOwnDir(parent, func(dir int, _ uint32) error {
 		if err := unix.Unlinkat(dir, name, 0); !errors.Is(err, unix.EISDIR) {
 			return err
 		}
@@ -59,9 +59,9 @@ func (v *View) removePlaceholder(target string) {
 	})
 }
 
-// inOwnFolder makes a change, through a writable copy of the mount if the
-// folder is read-only. mode is the one for a new folder there.
-func inOwnFolder(dir int, change func(dir int, mode uint32) error) error {
+// inOwnDir makes a change, through a writable copy of the mount if the
+// directory is read-only. mode is the one for a new directory there.
+func inOwnDir(dir int, change func(dir int, mode uint32) error) error {
 	if err := change(dir, 0o755); !errors.Is(err, unix.EROFS) {
 		return err
 	}
@@ -74,7 +74,8 @@ func inOwnFolder(dir int, change func(dir int, mode uint32) error) error {
 		return err
 	}
 	defer unix.Close(mount)
-	if err := unix.MountSetattr(mount, "", unix.AT_EMPTY_PATH, &unix.MountAttr{Attr_clr: unix.MOUNT_ATTR_RDONLY}); err != nil {
+	makeWritable := &unix.MountAttr{Attr_clr: unix.MOUNT_ATTR_RDONLY}
+	if err := unix.MountSetattr(mount, "", unix.AT_EMPTY_PATH, makeWritable); err != nil {
 		return err
 	}
 	return change(mount, 0o111)

@@ -14,9 +14,9 @@ const (
 	Pin
 	// Hide covers Target with something that cannot be opened.
 	Hide
-	// Link makes a symbolic link to Source.
+	// Link makes a symlink to Source.
 	Link
-	// Overlay shows Layers, and keeps changes in the folder Source. For a cache, Target may lie below
+	// Overlay shows Layers, and keeps changes in the directory Source. For a cache, Target may lie below
 	// its one layer and then shows only that part. Steps with the same Source share a mount.
 	Overlay
 	// Proc, Devices and SharedMemory are the sandbox's own /proc, /dev and /dev/shm.
@@ -28,7 +28,7 @@ const (
 // HarmlessDevices are the host's devices that every sandbox has.
 var HarmlessDevices = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"}
 
-// The folders in the Source of an [Overlay].
+// The directories in the Source of an [Overlay].
 const (
 	UpperDir = "upper"
 	WorkDir  = "work"
@@ -36,14 +36,14 @@ const (
 	VolatileMarker = "work/incompat"
 )
 
-// A Step fills one path. No path in it goes through a symbolic link.
+// A Step fills one path. No path in it goes through a symlink.
 type Step struct {
 	Kind           Kind
 	Target, Source string
 	Layers         []string
 	Writable       bool
-	// Placeholder is set where Target lies in a folder of the sandbox's own, in
-	// which a mount point has to be made. The host's folders never get one.
+	// Placeholder is set where Target lies in a directory of the sandbox's own, in
+	// which a mount point has to be made. The host's directories never get one.
 	Placeholder bool
 }
 
@@ -76,9 +76,9 @@ const (
 type Plan struct {
 	// EmptyRoot starts from nothing instead.
 	EmptyRoot bool
-	// Layers, each an Overlay or a Bind, stand in for the host's folders in all that follows.
+	// Layers, each an Overlay or a Bind, stand in for the host's directories in all that follows.
 	Layers []Step
-	// Steps has a folder before what is in it.
+	// Steps has a directory before what is in it.
 	Steps []Step
 	// Covers are the Hide and Pin steps that [View.Cover] repeats.
 	Covers []Step

@@ -77,7 +77,7 @@ func attach(source, target int) error {
 	return unix.MoveMount(source, "", target, "", unix.MOVE_MOUNT_F_EMPTY_PATH|unix.MOVE_MOUNT_T_EMPTY_PATH)
 }
 
-// cover returns an empty folder that cannot be listed, or a file that cannot be
+// cover returns an empty directory that cannot be listed, or a file that cannot be
 // read. An empty one would read, for root, as if the secret were empty, and a
 // device would be passed over by `test -f` and tar with no denial.
 func cover(path string) (int, error) {
@@ -107,13 +107,16 @@ func fileCover() (int, error) {
 	return mount, err
 }
 
-// open follows no link, not even at the end. A path is taken from dir as if
+// open follows no symlink, not even at the end. A path is taken from dir as if
 // dir were the root.
 func open(dir int, path string) (int, error) {
 	if dir != unix.AT_FDCWD {
 		path = "." + path
 	}
-	return unix.Openat2(dir, path, &unix.OpenHow{Flags: unix.O_PATH | unix.O_NOFOLLOW | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
+	return unix.Openat2(dir, path, &unix.OpenHow{
+		Flags:   unix.O_PATH | unix.O_NOFOLLOW | unix.O_CLOEXEC,
+		Resolve: unix.RESOLVE_NO_SYMLINKS,
+	})
 }
 
 // absent is also true for a path that the user cannot reach.

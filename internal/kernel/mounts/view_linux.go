@@ -11,7 +11,7 @@ import (
 
 // A View is the file system of the calling process once a plan is carried out.
 type View struct {
-	// Root is a descriptor for its top folder.
+	// Root is a descriptor for its top directory.
 	Root int
 	// Skipped lists the overlays that this host could not mount.
 	Skipped []string
@@ -101,7 +101,8 @@ func (v *View) sources() (sources []int, devices map[string]int, err error) {
 		if step.Kind == Overlay || step.Kind == Hide {
 			continue
 		}
-		if sources[i], err = v.source(step); err != nil {
+		sources[i], err = v.source(step)
+		if err != nil {
 			return nil, nil, fmt.Errorf("prepare %s: %w", step.Target, err)
 		}
 	}
@@ -111,19 +112,21 @@ func (v *View) sources() (sources []int, devices map[string]int, err error) {
 
 func (v *View) openRoot() (err error) {
 	if !v.plan.EmptyRoot {
-		if v.Root, err = unix.Open("/", unix.O_PATH|unix.O_CLOEXEC, 0); err != nil {
+		v.Root, err = unix.Open("/", unix.O_PATH|unix.O_CLOEXEC, 0)
+		if err != nil {
 			return err
 		}
 		return setAttributes(v.Root, readOnly)
 	}
-	if v.Root, err = newMount("tmpfs", readOnly, "mode=0111"); err != nil {
+	v.Root, err = newMount("tmpfs", readOnly, "mode=0111")
+	if err != nil {
 		return err
 	}
-	// Any folder will do, as the old root is dropped.
+	// Any directory will do, as the old root is dropped.
 	return unix.MoveMount(v.Root, "", unix.AT_FDCWD, "/dev", unix.MOVE_MOUNT_F_EMPTY_PATH)
 }
 
-// pivot is the form of pivot_root(2) that needs no folder for the old root.
+// pivot is the form of pivot_root(2) that needs no directory for the old root.
 func (v *View) pivot() error {
 	if err := unix.Fchdir(v.Root); err != nil {
 		return err
@@ -155,7 +158,8 @@ func (v *View) Cover() {
 	defer v.covering.Unlock()
 	for _, step := range v.plan.Covers {
 		var stat unix.Statx_t
-		if unix.Statx(v.Root, "."+step.Target, unix.AT_SYMLINK_NOFOLLOW, 0, &stat) != nil || stat.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0 {
+		err := unix.Statx(v.Root, "."+step.Target, unix.AT_SYMLINK_NOFOLLOW, 0, &stat)
+		if err != nil || stat.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0 {
 			continue
 		}
 		if source, err := v.source(step); err == nil {

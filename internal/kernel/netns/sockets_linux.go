@@ -9,7 +9,8 @@ import (
 
 // Raise sets up the calling thread's network namespace.
 func Raise() (s Sockets, err error) {
-	if s.Names, err = unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0); err != nil {
+	s.Names, err = unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
 		return s, err
 	}
 	if err := raiseLoopback(s.Names); err != nil {
@@ -18,7 +19,8 @@ func Raise() (s Sockets, err error) {
 	if err := unix.Bind(s.Names, &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}, Port: NamesPort}); err != nil {
 		return s, fmt.Errorf("open the name server's port: %w", err)
 	}
-	if s.Relay, err = listen(RelayPort); err != nil {
+	s.Relay, err = listen(RelayPort)
+	if err != nil {
 		return s, fmt.Errorf("open the relay's port: %w", err)
 	}
 	return s, nil
@@ -52,14 +54,20 @@ func listen(port int) (int, error) {
 	socket, err := unix.Socket(unix.AF_INET6, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil { // a kernel without IPv6
 		address = &unix.SockaddrInet4{Port: port}
-		if socket, err = unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0); err != nil {
+		socket, err = unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+		if err != nil {
 			return -1, err
 		}
 	}
 	Unpace(socket)
 	_ = unix.SetsockoptInt(socket, unix.IPPROTO_IPV6, unix.IPV6_MINHOPCOUNT, 2) // there may be no IPv6
 	_ = unix.SetsockoptInt(socket, unix.IPPROTO_IPV6, unix.IPV6_V6ONLY, 0)
-	return socket, errors.Join(TieToLoopback(socket), unix.SetsockoptInt(socket, unix.IPPROTO_IP, unix.IP_MINTTL, 2), unix.Bind(socket, address), unix.Listen(socket, unix.SOMAXCONN))
+	return socket, errors.Join(
+		TieToLoopback(socket),
+		unix.SetsockoptInt(socket, unix.IPPROTO_IP, unix.IP_MINTTL, 2),
+		unix.Bind(socket, address),
+		unix.Listen(socket, unix.SOMAXCONN),
+	)
 }
 
 // Mute gives a socket's packets so few hops that the relay drops them unanswered.

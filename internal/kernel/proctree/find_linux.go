@@ -30,7 +30,8 @@ func Descends(pid, ancestor int) (found, descends bool) {
 		if len(fields) < 2 {
 			return found, false
 		}
-		if pid = int(number(fields[1])); pid == ancestor {
+		pid = int(number(fields[1]))
+		if pid == ancestor {
 			return true, true
 		}
 	}
@@ -77,7 +78,8 @@ func (m *memo) descendants() []string {
 		m.newest, m.uses = newest, 0
 	}
 	// A process has its number before it is listed, so one walk is not enough.
-	if m.uses++; m.uses <= 2 || m.uses%50 == 0 {
+	m.uses++
+	if m.uses <= 2 || m.uses%50 == 0 {
 		m.pids = Descendants()
 	}
 	return m.pids
@@ -97,7 +99,8 @@ func note(err error) {
 
 func list(path string) []string {
 	dir, err := os.Open(path)
-	if note(err); err != nil {
+	note(err)
+	if err != nil {
 		return nil
 	}
 	defer dir.Close()
@@ -107,7 +110,8 @@ func list(path string) []string {
 
 func read(path string, buffer []byte) []byte {
 	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	if note(err); err != nil {
+	note(err)
+	if err != nil {
 		return nil
 	}
 	defer unix.Close(fd)

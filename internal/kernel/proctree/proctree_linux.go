@@ -64,7 +64,8 @@ func status(pid string, buffer []byte) (threads int, resident int64) {
 func (s Sample) addFiles(dir string, buffer []byte) {
 	for _, fd := range list(dir) {
 		var stat unix.Stat_t
-		if n, _ := unix.Readlink(dir+fd, buffer); bytes.HasPrefix(buffer[:max(n, 0)], []byte("/memfd:")) && unix.Stat(dir+fd, &stat) == nil {
+		n, _ := unix.Readlink(dir+fd, buffer)
+		if bytes.HasPrefix(buffer[:max(n, 0)], []byte("/memfd:")) && unix.Stat(dir+fd, &stat) == nil {
 			s.files[stat.Ino] = stat.Blocks * 512
 		}
 	}

@@ -26,7 +26,12 @@ func Baseline() []Rule {
 		rules = append(rules, Rule{Call: unix.SYS_IOCTL, When: []Test{Is(1, request)}, Then: Fail(unix.EPERM)})
 	}
 	// Some other families, such as vsock, cross network namespaces.
-	foreign := []Test{Is(0, unix.AF_UNIX).Not(), Is(0, unix.AF_INET).Not(), Is(0, unix.AF_INET6).Not(), Is(0, unix.AF_NETLINK).Not()}
+	foreign := []Test{
+		Is(0, unix.AF_UNIX).Not(),
+		Is(0, unix.AF_INET).Not(),
+		Is(0, unix.AF_INET6).Not(),
+		Is(0, unix.AF_NETLINK).Not(),
+	}
 	return append(rules,
 		Rule{Call: unix.SYS_SOCKET, When: foreign, Then: Fail(unix.EAFNOSUPPORT)},
 		Rule{Call: unix.SYS_SOCKETPAIR, When: foreign, Then: Fail(unix.EAFNOSUPPORT)},
@@ -37,7 +42,11 @@ func Baseline() []Rule {
 // unix sockets: a datagram names its receiver where no filter can see it.
 func NoUnixDatagrams() []Rule {
 	const typeMask = 0xf
-	datagram := []Test{Is(0, unix.AF_UNIX), Masked(1, typeMask, unix.SOCK_STREAM).Not(), Masked(1, typeMask, unix.SOCK_SEQPACKET).Not()}
+	datagram := []Test{
+		Is(0, unix.AF_UNIX),
+		Masked(1, typeMask, unix.SOCK_STREAM).Not(),
+		Masked(1, typeMask, unix.SOCK_SEQPACKET).Not(),
+	}
 	return []Rule{
 		{Call: unix.SYS_SOCKET, When: datagram, Then: Fail(unix.ESOCKTNOSUPPORT)},
 		{Call: unix.SYS_SOCKETPAIR, When: datagram, Then: Fail(unix.ESOCKTNOSUPPORT)},

@@ -1,4 +1,4 @@
-// Package seccomp builds system call filters and talks to their listeners.
+// Package seccomp builds syscall filters and talks to their listeners.
 package seccomp
 
 import (
@@ -109,7 +109,8 @@ func Compile(rules []Rule) Program {
 func (p Program) search(calls [][]Rule) Program {
 	if len(calls) > 6 {
 		half, skip := len(calls)/2, len(p)+1
-		p = append(p, jump(unix.BPF_JGE, calls[half][0].Call, 0, 1), unix.SockFilter{Code: unix.BPF_JMP | unix.BPF_JA}).search(calls[:half])
+		p = append(p, jump(unix.BPF_JGE, calls[half][0].Call, 0, 1), unix.SockFilter{Code: unix.BPF_JMP | unix.BPF_JA})
+		p = p.search(calls[:half])
 		p[skip].K = uint32(len(p) - skip - 1)
 		return p.search(calls[half:])
 	}
@@ -125,12 +126,15 @@ func (p Program) decide(rules []Rule) Program {
 	for _, rule := range rules {
 		var checks []int
 		for _, test := range rule.When {
-			if p = append(p, load(test.offset)); test.mask != ^uint32(0) {
+			p = append(p, load(test.offset))
+			if test.mask != ^uint32(0) {
 				p = append(p, unix.SockFilter{Code: unix.BPF_ALU | unix.BPF_AND | unix.BPF_K, K: test.mask})
 			}
-			checks, p = append(checks, len(p)), append(p, jump(unix.BPF_JEQ, test.value, 0, 0))
+			checks = append(checks, len(p))
+			p = append(p, jump(unix.BPF_JEQ, test.value, 0, 0))
 		}
-		if p = append(p, finish(rule.Then)); len(checks) == 0 {
+		p = append(p, finish(rule.Then))
+		if len(checks) == 0 {
 			return p
 		}
 		for i, at := range checks {

@@ -10,7 +10,7 @@ import (
 // A Listener is the descriptor on which notified calls arrive.
 type Listener int
 
-// A Call is a system call that waits for an answer. It is struct seccomp_notif.
+// A Call is a syscall that waits for an answer. It is struct seccomp_notif.
 type Call struct {
 	ID     uint64
 	Thread int32 // as the listener's PID namespace numbers it
@@ -62,7 +62,9 @@ func (l Listener) Receive(call *Call) error {
 func (l Listener) Await(call *Call) error {
 	for {
 		*call = Call{}
-		if _, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(l), unix.SECCOMP_IOCTL_NOTIF_RECV, uintptr(unsafe.Pointer(call))); errno == 0 {
+		_, _, errno := unix.Syscall(unix.SYS_IOCTL,
+			uintptr(l), unix.SECCOMP_IOCTL_NOTIF_RECV, uintptr(unsafe.Pointer(call)))
+		if errno == 0 {
 			return nil
 		} else if errno != unix.EINTR {
 			return errno
@@ -70,7 +72,8 @@ func (l Listener) Await(call *Call) error {
 	}
 }
 
-// AwaitEnds reports whether Await fails when the last process under the filter is gone. Before Linux 6.11 it waits for ever.
+// AwaitEnds reports whether Await fails when the last process under the filter is gone.
+// Before Linux 6.11 it waits for ever.
 func AwaitEnds() bool {
 	var name unix.Utsname
 	var major, minor int
@@ -88,7 +91,8 @@ func (l Listener) Waiting(id uint64) bool {
 // Continue lets the kernel decide the call. Like Return, it can only fail if
 // the caller has died.
 func (l Listener) Continue(id uint64) {
-	_ = l.ioctl(unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&response{id: id, flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE}))
+	answer := response{id: id, flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE}
+	_ = l.ioctl(unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&answer))
 }
 
 // Return ends the call without running it. An errno of zero is success.
@@ -119,7 +123,8 @@ func (l Listener) addFile(id uint64, fd int, closeOnExec bool) (int, unix.Errno)
 		request.newFlags = unix.O_CLOEXEC
 	}
 	for {
-		added, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(l), unix.SECCOMP_IOCTL_NOTIF_ADDFD, uintptr(unsafe.Pointer(&request)))
+		added, _, errno := unix.Syscall(unix.SYS_IOCTL,
+			uintptr(l), unix.SECCOMP_IOCTL_NOTIF_ADDFD, uintptr(unsafe.Pointer(&request)))
 		if errno != unix.EINTR {
 			return int(added), errno
 		}

@@ -53,7 +53,7 @@ func cloneMounts(namespace int, mounts []int) (clones []int, err error) {
 	return clones, nil
 }
 
-// A call is setns(fd, flags), or another system call as (fd, "", flags).
+// A call is setns(fd, flags), or another syscall as (fd, "", flags).
 type call struct {
 	number, flags uintptr
 	fd            int

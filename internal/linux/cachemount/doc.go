@@ -8,5 +8,5 @@
 //	       → its first process attaches the clone → write an offer of its own
 //
 // A does nothing for B, so it may be stopped, and the overlay lasts until the last run has ended.
-// The offers are in the state folder and the descriptors in the host's /proc. A command sees neither.
+// The offers are in the state directory and the descriptors in the host's /proc. A command sees neither.
 package cachemount

@@ -107,7 +107,7 @@ func (l *Lease) cloneBorrowed() {
 	}
 }
 
-// Caches returns what the first process is to mount. The descriptors stay the lease's.
+// Caches returns what the init process is to mount. The descriptors stay the lease's.
 func (l *Lease) Caches() (caches []mounts.Cache) {
 	for _, c := range l.caches {
 		caches = append(caches, c.Cache)
@@ -126,7 +126,7 @@ func (l *Lease) Has(steps []mounts.Step) bool {
 	return true
 }
 
-// Offer takes over the descriptors of what the first process has mounted, and lets other runs clone it.
+// Offer takes over the descriptors of what the init process has mounted, and lets other runs clone it.
 func (l *Lease) Offer(held *mounts.Held) {
 	l.held = held
 	var attached []*cache
@@ -134,7 +134,7 @@ func (l *Lease) Offer(held *mounts.Held) {
 	for _, c := range l.caches {
 		i := slices.IndexFunc(held.Overlays, func(overlay mounts.HeldOverlay) bool { return overlay.Source == c.Source })
 		if i < 0 {
-			c.release(true) // the first process has closed whatever it could not attach
+			c.release(true) // the init process has closed whatever it could not attach
 			continue
 		}
 		attached = append(attached, c)
@@ -148,17 +148,6 @@ func (l *Lease) Offer(held *mounts.Held) {
 	for _, c := range attached {
 		c.share()
 	}
-}
-
-// Refresh makes the overlays show what the host's caches hold now.
-func (l *Lease) Refresh() (err error) {
-	if l == nil || l.held == nil {
-		return nil
-	}
-	for _, overlay := range l.held.Overlays {
-		err = errors.Join(err, refresh(overlay.Context))
-	}
-	return err
 }
 
 // Withdraw ends the offers and closes this process's descriptors for the overlays.

@@ -3,9 +3,11 @@ package initproc
 import (
 	"errors"
 	"os"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/cordon-run/cordon/internal/base/environ"
 	"github.com/cordon-run/cordon/internal/kernel/mounts"
 )
 
@@ -21,32 +23,11 @@ func clonedMounts(caches []mounts.Cache) (files []int) {
 
 // MountCaches starts on the overlays. Call it before Build, at most once, and only if there are any.
 func (s *Sandbox) MountCaches(caches []mounts.Cache) error {
-	return s.channel.sendValue(kindCaches, caches, clonedMounts(caches)...)
-}
-
-// receivePlan starts on the caches if they come first.
-func (p *process) receivePlan() error {
-	m, err := p.channel.receive()
-	if err == nil && m.kind == kindCaches {
-		if err := p.startOverlays(m); err != nil {
-			return err
-		}
-		m, err = p.channel.receive()
-	}
-	if err != nil {
-		return err
-	}
-	_, err = m.unpack(&p.plan)
-	return err
+	return s.channel.sendSetup(&cacheList{Caches: caches}, clonedMounts(caches)...)
 }
 
 // startOverlays gives the cloned caches the numbers that their descriptors have in this process.
-func (p *process) startOverlays(m message) error {
-	var caches []mounts.Cache
-	files, err := m.unpack(&caches)
-	if err != nil {
-		return err
-	}
+func (p *process) startOverlays(caches []mounts.Cache, files []int) error {
 	if len(files) != len(clonedMounts(caches)) {
 		return unix.EMFILE
 	}
@@ -64,7 +45,7 @@ func (p *process) finishOverlays() error {
 		return nil
 	}
 	p.overlays.Wait()
-	return p.channel.send(message{kind: kindMade})
+	return p.parent.send(&overlaysMade{})
 }
 
 // sendHeld is the other end of [Sandbox.Held]. Other runs may be waiting for it, so it does not wait for the command.
@@ -83,29 +64,38 @@ func (p *process) sendHeld() error {
 		return err
 	}
 	defer unix.Close(self)
-	files = append(files, self)
-	return p.channel.sendValue(kindHeld, *held, files...)
+	return p.parent.send(&overlaysHeld{Held: *held}, append(files, self)...)
+}
+
+// useCacheFallbacks points each tool whose overlay was skipped at a private cache.
+func (p *process) useCacheFallbacks() {
+	for _, fallback := range p.command.CacheFallbacks {
+		if slices.Contains(p.view.Skipped, fallback.Overlay) {
+			p.command.Env = environ.Set(p.command.Env, fallback.Name, fallback.Value)
+		}
+	}
 }
 
 // Held waits for the mounts, if there are caches. Call it between Build and Ready, and close the result.
 // It calls made as soon as the overlays exist, which is well before they are attached.
 func (s *Sandbox) Held(made func()) (*mounts.Held, error) {
-	m, err := s.channel.receive()
-	if err == nil && m.kind == kindMade {
-		made()
-		m, err = s.channel.receive()
+	for {
+		m, files, _ := s.channel.receive()
+		switch m := m.(type) {
+		case *overlaysMade:
+			made()
+		case *overlaysHeld:
+			return s.adoptHeld(&m.Held, files)
+		case *setupFailed:
+			return nil, &m.Err
+		default:
+			return nil, errEndedEarly
+		}
 	}
-	if err == nil && m.kind == kindFailed {
-		return nil, &SetupError{Text: m.text, Errno: unix.Errno(m.values[0])}
-	}
-	if err != nil || m.kind != kindHeld {
-		return nil, errEndedEarly
-	}
-	held := &mounts.Held{}
-	files, err := m.unpack(held)
-	if err != nil {
-		return nil, err
-	}
+}
+
+// adoptHeld gives the descriptors the numbers that they have in this process.
+func (s *Sandbox) adoptHeld(held *mounts.Held, files []int) (*mounts.Held, error) {
 	descriptors := held.Descriptors()
 	if len(files) != len(descriptors)+1 {
 		closeAll(files)
@@ -121,14 +111,15 @@ func (s *Sandbox) Held(made func()) (*mounts.Held, error) {
 // AwaitExit reports whether it is certain that no process is left to keep the sandbox's mounts.
 // Call it once Done is closed, or after Close. It waits only once, and only if the plan has caches.
 func (s *Sandbox) AwaitExit() bool {
+	shared := s.role == sharedNamespaces
 	if s.pidfd == nil {
-		return !s.lodger && s.pid == 0
+		return !shared && s.pid == 0
 	}
 	defer func() {
 		_ = s.pidfd.Close()
 		s.pidfd = nil
 	}()
-	if s.lodger && s.started && s.exit == nil {
+	if shared && s.started && s.exit == nil {
 		return false // it was killed, and its command's processes may live a moment longer
 	}
 	const timeoutMS = 1000

@@ -8,7 +8,7 @@ import (
 	"github.com/cordon-run/cordon/internal/kernel/seccomp"
 )
 
-// A plan goes from a binary to itself, so its fields need no names. JSON would
+// A message goes from a binary to itself, so its fields need no names on the wire. JSON would
 // alter arguments that are not UTF-8, and gob adds a tenth to the time of a run.
 
 var programType = reflect.TypeFor[seccomp.Program]()
@@ -37,7 +37,10 @@ func encode(out []byte, v reflect.Value) []byte {
 	case kind == reflect.String:
 		return append(number(out, uint64(v.Len())), v.String()...)
 	case kind == reflect.Bool:
-		return number(out, uint64(flag(v.Bool())))
+		if v.Bool() {
+			return number(out, 1)
+		}
+		return number(out, 0)
 	case v.CanInt():
 		return number(out, uint64(v.Int()))
 	}

@@ -1,10 +1,54 @@
-// Package initproc is the first process of a sandbox, and the handle by
-// which its parent drives it.
+// Package initproc is a sandbox's init process, and the handle by which its parent drives it.
 //
-// The parent starts its own binary again inside new namespaces. This package
-// takes that process over while it is being initialised, so the program's main
-// never runs there. It imports little, so that it is initialised early.
+// The parent starts its own binary again inside new namespaces. This package takes that process
+// over while it is being initialised, so the program's main never runs there. It imports little,
+// so that it is initialised early.
 //
-// In a lasting sandbox the first process is a [Commons], which only holds the
-// namespaces. It starts a lodger for each run, which does the rest from beside it.
+// # Processes
+//
+// The init process is the command's supervisor, in one of three roles:
+//
+//	with namespaces        without namespaces     in a lasting sandbox
+//
+//	cordon                 cordon                 cordon ··· socket ··· cordon-sandbox (daemon)
+//	└ cordon-init (PID 1)  └ cordon-bare                                └ cordon-commons (holder, PID 1)
+//	  └ command              └ command                                    └ cordon-run (one for each run)
+//	                                                                        └ command
+//
+// "Parent" below is the process that has the [Sandbox]: cordon, or the daemon.
+//
+// # Messages
+//
+// Each message is a struct in messages_linux.go, sent over a SOCK_SEQPACKET pair. Those in
+// brackets are sent only if the run has tool caches. A + marks descriptors that go along.
+//
+//	parent (Sandbox)                 init process                    launcher thread
+//
+//	Spawn        ── clone, exec ───▶ raise the loopback
+//	[MountCaches ── cacheList + ───▶ make the overlays]
+//	Build        ── Plan ──────────▶ start the launcher ───────────▶ capabilities, seccomp
+//	[Held       ◀── overlaysMade ──]
+//	                                 mount the view
+//	[Held       ◀── overlaysHeld + ]
+//	                                 open Landlock's rules ────────▶ enforce Landlock
+//	Ready        ── Command + ─────▶ chdir, open the streams
+//	            ◀── ready + ───────  (or setupFailed, at any step above)
+//	Start        ── start ─────────▶ supervise ────────────────────▶ fork, execve
+//
+//	Signal       ── sendSignal ────▶ kill
+//	Cover        ── cover ─────────▶ ┐
+//	Rebind       ── rebind ────────▶ ├ change the mounts
+//	Widen        ── widen ─────────▶ ┘
+//	            ◀── reply ─────────
+//	Stopped     ◀── stopped ───────  the command was suspended
+//	Left        ◀── commandExited ─  in a lasting sandbox, while other processes remain
+//	Done, Exit  ◀── allExited ─────  every process is gone
+//
+// The holder of a lasting sandbox's [SharedNamespaces] answers each request with a reply:
+//
+//	daemon                           holder
+//
+//	OpenShared   ── start ─────────▶ reply + the name server's and the relay's sockets
+//	Spawn        ── spawnRun + ────▶ start a cordon-run, whose channel is the descriptor
+//	Socket       ── makeSocket ────▶ reply + a TCP socket of the shared network
 package initproc

@@ -2,7 +2,6 @@ package initproc
 
 import (
 	"errors"
-	"fmt"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -10,82 +9,95 @@ import (
 	"github.com/cordon-run/cordon/internal/kernel/netns"
 )
 
-// A holder is the first process of a commons.
+// A holder is PID 1 of [SharedNamespaces]. It starts a supervisor for each run.
 type holder struct {
-	// clearing keeps a lodger from starting while all are being ended.
-	clearing sync.Mutex
-	started  chan struct{}
+	// killing keeps a supervisor from starting while all processes are being ended.
+	killing sync.Mutex
+	spawned chan struct{}
 }
 
-func holdCommons(parent channel) error {
+func holdNamespaces(daemon channel) error {
 	dropHandlers()
-	if err := shield(); err != nil {
+	if err := nameAndCloseOnExec(); err != nil {
 		return err
 	}
 	sockets, err := netns.Raise()
 	if err != nil {
 		return err
 	}
-	h := &holder{started: make(chan struct{}, 1)}
+	h := &holder{spawned: make(chan struct{}, 1)}
 	go h.reap()
 	for {
-		m, err := parent.receive()
+		m, files, err := daemon.receive()
 		if err != nil {
 			return err
 		}
 		var made []int
-		switch {
-		case m.kind == kindStart: // the parent has written the ID maps
-			if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
-				return fmt.Errorf("close this process to debuggers: %w", err)
+		switch m := m.(type) {
+		case *start: // the daemon has written the ID maps
+			if err := closeToDebuggers(); err != nil {
+				return err
 			}
 			made = []int{sockets.Names, sockets.Relay}
-		case m.kind == kindSocket:
-			var socket int
-			if socket, err = unix.Socket(int(m.values[0]), unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0); err == nil {
-				made = []int{socket}
-			}
-		case len(m.files) == 1:
-			err = h.lodge(m.files[0])
+		case *makeSocket:
+			made, err = tcpSocket(m.Family)
+		case *spawnRun:
+			err = h.spawnRun(files)
 		default:
-			err = unix.EMFILE
+			err = unexpected(m)
 		}
-		_ = parent.send(message{kind: kindMade, values: [5]int64{errnoOf(err)}, files: made}) // the next receive fails too
-		closeAll(append(made, m.files...))
+		_ = daemon.send(&reply{Errno: errnoOf(err)}, made...) // the next receive fails too
+		closeAll(made)
+		closeAll(files)
 	}
 }
 
-func (h *holder) lodge(end int) error {
-	h.clearing.Lock()
-	defer h.clearing.Unlock()
-	_, err := startSelf(lodgerName, ownNamespaces, end)
-	if err == nil && len(h.started) == 0 {
-		h.started <- struct{}{}
+func tcpSocket(family int) ([]int, error) {
+	socket, err := unix.Socket(family, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	return []int{socket}, nil
+}
+
+func (h *holder) spawnRun(files []int) error {
+	if len(files) != 1 {
+		return unix.EMFILE
+	}
+	h.killing.Lock()
+	defer h.killing.Unlock()
+	_, err := startSelf(sharedNamespaces, files[0])
+	if err == nil && len(h.spawned) == 0 {
+		h.spawned <- struct{}{}
 	}
 	return err
 }
 
-// reap ends everything if a lodger is killed or stopped, which any command here
-// can do. Nothing would hold that run to its limits, or tell its processes from the rest.
+// reap ends everything if a supervisor is killed or stopped, which any command here can do.
+// Nothing would hold that run to its limits, or tell its processes from the rest.
 func (h *holder) reap() {
 	const execFailed = 253 // in syscall.ForkExec
 	for {
 		var status unix.WaitStatus
-		switch _, err := unix.Wait4(everyone, &status, unix.WUNTRACED|unix.WALL, nil); {
+		_, err := unix.Wait4(everyone, &status, unix.WUNTRACED|unix.WALL, nil)
+		switch {
 		case errors.Is(err, unix.ECHILD):
-			<-h.started
+			<-h.spawned
 		case err == nil && status.ExitStatus() != 0 && status.ExitStatus() != execFailed:
-			h.clear()
+			h.killAll()
 		}
 	}
 }
 
-func (h *holder) clear() {
-	// Before the lock, which lodge holds for as long as a new lodger is stopped before its exec.
+func (h *holder) killAll() {
+	// Before the lock, which spawnRun holds for as long as a new supervisor is stopped before its exec.
 	_ = unix.Kill(everyone, unix.SIGKILL)
-	h.clearing.Lock()
-	defer h.clearing.Unlock()
-	for err := error(nil); !errors.Is(err, unix.ECHILD); _, err = unix.Wait4(everyone, nil, unix.WALL, nil) {
+	h.killing.Lock()
+	defer h.killing.Unlock()
+	for {
 		_ = unix.Kill(everyone, unix.SIGKILL)
+		if _, err := unix.Wait4(everyone, nil, unix.WALL, nil); errors.Is(err, unix.ECHILD) {
+			return
+		}
 	}
 }

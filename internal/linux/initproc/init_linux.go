@@ -1,77 +1,64 @@
 package initproc
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/cordon-run/cordon/internal/base/environ"
 	"github.com/cordon-run/cordon/internal/kernel/cgroup"
 	"github.com/cordon-run/cordon/internal/kernel/mounts"
 	"github.com/cordon-run/cordon/internal/kernel/netns"
 )
 
-// The names by which a process learns its part.
-const (
-	processName = "cordon-init"
-	commonsName = "cordon-commons"
-	lodgerName  = "cordon-run"
-	bareName    = "cordon-bare"
-)
-
+// init takes over a process that startSelf has started, and returns in any other.
 func init() {
-	if len(os.Args) != 1 {
+	r, ours := ownRole()
+	if !ours {
 		return
 	}
-	p := &process{channel: channel{os.Stdin}, terminal: -1}
+	parent := channel{os.Stdin}
 	var err error
-	switch name := os.Args[0]; {
-	case name == processName && os.Getpid() == 1:
+	if r == namespaceHolder {
+		err = holdNamespaces(parent)
+	} else {
+		p := &process{role: r, parent: parent, terminal: -1}
 		err = p.run()
-	case name == commonsName && os.Getpid() == 1:
-		err = holdCommons(p.channel)
-	case name == lodgerName && os.Getppid() == 1:
-		p.lodger = true
-		err = p.run()
-	case name == bareName && startedByParent():
-		p.lodger, p.bare = true, true
-		err = p.run()
-	default:
-		return
 	}
 	if err != nil {
-		_ = p.channel.send(message{kind: kindFailed, values: [5]int64{errnoOf(err)}, text: err.Error()})
+		_ = parent.send(&setupFailed{Err: newSetupError(err)})
 	}
 	unix.Exit(0)
 }
 
-func startedByParent() bool {
-	peer, err := unix.GetsockoptUcred(0, unix.SOL_SOCKET, unix.SO_PEERCRED)
-	return err == nil && int(peer.Pid) == os.Getppid()
-}
-
-// A process is the first process itself.
+// A process is the init process itself.
 type process struct {
-	channel  channel
-	plan     Plan
-	command  Command
-	group    *cgroup.Handle
+	role     role
+	parent   channel
+	plan     *Plan
+	command  *Command
+	cgroup   *cgroup.Handle // nil if limits are sampled
 	overlays *mounts.Overlays
 	view     *mounts.View
 	streams  [3]int
 	terminal int // the command's side of the private terminal
-	// lodger is set if it shares its namespaces with other runs, and bare too if they are the host's.
-	lodger, bare bool
-	ending       sync.Once
+	// commandPID is zero until the command has started.
+	commandPID atomic.Int64
+	killing    sync.Once
 }
 
+// run builds the boundary, waits for the parent's word, and supervises the command.
 func (p *process) run() error {
-	sockets, err := p.moveIn()
+	if err := nameAndCloseOnExec(); err != nil {
+		return err
+	}
+	sockets, err := p.assumeRole()
 	if err != nil {
 		return err
 	}
@@ -79,31 +66,29 @@ func (p *process) run() error {
 	if err != nil {
 		return fmt.Errorf("open a socket for diagnostics: %w", err)
 	}
+
 	if err := p.receivePlan(); err != nil {
 		return err
 	}
 	// Not earlier, or the parent could not have written this process's ID maps.
-	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
-		return fmt.Errorf("close this process to debuggers: %w", err)
-	}
-	launcher := p.newLauncher()
-	if err := p.finishOverlays(); err != nil {
+	if err := closeToDebuggers(); err != nil {
 		return err
 	}
+	// Its thread installs the seccomp filter while this one mounts.
+	launcher := p.newLauncher()
 	if err := p.buildView(); err != nil {
 		return err
 	}
-	if err := p.sendHeld(); err != nil {
-		return err
-	}
+	// Landlock's rules are tied to files, so they come after the mounts.
 	if err := launcher.confine(p.plan.Landlock); err != nil {
 		return err
 	}
+
 	passed, err := p.receiveCommand()
 	if err != nil {
 		return err
 	}
-	// Only now, or the folder would be the one under the mounts.
+	// Only now, or the directory would be the one under the mounts.
 	if err := unix.Chdir(p.command.Dir); err != nil {
 		return fmt.Errorf("enter %s: %w", p.command.Dir, err)
 	}
@@ -111,113 +96,198 @@ func (p *process) run() error {
 	if err != nil {
 		return fmt.Errorf("open the command's streams: %w", err)
 	}
-	files := slices.DeleteFunc([]int{p.view.Root, network, launcher.listener, master, sockets.Names, sockets.Relay}, func(fd int) bool { return fd < 0 })
-	files = append(files, p.view.Layers...)
-	values := [5]int64{flag(launcher.listener >= 0), flag(master >= 0), flag(len(p.view.Skipped) > 0), flag(!p.lodger)}
-	if err := p.channel.send(message{kind: kindReady, values: values, files: files}); err != nil {
+	if err := p.sendReady(network, launcher.listener, master, sockets); err != nil {
 		return err
 	}
-	// With no copy left here, observed calls fail as soon as the parent is gone.
-	closeAll(files[1:])
-	if m, err := p.channel.receive(); err != nil || m.kind != kindStart {
+
+	m, _, err := p.parent.receive()
+	if _, ok := m.(*start); !ok {
 		return err
 	}
 	return p.supervise(launcher)
 }
 
-func (p *process) buildView() (err error) {
-	if p.bare {
-		p.view = &mounts.View{}
-		p.view.Root, err = unix.Open("/", unix.O_PATH|unix.O_CLOEXEC, 0)
-		return err
-	}
-	// Placeholders get exactly their modes, and the command the user's mask.
-	defer unix.Umask(unix.Umask(0))
-	p.view, err = mounts.Build(p.plan.Mounts, p.overlays)
-	return err
-}
-
-// moveIn returns the sockets of the network, or -1 for those of a commons.
-func (p *process) moveIn() (netns.Sockets, error) {
-	if err := shield(); err != nil {
-		return netns.Sockets{}, err
-	}
-	if !p.lodger {
-		dropHandlers()
-		return netns.Raise()
-	}
-	catchSignals()
-	return netns.Sockets{Names: -1, Relay: -1}, unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-}
-
-// shield keeps the parent's stray descriptors away from the command.
-func shield() error {
+// nameAndCloseOnExec names this process for ps, and keeps the parent's stray descriptors away from the command.
+func nameAndCloseOnExec() error {
 	_ = unix.Prctl(unix.PR_SET_NAME, uintptr(unsafe.Pointer(unsafe.StringData("cordon\x00"))), 0, 0, 0)
 	return unix.CloseRange(0, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC)
 }
 
+func closeToDebuggers() error {
+	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
+		return fmt.Errorf("close this process to debuggers: %w", err)
+	}
+	return nil
+}
+
+// assumeRole returns the sockets of a network that is the run's own, and -1 for any other.
+func (p *process) assumeRole() (netns.Sockets, error) {
+	if p.role == ownNamespaces {
+		dropHandlers()
+		return netns.Raise()
+	}
+	// It is not PID 1, so it must ask to survive signals and to adopt orphans.
+	catchSignals()
+	return netns.Sockets{Names: -1, Relay: -1}, unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+}
+
+// receivePlan starts on the tool caches if they come first.
+func (p *process) receivePlan() error {
+	for p.plan == nil {
+		m, files, err := p.parent.receive()
+		if err != nil {
+			return err
+		}
+		switch m := m.(type) {
+		case *Plan:
+			p.plan = m
+		case *cacheList:
+			if err := p.startOverlays(m.Caches, files); err != nil {
+				return err
+			}
+		default:
+			return unexpected(m)
+		}
+	}
+	return nil
+}
+
+func (p *process) buildView() (err error) {
+	if p.role == noNamespaces {
+		p.view = &mounts.View{}
+		p.view.Root, err = unix.Open("/", unix.O_PATH|unix.O_CLOEXEC, 0)
+		return err
+	}
+	if err := p.finishOverlays(); err != nil {
+		return err
+	}
+	// Placeholders get exactly their modes, and the command the user's umask.
+	umask := unix.Umask(0)
+	p.view, err = mounts.Build(p.plan.Mounts, p.overlays)
+	unix.Umask(umask)
+	if err != nil {
+		return err
+	}
+	return p.sendHeld()
+}
+
 func (p *process) receiveCommand() (streams []int, err error) {
-	if streams, err = p.channel.receiveValue(&p.command); err != nil {
+	m, files, err := p.parent.receive()
+	if err != nil {
 		return nil, err
 	}
-	if p.lodger && !p.bare {
-		unix.Umask(p.command.Umask)
+	command, ok := m.(*Command)
+	if !ok {
+		return nil, unexpected(m)
 	}
-	for _, instead := range p.command.Instead {
-		if slices.Contains(p.view.Skipped, instead.Overlay) {
-			p.command.Env = environ.Set(p.command.Env, instead.Name, instead.Value)
-		}
+	p.command = command
+	if p.role == sharedNamespaces {
+		unix.Umask(command.Umask)
 	}
-	if !p.command.Cgroup {
-		return streams, nil
+	p.useCacheFallbacks()
+	if !command.Cgroup {
+		return files, nil
 	}
-	p.group, err = cgroup.Open(streams[0])
-	return streams[1:], err
+	p.cgroup, err = cgroup.Open(files[0])
+	return files[1:], err
 }
 
-// openStreams returns the master of the private terminal, or -1.
-func (p *process) openStreams(passed []int) (master int, err error) {
-	master = -1
-	if slices.Contains(p.command.Streams[:], Terminal) {
-		if master, p.terminal, err = openTerminal(); err != nil {
-			return -1, err
+func (p *process) sendReady(network, listener, master int, sockets netns.Sockets) error {
+	files := []int{p.view.Root, network, listener, master, sockets.Names, sockets.Relay}
+	files = slices.DeleteFunc(files, func(fd int) bool { return fd < 0 })
+	files = append(files, p.view.Layers...)
+	err := p.parent.send(&ready{
+		HasListener:    listener >= 0,
+		HasTerminal:    master >= 0,
+		HasSockets:     sockets.Names >= 0,
+		SkippedOverlay: len(p.view.Skipped) > 0,
+	}, files...)
+	// With no copy of the listener left here, observed syscalls fail as soon as the parent is gone.
+	closeAll(files[1:])
+	return err
+}
+
+// supervise runs the command, and reports once it and all that it left behind are gone.
+func (p *process) supervise(l *launcher) error {
+	go p.serveParent()
+	command := l.launch()
+	p.commandPID.Store(int64(command.pid))
+	closeAll(p.streams[:])
+
+	limits := &limiter{process: p}
+	if command.pid != 0 {
+		go limits.keepChecking()
+		go p.keepCovering()
+		command.status = p.waitFor(command.pid)
+	}
+	if anyLeft() {
+		limits.check() // a command that gives up on a failed fork is over its limit now
+		switch p.role {
+		case noNamespaces:
+			p.signalAll(unix.SIGKILL)
+		case sharedNamespaces:
+			// The daemon decides whether they may go on. If it is gone, serveParent ends them.
+			limits.background.Store(true)
+			_ = p.parent.send(&commandExited{Exit: limits.exit(command.status)})
+		default: // reapAll kills them
 		}
 	}
-	for i, stream := range p.command.Streams {
-		switch stream {
-		case Passed:
-			p.streams[i], passed = passed[0], passed[1:]
-		case Terminal:
-			p.streams[i], err = unix.FcntlInt(uintptr(p.terminal), unix.F_DUPFD_CLOEXEC, 0)
-		case Null:
-			p.streams[i], err = unix.Open("/dev/null", unix.O_RDWR|unix.O_CLOEXEC, 0)
-		}
+	p.reapAll()
+	return p.parent.send(&allExited{Exit: limits.exit(command.status)})
+}
+
+// serveParent carries out the parent's requests. When the parent is gone, so are the run's processes.
+func (p *process) serveParent() {
+	for {
+		m, _, err := p.parent.receive()
 		if err != nil {
-			return -1, err
+			break
+		}
+		if request, ok := m.(*sendSignal); ok {
+			go p.signal(request.Signal, request.All)
+			continue
+		}
+		_ = p.parent.send(&reply{Errno: errnoOf(p.remount(m))})
+	}
+	if p.role == ownNamespaces {
+		unix.Exit(1) // the kernel ends a PID namespace with its first process
+	}
+	p.signalAll(unix.SIGKILL)
+}
+
+// waitFor reaps orphans until the command itself ends.
+func (p *process) waitFor(command int) unix.WaitStatus {
+	for {
+		var status unix.WaitStatus
+		pid, err := unix.Wait4(everyone, &status, unix.WUNTRACED|unix.WALL, nil)
+		if err != nil || pid != command {
+			continue
+		}
+		if status.Exited() || status.Signaled() {
+			return status
+		}
+		_ = p.parent.send(&stopped{})
+	}
+}
+
+// anyLeft reaps the processes that have ended, and reports whether others live.
+func anyLeft() bool {
+	for {
+		pid, err := unix.Wait4(everyone, nil, unix.WALL|unix.WNOHANG, nil)
+		if pid == 0 || errors.Is(err, unix.ECHILD) {
+			return pid == 0
 		}
 	}
-	return master, nil
 }
 
-// openTerminal makes this process the leader of the terminal's session, as a
-// shell is. The kernel would not suspend a command that led the session itself.
-func openTerminal() (master, terminal int, err error) {
-	const flags = unix.O_RDWR | unix.O_NOCTTY | unix.O_CLOEXEC
-	if master, err = unix.Open("/dev/ptmx", flags, 0); err != nil {
-		return -1, -1, err
-	}
-	if err := unix.IoctlSetPointerInt(master, unix.TIOCSPTLCK, 0); err != nil {
-		return -1, -1, err
-	}
-	peer, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(master), unix.TIOCGPTPEER, flags)
-	if errno != 0 {
-		return -1, -1, errno
-	}
-	return master, int(peer), unix.IoctlSetInt(int(peer), unix.TIOCSCTTY, 0)
-}
-
-func closeAll(fds []int) {
-	for _, fd := range fds {
-		_ = unix.Close(fd)
+// reapAll returns when no process of the run is left.
+func (p *process) reapAll() {
+	for {
+		if p.role == ownNamespaces {
+			_ = unix.Kill(everyone, unix.SIGKILL)
+		}
+		if _, err := unix.Wait4(everyone, nil, unix.WALL, nil); errors.Is(err, unix.ECHILD) {
+			return
+		}
 	}
 }

@@ -18,36 +18,39 @@ import (
 // Go cannot run code between fork and exec, but capabilities, Landlock and
 // seccomp belong to a thread, and a child inherits them from the one that forks.
 type launcher struct {
+	// listener is the seccomp filter's, or -1. It is set once confine has returned.
 	listener int
 	ruleset  chan landlock.Ruleset
 	confined chan error
 	start    chan struct{}
-	started  chan launch
+	started  chan child
 }
 
-// A launch is the command's process, or the status that stands in for one.
-type launch struct {
+// A child is the command's process, or the status that stands in for one that could not start.
+type child struct {
 	pid    int
 	status unix.WaitStatus
 }
 
 // newLauncher starts on what needs no view of the files.
 func (p *process) newLauncher() *launcher {
-	l := &launcher{listener: -1, ruleset: make(chan landlock.Ruleset, 1), confined: make(chan error), start: make(chan struct{}), started: make(chan launch)}
+	l := &launcher{
+		listener: -1,
+		ruleset:  make(chan landlock.Ruleset, 1),
+		confined: make(chan error),
+		start:    make(chan struct{}),
+		started:  make(chan child),
+	}
 	go func() {
 		runtime.LockOSThread() // never unlocked, so the thread ends with this function
-		err := p.filterThread(l)
-		if err == nil {
-			err = (<-l.ruleset).Enforce()
-		}
-		l.confined <- err
+		l.confined <- p.confineThread(l)
 		<-l.start
-		l.started <- p.launch()
+		l.started <- p.startCommand()
 	}()
 	return l
 }
 
-// confine opens the rules' files from this thread, since the launcher's calls already wait for an observer.
+// confine opens the rules' files from this thread, since the launcher's syscalls already wait for an observer.
 func (l *launcher) confine(rules landlock.Rules) error {
 	ruleset, err := landlock.Compile(rules)
 	if err != nil {
@@ -57,17 +60,29 @@ func (l *launcher) confine(rules landlock.Rules) error {
 	return <-l.confined
 }
 
-func (p *process) filterThread(l *launcher) error {
+func (l *launcher) launch() child {
+	close(l.start)
+	return <-l.started
+}
+
+func (p *process) confineThread(l *launcher) error {
 	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
 		return fmt.Errorf("set no_new_privs: %w", err)
 	}
-	if err := dropCapabilities(p.plan.Mounts.Superuser, p.bare); err != nil {
+	if err := p.dropCapabilities(); err != nil {
 		return fmt.Errorf("drop capabilities: %w", err)
 	}
+	if err := p.installFilter(l); err != nil {
+		return err
+	}
+	ruleset := <-l.ruleset
+	return ruleset.Enforce()
+}
+
+func (p *process) installFilter(l *launcher) (err error) {
 	if !p.plan.Listen {
 		return p.plan.Filter.Install()
 	}
-	var err error
 	l.listener, err = p.plan.Filter.Listen()
 	if errors.Is(err, seccomp.ErrBusy) && len(p.plan.Fallback) > 0 {
 		return p.plan.Fallback.Install()
@@ -75,36 +90,43 @@ func (p *process) filterThread(l *launcher) error {
 	return err
 }
 
-// rootKeeps is root's say over files, users and its own processes, all of which
-// the mounts and namespaces bound.
+// rootKeeps is root's say over files, users and its own processes, all of which the mounts and namespaces bound.
 var rootKeeps = []uintptr{
 	unix.CAP_CHOWN, unix.CAP_DAC_OVERRIDE, unix.CAP_FOWNER, unix.CAP_FSETID,
 	unix.CAP_SETUID, unix.CAP_SETGID, unix.CAP_KILL, unix.CAP_NET_BIND_SERVICE,
 }
 
-func dropCapabilities(superuser, bare bool) error {
-	var keep uint32
-	if superuser {
-		for _, capability := range rootKeeps {
-			keep |= 1 << capability
-		}
+// allowedCapabilities returns the set that the command may have.
+func (p *process) allowedCapabilities() (allowed uint32) {
+	if !p.plan.Mounts.Superuser {
+		return 0
 	}
+	for _, capability := range rootKeeps {
+		allowed |= 1 << capability
+	}
+	if p.role == noNamespaces {
+		// Nothing bounds those there. With the last, a set-user-ID file would stay one when it is rewritten.
+		allowed &^= 1<<unix.CAP_KILL | 1<<unix.CAP_NET_BIND_SERVICE | 1<<unix.CAP_FSETID
+	}
+	return allowed
+}
+
+func (p *process) dropCapabilities() error {
 	var had [2]unix.CapUserData
 	if err := unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &had[0]); err != nil {
 		return err
 	}
-	if keep &= had[0].Permitted; bare {
-		// Nothing bounds those there. With the last, a set-user-ID file would stay one when it is rewritten.
-		keep &^= 1<<unix.CAP_KILL | 1<<unix.CAP_NET_BIND_SERVICE | 1<<unix.CAP_FSETID
-	}
+	keep := p.allowedCapabilities() & had[0].Permitted
 	for capability := range 64 {
 		if uint64(keep)&(1<<capability) != 0 {
 			continue
 		}
 		err := unix.Prctl(unix.PR_CAPBSET_DROP, uintptr(capability), 0, 0, 0)
-		// Past the last that this kernel has. Where the set cannot shrink, no_new_privs keeps it from counting.
-		if errors.Is(err, unix.EINVAL) || bare && errors.Is(err, unix.EPERM) {
-			break
+		if errors.Is(err, unix.EINVAL) {
+			break // past the last that this kernel has
+		}
+		if errors.Is(err, unix.EPERM) && p.role == noNamespaces {
+			break // the bounding set cannot shrink, and no_new_privs keeps it from counting
 		}
 		if err != nil {
 			return err
@@ -115,31 +137,65 @@ func dropCapabilities(superuser, bare bool) error {
 	return unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &sets[0])
 }
 
-// launch starts the command. If it cannot, it does as a shell does.
-func (p *process) launch() launch {
-	attr := &syscall.ProcAttr{
+// startCommand does as a shell does, also if the command cannot be started.
+func (p *process) startCommand() child {
+	args := p.command.Args
+	path, err := lookPath(args[0], p.command.Env)
+	if err != nil {
+		return p.notStarted(path, err)
+	}
+	pid, err := p.forkExec(path, args)
+	if errors.Is(err, unix.ENOEXEC) && isText(path) {
+		pid, err = p.forkExec("/bin/sh", append([]string{"sh", path}, args[1:]...))
+	}
+	if err != nil {
+		return p.notStarted(path, err)
+	}
+	return child{pid: pid}
+}
+
+// forkExec starts a process under RLIMIT_NPROC, which stops a fork bomb between two samples.
+// This process must not stay under it: Go aborts if it cannot make a thread.
+func (p *process) forkExec(path string, args []string) (int, error) {
+	var own unix.Rlimit
+	if err := unix.Getrlimit(unix.RLIMIT_NPROC, &own); err != nil {
+		return 0, err
+	}
+	limit := min(own.Cur, uint64(p.processLimit()))
+	if err := unix.Setrlimit(unix.RLIMIT_NPROC, &unix.Rlimit{Cur: limit, Max: own.Max}); err != nil {
+		return 0, err
+	}
+	// This is the execve of the command: syscall.ForkExec, into the run's cgroup if it has one.
+	pid, err := p.cgroup.ForkExec(path, args, &syscall.ProcAttr{
 		Env:   p.command.Env,
 		Files: []uintptr{uintptr(p.streams[0]), uintptr(p.streams[1]), uintptr(p.streams[2])},
 		Sys:   &syscall.SysProcAttr{Setpgid: true, Foreground: p.terminal >= 0, Ctty: p.terminal},
+	})
+	if err == nil {
+		_ = unix.Prlimit(pid, unix.RLIMIT_NPROC, &unix.Rlimit{Cur: limit, Max: limit}, nil) // it may have exited
 	}
-	pid, room := 0, p.command.MaxProcs
-	// The kernel counts those of other runs or programs too, also of the ones that come later.
+	_ = unix.Setrlimit(unix.RLIMIT_NPROC, &own) // back under an unchanged hard limit
+	return pid, err
+}
+
+// processLimit lies above the policy's, so that a sample sees the excess.
+func (p *process) processLimit() int {
+	const slack = 32
+	// The kernel counts the threads of other runs or programs too, also of those that come later.
 	const later = 1024
-	if p.bare {
-		room += proctree.HostThreads() + later
-	} else if p.lodger {
-		room += proctree.Threads() + later
+	limit := p.command.MaxProcs + slack
+	switch p.role {
+	case noNamespaces:
+		return limit + proctree.HostThreads() + later
+	case sharedNamespaces:
+		return limit + proctree.Threads() + later
+	default:
+		return limit
 	}
-	path, err := lookPath(p.command.Args[0], p.command.Env)
-	if err == nil {
-		pid, err = p.forkWithin(room, path, p.command.Args, attr)
-	}
-	if errors.Is(err, unix.ENOEXEC) && isText(path) {
-		pid, err = p.forkWithin(room, "/bin/sh", append([]string{"sh", path}, p.command.Args[1:]...), attr)
-	}
-	if err == nil {
-		return launch{pid: pid}
-	}
+}
+
+// notStarted tells the command's stderr why, and returns a shell's exit code for that.
+func (p *process) notStarted(path string, err error) child {
 	code, reason := 126, err.Error()
 	if errors.Is(err, unix.ENOENT) {
 		code, reason = 127, "command not found"
@@ -148,7 +204,7 @@ func (p *process) launch() launch {
 		}
 	}
 	_, _ = unix.Write(p.streams[2], fmt.Appendf(nil, "cordon: %.200q: %s\n", p.command.Args[0], reason))
-	return launch{status: unix.WaitStatus(code << 8)}
+	return child{status: unix.WaitStatus(code << 8)}
 }
 
 func lookPath(name string, env []string) (string, error) {
@@ -166,13 +222,15 @@ func lookPath(name string, env []string) (string, error) {
 		if dir == "" {
 			dir = "."
 		}
+		path := dir + "/" + name
 		var stat unix.Stat_t
-		if path := dir + "/" + name; unix.Stat(path, &stat) == nil && stat.Mode&unix.S_IFMT != unix.S_IFDIR {
-			if unix.Access(path, unix.X_OK) == nil {
-				return path, nil
-			}
-			failure = unix.EACCES
+		if unix.Stat(path, &stat) != nil || stat.Mode&unix.S_IFMT == unix.S_IFDIR {
+			continue
 		}
+		if unix.Access(path, unix.X_OK) == nil {
+			return path, nil
+		}
+		failure = unix.EACCES
 	}
 	return "", failure
 }
@@ -183,28 +241,7 @@ func isText(path string) bool {
 		return false
 	}
 	defer unix.Close(fd)
-	start := make([]byte, 80)
-	n, err := unix.Read(fd, start)
-	return err == nil && !strings.Contains(string(start[:n]), "\x00")
-}
-
-// forkWithin starts a process under RLIMIT_NPROC, which stops a fork bomb
-// between two samples. It lies above maxProcs so that a sample sees the excess.
-// This process must not stay under it: Go aborts if it cannot make a thread.
-func (p *process) forkWithin(maxProcs int, path string, args []string, attr *syscall.ProcAttr) (int, error) {
-	const slack = 32
-	var own unix.Rlimit
-	if err := unix.Getrlimit(unix.RLIMIT_NPROC, &own); err != nil {
-		return 0, err
-	}
-	limit := min(own.Cur, uint64(maxProcs)+slack)
-	if err := unix.Setrlimit(unix.RLIMIT_NPROC, &unix.Rlimit{Cur: limit, Max: own.Max}); err != nil {
-		return 0, err
-	}
-	pid, err := p.group.ForkExec(path, args, attr)
-	if err == nil {
-		_ = unix.Prlimit(pid, unix.RLIMIT_NPROC, &unix.Rlimit{Cur: limit, Max: limit}, nil) // it may have exited
-	}
-	_ = unix.Setrlimit(unix.RLIMIT_NPROC, &own) // back under an unchanged hard limit
-	return pid, err
+	head := make([]byte, 80)
+	n, err := unix.Read(fd, head)
+	return err == nil && !strings.Contains(string(head[:n]), "\x00")
 }

@@ -2,109 +2,189 @@ package initproc
 
 import (
 	"errors"
+	"fmt"
 	"os"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/cordon-run/cordon/internal/kernel/mounts"
 	"github.com/cordon-run/cordon/internal/kernel/netns"
 	"github.com/cordon-run/cordon/internal/kernel/seccomp"
 )
 
-// A Sandbox is the parent's handle on a first process. If the parent dies, that
-// process sees its channel close and exits, and the kernel ends the rest.
+// A Sandbox is the parent's handle on an init process. Call Build, Ready, Start, Exit and Close, in that order.
+// If the parent dies, the init process sees its channel close and exits, and the kernel ends the rest.
 type Sandbox struct {
 	// Stopped gets a value when the command is suspended.
 	Stopped chan struct{}
 	// Done is closed when all of the command's processes are gone.
 	Done chan struct{}
-	// Left gets a value if the command of a lodger ends before its other processes.
+	// Left gets a value if a command in shared namespaces ends before its other processes.
 	Left chan Exit
-	// Ahead is what came with [BuildSpare], if the boundary was built before its run. The caller owns it.
-	Ahead Ahead
 
-	// pid is zero for a lodger, which is no child of this process.
-	pid    int
-	lodger bool
-	// alone is set if it has namespaces of its own.
-	alone, started bool
-	// pidfd is set if its plan has caches.
-	pidfd     *os.File
-	layers    int
-	channel   channel
-	refreshed chan unix.Errno
-	exit      *Exit
+	role    role
+	channel channel
+	// pid is zero once the process is reaped, and in shared namespaces, where it is the holder's child.
+	pid int
+	// pidfd is set if the plan has caches.
+	pidfd   *os.File
+	layers  int
+	started bool
+	replies chan unix.Errno
+	exit    *Exit
 }
 
-// A Boundary holds the descriptors of a sandbox that is built. The caller
-// closes them. One that the sandbox does not have is -1.
-type Boundary struct {
-	// Root is the top of the sandbox's file system.
-	Root     int
-	Network  int // a sockdiag.Conn
-	Sockets  netns.Sockets
-	Listener seccomp.Listener
-	// Terminal is the master of the private terminal.
-	Terminal       int
-	SkippedOverlay bool
-	// Layers is [mounts.View.Layers].
-	Layers []int
+// Spawn returns an init process in namespaces of its own, which waits for its plan.
+func Spawn() (*Sandbox, error) {
+	if s := takeSpare(); s != nil {
+		return s, nil
+	}
+	return SpawnAnew()
 }
 
-// Close closes them all, for a boundary that was never used.
-func (b Boundary) Close() {
-	closeAll(append([]int{b.Root, b.Network, b.Sockets.Names, b.Sockets.Relay, int(b.Listener), b.Terminal}, b.Layers...))
+// SpawnAnew is Spawn that takes no spare.
+func SpawnAnew() (*Sandbox, error) { return spawn(ownNamespaces) }
+
+// SpawnWithoutNamespaces returns an init process that leaves out the plan's mounts.
+func SpawnWithoutNamespaces() (*Sandbox, error) { return spawn(noNamespaces) }
+
+func spawn(r role) (*Sandbox, error) {
+	s, childEnd, err := newSandbox(r)
+	if err != nil {
+		return nil, err
+	}
+	defer unix.Close(childEnd)
+	s.pid, err = startSelf(r, childEnd)
+	if err == nil && r != noNamespaces {
+		err = mapIDs(s.pid)
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("create namespaces: %w", err), s.Close())
+	}
+	// When memory runs out the kernel should pick the command, not the user's editor.
+	_ = writeProcFile(s.pid, "oom_score_adj", "1000")
+	return s, nil
 }
 
-// A SetupError is a step of the plan that the host did not allow.
-type SetupError struct {
-	Text  string
-	Errno unix.Errno
+// newSandbox also returns the other end of its channel, for the caller to close.
+func newSandbox(r role) (s *Sandbox, childEnd int, err error) {
+	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, -1, err
+	}
+	return &Sandbox{
+		Stopped: make(chan struct{}, 1),
+		Done:    make(chan struct{}),
+		Left:    make(chan Exit, 1),
+		role:    r,
+		channel: channel{os.NewFile(uintptr(pair[0]), "sandbox")},
+		replies: make(chan unix.Errno, 1),
+	}, pair[1], nil
 }
 
-func (e *SetupError) Error() string { return e.Text }
-func (e *SetupError) Unwrap() error { return e.Errno }
+// startSelf starts this binary again. It goes on in this package's init function, in init_linux.go.
+func startSelf(r role, childEnd int) (pid int, err error) {
+	var capabilities []uintptr
+	if r != noNamespaces {
+		// Any other capability is lost at exec.
+		capabilities = []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_SETPCAP, unix.CAP_SYS_PTRACE}
+		capabilities = append(capabilities, rootKeeps...)
+	}
+	return syscall.ForkExec("/proc/self/exe", []string{processNames[r]}, &syscall.ProcAttr{
+		Dir: "/",
+		Env: []string{"GOMAXPROCS=2"},
+		// Its standard streams are all the channel, so that it holds none of ours.
+		Files: []uintptr{uintptr(childEnd), uintptr(childEnd), uintptr(childEnd)},
+		Sys: &syscall.SysProcAttr{
+			// Go copies the whole address space for a new user namespace, so that it can
+			// write the ID maps before exec. They are written after it here.
+			Cloneflags: r.cloneFlags() | unix.CLONE_VM | unix.CLONE_VFORK,
+			// Away from the user's terminal and its signals.
+			Setsid:      true,
+			AmbientCaps: capabilities,
+		},
+	})
+}
 
-var errEndedEarly = errors.New("the sandbox's first process ended while it was setting up")
+// PID returns the number of the init process, before Start.
+func (s *Sandbox) PID() int { return s.pid }
 
 // Build starts to carry out the plan. [Sandbox.Ready] says how that went.
 func (s *Sandbox) Build(plan Plan) error {
 	s.layers = len(plan.Mounts.Layers)
-	return s.channel.sendValue(kindPlan, plan)
+	return s.channel.sendSetup(&plan)
 }
 
+// Descriptors look into a sandbox that is built. The caller closes them. One that the sandbox does not have is -1.
+type Descriptors struct {
+	// Root is the top of the sandbox's file system.
+	Root int
+	// Network is a socket for diagnostics.
+	Network  int
+	Listener seccomp.Listener
+	// Terminal is the master of the private terminal.
+	Terminal int
+	Sockets  netns.Sockets
+	// Layers has the top of each layer of a preview.
+	Layers []int
+	// SkippedOverlay is set if a tool cache could not be mounted.
+	SkippedOverlay bool
+}
+
+// Close closes them all, for a sandbox that was never used.
+func (d Descriptors) Close() {
+	closeAll([]int{d.Root, d.Network, int(d.Listener), d.Terminal, d.Sockets.Names, d.Sockets.Relay})
+	closeAll(d.Layers)
+}
+
+var errEndedEarly = errors.New("the sandbox's first process ended while it was setting up")
+
 // Ready does all else up to the start of the command.
-func (s *Sandbox) Ready(command Command, streams []int) (Boundary, error) {
-	if err := s.channel.sendValue(kindCommand, command, streams...); err != nil {
-		return Boundary{}, err
+func (s *Sandbox) Ready(command Command, files []int) (Descriptors, error) {
+	if err := s.channel.sendSetup(&command, files...); err != nil {
+		return Descriptors{}, err
 	}
-	m, err := s.channel.receive()
-	if err == nil && m.kind == kindFailed {
-		return Boundary{}, &SetupError{Text: m.text, Errno: unix.Errno(m.values[0])}
+	m, received, _ := s.channel.receive()
+	switch m := m.(type) {
+	case *ready:
+		return m.descriptors(received, s.layers)
+	case *setupFailed:
+		return Descriptors{}, &m.Err
 	}
-	if err != nil || m.kind != kindReady || int64(len(m.files)-s.layers) != 2+m.values[0]+m.values[1]+2*m.values[3] {
-		return Boundary{}, errEndedEarly
+	return Descriptors{}, errEndedEarly
+}
+
+// descriptors names the files, which come in the order of the fields.
+func (m *ready) descriptors(files []int, layers int) (Descriptors, error) {
+	d := Descriptors{Listener: -1, Terminal: -1, Sockets: netns.Sockets{Names: -1, Relay: -1}}
+	d.SkippedOverlay = m.SkippedOverlay
+	fields := []*int{&d.Root, &d.Network}
+	if m.HasListener {
+		fields = append(fields, (*int)(&d.Listener))
 	}
-	next := func(has int64) (fd int) {
-		if has == 0 {
-			return -1
-		}
-		fd, m.files = m.files[0], m.files[1:]
-		return fd
+	if m.HasTerminal {
+		fields = append(fields, &d.Terminal)
 	}
-	b := Boundary{
-		Root: next(1), Network: next(1), Listener: seccomp.Listener(next(m.values[0])), Terminal: next(m.values[1]),
-		Sockets: netns.Sockets{Names: next(m.values[3]), Relay: next(m.values[3])}, SkippedOverlay: m.values[2] != 0,
+	if m.HasSockets {
+		fields = append(fields, &d.Sockets.Names, &d.Sockets.Relay)
 	}
-	b.Layers = m.files
-	return b, nil
+	if len(files) != len(fields)+layers {
+		closeAll(files)
+		return Descriptors{}, errEndedEarly
+	}
+	for i, field := range fields {
+		*field = files[i]
+	}
+	d.Layers = files[len(fields):]
+	return d, nil
 }
 
 // Start lets the command run.
 func (s *Sandbox) Start() {
-	_ = s.channel.send(message{kind: kindStart}) // a failure shows as Done with no exit
+	_ = s.channel.send(&start{}) // a failure shows as Done with no exit
 	go s.listen()
-	if s.started = true; s.alone {
+	s.started = true
+	if s.role == ownNamespaces {
 		replaceSpare(true)
 	}
 }
@@ -112,70 +192,41 @@ func (s *Sandbox) Start() {
 func (s *Sandbox) listen() {
 	defer close(s.Done)
 	for {
-		m, err := s.channel.receive()
-		switch {
-		case err != nil:
-			// The first process is only reaped once its namespace is empty.
-			s.reap()
+		m, _, err := s.channel.receive()
+		if err != nil {
+			s.reap() // which returns only once its namespace is empty
 			return
-		case m.kind == kindRefreshed:
-			s.refreshed <- unix.Errno(m.values[0])
-		case m.kind == kindStopped && len(s.Stopped) == 0:
-			s.Stopped <- struct{}{}
-		case m.kind == kindLeft:
-			s.Left <- *m.exit()
-		case m.kind == kindExited:
-			s.exit = m.exit()
+		}
+		switch m := m.(type) {
+		case *reply:
+			s.replies <- m.Errno
+		case *stopped:
+			if len(s.Stopped) == 0 {
+				s.Stopped <- struct{}{}
+			}
+		case *commandExited:
+			s.Left <- m.Exit
+		case *allExited:
+			s.exit = &m.Exit
 			return
 		}
 	}
+}
+
+// Signal sends a signal to the command's process group, or to all its processes.
+func (s *Sandbox) Signal(signal unix.Signal, all bool) {
+	_ = s.channel.send(&sendSignal{Signal: signal, All: all}) // fails once they are gone
 }
 
 // Exit returns how the command ended, once Done is closed.
 func (s *Sandbox) Exit() (Exit, error) {
 	switch {
-	case s.exit == nil && s.lodger:
+	case s.exit != nil:
+		return *s.exit, nil
+	case s.role == sharedNamespaces:
 		return Exit{}, errors.New("a cordon process in the sandbox was killed or stopped, which ended every run's processes")
-	case s.exit == nil:
-		return Exit{}, errors.New("the sandbox's first process was killed, and the command with it")
 	}
-	return *s.exit, nil
-}
-
-// Signal sends a signal to the command's process group, or to all its processes.
-func (s *Sandbox) Signal(signal unix.Signal, all bool) {
-	_ = s.channel.send(message{kind: kindSignal, values: [5]int64{int64(signal), flag(all)}}) // fails once they are gone
-}
-
-// Rebind is [mounts.View.Refresh] for a writable path. Like Cover, it is for
-// one goroutine at a time.
-func (s *Sandbox) Rebind(path string, placeholder bool) error {
-	return s.ask(message{kind: kindRefresh, values: [5]int64{flag(placeholder)}, text: path})
-}
-
-// Cover is [mounts.View.Cover], which the first process also calls by itself.
-func (s *Sandbox) Cover() { _ = s.ask(message{kind: kindCover}) }
-
-// Widen is [mounts.View.Widen].
-func (s *Sandbox) Widen(widening mounts.Widening) error {
-	return s.await(s.channel.sendValue(kindWiden, widening))
-}
-
-func (s *Sandbox) ask(m message) error { return s.await(s.channel.send(m)) }
-
-func (s *Sandbox) await(sendErr error) error {
-	if sendErr != nil {
-		return sendErr
-	}
-	select {
-	case errno := <-s.refreshed:
-		if errno != 0 {
-			return errno
-		}
-		return nil
-	case <-s.Done:
-		return unix.ESRCH
-	}
+	return Exit{}, errors.New("the sandbox's first process was killed, and the command with it")
 }
 
 // Close ends the sandbox. After Start, wait for Done first.
@@ -184,7 +235,7 @@ func (s *Sandbox) Close() error {
 		_ = unix.Kill(s.pid, unix.SIGKILL) // not reaped, so the number is still its own
 		s.reap()
 	}
-	if s.alone && s.started {
+	if s.role == ownNamespaces && s.started {
 		replaceSpare(false)
 	}
 	return s.channel.Close()
@@ -197,6 +248,3 @@ func (s *Sandbox) reap() {
 		}
 	}
 }
-
-// Process returns the number of the first process, before Start.
-func (s *Sandbox) Process() int { return s.pid }

@@ -59,7 +59,7 @@ func catchSignals() {
 	}
 }
 
-// doNothing is called by the kernel, outside any goroutine, so it must compile to a bare return.
+// doNothing is called by the kernel, outside any goroutine, so it must compile to a lone return instruction.
 //
 //go:nosplit
 //go:norace

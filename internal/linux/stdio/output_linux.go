@@ -59,7 +59,8 @@ func (s *Streams) deliver(out *output, data []byte) bool {
 		return true
 	}
 	// A prompt does not wait for a pipe, which may never be read.
-	if s.lent.RLock(); s.terminal != nil && out.from == s.terminal.master {
+	s.lent.RLock()
+	if s.terminal != nil && out.from == s.terminal.master {
 		defer s.lent.RUnlock()
 	} else {
 		s.lent.RUnlock()

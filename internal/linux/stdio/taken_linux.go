@@ -23,7 +23,8 @@ func (t *taken) note(written []byte) int {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	unread, err := unix.IoctlGetInt(t.pipe, unix.TIOCINQ)
-	if t.pending = append(t.pending, written...); err != nil {
+	t.pending = append(t.pending, written...)
+	if err != nil {
 		unread = 0
 	}
 	read := max(len(t.pending)-unread, 0)
@@ -72,7 +73,8 @@ func (in *input) peekPipe(from int) (more bool) {
 			n, _ := unix.Read(from, buffer[:read])
 			in.taken.noteRead(buffer[:max(n, 0)])
 		}
-		if total += read; !going {
+		total += read
+		if !going {
 			return false
 		}
 	}

@@ -106,7 +106,10 @@ func (t *terminal) resize() {
 func (t *terminal) makeRaw() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if fd := descriptor(t.keyboard); fd >= 0 && t.cooked == nil && !t.paused && !inBackground(fd) {
+	if t.cooked != nil || t.paused {
+		return
+	}
+	if fd := descriptor(t.keyboard); fd >= 0 && !inBackground(fd) {
 		t.cooked, _ = term.MakeRaw(fd) // if not, input comes a line at a time
 	}
 }
@@ -114,7 +117,8 @@ func (t *terminal) makeRaw() {
 func (t *terminal) pause(paused bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.paused = paused; paused && t.cooked != nil {
+	t.paused = paused
+	if paused && t.cooked != nil {
 		_ = term.Restore(descriptor(t.keyboard), t.cooked)
 		t.cooked = nil
 	}

@@ -7,8 +7,8 @@ import (
 	"os"
 	"slices"
 
-	"github.com/cordon-run/cordon/internal/observer"
-	"github.com/cordon-run/cordon/internal/seccomp"
+	"github.com/cordon-run/cordon/internal/kernel/seccomp"
+	"github.com/cordon-run/cordon/internal/linux/observer"
 )
 
 func main() {
@@ -21,7 +21,8 @@ func main() {
 		"writes":   with(observer.Filter(observer.Writes)),
 		"reads":    with(observer.Filter(observer.Reads)),
 		"walks":    with(observer.Filter(observer.Walks)),
-		"bare":     with(seccomp.NoUnixDatagrams(), seccomp.Bare(), seccomp.NoSignalsByFile(), observer.BareFilter(true), observer.Filter(observer.Reads)),
+		"no namespaces": with(seccomp.NoUnixDatagrams(), seccomp.WithoutNamespaces(), seccomp.NoSignalsByFile(),
+			observer.BareFilter(true), observer.Filter(observer.Reads)),
 	}); err != nil {
 		log.Fatal(err)
 	}

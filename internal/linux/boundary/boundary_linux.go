@@ -1,0 +1,274 @@
+package boundary
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/host/egress"
+	"github.com/cordon-run/cordon/internal/host/statedir"
+	"github.com/cordon-run/cordon/internal/kernel/cgroup"
+	"github.com/cordon-run/cordon/internal/kernel/ipc"
+	"github.com/cordon-run/cordon/internal/kernel/mounts"
+	"github.com/cordon-run/cordon/internal/linux/initproc"
+	"github.com/cordon-run/cordon/internal/linux/observer"
+	"github.com/cordon-run/cordon/internal/policy/access"
+)
+
+// A Spec says what to build.
+type Spec struct {
+	Command cordon.Command
+	Policy  cordon.Policy
+	// State is Cordon's state directory.
+	State string
+	// ABI is the version of Landlock to enforce with.
+	ABI     int
+	Streams [3]initproc.Stream
+	// Layers are set for a preview.
+	Layers []mounts.Step
+
+	// NoNamespaces chooses the tier without namespaces. HideProcesses then closes other processes' part of /proc.
+	NoNamespaces, HideProcesses bool
+	// Lasting is set for a run in a lasting sandbox, and Umask is then its caller's.
+	Lasting *Lasting
+	Umask   int
+}
+
+// An Asker puts a question to a person, and returns what they grant.
+type Asker = func(context.Context, cordon.Question) cordon.Grant
+
+// A Boundary confines one command. Call Build, Start, Report and Close, in that order.
+type Boundary struct {
+	spec Spec
+	tier tier
+
+	rules *access.Rules
+	plan  initproc.Plan
+	// scope is what the observer reports.
+	scope observer.Scope
+	// missing is [cordon.Enforcement.Missing].
+	missing []cordon.Guarantee
+	// landlockAtCeiling is set if Landlock leaves open what an approval could grant.
+	landlockAtCeiling bool
+
+	// dirs are the workspace's private directories. temp has the run's /tmp, and differs only in a lasting sandbox.
+	dirs, temp *statedir.Folders
+	caches     caches
+	cgroup     *cgroup.Group
+
+	sandbox  *initproc.Sandbox
+	inside   *initproc.Descriptors
+	gateway  *egress.Gateway
+	observer *observer.Observer
+}
+
+// New returns a boundary that is not built yet.
+func New(spec Spec) *Boundary {
+	b := &Boundary{spec: spec, missing: []cordon.Guarantee{}}
+	b.tier = chooseTier(b)
+	return b
+}
+
+// Build does everything up to the start of the command. streams are the files of [initproc.Passed] streams.
+// It returns the master of the command's terminal, or -1. Call Close even if it fails.
+func (b *Boundary) Build(streams []int) (terminal int, err error) {
+	// First, so that the new process starts up while the plan is being made.
+	b.sandbox, err = b.tier.spawn()
+	if err != nil {
+		return -1, b.setupFailure(err)
+	}
+	if err := b.compileRules(); err != nil {
+		return -1, err
+	}
+	if err := b.openDirs(b.rules.Workspace); err != nil {
+		return -1, err
+	}
+	b.spec.Policy.Limits = access.WithDefaults(b.spec.Policy.Limits)
+	b.plan, err = b.tier.makePlan()
+	if err != nil {
+		return -1, err
+	}
+
+	inside, err := b.carryOutPlan(streams)
+	if err != nil {
+		return -1, b.setupFailure(err)
+	}
+	b.inside = &inside
+	b.releaseCachesAtEnd()
+	if inside.Listener < 0 {
+		b.scope = observer.Nothing // an outer sandbox has the only listener
+	}
+	b.noteMissing()
+
+	network, err := b.tier.openNetwork()
+	if err != nil {
+		return inside.Terminal, err
+	}
+	b.gateway = network.Gateway(b.rules.Pins, egress.UpstreamFrom(os.Getenv))
+	return inside.Terminal, b.checkSufficient()
+}
+
+// compileRules also resolves the command's directory, and checks that the rules show it.
+func (b *Boundary) compileRules() (err error) {
+	cmd := &b.spec.Command
+	b.rules, err = access.CompilePreview(b.spec.Policy, cmd.Env, b.layerPaths(), b.tier.expectCaches)
+	if err != nil {
+		return err
+	}
+	cmd.Dir = paths.Canonical(paths.Expand(cmp.Or(cmd.Dir, "."), b.rules.Home, b.rules.Workspace))
+	if !paths.IsDir(b.rules.OnHost(cmd.Dir)) || !b.rules.At(cmd.Dir).ShowsHost() {
+		return cordon.GateArguments.Refuse("start in the workspace", "%s is not a folder that the command can see", cmd.Dir)
+	}
+	return nil
+}
+
+// openDirs does nothing the second time.
+func (b *Boundary) openDirs(workspace string) (err error) {
+	if b.dirs != nil {
+		return nil
+	}
+	b.dirs, err = statedir.Open(b.spec.State, workspace)
+	if err != nil {
+		return fmt.Errorf("make the private temp folder: %w", err)
+	}
+	b.temp = b.dirs
+	return nil
+}
+
+// carryOutPlan sends the plan and then the command to the init process, and waits until it is ready.
+func (b *Boundary) carryOutPlan(streams []int) (initproc.Descriptors, error) {
+	if err := b.mountCaches(); err != nil {
+		return initproc.Descriptors{}, err
+	}
+	if err := b.sandbox.Build(b.plan); err != nil {
+		return initproc.Descriptors{}, err
+	}
+	// The command is worked out while that process mounts.
+	command := initproc.Command{
+		Args:     b.spec.Command.Args,
+		Dir:      b.spec.Command.Dir,
+		Streams:  b.spec.Streams,
+		Memory:   b.spec.Policy.Limits.Memory,
+		MaxProcs: b.spec.Policy.Limits.MaxProcs,
+		Umask:    b.spec.Umask,
+	}
+	command.Env, command.CacheFallbacks = b.tier.environment()
+	files := b.addCgroup(&command, streams)
+	if err := b.offerCaches(); err != nil {
+		return initproc.Descriptors{}, err
+	}
+	return b.sandbox.Ready(command, files)
+}
+
+// Start lets the command run. ask may be nil.
+func (b *Boundary) Start(ask Asker) error {
+	b.dirs.Mounted()
+	if err := b.Observe(ask); err != nil {
+		return err
+	}
+	b.Launch()
+	return nil
+}
+
+// Observe is the first half of Start. It starts the observer, for which the command's syscalls will wait.
+func (b *Boundary) Observe(ask Asker) error {
+	config := observer.Config{
+		Rules:         b.rules,
+		Listener:      b.inside.Listener,
+		Filter:        b.plan.Filter,
+		Scope:         b.scope,
+		Quiet:         b.spec.Policy.Observe == cordon.ObserveOff,
+		Root:          b.inside.Root,
+		Network:       observer.DiagConn(b.inside.Network),
+		Layers:        b.observedLayers(),
+		State:         b.spec.State,
+		Temp:          b.temp.Temp,
+		Rebind:        b.rebind,
+		ChangingCache: b.dirs.BeginCacheChanges,
+		Gateway:       b.gateway,
+	}
+	if b.asks() {
+		config.Ask = ask
+	}
+	b.tier.configureObserver(&config)
+	// Nothing will tell of this run's first change to a cache.
+	if b.scope < observer.Writes {
+		if err := b.dirs.BeginCacheChanges(); err != nil {
+			return err
+		}
+	}
+	o, err := observer.New(config)
+	if err != nil {
+		return err
+	}
+	b.observer = o
+	b.surveyBefore()
+	go o.Serve()
+	return nil
+}
+
+// Launch is the second half of Start. It has the init process execute the command.
+func (b *Boundary) Launch() { b.sandbox.Start() }
+
+// Signal sends a signal to the command's process group, or to all its processes.
+func (b *Boundary) Signal(signal unix.Signal, all bool) { b.sandbox.Signal(signal, all) }
+
+// Events say when the command is suspended, and when all its processes are gone.
+func (b *Boundary) Events() (stopped, ended <-chan struct{}) {
+	return b.sandbox.Stopped, b.sandbox.Done
+}
+
+// Report is for once they are gone. What they sent to the network goes out until flushing ends.
+func (b *Boundary) Report(flushing context.Context) (*cordon.Result, initproc.Exit, error) {
+	b.stopNetwork()
+	exit, err := b.sandbox.Exit()
+	if err != nil {
+		b.tier.supervisorLost()
+	}
+	b.observer.Finish(b.surveyAfter)
+	result := b.Snapshot(false)
+	b.gateway.Finish(flushing, b.spec.Policy.Limits.Grace, result)
+	return result, exit, err
+}
+
+// Snapshot returns what has been seen so far. With reset, the observer's next report starts from nothing.
+func (b *Boundary) Snapshot(reset bool) *cordon.Result {
+	result := &cordon.Result{}
+	b.observer.Report(result, reset)
+	b.gateway.List(result)
+	result.Enforcement = cordon.Enforcement{Backend: "local", Tier: b.tier.name(), Missing: b.missing}
+	return result
+}
+
+// Close ends the init process and releases all that the boundary holds.
+func (b *Boundary) Close() error {
+	if b.observer != nil {
+		b.observer.Close()
+	}
+	// Before the init process exits, or this one would be left to free its mounts.
+	if b.inside != nil {
+		ipc.Close([]int{b.inside.Root, b.inside.Network, int(b.inside.Listener)}) // the last may be -1
+		ipc.Close(b.inside.Layers)
+	}
+	b.stopNetwork()
+	b.cgroup.Close()
+	err := b.closeSandboxAndCaches()
+	err = errors.Join(err, b.tier.close())
+	if b.dirs != nil {
+		err = errors.Join(err, b.dirs.Close())
+	}
+	return err
+}
+
+func (b *Boundary) stopNetwork() {
+	if b.gateway != nil {
+		b.gateway.Stop()
+		b.tier.closeNetwork()
+	}
+}

@@ -1,0 +1,87 @@
+package boundary
+
+import (
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/cordon-run/cordon/internal/base/environ"
+	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/kernel/mounts"
+	"github.com/cordon-run/cordon/internal/linux/initproc"
+	"github.com/cordon-run/cordon/internal/policy/access"
+)
+
+// privateCaches is where in the private temp directory a tool's cache goes when it cannot have the host's.
+const privateCaches = ".cordon-cache/"
+
+// baseEnvironment is the command's environment, with the settings that tools need in a sandbox.
+func (b *Boundary) baseEnvironment(tempDir string) []string {
+	env := environ.Set(b.spec.Command.Env, "TMPDIR", tempDir)
+	env = environ.Set(env, "PWD", b.spec.Command.Dir)
+	if !b.rules.At(b.rules.Workspace).Write {
+		env = environ.Set(env, "GIT_OPTIONAL_LOCKS", "0") // or git status tries to refresh the index
+	}
+	if len(b.spec.Layers) > 1 {
+		// A preview's workspace is a file system of its own, and the repository is above it.
+		env = environ.Set(env, "GIT_DISCOVERY_ACROSS_FILESYSTEM", "1")
+	}
+	// Or every npm command tries the network, and one that is denied takes 70 s to give up.
+	env = withDefaults(env, "npm_config_update_notifier=false")
+	env = withDefaults(env, "npm_config_fetch_retry_mintimeout=250", "npm_config_fetch_retry_maxtimeout=1000")
+	if len(b.rules.Hosts) == 0 && !b.asks() {
+		env = withDefaults(env, "PIP_RETRIES=0")
+	}
+	return env
+}
+
+// redirectCaches points each tool whose cache is neither overlaid nor usable at one in privateTemp.
+// The fallbacks do the same for an overlay that turns out not to mount.
+func (b *Boundary) redirectCaches(
+	env []string, privateTemp string, usable func(access.Verdict) bool,
+) (_ []string, fallbacks []initproc.CacheFallback) {
+	for _, cache := range b.rules.Caches {
+		name, value := cache.Redirect(env, privateTemp+"/"+privateCaches+cache.Name)
+		verdict, top := b.rules.At(cache.Dir), b.rules.Root(cache.Dir)
+		mountsTop := func(step mounts.Step) bool { return step.Target == top }
+		switch {
+		case verdict.Store == access.Cache && slices.ContainsFunc(b.plan.Mounts.Steps, mountsTop):
+			fallbacks = append(fallbacks, initproc.CacheFallback{Overlay: top, Name: name, Value: value})
+		case !usable(verdict):
+			env = environ.Set(env, name, value)
+			b.linkSettings(cache)
+		}
+	}
+	return env, fallbacks
+}
+
+// linkSettings lets a tool that keeps its settings with its cache, as Gradle and Cargo do,
+// find them in the private one. It would otherwise use the public registry without a word.
+func (b *Boundary) linkSettings(cache access.ToolCache) {
+	for _, name := range cache.Keep {
+		settings := cache.Dir + "/" + name
+		if name == "bin" || !paths.Exists(settings) || !b.rules.At(cache.Dir).ShowsHost() {
+			continue
+		}
+		temp, err := os.OpenRoot(b.temp.Temp)
+		if err != nil {
+			return
+		}
+		// Where an earlier run has left the symlink or a file of its own, that stays.
+		_ = temp.MkdirAll(privateCaches+cache.Name, 0o700)
+		_ = temp.Symlink(settings, privateCaches+cache.Name+"/"+name)
+		_ = temp.Close()
+	}
+}
+
+// withDefaults adds environment variables that go together, unless one of them is set.
+func withDefaults(env []string, defaults ...string) []string {
+	for _, entry := range defaults {
+		name, _, _ := strings.Cut(entry, "=")
+		prefix := strings.ToLower(name) + "="
+		if slices.ContainsFunc(env, func(own string) bool { return strings.HasPrefix(strings.ToLower(own), prefix) }) {
+			return env
+		}
+	}
+	return append(env, defaults...)
+}

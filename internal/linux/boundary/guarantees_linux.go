@@ -1,0 +1,92 @@
+package boundary
+
+import (
+	"errors"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/host/hostcheck"
+	"github.com/cordon-run/cordon/internal/kernel/mounts"
+	"github.com/cordon-run/cordon/internal/linux/observer"
+	"github.com/cordon-run/cordon/internal/policy/access"
+)
+
+// ErrNoListener means that no syscall can wait for an answer here. Build again with [cordon.Policy.Ask] off.
+var ErrNoListener = errors.New("no listener")
+
+// A HostError says that the host did not let the init process start or build the boundary.
+// That may be for a lack of namespaces.
+type HostError struct{ Refusal *cordon.Refusal }
+
+func (e *HostError) Error() string { return e.Refusal.Error() }
+func (e *HostError) Unwrap() error { return e.Refusal }
+
+// CannotEnforce returns the refusal for a failure of an init process.
+func CannotEnforce(err error) *cordon.Refusal {
+	hint := "`cordon doctor` shows what this host can enforce"
+	if errors.Is(err, unix.EPERM) || errors.Is(err, unix.EACCES) || errors.Is(err, unix.ENOSPC) {
+		hint = hostcheck.NamespaceHint()
+	}
+	return cordon.GatePolicy.Refuse(hint, "this host cannot enforce the boundary: %v", err)
+}
+
+func (b *Boundary) setupFailure(err error) error {
+	if errors.Is(err, mounts.ErrLayer) && b.previewsByOverlay() {
+		return mounts.ErrNoOverlay
+	}
+	return &HostError{Refusal: CannotEnforce(err)}
+}
+
+// Lacks reports whether a boundary that is built goes without a guarantee.
+func (b *Boundary) Lacks(guarantee cordon.Guarantee) bool {
+	return slices.Contains(b.missing, guarantee)
+}
+
+func (b *Boundary) addMissing(guarantees ...cordon.Guarantee) {
+	for _, guarantee := range guarantees {
+		if !b.Lacks(guarantee) {
+			b.missing = append(b.missing, guarantee)
+		}
+	}
+}
+
+// noteMissing adds what is known only once the boundary is built.
+func (b *Boundary) noteMissing() {
+	switch {
+	case b.scope < observer.Writes || b.spec.Policy.Observe == cordon.ObserveOff:
+		b.addMissing(cordon.GuaranteeDenials, cordon.GuaranteeChanged)
+	case b.scope < observer.Reads:
+		b.addMissing(cordon.GuaranteeReadDenials)
+	}
+	if b.landlockAtCeiling {
+		b.addMissing(cordon.GuaranteeHostPipes) // only the observer closes the named pipes there
+	}
+	if b.inside.SkippedOverlay {
+		b.addMissing(cordon.GuaranteeHostCaches)
+	}
+}
+
+// checkSufficient returns an error if the boundary as it was built cannot do what the policy needs.
+func (b *Boundary) checkSufficient() error {
+	if b.spec.Policy.RefuseMissing && len(b.missing) > 0 {
+		if b.Lacks(cordon.GuaranteeHostPipes) {
+			return ErrNoListener // it can ask after the run instead
+		}
+		return access.RefuseMissing(b.missing)
+	}
+	if b.scope != observer.Nothing {
+		return nil
+	}
+	switch {
+	case len(b.spec.Layers) > 0:
+		return mounts.ErrNoMounts // nothing would move a directory, or a file between two mounts
+	case b.asks():
+		return ErrNoListener
+	case len(b.rules.Hosts) > 0:
+		return cordon.GatePolicy.Refuse("run Cordon outside that sandbox, or allow no host",
+			"this host cannot carry connections, as a sandbox around Cordon already watches its system calls")
+	}
+	return nil
+}

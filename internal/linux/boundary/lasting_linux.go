@@ -1,0 +1,102 @@
+package boundary
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/cordon-run/cordon/internal/host/egress"
+	"github.com/cordon-run/cordon/internal/host/statedir"
+	"github.com/cordon-run/cordon/internal/kernel/mounts"
+	"github.com/cordon-run/cordon/internal/linux/initproc"
+	"github.com/cordon-run/cordon/internal/linux/observer"
+	"github.com/cordon-run/cordon/internal/policy/access"
+)
+
+// Lasting is what the runs of a lasting sandbox have in common.
+type Lasting struct {
+	Namespaces *initproc.SharedNamespaces
+	Network    *egress.Network
+	Dir        *statedir.Lasting
+	// Published are the ports of the host's loopback that lead into the sandbox.
+	Published []uint16
+}
+
+// sharedNamespaces is the tier with namespaces for a run in a lasting sandbox. The run
+// has its own mounts, and shares the processes, the network and /tmp.
+type sharedNamespaces struct {
+	namespaces
+	lasting *Lasting
+	// sharedTemp is nil until it is open.
+	sharedTemp *statedir.Folders
+}
+
+func (t *sharedNamespaces) spawn() (*initproc.Sandbox, error) { return t.lasting.Namespaces.Spawn() }
+
+func (*sharedNamespaces) expectCaches(string, string, []string) error { return nil }
+
+func (t *sharedNamespaces) makePlan() (plan initproc.Plan, err error) {
+	t.sharedTemp, err = t.lasting.Dir.Open()
+	if err != nil {
+		return plan, fmt.Errorf("make the private temp folder: %w", err)
+	}
+	t.temp = t.sharedTemp
+	// Other runs' unix sockets are reached through the observer.
+	plan, err = t.planWithScope(observer.Connects)
+	if err != nil {
+		return plan, err
+	}
+	plan.Landlock.Signals = true
+	plan.Mounts.Steps, err = t.withTempCaches(plan.Mounts.Steps)
+	if err != nil {
+		return plan, fmt.Errorf("share the workspace's tool caches, which `cordon clean` empties: %w", err)
+	}
+	return plan, nil
+}
+
+// withTempCaches adds the caches that the workspace keeps in its private /tmp, for tools that have
+// none on the host. The sandbox's own /tmp gets only a symlink, so a command can still empty it.
+func (t *sharedNamespaces) withTempCaches(steps []mounts.Step) ([]mounts.Step, error) {
+	ownTemp := slices.ContainsFunc(steps, func(step mounts.Step) bool { return step.Source == t.temp.Temp })
+	ownShm := slices.ContainsFunc(steps, func(step mounts.Step) bool { return step.Kind == mounts.SharedMemory })
+	if !ownTemp || !ownShm {
+		return steps, nil
+	}
+	source, err := t.dirs.TempCaches()
+	if err != nil {
+		return nil, err
+	}
+	bind := mounts.Step{Source: source, Target: "/dev/shm/" + statedir.TempCachesName, Writable: true, Placeholder: true}
+	link := mounts.Step{
+		Kind:        mounts.Link,
+		Source:      bind.Target,
+		Target:      access.TempDir + "/" + statedir.TempCachesName,
+		Placeholder: true,
+	}
+	return append(steps, bind, link), t.reserve(link)
+}
+
+func (t *sharedNamespaces) openNetwork() (*egress.Network, error) { return t.lasting.Network, nil }
+
+func (t *sharedNamespaces) configureObserver(config *observer.Config) {
+	t.namespaces.configureObserver(config)
+	config.Shared = true
+	config.Published = t.lasting.Published
+}
+
+func (*sharedNamespaces) closeNetwork() {}
+
+func (t *sharedNamespaces) close() error {
+	if t.sharedTemp == nil {
+		return nil
+	}
+	return t.sharedTemp.Close()
+}
+
+// Left gets a value if a command in a lasting sandbox ends before its other processes.
+func (b *Boundary) Left() <-chan initproc.Exit { return b.sandbox.Left }
+
+// SweepAtExit sets aside what such a command has planted, while its other processes go on.
+func (b *Boundary) SweepAtExit() { b.observer.Sweep(b.surveyAfter) }
+
+// Sweep sets aside what they have planted since. It walks no directory, so it can be called often.
+func (b *Boundary) Sweep() { b.observer.Sweep(func() {}) }

@@ -1,0 +1,147 @@
+package boundary
+
+import (
+	"os"
+	"slices"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/host/egress"
+	"github.com/cordon-run/cordon/internal/host/guard"
+	"github.com/cordon-run/cordon/internal/kernel/landlock"
+	"github.com/cordon-run/cordon/internal/kernel/mounts"
+	"github.com/cordon-run/cordon/internal/kernel/netns"
+	"github.com/cordon-run/cordon/internal/kernel/seccomp"
+	"github.com/cordon-run/cordon/internal/linux/initproc"
+	"github.com/cordon-run/cordon/internal/linux/observer"
+	"github.com/cordon-run/cordon/internal/policy/access"
+)
+
+// namespaces is the tier in which a run has namespaces of its own, and mounts hide and protect.
+type namespaces struct {
+	*Boundary
+	network *egress.Network
+}
+
+func (*namespaces) name() cordon.Tier { return cordon.TierNamespaces }
+
+func (*namespaces) spawn() (*initproc.Sandbox, error) { return initproc.Spawn() }
+
+func (t *namespaces) expectCaches(workspace, home string, dirs []string) error {
+	return t.mountCachesEarly(workspace, home, dirs)
+}
+
+func (t *namespaces) makePlan() (initproc.Plan, error) { return t.planWithScope(observer.Nothing) }
+
+// planWithScope has the observer see at least the syscalls of a scope.
+func (t *namespaces) planWithScope(least observer.Scope) (initproc.Plan, error) {
+	steps, err := t.mountSteps()
+	if err != nil {
+		return initproc.Plan{}, err
+	}
+	resolver, err := t.resolverSteps(netns.ResolvConf)
+	if err != nil {
+		return initproc.Plan{}, err
+	}
+	t.scope = max(t.wantedScope(), t.neededScope(), least)
+	plan := initproc.Plan{
+		Mounts: mounts.Plan{
+			EmptyRoot:    !t.rules.Nodes[0].Read,
+			Layers:       t.spec.Layers,
+			Steps:        append(steps, resolver...),
+			Covers:       t.covers(),
+			SharedMemory: t.spec.Policy.Limits.Memory,
+			Superuser:    os.Geteuid() == 0,
+			BindsLater:   t.hasEntryGrants() || t.asks(),
+		},
+		Landlock: t.landlockRules(),
+		Listen:   t.scope != observer.Nothing,
+	}
+	baseline := seccomp.Baseline()
+	if t.observerConnects() {
+		baseline = append(baseline, seccomp.NoUnixDatagrams()...)
+	} else {
+		plan.Fallback = seccomp.Compile(slices.Concat(baseline, observer.Filter(observer.Nothing)))
+	}
+	plan.Filter = seccomp.Compile(append(baseline, observer.Filter(t.filteredScope())...))
+	return plan, nil
+}
+
+// hasEntryGrants reports whether the command may make, replace or remove some name in a read-only directory.
+func (t *namespaces) hasEntryGrants() bool {
+	return slices.ContainsFunc(t.rules.Nodes, func(node access.Node) bool { return t.rules.Entry(node.Path) })
+}
+
+// observerConnects reports whether it falls to the observer to close the host's unix sockets.
+func (t *namespaces) observerConnects() bool { return t.spec.ABI < landlock.SocketABI }
+
+// neededScope is what the observer must see to act for the command, even if nothing is to be reported.
+func (t *namespaces) neededScope() observer.Scope {
+	switch {
+	case t.hasEntryGrants() || len(t.spec.Layers) > 0:
+		return observer.Writes
+	case t.observerConnects() || len(t.rules.Hosts) > 0:
+		return observer.Connects
+	}
+	return observer.Nothing
+}
+
+// filteredScope is what the filter sends. Git changes the repository's config through the observer,
+// so it also has to read a masked one there, and not from a copy that is out of date.
+func (t *namespaces) filteredScope() observer.Scope {
+	changesMasked := func(n access.Node) bool { return n.Guarded() && t.rules.IsMasked(n.Path) }
+	if t.scope == observer.Writes && slices.ContainsFunc(t.rules.Nodes, changesMasked) {
+		return observer.Reads
+	}
+	return t.scope
+}
+
+func (t *namespaces) landlockRules() landlock.Rules {
+	rules := landlock.Rules{ABI: t.spec.ABI, Write: []string{"/dev", "/proc"}, Sockets: t.rules.Sockets}
+	if t.asks() {
+		// Landlock cannot be relaxed, so for a run that asks it is drawn at the ceiling.
+		ceiling := t.ceilingDirs()
+		rules.Write = append(rules.Write, ceiling...)
+		t.landlockAtCeiling = len(ceiling) > 0
+	}
+	for _, node := range t.rules.Nodes {
+		if node.Write {
+			rules.Write = append(rules.Write, node.Path)
+		}
+		if !t.rules.Entry(node.Path) {
+			continue
+		}
+		// A rule is tied to a file, and this one may come and go. The directory around it stays read-only by its mount.
+		dir := paths.Parent(node.Path)
+		if !node.Outer.ShowsHost() {
+			rules.Write = append(rules.Write, t.rules.Root(dir))
+		}
+		for !paths.IsDir(dir) {
+			dir = paths.Parent(dir)
+		}
+		rules.Write = append(rules.Write, dir)
+	}
+	return rules
+}
+
+func (t *namespaces) environment() ([]string, []initproc.CacheFallback) {
+	return t.redirectCaches(t.baseEnvironment(access.TempDir), access.TempDir, access.Verdict.WritesHost)
+}
+
+func (t *namespaces) openNetwork() (_ *egress.Network, err error) {
+	t.network, err = egress.Open(t.inside.Sockets, t.rules.Pins)
+	return t.network, err
+}
+
+func (t *namespaces) configureObserver(config *observer.Config) {
+	config.Guard = guard.New(t.rules, t.sandbox.Cover)
+	config.Connects = t.observerConnects()
+	config.Widen = t.widenMounts
+}
+
+func (t *namespaces) closeNetwork() { t.network.Close() }
+
+// supervisorLost has nothing to do, as the kernel or the holder ends the run's processes.
+func (*namespaces) supervisorLost() {}
+
+func (*namespaces) close() error { return nil }

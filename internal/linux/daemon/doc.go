@@ -1,0 +1,22 @@
+// Package daemon is the process behind a lasting sandbox, and its client.
+//
+// The daemon holds the sandbox's shared namespaces and the boundaries of all its runs, as their processes
+// must be watched over after their callers have gone. It is the caller's own binary, started again
+// as cordon-sandbox, which this package takes over before main runs.
+//
+// A caller connects to the daemon's socket once for each request. A run keeps its connection:
+//
+//	caller (Remote)                  daemon (run)
+//
+//	Build     ── build + streams ──▶ build the boundary
+//	         ◀── reply + terminal ─
+//	Start     ── start ────────────▶ start the command
+//	Signal    ── signal ───────────▶
+//	         ◀── ask, withdraw ────  a syscall waits for a person
+//	          ── answer ───────────▶
+//	Events   ◀── stopped, ended ───
+//	Report    ── report, hurry ────▶
+//	         ◀── reply ────────────  the result
+//	HandOver  ── hand-over + pipes ▶ it goes on as a background run
+//	         ◀── reply ────────────
+package daemon

@@ -1,0 +1,202 @@
+package daemon
+
+import (
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/kernel/ipc"
+	"github.com/cordon-run/cordon/internal/linux/boundary"
+	"github.com/cordon-run/cordon/internal/linux/initproc"
+)
+
+// maxRuns is how many runs can have processes in one sandbox, and how many that have ended are remembered.
+const maxRuns = 64
+
+func (d *daemon) accept() {
+	for {
+		socket, err := d.listener.AcceptUnix()
+		if err != nil {
+			time.Sleep(10 * time.Millisecond) // out of descriptors
+			continue
+		}
+		go d.handle(&conn{UnixConn: socket})
+	}
+}
+
+func isSameUser(caller *conn) bool { return caller.Peer().Uid == uint32(os.Geteuid()) }
+
+func (d *daemon) handle(caller *conn) {
+	defer caller.Close()
+	if !isSameUser(caller) {
+		return
+	}
+	m, files, err := caller.Receive()
+	if err != nil {
+		return
+	}
+	var reply message
+	switch {
+	case m.Op == opStop:
+		defer d.stoppers.add()()
+		d.stop()
+		<-d.gone
+	case d.alive.Err() != nil:
+		err = cordon.GateArguments.Refuse("start it again", "the sandbox %s is stopping", d.sandbox.Name)
+	case m.Op == opDescribe:
+		reply.Sandbox = d.describe()
+	case m.Protocol != protocol:
+		err = cordon.GatePolicy.Refuse("stop it, and start it again",
+			"the sandbox %s was started by another version of Cordon", d.sandbox.Name)
+	case m.Op == opBuild && m.Build != nil:
+		d.handleRun(caller, m.Build, files)
+		return
+	default:
+		reply.Background, err = d.background(m.Run, m.Op == opStopBackground)
+	}
+	ipc.Close(files)
+	_ = caller.Send(reply.withError(err)) // the caller may have gone
+}
+
+func (d *daemon) describe() cordon.Sandbox {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	described := d.sandbox
+	described.Runs, described.Ended = []string{}, nil
+	for _, r := range d.runs {
+		if !r.isOver() {
+			described.Runs = append(described.Runs, r.id)
+		} else if r.wentToBackground() {
+			described.Ended = append(described.Ended, r.id)
+		}
+	}
+	return described
+}
+
+func (d *daemon) background(id string, stop bool) (cordon.Background, error) {
+	d.mu.Lock()
+	runs := slices.Clone(d.runs)
+	d.mu.Unlock()
+	i := slices.IndexFunc(runs, func(r *run) bool { return r.id == id })
+	if i < 0 {
+		return cordon.Background{}, cordon.GateArguments.Refuse("`cordon sandbox list` shows the runs that have processes",
+			"the sandbox %s has nothing of run %.80q", d.sandbox.Name, id)
+	}
+	if stop {
+		runs[i].stop()
+	}
+	return runs[i].describe(), nil
+}
+
+// handleRun serves one run from its build until its caller hangs up.
+func (d *daemon) handleRun(caller *conn, request *buildRequest, streams []int) {
+	defer d.use()()
+	b := boundary.New(boundary.Spec{
+		Command: request.Command,
+		Policy:  request.Policy,
+		State:   d.state,
+		ABI:     request.ABI,
+		Streams: request.Streams,
+		Layers:  request.Layers,
+		Lasting: &d.shared,
+		Umask:   request.Umask,
+	})
+	terminal, err := d.build(b, request, streams)
+	ipc.Close(streams)
+	var files []int
+	if terminal >= 0 {
+		files = []int{terminal}
+	}
+	_ = caller.Send(message{}.withError(err), files...) // the next receive fails too
+	ipc.Close(files)
+	r := newRun(b, request, caller)
+	if err != nil || !d.startWhenTold(r) {
+		_ = b.Close()
+		return
+	}
+	r.serveCaller()
+}
+
+func (d *daemon) build(b *boundary.Boundary, request *buildRequest, streams []int) (terminal int, err error) {
+	if err := d.admit(request, len(streams)); err != nil {
+		return -1, err
+	}
+	// The home directory, the hidden places and the proxy are those of the caller's environment.
+	d.building.Lock()
+	defer d.building.Unlock()
+	defer os.Clearenv()
+	for _, entry := range request.Environ {
+		name, value, _ := strings.Cut(entry, "=")
+		_ = os.Setenv(name, value) // fails for what is no environment variable
+	}
+	return b.Build(streams)
+}
+
+// admit decides whether the sandbox takes a run, which came with a number of descriptors.
+func (d *daemon) admit(request *buildRequest, files int) error {
+	passed := 0
+	for _, stream := range request.Streams {
+		if stream == initproc.Passed {
+			passed++
+		}
+	}
+	name := d.sandbox.Name
+	switch {
+	case passed != files:
+		return unix.EMFILE
+	case request.Policy.Workspace != d.sandbox.Workspace:
+		return cordon.GatePolicy.Refuse("start another sandbox for this one",
+			"the sandbox %s is for the workspace %s, and not for %s", name, d.sandbox.Workspace, request.Policy.Workspace)
+	case len(d.describe().Runs) >= maxRuns:
+		return cordon.GatePolicy.Refuse("end some with: cordon sandbox stop "+name+" RUN",
+			"%d runs have processes in the sandbox, which is the most", maxRuns)
+	}
+	return nil
+}
+
+// startWhenTold starts the command when its caller says so, and reports whether it did.
+func (d *daemon) startWhenTold(r *run) bool {
+	m, _, err := r.caller.Receive()
+	if err != nil || m.Op != opStart {
+		return false
+	}
+	// Counted before the check, so that a stop either is seen here or waits for this run.
+	done := d.running.add()
+	if d.alive.Err() != nil || r.observe(m.Asks) != nil { // with no lock, as it may walk the workspace
+		done()
+		return false
+	}
+	d.listAndLaunch(r)
+	if d.alive.Err() != nil {
+		r.terminate(unix.SIGKILL) // the stop may have missed it
+	}
+	go func() {
+		defer done()
+		r.follow()
+	}()
+	return true
+}
+
+// listAndLaunch does both in one step, so that whoever sees the command's work finds it listed.
+func (d *daemon) listAndLaunch(r *run) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	// Of the runs that are over, only the newest background runs are kept.
+	kept := 0
+	for i, old := range slices.Backward(d.runs) {
+		if !old.isOver() {
+			continue
+		}
+		if old.wentToBackground() && kept < maxRuns {
+			kept++
+			continue
+		}
+		d.runs = slices.Delete(d.runs, i, i+1)
+	}
+	d.runs = append(d.runs, r)
+	r.boundary.Launch()
+}
