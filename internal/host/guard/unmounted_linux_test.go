@@ -20,7 +20,9 @@ func TestWithNoMountsWhatIsChangedInAProtectedPlaceIsSetAside(t *testing.T) {
 	} {
 		home := fixture.New(t).Repo()
 		home.Sh("mkdir .vscode; echo mine | tee .envrc .vscode/a; touch -d @0 .envrc .vscode/a")
-		rules, err := access.CompileBare(home.Policy(), nil)
+		rules, err := access.Compile(home.Policy(), nil)
+		fixture.Must(t, err)
+		rules, err = rules.Unmounted()
 		fixture.Must(t, err)
 		g := New(rules, func() {})
 		g.Unmounted()
