@@ -42,7 +42,7 @@ func (a *app) backend(c *config.Config) cordon.Backend {
 
 func (a *app) closeBackend() {
 	dropSpare()
-	if closer, ok := a.chosen.(io.Closer); ok {
+	if closer, ok := cordon.As[io.Closer](a.chosen); ok {
 		_ = closer.Close() // what it leaves has a lifetime of its own
 	}
 }

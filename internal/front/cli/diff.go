@@ -12,7 +12,7 @@ import (
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/base/textfmt"
-	"github.com/cordon-run/cordon/internal/files/patch"
+	"github.com/cordon-run/cordon/internal/files/preview"
 )
 
 func (a *app) diffCommand() *cobra.Command {
@@ -38,13 +38,13 @@ func (a *app) diffCommand() *cobra.Command {
 			total, out := len(changes), bufio.NewWriter(os.Stdout)
 			conflicts := slices.DeleteFunc(slices.Clone(changes), func(c cordon.Change) bool { return !c.Conflict })
 			if !all {
-				changes = slices.DeleteFunc(changes, patch.IsGitObject)
+				changes = slices.DeleteFunc(changes, preview.IsGitObject)
 			}
 			for _, c := range changes {
 				if summary {
-					fmt.Fprintln(out, patch.Summary(c))
+					fmt.Fprintln(out, preview.OneLine(c))
 				} else {
-					printPatch(out, patch.Unified(c))
+					printPatch(out, preview.Unified(c))
 				}
 			}
 			err = out.Flush()

@@ -145,7 +145,7 @@ func (a *app) mcpHost(cmd *cobra.Command, f *mcpFlags) (h MCPHost, err error) {
 	h.Backend = c.Backends.Name
 	h.Runner.Backend = a.backend(c)
 	h.OnCopy = !c.Backends.OnHost()
-	if _, lasting := h.Runner.Backend.(cordon.Lasting); !lasting && (h.In != "" || len(h.Publish) > 0) {
+	if _, lasting := cordon.As[cordon.Lasting](h.Runner.Backend); !lasting && (h.In != "" || len(h.Publish) > 0) {
 		return h, usage(cmd, "the %s backend has no lasting sandboxes, which --in and --publish need", h.Backend)
 	}
 	if len(c.Ignored) > 0 {

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -13,7 +12,6 @@ import (
 	"github.com/cordon-run/cordon/internal/base/paths"
 	"github.com/cordon-run/cordon/internal/base/textfmt"
 	"github.com/cordon-run/cordon/internal/config"
-	"github.com/cordon-run/cordon/internal/db/trail"
 	"github.com/cordon-run/cordon/runner"
 	"github.com/cordon-run/cordon/store"
 )
@@ -173,13 +171,7 @@ func (a *app) load(ctx context.Context, p *policyFlags) (*config.Config, error) 
 	if a.needsFull(backend) {
 		return nil, a.handOver(a.command)
 	}
-	sources.Trusted = func(path string, content []byte) (bool, error) {
-		trusted, err := a.trail().Trusted(ctx, path, content)
-		if err != nil {
-			return false, cordon.GateAudit.Refuse(a.trail().Hint(err), "cannot tell whether %s is trusted: %v", path, err)
-		}
-		return trusted, nil
-	}
+	sources.Trusted = config.TrustedIn(ctx, a.trail)
 	c, err := config.Load(sources)
 	if err == nil && a.needsFull(c.Backends.Name) {
 		return nil, a.handOverAfter(a.command, c)
@@ -187,21 +179,14 @@ func (a *app) load(ctx context.Context, p *policyFlags) (*config.Config, error) 
 	return c, err
 }
 
-// runner wires the backend to the store. c is nil where no tool is used.
+// runner wires the config's backend to the audit trail, as package setup does for other programs.
+// c is nil where no config applies, as in listing approvals or recording a refusal.
 func (a *app) runner(c *config.Config, approver runner.Approver) *runner.Runner {
-	r := &runner.Runner{Backend: a.backend(c), Approver: approver}
+	backend := a.backend(c)
 	if c == nil {
-		r.Store = (*store.Store)(a.trail())
-		return r
+		return &runner.Runner{Backend: backend, Store: (*store.Store)(a.trail()), Approver: approver}
 	}
-	options := trail.Options{
-		OutputPerStream: cmp.Or(c.OutputPerStream, -1),
-		OutputTotal:     c.OutputTotal,
-		MaxSize:         c.AuditMaxSize,
-	}
-	r.Scripts, r.PreviewLimits = c.Scripts, c.PreviewLimits
-	r.Expiry, r.Patience, r.Levels, r.Store = c.Expiry, c.Patience, c.Levels, (*store.Store)(a.newTrail(options))
-	return r
+	return c.Runner(backend, a.newTrail(c.TrailOptions()), approver)
 }
 
 // runAndPrint lends this process's streams and signals to run, prints the result, and sets the exit status.

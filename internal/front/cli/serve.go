@@ -186,11 +186,7 @@ func (a *app) loadServed(cmd *cobra.Command, f *serveFlags) (err error) {
 		files = append(files, f.Images[name].Files...)
 	}
 	f.Secrets = f.secretFiles(files)
-	f.Trail, err = a.openDatabase(cmd, &f.database, trail.Options{
-		OutputPerStream: cmp.Or(f.Config.OutputPerStream, -1),
-		OutputTotal:     f.Config.OutputTotal,
-		MaxSize:         f.Config.AuditMaxSize,
-	})
+	f.Trail, err = a.openDatabase(cmd, &f.database, f.Config.TrailOptions())
 	return err
 }
 

@@ -30,21 +30,11 @@ type DirTracker struct {
 // Wrap returns the backend to give the runner, for one command.
 func (t *DirTracker) Wrap(backend cordon.Backend) cordon.Backend {
 	t.backend = backend
-	lasting, isLasting := backend.(cordon.Lasting)
-	if isLasting {
-		return lastingTracker{lasting, t}
-	}
 	return t
 }
 
-type lastingTracker struct {
-	cordon.Lasting
-	tracker *DirTracker
-}
-
-func (l lastingTracker) Prepare(ctx context.Context, c cordon.Command, p cordon.Policy) (cordon.Prepared, error) {
-	return l.tracker.Prepare(ctx, c, p)
-}
+// Unwrap makes the tracker a [cordon.Wrapper], so that the runner still finds the backend's lasting sandboxes.
+func (t *DirTracker) Unwrap() cordon.Backend { return t.backend }
 
 // Prepare takes a command from [cordon.Shell] whose output is streamed.
 func (t *DirTracker) Prepare(ctx context.Context, cmd cordon.Command, policy cordon.Policy) (cordon.Prepared, error) {

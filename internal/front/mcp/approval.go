@@ -85,7 +85,7 @@ func (t *toolRequest) form(q *question) *sdk.ElicitParams {
 	}
 }
 
-// ask puts the open question to the client. It returns the result that ends this request, or nil if the request goes on.
+// ask puts the open question to the client. It returns the result that ends this request, or nil to go on.
 func (t *toolRequest) ask(ctx context.Context, c *call) *sdk.CallToolResult {
 	q := c.open
 	var result *sdk.CallToolResult

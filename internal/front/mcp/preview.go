@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/files/patch"
+	"github.com/cordon-run/cordon/internal/files/preview"
 	"github.com/cordon-run/cordon/runner"
 )
 
@@ -109,7 +109,7 @@ func diffPreview(ctx context.Context, c *call, in diffArguments) reply {
 	}
 	only := strings.TrimPrefix(path.Clean(in.Path)+"/", c.Workspace+"/")
 	changes = slices.DeleteFunc(changes, func(c cordon.Change) bool {
-		return patch.IsGitObject(c) || !touches(c, only)
+		return preview.IsGitObject(c) || !touches(c, only)
 	})
 	var text strings.Builder
 	out, next := diffOutput{Changes: []cordon.Change{}}, []string(nil)
@@ -117,7 +117,7 @@ func diffPreview(ctx context.Context, c *call, in diffArguments) reply {
 		if len(change.Patch) > maxRead {
 			change.Patch, change.Omitted = "", "large"
 		}
-		if shown := patch.Unified(change); out.Omitted == 0 && text.Len()+len(shown) <= maxText {
+		if shown := preview.Unified(change); out.Omitted == 0 && text.Len()+len(shown) <= maxText {
 			out.Changes = append(out.Changes, change)
 			text.WriteString(shown)
 		} else {

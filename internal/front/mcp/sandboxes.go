@@ -69,7 +69,7 @@ func (b *sandboxes) has(ctx context.Context, full string) bool {
 
 // unavailable is the refusal of a backend that has no lasting sandboxes, or else nil.
 func (b *sandboxes) unavailable() error {
-	if _, ok := b.host.Runner.Backend.(cordon.Lasting); ok {
+	if _, ok := cordon.As[cordon.Lasting](b.host.Runner.Backend); ok {
 		return nil
 	}
 	return cordon.GatePolicy.Refuse("leave out sandbox and background, and start a server and its client in one command",

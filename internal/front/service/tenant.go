@@ -12,7 +12,6 @@ import (
 	"github.com/cordon-run/cordon/internal/db/trail"
 	"github.com/cordon-run/cordon/internal/host/statedir"
 	"github.com/cordon-run/cordon/runner"
-	"github.com/cordon-run/cordon/store"
 )
 
 // A Tenant has its own workspaces, caches, sandboxes, grants and audit chain.
@@ -76,20 +75,12 @@ func (s *Service) Tenant(name string) (*Tenant, error) {
 // Runner returns one of the caller's own. Commands go through [Tenant.Submit].
 func (t *Tenant) Runner() *runner.Runner {
 	c := t.service.Config
-	scripts := c.Scripts
+	r := c.Runner(t.backend, t.Trail, nil)
 	// The tenants' own queues bound them, and stored skills are how a tenant brings one.
-	scripts.PerTenant = t.service.Limits.Runs
-	scripts.Total = t.service.Limits.Runs
-	scripts.Stored = scripts.Stored || c.Unset("skills.stored")
-	return &runner.Runner{
-		Backend:       t.backend,
-		Store:         (*store.Store)(t.Trail),
-		Levels:        c.Levels,
-		Scripts:       scripts,
-		Patience:      c.Patience,
-		Expiry:        c.Expiry,
-		PreviewLimits: c.PreviewLimits,
-	}
+	r.Scripts.PerTenant = t.service.Limits.Runs
+	r.Scripts.Total = t.service.Limits.Runs
+	r.Scripts.Stored = r.Scripts.Stored || c.Unset("skills.stored")
+	return r
 }
 
 // Spool lends a file that no command can reach.
@@ -115,7 +106,7 @@ func (t *Tenant) close(ctx context.Context) {
 		stopping.Go(func() { _ = t.Runner().StopSandbox(ctx, name) }) // it may have ended, and does so with this process
 	}
 	stopping.Wait()
-	if closer, ok := t.backend.(io.Closer); ok {
+	if closer, ok := cordon.As[io.Closer](t.backend); ok {
 		_ = closer.Close() // what it leaves has a lifetime of its own
 	}
 }

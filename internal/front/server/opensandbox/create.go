@@ -96,7 +96,7 @@ func (c *call) checkServer() error {
 	if c.service.Peers != nil {
 		return unsupported("the OpenSandbox protocol in a fleet, which has no lasting sandboxes; use a single server")
 	}
-	if _, lasting := c.tenant.Runner().Backend.(cordon.Lasting); !lasting {
+	if _, lasting := cordon.As[cordon.Lasting](c.tenant.Runner().Backend); !lasting {
 		return unsupported(
 			"the OpenSandbox protocol on this server's backend, which has no lasting sandboxes; use the local backend on Linux")
 	}
