@@ -27,6 +27,7 @@ func asking(answer func(context.Context, *sdk.ElicitParams) *sdk.ElicitResult) *
 func elevation(id string) args { return args{"run_id": id, "reason": "the report\ngoes there"} }
 
 func TestOnlyAnExplicitYesRunsItAndOnlyOnce(t *testing.T) {
+	t.Parallel()
 	everyLink(t, func(w *world, l link) {
 		t := w.t
 		var answer atomic.Pointer[sdk.ElicitResult]
@@ -59,6 +60,7 @@ func TestOnlyAnExplicitYesRunsItAndOnlyOnce(t *testing.T) {
 }
 
 func TestAClientThatCannotAskIsToldWhereItWaits(t *testing.T) {
+	t.Parallel()
 	everyLink(t, func(w *world, l link) {
 		t := w.t
 		c := w.connect(l, nil)
@@ -82,6 +84,7 @@ func TestAClientThatCannotAskIsToldWhereItWaits(t *testing.T) {
 }
 
 func TestTheTerminalCanAnswerWhileTheFormIsOpen(t *testing.T) {
+	t.Parallel()
 	everyLink(t, func(w *world, l link) {
 		t := w.t
 		opened, closed := make(chan struct{}), make(chan struct{})
@@ -101,6 +104,7 @@ func TestTheTerminalCanAnswerWhileTheFormIsOpen(t *testing.T) {
 }
 
 func TestCancelingACallWithdrawsItsRequest(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	opened := make(chan struct{})
 	c := w.connect(link{"stdio", lastWithSessions}, asking(func(ctx context.Context, _ *sdk.ElicitParams) *sdk.ElicitResult {
@@ -142,8 +146,10 @@ func (c *client) state(arguments args, state string, form *sdk.ElicitResult) str
 }
 
 func TestTheRequestStateIsGoodForOneAnswerToOneCall(t *testing.T) {
+	t.Parallel()
 	for _, transport := range []string{"stdio", "http"} {
 		t.Run(transport, func(t *testing.T) {
+			t.Parallel()
 			const tool = "request_elevation"
 			w := newWorld(t)
 			c := w.connect(link{transport, newest}, byHand())
@@ -179,6 +185,7 @@ func TestTheRequestStateIsGoodForOneAnswerToOneCall(t *testing.T) {
 }
 
 func TestALateYesRunsNothing(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	c := w.connect(usual, byHand(), "--ask-timeout", "1s")
 	arguments := elevation(c.run(appends).ID)
@@ -193,6 +200,7 @@ func TestALateYesRunsNothing(t *testing.T) {
 }
 
 func TestToolsAtTheLevelAsk(t *testing.T) {
+	t.Parallel()
 	everyLink(t, func(w *world, l link) {
 		t := w.t
 		w.configure("[tools]\nrun_command = 'ask'\nread_log_file = 'ask'")
@@ -209,6 +217,7 @@ func TestToolsAtTheLevelAsk(t *testing.T) {
 }
 
 func TestWaitingCallsAreCapped(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	w.configure("tools.run_command = 'ask'")
 	c := w.connect(usual, nil)
@@ -226,6 +235,7 @@ func TestWaitingCallsAreCapped(t *testing.T) {
 }
 
 func TestAnElevationStaysUnderTheServersPolicy(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	c := w.connect(usual, asking(func(context.Context, *sdk.ElicitParams) *sdk.ElicitResult { return yes }))
 	w.configure("")
@@ -246,6 +256,7 @@ func TestAnElevationStaysUnderTheServersPolicy(t *testing.T) {
 }
 
 func TestAnElevationStaysOnItsBackend(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	c := w.connect(usual, nil)
 	id := c.run(appends).ID
@@ -258,6 +269,7 @@ func TestAnElevationStaysOnItsBackend(t *testing.T) {
 }
 
 func TestNobodyIsAskedForARunWhoseSandboxHasEnded(t *testing.T) {
+	t.Parallel()
 	c := newWorld(t).connect(usual, nil)
 	id := c.in("dev", appends).ID
 	c.call("stop_sandbox", args{"name": "dev"})

@@ -1,10 +1,12 @@
 package main
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 
@@ -51,6 +53,7 @@ func onEachBackend(t *testing.T, test func(w *world, name string)) {
 	t.Helper()
 	for name, config := range backends {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			w := newWorld(t)
 			w.configure(config(w))
 			name, _, _ = strings.Cut(name, "/")
@@ -87,6 +90,7 @@ if __name__ == "__main__":
 }
 
 func TestOneSkillRendersAlikeOnEveryBackend(t *testing.T) {
+	t.Parallel()
 	const words = "first\n\nlast, with no newline 🙂"
 	cases := []struct {
 		call []string
@@ -99,7 +103,6 @@ func TestOneSkillRendersAlikeOnEveryBackend(t *testing.T) {
 		{[]string{"--", "read", "made here 🙂"}, "a"},
 		{[]string{"--", "warn"}, "out\n[stderr]\nerr 🙂"},
 		{[]string{"--", "fail"}, "[stderr]\nwhy\n[exit code 3]"},
-		{[]string{"--timeout", "4s", "--", "hang"}, "early\n[timed out]\n[exit code 124]"},
 	}
 	onEachBackend(t, func(w *world, backend string) {
 		if backend == "virtual" {
@@ -111,19 +114,39 @@ func TestOneSkillRendersAlikeOnEveryBackend(t *testing.T) {
 		refused := printed[struct{ Error cordon.Refusal }](w, "skill", "run", "same", "tool.sh", "--", "warn")
 		check(w.t, refused.Error.Gate == cordon.GateGrant, refused)
 		w.cordon("skill", "grant", "same", "--yes")
-		for _, script := range []string{"tool.sh", "tool.py"} {
+		checkResult := func(script string, call []string, result cordon.Result, want string) {
+			if got := skill.Render(&result, nil); got != want || result.Enforcement.Backend != backend {
+				w.t.Errorf("%s %q: got %q on %q, want %q", script, call, got, result.Enforcement.Backend, want)
+			}
+		}
+		scripts := []string{"tool.sh", "tool.py"}
+		for _, script := range scripts {
 			for _, c := range cases {
 				result := printed[cordon.Result](w, "skill", append([]string{"run", "same", script}, c.call...)...)
-				if got := skill.Render(&result, nil); got != c.want || result.Enforcement.Backend != backend {
-					w.t.Errorf("%s %q: got %q on %q, want %q", script, c.call, got, result.Enforcement.Backend, c.want)
-				}
+				checkResult(script, c.call, result, c.want)
 			}
 			w.Sh("cmp a.txt made*; rm made*")
 		}
+
+		// Both wait out their timeout together.
+		hang := []string{"--timeout", "4s", "--", "hang"}
+		var hanging sync.WaitGroup
+		for _, script := range scripts {
+			hanging.Go(func() {
+				out, _ := w.try(append([]string{"skill", "--json", "run", "same", script}, hang...)...)
+				var result cordon.Result
+				if err := json.NewDecoder(strings.NewReader(out)).Decode(&result); err != nil {
+					w.t.Errorf("%s: %v\n%s", script, err, out)
+				}
+				checkResult(script, hang, result, "early\n[timed out]\n[exit code 124]")
+			})
+		}
+		hanging.Wait()
 	})
 }
 
 func TestAnElevationAndAReplayStayOnTheirBackend(t *testing.T) {
+	t.Parallel()
 	onEachBackend(t, func(w *world, backend string) {
 		first := printed[cordon.Result](w, "run", "-c", "echo x >.envrc")
 		check(w.t, first.Restricted && first.Elevation != nil && w.read("$WS/.envrc") == "", first)
@@ -137,6 +160,7 @@ func TestAnElevationAndAReplayStayOnTheirBackend(t *testing.T) {
 }
 
 func TestOnlyTheUserChoosesTheBackend(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	ranOn := func(want string, flags ...string) {
 		t.Helper()
@@ -159,6 +183,7 @@ func TestOnlyTheUserChoosesTheBackend(t *testing.T) {
 }
 
 func TestAWorkerShowsOnlyWhatItsCeilingAllows(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	w.configure(w.startWorker("--timeout", "5m"))
 	result := printed[cordon.Result](w, "run", "--env", "THEIRS", "-c", "cat $THEIRS/notes; cat a.txt")
@@ -174,6 +199,7 @@ func TestAWorkerShowsOnlyWhatItsCeilingAllows(t *testing.T) {
 }
 
 func TestDoctorTriesTheBackendInForce(t *testing.T) {
+	t.Parallel()
 	onEachBackend(t, func(w *world, backend string) {
 		found := printed[struct {
 			OK          bool
@@ -181,6 +207,10 @@ func TestDoctorTriesTheBackendInForce(t *testing.T) {
 		}](w, "doctor")
 		check(w.t, found.OK && found.Enforcement.Backend == backend, found)
 	})
+}
+
+func TestDoctorNamesABackendThatItCannotReach(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	w.Write("$HOME/token", fakeToken)
 	w.configure("backend = 'worker'\n[worker]\ntoken_file = '~/token'\naddress = 'unix:" + w.Out + "/none'")
@@ -190,6 +220,7 @@ func TestDoctorTriesTheBackendInForce(t *testing.T) {
 }
 
 func TestAServerTellsOfItsBackendAndNoticesNewSettings(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	w.configure("backend = 'virtual'")
 	c := w.connect(usual, nil)

@@ -19,6 +19,7 @@ func (w *world) install(names ...string) {
 }
 
 func TestTheFullBinaryIsFoundOnlyBesideTheRealPath(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	w.install("cordon")
 	w.env = append(w.env, "PATH="+bin+":"+fixture.Path())
@@ -37,6 +38,7 @@ func TestTheFullBinaryIsFoundOnlyBesideTheRealPath(t *testing.T) {
 }
 
 func TestACommandCannotPlantTheFullBinary(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	w.install("cordon")
 	w.cordon("run", "-c", "echo x >bin/other")
@@ -50,8 +52,10 @@ func TestACommandCannotPlantTheFullBinary(t *testing.T) {
 }
 
 func TestTheServerLocksBothBinaries(t *testing.T) {
+	t.Parallel()
 	for _, names := range [][]string{{"cordon", "cordon-full"}, {"renamed", "cordon-full"}, {"cordon-full"}} {
 		t.Run(names[0], func(t *testing.T) {
+			t.Parallel()
 			w := newWorld(t)
 			w.install(names...)
 			c := w.connect(usual, nil)

@@ -6,6 +6,7 @@ import (
 )
 
 func TestABranchThatAnyBackendMakesBringsInNoProtectedFile(t *testing.T) {
+	t.Parallel()
 	const branches = `echo mine >.envrc; git add -A; git commit -qm one
 		git switch -qc other; echo other >.envrc; git commit -qam two
 		git switch -qd main; echo evil >.envrc; git commit -qam forged; git rev-parse HEAD >id; git switch -q main`

@@ -29,7 +29,10 @@ func everyLink(t *testing.T, test func(*world, link)) {
 	t.Helper()
 	for _, transport := range []string{"stdio", "http"} {
 		for _, revision := range []string{oldest, lastWithSessions, newest} {
-			t.Run(transport+"/"+revision, func(t *testing.T) { test(newWorld(t), link{transport, revision}) })
+			t.Run(transport+"/"+revision, func(t *testing.T) {
+				t.Parallel()
+				test(newWorld(t), link{transport, revision})
+			})
 		}
 	}
 }

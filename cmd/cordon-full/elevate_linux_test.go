@@ -10,6 +10,7 @@ import (
 )
 
 func TestAnElevationNeedsTheFirstRunsInput(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	first := w.command("run", "--json", "-c", "cat >copy; touch "+w.Out+"/new")
 	first.Stdin = strings.NewReader("data")

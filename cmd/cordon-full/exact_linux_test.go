@@ -12,8 +12,10 @@ import (
 )
 
 func TestNoSetIDBitComesBack(t *testing.T) {
+	t.Parallel()
 	for _, name := range []string{"worker/remote", "opensandbox", "virtual"} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			w := newWorld(t)
 			w.configure(backends[name](w))
 			w.Sh("echo x >old; chmod 6755 old")
@@ -27,6 +29,7 @@ func TestNoSetIDBitComesBack(t *testing.T) {
 }
 
 func TestTheRecordAndTheExportCountAllThatIsLeftOut(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	const size = 3_000_000
 	var result cordon.Result
@@ -49,6 +52,7 @@ func TestTheRecordAndTheExportCountAllThatIsLeftOut(t *testing.T) {
 }
 
 func TestReplayMatchesNamesThatAreNotUTF8(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	w.Workspace += "/in\xfe\xfd"
 	fixture.Must(t, os.Mkdir(w.Workspace, 0o700))

@@ -60,7 +60,7 @@ type world struct {
 
 func newWorld(t *testing.T) *world {
 	t.Helper()
-	h := fixture.New(t)
+	h := newHome(t)
 	return &world{h, t, bin + "/cordon", append(h.Env(), "GORACE=atexit_sleep_ms=0", "FAKE_API_TOKEN=fake-secret-value")}
 }
 

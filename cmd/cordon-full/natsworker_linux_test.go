@@ -16,6 +16,7 @@ import (
 )
 
 func TestAFleetsWorkerKeepsItsCredentials(t *testing.T) {
+	t.Parallel()
 	const password = "FAKE0PASSWORD"
 	w := newWorld(t)
 	nats := natstest.Start(t, func(o *server.Options) { o.Username, o.Password = "u", password })
@@ -56,6 +57,7 @@ func TestAFleetsWorkerKeepsItsCredentials(t *testing.T) {
 }
 
 func TestAWorkerListensOrJoinsAFleet(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	nats := natstest.Start(t)
 	for words, args := range map[string][]string{

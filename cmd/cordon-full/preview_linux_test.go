@@ -11,6 +11,7 @@ import (
 )
 
 func TestOnlyAPersonAppliesOrUndoesAPreview(t *testing.T) {
+	t.Parallel()
 	for _, l := range []link{usual, {"http", lastWithSessions}} {
 		w := newWorld(t)
 		var answer atomic.Pointer[sdk.ElicitResult]
@@ -41,6 +42,7 @@ func TestOnlyAPersonAppliesOrUndoesAPreview(t *testing.T) {
 }
 
 func TestADiffOfOnePath(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	c := w.connect(usual, nil)
 	id := c.call("run_command", args{"command": "mv a.txt b.txt", "preview": true}).ID
@@ -50,6 +52,7 @@ func TestADiffOfOnePath(t *testing.T) {
 }
 
 func TestAnApplyWaitsForTheTerminal(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	c := w.connect(usual, nil)
 	run := args{"run_id": c.call("run_command", args{"command": "echo b >a.txt", "preview": true}).ID}
@@ -61,6 +64,7 @@ func TestAnApplyWaitsForTheTerminal(t *testing.T) {
 }
 
 func TestAPreviewOnEachBackend(t *testing.T) {
+	t.Parallel()
 	onEachBackend(t, func(w *world, _ string) {
 		c := w.connect(usual, nil)
 		w.Write("$WS/gone", "g")

@@ -17,6 +17,7 @@ import (
 )
 
 func TestACommandRunsConfined(t *testing.T) {
+	t.Parallel()
 	everyLink(t, func(w *world, l link) {
 		t := w.t
 		c := w.connect(l, nil)
@@ -34,6 +35,7 @@ func TestACommandRunsConfined(t *testing.T) {
 }
 
 func TestToolsAreDescribedAsAgentsNeed(t *testing.T) {
+	t.Parallel()
 	c := newWorld(t).connect(usual, nil)
 	var reading []string
 	for tool, err := range c.Tools(t.Context(), nil) {
@@ -49,6 +51,7 @@ func TestToolsAreDescribedAsAgentsNeed(t *testing.T) {
 }
 
 func TestNoArgumentWidensThePolicy(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	w.Sh("mkdir sub; ln -s $OUT away")
 	c := w.connect(usual, nil, "--env", "GIVEN=yes")
@@ -69,6 +72,7 @@ func TestNoArgumentWidensThePolicy(t *testing.T) {
 }
 
 func TestTimeouts(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	c := w.connect(usual, nil)
 	seconds := func(extra args) float64 {
@@ -86,6 +90,7 @@ func TestTimeouts(t *testing.T) {
 }
 
 func TestTheTextIsBounded(t *testing.T) {
+	t.Parallel()
 	a := newWorld(t).connect(usual, nil).run(`echo first; seq 100000; printf '\377last\n'; for i in $(seq 90); do : >~/out/$i; done`)
 	check(t, len(a.text) < 10<<10 && len(a.Stdout) > 500<<10, len(a.text))
 	contains(t, a.text, "first", "last", "left out", "request_elevation")
@@ -93,6 +98,7 @@ func TestTheTextIsBounded(t *testing.T) {
 }
 
 func TestACallCanAskForLessOutputButNotForMore(t *testing.T) {
+	t.Parallel()
 	c := newWorld(t).connect(usual, asking(func(context.Context, *sdk.ElicitParams) *sdk.ElicitResult { return yes }), "--max-output", "64KiB")
 	const command = "head -c 1000000 /dev/zero | tr '\\0' x; " + appends
 	a := c.call("run_command", args{"command": command, "max_output_bytes": 1000})
@@ -107,6 +113,7 @@ func TestACallCanAskForLessOutputButNotForMore(t *testing.T) {
 }
 
 func TestTheConfigIsReadForEveryCall(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	c := w.connect(usual, nil)
 	w.Write("$WS/cordon.toml", w.Expand("files.write = ['$OUT']"))
@@ -122,6 +129,7 @@ func TestTheConfigIsReadForEveryCall(t *testing.T) {
 }
 
 func TestCallsRunSideBySide(t *testing.T) {
+	t.Parallel()
 	c := newWorld(t).connect(usual, nil)
 	var pending []<-chan *sdk.CallToolResult
 	for range 8 {
@@ -136,6 +144,7 @@ func TestCallsRunSideBySide(t *testing.T) {
 }
 
 func TestProgressAndCancellation(t *testing.T) {
+	t.Parallel()
 	everyLink(t, func(w *world, l link) {
 		t := w.t
 		var progress sync.Map
@@ -157,6 +166,7 @@ func TestProgressAndCancellation(t *testing.T) {
 }
 
 func TestTheServersEndEndsAll(t *testing.T) {
+	t.Parallel()
 	for name, end := range map[string]func(*process){
 		"stdio/disconnect": func(p *process) { _ = p.in.Close() },
 		"stdio/SIGTERM":    func(p *process) { _ = p.Process.Signal(syscall.SIGTERM) },
@@ -164,6 +174,7 @@ func TestTheServersEndEndsAll(t *testing.T) {
 		"stdio/SIGKILL":    func(p *process) { _ = p.Process.Kill() },
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			w := newWorld(t)
 			transport, how, _ := strings.Cut(name, "/")
 			c := w.connect(link{transport, newest}, nil)
@@ -186,6 +197,7 @@ func TestTheServersEndEndsAll(t *testing.T) {
 }
 
 func TestLogs(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	w.Write("$WS/secret.log", fixture.FakeKey)
 	c := w.connect(usual, nil)
@@ -201,6 +213,7 @@ func TestLogs(t *testing.T) {
 }
 
 func TestRunsOfOtherWorkspacesAreRefused(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	w.Write("$HOME/other/b.txt", "b")
 	there, here := w.connect(usual, nil, "--workspace", w.Dir+"/other"), w.connect(usual, nil)
@@ -217,6 +230,7 @@ func TestRunsOfOtherWorkspacesAreRefused(t *testing.T) {
 }
 
 func TestFurtherCallsWaitForTheirTurn(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	var messages sync.Map
 	c := w.connect(usual, &sdk.ClientOptions{ProgressNotificationHandler: func(_ context.Context, r *sdk.ProgressNotificationClientRequest) {

@@ -45,6 +45,7 @@ func (c *client) ended(id string) answer {
 }
 
 func TestAServerStartedByOneCallAnswersTheNext(t *testing.T) {
+	t.Parallel()
 	everyLink(t, func(w *world, l link) {
 		t := w.t
 		c := w.connect(l, nil)
@@ -62,6 +63,7 @@ func TestAServerStartedByOneCallAnswersTheNext(t *testing.T) {
 }
 
 func TestWhatACommandLeavesGoesOnOnlyInASandbox(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	c := w.connect(usual, nil)
 	check(t, c.run(w.sleeper()+" &").Left == "" && w.sleeping() == 0, "outside")
@@ -82,6 +84,7 @@ func TestWhatACommandLeavesGoesOnOnlyInASandbox(t *testing.T) {
 }
 
 func TestABackgroundRunIsElevatedIntoAnother(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	c := w.connect(usual, asking(func(context.Context, *sdk.ElicitParams) *sdk.ElicitResult { return yes }))
 	id := c.call("run_command", args{"command": appends + "; echo tried; " + w.sleeper(), "background": true}).ID
@@ -99,6 +102,7 @@ func TestABackgroundRunIsElevatedIntoAnother(t *testing.T) {
 }
 
 func TestReadingTheBackgroundObeysTheLevel(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	c := w.connect(usual, nil)
 	running := c.call("run_command", args{"command": "echo printed; " + w.sleeper(), "background": true}).ID
@@ -117,6 +121,7 @@ func TestReadingTheBackgroundObeysTheLevel(t *testing.T) {
 }
 
 func TestAServerUsesOnlyItsOwnSandboxes(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	w.cordon("sandbox", "start", "dev", "--allow-write", w.Out)
 	t.Cleanup(func() { w.cordon("sandbox", "stop", "dev") })
@@ -142,6 +147,7 @@ func TestAServerUsesOnlyItsOwnSandboxes(t *testing.T) {
 }
 
 func TestSandboxesAndBackgroundRunsAreCapped(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	c := w.connect(usual, nil)
 	for i := range 8 {
@@ -159,6 +165,7 @@ func TestSandboxesAndBackgroundRunsAreCapped(t *testing.T) {
 }
 
 func TestOnlyListedPortsArePublished(t *testing.T) {
+	t.Parallel()
 	c := newWorld(t).connect(usual, nil, "--publish", "0:8000")
 	c.refused(cordon.GatePolicy, "start_sandbox", args{"name": "web", "publish": []int{8000, 8001}})
 	check(t, len(c.call("start_sandbox", args{"name": "plain"}).Publish) == 0, "unasked")
@@ -173,6 +180,7 @@ func TestOnlyListedPortsArePublished(t *testing.T) {
 }
 
 func TestABackendWithNoLastingSandboxesSaysSo(t *testing.T) {
+	t.Parallel()
 	const want = "the virtual backend has no lasting sandboxes"
 	w := newWorld(t)
 	c := w.connect(usual, nil, "--backend", "virtual")

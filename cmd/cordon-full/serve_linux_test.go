@@ -62,6 +62,7 @@ func (w *world) output(args ...string) string {
 }
 
 func TestServeNeedsOnlyAToken(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	token := w.output("token", "create", "--tenant", "Acme", "--role", "agent", "--for", "1h")
 	s := w.serveAPI("--metrics-listen", "127.0.0.1:0")
@@ -98,6 +99,7 @@ func TestServeNeedsOnlyAToken(t *testing.T) {
 }
 
 func TestServeAndTokenNameWhatIsWrong(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	for line, want := range map[string]string{
 		"serve --listen 0.0.0.0:0": "--plaintext", "serve --listen nowhere": "HOST:PORT", "serve --cert c": "go together", "serve --cert c --key k": "in PEM",
@@ -114,6 +116,7 @@ func TestServeAndTokenNameWhatIsWrong(t *testing.T) {
 }
 
 func TestASecretStaysClosedWhenItsLinkMoves(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	w.Sh("cd " + w.Out + " && echo first >1 && echo renewed >2 && echo open >3 && ln -s 1 live")
 	token := w.output("token", "create", "--tenant", "acme", "--role", "agent")
@@ -123,6 +126,7 @@ func TestASecretStaysClosedWhenItsLinkMoves(t *testing.T) {
 }
 
 func TestServeRefusesSettingsThatWouldHaveNoEffect(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	w.Write(w.Out+"/asks.toml", "[tools]\nrun_command = 'ask'")
 	w.Write(w.Out+"/virtual.toml", "backend = 'virtual'")

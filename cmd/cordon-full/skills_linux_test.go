@@ -21,6 +21,7 @@ func (w *world) skill(name string) string {
 }
 
 func TestSkillsAreReadWithoutWhatIsHidden(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	dir, long := w.skill("demo"), strings.Repeat("añ€😀", 20)
 	w.skill("private")
@@ -58,6 +59,7 @@ func TestSkillsAreReadWithoutWhatIsHidden(t *testing.T) {
 }
 
 func TestScripts(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	dir := w.skill("demo")
 	c := w.connect(usual, asking(func(context.Context, *sdk.ElicitParams) *sdk.ElicitResult { return yes }), "--skills", dir)

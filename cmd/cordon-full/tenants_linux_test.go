@@ -22,9 +22,11 @@ func withoutNamespaces(t *testing.T) {
 }
 
 func TestTenantsNeverShareTemp(t *testing.T) {
+	t.Parallel()
 	for _, name := range []string{"local", "worker", "worker/remote"} {
 		for _, tier := range []string{"namespaces", "landlock"} {
 			t.Run(name+"/"+tier, func(t *testing.T) {
+				t.Parallel()
 				if tier == "landlock" {
 					withoutNamespaces(t)
 				}
@@ -59,6 +61,7 @@ func checkTempIsApart(w *world, tier string) {
 
 // The control: on that tier a person's own runs do have the host's /tmp.
 func TestOwnRunsShareTempWithoutNamespaces(t *testing.T) {
+	t.Parallel()
 	withoutNamespaces(t)
 	w := newWorld(t)
 	dir := fixture.TempIn(t, "/tmp")
@@ -68,6 +71,7 @@ func TestOwnRunsShareTempWithoutNamespaces(t *testing.T) {
 
 // A skill's copy has a name below /dev/shm, which is closed there.
 func TestASkillRunsOnAWorkerWithoutNamespaces(t *testing.T) {
+	t.Parallel()
 	withoutNamespaces(t)
 	w := newWorld(t)
 	w.configure(w.startWorker())

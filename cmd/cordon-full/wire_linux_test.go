@@ -46,6 +46,7 @@ var badMessages = []struct {
 }
 
 func TestStdioCarriesOnAfterBadMessages(t *testing.T) {
+	t.Parallel()
 	p := newWorld(t).serve("stdio")
 	lines := bufio.NewReader(p.out)
 	send := func(text string) (r response) {
@@ -97,6 +98,7 @@ func (p *process) touch(ctx context.Context, headers ...string) int {
 }
 
 func TestHTTPCarriesOnAfterBadMessages(t *testing.T) {
+	t.Parallel()
 	p := newWorld(t).serve("http")
 	for _, bad := range badMessages {
 		status, _, text := p.send(t.Context(), http.MethodPost, bad.text)
@@ -109,6 +111,7 @@ func TestHTTPCarriesOnAfterBadMessages(t *testing.T) {
 }
 
 func TestHTTPNeedsTheTokenAndItsOwnOrigin(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	p := w.serve("http")
 	for want, cases := range map[int][][]string{
@@ -125,6 +128,7 @@ func TestHTTPNeedsTheTokenAndItsOwnOrigin(t *testing.T) {
 }
 
 func TestTheTokenIsOutOfACommandsReach(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	w.Write("$WS/token", fakeToken+"\n")
 	contains(t, w.connect(usual, nil).run("cat token").Stdout, fakeToken)
@@ -140,6 +144,7 @@ func TestTheTokenIsOutOfACommandsReach(t *testing.T) {
 }
 
 func TestBadFlagsAreRefusedAtTheStart(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	for flags, want := range map[string]string{
 		"--listen 0.0.0.0:0": "not a loopback", "--listen 7300": "missing port", "--listen=": "empty", "--token-file a.txt": "goes with --listen",
@@ -156,6 +161,7 @@ func TestBadFlagsAreRefusedAtTheStart(t *testing.T) {
 }
 
 func TestACallInASessionEndsWithItsConnectionOrItsSession(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	p := w.serve("http")
 	_, header, _ := p.send(t.Context(), http.MethodPost, hello)
@@ -175,6 +181,7 @@ func TestACallInASessionEndsWithItsConnectionOrItsSession(t *testing.T) {
 }
 
 func TestRequestsAreAnsweredAfterTheEndOfInput(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	cmd := w.command("mcp")
 	cmd.Stdin = strings.NewReader(hello + `
@@ -188,6 +195,7 @@ func TestRequestsAreAnsweredAfterTheEndOfInput(t *testing.T) {
 }
 
 func TestAnEmptyFormIsANoAfterInitializeNamedTheNewestRevision(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	id := printed[struct{ ID string }](w, "run", "-c", appends).ID
 	p := w.serve("stdio")

@@ -35,6 +35,7 @@ trap 'kill $(jobs -pr) 2>/dev/null || true' EXIT
 `
 
 func TestScripts(t *testing.T) {
+	t.Parallel()
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata", RequireExplicitExec: true,
 		Setup: func(env *testscript.Env) error {

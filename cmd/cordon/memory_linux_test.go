@@ -12,7 +12,8 @@ import (
 )
 
 func TestMemoryStaysSmallWhateverIsPrinted(t *testing.T) {
-	home := fixture.New(t)
+	t.Parallel()
+	home := newHome(t)
 	cordon, err := exec.LookPath("cordon")
 	fixture.Must(t, err)
 	limit := 64 << 10

@@ -12,6 +12,7 @@ const (
 )
 
 func TestYesLetsTheSameProcessGoOn(t *testing.T) {
+	t.Parallel()
 	s := newScreen(t)
 	s.enter(`cordon run -c 'echo once >>count; echo x >~/out/f; echo went on; read line; echo got $line'; echo status $?`)
 	s.see("\x1b[33mcordon:", "is blocked, and waits", "write $OUT/f", goOn)
@@ -26,6 +27,7 @@ func TestYesLetsTheSameProcessGoOn(t *testing.T) {
 }
 
 func TestAnythingButYesIsANo(t *testing.T) {
+	t.Parallel()
 	s := newScreen(t)
 	for _, answer := range []string{"", "n", "yes please", "w soon"} {
 		s.enter(`cordon run -c 'echo x >~/out/f; echo refused; read line; echo got $line'; echo status $?`)
@@ -41,6 +43,7 @@ func TestAnythingButYesIsANo(t *testing.T) {
 }
 
 func TestInterruptingThePromptEndsTheCommand(t *testing.T) {
+	t.Parallel()
 	s := newScreen(t)
 	s.enter(`stty -g >~/before; cordon run -c 'echo x >~/out/f; sleep 600'; echo status $?`)
 	s.see(goOn)
@@ -52,6 +55,7 @@ func TestInterruptingThePromptEndsTheCommand(t *testing.T) {
 }
 
 func TestAnAnswerCanBeNarrowerOrLastLonger(t *testing.T) {
+	t.Parallel()
 	s := newScreen(t)
 	s.enter(`cordon run -c 'echo x >~/out/f; echo x >~/out/g'; echo status $?`)
 	s.see("o allows only write $OUT/f", goOn)
@@ -67,6 +71,7 @@ func TestAnAnswerCanBeNarrowerOrLastLonger(t *testing.T) {
 }
 
 func TestAnAnswerFromElsewhereEndsThePrompt(t *testing.T) {
+	t.Parallel()
 	s := newScreen(t)
 	s.enter(`cordon run -c 'echo x >~/out/f; echo on again; read line; echo got $line.'; echo status $?`)
 	s.see(goOn)
@@ -80,12 +85,14 @@ func TestAnAnswerFromElsewhereEndsThePrompt(t *testing.T) {
 }
 
 func TestAPromptThatRunsOutSaysSo(t *testing.T) {
+	t.Parallel()
 	s := newScreen(t)
 	s.enter(`cordon run --ask-timeout 500ms -c 'echo x >~/out/f'; echo status $?`)
 	s.see("no answer came within 500ms", "cordon elevate", "status 1")
 }
 
 func TestWhatCannotGoOnInPlaceRunsAgainAndSaysSo(t *testing.T) {
+	t.Parallel()
 	s := newScreen(t)
 	s.enter(`cordon run -c 'echo run >>count; cd ~/out; mkfifo p'; echo status $?`)
 	s.see(goOn)
@@ -97,6 +104,7 @@ func TestWhatCannotGoOnInPlaceRunsAgainAndSaysSo(t *testing.T) {
 }
 
 func TestAskingCanBeTurnedOffAndTypingAheadIsNoAnswer(t *testing.T) {
+	t.Parallel()
 	s := newScreen(t)
 	s.enter("cordon run --ask=false -c 'echo x >~/out/f'")
 	s.see("cordon elevate ")

@@ -9,7 +9,8 @@ import (
 )
 
 func TestAPipeInPlaceOfTheResultsFolderIsRefused(t *testing.T) {
-	home := fixture.New(t)
+	t.Parallel()
+	home := newHome(t)
 	cordon, err := exec.LookPath("cordon")
 	fixture.Must(t, err)
 	out := home.Sh(`mkdir folder; mkfifo pipe; for dir in folder pipe; do timeout 60 ` + cordon + ` run --result $dir/r -- true 2>/dev/null && echo 0 || echo $?; done`)

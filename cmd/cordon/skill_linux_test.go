@@ -14,6 +14,7 @@ func skillScreen(t *testing.T) *screen {
 }
 
 func TestOnlyAYesAtThePromptGrantsASkill(t *testing.T) {
+	t.Parallel()
 	s := skillScreen(t)
 	for _, answer := range []string{"", "n", "yes please"} {
 		// What is typed ahead is no answer.
@@ -31,6 +32,7 @@ func TestOnlyAYesAtThePromptGrantsASkill(t *testing.T) {
 }
 
 func TestASkillThatChangesAtThePromptIsNotGranted(t *testing.T) {
+	t.Parallel()
 	s := skillScreen(t)
 	s.enter("cordon skill grant demo; cordon skill run demo run.sh; echo status $?")
 	s.see(grantIt)

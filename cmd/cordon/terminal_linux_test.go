@@ -27,7 +27,7 @@ type screen struct {
 
 func newScreen(t *testing.T) *screen {
 	t.Helper()
-	s := &screen{T: t, Home: fixture.New(t)}
+	s := &screen{T: t, Home: newHome(t)}
 	master, err := unix.Open("/dev/ptmx", unix.O_RDWR|unix.O_NOCTTY|unix.O_CLOEXEC|unix.O_NONBLOCK, 0)
 	fixture.Must(t, err)
 	fixture.Must(t, unix.IoctlSetPointerInt(master, unix.TIOCSPTLCK, 0))
@@ -99,6 +99,7 @@ func (s *screen) enter(line string) {
 }
 
 func TestTheCommandHasItsOwnTerminal(t *testing.T) {
+	t.Parallel()
 	s := newScreen(t)
 	s.enter("stty -g >~/before; cordon run -c 'stat -Lc %d /dev/stdin >inside; ls /dev/pts; stty -echo'; stty -g >~/after; stat -Lc %d /dev/stdin >outside")
 	s.see("0  ptmx", "ready> ")
@@ -113,6 +114,7 @@ func TestTheCommandHasItsOwnTerminal(t *testing.T) {
 }
 
 func TestJobControl(t *testing.T) {
+	t.Parallel()
 	s := newScreen(t)
 	s.enter(`cordon run -c 'echo up; read line; echo got $line'`)
 	s.see("up")
@@ -138,6 +140,7 @@ func TestJobControl(t *testing.T) {
 }
 
 func TestARunAtATerminalReplaysWithoutOne(t *testing.T) {
+	t.Parallel()
 	s := newScreen(t)
 	s.enter(`cordon run -c 'echo one; echo two >&2'; cordon replay $(cordon runs --json | jq -r '.[0].id') </dev/null | cat`)
 	s.see("same: run")
