@@ -1,12 +1,14 @@
 package e2e
 
 import (
+	"fmt"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 
@@ -22,6 +24,29 @@ const (
 	modulesVariable = "E2E_MODULES"
 )
 
+// bin is the directory that cordon is built in, once for all tests.
+var bin string
+
+func TestMain(m *testing.M) {
+	m.Run()
+	if bin != "" {
+		_ = os.RemoveAll(bin)
+	}
+}
+
+var buildCordon = sync.OnceValue(func() (err error) {
+	bin, err = os.MkdirTemp("/var/tmp", "cordon-test-")
+	if err != nil {
+		return err
+	}
+	build := exec.Command("go", "build", "-buildvcs=false", "-o", bin, "../cmd/cordon")
+	build.Env = append(os.Environ(), "CGO_ENABLED=0") // as shipped, which CI has compiled already
+	if out, err := build.CombinedOutput(); err != nil {
+		return fmt.Errorf("%w\n%s", err, out)
+	}
+	return nil
+})
+
 // isolated runs the test again in a network namespace, and is true only there.
 func isolated(t *testing.T, a agent) bool {
 	t.Helper()
@@ -29,10 +54,8 @@ func isolated(t *testing.T, a agent) bool {
 		raiseLoopback(t)
 		return true
 	}
-	bin := fixture.Temp(t)
-	build := exec.CommandContext(t.Context(), "go", "build", "-buildvcs=false", "-o", bin, "../cmd/cordon")
-	build.Env = append(os.Environ(), "CGO_ENABLED=0") // as shipped, which CI has compiled already
-	run(t, build)
+	t.Parallel() // agents spend much of their time waiting
+	fixture.Must(t, buildCordon())
 	cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.v", "-test.timeout=8m", "-test.run=^"+strings.ReplaceAll(regexp.QuoteMeta(t.Name()), "/", "$/^")+"$")
 	cmd.Env = []string{"PATH=" + fixture.Path(), cordonVariable + "=" + bin + "/cordon", modulesVariable + "=" + install(t, a.pkg)}
 	cmd.SysProcAttr = asUser(0)
