@@ -1,7 +1,7 @@
 //go:build linux
 
 // Compare measures Cordon against other sandboxes, and prints Markdown tables.
-// scripts/compare starts it, and docs/comparison.md has the method.
+// scripts/compare starts it, and docs/internals/performance.md has the method.
 package main
 
 import (

@@ -20,7 +20,7 @@ import (
 
 // served times runs for which Cordon is already there.
 func (s *session) served(ctx context.Context) error {
-	// Two programs in one workspace would take turns with its caches, and build no boundary ahead.
+	// Two programs in one workspace would share its caches' mounts, which costs a fork.
 	own := s.home + "/embedded"
 	if err := repository(ctx, own, smallProject); err != nil {
 		return err
