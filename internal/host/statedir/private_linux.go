@@ -71,12 +71,6 @@ func openAt(dir string, h *hold) (*Folders, error) {
 	return f, nil
 }
 
-// Idle is for a boundary that is built before its run. [Clean] can then remove the directories.
-func (f *Folders) Idle() {
-	filelock.Release(f.hold.lock)
-	f.hold.ended()
-}
-
 // TempCaches makes the directory in Temp for tool caches.
 // Whatever else a command has left under that name is moved aside.
 func (f *Folders) TempCaches() (string, error) {

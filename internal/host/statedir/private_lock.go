@@ -46,19 +46,14 @@ func holdDir(dir string) (*hold, error) {
 
 // Close lets go of the directory.
 func (h *hold) Close() error {
-	err := h.lock.Close()
-	h.ended()
-	return err
-}
-
-// ended is for once the lock is released, so that the collector finds this directory free too.
-func (h *hold) ended() {
+	err := h.lock.Close() // first, so that the collector finds this directory free too
 	if h.finish == nil {
-		return
+		return err
 	}
 	_ = os.Chtimes(h.lock.Name(), time.Time{}, time.Now()) // it fails if the directory has been removed
 	h.finish()
 	h.finish = nil
+	return err
 }
 
 // lockDir makes a directory and its lock file, and returns that once take has locked it.
