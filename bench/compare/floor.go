@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon-run/cordon/internal/kernel/seccomp"
-	"github.com/cordon-run/cordon/internal/linux/observer"
+	"github.com/cordon-run/cordon/internal/linux/notify"
 )
 
 const floorArgument = "--under-floor"
@@ -42,7 +42,7 @@ func underFloor(ctx context.Context, inPlace bool, args []string) error {
 	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
 		return err
 	}
-	fd, err := seccomp.Compile(observer.Filter(observer.Reads)).Listen()
+	fd, err := seccomp.Compile(notify.Filter(notify.Reads)).Listen()
 	if err != nil {
 		return err
 	}

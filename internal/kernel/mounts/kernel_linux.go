@@ -5,13 +5,15 @@ import (
 	"os"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/cordon-run/cordon/internal/base/sysinfo"
 )
 
 // takeDevices returns mounts for the harmless devices. A user namespace cannot
 // make device files of its own.
 func takeDevices() (map[string]int, error) {
 	devices := map[string]int{}
-	for _, path := range HarmlessDevices {
+	for _, path := range sysinfo.HarmlessDevices {
 		mount, err := cloneIfThere(unix.AT_FDCWD, path, device)
 		if err != nil {
 			return nil, fmt.Errorf("prepare %s: %w", path, err)

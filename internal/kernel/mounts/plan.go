@@ -25,9 +25,6 @@ const (
 	SharedMemory
 )
 
-// HarmlessDevices are the host's devices that every sandbox has.
-var HarmlessDevices = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"}
-
 // The directories in the Source of an [Overlay].
 const (
 	UpperDir = "upper"

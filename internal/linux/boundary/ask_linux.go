@@ -27,7 +27,7 @@ func (b *Boundary) ceilingDirs() (dirs []string) {
 	return dirs
 }
 
-// widenRules is [observer.Config.Widen] without namespaces. The observer then acts for the command there.
+// widenRules is [broker.Config.Widen] without namespaces. The broker then acts for the command there.
 func (b *Boundary) widenRules(grant cordon.Grant) (*access.Rules, error) {
 	wider, err := b.rules.WithInPlace(grant)
 	if err != nil {
@@ -37,7 +37,7 @@ func (b *Boundary) widenRules(grant cordon.Grant) (*access.Rules, error) {
 	return wider, nil
 }
 
-// widenMounts is [observer.Config.Widen] with namespaces.
+// widenMounts is [broker.Config.Widen] with namespaces.
 func (b *Boundary) widenMounts(grant cordon.Grant) (*access.Rules, error) {
 	before := b.rules
 	if _, err := b.widenRules(grant); err != nil {

@@ -12,12 +12,16 @@ import (
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/base/paths"
 	"github.com/cordon-run/cordon/internal/host/egress"
+	"github.com/cordon-run/cordon/internal/host/guard"
 	"github.com/cordon-run/cordon/internal/host/statedir"
 	"github.com/cordon-run/cordon/internal/kernel/cgroup"
 	"github.com/cordon-run/cordon/internal/kernel/ipc"
 	"github.com/cordon-run/cordon/internal/kernel/mounts"
+	"github.com/cordon-run/cordon/internal/linux/broker"
 	"github.com/cordon-run/cordon/internal/linux/initproc"
+	"github.com/cordon-run/cordon/internal/linux/notify"
 	"github.com/cordon-run/cordon/internal/linux/observer"
+	"github.com/cordon-run/cordon/internal/linux/sockdiag"
 	"github.com/cordon-run/cordon/internal/policy/access"
 )
 
@@ -50,8 +54,8 @@ type Boundary struct {
 
 	rules *access.Rules
 	plan  initproc.Plan
-	// scope is what the observer reports.
-	scope observer.Scope
+	// scope says which syscalls are reported.
+	scope notify.Scope
 	// missing is [cordon.Enforcement.Missing].
 	missing []cordon.Guarantee
 	// landlockAtCeiling is set if Landlock leaves open what an approval could grant.
@@ -65,7 +69,9 @@ type Boundary struct {
 	sandbox  *initproc.Sandbox
 	inside   *initproc.Descriptors
 	gateway  *egress.Gateway
-	observer *observer.Observer
+	guard    *guard.Guard
+	broker   *broker.Broker
+	recorder *observer.Recorder
 }
 
 // New returns a boundary that is not built yet.
@@ -102,7 +108,7 @@ func (b *Boundary) Build(streams []int) (terminal int, err error) {
 	b.inside = &inside
 	b.releaseCachesAtEnd()
 	if inside.Listener < 0 {
-		b.scope = observer.Nothing // an outer sandbox has the only listener
+		b.scope = notify.Nothing // an outer sandbox has the only listener
 	}
 	b.noteMissing()
 
@@ -176,40 +182,41 @@ func (b *Boundary) Start(ask Asker) error {
 	return nil
 }
 
-// Observe is the first half of Start. It starts the observer, for which the command's syscalls will wait.
+// Observe is the first half of Start. It starts the broker, for which the command's syscalls will wait.
 func (b *Boundary) Observe(ask Asker) error {
-	config := observer.Config{
+	quiet := b.spec.Policy.Observe == cordon.ObserveOff
+	b.recorder = observer.NewRecorder(!quiet)
+	config := broker.Config{
 		Rules:         b.rules,
+		Reporter:      b.recorder,
+		Quiet:         quiet,
 		Listener:      b.inside.Listener,
 		Filter:        b.plan.Filter,
 		Scope:         b.scope,
-		Quiet:         b.spec.Policy.Observe == cordon.ObserveOff,
 		Root:          b.inside.Root,
-		Network:       observer.DiagConn(b.inside.Network),
+		Network:       sockdiag.Conn(b.inside.Network),
 		Layers:        b.observedLayers(),
 		State:         b.spec.State,
-		Temp:          b.temp.Temp,
-		Rebind:        b.rebind,
 		ChangingCache: b.dirs.BeginCacheChanges,
 		Gateway:       b.gateway,
 	}
 	if b.asks() {
 		config.Ask = ask
 	}
-	b.tier.configureObserver(&config)
+	b.tier.configureBroker(&config)
 	// Nothing will tell of this run's first change to a cache.
-	if b.scope < observer.Writes {
+	if b.scope < notify.Writes {
 		if err := b.dirs.BeginCacheChanges(); err != nil {
 			return err
 		}
 	}
-	o, err := observer.New(config)
+	made, err := broker.New(config)
 	if err != nil {
 		return err
 	}
-	b.observer = o
+	b.broker, b.guard = made, config.Guard
 	b.surveyBefore()
-	go o.Serve()
+	go b.broker.Serve()
 	return nil
 }
 
@@ -231,16 +238,16 @@ func (b *Boundary) Report(flushing context.Context) (*cordon.Result, initproc.Ex
 	if err != nil {
 		b.tier.supervisorLost()
 	}
-	b.observer.Finish(b.surveyAfter)
+	b.broker.Finish(b.surveyAfter)
 	result := b.Snapshot(false)
 	b.gateway.Finish(flushing, b.spec.Policy.Limits.Grace, result)
 	return result, exit, err
 }
 
-// Snapshot returns what has been seen so far. With reset, the observer's next report starts from nothing.
+// Snapshot returns what has been seen so far. With reset, the next one starts from nothing.
 func (b *Boundary) Snapshot(reset bool) *cordon.Result {
 	result := &cordon.Result{}
-	b.observer.Report(result, reset)
+	b.broker.Inspect(func(rules *access.Rules) { b.recorder.Report(result, rules, reset) })
 	b.gateway.List(result)
 	result.Enforcement = cordon.Enforcement{Backend: "local", Tier: b.tier.name(), Missing: b.missing}
 	return result
@@ -248,8 +255,8 @@ func (b *Boundary) Snapshot(reset bool) *cordon.Result {
 
 // Close ends the init process and releases all that the boundary holds.
 func (b *Boundary) Close() error {
-	if b.observer != nil {
-		b.observer.Close()
+	if b.broker != nil {
+		b.broker.Close()
 	}
 	// Before the init process exits, or this one would be left to free its mounts.
 	if b.inside != nil {

@@ -9,7 +9,7 @@ import (
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/host/hostcheck"
 	"github.com/cordon-run/cordon/internal/kernel/mounts"
-	"github.com/cordon-run/cordon/internal/linux/observer"
+	"github.com/cordon-run/cordon/internal/linux/notify"
 	"github.com/cordon-run/cordon/internal/policy/access"
 )
 
@@ -55,13 +55,13 @@ func (b *Boundary) addMissing(guarantees ...cordon.Guarantee) {
 // noteMissing adds what is known only once the boundary is built.
 func (b *Boundary) noteMissing() {
 	switch {
-	case b.scope < observer.Writes || b.spec.Policy.Observe == cordon.ObserveOff:
+	case b.scope < notify.Writes || b.spec.Policy.Observe == cordon.ObserveOff:
 		b.addMissing(cordon.GuaranteeDenials, cordon.GuaranteeChanged)
-	case b.scope < observer.Reads:
+	case b.scope < notify.Reads:
 		b.addMissing(cordon.GuaranteeReadDenials)
 	}
 	if b.landlockAtCeiling {
-		b.addMissing(cordon.GuaranteeHostPipes) // only the observer closes the named pipes there
+		b.addMissing(cordon.GuaranteeHostPipes) // only the broker closes the named pipes there
 	}
 	if b.inside.SkippedOverlay {
 		b.addMissing(cordon.GuaranteeHostCaches)
@@ -76,7 +76,7 @@ func (b *Boundary) checkSufficient() error {
 		}
 		return access.RefuseMissing(b.missing)
 	}
-	if b.scope != observer.Nothing {
+	if b.scope != notify.Nothing {
 		return nil
 	}
 	switch {

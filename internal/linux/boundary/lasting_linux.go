@@ -7,8 +7,9 @@ import (
 	"github.com/cordon-run/cordon/internal/host/egress"
 	"github.com/cordon-run/cordon/internal/host/statedir"
 	"github.com/cordon-run/cordon/internal/kernel/mounts"
+	"github.com/cordon-run/cordon/internal/linux/broker"
 	"github.com/cordon-run/cordon/internal/linux/initproc"
-	"github.com/cordon-run/cordon/internal/linux/observer"
+	"github.com/cordon-run/cordon/internal/linux/notify"
 	"github.com/cordon-run/cordon/internal/policy/access"
 )
 
@@ -40,8 +41,8 @@ func (t *sharedNamespaces) makePlan() (plan initproc.Plan, err error) {
 		return plan, fmt.Errorf("make the private temp folder: %w", err)
 	}
 	t.temp = t.sharedTemp
-	// Other runs' unix sockets are reached through the observer.
-	plan, err = t.planWithScope(observer.Connects)
+	// Other runs' unix sockets are reached through the broker.
+	plan, err = t.planWithScope(notify.Connects)
 	if err != nil {
 		return plan, err
 	}
@@ -77,9 +78,9 @@ func (t *sharedNamespaces) withTempCaches(steps []mounts.Step) ([]mounts.Step, e
 
 func (t *sharedNamespaces) openNetwork() (*egress.Network, error) { return t.lasting.Network, nil }
 
-func (t *sharedNamespaces) configureObserver(config *observer.Config) {
-	t.namespaces.configureObserver(config)
-	config.Shared = true
+func (t *sharedNamespaces) configureBroker(config *broker.Config) {
+	t.namespaces.configureBroker(config)
+	config.Tier = &broker.Namespaces{Temp: t.temp.Temp, Rebind: t.rebind, Shared: true}
 	config.Published = t.lasting.Published
 }
 
@@ -96,7 +97,7 @@ func (t *sharedNamespaces) close() error {
 func (b *Boundary) Left() <-chan initproc.Exit { return b.sandbox.Left }
 
 // SweepAtExit sets aside what such a command has planted, while its other processes go on.
-func (b *Boundary) SweepAtExit() { b.observer.Sweep(b.surveyAfter) }
+func (b *Boundary) SweepAtExit() { b.broker.Sweep(b.surveyAfter) }
 
 // Sweep sets aside what they have planted since. It walks no directory, so it can be called often.
-func (b *Boundary) Sweep() { b.observer.Sweep(func() {}) }
+func (b *Boundary) Sweep() { b.broker.Sweep(func() {}) }

@@ -71,7 +71,7 @@ func (b *Boundary) needsPlaceholder(path string) bool {
 // absent spares most hidden and protected places a second look.
 // One that is made in between is covered like any that comes later.
 func (b *Boundary) absent(node access.Node) bool {
-	if b.observer != nil || node.Write {
+	if b.broker != nil || node.Write {
 		return paths.Absent(node.Path)
 	}
 	if b.rules.FoundAbsent(node.Path) {
@@ -155,7 +155,7 @@ func (b *Boundary) reserve(step mounts.Step) error {
 	return nil
 }
 
-// rebind is [observer.Config.Rebind].
+// rebind is [broker.Namespaces.Rebind].
 func (b *Boundary) rebind(path string) error {
 	step := mounts.Step{Target: path, Source: path, Writable: true, Placeholder: b.needsPlaceholder(path)}
 	if paths.Exists(path) {

@@ -12,8 +12,9 @@ import (
 	"github.com/cordon-run/cordon/internal/kernel/mounts"
 	"github.com/cordon-run/cordon/internal/kernel/netns"
 	"github.com/cordon-run/cordon/internal/kernel/seccomp"
+	"github.com/cordon-run/cordon/internal/linux/broker"
 	"github.com/cordon-run/cordon/internal/linux/initproc"
-	"github.com/cordon-run/cordon/internal/linux/observer"
+	"github.com/cordon-run/cordon/internal/linux/notify"
 	"github.com/cordon-run/cordon/internal/policy/access"
 )
 
@@ -31,10 +32,10 @@ func (t *namespaces) expectCaches(workspace, home string, dirs []string) error {
 	return t.mountCachesEarly(workspace, home, dirs)
 }
 
-func (t *namespaces) makePlan() (initproc.Plan, error) { return t.planWithScope(observer.Nothing) }
+func (t *namespaces) makePlan() (initproc.Plan, error) { return t.planWithScope(notify.Nothing) }
 
-// planWithScope has the observer see at least the syscalls of a scope.
-func (t *namespaces) planWithScope(least observer.Scope) (initproc.Plan, error) {
+// planWithScope has the broker see at least the syscalls of a scope.
+func (t *namespaces) planWithScope(least notify.Scope) (initproc.Plan, error) {
 	steps, err := t.mountSteps()
 	if err != nil {
 		return initproc.Plan{}, err
@@ -55,15 +56,15 @@ func (t *namespaces) planWithScope(least observer.Scope) (initproc.Plan, error) 
 			BindsLater:   t.hasEntryGrants() || t.asks(),
 		},
 		Landlock: t.landlockRules(),
-		Listen:   t.scope != observer.Nothing,
+		Listen:   t.scope != notify.Nothing,
 	}
 	baseline := seccomp.Baseline()
-	if t.observerConnects() {
+	if t.brokerConnects() {
 		baseline = append(baseline, seccomp.NoUnixDatagrams()...)
 	} else {
-		plan.Fallback = seccomp.Compile(slices.Concat(baseline, observer.Filter(observer.Nothing)))
+		plan.Fallback = seccomp.Compile(slices.Concat(baseline, notify.Filter(notify.Nothing)))
 	}
-	plan.Filter = seccomp.Compile(append(baseline, observer.Filter(t.filteredScope())...))
+	plan.Filter = seccomp.Compile(append(baseline, notify.Filter(t.filteredScope())...))
 	return plan, nil
 }
 
@@ -72,26 +73,26 @@ func (t *namespaces) hasEntryGrants() bool {
 	return slices.ContainsFunc(t.rules.Nodes, func(node access.Node) bool { return t.rules.Entry(node.Path) })
 }
 
-// observerConnects reports whether it falls to the observer to close the host's unix sockets.
-func (t *namespaces) observerConnects() bool { return t.spec.ABI < landlock.SocketABI }
+// brokerConnects reports whether it falls to the broker to close the host's unix sockets.
+func (t *namespaces) brokerConnects() bool { return t.spec.ABI < landlock.SocketABI }
 
-// neededScope is what the observer must see to act for the command, even if nothing is to be reported.
-func (t *namespaces) neededScope() observer.Scope {
+// neededScope is what the broker must see to act for the command, even if nothing is to be reported.
+func (t *namespaces) neededScope() notify.Scope {
 	switch {
 	case t.hasEntryGrants() || len(t.spec.Layers) > 0:
-		return observer.Writes
-	case t.observerConnects() || len(t.rules.Hosts) > 0:
-		return observer.Connects
+		return notify.Writes
+	case t.brokerConnects() || len(t.rules.Hosts) > 0:
+		return notify.Connects
 	}
-	return observer.Nothing
+	return notify.Nothing
 }
 
-// filteredScope is what the filter sends. Git changes the repository's config through the observer,
+// filteredScope is what the filter sends. Git changes the repository's config through the broker,
 // so it also has to read a masked one there, and not from a copy that is out of date.
-func (t *namespaces) filteredScope() observer.Scope {
+func (t *namespaces) filteredScope() notify.Scope {
 	changesMasked := func(n access.Node) bool { return n.Guarded() && t.rules.IsMasked(n.Path) }
-	if t.scope == observer.Writes && slices.ContainsFunc(t.rules.Nodes, changesMasked) {
-		return observer.Reads
+	if t.scope == notify.Writes && slices.ContainsFunc(t.rules.Nodes, changesMasked) {
+		return notify.Reads
 	}
 	return t.scope
 }
@@ -133,9 +134,10 @@ func (t *namespaces) openNetwork() (_ *egress.Network, err error) {
 	return t.network, err
 }
 
-func (t *namespaces) configureObserver(config *observer.Config) {
+func (t *namespaces) configureBroker(config *broker.Config) {
+	config.Tier = &broker.Namespaces{Temp: t.temp.Temp, Rebind: t.rebind}
 	config.Guard = guard.New(t.rules, t.sandbox.Cover)
-	config.Connects = t.observerConnects()
+	config.Connects = t.brokerConnects()
 	config.Widen = t.widenMounts
 }
 

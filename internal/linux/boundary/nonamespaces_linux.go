@@ -13,6 +13,7 @@ import (
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/base/environ"
 	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/base/sysinfo"
 	"github.com/cordon-run/cordon/internal/files/filetree"
 	"github.com/cordon-run/cordon/internal/host/egress"
 	"github.com/cordon-run/cordon/internal/host/guard"
@@ -22,16 +23,17 @@ import (
 	"github.com/cordon-run/cordon/internal/kernel/mounts"
 	"github.com/cordon-run/cordon/internal/kernel/netns"
 	"github.com/cordon-run/cordon/internal/kernel/seccomp"
+	"github.com/cordon-run/cordon/internal/linux/broker"
 	"github.com/cordon-run/cordon/internal/linux/initproc"
-	"github.com/cordon-run/cordon/internal/linux/observer"
+	"github.com/cordon-run/cordon/internal/linux/notify"
 	"github.com/cordon-run/cordon/internal/policy/access"
 )
 
 // noNamespaces is the tier for a host that allows none. Landlock confines the command among
-// the host's own mounts, and the observer acts for it where Landlock is too coarse.
+// the host's own mounts, and the broker acts for it where Landlock is too coarse.
 type noNamespaces struct {
 	*Boundary
-	view    *observer.Bare
+	view    *broker.Landlock
 	network *egress.Network
 	// runTemp is set where the run needs a temp directory of its own in the host's /tmp.
 	runTemp string
@@ -70,7 +72,7 @@ func (t *noNamespaces) makePlan() (initproc.Plan, error) {
 	if len(t.spec.Policy.Files.Copies) > 0 {
 		t.addMissing(cordon.GuaranteeCopyMounts)
 	}
-	t.scope = max(t.wantedScope(), observer.Writes)
+	t.scope = max(t.wantedScope(), notify.Writes)
 	return initproc.Plan{
 		Mounts:   mounts.Plan{Superuser: os.Geteuid() == 0},
 		Landlock: t.landlockRules(),
@@ -136,7 +138,7 @@ func (t *noNamespaces) compileForHostMounts() error {
 }
 
 func (t *noNamespaces) landlockRules() landlock.Rules {
-	devices := append(slices.Clone(mounts.HarmlessDevices), paths.Canonical("/dev/ptmx"))
+	devices := append(slices.Clone(sysinfo.HarmlessDevices), paths.Canonical("/dev/ptmx"))
 	rules := landlock.Rules{
 		ABI:   min(t.spec.ABI, landlock.SocketABI-1),
 		Read:  slices.Concat(t.view.Read, devices),
@@ -155,16 +157,16 @@ func (t *noNamespaces) filter() seccomp.Program {
 		rules = append(rules, seccomp.NoSignalsByFile()...)
 	}
 	scope := max(t.neededScope(), t.scope)
-	return seccomp.Compile(slices.Concat(rules, observer.BareFilter(observesSignals), observer.Filter(scope)))
+	return seccomp.Compile(slices.Concat(rules, broker.LandlockFilter(observesSignals), notify.Filter(scope)))
 }
 
-// neededScope is what the observer must see whatever is to be reported. It opens what
+// neededScope is what the broker must see whatever is to be reported. It opens what
 // Landlock has no rule for, and closes a hidden name that is not there yet.
-func (t *noNamespaces) neededScope() observer.Scope {
+func (t *noNamespaces) neededScope() notify.Scope {
 	if t.asks() || t.view.OwnProcesses || slices.ContainsFunc(t.rules.Nodes, t.beyondLandlock) {
-		return observer.Walks
+		return notify.Walks
 	}
-	return observer.Reads
+	return notify.Reads
 }
 
 // beyondLandlock reports whether Landlock's rules differ from the verdict at a node.
@@ -214,9 +216,9 @@ func (t *noNamespaces) openNetwork() (*egress.Network, error) {
 	return t.network, err
 }
 
-func (t *noNamespaces) configureObserver(config *observer.Config) {
+func (t *noNamespaces) configureBroker(config *broker.Config) {
 	t.view.Supervisor = t.sandbox.PID()
-	config.Bare = t.view
+	config.Tier = t.view
 	config.Guard = guard.New(t.rules, func() {})
 	config.Guard.Unmounted()
 	config.Connects = true
@@ -226,7 +228,7 @@ func (t *noNamespaces) configureObserver(config *observer.Config) {
 func (t *noNamespaces) closeNetwork() { t.network.Close() }
 
 // supervisorLost stops serving the run's processes, which no namespace ends here.
-func (t *noNamespaces) supervisorLost() { t.observer.Abandon() }
+func (t *noNamespaces) supervisorLost() { t.broker.Abandon() }
 
 func (t *noNamespaces) close() error {
 	if t.runTemp == "" {

@@ -2,7 +2,7 @@ package boundary
 
 import (
 	"github.com/cordon-run/cordon/internal/kernel/mounts"
-	"github.com/cordon-run/cordon/internal/linux/observer"
+	"github.com/cordon-run/cordon/internal/linux/fileview"
 )
 
 func (b *Boundary) layerPaths() (list []string) {
@@ -12,9 +12,9 @@ func (b *Boundary) layerPaths() (list []string) {
 	return list
 }
 
-func (b *Boundary) observedLayers() (list []observer.Layer) {
+func (b *Boundary) observedLayers() (list []fileview.Layer) {
 	for i, layer := range b.spec.Layers {
-		list = append(list, observer.Layer{Path: layer.Target, Top: b.inside.Layers[i]})
+		list = append(list, fileview.Layer{Path: layer.Target, Top: b.inside.Layers[i]})
 	}
 	return list
 }

@@ -7,23 +7,23 @@ import (
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/base/paths"
-	"github.com/cordon-run/cordon/internal/linux/observer"
+	"github.com/cordon-run/cordon/internal/linux/notify"
 	"github.com/cordon-run/cordon/internal/policy/access"
 )
 
 // wantedScope is what the policy wants reported.
-func (b *Boundary) wantedScope() observer.Scope {
+func (b *Boundary) wantedScope() notify.Scope {
 	switch {
 	case b.spec.Policy.Observe == cordon.ObserveOff:
-		return observer.Nothing
+		return notify.Nothing
 	case b.spec.Policy.Observe == cordon.ObserveWrites:
-		return observer.Writes
+		return notify.Writes
 	case mayWalkOutside(b.spec.Command.Args, b.rules):
-		return observer.Walks
+		return notify.Walks
 	case slices.ContainsFunc(b.rules.Below(b.rules.Workspace), b.isHiddenFile):
-		return observer.Walks // a search of the workspace would meet it
+		return notify.Walks // a search of the workspace would meet it
 	}
-	return observer.Reads
+	return notify.Reads
 }
 
 func (b *Boundary) isHiddenFile(node access.Node) bool {

@@ -1,22 +1,24 @@
 package boundary
 
-import "github.com/cordon-run/cordon/internal/linux/observer"
+import (
+	"github.com/cordon-run/cordon/internal/linux/notify"
+)
 
 // surveyBefore finds repositories by walking the writable directories, for a run
 // in which no syscall tells the guard of them.
 func (b *Boundary) surveyBefore() {
-	if b.scope >= observer.Writes {
+	if b.scope >= notify.Writes {
 		return
 	}
-	b.observer.Guard.Remember(b.dirs.Listings())
-	b.observer.Guard.Survey(true, b.writableOnHost()...)
-	b.observer.Guard.Arm()
+	b.guard.Remember(b.dirs.Listings())
+	b.guard.Survey(true, b.writableOnHost()...)
+	b.guard.Arm()
 }
 
 // surveyAfter finds those that such a run has made.
 func (b *Boundary) surveyAfter() {
-	if b.scope < observer.Writes {
-		b.observer.Guard.Survey(false, b.writableOnHost()...)
+	if b.scope < notify.Writes {
+		b.guard.Survey(false, b.writableOnHost()...)
 	}
 }
 

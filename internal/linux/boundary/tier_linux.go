@@ -3,8 +3,8 @@ package boundary
 import (
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/host/egress"
+	"github.com/cordon-run/cordon/internal/linux/broker"
 	"github.com/cordon-run/cordon/internal/linux/initproc"
-	"github.com/cordon-run/cordon/internal/linux/observer"
 )
 
 // A tier is the part of a boundary that depends on its namespaces. The methods are called in this order.
@@ -18,7 +18,8 @@ type tier interface {
 	environment() ([]string, []initproc.CacheFallback)
 	// openNetwork is called once the init process is ready.
 	openNetwork() (*egress.Network, error)
-	configureObserver(*observer.Config)
+	// configureBroker fills in the broker's own tier, its guard, and all else that depends on the namespaces.
+	configureBroker(*broker.Config)
 	// closeNetwork may be called twice.
 	closeNetwork()
 	// supervisorLost is called if the init process was killed.
@@ -32,7 +33,7 @@ func chooseTier(b *Boundary) tier {
 	case b.spec.Lasting != nil:
 		return &sharedNamespaces{namespaces: namespaces{Boundary: b}, lasting: b.spec.Lasting}
 	case b.spec.NoNamespaces:
-		return &noNamespaces{Boundary: b, view: &observer.Bare{OwnProcesses: b.spec.HideProcesses}}
+		return &noNamespaces{Boundary: b, view: &broker.Landlock{OwnProcesses: b.spec.HideProcesses}}
 	}
 	return &namespaces{Boundary: b}
 }

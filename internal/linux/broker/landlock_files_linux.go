@@ -10,7 +10,7 @@ import (
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/base/paths"
-	"github.com/cordon-run/cordon/internal/kernel/mounts"
+	"github.com/cordon-run/cordon/internal/base/sysinfo"
 	"github.com/cordon-run/cordon/internal/linux/notify"
 	"github.com/cordon-run/cordon/internal/policy/access"
 )
@@ -43,7 +43,7 @@ func (f *landlockFiles) HidesDevice(p *place) bool {
 	if p.Is(unix.S_IFDIR) || p.Is(unix.S_IFLNK) {
 		return false
 	}
-	if slices.Contains(mounts.HarmlessDevices, p.Path) || strings.HasSuffix(p.Path, "/ptmx") {
+	if slices.Contains(sysinfo.HarmlessDevices, p.Path) || strings.HasSuffix(p.Path, "/ptmx") {
 		return false
 	}
 	return !f.ownsTerminal(p.Path)

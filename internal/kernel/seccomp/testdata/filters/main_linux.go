@@ -8,7 +8,8 @@ import (
 	"slices"
 
 	"github.com/cordon-run/cordon/internal/kernel/seccomp"
-	"github.com/cordon-run/cordon/internal/linux/observer"
+	"github.com/cordon-run/cordon/internal/linux/broker"
+	"github.com/cordon-run/cordon/internal/linux/notify"
 )
 
 func main() {
@@ -17,12 +18,12 @@ func main() {
 	}
 	if err := json.NewEncoder(os.Stdout).Encode(map[string]seccomp.Program{
 		"baseline": with(),
-		"connects": with(seccomp.NoUnixDatagrams(), observer.Filter(observer.Connects)),
-		"writes":   with(observer.Filter(observer.Writes)),
-		"reads":    with(observer.Filter(observer.Reads)),
-		"walks":    with(observer.Filter(observer.Walks)),
+		"connects": with(seccomp.NoUnixDatagrams(), notify.Filter(notify.Connects)),
+		"writes":   with(notify.Filter(notify.Writes)),
+		"reads":    with(notify.Filter(notify.Reads)),
+		"walks":    with(notify.Filter(notify.Walks)),
 		"no namespaces": with(seccomp.NoUnixDatagrams(), seccomp.WithoutNamespaces(), seccomp.NoSignalsByFile(),
-			observer.BareFilter(true), observer.Filter(observer.Reads)),
+			broker.LandlockFilter(true), notify.Filter(notify.Reads)),
 	}); err != nil {
 		log.Fatal(err)
 	}
