@@ -111,9 +111,8 @@ func (l *execution) heard(m protocol.Message, open bool) (*protocol.Outcome, err
 }
 
 // confirmsCancel reports whether the worker failed only because it was told to cancel.
-// The protocol has only the error's text for that.
 func (l *execution) confirmsCancel(f *protocol.Failed) bool {
-	return l.canceled == nil && l.ctx.Err() != nil && f.Reason == context.Canceled.Error()
+	return l.canceled == nil && l.ctx.Err() != nil && f.Reason == protocol.ReasonCanceled
 }
 
 func (l *execution) overflowed() error {

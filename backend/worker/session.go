@@ -58,9 +58,7 @@ func (h *host) converse(ctx context.Context, conn *protocol.Conn, admits func(to
 		}
 	}
 	if err != nil {
-		failed := &protocol.Failed{Reason: err.Error()}
-		failed.Refusal, _ = errors.AsType[*cordon.Refusal](err)
-		_ = conn.Send(protocol.Message{Failed: failed}) // there is nobody else to tell
+		_ = conn.Send(protocol.Message{Failed: failedWith(err)}) // there is nobody else to tell
 	}
 	// Closing first could reset the line, and lose what the requester has not read.
 	for range conn.Messages {
@@ -185,4 +183,14 @@ func (s *session) listen(cancel func()) {
 			s.signals <- signal
 		}
 	}
+}
+
+// failedWith puts an error in the protocol's terms.
+func failedWith(err error) *protocol.Failed {
+	failed := &protocol.Failed{Reason: err.Error()}
+	failed.Refusal, _ = errors.AsType[*cordon.Refusal](err)
+	if errors.Is(err, context.Canceled) {
+		failed.Reason = protocol.ReasonCanceled
+	}
+	return failed
 }

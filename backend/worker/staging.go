@@ -14,6 +14,7 @@ import (
 	"github.com/cordon-run/cordon/internal/base/environ"
 	"github.com/cordon-run/cordon/internal/files/filetree"
 	"github.com/cordon-run/cordon/internal/host/statedir"
+	"github.com/cordon-run/cordon/internal/policy/access"
 	"github.com/cordon-run/cordon/internal/worker/protocol"
 )
 
@@ -57,8 +58,8 @@ func (s *staging) reword(err error) error {
 	}
 	back := strings.NewReplacer(s.places[0], s.request.Policy.Workspace)
 	hint := back.Replace(refusal.Hint)
-	// TODO(lead): match this refusal by its type, once access.RefuseMissing has one.
-	if !s.request.Policy.RefuseMissing && strings.Contains(refusal.Message, "refuse_missing") {
+	_, lacksGuarantee := errors.AsType[access.MissingRefusal](err)
+	if lacksGuarantee && !s.request.Policy.RefuseMissing {
 		hint = "that is the worker's own setting; `cordon doctor` on its host says what it lacks"
 	}
 	return refusal.Gate.Refuse(hint, "%s", back.Replace(refusal.Message))

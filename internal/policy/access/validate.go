@@ -130,8 +130,14 @@ func CheckPattern(pattern string) error {
 	return CheckPath(pattern)
 }
 
-// RefuseMissing is the refusal for a run that lacks these guarantees under [cordon.Policy.RefuseMissing].
+// A MissingRefusal is the refusal for a run that lacks guarantees under [cordon.Policy.RefuseMissing].
+type MissingRefusal struct{ *cordon.Refusal }
+
+// Unwrap returns the refusal.
+func (r MissingRefusal) Unwrap() error { return r.Refusal }
+
+// RefuseMissing returns the [MissingRefusal] for these guarantees.
 func RefuseMissing(missing []cordon.Guarantee) error {
-	return cordon.GatePolicy.Refuse("`cordon doctor` says why; refuse_missing = false accepts that",
-		"the run would lack %s, and refuse_missing is set", textfmt.Join(missing, ", "))
+	return MissingRefusal{cordon.GatePolicy.Refuse("`cordon doctor` says why; refuse_missing = false accepts that",
+		"the run would lack %s, and refuse_missing is set", textfmt.Join(missing, ", "))}
 }

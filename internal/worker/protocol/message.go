@@ -106,3 +106,6 @@ type Failed struct {
 	Refusal *cordon.Refusal `json:"refusal,omitempty"`
 	Reason  string          `json:"reason,omitempty"`
 }
+
+// ReasonCanceled is the [Failed.Reason] of a request that was canceled.
+const ReasonCanceled = "context canceled"
