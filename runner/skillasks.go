@@ -30,24 +30,16 @@ type Asks struct {
 
 // shape applies all but the grant and the variables.
 func (a Asks) shape(p cordon.Policy, call cordon.Limits) cordon.Policy {
-	p, _ = access.Tighten(p, cordon.Policy{Files: cordon.Files{Hide: a.Hide, Protect: a.Protect}, Ceiling: p.Ceiling})
-	if a.ReadOnly {
-		p.Mode = cordon.ModeReadOnly
+	restrictions := access.Restrictions{
+		ReadOnly:   a.ReadOnly,
+		ReadListed: a.ReadListed,
+		Hide:       a.Hide,
+		Protect:    a.Protect,
 	}
-	if a.ReadListed {
-		p.Files.ReadScope = cordon.ReadListed
-	}
-	for _, over := range []cordon.Limits{a.Limits, call} {
-		l := p.Limits
-		p.Limits = cordon.Limits{
-			Timeout:        cmp.Or(over.Timeout, l.Timeout, scriptTimeout),
-			Grace:          cmp.Or(over.Grace, l.Grace),
-			Memory:         cmp.Or(over.Memory, l.Memory),
-			MaxProcs:       cmp.Or(over.MaxProcs, l.MaxProcs),
-			MaxOutput:      cmp.Or(over.MaxOutput, l.MaxOutput),
-			MaxTotalOutput: cmp.Or(over.MaxTotalOutput, l.MaxTotalOutput),
-		}
-	}
+	p, _ = restrictions.Impose(p)
+	asked := access.LimitsOr(call, a.Limits)
+	p.Limits = access.LimitsOr(asked, p.Limits)
+	p.Limits.Timeout = cmp.Or(p.Limits.Timeout, scriptTimeout)
 	return p
 }
 

@@ -105,3 +105,11 @@ func TestALimitComesFromTheCallThenTheSkillThenThePolicy(t *testing.T) {
 		}
 	}
 }
+
+func TestASkillKeepsWhatThePolicyAcceptsAsUnconfined(t *testing.T) {
+	policy := cordon.Policy{Workspace: t.TempDir(), AcceptUnconfined: []string{"reads"}}
+	shaped := Asks{Hide: []string{"secret"}}.shape(policy, cordon.Limits{})
+	if len(shaped.AcceptUnconfined) != 1 || len(shaped.Files.Hide) != 1 {
+		t.Errorf("accepts %q and hides %q", shaped.AcceptUnconfined, shaped.Files.Hide)
+	}
+}

@@ -40,8 +40,8 @@ func (c *Config) keys() []key {
 		choice("files.read_scope", &p.Files.ReadScope, cordon.ReadListed, cordon.ReadAll),
 		opening("files.write", &p.Files.Write, checkPath),
 		opening("files.read", &p.Files.Read, checkPath),
-		closing("files.hide", &p.Files.Hide, &p.Files.Write, &p.Files.Read, &p.Network.Sockets),
-		closing("files.protect", &p.Files.Protect, &p.Files.Write),
+		closing("files.hide", &p.Files.Hide, access.RevokeHidden),
+		closing("files.protect", &p.Files.Protect, access.RevokeProtected),
 		opening("network.hosts", &p.Network.Hosts, checkHost),
 		opening("network.resolve", &p.Network.Resolve, checkPin),
 		opening("network.sockets", &p.Network.Sockets, checkPath),
@@ -113,7 +113,7 @@ func choice[T ~string](name string, field *T, options ...T) key {
 func limit[T ~int | ~int64](name string, field *T, parse func(value) (T, error), format func(T) string) key {
 	return key{name, func(c *Config, s setting, trusted bool) error {
 		n, err := parse(s.value)
-		if err == nil && c.takes(s, trusted || noHigher(n, *field)) {
+		if err == nil && c.takes(s, trusted || access.WithinLimit(n, *field)) {
 			*field = n
 		}
 		return err
@@ -123,14 +123,6 @@ func limit[T ~int | ~int64](name string, field *T, parse func(value) (T, error),
 		}
 		return []string{format(*field)}
 	}}
-}
-
-// noHigher compares two limits, of which zero is none.
-func noHigher[T ~int | ~int64](limit, current T) bool {
-	if current == 0 {
-		return true
-	}
-	return limit != 0 && limit <= current
 }
 
 // keepsRecord is for a size whose low values would empty the audit trail's output.
@@ -173,17 +165,13 @@ func opening(name string, field *[]string, check func(value) error) key {
 
 // closing is a list to which each layer adds restrictions. One takes back what
 // an earlier layer opened at or below it.
-func closing(name string, field *[]string, opened ...*[]string) key {
+func closing(name string, field *[]string, revoke func(*cordon.Policy, string) []string) key {
 	return key{name, func(c *Config, s setting, _ bool) error {
 		items, err := s.strings(checkPattern)
 		for _, item := range items {
 			c.takesItem(name, item, true)
 			*field = append(*field, item.text)
-			for _, list := range opened {
-				*list = slices.DeleteFunc(*list, func(path string) bool {
-					return access.Closes(c.Policy.Workspace, item.text, path)
-				})
-			}
+			revoke(&c.Policy, item.text)
 		}
 		return err
 	}, func(*Config) []string { return *field }}
