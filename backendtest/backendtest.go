@@ -75,7 +75,7 @@ func Run(t *testing.T, newBackend func(stateDir string) cordon.Backend, lacks ..
 		t.Run(test.name, func(t *testing.T) {
 			home := fixture.New(t)
 			r := &rig{T: t, Home: home, backend: newBackend(home.State), policy: home.Policy(), lacks: lacks}
-			if closer, ok := r.backend.(io.Closer); ok {
+			if closer, ok := cordon.As[io.Closer](r.backend); ok {
 				defer closer.Close()
 			}
 			test.run(r)
