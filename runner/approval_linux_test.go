@@ -78,7 +78,7 @@ func TestTheFirstAnswerWins(t *testing.T) {
 
 func TestAnApproverThatNeverAnswersIsANo(t *testing.T) {
 	home, backend, r := setUp(t)
-	r.Levels, r.Patience = map[Tool]Level{ToolRunCommand: LevelAsk}, 20*time.Millisecond
+	r.Levels, r.ApprovalTimeout = map[Tool]Level{ToolRunCommand: LevelAsk}, 20*time.Millisecond
 	deaf := ApproverFunc(func(context.Context, Request) (Answer, error) {
 		<-t.Context().Done()
 		return Answer{Approved: true}, nil

@@ -25,8 +25,8 @@ type Runner struct {
 	Levels map[Tool]Level
 	// Scripts is off until it is set, as to [DefaultScripts].
 	Scripts Scripts
-	// Patience is how long a request waits for its answer. Zero means five minutes.
-	Patience time.Duration // TODO(lead): rename to ApprovalTimeout, with config.Config's field.
+	// ApprovalTimeout is how long a request waits for its answer. Zero means five minutes.
+	ApprovalTimeout time.Duration
 	// Expiry is how long a run can be elevated after it ends. Zero means an hour.
 	Expiry        time.Duration
 	PreviewLimits PreviewLimits

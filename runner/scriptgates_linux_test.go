@@ -100,7 +100,7 @@ func TestAClosedGateStartsNothing(t *testing.T) {
 		{cordon.GatePolicy, "mode", "sideways", nil, func(s *rig) { s.policy.Mode = "sideways" }},
 
 		{cordon.GateApproval, "no", "", (*rig).asking, func(s *rig) { s.Approver = no }},
-		{cordon.GateApproval, "silence", "no answer", (*rig).asking, func(s *rig) { s.Approver, s.Patience = nil, 1 }},
+		{cordon.GateApproval, "silence", "no answer", (*rig).asking, func(s *rig) { s.Approver, s.ApprovalTimeout = nil, 1 }},
 
 		{cordon.GateAudit, "no queue", "cannot be recorded", nil, sh("rm -r ~/state/turns; touch ~/state/turns")},
 	} {

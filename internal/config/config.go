@@ -23,12 +23,12 @@ type Config struct {
 	// CeilingSet says that a file sets some of the ceiling.
 	CeilingSet bool
 	// These are as in [runner.Runner].
-	Expiry        time.Duration
-	Patience      time.Duration // TODO(lead): rename to ApprovalTimeout, with runner.Runner's field.
-	Levels        map[runner.Tool]runner.Level
-	Scripts       runner.Scripts
-	PreviewLimits runner.PreviewLimits
-	Backends      Backends
+	Expiry          time.Duration
+	ApprovalTimeout time.Duration
+	Levels          map[runner.Tool]runner.Level
+	Scripts         runner.Scripts
+	PreviewLimits   runner.PreviewLimits
+	Backends        Backends
 	// SkillDirs are further folders with skills.
 	SkillDirs []string
 	// OutputPerStream and OutputTotal bound the output that is stored.
@@ -71,7 +71,7 @@ func newConfig(workspace string) *Config {
 		Expiry:          time.Hour,
 		OutputPerStream: 64 << 10,
 		OutputTotal:     256 << 20,
-		Patience:        5 * time.Minute,
+		ApprovalTimeout: 5 * time.Minute,
 		Levels:          map[runner.Tool]runner.Level{},
 		Scripts:         runner.DefaultScripts(),
 		PreviewLimits:   runner.DefaultPreviewLimits(),

@@ -63,7 +63,7 @@ func (c *Config) keys() []key {
 		},
 		c.unconfinedKey(),
 		c.level(runner.ToolRunCommand), c.level(runner.ToolReadLog), c.level(runner.ToolRunScript),
-		limit("approval.timeout", &c.Patience, span(false), time.Duration.String),
+		limit("approval.timeout", &c.ApprovalTimeout, span(false), time.Duration.String),
 		limit("elevation.expires", &c.Expiry, span(false), time.Duration.String),
 		limit("preview.max_size", &c.PreviewLimits.MaxSize, bytes(1<<10, 1<<60), textfmt.Size),
 		userOnly(limit("preview.max_total", &c.PreviewLimits.MaxTotal, bytes(1<<10, 1<<60), textfmt.Size)),

@@ -36,13 +36,13 @@ func (c *Config) TrailOptions() trail.Options {
 // Runner returns a runner with the config's settings. Open t with [Config.TrailOptions].
 func (c *Config) Runner(backend cordon.Backend, t *trail.Trail, approver runner.Approver) *runner.Runner {
 	return &runner.Runner{
-		Backend:       backend,
-		Store:         (*store.Store)(t),
-		Approver:      approver,
-		Levels:        c.Levels,
-		Scripts:       c.Scripts,
-		Patience:      c.Patience,
-		Expiry:        c.Expiry,
-		PreviewLimits: c.PreviewLimits,
+		Backend:         backend,
+		Store:           (*store.Store)(t),
+		Approver:        approver,
+		Levels:          c.Levels,
+		Scripts:         c.Scripts,
+		ApprovalTimeout: c.ApprovalTimeout,
+		Expiry:          c.Expiry,
+		PreviewLimits:   c.PreviewLimits,
 	}
 }

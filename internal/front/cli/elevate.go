@@ -93,7 +93,7 @@ func (a *app) elevateWith(
 	if err != nil {
 		return nil, err
 	}
-	c.Patience = cmp.Or(timeout, c.Patience)
+	c.ApprovalTimeout = cmp.Or(timeout, c.ApprovalTimeout)
 	return a.runner(c, approve).Elevate(ctx, e)
 }
 

@@ -96,9 +96,9 @@ func (a *app) hookRun(cmd *cobra.Command, f *hookRunFlags, text string, s *sessi
 		return nil, a.runner(nil, nil).Refuse(ctx, command, workspace, asRefusal(err))
 	}
 	if f.confirm > 0 {
-		c.Patience = f.confirm
+		c.ApprovalTimeout = f.confirm
 	}
-	r := a.runner(c, awaitPerson(cmp.Or(c.Patience, 5*time.Minute), s))
+	r := a.runner(c, awaitPerson(cmp.Or(c.ApprovalTimeout, 5*time.Minute), s))
 	if f.confirm > 0 {
 		requireApproval(r)
 	}
