@@ -10,5 +10,5 @@
 // broke down (a [*Failure]), or that Cordon itself failed.
 //
 // The boundary does not protect the workspace from the command, nor the host
-// from a fault in its kernel. docs/threat-model.md lists what else it leaves.
+// from a fault in its kernel. docs/internals/threat-model.md lists what else it leaves.
 package cordon

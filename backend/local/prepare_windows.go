@@ -64,7 +64,7 @@ func admit(policy cordon.Policy, unconfined []cordon.Guarantee) error {
 	switch {
 	case slices.ContainsFunc(unconfined, unaccepted):
 		list := `["` + textfmt.Join(unconfined, `", "`) + `"]`
-		hint := "read docs/windows.md; to accept that, put accept_unconfined = " + list +
+		hint := "read docs/reference/windows.md; to accept that, put accept_unconfined = " + list +
 			" in your own config, or set Policy.AcceptUnconfined"
 		return cordon.GatePolicy.Refuse(hint,
 			"the policy hides files and closes the network, and Windows confines only writes: it leaves open %s",

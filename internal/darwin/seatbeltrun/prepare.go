@@ -32,7 +32,7 @@ type Host struct {
 	proven  bool
 }
 
-// alwaysMissing is what no run has here. docs/macos.md explains each.
+// alwaysMissing is what no run has here. docs/reference/macos.md explains each.
 var alwaysMissing = []cordon.Guarantee{
 	cordon.GuaranteeChanged,
 	cordon.GuaranteeExactDenials,

@@ -17,7 +17,7 @@ func Kernel() []Finding {
 		Name:   "system",
 		OK:     true,
 		Detail: "macOS " + version,
-		Hint:   "support is experimental; docs/macos.md says what is weaker than on Linux",
+		Hint:   "support is experimental; docs/reference/macos.md says what is weaker than on Linux",
 	}
 	seatbelt := Finding{Name: "Seatbelt", OK: true, Detail: SandboxExec}
 	if unix.Access(SandboxExec, unix.X_OK) != nil {

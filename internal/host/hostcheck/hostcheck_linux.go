@@ -60,9 +60,12 @@ func namespaceHint(setting func(name string) string, container bool) string {
 	case setting("kernel/unprivileged_userns_clone") == "0":
 		return "user namespaces are for root only; as root, run: sysctl kernel.unprivileged_userns_clone=1"
 	case setting("kernel/apparmor_restrict_unprivileged_userns") == "1":
-		return "AppArmor restricts user namespaces; give cordon a profile with the userns rule, as docs/hosts.md shows"
+		return "AppArmor restricts user namespaces; give cordon a profile with the userns rule; see " + namespacesPage
 	case container:
-		return "the container's profile forbids namespaces or mounts; see docs/hosts.md for the options that allow them"
+		return "the container's profile forbids namespaces or mounts; for options that allow them, see " + namespacesPage
 	}
-	return "Cordon needs user namespaces and mounts, which a sandbox or chroot around it may forbid; see docs/hosts.md"
+	return "Cordon needs user namespaces and mounts, which a sandbox or chroot around it may forbid; see " +
+		namespacesPage
 }
+
+const namespacesPage = "docs/reference/linux.md#allowing-user-namespaces"

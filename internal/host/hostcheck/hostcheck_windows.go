@@ -21,6 +21,6 @@ func Kernel() []Finding {
 		Name:   "system",
 		OK:     true,
 		Detail: fmt.Sprintf("%s %d.%d.%d", name, version.MajorVersion, version.MinorVersion, version.BuildNumber),
-		Hint:   "experimental: only writes are confined; see docs/windows.md",
+		Hint:   "experimental: only writes are confined; see docs/reference/windows.md",
 	}}
 }

@@ -14,7 +14,7 @@ func limits() Finding {
 			Name:   "limits",
 			OK:     true,
 			Detail: "sampled: " + err.Error(),
-			Hint:   "docs/policy.md shows how to have the kernel hold them",
+			Hint:   "docs/reference/policy.md#cgroups shows how to have the kernel hold them",
 		}
 	}
 	return Finding{Name: "limits", OK: true, Detail: "held by the kernel, in a cgroup for each run"}

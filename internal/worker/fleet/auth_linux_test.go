@@ -19,7 +19,7 @@ import (
 	"github.com/cordon-run/cordon/internal/testing/natstest"
 )
 
-// These are the permissions in docs/worker.md.
+// These are the permissions in docs/reference/fleet.md#nats-permissions.
 var (
 	serverMay = jwt.Permissions{
 		Pub: jwt.Permission{Allow: []string{"cordon.cordon.ticket.>", "cordon.cordon.worker.>", "cordon.cordon.peer.>"}},
