@@ -65,11 +65,18 @@ var boundaryTests = []test{
 	{"a copy stands in for a folder, whatever else is said of it", needs(HostFiles, Mounts, Programs), func(r *rig) {
 		r.Write("$HOME/copy/old.txt", "copied\n")
 		r.policy.Files.Write, r.policy.Files.Protect = []string{r.Out}, []string{r.Out + "/old.txt"}
-		r.policy.Files.Copies = []cordon.Copy{{Path: r.Out, Source: r.Dir + "/copy"}, {Path: "/dev/shm/a/b", Source: r.Dir + "/copy"}}
+		r.policy.Files.Copies = []cordon.Copy{
+			{Path: r.Out, Source: r.Dir + "/copy"},
+			{Path: "/dev/shm/a/b", Source: r.Dir + "/copy"},
+		}
 		result := r.works("grep copied $OUT/old.txt && echo x >$OUT/old.txt && mkdir $OUT/new && test -d /dev/shm/a/b/new")
 		r.expect(len(result.Changed) == 0, result, "no change to the host's files")
 		r.Sh("grep old $OUT/old.txt; test ! -e $OUT/new; grep x ~/copy/old.txt")
-		for _, unsound := range []cordon.Copy{{Path: r.Out, Source: r.Dir + "/none"}, {Path: r.Dir + "/.ssh", Source: r.Out}, {Path: r.Workspace, Source: r.Out}} {
+		for _, unsound := range []cordon.Copy{
+			{Path: r.Out, Source: r.Dir + "/none"},
+			{Path: r.Dir + "/.ssh", Source: r.Out},
+			{Path: r.Workspace, Source: r.Out},
+		} {
 			r.policy.Files.Copies = []cordon.Copy{unsound}
 			if _, err := r.try(r.Context(), r.shell("true")); !errors.As(err, new(*cordon.Refusal)) {
 				r.Errorf("%v: want a refusal, got %v", unsound, err)
@@ -123,7 +130,10 @@ var boundaryTests = []test{
 		server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 		defer server.Close()
 		port := fixture.Port(server.Listener)
-		r.policy.Network = cordon.Network{Hosts: []string{"a.test:" + port}, Resolve: []string{"a.test=127.0.0.1", "b.test=127.0.0.1"}}
+		r.policy.Network = cordon.Network{
+			Hosts:   []string{"a.test:" + port},
+			Resolve: []string{"a.test=127.0.0.1", "b.test=127.0.0.1"},
+		}
 		r.denied("curl -sf a.test:1", cordon.OpConnect, "a.test:1")
 		result := r.denied("curl -sf b.test:"+port, cordon.OpConnect, "b.test:"+port)
 		r.expect(result.ExitCode != 0 && len(result.Connections) == 0, result, "no connection")

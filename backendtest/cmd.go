@@ -40,8 +40,9 @@ var cmdTests = []test{
 		cmd := r.cmd("set /p line=& set line& echo e>&2& exit 42")
 		cmd.Stdin, cmd.Stdout = strings.NewReader("one\r\n"), &stdout
 		result := r.run(cmd)
-		r.expect(result.ExitCode == 42 && result.Stdout == "line=one\r\n" && stdout.String() == result.Stdout && result.Stderr == "e\r\n",
-			result, "the same lines")
+		r.expect(result.ExitCode == 42, result, "exit 42")
+		r.expect(result.Stdout == "line=one\r\n" && result.Stderr == "e\r\n", result, "the same lines")
+		r.expect(stdout.String() == result.Stdout, result, "the same lines in the writer")
 	}},
 	{"one writer for both streams keeps their order", needs(ExactStreams), func(r *rig) {
 		var both bytes.Buffer

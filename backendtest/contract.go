@@ -51,8 +51,9 @@ var contractTests = []test{
 	{"an exit status is a result", nil, func(r *rig) {
 		result := r.run(r.shell("exit 42"))
 		r.expect(result.Status == cordon.StatusExited && result.ExitCode == 42, result, "exit 42")
-		r.expect(result.Enforcement.Backend != "" && result.Enforcement.Missing != nil && result.Denials != nil && result.Changed != nil,
-			result, "a named backend, and lists that are not nil")
+		r.expect(result.Enforcement.Backend != "", result, "a named backend")
+		r.expect(result.Enforcement.Missing != nil && result.Denials != nil && result.Changed != nil,
+			result, "lists that are not nil")
 	}},
 	{"an end by a signal is a result", needs(Signals), func(r *rig) {
 		result := r.run(r.shell("kill -TERM $$"))
@@ -79,7 +80,8 @@ var contractTests = []test{
 	{"the result lists what changed", needs(Changes), func(r *rig) {
 		r.Write("$WS/gone", "")
 		r.Write("$WS/same", "")
-		result := r.works("mkdir build; echo x >build/app; echo b >>a.txt; rm gone; cat same; f=" + r.temp() + `/brief.$$; touch brief "$f"; rm brief "$f"`)
+		result := r.works("mkdir build; echo x >build/app; echo b >>a.txt; rm gone; cat same; " +
+			"f=" + r.temp() + `/brief.$$; touch brief "$f"; rm brief "$f"`)
 		r.expect(slices.Equal(result.Changed, []string{"a.txt", "build/app", "gone"}), result, "a.txt, build/app and gone")
 		result = r.works("rm -r build a.txt; echo x >build; mkdir a.txt; echo x >a.txt/f")
 		r.expect(slices.Equal(result.Changed, []string{"a.txt", "a.txt/f", "build", "build/app"}),

@@ -91,8 +91,9 @@ var lifeTests = []test{
 	{"long output keeps its head and its tail", nil, func(r *rig) {
 		r.policy.Limits.MaxOutput = 1024
 		result := r.works("seq 20000")
-		r.expect(result.Truncated && len(result.Stdout) <= 1024 && strings.HasPrefix(result.Stdout, "1\n2\n") &&
-			strings.HasSuffix(result.Stdout, "\n20000\n"), result, "both ends")
+		r.expect(result.Truncated && len(result.Stdout) <= 1024, result, "output cut to the limit")
+		r.expect(strings.HasPrefix(result.Stdout, "1\n2\n") && strings.HasSuffix(result.Stdout, "\n20000\n"),
+			result, "both ends")
 		result = r.works("seq 10")
 		r.expect(!result.Truncated, result, "all of short output")
 	}},
@@ -101,7 +102,8 @@ var lifeTests = []test{
 		r.Write("$WS/fits", strings.Repeat("seven b\n", 512))
 		r.works("cat fits")
 		result := r.run(r.shell("while cat fits; do :; done"))
-		r.expect(result.Status == cordon.StatusLimitExceeded && result.Limit == cordon.LimitOutput && len(result.Stdout) == 4096,
+		r.expect(result.Status == cordon.StatusLimitExceeded && result.Limit == cordon.LimitOutput,
 			result, "the output limit")
+		r.expect(len(result.Stdout) == 4096, result, "the output up to the limit")
 	}},
 }

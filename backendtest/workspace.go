@@ -15,10 +15,13 @@ import (
 // workspaceTests hold wherever the command runs, and need only a shell.
 var workspaceTests = []test{
 	{"files, run bits, links and empty folders go in and come back", needs(POSIXHost), func(r *rig) {
-		r.Sh(`mkdir -p empty was-folder/sub; echo 'echo ran' >tool; chmod +x tool; touch was-file was-folder/sub/f; printf '\0\377' >binary; ln -s a.txt link`)
-		r.works(`test -d empty && test -x tool && test ! -x a.txt && grep -qx a link && cp binary 'a 🙂' && mkdir -p new/empty && chmod +x a.txt &&
+		r.Sh(`mkdir -p empty was-folder/sub; echo 'echo ran' >tool; chmod +x tool`)
+		r.Sh(`touch was-file was-folder/sub/f; printf '\0\377' >binary; ln -s a.txt link`)
+		r.works(`test -d empty && test -x tool && test ! -x a.txt && grep -qx a link &&
+			cp binary 'a 🙂' && mkdir -p new/empty && chmod +x a.txt &&
 			ln -s tool alias && rm -r was-folder was-file && echo x >was-folder && mkdir was-file`)
-		r.Sh(`cmp binary 'a 🙂'; test -d new/empty; test -x a.txt; test $(readlink alias) = tool; test -f was-folder; test -d was-file`)
+		r.Sh(`cmp binary 'a 🙂'; test -d new/empty; test -x a.txt`)
+		r.Sh(`test $(readlink alias) = tool; test -f was-folder; test -d was-file`)
 	}},
 	{"the next run sees what this host has changed", needs(POSIXHost), func(r *rig) {
 		r.works("mkdir d && echo x >d/f && echo x >gone")
@@ -27,7 +30,9 @@ var workspaceTests = []test{
 	}},
 	{"this host's other files stay out of reach", needs(POSIXHost), func(r *rig) {
 		r.Sh("ln -s ~/.ssh/id key; ln -s $OUT out")
-		result := r.run(r.shell(r.Expand("cat $HOME/.ssh/id key; echo x >$OUT/f; echo x >out/g; echo x >../out/h; rm $OUT/old.txt; cat a.txt")))
+		const script = "cat $HOME/.ssh/id key; echo x >$OUT/f; echo x >out/g; echo x >../out/h; " +
+			"rm $OUT/old.txt; cat a.txt"
+		result := r.run(r.shell(r.Expand(script)))
 		r.expect(result.Stdout == "a\n", result, "only the workspace's file")
 		r.Sh(`test "$(ls $OUT)" = old.txt`)
 	}},
@@ -43,7 +48,8 @@ var workspaceTests = []test{
 	kept("a git hook needs a grant",
 		"echo true >.git/hooks/pre-commit", "$WS/.git/hooks/pre-commit", func(r *rig) { r.Repo() }, POSIXHost),
 	kept("a nested repository's hook needs a grant",
-		"echo true >sub/.git/hooks/pre-commit", "$WS/sub/.git/hooks/pre-commit", func(r *rig) { r.Sh("git init -q sub") }, POSIXHost),
+		"echo true >sub/.git/hooks/pre-commit", "$WS/sub/.git/hooks/pre-commit",
+		func(r *rig) { r.Sh("git init -q sub") }, POSIXHost),
 	kept("a read-only workspace needs a grant",
 		"echo x >new.txt", "$WS/new.txt", func(r *rig) { r.policy.Mode = cordon.ModeReadOnly }),
 	{"a copy below /dev/shm keeps what is written to it", nil, func(r *rig) {

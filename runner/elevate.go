@@ -199,7 +199,8 @@ func (r *Runner) noOffer(ctx context.Context, run trail.Run) error {
 	case run.ElevatedBy != "":
 		refusal.Message = fmt.Sprintf("the elevation of run %s was already used, by run %s", run.ID, run.ElevatedBy)
 	case run.Elevation != nil:
-		refusal.Message = fmt.Sprintf("the elevation of run %s has expired, or was withdrawn with the workspace's trust", run.ID)
+		refusal.Message = fmt.Sprintf("the elevation of run %s has expired, or was withdrawn with the workspace's trust",
+			run.ID)
 	case run.Restricted:
 		refusal.Message = fmt.Sprintf("nothing that run %s was denied can be granted", run.ID)
 		refusal.Hint = "`cordon show " + run.ID + "` lists the denials, and `cordon policy` the ceiling"

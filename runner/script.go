@@ -71,7 +71,7 @@ const (
 type Script struct {
 	// Skill is the name, and Dir the folder, which is empty for a stored skill.
 	Skill, Dir string
-	// Path starts at the skill's folder. A bare name is also looked for in scripts/.
+	// Path starts at the skill's folder. A name with no directory is also looked for in scripts/.
 	Path string
 	// JSON, if not empty, is a list of arguments or an object of flags.
 	JSON string

@@ -69,7 +69,7 @@ func (f *hookRunFlags) parseLimits(cmd *cobra.Command, args []string) error {
 	limits.StringVar(&f.warning, "warning", "", "what to say after a denial")
 	limits.DurationVar(&f.confirm, "confirm", 0, "wait this long for a person to approve the command")
 	limits.StringVar(&f.link, "link", "", "where to leave a symlink to the folder that the text ends in")
-	limits.StringVar(&f.resetReason, "stay", "", "why that symlink must lead to where the text started")
+	limits.StringVar(&f.resetReason, "reset-reason", "", "why that symlink must lead to where the text started")
 	if err := limits.Parse(args); err != nil {
 		return usage(cmd, "%v", err)
 	}

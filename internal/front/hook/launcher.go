@@ -86,8 +86,8 @@ func (l Launcher) runFor(c *Call) []string {
 	if c.link != "" {
 		args = append(args, "--link", c.link)
 	}
-	if c.link != "" && c.Limits.stay != "" {
-		args = append(args, "--stay", c.Limits.stay)
+	if c.link != "" && c.Limits.resetReason != "" {
+		args = append(args, "--reset-reason", c.Limits.resetReason)
 	}
 	return args
 }

@@ -19,8 +19,8 @@ type Limits struct {
 
 	// showRedirects says that the agent has rules for the files after < and >.
 	showRedirects bool
-	// stay says why the agent's shell must not follow a cd, if it must not.
-	stay string
+	// resetReason says why the agent's shell must not follow a cd, if it must not.
+	resetReason string
 }
 
 // ReadLimits fills in c.Limits. An error means that they are unknown, so the command must not run.
@@ -37,7 +37,8 @@ func claudeLimits(c *Call) (Limits, error) {
 		showRedirects: settings.GuardsFiles,
 	}
 	if settings.RelativeHook != "" {
-		limits.stay = "a hook in " + settings.RelativeHook + " has a relative path, without $CLAUDE_PROJECT_DIR"
+		limits.resetReason = "a hook in " + settings.RelativeHook +
+			" has a relative path, without $CLAUDE_PROJECT_DIR"
 	}
 	if settings.Hooked && !settings.SkillShellOff {
 		limits.Warning = "a skill's !`command` lines run unconfined, as disableSkillShellExecution is not set; " +

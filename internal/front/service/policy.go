@@ -103,7 +103,7 @@ func Cut(limits, most cordon.Limits) cordon.Limits {
 }
 
 // Environment returns a run's [cordon.Command.Env].
-// Each variable has a value, as a bare name would copy the server's own.
+// Each variable has a value, as a name alone would copy the server's own.
 func Environment(policy cordon.Policy, given map[string]string) ([]string, error) {
 	var env []string
 	home := access.TempDir // so that tools leave nothing in the workspace
