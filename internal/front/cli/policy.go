@@ -138,12 +138,40 @@ func describeRules(w io.Writer, rules []config.Rule) {
 }
 
 // originOf says where the rule that decides at a path came from.
-func (r *resolved) originOf(path string, keys ...string) string {
+func (r *resolved) originOf(path string) string {
 	top := r.access.Root(path)
-	for _, rule := range slices.Backward(r.Rules) {
-		if slices.Contains(keys, rule.Key) && paths.Canonical(paths.Expand(rule.Value, r.access.Home, r.Workspace)) == top {
-			return rule.Origin
+	for _, key := range keysBehind(r.access.At(path).Rule) {
+		for _, rule := range slices.Backward(r.Rules) {
+			if rule.Key == key && r.names(rule, top) {
+				return rule.Origin
+			}
 		}
 	}
 	return "default"
+}
+
+// keysBehind returns the keys whose entries can leave a place with this rule.
+// Where several name the place, the first key here has won.
+func keysBehind(rule cordon.Rule) []string {
+	switch rule {
+	case cordon.RuleHidden:
+		return []string{"files.hide"}
+	case cordon.RuleProtected:
+		return []string{"files.protect", "protected for git"}
+	case cordon.RuleSealed:
+		return []string{"sealed"}
+	default:
+		return []string{"files.write", "files.read", "network.sockets", "files.protect"}
+	}
+}
+
+// names reports whether an entry leads to exactly this place, as a path or as a pattern.
+func (r *resolved) names(rule config.Rule, place string) bool {
+	named := []string{paths.Expand(rule.Value, r.access.Home, r.Workspace)}
+	if rule.Key == "files.hide" || rule.Key == "files.protect" {
+		pattern := paths.Expand(rule.Value, paths.QuoteGlob(r.access.Home), paths.QuoteGlob(r.Workspace))
+		matches, _ := new(paths.Resolver).Glob(pattern) // the policy has compiled, so it is not too wide
+		named = append(named, matches...)
+	}
+	return slices.ContainsFunc(named, func(path string) bool { return paths.Canonical(path) == place })
 }

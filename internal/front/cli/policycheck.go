@@ -90,8 +90,7 @@ func (r *resolved) checkPath(v *verdict) {
 	}
 	v.Target = paths.Canonical(v.Target)
 	at := r.access.At(v.Target)
-	v.Origin = r.originOf(v.Target, "files.write", "files.read", "files.hide",
-		"files.protect", "network.sockets", "sealed", "protected for git")
+	v.Origin = r.originOf(v.Target)
 	switch {
 	case v.Op == cordon.OpSocket:
 		v.Allowed, v.Rule = r.access.SocketAllowed(v.Target), cordon.RuleHostSocket
