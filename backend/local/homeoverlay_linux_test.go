@@ -1,7 +1,10 @@
 package local
 
 import (
+	"os"
+	"os/exec"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/cordon-run/cordon"
@@ -47,12 +50,34 @@ func TestASymlinkInPlaceOfACacheOpensNothing(t *testing.T) {
 	r.expect(slices.Contains(result.Enforcement.Missing, cordon.GuaranteeHostCaches), result, "the cache to be missing")
 }
 
-func TestCachesWorkWithAMountBelowTheHomeDirectory(t *testing.T) {
+// withMount is a wrapper under which a file system is mounted below the home directory.
+var withMount = []string{"unshare", "-rm", "sh", "-ec", `mkdir -p ~/mnt; mount -t tmpfs none ~/mnt; exec "$0" "$@"`}
+
+func TestCachesKeepTheirChangesWithAMountBelowTheHomeDirectory(t *testing.T) {
 	r := cacheRig(t)
-	r.Sh("mkdir ~/mnt")
-	r.cached("echo before >~/.npm/f")
-	withMount := []string{"unshare", "-rm", "sh", "-ec", `mount -t tmpfs none ~/mnt; exec "$0" "$@"`}
-	r.succeeds(r.startElsewhere("grep -q host ~/.npm/host; echo during >~/.npm/f", withMount...))
+	r.Write("$HOME/.cache/pip/host", "")
+	r.cached("echo before | tee ~/.npm/f ~/.cache/pip/f; rm ~/.cargo/host")
+	const kept = "grep -q host ~/.npm/host; grep -q before ~/.cache/pip/f; test ! -e ~/.cargo/host; "
+	r.succeeds(r.startElsewhere(kept+"grep -q before ~/.npm/f; echo during >~/.npm/f", withMount...))
 	// The older file must not come back with the mount gone.
-	r.cached("grep -q during ~/.npm/f")
+	r.cached(kept + "grep -q during ~/.npm/f")
+}
+
+func TestOverlappingRunsSeeOneCacheAcrossANewMount(t *testing.T) {
+	if os.Getenv("OWN_MOUNTS") == "" {
+		self := exec.Command("unshare", "-rm", os.Args[0], "-test.v", "-test.run=^"+t.Name()+"$")
+		self.Env = append(os.Environ(), "OWN_MOUNTS=1")
+		out, err := self.CombinedOutput()
+		if err != nil || !strings.Contains(string(out), "--- PASS") {
+			t.Fatalf("%v: %s", err, out)
+		}
+		return
+	}
+	r := cacheRig(t)
+	finish := r.during("first", "echo first >~/.npm/f", "grep -q second ~/.npm/f; echo last >~/.npm/f")
+	r.Sh("mkdir ~/mnt; mount -t tmpfs none ~/mnt")
+	defer r.Sh("umount ~/mnt")
+	r.cached("grep -q first ~/.npm/f; echo second >~/.npm/f")
+	finish()
+	r.cached("grep -q last ~/.npm/f")
 }

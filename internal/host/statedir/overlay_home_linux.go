@@ -2,46 +2,115 @@ package statedir
 
 import (
 	"errors"
-	"io/fs"
+	"fmt"
 	"os"
-	"path/filepath"
+	"slices"
+	"time"
 
 	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
 
+	"github.com/cordon-run/cordon/internal/base/filelock"
 	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/kernel/mounts"
 )
 
 // An overlay takes about 0.7 ms to mount, so the caches in a home directory share one overlay of that
-// directory, of which each shows its part. A cache that cannot share it gets its own and keeps that:
-// going back would bring back older files.
+// directory, of which each shows its part. The changes to a cache are always in just one place:
+//
+//   - Its first run makes it a member of the home overlay, or else gives it its own for good.
+//   - A run that cannot use a member's part goes without that cache.
+//   - With something mounted below the home directory, the home overlay can be cloned but not mounted.
+//     Once no run has it, each member moves to its own overlay and takes its changes along.
 
-// memberPrefix starts the name of a symlink in the home overlay's directory. Its target is a cache's identity.
-const memberPrefix = "member-"
+// A homeOverlay is what a run knows of the overlay of its home directory.
+type homeOverlay struct {
+	step mounts.Step
+	// lock is on the upper directory. It is shared by the runs that may use the overlay, and exclusive to move members.
+	lock *os.File
+	// hasMounts is set if something is mounted below the home directory.
+	hasMounts bool
+	err       error
+}
 
-// fitsHomeOverlay reports whether a cache can be a part of the overlay of home. boot has this boot's overlays.
-func (f *Folders) fitsHomeOverlay(boot, home, cache string) bool {
-	if cache == home || !paths.Within(cache, home) {
-		return false
+// inHome returns the step for a cache below home that has no overlay of its own yet.
+func (f *Folders) inHome(boot, home, cache, identity string) (mounts.Step, error) {
+	if f.home == nil {
+		f.home = &homeOverlay{hasMounts: f.hasMountBelow(home)}
+		f.home.err = f.openHome(boot, home)
 	}
-	hasOwnOverlay := !missing(filepath.Join(boot, nameFor(cache)))
-	if hasOwnOverlay || !canCopyUp(home, cache) {
-		return false
+	if f.home.err != nil {
+		return mounts.Step{}, f.home.err
 	}
-	if f.homeHasMounts == nil {
-		f.homeHasMounts = new(hasMountBelow(home))
+	canCopyUp := f.canCopyUp(home, cache)
+	m := member{home: home, cache: cache, identity: identity}
+	isMember := m.join(f.home.step.Source, canCopyUp && !f.home.hasMounts)
+	if !isMember || m.hasMoved(boot) {
+		return overlayOf(boot, cache)
 	}
-	return !*f.homeHasMounts
+	if !canCopyUp {
+		return mounts.Step{}, fmt.Errorf("%s has another owner or group than this run", cache)
+	}
+	step := f.home.step
+	step.Target = cache
+	return step, nil
+}
+
+// openHome keeps the members in place from now on, having moved them out if that is due.
+func (f *Folders) openHome(boot, home string) (err error) {
+	h := f.home
+	h.step, err = overlayOf(boot, home)
+	if err != nil {
+		return err
+	}
+	h.lock, err = os.Open(h.step.Source + "/" + mounts.UpperDir)
+	if err != nil {
+		return err
+	}
+	if h.hasMounts && filelock.Try(h.lock) {
+		f.moveMembers(boot, h.step.Source)
+	}
+	return shareSoon(h.lock)
+}
+
+// shareSoon takes a shared lock, but does not wait for ever for a run that was suspended while it moved members.
+func shareSoon(lock *os.File) error {
+	deadline := time.Now().Add(5 * time.Second)
+	for {
+		err := unix.Flock(int(lock.Fd()), unix.LOCK_SH|unix.LOCK_NB)
+		if !errors.Is(err, unix.EWOULDBLOCK) || time.Now().After(deadline) {
+			return err
+		}
+		time.Sleep(2 * time.Millisecond)
+	}
+}
+
+// Attached is told which overlays the run has got. Without the home overlay, it no longer keeps members from moving.
+func (f *Folders) Attached(overlays []mounts.HeldOverlay) {
+	isHome := func(overlay mounts.HeldOverlay) bool { return overlay.Source == f.home.step.Source }
+	if f.home != nil && !slices.ContainsFunc(overlays, isHome) {
+		f.home.unlock()
+	}
+}
+
+// unlock may be called twice, and on nil.
+func (h *homeOverlay) unlock() {
+	if h == nil || h.lock == nil {
+		return
+	}
+	filelock.Release(h.lock) // a child that is just being started shares the descriptor
+	_ = h.lock.Close()
+	h.lock = nil
 }
 
 // canCopyUp reports whether the overlay can copy the directories on the way to a cache. It
 // cannot give one an owner or a group that the sandbox's user namespace lacks.
-func canCopyUp(home, cache string) bool {
-	uid, gid := os.Geteuid(), os.Getegid()
+func (f *Folders) canCopyUp(home, cache string) bool {
+	uid := os.Geteuid()
 	for dir := cache; dir != home; dir = paths.Parent(dir) {
 		var stat unix.Stat_t
 		err := unix.Lstat(dir, &stat)
-		if err != nil || int(stat.Uid) != uid || int(stat.Gid) != gid {
+		if err != nil || int(stat.Uid) != uid || int(stat.Gid) != f.gid {
 			return false
 		}
 	}
@@ -56,16 +125,4 @@ func hasMountBelow(dir string) bool {
 		return !found, found
 	})
 	return err != nil || len(below) > 0
-}
-
-// join makes a cache a member of the home overlay in dir.
-// It fails if the host has replaced the cache since it first joined.
-func join(dir, cache, identity string) bool {
-	link := filepath.Join(dir, memberPrefix+nameFor(cache))
-	joined, err := os.Readlink(link)
-	if errors.Is(err, fs.ErrNotExist) {
-		_ = os.Symlink(identity, link) // another run may be first
-		joined, err = os.Readlink(link)
-	}
-	return err == nil && joined == identity
 }

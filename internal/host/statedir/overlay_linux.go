@@ -46,29 +46,34 @@ func (f *Folders) Overlay(home, cache string) (mounts.Step, error) {
 }
 
 func (f *Folders) newOverlay(boot, home, cache string) (mounts.Step, error) {
-	if !f.fitsHomeOverlay(boot, home, cache) {
-		return overlayOf(boot, cache, cache)
-	}
 	identity, err := identityOf(cache)
 	if err != nil {
 		return mounts.Step{}, err
 	}
-	step, err := overlayOf(boot, home, cache)
-	if err == nil && !join(step.Source, cache, identity) {
-		return overlayOf(boot, cache, cache)
+	belowHome := cache != home && paths.Within(cache, home)
+	if !belowHome || hasOverlay(boot, cache, identity) {
+		return overlayOf(boot, cache)
 	}
-	return step, err
+	return f.inHome(boot, home, cache, identity)
 }
 
-// overlayOf makes the directories for an overlay of lower, and returns the step that shows its part at target.
-func overlayOf(boot, lower, target string) (mounts.Step, error) {
+func overlayDir(boot, lower, identity string) string {
+	return filepath.Join(boot, nameFor(lower), identity)
+}
+
+func hasOverlay(boot, lower, identity string) bool {
+	return !missing(filepath.Join(overlayDir(boot, lower, identity), mounts.UpperDir))
+}
+
+// overlayOf makes the directories for an overlay of lower, and returns the step that shows it there.
+func overlayOf(boot, lower string) (mounts.Step, error) {
 	identity, err := identityOf(lower)
 	if err != nil {
 		return mounts.Step{}, err
 	}
-	dir := filepath.Join(boot, nameFor(lower), identity)
+	dir := overlayDir(boot, lower, identity)
 	err = errors.Join(os.MkdirAll(dir+"/"+mounts.UpperDir, 0o755), os.MkdirAll(dir+"/"+mounts.WorkDir, 0o700))
-	return mounts.Step{Kind: mounts.Overlay, Target: target, Source: dir, Layers: []string{lower}}, err
+	return mounts.Step{Kind: mounts.Overlay, Target: lower, Source: dir, Layers: []string{lower}}, err
 }
 
 // inherit takes over the synced overlays of an earlier boot. They stay synced, so it need not wait for the disk.
@@ -102,7 +107,9 @@ func outdatedOverlays(dir string) (outdated []string) {
 		// Each run makes and removes a file in the one that it uses.
 		versions := children(cache)
 		slices.SortFunc(versions, func(a, b string) int { return modified(b).Compare(modified(a)) })
-		outdated = append(outdated, versions[min(1, len(versions)):]...)
+		if len(versions) > 0 {
+			outdated = slices.Concat(outdated, versions[1:], outdatedParts(current, versions[0]))
+		}
 	}
 	return outdated
 }

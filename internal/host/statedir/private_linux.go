@@ -24,8 +24,11 @@ type Folders struct {
 	// overlays has the step for each cache, and unmarking waits for Mounted.
 	overlays  map[string]mounts.Step
 	unmarking sync.WaitGroup
-	// homeHasMounts is nil until it is needed.
-	homeHasMounts *bool
+	// home is nil until it is needed.
+	home *homeOverlay
+	// gid and hasMountBelow are what the host says, except in tests.
+	gid           int
+	hasMountBelow func(dir string) bool
 	// changing is the overlays' directory, locked from the run's first change to a cache.
 	changing *os.File
 	// scratch is set for directories that go with their run, so that syncing them is of no use.
@@ -59,7 +62,14 @@ func (l *Lasting) Open() (*Folders, error) {
 }
 
 func openAt(dir string, h *hold) (*Folders, error) {
-	f := &Folders{Temp: dir + "/tmp", dir: dir, hold: h, overlays: map[string]mounts.Step{}}
+	f := &Folders{
+		Temp:          dir + "/tmp",
+		dir:           dir,
+		hold:          h,
+		overlays:      map[string]mounts.Step{},
+		gid:           os.Getegid(),
+		hasMountBelow: hasMountBelow,
+	}
 	err := os.MkdirAll(f.Temp, 0o700)
 	// Every time, as a command can change the mode of its /tmp.
 	if err == nil {
@@ -147,6 +157,7 @@ func (f *Folders) Reserve(name string, kind fs.FileMode) error {
 // Close lets go of the directories. The last run out removes the mount points,
 // since removing one would undo its mount in a run that is still going.
 func (f *Folders) Close() error {
+	f.home.unlock()
 	list := f.dir + "/" + placeholdersFile
 	if paths.Exists(list) && filelock.Try(f.hold.lock) && stillNamed(f.hold.lock) {
 		f.removePlaceholders(list)

@@ -80,6 +80,7 @@ func (b *Boundary) offerCaches() error {
 	if err != nil {
 		return err
 	}
+	b.dirs.Attached(held.Overlays)
 	b.caches.lease.Offer(held)
 	return nil
 }
