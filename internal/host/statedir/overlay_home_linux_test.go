@@ -121,7 +121,8 @@ func TestAPlantedSymlinkIsNeitherMovedNorCollectedThrough(t *testing.T) {
 			layer := r.run(".cache/pip")
 			r.Write("$OUT/pip/f", "")
 			planted := filepath.Join(layer, link)
-			r.Sh("mkdir -p " + filepath.Dir(planted) + "; ln -s " + target + " " + planted + "; test -e " + layer + "/f")
+			r.Sh("mkdir -p " + filepath.Dir(planted) + "; ln -s " + target + " " + planted)
+			r.Sh("test -e " + layer + "/f")
 			if collected {
 				r.replace(".cache/pip")
 				r.run(".cache/pip")
