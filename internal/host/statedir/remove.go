@@ -1,10 +1,8 @@
 package statedir
 
 import (
-	"errors"
 	"os"
 	"path/filepath"
-	"syscall"
 )
 
 // removeTree removes a directory whatever modes a command has left in it, and
@@ -15,14 +13,7 @@ func removeTree(dir string) (size int64, err error) {
 		return 0, err
 	}
 	defer root.Close()
-	// A boundary that is being built ahead makes a few files for each overlay.
-	for range 8 {
-		size, err = RemoveIn(root, filepath.Base(dir))
-		if !errors.Is(err, syscall.ENOTEMPTY) {
-			break
-		}
-	}
-	return size, err
+	return RemoveIn(root, filepath.Base(dir))
 }
 
 // RemoveIn is [os.Root.RemoveAll] for what a command has left, and returns the bytes that it held.
