@@ -100,6 +100,10 @@ type Files struct {
 
 	// Copies lists folders that stand in for others. No other rule applies inside one.
 	Copies []Copy `json:"copies,omitempty"`
+
+	// MovedFrom is the project that the workspace stands in for, as in a scratch run.
+	// What would be hidden or masked by rule for a command there stays so.
+	MovedFrom string `json:"moved_from,omitempty"`
 }
 
 // A Copy shows the host's folder Source at Path, and lets the command change it.

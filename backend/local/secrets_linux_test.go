@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/policy/access"
 	"github.com/cordon-run/cordon/internal/testing/fixture"
 )
 
@@ -91,6 +92,52 @@ func TestATokenInTheRepositoryNextDoorIsMasked(t *testing.T) {
 		r.withoutKey(r.works("git -C $OUT remote -v | grep git.example.test/r && cat $OUT/.git/config"))
 		r.policy.Files.Read = []string{r.Out + "/.git/config"}
 		r.works("git -C $OUT remote -v | grep -q FAKEKEY")
+	})
+}
+
+func TestATokenIsMaskedInEveryKindOfRepositoryNearby(t *testing.T) {
+	onBothTiers(t, func(r *rig) {
+		r.Sh(`mkdir -p ~/super; cd ~/super; token() { git -C $1 config ${2:-} remote.up.url https://me:FAKEKEY@git.example.test/r; }
+			repo() { git init -q $1; git -C $1 commit -qm a --allow-empty; }
+			repo .; token .; repo ws; repo ~/far/lib
+			repo outer; git -C outer -c protocol.file.allow=always submodule -q add ~/far/lib deep/lib; token outer/deep/lib
+			git clone -q --bare ~/far/lib bare.git; token bare.git
+			repo ~/far/main; git -C ~/far/main worktree add -q ~/super/tree; token ~/far/main
+			repo own; git -C own config extensions.worktreeConfig true; token own --worktree
+			repo including; git -C including config include.path more; token including --file=.git/more`)
+		r.policy.Workspace = r.Dir + "/super/ws"
+		for _, repo := range []string{"", "outer/deep/lib", "bare.git", "tree", "own", "including"} {
+			r.withoutKey(r.works("git -C ../" + repo + " config remote.up.url | grep git.example.test/r"))
+		}
+	})
+}
+
+func TestAGrantOnTheRepositoryNextDoorWorksDespiteItsToken(t *testing.T) {
+	const script = `git -C $OUT config user.name One; git -C $OUT remote add fork https://git.example.test/f
+		test "$(git -C $OUT config user.name)" = One; cp /bin/true $OUT/built; $OUT/built; cat $OUT/.git/config`
+	const setUp = "cd $OUT; git init -q; git remote add origin https://me:FAKEKEY@git.example.test/r"
+	const check = "cd $OUT; grep -q FAKEKEY .git/config && grep -q fork .git/config && ! grep -q masked .git/config"
+	onBothTiers(t, func(r *rig) {
+		r.Sh(setUp)
+		r.policy.Files.Write = []string{r.Out}
+		r.withoutKey(r.works(script))
+		r.Sh(check)
+		r.denied("git -C $OUT config core.fsmonitor evil", "write $OUT/.git/config")
+	})
+	t.Run("in place", func(t *testing.T) {
+		r := newRig(t)
+		r.Sh(setUp)
+		result, _ := r.asking("set -e; touch $OUT/new; "+script, yes)
+		r.expect(result.ExitCode == 0, r.withoutKey(result), "success")
+		r.Sh(check)
+	})
+}
+
+func TestGitWorksInTheProjectThatAScratchRunLeft(t *testing.T) {
+	onBothTiers(t, func(r *rig) {
+		r.Repo().Sh("git remote add origin https://me:FAKEKEY@git.example.test/r; cp -r .git $OUT; mkdir -p ~/far/scratch")
+		r.policy = access.Move(r.policy, r.Dir+"/far/scratch")
+		r.withoutKey(r.works("git -C $WS remote -v | grep example.test/r; git -C $OUT remote -v | grep example.test/r"))
 	})
 }
 

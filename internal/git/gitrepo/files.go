@@ -13,8 +13,13 @@ import (
 	"github.com/cordon-run/cordon/internal/base/paths"
 )
 
-// maxConfigs bounds the files that are followed, since includes can form a loop.
-const maxConfigs = 64
+const (
+	// maxConfigs bounds the files that are followed, since includes can form a loop.
+	maxConfigs = 64
+	// maxEntries bounds the submodules or worktrees in one directory, and maxNesting the directories above a submodule.
+	maxEntries = 512
+	maxNesting = 8
+)
 
 // UserFiles returns the person's own config files, present or not, with those that they include,
 // and the other files that they tell git to read.
@@ -26,26 +31,62 @@ func UserFiles(home string) (configs, others []string) {
 	return withIncludes(configs, home)
 }
 
-// Configs returns the config files of the repository and of its submodules, present or not,
-// with those that its own include.
-func (r *Repo) Configs(home string) []string {
-	configs, _ := withIncludes([]string{r.Common + "/config", r.Dir + "/config.worktree"}, home)
-	return append(configs, submoduleConfigs(r.Dir+"/modules", 4)...)
+// ConfigsIn returns the config files of a git directory, of its worktrees and of its submodules, present or not.
+func ConfigsIn(gitDir string) []string { return configsIn(gitDir, maxNesting) }
+
+func configsIn(gitDir string, depth int) []string {
+	configs := []string{gitDir + "/config"}
+	configs = append(configs, submoduleConfigs(gitDir+"/modules", depth)...)
+	for _, worktree := range entriesOf(gitDir + "/worktrees") {
+		configs = append(configs, worktree+"/config.worktree")
+		configs = append(configs, submoduleConfigs(worktree+"/modules", depth)...)
+	}
+	return configs
 }
 
 // submoduleConfigs searches a modules directory, in which a submodule's name can have slashes.
 func submoduleConfigs(dir string, depth int) (configs []string) {
-	if depth == 0 || !paths.IsDir(dir) {
+	if depth == 0 {
 		return nil
 	}
-	if paths.Exists(dir + "/HEAD") {
-		return append(submoduleConfigs(dir+"/modules", depth), dir+"/config")
-	}
-	entries, _ := os.ReadDir(dir)
-	for _, entry := range entries[:min(len(entries), maxConfigs)] {
-		configs = append(configs, submoduleConfigs(dir+"/"+entry.Name(), depth-1)...)
+	for _, entry := range entriesOf(dir) {
+		if paths.Exists(entry + "/HEAD") {
+			configs = append(configs, configsIn(entry, depth-1)...)
+		} else {
+			configs = append(configs, submoduleConfigs(entry, depth-1)...)
+		}
 	}
 	return configs
+}
+
+// entriesOf returns the directories in dir. It follows no symlink, with which a command could make a loop.
+func entriesOf(dir string) (dirs []string) {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries[:min(len(entries), maxEntries)] {
+		if entry.IsDir() {
+			dirs = append(dirs, dir+"/"+entry.Name())
+		}
+	}
+	return dirs
+}
+
+// Included returns the files, present or not, that git reads because of the config at path.
+func Included(path string, content []byte, home string) (configs []string) {
+	settings, _ := ParseConfig(content)
+	for _, s := range settings {
+		switch {
+		case s.Name() == "extensions.worktreeconfig":
+			configs = append(configs, paths.Parent(path)+"/config.worktree")
+		case s.Value != "" && s.isInclude():
+			configs = append(configs, paths.Expand(s.Value, home, paths.Parent(path)))
+		}
+	}
+	return configs
+}
+
+// IsConfigOfGitDir reports whether path is a config file directly in a git directory.
+func IsConfigOfGitDir(path string) bool {
+	return IsConfig(filepath.Base(path)) && IsGitDir(paths.Parent(path))
 }
 
 func withIncludes(configs []string, home string) (_, others []string) {

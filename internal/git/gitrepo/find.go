@@ -35,6 +35,22 @@ func Find(dir, home string) *Repo {
 	return nil
 }
 
+// CommonDirAt returns the git directory that holds the config of a working tree or a bare repository, or "".
+func CommonDirAt(top string) string {
+	dotGit := paths.Join(top, ".git")
+	switch {
+	case paths.IsDir(dotGit):
+		return dotGit
+	case IsGitDir(top):
+		return top
+	}
+	repo := follow(top)
+	if repo == nil {
+		return ""
+	}
+	return repo.Common
+}
+
 // follow believes a .git file only if the git directory points back, since a
 // command could have written the file.
 func follow(top string) *Repo {

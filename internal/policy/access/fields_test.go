@@ -40,6 +40,7 @@ var fieldKinds = map[string]fieldKind{
 
 	"Workspace":        oneSided,
 	"Files.Copies":     oneSided,
+	"Files.MovedFrom":  oneSided,
 	"Network.Resolve":  oneSided,
 	"Env":              oneSided,
 	"Observe":          oneSided,

@@ -9,6 +9,7 @@ import (
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/git/gitrepo"
 	"github.com/cordon-run/cordon/internal/policy/mask"
 )
 
@@ -55,8 +56,14 @@ func (c *compiler) maskLoginFiles() {
 func (c *compiler) maskRepoConfigs(configs []string) {
 	for _, path := range configs {
 		// A symlink that a command planted there must not get it a masked view of a private file.
-		if c.marks[c.resolve(path)]&markPrivate == 0 {
-			c.maskGitConfig(path)
+		resolved := c.resolve(path)
+		if c.marks[resolved]&markPrivate != 0 {
+			continue
+		}
+		c.maskGitConfig(path)
+		// Where its repository is writable, git can then change it as it can one with no secret.
+		if c.marks[resolved]&markMask != 0 && gitrepo.IsConfigOfGitDir(resolved) {
+			c.marks[resolved] |= markObeyed
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package access
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -18,9 +19,7 @@ func Move(p cordon.Policy, workspace string) cordon.Policy {
 		*list = anchored(*list, p.Workspace)
 	}
 	p.Files.Hide = anchored(p.Files.Hide, paths.QuoteGlob(p.Workspace))
-	for _, path := range secretsLeftBehind(p, workspace) {
-		p.Files.Hide = append(p.Files.Hide, paths.QuoteGlob(path))
-	}
+	p.Files.MovedFrom = cmp.Or(p.Files.MovedFrom, p.Workspace)
 	p.Files.Protect = union(p.Files.Protect, anchored(p.Files.Protect, paths.QuoteGlob(p.Workspace)))
 	if visibleOnlyAsWorkspace(p) {
 		p.Files.Read = append(p.Files.Read, p.Workspace)

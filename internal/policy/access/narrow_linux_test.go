@@ -89,6 +89,7 @@ func TestAMovedPolicyKeepsItsPlacesAndProtectsBoth(t *testing.T) {
 	p := cordon.Policy{Workspace: "/w[1]", Files: cordon.Files{Write: []string{"../out", "~/x", "/y"}, Hide: []string{"*.key"}, Protect: []string{".envrc"}}}
 	want := cordon.Policy{Workspace: "/new", Files: cordon.Files{
 		Write: []string{"/out", "~/x", "/y"}, Hide: []string{`/w\[1]/*.key`}, Protect: []string{".envrc", `/w\[1]/.envrc`},
+		MovedFrom: "/w[1]",
 	}}
 	if got := Move(p, "/new"); !reflect.DeepEqual(got, want) || p.Files.Write[0] != "../out" {
 		t.Errorf("got %s", fixture.JSON(got))

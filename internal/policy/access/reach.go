@@ -8,6 +8,7 @@ import (
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/git/gitrepo"
 )
 
 // maxSpread is how many names of one directory get a rule of their own.
@@ -59,13 +60,16 @@ func (r *Rules) closesWrites(n *Node) bool {
 
 // leftToObserver reports whether a closed name in a writable place must not spread that place,
 // as nothing built there could then be run.
-// That goes for one that is not there yet, and for the repository's own config.
+// That goes for one that is not there yet, and for a repository's masked config.
 func (r *Rules) leftToObserver(n *Node) bool {
 	if !n.Outer.Write {
 		return false
 	}
-	inGitFolder := r.Repo != nil && paths.Within(n.Path, r.Repo.Common)
-	return inGitFolder && r.IsMasked(n.Path) || paths.Absent(n.Path)
+	return r.IsMasked(n.Path) && r.isRepoConfig(n.Path) || paths.Absent(n.Path)
+}
+
+func (r *Rules) isRepoConfig(path string) bool {
+	return r.Repo != nil && paths.Within(path, r.Repo.Common) || gitrepo.IsConfigOfGitDir(path)
 }
 
 // groupByName has a key for each name in dir that is or leads to a node, with the nodes below that name.

@@ -28,16 +28,14 @@ func (c *compiler) hideSecrets(policy cordon.Policy) {
 	searched := make(chan struct{})
 	go func() {
 		defer close(searched)
-		if c.searchesBeside(policy) {
-			near = secretsNear(r.Workspace, r.Repo, r.homes)
-		}
+		near = c.searchNearby(policy)
 	}()
 	if c.reaches(policy, r.homes...) {
 		c.searchHomes()
 		c.maskLoginFiles()
 	}
 	if r.Repo != nil {
-		c.maskRepoConfigs(r.Repo.Configs(r.Home))
+		c.maskRepoConfigs(configsWithSecrets(r.Repo.Common, r.Home))
 	}
 	c.maskSystemFiles()
 	<-searched

@@ -30,8 +30,8 @@ func isProjectSecret(name string) bool {
 }
 
 // Beside searches the top of the directories beside a project, for .env files and their like and
-// for their repositories' configs. homes are searched otherwise.
-func Beside(project string, homes []string) (envFiles, gitConfigs []string) {
+// for repositories, bare ones too. homes are searched otherwise.
+func Beside(project string, homes []string) (envFiles, repos []string) {
 	var r reader
 	parent := paths.Parent(project)
 	inHome := slices.Contains(homes, parent)
@@ -43,14 +43,14 @@ func Beside(project string, homes []string) (envFiles, gitConfigs []string) {
 		}
 		for _, name := range r.list(sibling, maxListed) {
 			switch {
-			case name == ".git":
-				gitConfigs = append(gitConfigs, sibling+"/.git/config")
+			case name == ".git" || name == "HEAD":
+				repos = append(repos, sibling)
 			case isProjectSecret(name) && isFile(sibling+"/"+name):
 				envFiles = append(envFiles, sibling+"/"+name)
 			}
 		}
 	}
-	return envFiles, gitConfigs
+	return envFiles, repos
 }
 
 // isFile is false for a virtual environment named .env.
