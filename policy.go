@@ -16,7 +16,7 @@ type Policy struct {
 	Files     Files   `json:"files"`
 	Network   Network `json:"network"`
 
-	// Env names the variables of this process that the command gets. A trailing
+	// Env names the variables of the [Host] that the command gets. A trailing
 	// * matches any ending, except in a name that looks like a secret's.
 	Env []string `json:"env"`
 
@@ -44,6 +44,10 @@ type Policy struct {
 
 	// Sandbox, if not empty, names the lasting [Sandbox] to run in.
 	Sandbox string `json:"sandbox,omitempty"`
+
+	// Host is whom the command runs for. Nil means this process. It is never recorded,
+	// and a runner replaces it with its own.
+	Host *Host `json:"-"`
 }
 
 // Mode says whether the workspace is writable.

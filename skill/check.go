@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cordon-run/cordon/internal/base/account"
 	"github.com/cordon-run/cordon/internal/base/paths"
 	"github.com/cordon-run/cordon/internal/config"
 	"github.com/cordon-run/cordon/internal/skills/frontmatter"
@@ -33,7 +34,7 @@ type folder struct {
 
 // openFolder takes a skill's folder or its SKILL.md.
 func openFolder(path string) (f folder, err error) {
-	named := absolute(path)
+	named := paths.Expand(path, account.Process().Home(), paths.Canonical("."))
 	if strings.EqualFold(filepath.Base(named), skilltree.Instructions) && !paths.IsDir(named) {
 		named = filepath.Dir(named)
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/base/account"
 	"github.com/cordon-run/cordon/internal/base/paths"
 	"github.com/cordon-run/cordon/internal/base/textfmt"
 	"github.com/cordon-run/cordon/internal/db/trail"
@@ -24,6 +25,14 @@ type Sources struct {
 	// Dirs are skills, or folders that hold skills at any depth.
 	Dirs  []string
 	Store *store.Store
+}
+
+// home is what "~" stands for, also where Home is not searched.
+func (s Sources) home() string {
+	if s.Home == "" {
+		return account.Process().Home()
+	}
+	return paths.Canonical(s.Home)
 }
 
 // A Set is the skills that were found. It is safe for concurrent use.
@@ -63,12 +72,12 @@ func search(ctx context.Context, sources Sources, wanted string, spare int) *wal
 	isHome := sources.Home != "" && top == paths.Canonical(sources.Home)
 	if sources.Workspace != "" && !isHome {
 		usual(top, FromWorkspace)
-		if repo := gitrepo.Find(top, paths.Home()); repo != nil && repo.Top != top {
+		if repo := gitrepo.Find(top, sources.home()); repo != nil && repo.Top != top {
 			usual(repo.Top, FromWorkspace)
 		}
 	}
 	for _, dir := range sources.Dirs {
-		w.root(ctx, absolute(dir), FromDirs)
+		w.root(ctx, paths.Expand(dir, sources.home(), paths.Canonical(".")), FromDirs)
 	}
 	if sources.Home != "" {
 		usual(sources.Home, FromHome)
@@ -88,8 +97,6 @@ func (w *walk) set(sources Sources) *Set {
 	}
 	return set
 }
-
-func absolute(path string) string { return paths.Expand(path, paths.Home(), paths.Canonical(".")) }
 
 func (w *walk) stored(ctx context.Context, t *trail.Trail) {
 	heads, err := t.Skills(ctx)

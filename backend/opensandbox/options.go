@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"net/url"
-	"os"
 	"path"
 	"slices"
 	"strings"
@@ -13,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/base/account"
 	"github.com/cordon-run/cordon/internal/base/environ"
 	"github.com/cordon-run/cordon/internal/base/paths"
 )
@@ -43,7 +43,7 @@ func (o Options) withDefaults() Options {
 	const timeout = 10 * time.Minute
 	o.URL = strings.TrimSuffix(strings.TrimRight(o.URL, "/"), "/v1")
 	o.Image, o.WorkDir = cmp.Or(o.Image, "python:3.12-slim"), path.Clean(cmp.Or(o.WorkDir, "/var/tmp/cordon"))
-	o.Env = environ.Build(os.Environ(), nil, o.Env)
+	o.Env = environ.Build(account.Process().Environ(), nil, o.Env)
 	o.Timeout = cmp.Or(o.Timeout, min(o.Lifetime/2, timeout), timeout)
 	o.Lifetime = cmp.Or(o.Lifetime, o.Timeout+2*timeout)
 	return o

@@ -4,11 +4,11 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/base/account"
 	"github.com/cordon-run/cordon/internal/base/environ"
 	"github.com/cordon-run/cordon/internal/base/paths"
 	"github.com/cordon-run/cordon/internal/files/filetree"
@@ -69,7 +69,7 @@ func (b *Backend) plan(cmd cordon.Command, policy cordon.Policy) (*run, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.cmd.Env = b.environment(r.cmd.Env, policy.Env)
+	r.cmd.Env = b.environment(r.cmd.Env, policy)
 	for _, entry := range r.cmd.Env {
 		if name, value, _ := strings.Cut(entry, "="); b.options.holdsKey(value) {
 			return nil, cordon.GateArguments.Refuse(
@@ -80,12 +80,14 @@ func (b *Backend) plan(cmd cordon.Command, policy cordon.Policy) (*run, error) {
 	return r, nil
 }
 
-// environment puts the configured variables over those that come from this
-// process by the policy alone, and under the command's own.
-func (b *Backend) environment(given, allowed []string) []string {
+// environment puts the configured variables over those that come from the
+// caller by the policy alone, and under the command's own.
+func (b *Backend) environment(given []string, policy cordon.Policy) []string {
+	caller := account.Of(policy.Host)
 	var inherited, own []string
 	for _, entry := range given {
-		if name, value, _ := strings.Cut(entry, "="); value == os.Getenv(name) && environ.Allowed(name, allowed) {
+		name, value, _ := strings.Cut(entry, "=")
+		if value == caller.Getenv(name) && environ.Allowed(name, policy.Env) {
 			inherited = append(inherited, entry)
 		} else {
 			own = append(own, entry)

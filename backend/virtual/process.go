@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cordon-run/cordon/internal/base/account"
 	"github.com/cordon-run/cordon/internal/host/capture"
 	"github.com/cordon-run/cordon/internal/virtual/vlink"
 )
@@ -39,7 +40,7 @@ func (b *Backend) startProcess() (*process, error) {
 		Env:    []string{interpreterMark, "GOTRACEBACK=none"},
 		Stderr: p.stderr,
 	}
-	if zone, set := os.LookupEnv("TZ"); set {
+	if zone, set := account.Process().LookupEnv("TZ"); set {
 		p.cmd.Env = append(p.cmd.Env, "TZ="+zone)
 	}
 	if err := p.start(); err != nil {

@@ -70,7 +70,7 @@ func newRun(b *Backend, cmd cordon.Command, policy cordon.Policy, folders []file
 	r.alive, r.stop = context.WithCancelCause(context.Background())
 	r.memory = newMemory(policy.Limits.Memory, func() { r.exceeded(cordon.LimitMemory) })
 	r.files = vfs.New(r.alive, vfs.Config{
-		Folders: folders, Observe: policy.Observe, Umask: umask(), Reserve: r.memory.reserveFiles,
+		Folders: folders, Observe: policy.Observe, Umask: umask(policy.Host), Reserve: r.memory.reserveFiles,
 	})
 	r.files.AddPrivate(home)
 	wasipython.AddTo(r.files, b.options.PythonLib, b.options.Packages)

@@ -5,6 +5,8 @@ package virtual
 import (
 	"io/fs"
 	"os"
+
+	"github.com/cordon-run/cordon"
 )
 
 func ownBinary() (string, error) { return os.Executable() }
@@ -12,4 +14,4 @@ func ownBinary() (string, error) { return os.Executable() }
 func offerToOOMKiller() {}
 
 // umask cannot be read here without changing it for other threads.
-func umask() fs.FileMode { return 0 }
+func umask(*cordon.Host) fs.FileMode { return 0 }

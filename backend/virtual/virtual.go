@@ -15,6 +15,7 @@ import (
 	"sync"
 
 	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/base/account"
 	"github.com/cordon-run/cordon/internal/base/paths"
 	"github.com/cordon-run/cordon/internal/files/filetree"
 	"github.com/cordon-run/cordon/internal/policy/access"
@@ -141,7 +142,7 @@ func (b *Backend) check() error {
 // inside returns the command with nothing that points at the host's other files.
 func inside(cmd cordon.Command, policy cordon.Policy, folders []filetree.Folder) (cordon.Command, error) {
 	workspace, moves := folders[0].Path, filetree.Moves{}
-	cmd.Dir = paths.Expand(cmd.Dir, paths.Home(), workspace)
+	cmd.Dir = paths.Expand(cmd.Dir, account.Of(policy.Host).Home(), workspace)
 	for _, folder := range folders {
 		moves[folder.Path] = paths.Rooted(folder.Path)
 	}

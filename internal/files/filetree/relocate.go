@@ -2,12 +2,12 @@ package filetree
 
 import (
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/base/account"
 	"github.com/cordon-run/cordon/internal/base/environ"
 	"github.com/cordon-run/cordon/internal/base/paths"
 )
@@ -30,7 +30,7 @@ func (m Moves) covers(name string) bool { return paths.WithinAny(name, slices.Co
 // Command returns the command as it runs elsewhere. An argument or a value that is a
 // path in one of the folders moves with it.
 func (m Moves) Command(cmd cordon.Command, policy cordon.Policy, workspace string) (cordon.Command, error) {
-	dir := paths.Expand(cmd.Dir, paths.Home(), workspace)
+	dir := paths.Expand(cmd.Dir, account.Of(policy.Host).Home(), workspace)
 	cmd.Dir = m.Path(dir)
 	if !m.covers(dir) {
 		return cmd, cordon.GateArguments.Refuse("start in the workspace",
@@ -57,6 +57,6 @@ func (m Moves) onlyForThisHost(name, value string, policy cordon.Policy) bool {
 	if paths.Key(name) == "PATH" || name == "HOME" {
 		return true
 	}
-	inherited := value == os.Getenv(name) && environ.Allowed(name, policy.Env)
+	inherited := value == account.Of(policy.Host).Getenv(name) && environ.Allowed(name, policy.Env)
 	return inherited && paths.IsAbs(value) && !m.covers(value)
 }

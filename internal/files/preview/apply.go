@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/base/account"
 	"github.com/cordon-run/cordon/internal/db/trail"
 	"github.com/cordon-run/cordon/internal/files/filetree"
 	"github.com/cordon-run/cordon/internal/git/provenance"
@@ -53,7 +54,7 @@ func (p *stored) apply(ctx context.Context, o Order) error {
 		return err
 	}
 	if !o.Undo {
-		commits, err := provenance.Begin(p.store.State, p.Policy.Workspace)
+		commits, err := provenance.Begin(p.store.State, p.Policy.Workspace, account.Of(p.Policy.Host).Home())
 		if err != nil {
 			return err
 		}

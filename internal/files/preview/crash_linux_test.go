@@ -27,7 +27,7 @@ func TestMain(m *testing.M) {
 
 // victim kills itself before a step.
 func victim(state, run, action, step string) {
-	s := preview.NewStore(context.Background(), trail.New(state, trail.Options{}))
+	s := preview.NewStore(context.Background(), trail.New(state, trail.Options{}), nil)
 	left, _ := strconv.Atoi(step)
 	s.OnStep(func(string) error {
 		if left--; left < 0 {

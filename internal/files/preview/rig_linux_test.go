@@ -132,7 +132,7 @@ func (r *rig) check(holds bool, seen any) {
 
 func (r *rig) trail() *trail.Trail { return (*trail.Trail)(r.Store) }
 
-func (r *rig) previews() *preview.Store { return preview.NewStore(r.Context(), r.trail()) }
+func (r *rig) previews() *preview.Store { return preview.NewStore(r.Context(), r.trail(), nil) }
 
 // events returns what the audit trail has of a preview.
 func (r *rig) events(run string) (list []string) {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/base/account"
 	"github.com/cordon-run/cordon/internal/base/bytejson"
 	"github.com/cordon-run/cordon/internal/base/filelock"
 	"github.com/cordon-run/cordon/internal/db/redact"
@@ -26,6 +27,8 @@ type Store struct {
 	State, Dir        string
 	MaxSize, MaxTotal int64
 	Lifetime          time.Duration
+	// Host is for the previews' policies, which are stored without one.
+	Host *cordon.Host
 	// Record puts an event in the audit trail.
 	Record func(run string, event trail.PreviewEvent) error
 
@@ -34,15 +37,15 @@ type Store struct {
 }
 
 // NewStore returns the store of a trail's tenant. Its limits are needed only to make a preview.
-func NewStore(ctx context.Context, t *trail.Trail) *Store {
+func NewStore(ctx context.Context, t *trail.Trail, host *cordon.Host) *Store {
 	record := func(run string, event trail.PreviewEvent) error {
-		redacted := bytejson.Rewrite(event, redact.New(nil, os.Environ()).Name)
+		redacted := bytejson.Rewrite(event, redact.New(nil, account.Of(host).Environ()).Name)
 		if err := t.NotePreview(context.WithoutCancel(ctx), run, redacted); err != nil {
 			return cordon.GateAudit.Refuse(t.Hint(err), "the %s cannot be recorded: %v", event.Action, err)
 		}
 		return nil
 	}
-	return &Store{State: t.Dir(), Dir: statedir.PreviewsDir(t.Dir(), t.Tenant()), Record: record}
+	return &Store{State: t.Dir(), Dir: statedir.PreviewsDir(t.Dir(), t.Tenant()), Host: host, Record: record}
 }
 
 // dueFile has as its time when the store next needs tidying. Every command looks at that alone.
@@ -215,7 +218,7 @@ func (s *Store) Find(id string) (summary Summary, found bool) {
 
 // Prune is [trail.Trail.Prune], which an expired preview does not stop.
 func Prune(ctx context.Context, t *trail.Trail, before time.Time) (trail.Pruned, error) {
-	_, _ = NewStore(ctx, t).Tidy() // what is left keeps its record
+	_, _ = NewStore(ctx, t, nil).Tidy() // what is left keeps its record
 	return t.Prune(ctx, before)
 }
 

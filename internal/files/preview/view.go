@@ -11,6 +11,7 @@ import (
 	"strconv"
 
 	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/base/account"
 	"github.com/cordon-run/cordon/internal/base/paths"
 	"github.com/cordon-run/cordon/internal/base/textfmt"
 	"github.com/cordon-run/cordon/internal/files/filetree"
@@ -66,7 +67,7 @@ func (v *View) Close() {
 func (v *View) Prepare(
 	ctx context.Context, backend cordon.Backend, cmd cordon.Command, policy cordon.Policy,
 ) (cordon.Prepared, error) {
-	roots, err := rootsOf(policy.Workspace)
+	roots, err := rootsOf(policy.Workspace, account.Of(policy.Host).Home())
 	if err != nil {
 		return nil, err
 	}
@@ -107,8 +108,8 @@ func (v *View) Prepare(
 	return backend.Prepare(ctx, cmd, policy)
 }
 
-func rootsOf(workspace string) (filetree.Roots, error) {
-	repo := gitrepo.Find(workspace, paths.Home())
+func rootsOf(workspace, home string) (filetree.Roots, error) {
+	repo := gitrepo.Find(workspace, home)
 	switch {
 	case repo != nil && paths.Within(workspace, repo.Common):
 		return nil, cordon.GatePolicy.Refuse("preview it from the working tree",

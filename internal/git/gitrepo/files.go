@@ -10,6 +10,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/cordon-run/cordon/internal/base/account"
 	"github.com/cordon-run/cordon/internal/base/paths"
 )
 
@@ -23,12 +24,16 @@ const (
 
 // UserFiles returns the person's own config files, present or not, with those that they include,
 // and the other files that they tell git to read.
-func UserFiles(home string) (configs, others []string) {
-	configs = []string{home + "/.gitconfig", paths.XDG("XDG_CONFIG_HOME", ".config") + "/git/config"}
-	if moved := os.Getenv("GIT_CONFIG_GLOBAL"); filepath.IsAbs(moved) {
+func UserFiles(person account.Account) (configs, others []string) {
+	configs = usualUserConfigs(person)
+	if moved := person.Getenv("GIT_CONFIG_GLOBAL"); filepath.IsAbs(moved) {
 		configs = append(configs, paths.Join(moved))
 	}
-	return withIncludes(configs, home)
+	return withIncludes(configs, person.Home())
+}
+
+func usualUserConfigs(person account.Account) []string {
+	return []string{person.Home() + "/.gitconfig", person.ConfigDir() + "/git/config"}
 }
 
 // ConfigsIn returns the config files of a git directory, of its worktrees and of its submodules, present or not.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cordon-run/cordon/internal/base/account"
 	"github.com/cordon-run/cordon/internal/base/paths"
 )
 
@@ -123,7 +124,8 @@ func readSettings(path string) []Setting {
 
 // Obeyed lists the paths, present or not, from which git takes programs to run
 // or settings for this repository.
-func (r *Repo) Obeyed(home string) []string {
+func (r *Repo) Obeyed(person account.Account) []string {
+	home := person.Home()
 	configs := []string{r.Common + "/config", r.Dir + "/config.worktree"}
 	obeyed := append([]string{r.Common + "/hooks", r.Common + "/commondir"}, configs...)
 	if r.Dir != r.Common {
@@ -132,7 +134,7 @@ func (r *Repo) Obeyed(home string) []string {
 	if r.Dir != paths.Join(r.Top, ".git") {
 		obeyed = append(obeyed, paths.Join(r.Top, ".git"))
 	}
-	configs = append(configs, home+"/.gitconfig", paths.XDG("XDG_CONFIG_HOME", ".config")+"/git/config")
+	configs = append(configs, usualUserConfigs(person)...)
 	for i := 0; i < min(len(configs), maxConfigs); i++ {
 		for _, s := range readSettings(configs[i]) {
 			switch {

@@ -12,7 +12,7 @@ const commit = `commit() { echo $1 >.envrc; git add -A; git commit -qm $1; }; `
 
 func trusts(t *testing.T, home *fixture.Home, content string) bool {
 	t.Helper()
-	run := New(home.State, home.Workspace, nil)
+	run := New(home.State, home.Workspace, home.Dir, nil)
 	defer run.End()
 	history, err := run.History()
 	fixture.Must(t, err)
@@ -35,7 +35,7 @@ func TestOnlyWhatARunMadeIsDistrusted(t *testing.T) {
 		for _, crashes := range []bool{false, true} {
 			home := fixture.New(t).Repo()
 			home.Sh(commit + "commit one; commit two")
-			run := New(home.State, home.Workspace, nil)
+			run := New(home.State, home.Workspace, home.Dir, nil)
 			fixture.Must(t, run.Begin())
 			home.Sh(commit + c.inside)
 			if crashes {
@@ -70,7 +70,7 @@ func TestTheLedgerOfARepositoryThatIsLongGoneIsRemoved(t *testing.T) {
 
 func TestALedgerOfALaterVersionTrustsNothing(t *testing.T) {
 	home := fixture.New(t).Repo()
-	run := New(home.State, home.Workspace, nil)
+	run := New(home.State, home.Workspace, home.Dir, nil)
 	defer run.End()
 	home.Write(run.ledger.path, "cordon commits 2\n")
 	if _, err := run.History(); err == nil {
@@ -80,7 +80,7 @@ func TestALedgerOfALaterVersionTrustsNothing(t *testing.T) {
 
 func TestARepositoryThatARunMadeIsDistrusted(t *testing.T) {
 	home := fixture.New(t)
-	run, err := Begin(home.State, home.Workspace)
+	run, err := Begin(home.State, home.Workspace, home.Dir)
 	fixture.Must(t, err)
 	home.Sh(commit + "git init -q; commit evil")
 	run.End()

@@ -19,8 +19,8 @@ import (
 
 // A Run is a time in which a confined command can change a repository. It is for one goroutine at a time.
 type Run struct {
-	state, workspace string
-	ledger           ledger
+	state, workspace, home string
+	ledger                 ledger
 	// note is locked while the run lasts, and lists before. It tells other runs which
 	// commits to distrust, also after a crash.
 	note   *os.File
@@ -30,19 +30,19 @@ type Run struct {
 }
 
 // New returns a run that has not begun. repo is the workspace's, or nil if the command may yet make one.
-func New(state, workspace string, repo *gitrepo.Repo) *Run {
+func New(state, workspace, home string, repo *gitrepo.Repo) *Run {
 	gitDir := workspace + "/.git"
 	if repo != nil {
 		gitDir = repo.Common
 	}
-	return &Run{state: state, workspace: workspace, ledger: ledgerOf(state, gitDir)}
+	return &Run{state: state, workspace: workspace, home: home, ledger: ledgerOf(state, gitDir)}
 }
 
 // Begin starts a run for changes that nothing observes, such as those that another machine sends back.
-func Begin(state, workspace string) (*Run, error) {
+func Begin(state, workspace, home string) (*Run, error) {
 	workspace = paths.Canonical(workspace)
-	repo := gitrepo.Find(workspace, paths.Home())
-	r := New(state, workspace, repo)
+	repo := gitrepo.Find(workspace, home)
+	r := New(state, workspace, home, repo)
 	if repo == nil {
 		r.ledger.gitDir = "" // so that End takes any repository for new
 		return r, nil
@@ -75,7 +75,7 @@ func (r *Run) Begin() error {
 // End records the commits that have appeared since Begin. If it fails, a later run does so.
 func (r *Run) End() {
 	// The command may have pointed the workspace at a git directory of its own making.
-	repo := gitrepo.Find(r.workspace, paths.Home())
+	repo := gitrepo.Find(r.workspace, r.home)
 	if repo != nil && repo.Common != r.ledger.gitDir {
 		_ = ledgerOf(r.state, repo.Common).record(nil) // on a full disk the run's own record fails too
 	}

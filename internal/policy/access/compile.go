@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/base/account"
 	"github.com/cordon-run/cordon/internal/base/binaries"
 	"github.com/cordon-run/cordon/internal/base/paths"
 	"github.com/cordon-run/cordon/internal/git/gitrepo"
@@ -42,9 +43,10 @@ func compile(policy cordon.Policy, env []string, expect ExpectCaches, adjust fun
 	if err := Validate(policy); err != nil {
 		return nil, err
 	}
-	homes := paths.Homes()
+	caller := account.Of(policy.Host)
+	homes := caller.Homes()
 	c := compiler{
-		rules:    &Rules{Home: homes[0], homes: homes, masks: map[string]maskedFile{}},
+		rules:    &Rules{Account: caller, Home: homes[0], homes: homes, masks: map[string]maskedFile{}},
 		marks:    make(map[string]mark, 2*len(policy.Files.Hide)+len(policy.Files.Protect)),
 		examined: map[string]bool{},
 	}
@@ -113,7 +115,7 @@ func (c *compiler) workspace(policy cordon.Policy) error {
 	if !paths.Within(r.Repo.Common, r.Workspace) {
 		c.marks[r.Repo.Common] |= work
 	}
-	for _, path := range r.Repo.Obeyed(r.Home) {
+	for _, path := range r.Repo.Obeyed(r.Account) {
 		c.restrictTree(path, markObeyed)
 	}
 	return nil
@@ -152,7 +154,7 @@ func keptByCordon(workspace string, sealed []string) bool {
 // Workspace returns a policy's workspace as an absolute path with no symlinks.
 func Workspace(policy cordon.Policy) string {
 	if policy.Workspace == "~" || strings.HasPrefix(filepath.ToSlash(policy.Workspace), "~/") {
-		return paths.Canonical(paths.Home() + policy.Workspace[1:])
+		return paths.Canonical(account.Of(policy.Host).Home() + policy.Workspace[1:])
 	}
 	return paths.Canonical(policy.Workspace)
 }
@@ -178,8 +180,8 @@ func (c *compiler) builtIn(policy cordon.Policy, env []string) {
 		c.toolCache(&r.Caches[i])
 	}
 	// Cordon's own state, settings and binaries.
-	c.restrict(paths.UsualStateDir(), markSeal)
-	c.restrict(paths.XDG("XDG_CONFIG_HOME", ".config")+"/cordon", markLock)
+	c.restrict(r.Account.UsualStateDir(), markSeal)
+	c.restrict(r.Account.ConfigDir()+"/cordon", markLock)
 	for _, path := range binaries.Own() {
 		c.restrict(path, markLock)
 	}

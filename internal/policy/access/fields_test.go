@@ -51,6 +51,7 @@ var fieldKinds = map[string]fieldKind{
 	"Ceiling.Sockets":  oneSided,
 	"Ask":              oneSided,
 	"AcceptUnconfined": oneSided,
+	"Host":             oneSided,
 	"Sandbox":          oneSided,
 }
 
@@ -88,6 +89,8 @@ func differingIn(t *testing.T, name string) cordon.Policy {
 		field.SetInt(1)
 	case reflect.Slice:
 		field.Set(reflect.MakeSlice(field.Type(), 1, 1))
+	case reflect.Pointer:
+		field.Set(reflect.New(field.Type().Elem()))
 	default:
 		t.Fatalf("%s is a %s, which this test cannot set", name, field.Kind())
 	}

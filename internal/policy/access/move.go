@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/base/account"
 	"github.com/cordon-run/cordon/internal/base/paths"
 )
 
@@ -45,13 +46,14 @@ func visibleOnlyAsWorkspace(p cordon.Policy) bool {
 	if p.Workspace == TempDir || !paths.Within(p.Workspace, TempDir) {
 		return false
 	}
-	return p.Files.ReadScope == cordon.ReadAll && !closesAny(p.Workspace, p.Files.Hide, p.Workspace)
+	return p.Files.ReadScope == cordon.ReadAll && !hides(p, p.Workspace)
 }
 
 // CheckMove refuses a policy that opens a path by way of a symlink in its
 // workspace. Once the policy is moved, nothing shows that a command could have made it.
 func CheckMove(p cordon.Policy) error {
-	if paths.Within(paths.Home(), p.Workspace) {
+	home := account.Of(p.Host).Home()
+	if paths.Within(home, p.Workspace) {
 		return nil // never a workspace
 	}
 	opened := slices.Concat(
@@ -59,7 +61,7 @@ func CheckMove(p cordon.Policy) error {
 		p.Ceiling.Read, p.Ceiling.Write, p.Ceiling.Sockets,
 	)
 	for _, path := range opened {
-		_, links, _ := new(paths.Resolver).Resolve(paths.Expand(path, paths.Home(), p.Workspace))
+		_, links, _ := new(paths.Resolver).Resolve(paths.Expand(path, home, p.Workspace))
 		for _, link := range links {
 			if paths.Within(link.Path, p.Workspace) {
 				return refusePlanted(link)

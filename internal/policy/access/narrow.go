@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/base/account"
 	"github.com/cordon-run/cordon/internal/base/paths"
 	"github.com/cordon-run/cordon/internal/policy/hosts"
 )
@@ -89,19 +90,19 @@ func (r Restrictions) Impose(p cordon.Policy) (narrowed cordon.Policy, lost []st
 
 // RevokeHidden removes, and returns, the policy's entries that would lift a pattern to hide.
 func RevokeHidden(p *cordon.Policy, pattern string) (lost []string) {
-	return revoke(p.Workspace, pattern, &p.Files.Read, &p.Files.Write, &p.Network.Sockets)
+	return revoke(*p, pattern, &p.Files.Read, &p.Files.Write, &p.Network.Sockets)
 }
 
 // RevokeProtected removes, and returns, the policy's entries that would lift a pattern to protect.
 func RevokeProtected(p *cordon.Policy, pattern string) (lost []string) {
-	return revoke(p.Workspace, pattern, &p.Files.Write)
+	return revoke(*p, pattern, &p.Files.Write)
 }
 
-func revoke(workspace, pattern string, lists ...*[]string) (lost []string) {
+func revoke(p cordon.Policy, pattern string, lists ...*[]string) (lost []string) {
 	for _, list := range lists {
 		// Copies of the policy share the list's array.
 		*list = slices.DeleteFunc(slices.Clone(*list), func(path string) bool {
-			closed := Closes(workspace, pattern, path)
+			closed := Closes(p, pattern, path)
 			if closed {
 				lost = append(lost, path)
 			}
@@ -111,9 +112,9 @@ func revoke(workspace, pattern string, lists ...*[]string) (lost []string) {
 	return lost
 }
 
-// Closes reports whether a pattern to hide or protect takes in a path.
-func Closes(workspace, pattern, path string) bool {
-	home := paths.Home()
+// Closes reports whether a pattern to hide or protect takes in a path, both as a policy would write them.
+func Closes(p cordon.Policy, pattern, path string) bool {
+	home, workspace := account.Of(p.Host).Home(), p.Workspace
 	path = paths.Canonical(paths.Expand(path, home, workspace))
 	if paths.Within(path, paths.Canonical(paths.Expand(pattern, home, workspace))) {
 		return true
@@ -121,8 +122,8 @@ func Closes(workspace, pattern, path string) bool {
 	return paths.Covers(paths.Expand(pattern, paths.QuoteGlob(home), paths.QuoteGlob(workspace)), path)
 }
 
-func closesAny(workspace string, patterns []string, path string) bool {
-	return slices.ContainsFunc(patterns, func(pattern string) bool { return Closes(workspace, pattern, path) })
+func hides(p cordon.Policy, path string) bool {
+	return slices.ContainsFunc(p.Files.Hide, func(pattern string) bool { return Closes(p, pattern, path) })
 }
 
 // Tighten returns an earlier policy with the restrictions and the ceiling of
@@ -148,7 +149,7 @@ func Intersect(foreign, now cordon.Policy) (p cordon.Policy, withheld []string) 
 	p = restrictions.AddTo(now)
 
 	coversPath := func(wide, narrow string) bool {
-		home := paths.Home()
+		home := account.Of(now.Host).Home()
 		return paths.Within(paths.Expand(narrow, home, now.Workspace), paths.Expand(wide, home, now.Workspace))
 	}
 	shared := func(what string, asked, offered []string, covers coverFunc) []string {

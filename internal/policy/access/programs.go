@@ -44,7 +44,7 @@ func (c *compiler) readSearchPath() {
 	if r.Repo != nil {
 		starts = append(starts, r.Repo.Top)
 	}
-	path, set := os.LookupEnv("PATH")
+	path, set := r.Account.LookupEnv("PATH")
 	if !set {
 		return
 	}

@@ -47,7 +47,7 @@ var relocations = []relocation{
 	{"~/.config/opencode", "OPENCODE_CONFIG_DIR", ""},
 }
 
-// restrictMoved also marks the place to which this process's environment moves a pattern.
+// restrictMoved also marks the place to which the caller's environment moves a pattern.
 func (c *compiler) restrictMoved(pattern string, m mark) {
 	c.restrictAll(pattern, m)
 	for _, relocation := range relocations {
@@ -55,7 +55,7 @@ func (c *compiler) restrictMoved(pattern string, m mark) {
 			continue
 		}
 		rest := relocation.suffix + pattern[len(relocation.usual):]
-		for _, dir := range filepath.SplitList(os.Getenv(relocation.variable)) {
+		for _, dir := range filepath.SplitList(c.rules.Account.Getenv(relocation.variable)) {
 			if filepath.IsAbs(dir) && !paths.Within(c.rules.Workspace, filepath.Clean(dir+rest)) {
 				c.restrictAll(paths.QuoteGlob(dir)+rest, m)
 			}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/base/account"
 	"github.com/cordon-run/cordon/internal/base/paths"
 	"github.com/cordon-run/cordon/internal/git/gitrepo"
 	"github.com/cordon-run/cordon/internal/policy/hosts"
@@ -73,7 +74,9 @@ func (n Node) Guarded() bool { return n.Outer.WritesHost() && !n.Write }
 // Rules is a policy resolved against this host.
 type Rules struct {
 	Workspace string
-	Home      string
+	// Account is whom the command runs for, and Home what "~" stands for.
+	Account account.Account
+	Home    string
 	// Repo is the workspace's repository, or nil.
 	Repo *gitrepo.Repo
 	// Nodes is sorted so that a directory comes before what is in it. The first is "/".

@@ -1,7 +1,6 @@
 package access
 
 import (
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -13,7 +12,7 @@ import (
 )
 
 // toolVariables name what the caller's tools need.
-// They are read from this process, as a request must not open anything.
+// They are read from the caller and not from the command, as a request must not open anything.
 var toolVariables = []string{
 	"PATH", "VIRTUAL_ENV", "CONDA_PREFIX", "PYENV_ROOT", "GOROOT", "GOPATH", "GOCACHE", "GOMODCACHE", "JAVA_HOME",
 	"MAVEN_HOME", "GRADLE_HOME", "NVM_DIR", "VOLTA_HOME", "RUSTUP_HOME", "CARGO_TARGET_DIR", "GEM_HOME", "RBENV_ROOT",
@@ -72,7 +71,7 @@ func (c *compiler) searchHomes() {
 		scan.Home(home)
 	}
 	for _, relocation := range relocations {
-		for _, dir := range filepath.SplitList(os.Getenv(relocation.variable)) {
+		for _, dir := range filepath.SplitList(r.Account.Getenv(relocation.variable)) {
 			moved := paths.Join(dir + relocation.suffix)
 			if filepath.IsAbs(dir) && moved != c.expand(relocation.usual) && !r.aboveHome(moved) {
 				scan.Moved(moved, strings.TrimPrefix(relocation.usual, "~/"))
@@ -100,13 +99,13 @@ func (c *compiler) needed() []string {
 	if r.Repo != nil {
 		needed = append(needed, r.Repo.Top, r.Repo.Common)
 	}
-	configs, others := gitrepo.UserFiles(r.Home)
+	configs, others := gitrepo.UserFiles(r.Account)
 	for _, path := range configs {
 		c.maskGitConfig(path)
 	}
 	named := slices.Concat(configs, others)
 	for _, variable := range toolVariables {
-		named = append(named, filepath.SplitList(os.Getenv(variable))...)
+		named = append(named, filepath.SplitList(r.Account.Getenv(variable))...)
 	}
 	for _, path := range named {
 		if !filepath.IsAbs(path) {

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/base/account"
 	"github.com/cordon-run/cordon/internal/base/paths"
 	"github.com/cordon-run/cordon/internal/skills/skilltree"
 )
@@ -20,6 +21,8 @@ type Host struct {
 	// Interpreters has a command for each suffix, and Allow the programs that may be one.
 	Interpreters map[string][]string
 	Allow        []string
+	// Account is whom the script runs for.
+	Account account.Account
 	// Path is the list of folders to look in.
 	Path string
 	// Sound reports whether the script will see a file, and no command could have put it there.
@@ -100,7 +103,7 @@ func (h Host) configured(suffix string) (command []string, installed bool) {
 		return command, command[0] != ""
 	}
 	if strings.HasPrefix(command[0], "~/") {
-		command[0] = paths.Home() + command[0][1:]
+		command[0] = h.Account.Home() + command[0][1:]
 	}
 	if !filepath.IsAbs(command[0]) {
 		command[0] = h.find(command[0])
@@ -161,7 +164,7 @@ func (h Host) allowed(script, program string) error {
 	for _, pattern := range h.Allow {
 		subject := filepath.Base(program)
 		if strings.Contains(pattern, "/") {
-			pattern, subject = paths.Expand(pattern, paths.QuoteGlob(paths.Home()), "/"), program
+			pattern, subject = paths.Expand(pattern, paths.QuoteGlob(h.Account.Home()), "/"), program
 		}
 		if matched, _ := filepath.Match(pattern, subject); matched {
 			return nil
@@ -194,7 +197,7 @@ func (h Host) python(name string, script []byte, python Start) (Start, error) {
 // withUV keeps uv from taking a Python, a project or settings from the working folder.
 func (h Host) withUV(start Start, python []string) Start {
 	settings := "UV_NO_CONFIG=1"
-	own := filepath.Join(paths.XDG("XDG_CONFIG_HOME", ".config"), "uv", "uv.toml")
+	own := filepath.Join(h.Account.ConfigDir(), "uv", "uv.toml")
 	if h.Elsewhere == nil && paths.Exists(own) && h.Sound(paths.Canonical(own)) {
 		settings = "UV_CONFIG_FILE=" + own
 	}
