@@ -29,8 +29,15 @@ linters:
       forbid:
         - pattern: \.Skip(f|Now)?$
           msg: a test that cannot run must fail
+        - pattern: ^os\.(Getenv|LookupEnv|Environ|Setenv|Clearenv|UserHomeDir)$
+          msg: ask package account, as the process may serve another caller
   exclusions:
     presets: [std-error-handling]
+    rules:
+      - text: ask package account
+        path-except: ^(runner|skill|backend/(local|opensandbox)|internal/(policy|git|files|skills|linux/(boundary|broker)))/
+      - text: ask package account
+        path: _test\.go$
 
 formatters:
   enable: [gofmt, goimports]

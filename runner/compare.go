@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/base/paths"
 	"github.com/cordon-run/cordon/internal/host/capture"
 )
 
@@ -41,7 +40,7 @@ func compare(c *record, j *job, result *cordon.Result) *Comparison {
 	then := side{result: c.Result, recipe: &c.Command, folder: c.folder()}
 	now := side{
 		result: j.recordedResult(*result),
-		recipe: &recipe{Home: paths.Home(), Terminal: c.Command.Terminal},
+		recipe: &recipe{Home: j.account().Home(), Terminal: c.Command.Terminal},
 		folder: j.folder(),
 	}
 	missing := slices.Concat(then.result.Enforcement.Missing, now.result.Enforcement.Missing)

@@ -161,7 +161,8 @@ func (r *Runner) retryRequest(ctx context.Context, j *job, ask bool, reason stri
 	if err != nil {
 		return Request{}, err
 	}
-	j.redactor = redact.New(j.Args, os.Environ(), j.Env)
+	j.Policy.Host = r.Host
+	j.redactor = redact.New(j.Args, j.account().Environ(), j.Env)
 	j.Granted, j.Policy.Ask = j.Granted.Plus(j.Wanted), ask
 	r.plugIn(j)
 	if err := r.gates(ctx, j); err != nil {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/base/account"
 	"github.com/cordon-run/cordon/internal/git/provenance"
 )
 
@@ -34,7 +35,7 @@ func (r *Runner) foreignStep(j *job) step {
 	}
 	return step{wrapBackend: func(backend cordon.Backend) cordon.Backend {
 		return prepareFunc(func(ctx context.Context, cmd cordon.Command, policy cordon.Policy) (cordon.Prepared, error) {
-			commits, err := provenance.Begin(r.trail().Dir(), policy.Workspace)
+			commits, err := provenance.Begin(r.trail().Dir(), policy.Workspace, account.Of(policy.Host).Home())
 			if err != nil {
 				return nil, r.unrecorded(ctx, err)
 			}

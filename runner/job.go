@@ -5,11 +5,11 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/base/account"
 	"github.com/cordon-run/cordon/internal/base/environ"
 	"github.com/cordon-run/cordon/internal/base/paths"
 	"github.com/cordon-run/cordon/internal/db/redact"
@@ -52,6 +52,8 @@ func (j *job) release() {
 }
 
 func (r *Runner) newJob(cmd cordon.Command, policy cordon.Policy) *job {
+	policy.Host = r.Host
+	caller := account.Of(r.Host)
 	if policy.Workspace != "" {
 		policy.Workspace = access.Workspace(policy)
 	}
@@ -62,12 +64,12 @@ func (r *Runner) newJob(cmd cordon.Command, policy cordon.Policy) *job {
 	j := &job{id: trail.NewID(), streams: cmd}
 	j.terms = terms{
 		Args:   cmd.Args,
-		Dir:    paths.Canonical(paths.Expand(cmd.Dir, paths.Home(), policy.Workspace)),
-		Env:    environ.Build(os.Environ(), policy.Env, cmd.Env),
+		Dir:    paths.Canonical(paths.Expand(cmd.Dir, caller.Home(), policy.Workspace)),
+		Env:    environ.Build(caller.Environ(), policy.Env, cmd.Env),
 		Added:  cmd.Env,
 		Policy: policy,
 	}
-	j.redactor = redact.New(j.Args, os.Environ(), j.Env)
+	j.redactor = redact.New(j.Args, caller.Environ(), j.Env)
 	return j
 }
 
@@ -95,6 +97,9 @@ func (j *job) planned(cmd cordon.Command) cordon.Command {
 	return cmd
 }
 
+// account is whom the command runs for.
+func (j *job) account() account.Account { return account.Of(j.Policy.Host) }
+
 // folder is where the command works.
 func (j *job) folder() string { return cmp.Or(j.movedTo, j.Policy.Workspace) }
 
@@ -114,8 +119,8 @@ func (j *job) ceilings() []cordon.Grant {
 	if j.ceiling == nil {
 		return []cordon.Grant{own}
 	}
-	given := access.Move(cordon.Policy{Workspace: j.Policy.Workspace, Ceiling: *j.ceiling}, j.folder())
-	return []cordon.Grant{own, given.Ceiling}
+	given := cordon.Policy{Workspace: j.Policy.Workspace, Host: j.Policy.Host, Ceiling: *j.ceiling}
+	return []cordon.Grant{own, access.Move(given, j.folder()).Ceiling}
 }
 
 func (j *job) rulesUnder(ceiling cordon.Grant) (*access.Rules, error) {

@@ -41,7 +41,7 @@ func (r *Runner) RunPreview(ctx context.Context, cmd cordon.Command, policy cord
 
 func (r *Runner) previews(ctx context.Context) *preview.Store {
 	own, defaults := r.PreviewLimits, DefaultPreviewLimits()
-	s := preview.NewStore(ctx, r.trail())
+	s := preview.NewStore(ctx, r.trail(), r.Host)
 	s.MaxSize = cmp.Or(own.MaxSize, defaults.MaxSize)
 	s.MaxTotal = cmp.Or(own.MaxTotal, defaults.MaxTotal)
 	s.Lifetime = cmp.Or(own.Lifetime, defaults.Lifetime)

@@ -15,7 +15,6 @@ import (
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/base/environ"
-	"github.com/cordon-run/cordon/internal/base/paths"
 	"github.com/cordon-run/cordon/internal/db/redact"
 	"github.com/cordon-run/cordon/internal/host/capture"
 )
@@ -114,7 +113,7 @@ func (j *job) recipe(recorded cordon.Result, keepInput bool) recipe {
 		Format:   recipeFormat,
 		Args:     j.redactor.Args(j.Args),
 		Dir:      j.redactor.Name(j.Dir),
-		Home:     paths.Home(),
+		Home:     j.account().Home(),
 		Given:    map[string]string{},
 		Script:   redacted(j, j.Script),
 		Preview:  j.Preview,
@@ -126,7 +125,7 @@ func (j *job) recipe(recorded cordon.Result, keepInput bool) recipe {
 		name, value, _ := strings.Cut(entry, "=")
 		if j.holdsSecret(name, value) {
 			entry = name
-			if os.Getenv(name) != value {
+			if j.account().Getenv(name) != value {
 				c.Given[name] = mark(name, value)
 			}
 		}
@@ -137,7 +136,7 @@ func (j *job) recipe(recorded cordon.Result, keepInput bool) recipe {
 		c.Added = append(c.Added, name)
 	}
 
-	known, given := slices.Concat(os.Environ(), j.Env), string(j.input.data)
+	known, given := slices.Concat(j.account().Environ(), j.Env), string(j.input.data)
 	c.Secrets = redact.Named(known, append(slices.Clip(j.Args), given)...)
 	restore := redact.Restorer(c.Secrets, known)
 	c.ArgsLost = !slices.EqualFunc(c.Args, j.Args, func(kept, arg string) bool { return restore(kept) == arg })

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/base/account"
 	"github.com/cordon-run/cordon/internal/base/bytejson"
 	"github.com/cordon-run/cordon/internal/base/environ"
 	"github.com/cordon-run/cordon/internal/base/paths"
@@ -45,6 +46,7 @@ func (r *Runner) Replay(ctx context.Context, p Replay) (*Comparison, error) {
 	if err != nil {
 		return nil, err
 	}
+	p.Policy.Host, c.Policy.Host = r.Host, r.Host
 	bounded := p.File != nil
 	// What a policy file was trusted with then is not revived.
 	if !bounded {
@@ -105,7 +107,7 @@ func (r *Runner) replayScript(ctx context.Context, j *job, c *record, p Replay) 
 	if p.File == nil || len(j.Args) == 0 {
 		return
 	}
-	j.Env, j.Added = environ.Build(os.Environ(), j.Policy.Env, p.Env), p.Env
+	j.Env, j.Added = environ.Build(j.account().Environ(), j.Policy.Env, p.Env), p.Env
 	script.Dir = skillFolder(c.relocate(j.Policy.Workspace)(script.Dir))
 	grants, _ := r.SkillGrants(ctx, j.Args[0]) // the gate reports a failure
 	for _, g := range grants {
@@ -117,8 +119,9 @@ func (r *Runner) replayScript(ctx context.Context, j *job, c *record, p Replay) 
 
 // relocate returns the way from the recorded machine's paths to this one's.
 func (c *record) relocate(workspace string) func(string) string {
+	home := account.Of(c.Policy.Host).Home()
 	return func(path string) string {
-		for _, move := range [][2]string{{c.Policy.Workspace, workspace}, {c.Command.Home, paths.Home()}} {
+		for _, move := range [][2]string{{c.Policy.Workspace, workspace}, {c.Command.Home, home}} {
 			if paths.Within(path, move[0]) && move[0] != "/" {
 				return move[1] + path[len(move[0]):]
 			}
@@ -159,9 +162,10 @@ func (p Replay) policy(c *record, bounded bool) (policy cordon.Policy, notes []s
 
 // command returns the recorded command with its secrets and its input back in place.
 func (p Replay) command(c *record, policy cordon.Policy, bounded bool) (cordon.Command, *cordon.Refusal) {
-	recipe, given := c.Command, environ.Build(os.Environ(), nil, p.Env)
+	caller := account.Of(p.Policy.Host)
+	recipe, given := c.Command, environ.Build(caller.Environ(), nil, p.Env)
 	cmd := cordon.Command{Args: recipe.Args, Dir: recipe.Dir, Stdin: p.Stdin, Signals: p.Signals}
-	secrets := slices.DeleteFunc(os.Environ(), func(entry string) bool {
+	secrets := slices.DeleteFunc(caller.Environ(), func(entry string) bool {
 		name, value, _ := strings.Cut(entry, "=")
 		if bounded && !environ.Allowed(name, p.Policy.Env) {
 			return true

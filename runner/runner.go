@@ -21,6 +21,8 @@ type Runner struct {
 	Store   *store.Store
 	// Approver may be nil. Requests then only wait in the store.
 	Approver Approver
+	// Host is whom the commands run for, in place of each policy's own. Nil means this process.
+	Host *cordon.Host
 	// Levels has the tools that are not [LevelSafe].
 	Levels map[Tool]Level
 	// Scripts is off until it is set, as to [DefaultScripts].

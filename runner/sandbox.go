@@ -49,7 +49,8 @@ func (r *Runner) StartSandbox(ctx context.Context, sandbox cordon.Sandbox) (cord
 	if refusal := r.enabled(ToolRunCommand); refusal != nil && r.enabled(ToolRunScript) != nil {
 		return cordon.Sandbox{}, refusal
 	}
-	policy := cordon.Policy{Workspace: sandbox.Workspace, Files: cordon.Files{Seal: []string{r.trail().Dir()}}}
+	policy := cordon.Policy{Workspace: sandbox.Workspace, Host: r.Host}
+	policy.Files.Seal = []string{r.trail().Dir()}
 	if _, err := access.Compile(policy, nil); err != nil {
 		return cordon.Sandbox{}, err
 	}

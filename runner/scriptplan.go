@@ -3,7 +3,6 @@ package runner
 import (
 	"cmp"
 	"context"
-	"os"
 	"path"
 	"slices"
 
@@ -106,7 +105,7 @@ func (s *scriptRun) environment(ctx context.Context) (passed, chosen []string) {
 	if settings.EnvFrom != nil {
 		drawn = settings.EnvFrom(ctx)
 	}
-	host := os.Environ()
+	host := j.account().Environ()
 	passed = slices.Concat(j.Env, environ.Build(host, s.granted.grant.Asks.Env, nil))
 	chosen = environ.Build(host, nil, slices.Concat(settings.Env, environ.Build(j.Env, nil, j.Added), drawn))
 	return passed, chosen
@@ -121,7 +120,7 @@ func (s *scriptRun) tamperproof(rules *access.Rules, path string) bool {
 	// A scratch run cannot write to the workspace, but other runs can, unless it is too wide to be one.
 	workspace := s.job.Policy.Workspace
 	if s.job.Scratch && paths.Within(path, workspace) {
-		return paths.Within(paths.Home(), workspace)
+		return paths.Within(s.job.account().Home(), workspace)
 	}
 	return true
 }
@@ -135,6 +134,7 @@ func (s *scriptRun) findInterpreter(
 	}
 	skillDir := s.job.Script.Dir
 	host := interpreter.Host{
+		Account:      s.job.account(),
 		Path:         cmp.Or(searchPath, "/usr/local/bin:/usr/bin:/bin"),
 		Interpreters: s.runner.Scripts.Interpreters,
 		Allow:        s.runner.Scripts.Allow,
@@ -174,7 +174,7 @@ func (s *scriptRun) skillPlaces(rules *access.Rules) []string {
 	switch {
 	case dir == "" || s.runner.isForeign() || !rules.At(dir).ShowsHost():
 		return []string{own}
-	case paths.Within(s.job.folder(), dir) || paths.Within(paths.Home(), dir):
+	case paths.Within(s.job.folder(), dir) || paths.Within(s.job.account().Home(), dir):
 		return []string{own} // a copy there would cover the workspace or the home directory
 	case s.tamperproof(rules, dir):
 		return []string{dir}

@@ -1,7 +1,6 @@
 package runner
 
 import (
-	"os"
 	"slices"
 
 	"github.com/cordon-run/cordon/internal/db/redact"
@@ -11,7 +10,7 @@ import (
 // scriptRedactor also knows the secrets in a call's JSON. As text, ["--token", "x"]
 // shows none: they are found in the words that it stands for.
 func (j *job) scriptRedactor(env []string) *redact.Redactor {
-	env = slices.Concat(os.Environ(), j.Env, env)
+	env = slices.Concat(j.account().Environ(), j.Env, env)
 	if len(j.Args) < callWords || scriptargs.Check(j.Args[2]) != nil {
 		return redact.New(j.Args, env)
 	}

@@ -104,5 +104,5 @@ func (s *scriptRun) editRecord(request *trail.Request) {
 }
 
 func (s *scriptRun) grants() []trail.Standing {
-	return s.granted.grant.asStanding(s.job.folder())
+	return s.granted.grant.asStanding(s.job.account().Home(), s.job.folder())
 }

@@ -50,12 +50,12 @@ type ask struct {
 	text, target  string
 }
 
-func (a Asks) each(workspace string) (asks []ask) {
+func (a Asks) each(home, workspace string) (asks []ask) {
 	for op, list := range access.ByOp(a.Grant) {
 		for _, text := range list {
 			target := text
 			if op != cordon.OpConnect {
-				target = paths.Expand(text, paths.Home(), workspace)
+				target = paths.Expand(text, home, workspace)
 			}
 			asks = append(asks, ask{grantOf(op, text), grantOf(op, target), text, target})
 		}
@@ -74,8 +74,8 @@ func grantOf(op cordon.Op, target string) cordon.Grant {
 }
 
 // asStanding lets what a skill was granted pass the checks of a standing grant.
-func (g SkillGrant) asStanding(workspace string) (grants []trail.Standing) {
-	for _, a := range g.Asks.each(workspace) {
+func (g SkillGrant) asStanding(home, workspace string) (grants []trail.Standing) {
+	for _, a := range g.Asks.each(home, workspace) {
 		grants = append(grants, trail.Standing{Grant: a.here, Lifts: map[string]cordon.Rule{a.target: g.Lifts[a.text]}})
 	}
 	return grants
@@ -93,7 +93,7 @@ func (r *Runner) ReviewSkill(ctx context.Context, g SkillGrant, policy cordon.Po
 	// With nothing open, each ask shows the rule that it lifts in any policy.
 	policy.Mode, policy.Files.Write = cordon.ModeReadOnly, nil
 	j := r.newJob(cordon.Command{}, policy)
-	j.Scratch = paths.Within(paths.Home(), j.Policy.Workspace) // it can be no workspace
+	j.Scratch = paths.Within(j.account().Home(), j.Policy.Workspace) // it can be no workspace
 	defer j.release()
 	j.steps = steps{r.scratchStep(j)}
 	if err := j.check(ctx); err != nil {
@@ -108,11 +108,11 @@ func (r *Runner) ReviewSkill(ctx context.Context, g SkillGrant, policy cordon.Po
 		for i, path := range *list {
 			(*list)[i] = filepath.Clean(path)
 			if !filepath.IsLocal(path) || strings.HasPrefix(path, "~") {
-				(*list)[i] = paths.Canonical(paths.Expand(path, paths.Home(), j.Policy.Workspace))
+				(*list)[i] = paths.Canonical(paths.Expand(path, j.account().Home(), j.Policy.Workspace))
 			}
 		}
 	}
-	asks := g.Asks.each(j.folder())
+	asks := g.Asks.each(j.account().Home(), j.folder())
 	g.Asks.Grant, g.Withheld, g.Lifts = cordon.Grant{}, cordon.Grant{}, map[string]cordon.Rule{}
 	for _, a := range asks {
 		if rules.Takes(a.here) {

@@ -60,6 +60,7 @@ func (r *Runner) Tail(ctx context.Context, t Tail) (cordon.Log, error) {
 	case run.Policy == nil:
 		return cordon.Log{}, cordon.GateArguments.Refuse("`cordon show "+run.ID+"` says why", "run %s never started", run.ID)
 	}
+	run.Policy.Host = r.Host
 	request := Request{
 		Tool:      ToolReadLog,
 		Run:       run.ID,

@@ -15,7 +15,7 @@ import (
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/backend/local"
-	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/base/account"
 	"github.com/cordon-run/cordon/internal/config"
 	"github.com/cordon-run/cordon/internal/db/trail"
 	"github.com/cordon-run/cordon/internal/policy/access"
@@ -90,7 +90,7 @@ func Load(ctx context.Context, options Options) (*Setup, error) {
 	s := &Setup{
 		Runner: r,
 		Policy: c.Policy,
-		Skills: skill.Sources{Workspace: c.Policy.Workspace, Home: paths.Home(), Dirs: c.SkillDirs, Store: r.Store},
+		Skills: skill.Sources{Workspace: c.Policy.Workspace, Home: account.Process().Home(), Dirs: c.SkillDirs, Store: r.Store},
 	}
 	for _, rule := range c.Ignored {
 		s.Untrusted = append(s.Untrusted, Rule(rule))

@@ -135,16 +135,18 @@ func (s *Set) Find(name string) (Skill, error) {
 	}
 	refusal := cordon.GateArguments.Refuse("", "there is no skill named %.80q", name)
 	// A skill that did not load must not give way to one that is nearly so named.
-	if i := slices.IndexFunc(s.Warnings, func(w Warning) bool {
+	i := slices.IndexFunc(s.Warnings, func(w Warning) bool {
 		return filepath.Base(filepath.Dir(w.Path)) == name && strings.HasPrefix(w.Message, notLoaded)
-	}); i >= 0 {
+	})
+	if i >= 0 {
 		refusal.Message += "; " + s.Warnings[i].Path + ": " + s.Warnings[i].Message
 	} else if len(near) == 1 {
 		return near[0], nil
 	}
 	refusal.Hint = "the skills are " + textfmt.Some(likelyFirst(names, name), 100)
 	if len(names) == 0 {
-		refusal.Hint = "none was found; a skill is a folder with a SKILL.md, below .agents/skills in the workspace or the home folder"
+		refusal.Hint = "none was found; a skill is a folder with a SKILL.md, " +
+			"below .agents/skills in the workspace or the home folder"
 	}
 	return Skill{}, refusal
 }

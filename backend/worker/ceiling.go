@@ -130,7 +130,7 @@ func (c ceiling) cut(p cordon.Policy, state string) cordon.Policy {
 
 func hides(p cordon.Policy, place string) bool {
 	return slices.ContainsFunc(p.Files.Hide, func(pattern string) bool {
-		return access.Closes(p.Workspace, pattern, place)
+		return access.Closes(p, pattern, place)
 	})
 }
 

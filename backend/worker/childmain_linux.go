@@ -5,7 +5,6 @@ import (
 	"net"
 	"os"
 	"slices"
-	"strings"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -43,7 +42,7 @@ func serveParent(state string) error {
 		return err
 	}
 	ipc.CloseInherited()
-	h := &host{backend: local.New(state), adopt: new(processState).adopt}
+	h := &host{backend: local.New(state), isChild: true}
 	if slices.Contains(os.Environ(), tenantsMark) {
 		h.backend = local.NewForTenants(state)
 	}
@@ -81,30 +80,4 @@ func receiveLines(control *net.UnixConn) (lines []*net.UnixConn, open bool) {
 		}
 	}
 	return lines, true
-}
-
-// processState gives this process a request's environment and umask while its boundary
-// is built. They decide what ~ is, where keys have been moved to, and the proxy.
-type processState struct {
-	mu      sync.RWMutex
-	environ []string
-	umask   int
-	set     bool
-}
-
-func (p *processState) adopt(environ []string, umask int) (done func()) {
-	p.mu.RLock()
-	if p.set && p.umask == umask && slices.Equal(p.environ, environ) {
-		return p.mu.RUnlock
-	}
-	p.mu.RUnlock()
-	p.mu.Lock()
-	os.Clearenv()
-	for _, entry := range slices.Backward(environ) { // of two, the first counts
-		name, value, _ := strings.Cut(entry, "=")
-		_ = os.Setenv(name, value) // one with no name says nothing
-	}
-	unix.Umask(umask)
-	p.environ, p.umask, p.set = environ, umask, true
-	return p.mu.Unlock
 }

@@ -16,8 +16,8 @@ import (
 type host struct {
 	backend cordon.Backend
 	binder  binder
-	// adopt is set in a child process, which shares the requester's files and needs none of the rest.
-	adopt func(environ []string, umask int) (done func())
+	// isChild is set in a child process, which shares the requester's files and needs none of the rest.
+	isChild bool
 
 	state   string
 	ceiling ceiling
@@ -75,7 +75,7 @@ func (s *session) greet(admits func(token string) bool) error {
 		return errors.New("the token is wrong or missing")
 	case hello.Version != protocol.Version:
 		return fmt.Errorf("it speaks version %d of the protocol, and not %d", protocol.Version, hello.Version)
-	case s.adopt != nil:
+	case s.isChild:
 		s.wanted = *hello
 	default:
 		s.wanted = protocol.Hello{Names: s.names, Search: s.search, Tenant: hello.Tenant}
@@ -90,7 +90,7 @@ func (s *session) bindings() []protocol.Binding {
 
 func (s *session) serve(ctx context.Context, request *protocol.Request) error {
 	ready, files := &protocol.Ready{}, request.Folders
-	if s.adopt != nil {
+	if s.isChild {
 		files = scriptsIn(request)
 	} else {
 		s.staging = &staging{request: request}
@@ -144,8 +144,8 @@ func (s *session) prepare(ctx context.Context, p plan, request *protocol.Request
 		cmd.Stdin, cmd.InputCopy = s.conn.Reader(protocol.Stdin), &s.taken
 	}
 	p.policy.Limits.MaxOutput = 1 // the requester keeps its own
-	if s.adopt != nil {
-		defer s.adopt(request.Environ, request.Umask)()
+	if s.isChild {
+		p.policy.Host = &cordon.Host{Env: request.Environ, Umask: request.Umask}
 	}
 	return s.backend.Prepare(ctx, cmd, p.policy)
 }

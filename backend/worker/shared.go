@@ -3,7 +3,6 @@ package worker
 import (
 	"cmp"
 	"context"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -22,7 +21,8 @@ func (r *run) describeShared(context.Context) (err error) {
 		return err
 	}
 	r.request.Command = cordon.Command{Args: slices.Clone(r.cmd.Args), Dir: r.cmd.Dir, Env: r.cmd.Env, ID: r.cmd.ID}
-	r.request.Policy, r.request.Environ, r.request.Umask = r.policy, os.Environ(), paths.Umask()
+	r.request.Environ, r.request.Umask = r.rules.Account.Environ(), r.rules.Account.Umask()
+	r.request.Policy = r.policy
 	r.request.Policy.Workspace = r.rules.Workspace
 	if program := r.cmd.Args[0]; r.isScript() || slices.Contains(usualInterpreters, program) {
 		search := cmp.Or(environ.Get(r.cmd.Env, "PATH"), systemPath)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/pelletier/go-toml/v2/unstable"
 
+	"github.com/cordon-run/cordon/internal/base/account"
 	"github.com/cordon-run/cordon/internal/base/paths"
 )
 
@@ -107,7 +108,7 @@ func guardedPath(name string, field *string, guard func(c *Config, path string))
 		if err := cmp.Or(set(c, s, trusted), checkFullPath(s.value)); err != nil {
 			return err
 		}
-		*field = paths.Expand(*field, paths.Home(), "/")
+		*field = paths.Expand(*field, account.Process().Home(), "/")
 		guard(c, *field)
 		return nil
 	}

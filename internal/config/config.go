@@ -12,6 +12,7 @@ import (
 	"github.com/pelletier/go-toml/v2/unstable"
 
 	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/base/account"
 	"github.com/cordon-run/cordon/internal/base/paths"
 	"github.com/cordon-run/cordon/internal/policy/access"
 	"github.com/cordon-run/cordon/runner"
@@ -132,7 +133,7 @@ func (c *Config) takesItem(key string, item value, may bool) bool {
 
 func (c *Config) resolve(path string) string {
 	if c.resolved[path] == "" {
-		c.resolved[path] = paths.Canonical(paths.Expand(path, paths.Home(), c.Policy.Workspace))
+		c.resolved[path] = paths.Canonical(paths.Expand(path, account.Process().Home(), c.Policy.Workspace))
 	}
 	return c.resolved[path]
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/base/account"
 	"github.com/cordon-run/cordon/internal/base/paths"
 	"github.com/cordon-run/cordon/internal/git/gitrepo"
 	"github.com/cordon-run/cordon/internal/policy/access"
@@ -50,7 +51,7 @@ type Sources struct {
 // UserFile returns the path of the user's own file.
 func UserFile() string {
 	return cmp.Or(os.Getenv("CORDON_CONFIG"),
-		filepath.Join(paths.XDG("XDG_CONFIG_HOME", ".config"), "cordon", "config.toml"))
+		filepath.Join(account.Process().ConfigDir(), "cordon", "config.toml"))
 }
 
 // Load applies the layers in order: the defaults, the user's file, the policy
@@ -68,7 +69,7 @@ func Load(sources Sources) (*Config, error) {
 	}
 	// What a repository hides stays hidden from a command in one of its folders.
 	dirs := []string{sources.Workspace}
-	if repo := gitrepo.Find(sources.Workspace, paths.Home()); repo != nil && repo.Top != sources.Workspace {
+	if repo := gitrepo.Find(sources.Workspace, account.Process().Home()); repo != nil && repo.Top != sources.Workspace {
 		dirs = []string{repo.Top, sources.Workspace}
 	}
 	for _, dir := range dirs {
@@ -128,7 +129,7 @@ func (c *Config) loadOwn(path, role string, optional bool) error {
 
 // foreignHome is true where HOME was left as another user's, and cannot be searched.
 func foreignHome(path string) bool {
-	home := paths.Home()
+	home := account.Process().Home()
 	return paths.Within(path, home) && !paths.Exists(home+"/.")
 }
 

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"slices"
 	"sync"
 	"time"
@@ -105,7 +104,7 @@ func (r *run) build(
 	}
 	r.denials = view.Denials(policy.Observe)
 	// Also with no host allowed, as only the proxy learns the name for a denial.
-	r.proxy, err = loopproxy.Start(rules.Hosts, rules.Pins, egress.UpstreamFrom(os.Getenv), r.denials.Refused)
+	r.proxy, err = loopproxy.Start(rules.Hosts, rules.Pins, egress.UpstreamFrom(rules.Account.Getenv), r.denials.Refused)
 	if err != nil {
 		return fmt.Errorf("start the proxy: %w", err)
 	}

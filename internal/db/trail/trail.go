@@ -10,6 +10,7 @@ import (
 	"context"
 	"os"
 
+	"github.com/cordon-run/cordon/internal/base/account"
 	"github.com/cordon-run/cordon/internal/base/paths"
 )
 
@@ -19,7 +20,7 @@ func DefaultDir() string {
 	if dir := os.Getenv("CORDON_HOME"); dir != "" {
 		return paths.Canonical(dir)
 	}
-	return paths.UsualStateDir()
+	return account.Process().UsualStateDir()
 }
 
 // Options is store.Options.

@@ -35,6 +35,7 @@ type stored struct {
 }
 
 func (s *Store) newStored(dir string, r record) *stored {
+	r.Policy.Host = s.Host
 	journal := &filetree.Journal{
 		Dir:    dir,
 		Roots:  r.Roots,

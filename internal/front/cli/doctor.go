@@ -14,6 +14,7 @@ import (
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/backend/local"
+	"github.com/cordon-run/cordon/internal/base/account"
 	"github.com/cordon-run/cordon/internal/base/paths"
 	"github.com/cordon-run/cordon/internal/base/textfmt"
 	"github.com/cordon-run/cordon/internal/config"
@@ -159,7 +160,7 @@ func (d *diagnosis) tryBoundary(ctx context.Context) (string, error) {
 
 // tryPolicy builds the boundary that a run here would get.
 func (a *app) tryPolicy(ctx context.Context, c *config.Config) error {
-	if paths.Within(paths.Home(), c.Policy.Workspace) {
+	if paths.Within(account.Process().Home(), c.Policy.Workspace) {
 		return nil
 	}
 	prepared, err := a.runner(nil, nil).Backend.Prepare(ctx, cordon.Shell("true"), c.Policy)

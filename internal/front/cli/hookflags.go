@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/cordon-run/cordon/internal/base/account"
 	"github.com/cordon-run/cordon/internal/base/paths"
 	"github.com/cordon-run/cordon/internal/front/hook"
 )
@@ -29,7 +30,7 @@ func (f *hookFlags) launcher(cmd *cobra.Command, base string) (l hook.Launcher, 
 		l.Flags = append(l.Flags, "--in", f.in)
 	}
 	if f.policy != "" {
-		l.Flags = append(l.Flags, "--policy", paths.Expand(f.policy, paths.Home(), base))
+		l.Flags = append(l.Flags, "--policy", paths.Expand(f.policy, account.Process().Home(), base))
 	}
 	if f.workspace != "" {
 		l.Workspace = paths.Canonical(f.workspace)

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/base/account"
 	"github.com/cordon-run/cordon/internal/base/paths"
 	"github.com/cordon-run/cordon/internal/base/textfmt"
 	"github.com/cordon-run/cordon/internal/db/trail"
@@ -70,7 +71,7 @@ func (a *app) initSetup(cmd *cobra.Command, f *initFlags, name string) (s settin
 	}
 	if !f.user {
 		s.Project = here
-		if paths.Within(paths.Canonical(paths.Home()), here) {
+		if paths.Within(paths.Canonical(account.Process().Home()), here) {
 			return s, cordon.GateArguments.Refuse("change to a project folder, or add --user",
 				"%s is the home folder or above it", here)
 		}

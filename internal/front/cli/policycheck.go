@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/base/account"
 	"github.com/cordon-run/cordon/internal/base/paths"
 	"github.com/cordon-run/cordon/internal/base/textfmt"
 	"github.com/cordon-run/cordon/internal/host/guard"
@@ -86,7 +87,7 @@ func (r *resolved) checkHost(v *verdict, to hosts.Target) {
 
 func (r *resolved) checkPath(v *verdict) {
 	if strings.HasPrefix(v.Target, "~") {
-		v.Target = paths.Home() + v.Target[1:]
+		v.Target = account.Process().Home() + v.Target[1:]
 	}
 	v.Target = paths.Canonical(v.Target)
 	at := r.access.At(v.Target)

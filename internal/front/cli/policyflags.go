@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/base/account"
 	"github.com/cordon-run/cordon/internal/base/paths"
 	"github.com/cordon-run/cordon/internal/config"
 	"github.com/cordon-run/cordon/internal/policy/access"
@@ -85,7 +86,7 @@ func (f flagSpec) flag() config.Flag {
 func (p *policyFlags) notes() map[string][]string {
 	notes := map[string][]string{}
 	if p.file != "" {
-		notes["--policy"] = []string{paths.Expand(p.file, paths.Home(), paths.Canonical("."))}
+		notes["--policy"] = []string{paths.Expand(p.file, account.Process().Home(), paths.Canonical("."))}
 	}
 	for _, flag := range p.keyed {
 		if len(flag.Values) > 0 {

@@ -32,7 +32,7 @@ func (a *app) previewCommands() []*cobra.Command {
 func (a *app) tidyPreviews(ctx context.Context) {
 	t := trail.New(trail.DefaultDir(), trail.Options{})
 	defer t.Close()
-	recovered, err := preview.NewStore(ctx, t).Tidy()
+	recovered, err := preview.NewStore(ctx, t, nil).Tidy()
 	for _, r := range recovered {
 		notice("the %s of run %s was interrupted, and is now %s", r.Action, r.Run, r.Outcome)
 		if len(r.Left) > 0 {
@@ -51,7 +51,7 @@ func (a *app) review(cmd *cobra.Command, id string) (runner.Review, error) {
 		return review, nil
 	}
 	// The preview knows its workspace even if the run is no longer on record.
-	kept, _ := preview.NewStore(cmd.Context(), a.trail()).Find(id)
+	kept, _ := preview.NewStore(cmd.Context(), a.trail(), nil).Find(id)
 	c, err := a.loadFor(cmd.Context(), id, &policyFlags{workspace: kept.Workspace})
 	if err == nil {
 		review.Hide, review.Protect = c.Policy.Files.Hide, c.Policy.Files.Protect

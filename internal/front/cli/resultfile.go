@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/cordon-run/cordon/internal/base/account"
 	"github.com/cordon-run/cordon/internal/base/paths"
 )
 
@@ -27,7 +28,7 @@ func openResultFile(path, workspace string) (*resultFile, error) {
 	if path == "" {
 		return nil, nil
 	}
-	path = paths.Expand(path, paths.Home(), paths.Canonical("."))
+	path = paths.Expand(path, account.Process().Home(), paths.Canonical("."))
 	inside := paths.Within(path, workspace)
 	info, err := os.Lstat(path)
 	switch {

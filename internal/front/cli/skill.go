@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/cordon-run/cordon/internal/base/account"
 	"github.com/cordon-run/cordon/internal/base/paths"
 	"github.com/cordon-run/cordon/internal/base/textfmt"
 	"github.com/cordon-run/cordon/internal/config"
@@ -72,7 +73,7 @@ func (a *app) skills(cmd *cobra.Command, f *skillFlags, name string) (*skill.Set
 
 func checkSkillDirs(cmd *cobra.Command, dirs []string) error {
 	for _, dir := range dirs {
-		if dir == "" || !paths.IsDir(paths.Expand(dir, paths.Home(), paths.Canonical("."))) {
+		if dir == "" || !paths.IsDir(paths.Expand(dir, account.Process().Home(), paths.Canonical("."))) {
 			return usage(cmd, "--skills: %.200q is not a folder", dir)
 		}
 	}
@@ -85,7 +86,7 @@ func (a *app) discover(cmd *cobra.Command, dirs []string, c *config.Config, name
 	}
 	return skill.Lookup(cmd.Context(), skill.Sources{
 		Workspace: c.Policy.Workspace,
-		Home:      paths.Home(),
+		Home:      account.Process().Home(),
 		Dirs:      slices.Concat(dirs, c.SkillDirs),
 		Store:     (*store.Store)(a.trail()),
 	}, name)

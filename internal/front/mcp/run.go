@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/base/account"
 	"github.com/cordon-run/cordon/internal/base/paths"
 )
 
@@ -98,7 +99,7 @@ func (c *call) refuse(ctx context.Context, cmd cordon.Command, err error) reply 
 }
 
 func (s *server) folder(dir string) (string, error) {
-	path := paths.Canonical(paths.Expand(dir, paths.Home(), s.Workspace))
+	path := paths.Canonical(paths.Expand(dir, account.Process().Home(), s.Workspace))
 	// One answer for both, so that it tells nothing about what is outside.
 	if strings.ContainsRune(dir, 0) || !paths.Within(path, s.Workspace) || !paths.IsDir(path) {
 		return "", cordon.GateArguments.Refuse("name a folder in "+s.Workspace,

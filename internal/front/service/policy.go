@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/base/account"
 	"github.com/cordon-run/cordon/internal/base/environ"
 	"github.com/cordon-run/cordon/internal/base/paths"
 	"github.com/cordon-run/cordon/internal/base/textfmt"
@@ -45,7 +46,7 @@ func (t *Tenant) Policy(workspace, image string) (cordon.Policy, error) {
 	})
 	p.Env = c.Added("env.pass")
 	p.Files.Seal = slices.Concat(p.Files.Seal, t.service.Secrets, []string{t.service.Trail.Dir()})
-	if home := paths.Home(); paths.WithinAny(paths.Parent(home), []string{"/opt", "/etc", "/usr/local", "/usr/share"}) {
+	if home := account.Process().Home(); paths.WithinAny(paths.Parent(home), []string{"/opt", "/etc", "/usr/local", "/usr/share"}) {
 		p.Files.Hide = append(slices.Clip(p.Files.Hide), paths.QuoteGlob(home))
 	}
 	closeCeiling(&p.Ceiling, c)

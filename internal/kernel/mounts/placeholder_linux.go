@@ -16,7 +16,8 @@ const FilePlaceholder = unix.S_IFSOCK
 func (v *View) makePlaceholder(target string, kind uint32, linkTo string) error {
 	parent, err := open(v.Root, path.Dir(target))
 	if errors.Is(err, unix.ENOENT) {
-		if err = v.makePlaceholder(path.Dir(target), unix.S_IFDIR, ""); err == nil {
+		err = v.makePlaceholder(path.Dir(target), unix.S_IFDIR, "")
+		if err == nil {
 			parent, err = open(v.Root, path.Dir(target))
 		}
 	}

@@ -59,7 +59,8 @@ func (v *View) apply(step Step, source int) (err error) {
 	defer unix.Close(source)
 	target, err := open(v.Root, step.Target)
 	if errors.Is(err, unix.ENOENT) && step.Placeholder {
-		if err = v.makePlaceholder(step.Target, fileType(source), ""); err == nil {
+		err = v.makePlaceholder(step.Target, fileType(source), "")
+		if err == nil {
 			target, err = open(v.Root, step.Target)
 		}
 	}

@@ -97,13 +97,17 @@ func (b *Boundary) treeAt(path string, steps []mounts.Step) ([]mounts.Step, erro
 			tree = append(tree, step)
 		}
 	}
-	if !at.ShowsHost() || at.Store != access.Host || slices.ContainsFunc(tree, isPrivateMount) {
+	if !at.ShowsHost() || at.Store != access.Host || slices.ContainsFunc(tree, b.isPrivateMount) {
 		return nil, errors.New("a private folder cannot be mounted again")
 	}
 	return tree, nil
 }
 
 // isPrivateMount reports whether a step shows something other than the host's own file at its target.
-func isPrivateMount(step mounts.Step) bool {
+// A masked copy does not count, as it never changes.
+func (b *Boundary) isPrivateMount(step mounts.Step) bool {
+	if b.rules.IsMasked(step.Target) {
+		return false
+	}
 	return step.Kind > mounts.Link || step.Kind == mounts.Bind && step.Source != step.Target
 }

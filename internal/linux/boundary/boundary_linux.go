@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 
 	"golang.org/x/sys/unix"
 
@@ -39,9 +38,8 @@ type Spec struct {
 
 	// NoNamespaces chooses the tier without namespaces. HideProcesses then closes other processes' part of /proc.
 	NoNamespaces, HideProcesses bool
-	// Lasting is set for a run in a lasting sandbox, and Umask is then its caller's.
+	// Lasting is set for a run in a lasting sandbox.
 	Lasting *Lasting
-	Umask   int
 }
 
 // An Asker puts a question to a person, and returns what they grant.
@@ -116,7 +114,7 @@ func (b *Boundary) Build(streams []int) (terminal int, err error) {
 	if err != nil {
 		return inside.Terminal, err
 	}
-	b.gateway = network.Gateway(b.rules.Pins, egress.UpstreamFrom(os.Getenv))
+	b.gateway = network.Gateway(b.rules.Pins, egress.UpstreamFrom(b.rules.Account.Getenv))
 	return inside.Terminal, b.checkSufficient()
 }
 
@@ -162,7 +160,9 @@ func (b *Boundary) carryOutPlan(streams []int) (initproc.Descriptors, error) {
 		Streams:  b.spec.Streams,
 		Memory:   b.spec.Policy.Limits.Memory,
 		MaxProcs: b.spec.Policy.Limits.MaxProcs,
-		Umask:    b.spec.Umask,
+	}
+	if host := b.spec.Policy.Host; host != nil {
+		command.SetsUmask, command.Umask = true, int(host.Umask.Perm())
 	}
 	command.Env, command.CacheFallbacks = b.tier.environment()
 	files := b.addCgroup(&command, streams)

@@ -23,7 +23,7 @@ type commits struct {
 // watchCommits starts on the workspace's repository, or on the one that the command may make.
 func watchCommits(config Config) (*commits, error) {
 	rules := config.Rules
-	c := &commits{run: provenance.New(config.State, rules.Workspace, rules.Repo), guard: config.Guard}
+	c := &commits{run: provenance.New(config.State, rules.Workspace, rules.Home, rules.Repo), guard: config.Guard}
 	// Nothing will announce the first change to a ref.
 	if config.Scope < notify.Writes && rules.ChangesHost(c.run.GitDir()) {
 		return c, c.run.Begin()

@@ -50,7 +50,7 @@ type daemon struct {
 	gone  chan struct{}
 	// running counts the runs that are not over, and stoppers the callers who wait for the stop.
 	running, stoppers counter
-	// building is held while this process has a caller's environment.
+	// building is held while a boundary is built, as that asks the holder and sets up what runs share.
 	building sync.Mutex
 
 	mu    sync.Mutex

@@ -76,8 +76,8 @@ type buildRequest struct {
 	Layers  []mounts.Step      `json:"layers,omitempty"`
 	ABI     int                `json:"abi"`
 	Streams [3]initproc.Stream `json:"streams"`
-	Environ []string           `json:"environ"`
-	Umask   int                `json:"umask"`
+	// Host is the policy's, which is not part of its JSON.
+	Host cordon.Host `json:"host"`
 }
 
 type conn = ipc.Conn[message]

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/base/account"
 	"github.com/cordon-run/cordon/internal/base/paths"
 	"github.com/cordon-run/cordon/internal/kernel/ipc"
 	"github.com/cordon-run/cordon/internal/linux/boundary"
@@ -35,6 +36,7 @@ var errSandboxGone = errors.New("the sandbox was stopped, and the command with i
 // NewRemote returns a boundary that is not built yet, in the sandbox that the policy names.
 func NewRemote(ctx context.Context, spec boundary.Spec) *Remote {
 	cmd, policy := spec.Command, spec.Policy
+	caller := account.Of(policy.Host)
 	policy.Workspace = access.Workspace(policy)
 	// The daemon knows only its own binary.
 	if self, err := os.Executable(); err == nil {
@@ -47,8 +49,7 @@ func NewRemote(ctx context.Context, spec boundary.Spec) *Remote {
 			Layers:  spec.Layers,
 			ABI:     spec.ABI,
 			Streams: spec.Streams,
-			Environ: os.Environ(),
-			Umask:   paths.Umask(),
+			Host:    cordon.Host{Env: caller.Environ(), Umask: caller.Umask()},
 		},
 		dial:    func() (*conn, error) { return dial(ctx, spec.State, policy.Sandbox) },
 		stopped: make(chan struct{}, 1),

@@ -3,7 +3,6 @@ package daemon
 import (
 	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -95,6 +94,7 @@ func (d *daemon) background(id string, stop bool) (cordon.Background, error) {
 // handleRun serves one run from its build until its caller hangs up.
 func (d *daemon) handleRun(caller *conn, request *buildRequest, streams []int) {
 	defer d.use()()
+	request.Policy.Host = &request.Host
 	b := boundary.New(boundary.Spec{
 		Command: request.Command,
 		Policy:  request.Policy,
@@ -103,7 +103,6 @@ func (d *daemon) handleRun(caller *conn, request *buildRequest, streams []int) {
 		Streams: request.Streams,
 		Layers:  request.Layers,
 		Lasting: &d.shared,
-		Umask:   request.Umask,
 	})
 	terminal, err := d.build(b, request, streams)
 	ipc.Close(streams)
@@ -125,14 +124,8 @@ func (d *daemon) build(b *boundary.Boundary, request *buildRequest, streams []in
 	if err := d.admit(request, len(streams)); err != nil {
 		return -1, err
 	}
-	// The home directory, the hidden places and the proxy are those of the caller's environment.
 	d.building.Lock()
 	defer d.building.Unlock()
-	defer os.Clearenv()
-	for _, entry := range request.Environ {
-		name, value, _ := strings.Cut(entry, "=")
-		_ = os.Setenv(name, value) // fails for what is no environment variable
-	}
 	return b.Build(streams)
 }
 

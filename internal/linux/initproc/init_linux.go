@@ -181,7 +181,7 @@ func (p *process) receiveCommand() (streams []int, err error) {
 		return nil, unexpected(m)
 	}
 	p.command = command
-	if p.role == sharedNamespaces {
+	if command.SetsUmask {
 		unix.Umask(command.Umask)
 	}
 	p.useCacheFallbacks()

@@ -33,8 +33,9 @@ type Command struct {
 	MaxProcs int
 	// Cgroup says that the run's cgroup comes with the command, before the streams.
 	Cgroup bool
-	// Umask is for a run in shared namespaces, which does not descend from its caller.
-	Umask int
+	// SetsUmask is true if the caller's umask is Umask, and not the one that the init process has inherited.
+	SetsUmask bool
+	Umask     int
 }
 
 // A CacheFallback is an environment variable to set if an overlay cannot be mounted.

@@ -38,11 +38,6 @@ func (r *Rules) isPreviewedGitConfig(path string) bool {
 	return r.Previewed(path) && gitrepo.IsConfig(filepath.Base(path))
 }
 
-// IsGitConfig is [gitrepo.IsConfig].
-//
-// TODO(lead): delete it once nothing calls it.
-func IsGitConfig(name string) bool { return gitrepo.IsConfig(name) }
-
 // Previewed reports whether the command finds a preview's layer at path, in place of the host's file.
 func (r *Rules) Previewed(path string) bool { return paths.WithinAny(path, r.layers) }
 

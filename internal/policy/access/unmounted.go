@@ -11,17 +11,6 @@ import (
 // sharedTemps are writable as they are where there are no mounts to put in their place.
 var sharedTemps = []string{TempDir, "/dev/shm"}
 
-// CompileBare is [Compile] and then [Rules.Unmounted].
-//
-// TODO(lead): only a test of the guard calls it. Inline it there.
-func CompileBare(policy cordon.Policy, env []string, own ...string) (*Rules, error) {
-	rules, err := Compile(policy, env)
-	if err != nil {
-		return nil, err
-	}
-	return rules.Unmounted(own...)
-}
-
 // Unmounted returns the rules for a command that has the host's own view of the files.
 // It has no tool caches, and each copy is at its Source. own lists further directories that are the run's alone.
 func (r *Rules) Unmounted(own ...string) (*Rules, error) {

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/base/account"
 	"github.com/cordon-run/cordon/internal/base/paths"
 	"github.com/cordon-run/cordon/internal/testing/fixture"
 )
@@ -29,7 +30,7 @@ func newHost(t *testing.T, programs ...string) Host {
 	}
 }
 
-func inHome(text string) string { return strings.ReplaceAll(text, "~", paths.Home()) }
+func inHome(text string) string { return strings.ReplaceAll(text, "~", account.Process().Home()) }
 
 func write(t *testing.T, name string, mode os.FileMode) {
 	t.Helper()

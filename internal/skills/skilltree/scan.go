@@ -29,7 +29,8 @@ const (
 const Instructions = "SKILL.md"
 
 // Hint says what a skill may hold.
-const Hint = "a skill has up to 10,000 readable files and 128 MiB, in folders up to 16 deep, and a SKILL.md of up to 1 MiB"
+const Hint = "a skill has up to 10,000 readable files and 128 MiB, in folders up to 16 deep, " +
+	"and a SKILL.md of up to 1 MiB"
 
 // Skipped reports whether a name belongs to a tool, and so to no skill.
 func Skipped(name string) bool {

@@ -71,7 +71,8 @@ func Launch() (_ *Server, err error) {
 			return nil, err
 		}
 		s.URL = fmt.Sprintf("postgres://cordon:%s@127.0.0.1:%d/postgres?sslmode=disable", password, s.port)
-		if err = s.start(); err == nil {
+		err = s.start()
+		if err == nil {
 			return s, nil
 		}
 	}

@@ -1,6 +1,8 @@
 package protocol
 
 import (
+	"io/fs"
+
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/files/filetree"
 )
@@ -61,8 +63,8 @@ type Request struct {
 	// Folders lists the workspace and then each of the policy's copies.
 	Folders [][]filetree.Entry `json:"folders,omitempty"`
 	// Only a child process heeds these, which are the requester's own.
-	Environ []string `json:"environ,omitempty"`
-	Umask   int      `json:"umask,omitempty"`
+	Environ []string    `json:"environ,omitempty"`
+	Umask   fs.FileMode `json:"umask,omitempty"`
 }
 
 // Want asks for the contents that the worker lacks, on [Upload] and in this order.

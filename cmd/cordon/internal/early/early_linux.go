@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cordon-run/cordon/internal/base/account"
 	"github.com/cordon-run/cordon/internal/base/paths"
 	"github.com/cordon-run/cordon/internal/linux/initproc"
 )
@@ -30,7 +31,7 @@ func init() {
 	if slices.ContainsFunc(args, elsewhere) {
 		return
 	}
-	stateDir := cmp.Or(os.Getenv("CORDON_HOME"), paths.UsualStateDir())
+	stateDir := cmp.Or(os.Getenv("CORDON_HOME"), account.Process().UsualStateDir())
 	if !paths.Exists(stateDir + initproc.NoNamespacesNote) {
 		initproc.Expect()
 	}

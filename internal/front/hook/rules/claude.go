@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/base/account"
 )
 
 // Claude is what Claude Code's settings files say, all layers together.
@@ -65,7 +65,7 @@ func (c claudeCommand) isRelative() bool {
 
 // ClaudeHome is the folder with the user's settings.
 func ClaudeHome() string {
-	return cmp.Or(os.Getenv("CLAUDE_CONFIG_DIR"), filepath.Join(paths.Home(), ".claude"))
+	return cmp.Or(os.Getenv("CLAUDE_CONFIG_DIR"), filepath.Join(account.Process().Home(), ".claude"))
 }
 
 // claudeFiles lists the layers, the weakest first.

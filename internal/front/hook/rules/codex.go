@@ -9,12 +9,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/base/account"
 )
 
 // CodexHome is the folder with the user's settings.
 func CodexHome() string {
-	return cmp.Or(os.Getenv("CODEX_HOME"), filepath.Join(paths.Home(), ".codex"))
+	return cmp.Or(os.Getenv("CODEX_HOME"), filepath.Join(account.Process().Home(), ".codex"))
 }
 
 // LoadCodex reads the rules that apply to a session in this folder.

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cordon-run/cordon/internal/base/account"
 	"github.com/cordon-run/cordon/internal/base/paths"
 )
 
@@ -61,7 +62,7 @@ type geminiRule struct {
 
 // GeminiHome is the folder with the user's settings.
 func GeminiHome() string {
-	return filepath.Join(cmp.Or(os.Getenv("GEMINI_CLI_HOME"), paths.Home()), ".gemini")
+	return filepath.Join(cmp.Or(os.Getenv("GEMINI_CLI_HOME"), account.Process().Home()), ".gemini")
 }
 
 func geminiSystemDir() string {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/tailscale/hujson"
 
-	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/base/account"
 )
 
 // A Permission is one of opencode's rules. The last that matches decides.
@@ -46,7 +46,7 @@ func (s *Set) addPermissions(permissions []Permission, source string) {
 }
 
 // OpencodeHome is the folder with the user's settings.
-func OpencodeHome() string { return filepath.Join(paths.XDG("XDG_CONFIG_HOME", ".config"), "opencode") }
+func OpencodeHome() string { return filepath.Join(account.Process().ConfigDir(), "opencode") }
 
 // LoadOpencode reads the settings files, for an event that brings no rules.
 func LoadOpencode(project string) (set Set, err error) {
