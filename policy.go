@@ -70,7 +70,7 @@ const (
 )
 
 // Observe says which denials are reported. The mounts are the same at each level, but the
-// observer also does part of the enforcing. With [ObserveOff], git's main config and protected
+// broker also does part of the enforcing. With [ObserveOff], git's main config and protected
 // files cannot change at all, a protected file that is made during the run is set aside
 // afterwards, and no call waits for [Policy.Ask]. With [ObserveWrites] no read does.
 type Observe string

@@ -11,7 +11,7 @@
 //	with namespaces        without namespaces     in a lasting sandbox
 //
 //	cordon                 cordon                 cordon ··· socket ··· cordon-sandbox (daemon)
-//	└ cordon-init (PID 1)  └ cordon-bare                                └ cordon-commons (holder, PID 1)
+//	└ cordon-init (PID 1)  └ cordon-landlock                            └ cordon-holder (PID 1)
 //	  └ command              └ command                                    └ cordon-run (one for each run)
 //	                                                                        └ command
 //

@@ -24,8 +24,8 @@ const (
 var processNames = [...]string{
 	ownNamespaces:    "cordon-init",
 	sharedNamespaces: "cordon-run",
-	noNamespaces:     "cordon-bare",
-	namespaceHolder:  "cordon-commons",
+	noNamespaces:     "cordon-landlock",
+	namespaceHolder:  "cordon-holder",
 }
 
 // cloneFlags returns the namespaces that are made for a process in this role.
