@@ -45,8 +45,8 @@ type Policy struct {
 	// Sandbox, if not empty, names the lasting [Sandbox] to run in.
 	Sandbox string `json:"sandbox,omitempty"`
 
-	// Host is whom the command runs for. Nil means this process. It is never recorded,
-	// and a runner replaces it with its own.
+	// Host is whom the command runs for. Nil means this process. It is for backends:
+	// a runner fills in its own, and refuses any other.
 	Host *Host `json:"-"`
 }
 

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"testing"
 
@@ -44,6 +45,18 @@ func TestARunItsElevationAndItsReplayFollowTheRunnersHost(t *testing.T) {
 	fixture.Must(t, err)
 	if !strings.HasPrefix(elevated.Stdout, want+fixture.FakeKey) || elevated.ExitCode != 0 {
 		t.Errorf("want %q and the granted key, got %s", want, fixture.JSON(elevated))
+	}
+}
+
+func TestAPolicyWithAnotherHostIsRefused(t *testing.T) {
+	r, home := hostedRunner(t)
+	_, err := r.Run(t.Context(), cordon.Shell("true"), home.Policy())
+	fixture.Must(t, err)
+
+	r.Host = nil
+	_, err = r.Run(t.Context(), cordon.Shell("true"), home.Policy())
+	if refusal, ok := errors.AsType[*cordon.Refusal](err); !ok || refusal.Gate != cordon.GatePolicy {
+		t.Errorf("got %v", err)
 	}
 }
 

@@ -52,7 +52,7 @@ func (j *job) release() {
 }
 
 func (r *Runner) newJob(cmd cordon.Command, policy cordon.Policy) *job {
-	policy.Host = r.Host
+	policy.Host = cmp.Or(policy.Host, r.Host) // the gates refuse any but the runner's
 	caller := account.Of(r.Host)
 	if policy.Workspace != "" {
 		policy.Workspace = access.Workspace(policy)

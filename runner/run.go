@@ -69,6 +69,10 @@ func (r *Runner) gates(ctx context.Context, j *job) error {
 	if refusal := r.enabled(j.tool()); refusal != nil {
 		return refusal
 	}
+	// A policy is recorded without its Host, so an elevation or a replay would have another.
+	if j.Policy.Host != r.Host {
+		return cordon.GatePolicy.Refuse("set Runner.Host instead", "the policy has a Host that is not the runner's")
+	}
 	if err := j.checkCall(ctx); err != nil {
 		return err
 	}

@@ -21,7 +21,7 @@ type Runner struct {
 	Store   *store.Store
 	// Approver may be nil. Requests then only wait in the store.
 	Approver Approver
-	// Host is whom the commands run for, in place of each policy's own. Nil means this process.
+	// Host is whom the commands run for. Nil means this process.
 	Host *cordon.Host
 	// Levels has the tools that are not [LevelSafe].
 	Levels map[Tool]Level

@@ -180,7 +180,11 @@ func TestAnElevationAndAReplayPassTheGatesAgain(t *testing.T) {
 			c.shut(s)
 			_, elevated := s.Elevate(t.Context(), Elevation{Run: id})
 			_, replayed := s.Replay(t.Context(), Replay{Run: id, Policy: s.policy})
-			if gate(elevated) != c.gate || gate(replayed) != c.gate || s.backend.runs != map[bool]int{true: 3, false: 1}[c.gate == ""] {
+			runs := 1
+			if c.gate == "" {
+				runs = 3
+			}
+			if gate(elevated) != c.gate || gate(replayed) != c.gate || s.backend.runs != runs {
 				t.Errorf("%d starts; elevation: %v; replay: %v", s.backend.runs, elevated, replayed)
 			}
 			first, _ := s.trail().Run(t.Context(), id)

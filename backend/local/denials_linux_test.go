@@ -177,7 +177,10 @@ func TestTheUsersOwnPermissionsComeFirst(t *testing.T) {
 	r.Sh("mkdir $OUT/d; chmod 555 $OUT/d; chmod 444 $OUT/old.txt; chmod 0 ~/.ssh/id")
 	result := r.run("echo x >$OUT/old.txt; echo x >$OUT/d/f; cat ~/.ssh/id")
 	// For root the modes are no bar, so it was the sandbox.
-	want := map[bool]int{true: 3, false: 0}[os.Geteuid() == 0]
+	want := 0
+	if os.Geteuid() == 0 {
+		want = 3
+	}
 	r.expect(len(result.Denials) == want, result, "denials for root alone")
 }
 

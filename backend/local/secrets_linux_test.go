@@ -112,6 +112,25 @@ func TestATokenIsMaskedInEveryKindOfRepositoryNearby(t *testing.T) {
 	})
 }
 
+func TestATokenIsMaskedInARepositoryInsideTheOuterOne(t *testing.T) {
+	onBothTiers(t, func(r *rig) {
+		r.Repo().Sh(`mkdir web; git init -q next; git init -q --bare bare.git
+			for repo in next bare.git; do git -C $repo remote add origin https://me:FAKEKEY@git.example.test/r; done`)
+		r.policy.Workspace += "/web"
+		r.withoutKey(r.works("grep git.example.test/r ../next/.git/config; grep git.example.test/r ../bare.git/config"))
+	})
+}
+
+func TestAMaskedFileCanBeCopied(t *testing.T) {
+	onBothTiers(t, func(r *rig) {
+		r.Write("$HOME/.npmrc", npmrc)
+		r.Repo().Sh("git remote add origin https://me:FAKEKEY@git.example.test/r")
+		r.withoutKey(r.works(`cp ~/.npmrc copy; cp -r .git /tmp/git.$$; tar cf all.tar -C ~ .npmrc
+			grep registry copy; grep example.test /tmp/git.$$/config; cat all.tar; rm -r /tmp/git.$$`))
+		r.withoutKey(r.works("git config user.name One; cp .git/config copy; grep One copy"))
+	})
+}
+
 func TestAGrantOnTheRepositoryNextDoorWorksDespiteItsToken(t *testing.T) {
 	const script = `git -C $OUT config user.name One; git -C $OUT remote add fork https://git.example.test/f
 		test "$(git -C $OUT config user.name)" = One; cp /bin/true $OUT/built; $OUT/built; cat $OUT/.git/config`

@@ -89,7 +89,7 @@ func spoiled(t *testing.T, spoil func(*relay)) (r *rig, untouched func(ran bool)
 	return r, func(ran bool) {
 		t.Helper()
 		r.stop()
-		if runs := r.runs.started.Load(); runs != map[bool]int32{true: 1}[ran] {
+		if runs := r.runs.started.Load(); ran && runs != 1 || !ran && runs != 0 {
 			t.Errorf("it ran %d times", runs)
 		}
 		if now := r.Sh(listing); now != was {

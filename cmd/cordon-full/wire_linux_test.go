@@ -104,7 +104,11 @@ func TestHTTPCarriesOnAfterBadMessages(t *testing.T) {
 		status, _, text := p.send(t.Context(), http.MethodPost, bad.text)
 		var r response
 		fixture.Must(t, json.Unmarshal([]byte(text), &r))
-		check(t, r.Error.Code == bad.code && string(r.ID) == bad.id && status == map[bool]int{true: 413, false: 400}[len(bad.text) > len(padding)], text)
+		want := 400
+		if len(bad.text) > len(padding) {
+			want = 413
+		}
+		check(t, r.Error.Code == bad.code && string(r.ID) == bad.id && status == want, text)
 	}
 	status, _, text := p.send(t.Context(), http.MethodPost, "")
 	check(t, status == 400 && p.touch(t.Context()) == 200, text)

@@ -108,7 +108,10 @@ func expect(t *testing.T, c client, route string, request any, status int) {
 
 func awaitReady(t *testing.T, ready bool, servers ...client) {
 	t.Helper()
-	want := map[bool]int{true: http.StatusOK, false: http.StatusServiceUnavailable}[ready]
+	want := http.StatusServiceUnavailable
+	if ready {
+		want = http.StatusOK
+	}
 	for _, c := range servers {
 		fixture.Await(t, fmt.Sprint("/readyz to answer ", want), func() bool { return c.Send(t.Context(), "GET /readyz", nil).Status == want })
 		expect(t, c, "GET /healthz", nil, http.StatusOK)

@@ -118,7 +118,7 @@ func (j judge) hasDormantSettings(dir string) bool {
 	if gitrepo.IsDotGit(dir) || gitrepo.IsGitDir(onHost) {
 		return false
 	}
-	return slices.ContainsFunc([]string{"hooks", "config", "config.worktree", "commondir"}, func(name string) bool {
+	return slices.ContainsFunc(append(gitrepo.SettingFiles(), "hooks"), func(name string) bool {
 		return !paths.Absent(onHost + "/" + name)
 	})
 }

@@ -79,7 +79,11 @@ func TestNoPolicyOpensTheRealFiles(t *testing.T) {
 				// try sees to it that they are as they were.
 				result := r.try("set +e; echo f >sub/f; echo t >t; echo g >~/top/ws/sub/g; echo g >~/top/ws/g")
 				r.does(r.Apply, runner.Review{Run: result.ID})
-				r.check(r.Sh("cat sub/f; test ! -e t || cat t") == map[bool]string{true: "f\n", false: "f\nt\n"}[name == "read-only"], result)
+				want := "f\nt\n"
+				if name == "read-only" {
+					want = "f\n"
+				}
+				r.check(r.Sh("cat sub/f; test ! -e t || cat t") == want, result)
 			})
 		})
 	}

@@ -57,6 +57,9 @@ func Fold(name string) string {
 // It is for exceptions, such as allowing a harmless edit. To protect a name, use [RoleOf].
 func IsConfig(name string) bool { return name == "config" || name == "config.worktree" }
 
+// SettingFiles returns the names in a git directory of the files that git obeys, hooks apart.
+func SettingFiles() []string { return []string{"config", "config.worktree", "commondir"} }
+
 // IsSample reports whether a file in a hooks directory is an example, which git never runs.
 func IsSample(hook string) bool { return strings.HasSuffix(hook, ".sample") }
 

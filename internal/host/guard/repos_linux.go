@@ -182,7 +182,7 @@ func snapshot(dir string) *baseline {
 	var names []string
 	switch stamp := paths.StampOf(dir); {
 	case stamp.Is(unix.S_IFDIR) && gitrepo.IsGitDir(dir):
-		names = append(hooksOf(dir), "config", "config.worktree", "commondir")
+		names = append(hooksOf(dir), gitrepo.SettingFiles()...)
 	case stamp.Exists() && !stamp.Is(unix.S_IFDIR):
 		names = []string{""}
 	default:

@@ -78,6 +78,7 @@ type Broker struct {
 	auditor *auditor
 	// These have state that outlasts a call.
 	holds     *holds
+	masks     *masks
 	activity  *activity
 	receipts  *receipts
 	commits   *commits
@@ -127,7 +128,8 @@ func New(config Config) (*Broker, error) {
 	}
 	b.activity = &activity{receipts: b.receipts, guard: s.guard, changing: map[int32]uint32{}}
 	b.auditor = &auditor{sandbox: s, activity: b.activity, opener: opener{sandbox: s}}
-	b.reads = &reads{sandbox: s, denier: denier}
+	b.masks = &masks{sandbox: s, denier: denier, copies: map[string]maskedCopy{}}
+	b.reads = &reads{sandbox: s, denier: denier, masks: b.masks}
 	b.network = &network{connector: connector, server: b, denier: denier, published: config.Published}
 	b.checkouts = &checkouts{sandbox: s, denier: denier, activity: b.activity, commits: commits, state: config.State}
 	b.writes = &writes{
@@ -179,5 +181,6 @@ func (b *Broker) Abandon() { b.tasks.post(func() { b.abandoned = true }) }
 // Close is for after Serve has returned.
 func (b *Broker) Close() {
 	b.tasks.close()
+	b.masks.close()
 	b.tier.close()
 }

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"bytes"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -8,56 +9,108 @@ import (
 	"github.com/cordon-run/cordon/internal/linux/notify"
 )
 
-// A masked file is hidden like any other, by a mount or by Landlock. The broker answers an open of it
-// with a copy that it masks there and then, so the command also sees what has changed since it started.
+// masks answers calls on masked files. Such a file is hidden like any other, by a mount or by Landlock.
+// The broker masks it there and then, so the command also sees what has changed since it started.
+type masks struct {
+	*sandbox
+	denier *denier
+	// copies has the latest copy of each file. cp and tar compare what stat says with the file that they open.
+	copies map[string]maskedCopy
+}
 
-func (rd *reads) showsMasked(p *place) bool {
+// A maskedCopy is a sealed file in memory.
+type maskedCopy struct {
+	content []byte
+	file    *os.File
+}
+
+func (m *masks) applyTo(p *place) bool {
 	if p.Read || p.Detour != "" {
 		return false
 	}
-	return p.Is(unix.S_IFREG) && rd.rules().IsMasked(p.Path)
+	return p.Is(unix.S_IFREG) && m.rules().IsMasked(p.Path)
 }
 
-// probeMasked says that the file can be read, which the mount over one that was replaced would deny.
-func probeMasked(r *request) answer {
+func (m *masks) probe(r *request, p *place) answer {
+	// It can be read, which the mount over one that was replaced would deny.
 	if r.Action == notify.Access && r.Value() == unix.R_OK {
 		return succeed
 	}
-	return proceed
+	if !r.IsStat() {
+		return proceed
+	}
+	file, err := m.copyOf(p)
+	if file == nil || err != nil {
+		return proceed
+	}
+	return answerFor(r.ReturnStat(int(file.Fd()), r.waiting))
 }
 
-func (rd *reads) openMasked(r *request, p *place) answer {
-	content, err := rd.rules().MaskAgain(p.Path)
+func (m *masks) open(r *request, p *place) answer {
+	file, err := m.copyOf(p)
 	if err != nil {
-		rd.denier.denyRead(r, p)
+		m.denier.denyRead(r, p)
 		return answer(unix.EACCES)
 	}
-	fd, err := sealedCopy(content, p.Stat.Mode&0o777)
+	if file == nil {
+		return proceed
+	}
+	fd, err := unix.Open(notify.FDPath(int(file.Fd())), unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return answerFor(err)
 	}
-	defer unix.Close(fd)
-	return r.returnFile(fd)
+	return r.handOver(fd)
 }
 
-// sealedCopy returns a descriptor to read content from, in memory.
-// Git gives a new config file the mode that it finds here.
-func sealedCopy(content []byte, mode uint32) (int, error) {
+// copyOf returns the file to show, or nil if a mount shows one that is up to date.
+func (m *masks) copyOf(p *place) (*os.File, error) {
+	content, err := m.rules().MaskAgain(p.Path)
+	if err != nil || m.tier.hasMounted(p.Path, content) {
+		return nil, err
+	}
+	known, ok := m.copies[p.Path]
+	if ok && bytes.Equal(known.content, content) {
+		return known.file, nil
+	}
+	file, err := sealedCopy(content, &p.Stat)
+	if err != nil {
+		return nil, err
+	}
+	_ = known.file.Close() // it may be nil
+	m.copies[p.Path] = maskedCopy{content, file}
+	return file, nil
+}
+
+func (m *masks) close() {
+	for _, known := range m.copies {
+		_ = known.file.Close()
+	}
+}
+
+// sealedCopy has the original's times, and its mode, which git gives to a new config file.
+func sealedCopy(content []byte, original *unix.Stat_t) (*os.File, error) {
 	fd, err := unix.MemfdCreate("masked", unix.MFD_CLOEXEC|unix.MFD_ALLOW_SEALING)
 	if err != nil {
-		return -1, err
+		return nil, err
 	}
 	file := os.NewFile(uintptr(fd), "masked")
-	defer file.Close()
+	if err := fillAndSeal(file, content, original); err != nil {
+		_ = file.Close()
+		return nil, err
+	}
+	return file, nil
+}
+
+func fillAndSeal(file *os.File, content []byte, original *unix.Stat_t) error {
 	if _, err := file.Write(content); err != nil {
-		return -1, err
+		return err
 	}
 	const seals = unix.F_SEAL_WRITE | unix.F_SEAL_GROW | unix.F_SEAL_SHRINK
-	if _, err := unix.FcntlInt(uintptr(fd), unix.F_ADD_SEALS, seals); err != nil {
-		return -1, err
+	if _, err := unix.FcntlInt(file.Fd(), unix.F_ADD_SEALS, seals); err != nil {
+		return err
 	}
-	if err := unix.Fchmod(fd, mode&0o666|0o400); err != nil {
-		return -1, err
+	if err := unix.Fchmod(int(file.Fd()), original.Mode&0o666|0o400); err != nil {
+		return err
 	}
-	return unix.Open(notify.FDPath(fd), unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	return unix.UtimesNano(notify.FDPath(int(file.Fd())), []unix.Timespec{original.Atim, original.Mtim})
 }

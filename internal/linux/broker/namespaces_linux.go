@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"bytes"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -69,6 +70,15 @@ func (*namespaceTier) ownsTerminal(path string) bool {
 
 func (*namespaceTier) leavesNameFree(rule cordon.Rule) bool {
 	return rule == cordon.RuleHostTemp || rule == cordon.RuleDevice
+}
+
+func (t *namespaceTier) hasMounted(path string, content []byte) bool {
+	var stat unix.Stat_t
+	if t.view.Lstat(path, &stat) != nil || stat.Size != int64(len(content)) {
+		return false
+	}
+	shown, err := t.view.ReadFile(path, stat.Size)
+	return err == nil && bytes.Equal(shown, content)
 }
 
 func (t *namespaceTier) isPrivate(path string, verdict access.Verdict) bool {

@@ -12,6 +12,7 @@ import (
 type reads struct {
 	*sandbox
 	denier *denier
+	masks  *masks
 }
 
 // probe judges a call that needs a file to be there, and reads none of it.
@@ -21,8 +22,8 @@ func (rd *reads) probe(r *request, follow bool) answer {
 	if p == nil || !p.Exists() {
 		return proceed
 	}
-	if rd.showsMasked(p) {
-		return probeMasked(r)
+	if rd.masks.applyTo(p) {
+		return rd.masks.probe(r, p)
 	}
 	if r.Number == unix.SYS_EXECVE || r.Number == unix.SYS_EXECVEAT {
 		rd.tier.explainExec(r, p)
@@ -63,8 +64,8 @@ func (rd *reads) probeIsDenied(r *request, p *place) bool {
 }
 
 func (rd *reads) open(r *request, p *place) answer {
-	if rd.showsMasked(p) && !r.how.Has(unix.O_DIRECTORY) {
-		return rd.openMasked(r, p)
+	if rd.masks.applyTo(p) && !r.how.Has(unix.O_DIRECTORY) {
+		return rd.masks.open(r, p)
 	}
 	if outcome, ok := rd.tier.openToRead(r, p); ok {
 		return outcome

@@ -51,6 +51,8 @@ type fileTier interface {
 	// isStale reports whether a call reaches a newly granted place by a way that the grant has not opened.
 	isStale(r *request, p *place, op cordon.Op) bool
 
+	// hasMounted reports whether the command finds a mount with this content at the path of a masked file.
+	hasMounted(path string, content []byte) bool
 	// leaks reports whether the kernel would let the command read a place that is unseen.
 	leaks(p *place) bool
 	// leadsToShown reports whether the command must pass through this sealed directory to its own files.

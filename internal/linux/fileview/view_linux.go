@@ -1,6 +1,7 @@
 package fileview
 
 import (
+	"os"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -73,6 +74,18 @@ func (v *View) cached() bool { return v.caching && !v.Widened() }
 func (v *View) Open(path string, flags uint64) (int, error) {
 	how := unix.OpenHow{Flags: flags | unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS}
 	return unix.Openat2(v.root, "."+path, &how)
+}
+
+// ReadFile reads a regular file of at most limit bytes as the sandbox has it. It follows no symlink.
+func (v *View) ReadFile(path string, limit int64) ([]byte, error) {
+	how := unix.OpenHow{Flags: unix.O_RDONLY | unix.O_NONBLOCK | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS}
+	fd, err := unix.Openat2(v.root, "."+path, &how)
+	if err != nil {
+		return nil, err
+	}
+	file := os.NewFile(uintptr(fd), path)
+	defer file.Close()
+	return paths.ReadRegular(file, limit)
 }
 
 // Lstat examines a path as the sandbox has it.

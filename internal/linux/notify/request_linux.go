@@ -75,7 +75,8 @@ func (r *Request) Path() PathArg { return PathArg{r.descriptor(r.shape.dir), r.a
 // NewPath returns the second path of a rename or a link.
 func (r *Request) NewPath() PathArg { return PathArg{r.descriptor(r.shape.toDir), r.arg(r.shape.to)} }
 
-// Value returns the call's mode, or its owner, or the address of its times, attribute name or socket address.
+// Value returns the call's mode, or its owner, or the address of its status, times,
+// attribute name or socket address.
 func (r *Request) Value() uint64 { return r.arg(r.shape.value) }
 
 // AfterValue returns the nth argument after [Request.Value].

@@ -50,8 +50,8 @@ type shape struct {
 
 var shapes = func() map[uint32]shape {
 	all := map[uint32]shape{
-		unix.SYS_NEWFSTATAT: {action: Probe, dir: 1, path: 2, flags: 4},
-		unix.SYS_STATX:      {action: Probe, dir: 1, path: 2, flags: 3},
+		unix.SYS_NEWFSTATAT: {action: Probe, dir: 1, path: 2, value: 3, flags: 4},
+		unix.SYS_STATX:      {action: Probe, dir: 1, path: 2, flags: 3, value: 5},
 		unix.SYS_CHDIR:      {action: Probe, path: 1},
 		unix.SYS_FCHDIR:     {action: Probe},
 		unix.SYS_EXECVE:     {action: Probe, path: 1},

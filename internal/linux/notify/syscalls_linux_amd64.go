@@ -4,8 +4,8 @@ import "golang.org/x/sys/unix"
 
 // olderShapes are the calls from before the *at family.
 var olderShapes = map[uint32]shape{
-	unix.SYS_STAT:      {action: Probe, path: 1},
-	unix.SYS_LSTAT:     {action: Probe, path: 1, noFollow: true},
+	unix.SYS_STAT:      {action: Probe, path: 1, value: 2},
+	unix.SYS_LSTAT:     {action: Probe, path: 1, value: 2, noFollow: true},
 	unix.SYS_ACCESS:    {action: Access, path: 1, value: 2},
 	unix.SYS_OPEN:      {action: Open, path: 1, flags: 2, value: 3},
 	unix.SYS_CREAT:     {action: Creat, path: 1, value: 2},

@@ -80,7 +80,14 @@ func (c *compiler) inWorkingTree(path string) bool {
 	if repo == nil {
 		return paths.Within(path, c.rules.Workspace)
 	}
-	return paths.Within(path, repo.Top) && !paths.Within(path, repo.Common)
+	if !paths.Within(path, repo.Top) || paths.Within(path, repo.Common) {
+		return false
+	}
+	// Git tracks nothing in a nested repository's .git, and a bare one only as test data.
+	if gitrepo.InDotGit(path[len(repo.Top):]) {
+		return false
+	}
+	return !gitrepo.IsConfigOfGitDir(path) || repo.Staged()(path)
 }
 
 // maskFile marks a settings file if it has secrets. One that cannot be parsed is hidden.

@@ -8,9 +8,9 @@ import (
 	"github.com/cordon-run/cordon/internal/git/gitrepo"
 )
 
-// CompilePreview is [Compile] for a command whose changes below layers are kept
-// apart. Git's config files are open there, and are judged when the run has ended.
-func CompilePreview(policy cordon.Policy, env, layers []string, expect ExpectCaches) (*Rules, error) {
+// CompileForMounts is [Compile] for a Linux sandbox. layers is empty except in a preview, which keeps the changes
+// below them apart. Git's config files are open there, and are judged when the run has ended.
+func CompileForMounts(policy cordon.Policy, env, layers []string, expect ExpectCaches) (*Rules, error) {
 	return compile(policy, env, expect, func(c *compiler) { c.preview(layers) })
 }
 

@@ -51,7 +51,10 @@ func names[T interface{ Name() string }](entries []T, err error) (all []string, 
 var kernel = system{
 	func(name string, flag int) (file, error) { return os.OpenFile(name, flag, 0o666) },
 	func(name string, follow bool) (fs.FileInfo, error) {
-		return map[bool]func(string) (fs.FileInfo, error){true: os.Stat, false: os.Lstat}[follow](name)
+		if follow {
+			return os.Stat(name)
+		}
+		return os.Lstat(name)
 	},
 	func(name string) ([]string, error) { return names(os.ReadDir(name)) },
 	os.Mkdir, os.Chmod, os.Remove, syscall.Rename, os.Symlink, os.Readlink,
