@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"errors"
 	"reflect"
 	"strings"
 	"testing"
@@ -11,7 +12,7 @@ import (
 )
 
 func TestEveryMethodOfAnIncompleteRunnerSaysWhatIsMissing(t *testing.T) {
-	_, backend, whole := setUp(t)
+	_, backend, _ := setUp(t)
 	for _, c := range []struct {
 		runner *Runner
 		want   string
@@ -19,7 +20,6 @@ func TestEveryMethodOfAnIncompleteRunnerSaysWhatIsMissing(t *testing.T) {
 		{nil, "is nil"},
 		{&Runner{Backend: backend}, "no Store"},
 		{&Runner{Backend: backend, Store: &store.Store{}}, "no Store"},
-		{&Runner{Store: whole.Store}, "no Backend"},
 	} {
 		for method, call := range reflect.ValueOf(c.runner).Methods() {
 			var args []reflect.Value
@@ -38,5 +38,16 @@ func TestEveryMethodOfAnIncompleteRunnerSaysWhatIsMissing(t *testing.T) {
 				t.Errorf("%s: got %v, want %q", method.Name, err, c.want)
 			}
 		}
+	}
+}
+
+func TestARunnerNeedsABackendOnlyToRun(t *testing.T) {
+	home, _, r := setUp(t)
+	r.Backend = nil
+	if _, err := r.Run(t.Context(), cordon.Shell("true"), home.Policy()); !errors.Is(err, errNoBackend) {
+		t.Errorf("a run: got %v", err)
+	}
+	if _, err := r.Waiting(t.Context()); err != nil {
+		t.Errorf("listing requests: got %v", err)
 	}
 }

@@ -66,6 +66,9 @@ func (r *Runner) attempt(ctx context.Context, j *job) (*cordon.Result, error) {
 
 // gates are the checks that come before an approval. After them it is known what would run.
 func (r *Runner) gates(ctx context.Context, j *job) error {
+	if r.Backend == nil {
+		return errNoBackend
+	}
 	if refusal := r.enabled(j.tool()); refusal != nil {
 		return refusal
 	}

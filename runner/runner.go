@@ -16,7 +16,7 @@ import (
 // A Runner runs commands on a backend and records them. It is safe for
 // concurrent use.
 type Runner struct {
-	// Backend and Store are required. Without either, every method returns an error.
+	// Every method needs Store, and those that run a command or a sandbox need Backend.
 	Backend cordon.Backend
 	Store   *store.Store
 	// Approver may be nil. Requests then only wait in the store.
@@ -46,11 +46,11 @@ func (r *Runner) usable() error {
 		return errors.New("the Runner is nil; setup.Load makes one")
 	case r.Store == nil || r.trail().Dir() == "":
 		return errors.New("the Runner has no Store; set one from store.New, or use setup.Load")
-	case r.Backend == nil:
-		return errors.New("the Runner has no Backend; set one such as local.New, or use setup.Load")
 	}
 	return nil
 }
+
+var errNoBackend = errors.New("the Runner has no Backend; set one such as local.New, or use setup.Load")
 
 func (r *Runner) trail() *trail.Trail { return (*trail.Trail)(r.Store) }
 

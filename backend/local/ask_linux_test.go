@@ -137,7 +137,7 @@ func TestACallThatCannotGoOnIsProposedForAnotherRun(t *testing.T) {
 }
 
 func TestWaitingDoesNotCountAgainstTheTimeout(t *testing.T) {
-	r := newRig(t)
+	r := newParallelRig(t)
 	r.policy.Limits.Timeout = 2 * time.Second
 	result, _ := r.asking("echo x >$OUT/f; echo through; sleep 600", func(ctx context.Context, q cordon.Question) cordon.Grant {
 		time.Sleep(r.policy.Limits.Timeout + 200*time.Millisecond)

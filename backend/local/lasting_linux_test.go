@@ -239,6 +239,7 @@ func TestAPublishedPortAnswersOnTheHost(t *testing.T) {
 }
 
 func TestNothingIsLeftHoweverASandboxEnds(t *testing.T) {
+	t.Parallel()
 	const short = 5 * time.Second
 	for name, c := range map[string]struct {
 		sandbox cordon.Sandbox
@@ -254,7 +255,7 @@ func TestNothingIsLeftHoweverASandboxEnds(t *testing.T) {
 		"lifetime": {cordon.Sandbox{Lifetime: short}, func(r *rig) { _, _ = r.try(r.command("sleep 600")) }},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := newRig(t)
+			r := newParallelRig(t)
 			r.lasting(c.sandbox)
 			r.leave("first", holder+`mkdir /tmp/closed-folder; touch /tmp/closed-folder/f; chmod 0 /tmp/closed-folder`)
 			c.end(r)

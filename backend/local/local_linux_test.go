@@ -45,7 +45,17 @@ type rig struct {
 
 func newRig(t *testing.T) *rig {
 	t.Helper()
-	home := fixture.New(t)
+	return rigIn(t, fixture.New(t))
+}
+
+// newParallelRig is for a test that mostly waits, and needs nothing of this process's environment.
+func newParallelRig(t *testing.T) *rig {
+	t.Helper()
+	return rigIn(t, fixture.Parallel(t))
+}
+
+func rigIn(t *testing.T, home *fixture.Home) *rig {
+	t.Helper()
 	r := &rig{T: t, Home: home, backend: &backend{state: home.State}, policy: home.Policy()}
 	r.policy.Limits.Timeout = 3 * time.Minute // only ends a test that hangs
 	return r

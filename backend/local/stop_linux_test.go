@@ -10,7 +10,7 @@ import (
 )
 
 func TestAStopGivesAStubbornCommandItsResult(t *testing.T) {
-	r := newRig(t)
+	r := newParallelRig(t)
 	r.lasting(cordon.Sandbox{})
 	go func() {
 		r.awaitFile("ready")

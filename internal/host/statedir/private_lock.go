@@ -59,7 +59,7 @@ func (h *hold) Close() error {
 // lockDir makes a directory and its lock file, and returns that once take has locked it.
 func lockDir(dir string, take func(*os.File) error) (lock *os.File, err error) {
 	// The directory can be removed at any step before it is locked.
-	const attempts = 10
+	const attempts = 100
 	for range attempts {
 		err = os.MkdirAll(dir, 0o700)
 		if err == nil {
