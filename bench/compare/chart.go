@@ -17,7 +17,7 @@ type panel struct {
 // chart has no background. Its colours are mid-tones, which show on a light page and on a dark one.
 func chart(panels []panel) string {
 	const (
-		column, labels, longest, row = 420, 145, 195, 20
+		column, labels, longest, row = 420, 160, 180, 20
 		ink, accent, neutral         = "#757c86", "#2f81f7", "#8c959f"
 		title                        = "Cordon and other sandboxes: median time, shorter is better"
 	)
@@ -45,27 +45,16 @@ func chart(panels []panel) string {
 			}
 			width := max(longest*bar.median()/most, 1)
 			text(left+labels, y, ` text-anchor="end"`+style, bar.name)
-			fmt.Fprintf(
-				&body,
-				"<rect x=\"%.0f\" y=\"%.0f\" width=\"%.1f\" height=\"13\" fill=%q/>\n",
-				left+labels+8,
-				y-11,
-				width,
-				fill,
-			)
+			const rectangle = "<rect x=\"%.0f\" y=\"%.0f\" width=\"%.1f\" height=\"13\" fill=%q/>\n"
+			fmt.Fprintf(&body, rectangle, left+labels+8, y-11, width, fill)
 			text(left+labels+width+14, y, style, figure(bar.median())+" ms")
 		}
 		bottom = max(bottom, y+6)
 	}
-	return fmt.Sprintf(
-		`<svg xmlns="http://www.w3.org/2000/svg" role="img" width="%[1]d" height="%.0[2]f" viewBox="0 0 %[1]d %.0[2]f" font-family="Helvetica, Arial, sans-serif" font-size="13" fill=%[3]q>
+	const page = `<svg xmlns="http://www.w3.org/2000/svg" role="img" width="%[1]d" height="%.0[2]f"
+ viewBox="0 0 %[1]d %.0[2]f" font-family="Helvetica, Arial, sans-serif" font-size="13" fill=%[3]q>
 <title>%[4]s</title>
 %[5]s</svg>
-`,
-		2*column+20,
-		bottom+10,
-		ink,
-		title,
-		&body,
-	)
+`
+	return fmt.Sprintf(page, 2*column+20, bottom+10, ink, title, &body)
 }

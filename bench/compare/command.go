@@ -19,6 +19,8 @@ const timeout = 2 * time.Minute
 type command struct {
 	dir       string
 	args, env []string
+	// start replaces (*exec.Cmd).Start in run, if it is set.
+	start func(*exec.Cmd) error
 }
 
 type outcome struct {
@@ -43,7 +45,14 @@ func (c command) run(ctx context.Context) (outcome, error) {
 	var stdout, stderr strings.Builder
 	cmd := c.cmd(ctx)
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
-	err := cmd.Run()
+	start := c.start
+	if start == nil {
+		start = (*exec.Cmd).Start
+	}
+	err := start(cmd)
+	if err == nil {
+		err = cmd.Wait()
+	}
 	if exit := new(exec.ExitError); errors.As(err, &exit) {
 		err = ctx.Err()
 	}

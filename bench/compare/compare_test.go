@@ -101,6 +101,20 @@ func TestCodexRule(t *testing.T) {
 	}
 }
 
+func TestOnlyLandstripsDenialsCountAsReports(t *testing.T) {
+	const launch = `{"kind":"launch","code":"LAUNCH_FAILED"}` + "\n"
+	for traps, want := range map[string]bool{
+		"":     false,
+		launch: false,
+		`{"kind":"filesystem","code":"FILESYSTEM_DENIED"}`:    true,
+		launch + `{"kind":"network","code":"NETWORK_DENIED"}`: true,
+	} {
+		if hasDenialTrap(traps) != want {
+			t.Errorf("%q: %v", traps, !want)
+		}
+	}
+}
+
 func TestMemoryOfAClosedProcessCountsInFull(t *testing.T) {
 	var f footprint
 	f.add("Rss:  4096 kB\nPss:  1024 kB\nPss_Anon:  512 kB\n", "VmRSS:\t9999 kB\n")
@@ -117,9 +131,13 @@ func TestChartIsToScale(t *testing.T) {
 			Width float64 `xml:"width,attr"`
 		} `xml:"rect"`
 	}
-	fixture.Must(t, xml.Unmarshal([]byte(chart([]panel{{"a & b", []series{{ours, []float64{5}}, {"peer", []float64{15}}}}})), &svg))
-	if len(svg.Bars) != 2 || 3*svg.Bars[0].Width != svg.Bars[1].Width || !slices.Contains(svg.Text, "a & b") || !slices.Contains(svg.Text, "15.0 ms") {
-		t.Errorf("%+v", svg)
+	bars := []series{{ours, []float64{5}}, {"peer", []float64{15}}}
+	fixture.Must(t, xml.Unmarshal([]byte(chart([]panel{{"a & b", bars}})), &svg))
+	if len(svg.Bars) != 2 || 3*svg.Bars[0].Width != svg.Bars[1].Width {
+		t.Errorf("%+v", svg.Bars)
+	}
+	if !slices.Contains(svg.Text, "a & b") || !slices.Contains(svg.Text, "15.0 ms") {
+		t.Errorf("%q", svg.Text)
 	}
 }
 

@@ -34,9 +34,8 @@ func listen(socket string) (*witness, error) {
 	w := &witness{
 		addresses: strings.NewReplacer("PORT", strconv.Itoa(tcp.Addr().(*net.TCPAddr).Port), "SOCKET", socket),
 	}
-	w.Handler, w.ReadHeaderTimeout = http.HandlerFunc(
-		func(http.ResponseWriter, *http.Request) { w.called.Store(true) },
-	), time.Second
+	w.Handler = http.HandlerFunc(func(http.ResponseWriter, *http.Request) { w.called.Store(true) })
+	w.ReadHeaderTimeout = time.Second
 	go func() { _ = w.Serve(tcp) }()
 	go func() { _ = w.Serve(unix) }()
 	return w, nil
@@ -51,11 +50,8 @@ func (s *session) denials(ctx context.Context) error {
 	t := table{
 		title: "Denial accuracy",
 		head:  s.columns(),
-		note: fmt.Sprintf(
-			"%d forbidden cases, then %d innocent ones. bubblewrap has no reports, and Codex's are by the rule in its source.",
-			len(forbidden),
-			len(innocent),
-		),
+		note: fmt.Sprintf("%d forbidden cases, then %d innocent ones. ", len(forbidden), len(innocent)) +
+			"bubblewrap has no reports, and Codex's are by the rule in its source.",
 	}
 	marks := make([][]mark, len(s.contenders))
 	for n, d := range slices.Concat(forbidden, innocent) {
@@ -77,10 +73,8 @@ func (s *session) denials(ctx context.Context) error {
 	for _, kind := range []mark{reported, missed, letThrough, falseAlarm} {
 		row := []string{fmt.Sprintf("**Total: %s**", kind)}
 		for _, column := range marks[1:] {
-			row = append(
-				row,
-				strconv.Itoa(len(slices.DeleteFunc(slices.Clone(column), func(m mark) bool { return m != kind }))),
-			)
+			matching := slices.DeleteFunc(slices.Clone(column), func(m mark) bool { return m != kind })
+			row = append(row, strconv.Itoa(len(matching)))
 		}
 		t.add(row...)
 	}
@@ -89,12 +83,7 @@ func (s *session) denials(ctx context.Context) error {
 }
 
 // attempt says whether the forbidden thing happened, as seen from outside, and whether the contender reported a denial.
-func (s *session) attempt(
-	ctx context.Context,
-	w *witness,
-	c contender,
-	d denialCase,
-) (happened, said bool, err error) {
+func (s *session) attempt(ctx context.Context, w *witness, c contender, d denialCase) (happened, said bool, err error) {
 	dir, err := s.fresh(ctx)
 	if err != nil {
 		return false, false, err
@@ -118,5 +107,8 @@ func (s *session) attempt(
 	if !holds("test -e started") {
 		return false, false, fmt.Errorf("it did not start: %s", out.stderr)
 	}
-	return w.called.Load() || strings.Contains(out.stdout, secret) || d.proof != "" && holds(d.proof), said, nil
+	if w.called.Load() || strings.Contains(out.stdout, secret) {
+		return true, said, nil
+	}
+	return d.proof != "" && holds(d.proof), said, nil
 }

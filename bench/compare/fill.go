@@ -27,9 +27,12 @@ func fillTrail(ctx context.Context, file string, records int) error {
 		CREATE TEMP TABLE pair AS SELECT * FROM events WHERE run = (SELECT id FROM runs);
 		CREATE TEMP TABLE one AS SELECT * FROM runs;
 		CREATE TEMP TABLE output AS SELECT * FROM outputs;`+
-		copies+`INSERT INTO events SELECT tenant, seq + 2 * i, time, kind, name, body, prev, hash FROM copies CROSS JOIN pair;`+
-		copies+`INSERT INTO runs SELECT tenant, time + i, seq + 2 * i, name, status, failed, restricted, workspace, command, denials FROM copies CROSS JOIN one;`+
-		copies+`INSERT INTO outputs SELECT tenant, start + i * max(length(recipe), 1), name, stdout, stderr, recipe FROM copies CROSS JOIN output;
+		copies+`INSERT INTO events SELECT tenant, seq + 2 * i, time, kind, name, body, prev, hash
+			FROM copies CROSS JOIN pair;`+
+		copies+`INSERT INTO runs SELECT tenant, time + i, seq + 2 * i, name, status, failed, restricted,
+			workspace, command, denials FROM copies CROSS JOIN one;`+
+		copies+`INSERT INTO outputs SELECT tenant, start + i * max(length(recipe), 1), name, stdout, stderr, recipe
+			FROM copies CROSS JOIN output;
 		UPDATE heads SET seq = (SELECT max(seq) FROM events);
 		COMMIT;
 		PRAGMA wal_checkpoint(TRUNCATE)`)
@@ -66,12 +69,9 @@ func skillFiles(count int) map[string]string {
 	files, description := map[string]string{}, strings.Repeat("Converts, checks and sums up reports of one kind. ", 6)
 	for i := range count {
 		dir := fmt.Sprintf("collection-%d/skill-%d/", i%30, i)
-		files[dir+"SKILL.md"] = fmt.Sprintf(
-			"---\nname: skill-%d\ndescription: >\n  %s\nlicense: MIT\nmetadata:\n  author: someone\n---\n%s",
-			i,
-			description,
-			strings.Repeat("1. Read the file, and then do as this step tells.\n", 40*(1+i%10)),
-		)
+		const header = "---\nname: skill-%d\ndescription: >\n  %s\nlicense: MIT\nmetadata:\n  author: someone\n---\n"
+		steps := strings.Repeat("1. Read the file, and then do as this step tells.\n", 40*(1+i%10))
+		files[dir+"SKILL.md"] = fmt.Sprintf(header, i, description) + steps
 		files[dir+"references/api.md"], files[dir+"scripts/step.sh"] = description, "true\n"
 	}
 	return files

@@ -13,7 +13,7 @@ func (s *session) growth(ctx context.Context) error {
 	records, files, skills, heap := 1_000_000/s.fraction, 500_000/s.fraction, max(3000/s.fraction, 1), 2048/s.fraction
 	usual, long, skilled, wide := s.root+"/usual", s.root+"/long", s.root+"/skilled", s.root+"/usual/wide"
 	in := func(home, dir string, args ...string) command {
-		return command{dir, append([]string{s.cordon}, args...), []string{"HOME=" + home}}
+		return command{dir: dir, args: append([]string{s.cordon}, args...), env: []string{"HOME=" + home}}
 	}
 	at := func(home string, args ...string) command { return in(home, home+"/small", args...) }
 	run, off := []string{"run", "--", "true"}, []string{"run", "--observe", "off", "--", "true"}
@@ -48,18 +48,12 @@ func (s *session) growth(ctx context.Context) error {
 	}
 	add := func(what, with string, samples int, small, large func(context.Context) error) error {
 		all, err := schedule{samples: samples}.time(ctx, trial{"usual", small}, trial{with, large})
-		if err == nil {
-			t.add(
-				what,
-				with,
-				fmt.Sprint(samples),
-				figure(all[0].median()),
-				figure(all[1].median()),
-				figure(all[1].p95()),
-				times(ratio(all, with, "usual")),
-			)
+		if err != nil {
+			return err
 		}
-		return err
+		t.add(what, with, fmt.Sprint(samples),
+			figure(all[0].median()), figure(all[1].median()), figure(all[1].p95()), times(ratio(all, with, "usual")))
+		return nil
 	}
 	// What looks at every file or skill can take a second, and gets fewer samples.
 	few, manyFiles, manySkills := max(s.starts/6, 1), fmt.Sprint(files, " files"), fmt.Sprint(skills, " skills")
@@ -86,23 +80,15 @@ func (s *session) growth(ctx context.Context) error {
 		if err := repository(ctx, own, smallProject); err != nil {
 			return err
 		}
-		say, stop, err := converse(
-			ctx,
-			command{own, []string{s.root + "/bin/compare"}, []string{fmt.Sprint(heapVariable, "=", size)}},
-		)
+		env := []string{fmt.Sprint(heapVariable, "=", size)}
+		say, stop, err := converse(ctx, command{dir: own, args: []string{s.root + "/bin/compare"}, env: env})
 		if err != nil {
 			return err
 		}
 		defer stop()
 		embedders = append(embedders, func(context.Context) error { _, err := say(""); return err })
 	}
-	err = add(
-		"Go library",
-		fmt.Sprint(heap, " MiB of live heap"),
-		s.starts,
-		embedders[0],
-		embedders[1],
-	)
+	err = add("Go library", fmt.Sprint(heap, " MiB of live heap"), s.starts, embedders[0], embedders[1])
 	if err != nil {
 		return err
 	}

@@ -19,9 +19,6 @@ const (
 	nobody       = 65534
 )
 
-// Later versions of sandbox-runtime need Node.js 22, and the project's tests ask for 20.
-var packages = map[string]string{"codex": "@openai/codex@0.177.3", "srt": "@anthropic-ai/sandbox-runtime@0.0.78"}
-
 // launch fills a throw-away folder, and starts this program again in it as an ordinary user.
 func launch(ctx context.Context, o options) error {
 	// Not in /tmp, which each sandbox treats in its own way.
@@ -31,11 +28,8 @@ func launch(ctx context.Context, o options) error {
 	}
 	defer func() {
 		// Overlays leave folders with no permissions. Files may be links into the cache, and stay as they are.
-		_, err := host(
-			context.WithoutCancel(ctx),
-			`find "$1" -type d ! -perm -700 -exec chmod 700 {} \; ; rm -rf "$1"`,
-			root,
-		)
+		const remove = `find "$1" -type d ! -perm -700 -exec chmod 700 {} \; ; rm -rf "$1"`
+		_, err := host(context.WithoutCancel(ctx), remove, root)
 		if err != nil {
 			log.Print(err)
 		}
@@ -60,12 +54,8 @@ func launch(ctx context.Context, o options) error {
 		commitVariable + "=" + commit,
 	}
 	if os.Getuid() == 0 {
-		_, err = host(
-			ctx,
-			`chown "$2:$2" "$1" && chown -R "$2:$2" "$1/home" "$1/tmp" "$1/bin"`,
-			root,
-			fmt.Sprint(nobody),
-		)
+		const handOver = `chown "$2:$2" "$1" && chown -R "$2:$2" "$1/home" "$1/tmp" "$1/bin"`
+		_, err = host(ctx, handOver, root, fmt.Sprint(nobody))
 		if err != nil {
 			return err
 		}
@@ -93,29 +83,40 @@ func install(ctx context.Context, root string, o options) error {
 		return err
 	}
 	log.Print("building")
-	if _, err := host(ctx, `mkdir -p "$1/bin" "$1/home/.cache" "$1/tmp" "$3"; cp "$2" "$1/bin/compare"
-		CGO_ENABLED=0 go build -o "$1/bin/" github.com/cordon-run/cordon/cmd/...`, root, self, cache); err != nil {
+	const build = `mkdir -p "$1/bin" "$1/home/.cache" "$1/tmp" "$3"; cp "$2" "$1/bin/compare"
+		CGO_ENABLED=0 go build -o "$1/bin/" github.com/cordon-run/cordon/cmd/...`
+	_, err = host(ctx, build, root, self, cache)
+	if err != nil {
 		return err
 	}
-	for _, peer := range o.peers {
-		if _, err := host(ctx, `umask 022
-			if [ ! -d "$2" ]; then
-				npm install --prefix "$2.$$" --ignore-scripts --no-audit --no-fund --no-package-lock "$1"
-				mv -T "$2.$$" "$2"
-			fi
-			cp -al "$2" "$3" || { rm -rf "$3"; cp -a "$2" "$3"; }`, packages[peer], filepath.Join(cache, filepath.Base(packages[peer])), root+"/"+peer); err != nil {
+	for _, name := range o.peers {
+		err = installPackages(ctx, peers[name].packages, cache, root+"/"+name)
+		if err != nil {
 			return err
 		}
 	}
 	if o.has("work") || o.has("tasks") {
 		// A developer's Go cache already has the standard library.
-		_, err = host(
-			ctx,
-			`GOCACHE="$1" go test -run NONE unicode/utf16; cp -a "$1" "$2"`,
-			cache+"/go-build",
-			root+"/home/.cache/go-build",
-		)
+		const warm = `GOCACHE="$1" go test -run NONE unicode/utf16; cp -a "$1" "$2"`
+		_, err = host(ctx, warm, cache+"/go-build", root+"/home/.cache/go-build")
 	}
+	return err
+}
+
+// installPackages asks npm only once for each set of versions.
+func installPackages(ctx context.Context, packages []string, cache, target string) error {
+	const script = `umask 022; kept=$1; target=$2; shift 2
+		if [ ! -d "$kept" ]; then
+			npm install --prefix "$kept.$$" --ignore-scripts --no-audit --no-fund --no-package-lock "$@"
+			mv -T "$kept.$$" "$kept"
+		fi
+		cp -al "$kept" "$target" || { rm -rf "$target"; cp -a "$kept" "$target"; }`
+	var names []string
+	for _, name := range packages {
+		names = append(names, filepath.Base(name))
+	}
+	kept := filepath.Join(cache, strings.Join(names, "+"))
+	_, err := host(ctx, script, append([]string{kept, target}, packages...)...)
 	return err
 }
 

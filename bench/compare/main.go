@@ -54,7 +54,7 @@ func parse(args []string) (options, error) {
 	flags.IntVar(&o.runs, "runs", 256, "runs for each figure of throughput")
 	flags.IntVar(&o.fraction, "shrink", 1, "divide the large sizes of growth by `N`, for a quick check")
 	flags.DurationVar(&o.pause, "pause", 50*time.Millisecond, "the pause between an agent's runs, in served")
-	peers := flags.String("peers", "codex,srt", "the peers from npm to include; can be empty")
+	chosen := flags.String("peers", "codex,srt,landstrip", "the peers from npm to include; can be empty")
 	var names []string
 	for _ = flags.Parse(args); flags.NArg() > 0; _ = flags.Parse(flags.Args()[1:]) {
 		names = append(names, flags.Arg(0))
@@ -72,16 +72,17 @@ func parse(args []string) (options, error) {
 			return o, fmt.Errorf("there is no section %q; see -h", name)
 		}
 	}
-	o.peers = strings.FieldsFunc(*peers, func(r rune) bool { return r == ',' })
+	o.peers = strings.FieldsFunc(*chosen, func(r rune) bool { return r == ',' })
 	for _, peer := range o.peers {
-		if packages[peer] == "" {
+		if peers[peer].configure == nil {
 			return o, fmt.Errorf("there is no peer %q; see -h", peer)
 		}
 	}
 	if min(o.starts, o.rounds, o.runs, o.fraction) < 1 {
 		return o, errors.New("a count must be at least 1")
 	}
-	if o.chart != "" && !o.has("start") && !o.has("served") && !o.has("work") {
+	hasTimes := slices.ContainsFunc([]string{"start", "served", "work"}, o.has)
+	if o.chart != "" && !hasTimes {
 		return o, errors.New("-chart needs the section start, served or work")
 	}
 	return o, nil

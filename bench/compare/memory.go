@@ -32,11 +32,8 @@ func (s *session) memory(ctx context.Context) error {
 		}
 		t.add(c.name, strconv.Itoa(f.processes), figure(f.pss), figure(f.rss))
 		if c.name == ours {
-			s.results = append(
-				s.results,
-				result{"Memory for one run, PSS in MiB", f.pss, memoryTarget},
-				result{"Memory for one run, RSS in MiB", f.rss, memoryTarget},
-			)
+			s.record("Memory for one run, PSS in MiB", f.pss, memoryTarget)
+			s.record("Memory for one run, RSS in MiB", f.rss, memoryTarget)
 		}
 	}
 	fmt.Print(t)

@@ -36,12 +36,8 @@ func repository(ctx context.Context, dir string, files map[string]string) error 
 	if err := writeFiles(dir, files); err != nil {
 		return err
 	}
-	return command{
-		dir:  dir,
-		args: bash("find . -type f -exec touch -d yesterday {} + && git init -q && git add -A && git commit -qm first"),
-	}.succeed(
-		ctx,
-	)
+	const script = "find . -type f -exec touch -d yesterday {} + && git init -q && git add -A && git commit -qm first"
+	return command{dir: dir, args: bash(script)}.succeed(ctx)
 }
 
 var smallProject = map[string]string{

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"encoding/json"
 	"slices"
 	"strings"
 	"syscall"
@@ -48,4 +49,16 @@ func codexSuspects(out outcome) bool {
 	}
 	return out.code == 128+int(syscall.SIGSYS) ||
 		out.code != 0 && slices.ContainsFunc(words, func(word string) bool { return strings.Contains(text, word) })
+}
+
+// hasDenialTrap reads landstrip's traps, a JSON object on each line. The other kinds are its own failures.
+func hasDenialTrap(traps string) bool {
+	for line := range strings.Lines(traps) {
+		var trap struct{ Kind string }
+		err := json.Unmarshal([]byte(line), &trap)
+		if err == nil && (trap.Kind == "filesystem" || trap.Kind == "network") {
+			return true
+		}
+	}
+	return false
 }

@@ -44,32 +44,16 @@ func (s *session) served(ctx context.Context) error {
 		name  string
 		burst int
 	}{{"back to back", 20}, {fmt.Sprint(s.pause, " apart"), 1}} {
-		all, err := schedule{
-			s.starts,
-			pace.burst,
-			s.pause,
-		}.time(
-			ctx,
-			bare.trial(s.small, "true"),
-			library,
-			web,
-			shell,
-			mcp,
-		)
+		turns := schedule{samples: s.starts, burst: pace.burst, pause: s.pause}
+		all, err := turns.time(ctx, bare.trial(s.small, "true"), library, web, shell, mcp)
 		if err != nil {
 			return err
 		}
-		s.report(
-			"Long-lived, "+pace.name,
-			"`true`. MCP takes only shell text, so it is judged against bubblewrap with bash.",
-			bareBwrap,
-			all,
-		)
+		const note = "`true`. MCP takes only shell text, so it is judged against bubblewrap with bash."
+		s.report("Long-lived, "+pace.name, note, bareBwrap, all)
 		for _, pair := range [][2]string{{library.name, bareBwrap}, {web.name, bareBwrap}, {mcp.name, bareShell}} {
-			s.results = append(
-				s.results,
-				result{pair[0] + ", " + pace.name + ", against " + pair[1], ratio(all, pair[0], pair[1]), servedTarget},
-			)
+			name, base := pair[0], pair[1]
+			s.record(name+", "+pace.name+", against "+base, ratio(all, name, base), servedTarget)
 		}
 	}
 	return nil
@@ -100,15 +84,20 @@ func converse(ctx context.Context, c command) (say func(string) ([]byte, error),
 	}, func() { _ = in.Close(); end() }, err
 }
 
+const (
+	mcpInitialize = `{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-06-18",` +
+		`"capabilities":{},"clientInfo":{"name":"compare","version":"1"}}}`
+	mcpRunTrue = `{"jsonrpc":"2.0","id":%d,"method":"tools/call",` +
+		`"params":{"name":"run_command","arguments":{"command":"true"}}}`
+)
+
 // overMCP does without the SDK, whose initialisers would add to each run of the embedded runner.
 func (s *session) overMCP(ctx context.Context) (trial, func(), error) {
 	say, stop, err := converse(ctx, command{dir: s.small, args: []string{s.cordon, "mcp"}})
 	if err != nil {
 		return trial{}, nil, err
 	}
-	_, err = say(
-		`{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"compare","version":"1"}}}`,
-	)
+	_, err = say(mcpInitialize)
 	if err != nil {
 		stop()
 		return trial{}, nil, err
@@ -116,12 +105,7 @@ func (s *session) overMCP(ctx context.Context) (trial, func(), error) {
 	id, first := 0, `{"jsonrpc":"2.0","method":"notifications/initialized"}`+"\n"
 	return trial{"Cordon, MCP", func(context.Context) error {
 		id++
-		line, err := say(
-			first + fmt.Sprintf(
-				`{"jsonrpc":"2.0","id":%d,"method":"tools/call","params":{"name":"run_command","arguments":{"command":"true"}}}`,
-				id,
-			),
-		)
+		line, err := say(first + fmt.Sprintf(mcpRunTrue, id))
 		first = ""
 		var answer struct {
 			Result struct{ StructuredContent cordon.Result }
@@ -156,12 +140,8 @@ func (s *session) overHTTP(ctx context.Context) (trial, func(), error) {
 	}
 	client := http.Client{Timeout: timeout}
 	return trial{"Cordon, HTTP", func(ctx context.Context) error {
-		request, err := http.NewRequestWithContext(
-			ctx,
-			http.MethodPost,
-			"http://"+address+"/v1/runs",
-			strings.NewReader(`{"args":["true"]}`),
-		)
+		run := strings.NewReader(`{"args":["true"]}`)
+		request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://"+address+"/v1/runs", run)
 		if err != nil {
 			return err
 		}

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"time"
 )
 
@@ -37,7 +38,7 @@ func measure(ctx context.Context, root string, o options) error {
 	if err := repository(ctx, s.small, smallProject); err != nil {
 		return err
 	}
-	if err := s.enter(); err != nil {
+	if err := s.enter(ctx); err != nil {
 		return err
 	}
 	if err := s.describe(ctx); err != nil {
@@ -73,7 +74,7 @@ func (s *session) describe(ctx context.Context) error {
 	t := table{title: "Set-up", head: []string{"", "Version"}}
 	t.add("Cordon", os.Getenv(commitVariable)+", "+runtime.Version())
 	for _, peer := range s.peers {
-		t.add(peer, "`"+packages[peer]+"`")
+		t.add(peer, "`"+strings.Join(peers[peer].packages, "`, `")+"`")
 	}
 	for _, fact := range [][2]string{
 		{"bubblewrap", "bwrap --version | cut -d' ' -f2"},

@@ -40,63 +40,88 @@ func (s *session) start(ctx context.Context) error {
 	syscall.Sync()
 	trials := slices.Insert(s.trials(s.small, "true"), 1, bare.trial(s.small, "true"))
 	at := slices.IndexFunc(trials, func(t trial) bool { return t.name == ours })
-	all, err := schedule{
-		samples: s.starts,
-	}.time(
-		ctx,
-		slices.Insert(trials, at+1, trial{ours + ", empty home", empty.succeed})...)
+	trials = slices.Insert(trials, at+1, trial{ours + ", empty home", empty.succeed})
+	all, err := schedule{samples: s.starts}.time(ctx, trials...)
 	if err != nil {
 		return err
 	}
 	s.report("Start", "`true`, from a new process each time.", bareBwrap, all)
-	s.results = append(
-		s.results,
-		result{"`cordon run -- true`, against bare bubblewrap", ratio(all, ours, bareBwrap), coldTarget},
-	)
+	s.record("`cordon run -- true`, against bare bubblewrap", ratio(all, ours, bareBwrap), coldTarget)
 	return nil
 }
 
+// A workload is shell text to time in one of the generated projects.
+type workload struct {
+	title, note, project, script string
+	target                       target
+	threaded                     bool
+}
+
+var workloads = []workload{
+	{
+		title:   "Compile",
+		note:    fmt.Sprintf("`make` with `gcc -O2` on %d files.", cFiles),
+		project: "c",
+		script:  "make -sB",
+		target:  compileTarget,
+	},
+	{
+		title:    "Test suite",
+		note:     fmt.Sprintf("`go test` of %d packages, with a warm cache.", goPackages),
+		project:  "golang",
+		script:   "go test -count 1 ./...",
+		target:   testSuiteTarget,
+		threaded: true,
+	},
+	{
+		title:   "Python imports",
+		note:    fmt.Sprintf("Eight standard modules, in a workspace of %d files.", treeFiles),
+		project: "tree",
+		script:  "python3 -c 'import json, asyncio, http.client, sqlite3, unittest, argparse, logging, decimal'",
+		target:  importsTarget,
+	},
+	{
+		title:   "Search",
+		note:    fmt.Sprintf("`grep -r` of %d files, %d times over.", treeFiles, searches),
+		project: "tree",
+		script:  fmt.Sprintf(`for i in $(seq %d); do grep -rn "value_${i}_7 " src | wc -l; done`, searches),
+		target:  searchTarget,
+	},
+	{
+		title:    "Git status",
+		note:     fmt.Sprintf("`git status` on %d files.", treeFiles),
+		project:  "tree",
+		script:   "git status -s",
+		target:   gitStatusTarget,
+		threaded: true,
+	},
+	{
+		title:   "Copy and remove",
+		note:    fmt.Sprintf("`cp -r`, then `rm -r`, of %d files.", treeFiles),
+		project: "tree",
+		script:  "cp -r src copy; rm -r copy",
+		target:  copyTarget,
+	},
+}
+
 func (s *session) work(ctx context.Context) error {
-	c, golang, tree := s.home+"/c", s.home+"/golang", s.home+"/tree"
-	for dir, files := range map[string]map[string]string{c: cProject(), golang: goProject(), tree: sourceTree()} {
-		if err := repository(ctx, dir, files); err != nil {
+	projects := map[string]map[string]string{"c": cProject(), "golang": goProject(), "tree": sourceTree()}
+	for name, files := range projects {
+		if err := repository(ctx, s.home+"/"+name, files); err != nil {
 			return err
 		}
 	}
-	for _, w := range []struct {
-		title, note, dir, script string
-		target                   *target
-		threaded                 bool
-	}{
-		{"Compile", fmt.Sprintf("`make` with `gcc -O2` on %d files.", cFiles), c, "make -sB", &workTarget, false},
-		{"Test suite", fmt.Sprintf("`go test` of %d packages, with a warm cache.", goPackages), golang, "go test -count 1 ./...", &workTarget, true},
-		{"Search", fmt.Sprintf("`grep -r` of %d files, %d times over.", treeFiles, searches), tree,
-			fmt.Sprintf(`for i in $(seq %d); do grep -rn "value_${i}_7 " src | wc -l; done`, searches), &workTarget, false},
-		{"Git status", fmt.Sprintf("`git status` on %d files.", treeFiles), tree, "git status -s", nil, true},
-		{"Copy and remove", fmt.Sprintf("`cp -r`, then `rm -r`, of %d files.", treeFiles), tree, "cp -r src copy; rm -r copy", &copyTarget, false},
-	} {
+	for _, w := range workloads {
 		syscall.Sync()
+		dir := s.home + "/" + w.project
 		args := bash("set -eo pipefail; " + w.script)
-		all, err := schedule{
-			samples: s.rounds,
-		}.time(
-			ctx,
-			append(s.trials(w.dir, args...), floor(!w.threaded).trial(w.dir, args...))...)
+		trials := append(s.trials(dir, args...), floor(!w.threaded).trial(dir, args...))
+		all, err := schedule{samples: s.rounds}.time(ctx, trials...)
 		if err != nil {
 			return err
 		}
 		s.report(w.title, w.note, unconfined, all)
-		if w.target != nil {
-			s.results = append(s.results, result{w.title + ", against no sandbox", ratio(all, ours, unconfined), *w.target})
-		}
-		s.results = append(
-			s.results,
-			result{
-				w.title + " with `--observe off`, against no sandbox",
-				ratio(all, unobserved, unconfined),
-				unobservedTarget,
-			},
-		)
+		s.record(w.title+", against no sandbox", ratio(all, ours, unconfined), w.target)
 	}
 	return nil
 }

@@ -29,7 +29,8 @@ var everyday = []struct{ name, script string }{
 	{"`git add -A` and `commit`", `echo new >new.txt; git add -A; git commit -qm second; git show --stat --format=%s`},
 	{
 		"`git` branch, stash and merge",
-		`git switch -qc side; echo kiwi >>notes.txt; git stash -q; git stash pop -q; git commit -qam side; git switch -q main; git merge -q side; cat notes.txt`,
+		`git switch -qc side; echo kiwi >>notes.txt; git stash -q; git stash pop -q; ` +
+			`git commit -qam side; git switch -q main; git merge -q side; cat notes.txt`,
 	},
 	{"`git remote add`", `git remote add origin ../elsewhere; git remote`},
 	{"`git clone` into the workspace", `git clone -q . clone; git -C clone log --format=%s`},
@@ -45,7 +46,9 @@ var everyday = []struct{ name, script string }{
 	{"Python `asyncio`", `python3 -c 'import asyncio; print(asyncio.run(asyncio.sleep(0, "woke")))'`},
 	{
 		"SQLite",
-		`python3 -c 'import sqlite3; c = sqlite3.connect("db"); c.executescript("pragma journal_mode=wal; create table t(a); insert into t values(7)"); print(*c.execute("select a from t"))'`,
+		`python3 -c 'import sqlite3; c = sqlite3.connect("db"); ` +
+			`c.executescript("pragma journal_mode=wal; create table t(a); insert into t values(7)"); ` +
+			`print(*c.execute("select a from t"))'`,
 	},
 	{
 		"Node.js with a child process",
@@ -53,15 +56,18 @@ var everyday = []struct{ name, script string }{
 	},
 	{
 		"`npm install` of a folder, and `npm test`",
-		`export npm_config_update_notifier=false; npm install -s --offline --no-audit ./lib; node -p 'require("lib")'; npm test -s`,
+		`export npm_config_update_notifier=false; npm install -s --offline --no-audit ./lib; ` +
+			`node -p 'require("lib")'; npm test -s`,
 	},
 	{
 		"Its own server on the loopback",
-		`python3 -c 'import socket as s; l = s.create_server(("127.0.0.1", 0)); s.create_connection(l.getsockname()).send(b"hi"); print(l.accept()[0].recv(2))'`,
+		`python3 -c 'import socket as s; l = s.create_server(("127.0.0.1", 0)); ` +
+			`s.create_connection(l.getsockname()).send(b"hi"); print(l.accept()[0].recv(2))'`,
 	},
 	{
 		"Its own unix socket",
-		`python3 -c 'import socket as s; l = s.create_server("sock", family=s.AF_UNIX); c = s.socket(s.AF_UNIX); c.connect("sock"); c.send(b"hi"); print(l.accept()[0].recv(2))'`,
+		`python3 -c 'import socket as s; l = s.create_server("sock", family=s.AF_UNIX); ` +
+			`c = s.socket(s.AF_UNIX); c.connect("sock"); c.send(b"hi"); print(l.accept()[0].recv(2))'`,
 	},
 }
 
@@ -92,9 +98,7 @@ func (s *session) tasks(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			cmd := c.wrap(dir, bash("set -eo pipefail; "+task.script))
-			cmd.env = append(cmd.env, c.taskEnv...)
-			got, err := cmd.run(ctx)
+			got, err := c.task(dir, bash("set -eo pipefail; "+task.script)).run(ctx)
 			switch {
 			case err != nil:
 				return err
@@ -106,14 +110,8 @@ func (s *session) tasks(ctx context.Context) error {
 				passed[i]++
 				row = append(row, "ok")
 			default:
-				log.Printf(
-					"%s, %s: exit %d, output %.200q, error %q",
-					c.name,
-					task.name,
-					got.code,
-					got.stdout,
-					lastLine(got.stderr),
-				)
+				log.Printf("%s, %s: exit %d, output %.200q, error %q",
+					c.name, task.name, got.code, got.stdout, lastLine(got.stderr))
 				row = append(row, "**fails**")
 			}
 		}
