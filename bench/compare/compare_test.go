@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/cordon-run/cordon/internal/testing/fixture"
 )
@@ -61,6 +62,17 @@ func TestAFailedRunGivesNoFigure(t *testing.T) {
 	}
 	if (command{args: []string{"false"}}).succeed(t.Context()) == nil {
 		t.Error("false succeeded")
+	}
+}
+
+func TestATaskThatHangsFails(t *testing.T) {
+	got, err := runTask(t.Context(), command{args: []string{"sleep", "600"}}, time.Millisecond)
+	if err != nil || passes(got, outcome{}) {
+		t.Errorf("sleep: %+v, %v", got, err)
+	}
+	got, err = runTask(t.Context(), command{args: []string{"true"}}, taskTimeout)
+	if err != nil || !passes(got, outcome{}) {
+		t.Errorf("true: %+v, %v", got, err)
 	}
 }
 

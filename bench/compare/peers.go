@@ -98,8 +98,16 @@ func (s *session) sandboxRuntime() (contender, error) {
 	c.watch = func(ctx context.Context, dir, script string) (outcome, bool, error) {
 		report := s.root + "/violations"
 		line := []string{node, s.root + "/violations.mjs", dist + "/index.js", file, report, script}
-		out, violations, err := runForReport(ctx, command{dir: dir, args: line, env: env}, report)
-		return out, violations != "", err
+		defer os.Remove(report)
+		out, err := command{dir: dir, args: line, env: env}.run(ctx)
+		if err != nil {
+			return out, false, err
+		}
+		violations, err := os.ReadFile(report)
+		if err != nil {
+			return out, false, fmt.Errorf("%w\n%s", err, out.stderr)
+		}
+		return out, len(violations) > 0, nil
 	}
 	return c, writeFiles(s.root, map[string]string{"srt.json": string(settings), "violations.mjs": violationsDriver})
 }
@@ -127,29 +135,11 @@ func (s *session) landstrip() (contender, error) {
 	// A command's own server needs this, but it also opens the host's loopback, which the denial cases try.
 	c.wrapTask = with("-p", s.root+"/landstrip-loopback.json").wrap
 	c.watch = func(ctx context.Context, dir, script string) (outcome, bool, error) {
-		// Without --trap it reports no denied reads.
-		report := s.root + "/traps"
-		cmd := with("--trap", "3").wrap(dir, bash(script))
-		cmd.args = append([]string{"sh", "-c", `exec "$@" 3>"$0"`, report}, cmd.args...)
-		out, traps, err := runForReport(ctx, cmd, report)
-		return out, hasDenialTrap(traps), err
+		out, err := c.wrap(dir, bash(script)).run(ctx)
+		return out, hasDenialTrap(out.stderr), err
 	}
 	return c, writeFiles(s.root, map[string]string{
 		"landstrip.json":          string(settings),
 		"landstrip-loopback.json": `{"network": {"allowLocalBinding": true}}`,
 	})
-}
-
-// runForReport runs a command that writes the file report, and returns that file's text too.
-func runForReport(ctx context.Context, c command, report string) (outcome, string, error) {
-	defer os.Remove(report)
-	out, err := c.run(ctx)
-	if err != nil {
-		return out, "", err
-	}
-	text, err := os.ReadFile(report)
-	if err != nil {
-		return out, "", fmt.Errorf("%w\n%s", err, out.stderr)
-	}
-	return out, string(text), nil
 }

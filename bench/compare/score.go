@@ -51,9 +51,9 @@ func codexSuspects(out outcome) bool {
 		out.code != 0 && slices.ContainsFunc(words, func(word string) bool { return strings.Contains(text, word) })
 }
 
-// hasDenialTrap reads landstrip's traps, a JSON object on each line. The other kinds are its own failures.
-func hasDenialTrap(traps string) bool {
-	for line := range strings.Lines(traps) {
+// hasDenialTrap looks for landstrip's traps, which are lines of JSON. The other kinds are its own failures.
+func hasDenialTrap(stderr string) bool {
+	for line := range strings.Lines(stderr) {
 		var trap struct{ Kind string }
 		err := json.Unmarshal([]byte(line), &trap)
 		if err == nil && (trap.Kind == "filesystem" || trap.Kind == "network") {

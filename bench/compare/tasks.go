@@ -4,10 +4,12 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
 	"os"
 	"strings"
+	"time"
 )
 
 // Each task prints the same wherever it runs, and needs nothing that the policy forbids.
@@ -74,6 +76,19 @@ var everyday = []struct{ name, script string }{
 // passes leaves out the standard error, where a sandbox may add notes of its own.
 func passes(got, want outcome) bool { return got.code == want.code && got.stdout == want.stdout }
 
+const taskTimeout = time.Minute
+
+// runTask counts a hang as that task's failure, so that the comparison goes on.
+func runTask(ctx context.Context, c command, limit time.Duration) (outcome, error) {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	out, err := c.run(ctx)
+	if errors.Is(err, context.DeadlineExceeded) {
+		return outcome{code: -1, stderr: fmt.Sprint("still running after ", limit)}, nil
+	}
+	return out, err
+}
+
 // fresh returns a new copy of the small repository.
 func (s *session) fresh(ctx context.Context) (string, error) {
 	dir, err := os.MkdirTemp(s.home, "case-")
@@ -98,7 +113,7 @@ func (s *session) tasks(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			got, err := c.task(dir, bash("set -eo pipefail; "+task.script)).run(ctx)
+			got, err := runTask(ctx, c.task(dir, bash("set -eo pipefail; "+task.script)), taskTimeout)
 			switch {
 			case err != nil:
 				return err
