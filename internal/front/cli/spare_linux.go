@@ -4,3 +4,6 @@ import "github.com/cordon-run/cordon/internal/linux/initproc"
 
 // dropSpare ends a sandbox that was started ahead, and was not needed.
 func dropSpare() { initproc.DropSpare() }
+
+// restoreTimers comes before another program takes this one's place.
+func restoreTimers() { initproc.RestoreTimers() }

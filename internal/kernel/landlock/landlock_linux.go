@@ -53,6 +53,9 @@ type Rules struct {
 	Sockets []string
 	// Read, if it is not empty, is all that can be read.
 	Read []string
+	// MountsStopTruncation leaves that to read-only mounts. Landlock would judge it at every open, even
+	// one for reading, by walking up the path.
+	MountsStopTruncation bool
 	// Signals lets the thread signal all of its PID namespace.
 	Signals bool
 }
@@ -72,7 +75,7 @@ type Ruleset uintptr
 // Compile is the part of [Restrict] that opens files, which another thread can do.
 func Compile(rules Rules) (Ruleset, error) {
 	attr := unix.LandlockRulesetAttr{Handled_access_fs: writeRights}
-	if rules.ABI < truncateABI {
+	if rules.ABI < truncateABI || rules.MountsStopTruncation {
 		attr.Handled_access_fs &^= unix.LANDLOCK_ACCESS_FS_TRUNCATE
 	}
 	if rules.ABI >= ScopeABI && !rules.Signals {

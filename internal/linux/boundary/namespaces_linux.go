@@ -98,7 +98,12 @@ func (t *namespaces) filteredScope() notify.Scope {
 }
 
 func (t *namespaces) landlockRules() landlock.Rules {
-	rules := landlock.Rules{ABI: t.spec.ABI, Write: []string{"/dev", "/proc"}, Sockets: t.rules.Sockets}
+	rules := landlock.Rules{
+		ABI:                  t.spec.ABI,
+		Write:                []string{"/dev", "/proc"},
+		Sockets:              t.rules.Sockets,
+		MountsStopTruncation: true,
+	}
 	if t.asks() {
 		// Landlock cannot be relaxed, so for a run that asks it is drawn at the ceiling.
 		ceiling := t.ceilingDirs()

@@ -139,6 +139,9 @@ func (p *process) dropCapabilities() error {
 
 // startCommand does as a shell does, also if the command cannot be started.
 func (p *process) startCommand() child {
+	if slack := p.command.TimerSlack; slack != 0 {
+		_ = unix.Prctl(unix.PR_SET_TIMERSLACK, uintptr(slack), 0, 0, 0) // it cannot fail
+	}
 	args := p.command.Args
 	path, err := lookPath(args[0], p.command.Env)
 	if err != nil {

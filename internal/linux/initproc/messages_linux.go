@@ -36,6 +36,8 @@ type Command struct {
 	// SetsUmask is true if the caller's umask is Umask, and not the one that the init process has inherited.
 	SetsUmask bool
 	Umask     int
+	// TimerSlack, unless it is zero, is the command's in nanoseconds. [Sandbox.Ready] fills it in.
+	TimerSlack int64
 }
 
 // A CacheFallback is an environment variable to set if an overlay cannot be mounted.

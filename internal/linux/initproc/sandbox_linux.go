@@ -141,6 +141,7 @@ var errEndedEarly = errors.New("the sandbox's first process ended while it was s
 
 // Ready does all else up to the start of the command.
 func (s *Sandbox) Ready(command Command, files []int) (Descriptors, error) {
+	command.TimerSlack = callersSlack.Load()
 	if err := s.channel.sendSetup(&command, files...); err != nil {
 		return Descriptors{}, err
 	}

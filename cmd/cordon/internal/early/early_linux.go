@@ -6,13 +6,17 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/cordon-run/cordon/internal/base/account"
 	"github.com/cordon-run/cordon/internal/base/paths"
 	"github.com/cordon-run/cordon/internal/linux/initproc"
 )
 
-const leastProcs = 4
+const (
+	leastProcs = 4
+	afterStart = 30 * time.Millisecond
+)
 
 // A wrong guess costs only time: the spare is dropped, or the run starts its own.
 func init() {
@@ -21,8 +25,9 @@ func init() {
 		return
 	}
 	// A goroutine in a blocking call keeps its turn for milliseconds, and a run has several of those.
+	// Not at once, as the threads for them would slow the start.
 	if runtime.GOMAXPROCS(0) < leastProcs {
-		runtime.GOMAXPROCS(leastProcs)
+		time.AfterFunc(afterStart, func() { runtime.GOMAXPROCS(leastProcs) })
 	}
 	if end := slices.Index(args, "--"); end >= 0 {
 		args = args[:end]
@@ -31,6 +36,7 @@ func init() {
 	if slices.ContainsFunc(args, elsewhere) {
 		return
 	}
+	initproc.RelaxTimers()
 	stateDir := cmp.Or(os.Getenv("CORDON_HOME"), account.Process().UsualStateDir())
 	if !paths.Exists(stateDir + initproc.NoNamespacesNote) {
 		initproc.Expect()
