@@ -34,11 +34,16 @@ func TestReadsAreJudgedAnewAfterWhatChangesTheirMeaning(t *testing.T) {
 		"a way up":                            `settle("../out/old.txt"); look("../out/../.ssh/id")`,
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := newRig(t)
-			r.denied("py '"+look+script+"'", "read $HOME/.ssh/id")
-			r.Sh("rm -rf d l k")
-			r.policy.Files.Read = []string{"~/.ssh"}
-			r.works("py '" + look + script + "'")
+			onBothTiers(t, func(r *rig) {
+				program := look + script
+				if r.backend.noNamespaces {
+					program = look + "look = os.stat\n" + script // opens take no fast path there
+				}
+				r.denied("py '"+program+"'", "read $HOME/.ssh/id")
+				r.Sh("rm -rf d l k")
+				r.policy.Files.Read = []string{"~/.ssh"}
+				r.works("py '" + program + "'")
+			})
 		})
 	}
 }

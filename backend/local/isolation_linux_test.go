@@ -72,6 +72,24 @@ func TestAFileAsInputCannotBeWrittenAndKeepsItsPlace(t *testing.T) {
 	r.Sh("test $(stat -c %a.%s $OUT/lines) = 644.8")
 }
 
+func TestMountsAloneStopTruncation(t *testing.T) {
+	for _, call := range []string{
+		`os.truncate(path, 0)`,
+		`os.open(path, os.O_RDONLY | os.O_TRUNC)`,
+		`os.truncate("/proc/self/fd/%d" % os.open(path, os.O_RDONLY), 0)`,
+	} {
+		r := newRig(t)
+		r.policy.Observe = cordon.ObserveOff
+		script := `py 'path = OUT + "/old.txt"; ` + call + `'`
+		result := r.run(script)
+		r.expect(strings.Contains(result.Stderr, "Read-only file system"), result, "a refusal by the mount")
+		r.Sh("test -s $OUT/old.txt")
+		r.policy.Files.Write = []string{r.Out}
+		r.works(script)
+		r.Sh("test ! -s $OUT/old.txt")
+	}
+}
+
 func TestDangerousCallsFail(t *testing.T) {
 	r := newRig(t)
 	call := func(number int, args string) string {

@@ -5,8 +5,12 @@ import (
 	"crypto/rand"
 	"encoding/binary"
 	"hash/crc32"
+	"maps"
 	"os"
+	"runtime"
+	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -21,6 +25,10 @@ type listing struct {
 }
 
 type dirState struct{ device, inode, changed uint64 }
+
+func stateOf(stat *unix.Stat_t) dirState {
+	return dirState{stat.Dev, stat.Ino, uint64(stat.Ctim.Nano())}
+}
 
 // listings spare a survey the directories that have not changed, from run to run. Nil remembers nothing.
 type listings struct {
@@ -51,22 +59,51 @@ func (l *listings) keepsTime(dir string, device uint64) bool {
 	return reliable
 }
 
+// dropChanged must begin each survey. It is most of a survey's work, so the cores share it.
+func (l *listings) dropChanged() {
+	if l == nil {
+		return
+	}
+	const leastShare = 256
+	dirs := slices.Collect(maps.Keys(l.byPath))
+	share := max(leastShare, len(dirs)/runtime.NumCPU()+1)
+	changed := make([]bool, len(dirs))
+	var checking sync.WaitGroup
+	for start := 0; start < len(dirs); start += share {
+		checking.Go(func() {
+			for i := start; i < min(start+share, len(dirs)); i++ {
+				changed[i] = l.hasChanged(dirs[i])
+			}
+		})
+	}
+	checking.Wait()
+	for i, dir := range dirs {
+		if changed[i] {
+			delete(l.byPath, dir)
+		}
+	}
+}
+
+func (l *listings) hasChanged(dir string) bool {
+	var stat unix.Stat_t
+	return unix.Lstat(dir, &stat) != nil || stateOf(&stat) != l.byPath[dir].state
+}
+
 // of returns a directory's listing. read makes it anew, and says how many names there were, or -1 if it failed.
 func (l *listings) of(dir string, read func(dir string) (listing, int)) listing {
 	if l == nil {
 		fresh, _ := read(dir)
 		return fresh
 	}
-	var stat unix.Stat_t
-	err := unix.Lstat(dir, &stat)
-	state := dirState{stat.Dev, stat.Ino, uint64(stat.Ctim.Nano())}
-	if known, ok := l.byPath[dir]; ok && err == nil && known.state == state {
+	if known, ok := l.byPath[dir]; ok {
 		l.met[dir] = known
 		return known
 	}
+	var stat unix.Stat_t
+	err := unix.Lstat(dir, &stat)
 	settled := time.Since(time.Unix(stat.Ctim.Unix())) > settledAfter
 	fresh, names := read(dir)
-	fresh.state = state
+	fresh.state = stateOf(&stat)
 	whole := err == nil && names >= 0 && stat.Mode&0o500 == 0o500
 	if whole && settled && l.keepsTime(dir, stat.Dev) {
 		l.byPath[dir], l.met[dir] = fresh, fresh

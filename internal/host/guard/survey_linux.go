@@ -21,6 +21,7 @@ func (g *Guard) Remember(file string) { g.listings = loadListings(file) }
 func (g *Guard) Survey(known bool, tops ...string) {
 	s := survey{Guard: g, known: known, buffer: make([]byte, 32<<10)}
 	defer s.unlocked.restore()
+	g.listings.dropChanged()
 	for _, top := range tops {
 		if name := filepath.Base(top); marksRepository([]byte(name)) {
 			s.note(paths.Parent(top), name)

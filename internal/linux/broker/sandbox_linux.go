@@ -55,6 +55,10 @@ func (s *sandbox) noteEntries() {
 // enableCaches turns on each cache for which the broker sees all the calls that would make it wrong.
 func (s *sandbox) enableCaches() {
 	if !s.tier.mayCache() {
+		if s.scope >= notify.Reads {
+			s.callers.KeepRecentWorkingDirs()
+			s.fastPath.EnableForStat()
+		}
 		return
 	}
 	if s.scope >= notify.Reads {

@@ -28,6 +28,7 @@ type FastPath struct {
 	bySpelling map[string]knownDir
 	// mixed has the directories around what is not shown, in lower case.
 	mixed   map[string]bool
+	forStat bool
 	scratch [1]byte
 }
 
@@ -43,10 +44,22 @@ type knownDir struct {
 // NewFastPath returns a fast path that applies while the view's cache is enabled.
 func NewFastPath(view *View) *FastPath { return &FastPath{view: view} }
 
+// EnableForStat makes it apply to stat and access where the view's cache is off. Without mounts
+// the broker has to open some files itself, but the kernel answers those two alike for every path.
+func (f *FastPath) EnableForStat() { f.forStat = true }
+
+func (f *FastPath) appliesTo(r *notify.Request) bool {
+	if f.view.cached() {
+		return true
+	}
+	onlyLooks := r.IsStat() || r.Action == notify.Access
+	return onlyLooks && f.forStat && !f.view.Widened()
+}
+
 // IsPlainRead reports whether a call only reads, and can be no denial.
 func (f *FastPath) IsPlainRead(r *notify.Request) bool {
 	arg := r.Path()
-	if !f.view.cached() || f.view.chrooted || arg.Address == 0 {
+	if !f.appliesTo(r) || f.view.chrooted || arg.Address == 0 {
 		return false
 	}
 	reads, follow := onlyReads(r)
@@ -60,7 +73,7 @@ func (f *FastPath) IsPlainRead(r *notify.Request) bool {
 		return false
 	}
 	if name[0] != '/' {
-		start := r.PathOf(arg.Dir)
+		start := r.RecentPathOf(arg.Dir)
 		if start == "" {
 			return false
 		}

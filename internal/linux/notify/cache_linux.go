@@ -37,6 +37,8 @@ type Cache struct {
 	Expiry
 	// workingDirs is nil unless the calls that change them are observed.
 	workingDirs map[int32]string
+	// onlyRecent keeps workingDirs from [Request.PathOf].
+	onlyRecent bool
 	// fdDir is the last thread's directory of descriptors in /proc. It is opened when the thread asks twice.
 	fdDir     int
 	fdDirOpen bool
@@ -45,6 +47,12 @@ type Cache struct {
 
 // KeepWorkingDirs is for a listener that sees every chdir, and calls Invalidate for it.
 func (c *Cache) KeepWorkingDirs() { c.workingDirs = map[int32]string{} }
+
+// KeepRecentWorkingDirs is KeepWorkingDirs for [Request.RecentPathOf] alone.
+func (c *Cache) KeepRecentWorkingDirs() {
+	c.KeepWorkingDirs()
+	c.onlyRecent = true
+}
 
 // Clear forgets everything, and closes what the cache holds open.
 func (c *Cache) Clear() {

@@ -14,6 +14,14 @@ func FDPath(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
 // PathOf returns the path of one of the caller's open files, or of its working directory.
 // It is empty for a pipe, a socket or a removed file.
 func (r *Request) PathOf(fd int) string {
+	if fd == unix.AT_FDCWD && r.cache.onlyRecent {
+		return r.Follow(unix.AT_FDCWD, r.Caller().Proc("cwd"))
+	}
+	return r.RecentPathOf(fd)
+}
+
+// RecentPathOf is PathOf whose working directory may be as old as [DirectoryTTL].
+func (r *Request) RecentPathOf(fd int) string {
 	lost := r.Lost
 	if path := r.cachedPathOf(fd); path != "" {
 		return path
