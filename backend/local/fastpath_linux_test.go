@@ -37,7 +37,8 @@ func TestReadsAreJudgedAnewAfterWhatChangesTheirMeaning(t *testing.T) {
 			onBothTiers(t, func(r *rig) {
 				program := look + script
 				if r.backend.noNamespaces {
-					program = look + "look = os.stat\n" + script // opens take no fast path there
+					// Opens take no fast path there, and access does.
+					program = look + "def look(path):\n    if not os.access(path, os.R_OK): raise OSError\n" + script
 				}
 				r.denied("py '"+program+"'", "read $HOME/.ssh/id")
 				r.Sh("rm -rf d l k")

@@ -156,8 +156,16 @@ func (t *noNamespaces) filter() seccomp.Program {
 	if observesSignals {
 		rules = append(rules, seccomp.NoSignalsByFile()...)
 	}
-	scope := max(t.neededScope(), t.scope)
-	return seccomp.Compile(slices.Concat(rules, broker.LandlockFilter(observesSignals), notify.Filter(scope)))
+	observed := notify.Filter(max(t.neededScope(), t.scope))
+	// With no mounts, stat works on hidden files too and is never a denial. The broker answers it only for a masked file.
+	if !slices.ContainsFunc(t.rules.Nodes, t.isMaskedFile) {
+		observed = notify.WithoutStat(observed)
+	}
+	return seccomp.Compile(slices.Concat(rules, broker.LandlockFilter(observesSignals), observed))
+}
+
+func (t *noNamespaces) isMaskedFile(node access.Node) bool {
+	return t.rules.IsMasked(node.Path) && !t.absent(node)
 }
 
 // neededScope is what the broker must see whatever is to be reported. It opens what

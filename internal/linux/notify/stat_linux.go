@@ -2,13 +2,23 @@ package notify
 
 import (
 	"os"
+	"slices"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/cordon-run/cordon/internal/kernel/seccomp"
 )
 
 // IsStat reports whether the call is stat, in any of its forms.
-func (r *Request) IsStat() bool { return r.Action == Probe && r.shape.value != 0 }
+func (r *Request) IsStat() bool { return r.shape.isStat() }
+
+func (s shape) isStat() bool { return s.action == Probe && s.value != 0 }
+
+// WithoutStat removes from a [Filter] the rules for stat, which are most of what a tree walk would send.
+func WithoutStat(rules []seccomp.Rule) []seccomp.Rule {
+	return slices.DeleteFunc(rules, func(rule seccomp.Rule) bool { return shapes[rule.Call].isStat() })
+}
 
 // ReturnStat fills in a stat call's buffer with the status of fd. waiting reports whether the call still waits.
 func (r *Request) ReturnStat(fd int, waiting func() bool) error {
