@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -26,6 +27,7 @@ func init() {
 	parent := channel{os.Stdin}
 	var err error
 	if r == namespaceHolder {
+		addProcessor()
 		err = holdNamespaces(parent)
 	} else {
 		p := &process{role: r, parent: parent, terminal: -1}
@@ -100,12 +102,17 @@ func (p *process) run() error {
 		return err
 	}
 
+	addProcessor()
 	m, _, err := p.parent.receive()
 	if _, ok := m.(*start); !ok {
 		return err
 	}
 	return p.supervise(launcher)
 }
+
+// addProcessor must come before a fork. That holds one of Go's processors until the child's execve,
+// which can wait for the broker, and the broker for this process.
+func addProcessor() { runtime.GOMAXPROCS(2) }
 
 // nameAndCloseOnExec names this process for ps, and keeps the parent's stray descriptors away from the command.
 func nameAndCloseOnExec() error {

@@ -92,7 +92,8 @@ func startSelf(r role, childEnd int) (pid int, err error) {
 	}
 	return syscall.ForkExec("/proc/self/exe", []string{processNames[r]}, &syscall.ProcAttr{
 		Dir: "/",
-		Env: []string{"GOMAXPROCS=2"},
+		// With more, Go makes threads that the set-up has no use for. See addProcessor.
+		Env: []string{"GOMAXPROCS=1"},
 		// Its standard streams are all the channel, so that it holds none of ours.
 		Files: []uintptr{uintptr(childEnd), uintptr(childEnd), uintptr(childEnd)},
 		Sys: &syscall.SysProcAttr{
