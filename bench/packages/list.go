@@ -17,13 +17,15 @@ var listText string
 // An ecosystem has the scripts that its packages share.
 type ecosystem struct {
 	Name, Setup, Fetch, Test string
-	Packages                 []pkg
+	FirstList                []pkg `toml:"first_list"`
+	SecondList               []pkg `toml:"second_list"`
 }
 
 type pkg struct {
 	Name, Version, Needs, Args string
 
 	ecosystem *ecosystem
+	list      string
 }
 
 func (p pkg) String() string { return p.ecosystem.Name + "/" + p.Name }
@@ -48,15 +50,21 @@ func parseList(text string) ([]pkg, error) {
 	}
 	var all []pkg
 	for _, e := range list.Ecosystem {
-		for _, p := range e.Packages {
-			p.ecosystem = e
-			all = append(all, p)
-		}
+		all = append(all, e.members("first", e.FirstList)...)
+		all = append(all, e.members("second", e.SecondList)...)
 	}
 	return all, nil
 }
 
-// choose returns the packages that names select, each an ecosystem or ECOSYSTEM/NAME. No names select all.
+func (e *ecosystem) members(list string, packages []pkg) []pkg {
+	for i := range packages {
+		packages[i].ecosystem = e
+		packages[i].list = list
+	}
+	return packages
+}
+
+// choose returns the packages that names select, each a list, an ecosystem or ECOSYSTEM/NAME. No names select all.
 func choose(all []pkg, names []string) ([]pkg, error) {
 	if len(names) == 0 {
 		return all, nil
@@ -64,10 +72,10 @@ func choose(all []pkg, names []string) ([]pkg, error) {
 	var chosen []pkg
 	for _, name := range names {
 		matches := slices.DeleteFunc(slices.Clone(all), func(p pkg) bool {
-			return name != p.ecosystem.Name && name != p.String()
+			return !slices.Contains([]string{p.list, p.ecosystem.Name, p.String()}, name)
 		})
 		if len(matches) == 0 {
-			return nil, fmt.Errorf("packages.toml has no ecosystem or ECOSYSTEM/NAME called %q", name)
+			return nil, fmt.Errorf("packages.toml has no list, ecosystem or ECOSYSTEM/NAME called %q", name)
 		}
 		chosen = append(chosen, matches...)
 	}

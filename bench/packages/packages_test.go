@@ -3,6 +3,7 @@
 package main
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -79,6 +80,40 @@ func TestOnlyAnEqualResultWithoutDenialsScores(t *testing.T) {
 		got, note := judge(c.fetch, c.outside, c.inside)
 		if got != c.want {
 			t.Errorf("%+v: got %d (%s)", c, got, note)
+		}
+	}
+}
+
+func TestEachListHasItsOwnScore(t *testing.T) {
+	all, err := parseList(`[[ecosystem]]
+name = "go"
+first_list = [{ name = "a" }]
+second_list = [{ name = "b" }, { name = "c" }]`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	second, err := choose(all, []string{"second"})
+	if len(second) != 2 {
+		t.Fatalf("the second list is %v, %v", second, err)
+	}
+	w := workDir{dir: t.TempDir()}
+	for _, p := range all {
+		for _, step := range []string{stepFetch, stepOutside, stepInside} {
+			err = errors.Join(err, w.save(step, p, &outcome{}))
+		}
+	}
+	var out strings.Builder
+	err = errors.Join(err, w.save(stepInside, second[0], &outcome{ExitCode: 1}), report(&out, w, all))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, want := range []string{
+		"inside: 2 of 3 (66.7%)",
+		"| first list | 1 | 0 | 0 | 0 | 1 | 0 | 0 | 0 | 1 of 1 (100.0%) |",
+		"| second list | 2 | 0 | 0 | 0 | 1 | 0 | 1 | 0 | 1 of 2 (50.0%) |",
+	} {
+		if !strings.Contains(out.String(), want) {
+			t.Errorf("the report lacks %q:\n%s", want, &out)
 		}
 	}
 }

@@ -5,7 +5,6 @@ package main
 import (
 	"fmt"
 	"io"
-	"slices"
 )
 
 // A verdict is a column of the report. Each package gets one.
@@ -54,14 +53,46 @@ func (t *tally) add(v verdict, outside *outcome) {
 	}
 }
 
+func (t *tally) compared() int { return t.of[same] + t.of[denied] + t.of[differs] }
+
+func (t *tally) score() string {
+	if t.compared() == 0 {
+		return "none"
+	}
+	return fmt.Sprintf("%d of %d (%.1f%%)", t.of[same], t.compared(), 100*float64(t.of[same])/float64(t.compared()))
+}
+
 func (t *tally) row(name string) string {
-	return fmt.Sprintf("| %s | %d | %d | %d | %d | %d | %d | %d | %d |", name, t.listed,
-		t.of[notRun], t.of[notFetched], t.of[failsOutside], t.of[same], t.of[denied], t.of[differs], t.tests)
+	return fmt.Sprintf("| %s | %d | %d | %d | %d | %d | %d | %d | %d | %s |", name, t.listed,
+		t.of[notRun], t.of[notFetched], t.of[failsOutside], t.of[same], t.of[denied], t.of[differs], t.tests, t.score())
 }
 
 const header = "| | Listed | Not run | Not fetched | Fail outside " +
-	"| Same | Same, with a denial | Differ | Tests compared |\n" +
-	"| --- | --- | --- | --- | --- | --- | --- | --- | --- |"
+	"| Same | Same, with a denial | Differ | Tests compared | Score |\n" +
+	"| --- | --- | --- | --- | --- | --- | --- | --- | --- | --- |"
+
+// A table has a row for each name, in the order that they came.
+type table struct {
+	names []string
+	rows  map[string]*tally
+}
+
+func (t *table) add(name string, v verdict, outside *outcome) {
+	if t.rows == nil {
+		t.rows = map[string]*tally{}
+	}
+	if t.rows[name] == nil {
+		t.names = append(t.names, name)
+		t.rows[name] = new(tally)
+	}
+	t.rows[name].add(v, outside)
+}
+
+func (t *table) print(out io.Writer) {
+	for _, name := range t.names {
+		fmt.Fprintln(out, t.rows[name].row(name))
+	}
+}
 
 // report prints a Markdown table for each tier that has results, and every package that did not score.
 func report(out io.Writer, w workDir, packages []pkg) error {
@@ -76,8 +107,8 @@ func report(out io.Writer, w workDir, packages []pkg) error {
 
 func reportStep(out io.Writer, w workDir, packages []pkg, step string) error {
 	var total tally
-	var names, notes []string
-	rows := map[string]*tally{}
+	var ecosystems, lists table
+	var notes []string
 	for _, p := range packages {
 		var got [3]*outcome
 		for i, name := range []string{stepFetch, stepOutside, step} {
@@ -88,27 +119,20 @@ func reportStep(out io.Writer, w workDir, packages []pkg, step string) error {
 			got[i] = o
 		}
 		v, note := judge(got[0], got[1], got[2])
-		name := p.ecosystem.Name
-		if !slices.Contains(names, name) {
-			names = append(names, name)
-			rows[name] = new(tally)
-		}
-		rows[name].add(v, got[1])
+		ecosystems.add(p.ecosystem.Name, v, got[1])
+		lists.add(p.list+" list", v, got[1])
 		total.add(v, got[1])
 		if note != "" {
 			notes = append(notes, fmt.Sprintf("- %s %s", p, note))
 		}
 	}
-	compared := total.of[same] + total.of[denied] + total.of[differs]
-	if compared == 0 {
+	if total.compared() == 0 {
 		fmt.Fprintf(out, "%s: nothing has run.\n\n", step)
 		return nil
 	}
-	fmt.Fprintf(out, "%s: %d of %d (%.1f%%) give the same result with no denial.\n\n%s\n",
-		step, total.of[same], compared, 100*float64(total.of[same])/float64(compared), header)
-	for _, name := range names {
-		fmt.Fprintln(out, rows[name].row(name))
-	}
+	fmt.Fprintf(out, "%s: %s give the same result with no denial.\n\n%s\n", step, total.score(), header)
+	ecosystems.print(out)
+	lists.print(out)
 	fmt.Fprintf(out, "%s\n\n", total.row("All"))
 	for _, note := range notes {
 		fmt.Fprintln(out, note)
