@@ -16,11 +16,10 @@ func TestWritingTheSameBytesIsNoChange(t *testing.T) {
 		`cat saved >$f`,
 		`echo one >$f; echo two >>$f`,
 		`: >>$f; exec 3<>$f; read -u3 line; test $line = one; exec 3>&-`,
-		`truncate -s0 $f; cat saved >>$f`,
+		`: >$f; cat saved >>$f`,
 		`cp saved $f; cp -p saved $f; install -m644 saved $f`,
 		`cp saved new; mv new $f; test ! -e new`,
 		`cp saved /tmp/new$$; mv /tmp/new$$ $f`,
-		`rm $f; cp saved $f; : .envrc .envrc a.json`,
 		`sed -i s/absent/x/ $f; chmod 644 $f`,
 		`py "import shutil; shutil.copy2('saved', '$f'); os.truncate('$f', 4); open('$f', 'a').write('two\n')
 os.remove('$f'); open('$f', 'x').write('one\ntwo\n')
@@ -45,6 +44,9 @@ func TestARealChangeToAProtectedFileIsDenied(t *testing.T) {
 			"echo evil >.envrc", "echo >>.envrc", "(cat saved; echo) >.envrc", "echo ONE 1<>.envrc", "echo x >x; cp x .envrc",
 			"echo x >x; mv x .envrc", "cp saved y; chmod +x y; mv y .envrc", "rm .envrc", "rm .envrc; echo x >.envrc",
 			"touch .envrc", "chmod 600 .envrc", `py "os.fchmod(os.open('.envrc', os.O_RDWR), 0o666)"`,
+			"rm .envrc && cp saved .envrc", "cp saved z; chmod 600 z; mv z .envrc", "cp saved /tmp/z; chmod 640 /tmp/z; mv /tmp/z .envrc",
+			// No call can be failed for these, so the shell is.
+			": >.envrc", "echo one >.envrc", "(: >.envrc) && echo emptied",
 		} {
 			result := r.denied(script, "write $WS/.envrc")
 			r.expect(len(result.Denials) == 1 && result.Denials[0].Rule == "protected", result, "that denial alone")
@@ -56,14 +58,21 @@ func TestARealChangeToAProtectedFileIsDenied(t *testing.T) {
 		for name, maker := range map[string]string{"a.json.1": "touch ", "tmp": "touch ", "a.json.bak": "cp saved ", "data.json": ": >"} {
 			r.denied(maker+".vscode/"+name, "write $WS/.vscode/"+name)
 		}
-		// No call can be failed for these.
-		for _, script := range []string{
-			": >.envrc", "echo one >.envrc", `py "os.remove('.envrc')"`, "install -m755 saved .envrc",
+		// The script learns of these before it goes on.
+		for _, step := range []string{
+			"truncate -s0 .envrc", "head -n1 saved >.envrc", "install -m755 saved .envrc", "install -m600 saved .envrc",
+			`py "os.remove('.envrc')"`, `py "os.truncate('.envrc', 0)"`, `py "open('.envrc', 'w').close(); print('emptied')"`,
+			`py "os.open('.envrc', os.O_WRONLY | os.O_TRUNC)"`, `py "open('.envrc', 'w')"`, `sh -c ': >.envrc'`,
 			`py "import mmap; f = open('.envrc', 'r+b'); mmap.mmap(f.fileno(), 0)[0] = 65"`,
 		} {
-			r.reported(script, "write $WS/.envrc")
+			result := r.denied(step+" && echo done", "write $WS/.envrc")
+			r.expect(result.Stdout == "" && result.Denials[0].Count == 1, result, "one denial, and no more steps after "+step)
 		}
-		result := r.reported("cp saved .vscode/a.json.1", "write $WS/.vscode/a.json.1")
+		result := r.run(": >.envrc; exit 7")
+		r.expect(result.ExitCode == 7 && result.Restricted, result, "its own exit code")
+		r.denied(`py "import tempfile; fd, name = tempfile.mkstemp(dir='.vscode'); os.write(fd, b'one\ntwo\n')
+os.replace(name, '.vscode/a.json')"`, "write $WS/.vscode/a.json")
+		result = r.denied("cp saved .vscode/a.json.1", "write $WS/.vscode/a.json.1")
 		if after := r.Sh(protectedState); after != before {
 			r.Errorf("got\n%s\nwant\n%s", after, before)
 		}
@@ -94,6 +103,19 @@ func TestAPersonIsAskedOnlyAboutARealChange(t *testing.T) {
 		result, questions = r.asking("{ echo one; echo new; echo more; } >.envrc; cp .envrc seen; echo last >>.envrc", yes)
 		r.expect(result.ExitCode == 0 && !result.Restricted && len(questions) == 1, result, "one question")
 		r.Sh(`test "$(xargs <seen)" = 'one new more'; test "$(xargs <.envrc)" = 'one new more last'`)
+	})
+}
+
+func TestAPersonIsAskedAboutAnEmptiedOrRemovedFile(t *testing.T) {
+	onBothTiers(t, func(r *rig) {
+		r.Sh(protectedFiles)
+		const script = `py "open('.envrc', 'w').close()" && test ! -s .envrc && py "os.remove('.vscode/a.json')"`
+		result, questions := r.asking(script, no)
+		r.expect(result.ExitCode != 0 && result.Restricted && len(questions) == 1, result, "a refusal")
+		r.Sh("cmp saved .envrc")
+		result, questions = r.asking(script, yes)
+		r.expect(result.ExitCode == 0 && !result.Restricted && len(questions) == 2, result, "two questions")
+		r.Sh("test ! -s .envrc -a ! -e .vscode/a.json")
 	})
 }
 

@@ -157,7 +157,8 @@ func New(config Config) (*Broker, error) {
 	b.checkouts = &checkouts{sandbox: s, denier: denier, activity: b.activity, commits: commits, state: config.State}
 	b.reads.tracked = &hiddenTracked{sandbox: s, denier: denier, checkouts: b.checkouts, edited: map[string]bool{}}
 	b.drafts = &drafts{sandbox: s, denier: denier, checkouts: b.checkouts, signals: b.signals, opener: &b.auditor.opener}
-	b.signals.tracer.OnWrite(b.awaitWriteVerdict)
+	b.drafts.failing = map[int]bool{}
+	b.signals.tracer.OnWrite(b.awaitWriteVerdict, b.noteClosing)
 	b.writes = &writes{
 		sandbox:       s,
 		denier:        denier,

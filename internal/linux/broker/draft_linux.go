@@ -27,8 +27,9 @@ type draft struct {
 	original []byte
 	// versions are the contents that the draft may grow into.
 	versions [][]byte
-	// givenMode is a mode that the command has not asked for by chmod.
-	givenMode uint32
+	// owner is the process that began the change, and has to complete it. closer is a thread that is closing the file.
+	owner  int
+	closer int32
 
 	// temporary is set for a new name, which the command is expected to rename onto a protected file.
 	temporary bool
@@ -68,7 +69,6 @@ func (d *draft) stat() (stat unix.Stat_t) {
 func (d *draft) mode() uint32 { return d.stat().Mode & 0o7777 }
 
 func (d *draft) giveMode(mode uint32) {
-	d.givenMode = mode
 	_ = unix.Fchmod(int(d.file.Fd()), mode) // the file is our own
 }
 
@@ -107,13 +107,16 @@ func (d *draft) unchanged() bool {
 	return d.hasMode(d.edit.Stat.Mode) && bytes.Equal(d.content(), d.original)
 }
 
-func (d *draft) hasMode(wanted uint32) bool {
-	mode := d.mode()
-	return mode == wanted&0o7777 || mode == d.givenMode && executesAlike(mode, wanted)
-}
+func (d *draft) hasMode(wanted uint32) bool { return d.mode() == wanted&0o7777 }
 
-// executesAlike is all that is asked of a new file's mode, whose other bits come from the umask or from mkstemp.
-func executesAlike(a, b uint32) bool { return (a^b)&unix.S_IXUSR == 0 }
+// pending reports whether the draft has a change that is yet to be undone or denied.
+func (d *draft) pending() bool { return !d.refused && !d.unchanged() }
+
+// isWhole reports whether the draft's content is one of its versions.
+func (d *draft) isWhole() bool {
+	content := d.content()
+	return slices.ContainsFunc(d.versions, func(version []byte) bool { return bytes.Equal(content, version) })
+}
 
 // strays reports whether the draft has bytes that none of its versions has.
 func (d *draft) strays() bool {

@@ -134,10 +134,10 @@ func (ds *drafts) remove(r *request, e edit, d *draft, predict func() error) (an
 		return proceed, false
 	}
 	d.removed = true
-	return succeed, true
+	return ds.signals.watchThen(r, tracer.Writing, succeed), true
 }
 
-// mayRemake guesses whether a file that is being removed will be made again. If not, the
+// mayRemake guesses whether the process that removes a file will make it again. If not, the
 // command is better off to learn of the denial at once. The file stays either way.
 func (ds *drafts) mayRemake(r *request, path string) bool {
 	if r.Path().Dir != unix.AT_FDCWD {
@@ -147,16 +147,7 @@ func (ds *drafts) mayRemake(r *request, path string) bool {
 		_, taken := ds.checkouts.taken[path]
 		return command == "apply" && taken
 	}
-	if !slices.Contains([]string{"rm", "unlink"}, r.Caller().Programs()[0]) {
-		return true
-	}
-	shell := r.Caller().Parent()
-	if ds.denier.holds.ask != nil || !strings.HasSuffix(shell.Executable(), "sh") {
-		return false
-	}
-	args := shell.Arguments()
-	runsFile := len(args) > 0 && !strings.HasPrefix(args[0], "-")
-	return runsFile || strings.Count(strings.Join(args, " "), filepath.Base(path)) > 1
+	return !slices.Contains([]string{"rm", "unlink"}, r.Caller().Programs()[0])
 }
 
 func (ds *drafts) truncate(r *request, e edit, predict func() error) (answer, bool) {
@@ -169,7 +160,7 @@ func (ds *drafts) truncate(r *request, e edit, predict func() error) (answer, bo
 		return proceed, false
 	}
 	d.rewritten = true
-	return answerFor(d.file.Truncate(size)), true
+	return ds.signals.watchThen(r, tracer.Writing, answerFor(d.file.Truncate(size))), true
 }
 
 // changeAttributes takes the calls with which a program finishes a file that it has written. d may be nil.
@@ -244,7 +235,7 @@ func (w *writes) renameSame(r *request, m move) (outcome answer, same bool) {
 
 func (w *writes) removeIfSame(r *request, m move, original []byte) (removed bool) {
 	leaves := edit{place: m.from, change: guard.Remove}
-	if !m.from.Is(unix.S_IFREG) || !m.from.Seen() || !executesAlike(m.from.Stat.Mode, m.to.Stat.Mode) {
+	if !m.from.Is(unix.S_IFREG) || !m.from.Seen() || m.from.Stat.Mode != m.to.Stat.Mode {
 		return false
 	}
 	if m.predictRename() != nil || w.stoppedBy(leaves) != "" {

@@ -19,7 +19,9 @@ import (
 //
 //   - The protected file is never opened for writing, and the kernel goes on refusing that.
 //   - The tracer shows the broker each write. The first that strays from the file's content is denied, and fails.
-//   - A draft that is left shorter, or removed, is denied when the run ends.
+//   - The process that began the change has to complete it. Its last close of a shorter draft is denied, and fails.
+//     If it leaves any change behind, as a removal, that is denied when it exits, and it does not exit with zero.
+//   - What the tracer cannot see, as under a debugger, is denied when the run ends.
 //
 // A draft reaches the host only if a person grants its path, or if it puts back what git took during this run.
 
@@ -41,6 +43,8 @@ type drafts struct {
 	opener    *opener
 	// all has the oldest first.
 	all []*draft
+	// failing has the processes whose close was denied. Many programs overlook that.
+	failing map[int]bool
 }
 
 // at returns the draft that the command's next call on a path continues, or nil.
@@ -80,6 +84,9 @@ func (ds *drafts) read(path string) (content []byte, ok bool) {
 // draftFor returns the draft of the file that an edit is to, or nil if it can have none.
 func (ds *drafts) draftFor(r *request, e edit) *draft {
 	if d := ds.at(e.Path); d != nil && !d.finished() {
+		if d.unchanged() {
+			d.owner = r.Caller().Process()
+		}
 		return d
 	}
 	original, ok := ds.read(e.Path)
@@ -109,6 +116,7 @@ func (ds *drafts) add(r *request, e edit, original []byte, versions [][]byte) *d
 		return nil
 	}
 	d.denial, d.needs, d.versions = denial, needsOf(ds.view, r, e), versions
+	d.owner = r.Caller().Process()
 	ds.all = append(ds.all, d)
 	return d
 }
@@ -230,7 +238,7 @@ func (ds *drafts) report(ended bool) {
 		if d.inUse && !ended {
 			return false
 		}
-		if !d.refused && !d.unchanged() {
+		if d.pending() {
 			ds.reporter.Denied(d.denial, d.needs...)
 		}
 		return true

@@ -52,10 +52,15 @@ func (s *signals) ptrace(r *request) answer {
 
 // watch has the tracer look at a process's syscalls, after this one.
 func (s *signals) watch(r *request, reason tracer.Reason) answer {
+	return s.watchThen(r, reason, proceed)
+}
+
+// watchThen is watch for a call that the broker has answered for the kernel.
+func (s *signals) watchThen(r *request, reason tracer.Reason, outcome answer) answer {
 	caller := int(r.Thread)
 	return s.later(r, func() answer {
 		s.tracer.Watch(caller, reason)
-		return proceed
+		return outcome
 	})
 }
 

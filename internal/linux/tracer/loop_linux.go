@@ -126,6 +126,9 @@ func (r *Run) handle(self, tid int, status unix.WaitStatus) {
 func (r *Run) report(t *thread) {
 	call, result, ended := t.atSyscall()
 	if !ended {
+		if t.entered != nil && r.watched[t.process]&Writing != 0 {
+			r.reportEntry(*t.entered)
+		}
 		return
 	}
 	if r.watched[t.process]&Writing != 0 && result >= 0 {

@@ -68,3 +68,12 @@ func failCall(tid int, errno unix.Errno) {
 		_ = unix.PtraceSetRegs(tid, &regs) // fails only if it has died
 	}
 }
+
+// setFirstArgument changes the call that a stopped thread is entering.
+func setFirstArgument(tid int, value uint64) {
+	var regs unix.PtraceRegs
+	if unix.PtraceGetRegs(tid, &regs) == nil {
+		regs.Rdi = value
+		_ = unix.PtraceSetRegs(tid, &regs) // fails only if it has died
+	}
+}

@@ -38,3 +38,12 @@ func failCall(tid int, errno unix.Errno) {
 		_ = unix.PtraceSetRegs(tid, &regs) // fails only if it has died
 	}
 }
+
+// setFirstArgument changes the call that a stopped thread is entering.
+func setFirstArgument(tid int, value uint64) {
+	var regs unix.PtraceRegs
+	if unix.PtraceGetRegs(tid, &regs) == nil {
+		regs.Regs[0] = value
+		_ = unix.PtraceSetRegs(tid, &regs) // fails only if it has died
+	}
+}

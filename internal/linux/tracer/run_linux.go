@@ -27,8 +27,9 @@ type Run struct {
 	watched map[int]Reason
 	wanted  func(number uint32) bool
 	failed  func(seccomp.Call, Reason)
-	// written is from [Run.OnWrite].
+	// written and closing are from [Run.OnWrite].
 	written func(seccomp.Call) unix.Errno
+	closing func(seccomp.Call)
 }
 
 // New returns a Run that traces nothing yet.

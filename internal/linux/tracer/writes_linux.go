@@ -6,9 +6,13 @@ import (
 	"github.com/cordon-run/cordon/internal/kernel/seccomp"
 )
 
-// OnWrite names the function for the calls with which a process that is watched for [Writing] has written to a
-// descriptor or closed one. If it returns an error number, the call fails with it. The caller stays stopped meanwhile.
-func (r *Run) OnWrite(written func(seccomp.Call) unix.Errno) { r.written = written }
+// OnWrite names the functions for a process that is watched for [Writing]. The caller stays stopped for each.
+//
+// written gets a write or a close that has ended, and exit_group before it begins. If it returns an error number,
+// the call fails with it, or the process exits with 1 in place of zero. closing gets a close before it begins.
+func (r *Run) OnWrite(written func(seccomp.Call) unix.Errno, closing func(seccomp.Call)) {
+	r.written, r.closing = written, closing
+}
 
 // Written returns the descriptor whose file a call changes.
 func Written(call seccomp.Call) (fd int, ok bool) {
@@ -32,6 +36,23 @@ func (r *Run) reportWrite(call seccomp.Call) {
 	defer mu.Lock()
 	if errno := r.written(call); errno != 0 {
 		failCall(int(call.Thread), errno)
+	}
+}
+
+// reportEntry is reportWrite for a call that has yet to begin.
+func (r *Run) reportEntry(call seccomp.Call) {
+	if call.Number != unix.SYS_CLOSE && call.Number != unix.SYS_EXIT_GROUP {
+		return
+	}
+	mu.Unlock()
+	defer mu.Lock()
+	if call.Number == unix.SYS_CLOSE {
+		r.closing(call)
+		return
+	}
+	denied := r.written(call) != 0
+	if denied && uint8(call.Args[0]) == 0 {
+		setFirstArgument(int(call.Thread), 1)
 	}
 }
 
