@@ -207,3 +207,26 @@ func TestAFirstLoginBesideACacheIsADenial(t *testing.T) {
 		r.denied("D=${CARGO_HOME:-~/.cargo}; mkdir -p $D; echo >$D/credentials.toml", "write $HOME/.cargo/credentials.toml")
 	})
 }
+
+// dotnet makes its default settings on any first run, and opens them again to add a source.
+func TestOnlyAToolsDefaultSettingsArePrivate(t *testing.T) {
+	const enter = "set -e; F=${DOTNET_CLI_HOME:-~}/.nuget/NuGet/NuGet.Config; export F; mkdir -p ${F%/*}; "
+	const first, target = enter + `test -e $F || ./dotnet -c 'echo default >$F'; `, "write $HOME/.nuget/NuGet/NuGet.Config"
+	onBothTiers(t, func(r *rig) {
+		r.Sh("cp /bin/sh dotnet")
+		r.denied(enter+"echo mine >$F", target)
+		r.works(first + "grep default $F")
+		r.denied(enter+"echo mine >$F.new; mv $F.new $F", target)
+		const change = first + `./dotnet -c 'echo mine >>$F'`
+		r.elevate(r.denied(change, target))
+		r.Sh("test ! -e ~/.nuget")
+		r.works(change)
+		r.Sh(`test "$(xargs <~/.nuget/NuGet/NuGet.Config)" = "default mine"`)
+	})
+	onBothTiers(t, func(r *rig) {
+		r.Sh("cp /bin/sh dotnet")
+		r.works(first)
+		r.Write("$HOME/.nuget/NuGet/NuGet.Config", "<configuration/>\n")
+		r.works(first + "grep configuration $F")
+	})
+}

@@ -98,9 +98,27 @@ func (b *Boundary) linkSettings(cache access.ToolCache) {
 		return
 	}
 	for _, name := range cache.Keep {
-		if host := cache.Kept(name); !b.rules.FoundAbsent(host) {
-			b.linkInTemp(host, filepath.Join(privateDirOf(cache), name))
+		host, private := cache.Kept(name), filepath.Join(privateDirOf(cache), name)
+		if b.rules.FoundAbsent(host) {
+			continue
 		}
+		if cache.HasDefault(name) && paths.Exists(host) {
+			b.dropDefault(private)
+		}
+		b.linkInTemp(host, private)
+	}
+}
+
+// dropDefault removes the settings that a tool made for itself before the host had any.
+func (b *Boundary) dropDefault(name string) {
+	temp, err := os.OpenRoot(b.temp.Temp)
+	if err != nil {
+		return
+	}
+	defer temp.Close()
+	info, err := temp.Lstat(name)
+	if err == nil && info.Mode().IsRegular() {
+		_ = temp.Remove(name)
 	}
 }
 

@@ -1,7 +1,10 @@
 package broker
 
 import (
+	"errors"
+	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -19,8 +22,12 @@ type MovedCache struct {
 }
 
 // keptOnHost returns the host's path for a new name in a moved cache that is no cache, such as cargo's bin, or "".
-func (w *writes) keptOnHost(p *place) string {
-	if p.Exists() && !p.Is(unix.S_IFLNK) {
+// A tool's default settings count as new once anything changes them.
+func (w *writes) keptOnHost(r *request, p *place) string {
+	if p.Exists() && !p.Is(unix.S_IFLNK) && !w.isPrivateDefault(p) {
+		return ""
+	}
+	if w.makesDefault(r, p) {
 		return ""
 	}
 	for _, cache := range w.movedCaches {
@@ -31,6 +38,33 @@ func (w *writes) keptOnHost(p *place) string {
 	return ""
 }
 
+// defaultsMaker returns the program that makes default settings at a path in a moved cache, or "".
+func (w *writes) defaultsMaker(path string) string {
+	for _, cache := range w.movedCaches {
+		if cache.First == "" {
+			continue
+		}
+		name, inside := strings.CutPrefix(path, cache.Private+"/")
+		if inside && cache.HasDefault(name) {
+			return cache.First
+		}
+	}
+	return ""
+}
+
+func (w *writes) isPrivateDefault(p *place) bool {
+	return p.Is(unix.S_IFREG) && w.defaultsMaker(p.Path) != ""
+}
+
+// makesDefault reports whether a call is a tool's making of its default settings, which nobody would miss.
+func (w *writes) makesDefault(r *request, p *place) bool {
+	if p.Exists() || !r.how.Has(unix.O_CREAT) {
+		return false
+	}
+	maker := w.defaultsMaker(p.Path)
+	return maker != "" && slices.Contains(r.Caller().Programs(), maker)
+}
+
 // keptLinkBeforeSlash is for a path such as bin/, which leads nowhere while bin is a symlink to a name that the host
 // lacks. It returns that symlink, and nil for any other path.
 func (w *writes) keptLinkBeforeSlash(r *request) *place {
@@ -39,7 +73,7 @@ func (w *writes) keptLinkBeforeSlash(r *request) *place {
 		return nil
 	}
 	p := w.view.Resolve(&r.Request, r.Path().Dir, strings.TrimRight(name, "/"), false)
-	if p == nil || w.keptOnHost(p) == "" {
+	if p == nil || w.keptOnHost(r, p) == "" {
 		return nil
 	}
 	return p
@@ -48,8 +82,8 @@ func (w *writes) keptLinkBeforeSlash(r *request) *place {
 // placeToMake returns where a call is to make the name p. What a tool installs or configures in a moved cache
 // would be lost there, so it is judged and made as the host's. The place is nil if the answer settles the call.
 func (w *writes) placeToMake(r *request, p *place) (*place, answer) {
-	path := w.keptOnHost(p)
-	if path == "" || p.Exists() && !paths.Absent(path) {
+	path := w.keptOnHost(r, p)
+	if path == "" || p.Is(unix.S_IFLNK) && !paths.Absent(path) {
 		return w.reservedFor(r, p), proceed
 	}
 	host := &place{Path: path, Verdict: w.rules().At(path)}
@@ -60,6 +94,12 @@ func (w *writes) placeToMake(r *request, p *place) (*place, answer) {
 		return nil, proceed
 	}
 	w.makeWayTo(paths.Parent(path))
+	if p.Is(unix.S_IFREG) {
+		err := w.moveDefault(p, host)
+		if err != nil {
+			return nil, answerFor(err)
+		}
+	}
 	host = w.resolve(r, path, false)
 	dir, err := w.view.Open(paths.Parent(p.Path), unix.O_DIRECTORY)
 	if err != nil {
@@ -72,6 +112,33 @@ func (w *writes) placeToMake(r *request, p *place) (*place, answer) {
 	_ = unix.Symlinkat(path, dir, filepath.Base(p.Path)) // it may be there already
 	w.fastPath.Invalidate(r.Now)
 	return host, proceed
+}
+
+// moveDefault takes private default settings to their granted place, so that the change to them is made there.
+func (w *writes) moveDefault(private, host *place) error {
+	content, err := w.view.ReadFile(private.Path, maxDraft)
+	if err != nil {
+		return err
+	}
+	w.beforeChange(host)
+	outcome := w.inHostDir(host.Path, func(dir int, name string) error {
+		fd, err := unix.Openat(dir, name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o600)
+		if err != nil {
+			return err
+		}
+		file := os.NewFile(uintptr(fd), name)
+		_, err = file.Write(content)
+		return errors.Join(err, file.Close())
+	})
+	if outcome != succeed && outcome != answer(unix.EEXIST) {
+		return unix.Errno(outcome)
+	}
+	dir, err := w.view.Open(paths.Parent(private.Path), unix.O_DIRECTORY)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(dir)
+	return unlink(dir, filepath.Base(private.Path), false)
 }
 
 // makeWayTo makes the host's directories that lead to a granted name.

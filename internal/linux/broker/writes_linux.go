@@ -125,7 +125,7 @@ func (w *writes) unplaced(r *request) answer {
 }
 
 func (w *writes) open(r *request, p *place) answer {
-	if r.how.Has(unix.O_CREAT) && !p.Exists() {
+	if r.how.Has(unix.O_CREAT) && !p.Exists() || w.isPrivateDefault(p) {
 		made, outcome := w.placeToMake(r, p)
 		if made == nil {
 			return outcome

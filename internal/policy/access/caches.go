@@ -2,7 +2,6 @@ package access
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/base/paths"
@@ -103,9 +102,7 @@ func (r *Rules) KeptFor(cache ToolCache, private, path string) string {
 		return ""
 	}
 	for _, name := range cache.Keep {
-		// A tool makes a settings file further down by itself, on its first run.
-		isNested := strings.Contains(strings.TrimPrefix(name, "../"), "/")
-		if !isNested && path == paths.Join(private, name) {
+		if path == paths.Join(private, name) {
 			return paths.Canonical(cache.Kept(name))
 		}
 	}

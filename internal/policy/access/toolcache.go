@@ -23,6 +23,8 @@ type ToolCache struct {
 	// Keep names what in Dir is not cache: a change to it should be asked for,
 	// not made in private and lost.
 	Keep []string
+	// First is the program that makes its default settings by itself. See [ToolCache.HasDefault].
+	First string
 	// Cold names what in Dir must not be reached by symlinks.
 	Cold []string
 	// As is where Dir lies in the directory that [ToolCache.Redirect] is given.
@@ -45,6 +47,11 @@ func (c ToolCache) Kept(name string) string {
 		return paths.Join(c.Spelling, name)
 	}
 	return c.Dir + "/" + name
+}
+
+// HasDefault reports whether a name below Dir is a kept file that First makes on its first run.
+func (c ToolCache) HasDefault(name string) bool {
+	return c.First != "" && strings.Contains(name, "/") && slices.Contains(c.Keep, name)
 }
 
 // Redirect returns the variable that makes the tool use dir instead.
@@ -90,6 +97,8 @@ func parseCache(fields []string) ToolCache {
 			c.As = value
 		case "keep":
 			c.Keep = strings.Split(value, ",")
+		case "first":
+			c.First = value
 		case "cold":
 			c.Cold = strings.Split(value, ",")
 		case "if":
