@@ -49,6 +49,17 @@ func TestTheRootLooksLikeTheHosts(t *testing.T) {
 	r.expect(result.Stdout == r.Sh(describe), result, "what the host shows")
 }
 
+func TestAWalkOfOneFileSystemGetsPastTheRoot(t *testing.T) {
+	r := newTripwireRig(t)
+	// Python has a signal handler, so it is traced already. In /tmp it also stops at each syscall.
+	const describe = `find / -xdev -maxdepth 2 -path '/[!u]*' -prune -o -path /usr/bin -print
+		stat -c '%d %i' / /usr/..; test / -ef /usr/..
+		for dir in . /tmp; do (cd $dir; python3 -c 'import os
+print(os.stat("/").st_dev, os.fstat(os.open("/", 0)).st_ino, os.path.ismount("/usr"))'); done`
+	result := r.works(r.inFile(describe))
+	r.expect(result.Stdout == r.Sh(describe), result, "what the host shows")
+}
+
 func TestEachWayToReadAHiddenFileTrips(t *testing.T) {
 	const enter = `d = os.open(os.path.expanduser("~"), os.O_PATH); `
 	for name, c := range map[string]struct{ script, target string }{

@@ -57,7 +57,7 @@ func gatesOf(rules *access.Rules) (gates []string, ok bool) {
 // The guess never decides what is readable.
 func suitsListener(cmd cordon.Command, rules *access.Rules) bool {
 	words := wordsOf(cmd.Args)
-	// With them the root is a file system of its own, so `find / -xdev` and `du -x /` would stop there.
+	// With them each directory in the root is a mount, and the root does not follow the host's.
 	if slices.Contains(words, "/") {
 		return true
 	}

@@ -58,10 +58,36 @@ func (b *Broker) judgeRead(r *request, trip tripwire.Trip) answer {
 	switch {
 	case trip.Kind == tripwire.MaskOpened || trip.Kind == tripwire.MaskExamined:
 		return b.masks.supply(r, b.masked[trip.Mask])
+	case trip.Kind == tripwire.AtRoot:
+		return b.showHostsRoot(r)
 	case b.fastPath.IsPlainRead(&r.Request):
 		return proceed
 	}
 	return b.judgeAction(r)
+}
+
+// showHostsRoot has a stat of the root directory return the host's device and inode numbers, which no FUSE server can.
+// `find / -xdev` and `du -x /` would otherwise take each directory in it for another file system.
+func (b *Broker) showHostsRoot(r *request) answer {
+	caller, call, id, buffer := r.Caller(), r.Number, r.ID, r.StatBuffer()
+	var own, host unix.Stat_t
+	if buffer == 0 || unix.Stat("/", &host) != nil {
+		return proceed
+	}
+	root, err := b.view.Open("/", unix.O_DIRECTORY)
+	if err != nil {
+		return proceed
+	}
+	defer unix.Close(root)
+	if unix.Fstat(root, &own) != nil {
+		return proceed
+	}
+	// Without the broker's lock, which the tracer may need before it can go on.
+	b.tasks.start(func() {
+		b.signals.tracer.AfterCall(int(caller), func() { caller.ReplaceIdentity(call, buffer, &own, &host) })
+		b.tasks.post(func() { b.trips.Continue(id) })
+	})
+	return answered
 }
 
 // traced is the source of the calls that the tracer reports. They have failed already.

@@ -49,6 +49,49 @@ func (r *Request) ReturnGivenStat(stat *unix.Stat_t, waiting func() bool) error 
 	}), waiting)
 }
 
+// StatBuffer returns the address that a stat or an fstat fills in, and zero for any other call.
+func (r *Request) StatBuffer() uint64 {
+	switch {
+	case r.Number == unix.SYS_FSTAT:
+		return r.Args[1]
+	case r.IsStat():
+		return r.Value()
+	}
+	return 0
+}
+
+// ReplaceIdentity gives the status that a stopped thread's call has filled in another file's
+// device and inode numbers, if it has those of old.
+func (t Thread) ReplaceIdentity(call uint32, buffer uint64, old, other *unix.Stat_t) {
+	memory, err := os.OpenFile(t.Proc("mem"), os.O_RDWR, 0)
+	if err != nil {
+		return
+	}
+	defer memory.Close()
+	if call == unix.SYS_STATX {
+		amend(memory, buffer, func(stat *unix.Statx_t) bool {
+			matches := unix.Mkdev(stat.Dev_major, stat.Dev_minor) == old.Dev && stat.Ino == old.Ino
+			stat.Dev_major, stat.Dev_minor, stat.Ino = unix.Major(other.Dev), unix.Minor(other.Dev), other.Ino
+			return matches
+		})
+		return
+	}
+	amend(memory, buffer, func(stat *unix.Stat_t) bool {
+		matches := stat.Dev == old.Dev && stat.Ino == old.Ino
+		stat.Dev, stat.Ino = other.Dev, other.Ino
+		return matches
+	})
+}
+
+// amend reads a value from a process's memory, and writes it back if change says so.
+func amend[T any](memory *os.File, address uint64, change func(*T) bool) {
+	var value T
+	_, err := memory.ReadAt(bytesOf(&value), int64(address))
+	if err == nil && change(&value) {
+		_, _ = memory.WriteAt(bytesOf(&value), int64(address)) // or it keeps the kernel's answer
+	}
+}
+
 func (r *Request) returnStatus(status []byte, waiting func() bool) error {
 	memory, err := os.OpenFile(r.Caller().Proc("mem"), os.O_WRONLY, 0)
 	if err != nil {

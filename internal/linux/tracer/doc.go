@@ -23,6 +23,7 @@
 // In a sandbox with tripwires it has a second job. For the rare process whose reads those cannot name,
 // it stops at every syscall and reports the ones that failed. See [Run.Watch].
 // In the same way it reports the writes to a copy of a protected file, and can fail them. See [Run.OnWrite].
+// And it stops a thread once after a stat of the root directory. See [Run.AfterCall].
 //
 // The boundary does not depend on any of this.
 package tracer

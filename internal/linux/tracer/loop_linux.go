@@ -30,6 +30,8 @@ type thread struct {
 	// stepping is set while it stops at each syscall. entered is the one that it is in.
 	stepping bool
 	entered  *seccomp.Call
+	// amend is from [Run.AfterCall], for its next stop.
+	amend func()
 }
 
 // trace attaches to a process, and serves it and its children until all have ended or been detached.
@@ -82,6 +84,10 @@ func (r *Run) handle(self, tid int, status unix.WaitStatus) {
 	if t == nil {
 		_ = ptrace(unix.PTRACE_DETACH, tid, 0)
 		return
+	}
+	if t.amend != nil {
+		t.amend()
+		t.amend = nil
 	}
 	request, signal := unix.PTRACE_CONT, unix.Signal(0)
 	switch int(status >> 16) {

@@ -40,15 +40,21 @@ func (c *callers) isReading(thread int32) bool {
 
 // read returns a command's syscall, if it is a read that the listener has not seen.
 func (c *callers) read(thread int32) (seccomp.Call, bool) {
+	call, ok := c.syscallOf(thread)
+	if !ok || !slices.Contains(c.plan.Reads, call.Number) {
+		return seccomp.Call{}, false
+	}
+	return call, c.plan.Filter.Decide(call.Number, call.Args) != seccomp.Notify
+}
+
+// syscallOf returns the syscall that a command's thread is in.
+func (c *callers) syscallOf(thread int32) (seccomp.Call, bool) {
 	if !c.isCommand(thread) {
 		return seccomp.Call{}, false
 	}
 	call, ok := parseSyscall(c.awaitSleep(thread))
-	if !ok || !slices.Contains(c.plan.Reads, call.Number) {
-		return seccomp.Call{}, false
-	}
 	call.Thread = thread
-	return call, c.plan.Filter.Decide(call.Number, call.Args) != seccomp.Notify
+	return call, ok
 }
 
 // awaitSleep returns /proc/TID/syscall, which has the arguments only once the thread has gone to sleep.

@@ -19,6 +19,8 @@ const (
 	AtCover Kind = iota + 1
 	// AtGate goes on whatever the answer is.
 	AtGate
+	// AtRoot is for a call that examines the root directory. It too goes on.
+	AtRoot
 	// MaskOpened and MaskExamined need [Channel.ReturnFile] to succeed. They come with no syscall.
 	MaskOpened
 	MaskExamined

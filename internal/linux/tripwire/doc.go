@@ -6,6 +6,7 @@
 //
 //	opens a cover, or looks for a name in one     a hidden or unlisted place
 //	passes through a gate                         /tmp and /dev, where the host has other files than the sandbox
+//	examines the root directory                   the broker gives it the host's device number
 //	opens or examines a masked file               the broker supplies the copy
 //
 // The server then reads the caller's syscall from /proc, and the broker judges it as if the listener had sent it:

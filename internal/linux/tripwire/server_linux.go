@@ -143,7 +143,21 @@ func (s *server) examine(r fuse.Request, n *node) {
 		s.examineMask(r, n)
 		return
 	}
+	if n.isHostsRoot() {
+		s.examineRoot(r, n)
+		return
+	}
 	s.conn.ReplyAttr(r.ID, n.entry())
+}
+
+func (s *server) examineRoot(r fuse.Request, root *node) {
+	describe := func(unix.Errno, int) { s.conn.ReplyAttr(r.ID, root.entry()) }
+	call, ok := s.callers.syscallOf(r.Thread)
+	if !ok {
+		describe(0, noFile)
+		return
+	}
+	s.report(r, Trip{Call: call, Kind: AtRoot}, describe)
 }
 
 func (s *server) open(r fuse.Request, n *node) {

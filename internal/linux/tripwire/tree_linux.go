@@ -113,8 +113,14 @@ func (n *node) entry() fuse.Entry {
 		entry.AttrValid = 0
 	default:
 	}
+	if n.isHostsRoot() {
+		entry.AttrValid = 0
+	}
 	return entry
 }
+
+// isHostsRoot is false for a root that is itself a cover.
+func (n *node) isHostsRoot() bool { return n.attr.Inode == fuse.Root && n.role == mounts.Plain }
 
 // permits reports whether the owner's part of the mode allows an access. The mount refuses writes by itself.
 func (n *node) permits(access uint32) bool { return access&^(n.attr.Mode>>6) == 0 }
