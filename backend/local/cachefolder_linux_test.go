@@ -135,6 +135,9 @@ func TestAStoreIsUsedAtItsOwnPath(t *testing.T) {
 		if run("test -f $S/store/d/new; cp $S/store/d/new $S/store/old .; grep -q new new; grep -q more old") {
 			r.Error("the store was not readable")
 		}
+		if run("rm $S/store/old; test ! -e $S/store/old; not cat $S/store/old") {
+			r.Error("a removal from the store was a denial")
+		}
 		if !run("mkdir $S/global") {
 			r.Error("a global install was no denial")
 		}

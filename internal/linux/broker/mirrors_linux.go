@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"errors"
 	"path/filepath"
 
 	"golang.org/x/sys/unix"
@@ -146,6 +147,9 @@ func (m *mirrors) read(r *request, follow bool) (answer, bool) {
 	if !at.diverted {
 		return proceed, false
 	}
+	if m.lacks(at.path) {
+		return answer(unix.ENOENT), true
+	}
 	p := m.own(r, at.path, follow)
 	if p == nil || !p.Exists() {
 		return proceed, false
@@ -162,6 +166,15 @@ func (m *mirrors) read(r *request, follow bool) (answer, bool) {
 		return answer(unix.ENOTDIR), true
 	}
 	return m.perform(r, p)
+}
+
+// lacks reports whether a name is missing from a directory that was copied up. The host may still have what was removed.
+func (m *mirrors) lacks(path string) bool {
+	fd, err := m.view.Open(path, unix.O_NOFOLLOW)
+	if err == nil {
+		_ = unix.Close(fd)
+	}
+	return errors.Is(err, unix.ENOENT)
 }
 
 func (m *mirrors) stat(r *request, p *place) answer {
