@@ -82,10 +82,20 @@ func (c *Config) keys() []key {
 
 func setRefuseMissing(c *Config, s setting, trusted bool) error {
 	text, err := s.choice("true", "false")
-	if err == nil && c.takes(s, trusted || text == "true" || !c.Policy.RefuseMissing) {
-		c.Policy.RefuseMissing = text == "true"
+	if err != nil {
+		return err
 	}
-	return err
+	c.setSwitch(s, trusted, &c.Policy.RefuseMissing, text == "true", true)
+	return nil
+}
+
+// setSwitch lets a file that is not trusted move a switch only to its narrower position.
+func (c *Config) setSwitch(s setting, trusted bool, field *bool, position, narrower bool) {
+	widens := position != narrower && *field == narrower
+	taken := c.takes(s, trusted || !widens)
+	if taken {
+		*field = position
+	}
 }
 
 func (c *Config) level(tool runner.Tool) key {

@@ -61,10 +61,11 @@ func parseNoise(item value) (noise cordon.Noise, err error) {
 
 func setDefaultNoise(c *Config, s setting, trusted bool) error {
 	text, err := s.choice("true", "false")
-	if err == nil && c.takes(s, trusted || text == "false" || !c.noDefaultNoise) {
-		c.noDefaultNoise = text == "false"
+	if err != nil {
+		return err
 	}
-	return err
+	c.setSwitch(s, trusted, &c.noDefaultNoise, text == "false", true)
+	return nil
 }
 
 func showNoise(c *Config) (shown []string) {

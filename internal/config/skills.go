@@ -33,10 +33,11 @@ func (c *Config) skillKeys() []key {
 func onOff(name string, field *bool) key {
 	return key{name, func(c *Config, s setting, trusted bool) error {
 		text, err := s.choice("true", "false")
-		if err == nil && c.takes(s, trusted || text == "false" || *field) {
-			*field = text == "true"
+		if err != nil {
+			return err
 		}
-		return err
+		c.setSwitch(s, trusted, field, text == "true", false)
+		return nil
 	}, func(*Config) []string { return []string{strconv.FormatBool(*field)} }}
 }
 

@@ -69,7 +69,7 @@ func FindTrust(rules *access.Rules, env []string, dir string, named []string) (t
 		if filepath.IsAbs(own) {
 			t.Roots = append(t.Roots, own)
 		}
-		if given == own && filepath.IsAbs(own) || given != "" && rules.At(paths.Canonical(given)).ShowsHost() {
+		if mayAddBundle(rules, given, own) {
 			t.Extra = append(t.Extra, given)
 		}
 	}
@@ -84,10 +84,21 @@ func FindTrust(rules *access.Rules, env []string, dir string, named []string) (t
 	return t, nil
 }
 
+// mayAddBundle reports whether the bundle that the command's variable names is the caller's own, or one it can read.
+func mayAddBundle(rules *access.Rules, given, own string) bool {
+	if given == own && filepath.IsAbs(own) {
+		return true
+	}
+	return given != "" && rules.At(paths.Canonical(given)).ShowsHost()
+}
+
 // isCoverable is false for a file that the command may write, as it is then meant to have the real one.
 func isCoverable(rules *access.Rules, path string) bool {
 	at := rules.At(path)
-	return at.ShowsHost() && !at.Write && paths.Exists(path) && !paths.IsDir(path)
+	if !at.ShowsHost() || at.Write {
+		return false
+	}
+	return paths.Exists(path) && !paths.IsDir(path)
 }
 
 // javaStores lists the cacerts of each JDK that is likely to run. Java reads no variable but one that it announces.

@@ -75,12 +75,13 @@ func (g *GitLogins) hasLoginInside(to hosts.Target, network cordon.Network, env 
 		path := paths.Canonical(rules.Home + "/" + name)
 		return paths.Exists(path) && rules.At(path).ShowsHost() && !rules.IsMasked(path)
 	}
+	hasGitHubLogin := func() bool { return given("GH_TOKEN") || given("GITHUB_TOKEN") || opened(".config/gh/hosts.yml") }
 	return slices.ContainsFunc(g.config.helpers(), func(helper gitrepo.Setting) bool {
 		switch {
 		case strings.HasPrefix(helper.Value, "store"):
 			return opened(".git-credentials") || opened(".config/git/credentials")
 		case strings.Contains(helper.Value, "gh auth git-credential"):
-			return to.Name == "github.com" && (given("GH_TOKEN") || given("GITHUB_TOKEN") || opened(".config/gh/hosts.yml"))
+			return to.Name == "github.com" && hasGitHubLogin()
 		}
 		return slices.ContainsFunc(network.Secrets, func(s cordon.Secret) bool { return strings.Contains(helper.Value, s.Name) })
 	})

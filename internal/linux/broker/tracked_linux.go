@@ -48,8 +48,11 @@ func (h *hiddenTracked) answer(r *request, p *place) (outcome answer, handled bo
 	if p.Is(unix.S_IFDIR) {
 		return h.answerForDirectory(r, p, opens)
 	}
+	if !opens && !r.IsStat() {
+		return proceed, false
+	}
 	entry, tracked := h.entries[p.Path]
-	if !tracked || !p.Is(unix.S_IFREG) || !opens && !r.IsStat() {
+	if !tracked || !p.Is(unix.S_IFREG) {
 		return proceed, false
 	}
 	staged, err := h.blob(entry)

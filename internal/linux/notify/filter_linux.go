@@ -61,7 +61,10 @@ func filter(scope Scope, tripwires bool) []seccomp.Rule {
 // IsRead reports whether a syscall can read or examine a file by name, unseen by [FilterBesideTripwires].
 func IsRead(call uint32) bool {
 	s := shapes[call]
-	return s.path != 0 && (s.action == Probe || s.action == Access || s.action == Open)
+	if s.path == 0 {
+		return false
+	}
+	return s.action == Probe || s.action == Access || s.action == Open
 }
 
 // ReadCalls lists those syscalls.

@@ -44,7 +44,10 @@ func (s Start) AsModule(file string, script []byte, byName bool) Start {
 	module := strings.ReplaceAll(stem, "/", ".")
 	importable := !strings.Contains(stem, ".") && ModuleFiles(module) != nil
 	// uv takes only a file.
-	if (byName || relative) && importable && !s.Packages {
+	if !importable || s.Packages {
+		return s
+	}
+	if byName || relative {
 		s.Args = append(s.Args, "-c", fmt.Sprintf(runModule, module))
 	}
 	return s

@@ -108,10 +108,20 @@ func (s *Server) route(pattern string, handle func(*sandbox, http.ResponseWriter
 	})
 }
 
+func isComplete(request sdk.CreateSandboxRequest) bool {
+	if request.Image == nil || request.Image.URI == "" {
+		return false
+	}
+	if len(request.Entrypoint) == 0 || request.ResourceLimits == nil {
+		return false
+	}
+	return request.Timeout != nil && *request.Timeout >= 60
+}
+
 func (s *Server) create(w http.ResponseWriter, r *http.Request) {
 	var request sdk.CreateSandboxRequest
-	if err := json.NewDecoder(r.Body).Decode(&request); err != nil || request.Image == nil || request.Image.URI == "" ||
-		len(request.Entrypoint) == 0 || request.ResourceLimits == nil || request.Timeout == nil || *request.Timeout < 60 {
+	err := json.NewDecoder(r.Body).Decode(&request)
+	if err != nil || !isComplete(request) {
 		fail(w, http.StatusUnprocessableEntity, "INVALID_PARAMETER", "image, entrypoint, resourceLimits and a timeout of at least 60 are needed")
 		return
 	}

@@ -36,13 +36,21 @@ func (s spot) listed() bool {
 	return !s.hidden() || !s.parent().hidden() || slices.ContainsFunc(s.zone.Rules.Below(s.path), access.Node.ShowsHost)
 }
 
+// withholds reports whether something is there that the command may not learn of.
+func (v View) withholds(s spot) bool {
+	if s.node != nil && !s.listed() {
+		return true
+	}
+	return s.outside() && !v.rules.At(s.path).Read && paths.Exists(s.path)
+}
+
 // find is walk for something that has to exist.
 func (v View) find(name string, follow bool) (spot, error) {
 	s, err := v.walk(name, follow)
 	switch {
 	case err != nil:
 		return s, err
-	case s.node != nil && !s.listed(), s.outside() && !v.rules.At(s.path).Read && paths.Exists(s.path):
+	case v.withholds(s):
 		return s, v.denyRead(s)
 	case s.node == nil:
 		return s, syscall.ENOENT
