@@ -189,6 +189,28 @@ func TestRequestsOutsideTheRulesAreDeniedAndCanBeGranted(t *testing.T) {
 	})
 }
 
+func TestARuleForGETIsNoWayToUpload(t *testing.T) {
+	r := newRig(t)
+	a := r.api()
+	r.policy.Network.Requests = []string{"GET " + a.host + "/**", "POST " + a.host + "/socket"}
+	const upgrade = ` --http1.1 -m 5 -H Upgrade:websocket -H Connection:Upgrade -H Sec-WebSocket-Version:13 -H Sec-WebSocket-Key:a `
+	socket := `py 'import sys, http.client as h
+c = h.HTTPSConnection(sys.argv[1])
+c.request("GET", "/socket", headers={"Upgrade": "websocket", "Connection": "Upgrade", "Sec-WebSocket-Key": "a", "Sec-WebSocket-Version": "13"})
+assert c.getresponse().status == 101' ` + a.host
+	r.works("not curl -sf -X POST" + upgrade + a.url + "/socket")
+	for _, version := range []string{"--http1.1", "--http2"} {
+		upload := " | curl -sf -X GET -T - " + version + " " + a.url + "/upload"
+		r.works("true" + upload)
+		r.denied("echo data"+upload, "request GET-WITH-BODY "+a.host+"/upload")
+	}
+	r.elevate(r.denied("curl -sf -X GET -d data "+a.url+"/upload", "request GET-WITH-BODY "+a.host+"/upload"))
+	r.works("echo data | curl -sf -X GET -T - " + a.url + "/upload | grep -x 5")
+	r.elevate(r.denied(socket, "request WEBSOCKET "+a.host+"/socket"))
+	result := r.works(socket)
+	r.expect(a.saw("GET /socket") == 1, result, "only the granted WebSocket")
+}
+
 func TestAmbiguousRequestsAreNeverPassedOn(t *testing.T) {
 	r := newRig(t)
 	a := r.api()

@@ -9,6 +9,7 @@ import (
 	"crypto/x509/pkix"
 	"net"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 )
@@ -23,6 +24,7 @@ type authority struct {
 }
 
 // newAuthority returns a CA that can vouch for nothing outside the domains and the ranges.
+// A domain is one name, or starts with "*.".
 func newAuthority(domains, ranges []string) (*authority, error) {
 	template := &x509.Certificate{
 		Subject:                     pkix.Name{CommonName: "Cordon run " + rand.Text()[:12]},
@@ -33,8 +35,8 @@ func newAuthority(domains, ranges []string) (*authority, error) {
 		IsCA:                        true,
 		MaxPathLenZero:              true,
 		PermittedDNSDomainsCritical: true,
-		PermittedDNSDomains:         slices.Clone(domains),
 	}
+	template.PermittedDNSDomains, template.ExcludedDNSDomains = nameConstraints(domains)
 	for _, text := range ranges {
 		_, permitted, err := net.ParseCIDR(text)
 		if err != nil {
@@ -68,6 +70,23 @@ func newAuthority(domains, ranges []string) (*authority, error) {
 	}
 	a.certificate, err = x509.ParseCertificate(der)
 	return a, err
+}
+
+// nameConstraints excludes what lies below a name, as X.509 permits that with the name.
+// An exclusion outweighs a permission, so there is none above or below another of the domains that needs the names.
+func nameConstraints(domains []string) (permitted, excluded []string) {
+	for _, domain := range slices.Compact(slices.Sorted(slices.Values(domains))) {
+		name := strings.TrimPrefix(domain, "*.")
+		permitted = append(permitted, name)
+		needsBelow := func(other string) bool {
+			above, isWildcard := strings.CutPrefix(other, "*")
+			return strings.HasSuffix(other, "."+name) || isWildcard && strings.HasSuffix(name, above)
+		}
+		if !slices.ContainsFunc(domains, needsBelow) {
+			excluded = append(excluded, "."+name)
+		}
+	}
+	return permitted, excluded
 }
 
 func only(ip net.IP) *net.IPNet { return &net.IPNet{IP: ip, Mask: net.CIDRMask(8*len(ip), 8*len(ip))} }

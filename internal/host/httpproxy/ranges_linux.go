@@ -19,7 +19,7 @@ const toTheEnd = math.MaxInt64 / 2
 // widenRange asks for a margin around the range that a request wants, which it returns. A secret
 // could otherwise be fetched in pieces, of which none is enough to be found.
 func widenRange(r *http.Request, margin int64) (wanted *byteRange) {
-	if r.Method != http.MethodGet && r.Method != http.MethodHead {
+	if !onlyReads(r.Method) {
 		return nil
 	}
 	// Azure's own header counts for more.

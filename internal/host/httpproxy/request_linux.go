@@ -1,8 +1,10 @@
 package httpproxy
 
 import (
+	"bufio"
 	"context"
 	"encoding/base64"
+	"errors"
 	"io"
 	"net/http"
 	"net/url"
@@ -21,6 +23,7 @@ const lastWord = time.Second
 
 // ServeHTTP has a request judged, and passes it on if it may.
 func (l *link) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	dropEmptyBody(r)
 	l.serving.RLock()
 	defer l.serving.RUnlock()
 	ctx, cancel := context.WithCancel(l.alive)
@@ -70,7 +73,7 @@ func explain(w http.ResponseWriter, status int, text string) {
 // describe returns what there is to judge. The path in it is the very one that would be sent.
 func (l *link) describe(r *http.Request) inspect.Question {
 	path, _, _ := strings.Cut(r.RequestURI, "?")
-	q := inspect.Question{Method: r.Method, Path: hosts.EscapePath(path), Fault: l.fault(r), Override: override(r)}
+	q := inspect.Question{Method: methodOf(r), Path: hosts.EscapePath(path), Fault: l.fault(r), Override: override(r)}
 	if !strings.HasPrefix(path, "/") {
 		q.Path, q.Fault = "/", "names no path of its host"
 	}
@@ -81,6 +84,40 @@ func (l *link) describe(r *http.Request) inspect.Question {
 		}
 	}
 	return q
+}
+
+// methodOf returns the method that a rule must name.
+func methodOf(r *http.Request) string {
+	switch {
+	case opensWebSocket(r):
+		return hosts.WebSocket
+	case onlyReads(r.Method) && r.ContentLength != 0:
+		return r.Method + hosts.WithBody
+	}
+	return r.Method
+}
+
+func onlyReads(method string) bool { return method == http.MethodGet || method == http.MethodHead }
+
+// opensWebSocket is false for any other request with that header, which is passed on without it.
+func opensWebSocket(r *http.Request) bool {
+	return r.Method == http.MethodGet && r.ContentLength == 0 && isWebSocket(r.Header)
+}
+
+// dropEmptyBody is for clients that end each request, also a GET, with an empty chunk or frame.
+func dropEmptyBody(r *http.Request) {
+	if !onlyReads(r.Method) || r.ContentLength >= 0 {
+		return
+	}
+	body := bufio.NewReader(r.Body)
+	if _, err := body.Peek(1); errors.Is(err, io.EOF) {
+		r.ContentLength, r.Trailer = 0, nil
+		return
+	}
+	r.Body = struct {
+		io.Reader
+		io.Closer
+	}{body, r.Body}
 }
 
 // fault says what is ambiguous about a request, apart from its method and its path.
@@ -240,7 +277,7 @@ func (l *link) outgoing(ctx context.Context, r *http.Request, path string) *http
 	if mentions(r.Header, "Te", "trailers") {
 		out.Header.Set("Te", "trailers")
 	}
-	if isWebSocket(r.Header) {
+	if opensWebSocket(r) {
 		out.Header.Set("Connection", "Upgrade")
 		out.Header.Set("Upgrade", "websocket")
 	}

@@ -2,7 +2,7 @@ package httpproxy
 
 import (
 	"bytes"
-	"encoding/base64"
+	"cmp"
 	"encoding/binary"
 	"encoding/hex"
 	"encoding/json"
@@ -21,58 +21,97 @@ import (
 // A scrubber puts stand-ins in place of secrets, in the forms in which servers echo them.
 // It never changes a length. It is for one response.
 type scrubber struct {
-	// forms is sorted with the longest first.
-	forms []form
 	// A form is looked for only around a sample of four bytes that is in grams. Each form spans such a sample.
 	grams  [1 << 10]uint64
 	stride int
+	// anchors is sorted by sample, and then with the longest form first.
+	anchors []anchor
+	forms   []form
+	// reach is the length of the longest form, with its line breaks.
+	reach int
 	// inForm has the bytes that could be part of a form.
 	inForm [256]bool
 	found  bool
 	buffer []byte
 }
 
-type form struct{ secret, standIn []byte }
+// An anchor says where a form has a sample.
+type anchor struct {
+	sample uint32
+	offset int
+	form   *form
+}
 
-const gramSize = 4
+const gramSize, maxStride = 4, 64
 
-// newScrubber looks for swaps in every encoding, and for exact ones as they are.
+// newScrubber looks for swaps in every encoding and in pieces, and for exact ones as they are.
 func newScrubber(swaps, exact []inspect.Swap) *scrubber {
-	s := &scrubber{}
-	for _, swap := range exact {
-		s.add(swap.Value, swap.StandIn)
-	}
-	for _, swap := range swaps {
-		standIns := encodings(fit(swap.StandIn, len(swap.Value)))
-		for i, encoded := range encodings(swap.Value) {
-			s.add(encoded, standIns[i])
-		}
-	}
+	s := &scrubber{forms: formsOf(swaps, exact)}
 	if !s.active() {
 		return s
 	}
 	slices.SortStableFunc(s.forms, func(a, b form) int { return len(b.secret) - len(a.secret) })
-	s.stride = min(len(s.forms[len(s.forms)-1].secret)-gramSize+1, 64)
+	longest := len(s.forms[0].secret)
+	s.reach = longest + maxLineBreak*(longest/minLine+1)
+	s.stride = maxStride
+	for i := range s.forms {
+		s.stride = min(s.stride, s.forms[i].widestStride())
+	}
 	// All of these, or what is held back of a stream would tell which ones a secret has.
-	for _, c := range []byte("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789+/=_-%") {
+	for _, c := range []byte(base64Signs + "=%") {
 		s.inForm[c] = true
 	}
-	for _, f := range s.forms {
-		for i := range s.stride {
-			word, bit := gramAt(f.secret, i)
-			s.grams[word] |= bit
-		}
-		for _, c := range f.secret {
-			s.inForm[c] = true
-		}
+	for i := range s.forms {
+		s.index(&s.forms[i])
 	}
+	slices.SortFunc(s.anchors, func(a, b anchor) int {
+		return cmp.Or(cmp.Compare(a.sample, b.sample), len(b.form.secret)-len(a.form.secret))
+	})
 	return s
 }
 
-func (s *scrubber) add(secret, standIn string) {
-	known := slices.ContainsFunc(s.forms, func(f form) bool { return string(f.secret) == secret })
-	if !known && len(secret) >= gramSize {
-		s.forms = append(s.forms, form{[]byte(secret), []byte(fit(standIn, len(secret)))})
+func formsOf(swaps, exact []inspect.Swap) (forms []form) {
+	known := map[string]bool{}
+	add := func(kind formKind, secrets, standIns []string) {
+		for i, secret := range secrets {
+			if !known[secret] && len(secret) >= gramSize {
+				known[secret] = true
+				forms = append(forms, form{[]byte(secret), []byte(fit(standIns[i], len(secret))), kind})
+			}
+		}
+	}
+	for _, swap := range exact {
+		add(wrapped, []string{swap.Value}, []string{swap.StandIn})
+	}
+	for _, swap := range swaps {
+		standIn := fit(swap.StandIn, len(swap.Value))
+		add(unbroken, encodings(swap.Value), encodings(standIn))
+		add(wrapped, inBase64(swap.Value), inBase64(standIn))
+	}
+	for _, swap := range swaps {
+		standIn := fit(swap.StandIn, len(swap.Value))
+		for _, at := range piecesOf(swap.Value) {
+			secret, shown := swap.Value[at.start:at.end], standIn[at.start:at.end]
+			add(piece, append(inBase64(secret), secret), append(inBase64(shown), shown))
+		}
+	}
+	return forms
+}
+
+func (s *scrubber) index(f *form) {
+	offsets := s.stride
+	if f.kind == wrapped {
+		// A line break may spoil the first samples.
+		offsets = min(2*s.stride+gramSize+maxLineBreak, len(f.secret)-gramSize+1)
+	}
+	for i := range offsets {
+		sample := binary.LittleEndian.Uint32(f.secret[i:])
+		word, bit := gramOf(sample)
+		s.grams[word] |= bit
+		s.anchors = append(s.anchors, anchor{sample, i, f})
+	}
+	for _, c := range f.secret {
+		s.inForm[c] = true
 	}
 }
 
@@ -103,15 +142,6 @@ func encodings(text string) []string {
 	}
 	for _, escaping := range escapings {
 		forms = append(forms, escape(text, escaping.special, escaping.format))
-	}
-	// In base64 it can start at three offsets. The characters at its edges also depend on what is around it.
-	for _, encoding := range []*base64.Encoding{base64.RawStdEncoding, base64.RawURLEncoding} {
-		for offset := range 3 {
-			encoded := encoding.EncodeToString(append(make([]byte, offset), text...))
-			start := (8*offset + 5) / 6
-			end := max(8*(offset+len(text))/6, start)
-			forms = append(forms, encoded[start:], encoded[start:end])
-		}
 	}
 	return forms
 }
@@ -144,64 +174,101 @@ func lowerEscapes(text string) string {
 	return strings.Join(parts, "%")
 }
 
-func gramAt(data []byte, i int) (word uint32, bit uint64) {
-	hash := binary.LittleEndian.Uint32(data[i:]) * 0x9e3779b1 >> 16
+func gramOf(sample uint32) (word uint32, bit uint64) {
+	hash := sample * 0x9e3779b1 >> 16
 	return hash / 64, 1 << (hash % 64)
 }
 
 func (s *scrubber) active() bool { return len(s.forms) > 0 }
 
 // margin is how far a form can reach beyond one of its bytes.
-func (s *scrubber) margin() int64 { return int64(len(s.forms[0].secret) - 1) }
+func (s *scrubber) margin() int64 { return int64(s.reach - 1) }
 
-// replace works in place.
-func (s *scrubber) replace(data []byte) {
+// replace works in place, and returns how much of data can be passed on. Unless data has ended,
+// the rest must come again with what follows.
+func (s *scrubber) replace(data []byte, ended bool) (ready int) {
 	if !s.active() {
-		return
+		return len(data)
 	}
-	for i := 0; i+gramSize <= len(data); i += s.stride {
-		if word, bit := gramAt(data, i); s.grams[word]&bit == 0 {
-			continue
-		}
-		for _, f := range s.forms {
-			window := data[max(i-s.stride+1, 0):min(i+len(f.secret), len(data))]
-			if at := bytes.Index(window, f.secret); at >= 0 {
-				copy(window[at:], f.standIn)
+	type match struct {
+		form  *form
+		start int
+	}
+	var pieces []match
+	for i := s.nextSample(data, 0); i >= 0; i = s.nextSample(data, i+s.stride) {
+		for _, a := range s.anchorsOf(binary.LittleEndian.Uint32(data[i:])) {
+			start := a.form.startOf(data, i, a.offset)
+			switch {
+			case start < 0:
+			case a.form.kind == piece:
+				pieces = append(pieces, match{a.form, start})
+			case a.form.replaceAt(data[start:]):
 				s.found = true
 			}
 		}
 	}
+	ready = len(data)
+	if !ended {
+		ready -= s.undecided(data)
+	}
+	// Last, and not in what is held back, as a secret with a piece replaced would no longer be found whole.
+	for _, m := range pieces {
+		if m.start < ready && m.form.replaceAt(data[m.start:]) {
+			s.found = true
+		}
+	}
+	return ready
 }
+
+// nextSample returns the first place, in strides from i on, that may be in a form, or -1.
+func (s *scrubber) nextSample(data []byte, i int) int {
+	for ; i+gramSize <= len(data); i += s.stride {
+		if word, bit := gramOf(binary.LittleEndian.Uint32(data[i:])); s.grams[word]&bit != 0 {
+			return i
+		}
+	}
+	return -1
+}
+
+func (s *scrubber) anchorsOf(sample uint32) []anchor {
+	first, _ := slices.BinarySearchFunc(s.anchors, sample, func(a anchor, sample uint32) int {
+		return cmp.Compare(a.sample, sample)
+	})
+	end := first
+	for end < len(s.anchors) && s.anchors[end].sample == sample {
+		end++
+	}
+	return s.anchors[first:end]
+}
+
+// mostHeld leaves room to see that a line before a form's start is a full one.
+func (s *scrubber) mostHeld() int { return s.reach + minLine + maxLineBreak }
 
 // undecided returns how many bytes at the end could be the start of a form. It does not compare them
 // with one, or a command could guess a secret byte by byte from what an echo holds back.
 func (s *scrubber) undecided(data []byte) (n int) {
-	if !s.active() {
-		return 0
+	for n < min(len(data), s.mostHeld()) {
+		size := 1
+		if !s.inForm[data[len(data)-1-n]] {
+			size = wrapAtEnd(data[:len(data)-n])
+		}
+		if size == 0 {
+			break
+		}
+		n += size
 	}
-	for n < min(len(data), len(s.forms[0].secret)-1) && s.inForm[data[len(data)-1-n]] {
-		n++
-	}
-	return n
+	return min(n, s.mostHeld())
 }
 
 // copy passes on a stream as it comes, less its last word until it is known how that goes on.
 func (s *scrubber) copy(w io.Writer, r io.Reader) error {
 	if s.buffer == nil {
-		longest := 0
-		if s.active() {
-			longest = len(s.forms[0].secret)
-		}
-		s.buffer = make([]byte, 64<<10+longest)
+		s.buffer = make([]byte, 64<<10+s.mostHeld())
 	}
 	for held := 0; ; {
 		n, readErr := r.Read(s.buffer[held:])
 		data, ended := s.buffer[:held+n], errors.Is(readErr, io.EOF)
-		s.replace(data)
-		ready := len(data)
-		if !ended {
-			ready -= s.undecided(data)
-		}
+		ready := s.replace(data, ended)
 		if ready > 0 {
 			if _, err := w.Write(data[:ready]); err != nil {
 				return err
@@ -219,7 +286,7 @@ func (s *scrubber) copy(w io.Writer, r io.Reader) error {
 
 func (s *scrubber) text(text string) string {
 	data := []byte(text)
-	s.replace(data)
+	s.replace(data, true)
 	return string(data)
 }
 

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"io"
 	"net/url"
+	"slices"
 	"strings"
 	"testing"
 
@@ -45,6 +46,74 @@ func TestASecretIsScrubbedInAnyFormWhereverAStreamIsCut(t *testing.T) {
 			t.Fatalf("got %q, %v", got.String(), err)
 		}
 	})
+}
+
+func scrubbedInPieces(t *rapid.T, secret, sent string) string {
+	var readers []io.Reader
+	for _, piece := range pieces(t, sent) {
+		readers = append(readers, strings.NewReader(piece))
+	}
+	var got bytes.Buffer
+	scrub := newScrubber([]inspect.Swap{{StandIn: strings.Repeat("~", len(secret)), Value: secret}}, nil)
+	if err := scrub.copy(&got, io.MultiReader(readers...)); err != nil || got.Len() != len(sent) {
+		t.Fatalf("got %q, %v", got.String(), err)
+	}
+	return got.String()
+}
+
+func TestASecretIsScrubbedInWrappedBase64(t *testing.T) {
+	property.Check(t, func(t *rapid.T) {
+		secret := rapid.StringMatching(`[A-Z0-9]{16,200}`).Draw(t, "secret")
+		text := strings.Repeat(".", rapid.IntRange(0, 120).Draw(t, "lead")) + secret + "..."
+		lineBreak := rapid.SampledFrom(lineBreaks[:]).Draw(t, "break")
+		width := rapid.SampledFrom([]int{60, 64, 76}).Draw(t, "width")
+		sent := ""
+		for line := range slices.Chunk([]byte(base64.StdEncoding.EncodeToString([]byte(text))), width) {
+			sent += string(line) + lineBreak
+		}
+		got, _ := base64.StdEncoding.DecodeString(strings.ReplaceAll(scrubbedInPieces(t, secret, sent), lineBreak, ""))
+		if bytes.Count(got, []byte("~")) < len(secret)-2 {
+			t.Fatalf("got %q", got)
+		}
+	})
+}
+
+func TestASecretThatIsCutShortIsScrubbed(t *testing.T) {
+	const random = "q7Zt2LmX9vKd4RbN8wYc1HsJ6pGf3TzQ5xVk0DnB2mWr7CyL"
+	property.Check(t, func(t *rapid.T) {
+		start := rapid.IntRange(0, len(random)-minPiece).Draw(t, "start")
+		end := rapid.IntRange(start+minPiece, len(random)).Draw(t, "end")
+		got := scrubbedInPieces(t, "sk-proj-"+random, "invalid key "+random[start:end]+"...")
+		for i := 0; i < len(random); i += minPiece {
+			if strings.Contains(got, random[i:i+minPiece]) {
+				t.Fatalf("got %q", got)
+			}
+		}
+		// What follows a piece must not tell whether it is a right guess.
+		guess := random[:minPiece+rapid.IntRange(1, minPiece-1).Draw(t, "guessed")]
+		if got := scrubbedInPieces(t, "sk-proj-"+random, guess); got != strings.Repeat("~", minPiece)+guess[minPiece:] {
+			t.Fatalf("got %q", got)
+		}
+	})
+}
+
+func TestWhatOthersShareWithASecretIsLeftAlone(t *testing.T) {
+	const random, header = "q7Zt2LmX9vKd4RbN8wYc1HsJ6pGf3TzQ5xVk", "eyJhbGciOiJIUzI1NiIsInR5cCI6IkpXVCJ9.eyJzdWIiOiIxMjM0NTY3ODkwIn0."
+	for _, shared := range []string{
+		header, "Bearer " + header, "sk-ant-api03-", "pypi-AgEIcHlwaS5vcmc", "0123456789abcdefghijklmnopqrstuvwxyz",
+		"postgres://administrator@database.example.com/", "my-company-production-deploy-token:", strings.Repeat("A", 36),
+	} {
+		scrub := newScrubber([]inspect.Swap{{StandIn: "stand", Value: shared + random}}, nil)
+		if got := scrub.text(shared + "other"); got != shared+"other" {
+			t.Errorf("%s became %s", shared, got)
+		}
+		if got := scrub.text(random); got == random {
+			t.Errorf("the rest of %s is not scrubbed", shared)
+		}
+	}
+	if scrub := newScrubber([]inspect.Swap{{StandIn: "stand", Value: random}}, nil); scrub.undecided([]byte("a line\n")) != 0 {
+		t.Error("a whole line is held back")
+	}
 }
 
 func TestWebSocketMessagesAreScrubbedAcrossFragments(t *testing.T) {
@@ -94,13 +163,16 @@ func TestOnlyAHeadCanBeAmbiguousAndNeverABody(t *testing.T) {
 }
 
 func TestTheCACanVouchOnlyForItsHosts(t *testing.T) {
-	a, err := newAuthority([]string{"api.test"}, nil)
+	a, err := newAuthority([]string{"api.test", "up.test", "in.up.test", "*.wild.test", "a.wild.test", "wild.test"}, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
 	roots := x509.NewCertPool()
 	roots.AddCert(a.certificate)
-	for name, want := range map[string]bool{"api.test": true, "other.test": false, "192.0.2.1": false, "2001:db8::1": false} {
+	for name, want := range map[string]bool{
+		"api.test": true, "up.test": true, "in.up.test": true, "wild.test": true, "b.wild.test": true, "b.a.wild.test": true,
+		"other.test": false, "a.api.test": false, "a.in.up.test": false, "192.0.2.1": false, "2001:db8::1": false,
+	} {
 		leaf, _ := a.leaf(name)
 		parsed, _ := x509.ParseCertificate(leaf.Certificate[0])
 		if _, err := parsed.Verify(x509.VerifyOptions{Roots: roots, DNSName: name}); (err == nil) != want {

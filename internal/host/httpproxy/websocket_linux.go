@@ -75,13 +75,13 @@ func copyFrames(client io.Writer, server io.Reader, scrub *scrubber) error {
 			if _, err := io.ReadFull(server, payload[len(payload)-int(size):]); err != nil {
 				return err
 			}
-			scrub.replace(payload)
 			start := first
 			if more {
 				start &^= finalFrame
 			}
-			if start&(finalFrame|controlFrame) == 0 {
-				ready := len(payload) - scrub.undecided(payload)
+			ended := start&(finalFrame|controlFrame) != 0
+			ready := scrub.replace(payload, ended)
+			if !ended {
 				payload, held = payload[:ready], slices.Clone(payload[ready:])
 			}
 			if _, err := client.Write(append(frameHead(start, len(payload)), payload...)); err != nil {

@@ -16,7 +16,7 @@ const (
 )
 
 // Protocol changes with the messages, as the proxy may be another binary.
-const Protocol = 1
+const Protocol = 2
 
 // An Op is a kind of message. The package's documentation draws them.
 type Op string
@@ -70,6 +70,7 @@ type Question struct {
 	// Service is [secrets.Use.Service].
 	Service string `json:"service,omitempty"`
 
+	// Method is as in a [hosts.Request].
 	Method string `json:"method"`
 	Path   string `json:"path"`
 	// Fault says, as the end of a sentence, why it is malformed or ambiguous.

@@ -12,8 +12,15 @@ import (
 const RequestHint = "write METHOD HOST[:PORT]/PATH, such as 'GET api.github.com/repos/me/**', " +
 	"or a preset such as @npm:download"
 
+// These keep a rule for GET or HEAD to what only reads.
+const (
+	WebSocket = "WEBSOCKET"
+	WithBody  = "-WITH-BODY"
+)
+
 // A Request is what a command asks of a host over HTTP.
 type Request struct {
+	// Method is [WebSocket] or ends in [WithBody] for a GET or a HEAD that is a way to upload.
 	Method string
 	To     Target
 	// Path is percent-encoded, and has no query.
@@ -188,12 +195,15 @@ func (l List) AdmitsRequests(text string) bool {
 // Includes reports whether the list allows all that another does.
 func (l List) Includes(other List) bool { return l.hasAll(other, Pattern.covers) }
 
-// Bounds returns the domains and the ranges of addresses within which all the list's hosts lie.
+// Bounds returns the list's names, *.domains and ranges of addresses, without their ports.
 func (l List) Bounds() (domains []string, ranges []netip.Prefix) {
 	for _, p := range l {
-		if p.prefix.IsValid() {
+		switch {
+		case p.prefix.IsValid():
 			ranges = append(ranges, p.prefix)
-		} else {
+		case p.below:
+			domains = append(domains, "*."+p.name)
+		default:
 			domains = append(domains, p.name)
 		}
 	}

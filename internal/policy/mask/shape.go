@@ -17,7 +17,8 @@ const (
 
 // knownPrefixes say what kind of token follows. A longer one comes before its own start.
 var knownPrefixes = []string{
-	"github_pat_", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "glpat-", "npm_", "pypi-", "rubygems_", "hf_", "dckr_pat_",
+	"github_pat_", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "glpat-", "npm_", "rubygems_", "hf_", "dckr_pat_",
+	"pypi-AgEIcHlwaS5vcmc", "pypi-AgENdGVzdC5weXBpLm9yZw", "pypi-",
 	"sk-ant-api03-", "sk-ant-oat01-", "sk-ant-", "sk-proj-", "sk-svcacct-", "sk-or-v1-", "sk-", "gsk_", "xai-",
 	"sk_live_", "sk_test_", "rk_live_", "rk_test_", "xoxb-", "xoxp-", "xapp-", "AKIA", "ASIA", "AIza", "ya29.",
 	"hvs.", "dop_v1_", "lin_api_", "SG.", "Bearer ", "Basic ",
@@ -26,7 +27,7 @@ var knownPrefixes = []string{
 // SameShape returns text with the length, the prefix, the separators and the alphabet of a value. The rest
 // depends on the name alone, so what one run has saved in a file still works in the next.
 func SameShape(name, value string) string {
-	start := len(publicStart(value))
+	start := len(PublicStart(value))
 	alphabet := alphabetOf(value[start:])
 	standIn := []byte(value)
 	keepsSeparators := countOthers(value[start:]) >= minValue
@@ -49,8 +50,8 @@ func countOthers(text string) (n int) {
 	return n
 }
 
-// publicStart returns the part of a value that clients look at, and that lets nobody in.
-func publicStart(value string) string {
+// PublicStart returns the part of a value that clients look at, and that lets nobody in.
+func PublicStart(value string) string {
 	// A JSON Web Token's header and claims, which are of no use without the signature.
 	parts := strings.Split(value, ".")
 	if len(parts) == 3 && strings.HasPrefix(value, "eyJ") && len(parts[2]) >= 32 {
