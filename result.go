@@ -82,7 +82,7 @@ type Result struct {
 	// name. A new version has a name of its own.
 	Conflicts []string `json:"conflicts,omitempty"`
 
-	// Hints name the likely causes of a failure that is no denial, but comes from how Cordon started a skill's script.
+	// Hints name what Cordon may have caused that is no denial, such as by how it started a skill's script.
 	Hints []string `json:"hints,omitempty"`
 
 	// Logs lists the log files that a scratch run wrote, and Kept is its folder if that was kept.

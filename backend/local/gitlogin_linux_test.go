@@ -1,6 +1,12 @@
 package local
 
 import (
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"crypto/x509/pkix"
 	"encoding/pem"
 	"fmt"
 	"net/http"
@@ -10,19 +16,38 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/cordon-run/cordon/internal/policy/access"
 	"github.com/cordon-run/cordon/internal/testing/fixture"
 )
 
+// selfSigned also writes the certificate to $OUT/ca.pem.
+func (r *rig) selfSigned(names ...string) *tls.Config {
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	fixture.Must(r.T, err)
+	template := &x509.Certificate{
+		Subject:   pkix.Name{CommonName: "forge"},
+		DNSNames:  names,
+		NotBefore: time.Now().Add(-time.Hour),
+		NotAfter:  time.Now().Add(time.Hour),
+	}
+	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
+	fixture.Must(r.T, err)
+	r.Write("$OUT/ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})))
+	return &tls.Config{Certificates: []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: key}}}
+}
+
 // forge serves two private repositories over HTTPS, and makes the first the workspace's remote.
-func (r *rig) forge() (host string) {
+func (r *rig) forge() (host string) { return r.forgeAt("git.example.com") }
+
+func (r *rig) forgeAt(name string) (host string) {
 	git, err := exec.LookPath("git")
 	fixture.Must(r.T, err)
 	backend := &cgi.Handler{Path: git, Args: []string{"http-backend"}, Env: []string{
 		"GIT_PROJECT_ROOT=" + r.Out, "GIT_HTTP_EXPORT_ALL=1", "REMOTE_USER=me",
 	}}
-	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		user, password, _ := request.BasicAuth()
 		w.Header().Set("Echo", password)
 		if user != "me" || password != realToken {
@@ -32,10 +57,11 @@ func (r *rig) forge() (host string) {
 		}
 		backend.ServeHTTP(w, request)
 	}))
+	server.TLS = r.selfSigned("localhost", "*.example.com")
+	server.StartTLS()
 	r.Cleanup(server.Close)
-	r.Write("$OUT/ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))
 	r.Setenv("SSL_CERT_FILE", r.Out+"/ca.pem")
-	host = "git.example.com:" + fixture.Port(server.Listener)
+	host = name + ":" + fixture.Port(server.Listener)
 	r.policy.Network.Resolve, r.policy.Network.Hosts = []string{"*.example.com=127.0.0.1"}, []string{host}
 	r.Write("$HOME/.git-credentials", "https://me:"+realToken+"@"+host+"\n")
 	r.Sh(`git init -q --bare $OUT/a.git; git init -q --bare $OUT/b.git; git config --global credential.helper store
@@ -74,6 +100,25 @@ func TestGitPushesWithThePersonsHelperAfterOneApproval(t *testing.T) {
 	}
 }
 
+func TestAPushToAHostThatIsNotAllowedTakesOneApproval(t *testing.T) {
+	r := newRig(t)
+	host := r.forge()
+	r.policy.Network.Hosts = nil
+	want := []string{"POST " + host + "/a.git/git-receive-pack"}
+	result, questions := r.asking("git push forge HEAD:refs/heads/asked", yes)
+	r.expect(len(questions) == 1 && slices.Equal(questions[0].Grant.Requests, want), result, "one question, with the repository")
+	r.expect(result.ExitCode == 0 && !result.Restricted, result, "the push to go on in place")
+
+	r.Write("$WS/release", "git push forge HEAD:refs/heads/elevated")
+	result, questions = r.asking("sh release", yes)
+	r.expect(len(questions) == 1 && len(result.Elevation.Read) == 0, result, "an offer to run again, and none of the logins' file")
+	fetch := r.denied("git fetch forge", "connect "+host)
+	r.expect(len(fetch.Elevation.Requests) == 0, fetch, "no push in the offer for a fetch")
+	r.elevate(r.denied("sh release", "connect "+host))
+	r.works("sh release")
+	r.Sh("test -e $OUT/a.git/refs/heads/asked && test -e $OUT/a.git/refs/heads/elevated")
+}
+
 func TestGitLoginsAreLentOnlyWhereTheyAreNeededAndSafe(t *testing.T) {
 	r := newRig(t)
 	host := r.forge()
@@ -109,4 +154,11 @@ func TestGitLoginsAreLentOnlyWhereTheyAreNeededAndSafe(t *testing.T) {
 
 	r.policy.Network.GrantedRequests, r.policy.Network.Hosts = nil, []string{strings.Replace(host, "git", "other", 1)}
 	r.works("curl -s --cacert $OUT/ca.pem https://" + r.policy.Network.Hosts[0] + `; test -z "${GIT_CONFIG_COUNT-}"`)
+}
+
+func TestARemoteAtLocalhostGetsTheLoginOfThatName(t *testing.T) {
+	r := newRig(t)
+	host := r.forgeAt("localhost")
+	r.policy.Network.GrantedRequests = []string{"POST " + host + "/a.git/git-receive-pack"}
+	r.works("git push forge HEAD:refs/heads/new")
 }

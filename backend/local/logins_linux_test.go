@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/host/inspect"
 	"github.com/cordon-run/cordon/internal/policy/access"
 	"github.com/cordon-run/cordon/internal/testing/fixture"
 )
@@ -156,4 +157,41 @@ func TestAListedFileIsMaskedAndThePolicyGivesItsHosts(t *testing.T) {
 		r.denied("cat .env", "read $WS/.env")
 		r.denied("cat .env.linked", "read $HOME/.acmerc")
 	})
+}
+
+func TestGitNeverStoresAMaskedCopy(t *testing.T) {
+	onBothTiers(t, func(r *rig) {
+		const git = "git -c user.name=a -c user.email=a@a.test "
+		r.Repo().Sh("git init -q in; cd in; echo API_KEY=" + realToken + " | tee .env >../.env; git add .env; " + git + "commit -qm env")
+		r.policy.Files.Mask = []string{"**/.env*"}
+		r.works("grep -q API_KEY=ghp_ .env; echo a >a; git add a; git status")
+		for _, command := range []string{"add .env", "add -A", "stash -u"} {
+			r.denied(git+command, "read $WS/.env")
+		}
+		r.denied("cd in; "+git+"commit -qam all", "read $WS/in/.env")
+
+		r.Sh("echo API_KEY=fill-me-in >.env.tracked; git add .env.tracked; " + git + "commit -qm env; cat .env >.env.tracked")
+		for _, command := range []string{"commit -qam all", "stash", "checkout -- .", "reset --hard"} {
+			result := r.run(git + command)
+			r.expect(result.Restricted && result.Denials[0].Target == r.Workspace+"/.env.tracked", result, "the file to be named")
+		}
+		r.Sh(`test $(cat .env .env.tracked in/.env | grep -c FAKEREAL) = 3 && git -C in show :.env | grep -q FAKEREAL &&
+			! git cat-file --batch-all-objects --batch | grep -a API_KEY=ghp_`)
+
+		result := r.run("git update-index --add --cacheinfo 100644,$(cat .env | git hash-object -w --stdin),.env")
+		r.expect(strings.Contains(fmt.Sprint(result.Hints), ".env is masked and has been staged"), result, "a hint")
+	})
+}
+
+func TestWithoutTheProxyAResultSaysWhyALoginWasNotSent(t *testing.T) {
+	r := newRig(t)
+	host := r.privateRegistry()
+	r.Write("$HOME/.npmrc", "//"+host+"/:_authToken="+realToken+"\n")
+	inspect.Linked = false
+	defer func() { inspect.Linked = true }()
+	result := r.works("true")
+	r.expect(len(result.Hints) == 0, result, "no hint for a run that leaves the host alone")
+	result = r.works("curl -s --cacert $OUT/ca.pem https://" + host)
+	hints := fmt.Sprint(result.Hints)
+	r.expect(strings.Contains(hints, host+" got no login from .npmrc:_authToken") && strings.Contains(hints, "cordon-full"), result, "a hint")
 }

@@ -102,6 +102,10 @@ func TestTheAgentSignsOnlyLoginsToAllowedHosts(t *testing.T) {
 			result = r.run(other)
 			r.expect(strings.Contains(result.Stderr, "Permission denied (publickey"), result, "no login where only a wildcard allows")
 
+			r.policy.Network.Hosts = r.policy.Network.Hosts[:1]
+			result, _ = r.asking(other, yes)
+			r.expect(len(result.Elevation.Hosts) == 1 && len(result.Elevation.Read) == 0, result, "an offer to run again, and none of a key")
+
 			r.policy.Network.Hosts = append(r.policy.Network.Hosts, "other.example.com:"+otherPort)
 			r.works(other)
 			r.policy.Files.Write = []string{"~/.ssh/known_hosts"}

@@ -6,9 +6,11 @@ import (
 	"encoding/base64"
 	"errors"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -80,10 +82,15 @@ func (l *link) describe(r *http.Request) inspect.Question {
 	for i, binding := range l.proxy.Bindings {
 		if inHeaders(r.Header, binding.StandIn) || binding.Query && inQuery(r.URL.RawQuery, binding.StandIn) {
 			q.StandIns = append(q.StandIns, i)
-			q.Service = r.URL.Query().Get("service")
+			q.Authority, q.Service = l.authority(), r.URL.Query().Get("service")
 		}
 	}
 	return q
+}
+
+// authority returns the host's name as its certificate was checked for, and the port unless that is HTTPS's own.
+func (l *link) authority() string {
+	return strings.TrimSuffix(net.JoinHostPort(l.name, strconv.Itoa(int(l.to.Port))), ":443")
 }
 
 // methodOf returns the method that a rule must name.

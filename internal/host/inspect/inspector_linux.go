@@ -90,6 +90,12 @@ func Start(limited hosts.List, bindings []secrets.Binding, trust Trust) (*Inspec
 	return in, nil
 }
 
+// Available reports whether there is a program to be the proxy.
+func Available() bool {
+	_, err := proxyProgram()
+	return err == nil
+}
+
 func proxyProgram() (string, error) {
 	if Linked {
 		return "/proc/self/exe", nil

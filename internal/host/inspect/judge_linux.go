@@ -38,7 +38,7 @@ func (l *link) judge(ctx context.Context, q Question) (verdict Verdict, used []s
 			l.permit(ctx, never, request, cordon.RulePlainHTTP, "")
 			return refusal(statusForbidden, request, "It would carry the secret %s without TLS. Use https.", b.Name), nil
 		}
-		value, err := l.valueOf(ctx, b, request, q.Service)
+		value, err := l.valueOf(ctx, b, request, q)
 		if err != nil {
 			return refusal(statusForbidden, request, "It needs the secret %s: %v", b.Name, err), nil
 		}
@@ -90,14 +90,16 @@ func refusal(status int, request hosts.Request, format string, args ...any) Verd
 	return Verdict{Status: status, Text: "Cordon blocked the request " + what + "\n" + fmt.Sprintf(format, args...) + "\n"}
 }
 
-func (l *link) valueOf(ctx context.Context, b *binding, request hosts.Request, service string) (string, error) {
+func (l *link) valueOf(ctx context.Context, b *binding, request hosts.Request, q Question) (string, error) {
 	if b.Fetch == nil {
 		return b.Value, nil
 	}
-	value, err := b.Fetch(ctx, secrets.Use{Request: request, Service: service, Require: func(rule string) bool {
+	use := secrets.Use{Request: request, Authority: q.Authority, Service: q.Service}
+	use.Require = func(rule string) bool {
 		named := func(rules *access.Rules) bool { return rules.NamesRequests(rule) }
 		return l.permit(ctx, named, request, cordon.RuleRequest, rule)
-	}})
+	}
+	value, err := b.Fetch(ctx, use)
 	l.in.mu.Lock()
 	defer l.in.mu.Unlock()
 	if err == nil && !slices.Contains(b.known, value) {

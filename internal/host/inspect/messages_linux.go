@@ -67,8 +67,9 @@ type Setup struct {
 
 // A Question is about one request.
 type Question struct {
-	// Service is [secrets.Use.Service].
-	Service string `json:"service,omitempty"`
+	// These are as in [secrets.Use].
+	Authority string `json:"authority,omitempty"`
+	Service   string `json:"service,omitempty"`
 
 	// Method is as in a [hosts.Request].
 	Method string `json:"method"`

@@ -45,16 +45,22 @@ func (l gitLogin) token() string {
 }
 
 // FindGitLogins returns nil unless the run can reach a git host for which the person has a helper. It runs nothing.
-func FindGitLogins(outside Outside, network cordon.Network, env []string) *GitLogins {
-	if len(outside.Rules.Hosts) == 0 {
+// If the run asks and its command names git, that includes a host that may be granted in place.
+func FindGitLogins(outside Outside, network cordon.Network, cmd cordon.Command, asks bool) *GitLogins {
+	if len(outside.Rules.Hosts) == 0 && !asks {
+		return nil
+	}
+	words := gitWords(cmd.Args)
+	ahead := asks && len(words) > 0
+	if len(outside.Rules.Hosts) == 0 && !ahead {
 		return nil
 	}
 	g := &GitLogins{outside: outside, config: readGitConfig(outside.Rules.Account), fetchMethod: "POST"}
 	if len(g.config.helpers()) == 0 {
 		return nil
 	}
-	g.hosts = slices.DeleteFunc(outside.gitHosts(g.config, network), func(to hosts.Target) bool {
-		return g.hasLoginInside(to, network, env)
+	g.hosts = slices.DeleteFunc(outside.gitHosts(g.config, network, words, ahead), func(to hosts.Target) bool {
+		return g.hasLoginInside(to, network, cmd.Env)
 	})
 	if len(g.hosts) == 0 {
 		return nil
@@ -66,6 +72,26 @@ func FindGitLogins(outside Outside, network cordon.Network, env []string) *GitLo
 	g.known = map[string]gitLogin{}
 	return g
 }
+
+// PushRule returns the rule under which a push to a URL at a host would get the person's login, or "".
+func PushRule(outside Outside, network cordon.Network, env []string, url string, at hosts.Target) string {
+	to, ok := httpsTarget(url)
+	authority, repository, _ := strings.Cut(strings.TrimPrefix(url, "https://"), "/")
+	user, _, hasUser := strings.Cut(authority, "@")
+	hasPassword := hasUser && strings.Contains(user, ":")
+	if !ok || hasPassword || !at.Is(to.String()) {
+		return ""
+	}
+	g := &GitLogins{outside: outside, config: readGitConfig(outside.Rules.Account)}
+	push := hosts.Request{Method: "POST", To: to, Path: "/" + strings.TrimSuffix(repository, "/") + "/" + gitPush}
+	if push.Check() != nil || !g.config.hasHelperFor(to) || g.hasLoginInside(to, network, env) {
+		return ""
+	}
+	return push.String()
+}
+
+// IsPushRule reports whether a rule is one that [PushRule] could return.
+func IsPushRule(rule string) bool { return strings.HasSuffix(rule, "/"+gitPush) }
 
 // hasLoginInside reports whether the policy gives the command's own helpers what they need.
 func (g *GitLogins) hasLoginInside(to hosts.Target, network cordon.Network, env []string) bool {
@@ -115,9 +141,13 @@ func (g *GitLogins) Environment(env []string) []string {
 	}
 	const helper = "!f() { echo username=" + gitUser + "; echo password=" + gitPassword + "; }; f"
 	count, _ := strconv.Atoi(environ.Get(env, "GIT_CONFIG_COUNT"))
+	var urls []string
 	for _, to := range g.hosts {
+		urls = append(urls, origins(to)...)
+	}
+	for _, url := range urls {
 		for _, value := range []string{"", helper} {
-			env = environ.Set(env, fmt.Sprint("GIT_CONFIG_KEY_", count), "credential."+origin(to)+".helper")
+			env = environ.Set(env, fmt.Sprint("GIT_CONFIG_KEY_", count), "credential."+url+".helper")
 			env = environ.Set(env, fmt.Sprint("GIT_CONFIG_VALUE_", count), value)
 			count++
 		}
@@ -154,7 +184,7 @@ func (g *GitLogins) loginFor(ctx context.Context, use Use) (gitLogin, error) {
 		return gitLogin{}, fmt.Errorf("a person has to approve the request '%s'", rule)
 	}
 
-	url := origin(rule.To) + repository
+	url := "https://" + use.Authority + repository
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if login, ok := g.known[url]; ok {

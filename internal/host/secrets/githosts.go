@@ -2,6 +2,8 @@ package secrets
 
 import (
 	"cmp"
+	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -46,7 +48,7 @@ func (c gitConfig) helpers() []gitrepo.Setting {
 func (c gitConfig) hasHelperFor(to hosts.Target) bool {
 	return slices.ContainsFunc(c.helpers(), func(s gitrepo.Setting) bool {
 		named, ok := httpsTarget(s.Subsection)
-		return !ok || named == to
+		return !ok || to.Is(named.String())
 	})
 }
 
@@ -59,21 +61,56 @@ func httpsTarget(url string) (hosts.Target, bool) {
 	return to, isHTTPS && err == nil
 }
 
-func origin(to hosts.Target) string { return "https://" + strings.TrimSuffix(to.String(), ":443") }
+// origins returns the ways to write a host in a URL, as git matches them in its settings.
+func origins(to hosts.Target) []string {
+	if !to.Addr.IsLoopback() {
+		return []string{"https://" + strings.TrimSuffix(to.String(), ":443")}
+	}
+	all := []string{"https://" + to.String()}
+	for _, name := range []string{"localhost", "*.localhost", "127.0.0.1", "[::1]"} {
+		all = append(all, fmt.Sprintf("https://%s:%d", name, to.Port))
+	}
+	return slices.Compact(slices.Sorted(slices.Values(all)))
+}
 
-// gitHosts returns the allowed hosts that are known to serve git. TLS to any other is left alone.
-// The workspace's remotes only say where to listen: a rule decides whether a login is sent.
-func (o Outside) gitHosts(config gitConfig, network cordon.Network) (found []hosts.Target) {
+// gitWords returns the words of a command that names git, and otherwise nothing.
+func gitWords(args []string) []string {
+	separates := func(r rune) bool { return strings.ContainsRune(" \t\n\"'`;|&()", r) }
+	words := strings.FieldsFunc(strings.Join(args, " "), separates)
+	isGit := func(word string) bool { return path.Base(word) == "git" || path.Base(word) == "gh" }
+	if !slices.ContainsFunc(words, isGit) {
+		return nil
+	}
+	return words
+}
+
+// gitHosts returns the hosts that are known to serve git, and that are allowed or, with ahead, may yet be.
+// TLS to any other is left alone.
+// The workspace's remotes and the command's words only say where to listen: a rule decides whether a login is sent.
+func (o Outside) gitHosts(config gitConfig, network cordon.Network, words []string, ahead bool) (found []hosts.Target) {
 	add := func(url string, among hosts.List) {
 		to, ok := httpsTarget(url)
 		if ok && among.Allows(to) && !slices.Contains(found, to) {
 			found = append(found, to)
 		}
 	}
+	addRemote := func(url string) {
+		to, ok := httpsTarget(url)
+		if ok && ahead && o.Rules.CouldGrantHost(to.String()) {
+			grantable, _ := hosts.Parse(to.String()) // it has been parsed
+			add(url, grantable)
+		}
+		add(url, o.Rules.Hosts)
+	}
+	for _, word := range words {
+		if strings.HasSuffix(word, ".git") || slices.Contains(words, "clone") {
+			addRemote(word)
+		}
+	}
 	if repo := o.Rules.Repo; repo != nil {
 		for _, s := range gitSettings(repo.Common + "/config") {
 			if s.Section == "remote" && (s.Key == "url" || s.Key == "pushurl") {
-				add(s.Value, o.Rules.Hosts)
+				addRemote(s.Value)
 			}
 		}
 	}

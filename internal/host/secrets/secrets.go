@@ -35,6 +35,8 @@ type Binding struct {
 // A Use is a request that needs a value.
 type Use struct {
 	Request hosts.Request
+	// Authority is Request.To as a URL names it, such as localhost for an address. Logins are kept under that name.
+	Authority string
 	// Service is that parameter of the query, by which git tells a push from a fetch.
 	Service string
 	// Require reports whether a request rule or a grant covers this rule, whether or not its host is allowed.

@@ -19,16 +19,25 @@ func Names(allowed []string) (names []string) {
 		if err != nil || to.Port == 0 {
 			continue
 		}
-		name := to.Name
-		if name == "" {
-			name = to.Addr.String()
+		for _, name := range spellings(to) {
+			if to.Port != 22 {
+				name = fmt.Sprintf("[%s]:%d", name, to.Port)
+			}
+			names = append(names, name)
 		}
-		if to.Port != 22 {
-			name = fmt.Sprintf("[%s]:%d", name, to.Port)
-		}
-		names = append(names, name)
 	}
 	return names
+}
+
+// spellings has all names of the loopback, as a policy takes them for one host.
+func spellings(to hosts.Target) []string {
+	switch {
+	case to.Name != "":
+		return []string{to.Name}
+	case to.Is("localhost"):
+		return []string{"localhost", "127.0.0.1", "::1"}
+	}
+	return []string{to.Addr.String()}
 }
 
 // HostKeys returns the keys that the text of known_hosts files has for these names, less the revoked ones.

@@ -19,7 +19,7 @@ const (
 type session struct {
 	hostKeys []string
 	// id is nil until an allowed host is shown to have signed it.
-	id []byte
+	id, hostKey []byte
 }
 
 // admits reports whether a message may go to the person's agent.
@@ -46,7 +46,7 @@ func (s *session) bind(r *reader) bool {
 		s.hostKeys = nil // all that follows comes from the other end
 	}
 	if r.whole() && slices.Contains(s.hostKeys, string(hostKey)) && verifies(hostKey, id, signature) {
-		s.id = id
+		s.id, s.hostKey = id, hostKey
 	}
 	return s.id != nil
 }
@@ -64,7 +64,7 @@ func (s *session) isLogin(key, data []byte) bool {
 		return false
 	}
 	if method == "publickey-hostbound-v00@openssh.com" {
-		return slices.Contains(s.hostKeys, r.text()) && r.whole()
+		return bytes.Equal(r.bytes(), s.hostKey) && r.whole()
 	}
 	return method == "publickey" && r.whole()
 }

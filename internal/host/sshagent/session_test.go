@@ -59,6 +59,11 @@ func TestOnlyALoginInABoundSessionIsSigned(t *testing.T) {
 		for _, allowed := range []string{"a.test", "b.test:22", "*.test:22", "@internet"} {
 			check(false, known, allowed, good, login("id"))
 		}
+		const hostBound = "publickey-hostbound-v00@openssh.com"
+		for named, want := range map[string]bool{string(host.PublicKey().Marshal()): true, "key": false} {
+			data := fields("id", userAuthRequest, "git", "ssh-connection", hostBound, 1, "ssh-ed25519", "key", named)
+			check(want, known+"a.test ssh-ed25519 a2V5\n", "a.test:22", good, sign(data))
+		}
 		check(false, known+"@revoked *"+public, "a.test:22", good, login("id"))
 		for _, messages := range [][][]byte{
 			{login("")}, {{requestIdentities}}, {good, login("other")}, {bind("other", 0), login("other")},
@@ -69,6 +74,15 @@ func TestOnlyALoginInABoundSessionIsSigned(t *testing.T) {
 		for i := range len(good) {
 			check(false, known, "a.test:22", good[:i], login("id"))
 			check(false, known, "a.test:22", good, login("id")[:i%len(login("id"))])
+		}
+	}
+}
+
+func TestTheLoopbackIsKnownUnderEachOfItsNames(t *testing.T) {
+	const known = "[localhost]:2222 ssh-ed25519 a2V5\n"
+	for host, want := range map[string]int{"localhost:2222": 1, "127.0.0.1:2222": 1, "localhost:22": 0, "192.0.2.1:2222": 0} {
+		if keys := HostKeys(known, Names([]string{host})); len(keys) != want {
+			t.Errorf("%s has the keys %q", host, keys)
 		}
 	}
 }

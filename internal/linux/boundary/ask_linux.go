@@ -36,6 +36,9 @@ func (b *Boundary) widenRules(grant cordon.Grant) (*access.Rules, error) {
 	if !b.inspects(wider.LimitedHosts()) {
 		return nil, errors.New("the requests to another host cannot be judged in this run")
 	}
+	if b.bringsLateLogin(grant) {
+		return nil, errors.New("a login cannot be added to this run")
+	}
 	b.rules = wider
 	return wider, nil
 }

@@ -81,6 +81,7 @@ type Boundary struct {
 	inspector *inspect.Inspector
 	git       *secrets.GitLogins
 	ssh       sshLogins
+	unsent    unsent
 	guard     *guard.Guard
 	broker    *broker.Broker
 	recorder  *observer.Recorder
@@ -108,7 +109,7 @@ func (b *Boundary) Build(streams []int) (terminal int, err error) {
 		return -1, err
 	}
 	b.spec.Policy.Limits = access.WithDefaults(b.spec.Policy.Limits)
-	if err := b.startInspectorWithGit(); err != nil {
+	if err := b.startInspector(); err != nil {
 		return -1, err
 	}
 	b.plan, err = b.tier.makePlan()
@@ -218,6 +219,7 @@ func (b *Boundary) Observe(ask Asker) error {
 		ChangingCache: b.dirs.BeginCacheChanges,
 		MovedCaches:   b.movedCaches,
 		Gateway:       b.gateway,
+		PushRule:      b.pushRule,
 	}
 	if b.asks() {
 		config.Ask = ask
@@ -273,8 +275,12 @@ func (b *Boundary) Report(flushing context.Context) (*cordon.Result, initproc.Ex
 // Snapshot returns what has been seen so far. With reset, the next one starts from nothing.
 func (b *Boundary) Snapshot(reset bool) *cordon.Result {
 	result := &cordon.Result{}
-	b.broker.Inspect(func(rules *access.Rules) { b.recorder.Report(result, rules, reset) })
+	b.broker.Inspect(func(rules *access.Rules) {
+		b.recorder.Report(result, rules, reset)
+		result.Hints = stagedCopyHints(rules)
+	})
 	b.gateway.List(result)
+	result.Hints = append(result.Hints, b.unsent.hints(result.Connections)...)
 	if b.inspector != nil {
 		b.inspector.List(result)
 	}

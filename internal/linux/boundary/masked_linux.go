@@ -1,7 +1,9 @@
 package boundary
 
 import (
+	"github.com/cordon-run/cordon/internal/base/textfmt"
 	"github.com/cordon-run/cordon/internal/host/secrets"
+	"github.com/cordon-run/cordon/internal/policy/access"
 	"github.com/cordon-run/cordon/internal/policy/hosts"
 )
 
@@ -21,5 +23,14 @@ func (b *Boundary) mayLogInAt(host string) bool {
 }
 
 func (b *Boundary) maskedAuthorities() []string {
-	return secrets.Outside{Rules: b.rules, Project: b.spec.Policy.Files.MovedFrom}.MaskedAuthorities()
+	return b.outside().MaskedAuthorities()
+}
+
+// stagedCopyHints is for what the broker could not stop, as where reads are not observed or the program is not git.
+func stagedCopyHints(rules *access.Rules) (hints []string) {
+	for _, path := range rules.MaskedAndStaged() {
+		hints = append(hints, textfmt.Line(path+" is masked and has been staged, perhaps with its stand-ins; "+
+			"take it out with `git rm --cached` and have git ignore it, or a checkout may overwrite its secrets"))
+	}
+	return hints
 }

@@ -20,6 +20,7 @@ func (b *Boundary) bindings() []secrets.Binding {
 
 // startInspector does nothing for a run with no secret and no request rule.
 func (b *Boundary) startInspector() error {
+	b.git = b.findGitLogins()
 	bindings, limited := append(b.git.Bindings(), b.bindings()...), b.rules.LimitedHosts()
 	if len(bindings) == 0 && len(limited) == 0 {
 		return nil
@@ -34,8 +35,9 @@ func (b *Boundary) startInspector() error {
 	}
 	if refusal, ok := errors.AsType[*cordon.Refusal](err); ok {
 		field := access.InspectingField(b.spec.Policy)
-		if field == "" && b.git == nil {
-			return nil // the policy asked for none of this, and the stand-ins just stay as they are
+		if field == "" {
+			b.git, b.unsent = nil, unsent{bindings, refusal}
+			return nil // the policy asked for none of this
 		}
 		return cordon.GatePolicy.Refuse(refusal.Hint, "%s cannot be enforced: %s", field, refusal.Message)
 	}

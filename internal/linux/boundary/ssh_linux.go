@@ -12,7 +12,6 @@ import (
 	"github.com/cordon-run/cordon/internal/base/account"
 	"github.com/cordon-run/cordon/internal/base/environ"
 	"github.com/cordon-run/cordon/internal/base/paths"
-	"github.com/cordon-run/cordon/internal/host/secrets"
 	"github.com/cordon-run/cordon/internal/host/sshagent"
 	"github.com/cordon-run/cordon/internal/policy/access"
 	"github.com/cordon-run/cordon/internal/policy/presets"
@@ -27,19 +26,29 @@ type sshLogins struct {
 	config string
 }
 
-// compileRulesWithSSH adds the agent's proxy if the person knows an allowed host, and the command has no agent.
-func (b *Boundary) compileRulesWithSSH() (err error) {
-	person := account.Of(b.spec.Policy.Host)
-	names, agent := sshagent.Names(b.spec.Policy.Network.Hosts), person.Getenv(agentVariable)
-	hasOwn := environ.Get(b.spec.Command.Env, agentVariable) != ""
-	if len(names) == 0 || hasOwn || !b.lendsLogins() {
-		return b.compileRules()
-	}
-	files := []string{person.Home() + "/.ssh/known_hosts", "/etc/ssh/ssh_known_hosts"}
-	if access.SocketOf(agent) == "" || len(sshagent.HostKeys(readAll(files), names)) == 0 {
-		return b.compileRules()
-	}
+func knownHostsFiles(person account.Account) []string {
+	return []string{person.Home() + "/.ssh/known_hosts", "/etc/ssh/ssh_known_hosts"}
+}
 
+// bringsSSHLogin reports whether the person knows one of the hosts, and has an agent that the command lacks.
+func (b *Boundary) bringsSSHLogin(allowed []string) bool {
+	person, names := account.Of(b.spec.Policy.Host), sshagent.Names(allowed)
+	hasOwn := b.ssh.proxy == nil && environ.Get(b.spec.Command.Env, agentVariable) != ""
+	if len(names) == 0 || hasOwn || !b.lendsLogins() {
+		return false
+	}
+	if access.SocketOf(person.Getenv(agentVariable)) == "" {
+		return false
+	}
+	return len(sshagent.HostKeys(readAll(knownHostsFiles(person)), names)) > 0
+}
+
+// compileRulesWithSSH adds the agent's proxy if an allowed host brings a login.
+func (b *Boundary) compileRulesWithSSH() (err error) {
+	if !b.bringsSSHLogin(b.spec.Policy.Network.Hosts) {
+		return b.compileRules()
+	}
+	person := account.Of(b.spec.Policy.Host)
 	b.ssh.proxy, err = sshagent.Listen(paths.Canonical(access.TempDir))
 	if err != nil {
 		return fmt.Errorf("make a socket for the command's ssh-agent: %w", err)
@@ -52,8 +61,8 @@ func (b *Boundary) compileRulesWithSSH() (err error) {
 		return fmt.Errorf("the socket %s has been replaced", b.ssh.proxy.Socket)
 	}
 	// A command that can write such a file could enter any host's key under an allowed name.
-	outside := secrets.Outside{Rules: b.rules, Project: b.spec.Policy.Files.MovedFrom}
-	b.ssh.proxy.Serve(agent, sshagent.HostKeys(readAll(outside.OutOfReach(files)), names))
+	known := readAll(b.outside().OutOfReach(knownHostsFiles(person)))
+	b.ssh.proxy.Serve(person.Getenv(agentVariable), sshagent.HostKeys(known, sshagent.Names(b.spec.Policy.Network.Hosts)))
 	return nil
 }
 

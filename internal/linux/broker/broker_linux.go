@@ -14,6 +14,7 @@ import (
 	"github.com/cordon-run/cordon/internal/linux/tracer"
 	"github.com/cordon-run/cordon/internal/linux/tripwire"
 	"github.com/cordon-run/cordon/internal/policy/access"
+	"github.com/cordon-run/cordon/internal/policy/hosts"
 )
 
 // Config is the sandbox that a broker serves.
@@ -53,6 +54,8 @@ type Config struct {
 	Connects bool
 	// Published are the ports of the host's loopback that lead into the sandbox.
 	Published []uint16
+	// PushRule returns the request rule under which git would get a login to push to a URL at a host, or "".
+	PushRule func(url string, to hosts.Target) string
 
 	// Ask, if not nil, makes blocked calls wait for what it returns. Widen then
 	// adds that to the sandbox, and returns the new rules.
@@ -154,6 +157,7 @@ func New(config Config) (*Broker, error) {
 	b.owners = &owners{sandbox: s, opener: &b.auditor.opener, checkers: map[int32]bool{}}
 	b.reads = &reads{sandbox: s, denier: denier, masks: b.masks}
 	b.network = &network{connector: connector, server: b, denier: denier, published: config.Published}
+	b.network.pushRule = config.PushRule
 	b.checkouts = &checkouts{sandbox: s, denier: denier, activity: b.activity, commits: commits, state: config.State}
 	b.reads.tracked = &hiddenTracked{sandbox: s, denier: denier, checkouts: b.checkouts, edited: map[string]bool{}}
 	b.drafts = &drafts{sandbox: s, denier: denier, checkouts: b.checkouts, signals: b.signals, opener: &b.auditor.opener}

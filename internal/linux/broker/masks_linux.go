@@ -3,6 +3,7 @@ package broker
 import (
 	"bytes"
 	"os"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -38,6 +39,10 @@ func (m *masks) supply(r *request, path string) answer {
 	if p == nil || !m.applyTo(p) {
 		return proceed
 	}
+	if r.trip == tripwire.MaskOpened && m.wouldBeStaged(r, p) {
+		m.denier.denyRead(r, p)
+		return answer(unix.EACCES)
+	}
 	content, err := m.rules().MaskAgain(path)
 	var file *os.File
 	if err == nil {
@@ -51,6 +56,15 @@ func (m *masks) supply(r *request, path string) answer {
 		m.denier.denyRead(r, p)
 	}
 	return answer(unix.EACCES)
+}
+
+// wouldBeStaged reports whether git reads a file to store it. A checkout would later put that copy in the file's place.
+func (m *masks) wouldBeStaged(r *request, p *place) bool {
+	if m.rules().IsMaskedGitConfig(p.Path) {
+		return false // which every git command reads
+	}
+	storing := []string{"add", "stage", "commit", "stash", "update-index", "hash-object"}
+	return slices.Contains(storing, gitCommand(r.Caller()))
 }
 
 // leftToTripwire reports whether the call goes on to a cover that supplies the copy.
@@ -81,7 +95,7 @@ func (m *masks) open(r *request, p *place) answer {
 		return proceed
 	}
 	file, err := m.copyOf(p)
-	if err != nil {
+	if err != nil || m.wouldBeStaged(r, p) {
 		m.denier.denyRead(r, p)
 		return answer(unix.EACCES)
 	}

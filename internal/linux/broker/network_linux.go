@@ -28,6 +28,7 @@ type network struct {
 	server    server
 	denier    *denier
 	published []uint16
+	pushRule  func(url string, to hosts.Target) string
 }
 
 func (n *network) reach(r *request) answer {
@@ -138,7 +139,7 @@ func (n *network) reachHost(r *request, peer netip.AddrPort) answer {
 	case allowed && stream:
 		return answer(unix.EOPNOTSUPP) // TCP Fast Open, from which programs fall back to connect
 	case stream:
-		n.denier.deny(r, cordon.OpConnect, to.String(), cordon.RuleNetwork, needHost(to))
+		n.denier.deny(r, cordon.OpConnect, to.String(), cordon.RuleNetwork, n.needsToReach(r, to)...)
 	case r.Action == notify.Connect && to.Name != "":
 		// Resolvers do this to sort their answers, and send nothing.
 	case allowed:

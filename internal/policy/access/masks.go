@@ -137,7 +137,7 @@ func (c *compiler) maskListed(patterns []string) {
 
 // maskListedFile hides a file that git tracks, as its copy would be committed in its place.
 func (c *compiler) maskListedFile(path string) mark {
-	if c.marks[path]&markPrivate != 0 || c.rules.inWorkingTree(path) && c.rules.Repo.Staged()(path) {
+	if c.marks[path]&markPrivate != 0 || c.rules.mayBeTracked(path) {
 		return markHide
 	}
 	file := mask.File{Path: path, Format: mask.FormatOf(path), Listed: true, Workspace: c.rules.Workspace}
@@ -180,6 +180,22 @@ func (r *Rules) Masked(path string) (content []byte, ok bool) {
 func (r *Rules) IsMasked(path string) bool {
 	_, ok := r.Masked(path)
 	return ok
+}
+
+// IsMaskedGitConfig reports whether a file is masked as git's settings.
+func (r *Rules) IsMaskedGitConfig(path string) bool {
+	file, known := r.masks[path]
+	return known && file.Format == mask.Git
+}
+
+// MaskedAndStaged returns the masked files that are in the index now. None was when the rules were compiled.
+func (r *Rules) MaskedAndStaged() (staged []string) {
+	for _, path := range slices.Sorted(maps.Keys(r.masks)) {
+		if r.masks[path].Listed && r.IsMasked(path) && r.isInIndex(path) {
+			staged = append(staged, path)
+		}
+	}
+	return staged
 }
 
 // MaskAgain is [Rules.Masked] for the file as it is now.

@@ -24,6 +24,17 @@ func (r *Rules) inWorkingTree(path string) bool {
 	return r.Repo != nil && paths.Within(path, r.Repo.Top) && !paths.Within(path, r.Repo.Common)
 }
 
+// isInIndex goes by the name, so it also holds for a file with edits.
+func (r *Rules) isInIndex(file string) bool {
+	isFile := func(name string) bool { return r.Repo.Top+path.Clean("/"+name) == file }
+	return r.inWorkingTree(file) && len(r.Repo.Entries(isFile)) > 0
+}
+
+// mayBeTracked also goes by the content, for an index whose names cannot be read.
+func (r *Rules) mayBeTracked(file string) bool {
+	return r.isInIndex(file) || r.inWorkingTree(file) && r.Repo.Staged()(file)
+}
+
 // HidesInWorkingTree reports whether path is hidden, in a place where git could track it.
 func (r *Rules) HidesInWorkingTree(path string) bool {
 	if !r.inWorkingTree(path) || r.IsMasked(path) {
