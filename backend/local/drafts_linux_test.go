@@ -47,6 +47,8 @@ func TestARealChangeToAProtectedFileIsDenied(t *testing.T) {
 			"rm .envrc && cp saved .envrc", "cp saved z; chmod 600 z; mv z .envrc", "cp saved /tmp/z; chmod 640 /tmp/z; mv /tmp/z .envrc",
 			// No call can be failed for these, so the shell is.
 			": >.envrc", "echo one >.envrc", "(: >.envrc) && echo emptied",
+			// And under another tracer, the run is.
+			"strace -f -o /dev/null sh -c ': >.envrc'; true",
 		} {
 			result := r.denied(script, "write $WS/.envrc")
 			r.expect(len(result.Denials) == 1 && result.Denials[0].Rule == "protected", result, "that denial alone")

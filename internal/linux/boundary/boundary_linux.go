@@ -263,6 +263,9 @@ func (b *Boundary) Report(flushing context.Context) (*cordon.Result, initproc.Ex
 		b.tier.supervisorLost()
 	}
 	b.broker.Finish(b.surveyAfter)
+	if exit.Status == 0 && b.broker.DeniedLate() {
+		exit.Status = 1 << 8 // the wait status of exit(1)
+	}
 	if exit.Status != 0 {
 		b.recorder.Failed()
 	}

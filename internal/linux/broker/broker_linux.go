@@ -192,6 +192,9 @@ func (b *Broker) Finish(prepare func()) {
 	})
 }
 
+// DeniedLate reports whether Finish has denied a change that the command took for done.
+func (b *Broker) DeniedLate() bool { return b.drafts.deniedLate }
+
 // Sweep has the guard sweep after prepare, while processes go on.
 func (b *Broker) Sweep(prepare func()) {
 	b.between(func() {

@@ -21,7 +21,7 @@ import (
 //   - The tracer shows the broker each write. The first that strays from the file's content is denied, and fails.
 //   - The process that began the change has to complete it. Its last close of a shorter draft is denied, and fails.
 //     If it leaves any change behind, as a removal, that is denied when it exits, and it does not exit with zero.
-//   - What the tracer cannot see, as under a debugger, is denied when the run ends.
+//   - What the tracer cannot see, as under a debugger, is denied when the run ends, which then fails likewise.
 //
 // A draft reaches the host only if a person grants its path, or if it puts back what git took during this run.
 
@@ -45,6 +45,8 @@ type drafts struct {
 	all []*draft
 	// failing has the processes whose close was denied. Many programs overlook that.
 	failing map[int]bool
+	// deniedLate is set once a change was denied with no call or process left to fail.
+	deniedLate bool
 }
 
 // at returns the draft that the command's next call on a path continues, or nil.
@@ -240,6 +242,7 @@ func (ds *drafts) report(ended bool) {
 		}
 		if d.pending() {
 			ds.reporter.Denied(d.denial, d.needs...)
+			ds.deniedLate = ds.deniedLate || ended
 		}
 		return true
 	})

@@ -69,6 +69,10 @@ func (b *Broker) judgeRead(r *request, trip tripwire.Trip) answer {
 // showHostsRoot has a stat of the root directory return the host's device and inode numbers, which no FUSE server can.
 // `find / -xdev` and `du -x /` would otherwise take each directory in it for another file system.
 func (b *Broker) showHostsRoot(r *request) answer {
+	// Each `rm -r` looks at the root, only to tell it from its arguments. That is not worth a stop.
+	if r.Caller().Programs()[0] == "rm" {
+		return proceed
+	}
 	caller, call, id, buffer := r.Caller(), r.Number, r.ID, r.StatBuffer()
 	var own, host unix.Stat_t
 	if buffer == 0 || unix.Stat("/", &host) != nil {
