@@ -52,6 +52,16 @@ func defaultNoise() []Noise {
 			noise = append(noise, Noise{Op: op, Target: history[0], Programs: history[1:]})
 		}
 	}
+	// Usage reports that a build sends by default, and does without.
+	for _, report := range [][]string{
+		{"dc.services.visualstudio.com:443", "dotnet"},
+		{"telemetry.nextjs.org:443", "node"},
+		{"telemetry.astro.build:443", "node"},
+		{"checkpoint.prisma.io:443", "node"},
+		{"checkpoint-api.hashicorp.com:443", "terraform"},
+	} {
+		noise = append(noise, Noise{Op: OpConnect, Target: report[0], Programs: report[1:]})
+	}
 	return append(noise, chromiumNoise()...)
 }
 

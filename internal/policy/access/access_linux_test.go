@@ -114,6 +114,7 @@ func TestNoise(t *testing.T) {
 		"write /usr/lib/x/__pycache__/a.pyc python3": true, "write /usr/lib/x/__pycache__2 python3": false,
 		"write $HOME/.config go": true, "write $HOME/.config mkdir": false, "write $HOME/.config/go/env go": false,
 		"read $HOME/.netrc pip": true, "read $HOME/.netrc cat": false, "write $HOME/.netrc pip": false,
+		"connect dc.services.visualstudio.com:443 dotnet": true, "connect dc.services.visualstudio.com:443 curl": false,
 	} {
 		if f := strings.Fields(home.Expand(call)); rules.Ignored(cordon.Op(f[0]), f[1], f[2]) != want {
 			t.Errorf("%s: want %v", call, want)
