@@ -50,6 +50,8 @@ type Command struct {
 	// grants it something first.
 	ID     string `json:"id,omitempty"`
 	Linger bool   `json:"linger,omitempty"`
+	// Saving, which the runner sets too, has the backend save what the command changes.
+	Saving Saving `json:"-"`
 }
 
 // Shell returns the command that runs text in bash, or in sh on a host that

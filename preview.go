@@ -4,7 +4,7 @@ import "time"
 
 // A Preview counts the files, links and empty folders that a run would change.
 type Preview struct {
-	// View is "overlay" or "copy".
+	// View is "overlay" or "copy". It is empty in the summary of a run that was no preview.
 	View    string `json:"view"`
 	Added   int    `json:"added"`
 	Changed int    `json:"changed"`
@@ -14,9 +14,9 @@ type Preview struct {
 	Expires time.Time `json:"expires,omitzero"`
 }
 
-// A Change is what a preview does to one name.
+// A Change is what a run does to one name.
 type Change struct {
-	// Path is relative to the workspace, or absolute in a git folder outside it.
+	// Path is relative to the workspace, or absolute outside it.
 	Path string `json:"path"`
 	// Status is added, changed, deleted or renamed. From is the old path of what was renamed.
 	Status string     `json:"status"`
@@ -27,7 +27,7 @@ type Change struct {
 	Patch string `json:"patch,omitempty"`
 	// Omitted says why changed content has no Patch: binary, large or unavailable.
 	Omitted string `json:"omitted,omitempty"`
-	// Conflict says that the real file has changed since, so the preview cannot be applied.
+	// Conflict says that the real file has changed since, so the change cannot be applied or undone.
 	Conflict bool `json:"conflict,omitempty"`
 }
 

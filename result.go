@@ -94,6 +94,9 @@ type Result struct {
 	// Preview is set if the changes to the workspace were kept apart. Changed then lists those too.
 	Preview *Preview `json:"preview,omitempty"`
 
+	// Undo is set if the run changed files, or may have. It is nil for a preview.
+	Undo *Undo `json:"undo,omitempty"`
+
 	// Left is set if the command left processes behind in a lasting sandbox.
 	Left Left `json:"left,omitempty"`
 

@@ -30,8 +30,8 @@ const (
 	KindContinue Kind = "continue" // a waiting command goes on, with the grant
 	KindRetry    Kind = "retry"    // a command that has ended runs again from the start, with the grant
 	KindCall     Kind = "call"     // a tool whose level is ask is used once
-	KindApply    Kind = "apply"    // a preview's changes are made
-	KindUndo     Kind = "undo"     // they are taken back
+	KindApply    Kind = "apply"    // a preview's changes are made, or an undo is taken back
+	KindUndo     Kind = "undo"     // the changes of one or more runs are taken back
 )
 
 // A Request is what a person needs to decide. It is not redacted, and its text
@@ -72,8 +72,14 @@ type Request struct {
 	// Lifts names the rule that each path or host of Grant is an exception to.
 	Lifts map[string]cordon.Rule `json:"lifts,omitempty"`
 	// Before, for [KindRetry], is the denied run without its output. Its Changed
-	// covers every attempt so far, and may happen again. For [KindApply] and [KindUndo] it is the preview.
+	// covers every attempt so far, and may happen again. For [KindApply] and [KindUndo] its Preview counts the changes.
 	Before *cordon.Result `json:"before,omitempty"`
+	// TakesBack, for [KindRetry], says that the denied run's changes are undone first. Remains has a sentence for
+	// each thing that is not, and may happen twice.
+	TakesBack bool     `json:"takes_back,omitempty"`
+	Remains   []string `json:"remains,omitempty"`
+	// Runs, for [KindApply] and [KindUndo], has all that it is for, if they are no single preview.
+	Runs []string `json:"runs,omitempty"`
 
 	Time    time.Time `json:"time"`
 	Expires time.Time `json:"expires"`

@@ -124,7 +124,7 @@ func (r *Runner) retry(ctx context.Context, j *job, result *cordon.Result) (*cor
 		if len(j.input.data) > 0 {
 			streams.Stdin = io.MultiReader(bytes.NewReader(j.input.data), streams.Stdin)
 		}
-		j = &job{streams: streams, ceiling: j.ceiling}
+		j = &job{streams: streams, ceiling: j.ceiling, keeps: j.keeps}
 		next, err := r.elevateJob(ctx, j, result.ID, true, reason)
 		if _, refused := errors.AsType[*cordon.Refusal](err); refused {
 			break // it is on record, and the offer stands

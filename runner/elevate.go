@@ -21,6 +21,8 @@ type Elevation struct {
 	Ceiling *cordon.Grant
 	// Ask is [cordon.Policy.Ask] for the new run.
 	Ask bool
+	// Keep leaves the blocked attempt's changes in place. Otherwise they are undone first, where that is possible.
+	Keep bool
 	// Reason is the caller's own word on why, for the person. Up to 500 bytes of it are kept.
 	Reason string
 
@@ -32,7 +34,7 @@ type Elevation struct {
 	Started        func(id string)
 }
 
-// Elevate asks for approval and then runs the same command, still confined,
+// Elevate asks for approval, takes back the blocked attempt, and runs the same command, still confined,
 // with the proposed grant added. A run can be elevated once, until it expires.
 func (r *Runner) Elevate(ctx context.Context, e Elevation) (*cordon.Result, error) {
 	if err := r.usable(); err != nil {
@@ -69,6 +71,7 @@ func (r *Runner) Question(ctx context.Context, e Elevation) (Request, error) {
 func (e Elevation) job() *job {
 	return &job{
 		ceiling: e.Ceiling,
+		keeps:   e.Keep,
 		stated:  strings.ToValidUTF8(e.Reason[:min(len(e.Reason), 500)], ""),
 		streams: cordon.Command{
 			Stdin:    e.Stdin,
@@ -125,9 +128,14 @@ func (r *Runner) elevate(ctx context.Context, j *job, ask bool, reason string) (
 	if err := j.acquire(ctx, true); err != nil {
 		return nil, err
 	}
+	restore, err := r.startClean(ctx, j, request)
+	if err != nil {
+		return nil, err
+	}
 	// The boundary comes first here, so that a refusal does not use up the offer.
 	prepared, err := r.prepare(ctx, j)
 	if err != nil {
+		restore()
 		return nil, err
 	}
 	var recording *trail.Recording
@@ -140,6 +148,9 @@ func (r *Runner) elevate(ctx context.Context, j *job, ask bool, reason string) (
 	})
 	if err != nil {
 		_ = prepared.Close()
+		if !errors.Is(err, trail.ErrNoOffer) { // or another elevation has started on the clean files
+			restore()
+		}
 		if recording != nil {
 			return nil, j.fail(ctx, recording, err)
 		}
@@ -180,6 +191,9 @@ func (r *Runner) retryRequest(ctx context.Context, j *job, ask bool, reason stri
 	request.Grant = j.Granted
 	request.Before = &j.Before
 	request.Lifts, err = j.admit(j.Granted)
+	if err == nil {
+		r.planTakeBack(ctx, j, &request)
+	}
 	return request, err
 }
 

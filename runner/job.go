@@ -38,6 +38,8 @@ type job struct {
 	approver string
 	// declined is set once a person has said no, or nothing, during the run.
 	declined bool
+	// keeps is [Elevation.Keep].
+	keeps bool
 
 	cleanups []func()
 }

@@ -142,11 +142,7 @@ func (p *previewRun) editOffer(next *terms) {
 	next.Before.ChangedOmitted = 0
 }
 
-func applied(run trail.Run) (is bool) {
-	for _, e := range run.PreviewEvents {
-		if e.Outcome == trail.PreviewDone && (e.Action == "apply" || e.Action == "undo") {
-			is = e.Action == "apply"
-		}
-	}
-	return is
+func applied(run trail.Run) bool {
+	action, _ := lastOrder(run)
+	return action == "apply"
 }

@@ -69,6 +69,7 @@ func (j *job) recordedGrant(grant cordon.Grant) *cordon.Grant {
 
 func (j *job) recordedResult(r cordon.Result) cordon.Result {
 	r.Changed = redacted(j, r.Changed)
+	r.Undo = redacted(j, r.Undo)
 	r.SetAside = redacted(j, r.SetAside)
 	r.Hints = redacted(j, r.Hints)
 	r.Denials = redacted(j, r.Denials)

@@ -220,6 +220,7 @@ func (r *Runner) plugIn(j *job) {
 		r.scriptStep(j),
 		r.previewStep(j),
 		r.scratchStep(j),
+		r.savingStep(j),
 		r.foreignStep(j),
 		r.variablesStep(j),
 		r.secretsStep(j),

@@ -34,6 +34,7 @@ type Runner struct {
 	// Expiry is how long a run can be elevated after it ends. Zero means an hour.
 	Expiry        time.Duration
 	PreviewLimits PreviewLimits
+	UndoLimits    UndoLimits
 }
 
 const (

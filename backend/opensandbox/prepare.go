@@ -12,6 +12,7 @@ import (
 	"github.com/cordon-run/cordon/internal/base/environ"
 	"github.com/cordon-run/cordon/internal/base/paths"
 	"github.com/cordon-run/cordon/internal/files/filetree"
+	"github.com/cordon-run/cordon/internal/files/undo"
 	"github.com/cordon-run/cordon/internal/policy/access"
 )
 
@@ -46,7 +47,7 @@ func (b *Backend) plan(cmd cordon.Command, policy cordon.Policy) (*run, error) {
 		return nil, cordon.GateArguments.Refuse("pass binary data on standard input",
 			"an argument or variable holds a NUL byte, or a variable is not NAME=VALUE")
 	}
-	folders, err := filetree.Folders(backendName, policy, cmd.Env)
+	folders, err := undo.Folders(backendName, cmd, policy)
 	if err != nil {
 		return nil, err
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/cordon-run/cordon/internal/base/account"
 	"github.com/cordon-run/cordon/internal/base/paths"
 	"github.com/cordon-run/cordon/internal/files/filetree"
+	"github.com/cordon-run/cordon/internal/files/undo"
 	"github.com/cordon-run/cordon/internal/policy/access"
 	"github.com/cordon-run/cordon/internal/virtual/vshell"
 	"github.com/cordon-run/cordon/internal/virtual/wasipython"
@@ -84,7 +85,7 @@ func (b *Backend) HasInterpreter(_ context.Context, name string) (bool, error) {
 
 // Prepare refuses a policy that opens any host, socket or file outside the workspace.
 func (b *Backend) Prepare(ctx context.Context, cmd cordon.Command, policy cordon.Policy) (cordon.Prepared, error) {
-	folders, err := filetree.Folders(name, policy, cmd.Env)
+	folders, err := undo.Folders(name, cmd, policy)
 	err = cmp.Or(err, b.check())
 	if err != nil {
 		return nil, err

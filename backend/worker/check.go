@@ -185,7 +185,7 @@ func denialsFit(r *cordon.Result) bool {
 // setsRequestersField matters most for Kept, which names a directory on
 // this host, and for Granted, which goes on record as a person's word.
 func setsRequestersField(r *cordon.Result) bool {
-	if r.Kept != "" || r.Granted != nil {
+	if r.Kept != "" || r.Granted != nil || r.Undo != nil {
 		return true
 	}
 	if r.ID+r.Stdout+r.Stderr+r.Checksum+string(r.Left) != "" || r.Truncated {

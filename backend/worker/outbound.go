@@ -15,6 +15,7 @@ import (
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/base/paths"
 	"github.com/cordon-run/cordon/internal/files/filetree"
+	"github.com/cordon-run/cordon/internal/files/undo"
 	"github.com/cordon-run/cordon/internal/policy/access"
 	"github.com/cordon-run/cordon/internal/worker/protocol"
 )
@@ -24,7 +25,7 @@ func (r *run) describeCopy(ctx context.Context) (err error) {
 	if r.policy.RefuseMissing {
 		return refuseRemote()
 	}
-	r.folders, err = filetree.Folders(name, r.policy, r.cmd.Env)
+	r.folders, err = undo.Folders(name, r.cmd, r.policy)
 	if err != nil {
 		return err
 	}

@@ -29,6 +29,7 @@ type Config struct {
 	Levels          map[runner.Tool]runner.Level
 	Scripts         runner.Scripts
 	PreviewLimits   runner.PreviewLimits
+	UndoLimits      runner.UndoLimits
 	Backends        Backends
 	// SkillDirs are further folders with skills.
 	SkillDirs []string
@@ -77,6 +78,7 @@ func newConfig(workspace string) *Config {
 		Levels:          map[runner.Tool]runner.Level{},
 		Scripts:         runner.DefaultScripts(),
 		PreviewLimits:   runner.DefaultPreviewLimits(),
+		UndoLimits:      runner.DefaultUndoLimits(),
 		Files:           []File{},
 		Ignored:         []Rule{},
 		origins:         map[Rule]string{},

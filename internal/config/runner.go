@@ -44,5 +44,6 @@ func (c *Config) Runner(backend cordon.Backend, t *trail.Trail, approver runner.
 		ApprovalTimeout: c.ApprovalTimeout,
 		Expiry:          c.Expiry,
 		PreviewLimits:   c.PreviewLimits,
+		UndoLimits:      c.UndoLimits,
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/cordon-run/cordon/internal/base/bytejson"
 )
 
 // Extended attributes and ACLs stay with the host's file: what replaces it, or is renamed from it, gets
@@ -29,6 +31,17 @@ type fileAttributes struct {
 	Values xattrs `json:"values"`
 }
 
+// AttributesOf returns a file's for [Entry.Attributes], or "" if it has none.
+func AttributesOf(file *os.File) string { return readXattrs(file).encode() }
+
+func (s xattrs) encode() string {
+	if len(s) == 0 {
+		return ""
+	}
+	data, _ := bytejson.Marshal(s) // any map of bytes can be written
+	return string(data)
+}
+
 // noteAttributes reads those of a file in dir that is about to go, or of dir itself if the change is of a directory.
 func (g *engine) noteAttributes(dir Directory, c Change) {
 	var file *os.File
@@ -48,6 +61,10 @@ func (g *engine) noteAttributes(dir Directory, c Change) {
 }
 
 func (g *engine) attributesFor(c Change, e Entry) xattrs {
+	var own xattrs
+	if e.Attributes != "" && bytejson.Unmarshal([]byte(e.Attributes), &own) == nil {
+		return own
+	}
 	return g.attributes[typedLocation{c.At(), e.Kind}]
 }
 

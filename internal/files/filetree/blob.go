@@ -46,7 +46,11 @@ func (j *Journal) openBlob(e Entry) (*os.File, error) {
 	if file, err := os.Open(filepath.Join(j.blobsDir(), e.Sum)); err == nil {
 		return file, nil
 	}
-	return os.Open(filepath.Join(j.undoDir(), e.Sum))
+	file, err := os.Open(filepath.Join(j.undoDir(), e.Sum))
+	if borrowed := j.Borrowed[e.Sum]; err != nil && borrowed != "" {
+		return os.Open(borrowed)
+	}
+	return file, err
 }
 
 // hasBlob reports whether a content is kept whole, as it may soon be the only copy. It removes one that is damaged.

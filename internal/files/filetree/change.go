@@ -9,6 +9,10 @@ type Change struct {
 	Before, After Entry
 	// Stale says that the host's file changed during the run, so the command may have seen another than Before.
 	Stale bool
+	// Touched is when a saved run first and last changed the name, in Unix nanoseconds.
+	Touched [2]int64
+	// Secret says that the content was hidden or masked, so no diff may show it.
+	Secret bool
 }
 
 // At returns where the change is.

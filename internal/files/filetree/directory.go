@@ -149,22 +149,27 @@ func (d Directory) Describe(name string, info fs.FileInfo, mayBeIndex bool) (e E
 	case Link:
 		e.Sum, err = d.Readlink(path.Base(name))
 	case File:
-		err = d.hash(&e, mayBeIndex && e.Size <= gitrepo.MaxIndex)
+		err = d.hash(&e, mayBeIndex)
 	default:
 	}
 	return e, err
 }
 
-func (d Directory) hash(e *Entry, asIndex bool) error {
+func (d Directory) hash(e *Entry, mayBeIndex bool) error {
 	file, err := d.OpenRegular(path.Base(e.Path))
 	if err != nil {
 		return err
 	}
 	defer file.Close()
+	return hashInto(e, file, mayBeIndex)
+}
+
+// hashInto fills in the sum of an entry that has a size.
+func hashInto(e *Entry, file io.Reader, mayBeIndex bool) (err error) {
 	var index bytes.Buffer
 	sum := sha256.New()
 	to := io.Writer(sum)
-	if asIndex {
+	if mayBeIndex && e.Size <= gitrepo.MaxIndex {
 		to = io.MultiWriter(sum, &index)
 	}
 	// One byte more shows a file that is growing.

@@ -24,6 +24,8 @@ type engine struct {
 	modTime func(Change, Entry) time.Time
 	// syncsEach puts each file and directory on disk as it is built.
 	syncsEach bool
+	// links is nil unless some of the files to build are hard links of each other.
+	links hardLinks
 	// step comes before each change to the disk, and can stop it.
 	step func(what string) error
 }
@@ -60,7 +62,13 @@ func (g *engine) build(dir Directory, name string, c Change, pick side) (err err
 			_ = dir.Lchown(name, e.Owner.UID, e.Owner.GID) // as far as the user may
 		}
 	case File:
+		if g.links.link(dir, name, e) {
+			return nil
+		}
 		err = g.buildFile(dir, name, c, e)
+		if err == nil {
+			g.links.note(dir, name, e)
+		}
 	case Dir:
 		err = dir.Mkdir(name, ownerAccess)
 		if err == nil {

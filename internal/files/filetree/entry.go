@@ -52,6 +52,11 @@ type Entry struct {
 	// Modified, in Unix nanoseconds, and Owner are carried along, and are no change by themselves.
 	Modified int64 `json:"-"`
 	Owner    Owner `json:"-"`
+	// So are these, which only a saved run has. Stamp tells this state of the inode from any other.
+	// Files with the same Inode and Sum are hard links. Attributes is from [AttributesOf].
+	Stamp      string `json:"-"`
+	Inode      uint64 `json:"-"`
+	Attributes string `json:"-"`
 }
 
 // An Owner is a file's user and group, if they are known.

@@ -16,6 +16,8 @@ type Folder struct {
 	Path, Source string
 	// Rules is nil for a folder that is all the command's to read and change.
 	Rules *access.Rules
+	// Around, if not nil, is called by [Folder.Apply] to make the changes with apply.
+	Around func(changes []Change, result *cordon.Result, apply func())
 }
 
 // Cannot is the refusal for a field of the policy that a backend has no way to honour.

@@ -49,6 +49,13 @@ type Journal struct {
 	// Changes are sorted, and are read only when a transaction needs them.
 	Changes []Change
 
+	// Borrowed has, by their hashes, the paths of contents that other journals keep.
+	Borrowed map[string]string
+	// KeepsReplaced leaves what an undo has replaced in the directory, for [Journal.Follow].
+	KeepsReplaced bool
+	// Unsynced keeps [Journal.Save] from waiting for the disk.
+	Unsynced bool
+
 	// Record puts an event in the audit trail. Nothing is changed unless that works.
 	Record func(Event) error
 	// OnStep, in tests, comes before each change to the disk.
@@ -63,13 +70,12 @@ func (j *Journal) Save() error {
 	j.Since = time.Now()
 	stored := make([]storedChange, len(j.Changes))
 	for i, c := range j.Changes {
-		stored[i] = storedChange{Location: c.At(), Before: store(c.Before), After: store(c.After), Stale: c.Stale}
+		stored[i] = storedChange{c.At(), store(c.Before), store(c.After), c.Stale, c.Touched, c.Secret}
 	}
-	return errors.Join(
-		WriteJSON(filepath.Join(j.Dir, changesFile), stored, true),
-		os.WriteFile(j.marker(), nil, 0o600),
-		os.Chtimes(j.marker(), j.Since, j.Since),
-	)
+	if err := WriteJSON(filepath.Join(j.Dir, changesFile), stored, !j.Unsynced); err != nil {
+		return err
+	}
+	return errors.Join(os.WriteFile(j.marker(), nil, 0o600), os.Chtimes(j.marker(), j.Since, j.Since))
 }
 
 // LoadState sets State and Since, and reports whether the directory has a state.
@@ -90,7 +96,7 @@ func (j *Journal) loadChanges() error {
 	}
 	j.Changes = make([]Change, len(stored))
 	for i, c := range stored {
-		j.Changes[i] = Change{Root: c.Root, Before: c.Before.at(c.Path), After: c.After.at(c.Path), Stale: c.Stale}
+		j.Changes[i] = Change{c.Root, c.Before.at(c.Path), c.After.at(c.Path), c.Stale, c.Touched, c.Secret}
 	}
 	return nil
 }
@@ -129,6 +135,9 @@ type storedChange struct {
 	Before storedEntry `json:"before,omitzero"`
 	After  storedEntry `json:"after,omitzero"`
 	Stale  bool        `json:"stale,omitempty"`
+
+	Touched [2]int64 `json:"touched,omitzero"`
+	Secret  bool     `json:"secret,omitempty"`
 }
 
 type storedEntry struct {
@@ -139,10 +148,15 @@ type storedEntry struct {
 	Staged   string      `json:"staged,omitempty"`
 	Modified int64       `json:"modified,omitempty"`
 	Owner    []int       `json:"owner,omitempty"`
+
+	Stamp      string `json:"stamp,omitempty"`
+	Inode      uint64 `json:"inode,omitempty"`
+	Attributes string `json:"attributes,omitempty"`
 }
 
 func store(e Entry) storedEntry {
 	s := storedEntry{Kind: e.Kind, Mode: e.Mode, Size: e.Size, Sum: e.Sum, Staged: e.Staged, Modified: e.Modified}
+	s.Stamp, s.Inode, s.Attributes = e.Stamp, e.Inode, e.Attributes
 	if e.Owner.Known {
 		s.Owner = []int{e.Owner.UID, e.Owner.GID}
 	}
@@ -151,6 +165,7 @@ func store(e Entry) storedEntry {
 
 func (s storedEntry) at(name string) Entry {
 	e := Entry{Path: name, Kind: s.Kind, Mode: s.Mode, Size: s.Size, Sum: s.Sum, Staged: s.Staged, Modified: s.Modified}
+	e.Stamp, e.Inode, e.Attributes = s.Stamp, s.Inode, s.Attributes
 	if len(s.Owner) == 2 {
 		e.Owner = Owner{UID: s.Owner[0], GID: s.Owner[1], Known: true}
 	}

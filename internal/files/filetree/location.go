@@ -7,7 +7,7 @@ import (
 	"github.com/cordon-run/cordon/internal/base/textfmt"
 )
 
-// Roots are the directories that a run's changes are in: the workspace, and then its git directory if that is outside.
+// Roots are the directories that a run's changes are in: the workspace, and then those outside it.
 type Roots []string
 
 // A Location is a path below one of the [Roots]. "." is the root itself.

@@ -52,9 +52,17 @@ func (f Folder) Apply(changes []Change, content Content, result *cordon.Result) 
 	SortChanges(changes)
 
 	m := &merge{Folder: f, engine: newEngine(Roots{f.Source}, content), top: top, asides: map[string]string{}}
-	m.applyAll(m.allowed(changes))
-	if f.Rules != nil {
-		m.report(result)
+	allowed := m.allowed(changes)
+	apply := func() {
+		m.applyAll(allowed)
+		if f.Rules != nil {
+			m.report(result)
+		}
+	}
+	if f.Around == nil {
+		apply()
+	} else {
+		f.Around(allowed, result, apply)
 	}
 	return m.err
 }

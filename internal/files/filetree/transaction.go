@@ -25,6 +25,8 @@ type Intent struct {
 	By   string `json:"by"`
 	// Tag is unique, and is in the names of the temporary files.
 	Tag string `json:"tag"`
+	// Cause is the owner's word for why it was begun.
+	Cause string `json:"cause,omitempty"`
 	// Modes is filled by [Transaction.Check].
 	Modes []modeStep `json:"modes"`
 }
@@ -71,10 +73,16 @@ func (j *Journal) Plan(intent Intent) (*Transaction, error) {
 	if err := j.loadChanges(); err != nil {
 		return nil, err
 	}
+	return j.PlanLoaded(intent), nil
+}
+
+// PlanLoaded is Plan for the Changes that the journal has in memory. To run it, they must have been saved.
+func (j *Journal) PlanLoaded(intent Intent) *Transaction {
 	t := &Transaction{Intent: intent, engine: newEngine(j.Roots, j.OpenContent), journal: j}
 	t.modTime = t.timeFor
 	t.step = j.step
 	t.syncsEach = !hasSyncfs || len(j.Changes) <= maxSyncedSingly
+	t.links = linksOf(j.Changes, intent.Undo)
 	replaced := map[Location]bool{}
 	for _, c := range j.Changes {
 		if intent.Undo {
@@ -91,7 +99,7 @@ func (j *Journal) Plan(intent Intent) (*Transaction, error) {
 			t.units = append(t.units, c)
 		}
 	}
-	return t, nil
+	return t
 }
 
 // Conflicts returns what is no longer as the changes expect it.
@@ -127,9 +135,14 @@ func (t *Transaction) Check() error {
 }
 
 func (t *Transaction) refuseConflicts(at ...Location) error {
-	hint, since := "run the command again to get a new preview", "began"
-	if t.Undo {
-		hint, since = "put that back as it was, or move it away, and try again", "was applied"
+	hint, since := "put that back as it was, or move it away, and try again", "was applied"
+	switch {
+	case t.journal.KeepsReplaced && t.Undo:
+		hint, since = hint+"; if a later run changed it, undo both with --since", "ended"
+	case t.journal.KeepsReplaced:
+		since = "was undone"
+	case !t.Undo:
+		hint, since = "run the command again to get a new preview", "began"
 	}
 	return cordon.GateArguments.Refuse(hint,
 		"nothing was changed, as %s changed since run %s %s", t.roots.Some(at...), t.journal.Run, since)
@@ -196,7 +209,9 @@ func (t *Transaction) advance(ctx context.Context) error {
 	if err := t.openDirs(); err != nil {
 		return err
 	}
-	if err := t.stage(ctx); err != nil {
+	err := t.stage(ctx)
+	t.links.close()
+	if err != nil {
 		return err
 	}
 	if err := ctx.Err(); err != nil {
@@ -237,6 +252,8 @@ func (t *Transaction) end(cause error) (event Event, err error) {
 	next := Applied
 	if committed == t.Undo { // undone, or never applied
 		next = Open
+	}
+	if next == Open && !j.KeepsReplaced {
 		// Some of it is the workspace's own files by another name.
 		if err := j.step("drop the undo"); err != nil {
 			return event, err

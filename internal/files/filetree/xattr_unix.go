@@ -19,8 +19,12 @@ var acls = []string{"system.posix_acl_access", "system.posix_acl_default"}
 var vouching = []string{"security.capability", "security.ima", "security.evm", "com.apple.decmpfs"}
 
 // readXattrs returns the attributes that the user can read.
-func readXattrs(file *os.File) xattrs {
-	fd := int(file.Fd())
+func readXattrs(file *os.File) xattrs { return readXattrsAt(int(file.Fd())) }
+
+// AttributesAt is [AttributesOf] for a descriptor.
+func AttributesAt(fd int) string { return readXattrsAt(fd).encode() }
+
+func readXattrsAt(fd int) xattrs {
 	names, err := fetchXattr(func(into []byte) (int, error) { return unix.Flistxattr(fd, into) })
 	if err != nil {
 		return nil

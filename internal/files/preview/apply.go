@@ -1,6 +1,7 @@
 package preview
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -23,6 +24,8 @@ type Order struct {
 	OnlyOpen bool
 	// DryRun only checks that it could be carried out now.
 	DryRun bool
+	// Cause is empty for an order that names one run.
+	Cause string
 	// Hide and Protect add to what the run's own policy closed.
 	Hide, Protect []string
 }
@@ -68,8 +71,7 @@ func (p *stored) plan(o Order, alone bool) (*filetree.Transaction, error) {
 	if err := p.checkState(o); err != nil {
 		return nil, err
 	}
-	policy, _ := access.Tighten(p.Policy, cordon.Policy{Files: cordon.Files{Hide: o.Hide, Protect: o.Protect}})
-	rules, err := access.Compile(policy, nil)
+	rules, err := access.Compile(tightened(p.Policy, o), nil)
 	if err != nil {
 		return nil, err
 	}
@@ -78,16 +80,34 @@ func (p *stored) plan(o Order, alone bool) (*filetree.Transaction, error) {
 		return nil, err
 	}
 	if stopped, rule := transaction.Forbidden(rules); len(stopped) > 0 {
-		return nil, cordon.GatePolicy.Refuse("`cordon policy check write PATH` shows the rule",
-			"nothing was changed, as the policy now keeps run %s from writing %s (%s)",
-			p.Run, p.Roots.Some(stopped...), rule)
+		return nil, refuseForbidden(p.journal, stopped, rule)
 	}
-	if at, found := transaction.FirstThatGitObeys(rules); found && !alone {
-		return nil, cordon.GatePolicy.Refuse("try again once `cordon runs` and `cordon sandbox list` show none there",
-			"nothing was changed: git obeys %s, which cannot be replaced while a command runs in the workspace",
-			p.Roots.Some(at))
+	if err := checkAlone(transaction, p.journal, rules, alone); err != nil {
+		return nil, err
 	}
 	return transaction, transaction.Check()
+}
+
+func tightened(policy cordon.Policy, o Order) cordon.Policy {
+	accepted := policy.AcceptUnconfined
+	now := cordon.Policy{Files: cordon.Files{Hide: o.Hide, Protect: o.Protect}, AcceptUnconfined: accepted}
+	policy, _ = access.Tighten(policy, now)
+	return policy
+}
+
+func refuseForbidden(j *filetree.Journal, stopped []filetree.Location, rule cordon.Rule) error {
+	return cordon.GatePolicy.Refuse("`cordon policy check write PATH` shows the rule",
+		"nothing was changed, as the policy now keeps run %s from writing %s (%s)",
+		j.Run, j.Roots.Some(stopped...), cmp.Or(rule, cordon.RuleProtected))
+}
+
+func checkAlone(t *filetree.Transaction, j *filetree.Journal, rules *access.Rules, alone bool) error {
+	if at, found := t.FirstThatGitObeys(rules); found && !alone {
+		return cordon.GatePolicy.Refuse("try again once `cordon runs` and `cordon sandbox list` show none there",
+			"nothing was changed: git obeys %s, which cannot be replaced while a command runs in the workspace",
+			j.Roots.Some(at))
+	}
+	return nil
 }
 
 func (p *stored) checkState(o Order) error {

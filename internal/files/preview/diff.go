@@ -65,22 +65,23 @@ func octal(mode fs.FileMode) string {
 }
 
 // list returns the changes as a person sees them, with git's own files last.
-func (p *stored) list() []listedChange {
-	origins := filetree.Renames(p.journal.Changes)
+func list(j *filetree.Journal) []listedChange {
+	origins := filetree.Renames(j.Changes)
 	movedAway, hasChildren := map[filetree.Location]bool{}, map[filetree.Location]bool{}
 	for _, origin := range origins {
 		movedAway[origin.At()] = true
 	}
-	for _, c := range p.journal.Changes {
+	for _, c := range j.Changes {
 		hasChildren[c.At().Parent()] = true
 	}
 	var own, gits []listedChange
-	for _, c := range p.journal.Changes {
+	for _, c := range j.Changes {
 		at := c.At()
-		if movedAway[at] || hasChildren[at] && impliedByChildren(c) {
+		isImplied := hasChildren[at] && impliedByChildren(c)
+		if movedAway[at] || isImplied || c.Before.Same(c.After) {
 			continue
 		}
-		listed := p.describe(c, origins)
+		listed := describe(j.Roots, c, origins)
 		if at.Root > 0 || strings.Contains("/"+at.Path, "/.git/") {
 			gits = append(gits, listed)
 		} else {
@@ -95,14 +96,14 @@ func impliedByChildren(c filetree.Change) bool {
 	return c.Removes() || c.Adds() && c.After.Mode&0o002 == 0
 }
 
-func (p *stored) describe(c filetree.Change, origins map[filetree.Location]filetree.Change) listedChange {
+func describe(roots filetree.Roots, c filetree.Change, origins map[filetree.Location]filetree.Change) listedChange {
 	listed := listedChange{source: c, origin: c}
-	listed.Path = p.Roots.Display(c.At())
+	listed.Path = roots.Display(c.At())
 	origin, isRename := origins[c.At()]
 	switch {
 	case isRename:
 		listed.Status = renamed
-		listed.From = p.Roots.Display(origin.At())
+		listed.From = roots.Display(origin.At())
 		listed.origin = origin
 	case c.Adds():
 		listed.Status = added
@@ -130,28 +131,33 @@ func (p *stored) diff(hide []string) (changes []cordon.Change, err error) {
 	if err != nil {
 		return nil, err
 	}
-	conflicts := map[filetree.Location]bool{}
+	var conflicts []filetree.Location
 	if p.isOpen() {
-		list, _ := transaction.Conflicts() // apply says what cannot be read
-		for _, at := range list {
-			conflicts[at] = true
-		}
+		conflicts, _ = transaction.Conflicts() // apply says what cannot be read
+	}
+	return diffOf(p.journal, conflicts, p.hides(hide)), nil
+}
+
+func diffOf(j *filetree.Journal, conflicting []filetree.Location, hidden func(path string) bool) []cordon.Change {
+	changes, conflicts := []cordon.Change{}, map[filetree.Location]bool{}
+	for _, at := range conflicting {
+		conflicts[at] = true
 	}
 	inConflict := func(c filetree.Change) bool { return conflicts[c.At()] || c.At().Below(conflicts) }
-	hidden, room := p.hides(hide), maxPatches
-	for _, c := range p.list() {
+	room := maxPatches
+	for _, c := range list(j) {
 		c.Conflict = inConflict(c.source) || inConflict(c.origin)
 		switch {
 		case c.Status == renamed || !changesLines(c.source):
-		case hidden(p.Roots.Full(c.source.At())):
+		case c.source.Secret || hidden(j.Roots.Full(c.source.At())):
 			c.Omitted = omittedUnavailable
 		default:
-			c.Patch, c.Omitted = p.hunks(c.source, room)
+			c.Patch, c.Omitted = hunks(j, c.source, room)
 		}
 		changes = append(changes, c.Change)
 		room -= len(c.Patch)
 	}
-	return changes, nil
+	return changes
 }
 
 // hides tells the paths that were hidden after the run.
@@ -174,13 +180,13 @@ func changesLines(c filetree.Change) bool {
 }
 
 // hunks returns a change's part of a unified diff, or why it has none.
-func (p *stored) hunks(c filetree.Change, room int) (patch, omitted string) {
+func hunks(j *filetree.Journal, c filetree.Change, room int) (patch, omitted string) {
 	var texts [2]bytes.Buffer
 	for i, e := range []filetree.Entry{c.Before, c.After} {
 		if e.Kind != filetree.File {
 			continue
 		}
-		err := p.readText(&texts[i], c.At(), e)
+		err := readText(j, &texts[i], c.At(), e)
 		switch {
 		case err != nil:
 			return "", omittedUnavailable
@@ -198,12 +204,12 @@ func (p *stored) hunks(c filetree.Change, room int) (patch, omitted string) {
 }
 
 // readText reads a file, or enough of a large one to tell whether it is binary.
-func (p *stored) readText(to *bytes.Buffer, at filetree.Location, e filetree.Entry) error {
+func readText(j *filetree.Journal, to *bytes.Buffer, at filetree.Location, e filetree.Entry) error {
 	const sniffed = 8000 // as git does
-	content, err := p.journal.OpenContent(e)
+	content, err := j.OpenContent(e)
 	if err != nil {
 		// Until an apply, the content of a deleted file is in the workspace.
-		err = p.Roots.In(at.Parent(), func(dir filetree.Directory) (err error) {
+		err = j.Roots.In(at.Parent(), func(dir filetree.Directory) (err error) {
 			content, err = dir.OpenRegular(at.Name())
 			return err
 		})

@@ -64,7 +64,7 @@ func (v *View) keep(result *cordon.Result, policy cordon.Policy) error {
 	if len(p.journal.Changes) == 0 {
 		return nil
 	}
-	listed := p.list()
+	listed := list(p.journal)
 	p.Counts = count(listed, result.Preview.View)
 	if err := c.createJournal(); err != nil {
 		return err

@@ -68,7 +68,7 @@ func actionName(undo bool) string {
 	return "apply"
 }
 
-// A Summary is a preview that is kept.
+// A Summary is a preview that is kept, or the changes of saved runs.
 type Summary struct {
 	Run       string `json:"run"`
 	Workspace string `json:"workspace"`
@@ -76,6 +76,10 @@ type Summary struct {
 	State string `json:"state"`
 	cordon.Preview
 	Size int64 `json:"size"`
+	// These are for runs that were no previews.
+	Runs    []string `json:"runs,omitempty"`
+	LeftOut []string `json:"left_out,omitempty"`
+	Unsaved string   `json:"unsaved,omitempty"`
 }
 
 func (p *stored) summary() Summary {

@@ -24,7 +24,9 @@ import (
 // A Store has one tenant's previews. Processes that share it take turns.
 type Store struct {
 	// State is Cordon's state directory, and Dir the previews' own.
-	State, Dir        string
+	State, Dir string
+	// Saved has the other runs' changes. It has limits of its own.
+	Saved             string
 	MaxSize, MaxTotal int64
 	Lifetime          time.Duration
 	// Host is for the previews' policies, which are stored without one.
@@ -45,7 +47,13 @@ func NewStore(ctx context.Context, t *trail.Trail, host *cordon.Host) *Store {
 		}
 		return nil
 	}
-	return &Store{State: t.Dir(), Dir: statedir.PreviewsDir(t.Dir(), t.Tenant()), Host: host, Record: record}
+	return &Store{
+		State:  t.Dir(),
+		Dir:    statedir.PreviewsDir(t.Dir(), t.Tenant()),
+		Saved:  statedir.UndoDir(t.Dir(), t.Tenant()),
+		Host:   host,
+		Record: record,
+	}
 }
 
 // dueFile has as its time when the store next needs tidying. Every command looks at that alone.
@@ -106,6 +114,7 @@ type Recovery struct {
 }
 
 func (s *Store) tidy() (recovered []Recovery, failures error) {
+	recovered, failures = s.endSpan()
 	var sound []*stored
 	for _, p := range s.all() {
 		if p.journal.Interrupted() {
@@ -230,6 +239,7 @@ func (d damaged) Unwrap() error { return d.Refusal }
 // with calls do for a run's preview, or fails with [ErrGone].
 func (s *Store) with(run string, do func(*stored) error) error {
 	return s.locked(func() error {
+		_, _ = s.endSpan() // the preview may be part of it; tidying reports a failure
 		p, err := s.load(run)
 		switch {
 		case errors.Is(err, fs.ErrNotExist) || err == nil && p.expired():

@@ -17,14 +17,15 @@ import (
 
 func (a *app) diffCommand() *cobra.Command {
 	var summary, all bool
+	var span spanFlags
 	cmd := &cobra.Command{
 		Use:               "diff RUN",
-		Short:             "Show what a preview would change",
+		Short:             "Show what a run changed, or what a preview would",
 		Args:              takes(1, "the id of one run"),
-		ValidArgsFunction: a.completePreviews,
+		ValidArgsFunction: a.completeChanged,
 		Example:           "  cordon diff k3v9\n  cordon diff k3v9 --summary\n  cordon diff k3v9 --json",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			review, err := a.review(cmd, args[0])
+			review, err := a.review(cmd, args, &span)
 			if err != nil {
 				return err
 			}
@@ -32,6 +33,8 @@ func (a *app) diffCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			kept, _ := a.runner(nil, nil).Describe(cmd.Context(), review) // the changes stand without it
+			defer noteMissing(kept)
 			if a.json {
 				return writeJSON(os.Stdout, changes)
 			}
@@ -54,12 +57,15 @@ func (a *app) diffCommand() *cobra.Command {
 			case total > len(changes):
 				notice("and %s of git's; --all lists them", plural(total-len(changes), "object"))
 			}
-			if len(conflicts) > 0 {
+			if len(conflicts) > 0 && kept.State == "applied" {
+				notice("it cannot be undone, as %s has changed since", textfmt.Word(conflicts[0].Path))
+			} else if len(conflicts) > 0 {
 				notice("it cannot be applied, as %s changed since the run began", textfmt.Word(conflicts[0].Path))
 			}
 			return err
 		},
 	}
+	span.add(cmd)
 	cmd.Flags().BoolVar(&summary, "summary", false, "print one line for each change")
 	cmd.Flags().BoolVar(&all, "all", false, "also show the objects in git's folder")
 	return cmd

@@ -16,13 +16,14 @@ import (
 )
 
 func (a *app) elevateCommand() *cobra.Command {
-	var yes bool
+	var yes, keep bool
 	var standing standingFlags
 	var resultPath, wait string
 	cmd := &cobra.Command{
 		Use:   "elevate RUN",
 		Short: "Run a denied command once more, with just what it needed",
-		Long: `Show what a run needed, ask, and run the same command once more with that added.
+		Long: `Show what a run needed, ask, take back what the blocked attempt changed, and run
+the same command once more with that added.
 
 It stays confined. A run can be elevated once, within an hour. Input that was piped
 to the first run is not kept: pipe it to this command again.
@@ -39,14 +40,15 @@ With --wait it never asks here. The request waits in "cordon approvals".`,
 				return err
 			}
 			if cmd.Flags().Changed("wait") {
-				return a.elevateWaiting(cmd, args[0], wait, resultPath)
+				return a.elevateWaiting(cmd, args[0], wait, resultPath, keep)
 			}
 			return a.runAndPrint(resultPath, paths.Canonical("."), func(s *session) (*cordon.Result, error) {
-				return a.elevate(cmd.Context(), args[0], yes, until, s)
+				return a.elevate(cmd.Context(), s.elevation(args[0], keep), yes, until, s)
 			})
 		},
 	}
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "approve without asking")
+	cmd.Flags().BoolVar(&keep, "keep", false, "do not take back the blocked attempt first")
 	cmd.Flags().StringVar(&wait, "wait", "", "file the request in the approvals, and wait this `DURATION` for an answer")
 	standing.add(cmd)
 	cmd.Flags().StringVar(&resultPath, "result", "", "stream output as usual, and write the JSON result to `FILE`")
@@ -54,7 +56,7 @@ With --wait it never asks here. The request waits in "cordon approvals".`,
 }
 
 // elevateWaiting is for a caller that must not answer for itself, even at a terminal.
-func (a *app) elevateWaiting(cmd *cobra.Command, id, wait, resultPath string) error {
+func (a *app) elevateWaiting(cmd *cobra.Command, id, wait, resultPath string, keep bool) error {
 	if slices.ContainsFunc([]string{"yes", "for", "until"}, cmd.Flags().Changed) {
 		return usage(cmd, "--wait leaves the answer to `cordon approve`, so it does not go with --yes, --for or --until")
 	}
@@ -64,7 +66,7 @@ func (a *app) elevateWaiting(cmd *cobra.Command, id, wait, resultPath string) er
 	}
 	var denied cordon.Result
 	err = a.runAndPrint(resultPath, paths.Canonical("."), func(s *session) (*cordon.Result, error) {
-		result, err := a.elevateWith(cmd.Context(), s.elevation(id), timeout, awaitPerson(timeout, s))
+		result, err := a.elevateWith(cmd.Context(), s.elevation(id, keep), timeout, awaitPerson(timeout, s))
 		if a.json || resultPath != "" {
 			return result, err
 		}
@@ -74,9 +76,10 @@ func (a *app) elevateWaiting(cmd *cobra.Command, id, wait, resultPath string) er
 	return err
 }
 
-func (s *session) elevation(id string) runner.Elevation {
+func (s *session) elevation(id string, keep bool) runner.Elevation {
 	return runner.Elevation{
 		Run:      id,
+		Keep:     keep,
 		Stdin:    s.streams.Stdin,
 		Stdout:   s.streams.Stdout,
 		Stderr:   s.streams.Stderr,
@@ -106,8 +109,9 @@ func (a *app) loadElevation(ctx context.Context, e *runner.Elevation) (*config.C
 	return c, err
 }
 
-func (a *app) elevate(ctx context.Context, id string, yes bool, until time.Time, s *session) (*cordon.Result, error) {
-	e := s.elevation(id)
+func (a *app) elevate(
+	ctx context.Context, e runner.Elevation, yes bool, until time.Time, s *session,
+) (*cordon.Result, error) {
 	e.Ask = !yes && !a.json && canAsk()
 	return a.elevateWith(ctx, e, 0, func(ctx context.Context, request runner.Request) (answer runner.Answer, err error) {
 		prompt := !yes && canAsk()

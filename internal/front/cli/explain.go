@@ -55,6 +55,7 @@ func explain(result *cordon.Result) {
 		notice("the scratch folder is kept as %s", textfmt.Word(result.Kept))
 	}
 	explainPreview(result)
+	explainUnsaved(result)
 	if result.Left == cordon.LeftEnded && result.Status == cordon.StatusExited && result.Preview == nil {
 		notice("what it left running was ended, since an approval or a skill's grant lasts for one run")
 	}

@@ -86,16 +86,8 @@ func (f *suggestFlags) start(cmd *cobra.Command) (time.Time, error) {
 	if !cmd.Flags().Changed("since") {
 		return time.Time{}, nil
 	}
-	now := time.Now()
-	if span, err := textfmt.ParseDuration(f.since); err == nil {
-		return now.Add(-span), nil
-	}
-	for _, text := range []string{f.since, now.Format(time.DateOnly) + " " + f.since} {
-		for _, layout := range []string{time.RFC3339, time.DateTime, "2006-01-02 15:04", "2006-01-02T15:04", time.DateOnly} {
-			if start, err := time.ParseInLocation(layout, text, time.Local); err == nil && start.Before(now) {
-				return start, nil
-			}
-		}
+	if start, ok := pastTime(f.since); ok {
+		return start, nil
 	}
 	return time.Time{}, usage(cmd, "--since: %.80q is not a past time, such as 7d, 09:00 or '2020-01-31 09:00'", f.since)
 }

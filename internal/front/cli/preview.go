@@ -22,9 +22,9 @@ import (
 func (a *app) previewCommands() []*cobra.Command {
 	return []*cobra.Command{
 		a.previewsCommand(), a.diffCommand(),
-		a.reviewCommand("apply", "Make a preview's changes real, all of them or none", (*runner.Runner).Apply),
-		a.reviewCommand("undo", "Take back what an apply did to the workspace", (*runner.Runner).Undo),
-		a.reviewCommand("discard", "Drop a preview; changes that were applied stay", (*runner.Runner).Discard),
+		a.reviewCommand("apply", "Make a preview's changes real, or take back an undo", (*runner.Runner).Apply),
+		a.reviewCommand("undo", "Take back what a run did to files, all of it or none", (*runner.Runner).Undo),
+		a.reviewCommand("discard", "Drop a preview, or what a run saved; the files stay", (*runner.Runner).Discard),
 	}
 }
 
@@ -45,16 +45,16 @@ func (a *app) tidyPreviews(ctx context.Context) {
 }
 
 // review has what the policy in force closes, which may be more than the run's did.
-func (a *app) review(cmd *cobra.Command, id string) (runner.Review, error) {
-	review := runner.Review{Run: id, By: person(cmd.Name())}
-	if cmd.Name() == "discard" {
-		return review, nil
+func (a *app) review(cmd *cobra.Command, args []string, span *spanFlags) (runner.Review, error) {
+	review, err := span.review(cmd, a, args)
+	if err != nil || cmd.Name() == "discard" {
+		return review, err
 	}
 	// The preview knows its workspace even if the run is no longer on record.
-	kept, _ := preview.NewStore(cmd.Context(), a.trail(), nil).Find(id)
-	c, err := a.loadFor(cmd.Context(), id, &policyFlags{workspace: kept.Workspace})
+	kept, _ := preview.NewStore(cmd.Context(), a.trail(), nil).Find(review.Run)
+	c, err := a.loadFor(cmd.Context(), review.Run, &policyFlags{workspace: cmp.Or(kept.Workspace, review.Workspace)})
 	if err == nil {
-		review.Hide, review.Protect = c.Policy.Files.Hide, c.Policy.Files.Protect
+		review.Hide, review.Protect, review.Mask = c.Policy.Files.Hide, c.Policy.Files.Protect, c.Policy.Files.Mask
 	}
 	return review, err
 }
@@ -62,14 +62,15 @@ func (a *app) review(cmd *cobra.Command, id string) (runner.Review, error) {
 func (a *app) reviewCommand(
 	name, short string, act func(*runner.Runner, context.Context, runner.Review) (runner.KeptPreview, error),
 ) *cobra.Command {
-	return &cobra.Command{
+	var span spanFlags
+	cmd := &cobra.Command{
 		Use:               name + " RUN",
 		Short:             short,
 		Example:           "  cordon " + name + " k3v9",
 		Args:              takes(1, "the id of one run"),
-		ValidArgsFunction: a.completePreviews,
+		ValidArgsFunction: a.completeChanged,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			review, err := a.review(cmd, args[0])
+			review, err := a.review(cmd, args, &span)
 			if err != nil {
 				return err
 			}
@@ -80,20 +81,41 @@ func (a *app) reviewCommand(
 			if err != nil {
 				return err
 			}
-			return a.print(kept, func(w io.Writer) { fmt.Fprintln(w, reviewed(kept)) })
+			return a.print(kept, func(w io.Writer) {
+				fmt.Fprintln(w, reviewed(kept, review))
+				if len(kept.LeftOut) > 0 && name != "discard" {
+					fmt.Fprintln(w, leftOut(kept.LeftOut))
+				}
+			})
 		},
 	}
+	if name != "discard" {
+		span.add(cmd)
+	}
+	return cmd
 }
 
-func reviewed(k runner.KeptPreview) string {
-	switch k.State {
-	case "empty":
-		return "run " + k.Run + " changed nothing in the workspace"
-	case "applied":
+func reviewed(k runner.KeptPreview, review runner.Review) string {
+	what, again := "run "+k.Run, k.Run
+	if review.Later || !review.Since.IsZero() {
+		what, again = plural(len(k.Runs), "run"), "--since "+k.Run
+	}
+	switch {
+	case k.State == "empty" && again != k.Run:
+		return "no run since then has changes in " + textfmt.Word(k.Workspace)
+	case k.State == "empty" && len(k.LeftOut) > 0:
+		return what + " changed nothing that is saved"
+	case k.State == "empty":
+		return what + " changed nothing in the workspace"
+	case k.State == "applied":
 		return fmt.Sprintf("applied: %s; to take it back, until %s: cordon undo %s",
-			counts(k.Preview), localTime(k.Expires), k.Run)
-	case "open":
+			counts(k.Preview), localTime(k.Expires), again)
+	case k.State == "open" && len(k.Runs) > 0:
+		return fmt.Sprintf("undid %s: %s; to take that back: cordon apply %s", what, counts(k.Preview), again)
+	case k.State == "open":
 		return fmt.Sprintf("undone in %s; what the run did elsewhere or on the network is not", textfmt.Word(k.Workspace))
+	case len(k.Runs) > 0:
+		return "discarded what run " + k.Run + " saved; the files stay as they are"
 	}
 	return "discarded the preview of run " + k.Run + "; what it did outside the workspace or on the network is not undone"
 }
@@ -124,10 +146,16 @@ func (a *app) previewsCommand() *cobra.Command {
 	}
 }
 
-func (a *app) completePreviews(cmd *cobra.Command, args []string, _ string) (ids []string, _ cobra.ShellCompDirective) {
+func (a *app) completeChanged(cmd *cobra.Command, args []string, _ string) (ids []string, _ cobra.ShellCompDirective) {
 	all, _ := a.runner(nil, nil).Previews(cmd.Context())
 	for i := 0; i < len(all) && len(args) == 0; i++ {
 		ids = append(ids, cobra.CompletionWithDesc(all[i].Run, all[i].State+", "+counts(all[i].Preview)))
+	}
+	runs, _ := a.trail().Runs(cmd.Context(), 50)
+	for _, run := range runs {
+		if len(args) == 0 && run.Undo != nil && run.Undo.Saved {
+			ids = append(ids, cobra.CompletionWithDesc(run.ID, brief(run)))
+		}
 	}
 	return ids, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
 }

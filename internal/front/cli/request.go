@@ -51,6 +51,12 @@ func heading(r runner.Request) string {
 		return "run " + r.Run + " was blocked"
 	case r.Kind == runner.KindContinue:
 		return "run " + r.Run + " is blocked, and waits"
+	case len(r.Runs) > 1 && r.Kind == runner.KindUndo:
+		return "the changes of " + plural(len(r.Runs), "run") + " since run " + r.Run + " are to be undone"
+	case len(r.Runs) > 0 && r.Kind == runner.KindUndo:
+		return "the changes of run " + r.Runs[0] + " are to be undone"
+	case len(r.Runs) > 0:
+		return "the undo of " + plural(len(r.Runs), "run") + " from run " + r.Runs[0] + " is to be taken back"
 	case r.Kind == runner.KindApply:
 		return "the preview of run " + r.Run + " is to be applied"
 	case r.Kind == runner.KindUndo:
@@ -118,7 +124,7 @@ func requestRows(w io.Writer, screen *os.File, r runner.Request) {
 	}
 	switch {
 	case r.Kind == runner.KindApply || r.Kind == runner.KindUndo:
-		rows(w, "  changes", counts(*r.Before.Preview)+"; to see them: cordon diff "+r.Run)
+		rows(w, "  changes", counts(*r.Before.Preview)+"; to see them: cordon diff "+diffArguments(r))
 		rows(w, "  files", some(words(r.Before.Changed), 20, r.Before.ChangedOmitted)...)
 	case r.Before != nil:
 		if r.Preview {
@@ -132,12 +138,26 @@ func requestRows(w io.Writer, screen *os.File, r runner.Request) {
 			changed = []string{"nothing"}
 		}
 		rows(w, "  already changed", changed...)
+		if r.TakesBack {
+			rows(w, "  first", "those changes are taken back")
+		}
+		rows(w, "  not taken back", lines(r.Remains)...)
 	}
 	label := "  grant"
 	for _, line := range grantLines(r.Grant, r.Lifts) {
 		rows(w, label, paint(screen, bold, line))
 		label = ""
 	}
+}
+
+func diffArguments(r runner.Request) string {
+	switch len(r.Runs) {
+	case 0:
+		return r.Run
+	case 1:
+		return r.Runs[0]
+	}
+	return "--since " + r.Runs[0]
 }
 
 func logToRead(r runner.Request) string {

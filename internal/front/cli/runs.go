@@ -17,30 +17,32 @@ import (
 
 func (a *app) runsCommand() *cobra.Command {
 	var limit int
+	var span spanFlags
 	cmd := &cobra.Command{
 		Use:     "runs",
 		Short:   "List runs, newest first",
 		Args:    cobra.NoArgs,
-		Example: "  cordon runs\n  cordon runs --limit 0 --json",
+		Example: "  cordon runs\n  cordon runs --since 1h --workspace .\n  cordon runs --limit 0 --json",
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			runs, err := a.trail().Runs(cmd.Context(), limit)
+			runs, err := span.runs(cmd, a, limit)
 			if err != nil {
 				return err
 			}
 			return a.print(runs, func(w io.Writer) {
-				fmt.Fprintln(w, "RUN\tSTARTED\tOUTCOME\tDENIALS\tCOMMAND")
+				fmt.Fprintln(w, "RUN\tSTARTED\tOUTCOME\tDENIALS\tFILES\tCOMMAND")
 				for _, run := range runs {
 					denials := fmt.Sprint(len(run.Denials))
 					if !run.OfferExpires.IsZero() {
 						denials += ", can elevate"
 					}
-					fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\n",
-						textfmt.Line(run.ID), localTime(run.Time), outcome(run), denials, brief(run))
+					fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\t%s\n",
+						textfmt.Line(run.ID), localTime(run.Time), outcome(run), denials, filesOf(run), brief(run))
 				}
 			})
 		},
 	}
 	cmd.Flags().IntVarP(&limit, "limit", "n", 100, "list at most `N` runs; 0 lists all")
+	span.addToList(cmd)
 	return cmd
 }
 
@@ -130,7 +132,11 @@ func describeRun(w io.Writer, run trail.Run) {
 	rows(w, "logs", logLines(run.Logs)...)
 	rows(w, "changed", some(words(run.Changed), 50, run.ChangedOmitted)...)
 	rows(w, "set aside", words(run.SetAside)...)
-	rows(w, "preview", previewLines(run)...)
+	if run.Previewed {
+		rows(w, "preview", previewLines(run)...)
+	} else {
+		rows(w, "undo", slices.Concat(undoLines(run.Undo), previewLines(run))...)
+	}
 	grantRows("needs", run.Elevation)
 	for _, approval := range run.Approvals {
 		what := subject(approval.Grant, approval.Kind, approval.Tool)

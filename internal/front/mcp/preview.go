@@ -70,6 +70,7 @@ func (c *call) review(ctx context.Context, id string) (*runner.Runner, runner.Re
 		Ask:     true,
 		Hide:    settings.Policy.Files.Hide,
 		Protect: settings.Policy.Files.Protect,
+		Mask:    settings.Policy.Files.Mask,
 	}
 	return r, review, nil
 }

@@ -90,6 +90,7 @@ func (c *call) review() (trail.Run, runner.Review, error) {
 		Ask:     !c.is(tokens.Approver),
 		Hide:    files.Hide,
 		Protect: files.Protect,
+		Mask:    files.Mask,
 	}
 	return run, review, err
 }

@@ -39,6 +39,20 @@ func (r *Repo) Entries(wanted func(path string) bool) []Entry {
 	return entriesIn(data, wanted)
 }
 
+// MayTrackBelow reports whether an index has a file below a directory, which is given from the top of
+// the working tree. It says yes for an index that it cannot read whole.
+func MayTrackBelow(index []byte, dir string) bool {
+	prefix := []byte(dir + "/")
+	// Before version 4 each path is written out. The extension of a split index is named link.
+	spellsPaths := bytes.HasPrefix(index, []byte("DIRC\x00\x00\x00")) && len(index) > 7 && index[7] < 4
+	if spellsPaths && !bytes.Contains(index, prefix) && !bytes.Contains(index, []byte("link\x00")) {
+		return false
+	}
+	found := false
+	rest, whole := walkIndex(index, func(_ []byte, _ int, path []byte) { found = found || bytes.HasPrefix(path, prefix) })
+	return found || !whole || bytes.Contains(rest, []byte("link\x00"))
+}
+
 func entriesIn(index []byte, wanted func(path string) bool) (entries []Entry) {
 	// A command can write the index, in which a few bytes can stand for a long path.
 	const maxPath, maxKept, perEntry = 4096, 16 << 20, 128

@@ -12,10 +12,11 @@ import (
 	"github.com/cordon-run/cordon/internal/kernel/ipc"
 )
 
-// These tell a process that it is the collector or the syncer.
+// These tell a process that it is the collector, the syncer or the evictor of saved runs.
 const (
 	collectorName = "cordon-collect"
 	syncerName    = "cordon-sync"
+	evictorName   = "cordon-evict"
 	collectorMark = "CORDON_COLLECTOR=1"
 )
 
@@ -29,6 +30,8 @@ func init() {
 		runDetached(func() { collect(os.Args[1], limit) })
 	case startedAs(syncerName, 1):
 		runDetached(func() { runSyncer(os.Args[1]) })
+	case startedAs(evictorName, 1):
+		runDetached(func() { EvictSaved(os.Args[1]) })
 	}
 }
 
@@ -48,6 +51,8 @@ func runDetached(work func()) {
 func startCollector(state string, limit int64) {
 	startDetached(collectorName, state, strconv.FormatInt(limit, 10))
 }
+
+func startEvictor(dir string) { startDetached(evictorName, dir) }
 
 // startDetached starts this program again, as the work can take longer than a run and no caller should wait for it.
 func startDetached(args ...string) {

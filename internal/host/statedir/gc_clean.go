@@ -21,6 +21,8 @@ type Cleaned struct {
 	Bytes      int64 `json:"bytes"`
 	// InUse counts the workspaces that were left alone because of a run in them.
 	InUse int `json:"in_use"`
+	// SavedRuns is for the caller, if it also drops what runs have saved.
+	SavedRuns int `json:"saved_runs,omitempty"`
 }
 
 // Clean removes the private directories of one workspace, or of all if it is "". Then

@@ -56,6 +56,9 @@ func collect(state string, limit int64) {
 		kept = append(kept, c)
 	}
 	evict(kept, limit)
+	for _, dir := range children(filepath.Join(state, undoDir)) {
+		EvictSaved(dir)
+	}
 	_ = os.Chtimes(stamp.Name(), time.Time{}, time.Now())
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/files/undo"
 	"github.com/cordon-run/cordon/internal/host/egress"
 	"github.com/cordon-run/cordon/internal/host/guard"
 	"github.com/cordon-run/cordon/internal/host/inspect"
@@ -85,6 +86,8 @@ type Boundary struct {
 	guard     *guard.Guard
 	broker    *broker.Broker
 	recorder  *observer.Recorder
+	// saver is nil if nothing is saved.
+	saver *undo.Saver
 }
 
 // New returns a boundary that is not built yet.
@@ -204,9 +207,11 @@ func (b *Boundary) Start(ask Asker) error {
 func (b *Boundary) Observe(ask Asker) error {
 	quiet := b.spec.Policy.Observe == cordon.ObserveOff
 	b.recorder = observer.NewRecorder(!quiet)
+	b.saver = b.newSaver()
 	config := broker.Config{
 		Rules:         b.rules,
 		Reporter:      b.recorder,
+		Saver:         b.saver,
 		Quiet:         quiet,
 		Listener:      b.inside.Listener,
 		Filter:        b.plan.Filter,
@@ -271,14 +276,19 @@ func (b *Boundary) Report(flushing context.Context) (*cordon.Result, initproc.Ex
 	}
 	// First, as a request that the command sent last may yet be denied.
 	b.gateway.Finish(flushing, b.spec.Policy.Limits.Grace)
-	result := b.Snapshot(false)
+	result := b.snapshot(false, true)
 	return result, exit, err
 }
 
 // Snapshot returns what has been seen so far. With reset, the next one starts from nothing.
-func (b *Boundary) Snapshot(reset bool) *cordon.Result {
+func (b *Boundary) Snapshot(reset bool) *cordon.Result { return b.snapshot(reset, false) }
+
+func (b *Boundary) snapshot(reset, ended bool) *cordon.Result {
 	result := &cordon.Result{}
 	b.broker.Inspect(func(rules *access.Rules) {
+		if reset || ended { // only the command's result has it
+			result.Undo = b.saved(rules, ended)
+		}
 		b.recorder.Report(result, rules, reset)
 		result.Hints = stagedCopyHints(rules)
 	})
@@ -299,6 +309,9 @@ func (b *Boundary) Close() error {
 	}
 	if b.broker != nil {
 		b.broker.Close()
+	}
+	if b.saver != nil {
+		b.saver.Close()
 	}
 	// Before the init process exits, or this one would be left to free its mounts.
 	if b.inside != nil {

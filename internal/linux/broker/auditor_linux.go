@@ -2,6 +2,7 @@ package broker
 
 import (
 	"errors"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -27,6 +28,13 @@ func (a *auditor) account(r *request) answer {
 		a.activity.begin(r)
 	}
 	outcome := a.expect(r, &due)
+	if outcome == proceed && due.path != "" && !a.opener.selfConfined {
+		due.move = move{from: r.source, to: r.target}
+		if r.Action == notify.Rename {
+			due.move.flags = r.Flags()
+		}
+		due.hasSlash = r.source == nil && r.Action != notify.Symlink && strings.HasSuffix(r.PathText(), "/")
+	}
 	if outcome == proceed {
 		a.activity.receipts.add(r.Thread, due)
 	}

@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/files/undo"
 	"github.com/cordon-run/cordon/internal/host/egress"
 	"github.com/cordon-run/cordon/internal/host/guard"
 	"github.com/cordon-run/cordon/internal/kernel/seccomp"
@@ -24,6 +25,8 @@ type Config struct {
 	// Tier is a [*Namespaces] or a [*Landlock].
 	Tier     Tier
 	Reporter Reporter
+	// Saver, if not nil, is told of each change too.
+	Saver *undo.Saver
 	// Quiet says that denied calls are neither reported nor held.
 	Quiet bool
 
@@ -128,6 +131,10 @@ func New(config Config) (*Broker, error) {
 		tasks:      tasks,
 		tripSocket: -1,
 	}
+	s.saving = &saving{sandbox: s, saver: config.Saver}
+	if config.Saver != nil {
+		s.callers.OnRemoved = config.Saver.Unshare
+	}
 	b := &Broker{sandbox: s, refusals: config.Refusals, commits: commits, served: make(chan struct{})}
 	b.request.listener = config.Listener
 	b.signals = &signals{tracer: tracer.New(config.Filter), tasks: tasks}
@@ -148,6 +155,7 @@ func New(config Config) (*Broker, error) {
 	s.enableCaches()
 
 	b.receipts = &receipts{view: s.view, guard: s.guard, commits: commits, open: map[int32]receipt{}}
+	b.receipts.undelivered = s.saving.undelivered
 	if s.scope >= notify.Writes {
 		s.guard.Observed(b.receipts.openDoubts)
 	}
@@ -183,6 +191,7 @@ func (b *Broker) Finish(prepare func()) {
 		b.finished = true
 		b.view.NoteEnd()
 		b.holds.reportBurst()
+		b.saving.settleEnded()
 		b.receipts.concludeAll()
 		b.drafts.report(true)
 		b.checkouts.drop()
@@ -207,9 +216,11 @@ func (b *Broker) Sweep(prepare func()) {
 // with the rules in force. No call is served meanwhile.
 func (b *Broker) Inspect(look func(*access.Rules)) {
 	b.between(func() {
+		b.saving.settle(0)
 		b.drafts.report(false)
 		for _, moved := range b.guard.Moved() {
 			b.reporter.SetAside(moved.Path, moved.MovedTo)
+			b.saving.setAside(moved)
 		}
 		look(b.rules())
 	})

@@ -22,6 +22,7 @@
 //	  network         connect and sendto, with connector
 //	Broker.judgeTrip  takes the reads that come from tripwires instead, to the same judges
 //	denier          reports a denial, or has holds keep the call waiting
+//	saving          has a file saved for an undo before a change goes ahead
 //	auditor         takes a receipt for a change that goes on to the kernel
 //
 // # Locking

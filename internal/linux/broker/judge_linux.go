@@ -17,6 +17,7 @@ type server interface {
 // serve takes one call from its arrival to its answer.
 func (b *Broker) serve(call seccomp.Call, judge func(*request) answer) {
 	b.signals.tracer.Received(int(call.Thread))
+	b.saving.settle(call.Thread)
 	b.receipts.conclude(call.Thread)
 	if b.refuse(call) {
 		return
@@ -43,6 +44,9 @@ func (b *Broker) serve(call seccomp.Call, judge func(*request) answer) {
 	}
 	if outcome == proceed {
 		outcome = b.auditor.account(r)
+	}
+	if outcome != proceed {
+		b.saving.settleEnded()
 	}
 	reply(b.listener, call.ID, outcome)
 }

@@ -86,6 +86,7 @@ func (w *writes) rename(r *request) answer {
 	if err := errors.Join(w.allow(r, edits[0]), w.allow(r, edits[1])); err != nil {
 		return answerFor(err)
 	}
+	w.saving.move(r, m)
 	if m.flags&^unix.RENAME_NOREPLACE != 0 {
 		return proceed
 	}

@@ -27,6 +27,9 @@ type receipt struct {
 	inode    uint64
 	fileType uint32
 	looked   time.Time
+	// move has the places that were judged. hasSlash is set if the path ended in one, which fails for a file.
+	move     move
+	hasSlash bool
 	// opensPipe is set for an open that is expected to wait for a named pipe's other end.
 	opensPipe bool
 }
@@ -40,6 +43,8 @@ type receipts struct {
 	view    *fileview.View
 	guard   *guard.Guard
 	commits *commits
+	// undelivered is told of each call that has not left its receipt.
+	undelivered func(thread int32, due receipt)
 	// open is by thread.
 	open map[int32]receipt
 	// clock is the last reading of [guard.FileClock].
@@ -132,6 +137,7 @@ func (rs *receipts) conclude(thread int32) {
 	delivered := rs.delivered(due)
 	rs.close(thread)
 	if !delivered {
+		rs.undelivered(thread, due)
 		rs.guard.Doubt(due.doubt())
 		rs.commits.rememberRefs(rs.view.Rules())
 	}

@@ -30,6 +30,7 @@ type sandbox struct {
 	callers  notify.Cache
 	guard    *guard.Guard
 	reporter Reporter
+	saving   *saving
 	tasks    *tasks
 	// entries has the inode that the sandbox shows at each path that is granted in a read-only directory.
 	entries map[string]uint64
@@ -97,9 +98,15 @@ func (s *sandbox) resolve(r *request, name string, follow bool) *place {
 	return s.view.Resolve(&r.Request, unix.AT_FDCWD, name, follow)
 }
 
-// beforeChange is the one step that precedes every allowed change to a file of the host, whoever
-// then makes it. The file is still as it was. Temp files are no change, and a preview lists its own.
+// beforeChange must precede each change to a file of the host that is not made through [writes.allow].
+// The file is still as it was.
 func (s *sandbox) beforeChange(p *place) {
+	s.reportChanging(p)
+	s.saving.before(p)
+}
+
+// reportChanging leaves out temp files, which are no change. A preview lists its own.
+func (s *sandbox) reportChanging(p *place) {
 	if !s.rules().InSharedTemp(p.Path) && !s.rules().Previewed(p.Path) {
 		s.reporter.Changing(p)
 	}

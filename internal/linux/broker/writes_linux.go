@@ -101,8 +101,9 @@ func (w *writes) allow(r *request, e edit) error {
 	if e.makesName() && w.activity.receipts.contest(e.Path) {
 		r.contested = true
 	}
+	w.saving.edit(r, e)
 	if e.WritesHost() {
-		w.beforeChange(e.place)
+		w.reportChanging(e.place)
 		w.tier.rebind(w.rules().Root(e.Path))
 	}
 	if e.makesName() {
@@ -117,6 +118,7 @@ func (w *writes) unplaced(r *request) answer {
 	if r.Lost != nil && r.Action != notify.Unlink && r.Action != notify.Rmdir {
 		return answerFor(r.Lost)
 	}
+	w.saving.unplaced(r)
 	w.activity.begin(r)
 	if r.Action == notify.Symlink || r.Action == notify.Link || r.Action == notify.Rename {
 		w.fastPath.Invalidate(r.Now)

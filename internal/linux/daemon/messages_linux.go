@@ -15,7 +15,7 @@ import (
 
 // protocol changes with whatever a daemon of an earlier Cordon would get wrong,
 // such as a new field of the policy. Every daemon still answers opDescribe and opStop.
-const protocol = 5
+const protocol = 6
 
 type op string
 
@@ -80,8 +80,9 @@ type buildRequest struct {
 	ABI     int                `json:"abi"`
 	Streams [3]initproc.Stream `json:"streams"`
 	Secrets []secrets.Binding  `json:"secrets,omitempty"`
-	// Host is the policy's, which is not part of its JSON.
-	Host cordon.Host `json:"host"`
+	// Host is the policy's and Saving the command's, which are not part of their JSON.
+	Host   cordon.Host   `json:"host"`
+	Saving cordon.Saving `json:"saving"`
 }
 
 type conn = ipc.Conn[message]

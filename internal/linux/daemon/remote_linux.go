@@ -50,6 +50,7 @@ func NewRemote(ctx context.Context, spec boundary.Spec) *Remote {
 			ABI:     spec.ABI,
 			Streams: spec.Streams,
 			Secrets: spec.Secrets,
+			Saving:  cmd.Saving,
 			Host:    cordon.Host{Env: caller.Environ(), Umask: caller.Umask()},
 		},
 		dial:    func() (*conn, error) { return dial(ctx, spec.State, policy.Sandbox) },

@@ -95,6 +95,7 @@ func (d *daemon) background(id string, stop bool) (cordon.Background, error) {
 func (d *daemon) handleRun(caller *conn, request *buildRequest, streams []int) {
 	defer d.use()()
 	request.Policy.Host = &request.Host
+	request.Command.Saving = request.Saving
 	b := boundary.New(boundary.Spec{
 		Command: request.Command,
 		Policy:  request.Policy,

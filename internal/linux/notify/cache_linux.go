@@ -35,6 +35,8 @@ func (e *Expiry) Expired(now time.Time, ttl time.Duration) bool {
 // The zero value is ready for use, by one request at a time.
 type Cache struct {
 	Expiry
+	// OnRemoved, if not nil, is called when a descriptor leads to a file that was removed and still has a name.
+	OnRemoved func(*unix.Stat_t)
 	// workingDirs is nil unless the calls that change them are observed.
 	workingDirs map[int32]string
 	// onlyRecent keeps workingDirs from [Request.PathOf].

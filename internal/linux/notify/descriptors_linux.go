@@ -53,7 +53,7 @@ func (r *Request) Follow(dir int, link string) string {
 		}
 		return ""
 	}
-	if path[0] != '/' || isRemoved(dir, link, path) {
+	if path[0] != '/' || r.isRemoved(dir, link, path) {
 		return ""
 	}
 	return path
@@ -62,9 +62,19 @@ func (r *Request) Follow(dir int, link string) string {
 const removedSuffix = " (deleted)"
 
 // isRemoved does not go by the suffix alone, as a file can also be named so.
-func isRemoved(dir int, link, path string) bool {
+func (r *Request) isRemoved(dir int, link, path string) bool {
+	if !strings.HasSuffix(path, removedSuffix) {
+		return false
+	}
 	var stat unix.Stat_t
-	return strings.HasSuffix(path, removedSuffix) && unix.Fstatat(dir, link, &stat, 0) == nil && stat.Nlink == 0
+	if unix.Fstatat(dir, link, &stat, 0) != nil {
+		return false
+	}
+	if stat.Nlink == 0 || r.cache.OnRemoved == nil {
+		return stat.Nlink == 0
+	}
+	r.cache.OnRemoved(&stat)
+	return unix.Fstatat(dir, link, &stat, 0) == nil && stat.Nlink == 0
 }
 
 // Readlink reads a symlink through the request's buffer.

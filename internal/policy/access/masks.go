@@ -198,6 +198,12 @@ func (r *Rules) MaskedAndStaged() (staged []string) {
 	return staged
 }
 
+// MayHoldSecret reports whether a file is hidden or masked, or would be without a grant.
+func (r *Rules) MayHoldSecret(path string) bool {
+	_, masked := r.masks[path]
+	return masked || r.At(path).InHiddenPlace()
+}
+
 // MaskAgain is [Rules.Masked] for the file as it is now.
 func (r *Rules) MaskAgain(path string) ([]byte, error) {
 	_, masked, err := readMasked(r.masks[path].File)

@@ -1,0 +1,387 @@
+package undo
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/base/account"
+	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/files/filetree"
+	"github.com/cordon-run/cordon/internal/git/gitrepo"
+)
+
+// maxNames bounds the memory for one run.
+const maxNames = 300_000
+
+// A Saver saves what one run is about to change. It touches no file until the run does, and a failure
+// never stops the run. It is for one goroutine at a time.
+type Saver struct {
+	Record
+	Outcome
+	names
+	store store
+	// home and repo are for finding out what git tracks.
+	home string
+	repo *gitrepo.Repo
+	// indexes has the contents of those that were read, by their paths.
+	indexes map[string][]byte
+	// moving is the last move, until it is known whether it happened.
+	moving *entry
+	// stopped is set once nothing more is saved.
+	stopped bool
+}
+
+// NewSaver returns nil unless the command asks for one. repo is the workspace's, or nil.
+func NewSaver(cmd cordon.Command, policy cordon.Policy, repo *gitrepo.Repo) *Saver {
+	if cmd.Saving.Dir == "" {
+		return nil
+	}
+	s := &Saver{Record: newRecord(cmd, policy), home: account.Of(policy.Host).Home(), repo: repo}
+	s.store.record = &s.Record
+	return s
+}
+
+// A Name is one that a call is about to change.
+type Name struct {
+	// Path is absolute, with no symlinks. Top is the writable place that it is in.
+	Path, Top string
+	// Stat is what it has now, or nil if that is not known.
+	Stat *unix.Stat_t
+	// Secret says that no diff may show the content.
+	Secret bool
+}
+
+// A Kind says what a call does to a [Name].
+type Kind uint8
+
+// The kinds.
+const (
+	// Create makes the name, and fails if it is taken.
+	Create Kind = iota
+	// Write changes the content, and may make the name. It covers all the others, at the price of a copy.
+	Write
+	// Remove takes the name from its file, and may give it to another.
+	Remove
+	// Chmod may change the mode.
+	Chmod
+	// Link gives the file another name.
+	Link
+)
+
+func (n Name) stat() stat {
+	if n.Stat != nil {
+		return statOf(n.Stat)
+	}
+	var now unix.Stat_t
+	if unix.Lstat(n.Path, &now) != nil {
+		return stat{}
+	}
+	return statOf(&now)
+}
+
+// Before must come before a change.
+func (s *Saver) Before(kind Kind, name Name) {
+	now := name.stat()
+	if s.stopped || kind == Create && now.exists() {
+		return
+	}
+	if kind == Write && now.kind() == filetree.Special {
+		return // a pipe or a device keeps nothing
+	}
+	n := s.touch(name, now, false)
+	switch {
+	case n != nil:
+		s.prepare(kind, n, name.Path, now)
+	case kind == Write:
+		s.writeElsewhere(name.Path, now)
+	}
+	// Git makes and removes a lock even where it changes nothing.
+	isGitLock := strings.HasSuffix(name.Path, ".lock") && (gitrepo.InDotGit(name.Path) || s.inRepo(name.Path))
+	if s.store.isOpen() || n != nil && !isGitLock {
+		s.flush()
+	}
+}
+
+func (s *Saver) inRepo(path string) bool { return s.repo != nil && paths.Within(path, s.repo.Common) }
+
+// prepare saves what a change to a name would lose.
+func (s *Saver) prepare(kind Kind, n *node, path string, now stat) {
+	if now.isDir() {
+		s.store.forgetDir()
+	}
+	if !now.isFile() {
+		return
+	}
+	var f *file
+	switch {
+	case n.holds != nil:
+		f = n.holds.file
+	case now.links > 1 && kind != Remove:
+		f = s.shared[now.id()]
+	}
+	if f == nil {
+		return
+	}
+	switch kind {
+	case Link:
+		s.share(f)
+	case Chmod:
+		s.alter(f, false)
+	case Write:
+		s.save(f, path, now, false)
+		s.alter(f, true)
+	case Remove:
+		s.save(f, path, now, true)
+	case Create:
+	}
+}
+
+func (s *Saver) alter(f *file, writes bool) {
+	if f.written || f.altered && !writes {
+		return
+	}
+	f.altered, f.written = true, writes
+	s.store.add(&entry{kind: logAltered, file: f.id, flags: flagIf(writes, flagWritten), before: f.stat})
+}
+
+func flagIf(set bool, flag uint64) uint64 {
+	if set {
+		return flag
+	}
+	return 0
+}
+
+// BeforeWriteElsewhere is for a file that is not saved for its own sake. It may be a hard link to one that is.
+func (s *Saver) BeforeWriteElsewhere(hostPath string, now *unix.Stat_t) {
+	if s.stopped {
+		return
+	}
+	s.writeElsewhere(hostPath, statOf(now))
+	if s.store.isOpen() {
+		s.flush()
+	}
+}
+
+func (s *Saver) writeElsewhere(path string, now stat) {
+	if now.isFile() && now.links > 1 {
+		f := s.fileFor(now)
+		s.save(f, path, now, false)
+		s.alter(f, true)
+	}
+}
+
+// touch returns the node of a name that is about to change, or nil if its changes are not saved.
+// With moves, a rebuildable directory itself is no exception.
+func (s *Saver) touch(name Name, now stat, moves bool) *node {
+	if s.count >= maxNames && !s.hasRoomFor(name.Path, moves) {
+		return nil
+	}
+	skipped := ""
+	n, origin := s.descend(name.Path, func(n *node, path, origin string) bool {
+		isLast := len(path) == len(name.Path)
+		if len(path) <= len(name.Top) || isLast && moves {
+			return true
+		}
+		if !n.judged && origin != "" && (!isLast || now.isDir()) {
+			n.judged = true
+			n.skipped = (!n.touched || n.holds != nil) && s.isRebuildable(path, origin)
+		}
+		if n.skipped {
+			skipped = path
+		}
+		return !n.skipped
+	})
+	if skipped != "" {
+		s.leaveOut(display(skipped, s.Saving.Workspace))
+		return nil
+	}
+	n.last = uint64(time.Now().UnixNano())
+	n.first = cmp.Or(n.first, n.last)
+	s.store.noteActivity(n.last)
+	s.noteHolding(n, name, origin, now)
+	return n
+}
+
+// hasRoomFor is for a run that has all the nodes that it may. What it makes in its own directories needs none.
+func (s *Saver) hasRoomFor(path string, moves bool) bool {
+	n, exact := s.find(path)
+	switch {
+	case exact || n.skipped:
+		return true
+	case n.touched && n.holds == nil && !moves:
+		n.unlisted = true
+	case n.touched && n.holds == nil && s.count < 2*maxNames:
+		return true
+	default:
+		s.Doubt(fmt.Sprintf("it changed more than %d names", maxNames))
+		s.stopped = true
+	}
+	return false
+}
+
+// noteHolding brings a node up to date with what its name is seen to have.
+func (s *Saver) noteHolding(n *node, name Name, origin string, now stat) {
+	switch {
+	case !n.touched && origin == "":
+		n.touched = true // and no log is needed to tell that it is the run's own
+		return
+	case !n.touched:
+	case n.holds == nil:
+		return
+	case now.exists() && (n.holds.file.stat.isDir() || n.holds.file.stat.id() == now.id()):
+		return
+	case n.holds.file.stat.isFile() && !n.holds.file.content.wanted():
+		origin = n.holds.path // somebody else has replaced it
+	default:
+		origin = ""
+	}
+	e := entry{kind: logName, path: name.Path, first: n.last, flags: flagIf(name.Secret, flagSecret)}
+	if origin == "" || !now.exists() {
+		s.hold(n, nil)
+		s.store.add(&e)
+		return
+	}
+	f := s.fileFor(now)
+	s.hold(n, &original{path: origin, file: f, secret: name.Secret, at: n.last})
+	e.other, e.file, e.before = origin, f.id, f.stat
+	s.store.add(&e)
+	if now.isLink() {
+		s.save(f, name.Path, now, false)
+	}
+}
+
+// BeforeRename must come before a rename that is no exchange. A name with no Top is one whose changes are not saved,
+// and it has the host's path if there is one. It reports whether [Saver.Settle] must come before the next call.
+func (s *Saver) BeforeRename(from, to Name) (settles bool) {
+	if s.stopped {
+		return false
+	}
+	moved := from.stat()
+	var source, target *node
+	if to.Top != "" {
+		replaced := to.stat()
+		target = s.touch(to, replaced, false)
+		if target != nil {
+			s.prepare(Remove, target, to.Path, replaced)
+		}
+	}
+	if from.Top != "" && target == nil {
+		s.saveTree(from, moved)
+	} else if from.Top != "" {
+		source = s.touch(from, moved, true)
+	}
+	if moved.isDir() {
+		s.store.forgetDir()
+	}
+	carries := moved.isDir() || source != nil && source.holds != nil
+	if target != nil && carries {
+		s.moving = &entry{kind: logMoving, path: to.Path, before: moved}
+		if source != nil {
+			s.moving.other = from.Path
+		}
+		s.store.add(s.moving)
+	}
+	if s.store.isOpen() || target != nil || from.Top != "" && s.store.hasContents() {
+		s.flush()
+	}
+	return s.moving != nil
+}
+
+// saveTree is for what leaves for a place where its changes will not be seen.
+func (s *Saver) saveTree(name Name, now stat) {
+	n := s.touch(name, now, false)
+	if n == nil || s.stopped {
+		return
+	}
+	if n.holds != nil && now.isFile() {
+		s.save(n.holds.file, name.Path, now, false)
+	}
+	if !now.isDir() || !n.holdsAny() {
+		return
+	}
+	entries, err := listDir(name.Path)
+	if err != nil {
+		s.Doubt(unsaved(s.Saving, name.Path, err))
+	}
+	for _, child := range entries {
+		inner := Name{Path: name.Path + "/" + child, Top: name.Top, Secret: name.Secret}
+		s.saveTree(inner, inner.stat())
+	}
+}
+
+func listDir(path string) ([]string, error) {
+	dir, err := paths.OpenNoLinks(path)
+	if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	return dir.Readdirnames(-1)
+}
+
+// Settle finds out whether the last rename has happened. If it has not and may yet, Settle returns false.
+func (s *Saver) Settle(mayYet bool) (settled bool) {
+	move := s.moving
+	if move == nil {
+		return true
+	}
+	now := Name{Path: move.path}.stat()
+	happened := now.inode == move.before.inode && now.kind() == move.before.kind()
+	if !happened && !mayYet && move.other != "" {
+		// Somebody else may have taken it from its new name since.
+		happened = Name{Path: move.other}.stat().inode != move.before.inode
+	}
+	if !happened && mayYet {
+		return false
+	}
+	s.moving = nil
+	s.store.forgetDir()
+	s.store.add(&entry{kind: logMoved, flags: flagIf(happened, flagHappened)})
+	if happened {
+		s.move(move.other, move.path)
+	}
+	s.flush()
+	return true
+}
+
+// Appeared is for a name that Cordon has made itself, and that was free.
+func (s *Saver) Appeared(name Name) {
+	name.Stat = &unix.Stat_t{}
+	s.Before(Create, name)
+}
+
+// Knows reports whether the run was seen to change a name, or to bring the directory that it is in.
+func (s *Saver) Knows(path string) bool {
+	n, exact := s.find(path)
+	return n.touched && (exact || n.unlisted) || n.skipped
+}
+
+// Doubt says why the run cannot be saved whole.
+func (s *Saver) Doubt(reason string) {
+	if s.Reason != "" {
+		return
+	}
+	s.Reason = reason
+	s.store.add(&entry{kind: logReason, other: reason})
+	s.flush()
+}
+
+func (s *Saver) leaveOut(what string) {
+	if len(s.LeftOut) < maxLeftOut && !slices.Contains(s.LeftOut, what) {
+		s.LeftOut = append(s.LeftOut, what)
+		s.store.add(&entry{kind: logLeftOut, other: what})
+	}
+}
+
+// flush gives up the run's directory if the log cannot be written, as what it has would pass for all.
+func (s *Saver) flush() {
+	if err := s.store.flush(); err != nil {
+		s.Reason, s.stopped = cmp.Or(s.Reason, unsaved(s.Saving, "its changes", err)), true
+		s.store.drop()
+	}
+}
