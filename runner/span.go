@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/db/trail"
@@ -103,7 +104,7 @@ func (s *selection) add(run trail.Run, store *preview.Store, inSpan bool) {
 	case run.Previewed:
 		_, kept := store.Find(run.ID)
 		if kept && ordered {
-			s.members = append(s.members, preview.Member{Run: run.ID, Previewed: true})
+			s.members = append(s.members, preview.Member{Run: run.ID, Applied: appliedAt(run)})
 		} else if action == "apply" {
 			s.noteUnsaved(goneRefusal(run))
 		}
@@ -154,6 +155,17 @@ func lastOrder(run trail.Run) (action string, found bool) {
 		}
 	}
 	return action, action != ""
+}
+
+// appliedAt is when a preview was last applied by itself. A span puts it back in that same place.
+func appliedAt(run trail.Run) time.Time {
+	at := run.Time
+	for _, e := range run.PreviewEvents {
+		if e.Outcome == trail.PreviewDone && e.Action == "apply" && e.Cause == "" {
+			at = e.Time
+		}
+	}
+	return at
 }
 
 func goneRefusal(run trail.Run) *cordon.Refusal {

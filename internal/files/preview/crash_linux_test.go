@@ -22,6 +22,9 @@ func TestMain(m *testing.M) {
 	if len(os.Args) == 6 && os.Args[1] == "victim" {
 		victim(os.Args[2], os.Args[3], os.Args[4], os.Args[5])
 	}
+	if len(os.Args) == 6 && os.Args[1] == "killed" {
+		killed(os.Args[2], os.Args[3], os.Args[4], os.Args[5])
+	}
 	os.Exit(m.Run())
 }
 
@@ -41,9 +44,12 @@ func victim(state, run, action, step string) {
 }
 
 func perform(s *preview.Store, run, action string) (err error) {
-	if action == "tidy" {
+	switch action {
+	case "tidy":
 		_, err = s.Tidy()
-	} else {
+	case "saved":
+		err = undoSaved(s, run)
+	default:
 		_, err = s.Apply(context.Background(), preview.Order{Run: run, Undo: action == "undo"})
 	}
 	return err

@@ -49,7 +49,7 @@ func (s *Store) newStored(dir string, r record) *stored {
 }
 
 func auditEvent(e filetree.Event) trail.PreviewEvent {
-	event := trail.PreviewEvent{Action: actionName(e.Undo), By: e.By, Reason: e.Reason, Left: e.Left}
+	event := trail.PreviewEvent{Action: actionName(e.Undo), By: e.By, Reason: e.Reason, Cause: e.Cause, Left: e.Left}
 	switch e.Outcome {
 	case filetree.Begun:
 		event.Outcome = trail.PreviewBegun

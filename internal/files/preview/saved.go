@@ -20,8 +20,10 @@ import (
 // A Member names a run whose changes are, or were, real.
 type Member struct {
 	Run string
-	// Previewed is set for a preview, and Ended if the audit trail has the end of all the run's processes.
-	Previewed, Ended bool
+	// Applied is set for a preview, and is when it took its place among the other runs' changes.
+	Applied time.Time
+	// Ended is set if the audit trail has the end of all the run's processes.
+	Ended bool
 }
 
 // A Gone error means that the changes of a run are no longer kept.
@@ -72,7 +74,7 @@ func (s *Store) withMembers(list []Member, do func(members) error) error {
 }
 
 func (s *Store) loadMember(wanted Member) (*member, error) {
-	if wanted.Previewed {
+	if !wanted.Applied.IsZero() {
 		p, err := s.load(wanted.Run)
 		if err != nil {
 			return nil, err
@@ -80,7 +82,7 @@ func (s *Store) loadMember(wanted Member) (*member, error) {
 		if p.journal.Interrupted() {
 			return nil, errors.New("it is half applied or undone")
 		}
-		part := undo.Part{Journal: p.journal, Began: p.Began, Ended: p.journal.Since}
+		part := undo.Part{Journal: p.journal, Began: p.Began, Ended: wanted.Applied}
 		return &member{Part: part, run: p.Run, policy: p.Policy, expires: p.expires()}, p.journal.Load()
 	}
 	r, err := undo.Open(s.Saved, wanted.Run)

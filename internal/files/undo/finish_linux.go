@@ -2,9 +2,14 @@ package undo
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"io"
 	"os"
 	"slices"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/files/filetree"
@@ -122,39 +127,85 @@ func (s *Saver) logChanges(changes []change, isSecret func(path string) bool) (k
 	for _, c := range changes {
 		byRank[rank(c)] = append(byRank[rank(c)], c)
 	}
-	files := 0
+	var spent budget
 	for _, c := range slices.Concat(byRank[:]...) {
 		e := c.entry()
-		if e.after.isFile() {
+		if e.after.isFile() && !s.store.dropped {
 			e.flags |= flagIf(isSecret(c.path), flagSecret)
-		}
-		hasRoom := files < maxKeptFiles && kept < maxKeptBytes
-		if s.isWorthKeeping(c, hasRoom) {
-			data, ok := s.store.readPresent(c.path, &c.after.stat)
-			if ok {
-				e.data, e.flags = data, e.flags|flagHasData
-				files, kept = files+1, kept+int64(len(data))
-			}
+			s.addContent(&e, c.after, &spent)
 		}
 		s.store.add(&e)
 		if len(s.store.pending) > flushAt {
 			s.flush()
 		}
 	}
-	return kept
+	return int64(spent.bytes)
 }
 
-func (s *Saver) isWorthKeeping(c change, hasRoom bool) bool {
-	if c.after == nil || !c.after.stat.isFile() || s.store.dropped {
+// A budget bounds what is read of a run's new files. The rest are known by their stamps, and are hashed when needed.
+type budget struct{ files, movedAlong, bytes uint64 }
+
+func (b *budget) spend(f *found) bool {
+	const maxHashed, maxMovedAlong = 16 << 20, 100
+	if b.files >= maxKeptFiles || b.bytes >= maxKeptBytes || f.stat.size > maxHashed {
 		return false
 	}
-	// Its times change with each `git status`, so only its content can tell that it is the same.
-	if mayBeIndex(c.path) && (gitrepo.InDotGit(c.path) || s.inRepo(c.path)) {
-		return c.after.stat.size <= gitrepo.MaxIndex
+	if f.holds != nil && f.holds.file.id == 0 {
+		b.movedAlong++
+		if b.movedAlong > maxMovedAlong {
+			return false
+		}
 	}
-	// What has only moved with its directory costs no more than a look.
-	movedAlong := c.after.holds != nil && c.after.holds.file.id == 0
-	return hasRoom && !movedAlong && c.after.stat.size <= maxSmall
+	b.files, b.bytes = b.files+1, b.bytes+f.stat.size
+	return true
+}
+
+// addContent gives an entry the new content of a small file, or the sum of another.
+func (s *Saver) addContent(e *entry, f *found, spent *budget) {
+	// Its times change with each `git status`, so only its content can tell that it is the same.
+	isIndex := mayBeIndex(e.path) && (gitrepo.InDotGit(e.path) || s.inRepo(e.path)) && f.stat.size <= gitrepo.MaxIndex
+	if !spent.spend(f) && !isIndex {
+		return
+	}
+	if isIndex || f.stat.size <= maxSmall {
+		if data, ok := s.store.readPresent(e.path, &f.stat); ok {
+			e.data, e.flags = data, e.flags|flagHasData
+			return
+		}
+	}
+	if sum := s.hashPresent(e.path, &f.stat); sum != "" {
+		e.data, e.flags = []byte(sum), e.flags|flagHashed
+	}
+}
+
+// hashPresent returns "" unless the file is still as now describes it. It gets past modes that keep the owner out.
+func (s *Saver) hashPresent(path string, now *stat) (sum string) {
+	parent, name := splitPath(path)
+	_ = inDir(parent, s.Saving.Workspace, func(in filetree.Directory) error {
+		dir, err := in.Open(".")
+		if err != nil {
+			return err
+		}
+		defer dir.Close()
+		fd, err := openToRead(int(dir.Fd()), name, now)
+		if err != nil {
+			return err
+		}
+		defer release(fd, now)
+		hash := sha256.New()
+		_, err = io.Copy(hash, io.LimitReader(&descriptorReader{fd: fd}, int64(now.size)))
+		var raw unix.Stat_t
+		if err := cmp.Or(err, unix.Fstat(fd, &raw)); err != nil {
+			return err
+		}
+		is := statOf(&raw)
+		is.changed = now.changed // which regaining access has moved
+		if is == *now {
+			sum = hex.EncodeToString(hash.Sum(nil))
+		}
+		return nil
+	})
+	return sum
 }
 
 // dropUnused removes the copies of large files that were opened for writing and are as they were.

@@ -45,6 +45,8 @@ const (
 	flagUnlisted
 	flagLinked
 	flagCopied
+	// flagHashed says that the data are the sum of the content.
+	flagHashed
 )
 
 // A stat is what the log has of an inode. It is zero for a free name.

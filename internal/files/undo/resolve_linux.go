@@ -226,7 +226,7 @@ func (x *resolver) describeAfter(e *entry, after *filetree.Entry) (err error) {
 	switch {
 	case err != nil:
 		return err
-	case after.Kind == filetree.Link:
+	case after.Kind == filetree.Link, e.flags&flagHashed != 0:
 		after.Sum = string(data)
 	case after.Kind != filetree.File:
 	case e.flags&flagHasData != 0:

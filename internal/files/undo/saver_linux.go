@@ -305,6 +305,10 @@ func (s *Saver) saveTree(name Name, now stat) {
 	if !now.isDir() || !n.holdsAny() {
 		return
 	}
+	if dir, err := paths.OpenDir(name.Path); err == nil {
+		defer unix.Close(dir)
+		defer regain(dir, unix.S_IFDIR, unix.S_IRUSR|unix.S_IXUSR)()
+	}
 	entries, err := listDir(name.Path)
 	if err != nil {
 		s.Doubt(unsaved(s.Saving, name.Path, err))

@@ -199,6 +199,9 @@ func previewLines(run trail.Run) (lines []string) {
 	}
 	for _, e := range run.PreviewEvents {
 		line := localTime(e.Time) + " " + e.Action + " " + e.Outcome
+		if e.Cause == preview.CauseElevation {
+			line += " for its elevation"
+		}
 		if e.By != "" {
 			line += ", by " + e.By
 		}
