@@ -1,4 +1,4 @@
-// Package bench times previews, the network and servers. The command in compare has the rest.
+// Package bench times previews, undo, the network and servers. The command in compare has the rest.
 package bench
 
 import (
