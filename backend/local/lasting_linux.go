@@ -20,11 +20,13 @@ func (b *backend) StartSandbox(ctx context.Context, s cordon.Sandbox) (cordon.Sa
 	if err != nil {
 		return cordon.Sandbox{}, err
 	}
-	if b.knownToLackNamespaces() || b.lacksNamespaces(abi) {
+	noNamespaces := b.knownToLackNamespaces() || b.lacksNamespaces(abi)
+	// Its runs would have the host's /tmp.
+	if noNamespaces && b.forTenants {
 		return cordon.Sandbox{}, cordon.GatePolicy.Refuse(hostcheck.NamespaceHint(),
-			"a lasting sandbox needs user namespaces, and this host allows none; single runs work")
+			"a tenant's lasting sandbox needs user namespaces, and this host allows none; single runs work")
 	}
-	return daemon.Start(b.state, s)
+	return daemon.Start(b.state, s, noNamespaces)
 }
 
 func (b *backend) Sandboxes(ctx context.Context) ([]cordon.Sandbox, error) {

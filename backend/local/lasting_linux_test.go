@@ -285,3 +285,33 @@ func TestANameIsPlainAndHasOneSandbox(t *testing.T) {
 		t.Errorf("got %+v and %v", all, err)
 	}
 }
+
+func TestRunsShareServersAndProcessesWithoutNamespaces(t *testing.T) {
+	for _, abi := range []int{0, landlock.MinABI} {
+		r := newRig(t)
+		r.backend.maxABI, r.backend.noNamespaces = abi, true
+		r.lasting(cordon.Sandbox{})
+		result := r.leave("first", `py 's = socket.create_server(("127.0.0.1", 0)); u = socket.socket(1); u.bind("s"); u.listen()
+open("p", "w").write(str(s.getsockname()[1])); os.rename("p", "port"); time.sleep(600)' &
+			sleep 600 & echo $! >one; setsid sleep 600 & echo $! >group; until test -e port; do sleep .01; done`)
+		r.expect(result.Left == cordon.LeftRunning && result.Enforcement.Tier == cordon.TierLandlock, result, "processes that go on")
+		const connects = `py 'socket.create_connection(("127.0.0.1", int(open("port").read())))'`
+		r.works(connects + ` && py 'socket.socket(1).connect("s")'`)
+
+		// A run outside the sandbox reaches none of it, and one inside nothing of the host.
+		r.policy.Sandbox = ""
+		result = r.run(`! ` + connects + ` && ! py 'socket.socket(1).connect("s")' && ! kill $(cat one)`)
+		r.expect(result.ExitCode == 0 && len(result.Denials) == 2, result, "no way in")
+		r.policy.Sandbox = "dev"
+		r.works(fmt.Sprintf(`! kill -0 %d && ! kill -0 $(ps -o ppid= $(cat one))`, os.Getpid()))
+
+		r.works(`pkill -g $(ps -o pgid= $(cat one)) -x python3 && kill -- -$(cat group) && kill -0 $(cat one) && kill $(cat one)`)
+		r.awaitBackground("first", func(b cordon.Background) bool { return !b.Running })
+
+		r.leave("second", holder)
+		fixture.Must(t, r.backend.StopSandbox(t.Context(), "dev"))
+		if r.held() {
+			t.Error("a process has outlived the sandbox")
+		}
+	}
+}

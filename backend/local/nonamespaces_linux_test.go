@@ -98,9 +98,9 @@ func TestTheTierIsChosenByTrying(t *testing.T) {
 		}
 		r.Sh("test ! -e ran")
 		under(t, host, func() {
-			_, err = r.backend.StartSandbox(t.Context(), cordon.Sandbox{Name: "dev", Workspace: r.Workspace})
+			_, err = NewForTenants(r.State).(cordon.Lasting).StartSandbox(t.Context(), cordon.Sandbox{Name: "dev", Workspace: r.Workspace})
 		})
-		if err == nil || !strings.Contains(err.Error(), "a lasting sandbox needs user namespaces") {
+		if err == nil || !strings.Contains(err.Error(), "lasting sandbox needs user namespaces") {
 			t.Errorf("%s: got %v", host, err)
 		}
 	}

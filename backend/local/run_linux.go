@@ -53,7 +53,7 @@ func (b *backend) specFor(cmd cordon.Command, policy cordon.Policy) boundary.Spe
 		Command: cmd,
 		Policy:  policy,
 		State:   b.state,
-		// A lasting sandbox has namespaces, or does not start.
+		// A lasting sandbox has chosen its tier.
 		NoNamespaces:  policy.Sandbox == "" && b.knownToLackNamespaces(),
 		HideProcesses: b.forTenants,
 		NoTripwires:   b.noTripwires,

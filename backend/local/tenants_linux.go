@@ -23,7 +23,7 @@ func (b tenantBackend) PrepareLayered(
 ) (cordon.Prepared, error) {
 	spec := b.specFor(cmd, policy)
 	spec.Layers = layers
-	if policy.Sandbox != "" { // a lasting sandbox has namespaces, or does not start
+	if policy.Sandbox != "" { // a tenant's lasting sandbox has namespaces, or does not start
 		return b.prepare(ctx, spec)
 	}
 	if !spec.NoNamespaces {

@@ -55,7 +55,7 @@ func Open(state, workspace string) (*Folders, error) {
 
 // Open returns the directories of a lasting sandbox, for its Temp.
 func (l *Lasting) Open() (*Folders, error) {
-	dir := l.dir + "/private"
+	dir := l.kept + "/private"
 	h, err := holdDir(dir)
 	if err != nil {
 		return nil, err

@@ -17,6 +17,8 @@ var ErrTaken = errors.New("the name is taken")
 type Lasting struct {
 	dir  string
 	lock *os.File
+	// kept has the files that outlast the process. It is dir unless the sandbox is resumable.
+	kept string
 }
 
 // LastingDir returns where the directory is. The name must be a plain one.
@@ -39,13 +41,12 @@ func removeIfLeft(dir string) error {
 	if filelock.Held(filepath.Join(dir, lockFile)) {
 		return ErrTaken
 	}
-	_, err := removeTree(dir)
-	return err
+	return removeWithTemp(dir)
 }
 
 // NewLasting makes an empty one, or fails with [ErrTaken].
 func NewLasting(state, name string) (*Lasting, error) {
-	l := &Lasting{dir: LastingDir(state, name)}
+	l := &Lasting{dir: LastingDir(state, name), kept: LastingDir(state, name)}
 	if err := os.MkdirAll(filepath.Dir(l.dir), 0o700); err != nil {
 		return nil, err
 	}
@@ -67,10 +68,7 @@ func NewLasting(state, name string) (*Lasting, error) {
 // Close removes it.
 func (l *Lasting) Close() error {
 	defer l.lock.Close()
-	return inTurn(l.dir, func() error {
-		_, err := removeTree(l.dir)
-		return err
-	})
+	return inTurn(l.dir, func() error { return removeWithTemp(l.dir) })
 }
 
 // Lastings returns the names of the directories that are held, and removes the others.

@@ -181,6 +181,7 @@ func (b *Boundary) carryOutPlan(streams []int) (initproc.Descriptors, error) {
 		Streams:  b.spec.Streams,
 		Memory:   b.spec.Policy.Limits.Memory,
 		MaxProcs: b.spec.Policy.Limits.MaxProcs,
+		Lasting:  b.spec.Lasting != nil,
 	}
 	if host := b.spec.Policy.Host; host != nil {
 		command.SetsUmask, command.Umask = true, int(host.Umask.Perm())

@@ -15,8 +15,10 @@ import (
 
 // Lasting is what the runs of a lasting sandbox have in common.
 type Lasting struct {
+	// Namespaces and Network are nil on a host that allows no namespaces, where Peers takes their place.
 	Namespaces *initproc.SharedNamespaces
 	Network    *egress.Network
+	Peers      broker.Peers
 	Dir        *statedir.Lasting
 	// Published are the ports of the host's loopback that lead into the sandbox.
 	Published []uint16

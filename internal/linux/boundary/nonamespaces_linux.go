@@ -126,7 +126,7 @@ func (t *noNamespaces) compileForHostMounts() error {
 		return nil
 	}
 	// With something closed in /tmp, a program that is built there could not be run.
-	dir, err := os.MkdirTemp(access.TempDir, "cordon-")
+	dir, err := t.makeRunTemp()
 	if errors.Is(err, os.ErrPermission) || errors.Is(err, os.ErrNotExist) {
 		return nil
 	}
@@ -135,6 +135,13 @@ func (t *noNamespaces) compileForHostMounts() error {
 	}
 	t.runTemp = dir
 	return compile(t.temp.Temp, t.runTemp)
+}
+
+func (t *noNamespaces) makeRunTemp() (string, error) {
+	if t.spec.Lasting != nil {
+		return t.spec.Lasting.Dir.TempIn(access.TempDir)
+	}
+	return os.MkdirTemp(access.TempDir, "cordon-")
 }
 
 func (t *noNamespaces) landlockRules() landlock.Rules {
@@ -163,6 +170,9 @@ func (t *noNamespaces) filter() seccomp.Program {
 	answersStat := slices.ContainsFunc(t.rules.Nodes, t.isMaskedFile) || len(t.rules.HiddenTracked()) > 0
 	if !answersStat && !t.divertsCaches() {
 		observed = notify.WithoutStat(observed)
+	}
+	if t.spec.Lasting != nil {
+		rules = append(rules, broker.PeerFilter(!observesSignals)...)
 	}
 	return seccomp.Compile(slices.Concat(rules, broker.LandlockFilter(observesSignals), observed))
 }
@@ -232,6 +242,9 @@ func (t *noNamespaces) configureBroker(config *broker.Config) {
 	t.view.Supervisor = t.sandbox.PID()
 	t.view.Memory = t.spec.Policy.Limits.Memory
 	config.Tier = t.view
+	if t.spec.Lasting != nil {
+		config.Published = t.spec.Lasting.Published
+	}
 	config.Guard = guard.New(t.rules, func() {})
 	config.Guard.Unmounted()
 	config.Connects = true
@@ -244,7 +257,7 @@ func (t *noNamespaces) closeNetwork() { t.network.Close() }
 func (t *noNamespaces) supervisorLost() { t.broker.Abandon() }
 
 func (t *noNamespaces) close() error {
-	if t.runTemp == "" {
+	if t.runTemp == "" || t.spec.Lasting != nil {
 		return nil
 	}
 	return statedir.Remove(t.runTemp)

@@ -30,6 +30,8 @@ type tier interface {
 
 func chooseTier(b *Boundary) tier {
 	switch {
+	case b.spec.Lasting != nil && b.spec.Lasting.Namespaces == nil:
+		return &noNamespaces{Boundary: b, view: &broker.Landlock{Peers: &b.spec.Lasting.Peers}}
 	case b.spec.Lasting != nil:
 		return &sharedNamespaces{namespaces: namespaces{Boundary: b}, lasting: b.spec.Lasting}
 	case b.spec.NoNamespaces:

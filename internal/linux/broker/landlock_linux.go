@@ -27,6 +27,8 @@ type Landlock struct {
 	Mirrors *cachemirror.Mirrors
 	// Memory is the run's limit, in bytes.
 	Memory int64
+	// Peers is set for a run in a lasting sandbox.
+	Peers *Peers
 }
 
 // LandlockFilter returns the rules that send the further calls of a sandbox without namespaces.
@@ -66,7 +68,8 @@ type landlockTier struct {
 }
 
 func (l *Landlock) start(s *sandbox, d *denier, c *connector) tier {
-	own := processes{supervisor: l.Supervisor}
+	own := processes{supervisor: l.Supervisor, peers: l.Peers}
+	l.Peers.join(l.Supervisor)
 	files := &landlockFiles{
 		sandbox:   s,
 		config:    l,
@@ -76,7 +79,7 @@ func (l *Landlock) start(s *sandbox, d *denier, c *connector) tier {
 		write:     tie(l.Write),
 		terminals: newTerminals(l.Terminal),
 	}
-	network := &landlockNetwork{connector: c, files: files, sockets: newSockets(l.Supervisor)}
+	network := &landlockNetwork{connector: c, files: files, sockets: newSockets(l.Supervisor, l.Peers)}
 	return &landlockTier{
 		landlockFiles:   files,
 		landlockNetwork: network,
@@ -90,7 +93,14 @@ func (l *Landlock) start(s *sandbox, d *denier, c *connector) tier {
 func (t *landlockTier) intercept(r *request) (answer, bool) {
 	at, adjusts := adjusters[r.Number]
 	ioctl := uint32(r.Args[1])
+	if r.Number == unix.SYS_KILL || r.Number == unix.SYS_PIDFD_SEND_SIGNAL {
+		if outcome, handled := t.processes.signalPeer(r); handled {
+			return outcome, true
+		}
+	}
 	switch {
+	case r.Number == unix.SYS_PIDFD_SEND_SIGNAL:
+		return proceed, true // the filter sends it only where Landlock keeps it inside
 	case r.Number == unix.SYS_SOCKET:
 		return t.sockets.create(r), true
 	case r.Number == unix.SYS_WRITE, r.Number == unix.SYS_WRITEV:
@@ -129,6 +139,7 @@ func (*landlockTier) mayBeAbandoned() bool { return true }
 
 func (t *landlockTier) close() {
 	t.sockets.close()
+	t.processes.peers.leave(t.processes.supervisor)
 	t.terminals.close()
 	t.sysv.close()
 	t.queues.close()

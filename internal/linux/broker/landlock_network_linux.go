@@ -32,7 +32,7 @@ func (n *landlockNetwork) connected(socket int) {
 }
 
 func (n *landlockNetwork) ownsSocket(socket sockdiag.Unix) bool {
-	return n.sockets.listening[socket.Socket]
+	return n.sockets.serves(socket.Socket)
 }
 
 func (n *landlockNetwork) ownsServers(inodes []uint32) bool {

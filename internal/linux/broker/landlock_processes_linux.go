@@ -24,7 +24,10 @@ var (
 )
 
 // processes stands in for a PID namespace: the run's own are those below its supervisor.
-type processes struct{ supervisor int }
+type processes struct {
+	supervisor int
+	peers      *Peers
+}
 
 // reach lets a call reach the run's own processes and threads.
 func (ps processes) reach(pid int32) answer {

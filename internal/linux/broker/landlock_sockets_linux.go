@@ -22,6 +22,7 @@ const (
 // until that connects or listens, as a container's filter forbids taking a descriptor from a process.
 type sockets struct {
 	supervisor int
+	peers      *Peers
 	// kept is by inode.
 	kept map[uint64]*keptSocket
 	// listening has the inodes of the command's own servers.
@@ -36,8 +37,8 @@ type keptSocket struct {
 	isUDP bool
 }
 
-func newSockets(supervisor int) *sockets {
-	return &sockets{supervisor: supervisor, kept: map[uint64]*keptSocket{}, listening: map[uint32]bool{}}
+func newSockets(supervisor int, peers *Peers) *sockets {
+	return &sockets{supervisor: supervisor, peers: peers, kept: map[uint64]*keptSocket{}, listening: map[uint32]bool{}}
 }
 
 // supportsSocket is true of unix sockets, TCP and UDP.
@@ -82,6 +83,7 @@ func (s *sockets) create(r *request) answer {
 		// The broker sends in its place. This says ENOTCONN, and takes effect.
 		_ = unix.Shutdown(fd, unix.SHUT_WR)
 		wanted = freeDatagramFD(r.Caller())
+		s.peers.addServer(s.supervisor, uint32(stat.Ino))
 	}
 	holder := notify.Thread(r.Caller().Process())
 	given := r.listener.ReturnFileAs(r.ID, fd, wanted, kind&unix.SOCK_CLOEXEC != 0)
@@ -96,6 +98,7 @@ func (s *sockets) listen(r *request) answer {
 	}
 	if s.kept[inode] != nil && len(s.listening) < maxListening {
 		s.listening[uint32(inode)] = true
+		s.peers.addServer(s.supervisor, uint32(inode))
 	}
 	s.drop(inode)
 	return proceed
@@ -130,11 +133,17 @@ func (s *sockets) mayBeClosed(inode uint32) bool {
 	return kept != nil && socketAt(kept.held) != uint64(inode)
 }
 
-// owns reports whether a socket is one of the command's servers, or has not connected.
-func (s *sockets) owns(inode uint32) bool { return s.listening[inode] || s.kept[uint64(inode)] != nil }
+// serves reports whether a socket is a server of the command, or of another run in its lasting sandbox.
+func (s *sockets) serves(inode uint32) bool { return s.listening[inode] || s.peers.Serves(inode) }
+
+// owns reports whether a socket is one of those servers, or the command's and has not connected.
+func (s *sockets) owns(inode uint32) bool { return s.serves(inode) || s.kept[uint64(inode)] != nil }
 
 func (s *sockets) drop(inode uint64) {
 	if kept := s.kept[inode]; kept != nil {
+		if kept.isUDP {
+			s.peers.dropServer(s.supervisor, uint32(inode))
+		}
 		_ = unix.Close(kept.fd)
 		delete(s.kept, inode)
 	}

@@ -62,7 +62,7 @@ func Validate(s cordon.Sandbox) error {
 }
 
 // Start starts the daemon of a sandbox that [Validate] has passed, and returns the sandbox as it runs.
-func Start(state string, s cordon.Sandbox) (cordon.Sandbox, error) {
+func Start(state string, s cordon.Sandbox, noNamespaces bool) (cordon.Sandbox, error) {
 	s.Workspace = access.Workspace(cordon.Policy{Workspace: s.Workspace})
 	s.Idle = cmp.Or(s.Idle, 30*time.Minute)
 	s.Lifetime = cmp.Or(s.Lifetime, 8*time.Hour)
@@ -86,7 +86,7 @@ func Start(state string, s cordon.Sandbox) (cordon.Sandbox, error) {
 	if err := errors.Join(process.Start(), theirs.Close()); err != nil {
 		return cordon.Sandbox{}, errors.Join(err, c.Close())
 	}
-	reply, _, err := exchange(c, message{State: state, Sandbox: s, HasProxy: inspect.Linked})
+	reply, _, err := exchange(c, message{State: state, Sandbox: s, HasProxy: inspect.Linked, Landlock: noNamespaces})
 	if err != nil {
 		_ = c.Close() // it gives up by itself
 	}

@@ -74,7 +74,7 @@ func serve() error {
 	inspect.Linked = first.HasProxy
 	d := &daemon{state: first.State, sandbox: first.Sandbox, gone: make(chan struct{})}
 	d.alive, d.stop = signal.NotifyContext(context.Background(), unix.SIGTERM, unix.SIGINT, unix.SIGHUP)
-	if err := d.open(); err != nil {
+	if err := d.open(first.Landlock); err != nil {
 		d.close()
 		return errors.Join(err, starter.Send(message{}.withError(err)))
 	}
@@ -93,7 +93,7 @@ func serve() error {
 	return nil
 }
 
-func (d *daemon) open() (err error) {
+func (d *daemon) open(noNamespaces bool) (err error) {
 	name := d.sandbox.Name
 	dir, err := statedir.NewLasting(d.state, name)
 	if errors.Is(err, statedir.ErrTaken) {
@@ -104,13 +104,10 @@ func (d *daemon) open() (err error) {
 		return err
 	}
 	d.shared.Dir = dir
-	d.shared.Namespaces, err = initproc.OpenShared()
-	if err != nil {
-		return boundary.CannotEnforce(err)
-	}
-	d.shared.Network, err = egress.Open(d.shared.Namespaces.Sockets, nil)
-	if err != nil {
-		return err
+	if !noNamespaces {
+		if err := d.openNamespaces(); err != nil {
+			return err
+		}
 	}
 	if err := d.publishPorts(); err != nil {
 		return err
@@ -125,16 +122,28 @@ func (d *daemon) open() (err error) {
 	for _, port := range d.ports {
 		go port.Serve()
 	}
+	return nil
+}
+
+func (d *daemon) openNamespaces() (err error) {
+	d.shared.Namespaces, err = initproc.OpenShared()
+	if err != nil {
+		return boundary.CannotEnforce(err)
+	}
 	go func() {
 		d.shared.Namespaces.Await()
 		d.stop()
 	}()
-	return nil
+	d.shared.Network, err = egress.Open(d.shared.Namespaces.Sockets, nil)
+	return err
 }
 
 func (d *daemon) publishPorts() error {
 	for i, wanted := range d.sandbox.Publish {
-		port := &egress.PublishedPort{Inside: wanted.Inside, Socket: d.shared.Namespaces.Socket, Use: d.use}
+		if d.shared.Namespaces == nil && wanted.Host == wanted.Inside {
+			continue // the server itself listens there
+		}
+		port := &egress.PublishedPort{Inside: wanted.Inside, Socket: d.socketFor(wanted.Inside), Use: d.use}
 		number, err := port.Listen(wanted.Host)
 		if err != nil {
 			return cordon.GateArguments.Refuse("choose another as HOSTPORT:PORT, where 0 is any free one",

@@ -53,6 +53,8 @@ type message struct {
 	Build    *buildRequest `json:"build,omitempty"`
 	// HasProxy is [inspect.Linked] of the daemon's own binary, which it takes over before that is set.
 	HasProxy bool `json:"has_proxy,omitempty"`
+	// Landlock has a new daemon do without namespaces.
+	Landlock bool `json:"landlock,omitempty"`
 
 	Asks     bool            `json:"asks,omitempty"`
 	Signal   unix.Signal     `json:"signal,omitempty"`
@@ -66,10 +68,11 @@ type message struct {
 	Exit       initproc.Exit     `json:"exit,omitzero"`
 
 	// At most one of these is set, by withError.
-	Refusal    *cordon.Refusal `json:"refusal,omitempty"`
-	NoListener bool            `json:"no_listener,omitempty"`
-	NoOverlay  bool            `json:"no_overlay,omitempty"`
-	Error      string          `json:"error,omitempty"`
+	Refusal      *cordon.Refusal `json:"refusal,omitempty"`
+	NoListener   bool            `json:"no_listener,omitempty"`
+	NoOverlay    bool            `json:"no_overlay,omitempty"`
+	NoNamespaces bool            `json:"no_namespaces,omitempty"`
+	Error        string          `json:"error,omitempty"`
 }
 
 // A buildRequest is a boundary to build, and what of the caller's own state that depends on.
@@ -97,6 +100,8 @@ func (m message) withError(err error) message {
 		m.NoListener = true
 	case errors.Is(err, mounts.ErrNoOverlay):
 		m.NoOverlay = true
+	case errors.Is(err, mounts.ErrNoNamespaces):
+		m.NoNamespaces = true
 	case err != nil:
 		m.Error = err.Error()
 	}
@@ -111,6 +116,8 @@ func (m message) err() error {
 		return boundary.ErrNoListener
 	case m.NoOverlay:
 		return mounts.ErrNoOverlay
+	case m.NoNamespaces:
+		return mounts.ErrNoNamespaces
 	case m.Error != "":
 		return errors.New(m.Error)
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/kernel/ipc"
+	"github.com/cordon-run/cordon/internal/kernel/mounts"
 	"github.com/cordon-run/cordon/internal/linux/boundary"
 	"github.com/cordon-run/cordon/internal/linux/initproc"
 )
@@ -146,6 +147,8 @@ func (d *daemon) admit(request *buildRequest, files int) error {
 	case request.Policy.Workspace != d.sandbox.Workspace:
 		return cordon.GatePolicy.Refuse("start another sandbox for this one",
 			"the sandbox %s is for the workspace %s, and not for %s", name, d.sandbox.Workspace, request.Policy.Workspace)
+	case len(request.Layers) > 0 && d.shared.Namespaces == nil:
+		return mounts.ErrNoNamespaces
 	case len(d.describe().Runs) >= maxRuns:
 		return cordon.GatePolicy.Refuse("end some with: cordon sandbox stop "+name+" RUN",
 			"%d runs have processes in the sandbox, which is the most", maxRuns)

@@ -15,6 +15,8 @@
 //	  └ command              └ command                                    └ cordon-run (one for each run)
 //	                                                                        └ command
 //
+// A lasting sandbox without namespaces has no holder: its daemon starts a cordon-landlock for each run.
+//
 // "Parent" below is the process that has the [Sandbox]: cordon, or the daemon.
 //
 // # Messages

@@ -236,13 +236,13 @@ func (p *process) supervise(l *launcher) error {
 	}
 	if anyLeft() {
 		limits.check() // a command that gives up on a failed fork is over its limit now
-		switch p.role {
-		case noNamespaces:
-			p.signalAll(unix.SIGKILL)
-		case sharedNamespaces:
+		switch {
+		case p.command.Lasting:
 			// The daemon decides whether they may go on. If it is gone, serveParent ends them.
 			limits.background.Store(true)
 			_ = p.parent.send(&commandExited{Exit: limits.exit(command.status)})
+		case p.role == noNamespaces:
+			p.signalAll(unix.SIGKILL)
 		default: // reapAll kills them
 		}
 	}

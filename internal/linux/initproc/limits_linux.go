@@ -14,7 +14,7 @@ type limiter struct {
 	*process
 	overMemory, overProcs atomic.Bool
 	samples               atomic.Int64
-	// background is set once a command in shared namespaces has ended before its other processes.
+	// background is set once a command in a lasting sandbox has ended before its other processes.
 	background atomic.Bool
 }
 

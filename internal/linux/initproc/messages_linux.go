@@ -36,6 +36,8 @@ type Command struct {
 	MaxProcs int
 	// Cgroup says that the run's cgroup comes with the command, before the streams.
 	Cgroup bool
+	// Lasting says that the parent decides whether the processes that the command leaves may go on.
+	Lasting bool
 	// SetsUmask is true if the caller's umask is Umask, and not the one that the init process has inherited.
 	SetsUmask bool
 	Umask     int

@@ -20,7 +20,7 @@ type Sandbox struct {
 	Stopped chan struct{}
 	// Done is closed when all of the command's processes are gone.
 	Done chan struct{}
-	// Left gets a value if a command in shared namespaces ends before its other processes.
+	// Left gets a value if a command in a lasting sandbox ends before its other processes.
 	Left chan Exit
 
 	role    role
