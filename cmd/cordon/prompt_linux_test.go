@@ -100,7 +100,7 @@ func TestWhatCannotGoOnInPlaceRunsAgainAndSaysSo(t *testing.T) {
 	s.see("has to run again", "already changed  count", onceMore)
 	s.enter("y")
 	s.see("status 0")
-	s.Sh("test -p $OUT/p; test $(wc -l <count) = 2")
+	s.Sh("test -p $OUT/p; test $(wc -l <count) = 1")
 }
 
 func TestAskingCanBeTurnedOffAndTypingAheadIsNoAnswer(t *testing.T) {

@@ -40,7 +40,7 @@ type store struct {
 
 	// active is when the run last changed a name, in Unix nanoseconds. closed ends the heartbeat.
 	active atomic.Uint64
-	closed chan struct{}
+	closed atomic.Bool
 }
 
 func (st *store) isOpen() bool      { return st.log != nil }
@@ -68,22 +68,22 @@ func (st *store) open() error {
 		return err
 	}
 	st.log = os.NewFile(uintptr(fd), filepath.Join(st.record.dir(), logFile))
-	st.closed = make(chan struct{})
-	go st.beat(st.log.Name(), st.closed)
+	go st.beat(st.log.Name())
 	return nil
 }
 
 // beat keeps the log's time close to the present. If Cordon is killed, what changed later is not the run's doing.
-func (st *store) beat(log string, closed <-chan struct{}) {
+func (st *store) beat(log string) {
 	const shortest, longest = 20 * time.Millisecond, time.Second
 	for {
 		idle := time.Since(time.Unix(0, int64(st.active.Load())))
-		select {
-		case <-closed:
+		// Not a timer, for which the runtime would wake another thread around the broker's calls.
+		pause := unix.NsecToTimespec(min(max(idle/2, shortest), longest).Nanoseconds())
+		_ = unix.Nanosleep(&pause, nil)
+		if st.closed.Load() {
 			return
-		case <-time.After(min(max(idle/2, shortest), longest)):
-			_ = os.Chtimes(log, time.Time{}, time.Now()) // or more counts as changed since
 		}
+		_ = os.Chtimes(log, time.Time{}, time.Now()) // or more counts as changed since
 	}
 }
 
@@ -136,7 +136,7 @@ func (st *store) forgetDir() {
 func (st *store) close() {
 	st.forgetDir()
 	if st.isOpen() {
-		close(st.closed)
+		st.closed.Store(true)
 		_ = unix.Close(st.dir)
 		_ = st.log.Close() // each write has been checked
 	}

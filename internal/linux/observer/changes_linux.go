@@ -65,8 +65,12 @@ func (c *changes) report(workspace string) (changed []string, omitted int) {
 func (c *changes) changedPaths() []string {
 	changed := []string{}
 	implied, files := map[string]bool{}, map[string]bool{}
+	gone := goneDirs{}
 	for path, before := range c.before {
-		now := paths.StampOf(path)
+		var now paths.Stamp
+		if !gone.has(paths.Parent(path)) {
+			now = paths.StampOf(path)
+		}
 		if withoutContent(now) == withoutContent(before) {
 			continue
 		}
@@ -75,6 +79,18 @@ func (c *changes) changedPaths() []string {
 		files[path] = isFile(before) || isFile(now)
 	}
 	return slices.DeleteFunc(changed, func(path string) bool { return implied[path] && !files[path] })
+}
+
+// goneDirs spares a look at each name of a tree that has been removed.
+type goneDirs map[string]bool
+
+func (g goneDirs) has(dir string) bool {
+	gone, known := g[dir]
+	if !known {
+		gone = paths.Absent(dir)
+		g[dir] = gone
+	}
+	return gone
 }
 
 // withoutContent clears what the names in a directory do to its stamp.
