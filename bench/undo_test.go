@@ -3,6 +3,7 @@ package bench
 import (
 	"fmt"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 )
@@ -16,10 +17,8 @@ func BenchmarkUndo(b *testing.B) {
 		timed("sh", "-c", fmt.Sprintf(script, dirs, top)+commit)
 	}
 	fill("src", 100)
+	enlarge := sync.OnceFunc(func() { fill("more", 900) })
 	for _, files := range []int{10_000, 100_000} {
-		if files > 10_000 {
-			fill("more", 900)
-		}
 		for _, work := range []struct{ name, script, reset string }{
 			{"nothing", "true", ":"},
 			{"edit", "echo more >>src/1/1", ":"},
@@ -27,6 +26,9 @@ func BenchmarkUndo(b *testing.B) {
 			{"remove", "rm -r src", "git checkout -q src; sync"},
 		} {
 			b.Run(fmt.Sprintf("%s/files=%d", work.name, files), func(b *testing.B) {
+				if files > 10_000 {
+					enlarge()
+				}
 				thenReset := func(args ...string) time.Duration {
 					defer timed("sh", "-c", work.reset)
 					return timed(args...)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/cordon-run/cordon"
@@ -307,7 +306,7 @@ func explainGone(run trail.Run, err error) error {
 	}
 	why := "has expired, or made way for newer ones"
 	hint := "`cordon previews` lists those that are kept; [preview] in the config sets for how long"
-	if slices.ContainsFunc(run.PreviewEvents, func(e trail.PreviewEvent) bool { return e.Action == "discard" }) {
+	if wasDiscarded(run) {
 		why, hint = "was discarded", "run the command again to get a new one"
 	}
 	if run.ElevatedBy != "" {

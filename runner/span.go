@@ -37,12 +37,13 @@ func (r *Runner) selected(ctx context.Context, review Review) (s selection, err 
 		return s, cordon.GateArguments.Refuse("set Run and Later, or Since and Workspace", "a span needs one start")
 	}
 	filter := trail.Filter{Since: review.Since}
-	if review.Since.IsZero() {
+	switch {
+	case review.Since.IsZero():
 		s.first, err = r.reviewed(ctx, review.Run, review.Later)
 		filter.Since, filter.Workspace = s.first.Time, s.first.Workspace
-	} else if review.Workspace == "" {
+	case review.Workspace == "":
 		err = cordon.GateArguments.Refuse("set Workspace", "a span from a time needs a workspace")
-	} else {
+	default:
 		s.first.Workspace = access.Workspace(cordon.Policy{Workspace: review.Workspace, Host: r.Host})
 		filter.Workspace = s.first.Workspace
 	}
@@ -120,6 +121,8 @@ func (s *selection) add(run trail.Run, store *preview.Store, inSpan bool) {
 func (s *selection) addUnkept(run trail.Run) {
 	undo := run.Undo
 	switch {
+	case wasDiscarded(run):
+		s.noteUnsaved(goneRefusal(run))
 	case undo == nil && run.Scratch == "" && len(run.Changed) > 0:
 		s.noteUnsaved(preview.NotSaved(run.ID, reasonUnsaved)) // by an earlier release
 	case undo == nil && isUnknown(run):
@@ -127,7 +130,7 @@ func (s *selection) addUnkept(run trail.Run) {
 	case undo == nil:
 	case !undo.Saved:
 		s.noteUnsaved(preview.NotSaved(run.ID, undo.Reason))
-	case total(undo) > 0 && run.Left != cordon.LeftRunning:
+	case total(undo) > 0:
 		s.noteUnsaved(goneRefusal(run))
 	default:
 		s.leftOut = append(s.leftOut, undo.LeftOut...)
@@ -168,9 +171,13 @@ func appliedAt(run trail.Run) time.Time {
 	return at
 }
 
+func wasDiscarded(run trail.Run) bool {
+	return slices.ContainsFunc(run.PreviewEvents, func(e trail.PreviewEvent) bool { return e.Action == "discard" })
+}
+
 func goneRefusal(run trail.Run) *cordon.Refusal {
 	why := "have expired, made way for newer ones, or were cleaned away"
-	if slices.ContainsFunc(run.PreviewEvents, func(e trail.PreviewEvent) bool { return e.Action == "discard" }) {
+	if wasDiscarded(run) {
 		why = "were discarded"
 	}
 	return cordon.GateArguments.Refuse("[undo] in the config sets how much is kept, and for how long",

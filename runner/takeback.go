@@ -25,15 +25,14 @@ func (r *Runner) planTakeBack(ctx context.Context, j *job, request *Request) {
 	if j.Preview || before.Undo == nil {
 		return
 	}
-	var why string
 	if j.keeps {
-		why = "its changes are kept, as was asked"
-	} else if takesBack, err := r.takeBack(ctx, j, true); err != nil {
-		why = "its changes cannot be taken back: " + trimNothingChanged(messageOf(err))
-	} else {
-		request.TakesBack = takesBack
+		request.Remains = slices.Insert(request.Remains, 0, "its changes are kept, as was asked")
+		return
 	}
-	if why != "" {
+	var err error
+	request.TakesBack, err = r.takeBack(ctx, j, true)
+	if err != nil {
+		why := "its changes cannot be taken back: " + trimNothingChanged(messageOf(err))
 		request.Remains = slices.Insert(request.Remains, 0, why)
 	}
 }

@@ -65,7 +65,7 @@ func (s *Store) withMembers(list []Member, do func(members) error) error {
 					"the changes of run %s cannot be read: %v", wanted.Run, err)
 			}
 			if m.saved != nil {
-				defer m.saved.Close() //nolint:revive // until do has returned
+				defer m.saved.Close()
 			}
 			all = append(all, m)
 		}

@@ -2,6 +2,8 @@ package preview_test
 
 import (
 	"context"
+	"io"
+	"net"
 	"os"
 	"os/exec"
 	"slices"
@@ -247,6 +249,24 @@ func TestAnElevationTakesBackTheAttempt(t *testing.T) {
 			r.check(result.ExitCode == 0 && r.Sh("cat a.txt") == trial.want, r.tree())
 		})
 	}
+}
+
+func TestTheQuestionSaysWhatWasSent(t *testing.T) {
+	r := newRig(t, overlay)
+	server, err := net.Listen("tcp", "127.0.0.1:0")
+	fixture.Must(t, err)
+	defer server.Close()
+	go func() {
+		if conn, err := server.Accept(); err == nil {
+			_, _ = io.Copy(io.Discard, conn)
+			_ = conn.Close()
+		}
+	}()
+	r.policy.Network.Hosts = []string{server.Addr().String()}
+	result := r.real("echo b >>a.txt; echo hi >/dev/tcp/127.0.0.1/" + fixture.Port(server) + "; touch $OUT/new")
+	question, err := r.Question(r.Context(), runner.Elevation{Run: result.ID})
+	fixture.Must(t, err)
+	r.check(question.TakesBack && strings.Contains(fixture.JSON(question.Remains), "sent data to 127.0.0.1"), question)
 }
 
 func TestABackgroundProcessHoldsUpTheUndo(t *testing.T) {

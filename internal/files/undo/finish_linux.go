@@ -22,6 +22,10 @@ func (s *Saver) SoFar() *cordon.Undo {
 		return nil
 	}
 	v, changes := s.survey(false)
+	if len(changes) > 0 {
+		s.reported = true
+		s.flush()
+	}
 	return count(changes).result(v.outcome())
 }
 
@@ -36,7 +40,7 @@ func (s *Saver) Finish(isSecret func(path string) bool) *cordon.Undo {
 	s.Settle(false)
 	v, changes := s.survey(s.store.isOpen())
 	s.Outcome = v.outcome()
-	if len(changes) == 0 {
+	if len(changes) == 0 && !s.reported {
 		s.store.drop()
 		return count(nil).result(s.Outcome)
 	}

@@ -35,6 +35,8 @@ type Saver struct {
 	moving *entry
 	// stopped is set once nothing more is saved.
 	stopped bool
+	// reported is set once a result has counted changes, so that the directory is looked for whatever it ends with.
+	reported bool
 }
 
 // NewSaver returns nil unless the command asks for one. repo is the workspace's, or nil.

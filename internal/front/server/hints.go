@@ -17,7 +17,8 @@ type rewording struct {
 var rewordings = sync.OnceValue(func() (all []rewording) {
 	for _, pair := range [][2]string{
 		{`cordon show (\w+)`, "GET /v1/runs/$1"},
-		{`cordon (discard|undo) (\w+)`, "POST /v1/runs/$2/$1"},
+		{`cordon diff (\w+)`, "GET /v1/runs/$1/diff"},
+		{`cordon (discard|undo|apply) (\w+)`, "POST /v1/runs/$2/$1"},
 		{`cordon (runs|previews|grants|approvals)`, "GET /v1/$1"},
 		{`cordon run --preview`, `"preview": true`},
 		{`cordon sandbox list`, "GET /v1/sandboxes"},

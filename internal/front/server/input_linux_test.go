@@ -51,7 +51,7 @@ func TestHintsNameRoutes(t *testing.T) {
 	admin.do("PUT /v1/skills/s", object{"files": skill}).is(200)
 	admin.do("PUT /v1/skills/s", object{"files": skill[1:]}).is(400, "error.message", "s cannot be read as a skill: it has no SKILL.md")
 	for route, hint := range map[string]string{
-		"GET /v1/runs/" + id + "/diff": "preview", "POST /v1/runs/" + id + "/elevate": "GET /v1/runs/" + id, "POST /v1/runs/" + preview + "/elevate": "GET /v1/runs",
+		"POST /v1/runs/" + id + "/elevate": "GET /v1/runs/" + id, "POST /v1/runs/" + preview + "/elevate": "GET /v1/runs",
 		"POST /v1/runs/" + preview + "/undo": "POST /v1/runs/" + preview + "/discard", "DELETE /v1/sandboxes/none": "POST /v1/sandboxes",
 	} {
 		admin.do(route, nil).says(hint).lacks("`cordon ")
