@@ -1,6 +1,9 @@
 package cordon
 
-import "context"
+import (
+	"context"
+	"time"
+)
 
 // Holding is a [Prepared] command whose blocked calls can wait for a person. A
 // backend need not offer it: the runner then asks after the run, and runs it again.
@@ -22,4 +25,7 @@ type Question struct {
 	Grant Grant
 	// Exact is the smallest grant for these calls alone.
 	Exact Grant
+	// Pause may be called before an empty answer, to say that it is no refusal. For that long blocked calls
+	// fail without a question, and afterwards the same calls are asked about again. It may be nil.
+	Pause func(time.Duration) `json:"-"`
 }

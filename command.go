@@ -42,6 +42,12 @@ type Command struct {
 	// Started, if not nil, is told the ID of the run once that is on record, just before it starts.
 	Started func(id string) `json:"-"`
 
+	// Activity, if not nil, is told of denials, connections and HTTP requests about 100 ms after they happen,
+	// one batch at a time, and not redacted. The command does not wait for it, but its result does. The result has
+	// the last word: it withdraws a denial that the command did without, and adds those that only the end shows.
+	// A backend that sees nothing before the end never calls it. Only the local one on Linux does.
+	Activity func(Activity) `json:"-"`
+
 	// Secrets, if not nil, has the values of [Network.Secrets]. A runner that has a store puts its own here.
 	Secrets SecretStore `json:"-"`
 
@@ -50,6 +56,9 @@ type Command struct {
 	// grants it something first.
 	ID     string `json:"id,omitempty"`
 	Linger bool   `json:"linger,omitempty"`
+	// Trail, also the runner's to set, is where the activity of such processes is recorded. If it is
+	// empty, the backend gives that to Activity for as long as this process lives.
+	Trail Trail `json:"-"`
 	// Saving, which the runner sets too, has the backend save what the command changes.
 	Saving Saving `json:"-"`
 }

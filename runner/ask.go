@@ -2,17 +2,16 @@ package runner
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
 	"reflect"
 	"slices"
+	"time"
 
 	"github.com/cordon-run/cordon"
 )
-
-// maxQuestions is how often one run may ask. More would only wear a person down.
-const maxQuestions = 50
 
 // askStep puts blocked calls to a person: while they wait if the backend can hold them, and otherwise after the run.
 func (r *Runner) askStep(j *job) step {
@@ -23,7 +22,7 @@ func (r *Runner) askStep(j *job) step {
 		wrapPrepared: func(prepared cordon.Prepared) (cordon.Prepared, error) {
 			// Never looked for below a wrapper, whose Run would be skipped.
 			if holding, can := prepared.(cordon.Holding); can {
-				return &askingRun{Holding: holding, runner: r, job: j, left: maxQuestions}, nil
+				return &askingRun{Holding: holding, runner: r, job: j}, nil
 			}
 			if _, wrapped := r.Backend.(cordon.Wrapper); wrapped {
 				return reportNoHolding(prepared, j.Policy)
@@ -55,10 +54,9 @@ func reportNoHolding(prepared cordon.Prepared, policy cordon.Policy) (cordon.Pre
 // An askingRun is a command whose blocked calls wait for a person.
 type askingRun struct {
 	cordon.Holding
-	runner *Runner
-	job    *job
-	// left counts the questions that it may yet ask.
-	left    int
+	runner  *Runner
+	job     *job
+	pace    pace
 	granted cordon.Grant
 }
 
@@ -66,28 +64,38 @@ func (a *askingRun) Run(ctx context.Context) (*cordon.Result, error) {
 	result, err := a.RunAsking(ctx, a.ask)
 	if result != nil && !a.granted.Empty() {
 		result.Granted = &a.granted
-		a.job.Granted = a.job.Granted.Plus(a.granted)
 	}
 	return result, err
 }
 
 func (a *askingRun) ask(ctx context.Context, q cordon.Question) cordon.Grant {
-	if a.left == 0 {
+	if wait := a.pace.take(time.Now()); wait > 0 {
 		a.job.declined = true
+		pause(q, wait)
 		return cordon.Grant{}
 	}
-	a.left--
 	granted, err := a.runner.askInPlace(ctx, a.job, q)
-	// Nobody is there, so the next question would only wait as long.
-	if refusal, ok := errors.AsType[declined](err); ok && refusal.unanswered {
-		a.left = 0
+	refusal, refused := errors.AsType[declined](err)
+	switch {
+	case refused && refusal.unanswered:
+		// Nobody is there, so the next question would only wait as long.
+		pause(q, a.pace.unanswered(time.Now(), cmp.Or(a.runner.ApprovalTimeout, defaultApprovalTimeout)))
+	case refused || err == nil:
+		a.pace.answered()
 	}
 	// If the command ended with a call still waiting, it can yet be run again.
 	if err != nil && ctx.Err() == nil {
 		a.job.declined = true
 	}
 	a.granted = a.granted.Plus(granted)
+	a.job.Granted = a.job.Granted.Plus(granted)
 	return granted
+}
+
+func pause(q cordon.Question, d time.Duration) {
+	if q.Pause != nil {
+		q.Pause(d)
+	}
 }
 
 func (r *Runner) askInPlace(ctx context.Context, j *job, q cordon.Question) (granted cordon.Grant, err error) {

@@ -32,6 +32,7 @@ type Elevation struct {
 	Terminal       bool
 	Signals        <-chan os.Signal
 	Started        func(id string)
+	Activity       func(cordon.Activity)
 }
 
 // Elevate asks for approval, takes back the blocked attempt, and runs the same command, still confined,
@@ -80,6 +81,7 @@ func (e Elevation) job() *job {
 			Terminal: e.Terminal,
 			Signals:  e.Signals,
 			Started:  e.Started,
+			Activity: e.Activity,
 		},
 	}
 }

@@ -224,5 +224,6 @@ func (r *Runner) plugIn(j *job) {
 		r.foreignStep(j),
 		r.variablesStep(j),
 		r.secretsStep(j),
+		r.activityStep(j),
 	}
 }

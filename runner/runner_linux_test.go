@@ -28,6 +28,7 @@ type spy struct {
 func (s *spy) Prepare(_ context.Context, cmd cordon.Command, policy cordon.Policy) (cordon.Prepared, error) {
 	s.cmd, s.policy = cmd, policy
 	s.cmd.InputCopy, s.cmd.ID = nil, ""
+	s.cmd.Activity, s.cmd.Trail = nil, cordon.Trail{}
 	s.open++
 	return s, nil
 }

@@ -30,7 +30,9 @@ func (t *Trail) Decisions(ctx context.Context, workspace string) (decisions []De
 				return err
 			}
 			decision, err := e.decision()
-			decisions = append(decisions, decision)
+			if len(decision.Approval.Standing) == 0 { // or nobody decided anything new
+				decisions = append(decisions, decision)
+			}
 			return err
 		}, query, t.options.Tenant, kindRevoke, kindApproval, asRecorded(workspace))
 	})

@@ -34,6 +34,10 @@ type Run struct {
 	Failure       *cordon.Failure `json:"failure,omitempty"`
 	Approvals     []Approval      `json:"approvals,omitempty"`
 	PreviewEvents []PreviewEvent  `json:"preview_events,omitempty"`
+	// Background is what its processes did after the command had ended. Unlisted has the latest
+	// of the denials, connections and requests that the result only counts as omitted.
+	Background cordon.Activity `json:"background,omitzero"`
+	Unlisted   cordon.Activity `json:"unlisted,omitzero"`
 	// OfferExpires is set while the run can be elevated, and ElevatedBy once it was.
 	OfferExpires time.Time `json:"offer_expires,omitzero"`
 	ElevatedBy   string    `json:"elevated_by,omitempty"`
@@ -136,15 +140,17 @@ func (t *Trail) load(tx *txn, run *Run) error {
 	run.Changed = []string{}
 	run.Enforcement.Missing = []cordon.Guarantee{}
 	run.Intact = true
+	var activity seen
 	if err := t.events(tx, run.ID, func(e *event) error {
 		run.Intact = run.Intact && e.sum() == e.Hash
-		if err := run.apply(e); err != nil {
+		if err := run.apply(e, &activity); err != nil {
 			return fmt.Errorf("event %d is damaged, which `cordon audit verify` can confirm: %w", e.Seq, err)
 		}
 		return nil
 	}); err != nil {
 		return err
 	}
+	activity.fill(run)
 	if going(run.Status) {
 		held, err := t.held(tx, run.ID)
 		run.abandoned = !held
@@ -159,7 +165,7 @@ func (t *Trail) load(tx *txn, run *Run) error {
 	return optional(err)
 }
 
-func (run *Run) apply(e *event) (err error) {
+func (run *Run) apply(e *event, activity *seen) (err error) {
 	if run.Time.IsZero() {
 		run.Time, err = time.Parse(timeLayout, e.Time)
 		if err != nil {
@@ -203,6 +209,8 @@ func (run *Run) apply(e *event) (err error) {
 			body.Time, err = time.Parse(timeLayout, e.Time)
 		}
 		run.PreviewEvents = append(run.PreviewEvents, body)
+	case kindActivity:
+		err = activity.add(e.Body)
 	case kindSpent:
 		var body spending
 		err = json.Unmarshal(e.Body, &body)

@@ -250,6 +250,8 @@ type Approval struct {
 	// Until and Workspace are set for a standing grant.
 	Until     time.Time `json:"until,omitzero"`
 	Workspace string    `json:"workspace,omitempty"`
+	// Standing has the IDs of the standing grants that answered, if no person did.
+	Standing []string `json:"standing,omitempty"`
 	// Refusal says why not.
 	Refusal *cordon.Refusal `json:"refusal,omitempty"`
 }

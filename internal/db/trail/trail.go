@@ -74,6 +74,9 @@ func (t *Trail) Ping(ctx context.Context) error {
 // Dir returns the state directory.
 func (t *Trail) Dir() string { return t.dir }
 
+// DatabaseDir returns the directory that has the database's file. A tenant's state directory may be another.
+func (t *Trail) DatabaseDir() string { return t.db.dir }
+
 // Tenant returns whose records these are.
 func (t *Trail) Tenant() string { return t.options.Tenant }
 

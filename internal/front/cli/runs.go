@@ -31,7 +31,10 @@ func (a *app) runsCommand() *cobra.Command {
 			return a.print(runs, func(w io.Writer) {
 				fmt.Fprintln(w, "RUN\tSTARTED\tOUTCOME\tDENIALS\tFILES\tCOMMAND")
 				for _, run := range runs {
-					denials := fmt.Sprint(len(run.Denials))
+					denials := fmt.Sprint(len(run.Denials) + len(run.Unlisted.Denials))
+					if n := len(run.Background.Denials); n > 0 {
+						denials += fmt.Sprintf(", %d in the background", n)
+					}
 					if !run.OfferExpires.IsZero() {
 						denials += ", can elevate"
 					}
@@ -125,9 +128,8 @@ func describeRun(w io.Writer, run trail.Run) {
 	grantRows("granted", run.Grant)
 	grantRows("granted in place", run.Granted)
 	rows(w, "not guaranteed", textfmt.Strings(run.Enforcement.Missing)...)
-	rows(w, "blocked", some(denialLines(run.Denials), len(run.Denials), run.DenialsOmitted)...)
-	rows(w, "connected", some(connectionLines(run.Connections), 50, run.ConnectionsOmitted)...)
-	rows(w, "requested", some(requestLines(run.Requests), 50, run.RequestsOmitted)...)
+	activityRows(w, "", commandActivity(run))
+	activityRows(w, " in the background", run.Background)
 	rows(w, "hint", lines(run.Hints)...)
 	rows(w, "logs", logLines(run.Logs)...)
 	rows(w, "changed", some(words(run.Changed), 50, run.ChangedOmitted)...)

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/host/activity"
 	"github.com/cordon-run/cordon/internal/policy/hosts"
 )
 
@@ -20,6 +21,8 @@ type Gateway struct {
 	*Network
 	// Inspector, if not nil, is set before the first connection.
 	Inspector Inspector
+	// Feed, if not nil, is told of each connection. It is set before the first too.
+	Feed *activity.Feed
 
 	dialer   *dialer
 	ledger   ledger
@@ -82,10 +85,10 @@ func (g *Gateway) Connect(
 			return nearby
 		}
 		entry.Error = reason(err)
-		g.ledger.add(entry)
+		g.note(entry)
 		return errnoFor(err)
 	}
-	carried := g.ledger.add(entry)
+	carried := g.note(entry)
 	pending, outcome := g.relay.complete(g.running, socket, peer, pending)
 	g.relaying.Go(func() {
 		defer g.links.remove(l)
@@ -96,6 +99,19 @@ func (g *Gateway) Connect(
 		_ = outside.Close()
 	})
 	return outcome
+}
+
+// note counts one connection, and returns the way to count its bytes.
+func (g *Gateway) note(entry cordon.Connection) (carried func(Outcome)) {
+	inLedger := g.ledger.add(entry)
+	opened := entry
+	opened.Count = 1
+	g.Feed.Connected(opened)
+	return func(outcome Outcome) {
+		inLedger(outcome)
+		entry.BytesSent, entry.BytesReceived, entry.Error = outcome.Sent, outcome.Received, outcome.Error
+		g.Feed.Connected(entry)
+	}
 }
 
 func errnoFor(err error) unix.Errno {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/base/binaries"
+	"github.com/cordon-run/cordon/internal/host/activity"
 	"github.com/cordon-run/cordon/internal/host/secrets"
 	"github.com/cordon-run/cordon/internal/kernel/ipc"
 	"github.com/cordon-run/cordon/internal/policy/access"
@@ -35,6 +36,8 @@ type Judge interface {
 
 // An Inspector serves one run.
 type Inspector struct {
+	// Feed, if not nil, is told of each request. It is set before the first.
+	Feed *activity.Feed
 	// Judge is set before the first connection.
 	Judge Judge
 	// Hosts are those whose connections it takes.

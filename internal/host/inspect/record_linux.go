@@ -23,6 +23,7 @@ type record struct {
 
 func (in *Inspector) note(entry cordon.Request) {
 	entry.Method, entry.Path = textfmt.Shorten(entry.Method, 40), textfmt.Shorten(entry.Path, maxRecordedPath)
+	in.Feed.Requested(entry)
 	key := fmt.Sprintf("%#v", entry)
 	in.mu.Lock()
 	defer in.mu.Unlock()

@@ -11,6 +11,7 @@ import (
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/base/paths"
 	"github.com/cordon-run/cordon/internal/files/undo"
+	"github.com/cordon-run/cordon/internal/host/activity"
 	"github.com/cordon-run/cordon/internal/host/egress"
 	"github.com/cordon-run/cordon/internal/host/guard"
 	"github.com/cordon-run/cordon/internal/host/inspect"
@@ -86,6 +87,7 @@ type Boundary struct {
 	guard     *guard.Guard
 	broker    *broker.Broker
 	recorder  *observer.Recorder
+	feed      *activity.Feed
 	// saver is nil if nothing is saved.
 	saver *undo.Saver
 }
@@ -208,6 +210,8 @@ func (b *Boundary) Start(ask Asker) error {
 func (b *Boundary) Observe(ask Asker) error {
 	quiet := b.spec.Policy.Observe == cordon.ObserveOff
 	b.recorder = observer.NewRecorder(!quiet)
+	b.feed = activity.NewFeed(b.spec.Command.Activity)
+	b.recorder.Feed, b.gateway.Feed = b.feed, b.feed
 	b.saver = b.newSaver()
 	config := broker.Config{
 		Rules:         b.rules,
@@ -245,6 +249,7 @@ func (b *Boundary) Observe(ask Asker) error {
 	b.surveyBefore()
 	if b.inspector != nil {
 		b.inspector.Judge, b.gateway.Inspector = b.broker, b.inspector
+		b.inspector.Feed = b.feed
 	}
 	go b.broker.Serve()
 	return nil
@@ -278,8 +283,12 @@ func (b *Boundary) Report(flushing context.Context) (*cordon.Result, initproc.Ex
 	// First, as a request that the command sent last may yet be denied.
 	b.gateway.Finish(flushing, b.spec.Policy.Limits.Grace)
 	result := b.snapshot(false, true)
+	b.feed.Close()
 	return result, exit, err
 }
+
+// FlushActivity returns once the command's listener has had all that was seen so far.
+func (b *Boundary) FlushActivity() { b.feed.Flush() }
 
 // Snapshot returns what has been seen so far. With reset, the next one starts from nothing.
 func (b *Boundary) Snapshot(reset bool) *cordon.Result { return b.snapshot(reset, false) }

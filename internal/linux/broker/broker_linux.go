@@ -209,7 +209,16 @@ func (b *Broker) Sweep(prepare func()) {
 	b.between(func() {
 		prepare()
 		b.guard.Sweep()
+		b.reportSetAside()
 	})
+}
+
+func (b *Broker) reportSetAside() {
+	for _, moved := range b.guard.Moved() {
+		b.saving.settle(0)
+		b.reporter.SetAside(moved.Path, moved.MovedTo)
+		b.saving.setAside(moved)
+	}
 }
 
 // Inspect tells the Reporter what the guard has set aside, and then calls look
@@ -218,10 +227,7 @@ func (b *Broker) Inspect(look func(*access.Rules)) {
 	b.between(func() {
 		b.saving.settle(0)
 		b.drafts.report(false)
-		for _, moved := range b.guard.Moved() {
-			b.reporter.SetAside(moved.Path, moved.MovedTo)
-			b.saving.setAside(moved)
-		}
+		b.reportSetAside()
 		look(b.rules())
 	})
 }

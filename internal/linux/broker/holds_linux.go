@@ -18,6 +18,9 @@ import (
 // gather is how long a first blocked call waits for others to join its question.
 const gather = 50 * time.Millisecond
 
+// minPause lets the calls that waited fail before any is asked about again.
+const minPause = time.Second
+
 // holds keeps blocked calls waiting for a person's answer. The rest of the command runs on.
 type holds struct {
 	*sandbox
@@ -33,6 +36,8 @@ type holds struct {
 	busy  bool
 	// Nothing in refused is asked for again, and nor is what was granted in vain.
 	refused, granted cordon.Grant
+	// Nothing at all is asked for before pausedUntil.
+	pausedUntil time.Time
 }
 
 type heldCall struct {
@@ -55,6 +60,9 @@ func (h *holds) hold(r *request, denial cordon.Denial, needs []access.Need) bool
 
 // join adds a denial to the next question, unless there is nothing new to ask for.
 func (h *holds) join(denial cordon.Denial, needs []access.Need) bool {
+	if time.Now().Before(h.pausedUntil) {
+		return false
+	}
 	wanted := h.rules().Propose(needs)
 	if wanted == nil || met(*wanted, h.refused, h.granted) {
 		return false
@@ -97,6 +105,8 @@ func (h *holds) askAboutBurst() {
 	}
 	listed, _ := h.burst.Listed()
 	question := cordon.Question{Denials: listed, Grant: *wide, Exact: *exact}
+	var pause time.Duration
+	question.Pause = func(d time.Duration) { pause = max(d, minPause) }
 	wanted, withdraw := context.WithCancel(context.Background())
 	h.tasks.start(func() { h.watchCallers(wanted, withdraw) })
 	h.tasks.start(func() {
@@ -107,6 +117,8 @@ func (h *holds) askAboutBurst() {
 			if !granted.Empty() {
 				h.granted = h.granted.Plus(granted).Plus(*exact)
 				h.grant(granted)
+			} else if pause > 0 {
+				h.pausedUntil = time.Now().Add(pause)
 			} else if !withdrawn {
 				h.refused = h.refused.Plus(*wide).Plus(*exact)
 			}

@@ -14,6 +14,8 @@ import (
 // runInBackground reports on the command, and returns when its other processes are gone too.
 func (r *run) runInBackground(exit initproc.Exit) {
 	r.boundary.SweepAtExit()
+	r.boundary.FlushActivity()
+	r.relay.enterBackground()
 	result := r.boundary.Snapshot(true)
 	result.Left = cordon.LeftRunning
 	_ = r.caller.Send(message{Result: *result, Exit: exit}) // serveCaller sees a failure

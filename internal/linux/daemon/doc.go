@@ -14,6 +14,7 @@
 //	Signal    ── signal ───────────▶
 //	         ◀── ask, withdraw ────  a syscall waits for a person
 //	          ── answer ───────────▶
+//	         ◀── activity ─────────  denials and connections so far
 //	Events   ◀── stopped, ended ───
 //	Report    ── report, hurry ────▶
 //	         ◀── reply ────────────  the result

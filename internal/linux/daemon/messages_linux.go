@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"errors"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -15,7 +16,7 @@ import (
 
 // protocol changes with whatever a daemon of an earlier Cordon would get wrong,
 // such as a new field of the policy. Every daemon still answers opDescribe and opStop.
-const protocol = 6
+const protocol = 7
 
 type op string
 
@@ -61,6 +62,8 @@ type message struct {
 	All      bool            `json:"all,omitempty"`
 	Question cordon.Question `json:"question,omitzero"`
 	Grant    cordon.Grant    `json:"grant,omitzero"`
+	Pause    time.Duration   `json:"pause,omitempty"`
+	Activity cordon.Activity `json:"activity,omitzero"`
 
 	Sandbox    cordon.Sandbox    `json:"sandbox,omitzero"`
 	Background cordon.Background `json:"background,omitzero"`
@@ -86,6 +89,9 @@ type buildRequest struct {
 	// Host is the policy's and Saving the command's, which are not part of their JSON.
 	Host   cordon.Host   `json:"host"`
 	Saving cordon.Saving `json:"saving"`
+	// Listens says that the command has an Activity, and Trail is the command's too.
+	Listens bool         `json:"listens,omitempty"`
+	Trail   cordon.Trail `json:"trail,omitzero"`
 }
 
 type conn = ipc.Conn[message]

@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -24,6 +25,7 @@ type Remote struct {
 	request buildRequest
 	dial    func() (*conn, error)
 	conn    *conn
+	hear    func(cordon.Activity)
 
 	stopped, ended chan struct{}
 	// replies is closed when the daemon has hung up.
@@ -51,9 +53,12 @@ func NewRemote(ctx context.Context, spec boundary.Spec) *Remote {
 			Streams: spec.Streams,
 			Secrets: spec.Secrets,
 			Saving:  cmd.Saving,
+			Listens: cmd.Activity != nil,
+			Trail:   cmd.Trail,
 			Host:    cordon.Host{Env: caller.Environ(), Umask: caller.Umask()},
 		},
 		dial:    func() (*conn, error) { return dial(ctx, spec.State, policy.Sandbox) },
+		hear:    cmd.Activity,
 		stopped: make(chan struct{}, 1),
 		ended:   make(chan struct{}),
 		replies: make(chan message, 1),
@@ -109,6 +114,8 @@ func (r *Remote) listen(ask boundary.Asker) {
 			_ = r.conn.Send(message{Op: opAnswer})
 		case m.Op == opAsk:
 			withdraw = r.answer(ask, m.Question)
+		case m.Op == opActivity:
+			r.hear(m.Activity)
 		case m.Op == opWithdraw:
 			withdraw()
 		case m.Op == opReply:
@@ -121,7 +128,10 @@ func (r *Remote) answer(ask boundary.Asker, question cordon.Question) (withdraw 
 	wanted, withdraw := context.WithCancel(context.Background())
 	r.asking.Go(func() {
 		defer withdraw()
-		_ = r.conn.Send(message{Op: opAnswer, Grant: ask(wanted, question)}) // listen sees a failure
+		answer := message{Op: opAnswer}
+		question.Pause = func(pause time.Duration) { answer.Pause = pause }
+		answer.Grant = ask(wanted, question)
+		_ = r.conn.Send(answer) // listen sees a failure
 	})
 	return withdraw
 }
@@ -145,6 +155,9 @@ func (r *Remote) Report(flushing context.Context) (*cordon.Result, initproc.Exit
 // HandOver passes on the output of the processes that the command left running, and so lets them go on.
 func (r *Remote) HandOver(outputs []int) error {
 	_, err := r.roundTrip(message{Op: opHandOver}, outputs...)
+	if err == nil {
+		r.followBackground()
+	}
 	return err
 }
 

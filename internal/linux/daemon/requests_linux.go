@@ -55,6 +55,8 @@ func (d *daemon) handle(caller *conn) {
 	case m.Op == opBuild && m.Build != nil:
 		d.handleRun(caller, m.Build, files)
 		return
+	case m.Op == opActivity:
+		d.follow(m.Run, caller)
 	default:
 		reply.Background, err = d.background(m.Run, m.Op == opStopBackground)
 	}
@@ -97,6 +99,7 @@ func (d *daemon) handleRun(caller *conn, request *buildRequest, streams []int) {
 	defer d.use()()
 	request.Policy.Host = &request.Host
 	request.Command.Saving = request.Saving
+	relay := newRelay(request, caller)
 	b := boundary.New(boundary.Spec{
 		Command: request.Command,
 		Policy:  request.Policy,
@@ -116,6 +119,7 @@ func (d *daemon) handleRun(caller *conn, request *buildRequest, streams []int) {
 	_ = caller.Send(message{}.withError(err), files...) // the next receive fails too
 	ipc.Close(files)
 	r := newRun(b, request, caller)
+	r.relay = relay
 	if err != nil || !d.startWhenTold(r) {
 		_ = b.Close()
 		return

@@ -21,8 +21,9 @@ type run struct {
 	grace    time.Duration
 	boundary *boundary.Boundary
 	caller   *conn
+	relay    *relay
 
-	answers chan cordon.Grant
+	answers chan message
 	// flushing ends when the caller is in a hurry.
 	flushing context.Context
 	hurry    context.CancelFunc
@@ -47,7 +48,7 @@ func newRun(b *boundary.Boundary, request *buildRequest, caller *conn) *run {
 		grace:          access.WithDefaults(request.Policy.Limits).Grace,
 		boundary:       b,
 		caller:         caller,
-		answers:        make(chan cordon.Grant, 1),
+		answers:        make(chan message, 1),
 		reportDue:      make(chan struct{}),
 		over:           make(chan struct{}),
 		foregroundOnly: !request.Command.Linger,
@@ -83,7 +84,7 @@ func (r *run) serveCaller() {
 			r.boundary.Signal(m.Signal, m.All)
 		case opAnswer:
 			if len(r.answers) == 0 {
-				r.answers <- m.Grant
+				r.answers <- m
 			}
 		case opHurry:
 			r.hurry()
@@ -144,7 +145,11 @@ func (r *run) ask(wanted context.Context, question cordon.Question) cordon.Grant
 	_ = r.caller.Send(message{Op: opAsk, Question: question}) // serveCaller sees a failure
 	defer context.AfterFunc(wanted, func() { _ = r.caller.Send(message{Op: opWithdraw}) })()
 	select {
-	case grant := <-r.answers:
+	case answer := <-r.answers:
+		grant := answer.Grant
+		if answer.Pause > 0 {
+			question.Pause(answer.Pause)
+		}
 		// A grant ends with the command.
 		if !grant.Empty() && r.forbidBackground() {
 			return grant
@@ -169,6 +174,7 @@ func (r *run) follow() {
 		r.runInBackground(early)
 	}
 	result, exit, err := r.boundary.Report(r.flushing)
+	r.relay.close()
 	if othersLeft {
 		result.Left = cordon.LeftEnded
 	}

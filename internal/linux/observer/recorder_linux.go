@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/host/activity"
 	"github.com/cordon-run/cordon/internal/linux/fileview"
 	"github.com/cordon-run/cordon/internal/policy/access"
 	"github.com/cordon-run/cordon/internal/policy/denials"
@@ -16,6 +17,9 @@ import (
 // Denied may be called from any goroutine at any time, so a denial need not come through the listener.
 // All other methods are for one goroutine at a time, which the broker's lock ensures.
 type Recorder struct {
+	// Feed, if not nil, is told of each denial too. Set it before the first.
+	Feed *activity.Feed
+
 	denied denialLog
 	// inPassing has the denials that are reported only if nothing else explains a failure.
 	inPassing denials.List
@@ -38,6 +42,7 @@ func NewRecorder(listChanges bool) *Recorder {
 // Denied records a denied call, and the access that would have let it through.
 func (r *Recorder) Denied(denial cordon.Denial, needs ...access.Need) {
 	r.denied.update(func(list *denials.List) { list.Add(denial, needs...) })
+	r.Feed.Denied(denial)
 }
 
 // DeniedInPassing records a denied call that commands nearly always do without.
@@ -64,6 +69,7 @@ func (r *Recorder) LinkDenied(denial cordon.Denial, newName string) {
 		}
 		list.Add(denial)
 	})
+	r.Feed.Denied(denial)
 }
 
 // Creating withdraws the denials that a new name shows the command to do without.
@@ -75,11 +81,14 @@ func (r *Recorder) Creating(p *fileview.Place) {
 			list.Withdraw(cordon.OpWrite, p.Path)
 			r.inPassing.Withdraw(cordon.OpRead, p.Path)
 		})
+		r.Feed.Withdraw(cordon.OpRead, p.Path)
+		r.Feed.Withdraw(cordon.OpWrite, p.Path)
 	}
 	// It could not link a file, and copies it.
 	if source, ok := r.deniedLinks[p.Path]; ok {
 		delete(r.deniedLinks, p.Path)
 		r.denied.update(func(list *denials.List) { list.Withdraw(cordon.OpWrite, source) })
+		r.Feed.Withdraw(cordon.OpWrite, source)
 	}
 }
 
@@ -94,6 +103,7 @@ func (r *Recorder) Changing(p *fileview.Place) {
 func (r *Recorder) SetAside(path, movedTo string) {
 	denial := cordon.Denial{Op: cordon.OpWrite, Target: path, Rule: cordon.RuleProtected}
 	r.denied.update(func(list *denials.List) { list.AddFirst(denial, access.Need{Op: cordon.OpWrite, Path: path}) })
+	r.Feed.Denied(denial)
 	if movedTo != "" {
 		r.setAside = append(r.setAside, movedTo)
 	}

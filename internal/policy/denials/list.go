@@ -15,8 +15,8 @@ import (
 const (
 	// MaxListed is how many denials a result lists.
 	MaxListed = 100
-	// MaxKept is how many denials a List remembers. Those past MaxListed still count towards
-	// the elevation, and move up when another is withdrawn.
+	// MaxKept is how many denials a List remembers: the listed ones and the latest. Those past MaxListed
+	// still count towards the elevation, and move up when another is withdrawn.
 	MaxKept = 1000
 	// maxNeeds is how many different needs one denial remembers.
 	maxNeeds = 8
@@ -27,7 +27,7 @@ const (
 type List struct {
 	entries []*entry
 	byKey   map[key]*entry
-	// overflow counts the calls on new targets that came while the list was full.
+	// overflow counts the calls on targets that have made way for newer ones.
 	overflow int
 }
 
@@ -61,8 +61,9 @@ func Reportable(rules *access.Rules, observe cordon.Observe, d cordon.Denial) bo
 func (l *List) Add(d cordon.Denial, needs ...access.Need) {
 	e := l.byKey[keyOf(d.Op, d.Target)]
 	if e == nil && len(l.entries) >= MaxKept {
-		l.overflow += calls(d)
-		return
+		oldest := l.entries[MaxListed].denial
+		l.overflow += oldest.Count
+		l.Withdraw(oldest.Op, oldest.Target)
 	}
 	if e == nil {
 		e = l.insert(len(l.entries), d)

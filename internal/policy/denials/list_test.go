@@ -57,9 +57,12 @@ func TestEveryCallIsListedOrOmittedUntilItIsWithdrawn(t *testing.T) {
 			total += d.Count
 			if i >= 0 {
 				model[i].Count += d.Count
-			} else if len(model) < MaxKept {
-				model = append(model, d)
+				continue
 			}
+			if len(model) == MaxKept {
+				model = slices.Delete(model, MaxListed, MaxListed+1)
+			}
+			model = append(model, d)
 		}
 		listed, omitted := list.Listed()
 		for _, d := range listed {
@@ -69,6 +72,18 @@ func TestEveryCallIsListedOrOmittedUntilItIsWithdrawn(t *testing.T) {
 			t.Fatalf("listed %+v and omitted %d, want %d", listed, omitted, total)
 		}
 	})
+}
+
+func TestTheLatestDenialOfAFloodIsKept(t *testing.T) {
+	var list List
+	for n := range 3 * MaxKept {
+		list.Add(write(n))
+	}
+	list.ListLatest()
+	listed, omitted := list.Listed()
+	if listed[0].Target != "/f0" || listed[MaxListed-1].Target != "/f2999" || omitted != 3*MaxKept-MaxListed {
+		t.Errorf("listed %+v and omitted %d", listed, omitted)
+	}
 }
 
 func TestNoCapLeavesOutWhatIsAddedFirst(t *testing.T) {

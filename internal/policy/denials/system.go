@@ -49,6 +49,15 @@ func probeOf(target string) (_ probe, ok bool) {
 	return probe{}, false
 }
 
+// IsProbe reports whether only the end of a run can tell if a denial matters.
+func IsProbe(d cordon.Denial) bool {
+	if d.Op != cordon.OpSystem {
+		return false
+	}
+	_, isProbe := probeOf(d.Target)
+	return isProbe
+}
+
 // DropProbes takes out of a finished result the system denials that the command did without.
 func DropProbes(result *cordon.Result) {
 	result.Denials = slices.DeleteFunc(result.Denials, func(d cordon.Denial) bool {
