@@ -20,6 +20,14 @@ type Command struct {
 	// a variable, and NAME alone copies it from this process.
 	Env []string `json:"env,omitempty"`
 
+	// Exports are variables that the shell of a [Shell] command sets, as NAME=VALUE, or unsets, as NAME.
+	// A runner has that done inside the boundary, so unlike Env they have no part in how it is built.
+	Exports []string `json:"exports,omitempty"`
+
+	// ExtraFiles are further descriptors of the command, by their numbers from 3 to 9.
+	// Only the local backend on Linux passes them, and at most four.
+	ExtraFiles map[int]*os.File `json:"-"`
+
 	// Stdin is the command's input. Nil is an empty input.
 	Stdin io.Reader `json:"-"`
 

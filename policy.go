@@ -46,6 +46,10 @@ type Policy struct {
 	// Sandbox, if not empty, names the lasting [Sandbox] to run in.
 	Sandbox string `json:"sandbox,omitempty"`
 
+	// Hooked marks an agent's shell text, whose sandbox is its session's. Once that
+	// has ended, an elevation or a replay does without it.
+	Hooked bool `json:"hooked,omitempty"`
+
 	// Host is whom the command runs for. Nil means this process. It is for backends:
 	// a runner fills in its own, and refuses any other.
 	Host *Host `json:"-"`

@@ -23,6 +23,19 @@ type Lasting interface {
 	StopBackground(ctx context.Context, sandbox, run string) (Background, error)
 }
 
+// Resuming is a [Lasting] backend whose sandboxes can be [Sandbox.Resumable].
+// Where a method of either takes a sandbox's name, it also takes its ID.
+type Resuming interface {
+	Lasting
+
+	// FindSandbox returns a workspace's resumable sandbox as it was started, whether or not it is running.
+	FindSandbox(workspace, name string) (Sandbox, bool)
+	// ResumableSandboxes returns those of all workspaces.
+	ResumableSandboxes() []Sandbox
+	// PublishPort adds to [Sandbox.Publish], and returns the port with its number on the host.
+	PublishPort(ctx context.Context, sandbox string, port Port) (Port, error)
+}
+
 // A Sandbox is what several runs share: a temp folder, a loopback and each
 // other's processes. Every run in it still has a boundary of its own.
 type Sandbox struct {
@@ -39,9 +52,21 @@ type Sandbox struct {
 	Lifetime time.Duration `json:"lifetime_ns"`
 	// Tied ends it when the process that started it ends.
 	Tied bool `json:"tied,omitempty"`
+	// Resumable has the next run start it again, with the same temp folder, after it was idle or killed.
+	// Its name then belongs to its workspace.
+	Resumable bool `json:"resumable,omitempty"`
+	// Owner, if not zero, is a process with which a resumable one ends.
+	// To start it while it exists is then no error.
+	Owner int `json:"owner,omitempty"`
+	// ForwardPorts publishes each TCP port while a process listens on it, for this user alone.
+	ForwardPorts bool `json:"forward_ports,omitempty"`
+	// ShareTemp lets runs read files that the user puts in the host's /tmp, and shows theirs there.
+	ShareTemp bool `json:"share_temp,omitempty"`
 	// Notes are kept for whoever started it, and mean nothing to the backend.
 	Notes map[string][]string `json:"notes,omitempty"`
 
+	// ID tells it from sandboxes of the same name in other workspaces. The backend sets it for a resumable one.
+	ID string `json:"id,omitempty"`
 	// The backend sets these. Runs has the IDs of the runs that have processes,
 	// and Ended those of the latest whose background processes are gone, oldest first.
 	Started time.Time `json:"started,omitzero"`
@@ -54,6 +79,8 @@ type Port struct {
 	Inside uint16 `json:"inside"`
 	// Host is any free port if it is zero.
 	Host uint16 `json:"host"`
+	// Forwarded is set by the backend, for [Sandbox.ForwardPorts].
+	Forwarded bool `json:"forwarded,omitempty"`
 }
 
 // Left says what became of the processes that a command left behind in a lasting sandbox.

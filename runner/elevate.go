@@ -175,7 +175,7 @@ func (r *Runner) retryRequest(ctx context.Context, j *job, ask bool, reason stri
 		return Request{}, err
 	}
 	j.Policy.Host = r.Host
-	j.redactor = redact.New(j.Args, j.account().Environ(), j.Env)
+	j.redactor = redact.New(j.Args, j.account().Environ(), j.Env, j.Exports)
 	j.Granted, j.Policy.Ask = j.Granted.Plus(j.Wanted), ask
 	r.plugIn(j)
 	if err := r.gates(ctx, j); err != nil {

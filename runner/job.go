@@ -65,13 +65,14 @@ func (r *Runner) newJob(cmd cordon.Command, policy cordon.Policy) *job {
 	cmd.Args = r.argsForBackend(cmd.Args)
 	j := &job{id: trail.NewID(), streams: cmd}
 	j.terms = terms{
-		Args:   cmd.Args,
-		Dir:    paths.Canonical(paths.Expand(cmd.Dir, caller.Home(), policy.Workspace)),
-		Env:    environ.Build(caller.Environ(), policy.Env, cmd.Env),
-		Added:  cmd.Env,
-		Policy: policy,
+		Args:    cmd.Args,
+		Dir:     paths.Canonical(paths.Expand(cmd.Dir, caller.Home(), policy.Workspace)),
+		Env:     environ.Build(caller.Environ(), policy.Env, cmd.Env),
+		Added:   cmd.Env,
+		Exports: cmd.Exports,
+		Policy:  policy,
 	}
-	j.redactor = redact.New(j.Args, caller.Environ(), j.Env)
+	j.redactor = redact.New(j.Args, caller.Environ(), j.Env, j.Exports)
 	return j
 }
 

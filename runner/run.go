@@ -224,6 +224,7 @@ func (r *Runner) plugIn(j *job) {
 		r.foreignStep(j),
 		r.variablesStep(j),
 		r.secretsStep(j),
+		r.exportsStep(j),
 		r.activityStep(j),
 	}
 }

@@ -2,6 +2,8 @@ package runner
 
 import (
 	"context"
+	"slices"
+	"strings"
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/db/trail"
@@ -21,10 +23,15 @@ func (r *Runner) sandboxStep(j *job) step {
 		return step{}
 	}
 	return step{
-		check: func(context.Context) error {
+		check: func(ctx context.Context) error {
 			if j.Scratch {
 				return cordon.GateArguments.Refuse("leave out one of the two",
 					"a scratch run has a folder of its own, so it cannot be in a lasting sandbox")
+			}
+			again := j.elevates != "" || j.replays != ""
+			if again && j.Policy.Hooked && !r.hasSandbox(ctx, j.Policy) {
+				j.Policy.Sandbox = ""
+				return nil
 			}
 			// A backend that knows nothing of lasting sandboxes would run the job outside one.
 			_, err := r.lasting()
@@ -34,6 +41,40 @@ func (r *Runner) sandboxStep(j *job) step {
 		editCommand:  func(cmd *cordon.Command) { cmd.Linger = j.Granted.Empty() },
 		editQuestion: func(request *Request) { request.Sandbox = j.Policy.Sandbox },
 	}
+}
+
+// sandboxID returns what the backend calls a policy's sandbox.
+func (r *Runner) sandboxID(policy cordon.Policy) string {
+	if backend, ok := cordon.As[cordon.Resuming](r.Backend); ok {
+		if sandbox, found := backend.FindSandbox(policy.Workspace, policy.Sandbox); found {
+			return sandbox.ID
+		}
+	}
+	return policy.Sandbox
+}
+
+func (r *Runner) hasSandbox(ctx context.Context, policy cordon.Policy) bool {
+	if r.sandboxID(policy) != policy.Sandbox {
+		return true
+	}
+	running, _ := r.Sandboxes(ctx)
+	return slices.ContainsFunc(running, func(s cordon.Sandbox) bool { return s.Name == policy.Sandbox && !s.Resumable })
+}
+
+// PublishPort makes a port of a lasting sandbox answer on the host. It is on record first.
+func (r *Runner) PublishPort(ctx context.Context, sandbox string, port cordon.Port) (cordon.Port, error) {
+	if err := r.usable(); err != nil {
+		return port, err
+	}
+	backend, ok := cordon.As[cordon.Resuming](r.Backend)
+	if !ok {
+		return port, cordon.GatePolicy.Refuse("use the local backend", "this backend cannot publish a port later")
+	}
+	event := trail.SandboxEvent{Action: "publish", Name: sandbox[:min(len(sandbox), 100)], Publish: []cordon.Port{port}}
+	if err := r.trail().NoteSandbox(ctx, event); err != nil {
+		return port, r.unrecorded(ctx, err)
+	}
+	return backend.PublishPort(ctx, sandbox, port)
 }
 
 // StartSandbox starts a lasting sandbox, for runs whose [cordon.Policy.Sandbox] names it.
@@ -96,6 +137,7 @@ func (r *Runner) StopSandbox(ctx context.Context, name string) error {
 	if err := backend.StopSandbox(ctx, name); err != nil {
 		return err
 	}
+	name, _, _ = strings.Cut(name, "@") // it may be an ID
 	_ = r.trail().NoteSandbox(context.WithoutCancel(ctx), trail.SandboxEvent{Action: "stop", Name: name})
 	return nil
 }
@@ -112,7 +154,7 @@ func (r *Runner) Background(ctx context.Context, id string) (cordon.Background, 
 	if err := r.mayRead(ctx, run); err != nil {
 		return cordon.Background{}, err
 	}
-	return backend.Background(ctx, run.Policy.Sandbox, run.ID)
+	return backend.Background(ctx, r.sandboxID(*run.Policy), run.ID)
 }
 
 // StopBackground ends the processes of a run in a lasting sandbox. The report
@@ -125,7 +167,7 @@ func (r *Runner) StopBackground(ctx context.Context, id string) (cordon.Backgrou
 	if err != nil {
 		return cordon.Background{}, err
 	}
-	report, err := backend.StopBackground(ctx, run.Policy.Sandbox, run.ID)
+	report, err := backend.StopBackground(ctx, r.sandboxID(*run.Policy), run.ID)
 	if !r.safe(ToolReadLog) {
 		report.Output = ""
 	}

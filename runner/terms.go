@@ -18,6 +18,8 @@ type terms struct {
 	// Env is the whole environment, and Added what the caller put in it.
 	Env   []string `json:"env"`
 	Added []string `json:"added"`
+	// Exports are set by the command's shell.
+	Exports []string `json:"exports,omitempty"`
 	// Policy has nothing that an approval added.
 	Policy  cordon.Policy `json:"policy"`
 	Scratch bool          `json:"scratch"`

@@ -10,23 +10,41 @@ import (
 	"github.com/cordon-run/cordon/internal/linux/daemon"
 )
 
-var _ cordon.Lasting = (*backend)(nil)
+var _ cordon.Resuming = (*backend)(nil)
 
 func (b *backend) StartSandbox(ctx context.Context, s cordon.Sandbox) (cordon.Sandbox, error) {
 	if err := cmp.Or(ctx.Err(), daemon.Validate(s)); err != nil {
 		return cordon.Sandbox{}, err
 	}
-	abi, err := b.landlockABI()
-	if err != nil {
+	if _, err := b.landlockABI(); err != nil {
 		return cordon.Sandbox{}, err
 	}
-	noNamespaces := b.knownToLackNamespaces() || b.lacksNamespaces(abi)
+	if b.forTenants && (s.Resumable || s.ShareTemp || s.ForwardPorts) {
+		return cordon.Sandbox{}, cordon.GatePolicy.Refuse("leave out Resumable, ShareTemp and ForwardPorts",
+			"a tenant's sandbox shares nothing with the host, and does not come back")
+	}
+	noNamespaces := b.sandboxLacksNamespaces()
 	// Its runs would have the host's /tmp.
 	if noNamespaces && b.forTenants {
 		return cordon.Sandbox{}, cordon.GatePolicy.Refuse(hostcheck.NamespaceHint(),
 			"a tenant's lasting sandbox needs user namespaces, and this host allows none; single runs work")
 	}
-	return daemon.Start(b.state, s, noNamespaces)
+	return daemon.Start(ctx, b.state, s, noNamespaces)
+}
+
+func (b *backend) sandboxLacksNamespaces() bool {
+	abi, _ := b.landlockABI() // a host without Landlock refuses every run
+	return b.knownToLackNamespaces() || b.lacksNamespaces(abi)
+}
+
+func (b *backend) FindSandbox(workspace, name string) (cordon.Sandbox, bool) {
+	return daemon.Find(b.state, workspace, name)
+}
+
+func (b *backend) ResumableSandboxes() []cordon.Sandbox { return daemon.Resumables(b.state) }
+
+func (b *backend) PublishPort(ctx context.Context, sandbox string, port cordon.Port) (cordon.Port, error) {
+	return daemon.Publish(ctx, b.state, sandbox, port, b.sandboxLacksNamespaces)
 }
 
 func (b *backend) Sandboxes(ctx context.Context) ([]cordon.Sandbox, error) {

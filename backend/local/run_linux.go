@@ -92,7 +92,7 @@ func (b *backend) prepare(ctx context.Context, spec boundary.Spec) (cordon.Prepa
 		spec.Policy = access.WithoutLogins(spec.Policy) // the daemon cannot tell that there is a store
 	}
 
-	r, err := newRun(ctx, spec)
+	r, err := b.newRun(ctx, spec)
 	if err == nil {
 		return r, nil
 	}
@@ -112,7 +112,11 @@ func (b *backend) prepare(ctx context.Context, spec boundary.Spec) (cordon.Prepa
 }
 
 // newRun opens the command's streams and builds its boundary.
-func newRun(ctx context.Context, spec boundary.Spec) (*run, error) {
+func (b *backend) newRun(ctx context.Context, spec boundary.Spec) (*run, error) {
+	extra, err := takeExtraFiles(&spec)
+	if err != nil {
+		return nil, err
+	}
 	limits := access.WithDefaults(spec.Policy.Limits)
 	streams, err := stdio.Open(spec.Command, limits)
 	if err != nil {
@@ -124,9 +128,9 @@ func newRun(ctx context.Context, spec boundary.Spec) (*run, error) {
 	if spec.Policy.Sandbox == "" {
 		r.inside = boundary.New(spec)
 	} else {
-		r.inside = daemon.NewRemote(ctx, spec)
+		r.inside = daemon.NewRemote(ctx, spec, b.sandboxLacksNamespaces)
 	}
-	terminal, err := r.inside.Build(streams.Files)
+	terminal, err := r.inside.Build(slices.Concat(streams.Files, extra))
 	if err == nil {
 		err = streams.Attach(terminal)
 	} else {
@@ -137,6 +141,19 @@ func newRun(ctx context.Context, spec boundary.Spec) (*run, error) {
 		return nil, err
 	}
 	return r, nil
+}
+
+// takeExtraFiles notes the numbers of the command's further files, and returns their descriptors here.
+func takeExtraFiles(spec *boundary.Spec) (files []int, _ error) {
+	const first, last, most = 3, 9, 4
+	for number, file := range spec.Command.ExtraFiles {
+		if number < first || number > last || len(files) == most {
+			return nil, cordon.GateArguments.Refuse("give up to four, with numbers from 3 to 9", "ExtraFiles cannot be passed")
+		}
+		spec.Extra = append(spec.Extra, number)
+		files = append(files, int(file.Fd()))
+	}
+	return files, nil
 }
 
 func (r *run) Run(ctx context.Context) (*cordon.Result, error) { return r.RunAsking(ctx, nil) }

@@ -100,3 +100,9 @@ func SecretName(name string) bool {
 	}
 	return strings.HasSuffix(name, "_PWD")
 }
+
+// IsShellName reports whether a shell can set a variable of this name.
+func IsShellName(name string) bool {
+	const allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
+	return name != "" && name[0] > '9' && strings.Trim(name, allowed) == ""
+}

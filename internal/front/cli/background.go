@@ -21,23 +21,29 @@ func nameAndRun(_ *cobra.Command, args []string) error {
 }
 
 func (a *app) sandboxLogsCommand() *cobra.Command {
-	return &cobra.Command{
+	var f policyFlags
+	cmd := &cobra.Command{
 		Use:               "logs NAME [RUN]",
 		Short:             "Show what background processes have printed, and what was denied them",
 		Example:           "  cordon sandbox logs dev\n  cordon sandbox logs dev k3v9 --json",
 		Args:              nameAndRun,
 		ValidArgsFunction: a.completeSandboxes,
-		RunE:              func(cmd *cobra.Command, args []string) error { return a.background(cmd, args, false) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return a.background(cmd, f.workspaceDir(), args, false)
+		},
 	}
+	f.addWorkspace(cmd)
+	return cmd
 }
 
 // background reports on one run in a sandbox, or on all that have processes and the latest that had.
-func (a *app) background(cmd *cobra.Command, args []string, stop bool) error {
+func (a *app) background(cmd *cobra.Command, dir string, args []string, stop bool) error {
 	ctx := cmd.Context()
-	s, found := a.findSandbox(ctx, args[0])
+	s, found := a.findSandbox(ctx, dir, args[0])
 	if !found {
 		return noSandbox(args[0])
 	}
+	s = a.withRuns(ctx, s)
 	if len(args) == 2 {
 		if run, err := a.trail().Run(ctx, args[1]); err == nil && run.Policy != nil && run.Policy.Sandbox != s.Name {
 			return usage(cmd, "run %s was not in the sandbox %s", run.ID, s.Name)

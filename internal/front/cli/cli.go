@@ -47,6 +47,9 @@ func Main(args []string) int { return Full{}.Main(args) }
 
 // Main is [Main] with these parts.
 func (f Full) Main(args []string) int {
+	if status, taken := startInside(args); taken {
+		return status
+	}
 	a := &app{args: args, full: f, trails: map[trail.Options]*trail.Trail{}}
 	defer a.closeTrails()
 	defer a.closeBackend()
@@ -97,7 +100,11 @@ func (a *app) root() *cobra.Command {
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON document")
 	root.AddCommand(a.runCommand())
 	// Making the other commands would add to the start of every run.
-	if len(a.args) == 0 || a.args[0] != "run" {
+	switch {
+	case len(a.args) > 0 && a.args[0] == "run":
+	case len(a.args) > 0 && a.args[0] == "hook":
+		root.AddCommand(a.hookCommand())
+	default:
 		root.AddCommand(a.otherCommands()...)
 	}
 	return root

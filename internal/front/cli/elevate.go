@@ -97,7 +97,9 @@ func (a *app) elevateWith(
 		return nil, err
 	}
 	c.ApprovalTimeout = cmp.Or(timeout, c.ApprovalTimeout)
-	return a.runner(c, approve).Elevate(ctx, e)
+	r := a.runner(c, approve)
+	a.gateScriptsAgain(ctx, r, c, e.Run)
+	return r.Elevate(ctx, e)
 }
 
 // loadElevation gives e today's ceiling, which may have been lowered since the run.

@@ -84,6 +84,7 @@ func (a *app) hook(cmd *cobra.Command, f *hookFlags, args []string) error {
 	}
 	if call.Ended {
 		hook.StateIn(trail.DefaultDir()).EndSession(call.Session)
+		a.stopSession(cmd.Context(), hook.Session{Agent: agent.Name, ID: call.Session}.SandboxName())
 		return nil
 	}
 	launcher, err := f.launcher(cmd, call.Workspace)

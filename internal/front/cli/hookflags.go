@@ -14,7 +14,7 @@ import (
 type hookFlags struct{ in, policy, wait, workspace string }
 
 func (f *hookFlags) add(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.in, "in", "", "run every command in the lasting sandbox of this `NAME`")
+	cmd.Flags().StringVar(&f.in, "in", "", "run every command in the lasting sandbox of this `NAME`, and not in the session's")
 	cmd.Flags().StringVar(&f.policy, "policy", "", "a TOML `FILE` to apply over your own config")
 	cmd.Flags().StringVar(&f.wait, "wait", "90s", "let an elevation wait in the approvals for this `DURATION`")
 }

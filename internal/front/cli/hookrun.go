@@ -20,6 +20,7 @@ import (
 // hookRunFlags has the flags of run, and those that the hook puts after the text.
 type hookRunFlags struct {
 	runFlags
+	session hook.Session
 	warning string
 	confirm time.Duration
 	// link is where to leave a symlink to the final directory. resetReason, if set, is why that must be the first.
@@ -70,6 +71,10 @@ func (f *hookRunFlags) parseLimits(cmd *cobra.Command, args []string) error {
 	limits.DurationVar(&f.confirm, "confirm", 0, "wait this long for a person to approve the command")
 	limits.StringVar(&f.link, "link", "", "where to leave a symlink to the folder that the text ends in")
 	limits.StringVar(&f.resetReason, "reset-reason", "", "why that symlink must lead to where the text started")
+	limits.Func("session", "the agent, its process and its session", func(text string) (err error) {
+		f.session, err = hook.ParseSession(text)
+		return err
+	})
 	if err := limits.Parse(args); err != nil {
 		return usage(cmd, "%v", err)
 	}
@@ -102,14 +107,14 @@ func (a *app) hookRun(cmd *cobra.Command, f *hookRunFlags, text string, s *sessi
 	if f.confirm > 0 {
 		requireApproval(r)
 	}
-	if f.link == "" {
-		return r.Run(ctx, command, c.Policy)
-	}
 	var tracker hook.DirTracker
-	r.Backend = tracker.Wrap(r.Backend)
+	if f.link != "" {
+		r.Backend = tracker.Wrap(r.Backend)
+	}
+	a.enterSession(ctx, r, c, f, &command)
 	result, err := r.Run(ctx, command, c.Policy)
 	// As in Claude Code's own shell, a command that fails leaves the folder as it was.
-	if err != nil || result.ExitCode != 0 {
+	if f.link == "" || err != nil || result.ExitCode != 0 {
 		return result, err
 	}
 	next, reset := tracker.Next(here, workspace)

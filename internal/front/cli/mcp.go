@@ -98,7 +98,7 @@ func (a *app) mcpHost(cmd *cobra.Command, f *mcpFlags) (h MCPHost, err error) {
 		return h, err
 	}
 	if cmd.Flags().Changed("in") {
-		sandbox, found := a.findSandbox(cmd.Context(), f.in)
+		sandbox, found := a.findSandbox(cmd.Context(), f.workspaceDir(), f.in)
 		if !found {
 			return h, cordon.GateArguments.Refuse("`cordon sandbox list` lists them",
 				"--in: no sandbox named %s is running", textfmt.Word(f.in))

@@ -27,9 +27,8 @@ type runFlags struct {
 	keep    bool
 	preview bool
 
-	// in names a lasting sandbox, and entered is set once it is found.
-	in      string
-	entered bool
+	// in names a lasting sandbox, and entered is its workspace once it is found.
+	in, entered string
 }
 
 func (a *app) runCommand() *cobra.Command {

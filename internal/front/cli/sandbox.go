@@ -28,9 +28,12 @@ boundary, record and denials.`,
   cordon run --in dev -c 'python3 -um http.server 8000 &'
   cordon run --in dev -- curl --retry 5 --retry-connrefused localhost:8000
   cordon sandbox stop dev`,
-		RunE: func(cmd *cobra.Command, _ []string) error { return usage(cmd, "choose start, list, logs or stop") },
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return usage(cmd, "choose start, list, logs, publish or stop")
+		},
 	}
-	cmd.AddCommand(a.sandboxStartCommand(), a.sandboxListCommand(), a.sandboxLogsCommand(), a.sandboxStopCommand())
+	cmd.AddCommand(a.sandboxStartCommand(), a.sandboxListCommand(), a.sandboxLogsCommand())
+	cmd.AddCommand(a.sandboxPublishCommand(), a.sandboxStopCommand())
 	return cmd
 }
 
@@ -45,7 +48,7 @@ func (a *app) sandboxStartCommand() *cobra.Command {
   cordon sandbox start web --publish 8080:3000 --allow-host @npm --idle 2h`,
 		Args: takes(1, "a name for the sandbox"),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			s := cordon.Sandbox{Name: args[0], Workspace: f.workspaceDir(), Notes: f.notes()}
+			s := cordon.Sandbox{Name: args[0], Workspace: f.workspaceDir(), Notes: f.notes(), Resumable: true}
 			s.Publish, err = parsePorts(cmd, publish)
 			if err != nil {
 				return err
@@ -76,7 +79,8 @@ func (a *app) sandboxStartCommand() *cobra.Command {
 	}
 	cmd.Flags().StringArrayVarP(&publish, "publish", "p", nil,
 		"make a port answer on the host's loopback, as `[HOSTPORT:]PORT`; 0 is any free one; repeatable")
-	cmd.Flags().StringVar(&idle, "idle", "30m", "stop it after this `DURATION` with no run and no use of a published port")
+	cmd.Flags().StringVar(&idle, "idle", "30m",
+		"end its processes after this `DURATION` with no run and no use of a published port")
 	cmd.Flags().StringVar(&lifetime, "lifetime", "8h", "stop it after this `DURATION` in any case")
 	f.add(cmd)
 	return cmd
@@ -99,7 +103,7 @@ func parsePorts(cmd *cobra.Command, list []string) (ports []cordon.Port, err err
 		h, hostErr := strconv.ParseUint(host, 10, 16)
 		i, insideErr := strconv.ParseUint(inside, 10, 16)
 		if hostErr != nil || insideErr != nil || i == 0 {
-			return nil, usage(cmd, "--publish: %.80q is not PORT or HOSTPORT:PORT, with ports up to 65535", text)
+			return nil, usage(cmd, "%.80q is not PORT or HOSTPORT:PORT, with ports up to 65535", text)
 		}
 		ports = append(ports, cordon.Port{Inside: uint16(i), Host: uint16(h)})
 	}
@@ -107,16 +111,18 @@ func parsePorts(cmd *cobra.Command, list []string) (ports []cordon.Port, err err
 }
 
 func (a *app) sandboxListCommand() *cobra.Command {
-	return &cobra.Command{
+	var resting bool
+	cmd := &cobra.Command{
 		Use:     "list",
 		Short:   "List the sandboxes, and the runs that have processes in them",
 		Example: "  cordon sandbox list --json",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			all, err := a.runner(nil, nil).Sandboxes(cmd.Context())
+			all, err := a.allSandboxes(cmd.Context())
 			if err != nil {
 				return err
 			}
+			all = slices.DeleteFunc(all, func(s listedSandbox) bool { return s.Resting && !resting })
 			return a.print(all, func(w io.Writer) {
 				if len(all) == 0 {
 					fmt.Fprintln(w, "no sandbox is running")
@@ -138,9 +144,14 @@ func (a *app) sandboxListCommand() *cobra.Command {
 			})
 		},
 	}
+	cmd.Flags().BoolVar(&resting, "all", false, "also list those that were idle, and that their next run starts again")
+	return cmd
 }
 
-func (a *app) runningLines(ctx context.Context, s cordon.Sandbox) (lines []string) {
+func (a *app) runningLines(ctx context.Context, s listedSandbox) (lines []string) {
+	if s.Resting {
+		return []string{"resting"}
+	}
 	for _, id := range s.Runs {
 		run, _ := a.trail().Run(ctx, id) // it may have been pruned
 		lines = append(lines, textfmt.Line(id)+" "+brief(run))
@@ -151,8 +162,37 @@ func (a *app) runningLines(ctx context.Context, s cordon.Sandbox) (lines []strin
 	return lines
 }
 
+func (a *app) sandboxPublishCommand() *cobra.Command {
+	var f policyFlags
+	cmd := &cobra.Command{
+		Use:               "publish NAME [HOSTPORT:]PORT",
+		Short:             "Make a port of a sandbox answer on the host's loopback",
+		Example:           "  cordon sandbox publish dev 3000\n  cordon sandbox publish dev 0:5432",
+		Args:              takes(2, "the name of a sandbox, and a port"),
+		ValidArgsFunction: a.completeSandboxes,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ports, err := parsePorts(cmd, args[1:])
+			if err != nil {
+				return err
+			}
+			s, found := a.findSandbox(cmd.Context(), f.workspaceDir(), args[0])
+			if !found {
+				return noSandbox(args[0])
+			}
+			port, err := a.runner(nil, nil).PublishPort(cmd.Context(), idOf(s), ports[0])
+			if err != nil {
+				return err
+			}
+			return a.print(port, func(w io.Writer) { fmt.Fprintf(w, "its port %d is at 127.0.0.1:%d\n", port.Inside, port.Host) })
+		},
+	}
+	f.addWorkspace(cmd)
+	return cmd
+}
+
 func (a *app) sandboxStopCommand() *cobra.Command {
-	return &cobra.Command{
+	var f policyFlags
+	cmd := &cobra.Command{
 		Use:               "stop NAME [RUN]",
 		Short:             "End a sandbox and all in it, or only the processes of one run",
 		Example:           "  cordon sandbox stop dev\n  cordon sandbox stop dev k3v9",
@@ -160,22 +200,22 @@ func (a *app) sandboxStopCommand() *cobra.Command {
 		ValidArgsFunction: a.completeSandboxes,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 2 {
-				return a.background(cmd, args, true)
+				return a.background(cmd, f.workspaceDir(), args, true)
 			}
-			if err := a.runner(nil, nil).StopSandbox(cmd.Context(), args[0]); err != nil {
+			id := args[0] // one that no longer answers is not listed
+			if s, found := a.findSandbox(cmd.Context(), f.workspaceDir(), id); found {
+				id = idOf(s)
+			} else if a.isResumableElsewhere(id) {
+				return noSandbox(id)
+			}
+			if err := a.runner(nil, nil).StopSandbox(cmd.Context(), id); err != nil {
 				return err
 			}
 			return a.print(map[string]string{"stopped": args[0]}, func(w io.Writer) { fmt.Fprintf(w, "stopped %s\n", args[0]) })
 		},
 	}
-}
-
-func (a *app) findSandbox(ctx context.Context, name string) (cordon.Sandbox, bool) {
-	all, _ := a.runner(nil, nil).Sandboxes(ctx)
-	if i := slices.IndexFunc(all, func(s cordon.Sandbox) bool { return s.Name == name }); i >= 0 {
-		return all[i], true
-	}
-	return cordon.Sandbox{}, false
+	f.addWorkspace(cmd)
+	return cmd
 }
 
 func (a *app) completeSandboxes(
@@ -193,8 +233,8 @@ func (a *app) completeSandboxes(
 }
 
 func noSandbox(name string) error {
-	const hint = "`cordon sandbox list` lists them, and `cordon sandbox start NAME` starts one; " +
-		"one ends when it is idle or its lifetime is up"
+	const hint = "`cordon sandbox start NAME` starts one for this workspace; " +
+		"`cordon sandbox list --all` lists them, and --workspace names another project's"
 	return cordon.GateArguments.Refuse(hint, "no sandbox named %.80q is running", name)
 }
 
@@ -204,8 +244,12 @@ func (f *runFlags) checkSandbox(cmd *cobra.Command) error {
 	if cmd.Flags().Changed("in") && f.in == "" {
 		return usage(cmd, "--in is empty")
 	}
-	if f.in != "" && !f.entered {
+	if f.in != "" && f.entered == "" {
 		return noSandbox(f.in)
+	}
+	if f.in != "" && f.entered != f.workspaceDir() {
+		return cordon.GatePolicy.Refuse("start another sandbox for this one",
+			"the sandbox %s is for the workspace %s, and not for %s", f.in, f.entered, f.workspaceDir())
 	}
 	return nil
 }
@@ -215,8 +259,8 @@ func (a *app) enterSandbox(cmd *cobra.Command, f *runFlags) {
 	if f.in == "" {
 		return
 	}
-	if sandbox, found := a.findSandbox(cmd.Context(), f.in); found {
+	if sandbox, found := a.findSandbox(cmd.Context(), f.workspaceDir(), f.in); found {
 		f.inherit(sandbox)
-		f.entered = true
+		f.in, f.entered = sandbox.Name, sandbox.Workspace
 	}
 }

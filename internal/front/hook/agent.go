@@ -21,7 +21,7 @@ type Agent struct {
 	// Event is the hook that comes before a tool, and Tools are the ones that run shell text.
 	Event string
 	Tools []string
-	// EndEvent, if any, is the hook that comes when a session ends.
+	// EndEvent is the hook that comes when a session ends, if the agent has been set up to send it.
 	EndEvent string
 
 	// obeys has the project's files that can make this agent run code, besides those that every policy protects.
@@ -54,33 +54,36 @@ var agents = []Agent{
 		hasEpilogue: true,
 	},
 	{
-		Name:    "codex",
-		Title:   "Codex",
-		Event:   "PreToolUse",
-		Tools:   []string{"Bash"},
-		project: codexProject,
-		limits:  codexLimits,
-		reply:   preToolUse,
+		Name:     "codex",
+		Title:    "Codex",
+		Event:    "PreToolUse",
+		Tools:    []string{"Bash"},
+		EndEvent: "SessionEnd",
+		project:  codexProject,
+		limits:   codexLimits,
+		reply:    preToolUse,
 	},
 	// It has an "ask", which hangs a headless session, and the hook is not told which kind this is.
 	// It gives the variables in .env, such as BASH_ENV, to the shells that start the hook and Cordon.
 	{
-		Name:   "gemini",
-		Title:  "Gemini CLI",
-		Event:  "BeforeTool",
-		Tools:  []string{"run_shell_command"},
-		obeys:  []string{".env"},
-		limits: geminiLimits,
-		reply:  beforeTool,
+		Name:     "gemini",
+		Title:    "Gemini CLI",
+		Event:    "BeforeTool",
+		Tools:    []string{"run_shell_command"},
+		EndEvent: "SessionEnd",
+		obeys:    []string{".env"},
+		limits:   geminiLimits,
+		reply:    beforeTool,
 	},
 	// opencode has plugins in place of hooks. Ours sends the event in the others' shape.
 	{
-		Name:   "opencode",
-		Title:  "opencode",
-		Event:  "tool.execute.before",
-		Tools:  []string{"bash"},
-		limits: opencodeLimits,
-		reply:  beforeTool,
+		Name:     "opencode",
+		Title:    "opencode",
+		Event:    "tool.execute.before",
+		Tools:    []string{"bash"},
+		EndEvent: "SessionEnd",
+		limits:   opencodeLimits,
+		reply:    beforeTool,
 	},
 }
 

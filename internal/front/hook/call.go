@@ -90,6 +90,8 @@ func (a Agent) Read(from io.Reader) (*Call, error) {
 		return nil, errTooLong()
 	case strings.Contains(c.Command+project, "\x00"):
 		return nil, errors.New("the command or its folder has a NUL byte, which no shell takes")
+	case len(c.Session) > maxSessionID || strings.Contains(c.Session, "\x00"):
+		return nil, errors.New("the event's session_id is too long, or has a NUL byte")
 	case !filepath.IsAbs(project):
 		return nil, errors.New("the event's cwd is not an absolute path")
 	}

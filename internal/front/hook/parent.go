@@ -9,28 +9,39 @@ import (
 	"strings"
 )
 
-// agentArgs returns the command line of the nearest ancestor that is not a
-// shell, up to any "--". It is nil where there is no Linux /proc.
+// agentArgs returns the agent's command line, up to any "--". It is nil where there is no Linux /proc.
 func agentArgs() []string {
-	const mostShells = 4
-	pid := os.Getppid()
-	for range mostShells {
-		line, err := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
-		if err != nil {
-			return nil
-		}
-		args := strings.Split(strings.TrimSuffix(string(line), "\x00"), "\x00")
-		if slices.Contains([]string{"sh", "bash", "dash", "zsh", "fish"}, filepath.Base(args[0])) {
-			pid = parentOf(pid)
-			continue
-		}
-		end := slices.Index(args, "--")
-		if end >= 0 {
-			args = args[:end]
-		}
-		return args
+	args := argsOf(agentProcess())
+	if end := slices.Index(args, "--"); end >= 0 {
+		return args[:end]
 	}
-	return nil
+	return args
+}
+
+// agentProcess returns the nearest ancestor that is not a shell or the like, or zero.
+func agentProcess() int {
+	const mostBetween = 16
+	between := []string{"sh", "bash", "dash", "zsh", "fish", "ksh", "timeout", "time", "xargs", "flock"}
+	pid := os.Getppid()
+	for range mostBetween {
+		args := argsOf(pid)
+		if args == nil {
+			return 0
+		}
+		if !slices.Contains(between, filepath.Base(args[0])) {
+			return pid
+		}
+		pid = parentOf(pid)
+	}
+	return 0
+}
+
+func argsOf(pid int) []string {
+	line, err := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
+	if err != nil {
+		return nil
+	}
+	return strings.Split(strings.TrimSuffix(string(line), "\x00"), "\x00")
 }
 
 // parentOf is 0 if the process has gone.

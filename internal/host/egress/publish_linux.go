@@ -25,6 +25,8 @@ type PublishedPort struct {
 	Socket func(family int) (int, error)
 	// Use is called for each connection, and what it returns when that has ended.
 	Use func() (done func())
+	// Admit, if not nil, decides on each connection.
+	Admit func(client, server netip.AddrPort) bool
 }
 
 // Listen opens a port of 127.0.0.1, or any free one for zero, and returns its number.
@@ -47,6 +49,10 @@ func (p *PublishedPort) Serve() {
 			time.Sleep(10 * time.Millisecond) // out of descriptors
 			continue
 		}
+		if !p.admits(outside) {
+			_, _ = outside.SetLinger(0), outside.Close()
+			continue
+		}
 		room <- struct{}{}
 		go func() {
 			defer p.Use()()
@@ -54,6 +60,11 @@ func (p *PublishedPort) Serve() {
 			<-room
 		}()
 	}
+}
+
+func (p *PublishedPort) admits(outside *net.TCPConn) bool {
+	client, server := outside.RemoteAddr().(*net.TCPAddr), outside.LocalAddr().(*net.TCPAddr)
+	return p.Admit == nil || p.Admit(client.AddrPort(), server.AddrPort())
 }
 
 func (p *PublishedPort) carry(outside *net.TCPConn) {

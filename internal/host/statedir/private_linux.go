@@ -1,6 +1,7 @@
 package statedir
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"io/fs"
@@ -45,7 +46,8 @@ func Open(state, workspace string) (*Folders, error) {
 	if err != nil {
 		return nil, err
 	}
-	f, err := openAt(privateDir(state, workspace), h)
+	dir := privateDir(state, workspace)
+	f, err := openAt(dir, dir+"/tmp", h)
 	if err != nil {
 		return nil, err
 	}
@@ -60,12 +62,12 @@ func (l *Lasting) Open() (*Folders, error) {
 	if err != nil {
 		return nil, err
 	}
-	return openAt(dir, h)
+	return openAt(dir, cmp.Or(l.Temp(), dir+"/tmp"), h)
 }
 
-func openAt(dir string, h *hold) (*Folders, error) {
+func openAt(dir, temp string, h *hold) (*Folders, error) {
 	f := &Folders{
-		Temp:          dir + "/tmp",
+		Temp:          temp,
 		dir:           dir,
 		hold:          h,
 		overlays:      map[string]mounts.Step{},

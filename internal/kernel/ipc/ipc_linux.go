@@ -18,7 +18,7 @@ import (
 
 const (
 	maxValue = 64 << 20
-	maxFiles = 4
+	maxFiles = 8
 )
 
 // A Conn carries values of one type. Any number may send at once, and one may receive.

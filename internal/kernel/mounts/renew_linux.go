@@ -43,16 +43,33 @@ func (v *View) KeepCovering() {
 	time.Sleep(settle) // the shortest commands are over by then
 	runtime.LockOSThread()
 	w := newWatcher(v)
-	w.watchHidden()
+	w.watchAbove(isHide)
 	for {
+		if v.resting.Load() {
+			w.coverOnNews()
+		}
 		v.Cover()
 		for deadline := time.Now().Add(interval); w.await(deadline); {
 			v.coverWhere(isHide)
 			// A directory on the way to a hidden place may be new.
-			if w.watchHidden() {
+			if w.watchAbove(isHide) {
 				v.coverWhere(isHide)
 			}
 		}
+	}
+}
+
+// Rest makes KeepCovering wait for the kernel's word on protected places too, for processes that may idle for hours.
+func (v *View) Rest() { v.resting.Store(true) }
+
+// coverOnNews never returns. The regular calls remain for the places that cannot be watched.
+func (w *watcher) coverOnNews() {
+	const interval, gap = 2 * time.Second, time.Millisecond
+	for {
+		w.watchAbove(func(Step) bool { return true })
+		w.view.Cover()
+		time.Sleep(gap) // a build makes many names
+		w.await(time.Now().Add(interval))
 	}
 }
 
@@ -74,13 +91,13 @@ func newWatcher(v *View) *watcher {
 	return w
 }
 
-// watchHidden watches the nearest directory above each hidden place, and reports whether any is new.
-func (w *watcher) watchHidden() (added bool) {
+// watchAbove watches the nearest directory above each of these places, and reports whether any is new.
+func (w *watcher) watchAbove(due func(Step) bool) (added bool) {
 	w.view.covering.Lock()
 	defer w.view.covering.Unlock()
 	missing := map[string]bool{}
 	for _, step := range w.view.plan.Covers {
-		for dir := path.Dir(step.Target); isHide(step) && !w.watched[dir] && !missing[dir]; dir = path.Dir(dir) {
+		for dir := path.Dir(step.Target); due(step) && !w.watched[dir] && !missing[dir]; dir = path.Dir(dir) {
 			missing[dir] = !w.watch(dir)
 			w.watched[dir] = !missing[dir]
 			if w.watched[dir] {

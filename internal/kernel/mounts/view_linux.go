@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 )
@@ -25,6 +26,7 @@ type View struct {
 	tripwires *Tripwires
 	onHost    chan func()
 	covering  sync.Mutex
+	resting   atomic.Bool
 	// hostSpoiled is set if a mount was left in the copy of the host's.
 	hostSpoiled bool
 }

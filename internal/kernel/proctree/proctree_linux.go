@@ -19,16 +19,20 @@ type Sample struct {
 	// SharesMemory says that /dev/shm and the System V segments are the host's, and do not count.
 	SharesMemory bool
 
+	// work has a number for each process that grows when it runs.
+	work     map[string]int64
 	resident map[string]int64
 	files    map[uint64]int64 // the sizes of memfd files, by inode
 }
 
 // Take samples the descendants, and if asked their memory files.
 func Take(memoryFiles bool) Sample {
-	sample := Sample{resident: map[string]int64{}, files: map[uint64]int64{}}
+	sample := Sample{work: map[string]int64{}, resident: map[string]int64{}, files: map[uint64]int64{}}
 	buffer := make([]byte, 1024)
 	for _, pid := range known.descendants() {
-		threads, resident := status(pid, buffer)
+		fields := statFields(pid, buffer)
+		sample.work[pid] = workOf(fields)
+		threads, resident := statusOf(fields)
 		sample.Tasks += threads
 		// A main thread that has exited shows no memory. Any other one does.
 		if resident == 0 && threads > 1 {
@@ -53,8 +57,35 @@ func statFields(pid string, buffer []byte) [][]byte {
 }
 
 func status(pid string, buffer []byte) (threads int, resident int64) {
+	return statusOf(statFields(pid, buffer))
+}
+
+// workOf adds up a process's page faults and CPU time. It is -1 for one that has gone.
+func workOf(fields [][]byte) int64 {
+	const first, last = 7, 14
+	if len(fields) <= last {
+		return -1
+	}
+	var work int64
+	for _, field := range fields[first : last+1] {
+		work += number(field)
+	}
+	return work
+}
+
+// Unchanged reports whether no process of the sample has ended or done any work to speak of since.
+func (s Sample) Unchanged() bool {
+	buffer := make([]byte, 1024)
+	for pid, work := range s.work {
+		if workOf(statFields(pid, buffer)) != work {
+			return false
+		}
+	}
+	return len(s.work) > 0
+}
+
+func statusOf(fields [][]byte) (threads int, resident int64) {
 	const threadsField, residentField = 17, 21
-	fields := statFields(pid, buffer)
 	if len(fields) <= residentField {
 		return 0, 0
 	}

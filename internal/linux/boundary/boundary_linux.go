@@ -37,6 +37,8 @@ type Spec struct {
 	// ABI is the version of Landlock to enforce with.
 	ABI     int
 	Streams [3]initproc.Stream
+	// Extra is [initproc.Command.Extra].
+	Extra []int
 	// Secrets are the policy's, with their values. Command.Env has their stand-ins.
 	Secrets []secrets.Binding
 	// Layers are set for a preview.
@@ -48,6 +50,8 @@ type Spec struct {
 	NoTripwires bool
 	// Lasting is set for a run in a lasting sandbox.
 	Lasting *Lasting
+	// HostTemp has places in the host's /tmp for it to read.
+	HostTemp []string
 }
 
 // An Asker puts a question to a person, and returns what they grant.
@@ -148,6 +152,7 @@ func (b *Boundary) compileRules() (err error) {
 	if err != nil {
 		return err
 	}
+	b.showHostTemp()
 	cmd.Dir = paths.Canonical(paths.Expand(cmp.Or(cmd.Dir, "."), b.rules.Home, b.rules.Workspace))
 	if !paths.IsDir(b.rules.OnHost(cmd.Dir)) || !b.rules.At(cmd.Dir).ShowsHost() {
 		return cordon.GateArguments.Refuse("start in the workspace", "%s is not a folder that the command can see", cmd.Dir)
@@ -181,6 +186,7 @@ func (b *Boundary) carryOutPlan(streams []int) (initproc.Descriptors, error) {
 		Args:     b.spec.Command.Args,
 		Dir:      b.spec.Command.Dir,
 		Streams:  b.spec.Streams,
+		Extra:    b.spec.Extra,
 		Memory:   b.spec.Policy.Limits.Memory,
 		MaxProcs: b.spec.Policy.Limits.MaxProcs,
 		Lasting:  b.spec.Lasting != nil,
@@ -233,6 +239,9 @@ func (b *Boundary) Observe(ask Asker) error {
 	}
 	if b.asks() {
 		config.Ask = ask
+	}
+	if lasting := b.spec.Lasting; lasting != nil {
+		config.Published, config.Binding = lasting.Published, lasting.Binding
 	}
 	b.tier.configureBroker(&config)
 	// Nothing will tell of this run's first change to a cache.

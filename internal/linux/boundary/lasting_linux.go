@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/host/egress"
 	"github.com/cordon-run/cordon/internal/host/statedir"
 	"github.com/cordon-run/cordon/internal/kernel/mounts"
@@ -20,8 +21,9 @@ type Lasting struct {
 	Network    *egress.Network
 	Peers      broker.Peers
 	Dir        *statedir.Lasting
-	// Published are the ports of the host's loopback that lead into the sandbox.
-	Published []uint16
+	// These are as in [broker.Config].
+	Published func(port uint16) bool
+	Binding   func()
 }
 
 // sharedNamespaces is the tier with namespaces for a run in a lasting sandbox. The run
@@ -83,7 +85,6 @@ func (t *sharedNamespaces) openNetwork() (*egress.Network, error) { return t.las
 func (t *sharedNamespaces) configureBroker(config *broker.Config) {
 	t.namespaces.configureBroker(config)
 	config.Tier = &broker.Namespaces{Temp: t.temp.Temp, Rebind: t.rebind, Shared: true}
-	config.Published = t.lasting.Published
 }
 
 func (*sharedNamespaces) closeNetwork() {}
@@ -103,3 +104,26 @@ func (b *Boundary) SweepAtExit() { b.broker.Sweep(b.surveyAfter) }
 
 // Sweep sets aside what they have planted since. It walks no directory, so it can be called often.
 func (b *Boundary) Sweep() { b.broker.Sweep(func() {}) }
+
+// showHostTemp lets the command read those of [Spec.HostTemp] that the policy says nothing else of.
+func (b *Boundary) showHostTemp() {
+	if b.spec.Policy.Files.ReadScope != cordon.ReadAll {
+		return
+	}
+	var shown cordon.Grant
+	for _, path := range b.spec.HostTemp {
+		plain := b.rules.At(path).Rule == cordon.RuleHostTemp && !slices.ContainsFunc(b.rules.Below(path), isReadable)
+		if plain && b.rules.Grantable(cordon.OpRead, path) {
+			shown.Read = append(shown.Read, path)
+		}
+	}
+	if shown.Empty() {
+		return
+	}
+	// Without them, the command gets a denial for the one that it wants.
+	if wider, err := b.rules.With(shown); err == nil {
+		b.rules = wider
+	}
+}
+
+func isReadable(node access.Node) bool { return node.Read }

@@ -242,9 +242,6 @@ func (t *noNamespaces) configureBroker(config *broker.Config) {
 	t.view.Supervisor = t.sandbox.PID()
 	t.view.Memory = t.spec.Policy.Limits.Memory
 	config.Tier = t.view
-	if t.spec.Lasting != nil {
-		config.Published = t.spec.Lasting.Published
-	}
 	config.Guard = guard.New(t.rules, func() {})
 	config.Guard.Unmounted()
 	config.Connects = true

@@ -55,8 +55,10 @@ type Config struct {
 	// Connects makes the broker connect sockets in the command's place, on a
 	// kernel that cannot keep the command from the host's unix sockets.
 	Connects bool
-	// Published are the ports of the host's loopback that lead into the sandbox.
-	Published []uint16
+	// Published, if not nil, reports whether a port of the host's loopback leads into the sandbox.
+	Published func(port uint16) bool
+	// Binding, if not nil, is told before the command binds a socket, and must not wait.
+	Binding func()
 	// PushRule returns the request rule under which git would get a login to push to a URL at a host, or "".
 	PushRule func(url string, to hosts.Target) string
 
@@ -165,7 +167,7 @@ func New(config Config) (*Broker, error) {
 	b.owners = &owners{sandbox: s, opener: &b.auditor.opener, checkers: map[int32]bool{}}
 	b.reads = &reads{sandbox: s, denier: denier, masks: b.masks}
 	b.network = &network{connector: connector, server: b, denier: denier, published: config.Published}
-	b.network.pushRule = config.PushRule
+	b.network.pushRule, b.network.binding = config.PushRule, config.Binding
 	b.checkouts = &checkouts{sandbox: s, denier: denier, activity: b.activity, commits: commits, state: config.State}
 	b.reads.tracked = &hiddenTracked{sandbox: s, denier: denier, checkouts: b.checkouts, edited: map[string]bool{}}
 	b.drafts = &drafts{sandbox: s, denier: denier, checkouts: b.checkouts, signals: b.signals, opener: &b.auditor.opener}

@@ -107,6 +107,7 @@ func (b *Broker) judgeAction(r *request) answer {
 		b.view.NoteChroot()
 		return proceed
 	case notify.Bind:
+		b.network.noteBind()
 		return b.writes.bind(r)
 	case notify.Connect, notify.SendTo, notify.SendMsg:
 		return b.network.reach(r)

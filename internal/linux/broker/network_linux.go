@@ -27,7 +27,8 @@ type network struct {
 	*connector
 	server    server
 	denier    *denier
-	published []uint16
+	published func(port uint16) bool
+	binding   func()
 	pushRule  func(url string, to hosts.Target) string
 }
 
@@ -127,7 +128,7 @@ func (n *network) reachHost(r *request, peer netip.AddrPort) answer {
 		return proceed // the kernel ignores the address
 	}
 	// What listens on the host at a published port only leads back here.
-	if loopback && (n.listensInside(protocol, peer) || slices.Contains(n.published, peer.Port())) {
+	if loopback && (n.listensInside(protocol, peer) || n.isPublished(peer.Port())) {
 		return proceed
 	}
 	allowed := n.rules().Hosts.Allows(to)
@@ -151,6 +152,14 @@ func (n *network) reachHost(r *request, peer netip.AddrPort) answer {
 		return answer(unix.ECONNREFUSED)
 	}
 	return unreachable
+}
+
+func (n *network) isPublished(port uint16) bool { return n.published != nil && n.published(port) }
+
+func (n *network) noteBind() {
+	if n.binding != nil {
+		n.binding()
+	}
 }
 
 // meansNothingOnHost reports whether a loopback address is neither allowed nor in use on the host.

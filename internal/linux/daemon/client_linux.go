@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -49,10 +48,17 @@ func Validate(s cordon.Sandbox) error {
 		return cordon.GatePolicy.Refuse("set Sandbox.Workspace", "the sandbox names no workspace")
 	case s.Idle < 0 || s.Lifetime < 0:
 		return cordon.GateArguments.Refuse("use zero for the default", "a lifetime is negative")
-	case len(s.Publish) > maxPorts:
+	case s.Owner < 0 || s.Owner > 0 && !s.Resumable:
+		return cordon.GateArguments.Refuse("set Sandbox.Resumable, and name a process", "the sandbox cannot have that owner")
+	}
+	return checkPorts(s.Publish)
+}
+
+func checkPorts(ports []cordon.Port) error {
+	if len(ports) > maxPorts {
 		return cordon.GateArguments.Refuse("publish fewer", "a sandbox can publish %d ports", maxPorts)
 	}
-	for _, port := range s.Publish {
+	for _, port := range ports {
 		if port.Inside == 0 || port.Inside == netns.RelayPort {
 			return cordon.GateArguments.Refuse("name the port that a server inside listens on",
 				"port %d cannot be published", port.Inside)
@@ -62,10 +68,18 @@ func Validate(s cordon.Sandbox) error {
 }
 
 // Start starts the daemon of a sandbox that [Validate] has passed, and returns the sandbox as it runs.
-func Start(state string, s cordon.Sandbox, noNamespaces bool) (cordon.Sandbox, error) {
+func Start(ctx context.Context, state string, s cordon.Sandbox, noNamespaces bool) (cordon.Sandbox, error) {
 	s.Workspace = access.Workspace(cordon.Policy{Workspace: s.Workspace})
 	s.Idle = cmp.Or(s.Idle, 30*time.Minute)
 	s.Lifetime = cmp.Or(s.Lifetime, 8*time.Hour)
+	s.ID, s.Started = "", time.Time{}
+	if s.Resumable {
+		return startResumable(ctx, state, s, noNamespaces)
+	}
+	return startDaemon(state, s, noNamespaces)
+}
+
+func startDaemon(state string, s cordon.Sandbox, noNamespaces bool) (cordon.Sandbox, error) {
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return cordon.Sandbox{}, err
@@ -100,6 +114,7 @@ func Start(state string, s cordon.Sandbox, noNamespaces bool) (cordon.Sandbox, e
 // List returns the sandboxes that are running.
 func List(ctx context.Context, state string) ([]cordon.Sandbox, error) {
 	all := []cordon.Sandbox{}
+	_ = tidy(state) // the list is right either way
 	for _, name := range statedir.Lastings(state) {
 		// One that does not answer is starting or stopping.
 		if reply, err := call(ctx, state, name, message{Op: opDescribe}); err == nil {
@@ -111,6 +126,14 @@ func List(ctx context.Context, state string) ([]cordon.Sandbox, error) {
 
 // Stop ends a sandbox and all its processes.
 func Stop(ctx context.Context, state, name string) error {
+	id := idOf(state, name)
+	if isID(id) {
+		return stopResumable(ctx, state, id)
+	}
+	return stopDaemon(ctx, state, id)
+}
+
+func stopDaemon(ctx context.Context, state, name string) error {
 	c, err := dial(ctx, state, name)
 	if err != nil {
 		return err
@@ -125,7 +148,7 @@ func Stop(ctx context.Context, state, name string) error {
 		_ = unix.Kill(pid, unix.SIGKILL)
 	}
 	// Or it hung up because it was ending already.
-	if poll(5*time.Second, func() bool { return !slices.Contains(statedir.Lastings(state), name) }) {
+	if poll(5*time.Second, func() bool { return !isRunning(state, name) }) {
 		return nil
 	}
 	return err
@@ -133,13 +156,13 @@ func Stop(ctx context.Context, state, name string) error {
 
 // Background returns the state of a background run.
 func Background(ctx context.Context, state, name, run string) (cordon.Background, error) {
-	reply, err := call(ctx, state, name, message{Op: opBackground, Run: run})
+	reply, err := call(ctx, state, idOf(state, name), message{Op: opBackground, Run: run})
 	return reply.Background, err
 }
 
 // StopBackground ends a background run, and returns its last state.
 func StopBackground(ctx context.Context, state, name, run string) (cordon.Background, error) {
-	reply, err := call(ctx, state, name, message{Op: opStopBackground, Run: run})
+	reply, err := call(ctx, state, idOf(state, name), message{Op: opStopBackground, Run: run})
 	return reply.Background, err
 }
 
@@ -153,17 +176,26 @@ func call(ctx context.Context, state, name string, m message) (message, error) {
 }
 
 func dial(ctx context.Context, state, name string) (*conn, error) {
-	if isPlainName(name) {
+	if isPlainName(name) || isID(name) {
 		c, err := ipc.Dial[message](ctx, statedir.LastingDir(state, name))
 		if !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.ECONNREFUSED) {
 			return c, err
 		}
 	}
-	hint := "`cordon sandbox start NAME` starts one, which lasts until it is idle for too long or its lifetime is up"
+	return nil, refuseAbsent(state, name)
+}
+
+func refuseTaken(name string) error {
+	return cordon.GateArguments.Refuse("run in it with --in, or end it with: cordon sandbox stop "+name,
+		"a sandbox named %s is running already", name)
+}
+
+func refuseAbsent(state, name string) error {
+	hint := "`cordon sandbox start NAME` starts one, which lasts until it is stopped or its lifetime is up"
 	if names := statedir.Lastings(state); len(names) > 0 {
 		hint = "the running ones are " + textfmt.Some(names, 20) + "; " + hint
 	}
-	return nil, cordon.GateArguments.Refuse(hint, "no sandbox named %.80q is running", name)
+	return cordon.GateArguments.Refuse(hint, "no sandbox named %.80q is running", name)
 }
 
 // exchangeUntil is exchange that closes the connection if ctx ends.
@@ -183,7 +215,7 @@ func exchange(c *conn, m message, files ...int) (reply message, received []int, 
 	}
 	_ = c.SetDeadline(time.Time{})
 	if err != nil {
-		return reply, nil, fmt.Errorf("the sandbox did not answer, and may have been stopped: %w", err)
+		return message{Unavailable: true}, nil, fmt.Errorf("the sandbox did not answer, and may have been stopped: %w", err)
 	}
 	return reply, received, reply.err()
 }

@@ -1,8 +1,10 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"os"
 	"os/signal"
@@ -15,6 +17,7 @@ import (
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/host/egress"
 	"github.com/cordon-run/cordon/internal/host/inspect"
+	"github.com/cordon-run/cordon/internal/host/sharedtemp"
 	"github.com/cordon-run/cordon/internal/host/statedir"
 	"github.com/cordon-run/cordon/internal/kernel/ipc"
 	"github.com/cordon-run/cordon/internal/linux/boundary"
@@ -43,7 +46,10 @@ type daemon struct {
 	state    string
 	sandbox  cordon.Sandbox
 	listener *net.UnixListener
-	ports    []*egress.PublishedPort
+	ports    ports
+	// temp is nil unless /tmp is private and shared with the host's.
+	temp    *sharedtemp.Temp
+	stirred chan struct{}
 
 	// alive ends when the sandbox is to stop, and gone is closed once nothing of it is left.
 	alive context.Context
@@ -58,6 +64,9 @@ type daemon struct {
 	runs  []*run
 	users int
 	idle  *time.Timer
+	// backgrounds counts the background runs, and notes are for the next result.
+	backgrounds int
+	notes       []string
 }
 
 // serve is the daemon's main. Its standard input leads to the process that started it.
@@ -73,11 +82,15 @@ func serve() error {
 	}
 	inspect.Linked = first.HasProxy
 	d := &daemon{state: first.State, sandbox: first.Sandbox, gone: make(chan struct{})}
+	d.stirred = make(chan struct{}, 1)
+	d.ports.shared, d.ports.use = &d.shared, d.use
+	d.shared.Published, d.shared.Binding = d.ports.leadsInside, d.stir
 	d.alive, d.stop = signal.NotifyContext(context.Background(), unix.SIGTERM, unix.SIGINT, unix.SIGHUP)
 	if err := d.open(first.Landlock); err != nil {
 		d.close()
 		return errors.Join(err, starter.Send(message{}.withError(err)))
 	}
+	defer tidy(d.state) //nolint:errcheck // the next command tries again
 	defer d.close()
 	if err := starter.Send(message{Sandbox: d.describe()}); err != nil {
 		return err
@@ -88,41 +101,56 @@ func serve() error {
 			d.stop()
 		}
 	}()
+	if d.sandbox.Owner != 0 {
+		go d.stopWithOwner()
+	}
+	go d.watch()
 	go d.accept()
 	<-d.alive.Done()
 	return nil
 }
 
 func (d *daemon) open(noNamespaces bool) (err error) {
-	name := d.sandbox.Name
-	dir, err := statedir.NewLasting(d.state, name)
+	id := cmp.Or(d.sandbox.ID, d.sandbox.Name)
+	dir, err := statedir.NewLasting(d.state, id)
 	if errors.Is(err, statedir.ErrTaken) {
-		return cordon.GateArguments.Refuse("run in it with --in, or end it with: cordon sandbox stop "+name,
-			"a sandbox named %s is running already", name)
+		return refuseTaken(d.sandbox.Name)
 	}
 	if err != nil {
 		return err
 	}
 	d.shared.Dir = dir
+	resumed := !d.sandbox.Started.IsZero()
+	if !resumed {
+		d.sandbox.Started = time.Now().UTC()
+	}
+	if d.sandbox.Resumable {
+		d.takeOver(statedir.ResumableDir(d.state, id))
+	}
+	d.idle = time.AfterFunc(d.sandbox.Idle, d.stopIfIdle)
+	time.AfterFunc(time.Until(d.sandbox.Started.Add(d.sandbox.Lifetime)), d.stop)
 	if !noNamespaces {
 		if err := d.openNamespaces(); err != nil {
 			return err
 		}
 	}
-	if err := d.publishPorts(); err != nil {
+	if d.sandbox.ShareTemp {
+		d.shareTemp()
+	}
+	if err := d.openPorts(resumed); err != nil {
 		return err
 	}
-	d.listener, err = ipc.Listen(statedir.LastingDir(d.state, name))
-	if err != nil {
-		return err
+	d.listener, err = ipc.Listen(statedir.LastingDir(d.state, id))
+	return err
+}
+
+// takeOver goes on with what an earlier daemon has left in a resumable sandbox's directory.
+func (d *daemon) takeOver(kept string) {
+	d.shared.Dir.KeepIn(kept)
+	if os.Remove(kept+busyFile) == nil {
+		d.notes = append(d.notes, "the sandbox had been idle or was killed, so its background processes are gone; "+
+			"start any server again")
 	}
-	d.sandbox.Started = time.Now().UTC()
-	d.idle = time.AfterFunc(d.sandbox.Idle, d.stop)
-	time.AfterFunc(d.sandbox.Lifetime, d.stop)
-	for _, port := range d.ports {
-		go port.Serve()
-	}
-	return nil
 }
 
 func (d *daemon) openNamespaces() (err error) {
@@ -138,22 +166,29 @@ func (d *daemon) openNamespaces() (err error) {
 	return err
 }
 
-func (d *daemon) publishPorts() error {
-	for i, wanted := range d.sandbox.Publish {
-		if d.shared.Namespaces == nil && wanted.Host == wanted.Inside {
-			continue // the server itself listens there
+func (d *daemon) openPorts(resumed bool) error {
+	for _, wanted := range d.sandbox.Publish {
+		_, err := d.ports.publish(wanted)
+		if err != nil && !resumed {
+			return err
 		}
-		port := &egress.PublishedPort{Inside: wanted.Inside, Socket: d.socketFor(wanted.Inside), Use: d.use}
-		number, err := port.Listen(wanted.Host)
 		if err != nil {
-			return cordon.GateArguments.Refuse("choose another as HOSTPORT:PORT, where 0 is any free one",
-				"port %d of the host cannot be used: %v", wanted.Host, errors.Unwrap(err))
+			const format = "port %d is no longer published, as the host's port %d is in use"
+			d.notes = append(d.notes, fmt.Sprintf(format, wanted.Inside, wanted.Host))
 		}
-		d.sandbox.Publish[i].Host = number
-		d.ports = append(d.ports, port)
-		d.shared.Published = append(d.shared.Published, number)
+	}
+	if d.sandbox.ForwardPorts {
+		return d.ports.startForwarding()
 	}
 	return nil
+}
+
+func (d *daemon) stopIfIdle() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.users == 0 {
+		d.stop()
+	}
 }
 
 // use keeps the sandbox from being idle.
@@ -175,9 +210,7 @@ func (d *daemon) use() (done func()) {
 // close gives each run its grace to end, and then its supervisor a moment to report.
 func (d *daemon) close() {
 	d.stop()
-	for _, port := range d.ports {
-		_ = port.Close()
-	}
+	d.ports.close()
 	for _, signal := range []unix.Signal{unix.SIGTERM, unix.SIGKILL} {
 		d.mu.Lock()
 		for _, r := range d.runs {

@@ -4,6 +4,8 @@
 // must be watched over after their callers have gone. It is the caller's own binary, started again
 // as cordon-sandbox, which this package takes over before main runs.
 //
+// A resumable sandbox also has a definition on file, from which a run starts a new daemon if there is none.
+//
 // A caller connects to the daemon's socket once for each request. A run keeps its connection:
 //
 //	caller (Remote)                  daemon (run)

@@ -16,7 +16,7 @@ import (
 
 // protocol changes with whatever a daemon of an earlier Cordon would get wrong,
 // such as a new field of the policy. Every daemon still answers opDescribe and opStop.
-const protocol = 7
+const protocol = 8
 
 type op string
 
@@ -26,6 +26,7 @@ const (
 	opStop           op = "stop"
 	opBackground     op = "background"
 	opStopBackground op = "stop-background"
+	opPublish        op = "publish"
 	opBuild          op = "build"
 )
 
@@ -66,10 +67,13 @@ type message struct {
 	Activity cordon.Activity `json:"activity,omitzero"`
 
 	Sandbox    cordon.Sandbox    `json:"sandbox,omitzero"`
+	Port       cordon.Port       `json:"port,omitzero"`
 	Background cordon.Background `json:"background,omitzero"`
 	Result     cordon.Result     `json:"result,omitzero"`
 	Exit       initproc.Exit     `json:"exit,omitzero"`
 
+	// Unavailable says that another daemon would not have refused.
+	Unavailable bool `json:"unavailable,omitempty"`
 	// At most one of these is set, by withError.
 	Refusal      *cordon.Refusal `json:"refusal,omitempty"`
 	NoListener   bool            `json:"no_listener,omitempty"`
@@ -85,6 +89,7 @@ type buildRequest struct {
 	Layers  []mounts.Step      `json:"layers,omitempty"`
 	ABI     int                `json:"abi"`
 	Streams [3]initproc.Stream `json:"streams"`
+	Extra   []int              `json:"extra,omitempty"`
 	Secrets []secrets.Binding  `json:"secrets,omitempty"`
 	// Host is the policy's and Saving the command's, which are not part of their JSON.
 	Host   cordon.Host   `json:"host"`

@@ -1,21 +1,111 @@
 package daemon
 
 import (
+	"errors"
+	"fmt"
+	"maps"
 	"net/netip"
+	"os"
 	"slices"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/host/egress"
+	"github.com/cordon-run/cordon/internal/kernel/netns"
+	"github.com/cordon-run/cordon/internal/linux/boundary"
 	"github.com/cordon-run/cordon/internal/linux/sockdiag"
 )
 
+// ports are those of the host's loopback that lead into the sandbox.
+type ports struct {
+	shared *boundary.Lasting
+	// use keeps the sandbox from being idle.
+	use func() (done func())
+
+	mu     sync.Mutex
+	open   []openPort
+	closed bool
+	// inside sees the sandbox's network, if ports are forwarded as servers come.
+	inside *sockdiag.Conn
+	// hosts were in use on the host at some time. last has the host's port that each one inside had before.
+	hosts map[uint16]bool
+	last  map[uint16]uint16
+	told  map[cordon.Port]bool
+}
+
+type openPort struct {
+	cordon.Port
+	// listener is nil where the server itself listens on the host.
+	listener *egress.PublishedPort
+}
+
+// servicePorts are where a program of the host may send a login, or take orders, without asking who listens:
+// proxies, databases, queues, container engines, X11, debuggers, model servers, sign-in callbacks and Cordon's own.
+var servicePorts = []uint16{
+	1080, 3128, 8118, 9050, 9150,
+	1433, 1521, 3306, 5432, 5433, 6379, 9042, 9200, 11211, 27017, 1883, 4222, 5672, 9092,
+	2375, 2376, 2379, 6443, 8200, 8500, 4317, 4318, 5037, 5900, 6000, 6001, 6010, 6011, 9222, 9229,
+	1234, 4096, 11434, 1455, 8085, 54545, 7300, 7400, 7401,
+}
+
+// publish opens a port for every user of the host, and returns it with its number.
+func (p *ports) publish(wanted cordon.Port) (cordon.Port, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	wanted.Forwarded = false
+	if slices.ContainsFunc(p.open, func(open openPort) bool { return open.Port == wanted }) {
+		return wanted, nil
+	}
+	p.closeWhere(func(open openPort) bool { return open.Forwarded && open.Inside == wanted.Inside })
+	if len(p.open) >= maxPorts {
+		return wanted, cordon.GateArguments.Refuse("publish fewer", "a sandbox can publish %d ports", maxPorts)
+	}
+	opened, err := p.listen(wanted)
+	if err != nil {
+		return wanted, cordon.GateArguments.Refuse("choose another as HOSTPORT:PORT, where 0 is any free one",
+			"port %d of the host cannot be used: %v", wanted.Host, errors.Unwrap(err))
+	}
+	return opened, nil
+}
+
+func (p *ports) listen(port cordon.Port) (_ cordon.Port, err error) {
+	if p.shared.Namespaces == nil && port.Host == port.Inside {
+		p.open = append(p.open, openPort{Port: port})
+		return port, nil
+	}
+	listener := &egress.PublishedPort{Inside: port.Inside, Socket: p.socketFor(port.Inside), Use: p.use}
+	if port.Forwarded {
+		listener.Admit = isOwnUsers
+	}
+	port.Host, err = listener.Listen(port.Host)
+	if err != nil {
+		return port, err
+	}
+	go listener.Serve()
+	p.open = append(p.open, openPort{port, listener})
+	return port, nil
+}
+
+// isOwnUsers reports whether a connection comes from this user, or from root, as WSL's relay does.
+func isOwnUsers(client, server netip.AddrPort) bool {
+	host, err := sockdiag.Open()
+	if err != nil {
+		return false
+	}
+	defer host.Close()
+	uid, found := host.UserOf(client, server)
+	return found && (int(uid) == os.Geteuid() || uid == 0)
+}
+
 // socketFor returns what makes the sockets by which a published port reaches a server inside.
-func (d *daemon) socketFor(inside uint16) func(family int) (int, error) {
-	if d.shared.Namespaces != nil {
-		return d.shared.Namespaces.Socket
+func (p *ports) socketFor(inside uint16) func(family int) (int, error) {
+	if p.shared.Namespaces != nil {
+		return p.shared.Namespaces.Socket
 	}
 	return func(family int) (int, error) {
-		if !d.servesOnHost(family, inside) {
+		if !p.servesOnHost(family, inside) {
 			return -1, unix.ECONNREFUSED
 		}
 		return unix.Socket(family, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
@@ -23,7 +113,7 @@ func (d *daemon) socketFor(inside uint16) func(family int) (int, error) {
 }
 
 // servesOnHost reports whether what listens at a port of the host's loopback is the sandbox's own.
-func (d *daemon) servesOnHost(family int, port uint16) bool {
+func (p *ports) servesOnHost(family int, port uint16) bool {
 	host, err := sockdiag.Open()
 	if err != nil {
 		return false
@@ -34,6 +124,145 @@ func (d *daemon) servesOnHost(family int, port uint16) bool {
 		address = netip.IPv6Loopback()
 	}
 	inodes, _ := host.Listeners(unix.IPPROTO_TCP, netip.AddrPortFrom(address, port))
-	isForeign := func(inode uint32) bool { return !d.shared.Peers.Serves(inode) }
+	isForeign := func(inode uint32) bool { return !p.shared.Peers.Serves(inode) }
 	return len(inodes) > 0 && !slices.ContainsFunc(inodes, isForeign)
+}
+
+// startForwarding makes [ports.forward] take effect.
+func (p *ports) startForwarding() error {
+	inside, err := sockdiag.Open()
+	if err == nil && p.shared.Namespaces != nil {
+		inside.Close()
+		var fd int
+		fd, err = p.shared.Namespaces.Socket(unix.AF_NETLINK)
+		inside = sockdiag.Conn(fd)
+	}
+	if err != nil {
+		return err
+	}
+	p.inside = &inside
+	p.hosts, p.last, p.told = map[uint16]bool{}, map[uint16]uint16{}, map[cordon.Port]bool{}
+	p.noteHosts()
+	return nil
+}
+
+// forward opens a port for each server inside that has none, and closes those whose server has gone.
+func (p *ports) forward() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.inside == nil || p.closed {
+		return
+	}
+	servers, err := p.inside.Servers()
+	if err != nil {
+		return
+	}
+	lacking := map[uint16]bool{}
+	for _, server := range servers {
+		if p.isOwnServer(server) {
+			lacking[server.Address.Port()] = true
+		}
+	}
+	p.closeWhere(func(open openPort) bool { return open.Forwarded && !lacking[open.Inside] })
+	for _, open := range p.open {
+		delete(lacking, open.Inside)
+	}
+	if len(lacking) > 0 {
+		p.noteHosts()
+	}
+	for _, inside := range slices.Sorted(maps.Keys(lacking))[:min(len(lacking), maxPorts-len(p.open))] {
+		p.forwardPort(inside)
+	}
+}
+
+func (p *ports) isOwnServer(server sockdiag.Server) bool {
+	if p.shared.Namespaces == nil {
+		return p.shared.Peers.Serves(server.Inode)
+	}
+	address := server.Address.Addr()
+	isLocalhost := address == netip.IPv6Loopback() || address == netip.AddrFrom4([4]byte{127, 0, 0, 1})
+	return server.Address.Port() != netns.RelayPort && (isLocalhost || address.IsUnspecified())
+}
+
+func (p *ports) forwardPort(inside uint16) {
+	for _, host := range []uint16{p.last[inside], inside} {
+		if !p.mayTake(host) {
+			continue
+		}
+		if _, err := p.listen(cordon.Port{Inside: inside, Host: host, Forwarded: true}); err == nil {
+			return
+		}
+	}
+	if opened, err := p.listen(cordon.Port{Inside: inside, Forwarded: true}); err == nil {
+		p.last[inside] = opened.Host
+	}
+}
+
+// mayTake decides whether a command may choose this port of the host. It must not stand in
+// for a service that is down for a moment, or that listens only on another address.
+func (p *ports) mayTake(host uint16) bool {
+	const firstUnprivileged = 1024
+	if p.shared.Namespaces == nil {
+		return host != 0 // the server has it already
+	}
+	return host >= firstUnprivileged && !p.hosts[host] && !slices.Contains(servicePorts, host)
+}
+
+func (p *ports) noteHosts() {
+	host, err := sockdiag.Open()
+	if err != nil {
+		return
+	}
+	defer host.Close()
+	servers, _ := host.Servers()
+	for _, server := range servers {
+		port := server.Address.Port()
+		if !slices.ContainsFunc(p.open, func(open openPort) bool { return open.Host == port }) {
+			p.hosts[port] = true
+		}
+	}
+}
+
+// notes returns a sentence for each forwarded port that has had none.
+func (p *ports) notes() (notes []string) {
+	const most = 5
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, open := range p.open {
+		if open.Forwarded && !p.told[open.Port] && len(notes) < most {
+			p.told[open.Port] = true
+			notes = append(notes, fmt.Sprintf("the user can open port %d at http://127.0.0.1:%d", open.Inside, open.Host))
+		}
+	}
+	return notes
+}
+
+func (p *ports) list() (list []cordon.Port) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, open := range p.open {
+		list = append(list, open.Port)
+	}
+	return list
+}
+
+// leadsInside is [boundary.Lasting.Published].
+func (p *ports) leadsInside(host uint16) bool {
+	return slices.ContainsFunc(p.list(), func(port cordon.Port) bool { return port.Host == host })
+}
+
+func (p *ports) closeWhere(due func(openPort) bool) {
+	p.open = slices.DeleteFunc(p.open, func(open openPort) bool {
+		if due(open) && open.listener != nil {
+			_ = open.listener.Close()
+		}
+		return due(open)
+	})
+}
+
+func (p *ports) close() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.closed = true
+	p.closeWhere(func(openPort) bool { return true })
 }

@@ -25,7 +25,9 @@ type Remote struct {
 	request buildRequest
 	dial    func() (*conn, error)
 	conn    *conn
-	hear    func(cordon.Activity)
+	// resume is nil unless the sandbox is resumable.
+	resume func() error
+	hear   func(cordon.Activity)
 
 	stopped, ended chan struct{}
 	// replies is closed when the daemon has hung up.
@@ -36,7 +38,7 @@ type Remote struct {
 var errSandboxGone = errors.New("the sandbox was stopped, and the command with it")
 
 // NewRemote returns a boundary that is not built yet, in the sandbox that the policy names.
-func NewRemote(ctx context.Context, spec boundary.Spec) *Remote {
+func NewRemote(ctx context.Context, spec boundary.Spec, lacksNamespaces func() bool) *Remote {
 	cmd, policy := spec.Command, spec.Policy
 	caller := account.Of(policy.Host)
 	policy.Workspace = access.Workspace(policy)
@@ -44,20 +46,29 @@ func NewRemote(ctx context.Context, spec boundary.Spec) *Remote {
 	if self, err := os.Executable(); err == nil {
 		policy.Files.Protect = slices.Concat(policy.Files.Protect, []string{paths.QuoteGlob(self)})
 	}
+	id := policy.Sandbox
+	var again func() error
+	if sandbox, found := Find(spec.State, policy.Workspace, policy.Sandbox); found {
+		id = sandbox.ID
+		again = func() error { return resume(ctx, spec.State, id, lacksNamespaces) }
+	}
+	sent := cordon.Command{Args: cmd.Args, Dir: cmd.Dir, Env: cmd.Env, Exports: cmd.Exports, ID: cmd.ID, Linger: cmd.Linger}
 	return &Remote{
+		resume: again,
 		request: buildRequest{
-			Command: cordon.Command{Args: cmd.Args, Dir: cmd.Dir, Env: cmd.Env, ID: cmd.ID, Linger: cmd.Linger},
+			Command: sent,
 			Policy:  policy,
 			Layers:  spec.Layers,
 			ABI:     spec.ABI,
 			Streams: spec.Streams,
+			Extra:   spec.Extra,
 			Secrets: spec.Secrets,
 			Saving:  cmd.Saving,
 			Listens: cmd.Activity != nil,
 			Trail:   cmd.Trail,
 			Host:    cordon.Host{Env: caller.Environ(), Umask: caller.Umask()},
 		},
-		dial:    func() (*conn, error) { return dial(ctx, spec.State, policy.Sandbox) },
+		dial:    func() (*conn, error) { return dial(ctx, spec.State, id) },
 		hear:    cmd.Activity,
 		stopped: make(chan struct{}, 1),
 		ended:   make(chan struct{}),
@@ -66,16 +77,30 @@ func NewRemote(ctx context.Context, spec boundary.Spec) *Remote {
 }
 
 // Build is [boundary.Boundary.Build].
-func (r *Remote) Build(streams []int) (terminal int, err error) {
+func (r *Remote) Build(streams []int) (int, error) {
+	const attempts = 3
+	for attempt := 1; ; attempt++ {
+		terminal, unavailable, err := r.build(streams)
+		if !unavailable || r.resume == nil || attempt == attempts {
+			return terminal, err
+		}
+		_ = r.Close()
+		if err := r.resume(); err != nil {
+			return -1, err
+		}
+	}
+}
+
+func (r *Remote) build(streams []int) (terminal int, unavailable bool, err error) {
 	r.conn, err = r.dial()
 	if err != nil {
-		return -1, err
+		return -1, true, err
 	}
-	_, files, err := exchange(r.conn, message{Op: opBuild, Build: &r.request}, streams...)
+	reply, files, err := exchange(r.conn, message{Op: opBuild, Build: &r.request}, streams...)
 	if len(files) == 0 {
-		return -1, err
+		return -1, reply.Unavailable, err
 	}
-	return files[0], err
+	return files[0], false, err
 }
 
 // Start is [boundary.Boundary.Start].

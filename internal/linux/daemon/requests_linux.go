@@ -39,19 +39,27 @@ func (d *daemon) handle(caller *conn) {
 	if err != nil {
 		return
 	}
-	var reply message
+	if m.Op == opBuild {
+		defer d.use()() // before the check below, so that it cannot become idle in between
+	}
+	reply := message{Protocol: protocol}
 	switch {
 	case m.Op == opStop:
 		defer d.stoppers.add()()
 		d.stop()
 		<-d.gone
 	case d.alive.Err() != nil:
+		reply.Unavailable = true
 		err = cordon.GateArguments.Refuse("start it again", "the sandbox %s is stopping", d.sandbox.Name)
 	case m.Op == opDescribe:
+		d.ports.forward()
 		reply.Sandbox = d.describe()
 	case m.Protocol != protocol:
+		reply.Unavailable = true
 		err = cordon.GatePolicy.Refuse("stop it, and start it again",
 			"the sandbox %s was started by another version of Cordon", d.sandbox.Name)
+	case m.Op == opPublish:
+		reply.Port, err = d.ports.publish(m.Port)
 	case m.Op == opBuild && m.Build != nil:
 		d.handleRun(caller, m.Build, files)
 		return
@@ -65,9 +73,11 @@ func (d *daemon) handle(caller *conn) {
 }
 
 func (d *daemon) describe() cordon.Sandbox {
+	ports := d.ports.list()
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	described := d.sandbox
+	described.Publish = ports
 	described.Runs, described.Ended = []string{}, nil
 	for _, r := range d.runs {
 		if !r.isOver() {
@@ -96,19 +106,21 @@ func (d *daemon) background(id string, stop bool) (cordon.Background, error) {
 
 // handleRun serves one run from its build until its caller hangs up.
 func (d *daemon) handleRun(caller *conn, request *buildRequest, streams []int) {
-	defer d.use()()
 	request.Policy.Host = &request.Host
 	request.Command.Saving = request.Saving
 	relay := newRelay(request, caller)
+	hostTemp := d.hostTempFor(request)
 	b := boundary.New(boundary.Spec{
-		Command: request.Command,
-		Policy:  request.Policy,
-		State:   d.state,
-		ABI:     request.ABI,
-		Streams: request.Streams,
-		Secrets: request.Secrets,
-		Layers:  request.Layers,
-		Lasting: &d.shared,
+		HostTemp: hostTemp,
+		Extra:    request.Extra,
+		Command:  request.Command,
+		Policy:   request.Policy,
+		State:    d.state,
+		ABI:      request.ABI,
+		Streams:  request.Streams,
+		Secrets:  request.Secrets,
+		Layers:   request.Layers,
+		Lasting:  &d.shared,
 	})
 	terminal, err := d.build(b, request, streams)
 	ipc.Close(streams)
@@ -119,6 +131,7 @@ func (d *daemon) handleRun(caller *conn, request *buildRequest, streams []int) {
 	_ = caller.Send(message{}.withError(err), files...) // the next receive fails too
 	ipc.Close(files)
 	r := newRun(b, request, caller)
+	r.sandbox = d
 	r.relay = relay
 	if err != nil || !d.startWhenTold(r) {
 		_ = b.Close()
@@ -138,7 +151,7 @@ func (d *daemon) build(b *boundary.Boundary, request *buildRequest, streams []in
 
 // admit decides whether the sandbox takes a run, which came with a number of descriptors.
 func (d *daemon) admit(request *buildRequest, files int) error {
-	passed := 0
+	passed := len(request.Extra)
 	for _, stream := range request.Streams {
 		if stream == initproc.Passed {
 			passed++
@@ -177,7 +190,9 @@ func (d *daemon) startWhenTold(r *run) bool {
 		r.terminate(unix.SIGKILL) // the stop may have missed it
 	}
 	go func() {
+		defer d.stir()
 		defer done()
+		d.stir()
 		r.follow()
 	}()
 	return true

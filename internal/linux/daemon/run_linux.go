@@ -21,6 +21,7 @@ type run struct {
 	grace    time.Duration
 	boundary *boundary.Boundary
 	caller   *conn
+	sandbox  *daemon
 	relay    *relay
 
 	answers chan message
@@ -184,6 +185,7 @@ func (r *run) follow() {
 	close(r.over)
 	r.closing.Unlock()
 	if !background {
+		r.sandbox.settle(result)
 		_ = r.caller.Send(message{Result: *result, Exit: exit}.withError(err))
 	}
 }

@@ -40,7 +40,7 @@ func holdNamespaces(daemon channel) error {
 			}
 			made = []int{sockets.Names, sockets.Relay}
 		case *makeSocket:
-			made, err = tcpSocket(m.Family)
+			made, err = newSocket(m.Family)
 		case *spawnRun:
 			err = h.spawnRun(files)
 		default:
@@ -52,8 +52,13 @@ func holdNamespaces(daemon channel) error {
 	}
 }
 
-func tcpSocket(family int) ([]int, error) {
-	socket, err := unix.Socket(family, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+func newSocket(family int) (made []int, err error) {
+	var socket int
+	if family == unix.AF_NETLINK {
+		socket, err = netns.Diagnostics()
+	} else {
+		socket, err = unix.Socket(family, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -52,7 +52,8 @@ type process struct {
 	tripwires  *mounts.Tripwires
 	tripSocket int
 	streams    [3]int
-	terminal   int // the command's side of the private terminal
+	extra      []int // the files of Command.Extra
+	terminal   int   // the command's side of the private terminal
 	// commandPID is zero until the command has started.
 	commandPID atomic.Int64
 	killing    sync.Once
@@ -227,11 +228,14 @@ func (p *process) supervise(l *launcher) error {
 	withoutCollection(func() { command = l.launch() })
 	p.commandPID.Store(int64(command.pid))
 	closeAll(p.streams[:])
+	closeAll(p.extra)
 
 	limits := &limiter{process: p}
 	if command.pid != 0 {
 		go limits.keepChecking()
-		go p.view.KeepCovering()
+		if p.role != noNamespaces {
+			go p.view.KeepCovering()
+		}
 		command.status = p.waitFor(command.pid)
 	}
 	if anyLeft() {
@@ -240,6 +244,7 @@ func (p *process) supervise(l *launcher) error {
 		case p.command.Lasting:
 			// The daemon decides whether they may go on. If it is gone, serveParent ends them.
 			limits.background.Store(true)
+			p.view.Rest()
 			_ = p.parent.send(&commandExited{Exit: limits.exit(command.status)})
 		case p.role == noNamespaces:
 			p.signalAll(unix.SIGKILL)

@@ -171,7 +171,7 @@ func (p *process) forkExec(path string, args []string) (int, error) {
 	// This is the execve of the command: syscall.ForkExec, into the run's cgroup if it has one.
 	pid, err := p.cgroup.ForkExec(path, args, &syscall.ProcAttr{
 		Env:   p.command.Env,
-		Files: []uintptr{uintptr(p.streams[0]), uintptr(p.streams[1]), uintptr(p.streams[2])},
+		Files: p.descriptors(),
 		Sys:   &syscall.SysProcAttr{Setpgid: true, Foreground: p.terminal >= 0, Ctty: p.terminal},
 	})
 	if err == nil {

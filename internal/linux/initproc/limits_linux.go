@@ -24,6 +24,9 @@ func (l *limiter) keepChecking() {
 	pause := interval
 	for {
 		time.Sleep(pause)
+		if pause == 10*interval && l.background.Load() {
+			l.awaitWork(before)
+		}
 		began := time.Now()
 		sample := l.check()
 		grew := sample.Tasks > before.Tasks || sample.Resident > before.Resident
@@ -34,6 +37,14 @@ func (l *limiter) keepChecking() {
 		}
 		// Sampling many processes takes at most a tenth of a core.
 		pause = min(max(interval, 2*pause, 10*time.Since(began)), 10*interval)
+	}
+}
+
+// awaitWork spares the samples of processes that only wait. To grow they would have to run.
+func (l *limiter) awaitWork(last proctree.Sample) {
+	const interval, longest = 250 * time.Millisecond, 5 * time.Second
+	for waited := time.Duration(0); waited < longest && !l.cgroup.Holds() && last.Unchanged(); waited += interval {
+		time.Sleep(interval)
 	}
 }
 

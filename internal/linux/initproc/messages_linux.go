@@ -31,6 +31,8 @@ type Command struct {
 	CacheFallbacks []CacheFallback
 	// Streams says what stands for standard input, output and error.
 	Streams [3]Stream
+	// Extra has the numbers that the command knows further files by. They come after the streams.
+	Extra []int
 
 	Memory   int64
 	MaxProcs int

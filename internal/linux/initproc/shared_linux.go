@@ -67,7 +67,7 @@ func (n *SharedNamespaces) Spawn() (*Sandbox, error) {
 	return s, nil
 }
 
-// Socket returns a new TCP socket of the shared network.
+// Socket returns a new TCP socket of the shared network, or for AF_NETLINK one for diagnostics.
 func (n *SharedNamespaces) Socket(family int) (int, error) {
 	files, err := n.request(1, &makeSocket{Family: family})
 	if err != nil {

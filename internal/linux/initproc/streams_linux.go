@@ -28,7 +28,21 @@ func (p *process) openStreams(passed []int) (master int, err error) {
 			return -1, err
 		}
 	}
+	p.extra = passed
 	return master, nil
+}
+
+// descriptors returns the command's files by their numbers.
+func (p *process) descriptors() []uintptr {
+	const closed = ^uintptr(0)
+	files := []uintptr{uintptr(p.streams[0]), uintptr(p.streams[1]), uintptr(p.streams[2])}
+	for i, number := range p.command.Extra {
+		for len(files) <= number {
+			files = append(files, closed)
+		}
+		files[number] = uintptr(p.extra[i])
+	}
+	return files
 }
 
 // openTerminal makes this process the leader of the terminal's session, as a

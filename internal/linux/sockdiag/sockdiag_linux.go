@@ -61,16 +61,20 @@ func takes(reply []byte, family uint8, addr netip.AddrPort) bool {
 	if binary.BigEndian.Uint16(reply[4:]) != addr.Port() {
 		return false
 	}
-	bound := netip.AddrFrom16([16]byte(reply[8:24])).Unmap()
-	if family == unix.AF_INET {
-		bound = netip.AddrFrom4([4]byte(reply[8:12]))
-	}
+	bound := boundAddress(reply, family)
 	if !bound.IsUnspecified() {
 		return bound == addr.Addr()
 	}
 	v6Only := attribute(reply[size:], attrV6Only)
 	dualStack := bound.Is6() && (len(v6Only) == 0 || v6Only[0] == 0)
 	return dualStack || bound.Is4() == addr.Addr().Is4()
+}
+
+func boundAddress(reply []byte, family uint8) netip.Addr {
+	if family == unix.AF_INET {
+		return netip.AddrFrom4([4]byte(reply[8:12]))
+	}
+	return netip.AddrFrom16([16]byte(reply[8:24])).Unmap()
 }
 
 // A Unix is a unix socket that has an address.
@@ -125,10 +129,15 @@ func attribute(attrs []byte, kind uint16) []byte {
 }
 
 func (c Conn) dump(request []byte, each func(reply []byte)) error {
+	return c.ask(request, unix.NLM_F_DUMP, each)
+}
+
+// ask takes flags that make the kernel mark the end of its answer.
+func (c Conn) ask(request []byte, flags uint16, each func(reply []byte)) error {
 	message := make([]byte, unix.NLMSG_HDRLEN, unix.NLMSG_HDRLEN+len(request))
 	native.PutUint32(message, uint32(cap(message)))
 	native.PutUint16(message[4:], unix.SOCK_DIAG_BY_FAMILY)
-	native.PutUint16(message[6:], unix.NLM_F_REQUEST|unix.NLM_F_DUMP)
+	native.PutUint16(message[6:], unix.NLM_F_REQUEST|flags)
 	if _, err := unix.Write(int(c), append(message, request...)); err != nil {
 		return err
 	}

@@ -56,6 +56,7 @@ func compile(policy cordon.Policy, env []string, mounter CacheMounter, adjust fu
 	}
 	c.builtIn(policy)
 	c.listed(policy)
+	worktrees := c.openWorktrees(policy)
 	top := Verdict{Rule: cordon.RuleUnlisted}
 	if policy.Files.ReadScope == cordon.ReadAll {
 		top = Verdict{Read: true, Rule: cordon.RuleOutside}
@@ -66,6 +67,9 @@ func compile(policy cordon.Policy, env []string, mounter CacheMounter, adjust fu
 	}
 	c.hideSecrets(policy)
 	c.maskListed(policy.Files.Mask)
+	for _, worktree := range worktrees {
+		c.maskListed(within(worktree, policy.Files.Mask))
+	}
 	c.readSearchPath()
 	adjust(&c)
 	if c.err != nil {

@@ -144,6 +144,17 @@ func (s Script) MayChangeDir() bool {
 	})
 }
 
+// MayChangeVariables is false only if shell text is sure to leave the shell's variables as they are.
+func MayChangeVariables(text string) bool {
+	builtins := []string{
+		"export", "unset", "declare", "typeset", "source", ".", "eval", "read", "printf", "builtin", "command",
+	}
+	s := Split(text)
+	return !s.parsed || strings.Contains(text, "=") || slices.ContainsFunc(s.Commands, func(c Command) bool {
+		return slices.Contains(builtins, c.Words[0]) || strings.ContainsAny(c.Words[0], "$`")
+	})
+}
+
 // spellings returns what a command comes to without its quotes, its program's
 // folder and wrappers such as env, and the commands that it hands to a shell.
 func (c Command) spellings(depth int) []Command {

@@ -41,9 +41,21 @@ priority = 300
 		},
 	}
 	return layout{".gemini", rules.GeminiHome(), []file{
-		{"settings.json", lists{toolHook(agent, l.Hook(agent), ""), allowed, policyPaths(top, project)}},
+		{"settings.json", lists{toolHook(agent, l.Hook(agent), ""), endHook(agent, l), allowed, policyPaths(top, project)}},
 		{geminiPolicy, whole{"#", policy}},
 	}}
+}
+
+// endHook tells Cordon of a session that ends while the agent goes on, as after /clear.
+func endHook(agent hook.Agent, l hook.Launcher) list {
+	const note = " # ends its sandbox"
+	command := hook.Quote(l.Binary, "hook", agent.Name) + note
+	return list{
+		path:     []string{"hooks", agent.EndEvent},
+		items:    []any{group{Hooks: []handler{{Type: "command", Command: command}}}},
+		commands: []string{command},
+		ours:     func(command string) bool { return callsCordon(command, l.Binary, " hook "+agent.Name+note) },
+	}
 }
 
 // policyPaths names our policy, since Gemini CLI loads none from a project by itself.

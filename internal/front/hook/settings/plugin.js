@@ -27,6 +27,12 @@ async function permissionsOf(client, id) {
   return Array.isArray(own) ? [...own, ...(session.permission ?? [])] : undefined
 }
 
+// A subagent has a session of its own, and shares the sandbox of the one that it came from.
+async function rootOf(client, id) {
+  const { data: session } = await client.session.get({ path: { id } })
+  return session?.parentID ? rootOf(client, session.parentID) : id
+}
+
 export const Cordon = async ({ client, directory }) => ({
   // Where opencode would ask before a command, it need not for a confined one.
   config: async (config) => {
@@ -37,11 +43,15 @@ export const Cordon = async ({ client, directory }) => ({
     config.permission = { ...tools, bash }
   },
 
+  event: async ({ event }) => {
+    if (event.type === "session.deleted") await call({ hook_event_name: "SessionEnd", session_id: event.properties.info.id }).catch(() => {})
+  },
+
   // An exception blocks the tool.
   "tool.execute.before": async ({ tool, sessionID }, { args }) => {
     if (tool !== "bash" || wrapped.has(args)) return
-    const permissions = await permissionsOf(client, sessionID)
-    const event = { hook_event_name: "tool.execute.before", cwd: directory, tool_name: tool, tool_input: args, permissions }
+    const [permissions, session_id] = await Promise.all([permissionsOf(client, sessionID), rootOf(client, sessionID)])
+    const event = { hook_event_name: "tool.execute.before", session_id, cwd: directory, tool_name: tool, tool_input: args, permissions }
     const answer = JSON.parse(await call(event))
     if (answer.decision !== "allow") throw new Error(answer.reason ?? "cordon: the hook did not allow the command")
     const { command } = answer.hookSpecificOutput.tool_input

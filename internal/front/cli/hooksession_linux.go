@@ -1,0 +1,67 @@
+package cli
+
+import (
+	"context"
+	"slices"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/base/textfmt"
+	"github.com/cordon-run/cordon/internal/config"
+	"github.com/cordon-run/cordon/internal/db/trail"
+	"github.com/cordon-run/cordon/internal/front/hook"
+	"github.com/cordon-run/cordon/internal/front/hook/rules"
+	"github.com/cordon-run/cordon/internal/host/statedir"
+	"github.com/cordon-run/cordon/runner"
+)
+
+// startInside takes `cordon hook start`, which runs confined and must not touch Cordon's state.
+func startInside(args []string) (status int, taken bool) {
+	if len(args) < 2 || args[0] != "hook" || args[1] != "start" {
+		return 0, false
+	}
+	return hook.Start(args[2:]), true
+}
+
+// enterSession puts a hooked command in its session's sandbox, with the session's variables and the gates of skills.
+func (a *app) enterSession(
+	ctx context.Context, r *runner.Runner, c *config.Config, f *hookRunFlags, command *cordon.Command,
+) {
+	backend, isLocal := cordon.As[cordon.Resuming](r.Backend)
+	if !isLocal {
+		return
+	}
+	c.Policy.Hooked = true
+	if sandbox, ok := sessionSandbox(ctx, r, backend, c, f); ok {
+		own := f.session.OwnTemp()
+		c.Policy.Sandbox = sandbox.Name
+		c.Policy.Files.Read = slices.Concat(c.Policy.Files.Read, own.Read)
+		c.Policy.Files.Write = slices.Concat(c.Policy.Files.Write, own.Write)
+		variables := hook.Variables(statedir.ResumableDir(trail.DefaultDir(), sandbox.ID))
+		command.Exports = variables.Load()
+		if rules.MayChangeVariables(command.Args[len(command.Args)-1]) {
+			r.Backend = variables.Track(r.Backend)
+		}
+	}
+	a.gateScripts(r, c, c.Policy)
+}
+
+// sessionSandbox starts the sandbox if this is the session's first command.
+func sessionSandbox(
+	ctx context.Context, r *runner.Runner, backend cordon.Resuming, c *config.Config, f *hookRunFlags,
+) (cordon.Sandbox, bool) {
+	if f.session.ID == "" || f.in != "" {
+		return cordon.Sandbox{}, false
+	}
+	if sandbox, found := backend.FindSandbox(f.workspaceDir(), f.session.SandboxName()); found {
+		return sandbox, true
+	}
+	sandbox, err := r.StartSandbox(ctx, f.session.Sandbox(c.Policy.Workspace))
+	if err == nil {
+		return sandbox, true
+	}
+	// The run itself meets any other refusal, and puts it on record.
+	if refusal := asRefusal(err); refusal.Gate == "" || refusal.Gate == cordon.GateArguments {
+		notice("nothing of this command lasts to the next, as the session has no sandbox: %s", textfmt.Line(refusal.Message))
+	}
+	return sandbox, false
+}

@@ -1,0 +1,20 @@
+//go:build !linux
+
+package cli
+
+import (
+	"context"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/config"
+	"github.com/cordon-run/cordon/runner"
+)
+
+// Here each hooked command runs by itself.
+
+func startInside([]string) (int, bool) { return 0, false }
+
+func (*app) enterSession(context.Context, *runner.Runner, *config.Config, *hookRunFlags, *cordon.Command) {
+}
+
+func (*app) gateScriptsAgain(context.Context, *runner.Runner, *config.Config, string) {}

@@ -1,0 +1,171 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/base/account"
+	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/base/textfmt"
+	"github.com/cordon-run/cordon/internal/config"
+	"github.com/cordon-run/cordon/internal/front/hook"
+	"github.com/cordon-run/cordon/internal/policy/access"
+	"github.com/cordon-run/cordon/runner"
+	"github.com/cordon-run/cordon/skill"
+	"github.com/cordon-run/cordon/store"
+)
+
+// hookedScripts runs the skills' scripts that a hooked command starts.
+type hookedScripts struct {
+	*app
+	config *config.Config
+	// policy is the command's, less what an approval has added.
+	policy cordon.Policy
+}
+
+// gateScripts has r's shell text start skills' scripts through their gates.
+func (a *app) gateScripts(r *runner.Runner, c *config.Config, policy cordon.Policy) {
+	binary, err := os.Executable()
+	if err != nil {
+		binary = "cordon"
+	}
+	scripts := hookedScripts{a, c, policy}
+	r.Backend = hook.ScriptGate{Backend: r.Backend, Binary: binary, Dirs: c.SkillDirs, Run: scripts.run}
+}
+
+// gateScriptsAgain is for the elevation or the replay of a run, if that was hooked shell text.
+func (a *app) gateScriptsAgain(ctx context.Context, r *runner.Runner, c *config.Config, id string) {
+	run, err := a.trail().Run(ctx, id)
+	if err != nil || run.Policy == nil || run.Script != nil {
+		return
+	}
+	backend, isLocal := cordon.As[cordon.Resuming](r.Backend)
+	if !isLocal || !run.Policy.Hooked {
+		return
+	}
+	policy, _ := access.Tighten(*run.Policy, c.Policy)
+	if _, found := backend.FindSandbox(policy.Workspace, policy.Sandbox); !found {
+		policy.Sandbox = ""
+	}
+	a.gateScripts(r, c, policy)
+}
+
+func (h hookedScripts) run(ctx context.Context, call hook.ScriptCall, cmd cordon.Command) (status int, isSkill bool) {
+	set, err := skill.Discover(ctx, skill.Sources{
+		Workspace: h.policy.Workspace,
+		Home:      account.Process().Home(),
+		Dirs:      h.config.SkillDirs,
+		Store:     (*store.Store)(h.trail()),
+	})
+	if err != nil {
+		return exitRefused, true
+	}
+	r := h.runner(h.config, awaitPerson(cmp.Or(h.config.ApprovalTimeout, 5*time.Minute), &session{}))
+	if call.ByName {
+		return h.runByName(ctx, r, set, call, cmd), true
+	}
+	script, isSkill := h.scriptAt(set, call)
+	if !isSkill {
+		return 0, false
+	}
+	cmd.Args = call.Args
+	switch {
+	case call.Dir == script.Dir:
+		script.In = runner.InSkill
+	case paths.Within(call.Dir, script.Dir):
+		script.In = runner.InScript
+	default:
+		cmd.Dir = call.Dir
+	}
+	if call.Sourced {
+		refusal := cordon.GateInterpreter.Refuse("start it as a program", "a skill's script cannot be sourced")
+		return tellOfScript(call, nil, r.RefuseScript(ctx, script, cmd, h.policy.Workspace, refusal)), true
+	}
+	result, err := r.RunScript(ctx, script, cmd, h.policy)
+	return tellOfScript(call, result, err), true
+}
+
+// scriptAt finds the skill that holds a file, also if that skill did not load or another has its name.
+func (h hookedScripts) scriptAt(set *skill.Set, call hook.ScriptCall) (runner.Script, bool) {
+	for _, dir := range call.SkillDirs() {
+		// Whoever works in a skill is writing it.
+		if paths.Within(h.policy.Workspace, dir) {
+			break
+		}
+		isDir := func(other string) bool { return other != "" && paths.Canonical(other) == dir }
+		script := runner.Script{Dir: dir, Path: strings.TrimPrefix(call.File, dir+"/")}
+		if call.Dir == dir {
+			script.Path = cmp.Or(call.Module, script.Path)
+		}
+		for _, found := range set.Skills {
+			if isDir(found.Dir) || slices.ContainsFunc(found.Shadows, isDir) {
+				script.Skill = found.Name
+				return script, true
+			}
+		}
+		if slices.ContainsFunc(set.Warnings, func(w skill.Warning) bool { return isDir(filepath.Dir(w.Path)) }) {
+			script.Skill = filepath.Base(dir)
+			return script, true
+		}
+	}
+	return runner.Script{}, false
+}
+
+// runByName is `cordon skill run`, with only the flags that leave the policy as it is.
+func (h hookedScripts) runByName(
+	ctx context.Context, r *runner.Runner, set *skill.Set, call hook.ScriptCall, cmd cordon.Command,
+) int {
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	arguments, in, asJSON := flags.String("args", "", ""), flags.String("dir", "", ""), flags.Bool("json", false, "")
+	if err := flags.Parse(call.Args); err != nil || flags.NArg() < 2 {
+		const hint = "cordon skill run NAME SCRIPT [--args JSON] [--dir NAME] [--json] [-- ARG...]"
+		return tellOfScript(call, nil, cordon.GateArguments.Refuse(hint, "under the hook a script is started only like this"))
+	}
+	script := runner.Script{Skill: flags.Arg(0), Path: flags.Arg(1), JSON: *arguments, In: runner.Folder(*in)}
+	cmd.Args = flags.Args()[2:]
+	if paths.Within(call.Dir, h.policy.Workspace) {
+		cmd.Dir = call.Dir
+	}
+	output := cmd.Stdout
+	if *asJSON {
+		cmd.Stdout, cmd.Stderr = nil, nil
+	}
+	result, err := set.Run(ctx, r, script, cmd, h.policy)
+	if *asJSON && result != nil {
+		_ = writeJSON(output, result) // its reader has gone
+	} else if *asJSON {
+		_ = writeJSON(output, documentOf(err))
+	}
+	return tellOfScript(call, result, err)
+}
+
+// tellOfScript writes to Cordon's own stream, which the model sees whatever the command redirects.
+func tellOfScript(call hook.ScriptCall, result *cordon.Result, err error) (status int) {
+	if result == nil {
+		refusal := asRefusal(err)
+		notice("the skill's script was not run: %s", textfmt.Line(refusal.Message))
+		if refusal.Gate == cordon.GateGrant {
+			notice("do not work around it; tell the user that %s", textfmt.Line(refusal.Hint))
+		} else if refusal.Hint != "" {
+			notice("%s", textfmt.Line(refusal.Hint))
+		}
+		return exitRefused
+	}
+	if call.Assigns {
+		notice("a skill's script does not get the variables that a command sets; give it arguments")
+	}
+	var denied cordon.Result
+	explain(withoutDenials(result, &denied))
+	tellModel(&denied)
+	return result.ExitCode
+}

@@ -1,0 +1,208 @@
+package hook
+
+import (
+	"context"
+	"errors"
+	"net"
+	"os"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/kernel/ipc"
+)
+
+const (
+	// scriptsFD leads from the command's shell to the hook's run.
+	scriptsFD = 7
+	// maxScriptCalls is how many of one command are served at once.
+	maxScriptCalls = 16
+)
+
+// A ScriptCall is a command's wish to start a skill's script. The command can put anything in it.
+type ScriptCall struct {
+	// File is the script, and Dir the directory that it would start in.
+	File string   `json:"file"`
+	Dir  string   `json:"dir"`
+	Args []string `json:"args"`
+	// Module is set if the file was named as a Python module.
+	Module string `json:"module"`
+	// ByName says that there is no File, and Args are those of `cordon skill run`.
+	ByName bool `json:"by_name"`
+	// Sourced and OnInput say how a shell would have read it, and Assigns that variables were set for it.
+	Sourced bool `json:"sourced"`
+	OnInput bool `json:"on_input"`
+	Assigns bool `json:"assigns"`
+}
+
+type scriptAnswer struct {
+	Status  int  `json:"status"`
+	NoSkill bool `json:"no_skill"`
+}
+
+type scriptMessage struct {
+	Call   ScriptCall   `json:"call"`
+	Answer scriptAnswer `json:"answer"`
+}
+
+// SkillDirs returns the directories above the file that have a SKILL.md, the nearest first.
+// Packages that were installed in a skill are not its scripts.
+func (c ScriptCall) SkillDirs() (dirs []string) {
+	for dir := paths.Parent(c.File); paths.IsAbs(dir) && dir != "/"; dir = paths.Parent(dir) {
+		if paths.Exists(dir+"/SKILL.md") || paths.Exists(dir+"/skill.md") {
+			dirs = append(dirs, dir)
+		}
+	}
+	return slices.DeleteFunc(dirs, func(dir string) bool {
+		return paths.WithinAny(c.File, []string{dir + "/node_modules", dir + "/.venv", dir + "/venv"})
+	})
+}
+
+// A ScriptGate is a backend on which shell text starts skills' scripts as runs of their own. So a
+// script passes the gates, and what was granted to it is not given to the rest of the text.
+type ScriptGate struct {
+	Backend cordon.Backend
+	// Binary is the absolute path of cordon, and Dirs are the further places of skills.
+	Binary string
+	Dirs   []string
+	// Run runs a script with the streams of cmd. It is false for a file that is no skill's.
+	Run func(ctx context.Context, call ScriptCall, cmd cordon.Command) (status int, isSkill bool)
+}
+
+// Unwrap makes the gate a [cordon.Wrapper].
+func (g ScriptGate) Unwrap() cordon.Backend { return g.Backend }
+
+// Prepare takes a command from [cordon.Shell].
+func (g ScriptGate) Prepare(ctx context.Context, cmd cordon.Command, policy cordon.Policy) (cordon.Prepared, error) {
+	last := len(cmd.Args) - 1
+	text := cmd.Args[last]
+	inSkill := len(ScriptCall{File: cmd.Dir + "/file"}.SkillDirs()) > 0
+	if inSkill || MayStartSkill(append([]string{text}, cmd.Exports...), g.Dirs) {
+		text = gateScripts(text, g.Binary)
+	}
+	if text == cmd.Args[last] {
+		return g.Backend.Prepare(ctx, cmd, policy)
+	}
+	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	theirs := os.NewFile(uintptr(pair[1]), "scripts")
+	defer theirs.Close()
+	ours, err := ipc.Adopt(os.NewFile(uintptr(pair[0]), "scripts"))
+	if err != nil {
+		return nil, err
+	}
+	cmd.Args = append(slices.Clone(cmd.Args[:last]), text)
+	cmd.ExtraFiles = withFile(cmd.ExtraFiles, scriptsFD, theirs)
+	prepared, err := g.Backend.Prepare(ctx, cmd, policy)
+	if err != nil {
+		return nil, errors.Join(err, ours.Close())
+	}
+	return cordon.WrapRun(prepared, func(ctx context.Context, run cordon.RunFunc) (*cordon.Result, error) {
+		wanted, cancel := context.WithCancel(ctx)
+		cut := make(chan bool)
+		go func() { cut <- g.serve(wanted, ours) }()
+		result, err := run(ctx)
+		cancel()
+		_ = ours.Close()
+		if <-cut && result != nil {
+			result.Hints = append(result.Hints, "a skill's script cannot stay in the background, and ended with the command")
+		}
+		return result, err
+	}), nil
+}
+
+// serve takes calls until the channel is closed, and reports whether any was cut short.
+func (g ScriptGate) serve(ctx context.Context, channel *net.UnixConn) bool {
+	var calls sync.WaitGroup
+	var cut atomic.Bool
+	room := make(chan struct{}, maxScriptCalls)
+	for {
+		rights := make([]byte, unix.CmsgSpace(4))
+		n, size, _, _, err := channel.ReadMsgUnix(make([]byte, 1), rights)
+		if err != nil || n == 0 {
+			calls.Wait()
+			return cut.Load()
+		}
+		controls, _ := unix.ParseSocketControlMessage(rights[:size])
+		for _, control := range controls {
+			files, _ := unix.ParseUnixRights(&control)
+			for _, fd := range files {
+				room <- struct{}{}
+				calls.Go(func() {
+					g.answer(ctx, os.NewFile(uintptr(fd), "script"))
+					cut.CompareAndSwap(false, ctx.Err() != nil)
+					<-room
+				})
+			}
+		}
+	}
+}
+
+func (g ScriptGate) answer(ctx context.Context, socket *os.File) {
+	conn, err := ipc.Over[scriptMessage](socket)
+	if err != nil {
+		return
+	}
+	defer conn.Close()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	context.AfterFunc(ctx, func() { _ = conn.Close() })
+	m, fds, err := conn.Receive()
+	var files []*os.File
+	for _, fd := range fds {
+		file := os.NewFile(uintptr(fd), "stream")
+		defer file.Close()
+		files = append(files, file)
+	}
+	if err != nil || len(fds) != 3 {
+		return
+	}
+	go func() {
+		_, _ = conn.Read(make([]byte, 1)) // which returns when the caller is killed
+		cancel()
+	}()
+	var cmd cordon.Command
+	if kind := streamKind(fds[0]); kind != 0 && kind != unix.S_IFCHR && !m.Call.OnInput {
+		cmd.Stdin = files[0]
+	}
+	if streamKind(fds[1]) == 0 || streamKind(fds[2]) == 0 {
+		return
+	}
+	cmd.Stdout, cmd.Stderr = files[1], files[2]
+	if isSameFile(files[1], files[2]) {
+		cmd.Stderr = files[1]
+	}
+	status, isSkill := g.Run(ctx, m.Call, cmd)
+	_ = conn.Send(scriptMessage{Answer: scriptAnswer{Status: status, NoSkill: !isSkill}}) // the caller may have gone
+}
+
+// streamKind returns a descriptor's file type, or zero if this process must not use it for
+// the command. Sockets and the kernel's own files look at who reads or writes them.
+func streamKind(fd int) uint32 {
+	var stat unix.Stat_t
+	var fs unix.Statfs_t
+	if unix.Fstat(fd, &stat) != nil || unix.Fstatfs(fd, &fs) != nil {
+		return 0
+	}
+	kernels := []int64{unix.PROC_SUPER_MAGIC, unix.SYSFS_MAGIC, unix.CGROUP_SUPER_MAGIC, unix.CGROUP2_SUPER_MAGIC}
+	kind := stat.Mode & unix.S_IFMT
+	if slices.Contains(kernels, fs.Type) || !slices.Contains([]uint32{unix.S_IFIFO, unix.S_IFREG, unix.S_IFCHR}, kind) {
+		return 0
+	}
+	return kind
+}
+
+func isSameFile(a, b *os.File) bool {
+	first, err := a.Stat()
+	if err != nil {
+		return false
+	}
+	second, err := b.Stat()
+	return err == nil && os.SameFile(first, second)
+}
