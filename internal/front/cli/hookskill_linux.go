@@ -136,7 +136,7 @@ func (h hookedScripts) runByName(
 	if paths.Within(call.Dir, h.policy.Workspace) {
 		cmd.Dir = call.Dir
 	}
-	output := cmd.Stdout
+	output, _ := cmd.Stdout.(*os.File) // as the gate passes it
 	if *asJSON {
 		cmd.Stdout, cmd.Stderr = nil, nil
 	}
