@@ -42,7 +42,7 @@ func (l *limiter) keepChecking() {
 
 // awaitWork spares the samples of processes that only wait. To grow they would have to run.
 func (l *limiter) awaitWork(last proctree.Sample) {
-	const interval, longest = 250 * time.Millisecond, 5 * time.Second
+	const interval, longest = 500 * time.Millisecond, 5 * time.Second
 	for waited := time.Duration(0); waited < longest && !l.cgroup.Holds() && last.Unchanged(); waited += interval {
 		time.Sleep(interval)
 	}

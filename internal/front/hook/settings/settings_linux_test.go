@@ -69,7 +69,7 @@ func TestInitRepeatsMovesAndUndoes(t *testing.T) {
 			t.Fatalf("a second init made %q of %q", again, first)
 		}
 		moved := apply("/new/cordon", false)
-		if strings.Contains(moved, "/old/") || strings.Count(moved, "/new/cordon") != 1 || strings.Count(moved, "note") != strings.Count(original, "note") {
+		if strings.Contains(moved, "/old/") || strings.Count(moved, "/new/cordon") != 2 || strings.Count(moved, "note") != strings.Count(original, "note") {
 			t.Fatalf("a moved binary made %q", moved)
 		}
 		if want := strings.ReplaceAll(first, `'/old/it'\"'\"'s/cordon'`, "/new/cordon"); !reflect.DeepEqual(meaning(t, moved), meaning(t, want)) {
