@@ -57,6 +57,14 @@ func (r *Runner) loadStanding(ctx context.Context, j *job) error {
 	if err != nil || len(grants) == 0 {
 		return r.unrecorded(ctx, err)
 	}
+	for _, grant := range j.grantable(grants) {
+		j.standing = j.standing.Plus(grant.Grant)
+	}
+	return nil
+}
+
+// grantable cuts grants down, in place, to what the job could be granted today.
+func (j *job) grantable(grants []trail.Standing) []trail.Standing {
 	// A policy that does not compile is refused, and recorded so, further on.
 	for _, ceiling := range j.ceilings() {
 		rules, err := j.rulesUnder(ceiling)
@@ -65,8 +73,5 @@ func (r *Runner) loadStanding(ctx context.Context, j *job) error {
 			grants[i].Grant = rules.StillLifting(s.Grant, s.Lifts)
 		}
 	}
-	for _, grant := range grants {
-		j.standing = j.standing.Plus(grant.Grant)
-	}
-	return nil
+	return grants
 }

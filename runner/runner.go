@@ -21,6 +21,10 @@ type Runner struct {
 	Store   *store.Store
 	// Approver may be nil. Requests then only wait in the store.
 	Approver Approver
+	// Notify, if not nil, is called in a goroutine when a request waits and no person has been shown it: there is
+	// no Approver, or that has called [Unattended]. The request has lost its secrets, the policy is the run's
+	// as enforced, or empty for an apply or an undo, and ctx ends with the wait.
+	Notify func(ctx context.Context, request Request, policy cordon.Policy)
 	// Host is whom the commands run for. Nil means this process.
 	Host *cordon.Host
 	// Secrets, if not nil, has the values of the policies' secrets, whose own sources are then never read.

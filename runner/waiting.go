@@ -58,13 +58,16 @@ func (r *Runner) decide(ctx context.Context, j *job, request Request) (cordon.Gr
 	durable := context.WithoutCancel(ctx)
 	defer waiting.Close(durable)
 
-	answer, refusal := r.await(ctx, waiting, request)
-	if refusal != nil {
-		refusal = j.recordedRefusal(refusal)
-	}
-	// Whichever answer reached the store first is the one that counts.
-	if err := r.record(durable, f, answer, refusal); err != nil && !errors.Is(err, trail.ErrNotWaiting) {
-		return cordon.Grant{}, r.unrecorded(ctx, err)
+	standing := &release{runner: r, job: j, filed: f}
+	if !standing.try(ctx) {
+		answer, refusal := r.await(ctx, j, waiting, standing, request)
+		if refusal != nil {
+			refusal = j.recordedRefusal(refusal)
+		}
+		// Whichever answer reached the store first is the one that counts.
+		if err := r.record(durable, f, answer, refusal); err != nil && !errors.Is(err, trail.ErrNotWaiting) {
+			return cordon.Grant{}, r.unrecorded(ctx, err)
+		}
 	}
 	switch approval, err := waiting.Answer(durable); {
 	case err != nil:
@@ -75,6 +78,9 @@ func (r *Runner) decide(ctx context.Context, j *job, request Request) (cordon.Gr
 		return cordon.Grant{}, unanswered(request)
 	case !approval.Approved:
 		return cordon.Grant{}, declined{approval.Refusal, !time.Now().Before(request.Expires)}
+	case len(approval.Standing) > 0:
+		j.approver = approval.By
+		return standing.granted, nil
 	default:
 		j.approver = approval.By
 		return request.granted(approval.Exact), nil
@@ -87,15 +93,20 @@ func unanswered(request Request) *cordon.Refusal {
 }
 
 // await returns when the approver or the store has an answer, or time is up.
-func (r *Runner) await(ctx context.Context, waiting *trail.Waiting, request Request) (Answer, *cordon.Refusal) {
+func (r *Runner) await(
+	ctx context.Context, j *job, waiting *trail.Waiting, standing *release, request Request,
+) (Answer, *cordon.Refusal) {
 	asking, cancel := context.WithDeadlineCause(ctx, request.Expires, unanswered(request))
 	defer cancel()
 	asking, settle := context.WithCancelCause(asking)
 	defer settle(nil)
+	asking = r.withNotify(asking, j, request)
 	var answer Answer
 	var failure error
 	var answered chan struct{}
-	if r.Approver != nil {
+	if r.Approver == nil {
+		Unattended(asking)
+	} else {
 		answered = make(chan struct{})
 		go func() {
 			defer close(answered)
@@ -103,9 +114,12 @@ func (r *Runner) await(ctx context.Context, waiting *trail.Waiting, request Requ
 			answer, failure = r.Approver.Approve(asking, bytejson.Rewrite(request, strings.Clone))
 		}()
 	}
+	grantTicks := time.Tick(5 * pollEvery)
 	for ticks := time.Tick(pollEvery); asking.Err() == nil; {
 		select {
 		case <-asking.Done():
+		case <-grantTicks:
+			standing.try(asking) // the next tick sees its answer
 		case <-ticks:
 			if approval, _ := waiting.Answer(asking); approval != nil {
 				settle(answeredElsewhere(approval))

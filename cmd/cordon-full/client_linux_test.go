@@ -147,7 +147,7 @@ func (c *client) parse(tool string, result *sdk.CallToolResult, err error) (a an
 	a.raw, a.text = fixture.JSON(result.StructuredContent), result.Content[0].(*sdk.TextContent).Text
 	var plain any
 	fields := a.raw
-	if strings.HasSuffix(tool, "_preview") { // where that is a count
+	if strings.HasSuffix(tool, "_preview") || tool == "undo_run" { // where that is a count
 		fields = strings.Replace(fields, `"changed":`, `"count":`, 1)
 	}
 	fixture.Must(c.t, errors.Join(json.Unmarshal([]byte(fields), &a), json.Unmarshal([]byte(a.raw), &plain)))

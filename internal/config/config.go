@@ -31,6 +31,10 @@ type Config struct {
 	PreviewLimits   runner.PreviewLimits
 	UndoLimits      runner.UndoLimits
 	Backends        Backends
+	// Notify is the command that tells of a waiting request. Nil is the desktop's, and empty is none.
+	Notify []string
+	// Popup says that tmux asks about one.
+	Popup bool
 	// SkillDirs are further folders with skills.
 	SkillDirs []string
 	// OutputPerStream and OutputTotal bound the output that is stored.
@@ -75,6 +79,7 @@ func newConfig(workspace string) *Config {
 		OutputPerStream: 64 << 10,
 		OutputTotal:     256 << 20,
 		ApprovalTimeout: 5 * time.Minute,
+		Popup:           true,
 		Levels:          map[runner.Tool]runner.Level{},
 		Scripts:         runner.DefaultScripts(),
 		PreviewLimits:   runner.DefaultPreviewLimits(),

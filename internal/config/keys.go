@@ -80,7 +80,7 @@ func (c *Config) keys() []key {
 		userOnly(limit("audit.output_per_stream", &c.OutputPerStream, bytes(0, access.MaxOutput), textfmt.Size)),
 		userOnly(limit("audit.max_size", &c.AuditMaxSize, bytes(1<<20, math.MaxInt64), textfmt.Size)),
 		userOnly(limit("audit.output_total", &c.OutputTotal, bytes(1<<10, math.MaxInt64), textfmt.Size)),
-	}, append(c.skillKeys(), c.backendKeys()...)...)
+	}, slices.Concat(c.notifyKeys(), c.skillKeys(), c.backendKeys())...)
 }
 
 func setRefuseMissing(c *Config, s setting, trusted bool) error {

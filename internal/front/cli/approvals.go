@@ -15,12 +15,21 @@ import (
 )
 
 func (a *app) approvalsCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:     "approvals",
+	var watch, popup bool
+	cmd := &cobra.Command{
+		Use:     "approvals [--watch [ID]]",
 		Short:   "List the requests that wait for an answer",
-		Args:    cobra.NoArgs,
-		Example: "  cordon approvals\n  cordon approvals --json",
-		RunE: func(cmd *cobra.Command, _ []string) error {
+		Example: "  cordon approvals\n  cordon approvals --watch\n  cordon approvals --watch --json",
+		Args: func(cmd *cobra.Command, args []string) error {
+			if watch {
+				return cobra.MaximumNArgs(1)(cmd, args)
+			}
+			return cobra.NoArgs(cmd, args)
+		},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if watch {
+				return a.watch(cmd.Context(), args, popup)
+			}
 			requests, err := a.runner(nil, nil).Waiting(cmd.Context())
 			if err != nil {
 				return err
@@ -30,15 +39,23 @@ func (a *app) approvalsCommand() *cobra.Command {
 					fmt.Fprintln(w, "no request is waiting")
 				}
 				for _, request := range requests {
-					fmt.Fprintf(w, "%s: %s\n", paint(os.Stdout, bold, request.ID), heading(request))
-					requestRows(w, os.Stdout, request)
-					rows(w, "  with --exact", grantLines(request.Exact, nil)...)
-					rows(w, "  answer",
-						fmt.Sprintf("cordon approve %s, or cordon deny %[1]s, by %s", request.ID, localTime(request.Expires)))
+					listRequest(w, request)
 				}
 			})
 		},
 	}
+	cmd.Flags().BoolVar(&watch, "watch", false, "show each request as it comes, and at a terminal ask about it")
+	cmd.Flags().BoolVar(&popup, "popup", false, "watch in a window that has opened over the person's typing")
+	_ = cmd.Flags().MarkHidden("popup")
+	return cmd
+}
+
+func listRequest(w io.Writer, request runner.Request) {
+	fmt.Fprintf(w, "%s: %s\n", paint(os.Stdout, bold, request.ID), heading(request))
+	requestRows(w, os.Stdout, request)
+	rows(w, "  with --exact", grantLines(request.Exact, nil)...)
+	rows(w, "  answer",
+		fmt.Sprintf("cordon approve %s, or cordon deny %[1]s, by %s", request.ID, localTime(request.Expires)))
 }
 
 // answered is what approve and deny print.
@@ -87,29 +104,34 @@ func (a *app) answer(cmd *cobra.Command, id string, answer runner.Answer) error 
 	if err != nil {
 		return err
 	}
-	return a.print(answered{answer, request}, func(w io.Writer) {
-		grant := request.Grant
-		if answer.Exact && !request.Exact.Empty() {
-			grant = request.Exact
-		}
-		what := subject(grant, string(request.Kind), string(request.Tool))
-		switch {
-		case !answer.Approved:
-			fmt.Fprintf(w, "denied %s\n", what)
-		case grant.Empty():
-			fmt.Fprintf(w, "approved %s\n", what)
-		case answer.Until.IsZero():
-			fmt.Fprintf(w, "approved %s, once\n", what)
-		default:
-			fmt.Fprintf(w, "approved %s, in %s until %s\n", what, textfmt.Word(request.Workspace), localTime(answer.Until))
-		}
-	})
+	return a.print(answered{answer, request}, func(w io.Writer) { fmt.Fprintln(w, answerText(request, answer)) })
+}
+
+func answerText(request runner.Request, answer runner.Answer) string {
+	grant := request.Grant
+	if answer.Exact && !request.Exact.Empty() {
+		grant = request.Exact
+	}
+	what := subject(grant, string(request.Kind), string(request.Tool), request.Preview)
+	switch {
+	case !answer.Approved:
+		return "denied " + what
+	case grant.Empty():
+		return "approved " + what
+	case answer.Until.IsZero():
+		return "approved " + what + ", once"
+	}
+	return fmt.Sprintf("approved %s, in %s until %s", what, textfmt.Word(request.Workspace), localTime(answer.Until))
 }
 
 // subject says what a request was for.
-func subject(grant cordon.Grant, kind, tool string) string {
-	if kind == string(runner.KindApply) || kind == string(runner.KindUndo) {
+func subject(grant cordon.Grant, kind, tool string, previewed bool) string {
+	onChanges := kind == string(runner.KindApply) || kind == string(runner.KindUndo)
+	if onChanges && previewed {
 		return "the " + kind + " of a preview"
+	}
+	if onChanges {
+		return "the " + kind + " of the changes"
 	}
 	return cmp.Or(strings.Join(grantLines(grant, nil), ", "), "one call of "+textfmt.Line(tool))
 }

@@ -143,6 +143,7 @@ func requireApproval(r *runner.Runner) {
 func awaitPerson(wait time.Duration, s *session) runner.ApproverFunc {
 	return func(ctx context.Context, request runner.Request) (runner.Answer, error) {
 		notice("%s; waiting up to %v for a person to run: cordon approve %s", summary(request), wait, request.ID)
+		runner.Unattended(ctx)
 		select {
 		case <-s.streams.Signals:
 			return runner.Answer{}, cordon.GateApproval.Refuse("", "a signal came before an answer")

@@ -88,6 +88,7 @@ func (a *app) mcpHost(cmd *cobra.Command, f *mcpFlags) (h MCPHost, err error) {
 		Runner:   a.runner(nil, nil),
 		Describe: func(r runner.Request) string { return requestText(r, nil) },
 		Person:   person,
+		PastTime: pastTime,
 	}
 	h.Publish, err = parsePorts(cmd, f.publish)
 	if err != nil {

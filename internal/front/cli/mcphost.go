@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"time"
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/config"
@@ -43,4 +44,6 @@ type MCPHost struct {
 	Describe func(runner.Request) string
 	// Person names the user for the audit trail, with the way in which they answered.
 	Person func(how string) string
+	// PastTime reads a time as --since does.
+	PastTime func(text string) (at time.Time, ok bool)
 }

@@ -47,6 +47,7 @@ func (s *session) Approve(ctx context.Context, request runner.Request) (runner.A
 	}
 	if !canAsk() {
 		notice("%s; a person can run: cordon approve %s", summary(request), request.ID)
+		runner.Unattended(ctx)
 		<-ctx.Done()
 		return runner.Answer{}, unprompted(ctx, request)
 	}
@@ -68,9 +69,8 @@ func (s *session) Approve(ctx context.Context, request runner.Request) (runner.A
 		return runner.Answer{}, unprompted(ctx, request)
 	}
 	answer := parseAnswer(line, request)
-	typed := strings.TrimSpace(line)
-	if !answer.Approved && !slices.Contains([]string{"", "n", "no"}, strings.ToLower(typed)) {
-		notice("%.40q is not one of the answers, and is taken as a no", typed)
+	if !answer.Approved && !isNo(line) {
+		notice("%.40q is not one of the answers, and is taken as a no", strings.TrimSpace(line))
 	}
 	noteStanding(request, answer)
 	return answer, nil
@@ -100,6 +100,10 @@ func choices(request runner.Request) (text string) {
 		text += "  w keeps the grant in this workspace for " + defaultStanding + ", or as in \"w 30m\"\n"
 	}
 	return text
+}
+
+func isNo(line string) bool {
+	return slices.Contains([]string{"", "n", "no"}, strings.ToLower(strings.TrimSpace(line)))
 }
 
 // parseAnswer takes whatever it does not know for a no.

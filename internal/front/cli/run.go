@@ -185,7 +185,9 @@ func (a *app) runner(c *config.Config, approver runner.Approver) *runner.Runner 
 	if c == nil {
 		return &runner.Runner{Backend: backend, Store: (*store.Store)(a.trail()), Approver: approver}
 	}
-	return c.Runner(backend, a.newTrail(c.TrailOptions()), approver)
+	r := c.Runner(backend, a.newTrail(c.TrailOptions()), approver)
+	r.Notify = notifier{config: c, state: a.trail().Dir()}.notify
+	return r
 }
 
 // runAndPrint lends this process's streams and signals to run, prints the result, and sets the exit status.

@@ -141,7 +141,7 @@ func describeRun(w io.Writer, run trail.Run) {
 	}
 	grantRows("needs", run.Elevation)
 	for _, approval := range run.Approvals {
-		what := subject(approval.Grant, approval.Kind, approval.Tool)
+		what := subject(approval.Grant, approval.Kind, approval.Tool, run.Previewed)
 		by := textfmt.Line(approval.By)
 		switch {
 		case approval.Refusal != nil && by != "":

@@ -91,6 +91,7 @@ func (t *toolRequest) ask(ctx context.Context, c *call) *sdk.CallToolResult {
 	var result *sdk.CallToolResult
 	switch {
 	case !t.canAsk():
+		runner.Unattended(q.ctx)
 		result = t.waiting(q).result()
 	case t.takesInputRequests():
 		c.state, c.exact = rand.Text(), t.exact

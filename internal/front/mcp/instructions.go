@@ -10,6 +10,7 @@ const instructionsFormat = "Cordon runs shell commands at once, %s. The workspac
 	"Do not work around a denial. If the task needs that access, call request_elevation with the run's id: " +
 	"a person decides, and you cannot decide for them.\n" +
 	"A result has up to 1 MiB of each stream, so pass max_output_bytes where output may be long.\n" +
+	"diff_run shows what runs did to files, and undo_run asks a person to take that back.\n" +
 	"list_skills shows the Agent Skills that are installed. Call load_skill before using one.\n" +
 	"Every call is a new shell."
 

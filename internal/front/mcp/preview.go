@@ -5,11 +5,13 @@ import (
 	"context"
 	"fmt"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/files/preview"
+	"github.com/cordon-run/cordon/internal/policy/access"
 	"github.com/cordon-run/cordon/runner"
 )
 
@@ -60,12 +62,18 @@ func (c *call) review(ctx context.Context, id string) (*runner.Runner, runner.Re
 	if err != nil {
 		return nil, runner.Review{}, err
 	}
+	r, review, err := c.blankReview(ctx)
+	review.Run = run.ID
+	return r, review, err
+}
+
+// blankReview names no run yet. It leaves every apply and undo to a person.
+func (c *call) blankReview(ctx context.Context) (*runner.Runner, runner.Review, error) {
 	settings, r, err := c.load(ctx)
 	if err != nil {
 		return nil, runner.Review{}, err
 	}
 	review := runner.Review{
-		Run:     run.ID,
 		By:      "the agent (MCP)",
 		Ask:     true,
 		Hide:    settings.Policy.Files.Hide,
@@ -104,11 +112,39 @@ func diffPreview(ctx context.Context, c *call, in diffArguments) reply {
 	if err != nil {
 		return refused(err)
 	}
+	return c.diff(ctx, r, review, in.Path)
+}
+
+// withholdUnreadable drops the lines of files elsewhere that this server's commands could not read.
+// A run from the person's own command line may have had a wider policy.
+func (c *call) withholdUnreadable(ctx context.Context, changes []cordon.Change) error {
+	settings, _, err := c.load(ctx)
+	if err != nil {
+		return err
+	}
+	rules, err := access.Compile(settings.Policy, nil)
+	if err != nil {
+		return err
+	}
+	unreadable := func(name string) bool { return filepath.IsAbs(name) && !rules.At(name).ShowsHost() }
+	for i, change := range changes {
+		if change.Patch != "" && (unreadable(change.Path) || unreadable(change.From)) {
+			changes[i].Patch, changes[i].Omitted = "", "unavailable"
+		}
+	}
+	return nil
+}
+
+// diff shows the changes at or below a path, as far as they fit.
+func (c *call) diff(ctx context.Context, r *runner.Runner, review runner.Review, below string) reply {
 	changes, err := r.Diff(ctx, review)
+	if err == nil {
+		err = c.withholdUnreadable(ctx, changes)
+	}
 	if err != nil {
 		return refused(err)
 	}
-	only := strings.TrimPrefix(path.Clean(in.Path)+"/", c.Workspace+"/")
+	only := strings.TrimPrefix(path.Clean(below)+"/", c.Workspace+"/")
 	changes = slices.DeleteFunc(changes, func(c cordon.Change) bool {
 		return preview.IsGitObject(c) || !touches(c, only)
 	})

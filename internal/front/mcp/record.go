@@ -15,11 +15,12 @@ import (
 type elevationArguments struct {
 	Run    string `json:"run_id" jsonschema:"The id of a result that has an elevation"`
 	Reason string `json:"reason" jsonschema:"Why the task needs this access, in one sentence for the person who decides"`
+	Keep   bool   `json:"keep,omitempty" jsonschema:"Leave the blocked attempt's changes to files in place"`
 	brevity
 }
 
 // A model that calls again for the outcome may word its reason anew.
-func (a elevationArguments) subject() string { return a.Run }
+func (a elevationArguments) subject() string { return fmt.Sprint(a.Run, " ", a.Keep) }
 
 type logArguments struct {
 	Run      string `json:"run_id" jsonschema:"The id of a run in this workspace"`
@@ -33,7 +34,8 @@ func (s *server) addRecordTools() {
 		name:  "request_elevation",
 		title: "Ask a person to allow what was blocked",
 		description: "Ask a person to allow what a run was denied. " +
-			"On a yes the same command runs once more, still confined, with only its result's elevation added. " +
+			"On a yes the blocked attempt's changes to files are taken back, where that is possible, " +
+			"and the same command runs once more, still confined, with only its result's elevation added. " +
 			"If the answer is that the request waits, tell the user, and call this again once they have answered.",
 		effect: runs,
 	}, requestElevation)
@@ -92,6 +94,7 @@ func requestElevation(ctx context.Context, c *call, in elevationArguments) reply
 	e := runner.Elevation{
 		Run:     first.ID,
 		Reason:  in.Reason,
+		Keep:    in.Keep,
 		Ceiling: &settings.Policy.Ceiling,
 		Stdout:  streams.Stdout,
 		Stderr:  streams.Stderr,

@@ -44,6 +44,7 @@ func Serve(ctx context.Context, h cli.MCPHost) error {
 	s.addRunTools()
 	s.addRecordTools()
 	s.addPreviewTools()
+	s.addUndoTools()
 	s.addBackgroundTools()
 	s.addSandboxTools()
 	s.addSkillTools()

@@ -130,38 +130,47 @@ func (o Outside) ReadFile(path string) (string, error) {
 	return string(content), err
 }
 
-// Output runs a program in the home directory, and returns what it prints. No error quotes any of that.
-func (o Outside) Output(ctx context.Context, args []string, input string) (string, error) {
+// Command prepares a program to run in the home directory, unless a confined command could have changed it.
+func (o Outside) Command(ctx context.Context, args []string) (*exec.Cmd, error) {
 	searchPath := o.searchPath()
 	program, err := o.find(args[0], searchPath)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	for _, word := range append([]string{program}, args[1:]...) {
 		path := paths.Expand(word, o.Rules.Home, o.Rules.Home)
 		if paths.Exists(path) && !paths.IsDir(path) && o.mayBePlanted(path) {
-			return "", fmt.Errorf("its command would run unconfined, and a confined one can change %s", path)
+			return nil, fmt.Errorf("its command would run unconfined, and a confined one can change %s", path)
 		}
 	}
 
 	// The program may call any other by name.
 	searchPath = slices.DeleteFunc(searchPath, o.linksIntoReach)
 
-	ctx, cancel := context.WithTimeout(ctx, commandTimeout)
-	defer cancel()
-	var output boundedText
 	cmd := exec.CommandContext(ctx, program, args[1:]...)
 	cmd.Dir = o.Rules.Home
 	cmd.Env = environ.Set(o.Rules.Account.Environ(), "PATH", cmp.Or(strings.Join(searchPath, ":"), "/usr/bin:/bin"))
 	cmd.Env = environ.Set(cmd.Env, "PWD", cmd.Dir)
+	return cmd, nil
+}
+
+// Output runs such a program, and returns what it prints. No error quotes any of that.
+func (o Outside) Output(ctx context.Context, args []string, input string) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, commandTimeout)
+	defer cancel()
+	cmd, err := o.Command(ctx, args)
+	if err != nil {
+		return "", err
+	}
+	var output boundedText
 	cmd.Stdin, cmd.Stdout = strings.NewReader(input), &output
 	cmd.WaitDelay = time.Second // it may leave an agent behind, which keeps the pipe open
 	err = cmd.Run()
 	if ctx.Err() != nil {
-		return "", fmt.Errorf("%s did not end within %s", program, commandTimeout)
+		return "", fmt.Errorf("%s did not end within %s", cmd.Path, commandTimeout)
 	}
 	if err != nil && !errors.Is(err, exec.ErrWaitDelay) {
-		return "", fmt.Errorf("%s failed: %w", program, err)
+		return "", fmt.Errorf("%s failed: %w", cmd.Path, err)
 	}
 	return string(output), nil
 }
