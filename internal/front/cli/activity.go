@@ -38,10 +38,11 @@ func activityRows(w io.Writer, where string, a cordon.Activity) {
 }
 
 // bothEnds is [some] for a list whose latest lines matter as much as its first.
-func bothEnds(lines []string, most, omitted int) []string {
-	if between := len(lines) - most; between > 1 {
+func bothEnds(lines []string, first, omitted int) []string {
+	const latest = 25
+	if between := len(lines) - first - latest; between > 1 {
 		gap := fmt.Sprintf("(%d others, which --json lists)", between)
-		lines = slices.Concat(lines[:most/2], []string{gap}, lines[len(lines)-most/2:])
+		lines = slices.Concat(lines[:first], []string{gap}, lines[len(lines)-latest:])
 	}
 	return some(lines, len(lines), max(omitted, 0))
 }
