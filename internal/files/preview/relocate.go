@@ -33,7 +33,21 @@ func (v *View) moveCommand(cmd cordon.Command) cordon.Command {
 		name, value, _ := strings.Cut(entry, "=")
 		return name + "=" + strings.Join(mapped(strings.Split(value, separator), move), separator)
 	})
+	if listener := cmd.Activity; listener != nil {
+		cmd.Activity = func(batch cordon.Activity) {
+			v.moveDenialsBack(batch.Denials)
+			listener(batch)
+		}
+	}
 	return cmd
+}
+
+func (v *View) back() filetree.Moves { return filetree.Moves{v.sources[0]: v.roots[0]} }
+
+func (v *View) moveDenialsBack(denials []cordon.Denial) {
+	for i := range denials {
+		denials[i].Target = v.back().Path(denials[i].Target)
+	}
 }
 
 func (v *View) movePolicy(given cordon.Policy, rules *access.Rules) cordon.Policy {
@@ -66,10 +80,8 @@ func (v *View) movePolicy(given cordon.Policy, rules *access.Rules) cordon.Polic
 func (v *View) isReal(path string) bool { return paths.WithinAny(path, v.roots) }
 
 func (v *View) moveBack(r *cordon.Result) {
-	back := filetree.Moves{v.sources[0]: v.roots[0]}.Path
-	for i := range r.Denials {
-		r.Denials[i].Target = back(r.Denials[i].Target)
-	}
+	back := v.back().Path
+	v.moveDenialsBack(r.Denials)
 	// No grant opens the real files to a preview.
 	if grant := r.Elevation; grant != nil {
 		grant.Read = mapped(slices.DeleteFunc(grant.Read, v.isReal), back)
