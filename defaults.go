@@ -45,7 +45,7 @@ func defaultHidden() []string {
 		// Agents' logins.
 		"~/.claude/.credentials.json", "~/.claude.json", "~/.codex/auth.json", "~/.codex/.env",
 		"~/.gemini/oauth_creds.json", "~/.gemini/.env", "~/.local/share/opencode/auth.json",
-		"~/.config/github-copilot", "~/.config/cursor/auth.json",
+		"~/.config/github-copilot", "~/.config/cursor/auth.json", "~/.local/state/cordon-agents",
 		// Secrets typed on command lines end up here.
 		"~/.bash_history", "~/.zsh_history", "~/.local/share/fish/fish_history",
 		// What only root can read.

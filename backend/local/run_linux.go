@@ -39,6 +39,8 @@ type run struct {
 	limits  cordon.Limits
 	streams *stdio.Streams
 	inside  confinement
+	// survivesSignals is as in [supervise.Life].
+	survivesSignals bool
 
 	started bool
 	closing sync.Once
@@ -189,6 +191,7 @@ func (r *run) RunAsking(ctx context.Context, ask boundary.Asker) (*cordon.Result
 		OnStop:   r.suspend,
 		OnGrace:  stopAsking, // a waiting syscall keeps its process from handling the signal
 	}
+	life.SurvivesSignals = r.survivesSignals
 	life.Await(ctx, ended)
 	wall := time.Since(began)
 	stopAsking()

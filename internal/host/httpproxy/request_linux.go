@@ -41,6 +41,10 @@ func (l *link) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	})()
 
 	question := l.describe(r)
+	renewal := l.findRenewal(r)
+	if renewal != nil {
+		question.Renews = &renewal.binding
+	}
 	judged, err := l.proxy.call(ctx, inspect.Message{Op: inspect.OpJudge, Link: l.id, Question: &question})
 	var once sync.Once
 	done := func(status int) {
@@ -58,6 +62,10 @@ func (l *link) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set("Connection", "close")
 		}
 		explain(w, verdict.Status, verdict.Text)
+		return
+	}
+	if judged.Verdict.Refresh != "" {
+		l.renew(w, r, renewal, *judged.Verdict, done)
 		return
 	}
 	l.forward(ctx, w, r, question.Path, *judged.Verdict, done)

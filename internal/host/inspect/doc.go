@@ -12,6 +12,8 @@
 //	       ── reply ───────────────────▶ a refusal, or the values to put in and to take out
 //	      ◀── dial ────────────────────  if it needs another connection to the host
 //	       ── reply + socket ──────────▶
+//	      ◀── store ───────────────────  the tokens of a renewed login
+//	       ── reply ───────────────────▶ their stand-ins
 //	      ◀── done ────────────────────  the status, or that the client has gone
 //	       ── abort ───────────────────▶ if the run ends first
 //	      ◀── closed ──────────────────

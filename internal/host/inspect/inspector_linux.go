@@ -73,7 +73,11 @@ func Start(limited hosts.List, bindings []secrets.Binding, trust Trust) (*Inspec
 			bound.known = []string{b.Value}
 		}
 		in.bindings, in.Hosts = append(in.bindings, bound), append(in.Hosts, bound.hosts...)
-		setup.Bindings = append(setup.Bindings, secrets.Binding{StandIn: b.StandIn, Query: b.Query})
+		setup.Bindings = append(setup.Bindings, secrets.Binding{
+			StandIn: cmp.Or(b.Ending, b.StandIn),
+			Query:   b.Query,
+			Renewal: b.Renewal,
+		})
 	}
 	domains, ranges := in.Hosts.Bounds()
 	setup.Domains = domains
@@ -168,7 +172,7 @@ func (in *Inspector) listen() {
 		in.mu.Unlock()
 		if l != nil {
 			l.take(m)
-		} else if m.Op == OpJudge || m.Op == OpDial {
+		} else if m.Op == OpJudge || m.Op == OpDial || m.Op == OpStore {
 			_ = in.conn.Send(Message{Op: OpReply, Call: m.Call, Error: "the connection has ended"})
 		}
 	}

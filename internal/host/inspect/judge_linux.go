@@ -13,8 +13,9 @@ import (
 )
 
 const (
-	statusBadRequest = 400
-	statusForbidden  = 403
+	statusBadRequest  = 400
+	statusForbidden   = 403
+	statusUnavailable = 503
 )
 
 // judge returns the verdict on a request, and the names of the secrets that it is to carry.
@@ -29,8 +30,15 @@ func (l *link) judge(ctx context.Context, q Question) (verdict Verdict, used []s
 			"A person can approve it for this run, or add it to requests under [network]."
 		return refusal(statusForbidden, request, text), nil
 	}
+	if q.Renews != nil && l.mayRenew(&l.in.bindings[*q.Renews], request) {
+		b := &l.in.bindings[*q.Renews]
+		return l.judgeRenewal(ctx, b, request), []string{b.Name}
+	}
 	for _, index := range q.StandIns {
 		b := &l.in.bindings[index]
+		if b.Renewal != nil {
+			continue // no header gets a refresh token
+		}
 		if !b.hosts.Allows(l.To) || slices.ContainsFunc(verdict.Put, func(s Swap) bool { return s.StandIn == b.StandIn }) {
 			continue
 		}
@@ -42,7 +50,9 @@ func (l *link) judge(ctx context.Context, q Question) (verdict Verdict, used []s
 		if err != nil {
 			return refusal(statusForbidden, request, "It needs the secret %s: %v", b.Name, err), nil
 		}
-		verdict.Put = append(verdict.Put, Swap{StandIn: b.StandIn, Value: value, Query: b.Query})
+		for _, standIn := range b.standIns() {
+			verdict.Put = append(verdict.Put, Swap{StandIn: standIn, Value: value, Query: b.Query})
+		}
 		used = append(used, b.Name)
 	}
 	verdict.Scrub = l.in.knownAt(l.To)
@@ -100,12 +110,25 @@ func (l *link) valueOf(ctx context.Context, b *binding, request hosts.Request, q
 		return l.permit(ctx, named, request, cordon.RuleRequest, rule)
 	}
 	value, err := b.Fetch(ctx, use)
-	l.in.mu.Lock()
-	defer l.in.mu.Unlock()
-	if err == nil && !slices.Contains(b.known, value) {
-		b.known = append(b.known, value)
+	if err == nil {
+		l.in.learn(b, value)
 	}
 	return value, err
+}
+
+func (in *Inspector) learn(b *binding, value string) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if !slices.Contains(b.known, value) {
+		b.known = append(b.known, value)
+	}
+}
+
+func (b *binding) standIns() []string {
+	if b.Forms == nil {
+		return []string{b.StandIn}
+	}
+	return b.Forms()
 }
 
 // knownAt returns all values that a host may have been sent. It can echo one in its answer to any request.

@@ -100,6 +100,8 @@ func (l *link) take(m Message) {
 		}
 	case OpDial:
 		l.calls.Go(func() { l.redial(m.Call) })
+	case OpStore:
+		l.calls.Go(func() { l.store(m) })
 	case OpClosed:
 		l.outcome = m.Outcome
 		l.end()

@@ -16,7 +16,7 @@ const (
 )
 
 // Protocol changes with the messages, as the proxy may be another binary.
-const Protocol = 2
+const Protocol = 3
 
 // An Op is a kind of message. The package's documentation draws them.
 type Op string
@@ -29,6 +29,7 @@ const (
 	OpReply  Op = "reply"
 	OpJudge  Op = "judge"
 	OpDial   Op = "dial"
+	OpStore  Op = "store"
 	OpDone   Op = "done"
 	OpClosed Op = "closed"
 )
@@ -49,6 +50,9 @@ type Message struct {
 	Status   int            `json:"status,omitempty"`
 	Outcome  egress.Outcome `json:"outcome,omitzero"`
 	Error    string         `json:"error,omitempty"`
+	// Tokens are those of a renewal of the login with the index Binding, and in the reply their stand-ins.
+	Tokens  *secrets.Tokens `json:"tokens,omitempty"`
+	Binding int             `json:"binding,omitempty"`
 }
 
 // A Conn carries messages.
@@ -80,6 +84,8 @@ type Question struct {
 	Override string `json:"override,omitempty"`
 	// StandIns has the indexes of the bindings whose stand-ins it holds.
 	StandIns []int `json:"stand_ins,omitempty"`
+	// Renews, for a refresh request, is the index of the binding whose stand-in is in its body.
+	Renews *int `json:"renews,omitempty"`
 }
 
 // A Verdict refuses a request with a status and a text, or else lets it pass.
@@ -89,6 +95,8 @@ type Verdict struct {
 	// Put are replaced in the request, and Scrub in the response.
 	Put   []Swap `json:"put,omitempty"`
 	Scrub []Swap `json:"scrub,omitempty"`
+	// Refresh is the token for a refresh request.
+	Refresh string `json:"refresh,omitempty"`
 }
 
 // A Swap is a stand-in and its value.

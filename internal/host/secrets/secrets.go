@@ -30,6 +30,13 @@ type Binding struct {
 	// Fetch is called for each allowed request that has the stand-in, also for several at once. The command
 	// is told its error, and gets a 403. ctx ends when the client gives up.
 	Fetch func(ctx context.Context, use Use) (string, error) `json:"-"`
+
+	// Forms, if set, returns the stand-ins that the command has been given, which all end in Ending.
+	// A renewed JSON Web Token gets a new one, as clients read its claims.
+	Forms  func() []string `json:"-"`
+	Ending string          `json:"ending,omitempty"`
+	// Renewal is set for a refresh token.
+	Renewal *Renewal `json:"renewal,omitempty"`
 }
 
 // A Use is a request that needs a value.

@@ -28,6 +28,8 @@ type Life struct {
 	OnStop  func()
 	// OnGrace, if not nil, is called when the running command's grace begins.
 	OnGrace func()
+	// SurvivesSignals leaves it to the command whether a signal ends it.
+	SurvivesSignals bool
 
 	cause  cordon.Status
 	ending bool
@@ -58,7 +60,9 @@ func (l *Life) Await(ctx context.Context, ended <-chan struct{}) {
 		case <-l.Stopped:
 			l.OnStop()
 		case signal, open := <-l.Signals:
-			l.note(signal, open)
+			if !l.SurvivesSignals || !open {
+				l.note(signal, open)
+			}
 			if number, ok := signal.(unix.Signal); ok {
 				l.Send(number, false)
 			}

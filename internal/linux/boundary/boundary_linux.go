@@ -43,6 +43,8 @@ type Spec struct {
 	Secrets []secrets.Binding
 	// Layers are set for a preview.
 	Layers []mounts.Step
+	// Agent is set for a whole agent.
+	Agent *Agent
 
 	// NoNamespaces chooses the tier without namespaces. HideProcesses then closes other processes' part of /proc.
 	NoNamespaces, HideProcesses bool
@@ -153,6 +155,9 @@ func (b *Boundary) compileRules() (err error) {
 		return err
 	}
 	b.showHostTemp()
+	if b.spec.Agent != nil {
+		b.rules.Show(b.spec.Agent.Shown)
+	}
 	cmd.Dir = paths.Canonical(paths.Expand(cmp.Or(cmd.Dir, "."), b.rules.Home, b.rules.Workspace))
 	if !paths.IsDir(b.rules.OnHost(cmd.Dir)) || !b.rules.At(cmd.Dir).ShowsHost() {
 		return cordon.GateArguments.Refuse("start in the workspace", "%s is not a folder that the command can see", cmd.Dir)
@@ -223,6 +228,7 @@ func (b *Boundary) Observe(ask Asker) error {
 		Rules:         b.rules,
 		Reporter:      b.recorder,
 		Saver:         b.saver,
+		Unsaved:       b.spec.Agent.state(),
 		Quiet:         quiet,
 		Listener:      b.inside.Listener,
 		Filter:        b.plan.Filter,

@@ -23,6 +23,8 @@ func (b *Boundary) saved(rules *access.Rules, ended bool) *cordon.Undo {
 	switch {
 	case b.spec.Command.Saving.Dir == "":
 		return nil
+	case b.saver != nil && b.spec.Agent != nil:
+		return nil // Cut has it
 	case b.saver != nil && ended:
 		return cmp.Or(b.saver.Finish(rules.MayHoldSecret), &cordon.Undo{Saved: true})
 	case b.saver != nil:

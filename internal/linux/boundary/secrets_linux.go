@@ -15,7 +15,7 @@ import (
 
 // bindings returns every stand-in of the run. Any at all makes it start the proxy.
 func (b *Boundary) bindings() []secrets.Binding {
-	return slices.Concat(b.spec.Secrets, b.maskedBindings())
+	return slices.Concat(b.spec.Secrets, b.spec.Agent.bindings(), b.maskedBindings())
 }
 
 // startInspector does nothing for a run with no secret and no request rule.
@@ -35,6 +35,9 @@ func (b *Boundary) startInspector() error {
 	}
 	if refusal, ok := errors.AsType[*cordon.Refusal](err); ok {
 		field := access.InspectingField(b.spec.Policy)
+		if len(b.spec.Agent.bindings()) > 0 {
+			field = "the agent's key or login as a secret"
+		}
 		if field == "" {
 			b.git, b.unsent = nil, unsent{bindings, refusal}
 			return nil // the policy asked for none of this

@@ -27,6 +27,8 @@ type Config struct {
 	Reporter Reporter
 	// Saver, if not nil, is told of each change too.
 	Saver *undo.Saver
+	// Unsaved lists the places that it is not told of.
+	Unsaved []string
 	// Quiet says that denied calls are neither reported nor held.
 	Quiet bool
 
@@ -133,10 +135,8 @@ func New(config Config) (*Broker, error) {
 		tasks:      tasks,
 		tripSocket: -1,
 	}
-	s.saving = &saving{sandbox: s, saver: config.Saver}
-	if config.Saver != nil {
-		s.callers.OnRemoved = config.Saver.Unshare
-	}
+	s.saving = &saving{sandbox: s, unsaved: config.Unsaved}
+	s.saving.use(config.Saver)
 	b := &Broker{sandbox: s, refusals: config.Refusals, commits: commits, served: make(chan struct{})}
 	b.request.listener = config.Listener
 	b.signals = &signals{tracer: tracer.New(config.Filter), tasks: tasks}

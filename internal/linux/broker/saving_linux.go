@@ -16,7 +16,8 @@ import (
 type saving struct {
 	*sandbox
 	// saver is nil if nothing is saved.
-	saver *undo.Saver
+	saver   *undo.Saver
+	unsaved []string
 	// rename is the last one, until the saver knows whether it happened.
 	rename *renaming
 }
@@ -27,6 +28,16 @@ type renaming struct {
 	call   uint32
 }
 
+// SaveWith has another saver told from now on. It is for the function given to [Broker.Inspect].
+func (b *Broker) SaveWith(saver *undo.Saver) { b.saving.use(saver) }
+
+func (s *saving) use(saver *undo.Saver) {
+	s.saver = saver
+	if saver != nil {
+		s.callers.OnRemoved = saver.Unshare
+	}
+}
+
 // name has no Top for a place whose changes are not saved.
 func (s *saving) name(p *place) undo.Name {
 	rules := s.rules()
@@ -35,7 +46,7 @@ func (s *saving) name(p *place) undo.Name {
 		name.Stat = &p.Stat
 	}
 	thrownAway := rules.Workspace != s.saver.Saving.Workspace && paths.Within(p.Path, rules.Workspace)
-	isPrivate := p.Write && p.Store != access.Host
+	isPrivate := p.Write && p.Store != access.Host || paths.WithinAny(p.Path, s.unsaved)
 	if isPrivate || thrownAway || rules.InSharedTemp(p.Path) {
 		return name
 	}

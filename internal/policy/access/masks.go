@@ -20,6 +20,8 @@ import (
 type maskedFile struct {
 	mask.File
 	mask.Copy
+	// given is set for a copy that is not made from the file.
+	given bool
 }
 
 // systemFiles are the settings of all users that may have secrets among them.
@@ -51,7 +53,7 @@ func (c *compiler) maskLoginFiles() {
 		coverable := errors.Is(err, fs.ErrNotExist) || err == nil && runtime.GOOS == "linux"
 		if coverable && !c.inWorkingTree(path) {
 			c.restrict(c.expand(name), markMask)
-			c.rules.masks[path] = maskedFile{file, shown}
+			c.rules.masks[path] = maskedFile{File: file, Copy: shown}
 		}
 	}
 }
@@ -111,7 +113,7 @@ func (c *compiler) maskFile(path string, format mask.Format) {
 		c.restrict(path, markHide|markFound)
 	default:
 		c.restrict(path, markMask)
-		c.rules.masks[resolved] = maskedFile{file, masked}
+		c.rules.masks[resolved] = maskedFile{File: file, Copy: masked}
 	}
 }
 
@@ -145,7 +147,7 @@ func (c *compiler) maskListedFile(path string) mark {
 	if err != nil {
 		return markHide
 	}
-	c.rules.masks[path] = maskedFile{file, shown}
+	c.rules.masks[path] = maskedFile{File: file, Copy: shown}
 	return markMask
 }
 
@@ -174,6 +176,18 @@ func (r *Rules) Masked(path string) (content []byte, ok bool) {
 		return nil, false
 	}
 	return file.Content, true
+}
+
+// Show masks hidden files with the given copies. It is for rules that nothing has used yet.
+func (r *Rules) Show(copies map[string][]byte) {
+	const hiding = markHide | markFound | markPrivate
+	for path, content := range copies {
+		if r.marks[path]&hiding != 0 {
+			r.marks[path] = r.marks[path]&^hiding | markMask
+			r.masks[path] = maskedFile{Copy: mask.Copy{Of: path, Content: content}, given: true}
+		}
+	}
+	r.settle(r.marks, r.top)
 }
 
 // IsMasked reports whether [Rules.Masked] has a copy.
@@ -206,6 +220,9 @@ func (r *Rules) MayHoldSecret(path string) bool {
 
 // MaskAgain is [Rules.Masked] for the file as it is now.
 func (r *Rules) MaskAgain(path string) ([]byte, error) {
+	if file := r.masks[path]; file.given {
+		return file.Content, nil
+	}
 	_, masked, err := readMasked(r.masks[path].File)
 	return masked.Content, err
 }
