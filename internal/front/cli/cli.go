@@ -51,6 +51,9 @@ func (f Full) Main(args []string) int {
 		return status
 	}
 	a := &app{args: args, full: f, trails: map[trail.Options]*trail.Trail{}}
+	if status, handled := a.insideAgent(); handled {
+		return status
+	}
 	defer a.closeTrails()
 	defer a.closeBackend()
 	root := a.root()

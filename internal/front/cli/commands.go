@@ -14,7 +14,7 @@ func (a *app) otherCommands() []*cobra.Command {
 		a.skillCommand(), a.sandboxCommand(),
 		a.mcpCommand(), a.serveCommand(), a.tokenCommand(), a.workerCommand(), a.virtualCommand(),
 		a.policyCommand(), a.trustCommand(), a.doctorCommand(), a.cleanCommand(),
-		a.initCommand(), a.hookCommand(),
+		a.agentCommand(), a.initCommand(), a.hookCommand(),
 	}
 	return slices.Concat(commands, a.previewCommands(), a.systemCommands())
 }

@@ -13,7 +13,7 @@ import (
 )
 
 // explain says in a line or two what the command's own output cannot.
-func explain(result *cordon.Result) {
+func explain(result *cordon.Result, blocked func(*cordon.Result) []string) {
 	switch {
 	case result.Status == cordon.StatusTimedOut:
 		notice("timed out; --timeout sets the limit")
@@ -62,7 +62,7 @@ func explain(result *cordon.Result) {
 	if !result.Restricted {
 		return
 	}
-	for _, line := range blockedLines(result) {
+	for _, line := range blocked(result) {
 		notice("%s", line)
 	}
 }

@@ -208,7 +208,7 @@ func (a *app) runAndPrint(resultPath, workspace string, run func(*session) (*cor
 	if a.json {
 		err = errors.Join(err, writeJSON(os.Stdout, result))
 	} else {
-		explain(result)
+		explain(result, a.blockedLines)
 	}
 	err = errors.Join(err, file.write(result))
 

@@ -56,9 +56,14 @@ func layoutOf(agent hook.Agent, l hook.Launcher, project string) layout {
 	case "gemini":
 		return geminiLayout(agent, l, project)
 	}
+	return layout{".opencode", rules.OpencodeHome(), []file{{"plugins/cordon.js", whole{"//", OpencodePlugin(l)}}}}
+}
+
+// OpencodePlugin returns the text of the plugin that calls the hook.
+func OpencodePlugin(l hook.Launcher) string {
+	agent, _ := hook.Find("opencode")
 	settings := encode(map[string]any{"hook": l.Hook(agent), "starts": starts(agent, l)})
-	text := strings.Replace(plugin, "SETTINGS", settings, 1)
-	return layout{".opencode", rules.OpencodeHome(), []file{{"plugins/cordon.js", whole{"//", text}}}}
+	return strings.Replace(plugin, "SETTINGS", settings, 1)
 }
 
 // toolHook is the entry that runs args before the agent's shell tool.

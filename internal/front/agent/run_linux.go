@@ -1,0 +1,147 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/base/bytejson"
+	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/db/redact"
+	"github.com/cordon-run/cordon/internal/db/trail"
+	"github.com/cordon-run/cordon/internal/files/undo"
+	"github.com/cordon-run/cordon/internal/linux/boundary"
+)
+
+type agentBackend interface {
+	PrepareAgent(
+		context.Context, cordon.Command, cordon.Policy, *boundary.Agent,
+	) (cordon.Prepared, *boundary.Boundary, error)
+}
+
+// A Run is the backend for one agent. It puts what the agent itself changes on record piece by piece,
+// so that each can be undone while the agent goes on, and in its place among the shell commands.
+type Run struct {
+	Home    *Home
+	Backend cordon.Backend
+	Trail   *trail.Trail
+
+	extras *boundary.Agent
+	policy cordon.Policy
+	id     string
+
+	mu sync.Mutex
+	// inside is set while the agent runs.
+	inside *boundary.Boundary
+	// own is the first piece, which stays with the agent's own record.
+	own *undo.Piece
+	// Pieces counts the others.
+	Pieces int
+	// told has the count of each denial when the model was last told.
+	told    map[string]int
+	failure error
+}
+
+// Prepare is [cordon.Backend.Prepare].
+func (r *Run) Prepare(ctx context.Context, cmd cordon.Command, policy cordon.Policy) (cordon.Prepared, error) {
+	backend, ok := r.Backend.(agentBackend)
+	if !ok {
+		return nil, cordon.GatePolicy.Refuse("add --backend local", "a whole agent runs only on the local backend")
+	}
+	r.extras, r.policy, r.id = r.Home.extras(), policy, cmd.ID
+	prepared, inside, err := backend.PrepareAgent(ctx, cmd, policy, r.extras)
+	if err != nil {
+		return nil, err
+	}
+	return cordon.WrapRun(prepared, func(ctx context.Context, run cordon.RunFunc) (*cordon.Result, error) {
+		r.mu.Lock()
+		r.inside = inside
+		r.mu.Unlock()
+		result, err := run(ctx)
+		r.finish(context.WithoutCancel(ctx), result)
+		return result, err
+	}), nil
+}
+
+func (r *Run) finish(ctx context.Context, result *cordon.Result) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	defer func() { r.inside = nil }()
+	if result == nil {
+		return
+	}
+	r.cut(ctx, "")
+	result.Elevation = nil // it would start the agent again without its keys and its channel
+	result.Changed = slices.DeleteFunc(result.Changed, func(path string) bool {
+		return paths.WithinAny(path, r.extras.State)
+	})
+	if r.own != nil {
+		result.Changed, result.ChangedOmitted = firstChanges(r.own.Changed)
+		result.Undo = r.own.Undo
+	}
+	if r.failure != nil {
+		result.Hints = append(result.Hints, fmt.Sprintf("some edits are not on record, and cannot be undone: %v", r.failure))
+	}
+}
+
+func firstChanges(changed []string) (listed []string, omitted int) {
+	const most = 1000
+	return changed[:min(len(changed), most)], max(len(changed)-most, 0)
+}
+
+// Cut puts the agent's changes so far on record, as those of a tool if one is named. It returns its new denials.
+func (r *Run) Cut(ctx context.Context, tool string) (denials []cordon.Denial) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.inside == nil {
+		return nil
+	}
+	r.cut(ctx, tool)
+	counts := map[string]int{}
+	for _, denial := range r.inside.Snapshot(false).Denials {
+		key := string(denial.Op) + " " + denial.Target
+		counts[key] = denial.Count
+		if denial.Count > r.told[key] {
+			denials = append(denials, denial)
+		}
+	}
+	r.told = counts
+	return denials
+}
+
+func (r *Run) cut(ctx context.Context, tool string) {
+	piece, saves := r.inside.Cut(trail.NewID())
+	switch {
+	case !saves:
+	case piece.Run == r.id:
+		r.own = &piece
+	case len(piece.Changed) > 0 || piece.Undo != nil && !piece.Undo.Saved:
+		r.Pieces++
+		if err := r.record(ctx, piece, tool); err != nil {
+			r.failure = err
+		}
+	}
+}
+
+func (r *Run) record(ctx context.Context, piece undo.Piece, tool string) error {
+	redactor := redact.New(nil, r.Home.person.Environ())
+	request := trail.Request{
+		Args:      []string{r.Home.Name, "edits"},
+		Dir:       redactor.Name(r.policy.Workspace),
+		Workspace: redactor.Name(r.policy.Workspace),
+	}
+	if tool != "" {
+		request.Args = append(request.Args, "with", redactor.Name(tool))
+	}
+	files := cordon.Policy{Workspace: r.policy.Workspace, Mode: r.policy.Mode, Files: r.policy.Files}
+	recording, err := r.Trail.Begin(ctx, piece.Run, request, bytejson.Rewrite(files, redactor.Name))
+	if err != nil {
+		return err
+	}
+	result := cordon.Result{ID: piece.Run, Status: cordon.StatusExited, Denials: []cordon.Denial{}, Undo: piece.Undo}
+	result.Changed, result.ChangedOmitted = firstChanges(piece.Changed)
+	result.Enforcement = r.inside.Snapshot(false).Enforcement
+	return recording.Finish(ctx, bytejson.Rewrite(result, redactor.Name), nil, nil)
+}

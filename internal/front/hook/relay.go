@@ -1,0 +1,29 @@
+package hook
+
+import "github.com/cordon-run/cordon/internal/front/hook/rules"
+
+// Relayed is a command that the hook of a confined agent has handed to the process outside.
+type Relayed struct {
+	Session, Workspace, Command string
+	// These are as in [Limits]. Confirm is for an ask rule.
+	ReadOnly, Confirm bool
+	Protect           []string
+	Warning           string
+	// TracksDir asks for a symlink to the folder that the command ends in.
+	TracksDir   bool
+	ResetReason string
+}
+
+// Issue returns the command line that runs it, and where that will leave the symlink.
+func (r Relayed) Issue(l Launcher, state State) (args []string, link string, err error) {
+	c := &Call{Session: r.Session, Workspace: r.Workspace, Command: r.Command}
+	c.Limits = Limits{ReadOnly: r.ReadOnly, Protect: r.Protect, Warning: r.Warning, resetReason: r.ResetReason}
+	if r.Confirm {
+		c.Limits.Rule.Decision = rules.Ask
+	}
+	if r.TracksDir {
+		c.link = state.newLink(c.Session)
+	}
+	args = l.runFor(c)
+	return args, c.link, state.Issue(args[1:])
+}
