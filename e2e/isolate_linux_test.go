@@ -39,7 +39,7 @@ var buildCordon = sync.OnceValue(func() (err error) {
 	if err != nil {
 		return err
 	}
-	build := exec.Command("go", "build", "-buildvcs=false", "-o", bin, "../cmd/cordon")
+	build := exec.Command("go", "build", "-buildvcs=false", "-o", bin, "../cmd/cordon", "../cmd/cordon-full")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0") // as shipped, which CI has compiled already
 	if out, err := build.CombinedOutput(); err != nil {
 		return fmt.Errorf("%w\n%s", err, out)

@@ -31,6 +31,7 @@ type model struct {
 	turns  atomic.Int32
 	// sawWrapper is set if a request has the rewritten command, which a real model would copy.
 	sawWrapper atomic.Bool
+	last       atomic.Pointer[witness]
 }
 
 // A dialect is one maker's API.
@@ -51,6 +52,7 @@ func (m *model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var call toolCall
 	// A request without the shell tool is for a title or the like.
 	if strings.Contains(fixture.JSON(request["tools"]), `"name":"`+cmp.Or(m.marker, m.agent.tool)+`"`) {
+		m.last.Store(&witness{r.Header, string(body)})
 		m.sawWrapper.Store(strings.Contains(string(body), " hook run -- "+m.workspace+" '"))
 		select {
 		case m.heard <- m.lastResult(request):

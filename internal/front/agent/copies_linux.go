@@ -103,12 +103,7 @@ func (h *Home) renew(c *fileCopy) error {
 	if err != nil {
 		return err
 	}
-	base.add(nil, mapLeaves(c.Add, func(leaf any) any {
-		if text, ok := leaf.(string); ok {
-			return h.fill(text, asItIs)
-		}
-		return leaf
-	}))
+	base.add(nil, h.added(c))
 	if h.Hook == "codex" && c.Name == "config.toml" {
 		h.trustCodexHooks(c, base)
 	}

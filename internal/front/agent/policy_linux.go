@@ -36,9 +36,12 @@ func (h *Home) ReadOnly() bool {
 
 // Widen returns the agent's own policy. hidden lists the patterns that the person hides, which stay hidden.
 func (h *Home) Widen(ctx context.Context, policy cordon.Policy, hidden []string) cordon.Policy {
+	if h.ReadOnly() {
+		policy.Mode = cordon.ModeReadOnly
+	}
 	grant := cordon.Grant{
 		Read:    []string{h.Dir},
-		Write:   h.writable(),
+		Write:   slices.Concat(h.writable(), h.Write),
 		Hosts:   slices.Concat(h.Hosts, h.keys.hosts),
 		Sockets: []string{path.Join(h.Dir, socketName)},
 	}
@@ -59,10 +62,9 @@ func (h *Home) Widen(ctx context.Context, policy cordon.Policy, hidden []string)
 	policy.Network.Requests = slices.Concat(policy.Network.Requests, h.Requests, h.keys.requests)
 	policy.Files.Protect = slices.Concat(policy.Files.Protect, h.Protected())
 	policy.Env = slices.Concat(policy.Env, terminalVariables, h.Pass)
-	policy.Ignore = slices.Concat(policy.Ignore, h.Ignore)
-	if h.ReadOnly() {
-		policy.Mode = cordon.ModeReadOnly
-	}
+	// Tools list each directory above their own, in search of a project.
+	above := cordon.Noise{Op: cordon.OpRead, Target: paths.QuoteGlob(path.Dir(h.Dir))}
+	policy.Ignore = slices.Concat(policy.Ignore, h.Ignore, []cordon.Noise{above})
 	return policy
 }
 

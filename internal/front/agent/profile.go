@@ -43,6 +43,7 @@ type Profile struct {
 	Requests   []string          `toml:"requests"`
 	Pass       []string          `toml:"pass"`
 	Set        map[string]string `toml:"set"`
+	Write      []string          `toml:"write"`
 	Protect    []string          `toml:"protect"`
 	Ignore     []cordon.Noise    `toml:"ignore"`
 	ReadOnlyIf map[string]string `toml:"read_only_if"`

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"os"
 	"strings"
+	"unicode"
 
 	"github.com/cordon-run/cordon/internal/front/hook"
 	"github.com/cordon-run/cordon/internal/front/hook/settings"
@@ -24,6 +25,16 @@ func (h *Home) fill(text string, escape func(string) string) string {
 		"{private}", escape(h.Dir),
 		"{dir}", escape(first),
 	).Replace(text)
+}
+
+// added returns what the profile adds to a copy.
+func (h *Home) added(c *fileCopy) map[string]any {
+	return mapLeaves(c.Add, func(leaf any) any {
+		if text, ok := leaf.(string); ok {
+			return h.fill(text, asItIs)
+		}
+		return leaf
+	}).(map[string]any)
 }
 
 func asItIs(text string) string { return text }
@@ -65,28 +76,39 @@ func (h *Home) trustCodexHooks(c *fileCopy, config *document) {
 			config.set(append(trust, ownDir+"/"+rest), config.value(append(trust, name)))
 		}
 	}
-	for event, label := range map[string]string{"PreToolUse": "pre_tool_use", "PostToolUse": "post_tool_use"} {
-		groups, _ := config.value(keyPath{"hooks", event}).([]any)
-		if len(groups) == 0 || c.Add["hooks"] == nil {
-			continue
-		}
-		last := len(groups) - 1
-		if hash, ours := h.codexHash(label, groups[last]); ours {
-			name := fmt.Sprintf("%s/%s:%s:%d:0", ownDir, c.Name, label, last)
-			config.set(append(trust, name), map[string]any{"trusted_hash": hash})
+	file := h.copies["hooks.json"]
+	if file == nil {
+		return
+	}
+	events, _ := h.added(file)["hooks"].(map[string]any)
+	for event, added := range events {
+		theirs, _ := file.original.value(keyPath{"hooks", event}).([]any)
+		groups, _ := added.([]any)
+		for i, group := range groups {
+			name := fmt.Sprintf("%s:%s:%d:0", h.ownPath(file.own()), snakeCase(event), len(theirs)+i)
+			config.set(append(trust, name), map[string]any{"trusted_hash": codexHash(event, group)})
 		}
 	}
 }
 
-// codexHash is that of a group of hooks as JSON with sorted keys. The profile spells out the defaults.
-func (h *Home) codexHash(label string, group any) (hash string, ours bool) {
+func snakeCase(name string) (snake string) {
+	for _, letter := range name {
+		if unicode.IsUpper(letter) && snake != "" {
+			snake += "_"
+		}
+		snake += string(unicode.ToLower(letter))
+	}
+	return snake
+}
+
+// codexHash is that of a group of hooks as JSON with sorted keys.
+func codexHash(event string, group any) string {
 	fields, _ := group.(map[string]any)
-	identity := map[string]any{"event_name": label}
+	identity := map[string]any{"event_name": snakeCase(event)}
 	maps.Copy(identity, fields)
 	var text strings.Builder
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(identity) // it came from JSON
-	sum := sha256.Sum256([]byte(strings.TrimSpace(text.String())))
-	return fmt.Sprintf("sha256:%x", sum), strings.Contains(text.String(), "/"+InsideName)
+	_ = encoder.Encode(identity) // it is plain data
+	return fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(strings.TrimSpace(text.String()))))
 }

@@ -78,10 +78,7 @@ func (in inside) hook(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	var event struct {
-		Name string `json:"hook_event_name"`
-		Tool string `json:"tool_name"`
-	}
+	var event toolEvent
 	if err := json.Unmarshal(data, &event); err != nil {
 		return fmt.Errorf("the event is not the JSON that %s sends: %w", which.Title, err)
 	}
@@ -89,18 +86,34 @@ func (in inside) hook(ctx context.Context, args []string) error {
 	switch {
 	case isBefore && isShell:
 		return in.confine(which, data, args[1:])
-	case isShell || event.Tool == "":
+	case isShell || event.Name == which.EndEvent:
 		return nil
 	case isBefore:
 		_, _ = agent.Client(in).Used(ctx, "") // the tool is confined either way
 		return nil
 	}
 	reply, _ := agent.Client(in).Used(ctx, event.Tool)
-	return tellOfTool(event.Name, reply.Denials)
+	return tellOfTool(event, reply.Denials)
+}
+
+// A toolEvent is the part of any hook's event that all agents share.
+type toolEvent struct {
+	Name     string          `json:"hook_event_name"`
+	Tool     string          `json:"tool_name"`
+	Response json.RawMessage `json:"tool_response"`
+}
+
+// geminiFailure returns the message of a tool that has failed in Gemini CLI, which then drops any added context.
+func (e toolEvent) geminiFailure() string {
+	var response struct{ Error struct{ Message string } }
+	if e.Name == "AfterTool" {
+		_ = json.Unmarshal(e.Response, &response) // any other is no failure
+	}
+	return response.Error.Message
 }
 
 // tellOfTool tells the model what a tool other than the shell was denied.
-func tellOfTool(event string, denied []cordon.Denial) error {
+func tellOfTool(event toolEvent, denied []cordon.Denial) error {
 	if len(denied) == 0 {
 		return nil
 	}
@@ -110,7 +123,10 @@ func tellOfTool(event string, denied []cordon.Denial) error {
 	}
 	text.WriteString("cordon: if the task needs that, do not work around it; " +
 		"do the same with a shell command, which will say how to ask the user")
-	specific := map[string]string{"hookEventName": event, "additionalContext": text.String()}
+	if failure := event.geminiFailure(); failure != "" {
+		return writeJSON(os.Stdout, map[string]string{"decision": "deny", "reason": failure + "\n" + text.String()})
+	}
+	specific := map[string]string{"hookEventName": event.Name, "additionalContext": text.String()}
 	return writeJSON(os.Stdout, map[string]any{"hookSpecificOutput": specific})
 }
 

@@ -1,0 +1,212 @@
+package e2e
+
+import (
+	"encoding/json"
+	"net/http"
+	"os"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/front/hook"
+	"github.com/cordon-run/cordon/internal/kernel/seccomp"
+	"github.com/cordon-run/cordon/internal/testing/fixture"
+)
+
+// withoutNamespaces, as the first argument, makes the test binary start the rest as on a host that refuses namespaces.
+const withoutNamespaces = "without-namespaces"
+
+func init() {
+	if len(os.Args) < 3 || os.Args[1] != withoutNamespaces {
+		return
+	}
+	runtime.LockOSThread()
+	asksForOne := []seccomp.Test{seccomp.HasAny(0, unix.CLONE_NEWUSER|unix.CLONE_NEWNS)}
+	filter := seccomp.Compile([]seccomp.Rule{
+		{Call: unix.SYS_CLONE, When: asksForOne, Then: seccomp.Fail(unix.EPERM)},
+		{Call: unix.SYS_UNSHARE, When: asksForOne, Then: seccomp.Fail(unix.EPERM)},
+		{Call: unix.SYS_CLONE3, Then: seccomp.Fail(unix.ENOSYS)},
+	})
+	if unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == nil && filter.Install() == nil {
+		_ = syscall.Exec(os.Args[2], os.Args[2:], os.Environ())
+	}
+	os.Exit(1)
+}
+
+// whole has `cordon agent` start the session's agent, which is then on the PATH.
+func (s *session) whole(tier cordon.Tier, flags ...string) {
+	name, program := s.model.agent.name, s.cmd.Args[:1]
+	if program[0] == "node" {
+		program = s.cmd.Args[:2]
+	}
+	s.Write("$HOME/bin/"+name, "#!/bin/sh\nexec "+hook.Quote(program...)+` "$@"`)
+	s.Sh("chmod +x ~/bin/" + name)
+	own := slices.DeleteFunc(slices.Clone(s.cmd.Args[len(program):]), func(arg string) bool { return arg == codexTrust })
+	s.cmd.Args = slices.Concat([]string{os.Getenv(cordonVariable), "agent", name}, flags, []string{"--"}, own)
+	if tier == cordon.TierLandlock {
+		s.cmd.Args = append([]string{os.Args[0], withoutNamespaces}, s.cmd.Args...)
+	}
+	s.cmd.Path, s.cmd.Env = s.cmd.Args[0], append(s.cmd.Env, "PATH="+s.Dir+"/bin:"+fixture.Path())
+}
+
+// patching is OpenAI's API with apply_patch, whose input is text.
+var patching = dialect{
+	func(o object) (any, bool) {
+		return o["output"], o["type"] == "function_call_output" || o["type"] == "custom_tool_call_output"
+	},
+	func(c toolCall) []object {
+		events := openAI.events(c)
+		if patch, ok := c.input["patch"]; ok {
+			events[1]["item"] = object{"type": "custom_tool_call", "call_id": c.id, "name": c.tool, "input": patch}
+		}
+		return events
+	},
+}
+
+// create has the agent's own file tool make a file.
+func (s *session) create(path, line string) string {
+	s.t.Helper()
+	s.model.calls <- map[string]toolCall{
+		"claude":   {tool: "Write", input: object{"file_path": path, "content": line + "\n"}},
+		"gemini":   {tool: "write_file", input: object{"file_path": path, "content": line + "\n"}},
+		"opencode": {tool: "write", input: object{"filePath": path, "content": line + "\n"}},
+		"codex": {tool: "apply_patch", input: object{
+			"patch": "*** Begin Patch\n*** Add File: " + path + "\n+" + line + "\n*** End Patch",
+		}},
+	}[s.model.agent.name]
+	return s.result()
+}
+
+// end has the model say its last word, and returns the record of the agent's own run.
+func (s *session) end() (own listedRun) {
+	s.t.Helper()
+	s.model.calls <- toolCall{}
+	select {
+	case <-s.ended:
+	case <-time.After(2 * time.Minute):
+		s.t.Fatal("the agent does not end")
+	}
+	if !s.cmd.ProcessState.Success() {
+		s.t.Fatal(s.cmd.ProcessState)
+	}
+	runs := s.runs()
+	fixture.Must(s.t, json.Unmarshal([]byte(s.cordon("show", runs[len(runs)-1].ID, "--json")), &own))
+	return own
+}
+
+type listedRun struct {
+	cordon.Result
+	Args []string
+}
+
+// runs lists the newest first.
+func (s *session) runs() (runs []listedRun) {
+	s.t.Helper()
+	fixture.Must(s.t, json.Unmarshal([]byte(s.cordon("runs", "--json")), &runs))
+	return runs
+}
+
+// A witness keeps the model's last request.
+type witness struct {
+	header http.Header
+	body   string
+}
+
+func TestWholeAgents(t *testing.T) {
+	unasked := map[string][]string{
+		"claude":   {"--dangerously-skip-permissions"},
+		"codex":    {"--model", "gpt-5.5"}, // for which it has apply_patch
+		"gemini":   {"--approval-mode", "auto_edit"},
+		"opencode": {},
+	}
+	for _, a := range []agent{claude, codex, gemini, opencode} {
+		for _, tier := range []cordon.Tier{cordon.TierNamespaces, cordon.TierLandlock} {
+			t.Run(a.name+"-"+string(tier), func(t *testing.T) {
+				if !isolated(t, a) {
+					return
+				}
+				if a.name == "codex" {
+					a.dialect = patching
+				}
+				s := newSession(t, a)
+				s.withArgs(unasked[a.name]...)
+				switch a.name {
+				case "claude":
+					s.cmd.Args = slices.DeleteFunc(s.cmd.Args, func(arg string) bool { return arg == "--permission-mode" || arg == "default" })
+				case "codex":
+					s.Sh(`sed -i '/^base_url/a env_key = "SCRIPTED_KEY"' ~/.codex/config.toml`)
+					s.cmd.Env = append(s.cmd.Env, "SCRIPTED_KEY="+fakeKey)
+				}
+				// The hook of `cordon init` must not wrap a command a second time.
+				if tier == cordon.TierLandlock {
+					s.cordon("init", a.name, "--yes")
+					s.cordon("init", a.name, "--yes", "--user")
+				}
+				s.whole(tier)
+				s.start()
+				s.wholeDay(tier)
+			})
+		}
+	}
+}
+
+func (s *session) wholeDay(tier cordon.Tier) {
+	t, name := s.t, s.model.agent.name
+	if !strings.Contains(fixture.JSON(s.model.last.Load().header), fakeKey) {
+		t.Errorf("the model did not get the key: %v", s.model.last.Load().header)
+	}
+
+	// Edits and commands take turns on one file.
+	s.create(s.Workspace+"/page", "edited")
+	s.expect(s.shell("echo appended >>page; env"), `PATH=`)
+	s.create(s.Workspace+"/later", "edited")
+	s.has("$WS/page", "edited\nappended\n")
+	runs := s.runs()
+	if len(runs) != 4 || runs[0].Args[1] != "edits" || runs[1].Args[0] != "bash" || !slices.Equal(runs[2].Changed, []string{"page"}) {
+		t.Fatalf("the runs are %s", s.cordon("runs"))
+	}
+	if runs[1].Enforcement.Tier != tier {
+		t.Errorf("the tier is %s", runs[1].Enforcement.Tier)
+	}
+	if told := s.shell("env; ls ~/.local/state/cordon-agents"); regexp.MustCompile(`_KEY=|_TOKEN=|CORDON_AGENT`).MatchString(told) ||
+		!strings.Contains(told, "blocked read") {
+		t.Errorf("a command has something of the agent's: %s", told)
+	}
+	s.cordon("undo", "--since", runs[1].ID)
+	s.has("$WS/page", "edited\n")
+	s.has("$WS/later", "")
+
+	// SERVER
+
+	elevate := s.denied("note")
+	s.send(elevate, nil)
+	s.cordon("approve", s.request())
+	s.expect(s.result(), "wrote 42")
+	s.has("$OUT/note", "note\n")
+
+	s.create(s.Workspace+"/.envrc", "planted")
+	s.has("$WS/.envrc", "")
+	body := s.model.last.Load().body
+	s.expect(body[strings.Index(body, "planted"):], `cordon: blocked write \S+/\.envrc\S* \(protected`)
+
+	own := s.end()
+	for _, denial := range own.Denials {
+		if !strings.Contains(denial.Target, ".envrc") {
+			t.Errorf("the agent itself was denied %+v", denial)
+		}
+	}
+	s.cordon("undo", "--since", own.ID)
+	s.has("$WS/page", "")
+	transcripts := map[string]string{
+		"claude": ".claude/projects", "codex": ".codex/sessions", "gemini": ".gemini/tmp", "opencode": ".local/share/opencode",
+	}
+	s.Sh("grep -rqa 'echo appended' ~/" + transcripts[name])
+	s.Sh("! grep -rl " + fakeKey + " ~/.local/state/cordon-agents")
+}
