@@ -62,6 +62,8 @@ type Sandbox struct {
 	ForwardPorts bool `json:"forward_ports,omitempty"`
 	// ShareTemp lets runs read files that the user puts in the host's /tmp, and shows theirs there.
 	ShareTemp bool `json:"share_temp,omitempty"`
+	// WorkspaceTemp gives its runs the private /tmp of the workspace's other runs. It does not go with ShareTemp.
+	WorkspaceTemp bool `json:"workspace_temp,omitempty"`
 	// Notes are kept for whoever started it, and mean nothing to the backend.
 	Notes map[string][]string `json:"notes,omitempty"`
 

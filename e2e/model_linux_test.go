@@ -49,6 +49,9 @@ func (m *model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.NotFound(w, r)
 		return
 	}
+	if inner, wrapped := request["request"].(object); wrapped {
+		request = inner
+	}
 	var call toolCall
 	// A request without the shell tool is for a title or the like.
 	if strings.Contains(fixture.JSON(request["tools"]), `"name":"`+cmp.Or(m.marker, m.agent.tool)+`"`) {

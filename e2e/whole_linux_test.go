@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"os"
+	"path/filepath"
 	"regexp"
 	"runtime"
 	"slices"
@@ -183,7 +184,17 @@ func (s *session) wholeDay(tier cordon.Tier) {
 	s.has("$WS/page", "edited\n")
 	s.has("$WS/later", "")
 
-	// SERVER
+	s.shell("export GREETING=hi; python3 -m http.server --bind 127.0.0.1 8131 >/dev/null 2>&1 &")
+	s.expect(s.shell("echo $GREETING $(curl -sf --retry 9 --retry-connrefused http://127.0.0.1:8131/page)"), "hi edited")
+	if name == "claude" || name == "codex" { // the others keep their file tools to the project
+		shared := "/tmp/" + filepath.Base(s.Dir)
+		s.create(shared, "shared")
+		s.expect(s.shell("sed s/sh/c/ "+shared+"; rm "+shared), "cared")
+	}
+	if name == "claude" {
+		s.shell("mkdir sub; cd sub")
+		s.expect(s.shell("pwd; cd .."), "/ws/sub")
+	}
 
 	elevate := s.denied("note")
 	s.send(elevate, nil)
@@ -193,6 +204,9 @@ func (s *session) wholeDay(tier cordon.Tier) {
 
 	s.create(s.Workspace+"/.envrc", "planted")
 	s.has("$WS/.envrc", "")
+	if name == "codex" { // which has no hook after a tool that has failed
+		s.shell("true")
+	}
 	body := s.model.last.Load().body
 	s.expect(body[strings.Index(body, "planted"):], `cordon: blocked write \S+/\.envrc\S* \(protected`)
 
@@ -201,6 +215,9 @@ func (s *session) wholeDay(tier cordon.Tier) {
 		if !strings.Contains(denial.Target, ".envrc") {
 			t.Errorf("the agent itself was denied %+v", denial)
 		}
+	}
+	if left := s.cordon("sandbox", "list", "--all", "--json"); strings.TrimSpace(left) != "[]" {
+		t.Errorf("a sandbox is left: %s", left)
 	}
 	s.cordon("undo", "--since", own.ID)
 	s.has("$WS/page", "")

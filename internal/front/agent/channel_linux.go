@@ -19,11 +19,12 @@ const socketName = "socket"
 // A message has one request, a signal for the command that was asked for, or the reply.
 type message struct {
 	// Command and Elevate come with the three streams.
-	Command *Command    `json:"command,omitempty"`
-	Elevate string      `json:"elevate,omitempty"`
-	Tool    *string     `json:"tool,omitempty"`
-	Signal  unix.Signal `json:"signal,omitempty"`
-	Reply   *Reply      `json:"reply,omitempty"`
+	Command    *Command    `json:"command,omitempty"`
+	Elevate    string      `json:"elevate,omitempty"`
+	BeforeTool bool        `json:"before_tool,omitempty"`
+	AfterTool  *string     `json:"after_tool,omitempty"`
+	Signal     unix.Signal `json:"signal,omitempty"`
+	Reply      *Reply      `json:"reply,omitempty"`
 }
 
 // A Command is shell text to run under the workspace's policy. No field can widen that.
@@ -68,9 +69,13 @@ func (c Client) Elevate(ctx context.Context, run string) (Reply, error) {
 	return c.ask(ctx, message{Elevate: run}, unix.Stdin, unix.Stdout, unix.Stderr)
 }
 
-// Used tells that a tool has been used, or with no name that one is about to be.
-func (c Client) Used(ctx context.Context, tool string) (Reply, error) {
-	return c.ask(ctx, message{Tool: &tool})
+// BeforeTool tells that a tool other than the shell is about to be used. It is confined even if this fails.
+func (c Client) BeforeTool(ctx context.Context) { _, _ = c.ask(ctx, message{BeforeTool: true}) }
+
+// AfterTool tells that a tool has been used, and returns what it was denied. The shell has no name here.
+func (c Client) AfterTool(ctx context.Context, tool string) []cordon.Denial {
+	reply, _ := c.ask(ctx, message{AfterTool: &tool})
+	return reply.Denials
 }
 
 func (c Client) ask(ctx context.Context, request message, streams ...int) (Reply, error) {

@@ -37,10 +37,9 @@ type Run struct {
 	inside *boundary.Boundary
 	// own is the first piece, which stays with the agent's own record.
 	own *undo.Piece
-	// Pieces counts the others.
-	Pieces int
 	// told has the count of each denial when the model was last told.
 	told    map[string]int
+	inTool  bool
 	failure error
 }
 
@@ -91,14 +90,48 @@ func firstChanges(changed []string) (listed []string, omitted int) {
 	return changed[:min(len(changed), most)], max(len(changed)-most, 0)
 }
 
-// Cut puts the agent's changes so far on record, as those of a tool if one is named. It returns its new denials.
-func (r *Run) Cut(ctx context.Context, tool string) (denials []cordon.Denial) {
+// whileRunning does nothing before the agent has started, or once it has ended.
+func (r *Run) whileRunning(do func()) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.inside == nil {
-		return nil
+	if r.inside != nil {
+		do()
 	}
-	r.cut(ctx, tool)
+}
+
+func (r *Run) beforeCommand(ctx context.Context) {
+	r.whileRunning(func() {
+		r.cut(ctx, "")
+		r.passOverDenials()
+	})
+}
+
+func (r *Run) beforeTool(ctx context.Context) {
+	r.whileRunning(func() {
+		r.cut(ctx, "")
+		r.passOverDenials()
+		r.inTool = true
+	})
+}
+
+func (r *Run) afterTool(ctx context.Context, tool string) (denials []cordon.Denial) {
+	r.whileRunning(func() {
+		r.cut(ctx, tool)
+		r.passOverDenials()
+		denials, r.inTool = r.newDenials(), false
+	})
+	return denials
+}
+
+// passOverDenials keeps from the model what no tool has caused. Codex does not tell of a tool
+// that has failed, so that one's denials wait for the end of the next.
+func (r *Run) passOverDenials() {
+	if !r.inTool {
+		r.newDenials()
+	}
+}
+
+func (r *Run) newDenials() (denials []cordon.Denial) {
 	counts := map[string]int{}
 	for _, denial := range r.inside.Snapshot(false).Denials {
 		key := string(denial.Op) + " " + denial.Target
@@ -111,6 +144,7 @@ func (r *Run) Cut(ctx context.Context, tool string) (denials []cordon.Denial) {
 	return denials
 }
 
+// cut puts the agent's changes so far on record, as those of a tool if one is named.
 func (r *Run) cut(ctx context.Context, tool string) {
 	piece, saves := r.inside.Cut(trail.NewID())
 	switch {
@@ -118,7 +152,6 @@ func (r *Run) cut(ctx context.Context, tool string) {
 	case piece.Run == r.id:
 		r.own = &piece
 	case len(piece.Changed) > 0 || piece.Undo != nil && !piece.Undo.Saved:
-		r.Pieces++
 		if err := r.record(ctx, piece, tool); err != nil {
 			r.failure = err
 		}

@@ -40,8 +40,10 @@ type Server struct {
 	// Launcher has the person's flags.
 	Launcher hook.Launcher
 
+	// Session is set by Start.
+	Session hook.Session
+
 	state    hook.State
-	session  string
 	began    time.Time
 	listener *net.UnixListener
 	stop     context.CancelFunc
@@ -56,7 +58,8 @@ func (s *Server) Start(ctx context.Context) (err error) {
 	if err != nil {
 		return fmt.Errorf("make the socket for the agent's commands: %w", err)
 	}
-	s.state, s.session, s.began = hook.StateIn(s.Run.Trail.Dir()), trail.NewID(), time.Now()
+	s.state, s.began = hook.StateIn(s.Run.Trail.Dir()), time.Now()
+	s.Session = hook.Session{Agent: hook.WholeAgent, Owner: os.Getpid(), ID: trail.NewID()}
 	ctx, s.stop = context.WithCancel(ctx)
 	s.serving.Go(func() { s.accept(ctx) })
 	return nil
@@ -67,7 +70,7 @@ func (s *Server) Close() {
 	s.stop()
 	_ = s.listener.Close()
 	s.serving.Wait()
-	s.state.EndSession(s.session)
+	s.state.EndSession(s.Session.ID)
 }
 
 func (s *Server) accept(ctx context.Context) {
@@ -103,8 +106,10 @@ func (s *Server) serve(ctx context.Context, conn *ipc.Conn[message]) {
 
 	var reply Reply
 	switch {
-	case request.Tool != nil:
-		reply.Denials = s.Run.Cut(ctx, textfmt.Shorten(textfmt.Line(*request.Tool), 80))
+	case request.BeforeTool:
+		s.Run.beforeTool(ctx)
+	case request.AfterTool != nil:
+		reply.Denials = s.Run.afterTool(ctx, textfmt.Shorten(textfmt.Line(*request.AfterTool), 80))
 	case !areStreams(descriptors):
 		err = errors.New("the request does not have three streams")
 	case request.Command != nil:
@@ -147,7 +152,7 @@ func (s *Server) command(ctx context.Context, conn *ipc.Conn[message], c Command
 			textfmt.Word(c.Dir), s.Workspace)
 	}
 	relay := hook.Relayed{
-		Session:     s.session,
+		Session:     s.Session,
 		Workspace:   s.Workspace,
 		Command:     c.Text,
 		ReadOnly:    c.ReadOnly || s.Run.Home.ReadOnly(),
@@ -161,7 +166,7 @@ func (s *Server) command(ctx context.Context, conn *ipc.Conn[message], c Command
 	if err != nil {
 		return Reply{}, err
 	}
-	s.Run.Cut(ctx, "")
+	s.Run.beforeCommand(ctx)
 	reply, err := runChild(conn, args, c.Dir, streams)
 	if link != "" {
 		reply.Dir, _ = os.Readlink(link) // there is none after a failure
@@ -183,7 +188,7 @@ func (s *Server) elevate(ctx context.Context, conn *ipc.Conn[message], id string
 	if !s.mayElevate(ctx, id) {
 		return Reply{}, fmt.Errorf("no run of this session has the id %.80q; run the command again to get an offer", id)
 	}
-	s.Run.Cut(ctx, "")
+	s.Run.beforeCommand(ctx)
 	return runChild(conn, s.Launcher.Request(id), s.Workspace, streams)
 }
 

@@ -52,6 +52,7 @@ func (a *app) runAgent(
 	command.Env = slices.Concat(command.Env, home.Env(), []string{policyVariable + "=" + f.policyFile()})
 	result, err := r.Run(ctx, command, home.Widen(ctx, f.ownPolicy(cmd, c), c.Added("files.hide")))
 	server.Close()
+	a.stopSession(ctx, server.Session.SandboxName())
 	return result, err
 }
 

@@ -86,14 +86,15 @@ func (in inside) hook(ctx context.Context, args []string) error {
 	switch {
 	case isBefore && isShell:
 		return in.confine(which, data, args[1:])
-	case isShell || event.Name == which.EndEvent:
+	case event.Name == which.EndEvent:
 		return nil
 	case isBefore:
-		_, _ = agent.Client(in).Used(ctx, "") // the tool is confined either way
+		agent.Client(in).BeforeTool(ctx)
 		return nil
+	case isShell:
+		event.Tool = ""
 	}
-	reply, _ := agent.Client(in).Used(ctx, event.Tool)
-	return tellOfTool(event, reply.Denials)
+	return tellOfTool(event, agent.Client(in).AfterTool(ctx, event.Tool))
 }
 
 // A toolEvent is the part of any hook's event that all agents share.

@@ -165,7 +165,7 @@ func tellOfScript(call hook.ScriptCall, result *cordon.Result, err error) (statu
 		notice("a skill's script does not get the variables that a command sets; give it arguments")
 	}
 	var denied cordon.Result
-	explain(withoutDenials(result, &denied))
+	explain(withoutDenials(result, &denied), blockedLines)
 	tellModel(&denied)
 	return result.ExitCode
 }

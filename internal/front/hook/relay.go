@@ -4,7 +4,8 @@ import "github.com/cordon-run/cordon/internal/front/hook/rules"
 
 // Relayed is a command that the hook of a confined agent has handed to the process outside.
 type Relayed struct {
-	Session, Workspace, Command string
+	Session            Session
+	Workspace, Command string
 	// These are as in [Limits]. Confirm is for an ask rule.
 	ReadOnly, Confirm bool
 	Protect           []string
@@ -16,14 +17,14 @@ type Relayed struct {
 
 // Issue returns the command line that runs it, and where that will leave the symlink.
 func (r Relayed) Issue(l Launcher, state State) (args []string, link string, err error) {
-	c := &Call{Session: r.Session, Workspace: r.Workspace, Command: r.Command}
+	c := &Call{Workspace: r.Workspace, Command: r.Command}
 	c.Limits = Limits{ReadOnly: r.ReadOnly, Protect: r.Protect, Warning: r.Warning, resetReason: r.ResetReason}
 	if r.Confirm {
 		c.Limits.Rule.Decision = rules.Ask
 	}
 	if r.TracksDir {
-		c.link = state.newLink(c.Session)
+		c.link = state.newLink(r.Session.ID)
 	}
-	args = l.runFor(c)
+	args = append(l.runFor(c), "--session", r.Session.String())
 	return args, c.link, state.Issue(args[1:])
 }

@@ -18,6 +18,9 @@ import (
 // maxSessionID is more than any agent's.
 const maxSessionID = 200
 
+// WholeAgent is the [Session.Agent] of one that `cordon agent` confines.
+const WholeAgent = "agent"
+
 // A Session is one conversation of an agent. In each workspace it has one sandbox.
 type Session struct {
 	Agent string
@@ -63,7 +66,9 @@ func (s Session) Sandbox(workspace string) cordon.Sandbox {
 		Lifetime:     24 * time.Hour,
 		Resumable:    true,
 		ForwardPorts: true,
-		ShareTemp:    true,
+		// The file tools of a confined agent have the workspace's /tmp, and not the host's.
+		ShareTemp:     s.Agent != WholeAgent,
+		WorkspaceTemp: s.Agent == WholeAgent,
 	}
 	if s.Owner > 1 && parentOf(s.Owner) != 0 {
 		sandbox.Owner, sandbox.Lifetime = s.Owner, 30*24*time.Hour

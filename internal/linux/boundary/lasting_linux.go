@@ -21,6 +21,8 @@ type Lasting struct {
 	Network    *egress.Network
 	Peers      broker.Peers
 	Dir        *statedir.Lasting
+	// WorkspaceTemp is as in [cordon.Sandbox].
+	WorkspaceTemp bool
 	// These are as in [broker.Config].
 	Published func(port uint16) bool
 	Binding   func()
@@ -40,11 +42,13 @@ func (t *sharedNamespaces) spawn() (*initproc.Sandbox, error) { return t.lasting
 func (*sharedNamespaces) expectCaches(string, string, []string) error { return nil }
 
 func (t *sharedNamespaces) makePlan() (plan initproc.Plan, err error) {
-	t.sharedTemp, err = t.lasting.Dir.Open()
-	if err != nil {
-		return plan, fmt.Errorf("make the private temp folder: %w", err)
+	if !t.lasting.WorkspaceTemp {
+		t.sharedTemp, err = t.lasting.Dir.Open()
+		if err != nil {
+			return plan, fmt.Errorf("make the private temp folder: %w", err)
+		}
+		t.temp = t.sharedTemp
 	}
-	t.temp = t.sharedTemp
 	// Other runs' unix sockets are reached through the broker.
 	plan, err = t.planWithScope(notify.Connects)
 	if err != nil {
@@ -63,7 +67,7 @@ func (t *sharedNamespaces) makePlan() (plan initproc.Plan, err error) {
 func (t *sharedNamespaces) withTempCaches(steps []mounts.Step) ([]mounts.Step, error) {
 	ownTemp := slices.ContainsFunc(steps, func(step mounts.Step) bool { return step.Source == t.temp.Temp })
 	ownShm := slices.ContainsFunc(steps, func(step mounts.Step) bool { return step.Kind == mounts.SharedMemory })
-	if !ownTemp || !ownShm {
+	if !ownTemp || !ownShm || t.lasting.WorkspaceTemp {
 		return steps, nil
 	}
 	source, err := t.dirs.TempCaches()

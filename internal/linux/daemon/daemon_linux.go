@@ -119,7 +119,7 @@ func (d *daemon) open(noNamespaces bool) (err error) {
 	if err != nil {
 		return err
 	}
-	d.shared.Dir = dir
+	d.shared.Dir, d.shared.WorkspaceTemp = dir, d.sandbox.WorkspaceTemp && !d.sandbox.ShareTemp
 	resumed := !d.sandbox.Started.IsZero()
 	if !resumed {
 		d.sandbox.Started = time.Now().UTC()
