@@ -67,7 +67,23 @@ func (r *Runner) selected(ctx context.Context, review Review) (s selection, err 
 		s.runs[run.ID] = run
 		s.add(run, store, review.isSpan())
 	}
+	if err == nil && review.isSpan() {
+		err = r.noteRunsBelow(ctx, &s, filter)
+	}
 	return s, err
+}
+
+// noteRunsBelow names the runs that a span leaves out because they had a subdirectory as their workspace.
+func (r *Runner) noteRunsBelow(ctx context.Context, s *selection, span trail.Filter) error {
+	runs, err := r.trail().Search(ctx, trail.Filter{Since: span.Since})
+	for _, run := range runs {
+		below, isBelow := strings.CutPrefix(run.Workspace, span.Workspace+"/")
+		action, _ := lastOrder(run)
+		if isBelow && run.Undo != nil && action != "undo" {
+			s.leftOut = append(s.leftOut, "run "+run.ID+" in the workspace "+below)
+		}
+	}
+	return r.unreadable(ctx, err)
 }
 
 func (r *Runner) withPolicy(ctx context.Context, listed trail.Run) trail.Run {

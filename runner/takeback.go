@@ -29,6 +29,9 @@ func (r *Runner) planTakeBack(ctx context.Context, j *job, request *Request) {
 		request.Remains = slices.Insert(request.Remains, 0, "its changes are kept, as was asked")
 		return
 	}
+	if left := before.Undo.LeftOut; len(left) > 0 {
+		request.Remains = append(request.Remains, "its changes to "+textfmt.Some(left, 5)+" were not saved")
+	}
 	var err error
 	request.TakesBack, err = r.takeBack(ctx, j, true)
 	if err != nil {

@@ -154,3 +154,10 @@ func TestAnUndoGivesBackTheVeryTree(t *testing.T) {
 		})
 	})
 }
+
+func TestTheWorkspaceOutlastsItsFiles(t *testing.T) {
+	onBothTiers(t, func(r *rig) {
+		result := r.run(`mkdir d; rm -r "$PWD"`)
+		r.expect(result.ExitCode == 1 && r.Sh("ls -A") == "", result, "an empty workspace, for an undo to work in")
+	})
+}

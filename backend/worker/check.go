@@ -61,6 +61,9 @@ func (r *run) checkLimits() error {
 
 // checkResult also puts the result in the requester's paths.
 func (r *run) checkResult(result *cordon.Result, canceled bool) error {
+	if result.Undo != nil && r.request.Saving.Dir == "" {
+		return r.fail(cordon.FailureGarbled, "the worker's result is malformed: it has an undo that nobody asked for")
+	}
 	if fault := cmp.Or(r.endFault(result, canceled), listFault(result)); fault != "" {
 		return r.fail(cordon.FailureGarbled, "the worker's result is malformed: %s", fault)
 	}
@@ -185,7 +188,7 @@ func denialsFit(r *cordon.Result) bool {
 // setsRequestersField matters most for Kept, which names a directory on
 // this host, and for Granted, which goes on record as a person's word.
 func setsRequestersField(r *cordon.Result) bool {
-	if r.Kept != "" || r.Granted != nil || r.Undo != nil {
+	if r.Kept != "" || r.Granted != nil {
 		return true
 	}
 	if r.ID+r.Stdout+r.Stderr+r.Checksum+string(r.Left) != "" || r.Truncated {

@@ -146,6 +146,7 @@ func (s *session) prepare(ctx context.Context, p plan, request *protocol.Request
 	p.policy.Limits.MaxOutput = 1 // the requester keeps its own
 	if s.isChild {
 		p.policy.Host = &cordon.Host{Env: request.Environ, Umask: request.Umask}
+		cmd.Saving = request.Saving
 	} else {
 		p.policy = access.WithoutLogins(p.policy)
 	}

@@ -22,6 +22,7 @@ func (r *run) describeShared(context.Context) (err error) {
 	}
 	r.request.Command = cordon.Command{Args: slices.Clone(r.cmd.Args), Dir: r.cmd.Dir, Env: r.cmd.Env, ID: r.cmd.ID}
 	r.request.Environ, r.request.Umask = r.rules.Account.Environ(), r.rules.Account.Umask()
+	r.request.Saving = r.cmd.Saving
 	r.request.Policy = r.policy
 	r.request.Policy.Workspace = r.rules.Workspace
 	if program := r.cmd.Args[0]; r.isScript() || slices.Contains(usualInterpreters, program) {

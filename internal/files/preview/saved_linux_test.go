@@ -169,6 +169,75 @@ func TestOnlyWhatCanBeMadeAgainIsLeftOut(t *testing.T) {
 	r.is(before)
 }
 
+func TestADirectoryIsSavedWhateverItIsRenamedTo(t *testing.T) {
+	r := newRig(t, overlay)
+	r.Sh("mkdir -p src app/node_modules; echo s >src/s; echo old >app/node_modules/old; touch build.gradle")
+	r.roundTrip("mv src build; echo b >>build/s; rm -r build")
+	r.roundTrip("cd app; mv node_modules was; mkdir node_modules; echo new >node_modules/new; rm -r was")
+	r.roundTrip("mv app was; mkdir -p app/node_modules; echo new >app/node_modules/new")
+}
+
+func TestAHardLinkInADirectoryThatIsLeftOut(t *testing.T) {
+	r := newRig(t, overlay)
+	r.Sh("mkdir node_modules; ln a.txt node_modules/a")
+	r.does(r.Undo, r.saved("echo b >>node_modules/a"))
+	r.check(r.Sh("cat a.txt") == "a\n", r.tree())
+	r.Sh("ln -f a.txt node_modules/a")
+	result := r.real("exec 3<>node_modules/a; cd node_modules; echo 1 >own; ln own ../twin; echo 2 >>own")
+	r.check(result.Undo.Saved && result.Undo.Added == 1 && result.Undo.Changed == 0, result)
+}
+
+func TestAScriptThatHasBecomeAHookIsNotWritten(t *testing.T) {
+	r := newRig(t, overlay)
+	r.Repo()
+	r.Sh("mkdir scripts; echo old >scripts/pre-push")
+	added, changed := r.saved("echo planted >scripts/pre-commit"), r.saved("echo new >scripts/pre-push")
+	r.does(r.Undo, added)
+	r.Sh("git config core.hooksPath scripts")
+	r.refuses(r.Apply, added, "the policy now keeps")
+	r.refuses(r.Undo, changed, "the policy now keeps")
+	r.Sh("git config --unset core.hooksPath")
+	r.does(r.Apply, added)
+}
+
+func TestASpanNamesTheRunsInASubdirectory(t *testing.T) {
+	r := newRig(t, overlay)
+	first := r.saved("mkdir -p sub")
+	second := r.saved("echo b >>a.txt")
+	r.policy.Workspace += "/sub"
+	below := r.saved("touch n")
+	kept, err := r.Undo(r.Context(), since(second))
+	r.check(err == nil && slices.Equal(kept.LeftOut, []string{"run " + below.Run + " in the workspace sub"}), kept)
+	r.does(r.Undo, below)
+	kept, err = r.Undo(r.Context(), since(first))
+	r.check(err == nil && len(kept.LeftOut) == 0, kept)
+}
+
+func TestAReplayIsUndoneLikeAnyRun(t *testing.T) {
+	r := newRig(t, overlay)
+	first := r.saved("echo b >>a.txt")
+	between := r.tree()
+	again, err := r.Replay(r.Context(), runner.Replay{Run: first.Run, Policy: r.policy})
+	fixture.Must(t, err)
+	r.check(r.tree() != between, again)
+	r.does(r.Undo, runner.Review{Run: again.Result.ID})
+	r.is(between)
+}
+
+func TestWhatWasGrantedInPlaceIsUndone(t *testing.T) {
+	r := newRig(t, overlay)
+	r.Sh("mkdir .vscode; echo {} >.vscode/settings.json")
+	r.policy.Ask = true
+	all := func() string { return r.tree() + tree(r.Out) }
+	before := all()
+	review := r.saved("echo b | tee -a a.txt $OUT/old.txt $OUT/new .vscode/settings.json .mcp.json")
+	after := all()
+	r.does(r.Undo, review)
+	r.check(all() == before, differ(all(), before))
+	r.does(r.Apply, review)
+	r.check(all() == after && r.Sh("cat a.txt") == "a\nb\n", differ(all(), after))
+}
+
 func TestHardLinksAndOpenFiles(t *testing.T) {
 	r := newRig(t, overlay)
 	r.Sh("mkdir d; ln a.txt d/twin; echo log >log")
@@ -251,7 +320,7 @@ func TestAnElevationTakesBackTheAttempt(t *testing.T) {
 	}
 }
 
-func TestTheQuestionSaysWhatWasSent(t *testing.T) {
+func TestTheQuestionSaysWhatRemains(t *testing.T) {
 	r := newRig(t, overlay)
 	server, err := net.Listen("tcp", "127.0.0.1:0")
 	fixture.Must(t, err)
@@ -263,10 +332,12 @@ func TestTheQuestionSaysWhatWasSent(t *testing.T) {
 		}
 	}()
 	r.policy.Network.Hosts = []string{server.Addr().String()}
-	result := r.real("echo b >>a.txt; echo hi >/dev/tcp/127.0.0.1/" + fixture.Port(server) + "; touch $OUT/new")
+	r.Sh("mkdir node_modules")
+	result := r.real("echo b | tee -a a.txt node_modules/m; echo hi >/dev/tcp/127.0.0.1/" + fixture.Port(server) + "; touch $OUT/new")
 	question, err := r.Question(r.Context(), runner.Elevation{Run: result.ID})
 	fixture.Must(t, err)
 	r.check(question.TakesBack && strings.Contains(fixture.JSON(question.Remains), "sent data to 127.0.0.1"), question)
+	r.check(slices.Contains(question.Remains, "its changes to node_modules were not saved"), question)
 }
 
 func TestABackgroundProcessHoldsUpTheUndo(t *testing.T) {
@@ -308,13 +379,12 @@ func TestARunWhoseCordonWasKilledIsUndone(t *testing.T) {
 	r := newRig(t, overlay)
 	r.Sh("mkdir d; echo f >d/f; echo g >g")
 	before := r.tree()
-	cmd := exec.Command(os.Args[0], "killed", r.State, r.Workspace, "rm g; mv d e; mkdir n; echo b | tee n/b a.txt; sleep 600", "")
+	cmd := exec.Command(os.Args[0], "killed", r.State, r.Workspace, "rm g; mv d e; mkdir n; echo b >n/b; exec 3>>a.txt; flock 3; while :; do echo b >&3; done", "")
 	fixture.Must(t, cmd.Start())
-	fixture.Await(t, "a heartbeat after the write", func() bool {
-		return r.Sh("test -s n/b && grep -q b a.txt && test ~/state/undo/*/*/log -nt a.txt && echo y || true") == "y\n"
-	})
+	fixture.Await(t, "the writes", func() bool { return r.Sh("grep -m1 b a.txt || true") != "" })
 	fixture.Must(t, cmd.Process.Kill())
-	_ = cmd.Wait() // it was killed
+	_ = cmd.Wait()           // it was killed
+	r.Sh("flock a.txt true") // until the command is gone too
 	runs, err := r.Store.Runs(r.Context(), 1)
 	fixture.Must(t, err)
 	r.does(r.Undo, runner.Review{Run: runs[0].ID})

@@ -143,8 +143,7 @@ func (s *Store) applySpan(ctx context.Context, all members, o Order, alone bool)
 	j.Dir, j.OnStep = s.spanDir(), s.onStep
 	j.Record = func(e filetree.Event) error { return s.recordEach(summary.Runs, auditEvent(e)) }
 	transaction := j.PlanLoaded(filetree.Intent{Undo: o.Undo, By: o.By, Tag: trail.NewID(), Cause: o.Cause})
-	policy := all[0].policy
-	if err := checkPolicy(transaction, j, policy, o, alone); err != nil {
+	if err := all.checkPolicy(transaction, j, o, alone); err != nil {
 		return summary, err
 	}
 	if err := transaction.Check(); err != nil || o.DryRun {
@@ -161,7 +160,7 @@ func (s *Store) applySpan(ctx context.Context, all members, o Order, alone bool)
 		return summary, fmt.Errorf("nothing was changed: %w", err)
 	}
 	if !o.Undo {
-		commits, err := provenance.Begin(s.State, policy.Workspace, account.Of(s.Host).Home())
+		commits, err := provenance.Begin(s.State, span.Workspace, account.Of(s.Host).Home())
 		if err != nil {
 			return summary, err
 		}
@@ -222,7 +221,8 @@ func (all members) checkWhole(span *undo.Span, isUndo bool) error {
 }
 
 // checkPolicy allows what the runs were allowed, by a grant or through git, unless the policy has closed it since.
-func checkPolicy(t *filetree.Transaction, j *filetree.Journal, policy cordon.Policy, o Order, alone bool) error {
+func (all members) checkPolicy(t *filetree.Transaction, j *filetree.Journal, o Order, alone bool) error {
+	policy := all[0].policy
 	then, err := access.Compile(policy, nil)
 	if err != nil {
 		return err
@@ -231,14 +231,31 @@ func checkPolicy(t *filetree.Transaction, j *filetree.Journal, policy cordon.Pol
 	if err != nil {
 		return err
 	}
+	removed := map[filetree.Location]bool{}
+	for _, c := range j.Changes {
+		removed[c.At()] = o.Undo && c.Adds() || !o.Undo && c.Removes()
+	}
 	stopped, _ := t.Forbidden(now)
 	stopped = slices.DeleteFunc(stopped, func(at filetree.Location) bool {
-		return wasAllowedAlike(then, now, j.Roots.Full(at))
+		path := j.Roots.Full(at)
+		if !removed[at] && all.becameProtected(now, path) {
+			return false
+		}
+		return wasAllowedAlike(then, now, path)
 	})
 	if len(stopped) > 0 {
 		return refuseForbidden(j, stopped, now.At(j.Roots.Full(stopped[0])).WriteRule())
 	}
 	return checkAlone(t, j, now, alone)
+}
+
+// becameProtected is true for a file that was an ordinary one to the runs, such as a script that is now a git hook.
+func (all members) becameProtected(now *access.Rules, path string) bool {
+	if now.At(path).Rule != cordon.RuleProtected || gitrepo.InDotGit(path) {
+		return false
+	}
+	wasProtected := func(m *member) bool { return m.saved != nil && paths.WithinAny(path, m.saved.Protected) }
+	return !slices.ContainsFunc(all, wasProtected)
 }
 
 // wasAllowedAlike is for a path that a run has changed, and that the policy does not open for a preview.

@@ -1,7 +1,6 @@
 package undo
 
 import (
-	"slices"
 	"time"
 
 	"github.com/cordon-run/cordon/internal/files/filetree"
@@ -19,7 +18,7 @@ func Crossings(runs []*Run) (found []Crossing) {
 	first, last := runs[0].Began, runs[0].Ended
 	for _, r := range runs {
 		ours[r.Run] = true
-		first, last = slices.MinFunc([]time.Time{first, r.Began}, time.Time.Compare), latest(last, r.Ended)
+		first, last = earliest(first, r.Began), latest(last, r.Ended)
 		for _, c := range r.Journal.Changes {
 			if matters(c) {
 				during[c.After.Path] = append(during[c.After.Path], [2]int64{c.Touched[0], r.Ended.UnixNano()})
@@ -40,6 +39,13 @@ func Crossings(runs []*Run) (found []Crossing) {
 		}
 	})
 	return found
+}
+
+func earliest(a, b time.Time) time.Time {
+	if b.Before(a) {
+		return b
+	}
+	return a
 }
 
 func latest(a, b time.Time) time.Time {

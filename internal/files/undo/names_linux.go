@@ -15,6 +15,8 @@ type file struct {
 	// altered is set once the run may have changed it in place, and written if that may be its content.
 	altered, written bool
 	content          content
+	// writtenAt is a name by which it was opened for writing, in a place that is not saved.
+	writtenAt string
 }
 
 // An original is a name from before the run.
@@ -163,7 +165,9 @@ func (t *names) move(from, to string) {
 		moved = *source
 		*source = node{touched: true, first: source.first, last: source.last}
 	}
-	moved.first, moved.last, moved.skipped = target.first, target.last, false
+	moved.first, moved.last = target.first, target.last
+	// A new name does not make a directory rebuildable, as `mv src build` would lose the sources.
+	moved.judged, moved.skipped = true, false
 	*target = moved
 }
 

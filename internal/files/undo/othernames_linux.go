@@ -22,7 +22,7 @@ type search struct {
 func (v *survey) findOtherNames() {
 	s := search{survey: v, missing: map[inode]uint64{}}
 	for id, f := range v.shared {
-		if f.altered {
+		if f.altered && !wasOnlyOpened(f) {
 			s.missing[id] = f.stat.links
 		}
 	}
@@ -41,6 +41,9 @@ func (v *survey) findOtherNames() {
 			delete(s.missing, f.stat.id()) // it was only opened
 		}
 	}
+	if len(s.missing) == 0 {
+		return
+	}
 	top, err := paths.OpenDir(v.Saving.Workspace)
 	if err != nil {
 		return
@@ -52,6 +55,10 @@ func (v *survey) findOtherNames() {
 			v.dropped = append(v.dropped, "other names of "+display(named[id], v.Saving.Workspace))
 		}
 	}
+}
+
+func wasOnlyOpened(f *file) bool {
+	return f.writtenAt != "" && Name{Path: f.writtenAt}.stat() == f.stat && !isInMemory(f.writtenAt)
 }
 
 func (s *search) found(id inode) {

@@ -139,7 +139,8 @@ func (x *resolver) surveyNow() {
 	s.Ended, s.Killed = time.Now(), !x.Going
 	info, err := x.log.Stat()
 	if err == nil && s.Killed {
-		s.Ended = info.ModTime()
+		// The command went on until the next heartbeat was due, and a little after Cordon's death.
+		s.Ended = earliest(s.Ended, info.ModTime().Add(2*heartbeatEvery))
 	}
 	s.Settle(false)
 	s.store.log, s.store.written = x.log, 1<<62

@@ -36,6 +36,8 @@ type Record struct {
 	Policy cordon.Policy `json:"policy"`
 	Began  time.Time     `json:"began"`
 	Saving cordon.Saving `json:"saving"`
+	// Protected has the places that were, when the run began. The policy alone does not tell, as git's settings add some.
+	Protected []string `json:"protected,omitempty"`
 }
 
 func newRecord(cmd cordon.Command, policy cordon.Policy) Record {
@@ -79,7 +81,7 @@ type Outcome struct {
 	Ended time.Time `json:"ended"`
 	// Reason says why it was not saved whole.
 	Reason string `json:"reason,omitempty"`
-	// Killed is set if Cordon was, so that Ended is when it was last seen alive.
+	// Killed is set if Cordon was, so that Ended is an estimate.
 	Killed  bool     `json:"killed,omitempty"`
 	LeftOut []string `json:"left_out,omitempty"`
 	// Unlisted has the rebuildable directories that the run made. The changes have nothing below them.

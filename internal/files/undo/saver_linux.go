@@ -14,6 +14,7 @@ import (
 	"github.com/cordon-run/cordon/internal/base/paths"
 	"github.com/cordon-run/cordon/internal/files/filetree"
 	"github.com/cordon-run/cordon/internal/git/gitrepo"
+	"github.com/cordon-run/cordon/internal/policy/access"
 )
 
 // maxNames bounds the memory for one run.
@@ -39,12 +40,17 @@ type Saver struct {
 	reported bool
 }
 
-// NewSaver returns nil unless the command asks for one. repo is the workspace's, or nil.
-func NewSaver(cmd cordon.Command, policy cordon.Policy, repo *gitrepo.Repo) *Saver {
+// NewSaver returns nil unless the command asks for one.
+func NewSaver(cmd cordon.Command, policy cordon.Policy, rules *access.Rules) *Saver {
 	if cmd.Saving.Dir == "" {
 		return nil
 	}
-	s := &Saver{Record: newRecord(cmd, policy), home: account.Of(policy.Host).Home(), repo: repo}
+	s := &Saver{Record: newRecord(cmd, policy), home: account.Of(policy.Host).Home(), repo: rules.Repo}
+	for _, node := range rules.Nodes {
+		if node.Rule == cordon.RuleProtected {
+			s.Protected = append(s.Protected, node.Path)
+		}
+	}
 	s.store.record = &s.Record
 	return s
 }
@@ -171,11 +177,27 @@ func (s *Saver) BeforeWriteElsewhere(hostPath string, now *unix.Stat_t) {
 }
 
 func (s *Saver) writeElsewhere(path string, now stat) {
-	if now.isFile() && now.links > 1 {
-		f := s.fileFor(now)
-		s.save(f, path, now, false)
-		s.alter(f, true)
+	if !now.isFile() || now.links < 2 {
+		return
 	}
+	if s.shared[now.id()] == nil && madeAfter(path, s.Began) {
+		return // compilers and package managers link what they have made
+	}
+	f := s.fileFor(now)
+	f.writtenAt = path
+	s.save(f, path, now, false)
+	s.alter(f, true)
+}
+
+// madeAfter is false where the file system does not tell.
+func madeAfter(path string, t time.Time) bool {
+	var x unix.Statx_t
+	err := unix.Statx(unix.AT_FDCWD, path, unix.AT_SYMLINK_NOFOLLOW, unix.STATX_BTIME, &x)
+	if err != nil || x.Mask&unix.STATX_BTIME == 0 {
+		return false
+	}
+	born := time.Unix(x.Btime.Sec, int64(x.Btime.Nsec))
+	return born.After(t) && born.Before(time.Now()) // a file server's clock may be ahead
 }
 
 // touch returns the node of a name that is about to change, or nil if its changes are not saved.
@@ -205,7 +227,6 @@ func (s *Saver) touch(name Name, now stat, moves bool) *node {
 	}
 	n.last = uint64(time.Now().UnixNano())
 	n.first = cmp.Or(n.first, n.last)
-	s.store.noteActivity(n.last)
 	s.noteHolding(n, name, origin, now)
 	return n
 }

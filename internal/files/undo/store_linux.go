@@ -38,8 +38,7 @@ type store struct {
 		opened time.Time
 	}
 
-	// active is when the run last changed a name, in Unix nanoseconds. closed ends the heartbeat.
-	active atomic.Uint64
+	// closed ends the heartbeat.
 	closed atomic.Bool
 }
 
@@ -68,17 +67,17 @@ func (st *store) open() error {
 		return err
 	}
 	st.log = os.NewFile(uintptr(fd), filepath.Join(st.record.dir(), logFile))
-	go st.beat(st.log.Name())
+	go st.heartbeat(st.log.Name())
 	return nil
 }
 
-// beat keeps the log's time close to the present. If Cordon is killed, what changed later is not the run's doing.
-func (st *store) beat(log string) {
-	const shortest, longest = 20 * time.Millisecond, time.Second
+// heartbeatEvery is how often the log gets the present time, which tells when Cordon was killed.
+const heartbeatEvery = 250 * time.Millisecond
+
+func (st *store) heartbeat(log string) {
 	for {
-		idle := time.Since(time.Unix(0, int64(st.active.Load())))
 		// Not a timer, for which the runtime would wake another thread around the broker's calls.
-		pause := unix.NsecToTimespec(min(max(idle/2, shortest), longest).Nanoseconds())
+		pause := unix.NsecToTimespec(heartbeatEvery.Nanoseconds())
 		_ = unix.Nanosleep(&pause, nil)
 		if st.closed.Load() {
 			return
@@ -86,8 +85,6 @@ func (st *store) beat(log string) {
 		_ = os.Chtimes(log, time.Time{}, time.Now()) // or more counts as changed since
 	}
 }
-
-func (st *store) noteActivity(now uint64) { st.active.Store(now) }
 
 // add returns where the entry's data will be in the log.
 func (st *store) add(e *entry) (dataAt int64) {

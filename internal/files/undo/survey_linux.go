@@ -41,6 +41,8 @@ type survey struct {
 	after  map[string]*found
 	// sources has the present paths of the originals whose contents never needed saving.
 	sources map[*original]string
+	// unlisted has the rebuildable directories that the run made.
+	unlisted []place
 	// last is set if the run has ended and its store is open.
 	last bool
 	// problem is a reason of this survey's own.
@@ -73,6 +75,7 @@ func (s *Saver) survey(last bool) (*survey, []change) {
 	for name, n := range s.root.children {
 		v.visit(root, name, place{path: "/" + name, origin: "/" + name, node: n})
 	}
+	v.listReplacements()
 	v.findOtherNames()
 	return v, v.changes()
 }
@@ -124,11 +127,32 @@ func (v *survey) visit(dir int, name string, at place) {
 	}
 	if at.origin == "" && !n.holdsAny() && v.isRebuildable(at.path, at.path) {
 		f.unlisted = true
+		v.unlisted = append(v.unlisted, at)
 		return
 	}
 	arrived := n != nil && n.unlisted
 	at.lists = !inPlace && (at.lists || at.origin != "" || arrived)
 	v.enter(dir, name, at)
+}
+
+// listReplacements lists each new rebuildable directory that has taken the place of a saved one.
+// An undo keeps the directory itself, and would leave the new files among the old.
+func (v *survey) listReplacements() {
+	for i := 0; i < len(v.unlisted); i++ {
+		at := v.unlisted[i]
+		if old := v.before[at.path]; old == nil || !old.file.stat.isDir() {
+			continue
+		}
+		parent, name := splitPath(at.path)
+		dir, err := paths.OpenDir(parent)
+		if err != nil {
+			v.fail(at.path, err)
+			continue
+		}
+		v.after[at.path].unlisted, at.lists = false, true
+		v.enter(dir, name, at)
+		_ = unix.Close(dir)
+	}
 }
 
 func (v *survey) lstat(dir int, name, path string) (now stat, exists bool) {

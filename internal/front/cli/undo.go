@@ -41,36 +41,25 @@ func (f *spanFlags) addToList(cmd *cobra.Command) {
 	_ = cmd.MarkFlagDirname("workspace")
 }
 
-// start returns the run or else the time that --since names. A time such as 2h could also start an ID, and comes first.
+// start returns the run or else the time that --since names. Nobody means an ID by a time as short as 2h.
 func (f *spanFlags) start(cmd *cobra.Command, a *app) (run trail.Run, at time.Time, err error) {
-	if at, ok := pastTime(f.since); ok {
+	const shortID = 4
+	at, isTime := pastTime(f.since)
+	if isTime && len(f.since) < shortID {
 		return run, at, nil
 	}
 	run, err = a.trail().Run(cmd.Context(), f.since)
-	if errors.Is(err, trail.ErrNoRun) {
+	switch {
+	case isTime && err == nil:
+		err = usage(cmd, "--since: %q is a time and also starts the id %s; give that whole id, or \"%[1]s ago\"",
+			f.since, run.ID)
+	case isTime:
+		return trail.Run{}, at, nil
+	case errors.Is(err, trail.ErrNoRun):
 		err = usage(cmd, "--since: %.80q is neither one run's id nor a past time, such as 30m, 09:00 or '2020-01-31 09:00'",
 			f.since)
 	}
 	return run, at, err
-}
-
-// pastTime reads a span before now, or a date or time of day.
-func pastTime(text string) (at time.Time, ok bool) {
-	now := time.Now()
-	if span, err := textfmt.ParseDuration(text); err == nil {
-		return now.Add(-span), true
-	}
-	layouts := []string{
-		time.RFC3339, time.DateTime, "2006-01-02T15:04:05", "2006-01-02 15:04", "2006-01-02T15:04", time.DateOnly,
-	}
-	for _, text := range []string{text, now.Format(time.DateOnly) + " " + text} {
-		for _, layout := range layouts {
-			if at, err := time.ParseInLocation(layout, text, time.Local); err == nil && at.Before(now) {
-				return at, true
-			}
-		}
-	}
-	return at, false
 }
 
 func (f *spanFlags) review(cmd *cobra.Command, a *app, args []string) (runner.Review, error) {

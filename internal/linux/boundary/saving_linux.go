@@ -15,7 +15,7 @@ func (b *Boundary) newSaver() *undo.Saver {
 	if b.scope < notify.Writes {
 		return nil
 	}
-	return undo.NewSaver(b.spec.Command, b.spec.Policy, b.rules.Repo)
+	return undo.NewSaver(b.spec.Command, b.spec.Policy, b.rules)
 }
 
 // saved returns [cordon.Result.Undo]. ended says that the last process is gone.

@@ -63,8 +63,9 @@ type Request struct {
 	// Folders lists the workspace and then each of the policy's copies.
 	Folders [][]filetree.Entry `json:"folders,omitempty"`
 	// Only a child process heeds these, which are the requester's own.
-	Environ []string    `json:"environ,omitempty"`
-	Umask   fs.FileMode `json:"umask,omitempty"`
+	Environ []string      `json:"environ,omitempty"`
+	Umask   fs.FileMode   `json:"umask,omitempty"`
+	Saving  cordon.Saving `json:"saving,omitzero"`
 }
 
 // Want asks for the contents that the worker lacks, on [Upload] and in this order.
