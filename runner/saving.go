@@ -54,7 +54,8 @@ func (r *Runner) savingStep(j *job) step {
 // reviewUndo speaks for a backend that saves nothing, and is silent about a run that changed nothing.
 func reviewUndo(result *cordon.Result, scratch bool) {
 	if undo := result.Undo; undo != nil {
-		if undo.Saved && len(undo.LeftOut)+len(result.Changed)+total(undo) == 0 {
+		changedNothing := total(undo) == 0 && len(undo.LeftOut) == 0 && len(result.Changed) == 0
+		if undo.Saved && changedNothing {
 			result.Undo = nil
 		}
 		return

@@ -91,7 +91,7 @@ func (s *Store) loadMember(wanted Member) (*member, error) {
 	}
 	r.Policy.Host = s.Host
 	err = fs.ErrNotExist
-	if r.Going || time.Now().Before(r.Expires()) {
+	if r.Running || time.Now().Before(r.Expires()) {
 		err = r.Load()
 	}
 	if err != nil {
@@ -99,7 +99,7 @@ func (s *Store) loadMember(wanted Member) (*member, error) {
 		return nil, err
 	}
 	m := &member{run: r.Run, policy: r.Policy, saved: r, reason: r.Reason, expires: r.Expires()}
-	m.Part = undo.Part{Journal: r.Journal, Began: r.Began, Ended: r.Ended, Unlisted: r.Unlisted}
+	m.Part = undo.Part{Journal: r.Journal, Began: r.Began, Ended: r.Ended, Unlisted: r.Unlisted, Rewritten: r.Rewritten}
 	if r.Killed && wanted.Ended {
 		m.reason = cmp.Or(m.reason, "the end of what was saved is missing, as after a loss of power")
 	}
@@ -217,8 +217,8 @@ func (s *Store) DiscardSaved(run, by string) error {
 		}
 		if r, err := undo.Open(s.Saved, run); err == nil {
 			r.Close()
-			if r.Going {
-				return stillGoing(run)
+			if r.Running {
+				return stillRunning(run)
 			}
 		}
 		if err := s.recordDiscard(run, by); err != nil {
@@ -265,7 +265,7 @@ func (s *Store) IsSaved(run string) bool {
 	return !errors.Is(err, fs.ErrNotExist)
 }
 
-func stillGoing(run string) *cordon.Refusal {
+func stillRunning(run string) *cordon.Refusal {
 	return cordon.GateArguments.Refuse("wait for it, or end its background processes: cordon sandbox stop NAME "+run,
 		"nothing was changed, as run %s still has processes", run)
 }

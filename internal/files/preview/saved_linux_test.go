@@ -71,6 +71,7 @@ func TestWhatGitDestroysComesBack(t *testing.T) {
 	for _, script := range []string{
 		"git reset -q --hard HEAD~; git clean -qfdx",
 		"git stash -qu",
+		"git stash -qu; git rebase -qf --root; git reflog expire --expire=now --all; git gc -q --prune=now",
 		"git add -A; git commit -qm three; git gc -q --prune=now",
 		"git remote add origin ../x; git worktree add -q tree",
 		"rm -rf .git * .env .gitignore || true",
@@ -161,6 +162,7 @@ func TestOnlyWhatCanBeMadeAgainIsLeftOut(t *testing.T) {
 	r.check(slices.Equal(kept.LeftOut, []string{"cache", "node_modules", "v"}), kept)
 	r.check(r.Sh("git status -s; ls own") == "?? own/\nmain.py\npyvenv.cfg\n", r.tree())
 
+	r.roundTrip("mkdir node_modules/m 2>/dev/null || mkdir -p node_modules/m")
 	r.roundTrip("mkdir -p app/node_modules/m __pycache__; echo m >app/node_modules/m/x; mv own app/node_modules")
 	before := r.tree()
 	first := r.saved("mkdir -p p/__pycache__; echo 1 >p/__pycache__/x")

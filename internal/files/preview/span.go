@@ -96,8 +96,8 @@ func (all members) chosenFor(o Order) (members, error) {
 		return nil, already{cordon.GateArguments.Refuse("`cordon undo "+first+"` takes it back", "%s applied already", what)}
 	}
 	for _, m := range chosen {
-		if m.saved != nil && m.saved.Going {
-			return nil, stillGoing(m.run)
+		if m.saved != nil && m.saved.Running {
+			return nil, stillRunning(m.run)
 		}
 		if m.reason != "" {
 			return nil, NotSaved(m.run, m.reason)

@@ -13,8 +13,9 @@ import (
 type Part struct {
 	Journal      *filetree.Journal
 	Began, Ended time.Time
-	// Unlisted is [Outcome.Unlisted].
-	Unlisted []string
+	// These are as in [Outcome].
+	Unlisted  []string
+	Rewritten map[string]int64
 }
 
 // A Span is the changes of one or more runs, as if a single run had made them.
@@ -27,6 +28,7 @@ type Span struct {
 	changes  map[string]filetree.Change
 	unlisted []string
 	began    time.Time
+	parts    []Part
 }
 
 // A step is one run's change to a path.
@@ -37,7 +39,7 @@ type step struct {
 
 // Compose returns the span of some parts.
 func Compose(workspace string, parts []Part) *Span {
-	s := &Span{Workspace: workspace, changes: map[string]filetree.Change{}}
+	s := &Span{Workspace: workspace, changes: map[string]filetree.Change{}, parts: parts}
 	steps := map[string][]step{}
 	for _, part := range parts {
 		if s.began.IsZero() || part.Began.Before(s.began) {

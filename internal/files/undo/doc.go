@@ -2,11 +2,12 @@
 // Package preview shows, undoes and applies those, as it does its own.
 //
 //	While the command runs, a Saver does as little as it can:
-//	  Saver       is told of each change before it happens         saver_linux.go
+//	  Saver       is told of each change before it happens         saver_linux.go, renames_linux.go
 //	  names       follows the names, also through moves            names_linux.go
 //	  contents    links or copies a file that is about to go       contents_linux.go
 //	  log         has a few bytes for each name, and small files   log_linux.go
 //	  survey      finds how the run has left those names           survey_linux.go
+//	  Finish      logs the changes, with some new contents         finish_linux.go, newcontents_linux.go
 //
 //	When somebody first asks for a diff or an undo:
 //	  Run.Load    hashes what was saved, and makes the journal     run.go, resolve_linux.go

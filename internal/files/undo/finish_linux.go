@@ -2,18 +2,12 @@ package undo
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/hex"
-	"io"
 	"os"
 	"slices"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/files/filetree"
-	"github.com/cordon-run/cordon/internal/git/gitrepo"
 )
 
 // SoFar counts the changes of a run that goes on. It returns nil if it has touched nothing.
@@ -45,6 +39,7 @@ func (s *Saver) Finish(isSecret func(path string) bool) *cordon.Undo {
 		return count(nil).result(s.Outcome)
 	}
 	kept := s.logChanges(changes, isSecret)
+	v.logRewritten()
 	for _, what := range s.LeftOut {
 		s.store.add(&entry{kind: logLeftOut, other: what})
 	}
@@ -59,6 +54,15 @@ func (s *Saver) Finish(isSecret func(path string) bool) *cordon.Undo {
 		s.noteSaved(s.store.size + kept + block*int64(len(s.files)+3))
 	}
 	return count(changes).result(s.Outcome)
+}
+
+// logRewritten keeps an undo from taking those files for a sign that somebody else has worked in the repository.
+func (v *survey) logRewritten() {
+	for _, c := range v.unchanged {
+		if c.after.stat.isFile() && v.inGitDir(c.path) {
+			v.store.add(&entry{kind: logRewritten, path: c.path, after: c.after.stat})
+		}
+	}
 }
 
 // Close is for a run that may not have been finished. What it has saved then counts as that of a killed one.
@@ -120,7 +124,7 @@ func (s *Saver) logChanges(changes []change, isSecret func(path string) bool) (k
 	const flushAt = 256 << 10
 	rank := func(c change) int {
 		switch {
-		case gitrepo.InDotGit(c.path) || s.inRepo(c.path):
+		case s.inGitDir(c.path):
 			return 2
 		case c.before == nil:
 			return 1
@@ -144,72 +148,6 @@ func (s *Saver) logChanges(changes []change, isSecret func(path string) bool) (k
 		}
 	}
 	return int64(spent.bytes)
-}
-
-// A budget bounds what is read of a run's new files. The rest are known by their stamps, and are hashed when needed.
-type budget struct{ files, movedAlong, bytes uint64 }
-
-func (b *budget) spend(f *found) bool {
-	const maxHashed, maxMovedAlong = 16 << 20, 100
-	if b.files >= maxKeptFiles || b.bytes >= maxKeptBytes || f.stat.size > maxHashed {
-		return false
-	}
-	if f.holds != nil && f.holds.file.id == 0 {
-		b.movedAlong++
-		if b.movedAlong > maxMovedAlong {
-			return false
-		}
-	}
-	b.files, b.bytes = b.files+1, b.bytes+f.stat.size
-	return true
-}
-
-// addContent gives an entry the new content of a small file, or the sum of another.
-func (s *Saver) addContent(e *entry, f *found, spent *budget) {
-	// Its times change with each `git status`, so only its content can tell that it is the same.
-	isIndex := mayBeIndex(e.path) && (gitrepo.InDotGit(e.path) || s.inRepo(e.path)) && f.stat.size <= gitrepo.MaxIndex
-	if !spent.spend(f) && !isIndex {
-		return
-	}
-	if isIndex || f.stat.size <= maxSmall {
-		if data, ok := s.store.readPresent(e.path, &f.stat); ok {
-			e.data, e.flags = data, e.flags|flagHasData
-			return
-		}
-	}
-	if sum := s.hashPresent(e.path, &f.stat); sum != "" {
-		e.data, e.flags = []byte(sum), e.flags|flagHashed
-	}
-}
-
-// hashPresent returns "" unless the file is still as now describes it. It gets past modes that keep the owner out.
-func (s *Saver) hashPresent(path string, now *stat) (sum string) {
-	parent, name := splitPath(path)
-	_ = inDir(parent, s.Saving.Workspace, func(in filetree.Directory) error {
-		dir, err := in.Open(".")
-		if err != nil {
-			return err
-		}
-		defer dir.Close()
-		fd, err := openToRead(int(dir.Fd()), name, now)
-		if err != nil {
-			return err
-		}
-		defer release(fd, now)
-		hash := sha256.New()
-		_, err = io.Copy(hash, io.LimitReader(&descriptorReader{fd: fd}, int64(now.size)))
-		var raw unix.Stat_t
-		if err := cmp.Or(err, unix.Fstat(fd, &raw)); err != nil {
-			return err
-		}
-		is := statOf(&raw)
-		is.changed = now.changed // which regaining access has moved
-		if is == *now {
-			sum = hex.EncodeToString(hash.Sum(nil))
-		}
-		return nil
-	})
-	return sum
 }
 
 // dropUnused removes the copies of large files that were opened for writing and are as they were.

@@ -32,8 +32,10 @@ const (
 	logReason
 	// logChange: one of the run's changes in the end. See [change].
 	logChange
-	// logEnd follows the last of those.
+	// logEnd is the last entry.
 	logEnd
+	// logRewritten: path, a file of git's, is as after has it, and has the content that it had.
+	logRewritten
 )
 
 // The flags of an entry.

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/cordon-run/cordon/internal/base/paths"
 	"github.com/cordon-run/cordon/internal/files/filetree"
@@ -71,7 +72,9 @@ func (s *Span) othersWorkedIn(gitDir string, objects []filetree.Change) (worked 
 		}
 	}
 	for path, c := range s.changes {
-		if c.Before.Kind == filetree.File && paths.Within(path, gitDir) && c.Before.Modified > s.began.UnixNano() {
+		modified := time.Unix(0, c.Before.Modified)
+		wasNew := c.Before.Kind == filetree.File && modified.After(s.began)
+		if wasNew && paths.Within(path, gitDir) && !s.onlyTouched(path, modified) {
 			return true
 		}
 	}
@@ -90,9 +93,24 @@ func (s *Span) othersWorkedIn(gitDir string, objects []filetree.Change) (worked 
 			return fs.SkipDir
 		case isDir, ours, !isNew:
 			return nil
+		case err == nil && s.onlyTouched(path, info.ModTime()):
+			return nil
 		}
 		worked = true
 		return fs.SkipAll
 	})
 	return worked
+}
+
+// onlyTouched reports whether it was one of the runs that gave a file its time. Git does that to each object that it
+// would write again. Whoever else wrote one just then has left a ref or an index as well, or has no use for it.
+func (s *Span) onlyTouched(path string, modified time.Time) bool {
+	_, isObject := objectsDirOf(path)
+	for _, part := range s.parts {
+		during := modified.After(part.Began) && modified.Before(part.Ended)
+		if isObject && during || part.Rewritten[path] == modified.UnixNano() {
+			return true
+		}
+	}
+	return false
 }

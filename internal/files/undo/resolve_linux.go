@@ -45,7 +45,7 @@ func (r *Run) resolve() error {
 	if err := r.Journal.Create(); err != nil {
 		return err
 	}
-	if err := x.describeAll(); err != nil || r.Going {
+	if err := x.describeAll(); err != nil || r.Running {
 		return err
 	}
 	if err := r.save(); err != nil {
@@ -102,6 +102,11 @@ func (x *resolver) replay(e *entry) {
 		s.Reason = e.other
 	case logChange:
 		x.changes = append(x.changes, *e)
+	case logRewritten:
+		if s.Rewritten == nil {
+			s.Rewritten = map[string]int64{}
+		}
+		s.Rewritten[e.path] = int64(e.after.modified)
 	case logEnd:
 		x.ended, s.Reason, s.Ended = true, e.other, time.Unix(0, int64(e.last))
 	}
@@ -136,7 +141,7 @@ func (x *resolver) replayName(e *entry) {
 // surveyNow is for a run that goes on, or whose Cordon was killed.
 func (x *resolver) surveyNow() {
 	s := x.saver
-	s.Ended, s.Killed = time.Now(), !x.Going
+	s.Ended, s.Killed = time.Now(), !x.Running
 	info, err := x.log.Stat()
 	if err == nil && s.Killed {
 		// The command went on until the next heartbeat was due, and a little after Cordon's death.
@@ -270,7 +275,7 @@ func stampOf(info fs.FileInfo) string {
 // askLaterRuns finds the sums of files that have changed since, if it was a run that changed them.
 func (x *resolver) askLaterRuns(unknown map[string][]*filetree.Entry) {
 	delete(unknown, "")
-	if len(unknown) == 0 || x.Going {
+	if len(unknown) == 0 || x.Running {
 		return
 	}
 	x.eachSince(x.Ended, func(later *Run) {

@@ -1,6 +1,7 @@
 package undo
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -42,7 +43,8 @@ func (t *tally) add(path string, was, is filetree.Kind) {
 	case is == "":
 		count = &t.counts.Deleted
 	}
-	if was+is == filetree.Dir {
+	comesOrGoes := was == "" || is == ""
+	if comesOrGoes && cmp.Or(was, is) == filetree.Dir {
 		t.dirs[path] = count
 	} else {
 		*count++

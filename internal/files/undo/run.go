@@ -86,6 +86,8 @@ type Outcome struct {
 	LeftOut []string `json:"left_out,omitempty"`
 	// Unlisted has the rebuildable directories that the run made. The changes have nothing below them.
 	Unlisted []string `json:"unlisted,omitempty"`
+	// Rewritten has the new times of git's files that the run wrote and left with the content that they had.
+	Rewritten map[string]int64 `json:"rewritten,omitempty"`
 }
 
 // A Run is a saved run. It is not evicted until it is closed.
@@ -94,8 +96,8 @@ type Run struct {
 	// Outcome and Journal are set by [Run.Load]. The journal's paths are absolute.
 	Outcome
 	Journal *filetree.Journal
-	// Going is set while some of its processes are.
-	Going bool
+	// Running is set while some of its processes are.
+	Running bool
 
 	lock *os.File
 }
@@ -106,7 +108,7 @@ var ErrNewer = errors.New("it was saved by a newer Cordon")
 // Open fails with [os.ErrNotExist] if the store in dir does not have the run.
 func Open(dir, id string) (*Run, error) {
 	name := filepath.Join(dir, id, statedir.SavedRecord)
-	r := &Run{Going: filelock.Held(name)}
+	r := &Run{Running: filelock.Held(name)}
 	err := filetree.ReadJSON(name, &r.Record)
 	switch {
 	case r.Format > Format:
@@ -117,7 +119,7 @@ func Open(dir, id string) (*Run, error) {
 		return nil, fmt.Errorf("%s is %w", name, filetree.ErrDamaged)
 	}
 	r.Saving.Dir = dir // the state directory may have moved
-	if r.Going {
+	if r.Running {
 		return r, nil
 	}
 	r.lock, err = os.Open(name)
@@ -132,7 +134,7 @@ func Open(dir, id string) (*Run, error) {
 
 // Close releases the run.
 func (r *Run) Close() {
-	if r.Going && r.Journal != nil {
+	if r.Running && r.Journal != nil {
 		_ = statedir.Remove(r.Journal.Dir) // or the next use does
 	}
 	_ = r.lock.Close() // it may be nil
@@ -158,7 +160,7 @@ func newJournal(dir string) *filetree.Journal {
 // Load reads the run's changes. The first time, that hashes all that was saved. One process may call it at a time.
 func (r *Run) Load() error {
 	r.Journal = newJournal(r.dir())
-	if r.Going {
+	if r.Running {
 		r.Journal.Dir = filepath.Join(r.dir(), viewDir)
 		if err := statedir.Remove(r.Journal.Dir); err != nil {
 			return err

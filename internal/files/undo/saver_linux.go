@@ -110,13 +110,15 @@ func (s *Saver) Before(kind Kind, name Name) {
 		s.writeElsewhere(name.Path, now)
 	}
 	// Git makes and removes a lock even where it changes nothing.
-	isGitLock := strings.HasSuffix(name.Path, ".lock") && (gitrepo.InDotGit(name.Path) || s.inRepo(name.Path))
+	isGitLock := strings.HasSuffix(name.Path, ".lock") && s.inGitDir(name.Path)
 	if s.store.isOpen() || n != nil && !isGitLock {
 		s.flush()
 	}
 }
 
 func (s *Saver) inRepo(path string) bool { return s.repo != nil && paths.Within(path, s.repo.Common) }
+
+func (s *Saver) inGitDir(path string) bool { return gitrepo.InDotGit(path) || s.inRepo(path) }
 
 // prepare saves what a change to a name would lose.
 func (s *Saver) prepare(kind Kind, n *node, path string, now stat) {
@@ -213,8 +215,7 @@ func (s *Saver) touch(name Name, now stat, moves bool) *node {
 			return true
 		}
 		if !n.judged && origin != "" && (!isLast || now.isDir()) {
-			n.judged = true
-			n.skipped = (!n.touched || n.holds != nil) && s.isRebuildable(path, origin)
+			s.judgeDir(n, path, origin)
 		}
 		if n.skipped {
 			skipped = path
@@ -231,6 +232,16 @@ func (s *Saver) touch(name Name, now stat, moves bool) *node {
 	return n
 }
 
+// judgeDir decides, once, whether the changes in a directory are saved.
+func (s *Saver) judgeDir(n *node, path, origin string) {
+	isOwn := n.touched && n.holds == nil
+	skips := !isOwn && s.isRebuildable(path, origin)
+	if skips && paths.Absent(path) {
+		return // npm and cargo try to make the deepest directory first
+	}
+	n.judged, n.skipped = true, skips
+}
+
 // hasRoomFor is for a run that has all the nodes that it may. What it makes in its own directories needs none.
 func (s *Saver) hasRoomFor(path string, moves bool) bool {
 	n, exact := s.find(path)
@@ -242,7 +253,7 @@ func (s *Saver) hasRoomFor(path string, moves bool) bool {
 	case n.touched && n.holds == nil && s.count < 2*maxNames:
 		return true
 	default:
-		s.Doubt(fmt.Sprintf("it changed more than %d names", maxNames))
+		s.MarkUnsaved(fmt.Sprintf("it changed more than %d names", maxNames))
 		s.stopped = true
 	}
 	return false
@@ -279,103 +290,6 @@ func (s *Saver) noteHolding(n *node, name Name, origin string, now stat) {
 	}
 }
 
-// BeforeRename must come before a rename that is no exchange. A name with no Top is one whose changes are not saved,
-// and it has the host's path if there is one. It reports whether [Saver.Settle] must come before the next call.
-func (s *Saver) BeforeRename(from, to Name) (settles bool) {
-	if s.stopped {
-		return false
-	}
-	moved := from.stat()
-	var source, target *node
-	if to.Top != "" {
-		replaced := to.stat()
-		target = s.touch(to, replaced, false)
-		if target != nil {
-			s.prepare(Remove, target, to.Path, replaced)
-		}
-	}
-	if from.Top != "" && target == nil {
-		s.saveTree(from, moved)
-	} else if from.Top != "" {
-		source = s.touch(from, moved, true)
-	}
-	if moved.isDir() {
-		s.store.forgetDir()
-	}
-	carries := moved.isDir() || source != nil && source.holds != nil
-	if target != nil && carries {
-		s.moving = &entry{kind: logMoving, path: to.Path, before: moved}
-		if source != nil {
-			s.moving.other = from.Path
-		}
-		s.store.add(s.moving)
-	}
-	if s.store.isOpen() || target != nil || from.Top != "" && s.store.hasContents() {
-		s.flush()
-	}
-	return s.moving != nil
-}
-
-// saveTree is for what leaves for a place where its changes will not be seen.
-func (s *Saver) saveTree(name Name, now stat) {
-	n := s.touch(name, now, false)
-	if n == nil || s.stopped {
-		return
-	}
-	if n.holds != nil && now.isFile() {
-		s.save(n.holds.file, name.Path, now, false)
-	}
-	if !now.isDir() || !n.holdsAny() {
-		return
-	}
-	if dir, err := paths.OpenDir(name.Path); err == nil {
-		defer unix.Close(dir)
-		defer regain(dir, unix.S_IFDIR, unix.S_IRUSR|unix.S_IXUSR)()
-	}
-	entries, err := listDir(name.Path)
-	if err != nil {
-		s.Doubt(unsaved(s.Saving, name.Path, err))
-	}
-	for _, child := range entries {
-		inner := Name{Path: name.Path + "/" + child, Top: name.Top, Secret: name.Secret}
-		s.saveTree(inner, inner.stat())
-	}
-}
-
-func listDir(path string) ([]string, error) {
-	dir, err := paths.OpenNoLinks(path)
-	if err != nil {
-		return nil, err
-	}
-	defer dir.Close()
-	return dir.Readdirnames(-1)
-}
-
-// Settle finds out whether the last rename has happened. If it has not and may yet, Settle returns false.
-func (s *Saver) Settle(mayYet bool) (settled bool) {
-	move := s.moving
-	if move == nil {
-		return true
-	}
-	now := Name{Path: move.path}.stat()
-	happened := now.inode == move.before.inode && now.kind() == move.before.kind()
-	if !happened && !mayYet && move.other != "" {
-		// Somebody else may have taken it from its new name since.
-		happened = Name{Path: move.other}.stat().inode != move.before.inode
-	}
-	if !happened && mayYet {
-		return false
-	}
-	s.moving = nil
-	s.store.forgetDir()
-	s.store.add(&entry{kind: logMoved, flags: flagIf(happened, flagHappened)})
-	if happened {
-		s.move(move.other, move.path)
-	}
-	s.flush()
-	return true
-}
-
 // Appeared is for a name that Cordon has made itself, and that was free.
 func (s *Saver) Appeared(name Name) {
 	name.Stat = &unix.Stat_t{}
@@ -388,8 +302,8 @@ func (s *Saver) Knows(path string) bool {
 	return n.touched && (exact || n.unlisted) || n.skipped
 }
 
-// Doubt says why the run cannot be saved whole.
-func (s *Saver) Doubt(reason string) {
+// MarkUnsaved says why the run cannot be saved whole.
+func (s *Saver) MarkUnsaved(reason string) {
 	if s.Reason != "" {
 		return
 	}

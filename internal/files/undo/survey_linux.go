@@ -43,6 +43,8 @@ type survey struct {
 	sources map[*original]string
 	// unlisted has the rebuildable directories that the run made.
 	unlisted []place
+	// unchanged has the names that the run touched and left as they were.
+	unchanged []change
 	// last is set if the run has ended and its store is open.
 	last bool
 	// problem is a reason of this survey's own.
@@ -278,6 +280,7 @@ func (v *survey) changes() (changes []change) {
 			}
 		}
 		if v.isUnchanged(c) {
+			v.unchanged = append(v.unchanged, c)
 			continue
 		}
 		if c.before != nil && c.source == "" && old.content.lost() {

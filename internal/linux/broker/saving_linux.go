@@ -144,7 +144,7 @@ func (s *saving) settle(thread int32) {
 		if last.predictRename() != nil || notify.Thread(last.thread).HasLeft(last.call) {
 			thread = last.thread
 		} else if time.Since(began) > timeout {
-			s.saver.Doubt("Cordon could not tell whether " + last.from.Path + " was renamed")
+			s.saver.MarkUnsaved("Cordon could not tell whether " + last.from.Path + " was renamed")
 			thread = last.thread
 		}
 		_ = unix.Nanosleep(&unix.Timespec{Nsec: pause.Nanoseconds()}, nil)
@@ -161,7 +161,7 @@ func (s *saving) settleEnded() {
 // unplaced is for a removal that goes on to the kernel although the broker could not follow its path.
 func (s *saving) unplaced(r *request) {
 	if s.saver != nil && r.Lost != nil && !failsForCaller(r) {
-		s.saver.Doubt("it removed a file whose path Cordon could not follow")
+		s.saver.MarkUnsaved("it removed a file whose path Cordon could not follow")
 	}
 }
 
@@ -196,7 +196,7 @@ func (s *saving) undelivered(thread int32, due receipt) {
 		return
 	}
 	if s.shouldHaveWorked(due) {
-		s.saver.Doubt("a call that was to make " + due.path + " did something else")
+		s.saver.MarkUnsaved("a call that was to make " + due.path + " did something else")
 	}
 }
 
@@ -228,7 +228,7 @@ func (s *saving) setAside(aside guard.Aside) {
 		return
 	}
 	if !s.saver.Knows(aside.Path) {
-		s.saver.Doubt(aside.Path + " was changed unseen")
+		s.saver.MarkUnsaved(aside.Path + " was changed unseen")
 	}
 	if aside.MovedTo != "" {
 		s.saver.Appeared(undo.Name{Path: aside.MovedTo, Top: aside.MovedTo})
