@@ -9,9 +9,9 @@ import (
 )
 
 // elsewhere runs shell text away from the screen, with cordon on its PATH.
-func (s *screen) elsewhere(script string) string {
+func (s *screen) elsewhere(script string) {
 	s.Helper()
-	return s.Sh("export PATH=" + os.Getenv("PATH") + "; " + script)
+	s.Sh("export PATH=" + os.Getenv("PATH") + "; " + script)
 }
 
 // block starts a command that waits to write in a new folder, and leaves its exit status in ~/NAME.status.

@@ -114,12 +114,13 @@ func (h *holds) askAboutBurst() {
 		granted := h.ask(wanted, question)
 		withdrawn := wanted.Err() != nil
 		h.tasks.post(func() {
-			if !granted.Empty() {
+			switch {
+			case !granted.Empty():
 				h.granted = h.granted.Plus(granted).Plus(*exact)
 				h.grant(granted)
-			} else if pause > 0 {
+			case pause > 0:
 				h.pausedUntil = time.Now().Add(pause)
-			} else if !withdrawn {
+			case !withdrawn:
 				h.refused = h.refused.Plus(*wide).Plus(*exact)
 			}
 			h.release()
