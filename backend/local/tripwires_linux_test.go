@@ -98,6 +98,17 @@ func TestEveryOneOfManyCallersIsCounted(t *testing.T) {
 	r.expect(len(result.Denials) == 1 && result.Denials[0].Count == 200, result, "200 denied calls")
 }
 
+func TestEachOfManyThreadsIsCountedAtTheGate(t *testing.T) {
+	r := newTripwireRig(t)
+	host := fixture.TempIn(t, "/tmp")
+	result := r.run(r.inFile(`py 'import threading
+def look():
+    for _ in range(3): os.path.exists("/tmp/none"); os.path.exists("` + host + `"); turn.wait()
+turn, threads = threading.Barrier(50), [threading.Thread(target=look) for _ in range(50)]
+for thread in threads: thread.start()'`))
+	r.expect(len(result.Denials) == 1 && result.Denials[0].Count == 150, result, "150 denied calls")
+}
+
 func TestTheHostsTempFilesTrip(t *testing.T) {
 	for name, script := range map[string]string{
 		"by its path":     "test -f %s/f && cat %[1]s/f",

@@ -56,7 +56,7 @@ type Conn struct {
 // NewConn returns the connection on a descriptor from [OpenDevice].
 func NewConn(device int) *Conn { return &Conn{device: device} }
 
-// Receive returns the next request that needs a reply. It fails with EAGAIN if there is none.
+// Receive returns the next request that needs a reply. If there is none, it waits or fails with EAGAIN.
 func (c *Conn) Receive() (Request, error) {
 	for {
 		n, err := unix.Read(c.device, c.in[:])

@@ -17,13 +17,16 @@ import (
 type callers struct {
 	plan Plan
 	self int
-	// state is the file with the syscall of the last thread that was looked into.
-	state  int
-	last   int32
+	// states has the open files with the syscalls of the command's recent threads.
+	states map[int32]int
 	buffer [256]byte
 }
 
-func newCallers(plan Plan) *callers { return &callers{plan: plan, self: os.Getpid(), state: -1} }
+const maxStates = 32
+
+func newCallers(plan Plan) *callers {
+	return &callers{plan: plan, self: os.Getpid(), states: map[int32]int{}}
+}
 
 // isOwn reports whether a thread is the init process's.
 func (c *callers) isOwn(thread int32) bool {
@@ -49,9 +52,6 @@ func (c *callers) read(thread int32) (seccomp.Call, bool) {
 
 // syscallOf returns the syscall that a command's thread is in.
 func (c *callers) syscallOf(thread int32) (seccomp.Call, bool) {
-	if !c.isCommand(thread) {
-		return seccomp.Call{}, false
-	}
 	call, ok := parseSyscall(c.awaitSleep(thread))
 	call.Thread = thread
 	return call, ok
@@ -76,19 +76,35 @@ func (c *callers) awaitSleep(thread int32) string {
 	return ""
 }
 
-// stateOf returns "" for a process that is not dumpable.
+// stateOf returns "" for a thread that is not a command's, or not dumpable.
 func (c *callers) stateOf(thread int32) string {
-	if thread == c.last {
+	if file, known := c.states[thread]; known {
 		// It fails if this is a new thread with the old number.
-		if n, err := unix.Pread(c.state, c.buffer[:], 0); err == nil {
+		if n, err := unix.Pread(file, c.buffer[:], 0); err == nil {
 			return string(c.buffer[:n])
 		}
+		c.forget(thread)
 	}
-	_ = unix.Close(c.state)
-	c.last = thread
-	c.state, _ = unix.Open(procFile(thread, "syscall"), unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	n, _ := unix.Pread(c.state, c.buffer[:], 0)
+	if !c.isCommand(thread) {
+		return ""
+	}
+	if len(c.states) >= maxStates {
+		for old := range c.states {
+			c.forget(old)
+		}
+	}
+	file, err := unix.Open(procFile(thread, "syscall"), unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return ""
+	}
+	c.states[thread] = file
+	n, _ := unix.Pread(file, c.buffer[:], 0)
 	return string(c.buffer[:max(n, 0)])
+}
+
+func (c *callers) forget(thread int32) {
+	_ = unix.Close(c.states[thread])
+	delete(c.states, thread)
 }
 
 // parseSyscall reads a number in decimal, and then six arguments in hexadecimal.

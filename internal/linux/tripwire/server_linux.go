@@ -3,6 +3,7 @@ package tripwire
 import (
 	"cmp"
 	"errors"
+	"os"
 
 	"golang.org/x/sys/unix"
 
@@ -14,6 +15,7 @@ import (
 type server struct {
 	conn     *fuse.Conn
 	device   int
+	blocking bool
 	tree     *tree
 	capacity unix.Statfs_t
 	callers  *callers
@@ -27,25 +29,19 @@ func newServer(device, socket int, plan Plan, tripwires *mounts.Tripwires) *serv
 		tree:     newTree(tripwires.Nodes),
 		capacity: tripwires.Capacity,
 		callers:  newCallers(plan),
-		trips:    trips{socket: socket},
+		trips:    trips{socket: socket, user: uint32(os.Getuid()), group: uint32(os.Getgid())},
 	}
 }
 
 // serve returns if the file system is gone.
 func (s *server) serve() {
 	for {
-		polled := []unix.PollFd{{Fd: int32(s.device), Events: unix.POLLIN}, s.trips.pollFD()}
-		_, err := unix.Poll(polled, s.trips.timeout())
-		if err != nil && !errors.Is(err, unix.EINTR) {
-			unix.Exit(1) // a command has lowered this process's limits, and must not go on with no server
-		}
-		if polled[1].Revents != 0 {
-			s.exchange()
-		}
-		s.releaseDying()
-		if polled[0].Revents == 0 {
+		// With nothing to come from the broker, the read itself waits, which spares each request a poll.
+		idle := s.trips.idle()
+		if !idle && !s.poll() {
 			continue
 		}
+		s.setBlocking(idle)
 		r, err := s.conn.Receive()
 		if errors.Is(err, unix.ENODEV) {
 			return
@@ -53,6 +49,27 @@ func (s *server) serve() {
 		if err == nil {
 			s.handle(r)
 		}
+	}
+}
+
+// poll takes what the broker has sent, and reports whether the kernel has a request.
+func (s *server) poll() bool {
+	polled := []unix.PollFd{{Fd: int32(s.device), Events: unix.POLLIN}, s.trips.pollFD()}
+	_, err := unix.Poll(polled, s.trips.timeout())
+	if err != nil && !errors.Is(err, unix.EINTR) {
+		unix.Exit(1) // a command has lowered this process's limits, and must not go on with no server
+	}
+	if polled[1].Revents != 0 {
+		s.exchange()
+	}
+	s.releaseDying()
+	return polled[0].Revents != 0
+}
+
+func (s *server) setBlocking(blocking bool) {
+	if s.blocking != blocking {
+		s.blocking = blocking
+		_ = unix.SetNonblock(s.device, !blocking) // the descriptor is open
 	}
 }
 

@@ -3,7 +3,6 @@ package tripwire
 import (
 	"errors"
 	"io"
-	"os"
 	"slices"
 	"time"
 
@@ -26,6 +25,9 @@ type trips struct {
 	// unsent has what the socket had no room for, as the server never waits for the broker.
 	unsent  []Trip
 	checked time.Time
+	// withdrew is set once an answer may come that no request waits for.
+	withdrew    bool
+	user, group uint32
 }
 
 type waitingTrip struct {
@@ -34,6 +36,9 @@ type waitingTrip struct {
 	// reply gets the broker's answer, or zero and noFile.
 	reply func(errno unix.Errno, file int)
 }
+
+// idle reports whether the socket needs no attention until the next request.
+func (t *trips) idle() bool { return len(t.waiting) == 0 && len(t.unsent) == 0 && !t.withdrew }
 
 func (t *trips) pollFD() unix.PollFd {
 	polled := unix.PollFd{Fd: int32(t.socket), Events: unix.POLLIN}
@@ -72,7 +77,7 @@ func (t *trips) flush() {
 		var control []byte
 		if trip.Kind != withdrawn {
 			// Sent as credentials, the thread's number is translated to the broker's PID namespace.
-			control = unix.UnixCredentials(&unix.Ucred{Pid: trip.Thread, Uid: uint32(os.Getuid()), Gid: uint32(os.Getgid())})
+			control = unix.UnixCredentials(&unix.Ucred{Pid: trip.Thread, Uid: t.user, Gid: t.group})
 		}
 		err := unix.Sendmsg(t.socket, bytesOf(&trip), control, nil, unix.MSG_DONTWAIT|unix.MSG_NOSIGNAL)
 		if errors.Is(err, unix.EAGAIN) {
@@ -139,6 +144,7 @@ func (s *server) releaseDying() {
 }
 
 func (t *trips) withdraw(id uint64) {
+	t.withdrew = true
 	t.end(id, 0, noFile)
 	if at := slices.IndexFunc(t.unsent, func(trip Trip) bool { return trip.ID == id }); at >= 0 {
 		t.unsent = slices.Delete(t.unsent, at, at+1)
