@@ -184,9 +184,11 @@ type Denial struct {
 	Target string `json:"target"`
 	Rule   Rule   `json:"rule"`
 	// Program is the first program that made the call.
-	Program  string   `json:"program"`
-	Count    int      `json:"count"`
-	Evidence Evidence `json:"evidence"`
+	Program string `json:"program"`
+	// OtherProgram is the latest other program that made it, if there was any.
+	OtherProgram string   `json:"other_program,omitempty"`
+	Count        int      `json:"count"`
+	Evidence     Evidence `json:"evidence"`
 }
 
 // A Connection stands for the attempts to reach one host that went the same way.

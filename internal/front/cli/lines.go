@@ -40,6 +40,9 @@ func denialLines(denials []cordon.Denial) (lines []string) {
 		if d.Program != "" {
 			detail += ", by " + textfmt.Word(d.Program)
 		}
+		if d.OtherProgram != "" {
+			detail += " and " + textfmt.Word(d.OtherProgram)
+		}
 		if d.Count > 1 {
 			detail += fmt.Sprintf(", %d times", d.Count)
 		}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/policy/denials"
 )
 
 // Window is how many different entries of one class a [Tally] keeps.
@@ -82,6 +83,7 @@ func (t *Tally) Add(a cordon.Activity) {
 			e.denial = &d
 		} else {
 			e.denial.Count += d.Count
+			denials.NoteProgram(e.denial, d)
 		}
 	}
 	for _, c := range a.Connections {

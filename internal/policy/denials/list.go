@@ -57,7 +57,7 @@ func Reportable(rules *access.Rules, observe cordon.Observe, d cordon.Denial) bo
 
 // Add records a denial and the access that would have let its calls through.
 // A zero Count means one call, and an empty Evidence means observed.
-// The first denial of a target decides the rule, the program and the evidence.
+// The first denial of a target decides the rule, the program and the evidence. A later one may add another program.
 func (l *List) Add(d cordon.Denial, needs ...access.Need) {
 	e := l.byKey[keyOf(d.Op, d.Target)]
 	if e == nil && len(l.entries) >= MaxKept {
@@ -99,9 +99,19 @@ func (l *List) insert(position int, d cordon.Denial) *entry {
 
 func (e *entry) merge(d cordon.Denial, needs []access.Need) {
 	e.denial.Count += calls(d)
+	NoteProgram(&e.denial, d)
 	for _, need := range needs {
 		if len(e.needs) < maxNeeds && !slices.Contains(e.needs, need) {
 			e.needs = append(e.needs, need)
+		}
+	}
+}
+
+// NoteProgram gives a merged denial the program of a later one, if that is another.
+func NoteProgram(merged *cordon.Denial, later cordon.Denial) {
+	for _, program := range []string{later.Program, later.OtherProgram} {
+		if program != "" && program != merged.Program {
+			merged.OtherProgram = program
 		}
 	}
 }

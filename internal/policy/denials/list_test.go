@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -167,6 +168,21 @@ func TestNoiseAndUnobservedOperationsAreNotReportable(t *testing.T) {
 	} {
 		if Reportable(rules, c.observe, cordon.Denial{Op: c.op, Target: "/a/noise", Program: c.program}) != c.want {
 			t.Errorf("wrong for %+v", c)
+		}
+	}
+}
+
+func TestAMergedDenialNamesTheLatestOtherProgram(t *testing.T) {
+	for programs, want := range map[string]string{"a a": "", "a b": "b", "a b c": "c", "a b a": "b", "a b ": "b"} {
+		var list, merged List
+		for program := range strings.SplitSeq(programs, " ") {
+			list.Add(cordon.Denial{Op: cordon.OpSystem, Target: "socket-type", Program: program})
+		}
+		for d := range list.All() {
+			merged.Add(d)
+		}
+		if got, _ := merged.Listed(); got[0].Program != "a" || got[0].OtherProgram != want {
+			t.Errorf("%q: got %+v", programs, got)
 		}
 	}
 }
