@@ -158,7 +158,7 @@ func (t *noNamespaces) landlockRules() landlock.Rules {
 }
 
 func (t *noNamespaces) filter() seccomp.Program {
-	rules := slices.Concat(seccomp.Baseline(), noUnixDatagrams(), seccomp.WithoutNamespaces())
+	rules := slices.Concat(seccomp.Baseline(), broker.UnixDatagrams(), noUnixDatagrams(), seccomp.WithoutNamespaces())
 	observesSignals := t.spec.ABI < landlock.ScopeABI
 	if observesSignals {
 		rules = append(rules, seccomp.NoSignalsByFile()...)

@@ -93,3 +93,38 @@ func sockaddrOf(a netip.AddrPort) unix.Sockaddr {
 }
 
 func ipv4Loopback() netip.Addr { return netip.AddrFrom4([4]byte{127, 0, 0, 1}) }
+
+// unixAddress is the reverse of [address.unixName].
+func unixAddress(name string) address {
+	return append(binary.NativeEndian.AppendUint16(nil, unix.AF_UNIX), name...)
+}
+
+// nameOf returns a socket's own address. Unlike [unix.Getsockname], it keeps an abstract name whole.
+func nameOf(socket int) address {
+	name := make(address, unix.SizeofSockaddrAny)
+	size := uint32(len(name))
+	_, _, errno := unix.Syscall(unix.SYS_GETSOCKNAME,
+		uintptr(socket), uintptr(unsafe.Pointer(&name[0])), uintptr(unsafe.Pointer(&size)))
+	if errno != 0 {
+		return nil
+	}
+	return name[:min(int(size), len(name))]
+}
+
+// send sends a datagram to the address, without waiting.
+func (a address) send(socket int, data []byte, files []int) error {
+	var control []byte
+	if len(files) > 0 {
+		control = unix.UnixRights(files...)
+	}
+	vector := unix.Iovec{Base: unsafe.SliceData(data)}
+	vector.SetLen(len(data))
+	header := unix.Msghdr{Name: &a[0], Namelen: uint32(len(a)), Iov: &vector, Iovlen: 1, Control: unsafe.SliceData(control)}
+	header.SetControllen(len(control))
+	const flags = unix.MSG_DONTWAIT | unix.MSG_NOSIGNAL
+	_, _, errno := unix.Syscall(unix.SYS_SENDMSG, uintptr(socket), uintptr(unsafe.Pointer(&header)), flags)
+	if errno != 0 {
+		return errno
+	}
+	return nil
+}

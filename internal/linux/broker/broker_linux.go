@@ -143,7 +143,7 @@ func New(config Config) (*Broker, error) {
 	b.holds = &holds{sandbox: s, tracer: b.signals.tracer, ask: config.Ask, widen: config.Widen}
 	denier := &denier{sandbox: s, holds: b.holds, quiet: config.Quiet}
 	b.denier = denier
-	connector := &connector{sandbox: s, diag: config.Network, gateway: config.Gateway, always: config.Connects}
+	connector := &connector{sandbox: s, server: b, diag: config.Network, gateway: config.Gateway, always: config.Connects}
 
 	s.tier = config.Tier.start(s, denier, connector)
 	s.view = fileview.New(config.Root, config.Rules, config.Layers, s.tier)
@@ -166,7 +166,7 @@ func New(config Config) (*Broker, error) {
 	b.masks = &masks{sandbox: s, denier: denier, copies: map[string]maskedCopy{}}
 	b.owners = &owners{sandbox: s, opener: &b.auditor.opener, checkers: map[int32]bool{}}
 	b.reads = &reads{sandbox: s, denier: denier, masks: b.masks}
-	b.network = &network{connector: connector, server: b, denier: denier, published: config.Published}
+	b.network = &network{connector: connector, denier: denier, published: config.Published}
 	b.network.pushRule, b.network.binding = config.PushRule, config.Binding
 	b.checkouts = &checkouts{sandbox: s, denier: denier, activity: b.activity, commits: commits, state: config.State}
 	b.reads.tracked = &hiddenTracked{sandbox: s, denier: denier, checkouts: b.checkouts, edited: map[string]bool{}}

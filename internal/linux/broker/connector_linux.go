@@ -14,6 +14,7 @@ import (
 // A connector knows which unix sockets the command may reach, and connects sockets in its place.
 type connector struct {
 	*sandbox
+	server  server
 	diag    sockdiag.Conn
 	gateway *egress.Gateway
 	// always is [Config.Connects].

@@ -22,6 +22,9 @@ import (
 // only where the length, which is in a register, leaves no room for that field.
 func (n *landlockNetwork) finishBind(r *request, to address, file *place) answer {
 	const unscoped = unix.SizeofSockaddrInet6 - 4
+	if socket := n.sockets.unixDatagramSocket(r); socket != nil && file != nil {
+		return n.bindWithTwin(r, socket, file.Path)
+	}
 	length := uint32(r.AfterValue(1))
 	if length <= unscoped && (file == nil || !n.files.lacksRule(paths.Parent(file.Path))) {
 		return proceed

@@ -47,20 +47,30 @@ func freeDatagramFD(caller notify.Thread) int {
 	return -1
 }
 
-// finishSend sends what a call has for a UDP socket. On any other socket, a send reaches only its peer.
+// finishSend sends what a call has for a datagram socket. On any other socket, a send reaches only its peer.
 func (n *landlockNetwork) finishSend(r *request) answer {
+	if n.sockets.unixDatagramSocket(r) != nil {
+		return n.finishUnixSend(r, r.Now)
+	}
 	socket, ok := n.sockets.datagramSocket(r)
 	if !ok {
 		return proceed
 	}
+	return sendMessages(r, func(index int) (int, error) { return n.send(r, socket, index) })
+}
+
+// A sender sends one of a call's datagrams.
+type sender func(index int) (size int, _ error)
+
+func sendMessages(r *request, send sender) answer {
 	count, flags := r.Messages()
 	if flags&(unix.MSG_MORE|unix.MSG_OOB) != 0 {
 		return answer(unix.EOPNOTSUPP)
 	}
 	if r.Number == unix.SYS_SENDMMSG {
-		return n.sendSeveral(r, socket, count)
+		return sendSeveral(r, send, count)
 	}
-	size, err := n.send(r, socket, 0)
+	size, err := send(0)
 	if err != nil {
 		return answerFor(err)
 	}
@@ -68,14 +78,14 @@ func (n *landlockNetwork) finishSend(r *request) answer {
 }
 
 // sendSeveral stops at an error, which is the call's result only if nothing was sent.
-func (n *landlockNetwork) sendSeveral(r *request, socket, count int) answer {
+func sendSeveral(r *request, send sender, count int) answer {
 	memory, err := r.Caller().OpenMemory()
 	if err != nil {
 		return answerFor(err)
 	}
 	defer memory.Close()
 	for sent := range count {
-		size, err := n.send(r, socket, sent)
+		size, err := send(sent)
 		if err == nil {
 			_, err = memory.WriteAt(binary.NativeEndian.AppendUint32(nil, uint32(size)), int64(r.SentCountAt(sent)))
 		}

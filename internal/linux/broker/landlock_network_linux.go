@@ -23,7 +23,7 @@ func (*landlockNetwork) hasRelayAt(uint16) bool                { return false }
 
 func (n *landlockNetwork) borrowSocket(r *request) (int, error) { return n.sockets.borrow(r) }
 
-// connected lets go of the kept copy, which would keep the connection open. That of a UDP socket is needed to send.
+// connected lets go of the kept copy, which would keep the connection open. That of a datagram socket is needed.
 func (n *landlockNetwork) connected(socket int) {
 	var stat unix.Stat_t
 	if unix.Fstat(socket, &stat) == nil && socketOption(socket, unix.SO_TYPE) != unix.SOCK_DGRAM {
@@ -32,7 +32,7 @@ func (n *landlockNetwork) connected(socket int) {
 }
 
 func (n *landlockNetwork) ownsSocket(socket sockdiag.Unix) bool {
-	return n.sockets.serves(socket.Socket)
+	return n.sockets.serves(socket.Socket) || n.sockets.takesDatagrams(socket.Socket)
 }
 
 func (n *landlockNetwork) ownsServers(inodes []uint32) bool {
@@ -46,6 +46,9 @@ func (n *landlockNetwork) ownsServers(inodes []uint32) bool {
 
 // finishConnect is for a connect that the gateway does not take. Only the command's own servers are reached.
 func (n *landlockNetwork) finishConnect(r *request, to address, file *place) answer {
+	if to != nil && n.sockets.unixDatagramSocket(r) != nil {
+		return n.finishUnixConnect(r, to)
+	}
 	peer, internet := to.internet()
 	name := to.unixName()
 	switch {

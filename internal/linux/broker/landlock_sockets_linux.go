@@ -27,18 +27,28 @@ type sockets struct {
 	kept map[uint64]*keptSocket
 	// listening has the inodes of the command's own servers.
 	listening map[uint32]bool
+	// twins has the inode of each unix datagram socket, by that of its twin.
+	twins map[uint32]uint64
 }
 
-// A keptSocket is for UDP, or has neither connected nor begun to listen.
+// A keptSocket is for datagrams, or has neither connected nor begun to listen.
 type keptSocket struct {
 	fd int
 	// held is the symlink of /proc at which the command last had it.
-	held  string
-	isUDP bool
+	held       string
+	isDatagram bool
+	// twin is nil except for a unix datagram socket.
+	twin *twin
 }
 
 func newSockets(supervisor int, peers *Peers) *sockets {
-	return &sockets{supervisor: supervisor, peers: peers, kept: map[uint64]*keptSocket{}, listening: map[uint32]bool{}}
+	return &sockets{
+		supervisor: supervisor,
+		peers:      peers,
+		kept:       map[uint64]*keptSocket{},
+		listening:  map[uint32]bool{},
+		twins:      map[uint32]uint64{},
+	}
 }
 
 // supportsSocket is true of unix sockets, TCP and UDP.
@@ -75,25 +85,32 @@ func (s *sockets) create(r *request) answer {
 	if family != unix.AF_UNIX {
 		err = errors.Join(err, netns.TieToLoopback(fd))
 	}
+	kept, wanted := &keptSocket{fd: fd, isDatagram: kind&socketTypeMask == unix.SOCK_DGRAM}, -1
+	if err == nil && kept.isDatagram && family == unix.AF_UNIX {
+		kept.twin, err = newTwin()
+	}
 	if err != nil {
 		return answerFor(errors.Join(err, unix.Close(fd)))
 	}
-	isDatagram, wanted := kind&socketTypeMask == unix.SOCK_DGRAM, -1
-	if isDatagram {
-		// The broker sends in its place. This says ENOTCONN, and takes effect.
+	if kept.twin != nil {
+		s.twins[kept.twin.inode] = stat.Ino
+	}
+	if kept.isDatagram {
+		// The broker sends in its place. For UDP this says ENOTCONN, and takes effect.
 		_ = unix.Shutdown(fd, unix.SHUT_WR)
 		wanted = freeDatagramFD(r.Caller())
 		s.peers.addServer(s.supervisor, uint32(stat.Ino))
 	}
 	holder := notify.Thread(r.Caller().Process())
 	given := r.listener.ReturnFileAs(r.ID, fd, wanted, kind&unix.SOCK_CLOEXEC != 0)
-	s.kept[stat.Ino] = &keptSocket{fd: fd, held: holder.FDPath(given), isUDP: isDatagram && family != unix.AF_UNIX}
+	kept.held = holder.FDPath(given)
+	s.kept[stat.Ino] = kept
 	return answered
 }
 
 func (s *sockets) listen(r *request) answer {
 	inode := socketOf(r)
-	if kept := s.kept[inode]; kept != nil && kept.isUDP {
+	if kept := s.kept[inode]; kept != nil && kept.isDatagram {
 		return answer(unix.EOPNOTSUPP)
 	}
 	if s.kept[inode] != nil && len(s.listening) < maxListening {
@@ -121,7 +138,7 @@ func (s *sockets) datagramSocket(r *request) (fd int, ok bool) {
 		return -1, false
 	}
 	kept := s.kept[socketOf(r)]
-	if kept == nil || !kept.isUDP {
+	if kept == nil || !kept.isDatagram || kept.twin != nil {
 		return -1, false
 	}
 	return kept.fd, true
@@ -136,13 +153,23 @@ func (s *sockets) mayBeClosed(inode uint32) bool {
 // serves reports whether a socket is a server of the command, or of another run in its lasting sandbox.
 func (s *sockets) serves(inode uint32) bool { return s.listening[inode] || s.peers.Serves(inode) }
 
+// takesDatagrams reports whether a socket is a unix datagram socket of the command's, or the twin of one.
+func (s *sockets) takesDatagrams(inode uint32) bool {
+	kept := s.kept[uint64(inode)]
+	return kept != nil && kept.twin != nil || s.twins[inode] != 0
+}
+
 // owns reports whether a socket is one of those servers, or the command's and has not connected.
 func (s *sockets) owns(inode uint32) bool { return s.serves(inode) || s.kept[uint64(inode)] != nil }
 
 func (s *sockets) drop(inode uint64) {
 	if kept := s.kept[inode]; kept != nil {
-		if kept.isUDP {
+		if kept.isDatagram {
 			s.peers.dropServer(s.supervisor, uint32(inode))
+		}
+		if kept.twin != nil {
+			delete(s.twins, kept.twin.inode)
+			kept.twin.close()
 		}
 		_ = unix.Close(kept.fd)
 		delete(s.kept, inode)

@@ -25,7 +25,6 @@ const unreachable = answer(unix.ENETUNREACH)
 // network judges the calls that connect or send to an address.
 type network struct {
 	*connector
-	server    server
 	denier    *denier
 	published func(port uint16) bool
 	binding   func()
