@@ -30,12 +30,15 @@ func takeDevices() (map[string]int, error) {
 	return devices, nil
 }
 
-func (v *View) fillDevices(devices map[string]int) error {
-	dev, err := open(v.Root, "/dev")
-	if err != nil {
+// mountDevices makes the sandbox's /dev from an empty mount, which stays open.
+func (v *View) mountDevices(step Step, dev int, devices map[string]int) error {
+	if err := v.buryHostDevices(); err != nil {
 		return err
 	}
-	defer unix.Close(dev)
+	if err := v.applyCopy(step, dev); err != nil {
+		return err
+	}
+	v.devices.own = dev
 	// From there, as each path through a gate costs a request.
 	inDev := &View{Root: dev}
 	for path, mount := range devices {

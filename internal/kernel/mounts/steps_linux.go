@@ -137,6 +137,10 @@ func cloneIfThere(dir int, path string, attributes uint64) (int, error) {
 		return none, err
 	}
 	defer unix.Close(fd)
+	return clone(fd, attributes)
+}
+
+func clone(fd int, attributes uint64) (int, error) {
 	mount, err := unix.OpenTree(fd, "", unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_RECURSIVE|unix.AT_EMPTY_PATH)
 	if err != nil {
 		return none, err

@@ -24,6 +24,7 @@ type View struct {
 	plan Plan
 	// tripwires is nil if the covers are plain.
 	tripwires *Tripwires
+	devices   *deviceDirs
 	onHost    chan func()
 	covering  sync.Mutex
 	resting   atomic.Bool
@@ -77,13 +78,12 @@ func Build(plan Plan, overlays *Overlays, tripwires *Tripwires) (*View, error) {
 		switch {
 		case tripwires.covers(step):
 			err = v.coverWithTripwire(step)
+		case step.Kind == Devices:
+			err = v.mountDevices(step, sources[i], devices)
 		case step.Kind == Hide:
 			err = covers.hide(v.Root, step.Target)
 		default:
 			err = v.apply(step, sources[i])
-		}
-		if err == nil && step.Kind == Devices {
-			err = v.fillDevices(devices)
 		}
 		if err == nil && step.Kind == Proc && plan.Superuser {
 			err = v.closeProc()
@@ -95,7 +95,7 @@ func Build(plan Plan, overlays *Overlays, tripwires *Tripwires) (*View, error) {
 	if err := covers.finish(); err != nil {
 		return nil, fmt.Errorf("finish the covers of hidden places: %w", err)
 	}
-	if plan.EmptyRoot || tripwires != nil {
+	if v.replacesRoot() {
 		if err := v.pivot(); err != nil {
 			return nil, fmt.Errorf("change the root folder: %w", err)
 		}
@@ -114,6 +114,11 @@ func (v *View) sources() (sources []int, devices map[string]int, err error) {
 			return nil, nil, fmt.Errorf("prepare %s: %w", step.Target, err)
 		}
 	}
+	hostDevices, err := v.takeHostDevices()
+	if err != nil {
+		return nil, nil, fmt.Errorf("prepare /dev: %w", err)
+	}
+	v.devices = &deviceDirs{host: hostDevices, own: none}
 	devices, err = takeDevices()
 	return sources, devices, err
 }

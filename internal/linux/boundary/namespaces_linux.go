@@ -163,7 +163,7 @@ func (t *namespaces) openNetwork() (_ *egress.Network, err error) {
 }
 
 func (t *namespaces) configureBroker(config *broker.Config) {
-	config.Tier = &broker.Namespaces{Temp: t.temp.Temp, Rebind: t.rebind}
+	config.Tier = &broker.Namespaces{Temp: t.temp.Temp, Rebind: t.rebind, ShowDevice: t.sandbox.ShowDevice}
 	config.Guard = guard.New(t.rules, t.sandbox.Cover)
 	config.Connects = t.brokerConnects()
 	config.Widen = t.widenMounts

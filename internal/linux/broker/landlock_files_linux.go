@@ -35,6 +35,7 @@ func (*landlockFiles) rebind(string)                            {}
 func (*landlockFiles) isStale(*request, *place, cordon.Op) bool { return false }
 func (*landlockFiles) finishProbe(*request, *place) answer      { return proceed }
 func (*landlockFiles) hasMounted(string, []byte) bool           { return false }
+func (*landlockFiles) showDevice(*request, *place) bool         { return false }
 func (*landlockFiles) leavesNameFree(cordon.Rule) bool          { return false }
 
 func (*landlockFiles) LookupSuffices(v access.Verdict) bool { return v.ShowsHost() }

@@ -23,6 +23,8 @@ type Namespaces struct {
 	Temp string
 	// Rebind makes the sandbox show what the host now has at a granted path.
 	Rebind func(path string) error
+	// ShowDevice gives the sandbox a symlink in the host's /dev, or a device node that cannot be opened.
+	ShowDevice func(path string) error
 	// Shared says that other runs have sockets in this network.
 	Shared bool
 }
@@ -31,10 +33,12 @@ type namespaceTier struct {
 	*sandbox
 	config    *Namespaces
 	connector *connector
+	// shownDevices has the names that ShowDevice has added.
+	shownDevices map[string]bool
 }
 
 func (n *Namespaces) start(s *sandbox, _ *denier, c *connector) tier {
-	return &namespaceTier{sandbox: s, config: n, connector: c}
+	return &namespaceTier{sandbox: s, config: n, connector: c, shownDevices: map[string]bool{}}
 }
 
 // The kernel needs no help with these.
@@ -48,13 +52,11 @@ func (*namespaceTier) close()                                      {}
 
 // The mounts show all that the command may use, and nothing else.
 
-func (*namespaceTier) kernelJudges(*request) bool         { return true }
-func (*namespaceTier) mayCache() bool                     { return true }
-func (*namespaceTier) LookupSuffices(access.Verdict) bool { return true }
-func (*namespaceTier) HidesDevice(p *place) bool          { return p.Unseen }
-func (*namespaceTier) leaks(*place) bool                  { return false }
-func (*namespaceTier) leadsToShown(string) bool           { return false }
-func (*namespaceTier) closesToWrites(string) bool         { return false }
+func (*namespaceTier) kernelJudges(*request) bool { return true }
+func (*namespaceTier) mayCache() bool             { return true }
+func (*namespaceTier) leaks(*place) bool          { return false }
+func (*namespaceTier) leadsToShown(string) bool   { return false }
+func (*namespaceTier) closesToWrites(string) bool { return false }
 
 // All processes, terminals and sockets in the namespaces are the sandbox's own, and end with it.
 

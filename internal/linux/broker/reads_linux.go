@@ -20,6 +20,9 @@ type reads struct {
 // Many programs give up at that point and never try to open the file.
 func (rd *reads) probe(r *request, follow bool) answer {
 	p := rd.locate(r, follow)
+	if p != nil && rd.tier.showDevice(r, p) {
+		p = rd.locate(r, follow)
+	}
 	if p == nil || !p.Exists() {
 		return proceed
 	}

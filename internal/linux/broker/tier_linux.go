@@ -39,6 +39,8 @@ type fileTier interface {
 	openToRead(r *request, p *place) (outcome answer, handled bool)
 	// changeUnnamed is for a change of attributes whose path leads to no file with a name.
 	changeUnnamed(r *request) (outcome answer, handled bool)
+	// showDevice lets a call examine a device of the host. It reports whether the sandbox has changed for that.
+	showDevice(r *request, p *place) bool
 	// explainExec reports an execve that the policy allows and the kernel will not.
 	explainExec(r *request, p *place)
 

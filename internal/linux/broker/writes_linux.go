@@ -127,6 +127,9 @@ func (w *writes) unplaced(r *request) answer {
 }
 
 func (w *writes) open(r *request, p *place) answer {
+	if outcome, ok := w.openUnnamedTemp(r, p); ok {
+		return outcome
+	}
 	if r.how.Has(unix.O_CREAT) && !p.Exists() || w.isPrivateDefault(p) {
 		made, outcome := w.placeToMake(r, p)
 		if made == nil {

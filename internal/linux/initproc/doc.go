@@ -41,6 +41,7 @@
 //	Signal       ── sendSignal ────▶ kill
 //	Cover        ── cover ─────────▶ ┐
 //	Rebind       ── rebind ────────▶ ├ change the mounts
+//	ShowDevice   ── showDevice ────▶ │
 //	Widen        ── widen ─────────▶ ┘
 //	            ◀── reply ─────────
 //	Stopped     ◀── stopped ───────  the command was suspended

@@ -113,7 +113,8 @@ type (
 		Path        string
 		Placeholder bool
 	}
-	widen struct{ Widening mounts.Widening }
+	widen      struct{ Widening mounts.Widening }
+	showDevice struct{ Path string }
 	// spawnRun comes with the new process's end of its channel.
 	spawnRun   struct{}
 	makeSocket struct{ Family int }
@@ -150,6 +151,7 @@ var messageTypes = [...]message{
 	(*spawnRun)(nil), (*makeSocket)(nil),
 	(*setupFailed)(nil), (*overlaysMade)(nil), (*overlaysHeld)(nil), (*ready)(nil),
 	(*reply)(nil), (*stopped)(nil), (*commandExited)(nil), (*allExited)(nil),
+	(*showDevice)(nil),
 }
 
 // errnoOf returns zero for nil, and EINVAL for an error that has no errno.

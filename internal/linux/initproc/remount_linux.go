@@ -17,6 +17,9 @@ func (s *Sandbox) Cover() { _ = s.request(&cover{}) }
 // Widen is [mounts.View.Widen].
 func (s *Sandbox) Widen(widening mounts.Widening) error { return s.request(&widen{Widening: widening}) }
 
+// ShowDevice is [mounts.View.ShowDevice].
+func (s *Sandbox) ShowDevice(path string) error { return s.request(&showDevice{Path: path}) }
+
 func (s *Sandbox) request(m message) error {
 	if err := s.channel.send(m); err != nil {
 		return err
@@ -40,6 +43,8 @@ func (p *process) remount(m message) error {
 		return nil
 	case *rebind:
 		return p.view.Refresh(mounts.Step{Target: m.Path, Source: m.Path, Writable: true, Placeholder: m.Placeholder})
+	case *showDevice:
+		return p.view.ShowDevice(m.Path)
 	case *widen:
 		return p.view.Widen(m.Widening)
 	}
