@@ -228,6 +228,7 @@ func (s *Saver) touch(name Name, now stat, moves bool) *node {
 	}
 	n.last = uint64(time.Now().UnixNano())
 	n.first = cmp.Or(n.first, n.last)
+	s.store.active.Store(n.last)
 	s.noteHolding(n, name, origin, now)
 	return n
 }

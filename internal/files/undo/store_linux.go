@@ -38,6 +38,8 @@ type store struct {
 		opened time.Time
 	}
 
+	// active is when the run last changed a name, in Unix nanoseconds.
+	active atomic.Uint64
 	// closed ends the heartbeat.
 	closed atomic.Bool
 }
