@@ -43,6 +43,9 @@ type Result struct {
 	Truncated bool   `json:"truncated"`
 	// Checksum, if Truncated, has the CRC-32 of all of each stream.
 	Checksum string `json:"output_crc32,omitempty"`
+	// Order says how the two streams alternated as they were read. Each entry counts the lines of Stdout and
+	// then of Stderr so far. It is nil if no line of Stderr came before one of Stdout.
+	Order [][2]int `json:"-"`
 
 	// Restricted is true when there is a denial, whatever the exit code.
 	Restricted bool     `json:"restricted"`

@@ -46,6 +46,8 @@ type recipe struct {
 	// The digests are of the streams as they are compared, and are empty if those held a secret.
 	StdoutDigest string `json:"stdout_sha256,omitempty"`
 	StderrDigest string `json:"stderr_sha256,omitempty"`
+	// Order is the result's. It is kept here to be dropped with the output.
+	Order [][2]int `json:"order,omitempty"`
 }
 
 const recipeFormat = 1
@@ -118,6 +120,9 @@ func (j *job) recipe(recorded cordon.Result, keepInput bool) recipe {
 		Script:   redacted(j, j.Script),
 		Preview:  j.Preview,
 		Terminal: j.streams.Terminal && (isTerminal(out) || isTerminal(errs)),
+	}
+	if keepInput {
+		c.Order = recorded.Order
 	}
 	bothOnTerminal := c.Terminal && isTerminal(out) && isTerminal(errs)
 	c.Merged = bothOnTerminal || capture.Merged(j.streams)

@@ -20,6 +20,9 @@ type Buffer struct {
 	next  int    // where the ring starts
 	total int64
 	sum   uint32
+	// order, if not nil, is told what this stream is given.
+	order  *sequencer
+	stream int
 }
 
 // New returns a buffer whose text has at most limit bytes.
@@ -29,6 +32,9 @@ func New(limit int) *Buffer { return &Buffer{limit: limit} }
 func (b *Buffer) Write(data []byte) (int, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	if b.order != nil {
+		b.order.note(b.stream, data)
+	}
 	written := len(data)
 	b.total += int64(written)
 	b.sum = crc32.Update(b.sum, crc32.IEEETable, data)

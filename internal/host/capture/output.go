@@ -19,12 +19,16 @@ type Output struct {
 	most     int64
 	total    atomic.Int64
 	overflow sync.Once
+	order    sequencer
 }
 
 // NewOutput takes limits that have their defaults filled in.
 func NewOutput(limits cordon.Limits) *Output {
-	size := int(limits.MaxOutput)
-	return &Output{Kept: [2]*Buffer{New(size), New(size)}, Overflow: make(chan struct{}), most: limits.MaxTotalOutput}
+	o := &Output{Overflow: make(chan struct{}), most: limits.MaxTotalOutput}
+	for stream := range o.Kept {
+		o.Kept[stream] = &Buffer{limit: int(limits.MaxOutput), order: &o.order, stream: stream}
+	}
+	return o
 }
 
 // Merged reports whether a command has one writer for both streams.
@@ -51,6 +55,7 @@ func (o *Output) Fill(result *cordon.Result) {
 	result.Stdout, cutOut = o.Kept[0].Text()
 	result.Stderr, cutErr = o.Kept[1].Text()
 	result.Truncated = cutOut || cutErr
+	result.Order = o.order.order()
 	if result.Truncated {
 		result.Checksum = fmt.Sprintf("%08x%08x", o.Kept[0].Sum(), o.Kept[1].Sum())
 	}
