@@ -22,6 +22,8 @@ type Review struct {
 	// Since, in place of Run, makes it the span of the runs in Workspace from that time on.
 	Since     time.Time
 	Workspace string
+	// Only, if not empty, limits a span to these runs, such as a [Request.Runs].
+	Only []string
 
 	// By names the person in the audit trail.
 	By string
@@ -172,12 +174,9 @@ func (r *Runner) order(ctx context.Context, review Review, kind Kind) (KeptPrevi
 	if review.isSpan() {
 		order.Cause = preview.CauseSince
 	}
-	carryOut := func() (summary preview.Summary, err error) {
+	carryOut := func() (preview.Summary, error) {
 		if review.Ask {
-			order.By, err = r.approveOrder(ctx, s, order, kind)
-			if err != nil {
-				return summary, err
-			}
+			return r.askAndCarryOut(ctx, s, order, kind)
 		}
 		return r.carryOut(ctx, s, order)
 	}
@@ -201,15 +200,35 @@ func (r *Runner) carryOut(ctx context.Context, s selection, order preview.Order)
 	return r.previews(ctx).ApplySaved(ctx, s.members, order)
 }
 
-// approveOrder returns who said yes. Nobody is asked about what would be refused anyway.
-func (r *Runner) approveOrder(ctx context.Context, s selection, order preview.Order, kind Kind) (by string, err error) {
-	order.DryRun = true
-	summary, err := r.carryOut(ctx, s, order)
+// askAndCarryOut records what came of a yes. Nobody is asked about what would be refused anyway.
+func (r *Runner) askAndCarryOut(
+	ctx context.Context, s selection, order preview.Order, kind Kind,
+) (preview.Summary, error) {
+	trial := order
+	trial.DryRun = true
+	summary, err := r.carryOut(ctx, s, trial)
 	if err != nil {
-		return "", err
+		return preview.Summary{}, err
 	}
-	run, j := s.first, &job{redactor: redact.New(nil)}
+	j, request := &job{redactor: redact.New(nil)}, orderRequest(s, summary, kind)
+	if _, err := r.decide(ctx, j, request); err != nil {
+		return preview.Summary{}, plainRefusal(err)
+	}
+	order.By = j.approver
+	summary, err = r.carryOut(ctx, s, order)
+	outcome := trail.CarriedOut{Request: request.ID}
+	if err != nil {
+		outcome.Error = &cordon.Refusal{Message: messageOf(err)}
+	}
+	// The outcome stands whether or not it can be recorded.
+	_ = r.trail().NoteCarriedOut(context.WithoutCancel(ctx), request.Run, outcome)
+	return summary, err
+}
+
+func orderRequest(s selection, summary preview.Summary, kind Kind) Request {
+	run := s.first
 	request := Request{
+		ID:        trail.NewID(),
 		Kind:      kind,
 		Tool:      ToolRunCommand,
 		Run:       run.ID,
@@ -229,8 +248,7 @@ func (r *Runner) approveOrder(ctx context.Context, s selection, order preview.Or
 		},
 	}
 	addChanged(request.Before, run, s, summary.Runs)
-	_, err = r.decide(ctx, j, request)
-	return j.approver, plainRefusal(err)
+	return request
 }
 
 // addChanged lists the files that the results of some runs have, or else those of first.

@@ -61,6 +61,9 @@ func (r *Runner) selected(ctx context.Context, review Review) (s selection, err 
 	s.runs = map[string]trail.Run{}
 	store := r.previews(ctx)
 	for _, run := range runs {
+		if len(review.Only) > 0 && !slices.Contains(review.Only, run.ID) {
+			continue
+		}
 		if run.ExitCode == nil && run.Policy == nil {
 			run = r.withPolicy(ctx, run)
 		}

@@ -42,7 +42,7 @@ func plainRefusal(err error) error {
 
 // decide waits for a request's answer, and returns what was granted or else an error.
 func (r *Runner) decide(ctx context.Context, j *job, request Request) (cordon.Grant, error) {
-	request.ID, request.Time = trail.NewID(), time.Now().UTC()
+	request.ID, request.Time = cmp.Or(request.ID, trail.NewID()), time.Now().UTC()
 	request.Expires = request.Time.Add(cmp.Or(r.ApprovalTimeout, defaultApprovalTimeout))
 	recorded := Request{Grant: request.Grant, Exact: request.Exact, File: request.File}
 	f := filed{Format: filedFormat, Request: request, Recorded: redacted(j, recorded)}

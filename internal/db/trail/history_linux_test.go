@@ -113,6 +113,10 @@ func TestSearchAndStats(t *testing.T) {
 			finds(t, s, Filter{Before: "a"})
 			finds(t, s, Filter{Text: "mAKE 100"}, "c", "a")
 			finds(t, s, Filter{Text: "100%"}, "a")
+			for _, typed := range []string{"make '100 x' ", "make ‘100 x’", `"make 100 x"`} {
+				finds(t, s, Filter{Text: typed}, "c")
+			}
+			finds(t, s, Filter{Failed: true}, "f", "e", "d", "b")
 			finds(t, s, Filter{Workspace: "/ws/b"}, "b")
 			finds(t, s, Filter{Restricted: true}, "c", "b")
 			finds(t, s, Filter{Since: get(t, s, "e").Time}, "g", "f", "e")

@@ -15,10 +15,12 @@ type Filter struct {
 	Before string
 	Limit  int
 	Status cordon.Status
-	// Text is looked for in the first 2 KiB of the command. A to Z match in either case.
+	// Text is looked for in the first 2 KiB of the command, also without its quotes, and at the start of the ID.
+	// A to Z match in either case.
 	Workspace, Text string
-	Restricted      bool
-	Since           time.Time
+	// Failed is as in a [Bucket].
+	Restricted, Failed bool
+	Since              time.Time
 }
 
 // The runs that did not exit have an index, which SQLite takes only if it is named and its condition repeated.
@@ -85,7 +87,17 @@ func (t *Trail) find(tx *txn, f Filter) ([]string, error) {
 	and(interrupted, " AND status IN ('queued', 'running')")
 	and(f.Restricted, " AND restricted = 1")
 	and(f.Workspace != "", " AND workspace = ?", asRecorded(f.Workspace))
-	and(f.Text != "", " AND instr(command, ?) > 0", searchable([]string{f.Text}))
+	if f.Text != "" {
+		clause, values := textClause(f.Text)
+		and(true, clause, values...)
+	}
+	if f.Failed {
+		clause, values, err := t.failedClause(tx)
+		if err != nil {
+			return nil, err
+		}
+		and(true, clause, values...)
+	}
 	and(!f.Since.IsZero(), " AND time >= ?", f.Since.UnixMicro())
 	query += " ORDER BY time DESC, seq DESC"
 	if !interrupted && !going(f.Status) {

@@ -63,6 +63,14 @@ func (t *Trail) ForTenant(tenant, dir string) *Trail {
 	return &Trail{dir: paths.Canonical(dir), options: options, db: t.db, view: true}
 }
 
+// WithOptions returns a view with other limits, which can begin a run that t has accepted. Closing it does nothing.
+func (t *Trail) WithOptions(options Options) *Trail {
+	options.Tenant = t.options.Tenant
+	view := New(t.dir, options)
+	view.db, view.view = t.db, true
+	return view
+}
+
 // Ping returns an error if the database cannot be read.
 func (t *Trail) Ping(ctx context.Context) error {
 	return t.read(ctx, func(tx *txn) error {
