@@ -16,6 +16,7 @@ func main() {
 		Backend:     newBackend,
 		Worker:      work,
 		Serve:       serve,
+		Console:     serveConsole,
 		Postgres:    openPostgres,
 		SetUpPython: virtual.SetUpPython,
 	}

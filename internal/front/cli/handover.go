@@ -21,6 +21,7 @@ type Full struct {
 	Backend     func(stateDir string, settings config.Backends) (cordon.Backend, error)
 	Worker      func(context.Context, Worker) error
 	Serve       func(context.Context, Serve) error
+	Console     func(context.Context, Console) error
 	Postgres    func(url, stateDir string, options trail.Options) *trail.Trail
 	SetUpPython func(ctx context.Context, stateDir string) (path string, err error)
 }

@@ -46,8 +46,16 @@ type errorOfRun struct {
 
 func (e errorOfRun) Unwrap() error { return e.error }
 
-// explain tells a tenant nothing of the server's own troubles, which go to the log.
 func explain(ctx context.Context, err error) (status int, document errorDocument) {
+	status, document = explainToTenant(ctx, err)
+	if isPersonal(ctx) {
+		document.Error = forPerson(err)
+	}
+	return status, document
+}
+
+// explainToTenant tells nothing of the server's own troubles, which go to the log.
+func explainToTenant(ctx context.Context, err error) (status int, document errorDocument) {
 	if run, ok := errors.AsType[errorOfRun](err); ok {
 		document.ID = run.id
 	}

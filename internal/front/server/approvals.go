@@ -6,7 +6,6 @@ import (
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/db/tokens"
-	"github.com/cordon-run/cordon/internal/front/service"
 	"github.com/cordon-run/cordon/runner"
 )
 
@@ -28,7 +27,7 @@ func (s *Server) addApprovals() {
 		summary: "List the requests that wait, oldest first. They are not redacted",
 	}, func(c *call, _ none) ([]runner.Request, error) {
 		requests, err := c.tenant.Runner().Waiting(c.ctx)
-		return mapped(requests, namedRequest), err
+		return mapped(requests, c.namedRequest), err
 	})
 	handle(s, route{
 		pattern: "POST /v1/approvals/{id}/approve",
@@ -49,6 +48,18 @@ func (s *Server) addApprovals() {
 		summary: "Say no to a request",
 	}, func(c *call, _ none) (runner.Request, error) { return c.answer(runner.Answer{}) })
 	handle(s, route{
+		pattern: "GET /v1/approvals/{id}/diff",
+		name:    "diffRequest",
+		role:    tokens.Approver,
+		summary: "Get the changes that a waiting request would apply or undo",
+	}, diffRequest)
+	handle(s, route{
+		pattern: "GET /v1/runs/{id}/approvals/{request}",
+		name:    "getOutcome",
+		role:    tokens.Approver,
+		summary: "Say who answered a request of a run, for how long, and what came of it. Both ids must be whole",
+	}, getOutcome)
+	handle(s, route{
 		pattern: "GET /v1/grants",
 		name:    "listGrants",
 		role:    tokens.Agent,
@@ -63,25 +74,46 @@ func (s *Server) addApprovals() {
 	}, revoke)
 }
 
-func namedRequest(r runner.Request) runner.Request {
-	r.Workspace = service.WorkspaceName(r.Workspace)
+func (c *call) namedRequest(r runner.Request) runner.Request {
+	r.Workspace = c.tenant.NameOf(r.Workspace)
 	return r
 }
 
-// answer takes only a whole id, as an approver must mean the very request that they saw.
-func (c *call) answer(answer runner.Answer) (runner.Request, error) {
-	r, id := c.tenant.Runner(), c.r.PathValue("id")
-	waiting, err := r.Waiting(c.ctx)
+// diffRequest leaves out the runs that have come since the request, as a yes would.
+func diffRequest(c *call, _ none) ([]cordon.Change, error) {
+	request, err := c.waiting(c.r.PathValue("id"))
+	if err != nil {
+		return nil, err
+	}
+	review, err := c.review(request.Run)
+	if len(request.Runs) > 0 && !slices.Equal(request.Runs, []string{request.Run}) {
+		review.Later, review.Only = true, request.Runs
+	}
+	return c.diff(review, err)
+}
+
+// waiting takes only a whole id, as an approver must mean the very request that they saw.
+func (c *call) waiting(id string) (runner.Request, error) {
+	all, err := c.tenant.Runner().Waiting(c.ctx)
 	if err != nil {
 		return runner.Request{}, err
 	}
-	if !slices.ContainsFunc(waiting, func(request runner.Request) bool { return request.ID == id }) {
+	i := slices.IndexFunc(all, func(request runner.Request) bool { return request.ID == id })
+	if i < 0 {
 		return runner.Request{}, problemf(http.StatusNotFound, "it may have been answered or have expired",
 			"no waiting request has the id %.80q", id)
 	}
+	return all[i], nil
+}
+
+func (c *call) answer(answer runner.Answer) (runner.Request, error) {
+	request, err := c.waiting(c.r.PathValue("id"))
+	if err != nil {
+		return request, err
+	}
 	answer.By = c.by()
-	request, err := r.Answer(c.ctx, id, answer)
-	return namedRequest(request), withStatus(http.StatusConflict, err)
+	request, err = c.tenant.Runner().Answer(c.ctx, request.ID, answer)
+	return c.namedRequest(request), withStatus(http.StatusConflict, err)
 }
 
 func (c *call) grants() (g grants, err error) {
@@ -91,7 +123,7 @@ func (c *call) grants() (g grants, err error) {
 		return g, err
 	}
 	for i := range g.Standing {
-		g.Standing[i].Workspace = service.WorkspaceName(g.Standing[i].Workspace)
+		g.Standing[i].Workspace = c.tenant.NameOf(g.Standing[i].Workspace)
 	}
 	g.Skills, err = r.SkillGrants(c.ctx, "")
 	return g, err

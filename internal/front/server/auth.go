@@ -17,6 +17,9 @@ import (
 // screen stops what another site can make a browser send. No credential is ever
 // a cookie, so such a request would have none; this is the second line.
 func (s *Server) screen(r *http.Request) error {
+	if isStranger(r.Context()) {
+		return problemf(http.StatusForbidden, "run `cordon console` for your own", "this console is another user's")
+	}
 	if r.URL.Path == "/healthz" || r.URL.Path == "/readyz" {
 		return nil
 	}
@@ -55,14 +58,22 @@ type caller struct {
 	session string
 }
 
-func (c caller) by() string { return tokens.Holder(c.token) }
+func (c caller) by() string {
+	if c.tenant.Person != nil {
+		return c.tenant.Person.Name
+	}
+	return tokens.Holder(c.token)
+}
 
 func (c caller) is(role string) bool { return tokens.Allows(c.token.Role, role) }
 
 func (s *Server) authenticate(r *http.Request) (c caller, err error) {
 	scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	secret = strings.TrimSpace(secret)
-	switch strings.ToLower(scheme) {
+	scheme, secret = strings.ToLower(scheme), strings.TrimSpace(secret)
+	if s.personal != nil {
+		return s.personal.authenticate(r, scheme, secret)
+	}
+	switch scheme {
 	case "bearer":
 		c.token, err = s.service.Trail.Authenticate(r.Context(), secret)
 	case "session":

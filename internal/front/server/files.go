@@ -64,7 +64,12 @@ func (s *Server) addFiles() {
 		name:    "listWorkspaces",
 		role:    tokens.Agent,
 		summary: "List the workspaces' names",
-	}, func(c *call, _ none) ([]string, error) { return c.tenant.Workspaces() })
+	}, func(c *call, _ none) ([]string, error) {
+		if c.tenant.Person != nil {
+			return c.tenant.Trail.Workspaces(c.ctx, 200)
+		}
+		return c.tenant.Workspaces()
+	})
 	handle(s, route{
 		pattern: "DELETE /v1/workspaces/{name}",
 		name:    "deleteWorkspace",

@@ -19,7 +19,7 @@ func (s *Server) addOpen() {
 	for _, pattern := range []string{console.Page, console.Assets} {
 		s.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 			telemetry.RequestOf(r.Context()).Route = pattern
-			console.Serve(w, r)
+			console.Serve(w, r, s.personal != nil)
 		})
 	}
 	handle(s, route{pattern: "GET /healthz", name: "health", role: anyone, summary: "Answer as long as the process is up"},

@@ -17,8 +17,11 @@ type rewording struct {
 var rewordings = sync.OnceValue(func() (all []rewording) {
 	for _, pair := range [][2]string{
 		{`cordon show (\w+)`, "GET /v1/runs/$1"},
-		{`cordon diff (\w+)`, "GET /v1/runs/$1/diff"},
+		{`cordon (undo|apply) --since (\w+)`, `POST /v1/$1 with {"since": "$2"}`},
 		{`cordon (discard|undo|apply) (\w+)`, "POST /v1/runs/$2/$1"},
+		{`cordon diff --since (\w+)`, "GET /v1/diff?since=$1"},
+		{`cordon diff (\w+)`, "GET /v1/runs/$1/diff"},
+		{`cordon elevate (\w+) --keep`, `POST /v1/runs/$1/elevate with {"keep": true}`},
 		{`cordon (runs|previews|grants|approvals)`, "GET /v1/$1"},
 		{`cordon run --preview`, `"preview": true`},
 		{`cordon sandbox list`, "GET /v1/sandboxes"},
@@ -33,6 +36,14 @@ var rewordings = sync.OnceValue(func() (all []rewording) {
 	}
 	return all
 })
+
+// worded leaves the command line's hints to a person, who has it.
+func (c *call) worded(refusal *cordon.Refusal) *cordon.Refusal {
+	if c.tenant.Person != nil {
+		return refusal
+	}
+	return forClients(refusal)
+}
 
 // forClients returns a copy, as a run's refusal is shared by all who wait for it.
 func forClients(refusal *cordon.Refusal) *cordon.Refusal {

@@ -12,7 +12,6 @@ import (
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/db/tokens"
 	"github.com/cordon-run/cordon/internal/db/trail"
-	"github.com/cordon-run/cordon/internal/front/service"
 	"github.com/cordon-run/cordon/runner"
 )
 
@@ -21,14 +20,15 @@ type runRecord struct {
 	trail.Run
 	Workspace string `json:"workspace" jsonschema:"Its name"`
 	Sandbox   string `json:"sandbox,omitempty"`
+	Elsewhere bool   `json:"elsewhere,omitempty" jsonschema:"Set by cordon console while another process has the run"`
 }
 
 func (c *call) recordOf(run trail.Run) runRecord {
-	run.Error = forClients(run.Error)
+	run.Error = c.worded(run.Error)
 	if !c.mayReadOutput() {
 		run.Stdout, run.Stderr, run.Logs = "", "", nil
 	}
-	r := runRecord{Run: run, Workspace: service.WorkspaceName(run.Workspace)}
+	r := runRecord{Run: run, Workspace: c.tenant.NameOf(run.Workspace), Elsewhere: c.tenant.Elsewhere(run)}
 	if r.Policy != nil {
 		r.Sandbox, r.Policy = r.Policy.Sandbox, nil
 	}
@@ -62,7 +62,8 @@ func (s *Server) addHistory() {
 			{"before", "string", "Go on after the run with this id"},
 			{"status", "string", "Only those that have it"},
 			{"workspace", "string", "Only those in it"},
-			{"text", "string", "Only those whose command has it"},
+			{"text", "string", "Only those whose command has it, or whose id starts with it"},
+			{"failed", "boolean", "Only those that /v1/stats counts as failed"},
 			{"restricted", "boolean", "Only those with a denial"},
 			{"since", "string", "Only those from this RFC 3339 time on"},
 		},
@@ -113,11 +114,11 @@ func (c *call) runner() *runner.Runner {
 }
 
 // reading gives a read that may wait for an approver a place in the queue.
-func (c *call) reading(run trail.Run, read func(context.Context) error) error {
+func (c *call) reading(workspace string, read func(context.Context) error) error {
 	if c.mayReadOutput() {
 		return read(c.ctx)
 	}
-	return c.tenant.Do(c.ctx, run.Workspace, read)
+	return c.tenant.Do(c.ctx, workspace, read)
 }
 
 // runFilter reads the query of listRuns.
@@ -129,6 +130,10 @@ func (c *call) runFilter() (trail.Filter, error) {
 	}
 	f.Limit = int(limit)
 	f.Restricted, err = c.flag("restricted")
+	if err != nil {
+		return f, err
+	}
+	f.Failed, err = c.flag("failed")
 	if err != nil {
 		return f, err
 	}
@@ -212,5 +217,14 @@ func getStats(c *call, _ none) (trail.Stats, error) {
 			step = finer
 		}
 	}
-	return c.tenant.Trail.Stats(c.ctx, time.Now().Truncate(step).Add(step-span), step)
+	stats, err := c.tenant.Trail.Stats(c.ctx, time.Now().Add(-span), step)
+	// A whole number of steps leaves a last bucket that has only just begun.
+	if whole := int(span / step); span%step == 0 && len(stats.Buckets) > whole {
+		last, extra := &stats.Buckets[whole-1], stats.Buckets[whole]
+		last.Runs += extra.Runs
+		last.Failed += extra.Failed
+		last.Restricted += extra.Restricted
+		stats.Buckets = stats.Buckets[:whole]
+	}
+	return stats, err
 }

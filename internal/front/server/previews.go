@@ -8,13 +8,13 @@ import (
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/db/tokens"
-	"github.com/cordon-run/cordon/internal/db/trail"
 	"github.com/cordon-run/cordon/internal/front/service"
 	"github.com/cordon-run/cordon/runner"
 )
 
+const agentsWait = ". An agent's request waits for an approver"
+
 func (s *Server) addPreviews() {
-	const waits = ". An agent's request waits for an approver"
 	handle(s, route{
 		pattern: "GET /v1/previews",
 		name:    "listPreviews",
@@ -31,39 +31,36 @@ func (s *Server) addPreviews() {
 		pattern: "GET /v1/runs/{id}/diff",
 		name:    "diff",
 		role:    tokens.Agent,
-		summary: "Get a preview's changes",
-	}, func(c *call, _ none) (changes []cordon.Change, err error) {
-		run, review, err := c.review()
-		if err == nil {
-			err = c.reading(run, func(ctx context.Context) (err error) {
-				changes, err = c.runner().Diff(ctx, review)
-				return withStatus(http.StatusConflict, err)
-			})
-		}
-		return changes, err
-	})
+		summary: "Get what a run or a preview has changed",
+	}, func(c *call, _ none) ([]cordon.Change, error) { return c.diff(c.review(c.r.PathValue("id"))) })
+	handle(s, route{
+		pattern: "GET /v1/runs/{id}/changes",
+		name:    "getChanges",
+		role:    tokens.Agent,
+		summary: "Count a run's changes, and say whether they are applied and all saved",
+	}, func(c *call, _ none) (runner.KeptPreview, error) { return c.describe(c.review(c.r.PathValue("id"))) })
 	handle(s, route{
 		pattern: "POST /v1/runs/{id}/apply",
 		name:    "apply",
 		role:    tokens.Agent,
-		summary: "Make a preview's changes real, all or none" + waits,
+		summary: "Make a preview's changes real, or take back an undo, all or none" + agentsWait,
 	}, reviewing((*runner.Runner).Apply))
 	handle(s, route{
 		pattern: "POST /v1/runs/{id}/undo",
 		name:    "undo",
 		role:    tokens.Agent,
-		summary: "Take back an apply" + waits,
+		summary: "Take back what a run or an apply did to files, all or none" + agentsWait,
 	}, reviewing((*runner.Runner).Undo))
 	handle(s, route{
 		pattern: "POST /v1/runs/{id}/discard",
 		name:    "discard",
 		role:    tokens.Agent,
-		summary: "Drop a preview. One that is applied needs its state named",
+		summary: "Drop a preview, or what a run saved. One that is applied needs its state named",
 	}, reviewing(discard))
 }
 
 type reviewRequest struct {
-	State string `json:"state,omitempty" jsonschema:"The state in which the caller saw the preview: open, applied or interrupted. The answer is 409 if it is now in another"`
+	State string `json:"state,omitempty" jsonschema:"The state in which the caller saw the changes: open, applied or interrupted. The answer is 409 if they are now in another"`
 }
 
 // discard takes away an undo only for a caller who says that the preview is applied.
@@ -81,36 +78,64 @@ func discard(r *runner.Runner, ctx context.Context, review runner.Review) (runne
 	return kept, err
 }
 
-func (c *call) review() (trail.Run, runner.Review, error) {
-	run, err := c.tenant.Recorded(c.ctx, c.r.PathValue("id"))
-	files := c.server.service.Config.Policy.Files
-	review := runner.Review{
-		Run:     run.ID,
-		By:      c.by(),
-		Ask:     !c.is(tokens.Approver),
-		Hide:    files.Hide,
-		Protect: files.Protect,
-		Mask:    files.Mask,
+// review is for one run. Its Workspace only names the queue.
+func (c *call) review(id string) (runner.Review, error) {
+	run, err := c.tenant.Recorded(c.ctx, id)
+	if err != nil {
+		return runner.Review{}, err
 	}
-	return run, review, err
+	return c.reviewOf(runner.Review{Run: run.ID, Workspace: run.Workspace})
 }
 
-func reviewing(
-	act func(*runner.Runner, context.Context, runner.Review) (runner.KeptPreview, error),
-) func(*call, reviewRequest) (runner.KeptPreview, error) {
-	return func(c *call, in reviewRequest) (kept runner.KeptPreview, err error) {
-		if !slices.Contains([]string{"", "open", "applied", "interrupted"}, in.State) {
-			return kept, cordon.GateArguments.Refuse("give open, applied or interrupted", "state cannot be %.40q", in.State)
-		}
-		run, review, err := c.review()
-		review.State = in.State
-		if err == nil {
-			err = c.tenant.Do(c.ctx, run.Workspace, func(ctx context.Context) (err error) {
-				kept, err = act(c.runner(), ctx, review)
-				return withStatus(http.StatusConflict, err)
-			})
-		}
-		kept.Workspace = service.WorkspaceName(kept.Workspace)
-		return kept, err
+// reviewOf adds who asks, and what the policy closes now.
+func (c *call) reviewOf(review runner.Review) (runner.Review, error) {
+	files, err := c.tenant.Closed(c.ctx, review.Run, review.Workspace)
+	review.By, review.Ask = c.by(), !c.is(tokens.Approver)
+	review.Hide, review.Protect, review.Mask = files.Hide, files.Protect, files.Mask
+	return review, err
+}
+
+func (c *call) describe(review runner.Review, err error) (runner.KeptPreview, error) {
+	if err != nil {
+		return runner.KeptPreview{}, err
 	}
+	kept, err := c.runner().Describe(c.ctx, review)
+	kept.Workspace = c.tenant.NameOf(review.Workspace)
+	return kept, withStatus(http.StatusConflict, err)
+}
+
+func (c *call) diff(review runner.Review, err error) (changes []cordon.Change, _ error) {
+	if err != nil {
+		return nil, err
+	}
+	err = c.reading(review.Workspace, func(ctx context.Context) (err error) {
+		changes, err = c.runner().Diff(ctx, review)
+		return withStatus(http.StatusConflict, err)
+	})
+	return changes, err
+}
+
+type reviewAction func(*runner.Runner, context.Context, runner.Review) (runner.KeptPreview, error)
+
+func reviewing(act reviewAction) func(*call, reviewRequest) (runner.KeptPreview, error) {
+	return func(c *call, in reviewRequest) (runner.KeptPreview, error) {
+		review, err := c.review(c.r.PathValue("id"))
+		if err != nil {
+			return runner.KeptPreview{}, err
+		}
+		return c.act(act, review, in.State)
+	}
+}
+
+func (c *call) act(act reviewAction, review runner.Review, seen string) (kept runner.KeptPreview, err error) {
+	if !slices.Contains([]string{"", "open", "applied", "interrupted"}, seen) {
+		return kept, cordon.GateArguments.Refuse("give open, applied or interrupted", "state cannot be %.40q", seen)
+	}
+	review.State = seen
+	err = c.tenant.Do(c.ctx, review.Workspace, func(ctx context.Context) (err error) {
+		kept, err = act(c.runner(), ctx, review)
+		return withStatus(http.StatusConflict, err)
+	})
+	kept.Workspace = c.tenant.NameOf(review.Workspace)
+	return kept, err
 }

@@ -51,6 +51,9 @@ type sent struct{}
 
 // handle serves a route whose handler takes the JSON body In, and gives Out.
 func handle[In, Out any](s *Server, r route, handler func(*call, In) (Out, error)) {
+	if s.personal != nil && !servesPerson(r.name) {
+		return
+	}
 	r.in, r.out = reflect.TypeFor[In](), reflect.TypeFor[Out]()
 	s.routes = append(s.routes, r)
 	s.mux.HandleFunc(r.pattern, func(w http.ResponseWriter, request *http.Request) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/db/tokens"
+	"github.com/cordon-run/cordon/internal/db/trail"
 	"github.com/cordon-run/cordon/internal/front/service"
 	"github.com/cordon-run/cordon/runner"
 )
@@ -47,7 +48,20 @@ type runRequest struct {
 type elevationRequest struct {
 	Reason string `json:"reason,omitempty" jsonschema:"Why the access is needed, for the approver"`
 	Stdin  string `json:"stdin,omitempty" jsonschema:"The first run's is not repeated, so send it again"`
+	Keep   bool   `json:"keep,omitempty" jsonschema:"Leave the blocked attempt's changes in place. Default: undo them first"`
 	manner
+}
+
+func (in elevationRequest) elevation(first trail.Run, streams cordon.Command) runner.Elevation {
+	return runner.Elevation{
+		Run:     first.ID,
+		Reason:  in.Reason,
+		Keep:    in.Keep,
+		Stdin:   inputOf(in.Stdin),
+		Stdout:  streams.Stdout,
+		Stderr:  streams.Stderr,
+		Started: streams.Started,
+	}
 }
 
 func (s *Server) addRuns() {
@@ -173,6 +187,9 @@ func elevate(c *call, in elevationRequest) (s service.Submission, err error) {
 	if err != nil {
 		return s, err
 	}
+	if c.tenant.Person != nil {
+		return c.elevateForPerson(first, in)
+	}
 	var sandbox cordon.Sandbox
 	if first.Policy != nil && first.Policy.Sandbox != "" {
 		sandbox, err = c.tenant.Sandbox(c.ctx, first.Policy.Sandbox)
@@ -188,15 +205,9 @@ func elevate(c *call, in elevationRequest) (s service.Submission, err error) {
 		Command:   cordon.Command{Args: first.Args, Dir: first.Dir},
 		Workspace: policy.Workspace,
 		Start: func(ctx context.Context, r *runner.Runner, streams cordon.Command) (*cordon.Result, error) {
-			return r.Elevate(ctx, runner.Elevation{
-				Run:     first.ID,
-				Reason:  in.Reason,
-				Ceiling: &policy.Ceiling,
-				Stdin:   inputOf(in.Stdin),
-				Stdout:  streams.Stdout,
-				Stderr:  streams.Stderr,
-				Started: streams.Started,
-			})
+			e := in.elevation(first, streams)
+			e.Ceiling = &policy.Ceiling
+			return r.Elevate(ctx, e)
 		},
 	}, nil
 }

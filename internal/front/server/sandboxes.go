@@ -105,7 +105,7 @@ func startSandbox(c *call, in sandboxRequest) (sandbox, error) {
 func getBackground(c *call, _ none) (report cordon.Background, err error) {
 	run, err := c.tenant.Recorded(c.ctx, c.r.PathValue("id"))
 	if err == nil {
-		err = c.reading(run, func(ctx context.Context) (err error) {
+		err = c.reading(run.Workspace, func(ctx context.Context) (err error) {
 			report, err = c.runner().Background(ctx, run.ID)
 			return withStatus(http.StatusConflict, err)
 		})

@@ -34,8 +34,9 @@ type Server struct {
 	service *service.Service
 	mux     *http.ServeMux
 	routes  []route
-	// openSandbox answers OpenSandbox's SDKs.
+	// openSandbox answers OpenSandbox's SDKs. Either it or personal is nil.
 	openSandbox *opensandbox.Handler
+	personal    *personal
 }
 
 // New starts nothing.
@@ -46,19 +47,24 @@ func New(s *service.Service, options Options) *Server {
 		mux:         http.NewServeMux(),
 		openSandbox: opensandbox.New(s, options.MaxBody),
 	}
-	server.addRuns()
-	server.addHistory()
-	server.addPreviews()
-	server.addFiles()
-	server.addSandboxes()
-	server.addSkills()
-	server.addSecrets()
-	server.addApprovals()
-	server.addAudit()
-	server.addTokens()
-	server.addOpen()
-	server.mux.HandleFunc("/", server.unknown)
+	server.addRoutes()
 	return server
+}
+
+func (s *Server) addRoutes() {
+	s.addRuns()
+	s.addHistory()
+	s.addPreviews()
+	s.addSpans()
+	s.addFiles()
+	s.addSandboxes()
+	s.addSkills()
+	s.addSecrets()
+	s.addApprovals()
+	s.addAudit()
+	s.addTokens()
+	s.addOpen()
+	s.mux.HandleFunc("/", s.unknown)
 }
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -75,7 +81,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		fail(w, r, err)
 		return
 	}
-	if opensandbox.Claims(r) {
+	if s.openSandbox != nil && opensandbox.Claims(r) {
 		s.openSandbox.ServeHTTP(w, r)
 		return
 	}
@@ -91,6 +97,9 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	web := newWeb(t, t.Observe(s))
 	web.TLSConfig = s.TLS
 	web.BaseContext = func(net.Listener) context.Context { return answering }
+	if s.personal != nil {
+		web.ConnContext = notePeer
+	}
 	served := make(chan error, 1)
 	go func() {
 		if s.TLS != nil {
@@ -106,8 +115,12 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	}
 	t.Log.Info("draining", "for", s.Drain.String())
 	s.service.Drain(s.Drain)
-	s.openSandbox.Close()
-	closing, cancel := context.WithTimeout(answering, 3*time.Second)
+	if s.openSandbox != nil {
+		s.openSandbox.Close()
+	} else {
+		stopAnswering() // a page may be following a run of another process
+	}
+	closing, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*time.Second)
 	defer cancel()
 	if web.Shutdown(closing) != nil {
 		_ = web.Close() // what is left follows another server's run, or is too slow

@@ -85,6 +85,10 @@ func (s *Server) addTokens() {
 			return none{}, cordon.GateArguments.Refuse("an admin can revoke a token",
 				"the request has a token, and not a session")
 		}
+		if s.personal != nil {
+			s.personal.endSession(c.session)
+			return none{}, nil
+		}
 		return none{}, c.tenant.Trail.EndSession(c.ctx, c.session)
 	})
 }
@@ -122,12 +126,13 @@ func signIn(c *call, _ none) (s session, err error) {
 	if c.session != "" {
 		return s, errSession
 	}
-	dir, _ := c.tenant.WorkspaceDir("") // the default name is a good one
-	s = session{
-		Expires:    sooner(time.Now().Add(sessionLasts), c.token.Expires).UTC(),
-		Token:      c.token,
-		Workspaces: path.Dir(dir),
+	s = session{Expires: sooner(time.Now().Add(sessionLasts), c.token.Expires).UTC(), Token: c.token}
+	if p := c.server.personal; p != nil {
+		s.Secret = p.startSession(s.Expires)
+		return s, nil
 	}
+	dir, _ := c.tenant.WorkspaceDir("") // the default name is a good one
+	s.Workspaces = path.Dir(dir)
 	s.Secret, err = c.tenant.Trail.StartSession(c.ctx, c.token.ID, s.Expires)
 	return s, err
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/cordon-run/cordon/internal/db/trail"
+	"github.com/cordon-run/cordon/internal/host/capture"
 )
 
 // Peers carries questions between the servers of a fleet. Only the one that
@@ -108,13 +109,17 @@ func (t *Tenant) Follow(ctx context.Context, run trail.Run, after int64, send fu
 // stored has nothing for a follower who has seen some already, as the record's offsets are others.
 func stored(run trail.Run, after int64) Page {
 	page := Page{Last: true}
-	for _, c := range []Chunk{
-		{"stdout", run.Stdout, int64(len(run.Stdout))},
-		{"stderr", run.Stderr, int64(len(run.Stdout) + len(run.Stderr))},
-	} {
-		if after == 0 && c.Text != "" {
-			page.Chunks = append(page.Chunks, c)
-		}
+	if after > 0 {
+		return page
+	}
+	var recipe struct {
+		Order [][2]int `json:"order"`
+	}
+	_ = json.Unmarshal(run.Recipe, &recipe) // with no order, all of stdout comes first
+	var end int64
+	for _, piece := range capture.Interleave([2]string{run.Stdout, run.Stderr}, recipe.Order, run.Truncated) {
+		end += int64(len(piece.Text))
+		page.Chunks = append(page.Chunks, Chunk{[]string{"stdout", "stderr"}[piece.Stream], piece.Text, end})
 	}
 	return page
 }

@@ -142,6 +142,9 @@ func (t *Tenant) Cancel(ctx context.Context, id string) (trail.Run, error) {
 	if err != nil {
 		return run, err
 	}
+	if t.Elsewhere(run) {
+		return run, refusal(ErrConflict, "stop it there", "run %s was started by another process", run.ID)
+	}
 	if held := t.Held(run.ID); held != nil {
 		held.Cancel()
 	} else if Going(run) {

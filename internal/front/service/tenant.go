@@ -18,6 +18,8 @@ import (
 type Tenant struct {
 	Name  string
 	Trail *trail.Trail
+	// Person is nil for a server's tenant.
+	Person *Person
 
 	service *Service
 	folders statedir.Tenant
@@ -57,23 +59,29 @@ func (s *Service) Tenant(name string) (*Tenant, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &Tenant{
+	t := s.newTenant(name, s.Trail.ForTenant(name, folders.State))
+	t.folders, t.backend = folders, backend
+	s.tenants[name] = t
+	return t, nil
+}
+
+func (s *Service) newTenant(name string, records *trail.Trail) *Tenant {
+	return &Tenant{
 		Name:      name,
-		Trail:     s.Trail.ForTenant(name, folders.State),
+		Trail:     records,
 		service:   s,
-		folders:   folders,
-		backend:   backend,
 		turns:     make(chan struct{}, s.Limits.Runs),
 		runs:      map[string]*Run{},
 		wanted:    map[string]int{},
 		sandboxes: map[string]bool{},
 	}
-	s.tenants[name] = t
-	return t, nil
 }
 
 // Runner returns one of the caller's own. Commands go through [Tenant.Submit].
 func (t *Tenant) Runner() *runner.Runner {
+	if t.Person != nil {
+		return t.Person.Runner()
+	}
 	c := t.service.Config
 	r := c.Runner(t.backend, t.Trail, nil)
 	r.Secrets = secretStore{t}

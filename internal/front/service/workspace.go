@@ -22,6 +22,9 @@ const DefaultWorkspace = "default"
 
 // WorkspaceDir returns a workspace's folder, whether or not it is there.
 func (t *Tenant) WorkspaceDir(name string) (string, error) {
+	if t.Person != nil {
+		return personsWorkspace(name)
+	}
 	name = cmp.Or(name, DefaultWorkspace)
 	if !tokens.PlainName(name) {
 		return "", cordon.GateArguments.Refuse(tokens.NameHint, "%.80q cannot name a workspace", name)

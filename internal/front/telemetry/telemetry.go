@@ -53,6 +53,11 @@ func New(ctx context.Context, version string, logs io.Writer, level slog.Level) 
 	return t
 }
 
+// Silent logs and sends nothing, whatever the variables say.
+func Silent() *Telemetry {
+	return &Telemetry{Log: slog.New(slog.DiscardHandler), metrics: newMetrics(), tracer: noop.Tracer{}}
+}
+
 // Close gives what is left a moment to go out.
 func (t *Telemetry) Close() {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
@@ -60,7 +65,9 @@ func (t *Telemetry) Close() {
 	if t.provider != nil {
 		_ = t.provider.Shutdown(ctx) // the handler has logged it
 	}
-	t.lines.close(time.Second)
+	if t.lines != nil {
+		t.lines.close(time.Second)
+	}
 }
 
 // log adds the trace's id, by which a line and its spans are found together.

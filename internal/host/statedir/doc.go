@@ -12,6 +12,7 @@
 //	tenants/NAME/       the state and workspaces of a server's tenant    tenants.go
 //	previews/HASH/      kept previews, which package preview fills       layout.go
 //	undo/HASH/RUN/      what a run changed, which package undo fills     gc_undo.go
+//	console/            pages that lead to unused links of the console
 //	collected           when garbage was last collected                  gc_schedule.go
 //
 // The gc_*.go files remove private directories: on request in gc_clean.go, and by age and size in

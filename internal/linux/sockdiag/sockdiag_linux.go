@@ -55,6 +55,40 @@ func (c Conn) Listeners(protocol uint8, addr netip.AddrPort) (found []uint32, _ 
 	return found, nil
 }
 
+// Owner returns the user whose TCP socket at from is connected to to. A socket that
+// was closed has no user, and is found with -1.
+func (c Conn) Owner(from, to netip.AddrPort) (uid int, found bool, _ error) {
+	for _, family := range []uint8{unix.AF_INET6, unix.AF_INET} {
+		request := make([]byte, 56) // struct inet_diag_req_v2
+		request[0], request[1] = family, unix.IPPROTO_TCP
+		native.PutUint32(request[4:], ^uint32(1<<stateListen))
+		binary.BigEndian.PutUint16(request[8:], from.Port())
+		binary.BigEndian.PutUint16(request[10:], to.Port())
+		err := c.dump(request, func(reply []byte) { // struct inet_diag_msg
+			if endpoint(family, reply[8:], reply[4:]) != from || endpoint(family, reply[24:], reply[6:]) != to {
+				return
+			}
+			uid, found = int(native.Uint32(reply[64:])), true
+			if inode := native.Uint32(reply[68:]); inode == 0 {
+				uid = -1
+			}
+		})
+		// A kernel may lack IPv6.
+		if err != nil && family == unix.AF_INET {
+			return 0, false, err
+		}
+	}
+	return uid, found, nil
+}
+
+func endpoint(family uint8, address, port []byte) netip.AddrPort {
+	ip := netip.AddrFrom16([16]byte(address)).Unmap()
+	if family == unix.AF_INET {
+		ip = netip.AddrFrom4([4]byte(address))
+	}
+	return netip.AddrPortFrom(ip, binary.BigEndian.Uint16(port))
+}
+
 // takes reports whether the socket in a reply is bound so that it gets what is sent to addr.
 func takes(reply []byte, family uint8, addr netip.AddrPort) bool {
 	const size, attrV6Only = 72, 11

@@ -42,7 +42,7 @@ func TestARequestAppearsAndIsApprovedByKeyboard(t *testing.T) {
 	s.check(focused("h1"))
 	s.tabTo(".approve")
 	s.press(kb.Enter)
-	s.sees(".outcome", "Approved, once")
+	s.sees(".outcome", "Approved by approver token", ", once")
 	s.check(focused(".outcome"))
 	equal(t, "the output", s.ended(request.Run).Stdout, "went on\n")
 	equal(t, "grants that stand", len(s.grants().Standing), 0)
@@ -59,13 +59,13 @@ func TestAChangingListMovesNoButtonAndADenialHolds(t *testing.T) {
 
 	api[any](s, s.approver, "POST", "approvals/"+first.ID+"/deny", nil)
 	third := s.ask("echo 3 > .envrc")
-	s.sees(card(first.Run), "Answered elsewhere")
+	s.sees(card(first.Run), "Denied by approver token")
 	s.await(has(card(third.Run)))
 	equal(t, "the button's place", s.eval(place), before)
 	s.check(focused(deny))
 
 	s.press(kb.Enter)
-	s.sees(card(second.Run), "Denied.")
+	s.sees(card(second.Run), "Denied by")
 	equal(t, "the output", s.ended(second.Run).Stdout, "stopped\n")
 	equal(t, "the file", s.file(".envrc"), "")
 	equal(t, "requests that still wait", len(s.waiting()), 1)
@@ -155,7 +155,7 @@ func TestAPreviewIsAppliedUndoneAndDiscarded(t *testing.T) {
 	s.sees(".summary", "Not applied")
 	equal(t, "undone", s.file("a.txt"), "old\n")
 
-	status := s.meanwhile("runs/" + id + "/apply")
+	status := s.meanwhile("runs/"+id+"/apply", nil)
 	s.click(`.standing + span a`)
 	s.sees(".request .patch", "+new")
 	s.click(".approve")
@@ -163,12 +163,13 @@ func TestAPreviewIsAppliedUndoneAndDiscarded(t *testing.T) {
 	equal(t, "applied for the agent", s.file("a.txt"), "new\n")
 
 	s.visit("#/runs/" + id)
+	s.expectInLog("409 (Conflict)")
 	s.click(".discard")
 	s.click("dialog .danger")
 	s.sees(".summary", "No longer kept")
 }
 
-func TestAStalePageDiscardsNothing(t *testing.T) {
+func TestAStaleDialogDiscardsNothing(t *testing.T) {
 	s := newSite(t)
 	s.run(object{"command": "echo old > a.txt"})
 	id := s.run(object{"command": "echo new > a.txt", "preview": true})
@@ -176,8 +177,8 @@ func TestAStalePageDiscardsNothing(t *testing.T) {
 	s.sees(".patch .added", "+new")
 	s.expectInLog("409 (Conflict)")
 	for _, meanwhile := range [][3]string{{"apply", "is now applied", "Applied"}, {"undo", "is now open", "Not applied"}} {
-		api[object](s, s.approver, "POST", "runs/"+id+"/"+meanwhile[0], nil)
 		s.click(".discard")
+		api[object](s, s.approver, "POST", "runs/"+id+"/"+meanwhile[0], nil)
 		s.click("dialog .danger")
 		s.sees("#toast", meanwhile[1])
 		s.sees(".summary", meanwhile[2])

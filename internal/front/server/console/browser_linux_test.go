@@ -72,10 +72,7 @@ func newTab(t *testing.T) *tab {
 			text, _ := chromedp.Run(ctx, chromedp.Evaluate[string](`document.body.innerText.slice(0, 4000)`))
 			t.Log("the page:\n", text)
 		}
-		// A later server may get the same port.
-		if err := chromedp.Do(browser, chromedp.Evaluate[chromedp.Void](`try { sessionStorage.clear() } catch {}`), chromedp.Navigate("about:blank")); err != nil {
-			t.Error(err)
-		}
+		b.leave()
 		cancel()
 		reading.Wait()
 		for _, text := range b.logged {
@@ -86,6 +83,13 @@ func newTab(t *testing.T) *tab {
 	})
 	b.do(chromedp.EmulateViewport(1280, 800))
 	return b
+}
+
+// leave forgets the session, as a later server may get the same port.
+func (b *tab) leave() {
+	if err := chromedp.Do(browser, chromedp.Evaluate[chromedp.Void](`try { sessionStorage.clear() } catch {}`), chromedp.Navigate("about:blank")); err != nil {
+		b.t.Error(err)
+	}
 }
 
 func (b *tab) expectInLog(parts ...string) { b.expected = append(b.expected, parts...) }
@@ -124,7 +128,7 @@ func (b *tab) eval(expression string) string {
 
 func (b *tab) holds(condition string) bool {
 	b.t.Helper()
-	return b.eval("!!("+condition+")") == "true"
+	return b.eval("!!await ("+condition+")") == "true"
 }
 
 func (b *tab) check(condition string) {

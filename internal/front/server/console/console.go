@@ -3,6 +3,7 @@
 package console
 
 import (
+	"bytes"
 	"embed"
 	"net/http"
 	"path"
@@ -21,8 +22,8 @@ const (
 const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
 
-// Serve answers with one of the console's files.
-func Serve(w http.ResponseWriter, r *http.Request) {
+// Serve answers with one of the console's files. A personal page signs in by a link, and not by a token.
+func Serve(w http.ResponseWriter, r *http.Request, personal bool) {
 	name := "index.html"
 	if asset := r.PathValue("name"); asset != "" {
 		name = "assets/" + asset
@@ -31,6 +32,9 @@ func Serve(w http.ResponseWriter, r *http.Request) {
 	if err != nil {
 		http.NotFound(w, r)
 		return
+	}
+	if personal && name == "index.html" {
+		content = bytes.Replace(content, []byte("<html "), []byte("<html data-personal "), 1)
 	}
 	header := w.Header()
 	header.Set("Content-Type", mediaType(name))

@@ -23,8 +23,9 @@ func (s *site) fits(name string) {
 		if !s.holds(`document.documentElement.scrollWidth <= document.documentElement.clientWidth`) {
 			s.t.Errorf("%s scrolls sideways on a %s", name, device)
 		}
+		s.check(`document.querySelector(".account strong")?.checkVisibility() ?? !document.querySelector(".frame")`)
 		// A card would clip what does not fit, and so hide it from the check above.
-		const beyond = `[...document.querySelectorAll("main *")].filter(e => e.getBoundingClientRect().right > innerWidth).map(e => e.tagName + "." + e.className)`
+		const beyond = `[...document.querySelectorAll("main :not(.what code *)")].filter(e => e.getBoundingClientRect().right > innerWidth).map(e => e.tagName + "." + e.className)`
 		equal(s.t, name+" on a "+device+", beyond the edge", s.eval(beyond), "")
 		if *screenshots != "" {
 			s.photograph(name + "-" + device)
@@ -59,11 +60,12 @@ func TestEveryViewFitsEveryWidth(t *testing.T) {
 	api[any](s, s.approver, "POST", "approvals/"+kept.ID+"/approve", object{"for_seconds": 3600})
 	s.ended(kept.Run)
 	denied := s.run(object{"command": "mkdir -p build && echo 'PATH_add build' >> .envrc", "env": object{"STAGE": "test"}})
-	for name, hash := range map[string]string{"runs": "#/runs", "grants": "#/grants", "overview": "#/overview"} {
+	scripts := s.run(object{"command": "echo 'שלום, עולם' 'مرحبا بالعالم' ❤️ | tee 'מכתב חדש.txt'; echo x > .envrc"})
+	for name, hash := range map[string]string{"runs": "#/runs", "span": "#/changes?since=" + scripts, "grants": "#/grants", "overview": "#/overview"} {
 		s.visit(hash)
 		s.fits(name)
 	}
-	for name, id := range map[string]string{"preview": preview, "run": hostile} {
+	for name, id := range map[string]string{"preview": preview, "run": hostile, "scripts": scripts} {
 		s.visit("#/runs/" + id)
 		s.await(has(".output:not([hidden])"))
 		s.fits(name)
@@ -73,7 +75,7 @@ func TestEveryViewFitsEveryWidth(t *testing.T) {
 	api[any](s, s.agent, "POST", "runs/"+denied+"/elevate", object{"async": true, "reason": "The tests need the built tools on the PATH."})
 	s.await(has(".approve" + ready))
 	s.fits("request")
-	status := s.meanwhile("runs/" + preview + "/apply")
+	status := s.meanwhile("runs/"+preview+"/apply", nil)
 	s.await(has(card(preview) + ".approve" + ready))
 	s.click(".deny")
 	s.sees(".outcome", "Denied")

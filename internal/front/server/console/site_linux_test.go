@@ -32,6 +32,16 @@ func newSite(t *testing.T, adjust ...func(*servertest.Settings)) *site {
 	return s
 }
 
+// restart leaves only what is on record.
+func (s *site) restart() {
+	s.t.Helper()
+	s.leave()
+	s.server.Stop()
+	s.server = servertest.StartIn(s.t, s.server.Home)
+	s.t.Cleanup(s.leave)
+	s.do(chromedp.Navigate(s.server.URL))
+}
+
 func (s *site) enter(token string) {
 	s.t.Helper()
 	s.await(focused("#token"))
@@ -104,9 +114,9 @@ func (s *site) ask(command string) (request runner.Request) {
 }
 
 // meanwhile makes an agent's call that waits for an approver. Its status is zero if it fails.
-func (s *site) meanwhile(route string) <-chan int {
+func (s *site) meanwhile(route string, body any) <-chan int {
 	s.t.Helper()
-	request, err := http.NewRequestWithContext(s.t.Context(), "POST", s.server.URL+"/v1/"+route, nil)
+	request, err := http.NewRequestWithContext(s.t.Context(), "POST", s.server.URL+"/v1/"+route, strings.NewReader(fixture.JSON(body)))
 	fixture.Must(s.t, err)
 	request.Header.Set("Authorization", "Bearer "+s.agent)
 	status := make(chan int, 1)

@@ -5,31 +5,36 @@ interface Refusal { message: string; hint?: string }
 interface Grant { read?: string[]; write?: string[]; hosts?: string[]; requests?: string[]; sockets?: string[]; env?: string[] }
 type Lifts = Record<string, string>;
 interface Denial { op: string; target: string; rule: string; program: string; count: number }
-interface Preview { added: number; changed: number; deleted: number; renamed: number; expires?: string }
-interface KeptPreview extends Preview { run: string; state: string }
+interface Counts { added: number; changed: number; deleted: number; renamed: number }
+interface Preview extends Counts { expires?: string }
+interface KeptPreview extends Preview { run: string; workspace: string; state: string; runs?: string[]; left_out?: string[]; unsaved?: string }
 interface FileState { type: string; mode?: string; size: number; target?: string }
 interface Change { path: string; status: string; from?: string; before?: FileState; after?: FileState; patch?: string; omitted?: string; conflict?: boolean }
 interface Result {
   id: string; status: string; exit_code: number | null; signal?: string; limit?: string; truncated: boolean; restricted: boolean;
   denials: Denial[] | null; denials_omitted?: number; changed: string[] | null; changed_omitted?: number;
   set_aside?: string[]; conflicts?: string[]; granted?: Grant; preview?: Preview;
+  elevation?: Grant; hints?: string[]; undo?: Counts & { saved: boolean; reason?: string };
   requests?: { method: string; host: string; path: string; status: number; refused?: boolean; secrets?: string[]; count: number }[];
   connections?: { host: string; count: number; error?: string; bytes_sent: number; bytes_received: number }[];
   logs?: { path: string; tail: string }[];
   enforcement: { backend: string; tier: string; missing: string[] | null };
   usage: { wall_ms: number; cpu_ms: number; max_rss_bytes: number };
 }
-interface Approval { kind: string; approved: boolean; by: string; grant: Grant; stated_reason?: string; until?: string; refusal?: Refusal }
+interface Approval { kind: string; approved: boolean; by: string; grant: Grant; exact?: boolean; stated_reason?: string; until?: string; refusal?: Refusal }
+type Activity = Partial<Pick<Result, "denials" | "connections" | "requests">>;
+interface RunState { id: string; status: string; exit_code: number | null; restricted: boolean }
+interface Outcome { state: string; answer?: Approval; time?: string; done?: boolean; error?: Refusal; run?: RunState; final: boolean }
 interface Run extends Result {
   args: string[] | null; dir: string; workspace: string; time: string; sandbox?: string; by?: string; env?: string[];
   grant?: Grant; standing?: Grant; elevates?: string; elevated_by?: string; previewed?: boolean; output_dropped?: boolean;
-  error?: Refusal; failure?: { message: string; may_have_run: boolean }; approvals?: Approval[];
+  background?: Activity; offer_expires?: string; elsewhere?: boolean; error?: Refusal; failure?: { message: string; may_have_run: boolean }; approvals?: Approval[];
   preview_events?: { action: string; outcome: string; by?: string; reason?: string; left?: string[]; time?: string }[];
 }
 interface ApprovalRequest {
   id: string; kind: string; tool: string; run: string; reason?: string; stated_reason?: string;
   args: string[] | null; dir: string; workspace: string; sandbox?: string; preview?: boolean; env?: string[];
-  skill?: string; script?: string; input?: string; file?: string;
+  skill?: string; script?: string; input?: string; file?: string; takes_back?: boolean; remains?: string[]; runs?: string[];
   allowed?: Grant; denials?: Denial[]; grant?: Grant; exact?: Grant; lifts?: Lifts; before?: Result; time: string; expires: string;
 }
 interface StandingGrant { id: string; workspace: string; grant: Grant; lifts: Lifts | null; by: string; time: string; expires: string }

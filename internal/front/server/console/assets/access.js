@@ -4,15 +4,15 @@ import { h } from "./dom.js";
 import { count } from "./format.js";
 import { badge, list } from "./parts.js";
 import { path } from "./paths.js";
-import { brief, line } from "./text.js";
+import { brief, line, prose } from "./text.js";
 
 /** The rules to which an exception deserves a second look. */
 const grave = new Map([
   ["hidden", "Hidden, as it may hold secrets."],
   ["protected", "Protected, as programs outside the sandbox may run or trust what is in it."],
   ["host-socket", "A socket of the host, whose service acts outside the sandbox."],
-  ["withheld", "A variable of the server, which may hold a secret."],
-  ["private-address", "A private address, on the server or its network."],
+  ["withheld", "A variable of the host, which may hold a secret."],
+  ["private-address", "A private address, on the host or its network."],
 ]);
 
 /** @param {string} op @param {string} target @param {string} [workspace] @param {Child[]} more */
@@ -43,4 +43,4 @@ export const changed = (result, workspace) => list(result.changed, (name) => pat
 
 /** @param {string | undefined} reason */
 export const stated = (reason) =>
-  reason && [h("blockquote", {}, line(reason)), h("p", { class: "note" }, "This is the agent’s own word. Cordon has not checked it.")];
+  reason && [h("blockquote", {}, prose(reason)), h("p", { class: "note" }, "This is the agent’s own word. Cordon has not checked it.")];

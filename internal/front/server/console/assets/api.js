@@ -1,6 +1,6 @@
 // @ts-check
 // Calls the API.
-import { session, setSession } from "./session.js";
+import { personal, session, setSession } from "./session.js";
 
 export class ApiError extends Error {
   /** @param {number} status Zero if no answer came. @param {Refusal} refusal */
@@ -23,14 +23,15 @@ export async function send(method, route, { body, signal, token } = {}) {
   const used = session;
   const headers = { Authorization: token ? `Bearer ${token}` : `Session ${used?.session}` };
   const response = await fetch(`v1/${route}`, { method, headers, signal, body: JSON.stringify(body), redirect: "error" }).catch(() => {
-    throw new ApiError(0, { message: "the server cannot be reached", hint: "check the connection, and try again" });
+    throw new ApiError(0, { message: "the server did not answer", hint: "check the connection, and whether it was done" });
   });
   const ahead = Date.parse(response.headers.get("Date") ?? "") - Date.now();
   skew = Math.abs(ahead) > 3000 ? ahead : 0;
   if (response.ok) return response;
-  if (response.status === 401 && used && used === session) {
+  if (response.status === 401 && !token && used && used === session) {
     const expired = Date.parse(used.expires) <= now() + 3000;
-    setSession(null, expired ? "Your session has expired. Sign in again." : "Your session was ended, or its token was revoked. Sign in again.");
+    const ended = personal ? "Your session has ended." : "Your session was ended, or its token was revoked. Sign in again.";
+    setSession(null, expired ? "Your session has expired. Sign in again." : ended);
   }
   const answer = await response.json().catch(() => null);
   throw new ApiError(response.status, answer?.error ?? { message: `the server answered ${response.status}` });

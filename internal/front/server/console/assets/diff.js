@@ -1,5 +1,5 @@
 // @ts-check
-// Shows a preview's changes.
+// Shows changes to files.
 import { h } from "./dom.js";
 import { size } from "./format.js";
 import { badge, list, note } from "./parts.js";
@@ -11,7 +11,7 @@ const tones = { added: "good", deleted: "bad", changed: "info", renamed: "info" 
 /** @type {Record<string, string>} */
 const marks = { "+": "added", "-": "removed", "@": "hunk", "\\": "hunk" };
 
-/** @param {Preview} preview */
+/** @param {Counts} counts */
 export function counts({ added, changed, deleted, renamed }) {
   const some = Object.entries({ added, changed, deleted, renamed }).filter(([, n]) => n);
   return some.map(([what, n]) => `${n} ${what}`).join(", ") || "no changes";
@@ -41,7 +41,7 @@ const file = (change, workspace) => [
     h("span", {}, change.from && [path(change.from, workspace), " → "], path(change.path, workspace)),
     change.conflict && badge("conflict", "bad"),
     h("span", { class: "note" }, sides(change))),
-  change.conflict && h("p", { class: "caution" }, "The real file has changed since the run."),
+  change.conflict && h("p", { class: "caution" }, "The real file has changed since."),
   change.omitted && note(`The content is not shown (${brief(change.omitted)}).`),
   change.patch && patch(change.patch),
 ];

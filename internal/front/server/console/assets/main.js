@@ -1,19 +1,18 @@
 // @ts-check
 // Starts the console, and shows the view that the URL's hash names.
 import { approvalsView } from "./approvals.js";
+import { spanView } from "./changes.js";
 import { byId, h, rest, swap } from "./dom.js";
 import { grantsView } from "./grants.js";
+import { followLink, needsLink } from "./link.js";
 import { overviewView } from "./overview.js";
 import { empty, heading } from "./parts.js";
 import { runView } from "./run.js";
 import { runsView } from "./runs.js";
-import { mayApprove, onSession, session } from "./session.js";
+import { mayApprove, onSession, personal, session } from "./session.js";
 import { shell } from "./shell.js";
 import { signIn } from "./signin.js";
 import { onWaiting, watch } from "./waiting.js";
-
-/** @type {Map<string, (place: Place) => Child>} */
-const views = new Map(Object.entries({ approvals: approvalsView, runs: runsView, "runs/": runView, grants: grantsView, overview: overviewView }));
 
 const lost = () => [heading("Not found", ""), empty("There is no such page", h("a", { href: "#/runs" }, "Go to the runs"))];
 
@@ -26,6 +25,10 @@ function parseHash() {
 /** @param {Session} current @param {AbortSignal} signedIn @param {boolean} focus */
 function open(current, signedIn, focus) {
   const { element, main, links, waiting } = shell(current);
+  /** @type {Map<string, (place: Place) => Child>} */
+  const views = new Map(Object.entries({
+    approvals: approvalsView(signedIn), runs: runsView, "runs/": runView, changes: spanView, grants: grantsView, overview: overviewView,
+  }));
   let visit = new AbortController(), pending = 0;
   const entitle = () => (document.title = `${pending ? `(${pending}) ` : ""}${main.querySelector("h1")?.textContent} · Cordon`);
 
@@ -62,9 +65,12 @@ function start(reason, focus) {
   if (session) return open(session, life.signal, focus);
   document.title = "Sign in · Cordon";
   for (const id of ["toast", "announcer"]) swap(byId(id));
+  if (personal) return byId("app").replaceChildren(needsLink(reason));
   byId("app").replaceChildren(signIn(reason));
   byId("token").focus();
 }
 
 onSession((reason) => start(reason, true));
-start("", false);
+// Before the router's listener, as a new link that is pasted into this tab changes only the hash.
+if (personal) addEventListener("hashchange", followLink);
+if (!(personal && followLink()) || session) start("", false);

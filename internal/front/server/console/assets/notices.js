@@ -30,16 +30,20 @@ export function offline(message) {
   if (byId("offline").textContent !== message) swap(byId("offline"), message && h("p", { class: "bad" }, message));
 }
 
-/** Asks before what cannot be taken back. @param {string} question @param {string} detail @param {string} verb @returns {Promise<boolean>} */
-export function confirmed(question, detail, verb) {
+/**
+ * Asks before what cannot be taken back. Leaving the view that asked is a no.
+ * @param {string} question @param {Child} detail @param {string} verb @param {AbortSignal} signal @returns {Promise<boolean>}
+ */
+export function confirmed(question, detail, verb, signal) {
   /** @type {HTMLDialogElement} */
   const dialog = h("dialog", { "aria-labelledby": "question", "aria-describedby": "detail" },
-    h("h2", { id: "question" }, question), h("p", { id: "detail" }, detail),
+    h("h2", { id: "question" }, question), h("div", { id: "detail" }, detail),
     h("div", { class: "buttons" }, button("Keep it", () => dialog.close()), button(verb, () => dialog.close("yes"), "danger")));
   byId("app").append(dialog);
   dialog.showModal();
+  signal.addEventListener("abort", () => dialog.close());
   return new Promise((resolve) => dialog.addEventListener("close", () => {
     dialog.remove();
-    resolve(dialog.returnValue === "yes");
+    resolve(dialog.returnValue === "yes" && !signal.aborted);
   }));
 }

@@ -1,12 +1,12 @@
 // @ts-check
 // Follows a run's output, and keeps the end of it.
-import { ApiError, events, pause } from "./api.js";
+import { ApiError, events, get, pause } from "./api.js";
 import { h } from "./dom.js";
 import { size } from "./format.js";
+import { visible } from "./letters.js";
 import { explain } from "./notices.js";
 import { note } from "./parts.js";
 import { runRoute } from "./status.js";
-import { visible } from "./text.js";
 
 const mostCharacters = 100_000, mostChunks = 2000;
 
@@ -18,7 +18,7 @@ function painter(screen, cut) {
   const paint = () => {
     const following = screen.scrollHeight - screen.scrollTop - screen.clientHeight < 40;
     for (const chunk of chunks) {
-      chunk.element ??= screen.appendChild(h("span", { class: chunk.stream }, visible(chunk.text.replaceAll("\r\n", "\n"), true)));
+      chunk.element ??= screen.appendChild(h("span", { class: chunk.stream }, visible(chunk.text.replaceAll("\r\n", "\n"), { lines: true, loose: true })));
     }
     screen.hidden = false;
     if (following) screen.scrollTop = screen.scrollHeight;
@@ -38,8 +38,16 @@ function painter(screen, cut) {
   };
 }
 
-/** @param {string} id @param {AbortSignal} signal */
-export function output(id, signal) {
+/** Why there is no output, or no more. Only a result says that a command printed nothing. @param {Run} run @param {boolean} some */
+function lastWord(run, some) {
+  if (run.status === "refused" || run.failure?.may_have_run === false) return "The command did not start.";
+  if (run.exit_code === null) return `The run has no result, so ${some ? "there may have been more output" : "any output that it had was not kept"}.`;
+  if (some) return "";
+  return run.output_dropped || run.truncated ? "The output was not kept." : "No output.";
+}
+
+/** @param {Run} run @param {AbortSignal} signal */
+export function output({ id, elsewhere }, signal) {
   const screen = h("pre", { class: "output", tabindex: 0, role: "region", "aria-label": "Output", hidden: true });
   const cut = h("p", { class: "note", hidden: true }, "Only the end of the output is shown.");
   const state = note("Loading…");
@@ -50,10 +58,10 @@ export function output(id, signal) {
       try {
         for await (const { name, id: offset, data } of events(runRoute(id, `/output?after=${after}`), signal)) {
           after = offset || after;
-          if (name === "accepted") state.textContent = "Following the output as it is written…";
+          if (name === "accepted") state.textContent = elsewhere ? "Another process has the run. Its output appears here when it ends." : "Following the output as it is written…";
           if (name === "stdout" || name === "stderr") add(name, data.text);
           if (name === "skipped") add("skipped", `\n${size(data.bytes)} skipped\n`);
-          if (name === "result" || name === "error") return after ? "" : "No output.";
+          if (name === "result" || name === "error") return lastWord(await get(runRoute(id), signal), after > 0);
         }
       } catch (error) {
         if (error instanceof ApiError && error.status >= 400 && error.status < 500) return explain(error);

@@ -1,6 +1,7 @@
 // @ts-check
 // What the audit trail says of a run.
 import { changed, denials, grant, stated } from "./access.js";
+import { counts } from "./diff.js";
 import { h } from "./dom.js";
 import { count, duration, size, time } from "./format.js";
 import { badge, facts, list, note, panel } from "./parts.js";
@@ -24,6 +25,7 @@ export function record(run) {
     ["Sandbox", run.sandbox && line(run.sandbox)],
     ["Variables", words(run.env)],
     ["Used", run.exit_code !== null && `${duration(usage.wall_ms)} · ${duration(usage.cpu_ms)} of CPU · ${size(usage.max_rss_bytes)} of memory`],
+    ["Files", run.undo && [counts(run.undo), !run.undo.saved && h("p", { class: "caution" }, "Not saved whole, so it cannot be undone: ", line(run.undo.reason ?? ""))]],
     ["Confined by", enforcement.backend && line(`${enforcement.backend} (${enforcement.tier})`)],
     ["Not enforced", words(enforcement.missing)],
     ["Repeats", run.elevates && runLink(run.elevates)],
@@ -42,22 +44,30 @@ const approval = (a, workspace) => [
   a.refusal && note(line(a.refusal.message)), grant(a.grant, workspace), stated(a.stated_reason),
 ];
 
+/** @param {Activity | undefined} seen */
+const connections = (seen) => list(seen?.connections, (c) => [h("code", {}, line(c.host)), " ",
+  h("span", { class: "note" }, `${count(c.count, "time")}, ${size(c.bytes_sent)} sent, ${size(c.bytes_received)} received `, c.error && line(c.error))]);
+
+/** @param {Activity | undefined} seen */
+const requests = (seen) => list(seen?.requests, (r) => [h("code", {}, line(`${r.method} ${r.host}${r.path}`)), " ",
+  h("span", { class: "note" }, `${r.status || "no answer"}${r.refused ? " from Cordon" : ""}, ${count(r.count, "time")}`, r.secrets && [", with ", line(r.secrets.join(", "))])]);
+
 /** A panel for each kind of thing that happened. @param {Run} run */
 export function effects(run) {
   /** @param {string} name */
   const named = (name) => path(name, run.workspace);
   return Object.entries({
-    Denials: denials(run.denials, run.workspace, run.denials_omitted),
     Approvals: list(run.approvals, (a) => approval(a, run.workspace), { look: "entries" }),
-    Changes: changed(run, run.workspace),
+    "Changed files": changed(run, run.workspace),
     "Protected files that were set aside": list(run.set_aside, named),
     Conflicts: list(run.conflicts, named),
-    Connections: list(run.connections, (c) => [h("code", {}, line(c.host)), " ",
-      h("span", { class: "note" }, `${count(c.count, "time")}, ${size(c.bytes_sent)} sent, ${size(c.bytes_received)} received `, c.error && line(c.error))]),
-    Requests: list(run.requests, (r) => [h("code", {}, line(`${r.method} ${r.host}${r.path}`)), " ",
-      h("span", { class: "note" }, `${r.status || "no answer"}${r.refused ? " from Cordon" : ""}, ${count(r.count, "time")}`, r.secrets && [", with ", line(r.secrets.join(", "))])]),
+    Connections: connections(run),
+    Requests: requests(run),
+    "Denials of its background processes": denials(run.background?.denials, run.workspace),
+    "Connections of its background processes": connections(run.background),
+    "Requests of its background processes": requests(run.background),
     Logs: list(run.logs, (log) => [h("code", {}, line(log.path)), h("div", { class: "command" }, h("pre", {}, lines(log.tail)))], { look: "entries" }),
-    "History of the preview": list(run.preview_events, (e) => [badge(brief(`${e.action}: ${e.outcome}`)), " ", e.time && time(e.time), e.by && [" by ", line(e.by)],
+    "Applies and undos": list(run.preview_events, (e) => [badge(brief(`${e.action}: ${e.outcome}`)), " ", e.time && time(e.time), e.by && [" by ", line(e.by)],
       e.reason && note(line(e.reason)), list(e.left, named)]),
   }).map(([title, content]) => content && panel(title, content));
 }

@@ -1,6 +1,9 @@
 // @ts-check
 // Keeps the session, for this tab alone. Unlike a cookie, it does not reach other ports of this host.
 
+/** True under `cordon console`, where a workspace is named by its path. */
+export const personal = document.documentElement.hasAttribute("data-personal");
+
 const key = "cordon.session";
 
 /** @returns {Session | null} */

@@ -2,7 +2,7 @@
 // The frame around the views.
 import { call } from "./api.js";
 import { button, h, rest } from "./dom.js";
-import { setSession } from "./session.js";
+import { personal, setSession } from "./session.js";
 import { brief } from "./text.js";
 
 export const sections = { approvals: "Approvals", runs: "Runs", grants: "Grants", overview: "Overview" };
@@ -29,7 +29,7 @@ export function shell({ token }) {
     h("a", { class: "skip", href: "#main", click: skip }, "Skip to content"),
     h("header", { class: "side" }, brand(), h("nav", { "aria-label": "Sections" }, links),
       h("div", { class: "account" },
-        h("p", {}, h("strong", {}, brief(token.name || token.id, 64)), " ", h("span", {}, brief(`${token.role} · ${token.tenant}`))),
+        h("p", {}, h("strong", {}, brief(token.name || token.id, 64)), " ", h("span", {}, personal ? "on this machine" : brief(`${token.role} · ${token.tenant}`))),
         h("label", { class: "check" }, fullPaths, "Full paths"),
         button("Sign out", signOut, "signout"))),
     main);
