@@ -17,9 +17,9 @@ function answer({ state, answer: a, time: at }) {
 /** @param {Outcome} o @param {string} kind @returns {Child} */
 function sequel({ error, done, run, final }, kind) {
   const verb = { apply: "applied", undo: "undone" }[kind];
+  if (run) return [kind === "retry" ? "Repeated as " : "Run ", runLink(run.id), " ", standing(run), error && [" ", line(error.message)]];
   if (error) return [verb ? `It was not ${verb}: ` : "It did not run: ", line(error.message)];
   if (done) return `The changes were ${verb}.`;
-  if (run) return [kind === "retry" ? "Repeated as " : "Run ", runLink(run.id), " ", standing(run)];
   return !final && "What came of it is not on record yet.";
 }
 
