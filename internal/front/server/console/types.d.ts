@@ -21,7 +21,7 @@ interface Result {
   enforcement: { backend: string; tier: string; missing: string[] | null };
   usage: { wall_ms: number; cpu_ms: number; max_rss_bytes: number };
 }
-interface Approval { kind: string; approved: boolean; by: string; grant: Grant; exact?: boolean; stated_reason?: string; until?: string; refusal?: Refusal }
+interface Approval { kind: string; approved: boolean; by: string; grant: Grant; exact?: boolean; standing?: string[]; stated_reason?: string; until?: string; refusal?: Refusal }
 type Activity = Partial<Pick<Result, "denials" | "connections" | "requests">>;
 interface RunState { id: string; status: string; exit_code: number | null; restricted: boolean }
 interface Outcome { state: string; answer?: Approval; time?: string; done?: boolean; error?: Refusal; run?: RunState; final: boolean }

@@ -11,7 +11,7 @@ function answer({ state, answer: a, time: at }) {
   const when = at && h("span", { class: "when" }, " · ", time(at));
   if (state === "unanswered") return ["Not approved: ", line(a.refusal?.message ?? "nobody answered"), when];
   if (state === "denied") return ["Denied by ", line(a.by), when];
-  return ["Approved", a.by && [" by ", line(a.by)], a.exact && " with the exact grant", a.until ? [", for the workspace until ", time(a.until)] : ", once", when];
+  return ["Approved", a.by && [" by ", line(a.by)], a.exact && " with the exact grant", a.until ? [", for the workspace until ", time(a.until)] : !a.standing && ", once", when];
 }
 
 /** @param {Outcome} o @param {string} kind @returns {Child} */
