@@ -5,6 +5,8 @@ import (
 	"os"
 	"regexp"
 	"slices"
+	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/cordon-run/cordon/internal/testing/fixture"
@@ -42,6 +44,8 @@ func TestAgents(t *testing.T) {
 			}
 			s.expect(s.shell("echo >>."+a.name+"/planted"), `blocked write \S+/planted \(protected`)
 
+			s.workingDay()
+
 			elevate := s.denied("note")
 			s.shell(elevate + " --yes")
 			s.send(elevate, nil)
@@ -56,6 +60,13 @@ func TestAgents(t *testing.T) {
 			fixture.Must(t, os.Remove(s.hooked))
 			s.expect(s.shell("touch unconfined"), "not found|No such file|ENOENT")
 			s.has("$WS/unconfined", "")
+
+			// The agent is killed, so it sends no event.
+			s.hooked = os.Getenv(cordonVariable)
+			fixture.Must(t, syscall.Kill(-s.cmd.Process.Pid, syscall.SIGKILL))
+			fixture.Await(t, "the sandbox's end", func() bool {
+				return strings.Contains(s.cordon("sandbox", "list", "--all"), "no sandbox")
+			})
 		})
 	}
 }
@@ -112,6 +123,21 @@ func (s *session) confined() {
 	if s.model.sawWrapper.Load() {
 		s.t.Error("the model was shown the rewritten command")
 	}
+}
+
+// workingDay has an edit and its undo, and a server that a later command and the person both reach.
+func (s *session) workingDay() {
+	s.t.Helper()
+	s.Sh("echo before >page.txt")
+	s.shell("export WORD=after; python3 -m http.server -b 127.0.0.1 8123 >/dev/null 2>&1 &")
+	s.shell("sed -i s/before/$WORD/ page.txt")
+	var runs []struct{ ID string }
+	fixture.Must(s.t, json.Unmarshal([]byte(s.cordon("runs", "--json")), &runs))
+	told := s.shell("until curl -sf 127.0.0.1:8123/page.txt; do sleep .05; done")
+	s.expect(told, `\bafter\n`)
+	s.expect(s.cordon("sandbox", "list"), s.model.agent.name+`-\w+ .* 8123:8123`)
+	s.cordon("undo", runs[0].ID, "--yes")
+	s.expect(s.Sh("curl -sf 127.0.0.1:8123/page.txt"), "before")
 }
 
 // denied returns the command that the model was told to run.

@@ -11,6 +11,7 @@ import (
 	"github.com/cordon-run/cordon/internal/front/hook"
 	"github.com/cordon-run/cordon/internal/front/hook/rules"
 	"github.com/cordon-run/cordon/internal/host/statedir"
+	"github.com/cordon-run/cordon/internal/linux/daemon"
 	"github.com/cordon-run/cordon/runner"
 )
 
@@ -20,6 +21,13 @@ func startInside(args []string) (status int, taken bool) {
 		return 0, false
 	}
 	return hook.Start(args[2:]), true
+}
+
+// expectRun lets the session's daemon work while the policy is being loaded.
+func expectRun(ctx context.Context, f *hookRunFlags) {
+	if f.session.ID != "" && f.in == "" {
+		daemon.Expect(ctx, trail.DefaultDir(), f.workspaceDir(), f.session.SandboxName())
+	}
 }
 
 // enterSession puts a hooked command in its session's sandbox, with the session's variables and the gates of skills.

@@ -14,6 +14,8 @@ import (
 
 func startInside([]string) (int, bool) { return 0, false }
 
+func expectRun(context.Context, *hookRunFlags) {}
+
 func (*app) enterSession(context.Context, *runner.Runner, *config.Config, *hookRunFlags, *cordon.Command) {
 }
 

@@ -26,6 +26,8 @@ type Lasting struct {
 	// These are as in [broker.Config].
 	Published func(port uint16) bool
 	Binding   func()
+
+	next expected
 }
 
 // sharedNamespaces is the tier with namespaces for a run in a lasting sandbox. The run
@@ -37,7 +39,7 @@ type sharedNamespaces struct {
 	sharedTemp *statedir.Folders
 }
 
-func (t *sharedNamespaces) spawn() (*initproc.Sandbox, error) { return t.lasting.Namespaces.Spawn() }
+func (t *sharedNamespaces) spawn() (*initproc.Sandbox, error) { return t.lasting.spawn() }
 
 func (*sharedNamespaces) expectCaches(string, string, []string) error { return nil }
 

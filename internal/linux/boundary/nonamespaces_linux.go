@@ -41,7 +41,12 @@ type noNamespaces struct {
 
 func (*noNamespaces) name() cordon.Tier { return cordon.TierLandlock }
 
-func (*noNamespaces) spawn() (*initproc.Sandbox, error) { return initproc.SpawnWithoutNamespaces() }
+func (t *noNamespaces) spawn() (*initproc.Sandbox, error) {
+	if t.spec.Lasting != nil {
+		return t.spec.Lasting.spawn()
+	}
+	return initproc.SpawnWithoutNamespaces()
+}
 
 func (*noNamespaces) expectCaches(string, string, []string) error { return nil }
 

@@ -154,6 +154,14 @@ func stopDaemon(ctx context.Context, state, name string) error {
 	return err
 }
 
+// Expect tells a resumable sandbox that a run is about to come, so that it can start on that. It may be wrong.
+func Expect(ctx context.Context, state, workspace, name string) {
+	c, err := ipc.Dial[message](ctx, statedir.LastingDir(state, statedir.ResumableID(workspace, name)))
+	if err == nil {
+		_, _ = c.Send(message{Op: opExpect, Protocol: protocol}), c.Close()
+	}
+}
+
 // Background returns the state of a background run.
 func Background(ctx context.Context, state, name, run string) (cordon.Background, error) {
 	reply, err := call(ctx, state, idOf(state, name), message{Op: opBackground, Run: run})

@@ -58,6 +58,8 @@ func (d *daemon) handle(caller *conn) {
 		reply.Unavailable = true
 		err = cordon.GatePolicy.Refuse("stop it, and start it again",
 			"the sandbox %s was started by another version of Cordon", d.sandbox.Name)
+	case m.Op == opExpect:
+		d.shared.Expect()
 	case m.Op == opPublish:
 		reply.Port, err = d.ports.publish(m.Port)
 	case m.Op == opBuild && m.Build != nil:

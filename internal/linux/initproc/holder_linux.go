@@ -3,6 +3,7 @@ package initproc
 import (
 	"errors"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -27,6 +28,7 @@ func holdNamespaces(daemon channel) error {
 	}
 	h := &holder{spawned: make(chan struct{}, 1)}
 	go h.reap()
+	time.AfterFunc(settled, shedPages)
 	for {
 		m, files, err := daemon.receive()
 		if err != nil {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -245,6 +246,7 @@ func (p *process) supervise(l *launcher) error {
 			// The daemon decides whether they may go on. If it is gone, serveParent ends them.
 			limits.background.Store(true)
 			p.view.Rest()
+			time.AfterFunc(settled, shedPages)
 			_ = p.parent.send(&commandExited{Exit: limits.exit(command.status)})
 		case p.role == noNamespaces:
 			p.signalAll(unix.SIGKILL)

@@ -1,0 +1,46 @@
+package hook
+
+import (
+	"os/exec"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/cordon-run/cordon/internal/testing/property"
+)
+
+func TestExportedValuesAreReadAsTheyWere(t *testing.T) {
+	pieces := rapid.OneOf(rapid.StringMatching(`[^\x00]{1,3}`), rapid.SampledFrom([]string{
+		"'", `"`, `\`, "\n", "\r\n", " ", "$x", "`", "$'", "=", "\x1b", "\xff", "\x017", "\ndeclare -x OTHER=1\n",
+	}))
+	property.Check(t, func(t *rapid.T) {
+		value := strings.Join(rapid.SliceOfN(pieces, 0, 8).Draw(t, "value"), "")
+		cmd := exec.Command(rapid.SampledFrom([]string{"bash", "sh"}).Draw(t, "shell"), "-c", "export BARE; export -p")
+		cmd.Env = []string{"A=" + value, "Z=last", rapid.SampledFrom([]string{"LANG=C", "LANG=C.UTF-8"}).Draw(t, "locale")}
+		out, err := cmd.Output()
+		got := parseExported(string(out))
+		_, hasBare := got["BARE"]
+		if err != nil || got["A"] != value || got["Z"] != "last" || hasBare || got["OTHER"] != "" {
+			t.Fatalf("read %q from %q (%v)", got, out, err)
+		}
+	})
+}
+
+func TestOnlyWhatMayStartAScriptIsGated(t *testing.T) {
+	for text, want := range map[string]string{
+		"cat a.sh | bash x && ./y":                  "cat a.sh | G -- bash x && G -- ./y",
+		"A=1 python3.12 x; env B=a/b nice -n 5 ./y": "A=1 G --assigns -- python3.12 x; env B=a/b nice -n 5 G --assigns -- ./y",
+		"echo `sh x` \"$(node y)\"":                 "echo `G -- sh x` \"$(G -- node y)\"",
+		"cat <<E\nbash x $(bash y)\nE":              "cat <<E\nbash x $(G -- bash y)\nE",
+		"find . -exec bash {} +; ls | xargs -n1 sh": "find . -exec G -- bash {} +; ls | xargs -n1 G -- sh",
+		". ~/x a; source <(y)":                      `. "$(G --sourced -- ~/x)" a; source <(y)`,
+		"command -v bash; timeout 5 cat a/b":        "command -v bash; timeout 5 cat a/b",
+		"node() { :; }; node x":                     "node() { :; }; node x",
+		"bash x; (":                                 "bash x; (",
+	} {
+		if got := strings.ReplaceAll(gateScripts(text, "/c"), "/c hook start", "G"); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}

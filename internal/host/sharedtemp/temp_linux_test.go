@@ -1,0 +1,63 @@
+package sharedtemp
+
+import (
+	"net"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/cordon-run/cordon/internal/testing/fixture"
+)
+
+func TestNamesInText(t *testing.T) {
+	for text, want := range map[string][]string{
+		`python3 /tmp/a.py >/tmp/out/log --in=$TMPDIR/b`:  {"a.py", "out", "b"},
+		`cat "/tmp/my file" /var/tmp/x /tmpfs/y; ls /tmp`: {"my", "my file"},
+		`cd /tmp && mkdir out`:                            {"mkdir", "out"},
+		`FILE:/tmp/ticket`:                                {"ticket"},
+	} {
+		if got := namesIn(text); !slices.Equal(got, want) {
+			t.Errorf("%s names %q, want %q", text, got, want)
+		}
+	}
+}
+
+func TestOnlyTheUsersPlainFilesAreOffered(t *testing.T) {
+	h := fixture.New(t)
+	h.Sh(`mkdir -p own named unnamed service tmux-1; touch new old x.lock krb5cc_1 claude-ab-cwd ticket theirs
+		ln theirs unnamed/theirs; ln -s new link; mkfifo pipe`)
+	socket, err := net.Listen("unix", h.Workspace+"/service/s")
+	fixture.Must(t, err)
+	defer socket.Close()
+	offered := func(since time.Time, text string) (names []string) {
+		paths, _ := New(h.Workspace, h.Workspace+"/own", since).Offer([]string{text}, []string{"KRB5CCNAME=FILE:/tmp/ticket"})
+		for _, path := range paths {
+			names = append(names, filepath.Base(path))
+		}
+		return slices.Sorted(slices.Values(names))
+	}
+	if got := offered(time.Time{}, "true"); !slices.Equal(got, []string{"new", "old"}) {
+		t.Errorf("unnamed, it got %q", got)
+	}
+	const all = "cd /tmp; cat old named service tmux-1 krb5cc_1 claude-ab-cwd ticket theirs link pipe"
+	if got := offered(time.Now().Add(time.Hour), all); !slices.Equal(got, []string{"named", "old"}) {
+		t.Errorf("by name, it got %q", got)
+	}
+}
+
+func TestNothingIsExportedThatTheHostWouldLoad(t *testing.T) {
+	h := fixture.New(t)
+	h.Sh(`echo host >taken; mkdir own; cd own; mkdir node-compile-cache report tmp.0123456789 node_modules
+		touch plot.png json.py named.py .env krb5cc_1 claude-ab-cwd CLAUDE.md; echo own >taken; ln -s /etc/passwd link; mkfifo pipe`)
+	temp := New(h.Workspace, h.Workspace+"/own", time.Now())
+	temp.Offer([]string{"cd /tmp; ls report named.py node_modules CLAUDE.md claude-ab-cwd link pipe"}, nil)
+	h.Sh(`test "$(ls -A | xargs)" = "named.py own plot.png report taken tmp.0123456789"; grep -q host taken`)
+	if notes := temp.Notes(); len(notes) != 1 {
+		t.Errorf("got %q for the name that is taken", notes)
+	}
+	// A file that becomes a symlink loses its name on the host.
+	h.Sh(`cd own; rmdir report; ln -s /etc/passwd report; ln -sf /etc/passwd plot.png; cd ..; test ! -e report -a ! -s plot.png`)
+	temp.Export()
+	h.Sh(`test "$(ls -A | xargs)" = "named.py own taken tmp.0123456789"`)
+}
