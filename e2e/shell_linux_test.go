@@ -136,7 +136,7 @@ func (s *session) workingDay() {
 	told := s.shell("until curl -sf 127.0.0.1:8123/page.txt; do sleep .05; done")
 	s.expect(told, `\bafter\n`)
 	s.expect(s.cordon("sandbox", "list"), s.model.agent.name+`-\w+ .* 8123:8123`)
-	s.cordon("undo", runs[0].ID, "--yes")
+	s.cordon("undo", runs[0].ID)
 	s.expect(s.Sh("curl -sf 127.0.0.1:8123/page.txt"), "before")
 }
 

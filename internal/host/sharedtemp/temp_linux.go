@@ -185,6 +185,9 @@ func (t *Temp) review(name string) {
 	switch {
 	case stillOurs:
 		_ = os.Remove(hostPath)
+	case inode != 0 && unchanged && host.Ino == 0:
+		// The user has removed or moved it. A directory stays, as only its symlink was moved.
+		_ = os.Remove(ownPath)
 	case inode != 0 && unchanged && host.isSoleFile():
 		// The agent has saved its edit by a rename.
 		_ = os.Remove(ownPath)
@@ -203,7 +206,9 @@ func (t *Temp) exportName(name string) {
 		return
 	}
 	isDir := own.is(unix.S_IFDIR)
-	if !own.isUsers() || !mayExport(name, isDir, t.named[name]) {
+	// What an earlier daemon has exported was named then.
+	named := t.named[name] || host.Ino == own.Ino || statedir.LeadsTo(hostPath, ownPath)
+	if !own.isUsers() || !mayExport(name, isDir, named) {
 		return
 	}
 	if host.Ino == 0 && isDir {

@@ -25,7 +25,7 @@ func TestNamesInText(t *testing.T) {
 
 func TestOnlyTheUsersPlainFilesAreOffered(t *testing.T) {
 	h := fixture.New(t)
-	h.Sh(`mkdir -p own named unnamed service tmux-1; touch new old x.lock krb5cc_1 claude-ab-cwd ticket theirs
+	h.Sh(`rm -rf ./* .[!.]*; mkdir -p own named unnamed service tmux-1; touch new old x.lock krb5cc_1 claude-ab-cwd ticket theirs
 		ln theirs unnamed/theirs; ln -s new link; mkfifo pipe`)
 	socket, err := net.Listen("unix", h.Workspace+"/service/s")
 	fixture.Must(t, err)
@@ -48,7 +48,7 @@ func TestOnlyTheUsersPlainFilesAreOffered(t *testing.T) {
 
 func TestNothingIsExportedThatTheHostWouldLoad(t *testing.T) {
 	h := fixture.New(t)
-	h.Sh(`echo host >taken; mkdir own; cd own; mkdir node-compile-cache report tmp.0123456789 node_modules
+	h.Sh(`rm -rf ./* .[!.]*; echo host >taken; mkdir own; cd own; mkdir node-compile-cache report tmp.0123456789 node_modules
 		touch plot.png json.py named.py .env krb5cc_1 claude-ab-cwd CLAUDE.md; echo own >taken; ln -s /etc/passwd link; mkfifo pipe`)
 	temp := New(h.Workspace, h.Workspace+"/own", time.Now())
 	temp.Offer([]string{"cd /tmp; ls report named.py node_modules CLAUDE.md claude-ab-cwd link pipe"}, nil)

@@ -9,6 +9,7 @@
 //	scratch/ID/work     a throw-away workspace                           scratch.go
 //	sandboxes/NAME/     a lasting sandbox                                sandboxes.go
 //	resumable/ID/       what one keeps while its daemon is gone          resumable.go
+//	left-temp/          leads to ended ones' files in the host's /tmp    sandboxtemp.go
 //	tenants/NAME/       the state and workspaces of a server's tenant    tenants.go
 //	previews/HASH/      kept previews, which package preview fills       layout.go
 //	undo/HASH/RUN/      what a run changed, which package undo fills     gc_undo.go

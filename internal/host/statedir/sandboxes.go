@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 
 	"github.com/cordon-run/cordon/internal/base/filelock"
+	"github.com/cordon-run/cordon/internal/base/paths"
 )
 
 const lastingDir = "sandboxes"
@@ -19,6 +20,8 @@ type Lasting struct {
 	lock *os.File
 	// kept has the files that outlast the process. It is dir unless the sandbox is resumable.
 	kept string
+	// temp is what TempIn has last returned.
+	temp string
 }
 
 // LastingDir returns where the directory is. The name must be a plain one.
@@ -68,6 +71,9 @@ func NewLasting(state, name string) (*Lasting, error) {
 // Close removes it.
 func (l *Lasting) Close() error {
 	defer l.lock.Close()
+	if l.temp != "" && paths.Absent(l.kept) && isSandboxTemp(l.temp) {
+		discardTemp(l.temp) // the state was deleted, so nothing else knows of it
+	}
 	return inTurn(l.dir, func() error { return removeWithTemp(l.dir) })
 }
 

@@ -58,7 +58,7 @@ var fieldKinds = map[string]fieldKind{
 	"Ask":              oneSided,
 	"AcceptUnconfined": oneSided,
 	"Host":             oneSided,
-	"Sandbox":          oneSided,
+	"Sandbox":          oneSided, "Hooked": oneSided,
 }
 
 // leafFields returns the fields below a struct that are not structs themselves, by dotted name.
