@@ -85,3 +85,12 @@ func TestAGrantedDatagramSocketIsReachedWithoutNamespaces(t *testing.T) {
 		}
 	})
 }
+
+func TestTheKernelSendsNoUnixDatagramWithoutNamespaces(t *testing.T) {
+	withoutNamespaces(t, func(r *rig) {
+		// The broker does not see a write under a low number.
+		r.works(withUnixgrams + `server, client = gram("s"), gram(); client.connect("s")
+raises(errno.EPIPE, lambda: os.write(os.dup(client.fileno()), b"kernel"))
+os.write(client.fileno(), b"broker"); assert server.recv(9) == b"broker"'`)
+	})
+}
