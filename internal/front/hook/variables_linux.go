@@ -47,7 +47,7 @@ func (v Variables) Load() []string {
 func (v Variables) change(changes []string) error {
 	dir, err := os.Open(string(v))
 	if err != nil {
-		return nil //nolint:nilerr // the session has ended
+		return nil // the session has ended
 	}
 	defer dir.Close()
 	if err := filelock.Wait(dir); err != nil {

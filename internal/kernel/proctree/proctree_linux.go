@@ -4,6 +4,7 @@ package proctree
 
 import (
 	"bytes"
+	"maps"
 	"os"
 	"strconv"
 
@@ -72,6 +73,9 @@ func workOf(fields [][]byte) int64 {
 	}
 	return work
 }
+
+// SameWork reports whether the same processes have done no work to speak of between two samples.
+func (s Sample) SameWork(other Sample) bool { return maps.Equal(s.work, other.work) }
 
 // Unchanged reports whether no process of the sample has ended or done any work to speak of since.
 func (s Sample) Unchanged() bool {

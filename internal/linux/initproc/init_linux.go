@@ -237,6 +237,9 @@ func (p *process) supervise(l *launcher) error {
 		if p.role != noNamespaces {
 			go p.view.KeepCovering()
 		}
+		if p.command.Lasting {
+			time.AfterFunc(longCommand, limits.stay)
+		}
 		command.status = p.waitFor(command.pid)
 	}
 	if anyLeft() {

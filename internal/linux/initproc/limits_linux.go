@@ -16,28 +16,39 @@ type limiter struct {
 	samples               atomic.Int64
 	// background is set once a command in a lasting sandbox has ended before its other processes.
 	background atomic.Bool
+	// staying is set once such a command has gone on for so long that it may be a server.
+	staying atomic.Bool
 }
 
 func (l *limiter) keepChecking() {
 	const interval = 20 * time.Millisecond
 	var before proctree.Sample
-	pause := interval
+	pause, mayIdle := interval, false
 	for {
 		time.Sleep(pause)
-		if pause == 10*interval && l.background.Load() {
+		if pause == 10*interval && mayIdle {
 			l.awaitWork(before)
 		}
 		began := time.Now()
 		sample := l.check()
 		grew := sample.Tasks > before.Tasks || sample.Resident > before.Resident
+		// Only what may idle for hours is sampled less and less often.
+		mayIdle = l.background.Load() || l.staying.Load() && sample.SameWork(before)
 		before = sample
-		// Only what a command has left behind is sampled less and less often, as it may idle for hours.
-		if grew || !l.background.Load() {
+		if grew || !mayIdle {
 			pause = 0
 		}
 		// Sampling many processes takes at most a tenth of a core.
 		pause = min(max(interval, 2*pause, 10*time.Since(began)), 10*interval)
 	}
+}
+
+// longCommand is when a command in a lasting sandbox begins to count as staying.
+const longCommand = 3 * time.Second
+
+func (l *limiter) stay() {
+	l.staying.Store(true)
+	l.view.Rest()
 }
 
 // awaitWork spares the samples of processes that only wait. To grow they would have to run.
