@@ -145,7 +145,7 @@ var openAI = dialect{
 		return []object{
 			{"type": "response.created", "response": object{"id": c.id}},
 			{"type": "response.output_item.done", "item": item},
-			{"type": "response.completed", "response": object{"id": c.id}},
+			{"type": "response.completed", "response": object{"id": c.id, "usage": object{"input_tokens": 1, "output_tokens": 1, "total_tokens": 2}}},
 		}
 	},
 }

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"io"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -226,4 +227,41 @@ func (s *session) wholeDay(tier cordon.Tier) {
 	}
 	s.Sh("grep -rqa 'echo appended' ~/" + transcripts[name])
 	s.Sh("! grep -rl " + fakeKey + " ~/.local/state/cordon-agents")
+}
+
+// Cordon draws nothing on an agent's screen, and what the agent keeps for one causes no denial.
+func TestWholeAgentsAtTheirTerminals(t *testing.T) {
+	for _, a := range []agent{claude, codex} {
+		t.Run(a.name, func(t *testing.T) {
+			if !isolated(t, a) {
+				return
+			}
+			s := newSession(t, a)
+			s.cmd.Args = slices.DeleteFunc(s.cmd.Args, func(arg string) bool { return arg == "exec" })
+			s.whole(cordon.TierNamespaces)
+			keys := s.terminal()
+			s.start()
+			s.send(s.denied("note"), nil)
+			s.cordon("approve", s.request())
+			s.expect(s.result(), "wrote 42")
+			s.model.calls <- toolCall{}
+			s.see("done")
+
+			_, _ = io.WriteString(keys, "remember")
+			s.see("remember")
+			fixture.Await(t, "the history", func() bool {
+				_, _ = io.WriteString(keys, "\r")
+				time.Sleep(200 * time.Millisecond)
+				history, _ := os.ReadFile(s.Dir + "/." + a.name + "/history.jsonl")
+				return strings.Contains(string(history), "remember")
+			})
+			fixture.Must(t, s.cmd.Process.Signal(syscall.SIGTERM))
+			<-s.ended
+			for _, ours := range []string{"[y/N]", "for the agent itself", "was not changed"} {
+				if strings.Contains(s.printed(), ours) {
+					t.Errorf("the screen has %q: %s", ours, s.cordon("show", s.runs()[2].ID))
+				}
+			}
+		})
+	}
 }

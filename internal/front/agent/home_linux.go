@@ -312,6 +312,20 @@ func (h *Home) note(format string, args ...any) {
 	}
 }
 
+// withRealPaths is for a command, which cannot see the home. The agent tells its model of a skill by the path in there.
+func (h *Home) withRealPaths(text string) string {
+	for _, p := range h.places {
+		switch {
+		case !p.isReplaced():
+		case p.Parent:
+			text = strings.ReplaceAll(text, h.ownPath(path.Dir(p.own))+"/", path.Dir(p.real)+"/")
+		default:
+			text = strings.ReplaceAll(text, h.ownPath(p.own)+"/", p.real+"/")
+		}
+	}
+	return text
+}
+
 // WritableIn returns the part of a home's directory that the agent can write.
 func WritableIn(dir string) string { return filepath.Join(dir, writableDir) }
 

@@ -154,7 +154,7 @@ func (s *Server) command(ctx context.Context, conn *ipc.Conn[message], c Command
 	relay := hook.Relayed{
 		Session:     s.Session,
 		Workspace:   s.Workspace,
-		Command:     c.Text,
+		Command:     s.Run.Home.withRealPaths(c.Text),
 		ReadOnly:    c.ReadOnly || s.Run.Home.ReadOnly(),
 		Protect:     c.Protect,
 		Confirm:     c.Confirm,
