@@ -27,7 +27,7 @@ import (
 
 var makersHosts = []string{
 	"api.anthropic.com", "platform.claude.com", "mcp-proxy.anthropic.com", "auth.openai.com", "chatgpt.com", "api.openai.com",
-	"oauth2.googleapis.com", "www.googleapis.com", "cloudcode-pa.googleapis.com",
+	"*.chatgpt.com", "oauth2.googleapis.com", "www.googleapis.com", "cloudcode-pa.googleapis.com",
 }
 
 // A maker stands in for an agent's servers. It takes a refresh token once, and only its newest access token.
@@ -111,7 +111,7 @@ func (m *maker) listen(s *session) (flags []string, trust string) {
 	for _, host := range makersHosts {
 		flags = append(flags, "--resolve", host+"=127.0.0.1")
 	}
-	return append(flags, "--resolve", "*.chatgpt.com=127.0.0.1"), "SSL_CERT_FILE=" + s.Dir + "/ca.pem"
+	return flags, "SSL_CERT_FILE=" + s.Dir + "/ca.pem"
 }
 
 // codeAssist is Google's API for logins, which wraps the other.

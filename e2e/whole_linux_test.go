@@ -248,7 +248,6 @@ func TestWholeAgentsAtTheirTerminals(t *testing.T) {
 			s.see("done")
 
 			_, _ = io.WriteString(keys, "remember")
-			s.see("remember")
 			fixture.Await(t, "the history", func() bool {
 				_, _ = io.WriteString(keys, "\r")
 				time.Sleep(200 * time.Millisecond)

@@ -16,7 +16,7 @@ import (
 func TestAnAgentHasTheTerminalToItself(t *testing.T) {
 	t.Parallel()
 	s := newScreen(t)
-	s.Write("$HOME/sh.toml", "program = 'sh'\nargs = ['-c']")
+	s.Home.Write("$HOME/sh.toml", "program = 'sh'\nargs = ['-c']")
 	s.enter(`cordon agent ~/sh.toml --ask -- 'trap "stty size" WINCH; echo up; read line; echo x >~/out/f; echo got $line'`)
 	s.see("up")
 	s.press("\x1a")
