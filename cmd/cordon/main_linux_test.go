@@ -20,7 +20,7 @@ func TestMain(m *testing.M) {
 	for _, name := range []string{"TMPDIR", "GOTMPDIR"} {
 		_ = os.Setenv(name, "/var/tmp")
 	}
-	testscript.Main(m, map[string]func(){"cordon": main})
+	testscript.Main(m, map[string]func(){"cordon": main, "cordon-inside": main})
 }
 
 // helpers are for the scripts' shell text.

@@ -34,7 +34,7 @@ func (a *app) insideAgent() (status int, handled bool) {
 		return 0, false
 	}
 	in := inside(os.Getenv(agent.Variable))
-	if filepath.Base(os.Args[0]) == agent.InsideName {
+	if filepath.IsAbs(os.Args[0]) && filepath.Base(os.Args[0]) == agent.InsideName {
 		in = inside(filepath.Dir(os.Args[0])) // an agent may withhold variables
 	}
 	ctx := context.Background()
@@ -55,7 +55,7 @@ func (a *app) insideAgent() (status int, handled bool) {
 		return hookStatus(in.hook(ctx, a.args[1:])), true
 	}
 	if err != nil {
-		a.report(err)
+		notice("%s", textfmt.Line(err.Error()))
 		return exitRefused, true
 	}
 	return reply.Status, true
