@@ -52,14 +52,18 @@ func readReal(name string) (d *document, exists bool, err error) {
 	return d, exists, err
 }
 
-// writeReal replaces one of the person's files in one step. It keeps the mode, and a symlink that leads to it.
+// writeReal replaces one of the person's files, and keeps a symlink that leads to it.
 func writeReal(name string, d *document) error {
-	name = paths.Canonical(name)
 	data, err := d.bytes()
-	if err == nil {
-		err = os.MkdirAll(filepath.Dir(name), 0o700)
-	}
 	if err != nil {
+		return err
+	}
+	return replaceFile(paths.Canonical(name), data)
+}
+
+// replaceFile does so in one step, and keeps the mode.
+func replaceFile(name string, data []byte) error {
+	if err := os.MkdirAll(filepath.Dir(name), 0o700); err != nil {
 		return err
 	}
 	temp, err := os.CreateTemp(filepath.Dir(name), filepath.Base(name)+".cordon-*")

@@ -273,13 +273,22 @@ func (h *Home) unlink(p place, name string) error {
 	if info.Mode().Type() == fs.ModeSymlink {
 		return h.inside.Remove(link)
 	}
+	if info.Mode().IsRegular() && slices.Contains(p.State, name) && h.adopt(link, path.Join(p.real, name)) {
+		return h.inside.Remove(link)
+	}
 	aside := path.Join(asideDir, time.Now().Format("2006-01-02-150405.000"), name)
 	if err := errors.Join(h.makeDirs(path.Dir(aside)), h.inside.Rename(link, aside)); err != nil {
 		return err
 	}
-	h.note("%s was not changed, as an agent outside would obey it; the agent's version is %s",
+	h.note("%s was not changed; the agent's version is %s",
 		textfmt.Word(path.Join(p.real, name)), textfmt.Word(h.ownPath(aside)))
 	return nil
+}
+
+// adopt is for a file of the state that the agent has saved by a rename. It could as well have written that there.
+func (h *Home) adopt(own, real string) bool {
+	data, err := paths.ReadIn(h.ownPath(""), own, maxDocument)
+	return err == nil && replaceFile(real, data) == nil
 }
 
 // linkSiblings is for the other programs that read a variable such as XDG_CONFIG_HOME. A symlink opens nothing.
