@@ -73,7 +73,7 @@ var patching = dialect{
 }
 
 // create has the agent's own file tool make a file.
-func (s *session) create(path, line string) string {
+func (s *session) create(path, line string) {
 	s.t.Helper()
 	s.model.calls <- map[string]toolCall{
 		"claude":   {tool: "Write", input: object{"file_path": path, "content": line + "\n"}},
@@ -83,7 +83,7 @@ func (s *session) create(path, line string) string {
 			"patch": "*** Begin Patch\n*** Add File: " + path + "\n+" + line + "\n*** End Patch",
 		}},
 	}[s.model.agent.name]
-	return s.result()
+	s.result()
 }
 
 // end has the model say its last word, and returns the record of the agent's own run.
@@ -208,8 +208,8 @@ func (s *session) wholeDay(tier cordon.Tier) {
 	if name == "codex" { // which has no hook after a tool that has failed
 		s.shell("true")
 	}
-	body := s.model.last.Load().body
-	s.expect(body[strings.Index(body, "planted"):], `cordon: blocked write \S+/\.envrc\S* \(protected`)
+	_, since, _ := strings.Cut(s.model.last.Load().body, "planted")
+	s.expect(since, `cordon: blocked write \S+/\.envrc\S* \(protected`)
 
 	own := s.end()
 	for _, denial := range own.Denials {
@@ -241,7 +241,7 @@ func TestWholeAgentsAtTheirTerminals(t *testing.T) {
 			s.whole(cordon.TierNamespaces)
 			keys := s.terminal()
 			s.start()
-			s.send(s.denied("note"), nil)
+			s.send(s.denied("memo"), nil)
 			s.cordon("approve", s.request())
 			s.expect(s.result(), "wrote 42")
 			s.model.calls <- toolCall{}

@@ -70,7 +70,7 @@ func replaceFile(name string, data []byte) error {
 	if err != nil {
 		return err
 	}
-	defer os.Remove(temp.Name()) //nolint:errcheck // it is gone after the rename
+	defer os.Remove(temp.Name())
 	_, err = temp.Write(data)
 	if info, missing := os.Stat(name); missing == nil {
 		err = errors.Join(err, temp.Chmod(info.Mode().Perm()))
@@ -153,10 +153,9 @@ func (h *Home) sortChanges(c *fileCopy, changes []change) (kept, remembered []ch
 	var dropped []string
 	for _, changed := range changes {
 		switch {
-		case c.Login || h.keys.isNewSecret(c, changed):
-			if h.keys.isNewSecret(c, changed) {
-				h.note("a login or key that was entered inside is not kept in %s; enter it outside `cordon agent`", c.real)
-			}
+		case h.keys.isNewSecret(c, changed):
+			h.note("a login or key from inside is not kept in %s; enter it outside `cordon agent`", c.real)
+		case c.Login:
 		case changed.key.within(c.Protect):
 			if !changed.isBlank() {
 				dropped = append(dropped, textfmt.Shorten(textfmt.Word(changed.key.String()), 80))

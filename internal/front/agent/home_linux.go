@@ -286,9 +286,9 @@ func (h *Home) unlink(p place, name string) error {
 }
 
 // adopt is for a file of the state that the agent has saved by a rename. It could as well have written that there.
-func (h *Home) adopt(own, real string) bool {
+func (h *Home) adopt(own, state string) bool {
 	data, err := paths.ReadIn(h.ownPath(""), own, maxDocument)
-	return err == nil && replaceFile(real, data) == nil
+	return err == nil && replaceFile(state, data) == nil
 }
 
 // linkSiblings is for the other programs that read a variable such as XDG_CONFIG_HOME. A symlink opens nothing.

@@ -70,7 +70,8 @@ func (h *Home) Widen(ctx context.Context, policy cordon.Policy, hidden []string)
 
 // terminalVariables are those by which a program learns what its terminal can do.
 var terminalVariables = []string{
-	"TERM_PROGRAM", "TERM_PROGRAM_VERSION", "COLORFGBG", "VTE_VERSION", "KITTY_WINDOW_ID", "WT_SESSION", "TERMINAL_EMULATOR",
+	"TERM_PROGRAM", "TERM_PROGRAM_VERSION", "COLORFGBG", "VTE_VERSION", "KITTY_WINDOW_ID",
+	"WT_SESSION", "TERMINAL_EMULATOR",
 }
 
 func (h *Home) writable() []string {

@@ -2,7 +2,6 @@ package agent
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"sync"
 
@@ -81,7 +80,7 @@ func (r *Run) finish(ctx context.Context, result *cordon.Result) {
 		result.Undo = r.own.Undo
 	}
 	if r.failure != nil {
-		result.Hints = append(result.Hints, fmt.Sprintf("some edits are not on record, and cannot be undone: %v", r.failure))
+		result.Hints = append(result.Hints, "some edits are not on record, and cannot be undone: "+r.failure.Error())
 	}
 }
 

@@ -143,13 +143,16 @@ func areStreams(descriptors []int) bool {
 
 // startsInWorkspace says nothing about a place outside, not even whether it exists. The run checks again.
 func (s *Server) startsInWorkspace(dir string) bool {
-	return path.IsAbs(dir) && paths.Within(path.Clean(dir), s.Workspace) && paths.Within(paths.Canonical(dir), s.Workspace)
+	if path.Clean(dir) != dir || !paths.Within(dir, s.Workspace) {
+		return false
+	}
+	return paths.Within(paths.Canonical(dir), s.Workspace)
 }
 
 func (s *Server) command(ctx context.Context, conn *ipc.Conn[message], c Command, streams []*os.File) (Reply, error) {
 	if !s.startsInWorkspace(c.Dir) {
-		return Reply{}, fmt.Errorf("the working folder %s is outside the workspace %s; start in the workspace, and use cd",
-			textfmt.Word(c.Dir), s.Workspace)
+		const format = "the working folder %s is outside the workspace %s; start in the workspace, and use cd"
+		return Reply{}, fmt.Errorf(format, textfmt.Word(c.Dir), s.Workspace)
 	}
 	relay := hook.Relayed{
 		Session:     s.Session,

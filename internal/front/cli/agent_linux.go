@@ -101,7 +101,7 @@ func (f *agentFlags) policyFile() string {
 func (f *agentFlags) launcher(cmd *cobra.Command, p *agent.Profile, c *config.Config) (l hook.Launcher, err error) {
 	for _, file := range c.Files {
 		if !paths.Exists(file.Path) || paths.WithinAny(file.Path, []string{"/dev", "/proc"}) {
-			return l, usage(cmd, "the policy %s is read again for each command, so it must be a regular file", file.Path)
+			return l, usage(cmd, "the policy %s is read for each command, so it must be a regular file", file.Path)
 		}
 	}
 	add := func(name string, values ...string) {

@@ -9,7 +9,9 @@ import (
 	"github.com/cordon-run/cordon/internal/front/agent"
 )
 
-func (*app) runAgent(_ *cobra.Command, _ *agentFlags, p *agent.Profile, _ []string, _ *session) (*cordon.Result, error) {
+func (*app) runAgent(
+	_ *cobra.Command, _ *agentFlags, p *agent.Profile, _ []string, _ *session,
+) (*cordon.Result, error) {
 	return nil, cordon.GatePolicy.Refuse("`cordon init` confines an agent's shell commands",
 		"%s can be confined whole only on Linux", p.Name)
 }

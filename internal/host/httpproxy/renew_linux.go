@@ -143,7 +143,8 @@ func (l *link) keepTokens(ctx context.Context, binding int, body []byte) ([]byte
 	if json.Unmarshal(body, &fields) != nil || tokens.Access == "" {
 		return nil, nil, errors.New("the answer has no access_token")
 	}
-	stored, err := l.proxy.call(ctx, inspect.Message{Op: inspect.OpStore, Link: l.id, Binding: binding, Tokens: &tokens})
+	store := inspect.Message{Op: inspect.OpStore, Link: l.id, Binding: binding, Tokens: &tokens}
+	stored, err := l.proxy.call(ctx, store)
 	if err != nil {
 		return nil, nil, err
 	}
