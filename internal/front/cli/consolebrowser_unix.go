@@ -29,11 +29,12 @@ func openInBrowser(file string) {
 
 func browserProgram() string {
 	names := []string{os.Getenv("BROWSER")}
-	if runtime.GOOS == "darwin" {
+	switch {
+	case runtime.GOOS == "darwin":
 		names = append(names, "open")
-	} else if os.Getenv("DISPLAY")+os.Getenv("WAYLAND_DISPLAY") != "" {
+	case os.Getenv("DISPLAY")+os.Getenv("WAYLAND_DISPLAY") != "":
 		names = append(names, "xdg-open")
-	} else if !filepath.IsAbs(names[0]) {
+	case !filepath.IsAbs(names[0]):
 		return ""
 	}
 	for _, name := range names {
