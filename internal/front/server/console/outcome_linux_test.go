@@ -34,15 +34,16 @@ func TestACardSaysWhoAnsweredWhileTheTabWasOffline(t *testing.T) {
 }
 
 func TestACardSaysThatNobodyAnswered(t *testing.T) {
-	s := newSite(t, func(settings *servertest.Settings) { settings.Service.Config.ApprovalTimeout = time.Second })
+	s := newSite(t, func(settings *servertest.Settings) { settings.Service.Config.ApprovalTimeout = time.Millisecond })
 	s.signIn(s.approver)
-	// The page keeps getting the list that had the request, however slow this machine is.
-	request := s.ask("echo x > .envrc")
+	id := s.run(object{"command": "echo x > .envrc", "ask": true})
+	answer := api[struct{ Approvals []struct{ Request string } }](s, s.agent, "GET", "runs/"+id, nil).Approvals[0]
+	// The page gets the list as it was while the request waited, so that the test needs no timing.
+	request := object{"id": answer.Request, "run": id, "kind": "continue", "workspace": "default", "expires": time.Now()}
 	s.network(js(`url === "v1/approvals" ? Promise.resolve(Response.json([%s])) : real()`, request))
 	s.await(has(".request"))
-	s.ended(request.Run)
 	s.network(`real()`)
-	s.sees(".outcome", "Not approved: no answer came within 1s", "Exit 1")
+	s.sees(".outcome", "Not approved: no answer came within 1ms", "Exit 1")
 }
 
 func TestAStalledAnswerCanBeSentAgainAndALostReplyIsLookedUp(t *testing.T) {

@@ -44,7 +44,7 @@ export function live(element, signal, every, read, show) {
   });
   first.then(async () => {
     while (!signal.aborted && !refused) {
-      await pause(Math.min(Math.max(every, 10 * took), 60_000)); // a large diff must not keep the server busy
+      await pause(Math.min(Math.max(every, 10 * took), 15_000)); // a large diff must not keep the server busy
       if (!document.hidden && !signal.aborted) await refresh();
     }
   });
