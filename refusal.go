@@ -21,12 +21,21 @@ func (g Gate) Refuse(hint, format string, args ...any) *Refusal {
 	return &Refusal{Gate: g, Message: fmt.Sprintf(format, args...), Hint: hint}
 }
 
+// RefuseHost returns the refusal of a host that cannot build a boundary.
+func RefuseHost(hint, format string, args ...any) *Refusal {
+	refusal := GatePolicy.Refuse(hint, format, args...)
+	refusal.CannotConfine = true
+	return refusal
+}
+
 // A Refusal is the error for a run that a gate stopped. The command did not start.
 type Refusal struct {
 	Gate    Gate   `json:"gate"`
 	Message string `json:"message"`
 	// Hint says what to do about it.
 	Hint string `json:"hint"`
+	// CannotConfine says that this host cannot build a boundary, whatever the command.
+	CannotConfine bool `json:"cannot_confine,omitempty"`
 }
 
 // Error returns the message and the hint.

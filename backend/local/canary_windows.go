@@ -29,7 +29,7 @@ func prove() ([]cordon.Guarantee, error) {
 		if err != nil {
 			const hint = "it needs Windows 10 or later, NTFS and a console, and Wine does not enforce it; " +
 				"`--backend virtual` needs none of these"
-			return nil, cordon.GatePolicy.Refuse(hint, "the write boundary does not hold on this host: %v", err)
+			return nil, cordon.RefuseHost(hint, "the write boundary does not hold on this host: %v", err)
 		}
 		proof.unconfined = []cordon.Guarantee{cordon.GuaranteeReads, cordon.GuaranteeNetwork}
 		if removes {

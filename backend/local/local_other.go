@@ -11,5 +11,5 @@ import (
 
 func (*backend) Prepare(context.Context, cordon.Command, cordon.Policy) (cordon.Prepared, error) {
 	system := hostcheck.Kernel()[0]
-	return nil, &cordon.Refusal{Gate: cordon.GatePolicy, Message: system.Detail, Hint: system.Hint}
+	return nil, cordon.RefuseHost(system.Hint, "%s", system.Detail)
 }

@@ -67,7 +67,7 @@ func admit(policy cordon.Policy, unconfined []cordon.Guarantee) error {
 		list := `["` + textfmt.Join(unconfined, `", "`) + `"]`
 		hint := "read docs/reference/windows.md; to accept that, put accept_unconfined = " + list +
 			" in your own config, or set Policy.AcceptUnconfined"
-		return cordon.GatePolicy.Refuse(hint,
+		return cordon.RefuseHost(hint,
 			"the policy hides files and closes the network, and Windows confines only writes: it leaves open %s",
 			textfmt.Join(unconfined, ", "))
 	case len(policy.Files.Copies) > 0:

@@ -28,7 +28,7 @@ func (b *backend) landlockABI() (int, error) {
 		abi = min(abi, b.maxABI)
 	}
 	if finding := hostcheck.Landlock(abi); !finding.OK {
-		return 0, cordon.GatePolicy.Refuse(finding.Hint, "%s", finding.Detail)
+		return 0, cordon.RefuseHost(finding.Hint, "%s", finding.Detail)
 	}
 	return abi, nil
 }

@@ -33,7 +33,7 @@ func (h *Host) prove(ctx context.Context) error {
 		}
 		const hint = "Seatbelt does not nest, so run Cordon outside any other sandbox; " +
 			"or run it in a Linux virtual machine"
-		return cordon.GatePolicy.Refuse(hint, "this host cannot enforce the boundary: %v", err)
+		return cordon.RefuseHost(hint, "this host cannot enforce the boundary: %v", err)
 	}
 	h.proven = true
 	return nil

@@ -12,7 +12,8 @@ func (a *app) otherCommands() []*cobra.Command {
 		a.elevateCommand(), a.approvalsCommand(), a.approveCommand(), a.denyCommand(), a.grantsCommand(),
 		a.runsCommand(), a.showCommand(), a.tailCommand(), a.replayCommand(), a.exportRunCommand(), a.auditCommand(),
 		a.skillCommand(), a.sandboxCommand(),
-		a.consoleCommand(), a.mcpCommand(), a.serveCommand(), a.tokenCommand(), a.workerCommand(), a.virtualCommand(),
+		a.consoleCommand(), a.mcpCommand(), a.rpcCommand(),
+		a.serveCommand(), a.tokenCommand(), a.workerCommand(), a.virtualCommand(),
 		a.policyCommand(), a.trustCommand(), a.doctorCommand(), a.cleanCommand(),
 		a.agentCommand(), a.initCommand(), a.hookCommand(),
 	}

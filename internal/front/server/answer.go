@@ -8,6 +8,7 @@ import (
 	"net/http"
 
 	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/front/api"
 	"github.com/cordon-run/cordon/internal/front/service"
 	"github.com/cordon-run/cordon/internal/front/telemetry"
 )
@@ -31,13 +32,6 @@ func withStatus(status int, err error) error {
 	return err
 }
 
-type errorDocument struct {
-	Error *cordon.Refusal `json:"error"`
-	// Failure is set if the backend broke down.
-	Failure *cordon.Failure `json:"failure,omitempty"`
-	ID      string          `json:"id,omitempty" jsonschema:"The run's, if it has a record"`
-}
-
 // An errorOfRun is an error that has a run's record.
 type errorOfRun struct {
 	error
@@ -46,16 +40,46 @@ type errorOfRun struct {
 
 func (e errorOfRun) Unwrap() error { return e.error }
 
-func explain(ctx context.Context, err error) (status int, document errorDocument) {
+func explain(ctx context.Context, err error) (status int, document api.Error) {
 	status, document = explainToTenant(ctx, err)
 	if isPersonal(ctx) {
 		document.Error = forPerson(err)
 	}
+	document.Kind = kindOf(status, err)
 	return status, document
 }
 
+func kindOf(status int, err error) api.ErrorKind {
+	refusal, _ := errors.AsType[*cordon.Refusal](err)
+	switch {
+	case refusal != nil && refusal.CannotConfine:
+		return api.CannotConfine
+	case errors.Is(err, context.Canceled):
+		return api.Canceled
+	}
+	switch status {
+	case http.StatusUnauthorized:
+		return api.Unauthorized
+	case http.StatusForbidden:
+		return api.Refused
+	case http.StatusNotFound:
+		return api.NotFound
+	case http.StatusConflict, http.StatusUnprocessableEntity:
+		return api.Conflict
+	case http.StatusRequestEntityTooLarge:
+		return api.TooLarge
+	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
+		return api.Unavailable
+	case http.StatusBadGateway:
+		return api.BackendFailed
+	case http.StatusInternalServerError:
+		return api.Internal
+	}
+	return api.BadInput
+}
+
 // explainToTenant tells nothing of the server's own troubles, which go to the log.
-func explainToTenant(ctx context.Context, err error) (status int, document errorDocument) {
+func explainToTenant(ctx context.Context, err error) (status int, document api.Error) {
 	if run, ok := errors.AsType[errorOfRun](err); ok {
 		document.ID = run.id
 	}
@@ -116,15 +140,18 @@ func statusOf(refusal *cordon.Refusal, err error) int {
 	return http.StatusForbidden
 }
 
-func fail(w http.ResponseWriter, r *http.Request, err error) {
-	status, document := explain(r.Context(), err)
+func fail(w http.ResponseWriter, r *http.Request, err error) { (&call{w: w, r: r}).fail(err) }
+
+func (c *call) fail(err error) {
+	w := c.w
+	status, document := explain(c.r.Context(), err)
 	switch status {
 	case http.StatusUnauthorized:
 		w.Header().Set("WWW-Authenticate", `Bearer realm="cordon"`)
 	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
 		w.Header().Set("Retry-After", "1")
 	}
-	respond(w, status, document)
+	respond(w, status, c.manner.Worded(document))
 }
 
 func respond(w http.ResponseWriter, status int, document any) {

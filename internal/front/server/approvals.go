@@ -6,13 +6,9 @@ import (
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/db/tokens"
+	"github.com/cordon-run/cordon/internal/front/api"
 	"github.com/cordon-run/cordon/runner"
 )
-
-type approvalRequest struct {
-	Exact bool    `json:"exact,omitempty" jsonschema:"Grant the request's exact, in place of its grant"`
-	For   seconds `json:"for_seconds,omitempty" jsonschema:"Keep the grant for the workspace this long. Default: for one run"`
-}
 
 type grants struct {
 	Standing []runner.StandingGrant `json:"standing"`
@@ -34,8 +30,8 @@ func (s *Server) addApprovals() {
 		name:    "approve",
 		role:    tokens.Approver,
 		summary: "Say yes to a request",
-	}, func(c *call, in approvalRequest) (runner.Request, error) {
-		until, err := in.For.fromNow("for_seconds")
+	}, func(c *call, in api.ApproveRequest) (runner.Request, error) {
+		until, err := in.For.FromNow("for_seconds")
 		if err != nil {
 			return runner.Request{}, err
 		}

@@ -80,7 +80,7 @@ func conform(t *testing.T, a answer, request *http.Request) {
 			if !known || !gives && a.status != http.StatusNoContent {
 				t.Errorf("%s %s: the document has no %d with %q", o.method, o.path, a.status, media)
 			}
-			if schema = content.Schema; schema == nil {
+			if schema = content.Schema; schema == nil || media == "text/event-stream" {
 				return
 			}
 		}

@@ -1,21 +1,16 @@
 package server
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"strconv"
-	"strings"
-	"time"
-	"unicode/utf16"
-	"unicode/utf8"
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/base/textfmt"
+	"github.com/cordon-run/cordon/internal/front/api"
 )
 
 const schemaHint = "GET /openapi.json has the fields"
@@ -34,55 +29,7 @@ func (c *call) decode(into any) error {
 		return cordon.GateArguments.Refuse("send it again", "the body did not arrive: %v", err)
 	}
 	setReadTimeout(c.w, 0)
-	body = bytes.TrimSpace(textfmt.Decode(body))
-	if len(body) == 0 {
-		return nil
-	}
-	// The decoder would put other characters in a command.
-	if !utf8.Valid(body) {
-		return cordon.GateArguments.Refuse("send UTF-8, and other bytes in a file", "the body is not UTF-8")
-	}
-	if half := halfCharacter(body); half != "" {
-		return cordon.GateArguments.Refuse("send whole characters, and other bytes in a file",
-			"%s in the body is half of a surrogate pair", half)
-	}
-	decoder := json.NewDecoder(bytes.NewReader(body))
-	decoder.DisallowUnknownFields()
-	err = decoder.Decode(into)
-	wrong, mistyped := errors.AsType[*json.UnmarshalTypeError](err)
-	switch {
-	case mistyped:
-		field := strings.TrimPrefix(strings.TrimPrefix(wrong.Field, "placement."), "manner.") // it names embedded types too
-		return cordon.GateArguments.Refuse(schemaHint, "%s cannot be a JSON %.40s", cmp.Or(field, "the body"), wrong.Value)
-	case err != nil:
-		return cordon.GateArguments.Refuse(schemaHint,
-			"the body is not the JSON that this route takes: %.200s", strings.TrimPrefix(err.Error(), "json: "))
-	case decoder.InputOffset() != int64(len(body)):
-		return cordon.GateArguments.Refuse("send one object", "the body goes on after its JSON")
-	}
-	return nil
-}
-
-// halfCharacter returns the first escape in JSON that stands for no character.
-func halfCharacter(body []byte) string {
-	unit := func(at int) rune {
-		if at+6 > len(body) || body[at] != '\\' || body[at+1] != 'u' {
-			return 0
-		}
-		n, _ := strconv.ParseUint(string(body[at+2:at+6]), 16, 16) // the decoder names a bad one
-		return rune(n)
-	}
-	for at := 0; at < len(body); at++ {
-		switch first := unit(at); {
-		case utf16.IsSurrogate(first) && utf16.DecodeRune(first, unit(at+6)) == utf8.RuneError:
-			return string(body[at : at+6])
-		case utf16.IsSurrogate(first):
-			at += 11
-		case body[at] == '\\':
-			at++
-		}
-	}
-	return ""
+	return api.Decode(body, into, schemaHint)
 }
 
 func (c *call) query(name string) string { return c.r.URL.Query().Get(name) }
@@ -106,27 +53,4 @@ func (c *call) flag(name string) (bool, error) {
 		return false, cordon.GateArguments.Refuse("give true or false", "%s cannot be %.40q", name, c.query(name))
 	}
 	return on, nil
-}
-
-// seconds is a span of time in a request. Zero is the default.
-type seconds float64
-
-func (s seconds) duration(field string) (time.Duration, error) {
-	const century = 100 * 365 * 24 * 3600
-	switch {
-	case s < 0:
-		return 0, cordon.GateArguments.Refuse("give a number of seconds, or leave it out", "%s is negative", field)
-	case s == 0:
-		return 0, nil
-	}
-	return max(time.Duration(float64(min(s, century))*float64(time.Second)), 1), nil
-}
-
-// fromNow returns the zero time for zero.
-func (s seconds) fromNow(field string) (time.Time, error) {
-	span, err := s.duration(field)
-	if span == 0 {
-		return time.Time{}, err
-	}
-	return time.Now().Add(span), nil
 }

@@ -15,36 +15,10 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/db/trail"
-	"github.com/cordon-run/cordon/internal/front/service"
-	"github.com/cordon-run/cordon/runner"
-	"github.com/cordon-run/cordon/skill"
+	"github.com/cordon-run/cordon/internal/front/api"
 )
 
 type object = map[string]any
-
-// named has the types that the document gives once, under these names.
-var named = map[reflect.Type]string{
-	reflect.TypeFor[cordon.Result]():      "Result",
-	reflect.TypeFor[cordon.Denial]():      "Denial",
-	reflect.TypeFor[cordon.Grant]():       "Grant",
-	reflect.TypeFor[cordon.Refusal]():     "Refusal",
-	reflect.TypeFor[cordon.Failure]():     "Failure",
-	reflect.TypeFor[cordon.Change]():      "Change",
-	reflect.TypeFor[cordon.Background]():  "Background",
-	reflect.TypeFor[cordon.Connection]():  "Connection",
-	reflect.TypeFor[cordon.Limits]():      "Limits",
-	reflect.TypeFor[runRecord]():          "Run",
-	reflect.TypeFor[acceptedRun]():        "AcceptedRun",
-	reflect.TypeFor[errorDocument]():      "Error",
-	reflect.TypeFor[sandbox]():            "Sandbox",
-	reflect.TypeFor[service.File]():       "File",
-	reflect.TypeFor[trail.Token]():        "Token",
-	reflect.TypeFor[runner.Request]():     "ApprovalRequest",
-	reflect.TypeFor[runner.KeptPreview](): "KeptPreview",
-	reflect.TypeFor[runner.SkillGrant]():  "SkillGrant",
-	reflect.TypeFor[skill.Contents]():     "SkillContents",
-}
 
 func reference(name string) *jsonschema.Schema {
 	return &jsonschema.Schema{Ref: "#/components/schemas/" + name}
@@ -83,11 +57,38 @@ func schemaOf(t reflect.Type) *jsonschema.Schema {
 			own[other] = reference(name)
 		}
 	}
+	for _, e := range enums {
+		own[e.kind] = reference(e.name)
+	}
 	schema, err := jsonschema.ForType(t, &jsonschema.ForOptions{TypeSchemas: own})
 	if err != nil {
 		panic(err) // the types are fixed, and a test makes the document
 	}
+	return withoutNulls(schema)
+}
+
+// withoutNulls leaves null only to required fields, as Go leaves the others out when they are nil.
+func withoutNulls(schema *jsonschema.Schema) *jsonschema.Schema {
+	if schema == nil {
+		return nil
+	}
+	if schema.Ref != "" {
+		schema.Type, schema.Types = "", nil
+	}
+	for name, property := range schema.Properties {
+		if !slices.Contains(schema.Required, name) {
+			notNull(property)
+		}
+		withoutNulls(property)
+	}
+	withoutNulls(schema.Items)
 	return schema
+}
+
+func notNull(schema *jsonschema.Schema) {
+	if len(schema.Types) == 2 && schema.Types[0] == "null" {
+		schema.Type, schema.Types = schema.Types[1], nil
+	}
 }
 
 // answerSchema is open at every depth, as answers gain fields.
@@ -98,10 +99,6 @@ func answerSchema(schema *jsonschema.Schema) *jsonschema.Schema {
 	if schema.Properties != nil {
 		schema.AdditionalProperties = nil
 	}
-	// A pointer to a named type is left out when it is nil.
-	if schema.Ref != "" {
-		schema.Type, schema.Types = "", nil
-	}
 	delete(schema.Properties, "policy")
 	for _, inner := range append(slices.Collect(maps.Values(schema.Properties)), schema.Items) {
 		answerSchema(inner)
@@ -109,23 +106,25 @@ func answerSchema(schema *jsonschema.Schema) *jsonschema.Schema {
 	return schema
 }
 
-func jsonAnswer(about string, t reflect.Type) object {
+// referTo spells out only a type that has no name.
+func referTo(t reflect.Type) *jsonschema.Schema {
 	if t.Kind() == reflect.Pointer {
 		t = t.Elem()
 	}
-	schema := reference(named[t])
-	if named[t] == "" {
-		schema = answerSchema(schemaOf(t))
+	if named[t] != "" {
+		return reference(named[t])
 	}
+	return answerSchema(schemaOf(t))
+}
+
+func jsonAnswer(about string, t reflect.Type) object {
+	schema := referTo(t)
 	return object{"description": about, "content": object{"application/json": object{"schema": schema}}}
 }
 
 // OpenAPI returns the document for the routes, made from their handlers' own types.
 func (s *Server) OpenAPI() map[string]any {
-	paths, schemas := map[string]object{}, object{}
-	for t, name := range named {
-		schemas[name] = answerSchema(schemaOf(t))
-	}
+	paths, schemas := map[string]object{}, s.schemas()
 	for _, r := range s.routes {
 		method, path, _ := strings.Cut(strings.ReplaceAll(r.pattern, "...}", "}"), " ")
 		if paths[path] == nil {
@@ -134,9 +133,10 @@ func (s *Server) OpenAPI() map[string]any {
 		paths[path][strings.ToLower(method)] = r.operation(path)
 	}
 	return object{
-		"openapi":  "3.1.0",
-		"paths":    paths,
-		"security": []object{{"token": []string{}}},
+		"openapi":          "3.1.0",
+		"paths":            paths,
+		"x-local-protocol": localProtocol(),
+		"security":         []object{{"token": []string{}}},
 		"info": object{
 			"title":       "Cordon",
 			"version":     "1",
@@ -145,7 +145,7 @@ func (s *Server) OpenAPI() map[string]any {
 		"components": object{
 			"schemas":         schemas,
 			"securitySchemes": object{"token": object{"type": "http", "scheme": "bearer"}},
-			"responses":       object{"Error": jsonAnswer("A refusal or a failure", reflect.TypeFor[errorDocument]())},
+			"responses":       object{"Error": jsonAnswer("A refusal or a failure", reflect.TypeFor[api.Error]())},
 		},
 	}
 }
@@ -183,7 +183,7 @@ func (r route) operation(path string) object {
 	if r.takes != "" {
 		operation["requestBody"] = object{"content": object{r.takes: object{}}}
 	} else if r.in != reflect.TypeFor[none]() {
-		operation["requestBody"] = object{"content": object{"application/json": object{"schema": schemaOf(r.in)}}}
+		operation["requestBody"] = object{"content": object{"application/json": object{"schema": reference(bodyName(r))}}}
 	}
 	return operation
 }
@@ -195,11 +195,11 @@ func (r route) responses() object {
 	switch {
 	case r.runs:
 		answer = jsonAnswer("The result, whatever the exit code. With Accept: "+eventStream+": "+eventsAbout,
-			reflect.TypeFor[cordon.Result]())
-		answer["content"].(object)[eventStream] = object{}
-		responses["202"] = jsonAnswer("With async, the run that was accepted", reflect.TypeFor[acceptedRun]())
+			reflect.TypeFor[api.Result]())
+		answer["content"].(object)[eventStream] = object{"schema": reference("Event")}
+		responses["202"] = jsonAnswer("With async, the run that was accepted", reflect.TypeFor[api.AcceptedRun]())
 	case r.gives == eventStream:
-		answer = object{"description": eventsAbout, "content": object{r.gives: object{}}}
+		answer = object{"description": eventsAbout, "content": object{r.gives: object{"schema": reference("Event")}}}
 	case r.gives != "":
 		answer["content"] = object{r.gives: object{}}
 		responses["206"] = object{"description": "The range that was asked for", "content": answer["content"]}

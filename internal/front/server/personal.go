@@ -14,6 +14,7 @@ import (
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/db/tokens"
 	"github.com/cordon-run/cordon/internal/db/trail"
+	"github.com/cordon-run/cordon/internal/front/api"
 	"github.com/cordon-run/cordon/internal/front/service"
 	"github.com/cordon-run/cordon/runner"
 )
@@ -133,8 +134,8 @@ func isStranger(ctx context.Context) bool {
 }
 
 // elevateForPerson takes no input, which a shell would run.
-func (c *call) elevateForPerson(first trail.Run, in elevationRequest) (service.Submission, error) {
-	if in.Stdin != "" {
+func (c *call) elevateForPerson(first trail.Run, in api.ElevationRequest) (service.Submission, error) {
+	if in.Stdin != "" || len(in.StdinBase64) > 0 {
 		return service.Submission{}, cordon.GateArguments.Refuse("pipe it to `cordon elevate "+first.ID+" --yes`",
 			"the console gives a command no input")
 	}
@@ -142,7 +143,7 @@ func (c *call) elevateForPerson(first trail.Run, in elevationRequest) (service.S
 		Command:   cordon.Command{Args: first.Args, Dir: first.Dir},
 		Workspace: first.Workspace,
 		Start: func(ctx context.Context, r *runner.Runner, streams cordon.Command) (*cordon.Result, error) {
-			return c.tenant.Person.Elevate(ctx, in.elevation(first, streams), r.Approver)
+			return c.tenant.Person.Elevate(ctx, elevationOf(in, first, streams), r.Approver)
 		},
 	}, nil
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/db/tokens"
+	"github.com/cordon-run/cordon/internal/front/api"
 	"github.com/cordon-run/cordon/internal/front/service"
 	"github.com/cordon-run/cordon/runner"
 )
@@ -57,10 +58,6 @@ func (s *Server) addPreviews() {
 		role:    tokens.Agent,
 		summary: "Drop a preview, or what a run saved. One that is applied needs its state named",
 	}, reviewing(discard))
-}
-
-type reviewRequest struct {
-	State string `json:"state,omitempty" jsonschema:"The state in which the caller saw the changes: open, applied or interrupted. The answer is 409 if they are now in another"`
 }
 
 // discard takes away an undo only for a caller who says that the preview is applied.
@@ -117,8 +114,8 @@ func (c *call) diff(review runner.Review, err error) (changes []cordon.Change, _
 
 type reviewAction func(*runner.Runner, context.Context, runner.Review) (runner.KeptPreview, error)
 
-func reviewing(act reviewAction) func(*call, reviewRequest) (runner.KeptPreview, error) {
-	return func(c *call, in reviewRequest) (runner.KeptPreview, error) {
+func reviewing(act reviewAction) func(*call, api.ReviewRequest) (runner.KeptPreview, error) {
+	return func(c *call, in api.ReviewRequest) (runner.KeptPreview, error) {
 		review, err := c.review(c.r.PathValue("id"))
 		if err != nil {
 			return runner.KeptPreview{}, err

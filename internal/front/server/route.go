@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/front/api"
 	"github.com/cordon-run/cordon/internal/front/telemetry"
 )
 
@@ -41,6 +42,8 @@ type call struct {
 	ctx    context.Context
 	w      http.ResponseWriter
 	r      *http.Request
+	// manner is set for a request that starts a run.
+	manner api.Manner
 }
 
 // none is the type of a body that a route does not have.
@@ -70,7 +73,7 @@ func handle[In, Out any](s *Server, r route, handler func(*call, In) (Out, error
 		}
 		switch _, answered := any(out).(sent); {
 		case err != nil:
-			fail(w, request, err)
+			c.fail(err)
 		case !answered:
 			respond(w, cmp.Or(r.status, http.StatusOK), out)
 		}

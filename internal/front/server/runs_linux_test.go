@@ -210,3 +210,24 @@ func TestNothingRunsUnrecorded(t *testing.T) {
 	fixture.Must(t, err)
 	agent.run("touch ran").is(200, "changed.0", "ran")
 }
+
+func TestAStreamCanBeExactAndReportDenials(t *testing.T) {
+	agent, _ := team(t)
+	const size = 3 << 20
+	command := "cat; (echo x >.envrc) 2>/dev/null; until test -e go; do sleep .01; done; head -c 3M /dev/zero"
+	next := agent.stream("POST /v1/runs",
+		with(command, "stdin_base64", "/w==", "denial_events", true, "lossless", true, "model_text", object{"ask": "ask for {what}"}))
+	next().named("accepted")
+	next().named("stdout", "base64", "/w==")
+	next().named("denial", "op", "write", "rule", "protected")
+	agent.release()
+	e, total := next(), 0
+	for ; e.name == "stdout"; e = next() {
+		total += len(e.at("text"))
+	}
+	e.named("result", "stdout", "", "notes.1", "[ask for it]")
+	if total != size {
+		t.Errorf("%d bytes came, of %d", total, size)
+	}
+	agent.run("", "model_text", object{}).is(400, "kind", "bad_input").says("[refused at the arguments gate]")
+}

@@ -4,32 +4,15 @@ import (
 	"cmp"
 	"context"
 	"net/http"
-	"time"
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/db/tokens"
+	"github.com/cordon-run/cordon/internal/front/api"
 	"github.com/cordon-run/cordon/internal/front/service"
 )
 
-type sandboxRequest struct {
-	Name      string  `json:"name"`
-	Workspace string  `json:"workspace,omitempty"`
-	Image     string  `json:"image,omitempty" jsonschema:"Names one of the operator's policies for its runs"`
-	Idle      seconds `json:"idle_seconds,omitempty" jsonschema:"End it after this long with no run. Default: 1800"`
-	Lifetime  seconds `json:"lifetime_seconds,omitempty" jsonschema:"End it after this long in any case. Default: 28800. At most a day"`
-}
-
-type sandbox struct {
-	Name      string    `json:"name"`
-	Workspace string    `json:"workspace"`
-	Image     string    `json:"image,omitempty"`
-	Started   time.Time `json:"started"`
-	Expires   time.Time `json:"expires"`
-	Runs      []string  `json:"runs" jsonschema:"The ids of the runs that have processes"`
-}
-
-func sandboxOf(s cordon.Sandbox) sandbox {
-	return sandbox{
+func sandboxOf(s cordon.Sandbox) api.Sandbox {
+	return api.Sandbox{
 		Name:      s.Name,
 		Workspace: service.WorkspaceName(s.Workspace),
 		Image:     service.ImageOf(s),
@@ -52,7 +35,7 @@ func (s *Server) addSandboxes() {
 		name:    "listSandboxes",
 		role:    tokens.Agent,
 		summary: "List the lasting sandboxes",
-	}, func(c *call, _ none) ([]sandbox, error) {
+	}, func(c *call, _ none) ([]api.Sandbox, error) {
 		running, err := c.tenant.Runner().Sandboxes(c.ctx)
 		return mapped(running, sandboxOf), err
 	})
@@ -88,11 +71,11 @@ func mapped[From, To any](list []From, change func(From) To) []To {
 	return changed
 }
 
-func startSandbox(c *call, in sandboxRequest) (sandbox, error) {
-	idle, idleErr := in.Idle.duration("idle_seconds")
-	lifetime, lifetimeErr := in.Lifetime.duration("lifetime_seconds")
+func startSandbox(c *call, in api.SandboxRequest) (api.Sandbox, error) {
+	idle, idleErr := in.Idle.Duration("idle_seconds")
+	lifetime, lifetimeErr := in.Lifetime.Duration("lifetime_seconds")
 	if err := cmp.Or(idleErr, lifetimeErr); err != nil {
-		return sandbox{}, err
+		return api.Sandbox{}, err
 	}
 	started, err := c.tenant.StartSandbox(c.ctx, in.Workspace, in.Image, cordon.Sandbox{
 		Name:     in.Name,

@@ -2,11 +2,11 @@ package server
 
 import (
 	"context"
-	"encoding/json"
 	"net/http"
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/db/tokens"
+	"github.com/cordon-run/cordon/internal/front/api"
 	"github.com/cordon-run/cordon/internal/front/service"
 	"github.com/cordon-run/cordon/runner"
 	"github.com/cordon-run/cordon/skill"
@@ -14,19 +14,6 @@ import (
 
 type skillRequest struct {
 	Files []service.SkillFile `json:"files" jsonschema:"All of the skill, with SKILL.md"`
-}
-
-type scriptRequest struct {
-	Script string          `json:"script"`
-	Args   json.RawMessage `json:"args,omitempty" jsonschema:"A list of arguments, or an object of flags"`
-	Dir    runner.Folder   `json:"dir,omitempty" jsonschema:"Where it starts: workspace, skill or script"`
-	placement
-}
-
-type skillGrantRequest struct {
-	Digest string  `json:"digest" jsonschema:"That of the files which were reviewed"`
-	Script string  `json:"script,omitempty" jsonschema:"Grant only this one"`
-	For    seconds `json:"for_seconds,omitempty" jsonschema:"Default: until it is revoked"`
 }
 
 func (s *Server) addSkills() {
@@ -108,7 +95,7 @@ func (c *call) reviewSkill(script string) (runner.SkillGrant, error) {
 	return c.tenant.ReviewSkill(c.ctx, contents, script)
 }
 
-func grantSkill(c *call, in skillGrantRequest) (runner.SkillGrant, error) {
+func grantSkill(c *call, in api.SkillGrantRequest) (runner.SkillGrant, error) {
 	g, err := c.reviewSkill(in.Script)
 	if err != nil {
 		return g, err
@@ -117,7 +104,7 @@ func grantSkill(c *call, in skillGrantRequest) (runner.SkillGrant, error) {
 		return g, problemf(http.StatusConflict, "GET this route to review them, and send their digest",
 			"the digest is not that of the skill's files")
 	}
-	g.Expires, err = in.For.fromNow("for_seconds")
+	g.Expires, err = in.For.FromNow("for_seconds")
 	if err != nil {
 		return g, err
 	}
@@ -125,8 +112,8 @@ func grantSkill(c *call, in skillGrantRequest) (runner.SkillGrant, error) {
 	return c.tenant.Runner().GrantSkill(c.ctx, g)
 }
 
-func runScript(c *call, in scriptRequest) (s service.Submission, err error) {
-	cmd, policy, err := c.place(in.placement)
+func runScript(c *call, in api.ScriptRequest) (s service.Submission, err error) {
+	cmd, policy, err := c.place(in.Placement)
 	if err != nil {
 		return s, err
 	}
@@ -145,13 +132,8 @@ func runScript(c *call, in scriptRequest) (s service.Submission, err error) {
 		Preview: in.Preview,
 	}
 	// What the call sets wins over what the skill was granted.
-	timeout, _ := in.Timeout.duration("") // place has checked it
-	script.Limits = service.Cut(cordon.Limits{
-		Timeout:   timeout,
-		Memory:    in.Memory,
-		MaxProcs:  in.MaxProcs,
-		MaxOutput: in.MaxOutput,
-	}, policy.Limits)
+	limits, _ := in.Limits() // place has checked them
+	script.Limits = service.Cut(limits, policy.Limits)
 	if in.Scratch {
 		script.Scratch = &runner.Scratch{}
 	}

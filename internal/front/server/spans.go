@@ -7,15 +7,9 @@ import (
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/db/tokens"
+	"github.com/cordon-run/cordon/internal/front/api"
 	"github.com/cordon-run/cordon/runner"
 )
-
-type spanRequest struct {
-	Since     string   `json:"since" jsonschema:"A run's id, for it and all later runs in its workspace, or an RFC 3339 time"`
-	Workspace string   `json:"workspace,omitempty" jsonschema:"Its name, for a time. Default: default"`
-	Runs      []string `json:"runs,omitempty" jsonschema:"The runs that the caller saw in the span. The answer is 409 if it now has others"`
-	reviewRequest
-}
 
 func (s *Server) addSpans() {
 	params := []param{
@@ -86,8 +80,8 @@ func (c *call) spanFromRun(id, workspace string) (runner.Review, error) {
 	return review, err
 }
 
-func reviewingSpan(act reviewAction) func(*call, spanRequest) (runner.KeptPreview, error) {
-	return func(c *call, in spanRequest) (runner.KeptPreview, error) {
+func reviewingSpan(act reviewAction) func(*call, api.SpanRequest) (runner.KeptPreview, error) {
+	return func(c *call, in api.SpanRequest) (runner.KeptPreview, error) {
 		review, err := c.span(in.Since, in.Workspace)
 		if err == nil && in.Runs != nil {
 			review, err = c.asSeen(review, in.Runs)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/db/trail"
+	"github.com/cordon-run/cordon/internal/front/api"
 	"github.com/cordon-run/cordon/internal/front/service"
 )
 
@@ -19,17 +20,13 @@ const (
 	replayedHeader = "Idempotent-Replayed"
 )
 
-type acceptedRun struct {
-	ID     string        `json:"id"`
-	Status cordon.Status `json:"status"`
-}
-
 // submitting makes a handler of a function that says what a request would run.
-func submitting[In interface{ async() bool }](
+func submitting[In interface{ How() api.Manner }](
 	plan func(*call, In) (service.Submission, error),
 ) func(*call, In) (sent, error) {
 	return func(c *call, in In) (sent, error) {
-		return c.submit(in, in.async(), func() (service.Submission, error) { return plan(c, in) })
+		c.manner = in.How()
+		return c.submit(in, c.manner.Async, func() (service.Submission, error) { return plan(c, in) })
 	}
 }
 
@@ -47,6 +44,7 @@ func (c *call) submit(request any, async bool, plan func() (service.Submission, 
 	streams := !async && strings.Contains(c.r.Header.Get("Accept"), eventStream)
 	s.By = c.by()
 	s.Detached = async || streams
+	s.Denials, s.Lossless = c.manner.DenialEvents, c.manner.Lossless && streams
 	s.Key = c.r.Header.Get(keyHeader)
 	if keys := c.r.Header.Values(keyHeader); len(keys) > 0 {
 		if len(keys) > 1 || !validKey(s.Key) {
@@ -75,22 +73,25 @@ func (c *call) submit(request any, async bool, plan func() (service.Submission, 
 	}
 	c.w.Header().Set("Location", "/v1/runs/"+run.ID)
 	if async {
-		respond(c.w, http.StatusAccepted, acceptedRun{run.ID, trail.StatusQueued})
+		respond(c.w, http.StatusAccepted, api.AcceptedRun{ID: run.ID, Status: trail.StatusQueued})
 		return sent{}, nil
 	}
 	// Only with a key can a client that has gone come back for the result.
 	if s.Key == "" {
 		defer run.Cancel()
 	}
-	return sent{}, c.attend(run, streams)
+	defer run.Abandon()
+	return sent{}, c.attend(run, streams, run.Consume)
 }
 
-func (c *call) attend(run *service.Run, streams bool) error {
+type follower func(ctx context.Context, after int64, send func(service.Page) error) error
+
+func (c *call) attend(run *service.Run, streams bool, follow follower) error {
 	if streams {
 		events := c.openEvents()
-		err := events.send("accepted", acceptedRun{run.ID, trail.StatusQueued})
+		err := events.send("accepted", api.AcceptedRun{ID: run.ID, Status: trail.StatusQueued})
 		if err == nil {
-			err = run.Follow(c.ctx, 0, events.page)
+			err = follow(c.ctx, 0, events.page)
 		}
 		if err == nil { // or else the client has gone
 			events.end(outcomeOf(run))
@@ -107,7 +108,7 @@ func (c *call) attend(run *service.Run, streams bool) error {
 
 func (c *call) conclude(result *cordon.Result, err error) error {
 	if err == nil {
-		respond(c.w, http.StatusOK, result)
+		respond(c.w, http.StatusOK, c.manner.Result(result, false))
 	}
 	return err
 }
@@ -126,14 +127,14 @@ func (c *call) repeat(id string, async, streams bool) error {
 	c.w.Header().Set("Location", "/v1/runs/"+id)
 	c.w.Header().Set(replayedHeader, "true")
 	if held := c.tenant.Held(id); held != nil && !async {
-		return c.attend(held, streams)
+		return c.attend(held, streams, held.Follow)
 	}
 	run, err := c.tenant.Recorded(c.ctx, id)
 	switch {
 	case err != nil:
 		return err
 	case async:
-		respond(c.w, http.StatusAccepted, acceptedRun{id, run.Status})
+		respond(c.w, http.StatusAccepted, api.AcceptedRun{ID: id, Status: run.Status})
 		return nil
 	case streams:
 		c.follow(run, 0)

@@ -10,15 +10,16 @@ import (
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/db/tokens"
 	"github.com/cordon-run/cordon/internal/db/trail"
+	"github.com/cordon-run/cordon/internal/front/api"
 )
 
 // sessionLasts is how long a console stays signed in.
 const sessionLasts = 12 * time.Hour
 
 type tokenRequest struct {
-	Role string  `json:"role" jsonschema:"agent, approver or admin"`
-	Name string  `json:"name,omitempty" jsonschema:"Names its holder in the audit trail"`
-	For  seconds `json:"for_seconds,omitempty" jsonschema:"Default: as long as the token that makes it"`
+	Role string      `json:"role" jsonschema:"agent, approver or admin"`
+	Name string      `json:"name,omitempty" jsonschema:"Names its holder in the audit trail"`
+	For  api.Seconds `json:"for_seconds,omitempty" jsonschema:"Default: as long as the token that makes it"`
 }
 
 type newToken struct {
@@ -102,7 +103,7 @@ func createToken(c *call, in tokenRequest) (made newToken, err error) {
 		return made, errSession
 	}
 	t := trail.Token{Tenant: c.token.Tenant, Role: strings.ToLower(in.Role), Name: in.Name, By: c.by()}
-	t.Expires, err = in.For.fromNow("for_seconds")
+	t.Expires, err = in.For.FromNow("for_seconds")
 	if err != nil {
 		return made, err
 	}

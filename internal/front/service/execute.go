@@ -40,9 +40,14 @@ func (r *Run) execute(ctx context.Context) {
 		<-ctx.Done()
 		return runner.Answer{}, context.Cause(ctx)
 	})
+	var activity func(cordon.Activity)
+	if r.submission.Denials {
+		activity = r.log.addDenials
+	}
 	r.Result, r.Err = r.submission.Start(ctx, through, cordon.Command{
-		Stdout: r.log.writer("stdout"),
-		Stderr: r.log.writer("stderr"),
+		Activity: activity,
+		Stdout:   r.log.writer("stdout"),
+		Stderr:   r.log.writer("stderr"),
 		Started: func(id string) {
 			_ = r.takeTurn(ctx) // the backend sees that ctx has ended
 			t.enlist(r, id)

@@ -14,13 +14,13 @@ import (
 	"slices"
 	"strings"
 	"syscall"
-	"time"
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/base/textfmt"
 	"github.com/cordon-run/cordon/internal/db/redact"
 	"github.com/cordon-run/cordon/internal/db/trail"
 	"github.com/cordon-run/cordon/internal/files/filetree"
+	"github.com/cordon-run/cordon/internal/front/api"
 	"github.com/cordon-run/cordon/internal/policy/access"
 )
 
@@ -43,19 +43,12 @@ func (t *Tenant) Files(policy cordon.Policy, by string) (*Files, error) {
 }
 
 // A File is one name in a workspace.
-type File struct {
-	Path string `json:"path"`
-	// Type is file, folder, link or special.
-	Type     string    `json:"type"`
-	Size     int64     `json:"size"`
-	Mode     string    `json:"mode"`
-	Modified time.Time `json:"modified"`
-}
+type File = api.File
 
 const special = "special file, such as a pipe"
 
 func fileOf(name string, info fs.FileInfo) File {
-	kind := "special"
+	kind := api.FileType("special")
 	switch info.Mode().Type() {
 	case 0:
 		kind = "file"
@@ -172,7 +165,7 @@ func (f *Files) Open(name string) (*os.File, error) {
 	}
 	if found.Type != "file" {
 		return nil, refusal(ErrConflict, "only a regular file has content, and no link is followed",
-			"%.200q is a %s", name, strings.Replace(found.Type, "special", special, 1))
+			"%.200q is a %s", name, strings.Replace(string(found.Type), "special", special, 1))
 	}
 	file, err := f.folder.Open(found.Path)
 	return file, explain(name, err)

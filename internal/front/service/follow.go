@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"math"
 	"time"
 
 	"github.com/cordon-run/cordon/internal/db/trail"
@@ -85,6 +86,17 @@ func (r *Run) Follow(ctx context.Context, after int64, send func(Page) error) er
 	return follow(ctx, after, send, func(after int64) Page { return r.read(ctx, after) })
 }
 
+// Consume is [Run.Follow] for the client that submitted the run.
+func (r *Run) Consume(ctx context.Context, after int64, send func(Page) error) error {
+	return follow(ctx, after, send, func(after int64) Page {
+		r.log.consume(after)
+		return r.read(ctx, after)
+	})
+}
+
+// Abandon says that the client that submitted the run reads no more of it.
+func (r *Run) Abandon() { r.log.consume(math.MaxInt64) }
+
 // Follow is [Run.Follow] on whichever server has the run. Once none has it, the output is what the record keeps.
 func (t *Tenant) Follow(ctx context.Context, run trail.Run, after int64, send func(Page) error) error {
 	if held := t.Held(run.ID); held != nil {
@@ -119,7 +131,7 @@ func stored(run trail.Run, after int64) Page {
 	var end int64
 	for _, piece := range capture.Interleave([2]string{run.Stdout, run.Stderr}, recipe.Order, run.Truncated) {
 		end += int64(len(piece.Text))
-		page.Chunks = append(page.Chunks, Chunk{[]string{"stdout", "stderr"}[piece.Stream], piece.Text, end})
+		page.Chunks = append(page.Chunks, Chunk{Stream: []string{"stdout", "stderr"}[piece.Stream], Text: piece.Text, End: end})
 	}
 	return page
 }

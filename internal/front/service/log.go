@@ -2,10 +2,13 @@ package service
 
 import (
 	"context"
+	"encoding/json"
 	"io"
 	"sort"
 	"sync"
 	"unicode/utf8"
+
+	"github.com/cordon-run/cordon"
 )
 
 const (
@@ -17,12 +20,17 @@ const (
 	chunkCost = 48
 )
 
+// DenialStream has chunks whose text is one denial as JSON.
+const DenialStream = "denial"
+
 // A Chunk is a piece of one stream. It ends between characters.
 type Chunk struct {
 	Stream string `json:"stream"`
 	Text   string `json:"text"`
 	// End counts the bytes of both streams up to its end.
 	End int64 `json:"end"`
+	// Exact has Text again if that is not UTF-8, which JSON would change.
+	Exact []byte `json:"exact,omitempty"`
 }
 
 // A Page is what a follower has not seen yet.
@@ -44,9 +52,45 @@ type log struct {
 	ended   bool
 	// grown is closed and replaced at each change, if someone waits.
 	grown chan struct{}
+
+	// A lossless log keeps all past the offset consumed, and room is signalled when that moves.
+	lossless bool
+	consumed int64
+	room     sync.Cond
 }
 
-func newLog() *log { return &log{partial: map[string]string{}} }
+func newLog() *log {
+	l := &log{partial: map[string]string{}}
+	l.room.L = &l.mu
+	return l
+}
+
+func (l *log) consume(offset int64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.consumed = offset
+	l.trim()
+	l.room.Broadcast()
+}
+
+// trim drops the oldest chunks that nobody needs, down to maxLog.
+func (l *log) trim() {
+	for l.size > maxLog && (!l.lossless || l.chunks[0].End <= l.consumed) {
+		l.size -= len(l.chunks[0].Text) + chunkCost
+		l.chunks[0], l.chunks = Chunk{}, l.chunks[1:]
+	}
+}
+
+func (l *log) addDenials(batch cordon.Activity) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, denial := range batch.Denials {
+		text, _ := json.Marshal(denial) // it is plain data
+		if len(text) <= maxPage/2 {     // or else only the result has it
+			l.add(DenialStream, string(text))
+		}
+	}
+}
 
 type logWriter struct {
 	*log
@@ -58,6 +102,9 @@ func (l *log) writer(stream string) io.Writer { return logWriter{l, stream} }
 func (w logWriter) Write(data []byte) (int, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	for w.size > maxLog && !w.ended {
+		w.room.Wait()
+	}
 	text := w.partial[w.stream] + string(data)
 	for {
 		end := wholeCharacters(text[:min(len(text), maxPage/2)])
@@ -83,12 +130,9 @@ func wholeCharacters(text string) int {
 
 func (l *log) add(stream, text string) {
 	l.total += int64(len(text))
-	l.chunks = append(l.chunks, Chunk{stream, text, l.total})
+	l.chunks = append(l.chunks, Chunk{Stream: stream, Text: text, End: l.total})
 	l.size += len(text) + chunkCost
-	for l.size > maxLog {
-		l.size -= len(l.chunks[0].Text) + chunkCost
-		l.chunks[0], l.chunks = Chunk{}, l.chunks[1:]
-	}
+	l.trim()
 	l.wake()
 }
 
@@ -108,6 +152,7 @@ func (l *log) end() {
 		}
 	}
 	l.ended = true
+	l.room.Broadcast()
 	l.wake()
 }
 
@@ -133,7 +178,11 @@ func (l *log) read(ctx context.Context, after int64) (page Page) {
 		if size > maxPage {
 			break
 		}
-		page.Chunks = append(page.Chunks, l.chunks[next])
+		chunk := l.chunks[next]
+		if !utf8.ValidString(chunk.Text) {
+			chunk.Exact = []byte(chunk.Text)
+		}
+		page.Chunks = append(page.Chunks, chunk)
 	}
 	if len(page.Chunks) > 0 {
 		page.Skipped = max(page.Chunks[0].End-int64(len(page.Chunks[0].Text))-after, 0)

@@ -20,6 +20,10 @@ type Submission struct {
 	Detached bool
 	// Of the submissions with one Key only the first runs. Digest covers all else of the request.
 	Key, Digest string
+	// Denials puts those among the output as they happen.
+	Denials bool
+	// Lossless has the command wait for [Run.Consume], until [Run.Abandon].
+	Lossless bool
 	// Command and Workspace are for the record of a run that has not started.
 	Command   cordon.Command
 	Workspace string
@@ -40,6 +44,7 @@ func (t *Tenant) Submit(ctx context.Context, s Submission) (run *Run, earlier st
 		return nil, earlier, err
 	}
 	run = &Run{ID: trail.NewID(), Done: make(chan struct{}), tenant: t, submission: s, log: newLog()}
+	run.log.lossless = s.Lossless
 	life, cancel := context.WithCancel(trail.WithCaller(context.WithoutCancel(ctx), run.ID, s.By))
 	run.cancel = cancel
 	t.enlist(run, run.ID) // before anyone can learn of it from the record

@@ -31,7 +31,7 @@ func CannotEnforce(err error) *cordon.Refusal {
 	if errors.Is(err, unix.EPERM) || errors.Is(err, unix.EACCES) || errors.Is(err, unix.ENOSPC) {
 		hint = hostcheck.NamespaceHint()
 	}
-	return cordon.GatePolicy.Refuse(hint, cannotEnforce+": %v", err)
+	return cordon.RefuseHost(hint, cannotEnforce+": %v", err)
 }
 
 const cannotEnforce = "this host cannot enforce the boundary"
