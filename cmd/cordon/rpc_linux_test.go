@@ -40,6 +40,14 @@ func TestRPCRunsAndNamesItsErrors(t *testing.T) {
 	startCaller(t, "cordon", "rpc", "--protocol", "0").next(0).is("error", "kind", "version_mismatch")
 }
 
+func TestRPCSaysThatAHostCannotConfine(t *testing.T) {
+	t.Parallel()
+	program, _ := exec.LookPath("cordon")
+	c := startCaller(t, program, "run", "--env", "CORDON_HOME=/tmp/inner", "--", program, "rpc")
+	c.next(0).is("hello")
+	c.run("true").is("error", "kind", "cannot_confine")
+}
+
 func TestRPCStreamsWaitForTheirReaderAlone(t *testing.T) {
 	c := newCaller(t)
 	content := make([]byte, 1<<20)

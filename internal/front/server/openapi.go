@@ -46,8 +46,9 @@ func embeds(outer, inner reflect.Type) bool {
 
 // schemaOf spells out t, and refers to the named types in it.
 func schemaOf(t reflect.Type) *jsonschema.Schema {
+	anything := &jsonschema.Schema{} // or else generators make an object with no fields
 	own := map[reflect.Type]*jsonschema.Schema{
-		reflect.TypeFor[json.RawMessage](): {Types: []string{"object", "array", "boolean"}},
+		reflect.TypeFor[json.RawMessage](): {Types: []string{"object", "array", "boolean"}, AdditionalProperties: anything},
 		reflect.TypeFor[[]byte]():          {Type: "string", ContentEncoding: "base64"},
 		reflect.TypeFor[time.Time]():       {Type: "string", Format: "date-time"},
 		reflect.TypeFor[cordon.Policy]():   {Type: "object"}, // no answer has one

@@ -13,12 +13,16 @@ import (
 	"github.com/cordon-run/cordon/internal/db/trail"
 	"github.com/cordon-run/cordon/internal/front/api"
 	"github.com/cordon-run/cordon/internal/front/rpc"
+	"github.com/cordon-run/cordon/internal/front/service"
 	"github.com/cordon-run/cordon/runner"
 	"github.com/cordon-run/cordon/skill"
 )
 
 // named has the types that the document gives once, under these names.
 var named = map[reflect.Type]string{
+	reflect.TypeFor[trail.Approval]():     "RecordedApproval",
+	reflect.TypeFor[cordon.Activity]():    "Activity",
+	reflect.TypeFor[service.SkillFile]():  "SkillFile",
 	reflect.TypeFor[api.Result]():         "Result",
 	reflect.TypeFor[cordon.Result]():      "EarlierResult",
 	reflect.TypeFor[cordon.Denial]():      "Denial",
