@@ -193,3 +193,11 @@ func TestRPCEndsAllWhenItsCallerIsKilled(t *testing.T) {
 	fixture.Must(t, c.child.Process.Kill())
 	fixture.Await(t, "their end", func() bool { return strings.TrimSpace(sleeping()) == "0" })
 }
+
+func TestRPCIsOutOfACommandsReach(t *testing.T) {
+	c := newCaller(t)
+	inject := fmt.Sprintf(`echo '{"id": 99, "op": "listSandboxes"}' >/proc/%d/fd/0`, c.child.Process.Pid)
+	c.run(inject).is("result", "exit_code", "1")
+	c.Sh(inject)
+	c.next(99).is("result")
+}

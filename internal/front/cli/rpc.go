@@ -87,7 +87,12 @@ func (a *app) rpcHost(cmd *cobra.Command, f *rpcFlags) (h rpc.Host, err error) {
 	}
 	workspace := f.workspaceDir()
 	h = rpc.Host{
-		Hello:         api.Hello{Protocol: api.Protocol, Version: version(), Workspace: workspace, Backend: first.Backends.Name},
+		Hello: api.Hello{
+			Protocol:  api.Protocol,
+			Version:   version(),
+			Workspace: workspace,
+			Backend:   first.Backends.Name,
+		},
 		Env:           f.env,
 		Person:        person("program"),
 		ScriptLimits:  flaggedLimits(cmd, first.Policy.Limits),

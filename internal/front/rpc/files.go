@@ -117,7 +117,8 @@ func fileError(name string, result *cordon.Result) error {
 	case result.ExitCode == 67:
 		return problemf(api.IsDirectory, "name a file", "%.200q is a directory", name)
 	}
-	return problemf(api.Conflict, "a command can look into that", "%.200q: %s", name, cmp.Or(reason, "the wrong type of file"))
+	return problemf(api.Conflict, "a command can look into that",
+		"%.200q: %s", name, cmp.Or(reason, "the wrong type of file"))
 }
 
 func getFile(c *call, _ api.None) (api.Content, error) {

@@ -46,7 +46,8 @@ func skillAround(path string) (string, error) {
 			return dir, nil
 		}
 	}
-	return "", problemf(api.NotFound, "give an absolute path in a directory with a SKILL.md", "%.200q is in no skill", path)
+	return "", problemf(api.NotFound, "give an absolute path in a directory with a SKILL.md",
+		"%.200q is in no skill", path)
 }
 
 // view has no file that the policy hides.

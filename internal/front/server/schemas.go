@@ -122,7 +122,9 @@ var (
 		{"accepted", "AcceptedRun"}, {"stdout", "Output"}, {"stderr", "Output"}, {"denial", "Denial"}, {"error", "Error"},
 	}
 	httpEvents  = [][2]string{{"skipped", "Count"}, {"result", "Result"}}
-	localEvents = [][2]string{{"hello", "Hello"}, {"consumed", "Count"}, {"approval", "Approval"}, {"withdrawn", "Withdrawn"}}
+	localEvents = [][2]string{
+		{"hello", "Hello"}, {"consumed", "Count"}, {"approval", "Approval"}, {"withdrawn", "Withdrawn"},
+	}
 )
 
 func capital(name string) string { return strings.ToUpper(name[:1]) + name[1:] }

@@ -46,7 +46,9 @@ func (b *Boundary) setupFailure(err error) error {
 		return mounts.ErrNoOverlay
 	}
 	if failure, ok := errors.AsType[*initproc.SetupError](err); ok && failure.ListenerTaken {
-		return needsListener("enforce the boundary without namespaces", "")
+		refusal := needsListener("enforce the boundary without namespaces", "")
+		refusal.CannotConfine = true
+		return refusal
 	}
 	return &HostError{Refusal: CannotEnforce(err)}
 }
