@@ -140,6 +140,39 @@ func (s *session) workingDay() {
 	s.expect(s.Sh("curl -sf 127.0.0.1:8123/page.txt"), "before")
 }
 
+// Gemini CLI's file tools do not write to /tmp.
+func TestCommandsChangeWhatTheAgentMadeInTemp(t *testing.T) {
+	for _, a := range []agent{claude, codex, opencode} {
+		t.Run(a.name, func(t *testing.T) {
+			if !isolated(t, a) {
+				return
+			}
+			if a.name == "codex" {
+				a.dialect = patching
+			}
+			s := newSession(t, a)
+			switch a.name {
+			case "claude":
+				s.cmd.Args = slices.Insert(s.cmd.Args, 1, "--allowedTools=Write")
+			case "codex":
+				s.cmd.Args = slices.Insert(s.cmd.Args, len(s.cmd.Args)-1, "--model", "gpt-5.5")
+			case "opencode":
+				s.cmd.Env = append(s.cmd.Env, `OPENCODE_PERMISSION={"external_directory": "allow"}`)
+			}
+			s.cordon("init", a.name, "--yes")
+			s.start()
+			dir := fixture.TempIn(t, "/tmp")
+			script, other := dir+".sh", dir+".txt"
+			t.Cleanup(func() { s.Sh("rm -f " + script + " " + other) })
+			s.Sh("echo theirs >" + other)
+			s.create(script, "echo ran $((6*7))")
+			s.expect(s.shell("chmod +x "+script+" && "+script+" && rm "+script), "ran 42")
+			s.has(script, "")
+			s.expect(s.shell("rm "+other), "blocked write "+other)
+		})
+	}
+}
+
 // denied returns the command that the model was told to run.
 func (s *session) denied(name string) string {
 	s.t.Helper()

@@ -154,6 +154,7 @@ func (p Replay) policy(c *record, bounded bool) (policy cordon.Policy, notes []s
 		policy, withheld = access.Tighten(c.Policy, now)
 	}
 	policy.Ask = false
+	policy.Hooked = c.Policy.Hooked
 	if len(withheld) > 0 {
 		notes = append(notes, fmt.Sprintf("the policy in force here does not allow %.1000s", strings.Join(withheld, ", ")))
 	}

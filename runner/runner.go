@@ -33,6 +33,9 @@ type Runner struct {
 	Levels map[Tool]Level
 	// Scripts is off until it is set, as to [DefaultScripts].
 	Scripts Scripts
+	// ScriptGate wraps the backend of a [cordon.Policy.Hooked] command, so that each skill's script that it
+	// starts is a run of its own under the policy. The cordon command sets it. Without it such a command is refused.
+	ScriptGate func(cordon.Backend, cordon.Policy) cordon.Backend
 	// ApprovalTimeout is how long a request waits for its answer. Zero means five minutes.
 	ApprovalTimeout time.Duration
 	// Expiry is how long a run can be elevated after it ends. Zero means an hour.

@@ -99,5 +99,7 @@ func (a *app) elevateInConsole(
 			defer closer.Close()
 		}
 	}
-	return c.Runner(backend, a.trail().WithOptions(c.TrailOptions()), approver).Elevate(ctx, e)
+	r := c.Runner(backend, a.trail().WithOptions(c.TrailOptions()), approver)
+	a.gateScripts(r, c)
+	return r.Elevate(ctx, e)
 }

@@ -97,9 +97,7 @@ func (a *app) elevateWith(
 		return nil, err
 	}
 	c.ApprovalTimeout = cmp.Or(timeout, c.ApprovalTimeout)
-	r := a.runner(c, approve)
-	a.gateScriptsAgain(ctx, r, c, e.Run)
-	return r.Elevate(ctx, e)
+	return a.runner(c, approve).Elevate(ctx, e)
 }
 
 // loadElevation gives e today's ceiling, which may have been lowered since the run.

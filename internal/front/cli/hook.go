@@ -82,9 +82,14 @@ func (a *app) hook(cmd *cobra.Command, f *hookFlags, args []string) error {
 	if call == nil {
 		return err
 	}
+	session := hook.Session{Agent: agent.Name, ID: call.Session}
+	if call.Wrote != nil {
+		claimTemp(session, call.Wrote)
+		return nil
+	}
 	if call.Ended {
 		hook.StateIn(trail.DefaultDir()).EndSession(call.Session)
-		a.stopSession(cmd.Context(), hook.Session{Agent: agent.Name, ID: call.Session}.SandboxName())
+		a.stopSession(cmd.Context(), session.SandboxName())
 		return nil
 	}
 	launcher, err := f.launcher(cmd, call.Workspace)

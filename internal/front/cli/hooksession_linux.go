@@ -10,8 +10,10 @@ import (
 	"github.com/cordon-run/cordon/internal/db/trail"
 	"github.com/cordon-run/cordon/internal/front/hook"
 	"github.com/cordon-run/cordon/internal/front/hook/rules"
+	"github.com/cordon-run/cordon/internal/host/sharedtemp"
 	"github.com/cordon-run/cordon/internal/host/statedir"
 	"github.com/cordon-run/cordon/internal/linux/daemon"
+	"github.com/cordon-run/cordon/internal/policy/access"
 	"github.com/cordon-run/cordon/runner"
 )
 
@@ -30,7 +32,15 @@ func expectRun(ctx context.Context, f *hookRunFlags) {
 	}
 }
 
-// enterSession puts a hooked command in its session's sandbox, with the session's variables and the gates of skills.
+// claimTemp lets the session's commands change the files that its agent has just made in /tmp.
+func claimTemp(session hook.Session, files []string) {
+	claims := sharedtemp.ClaimsIn(trail.DefaultDir(), session.SandboxName())
+	for _, file := range files {
+		claims.Add(access.TempDir, file)
+	}
+}
+
+// enterSession puts a hooked command in its session's sandbox, with the session's variables.
 func (a *app) enterSession(
 	ctx context.Context, r *runner.Runner, c *config.Config, f *hookRunFlags, command *cordon.Command,
 ) {
@@ -50,7 +60,6 @@ func (a *app) enterSession(
 			r.Backend = variables.Track(r.Backend)
 		}
 	}
-	a.gateScripts(r, c, c.Policy)
 }
 
 // sessionSandbox starts the sandbox if this is the session's first command.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/config"
+	"github.com/cordon-run/cordon/internal/front/hook"
 	"github.com/cordon-run/cordon/runner"
 )
 
@@ -19,4 +20,6 @@ func expectRun(context.Context, *hookRunFlags) {}
 func (*app) enterSession(context.Context, *runner.Runner, *config.Config, *hookRunFlags, *cordon.Command) {
 }
 
-func (*app) gateScriptsAgain(context.Context, *runner.Runner, *config.Config, string) {}
+func (*app) gateScripts(*runner.Runner, *config.Config) {}
+
+func claimTemp(hook.Session, []string) {}

@@ -30,36 +30,24 @@ type hookedScripts struct {
 	config *config.Config
 	// policy is the command's, less what an approval has added.
 	policy cordon.Policy
+	// hints takes what the model is told, if it does not read this process's standard error.
+	hints *hook.Hints
 }
 
-// gateScripts has r's shell text start skills' scripts through their gates.
-func (a *app) gateScripts(r *runner.Runner, c *config.Config, policy cordon.Policy) {
-	binary, err := os.Executable()
-	if err != nil {
-		binary = "cordon"
+// gateScripts has r's hooked commands start skills' scripts through their gates.
+func (a *app) gateScripts(r *runner.Runner, c *config.Config) {
+	r.ScriptGate = func(backend cordon.Backend, policy cordon.Policy) cordon.Backend {
+		binary, err := os.Executable()
+		if err != nil {
+			binary = "cordon"
+		}
+		scripts := hookedScripts{app: a, config: c, policy: policy, hints: &hook.Hints{}}
+		return hook.ScriptGate{Backend: backend, Binary: binary, Dirs: c.SkillDirs, Run: scripts.run, Hints: scripts.hints}
 	}
-	scripts := hookedScripts{a, c, policy}
-	r.Backend = hook.ScriptGate{Backend: r.Backend, Binary: binary, Dirs: c.SkillDirs, Run: scripts.run}
-}
-
-// gateScriptsAgain is for the elevation or the replay of a run, if that was hooked shell text.
-func (a *app) gateScriptsAgain(ctx context.Context, r *runner.Runner, c *config.Config, id string) {
-	run, err := a.trail().Run(ctx, id)
-	if err != nil || run.Policy == nil || run.Script != nil {
-		return
-	}
-	backend, isLocal := cordon.As[cordon.Resuming](r.Backend)
-	if !isLocal || !run.Policy.Hooked {
-		return
-	}
-	policy, _ := access.Tighten(*run.Policy, c.Policy)
-	if _, found := backend.FindSandbox(policy.Workspace, policy.Sandbox); !found {
-		policy.Sandbox = ""
-	}
-	a.gateScripts(r, c, policy)
 }
 
 func (h hookedScripts) run(ctx context.Context, call hook.ScriptCall, cmd cordon.Command) (status int, isSkill bool) {
+	h.policy, _ = access.Tighten(h.policy, h.config.Policy) // an elevation may come after a change of the config
 	set, err := skill.Discover(ctx, skill.Sources{
 		Workspace: h.policy.Workspace,
 		Home:      account.Process().Home(),
@@ -88,10 +76,10 @@ func (h hookedScripts) run(ctx context.Context, call hook.ScriptCall, cmd cordon
 	}
 	if call.Sourced {
 		refusal := cordon.GateInterpreter.Refuse("start it as a program", "a skill's script cannot be sourced")
-		return tellOfScript(call, nil, r.RefuseScript(ctx, script, cmd, h.policy.Workspace, refusal)), true
+		return h.tell(call, nil, r.RefuseScript(ctx, script, cmd, h.policy.Workspace, refusal)), true
 	}
 	result, err := r.RunScript(ctx, script, cmd, h.policy)
-	return tellOfScript(call, result, err), true
+	return h.tell(call, result, err), true
 }
 
 // scriptAt finds the skill that holds a file, also if that skill did not load or another has its name.
@@ -129,7 +117,7 @@ func (h hookedScripts) runByName(
 	arguments, in, asJSON := flags.String("args", "", ""), flags.String("dir", "", ""), flags.Bool("json", false, "")
 	if err := flags.Parse(call.Args); err != nil || flags.NArg() < 2 {
 		const hint = "cordon skill run NAME SCRIPT [--args JSON] [--dir NAME] [--json] [-- ARG...]"
-		return tellOfScript(call, nil, cordon.GateArguments.Refuse(hint, "under the hook a script is started only like this"))
+		return h.tell(call, nil, cordon.GateArguments.Refuse(hint, "under the hook a script is started only like this"))
 	}
 	script := runner.Script{Skill: flags.Arg(0), Path: flags.Arg(1), JSON: *arguments, In: runner.Folder(*in)}
 	cmd.Args = flags.Args()[2:]
@@ -146,26 +134,40 @@ func (h hookedScripts) runByName(
 	} else if *asJSON {
 		_ = writeJSON(output, documentOf(err))
 	}
-	return tellOfScript(call, result, err)
+	return h.tell(call, result, err)
 }
 
-// tellOfScript writes to Cordon's own stream, which the model sees whatever the command redirects.
-func tellOfScript(call hook.ScriptCall, result *cordon.Result, err error) (status int) {
+// tell reaches the model whatever the command redirects, and returns the script's status.
+func (h hookedScripts) tell(call hook.ScriptCall, result *cordon.Result, err error) (status int) {
+	// A server's standard error is only its log.
+	isServer := !slices.Contains([]string{"run", "elevate", "replay"}, h.command.Name())
+	say := func(line string) { notice("%s", line) }
+	if isServer {
+		say = h.hints.Add
+	}
 	if result == nil {
-		refusal := asRefusal(err)
-		notice("the skill's script was not run: %s", textfmt.Line(refusal.Message))
-		if refusal.Gate == cordon.GateGrant {
-			notice("do not work around it; tell the user that %s", textfmt.Line(refusal.Hint))
-		} else if refusal.Hint != "" {
-			notice("%s", textfmt.Line(refusal.Hint))
-		}
+		tellRefusal(asRefusal(err), say)
 		return exitRefused
 	}
 	if call.Assigns {
-		notice("a skill's script does not get the variables that a command sets; give it arguments")
+		say("a skill's script does not get the variables that a command sets; give it arguments")
 	}
-	var denied cordon.Result
-	explain(withoutDenials(result, &denied), blockedLines)
-	tellModel(&denied)
+	switch {
+	case !isServer:
+		var denied cordon.Result
+		explain(withoutDenials(result, &denied), blockedLines)
+		tellModel(&denied)
+	case result.Restricted:
+		say("a skill's script was blocked; it is run " + result.ID)
+	}
 	return result.ExitCode
+}
+
+func tellRefusal(refusal *cordon.Refusal, say func(line string)) {
+	say("the skill's script was not run: " + textfmt.Line(refusal.Message))
+	if refusal.Gate == cordon.GateGrant {
+		say("do not work around it; tell the user that " + textfmt.Line(refusal.Hint))
+	} else if refusal.Hint != "" {
+		say(textfmt.Line(refusal.Hint))
+	}
 }

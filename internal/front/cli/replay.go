@@ -104,11 +104,7 @@ func (a *app) replay(cmd *cobra.Command, f *replayFlags, what string) (*runner.C
 	}
 	s := newSession(true)
 	p.Policy, p.Signals = c.Policy, s.streams.Signals
-	r := a.runner(c, s)
-	if p.Run != "" {
-		a.gateScriptsAgain(cmd.Context(), r, c, p.Run)
-	}
-	return r.Replay(cmd.Context(), p)
+	return a.runner(c, s).Replay(cmd.Context(), p)
 }
 
 // changesPolicy reports whether a flag sets more than the backend.

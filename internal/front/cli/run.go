@@ -187,6 +187,7 @@ func (a *app) runner(c *config.Config, approver runner.Approver) *runner.Runner 
 	}
 	r := c.Runner(backend, a.newTrail(c.TrailOptions()), approver)
 	r.Notify = notifier{config: c, state: a.trail().Dir()}.notify
+	a.gateScripts(r, c)
 	return r
 }
 

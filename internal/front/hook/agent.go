@@ -23,6 +23,8 @@ type Agent struct {
 	Tools []string
 	// EndEvent is the hook that comes when a session ends, if the agent has been set up to send it.
 	EndEvent string
+	// WroteEvent is the hook that comes after WriteTool has written a file, if Cordon knows the agent's.
+	WroteEvent, WriteTool string
 
 	// obeys has the project's files that can make this agent run code, besides those that every policy protects.
 	obeys []string
@@ -46,6 +48,8 @@ var agents = []Agent{
 		Event:       "PreToolUse",
 		Tools:       []string{"Bash", "Monitor"},
 		EndEvent:    "SessionEnd",
+		WroteEvent:  "PostToolUse",
+		WriteTool:   "Write",
 		project:     func(bool) string { return os.Getenv("CLAUDE_PROJECT_DIR") },
 		prompts:     claudePrompts,
 		limits:      claudeLimits,
@@ -54,14 +58,16 @@ var agents = []Agent{
 		hasEpilogue: true,
 	},
 	{
-		Name:     "codex",
-		Title:    "Codex",
-		Event:    "PreToolUse",
-		Tools:    []string{"Bash"},
-		EndEvent: "SessionEnd",
-		project:  codexProject,
-		limits:   codexLimits,
-		reply:    preToolUse,
+		Name:       "codex",
+		Title:      "Codex",
+		Event:      "PreToolUse",
+		Tools:      []string{"Bash"},
+		EndEvent:   "SessionEnd",
+		WroteEvent: "PostToolUse",
+		WriteTool:  "apply_patch",
+		project:    codexProject,
+		limits:     codexLimits,
+		reply:      preToolUse,
 	},
 	// It has an "ask", which hangs a headless session, and the hook is not told which kind this is.
 	// It gives the variables in .env, such as BASH_ENV, to the shells that start the hook and Cordon.
@@ -77,13 +83,15 @@ var agents = []Agent{
 	},
 	// opencode has plugins in place of hooks. Ours sends the event in the others' shape.
 	{
-		Name:     "opencode",
-		Title:    "opencode",
-		Event:    "tool.execute.before",
-		Tools:    []string{"bash"},
-		EndEvent: "SessionEnd",
-		limits:   opencodeLimits,
-		reply:    beforeTool,
+		Name:       "opencode",
+		Title:      "opencode",
+		Event:      "tool.execute.before",
+		Tools:      []string{"bash"},
+		EndEvent:   "SessionEnd",
+		WroteEvent: "tool.execute.after",
+		WriteTool:  "write",
+		limits:     opencodeLimits,
+		reply:      beforeTool,
 	},
 }
 

@@ -17,11 +17,13 @@ import (
 
 const maxEvent = 4 << 20
 
-// A Call is a use of an agent's shell tool, or the end of a session.
+// A Call is a use of an agent's shell tool, its tool's writing of files, or the end of a session.
 type Call struct {
 	Session string
 	// Ended says that the session is over. No other field is then set.
 	Ended bool
+	// Wrote has the files that the agent's own tool has written. No other field is then set.
+	Wrote []string
 
 	Command string
 	// Workspace is the agent's project folder, and never one that the model named.
@@ -63,6 +65,8 @@ func (a Agent) Read(from io.Reader) (*Call, error) {
 		return nil, err
 	case e.Name != "" && e.Name == a.EndEvent:
 		return &Call{Session: e.Session, Ended: true}, nil
+	case e.Name != "" && e.Name == a.WroteEvent:
+		return a.written(e), nil
 	case e.Name != "" && e.Name != a.Event:
 		return nil, fmt.Errorf("hook_event_name is %.40q, and the hook for %s answers %s", e.Name, a.Title, a.Event)
 	case e.Tool == "":
@@ -99,6 +103,26 @@ func (a Agent) Read(from io.Reader) (*Call, error) {
 	c.Workspace = c.project
 	c.script = rules.Split(c.Command)
 	return c, nil
+}
+
+// written is nil unless the event is of a tool that has written whole files.
+func (a Agent) written(e event) *Call {
+	var input map[string]any
+	_ = json.Unmarshal(e.Input, &input) // any other input has no path
+	var files []string
+	if path, ok := input["file_path"].(string); ok {
+		files = append(files, path)
+	}
+	patch, _ := input["command"].(string)
+	for line := range strings.Lines(patch) {
+		if path, adds := strings.CutPrefix(line, "*** Add File: "); adds {
+			files = append(files, strings.TrimSpace(path))
+		}
+	}
+	if e.Tool != a.WriteTool || len(files) == 0 {
+		return nil
+	}
+	return &Call{Session: e.Session, Wrote: files}
 }
 
 func (a Agent) decode(from io.Reader) (e event, err error) {

@@ -71,6 +71,24 @@ type ScriptGate struct {
 	Dirs   []string
 	// Run runs a script with the streams of cmd. It is false for a file that is no skill's.
 	Run func(ctx context.Context, call ScriptCall, cmd cordon.Command) (status int, isSkill bool)
+	// Hints, which Run can add to, go into the command's result.
+	Hints *Hints
+}
+
+// Hints collects sentences from scripts that run at once.
+type Hints struct {
+	mu    sync.Mutex
+	lines []string
+}
+
+// Add keeps the first few different ones.
+func (h *Hints) Add(line string) {
+	const most = 10
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if len(h.lines) < most && !slices.Contains(h.lines, line) {
+		h.lines = append(h.lines, line)
+	}
 }
 
 // Unwrap makes the gate a [cordon.Wrapper].
@@ -110,8 +128,12 @@ func (g ScriptGate) Prepare(ctx context.Context, cmd cordon.Command, policy cord
 		result, err := run(ctx)
 		cancel()
 		_ = ours.Close()
-		if <-cut && result != nil {
-			result.Hints = append(result.Hints, "a skill's script cannot stay in the background, and ended with the command")
+		wasCut := <-cut
+		if wasCut {
+			g.Hints.Add("a skill's script cannot stay in the background, and ended with the command")
+		}
+		if result != nil {
+			result.Hints = append(result.Hints, g.Hints.lines...)
 		}
 		return result, err
 	}), nil

@@ -56,7 +56,7 @@ func Start(args []string) int {
 func (c *ScriptCall) findScript(words []string) {
 	program := filepath.Base(words[0])
 	if !isInterpreter(program) {
-		c.File, c.Args = words[0], words[1:]
+		c.File, c.Args = programFile(words[0]), words[1:]
 		return
 	}
 	for i := 1; i < len(words); i++ {
@@ -78,6 +78,15 @@ func (c *ScriptCall) findScript(words []string) {
 		c.File, _ = os.Readlink("/proc/self/fd/0")
 		c.OnInput = true
 	}
+}
+
+// programFile returns the file that a shell would run for a command's first word, or "".
+func programFile(word string) string {
+	if strings.Contains(word, "/") {
+		return word
+	}
+	file, _ := exec.LookPath(word) // which with exec.ErrDot has still found it
+	return file
 }
 
 // runsNoFile reports whether an option gives an interpreter its code, or has it only check a file.

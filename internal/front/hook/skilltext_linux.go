@@ -18,9 +18,10 @@ const (
 )
 
 var (
-	shells   = []string{"sh", "bash", "dash", "zsh", "fish"}
-	runners  = []string{"node", "bun", "deno", "tsx", "ts-node", "npx", "uv", "ruby", "perl", "pwsh"}
-	wrappers = []string{
+	shells        = []string{"sh", "bash", "dash", "zsh", "fish"}
+	runners       = []string{"node", "bun", "deno", "tsx", "ts-node", "npx", "uv", "ruby", "perl", "pwsh"}
+	scriptEndings = []string{".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl"}
+	wrappers      = []string{
 		"command", "env", "exec", "ionice", "nice", "nohup", "setsid", "stdbuf", "sudo", "time", "timeout", "xargs",
 	}
 )
@@ -138,6 +139,9 @@ func (g *gating) gateSourced(args []*syntax.Word, words []string) {
 }
 
 func mayBeScriptStart(word string) bool {
+	if slices.Contains(scriptEndings, path.Ext(word)) {
+		return true // it may be on the PATH
+	}
 	return word == "cordon" || isInterpreter(word) || strings.Contains(word, "/")
 }
 

@@ -4,6 +4,7 @@ import (
 	"net"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -26,13 +27,13 @@ func TestNamesInText(t *testing.T) {
 func TestOnlyTheUsersPlainFilesAreOffered(t *testing.T) {
 	h := fixture.New(t)
 	h.Sh(`rm -rf ./* .[!.]*; mkdir -p own named unnamed service tmux-1; touch new old x.lock krb5cc_1 claude-ab-cwd ticket theirs
-		ln theirs unnamed/theirs; ln -s new link; mkfifo pipe`)
+		ln theirs unnamed/theirs; ln -s new link; mkfifo pipe; chmod 644 new old; touch private; chmod 600 private`)
 	socket, err := net.Listen("unix", h.Workspace+"/service/s")
 	fixture.Must(t, err)
 	defer socket.Close()
 	offered := func(since time.Time, text string) (names []string) {
-		paths, _ := New(h.Workspace, h.Workspace+"/own", since).Offer([]string{text}, []string{"KRB5CCNAME=FILE:/tmp/ticket"})
-		for _, path := range paths {
+		temp := New(h.Workspace, h.Workspace+"/own", since, Claims{})
+		for _, path := range temp.Offer([]string{text}, []string{"KRB5CCNAME=FILE:/tmp/ticket"}).Read {
 			names = append(names, filepath.Base(path))
 		}
 		return slices.Sorted(slices.Values(names))
@@ -40,8 +41,8 @@ func TestOnlyTheUsersPlainFilesAreOffered(t *testing.T) {
 	if got := offered(time.Time{}, "true"); !slices.Equal(got, []string{"new", "old"}) {
 		t.Errorf("unnamed, it got %q", got)
 	}
-	const all = "cd /tmp; cat old named service tmux-1 krb5cc_1 claude-ab-cwd ticket theirs link pipe"
-	if got := offered(time.Now().Add(time.Hour), all); !slices.Equal(got, []string{"named", "old"}) {
+	const all = "cd /tmp; cat old private named service tmux-1 krb5cc_1 claude-ab-cwd ticket theirs link pipe"
+	if got := offered(time.Now().Add(time.Hour), all); !slices.Equal(got, []string{"named", "old", "private"}) {
 		t.Errorf("by name, it got %q", got)
 	}
 }
@@ -50,14 +51,48 @@ func TestNothingIsExportedThatTheHostWouldLoad(t *testing.T) {
 	h := fixture.New(t)
 	h.Sh(`rm -rf ./* .[!.]*; echo host >taken; mkdir own; cd own; mkdir node-compile-cache report tmp.0123456789 node_modules
 		touch plot.png json.py named.py .env krb5cc_1 claude-ab-cwd CLAUDE.md; echo own >taken; ln -s /etc/passwd link; mkfifo pipe`)
-	temp := New(h.Workspace, h.Workspace+"/own", time.Now())
+	temp := New(h.Workspace, h.Workspace+"/own", time.Now(), Claims{})
 	temp.Offer([]string{"cd /tmp; ls report named.py node_modules CLAUDE.md claude-ab-cwd link pipe"}, nil)
 	h.Sh(`test "$(ls -A | xargs)" = "named.py own plot.png report taken tmp.0123456789"; grep -q host taken`)
-	if notes := temp.Notes(); len(notes) != 1 {
-		t.Errorf("got %q for the name that is taken", notes)
+	h.Sh(`mkdir own/shots; touch own/shots/a.png own/node-compile-cache/code`)
+	notes := strings.Join(temp.Notes(), "\n")
+	if strings.Count(notes, "\n") != 1 || !strings.Contains(notes, "/own/shots") || !strings.Contains(notes, "/own/taken") {
+		t.Errorf("the model is told %q", notes)
+	}
+	if again := temp.Notes(); len(again) > 0 {
+		t.Errorf("it is told again: %q", again)
 	}
 	// A file that becomes a symlink loses its name on the host.
 	h.Sh(`cd own; rmdir report; ln -s /etc/passwd report; ln -sf /etc/passwd plot.png; cd ..; test ! -e report -a ! -s plot.png`)
 	temp.Export()
 	h.Sh(`test "$(ls -A | xargs)" = "named.py own taken tmp.0123456789"`)
+}
+
+func TestOnlyWhatWasMadeForTheAgentsFileIsWritable(t *testing.T) {
+	h := fixture.New(t)
+	h.Sh(`rm -rf ./* .[!.]*; mkdir -p own new/sub shared; ln -s new/sub link
+		touch a.sh other CLAUDE.md linked new/sub/f shared/f shared/theirs; ln linked own/second`)
+	claims := ClaimsIn(h.State, "one")
+	for _, file := range []string{"a.sh", "CLAUDE.md", "linked", "link/f", "new/sub/f", "shared/f", "absent", "../x"} {
+		claims.Add(h.Workspace, h.Workspace+"/"+file)
+	}
+	expect := func(claims Claims, want ...string) {
+		t.Helper()
+		var got []string
+		temp := New(h.Workspace, h.Workspace+"/own", time.Time{}, claims)
+		for _, path := range temp.Offer([]string{"cd /tmp; rm -r a.sh other shared"}, nil).Write {
+			got = append(got, filepath.Base(path))
+		}
+		if slices.Sort(got); !slices.Equal(got, want) {
+			t.Errorf("%q are writable, want %q", got, want)
+		}
+	}
+	expect(claims, "a.sh", "new")
+	expect(ClaimsIn(h.State, "two"))
+	h.Sh(`rm a.sh`)
+	expect(claims, "new")
+	h.Sh(`touch a.sh`) // as another program might
+	expect(claims, "new")
+	claims.Release()
+	expect(claims)
 }

@@ -52,8 +52,8 @@ type Spec struct {
 	NoTripwires bool
 	// Lasting is set for a run in a lasting sandbox.
 	Lasting *Lasting
-	// HostTemp has places in the host's /tmp for it to read.
-	HostTemp []string
+	// HostTemp has places in the host's /tmp for it to read, and some of those for it to change.
+	HostTemp cordon.Grant
 }
 
 // An Asker puts a question to a person, and returns what they grant.

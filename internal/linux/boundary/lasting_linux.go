@@ -111,15 +111,20 @@ func (b *Boundary) SweepAtExit() { b.broker.Sweep(b.surveyAfter) }
 // Sweep sets aside what they have planted since. It walks no directory, so it can be called often.
 func (b *Boundary) Sweep() { b.broker.Sweep(func() {}) }
 
-// showHostTemp lets the command read those of [Spec.HostTemp] that the policy says nothing else of.
+// showHostTemp lets the command use those of [Spec.HostTemp] that the policy says nothing else of.
 func (b *Boundary) showHostTemp() {
 	if b.spec.Policy.Files.ReadScope != cordon.ReadAll {
 		return
 	}
 	var shown cordon.Grant
-	for _, path := range b.spec.HostTemp {
+	for _, path := range b.spec.HostTemp.Read {
 		plain := b.rules.At(path).Rule == cordon.RuleHostTemp && !slices.ContainsFunc(b.rules.Below(path), isReadable)
-		if plain && b.rules.Grantable(cordon.OpRead, path) {
+		writable := slices.Contains(b.spec.HostTemp.Write, path) && b.rules.Grantable(cordon.OpWrite, path)
+		switch {
+		case !plain || !b.rules.Grantable(cordon.OpRead, path):
+		case writable:
+			shown.Write = append(shown.Write, path)
+		default:
 			shown.Read = append(shown.Read, path)
 		}
 	}

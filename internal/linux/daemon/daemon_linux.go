@@ -48,8 +48,8 @@ type daemon struct {
 	listener *net.UnixListener
 	ports    ports
 	// temp is nil unless /tmp is private and shared with the host's.
-	temp    *sharedtemp.Temp
-	stirred chan struct{}
+	temp  *sharedtemp.Temp
+	woken chan struct{}
 
 	// alive ends when the sandbox is to stop, and gone is closed once nothing of it is left.
 	alive context.Context
@@ -82,9 +82,9 @@ func serve() error {
 	}
 	inspect.Linked = first.HasProxy
 	d := &daemon{state: first.State, sandbox: first.Sandbox, gone: make(chan struct{})}
-	d.stirred = make(chan struct{}, 1)
+	d.woken = make(chan struct{}, 1)
 	d.ports.shared, d.ports.use = &d.shared, d.use
-	d.shared.Published, d.shared.Binding = d.ports.leadsInside, d.stir
+	d.shared.Published, d.shared.Binding = d.ports.leadsInside, d.wake
 	d.alive, d.stop = signal.NotifyContext(context.Background(), unix.SIGTERM, unix.SIGINT, unix.SIGHUP)
 	if err := d.open(first.Landlock); err != nil {
 		d.close()

@@ -192,9 +192,9 @@ func (d *daemon) startWhenTold(r *run) bool {
 		r.terminate(unix.SIGKILL) // the stop may have missed it
 	}
 	go func() {
-		defer d.stir()
+		defer d.wake()
 		defer done()
-		d.stir()
+		d.wake()
 		r.follow()
 	}()
 	return true

@@ -11,6 +11,7 @@ import (
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/base/bytejson"
 	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/host/sharedtemp"
 	"github.com/cordon-run/cordon/internal/host/statedir"
 )
 
@@ -189,6 +190,8 @@ func removeEnded(state string) {
 	for _, id := range statedir.ResumableIDs(state) {
 		if _, ok := readDefinition(state, id); !ok && !isRunning(state, id) {
 			_ = statedir.RemoveResumable(state, id) // the next call tries again
+			name, _, _ := strings.Cut(id, "@")
+			sharedtemp.ClaimsIn(state, name).Release()
 		}
 	}
 }

@@ -7,17 +7,14 @@ import (
 	"time"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/base/account"
-	"github.com/cordon-run/cordon/internal/base/paths"
-	"github.com/cordon-run/cordon/internal/host/sharedtemp"
 	"github.com/cordon-run/cordon/internal/host/statedir"
-	"github.com/cordon-run/cordon/internal/policy/access"
+	"github.com/cordon-run/cordon/internal/linux/initproc"
 )
 
-// stir tells watch that a run has begun or ended, or has bound a socket.
-func (d *daemon) stir() {
+// wake tells watch that a run has begun or ended, or has bound a socket.
+func (d *daemon) wake() {
 	select {
-	case d.stirred <- struct{}{}:
+	case d.woken <- struct{}{}:
 	default:
 	}
 }
@@ -25,13 +22,14 @@ func (d *daemon) stir() {
 // watch looks for new servers and files, less and less often, and not at all while no run has processes.
 func (d *daemon) watch() {
 	const shortest, quiet, longest = 50 * time.Millisecond, 800 * time.Millisecond, 5 * time.Second
+	const idle = 4 * quiet // which only a sandbox with processes reaches
 	var due <-chan time.Time
 	var pause time.Duration
 	for {
 		select {
 		case <-d.alive.Done():
 			return
-		case <-d.stirred:
+		case <-d.woken:
 			if pause != shortest {
 				pause, due = shortest, time.After(shortest)
 			}
@@ -39,8 +37,12 @@ func (d *daemon) watch() {
 		case <-due:
 		}
 		d.look()
-		if pause == quiet {
+		switch pause {
+		case quiet:
 			debug.FreeOSMemory()
+		case idle:
+			debug.FreeOSMemory()
+			initproc.ShedPages()
 		}
 		pause, due = min(2*pause, longest), nil
 		if pause <= quiet || d.running.count.Load() > 0 {
@@ -59,7 +61,7 @@ func (d *daemon) look() {
 // settle comes before a caller has its result, to which it adds what the sandbox has to say.
 func (d *daemon) settle(result *cordon.Result) {
 	d.look()
-	d.stir()
+	d.wake()
 	d.mu.Lock()
 	notes := d.notes
 	d.notes = nil
@@ -84,43 +86,4 @@ func (d *daemon) countBackground(change int) {
 	} else {
 		_ = os.WriteFile(busy, nil, 0o600) // without it, the next daemon says less
 	}
-}
-
-// shareTemp leaves /tmp private if the host's is not a directory that the user can write.
-func (d *daemon) shareTemp() {
-	if d.shared.Namespaces == nil || paths.Canonical(access.TempDir) != access.TempDir {
-		return
-	}
-	own, err := d.shared.Dir.TempIn(access.TempDir)
-	if err != nil {
-		return
-	}
-	since := startOf(d.sandbox.Owner)
-	if since.IsZero() {
-		since = d.sandbox.Started
-	}
-	d.temp = sharedtemp.New(access.TempDir, own, since)
-}
-
-// hostTempFor returns the places in the host's /tmp that a run may read.
-// Without namespaces it has them all, so its policy hides some.
-func (d *daemon) hostTempFor(request *buildRequest) []string {
-	policy := &request.Policy
-	if d.sandbox.ShareTemp && d.shared.Namespaces == nil {
-		needed := []string{policy.Workspace, account.Of(policy.Host).Home(), d.shared.Dir.Temp()}
-		for _, closed := range sharedtemp.Closed(access.TempDir) {
-			if !slices.ContainsFunc(needed, func(path string) bool { return paths.Within(path, closed) }) {
-				policy.Files.Hide = append(policy.Files.Hide, paths.QuoteGlob(closed))
-			}
-		}
-	}
-	if d.temp == nil {
-		return nil
-	}
-	offered, exported := d.temp.Offer(slices.Concat(request.Command.Args, request.Command.Exports), request.Host.Env)
-	// A command that removes its own file and looks again has missed nothing of the host's.
-	for _, path := range exported {
-		policy.Ignore = append(policy.Ignore, cordon.Noise{Op: cordon.OpRead, Target: paths.QuoteGlob(path)})
-	}
-	return offered
 }

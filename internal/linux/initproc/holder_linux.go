@@ -28,7 +28,7 @@ func holdNamespaces(daemon channel) error {
 	}
 	h := &holder{spawned: make(chan struct{}, 1)}
 	go h.reap()
-	time.AfterFunc(settled, shedPages)
+	time.AfterFunc(settled, ShedPages)
 	for {
 		m, files, err := daemon.receive()
 		if err != nil {

@@ -249,7 +249,7 @@ func (p *process) supervise(l *launcher) error {
 			// The daemon decides whether they may go on. If it is gone, serveParent ends them.
 			limits.background.Store(true)
 			p.view.Rest()
-			time.AfterFunc(settled, shedPages)
+			time.AfterFunc(settled, ShedPages)
 			_ = p.parent.send(&commandExited{Exit: limits.exit(command.status)})
 		case p.role == noNamespaces:
 			p.signalAll(unix.SIGKILL)

@@ -49,7 +49,7 @@ const longCommand = 3 * time.Second
 func (l *limiter) stay() {
 	l.staying.Store(true)
 	l.view.Rest()
-	shedPages()
+	ShedPages()
 }
 
 // awaitWork spares the samples of processes that only wait. To grow they would have to run.

@@ -12,9 +12,9 @@ import (
 // settled is when a process that is still there will probably stay.
 const settled = 500 * time.Millisecond
 
-// shedPages unmaps the pages of the binary that starting up has touched. A process that
+// ShedPages unmaps the pages of the binary that starting up has touched. A process that
 // goes on to wait for hours needs few of them, and the kernel brings those back.
-func shedPages() {
+func ShedPages() {
 	maps, _ := os.ReadFile("/proc/self/smaps")
 	var start, end uint64
 	var readOnlyFile bool

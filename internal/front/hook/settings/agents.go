@@ -79,6 +79,21 @@ func toolHook(agent hook.Agent, args []string, onFailure string) list {
 	}
 }
 
+// wroteHook tells Cordon which files in /tmp are the agent's own.
+func wroteHook(agent hook.Agent, binary string) list {
+	words := " hook " + agent.Name
+	command := hook.Quote(binary) + words
+	handlers := []handler{{Type: "command", Command: command}}
+	return list{
+		path:     []string{"hooks", agent.WroteEvent},
+		items:    []any{group{Matcher: "^" + agent.WriteTool + "$", Hooks: handlers}},
+		commands: []string{command},
+		ours: func(command string) bool {
+			return callsCordon(command, binary, words) && strings.HasSuffix(command, words)
+		},
+	}
+}
+
 // starts is [hook.Launcher.Starts] as shell text.
 func starts(agent hook.Agent, l hook.Launcher) (texts []string) {
 	for _, start := range l.For(agent).Starts() {
@@ -100,7 +115,7 @@ func codexLayout(agent hook.Agent, l hook.Launcher, project string) layout {
 		allowed += fmt.Sprintf("prefix_rule(pattern = %s, decision = \"allow\")\n", encode(start))
 	}
 	return layout{".codex", rules.CodexHome(), []file{
-		{"hooks.json", lists{toolHook(agent, args, "block")}},
+		{"hooks.json", lists{toolHook(agent, args, "block"), wroteHook(agent, l.Binary)}},
 		{"rules/cordon.rules", whole{"#", allowed}},
 	}}
 }

@@ -27,14 +27,18 @@ func claudeLayout(agent hook.Agent, l hook.Launcher, project string) layout {
 	return layout{".claude", rules.ClaudeHome(), []file{{name, claudeSettings{agent, l}}}}
 }
 
-// claudeSettings is the editor of Claude Code's settings: two hooks, and skillShellKey.
+// claudeSettings is the editor of Claude Code's settings: three hooks, and skillShellKey.
 type claudeSettings struct {
 	agent    hook.Agent
 	launcher hook.Launcher
 }
 
 func (c claudeSettings) hooks(was string) lists {
-	return lists{toolHook(c.agent, c.launcher.Hook(c.agent), "block"), c.endHook(was)}
+	return lists{
+		toolHook(c.agent, c.launcher.Hook(c.agent), "block"),
+		wroteHook(c.agent, c.launcher.Binary),
+		c.endHook(was),
+	}
 }
 
 func (c claudeSettings) endHook(was string) list {

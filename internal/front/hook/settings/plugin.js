@@ -61,6 +61,13 @@ export const Cordon = async ({ client, directory }) => ({
     if (answer.systemMessage) client.tui.showToast({ body: { message: answer.systemMessage, variant: "warning" } }).catch(() => {})
   },
 
+  // Commands may change what the agent itself has made in /tmp.
+  "tool.execute.after": async ({ tool, sessionID, args }) => {
+    if (tool !== "write" || !args?.filePath?.startsWith("/tmp/")) return
+    const event = { hook_event_name: "tool.execute.after", tool_name: tool, tool_input: { file_path: args.filePath } }
+    await rootOf(client, sessionID).then((session_id) => call({ ...event, session_id })).catch(() => {})
+  },
+
   // opencode records the call as it ran. A model that saw that would copy it, and Cordon does not nest.
   "experimental.chat.messages.transform": async (_, { messages }) => {
     for (const { state } of messages.flatMap(({ parts }) => parts)) {
