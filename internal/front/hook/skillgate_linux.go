@@ -157,8 +157,8 @@ func (g ScriptGate) serve(ctx context.Context, channel *net.UnixConn) bool {
 			for _, fd := range files {
 				room <- struct{}{}
 				calls.Go(func() {
-					g.answer(ctx, os.NewFile(uintptr(fd), "script"))
-					cut.CompareAndSwap(false, ctx.Err() != nil)
+					wasCut := g.answer(ctx, os.NewFile(uintptr(fd), "script"))
+					cut.CompareAndSwap(false, wasCut)
 					<-room
 				})
 			}
@@ -166,13 +166,14 @@ func (g ScriptGate) serve(ctx context.Context, channel *net.UnixConn) bool {
 	}
 }
 
-func (g ScriptGate) answer(ctx context.Context, socket *os.File) {
+// answer serves one call, and reports whether the command ended before its script.
+func (g ScriptGate) answer(command context.Context, socket *os.File) (wasCut bool) {
 	conn, err := ipc.Over[scriptMessage](socket)
 	if err != nil {
-		return
+		return false
 	}
 	defer conn.Close()
-	ctx, cancel := context.WithCancel(ctx)
+	ctx, cancel := context.WithCancel(command)
 	defer cancel()
 	context.AfterFunc(ctx, func() { _ = conn.Close() })
 	m, fds, err := conn.Receive()
@@ -183,7 +184,7 @@ func (g ScriptGate) answer(ctx context.Context, socket *os.File) {
 		files = append(files, file)
 	}
 	if err != nil || len(fds) != 3 {
-		return
+		return false
 	}
 	go func() {
 		_, _ = conn.Read(make([]byte, 1)) // which returns when the caller is killed
@@ -194,14 +195,16 @@ func (g ScriptGate) answer(ctx context.Context, socket *os.File) {
 		cmd.Stdin = files[0]
 	}
 	if streamKind(fds[1]) == 0 || streamKind(fds[2]) == 0 {
-		return
+		return false
 	}
 	cmd.Stdout, cmd.Stderr = files[1], files[2]
 	if isSameFile(files[1], files[2]) {
 		cmd.Stderr = files[1]
 	}
 	status, isSkill := g.Run(ctx, m.Call, cmd)
+	wasCut = command.Err() != nil // before the answer, which lets the command end
 	_ = conn.Send(scriptMessage{Answer: scriptAnswer{Status: status, NoSkill: !isSkill}}) // the caller may have gone
+	return wasCut
 }
 
 // streamKind returns a descriptor's file type, or zero if this process must not use it for
