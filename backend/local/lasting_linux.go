@@ -19,7 +19,8 @@ func (b *backend) StartSandbox(ctx context.Context, s cordon.Sandbox) (cordon.Sa
 	if _, err := b.landlockABI(); err != nil {
 		return cordon.Sandbox{}, err
 	}
-	if b.forTenants && (s.Resumable || s.ShareTemp || s.ForwardPorts) {
+	isPersonal := s.Resumable || s.ShareTemp || s.ForwardPorts
+	if b.forTenants && isPersonal {
 		return cordon.Sandbox{}, cordon.GatePolicy.Refuse("leave out Resumable, ShareTemp and ForwardPorts",
 			"a tenant's sandbox shares nothing with the host, and does not come back")
 	}

@@ -233,7 +233,11 @@ func (all members) checkPolicy(t *filetree.Transaction, j *filetree.Journal, o O
 	}
 	removed := map[filetree.Location]bool{}
 	for _, c := range j.Changes {
-		removed[c.At()] = o.Undo && c.Adds() || !o.Undo && c.Removes()
+		if o.Undo {
+			removed[c.At()] = c.Adds()
+		} else {
+			removed[c.At()] = c.Removes()
+		}
 	}
 	stopped, _ := t.Forbidden(now)
 	stopped = slices.DeleteFunc(stopped, func(at filetree.Location) bool {

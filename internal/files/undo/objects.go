@@ -27,7 +27,8 @@ func objectsDirOf(path string) (dir string, isObject bool) {
 	if group == "pack" {
 		isObject = name == "" || strings.HasPrefix(name, "pack-")
 	} else {
-		isObject = len(group) == 2 && isHex(group+name) && (name == "" || len(name) >= 38)
+		isGroupOrFile := name == "" || len(name) >= 38
+		isObject = len(group) == 2 && isHex(group+name) && isGroupOrFile
 	}
 	return path[:at+len(objects)-1], isObject
 }

@@ -37,7 +37,8 @@ func (s *Saver) BeforeRename(from, to Name) (settles bool) {
 		}
 		s.store.add(s.moving)
 	}
-	if s.store.isOpen() || target != nil || from.Top != "" && s.store.hasContents() {
+	movesSaved := from.Top != "" && s.store.hasContents()
+	if s.store.isOpen() || target != nil || movesSaved {
 		s.flush()
 	}
 	return s.moving != nil

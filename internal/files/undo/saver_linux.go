@@ -214,7 +214,8 @@ func (s *Saver) touch(name Name, now stat, moves bool) *node {
 		if len(path) <= len(name.Top) || isLast && moves {
 			return true
 		}
-		if !n.judged && origin != "" && (!isLast || now.isDir()) {
+		isDir := !isLast || now.isDir()
+		if isDir && !n.judged && origin != "" {
 			s.judgeDir(n, path, origin)
 		}
 		if n.skipped {
@@ -300,7 +301,10 @@ func (s *Saver) Appeared(name Name) {
 // Knows reports whether the run was seen to change a name, or to bring the directory that it is in.
 func (s *Saver) Knows(path string) bool {
 	n, exact := s.find(path)
-	return n.touched && (exact || n.unlisted) || n.skipped
+	if n.skipped {
+		return true
+	}
+	return n.touched && (exact || n.unlisted)
 }
 
 // MarkUnsaved says why the run cannot be saved whole.

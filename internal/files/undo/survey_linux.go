@@ -133,7 +133,8 @@ func (v *survey) visit(dir int, name string, at place) {
 		return
 	}
 	arrived := n != nil && n.unlisted
-	at.lists = !inPlace && (at.lists || at.origin != "" || arrived)
+	hasMoved := at.origin != "" || arrived
+	at.lists = !inPlace && (at.lists || hasMoved)
 	v.enter(dir, name, at)
 }
 

@@ -24,7 +24,8 @@ func (a *app) findSandbox(ctx context.Context, dir, name string) (cordon.Sandbox
 	inProject := gitrepo.Find(dir, account.Process().Home()) != nil
 	meant := slices.DeleteFunc(all, func(s listedSandbox) bool {
 		hasOwnName := !s.Resumable || s.ShareTemp // a session's name is its own
-		return s.ID != name && (s.Name != name || inProject && !hasOwnName)
+		isNamed := s.Name == name && (hasOwnName || !inProject)
+		return s.ID != name && !isNamed
 	})
 	if len(meant) != 1 || name == "" {
 		return cordon.Sandbox{}, false
