@@ -35,10 +35,18 @@ type namespaceTier struct {
 	connector *connector
 	// shownDevices has the names that ShowDevice has added.
 	shownDevices map[string]bool
+	// checkedEntries has the granted paths at which rebind has looked for the mount.
+	checkedEntries map[string]bool
 }
 
 func (n *Namespaces) start(s *sandbox, _ *denier, c *connector) tier {
-	return &namespaceTier{sandbox: s, config: n, connector: c, shownDevices: map[string]bool{}}
+	return &namespaceTier{
+		sandbox:        s,
+		config:         n,
+		connector:      c,
+		shownDevices:   map[string]bool{},
+		checkedEntries: map[string]bool{},
+	}
 }
 
 // The kernel needs no help with these.
@@ -165,6 +173,11 @@ func (t *namespaceTier) rebind(path string) {
 	if !granted {
 		return
 	}
+	// The host may have made the file after the mounts were made, and before the broker started.
+	if !t.checkedEntries[path] && !t.view.HasMountAt(path) {
+		shown, t.entries[path] = 0, 0
+	}
+	t.checkedEntries[path] = true
 	now := paths.StampOf(t.view.HostName(path)).Inode
 	if now == shown {
 		return
