@@ -90,6 +90,13 @@ func (r *relay) close() {
 	}
 }
 
+// unsent returns a relay with only what a follower that comes late has yet to hear.
+func (r *relay) unsent() *relay {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return &relay{unheard: r.unheard, background: r.background}
+}
+
 // follow sends a background run's activity until it is over.
 func (d *daemon) follow(id string, follower *conn) {
 	d.mu.Lock()

@@ -73,6 +73,9 @@ func (r *run) describe() (b cordon.Background) {
 
 // stop gives the processes their grace.
 func (r *run) stop() {
+	if r.isOver() {
+		return
+	}
 	for _, signal := range []unix.Signal{unix.SIGTERM, unix.SIGKILL} {
 		r.hurry()
 		r.terminate(signal)

@@ -196,6 +196,7 @@ func (d *daemon) startWhenTold(r *run) bool {
 		defer done()
 		d.wake()
 		r.follow()
+		d.retire(r)
 	}()
 	return true
 }
@@ -218,4 +219,15 @@ func (d *daemon) listAndLaunch(r *run) {
 	}
 	d.runs = append(d.runs, r)
 	r.boundary.Launch()
+}
+
+// retire keeps only what can still be asked of a run that is over. Its boundary would hold a quarter of a megabyte.
+func (d *daemon) retire(r *run) {
+	ended := &run{id: r.id, over: r.over, final: r.final, log: r.log, background: r.wentToBackground()}
+	ended.relay = r.relay.unsent()
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if i := slices.Index(d.runs, r); i >= 0 {
+		d.runs[i] = ended
+	}
 }

@@ -34,7 +34,7 @@ type run struct {
 	// over is closed once final is set and the boundary is closed.
 	over  chan struct{}
 	final cordon.Background
-	log   outputLog
+	log   *outputLog
 
 	mu sync.Mutex
 	// foregroundOnly is set once its processes may not outlive the command, and background once they do.
@@ -49,6 +49,7 @@ func newRun(b *boundary.Boundary, request *buildRequest, caller *conn) *run {
 		grace:          access.WithDefaults(request.Policy.Limits).Grace,
 		boundary:       b,
 		caller:         caller,
+		log:            &outputLog{},
 		answers:        make(chan message, 1),
 		reportDue:      make(chan struct{}),
 		over:           make(chan struct{}),
@@ -129,6 +130,9 @@ func (r *run) signalAll(signal unix.Signal) {
 
 // terminate ends it without waiting for its caller, which may be suspended.
 func (r *run) terminate(signal unix.Signal) {
+	if r.isOver() {
+		return
+	}
 	r.markReportDue()
 	r.signalAll(signal)
 	if signal == unix.SIGKILL {
