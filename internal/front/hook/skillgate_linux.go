@@ -12,7 +12,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/base/paths"
 	"github.com/cordon-run/cordon/internal/kernel/ipc"
 )
 
@@ -22,45 +21,6 @@ const (
 	// maxScriptCalls is how many of one command are served at once.
 	maxScriptCalls = 16
 )
-
-// A ScriptCall is a command's wish to start a skill's script. The command can put anything in it.
-type ScriptCall struct {
-	// File is the script, and Dir the directory that it would start in.
-	File string   `json:"file"`
-	Dir  string   `json:"dir"`
-	Args []string `json:"args"`
-	// Module is set if the file was named as a Python module.
-	Module string `json:"module"`
-	// ByName says that there is no File, and Args are those of `cordon skill run`.
-	ByName bool `json:"by_name"`
-	// Sourced and OnInput say how a shell would have read it, and Assigns that variables were set for it.
-	Sourced bool `json:"sourced"`
-	OnInput bool `json:"on_input"`
-	Assigns bool `json:"assigns"`
-}
-
-type scriptAnswer struct {
-	Status  int  `json:"status"`
-	NoSkill bool `json:"no_skill"`
-}
-
-type scriptMessage struct {
-	Call   ScriptCall   `json:"call"`
-	Answer scriptAnswer `json:"answer"`
-}
-
-// SkillDirs returns the directories above the file that have a SKILL.md, the nearest first.
-// Packages that were installed in a skill are not its scripts.
-func (c ScriptCall) SkillDirs() (dirs []string) {
-	for dir := paths.Parent(c.File); paths.IsAbs(dir) && dir != "/"; dir = paths.Parent(dir) {
-		if paths.Exists(dir+"/SKILL.md") || paths.Exists(dir+"/skill.md") {
-			dirs = append(dirs, dir)
-		}
-	}
-	return slices.DeleteFunc(dirs, func(dir string) bool {
-		return paths.WithinAny(c.File, []string{dir + "/node_modules", dir + "/.venv", dir + "/venv"})
-	})
-}
 
 // A ScriptGate is a backend on which shell text starts skills' scripts as runs of their own. So a
 // script passes the gates, and what was granted to it is not given to the rest of the text.
@@ -202,7 +162,7 @@ func (g ScriptGate) answer(command context.Context, socket *os.File) (wasCut boo
 		cmd.Stderr = files[1]
 	}
 	status, isSkill := g.Run(ctx, m.Call, cmd)
-	wasCut = command.Err() != nil // before the answer, which lets the command end
+	wasCut = command.Err() != nil                                                         // before the answer, which lets the command end
 	_ = conn.Send(scriptMessage{Answer: scriptAnswer{Status: status, NoSkill: !isSkill}}) // the caller may have gone
 	return wasCut
 }
