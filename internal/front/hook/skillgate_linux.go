@@ -162,7 +162,8 @@ func (g ScriptGate) answer(command context.Context, socket *os.File) (wasCut boo
 		cmd.Stderr = files[1]
 	}
 	status, isSkill := g.Run(ctx, m.Call, cmd)
-	wasCut = command.Err() != nil                                                         // before the answer, which lets the command end
+	// Before the answer, which lets the command end.
+	wasCut = command.Err() != nil
 	_ = conn.Send(scriptMessage{Answer: scriptAnswer{Status: status, NoSkill: !isSkill}}) // the caller may have gone
 	return wasCut
 }
