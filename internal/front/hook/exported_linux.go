@@ -11,8 +11,11 @@ func parseExported(text string) map[string]string {
 	for text != "" {
 		var words []string
 		words, text = cutLine(text)
-		isArray := len(words) > 1 && words[1] != "" && words[1][0] == '-' && strings.ContainsAny(words[1], "aA")
-		if len(words) < 2 || isArray {
+		if len(words) < 2 {
+			continue
+		}
+		isArray := strings.HasPrefix(words[1], "-") && strings.ContainsAny(words[1], "aA")
+		if isArray {
 			continue
 		}
 		if name, value, set := strings.Cut(words[len(words)-1], "="); set {

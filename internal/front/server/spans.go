@@ -55,7 +55,9 @@ func (c *call) span(since, workspace string) (runner.Review, error) {
 		return runner.Review{}, cordon.GateArguments.Refuse(hint, "since is missing")
 	}
 	at, err := time.Parse(time.RFC3339, since)
-	if err == nil && at.After(time.Now()) || err != nil && !tokens.PlainName(since) {
+	isFuture := err == nil && at.After(time.Now())
+	isMalformed := err != nil && !tokens.PlainName(since)
+	if isFuture || isMalformed {
 		return runner.Review{}, cordon.GateArguments.Refuse(hint, "since cannot be %.40q", since)
 	}
 	if err != nil {
