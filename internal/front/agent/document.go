@@ -8,7 +8,6 @@ import (
 	"maps"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
@@ -46,10 +45,16 @@ func (k keyPath) String() string { return strings.Join(k, ".") }
 func (k keyPath) within(patterns []string) bool {
 	return slices.ContainsFunc(patterns, func(text string) bool {
 		pattern := parseKey(text)
-		return len(k) >= len(pattern) && slices.EqualFunc(pattern, k[:len(pattern)], func(wanted, key string) bool {
-			start, open := strings.CutSuffix(wanted, "*")
-			return key == wanted || open && strings.HasPrefix(key, start)
-		})
+		return len(k) >= len(pattern) && k.overlaps(pattern)
+	})
+}
+
+// overlaps reports whether the pattern names the value, a part of it, or one that it is part of.
+func (k keyPath) overlaps(pattern keyPath) bool {
+	depth := min(len(k), len(pattern))
+	return slices.EqualFunc(pattern[:depth], k[:depth], func(wanted, key string) bool {
+		start, open := strings.CutSuffix(wanted, "*")
+		return key == wanted || open && strings.HasPrefix(key, start)
 	})
 }
 
@@ -57,11 +62,13 @@ func (k keyPath) within(patterns []string) bool {
 type document struct {
 	format format
 	root   hujson.Value
+	// source is the text that it was read from.
+	source []byte
 }
 
 // parseDocument takes a blank file for an empty object.
 func parseDocument(name string, data []byte) (_ *document, err error) {
-	d := &document{format: formatOf(name)}
+	d := &document{format: formatOf(name), source: data}
 	data = bytes.Clone(textfmt.Decode(data))
 	switch {
 	case len(bytes.TrimSpace(data)) == 0:
@@ -84,43 +91,6 @@ func parseDocument(name string, data []byte) (_ *document, err error) {
 		return nil, errors.New("it is not a JSON object")
 	}
 	return d, nil
-}
-
-func fromTOML(data []byte) ([]byte, error) {
-	table := map[string]any{}
-	err := toml.Unmarshal(data, &table)
-	if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {
-		line, _ := syntax.Position()
-		return nil, fmt.Errorf("it is not TOML at line %d", line)
-	}
-	if err != nil {
-		return nil, err
-	}
-	// A float must not come back as an integer.
-	return json.Marshal(mapLeaves(table, func(leaf any) any {
-		if number, ok := leaf.(float64); ok {
-			return json.Number(strconv.FormatFloat(number, 'e', -1, 64))
-		}
-		return leaf
-	}))
-}
-
-func fromEnv(text string) map[string]string {
-	variables := map[string]string{}
-	for line := range strings.Lines(text) {
-		name, value, assigns := strings.Cut(strings.TrimPrefix(strings.TrimSpace(line), "export "), "=")
-		if !assigns || strings.HasPrefix(name, "#") {
-			continue
-		}
-		value = strings.TrimSpace(value)
-		if strings.HasPrefix(value, `"`) || strings.HasPrefix(value, "'") {
-			value, _, _ = strings.Cut(value[1:], value[:1])
-		} else {
-			value, _, _ = strings.Cut(value, " #")
-		}
-		variables[strings.TrimSpace(name)] = value
-	}
-	return variables
 }
 
 // mapLeaves returns a copy of a decoded value in which change has replaced all but objects and arrays.
@@ -154,25 +124,6 @@ func (d *document) bytes() ([]byte, error) {
 		return text, nil
 	}
 	return d.root.Pack(), nil
-}
-
-func quoteEnv(value string) string {
-	if strings.Contains(value, `"`) {
-		return "'" + value + "'"
-	}
-	return `"` + value + `"`
-}
-
-func tomlNumber(leaf any) any {
-	number, ok := leaf.(json.Number)
-	if !ok {
-		return leaf
-	}
-	if whole, err := number.Int64(); err == nil {
-		return whole
-	}
-	fraction, _ := number.Float64()
-	return fraction
 }
 
 func (d *document) clone() *document { return &document{format: d.format, root: d.root.Clone()} }

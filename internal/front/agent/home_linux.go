@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
@@ -16,7 +15,6 @@ import (
 	"github.com/cordon-run/cordon/internal/base/account"
 	"github.com/cordon-run/cordon/internal/base/filelock"
 	"github.com/cordon-run/cordon/internal/base/paths"
-	"github.com/cordon-run/cordon/internal/base/textfmt"
 	"github.com/cordon-run/cordon/internal/host/statedir"
 )
 
@@ -193,127 +191,6 @@ func (h *Home) locate(dir Dir, index int) place {
 
 // ownPath returns the path of a name in writableDir.
 func (h *Home) ownPath(name string) string { return path.Join(h.Dir, writableDir, name) }
-
-// makeState makes the directories of the state. A file may be missing, as the agent can make it through its symlink.
-func (p place) makeState() error {
-	for _, name := range p.State {
-		if err := os.MkdirAll(path.Dir(p.real+"/"+name), 0o700); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (p place) statePaths() (state []string) {
-	for _, name := range p.State {
-		state = append(state, path.Join(p.real, name))
-	}
-	return state
-}
-
-// settingsIn returns the names in a directory that are settings. As in a shell, * matches no leading dot.
-func (p place) settingsIn(dir fs.FS) (names []string) {
-	for _, pattern := range p.Settings {
-		matches, _ := fs.Glob(dir, strings.TrimSuffix(pattern, "/")) // a bad pattern matches nothing
-		for _, name := range matches {
-			isDotted := strings.HasPrefix(path.Base(name), ".") && strings.HasPrefix(path.Base(pattern), "*")
-			isCopied := slices.ContainsFunc(p.Files, func(f File) bool { return f.Name == name })
-			if !isDotted && !isCopied {
-				names = append(names, name)
-			}
-		}
-	}
-	return names
-}
-
-func (p place) settings() []string { return p.settingsIn(os.DirFS(p.real)) }
-
-// link makes the symlinks to the real state and settings, whatever the agent has done to them.
-func (h *Home) link(p place) error {
-	if !p.isReplaced() {
-		return nil
-	}
-	if err := h.makeDirs(p.own); err != nil {
-		return err
-	}
-	own, _ := fs.Sub(h.inside.FS(), p.own) // the name is valid
-	wanted := slices.Concat(p.settings(), p.State)
-	for _, name := range slices.Concat(p.settingsIn(own), wanted) {
-		if err := h.unlink(p, path.Clean(name)); err != nil {
-			return err
-		}
-	}
-	for _, name := range wanted {
-		link := path.Join(p.own, name)
-		err := errors.Join(h.makeDirs(path.Dir(link)), h.inside.Symlink(path.Join(p.real, name), link))
-		if err != nil && !errors.Is(err, fs.ErrExist) {
-			return err
-		}
-	}
-	for name, target := range p.Links {
-		link := path.Join(p.own, name)
-		err := errors.Join(h.makeDirs(path.Dir(link)), h.inside.RemoveAll(link))
-		if err := errors.Join(err, h.inside.Symlink(h.fill(target, asItIs), link)); err != nil {
-			return err
-		}
-	}
-	if p.Parent {
-		h.linkSiblings(p)
-	}
-	return nil
-}
-
-// unlink frees a name. What the agent has put there in place of a symlink is set aside.
-func (h *Home) unlink(p place, name string) error {
-	link := path.Join(p.own, name)
-	info, err := h.inside.Lstat(link)
-	if err != nil {
-		return nil //nolint:nilerr // there is nothing, or makeDirs clears the way
-	}
-	if info.Mode().Type() == fs.ModeSymlink {
-		return h.inside.Remove(link)
-	}
-	if info.Mode().IsRegular() && slices.Contains(p.State, name) && h.adopt(link, path.Join(p.real, name)) {
-		return h.inside.Remove(link)
-	}
-	aside := path.Join(asideDir, time.Now().Format("2006-01-02-150405.000"), name)
-	if err := errors.Join(h.makeDirs(path.Dir(aside)), h.inside.Rename(link, aside)); err != nil {
-		return err
-	}
-	h.note("%s was not changed; the agent's version is %s",
-		textfmt.Word(path.Join(p.real, name)), textfmt.Word(h.ownPath(aside)))
-	return nil
-}
-
-// adopt is for a file of the state that the agent has saved by a rename. It could as well have written that there.
-func (h *Home) adopt(own, state string) bool {
-	data, err := paths.ReadIn(h.ownPath(""), own, maxDocument)
-	return err == nil && replaceFile(state, data) == nil
-}
-
-// linkSiblings is for the other programs that read a variable such as XDG_CONFIG_HOME. A symlink opens nothing.
-func (h *Home) linkSiblings(p place) {
-	entries, _ := os.ReadDir(path.Dir(p.real))
-	for _, entry := range entries {
-		// The name is taken if it has been linked before, or is the agent's own.
-		_ = h.inside.Symlink(path.Join(path.Dir(p.real), entry.Name()), path.Join(path.Dir(p.own), entry.Name()))
-	}
-}
-
-// makeDirs replaces anything else on the way.
-func (h *Home) makeDirs(dir string) error {
-	if dir == "." {
-		return h.inside.Chmod(dir, 0o700)
-	}
-	if err := h.makeDirs(path.Dir(dir)); err != nil {
-		return err
-	}
-	if info, err := h.inside.Lstat(dir); err == nil && info.IsDir() {
-		return h.inside.Chmod(dir, 0o700)
-	}
-	_ = h.inside.Remove(dir) // or Mkdir says why
-	return h.inside.Mkdir(dir, 0o700)
-}
 
 func (h *Home) note(format string, args ...any) {
 	if note := fmt.Sprintf(format, args...); !slices.Contains(h.Notes, note) {

@@ -26,10 +26,10 @@ import (
 
 const (
 	// maxRequests is as many commands as a lasting sandbox takes at once.
-	maxRequests  = 64
-	firstMessage = 10 * time.Second
-	// lastWords is how long a command has to end and be recorded once its caller is gone.
-	lastWords = 10 * time.Second
+	maxRequests    = 64
+	requestTimeout = 10 * time.Second
+	// gracePeriod is how long a command has to end and be recorded once its caller is gone.
+	gracePeriod = 10 * time.Second
 )
 
 // A Server is the end of the channel that is outside. It runs each command as an agent's hook would have,
@@ -92,7 +92,7 @@ func (s *Server) accept(ctx context.Context) {
 func (s *Server) serve(ctx context.Context, conn *ipc.Conn[message]) {
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	_ = conn.SetReadDeadline(time.Now().Add(firstMessage))
+	_ = conn.SetReadDeadline(time.Now().Add(requestTimeout))
 	request, descriptors, err := conn.Receive()
 	if err != nil {
 		return
@@ -235,6 +235,6 @@ func passSignals(conn *ipc.Conn[message], child *os.Process) {
 		}
 	}
 	if child.Signal(unix.SIGTERM) == nil {
-		time.AfterFunc(lastWords, func() { _ = child.Kill() })
+		time.AfterFunc(gracePeriod, func() { _ = child.Kill() })
 	}
 }
