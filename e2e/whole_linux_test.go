@@ -212,6 +212,9 @@ func (s *session) wholeDay(tier cordon.Tier) {
 	s.expect(since, `cordon: blocked write \S+/\.envrc\S* \(protected`)
 
 	own := s.end()
+	if len(own.Hints) > 0 {
+		t.Errorf("the agent's record says %q", own.Hints)
+	}
 	for _, denial := range own.Denials {
 		if !strings.Contains(denial.Target, ".envrc") {
 			t.Errorf("the agent itself was denied %+v", denial)
@@ -256,7 +259,7 @@ func TestWholeAgentsAtTheirTerminals(t *testing.T) {
 			})
 			fixture.Must(t, s.cmd.Process.Signal(syscall.SIGTERM))
 			<-s.ended
-			for _, ours := range []string{"[y/N]", "for the agent itself", "was not changed"} {
+			for _, ours := range []string{"[y/N]", "for the agent itself", "was not changed", "put back"} {
 				if strings.Contains(s.printed(), ours) {
 					t.Errorf("the screen has %q: %s", ours, s.cordon("show", s.runs()[2].ID))
 				}

@@ -11,8 +11,8 @@ import (
 
 // trustCodexHooks does in Codex's config what a person does with /hooks, for Cordon's hooks alone.
 // Codex ties that trust to a file's path, so the person's own trust moves along with the files.
-func (h *Home) trustCodexHooks(c *fileCopy, config *document) {
-	trust := keyPath{"hooks", "state"}
+func (h *Home) trustCodexHooks(c *fileCopy) {
+	config, trust := c.base, keyPath{"hooks", "state"}
 	ownDir := h.ownPath(c.place.own)
 	for _, name := range config.keys(trust) {
 		if rest, moved := strings.CutPrefix(name, c.place.real+"/"); moved {
@@ -23,13 +23,14 @@ func (h *Home) trustCodexHooks(c *fileCopy, config *document) {
 	if file == nil {
 		return
 	}
-	events, _ := h.added(file)["hooks"].(map[string]any)
+	events, _ := h.additions(file)["hooks"].(map[string]any)
 	for event, added := range events {
 		theirs, _ := file.original.value(keyPath{"hooks", event}).([]any)
 		groups, _ := added.([]any)
 		for i, group := range groups {
 			name := fmt.Sprintf("%s:%s:%d:0", h.ownPath(file.own()), snakeCase(event), len(theirs)+i)
 			config.set(append(trust, name), map[string]any{"trusted_hash": codexHash(event, group)})
+			c.added = append(c.added, append(trust, name))
 		}
 	}
 }

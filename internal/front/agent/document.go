@@ -126,7 +126,9 @@ func (d *document) bytes() ([]byte, error) {
 	return d.root.Pack(), nil
 }
 
-func (d *document) clone() *document { return &document{format: d.format, root: d.root.Clone()} }
+func (d *document) clone() *document {
+	return &document{format: d.format, root: d.root.Clone(), source: d.source}
+}
 
 func nameOf(member hujson.ObjectMember) string { return member.Name.Value.(hujson.Literal).String() }
 

@@ -116,3 +116,23 @@ func TestABadProfileSaysWhy(t *testing.T) {
 		}
 	}
 }
+
+func TestATOMLFileIsEditedInPlaceOrNotAtAll(t *testing.T) {
+	for before, want := range map[string]string{
+		"":                                     "model = \"b\"\n",
+		"\uFEFF[t]\r\nmodel = 'a'\r\n":         "\uFEFFmodel = \"b\"\r\n[t]\r\nmodel = 'a'\r\n",
+		"# one\nmodel='a #1'\nx = 1.0":         "# one\nmodel = \"b\"\nx = 1.0",
+		"model = 'a' # two\n":                  "model = \"b\" # two\n",
+		"'model' = 'a'\n":                      "",
+		"x = '''\nmodel = 1\n'''\nmodel = 'a'": "",
+	} {
+		d, err := parseDocument("a.toml", []byte(before))
+		if err != nil {
+			t.Fatal(err)
+		}
+		d.set(keyPath{"model"}, "b")
+		if got, err := d.editedTOML(); string(got) != want || (err != nil) != (want == "") {
+			t.Errorf("%q became %q, %v", before, got, err)
+		}
+	}
+}

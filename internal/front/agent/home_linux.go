@@ -48,6 +48,8 @@ type Home struct {
 	places []place
 	copies map[string]*fileCopy
 	keys   keyring
+	// prepared is set once the home is ready for the agent.
+	prepared bool
 }
 
 // A place is a [Dir] on this host.
@@ -69,6 +71,7 @@ func Open(p *Profile, workspace string) (*Home, error) {
 		err = h.prepare()
 	}
 	if err == nil {
+		h.prepared = true
 		return h, nil
 	}
 	h.release()

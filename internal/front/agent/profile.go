@@ -69,12 +69,16 @@ type Dir struct {
 type File struct {
 	Name string `toml:"name"`
 	// Path is where it is unless the directory's variable is set, if that is not in the directory.
-	Path    string         `toml:"path"`
-	Keep    []string       `toml:"keep"`
-	Protect []string       `toml:"protect"`
-	Secrets []string       `toml:"secrets"`
-	Login   bool           `toml:"login"`
-	Add     map[string]any `toml:"add"`
+	Path    string   `toml:"path"`
+	Keep    []string `toml:"keep"`
+	Protect []string `toml:"protect"`
+	Pin     []string `toml:"pin"`
+	Quiet   []string `toml:"quiet"`
+	// Types has "string" or "boolean" for a key. An agent may ignore a whole file in which one has another type.
+	Types   map[string]string `toml:"types"`
+	Secrets []string          `toml:"secrets"`
+	Login   bool              `toml:"login"`
+	Add     map[string]any    `toml:"add"`
 }
 
 // A Provider is a service that takes a key. Keys and URLs list sources: $VARIABLE, FILE:KEY.KEY, or
@@ -207,14 +211,30 @@ func (d Dir) check(files map[string]bool) error {
 			return fmt.Errorf("a copy of %s needs a variable that moves %s, and state other than ./", file.Name, d.Path)
 		case files[file.Name]:
 			return fmt.Errorf("two files have the name %s", file.Name)
-		case formatOf(file.Name) != jsonFormat && len(file.Keep) > 0:
-			return fmt.Errorf("keep is only for JSON, and not for %s", file.Name)
+		}
+		if err := file.check(); err != nil {
+			return err
 		}
 		files[file.Name], names = true, append(names, file.Name)
 	}
 	for _, name := range names {
 		if !isEntry(strings.TrimSuffix(name, "/")) && name != wholeDir {
 			return fmt.Errorf("%q is not a path inside %s", name, d.Path)
+		}
+	}
+	return nil
+}
+
+func (f File) check() error {
+	for _, key := range f.Keep {
+		isTopLevelTOML := formatOf(f.Name) == tomlFormat && !strings.Contains(key, ".")
+		if formatOf(f.Name) != jsonFormat && !isTopLevelTOML {
+			return fmt.Errorf("keep is only for JSON and TOML's top-level keys, and not for %s in %s", key, f.Name)
+		}
+	}
+	for key, name := range f.Types {
+		if name != "string" && name != "boolean" {
+			return fmt.Errorf("the type of %s is %q, and neither string nor boolean", key, name)
 		}
 	}
 	return nil

@@ -40,6 +40,7 @@ type Run struct {
 	told    map[string]int
 	inTool  bool
 	failure error
+	hints   []string
 }
 
 // Prepare is [cordon.Backend.Prepare].
@@ -57,6 +58,9 @@ func (r *Run) Prepare(ctx context.Context, cmd cordon.Command, policy cordon.Pol
 		r.mu.Lock()
 		r.inside = inside
 		r.mu.Unlock()
+		watching, stop := context.WithCancel(ctx)
+		defer stop()
+		go r.watchPins(watching)
 		result, err := run(ctx)
 		r.finish(context.WithoutCancel(ctx), result)
 		return result, err
@@ -71,6 +75,8 @@ func (r *Run) finish(ctx context.Context, result *cordon.Result) {
 		return
 	}
 	r.cut(ctx, "")
+	r.restorePins()
+	result.Hints = append(result.Hints, r.hints...)
 	result.Elevation = nil // it would start the agent again without its keys and its channel
 	result.Changed = slices.DeleteFunc(result.Changed, func(path string) bool {
 		return paths.WithinAny(path, r.extras.State)
@@ -115,6 +121,7 @@ func (r *Run) beforeTool(ctx context.Context) {
 
 func (r *Run) afterTool(ctx context.Context, tool string) (denials []cordon.Denial) {
 	r.whileRunning(func() {
+		r.restorePins()
 		r.cut(ctx, tool)
 		r.passOverDenials()
 		denials, r.inTool = r.newDenials(), false

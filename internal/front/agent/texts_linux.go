@@ -23,8 +23,8 @@ func (h *Home) fill(text string, escape func(string) string) string {
 	).Replace(text)
 }
 
-// added returns what the profile adds to a copy.
-func (h *Home) added(c *fileCopy) map[string]any {
+// additions returns what the profile adds to a copy.
+func (h *Home) additions(c *fileCopy) map[string]any {
 	return mapLeaves(c.Add, func(leaf any) any {
 		if text, ok := leaf.(string); ok {
 			return h.fill(text, asItIs)
