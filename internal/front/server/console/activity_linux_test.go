@@ -21,11 +21,12 @@ func TestARunsPageKeepsUpWithItsBackgroundProcesses(t *testing.T) {
 	later := "until test -e go; do sleep .02; done; echo x >.envrc; curl -s " + web.URL + "/page; sleep 600"
 	id := s.run(object{"command": "(" + later + ") >/dev/null 2>&1 &", "sandbox": "dev"})
 	s.signIn(s.approver).visit("#/runs/" + id)
-	s.sees("main", "Exit 0")
+	s.sees("main", "Exit 0", "Processes that went on")
 	s.run(object{"command": "touch go", "sandbox": "dev"})
 	s.sees(".panel", "Denials of its background processes", "default/.envrc", "Connections of its background processes")
 	s.sees(".panel .note", "1 time")
 	s.fits("background")
+	s.check(`import("./assets/record.js").then(m => m.effects({hints: ["put back"]}).some(p => p?.textContent?.includes("put back")))`)
 }
 
 func TestAStandingGrantReleasesTheSameRequestOnAnotherCard(t *testing.T) {
@@ -35,6 +36,7 @@ func TestAStandingGrantReleasesTheSameRequestOnAnotherCard(t *testing.T) {
 	s.click(card(first.Run) + ".approve")
 	s.sees(card(first.Run)+".outcome.good", "for the workspace until")
 	s.sees(card(second.Run)+".outcome.good", "standing grant")
+	s.check(`!document.querySelector(".settled").innerText.includes("waits")`)
 	s.fits("released")
 	equal(t, "the output", s.ended(second.Run).Stdout, "went on\n")
 	s.visit("#/runs/" + second.Run)

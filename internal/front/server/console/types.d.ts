@@ -14,7 +14,7 @@ interface Result {
   id: string; status: string; exit_code: number | null; signal?: string; limit?: string; truncated: boolean; restricted: boolean;
   denials: Denial[] | null; denials_omitted?: number; changed: string[] | null; changed_omitted?: number;
   set_aside?: string[]; conflicts?: string[]; granted?: Grant; preview?: Preview;
-  elevation?: Grant; hints?: string[]; undo?: Counts & { saved: boolean; reason?: string };
+  elevation?: Grant; hints?: string[]; left?: string; undo?: Counts & { saved: boolean; reason?: string };
   requests?: { method: string; host: string; path: string; status: number; refused?: boolean; secrets?: string[]; count: number }[];
   connections?: { host: string; count: number; error?: string; bytes_sent: number; bytes_received: number }[];
   logs?: { path: string; tail: string }[];

@@ -9,7 +9,7 @@ import { runRoute } from "./status.js";
 /** A card can appear under a click that was meant for something else, so its buttons wait this long. */
 const armedAfter = 600;
 /** How long the server may stay silent. Sending an answer again is safe, as only the first counts. */
-const patience = 8000;
+const timeout = 8000;
 
 /** @type {Record<string, string>} */
 const verbs = { apply: "Approve and apply", undo: "Approve and undo" };
@@ -48,7 +48,7 @@ export function answers(request, card, signal) {
     if (asking || final) return;
     asking = true;
     /** @type {Outcome | null} */
-    const o = await get(runRoute(request.run, `/approvals/${encodeURIComponent(request.id)}`), signal, patience).catch(() => null); // the next poll asks again
+    const o = await get(runRoute(request.run, `/approvals/${encodeURIComponent(request.id)}`), signal, timeout).catch(() => null); // the next poll asks again
     asking = false;
     if (!o || o.state === "waiting" || JSON.stringify(o) === shown) return;
     shown = JSON.stringify(o);
@@ -64,7 +64,7 @@ export function answers(request, card, signal) {
     sending = true;
     arm(false);
     const body = yes ? { exact, for_seconds: Number(span.value) } : {};
-    const failure = await call("POST", `approvals/${encodeURIComponent(request.id)}/${yes ? "approve" : "deny"}`, { body, signal: AbortSignal.timeout(patience) })
+    const failure = await call("POST", `approvals/${encodeURIComponent(request.id)}/${yes ? "approve" : "deny"}`, { body, signal: AbortSignal.timeout(timeout) })
       .then(() => null, (error) => error);
     await askServer();
     const refused = failure instanceof ApiError && failure.status > 0;

@@ -44,7 +44,7 @@ export async function call(method, route, options) {
 }
 
 /** Gives up on a server that has gone silent. @param {string} route @param {AbortSignal} signal */
-export const get = (route, signal, patience = 60_000) => call("GET", route, { signal: AbortSignal.any([signal, AbortSignal.timeout(patience)]) });
+export const get = (route, signal, timeout = 60_000) => call("GET", route, { signal: AbortSignal.any([signal, AbortSignal.timeout(timeout)]) });
 
 /** Yields a route's server-sent events. EventSource cannot send a header. @param {string} route @param {AbortSignal} signal */
 export async function* events(route, signal) {

@@ -23,6 +23,7 @@ export function record(run) {
     ["Started", [time(run.time), run.by && [" by ", line(run.by)]]],
     ["Started in", run.dir && path(run.dir, workspace)],
     ["Sandbox", run.sandbox && line(run.sandbox)],
+    ["Left behind", run.left && (run.left === "running" ? "Processes that went on after it" : "Processes that were ended with it")],
     ["Variables", words(run.env)],
     ["Used", run.exit_code !== null && `${duration(usage.wall_ms)} · ${duration(usage.cpu_ms)} of CPU · ${size(usage.max_rss_bytes)} of memory`],
     ["Files", run.undo && [counts(run.undo), !run.undo.saved && h("p", { class: "caution" }, "Not saved whole, so it cannot be undone: ", line(run.undo.reason ?? ""))]],
@@ -61,6 +62,8 @@ export function effects(run) {
     "Changed files": changed(run, run.workspace),
     "Protected files that were set aside": list(run.set_aside, named),
     Conflicts: list(run.conflicts, named),
+    // Those of a blocked run are with its denials.
+    Notes: !run.denials?.length && list(run.hints, (hint) => line(hint)),
     Connections: connections(run),
     Requests: requests(run),
     "Denials of its background processes": denials(run.background?.denials, run.workspace),

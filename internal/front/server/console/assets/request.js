@@ -14,7 +14,7 @@ import { command, line } from "./text.js";
 
 /** @type {Record<string, string>} */
 const titles = {
-  continue: "A command is blocked, and waits",
+  continue: "A blocked command asks to go on",
   retry: "A blocked command asks to run again",
   apply: "An undo is to be taken back",
   undo: "Changes are to be undone",
@@ -23,7 +23,7 @@ const titles = {
 /** @param {ApprovalRequest} r */
 function title(r) {
   if (r.kind === "apply" && r.preview) return "A preview is to be applied";
-  return titles[r.kind] ?? (readsLog(r) ? "A log is to be read" : "A command waits to start");
+  return titles[r.kind] ?? (readsLog(r) ? "A log is to be read" : "A command asks to start");
 }
 
 /** A span's first command would stand for all of them. @param {ApprovalRequest} r */
