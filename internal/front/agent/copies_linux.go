@@ -163,7 +163,7 @@ func (h *Home) sortChanges(c *fileCopy, changes []change) (kept, remembered []ch
 	for _, changed := range changes {
 		switch {
 		case h.keys.isNewSecret(c, changed):
-			h.note("a login or key from inside is not kept in %s; enter it outside `cordon agent`", c.real)
+			h.note(loginNote, c.real)
 		case c.Login:
 		case changed.key.within(c.Protect), c.hasWrongType(changed):
 			dropped = append(dropped, changed)
@@ -196,7 +196,10 @@ func (h *Home) withoutPinned(c *fileCopy, changes []change) (lasting []change) {
 	return lasting
 }
 
-const droppedNote = "%s was not changed at %s; make such a change outside `cordon agent`"
+const (
+	droppedNote = "%s was not changed at %s; make such a change outside `cordon agent`"
+	loginNote   = "a login or key from inside is not kept in %s; enter it outside `cordon agent`"
+)
 
 func (h *Home) noteChanges(format string, c *fileCopy, changes []change) {
 	if keys := keysOf(changes); keys != "" {

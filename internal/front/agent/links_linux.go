@@ -57,6 +57,7 @@ func (h *Home) link(p place) error {
 	if err := h.makeDirs(p.own); err != nil {
 		return err
 	}
+	h.dropLogins(p)
 	own, _ := fs.Sub(h.inside.FS(), p.own) // the name is valid
 	wanted := slices.Concat(p.settings(), p.State)
 	for _, name := range slices.Concat(p.settingsIn(own), wanted) {
@@ -82,6 +83,15 @@ func (h *Home) link(p place) error {
 		h.linkSiblings(p)
 	}
 	return nil
+}
+
+// dropLogins leaves no real token in the home, where the next session could read it.
+func (h *Home) dropLogins(p place) {
+	for _, name := range p.Logins {
+		if h.inside.Remove(path.Join(p.own, name)) == nil {
+			h.note(loginNote, path.Join(p.real, name))
+		}
+	}
 }
 
 // unlink frees a name. What the agent has put there in place of a symlink is set aside.

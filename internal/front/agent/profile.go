@@ -58,11 +58,13 @@ type Dir struct {
 	Path     string `toml:"path"`
 	Variable string `toml:"variable"`
 	// Parent says that the variable names the directory around Path.
-	Parent   bool              `toml:"parent"`
-	State    []string          `toml:"state"`
-	Settings []string          `toml:"settings"`
-	Files    []File            `toml:"file"`
-	Links    map[string]string `toml:"links"`
+	Parent   bool     `toml:"parent"`
+	State    []string `toml:"state"`
+	Settings []string `toml:"settings"`
+	// Logins are the files of logins that Cordon cannot stand in for.
+	Logins []string          `toml:"logins"`
+	Files  []File            `toml:"file"`
+	Links  map[string]string `toml:"links"`
 }
 
 // A File is one of which the agent gets a copy.
@@ -204,7 +206,7 @@ func (d Dir) check(files map[string]bool) error {
 	if !strings.HasPrefix(d.Path, "~/") && !path.IsAbs(d.Path) {
 		return fmt.Errorf("the path %q of a [[dir]] is neither absolute nor starts with ~/", d.Path)
 	}
-	names := slices.Concat(d.State, d.Settings, slices.Collect(maps.Keys(d.Links)))
+	names := slices.Concat(d.State, d.Settings, d.Logins, slices.Collect(maps.Keys(d.Links)))
 	for _, file := range d.Files {
 		switch {
 		case !d.isReplaced():

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/base/bytejson"
@@ -30,6 +31,7 @@ type Run struct {
 	extras *boundary.Agent
 	policy cordon.Policy
 	id     string
+	began  time.Time
 
 	mu sync.Mutex
 	// inside is set while the agent runs.
@@ -50,6 +52,7 @@ func (r *Run) Prepare(ctx context.Context, cmd cordon.Command, policy cordon.Pol
 		return nil, cordon.GatePolicy.Refuse("add --backend local", "a whole agent runs only on the local backend")
 	}
 	r.extras, r.policy, r.id = r.Home.extras(), policy, cmd.ID
+	r.began = time.Now().Add(-10 * time.Millisecond) // files have their times from a coarser clock
 	prepared, inside, err := backend.PrepareAgent(ctx, cmd, policy, r.extras)
 	if err != nil {
 		return nil, err
@@ -78,6 +81,7 @@ func (r *Run) finish(ctx context.Context, result *cordon.Result) {
 	r.restorePins()
 	result.Hints = append(result.Hints, r.hints...)
 	result.Elevation = nil // it would start the agent again without its keys and its channel
+	r.checkState(result)
 	result.Changed = slices.DeleteFunc(result.Changed, func(path string) bool {
 		return paths.WithinAny(path, r.extras.State)
 	})
@@ -88,6 +92,15 @@ func (r *Run) finish(ctx context.Context, result *cordon.Result) {
 	if r.failure != nil {
 		result.Hints = append(result.Hints, "some edits are not on record, and cannot be undone: "+r.failure.Error())
 	}
+}
+
+func (r *Run) checkState(result *cordon.Result) {
+	state := slices.DeleteFunc(slices.Clone(r.extras.State), func(dir string) bool { return dir == r.Home.ownPath("") })
+	changed := result.Changed
+	if result.ChangedOmitted > 0 || slices.Contains(result.Enforcement.Missing, cordon.GuaranteeChanged) {
+		changed = state
+	}
+	r.Home.removeEscapingLinks(state, changed, r.began)
 }
 
 func firstChanges(changed []string) (listed []string, omitted int) {

@@ -37,6 +37,8 @@ const (
 type Server struct {
 	Run       *Run
 	Workspace string
+	// Sandbox is the lasting one that the person has chosen for the commands, if any.
+	Sandbox string
 	// Launcher has the person's flags.
 	Launcher hook.Launcher
 
@@ -178,13 +180,19 @@ func (s *Server) command(ctx context.Context, conn *ipc.Conn[message], c Command
 	return reply, err
 }
 
-// mayElevate is true of a run in this workspace and since this session began.
+// mayElevate is true of this session's commands. Another run, such as the person's own, may have a wider policy,
+// and the agent would get its output.
 func (s *Server) mayElevate(ctx context.Context, id string) bool {
 	run, err := s.Run.Trail.Run(ctx, id)
 	if err != nil || run.ID != id || run.Policy == nil {
 		return false
 	}
-	return run.Policy.Workspace == s.Workspace && run.Time.After(s.began.Add(-time.Second))
+	if run.Policy.Workspace != s.Workspace || run.Time.Before(s.began.Add(-time.Second)) {
+		return false
+	}
+	// A command runs by itself if the session's sandbox could not start.
+	own := []string{"", s.Sandbox, s.Session.SandboxName()}
+	return run.Policy.Hooked && slices.Contains(own, run.Policy.Sandbox)
 }
 
 func (s *Server) elevate(ctx context.Context, conn *ipc.Conn[message], id string, streams []*os.File) (Reply, error) {

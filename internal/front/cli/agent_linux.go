@@ -45,7 +45,7 @@ func (a *app) runAgent(
 	r := a.runner(c, offTheScreen(s))
 	run := &agent.Run{Home: home, Backend: r.Backend, Trail: a.newTrail(c.TrailOptions())}
 	r.Backend = run
-	server := &agent.Server{Run: run, Workspace: c.Policy.Workspace, Launcher: launcher}
+	server := &agent.Server{Run: run, Workspace: c.Policy.Workspace, Sandbox: f.in, Launcher: launcher}
 	if err := server.Start(ctx); err != nil {
 		return nil, err
 	}
