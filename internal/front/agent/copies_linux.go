@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/base/filelock"
 	"github.com/cordon-run/cordon/internal/base/paths"
 	"github.com/cordon-run/cordon/internal/base/textfmt"
 )
@@ -54,6 +55,15 @@ func (c *fileCopy) load() (err error) {
 // renew takes over what the agent may change in its copy, and makes that anew from the real file.
 func (h *Home) renew(c *fileCopy) error {
 	kept, remembered := h.sortChanges(c, h.changesTo(c))
+	// Sessions that end together would lose each other's changes. No command can open this directory.
+	lock, err := filelock.OpenDir(path.Dir(h.Dir))
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	if err := filelock.Wait(lock); err != nil {
+		return err
+	}
 	if err := c.load(); err != nil {
 		return err
 	}

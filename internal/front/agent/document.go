@@ -16,6 +16,8 @@ import (
 	"github.com/cordon-run/cordon/internal/base/textfmt"
 )
 
+const byteOrderMark = "\uFEFF"
+
 type format int
 
 const (
@@ -124,6 +126,18 @@ func (d *document) bytes() ([]byte, error) {
 		return text, nil
 	}
 	return d.root.Pack(), nil
+}
+
+// editedJSON has the file's own line endings and byte order mark.
+func (d *document) editedJSON() ([]byte, error) {
+	data := d.root.Pack()
+	if bytes.Contains(d.source, []byte("\r\n")) {
+		data = bytes.ReplaceAll(data, []byte("\n"), []byte("\r\n"))
+	}
+	if bytes.HasPrefix(d.source, []byte(byteOrderMark)) {
+		data = append([]byte(byteOrderMark), data...)
+	}
+	return data, nil
 }
 
 func (d *document) clone() *document {

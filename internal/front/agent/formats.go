@@ -90,7 +90,6 @@ func (d *document) editedTOML() ([]byte, error) {
 
 // withTOMLKey replaces, adds or, for nil, removes the line of a top-level key.
 func withTOMLKey(text, key string, value any) string {
-	const byteOrderMark = "\uFEFF"
 	body := strings.TrimPrefix(text, byteOrderMark)
 	mark := text[:len(text)-len(body)]
 	var assignment []byte

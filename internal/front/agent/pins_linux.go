@@ -14,8 +14,8 @@ import (
 // An agent may load its settings again while it runs, and without Cordon's hook its commands would have no
 // records. The copies must be writable, so the keys that the hook depends on are pinned: a change is put back.
 
-// pinInterval is well under the second for which Claude Code lets a changed file settle.
-const pinInterval = 250 * time.Millisecond
+// pinInterval is under the second for which Claude Code lets a changed file settle.
+const pinInterval = 500 * time.Millisecond
 
 func (c *fileCopy) hasPins() bool { return len(c.Pin)+len(c.added) > 0 }
 
@@ -53,7 +53,7 @@ func (h *Home) restorePins(c *fileCopy) (restored string, err error) {
 	}
 	edited := c.parseCopy(data)
 	if edited == nil {
-		time.Sleep(pinInterval / 5) // it may be half written
+		time.Sleep(pinInterval / 10) // it may be half written
 		data = h.readCopy(c)
 		edited = c.parseCopy(data)
 	}

@@ -28,7 +28,7 @@ func readReal(name string) (d *document, exists bool, err error) {
 
 // writeReal replaces one of the person's files, and keeps a symlink that leads to it.
 func writeReal(name string, d *document) error {
-	encode := d.bytes
+	encode := d.editedJSON
 	if d.format == tomlFormat {
 		encode = d.editedTOML
 	}
