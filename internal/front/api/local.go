@@ -43,6 +43,7 @@ type Options struct {
 	Policy       Additions         `json:"policy,omitzero"`
 	SecretValues map[string]string `json:"secret_values,omitempty" jsonschema:"Values for the policy's secrets, in place of their sources"`
 	Approvals    Approvals         `json:"approvals,omitempty"`
+	CapLimits    bool              `json:"cap_limits,omitempty" jsonschema:"A command's limits only lower the policy's, as over HTTP"`
 
 	Confirm   bool          `json:"confirm,omitempty" jsonschema:"Have an undo or an apply approved first"`
 	Sandbox   string        `json:"sandbox,omitempty" jsonschema:"The lasting sandbox of a file operation"`

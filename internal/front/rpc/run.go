@@ -38,6 +38,9 @@ func (c *call) place(in api.Placement) (p plan, err error) {
 		return p, err
 	}
 	p.policy = p.settings.Policy
+	if c.Options.CapLimits {
+		p.asked = capped(p.asked, p.policy.Limits)
+	}
 	p.policy.Limits = override(p.policy.Limits, p.asked)
 	p.policy.Ask = in.Ask
 	if in.ReadOnly {
@@ -74,6 +77,15 @@ func override(limits, asked cordon.Limits) cordon.Limits {
 	limits.MaxProcs = cmp.Or(asked.MaxProcs, limits.MaxProcs)
 	limits.MaxOutput = cmp.Or(asked.MaxOutput, limits.MaxOutput)
 	return limits
+}
+
+// capped is for limits that a model chose. Zero in the policy is no limit.
+func capped(asked, limits cordon.Limits) cordon.Limits {
+	asked.Timeout = min(asked.Timeout, cmp.Or(limits.Timeout, asked.Timeout))
+	asked.Memory = min(asked.Memory, cmp.Or(limits.Memory, asked.Memory))
+	asked.MaxProcs = min(asked.MaxProcs, cmp.Or(limits.MaxProcs, asked.MaxProcs))
+	asked.MaxOutput = min(asked.MaxOutput, cmp.Or(limits.MaxOutput, asked.MaxOutput))
+	return asked
 }
 
 func environment(flagged []string, given map[string]string) ([]string, error) {
