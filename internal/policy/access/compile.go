@@ -187,6 +187,10 @@ func (c *compiler) builtIn(policy cordon.Policy) {
 	for _, path := range binaries.Own() {
 		c.restrict(path, markLock)
 	}
+	for _, path := range binaries.NPMPackage() {
+		c.restrict(path, markLock)
+		c.marks[paths.Join(c.resolve(paths.Parent(path)), filepath.Base(path))] |= markLock // also if it is a symlink
+	}
 }
 
 // listed marks what the policy lists.
