@@ -1,0 +1,147 @@
+// The tools that the adapters offer a model, apart from any framework.
+import { CordonError } from "./errors.js"
+import type { Sandbox } from "./sandbox.js"
+import type { Approver, Grant, Result, RunOptions } from "./types.js"
+
+export interface ToolOptions extends Pick<RunOptions, "sandbox" | "env" | "secrets" | "read_only"> {
+  /** The longest that a command may take, unless the policy's limit is lower. Default: 120. */
+  timeout_seconds?: number
+  /** How much of each stream the model gets. Default: 32 KiB. */
+  max_output_bytes?: number
+}
+
+export type Input = Record<string, unknown>
+
+export interface ToolSpec {
+  description: string
+  parameters: { type: "object"; properties: Record<string, object>; required: string[]; additionalProperties: false }
+  needsApproval?: (input: Input) => boolean
+  /** `approved` says that the framework has a person's yes to this very call. */
+  execute(input: Input, call: { signal?: AbortSignal; approved: boolean }): Promise<string>
+}
+
+const otherwise = "do without it, or tell the user"
+const wording = { ask: "to ask the user for {what}, call request_elevation with run_id {run}", otherwise }
+export const wordingWithoutTool = { ask: "to allow {what}, tell the user that run {run} needs an elevation", otherwise }
+
+/** The access that each blocked run needs. It outlives the tools, which a program may make for each turn. */
+const offers = new WeakMap<Sandbox, Map<string, string>>()
+const maxOffers = 1000
+
+/** A command chooses its paths, so nothing in one may pass for other text. */
+function describe(grant: Grant): string {
+  const escape = (target: string) => target.replace(/[\p{C}\p{Z}",%]/gu, encodeURIComponent)
+  return Object.entries(grant)
+    .flatMap(([kind, targets]) => targets.map((target) => `${kind} ${escape(target)}`))
+    .join(", ")
+}
+
+/** Returns the lines to add to a result's text, and remembers its offer. */
+export function offer(sandbox: Sandbox, result: Result): string[] {
+  if (!result.elevation) return []
+  const access = describe(result.elevation)
+  const known = offers.get(sandbox) ?? new Map<string, string>()
+  offers.set(sandbox, known.set(result.id, access))
+  if (known.size > maxOffers) known.delete(known.keys().next().value!)
+  return [`[its access is "${access}"]`]
+}
+
+/** A model can lower the timeout, and nothing else. */
+export function runOptions(options: ToolOptions, seconds?: unknown): RunOptions {
+  const { timeout_seconds: longest = 120, max_output_bytes = 32 << 10 } = options
+  const timeout_seconds = typeof seconds === "number" && seconds > 0 ? Math.min(seconds, longest) : longest
+  return { ...options, timeout_seconds, max_output_bytes, cap_limits: true, model_text: wording }
+}
+
+/** Whether a model can do something about an error. The others are for the program. */
+export function isForModel(error: unknown): error is CordonError {
+  const kinds = ["refused", "bad_input", "not_found", "conflict", "too_large", "is_directory", "permission_denied"]
+  return error instanceof CordonError && kinds.includes(error.kind)
+}
+
+function spec(
+  description: string,
+  properties: Record<string, object>,
+  execute: ToolSpec["execute"],
+  needsApproval?: ToolSpec["needsApproval"],
+): ToolSpec {
+  return {
+    description,
+    parameters: { type: "object", properties, required: Object.keys(properties), additionalProperties: false },
+    needsApproval,
+    async execute(input, call) {
+      try {
+        return await execute(input ?? {}, call)
+      } catch (error) {
+        if (isForModel(error)) return error.text
+        throw error
+      }
+    },
+  }
+}
+
+const text = (description: string) => ({ type: "string", description })
+
+/** Neither framework checks input against a JSON schema. Cordon refuses an empty field. */
+const textOf = (value: unknown) => (typeof value === "string" ? value : "")
+
+export function toolSpecs(sandbox: Sandbox, options: ToolOptions) {
+  const render = (result: Result) => [result.text, ...offer(sandbox, result)].join("\n")
+  const offered = (input: Input) => offers.get(sandbox)?.get(textOf(input.run_id))
+  // A framework shows a person the call's input, so that must say truly what a yes allows.
+  const statesAccess = (input: Input) => offered(input) !== undefined && offered(input) === input.access
+
+  const elevate: ToolSpec["execute"] = async (input, { signal, approved }) => {
+    const access = offered(input)
+    if (access === undefined) return "[refused] no blocked run has that run_id; run the command again"
+    if (!statesAccess(input)) return `[refused] call request_elevation again, with the access "${access}"`
+    const id = textOf(input.run_id)
+    const passOn: Approver = ({ request }) => request?.kind === "retry" && request.run === id
+    const onApproval = approved && !sandbox.approver ? passOn : undefined
+    return render(await sandbox.elevate(id, { reason: textOf(input.reason), model_text: wording, onApproval, signal }))
+  }
+
+  return {
+    run_command: spec(
+      "Runs a shell command in a sandbox, starting in the workspace. The answer says what was blocked and what to do next.",
+      { command: text("Shell text, for bash -c") },
+      async (input, { signal }) => render(await sandbox.run(textOf(input.command), { ...runOptions(options), signal })),
+    ),
+    request_elevation: spec(
+      "Asks the user to allow what a run was denied. If they agree, its changes are taken back and it runs again.",
+      {
+        run_id: text("The blocked run's ID"),
+        access: text("The access that the blocked run's answer quoted, exactly"),
+        reason: text("Why it is needed, for the user"),
+      },
+      elevate,
+      (input) => !sandbox.approver && statesAccess(input ?? {}),
+    ),
+    list_skills: spec("Lists the skills, each with what it is for.", {}, async (_, { signal }) => {
+      const skills = await sandbox.listSkills({ signal })
+      return JSON.stringify(skills.map(({ name, description }) => ({ name, description })))
+    }),
+    load_skill: spec(
+      "Returns a skill's instructions and scripts.",
+      { skill: text("Its name") },
+      async (input, { signal }) => {
+        const { instructions, scripts, declared, dir } = await sandbox.getSkill(textOf(input.skill), { signal })
+        return JSON.stringify({ instructions, scripts, declared, dir })
+      },
+    ),
+    run_skill_script: spec(
+      "Runs a script of a skill that the user has granted.",
+      {
+        skill: text("Its name"),
+        script: text("The script's path in the skill"),
+        args: { type: "array", items: { type: "string" } },
+      },
+      async (input, { signal }) => {
+        // A script's limits are those of its grant.
+        const placed = { ...options, timeout_seconds: undefined, max_output_bytes: runOptions(options).max_output_bytes }
+        const script = { ...placed, args: input.args as string[], model_text: wording, signal }
+        return render(await sandbox.runScript(textOf(input.skill), textOf(input.script), script))
+      },
+    ),
+  }
+}
