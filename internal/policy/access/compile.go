@@ -184,7 +184,7 @@ func (c *compiler) builtIn(policy cordon.Policy) {
 	// Cordon's own state, settings and binaries.
 	c.restrict(r.Account.UsualStateDir(), markSeal)
 	c.restrict(r.Account.ConfigDir()+"/cordon", markLock)
-	for _, path := range binaries.Own() {
+	for _, path := range append(binaries.Own(), binaries.PythonPackage()...) {
 		c.restrict(path, markLock)
 	}
 	for _, path := range binaries.NPMPackage() {

@@ -150,7 +150,7 @@ def test_secrets_reach_only_their_host(home):
             host = f"api.test:{server.server_port}"
             (home / "p.toml").write_text(f"[[secret]]\nname = 'TOKEN'\nhosts = ['{host}']\nplain_http = true\n")
             values = {"TOKEN": "fake-value-0123456789"}
-            with Sandbox(policy=home / "p.toml", resolve=f"{host}=127.0.0.1", secret_values=values) as sandbox:
+            with Sandbox(policy=home / "p.toml", resolve="api.test=127.0.0.1", secret_values=values) as sandbox:
                 result = sandbox.run(f'echo $TOKEN; curl -sS -H "Authorization: Bearer $TOKEN" http://{host}')
         finally:
             server.shutdown()
@@ -269,6 +269,8 @@ with cordon_sandbox.Sandbox() as sandbox:
     print([sandbox.run(command).exit_code == 0 for command in sys.argv[1:]])
 """
     commands = ["touch .venv/bin/tool", "rm .venv/bin/cordon", "echo >>.venv/bin/cordon-full", "mv .venv/bin .venv/old"]
+    commands += ["echo >>.venv/lib/*/site-packages/cordon_sandbox/_binary.py", "rm .venv/lib/*/site-packages/*/RECORD"]
+    commands += ["mv .venv/lib .venv/old"]
     printed = subprocess.check_output([".venv/bin/python", "-c", program, *commands], text=True)
-    assert printed == "[True, False, False, False]\n"
+    assert printed == "[True, False, False, False, False, False, False]\n"
     assert Path(".venv/bin/cordon").read_bytes()[:4] == b"\x7fELF"

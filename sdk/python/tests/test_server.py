@@ -25,7 +25,7 @@ def test_a_server_in_place_of_this_host(server):
         with pytest.raises(cs.NotFoundError):
             sandbox.read_file("a b/ü?.bin")
 
-        sandbox.put_secret("TOKEN", "fake-value-0123456789", hosts="api.example.com:443")
+        sandbox.put_secret("TOKEN", "fake-value-0123456789", hosts="api.test:443")
         assert sandbox.run("echo $TOKEN", secrets="TOKEN").stdout.strip() not in ("", "fake-value-0123456789")
         sandbox.delete_secret("TOKEN")
         with sandbox.start_sandbox() as lasting:

@@ -76,10 +76,10 @@ class Agent:
         _offers.setdefault(self.sandbox._session, {})
 
     def options(self, timeout: float | None = None, default: float | None = None) -> RunOptions:
-        """A model can shorten the program's timeout, and never lengthen it."""
+        """A model can shorten the program's or the policy's timeout, and never lengthen it."""
         limit = self.sandbox._defaults.get("timeout")
         chosen = min((t for t in (timeout, limit) if t and t > 0), default=default)
-        return {"timeout": chosen, "model_text": self._wording()}
+        return {"timeout": chosen, "cap_limits": not limit, "model_text": self._wording()}
 
     async def run(self, command: str, timeout: float | None, *, merge_output: bool = False) -> Result:
         options = self.options(timeout, default=120)

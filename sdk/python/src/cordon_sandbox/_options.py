@@ -48,6 +48,7 @@ class RunOptions(TypedDict, total=False):
     memory_bytes: int
     max_procs: int
     max_output_bytes: int
+    cap_limits: bool
     read_only: bool
     preview: bool
     scratch: bool
@@ -160,4 +161,5 @@ class Request:
         named = [secret for secret in get("secrets", []) if "@" not in secret]
         self.body |= present({name: get(name) for name in _PLACEMENT})
         self.body |= present({"timeout_seconds": get("timeout"), "secrets": named, "sandbox": sandbox})
+        self.options |= present({"cap_limits": get("cap_limits")})
         return self

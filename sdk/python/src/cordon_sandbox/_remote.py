@@ -50,8 +50,8 @@ class Remote:
             return self._hello
 
     def start(self, request: Request) -> Call:
-        # A lasting sandbox shares the workspace, which is all that the file routes reach.
-        for name in request.options.keys() - {"stream", "window", "sandbox"}:
+        # A server always caps limits. A lasting sandbox shares the workspace, which is all that the file routes reach.
+        for name in request.options.keys() - {"stream", "window", "sandbox", "cap_limits"}:
             raise only_local(_LOCAL_NAMES.get(name, name))
         call = _RemoteCall(request, self)
         message = self._message(call)
@@ -85,11 +85,10 @@ class Remote:
             query |= present({"workspace": self._workspace})
         if request.op in _NAME_A_WORKSPACE:
             body |= present({"workspace": self._workspace})
-        if request.options.get("stream") and request.op in _RUNS:
-            body["lossless"] = True
 
         headers = {"Authorization": f"Bearer {self._token}", "Content-Type": "application/json"}
-        if body.get("lossless") or body.get("denial_events"):
+        if request.options.get("stream") and request.op in _RUNS:
+            body["lossless"] = True
             headers["Accept"] = "text/event-stream"
         content = None
         if request.op == "putFile":
@@ -171,7 +170,10 @@ class _RemoteCall(Call):
             self.events.append(("stdout", response.read()))
             self.finish()
         elif kind == "application/json" or response.status == 204:
-            self.deliver("result" if succeeded else "error", json.loads(response.read() or "{}"))
+            answer = json.loads(response.read() or "{}")
+            if self.request.body.get("denial_events"):  # only a stream has them sooner, and its result has no output
+                self.events.extend(("denial", denial) for denial in answer.get("denials", []))
+            self.deliver("result" if succeeded else "error", answer)
         else:
             message = f"the answer has status {response.status}, and is not Cordon's"
             self.finish(error=ConnectionLostError(message, "check url and any proxy; a command may have run"))
@@ -190,8 +192,6 @@ class _RemoteCall(Call):
 
     def _deliver_in_turn(self, event: str, data: Any) -> None:
         if event in ("stdout", "stderr"):
-            if not self.request.options.get("stream"):
-                return
             with self.changed:
                 self.changed.wait_for(lambda: len(self.events) < 256 or self.done or self._canceled)
         self.deliver(event, data)
