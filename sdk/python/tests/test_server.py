@@ -31,6 +31,7 @@ def test_a_server_in_place_of_this_host(server):
         with sandbox.start_sandbox() as lasting:
             assert lasting.run("sleep 600 &").left == "running"
         process = sandbox.spawn("yes")
+        next(iter(process))
         process.cancel()
         assert process.wait().status == "canceled"
         with pytest.raises(cs.BadInputError, match="server"):
