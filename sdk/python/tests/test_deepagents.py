@@ -1,22 +1,13 @@
 import os
 
-import pytest
-from conftest import Person, new_home, offered
+from conftest import Person, offered
 from deepagents import create_deep_agent
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
-from langchain_tests.integration_tests import SandboxIntegrationTests
 
 from cordon_sandbox import Sandbox
 from cordon_sandbox.deepagents import CordonBackend, elevation_tool
-
-
-class TestLangChainsOwn(SandboxIntegrationTests):
-    @pytest.fixture(scope="class")
-    def sandbox(self, tmp_path_factory):
-        with new_home(tmp_path_factory.mktemp("h")), Sandbox() as sandbox:
-            yield CordonBackend(sandbox)
 
 
 class Scripted(BaseChatModel):

@@ -71,7 +71,8 @@ class CordonBackend(BaseSandbox):
     edit, aedit = _file_tool(BaseSandbox.edit), _async_file_tool(BaseSandbox.aedit)
     grep, agrep = _file_tool(BaseSandbox.grep), _async_file_tool(BaseSandbox.agrep)
     glob, aglob = _file_tool(BaseSandbox.glob), _async_file_tool(BaseSandbox.aglob)
-    delete = _file_tool(BaseSandbox.delete)
+    if hasattr(BaseSandbox, "delete"):  # since deepagents 0.7
+        delete = _file_tool(BaseSandbox.delete)
 
     def __init__(self, sandbox: Sandbox | None = None) -> None:
         self._sandbox = Sandbox() if sandbox is None else sandbox._view(Sandbox)
