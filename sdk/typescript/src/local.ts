@@ -175,7 +175,10 @@ export class Local implements Transport {
       else this.#dispatch(message)
     } catch (cause) {
       const hint = "a command in progress may have run; make a new Sandbox to go on"
-      const garbled = new ConnectionLostError("connection_lost", "cordon sent a line that cannot be read", { hint, cause })
+      const garbled = new ConnectionLostError("connection_lost", "cordon sent a line that cannot be read", {
+        hint,
+        cause,
+      })
       this.#fail(this.#unsent ? this.#mismatch("does not speak Cordon's protocol") : garbled)
     }
   }

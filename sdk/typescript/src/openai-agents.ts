@@ -54,7 +54,10 @@ function functionTool(name: string, spec: ToolSpec): Tool {
  * An agent's tools: the shell, `request_elevation` and those for skills.
  * `shell: false` gives the function `run_command` instead, for models that have no shell tool.
  */
-export function cordonTools(sandbox: Sandbox, { shell = true, ...options }: ToolOptions & { shell?: boolean } = {}): Tool[] {
+export function cordonTools(
+  sandbox: Sandbox,
+  { shell = true, ...options }: ToolOptions & { shell?: boolean } = {},
+): Tool[] {
   const { run_command, ...others } = toolSpecs(sandbox, options)
   const first = shell ? shellTool({ shell: cordonShell(sandbox, options) }) : functionTool("run_command", run_command)
   return [first, ...Object.entries(others).map(([name, spec]) => functionTool(name, spec))]

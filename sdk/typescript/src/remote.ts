@@ -51,7 +51,8 @@ export class Remote implements Transport {
     if (!/^https?:\/\//.test(String(url)) || !URL.canParse(String(url))) {
       throw badInput("url is not an HTTP address", "give one such as http://127.0.0.1:7400")
     }
-    if (!/^[!-~]+$/.test(token?.trim() ?? "")) throw badInput("the token is missing or malformed", "`cordon token create` makes one")
+    if (!/^[!-~]+$/.test(token?.trim() ?? ""))
+      throw badInput("the token is missing or malformed", "`cordon token create` makes one")
     this.#url = new URL(url)
     this.#token = token.trim()
     this.#workspace = workspace
@@ -140,7 +141,10 @@ export class Remote implements Transport {
 
   #lost(cause: Error): CordonError {
     const hint = "check that `cordon serve` runs there; a command that was sent may have run"
-    return new ConnectionLostError("connection_lost", `no answer from ${this.#url.origin}: ${cause.message}`, { hint, cause })
+    return new ConnectionLostError("connection_lost", `no answer from ${this.#url.origin}: ${cause.message}`, {
+      hint,
+      cause,
+    })
   }
 }
 

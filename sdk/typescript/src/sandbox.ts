@@ -74,7 +74,8 @@ export class Sandbox implements AsyncDisposable {
     { sandbox, mode, ...options }: T.FileOptions & { mode?: number } = {},
   ): Promise<T.FileInfo> {
     const content = typeof data === "string" ? Buffer.from(data) : data
-    if (!(content instanceof Uint8Array)) throw badInput("the content is neither text nor bytes", "give a string or a Uint8Array")
+    if (!(content instanceof Uint8Array))
+      throw badInput("the content is neither text nor bytes", "give a string or a Uint8Array")
     const params = { path, mode: mode?.toString(8) }
     return this.#call({ op: "putFile", params, options: { sandbox }, content }, options)
   }
@@ -127,7 +128,10 @@ export class Sandbox implements AsyncDisposable {
   }
 
   /** Says what a grant would allow, and gives the digest for it. */
-  async reviewSkill(name: string, { script, ...options }: T.CallOptions & { script?: string } = {}): Promise<T.SkillGrant> {
+  async reviewSkill(
+    name: string,
+    { script, ...options }: T.CallOptions & { script?: string } = {},
+  ): Promise<T.SkillGrant> {
     return this.#call({ op: "reviewSkill", params: { name, script } }, options)
   }
 

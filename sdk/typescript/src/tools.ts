@@ -138,7 +138,11 @@ export function toolSpecs(sandbox: Sandbox, options: ToolOptions) {
       },
       async (input, { signal }) => {
         // A script's limits are those of its grant.
-        const placed = { ...options, timeout_seconds: undefined, max_output_bytes: runOptions(options).max_output_bytes }
+        const placed = {
+          ...options,
+          timeout_seconds: undefined,
+          max_output_bytes: runOptions(options).max_output_bytes,
+        }
         const script = { ...placed, args: input.args as string[], model_text: wording, signal }
         return render(await sandbox.runScript(textOf(input.skill), textOf(input.script), script))
       },

@@ -64,7 +64,8 @@ export interface ServerOptions {
 
 export type SandboxOptions = LocalOptions | ServerOptions
 
-type Managed = "command" | "args" | "script" | "workspace" | "async" | "lossless" | "denial_events" | "stdin" | "stdin_base64"
+type Managed =
+  "command" | "args" | "script" | "workspace" | "async" | "lossless" | "denial_events" | "stdin" | "stdin_base64"
 
 interface Running extends CallOptions {
   stdin?: string | Uint8Array
@@ -72,7 +73,10 @@ interface Running extends CallOptions {
   onDenial?: (denial: Denial) => unknown
 }
 
-export type RunOptions = Omit<Schemas["RunRequest"], Managed> & Pick<Schemas["Options"], "cap_limits"> & Access & Running
+export type RunOptions = Omit<Schemas["RunRequest"], Managed> &
+  Pick<Schemas["Options"], "cap_limits"> &
+  Access &
+  Running
 export type SpawnOptions = RunOptions & Pick<Schemas["Options"], "open_input">
 export type ElevateOptions = Omit<Schemas["ElevationRequest"], Managed> & Running
 export type ScriptOptions = Omit<Schemas["ScriptRequest"], Managed> &

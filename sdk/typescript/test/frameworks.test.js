@@ -64,7 +64,10 @@ async function driveVercel(sandbox, steps, decide, settings) {
     const request = result.finalStep.content.find((part) => part.type === "tool-approval-request")
     if (!request) return answers
     const response = { type: "tool-approval-response", approvalId: request.approvalId }
-    messages.push(...result.responseMessages, { role: "tool", content: [{ ...response, approved: decide(request.toolCall.input) }] })
+    messages.push(...result.responseMessages, {
+      role: "tool",
+      content: [{ ...response, approved: decide(request.toolCall.input) }],
+    })
   }
 }
 
@@ -128,7 +131,12 @@ for (const [name, drive] of Object.entries({ "OpenAI Agents": driveOpenAI, "Verc
 
     test("a yes does not count for a later call with the same ID", async (t) => {
       const { sandbox, outside } = open(t, { flags: ["--ask-timeout=1s"] })
-      const steps = [command(`touch ${outside}`), elevation({}, "same"), command(`touch ${outside}2`), elevation({}, "same")]
+      const steps = [
+        command(`touch ${outside}`),
+        elevation({}, "same"),
+        command(`touch ${outside}2`),
+        elevation({}, "same"),
+      ]
       let asked = 0
       await drive(sandbox, steps, () => asked++ === 0).catch((error) => assert.match(error.message, /same/))
       assert.deepEqual([existsSync(outside), existsSync(`${outside}2`)], [true, false])
@@ -151,7 +159,12 @@ test("Vercel AI: a tool gets the session", async (t) => {
     execute: ({ command }, { experimental_sandbox }) => experimental_sandbox.run({ command }),
   })
   const settings = { tools: { run_command }, experimental_sandbox: vercel.cordonSession(sandbox) }
-  const [plain, denied] = await driveVercel(sandbox, [command("echo hi; exit 2"), command(`touch ${outside}`)], nobody, settings)
+  const [plain, denied] = await driveVercel(
+    sandbox,
+    [command("echo hi; exit 2"), command(`touch ${outside}`)],
+    nobody,
+    settings,
+  )
   assert.deepEqual(plain, { exitCode: 2, stdout: "hi\n", stderr: "" })
   assert.match(denied.stderr, /\[blocked\] write .*\n.*tell the user/)
 })
@@ -167,7 +180,9 @@ test("Vercel AI: the session's files and processes", async (t) => {
   assert.deepEqual((await session.listDirectory({ path: "d" })).at(-1), { name: "link", type: "symlink" })
   await assert.rejects(session.deleteFile({ path: "d" }), { kind: "is_directory" })
   assert.equal(await session.deleteFile({ path: "d/f" }), true)
-  const missing = ["deleteFile", "stat", "readBinaryFile", "listDirectory"].map((name) => session[name]({ path: "d/f" }))
+  const missing = ["deleteFile", "stat", "readBinaryFile", "listDirectory"].map((name) =>
+    session[name]({ path: "d/f" }),
+  )
   assert.deepEqual(await Promise.all(missing), [false, null, null, null])
   const cut = await session.run({ command: "echo 123456", maxOutputLength: 3 })
   assert.deepEqual([cut.stdout, cut.stdoutLength], ["123", 7])

@@ -81,9 +81,15 @@ test("only a plain yes approves", async (t) => {
   const { sandbox, outside } = open(t)
   const elevate = async (onApproval) => sandbox.elevate(await sandbox.run(`echo x >${outside}`), { onApproval })
   for (const answer of [false, "no", undefined, { approved: "yes" }]) {
-    await assert.rejects(elevate(() => answer), { name: "RefusedError", gate: "approval" })
+    await assert.rejects(
+      elevate(() => answer),
+      { name: "RefusedError", gate: "approval" },
+    )
   }
-  await assert.rejects(elevate(() => Promise.reject(new Error("no terminal"))), /no terminal/)
+  await assert.rejects(
+    elevate(() => Promise.reject(new Error("no terminal"))),
+    /no terminal/,
+  )
   assert.ok(!existsSync(outside))
   assert.equal((await elevate((approval) => approval.text.includes("report"))).exit_code, 0)
   assert.ok(existsSync(outside))
@@ -129,7 +135,10 @@ test("files move both ways, under the policy", async (t) => {
   assert.equal((await sandbox.writeFile("a b/c", data, { mode: 0o600 })).mode, "0600")
   assert.ok(data.equals(await sandbox.readFile("a b/c")))
   assert.equal((await sandbox.writeFile("a b/c", "")).size, 0)
-  assert.deepEqual((await sandbox.listFiles("a b")).map((file) => file.path), ["a b/c"])
+  assert.deepEqual(
+    (await sandbox.listFiles("a b")).map((file) => file.path),
+    ["a b/c"],
+  )
   await sandbox.deleteFile("a b/c")
   await assert.rejects(sandbox.readFile("a b/c"), { kind: "not_found" })
   await assert.rejects(sandbox.writeFile(outside, data), RefusedError)
@@ -139,7 +148,10 @@ test("changes can be seen, undone and previewed", async (t) => {
   const { sandbox, workspace } = open(t)
   const first = await sandbox.run("echo 1 >a")
   await sandbox.run("echo 2 >b")
-  assert.deepEqual((await sandbox.diff(first)).map((change) => change.path), ["a"])
+  assert.deepEqual(
+    (await sandbox.diff(first)).map((change) => change.path),
+    ["a"],
+  )
   await sandbox.undo({ since: first })
   const preview = await sandbox.run("echo 3 >c", { preview: true })
   assert.deepEqual(await sandbox.listFiles(), [])
@@ -153,7 +165,10 @@ test("a lasting sandbox keeps processes", async (t) => {
   const result = await sandbox.run("sleep 100 >/dev/null 2>&1 &", { sandbox: "dev" })
   assert.equal((await sandbox.getBackground(result)).running, true)
   assert.equal((await sandbox.stopBackground(result)).running, false)
-  assert.deepEqual((await sandbox.listSandboxes()).map(({ name }) => name), ["dev"])
+  assert.deepEqual(
+    (await sandbox.listSandboxes()).map(({ name }) => name),
+    ["dev"],
+  )
   await sandbox.stopSandbox("dev")
   assert.deepEqual(await sandbox.listSandboxes(), [])
 })
@@ -174,7 +189,10 @@ test("a secret reaches its host, and not the command", async (t) => {
 test("a skill's script runs once it is granted", async (t) => {
   const { sandbox, workspace } = open(t)
   addSkill(workspace, "greeter")
-  assert.deepEqual((await sandbox.listSkills()).map(({ name }) => name), ["greeter"])
+  assert.deepEqual(
+    (await sandbox.listSkills()).map(({ name }) => name),
+    ["greeter"],
+  )
   assert.ok((await sandbox.listSkillFiles("greeter")).includes("scripts/greet.sh"))
   assert.match(String(await sandbox.readSkillFile("greeter", "scripts/greet.sh")), /hello/)
   await assert.rejects(sandbox.runScript("greeter", "scripts/greet.sh"), { gate: "grant" })

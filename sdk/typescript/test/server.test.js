@@ -10,13 +10,18 @@ import { ConnectionLostError, RefusedError, Sandbox } from "cordon-sandbox"
 import { cordon, exec, folder } from "./helpers.js"
 
 const place = { cwd: folder(), env: { ...process.env, CORDON_HOME: `${folder()}/state` } }
-const tokenFor = async (role) => (await exec(cordon, ["token", "create", "--tenant=acme", `--role=${role}`], place)).stdout
+const tokenFor = async (role) =>
+  (await exec(cordon, ["token", "create", "--tenant=acme", `--role=${role}`], place)).stdout
 const token = await tokenFor("agent")
 const server = spawn(cordon, ["serve", "--listen", "127.0.0.1:0"], place)
 after(() => server.kill())
 const url = await new Promise((resolve, reject) => {
   server.on("exit", reject)
-  server.stderr.on("data", (data) => String(data).match(/http:\/\/127\.0\.0\.1:\d+/)?.forEach(resolve))
+  server.stderr.on("data", (data) =>
+    String(data)
+      .match(/http:\/\/127\.0\.0\.1:\d+/)
+      ?.forEach(resolve),
+  )
 })
 const sandbox = new Sandbox({ url, token, workspace: "app", env: { A: "1" } })
 
@@ -26,10 +31,16 @@ test("runs, files and undo work in the named workspace", async () => {
   assert.ok(data.equals(await sandbox.readFile("a b/c?#%")))
   const result = await sandbox.run("cat; echo $A; ls; touch new", { stdin: Buffer.from("in ") })
   assert.equal(result.stdout, "in 1\na b\n")
-  assert.deepEqual((await sandbox.diff({ since: result })).map((change) => change.path), ["new"])
+  assert.deepEqual(
+    (await sandbox.diff({ since: result })).map((change) => change.path),
+    ["new"],
+  )
   await new Sandbox({ url, token: await tokenFor("approver") }).undo(result)
   await sandbox.deleteFile("a b/c?#%")
-  assert.deepEqual((await sandbox.listFiles()).map((file) => file.path), ["a b"])
+  assert.deepEqual(
+    (await sandbox.listFiles()).map((file) => file.path),
+    ["a b"],
+  )
   await assert.rejects(sandbox.readFile("new"), { kind: "not_found" })
   assert.deepEqual(await new Sandbox({ url, token }).listFiles(), [])
 })
