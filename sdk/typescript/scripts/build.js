@@ -22,9 +22,7 @@ function run(program, args, options) {
 function needGo() {
   if (!spawnSync("go", ["version"]).error) return
   const version = /^go (\S+)/m.exec(readFileSync("../../go.mod", "utf8"))[1]
-  fail(
-    `building the binaries needs Go. Install Go ${version} or later from https://go.dev/dl, put it on PATH, and try again.`,
-  )
+  fail(`the build needs Go on PATH. Install Go ${version} or later from https://go.dev/dl, and try again.`)
 }
 
 const steps = {

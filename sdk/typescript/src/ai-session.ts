@@ -15,7 +15,8 @@ type Path = Parameters<Session["stat"]>[0]
 
 const entryTypes = { file: "file", folder: "directory", link: "symlink", special: "other" } as const
 
-const statScript = `if [ -d "$1" ]; then echo directory 0; elif [ -f "$1" ]; then echo file $(ls -dnL "$1" | awk '{print $5}');
+const statScript = `if [ -d "$1" ]; then echo directory 0
+elif [ -f "$1" ]; then ls -dnL "$1" | awk 'NR == 1 { print "file", $5 }'
 elif [ -e "$1" ]; then echo other 0; fi`
 
 async function orNull<T>(promise: Promise<T>): Promise<T | null> {

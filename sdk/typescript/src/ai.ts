@@ -34,7 +34,7 @@ function toolOf(spec: ToolSpec): Tool<Input, string> {
 
 type Name = keyof ReturnType<typeof toolSpecs>
 
-/** The `tools` for `generateText`, `streamText` or an agent: `run_command`, `request_elevation` and those for skills. */
+/** The `tools` for `generateText`, `streamText` or an agent. */
 export function cordonTools(sandbox: Sandbox, options: ToolOptions = {}): Record<Name, Tool<Input, string>> {
   const tools = Object.entries(toolSpecs(sandbox, options)).map(([name, spec]) => [name, toolOf(spec)])
   return Object.fromEntries(tools) as Record<Name, Tool<Input, string>>

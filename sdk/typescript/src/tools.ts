@@ -103,7 +103,7 @@ export function toolSpecs(sandbox: Sandbox, options: ToolOptions) {
 
   return {
     run_command: spec(
-      "Runs a shell command in a sandbox, starting in the workspace. The answer says what was blocked and what to do next.",
+      "Runs a shell command in a sandbox, in the workspace. The answer says what was blocked and what to do next.",
       { command: text("Shell text, for bash -c") },
       async (input, { signal }) => render(await sandbox.run(textOf(input.command), { ...runOptions(options), signal })),
     ),

@@ -67,6 +67,33 @@ test("sandboxes and secrets are the server's", async () => {
   assert.deepEqual([await sandbox.listSandboxes(), await sandbox.listSkills()], [[], []])
 })
 
+test("a skill runs once it is granted, and an elevation waits for the server's approver", async () => {
+  const approver = (await tokenFor("approver")).trim()
+  const api = async (method, path, body) => {
+    const headers = { authorization: `Bearer ${approver}` }
+    const response = await fetch(`${url}/v1/${path}`, { method, headers, body: JSON.stringify(body) })
+    assert.ok(response.ok, await response.clone().text())
+    return response.json()
+  }
+  const files = { "SKILL.md": "---\nname: greeter\ndescription: Greets.\n---\n", "greet.sh": "echo hello $1" }
+  await api("PUT", "skills/greeter", { files: Object.entries(files).map(([path, text]) => ({ path, text })) })
+  await assert.rejects(sandbox.runScript("greeter", "greet.sh"), { gate: "grant" })
+  const granting = new Sandbox({ url, token: approver })
+  const { digest } = await granting.reviewSkill("greeter")
+  await granting.grantSkill("greeter", { digest })
+  assert.equal((await sandbox.runScript("greeter", "greet.sh", { args: ["you"] })).stdout, "hello you\n")
+
+  const seen = []
+  const denied = await sandbox.run("echo x >.envrc", { model_text: {}, onDenial: (denial) => seen.push(denial.rule) })
+  assert.deepEqual(seen, ["protected"])
+  assert.match(denied.text, /\[blocked\]/)
+  const elevated = sandbox.elevate(denied, { reason: "for the test" })
+  let waiting
+  while (!waiting?.length) waiting = await api("GET", "approvals")
+  await api("POST", `approvals/${waiting[0].id}/approve`, {})
+  assert.equal((await elevated).exit_code, 0)
+})
+
 test("what a server cannot do is refused, and not ignored", async () => {
   assert.throws(() => new Sandbox({ url, token, mode: "read-only" }), RefusedError)
   assert.throws(() => new Sandbox({ url: undefined, token }), RefusedError)
