@@ -44,6 +44,16 @@ async def test_a_model_cannot_lengthen_the_timeout(home):
         assert slow["outcome"]["type"] == "timeout"
 
 
+async def test_a_second_elevation_shows_both_grants(home):
+    async with AsyncSandbox() as sandbox:
+        tool = elevation_tool(sandbox)
+        (blocked,) = await run_shell(sandbox, "touch ~/one && touch ~/two")
+        second = offered(await ask(tool, offered(blocked["stderr"]), True))
+        assert second["access"] == f"write {home}/one; write {home}/two"
+        assert await ask(tool, second, True) == "[no output]"
+        assert (home / "two").exists()
+
+
 async def test_an_elevation_grants_only_what_the_person_saw(home):
     async with AsyncSandbox() as sandbox:
         tool = elevation_tool(sandbox)

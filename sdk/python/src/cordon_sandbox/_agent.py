@@ -27,13 +27,23 @@ _MAX_OFFERS = 1000
 @dataclasses.dataclass(frozen=True)
 class _Offer:
     command: str
-    grant: Grant
+    entries: tuple[str, ...]
     merge_output: bool
 
     @property
     def access(self) -> str:
-        parts = dataclasses.asdict(self.grant).items()
-        return "; ".join(f"{kind} {target}" for kind, targets in parts for target in targets)
+        return "; ".join(self.entries)
+
+    def covers(self, approval: Approval) -> bool:
+        """Reports whether a person who saw this offer has seen all that Cordon asks for."""
+        request = approval.request
+        if request is None or request.kind != "retry" or request.grant is None:
+            return False
+        return set(_entries(request.grant)) <= set(self.entries)
+
+
+def _entries(grant: Grant) -> list[str]:
+    return [f"{kind} {target}" for kind, targets in dataclasses.asdict(grant).items() for target in targets]
 
 
 # A connection is here once it has an elevation tool, which serves all its adapters.
@@ -103,13 +113,15 @@ class Agent:
             result = await self.sandbox.run_script(path, path, args, cwd=cwd, **options)
         return self.noted(result, f"{path} {json.dumps(args, ensure_ascii=False)}" if args else str(path))
 
-    def noted(self, result: Result, command: str, *, merge_output: bool = False) -> Result:
+    def noted(self, result: Result, command: str, *, merge_output: bool = False, earlier: Sequence[str] = ()) -> Result:
         """Adds the elevation tool's arguments to the notes, and drops the exit code, which frameworks print."""
         notes = [note for note in result.notes if not note.startswith("[exit code ")]
         offers = _offers.get(self.sandbox._session)
         if offers is None or result.elevation is None:
             return dataclasses.replace(result, notes=notes)
-        offer = offers[result.id] = _Offer(command, result.elevation, merge_output)
+        # The elevation of an elevated run repeats the earlier grant.
+        entries = tuple(dict.fromkeys([*earlier, *_entries(result.elevation)]))
+        offer = offers[result.id] = _Offer(command, entries, merge_output)
         for oldest in list(offers)[:-_MAX_OFFERS]:
             offers.pop(oldest, None)
         note = _arguments_note(result.id, offer)
@@ -123,18 +135,14 @@ class Agent:
         if access != offer.access or command != offer.command:
             return "[refused] access and command must be exactly the run's\n" + _arguments_note(run_id, offer)
 
-        def was_shown(approval: Approval) -> bool:
-            request = approval.request
-            return request is not None and request.kind == "retry" and request.grant == offer.grant
-
         options: RunOptions = {"model_text": self._wording(), "merge_output": offer.merge_output}
         if approved:
-            options["on_approval"] = was_shown
+            options["on_approval"] = offer.covers
         try:
             result = await self.sandbox.elevate(run_id, reason=reason, **options)
         except CordonError as error:
             return with_notes(error_text(error), [f"[{_OTHERWISE}]"])
-        return self.noted(result, command, merge_output=offer.merge_output).text
+        return self.noted(result, command, merge_output=offer.merge_output, earlier=offer.entries).text
 
     def _wording(self) -> ModelText:
         if self.sandbox._session not in _offers:

@@ -8,7 +8,7 @@ import os
 from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, TypeVar
 
 from deepagents.backends.protocol import ExecuteResponse, FileDownloadResponse, FileUploadResponse
 from deepagents.backends.sandbox import BaseSandbox
@@ -24,13 +24,12 @@ _FILE_ERRORS = {"not_found": "file_not_found", "is_directory": "is_directory", "
 # The file tools parse their commands' output, so what was blocked is kept apart while one runs.
 _blocked: ContextVar[list[str] | None] = ContextVar("cordon_blocked", default=None)
 
-P = ParamSpec("P")
 T = TypeVar("T")
 
 
-def _file_tool(method: Callable[P, T]) -> Callable[P, T]:
+def _file_tool(method: Callable[..., T]) -> Callable[..., T]:
     @functools.wraps(method)
-    def explained(*args: P.args, **kwargs: P.kwargs) -> T:
+    def explained(*args: Any, **kwargs: Any) -> T:
         token = _blocked.set([])
         try:
             return _explain(method(*args, **kwargs))
@@ -40,9 +39,9 @@ def _file_tool(method: Callable[P, T]) -> Callable[P, T]:
     return explained
 
 
-def _async_file_tool(method: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, Coroutine[Any, Any, T]]:
+def _async_file_tool(method: Callable[..., Coroutine[Any, Any, T]]) -> Callable[..., Coroutine[Any, Any, T]]:
     @functools.wraps(method)
-    async def explained(*args: P.args, **kwargs: P.kwargs) -> T:
+    async def explained(*args: Any, **kwargs: Any) -> T:
         token = _blocked.set([])
         try:
             return _explain(await method(*args, **kwargs))
