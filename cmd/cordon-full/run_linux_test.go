@@ -47,7 +47,7 @@ func TestToolsAreDescribedAsAgentsNeed(t *testing.T) {
 			reading = append(reading, tool.Name)
 		}
 	}
-	check(t, strings.Join(reading, " ") == "diff_preview list_sandboxes list_skills load_skill read_background read_log_file read_skill_resource", reading)
+	check(t, strings.Join(reading, " ") == "diff_preview diff_run list_sandboxes list_skills load_skill read_background read_log_file read_skill_resource", reading)
 }
 
 func TestNoArgumentWidensThePolicy(t *testing.T) {

@@ -105,7 +105,8 @@ func TestTheCommandHasItsOwnTerminal(t *testing.T) {
 	s.see("0  ptmx", "ready> ")
 	s.Sh("cmp ~/before ~/after; if cmp inside outside; then exit 1; fi")
 
-	s.enter(`cordon run -c 'trap "stty size" WINCH; stty size; while :; do sleep .02; done'; echo status $?`)
+	// Without a trap, bash ignores an interrupt that comes just as stty ends by itself.
+	s.enter(`cordon run -c 'trap "stty size" WINCH; trap "exit 130" INT; stty size; while :; do sleep .02; done'; echo status $?`)
 	s.see("24 200")
 	s.resize(30, 100)
 	s.see("30 100")
