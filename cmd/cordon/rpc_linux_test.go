@@ -112,6 +112,17 @@ func TestRPCApprovals(t *testing.T) {
 	c.do("elevate", `"params": {"id": "`+other+`"}`+asks).is("error", "error.gate", "grant")
 }
 
+func TestRPCWithdrawsARequestThatIsAnsweredElsewhere(t *testing.T) {
+	c := newCaller(t)
+	program, _ := exec.LookPath("cordon")
+	id := c.start("elevate", withID(c.run("touch $OUT/f"))+`, "options": {"approvals": "caller"}`)
+	request := c.next(id).is("approval").at("id")
+	c.Sh(program + " deny " + request)
+	c.next(id).is("withdrawn", "id", request)
+	c.steer(id, "answer", object{"id": request, "approved": true})
+	c.next(id).is("error", "error.gate", "approval")
+}
+
 func TestRPCFilesAreAsACommandSeesThem(t *testing.T) {
 	c := newCaller(t)
 	at := func(path string) string { return `"params": {"path": "` + path + `"}` }
@@ -125,6 +136,7 @@ func TestRPCFilesAreAsACommandSeesThem(t *testing.T) {
 	c.do("putFile", `"params": {"path": "-d/a b", "mode": "0750"}`+hi).is("result", "mode", "0750", "size", "2")
 	c.do("listFiles", `"params": {"dir": "-d"}`).is("result", "0.path", "-d/a b", "0.type", "file")
 	c.do("getFile", at("-d")).is("error", "kind", "is_directory")
+	c.do("deleteFile", at("-d/a b")+`, "options": {"read_only": true}`).is("error", "kind", "refused")
 	c.do("deleteFile", at("-d/a b")).is("result")
 	c.do("getFile", at("-d/a b")).is("error", "kind", "not_found")
 

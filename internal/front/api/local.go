@@ -47,6 +47,7 @@ type Options struct {
 
 	Confirm   bool          `json:"confirm,omitempty" jsonschema:"Have an undo or an apply approved first"`
 	Sandbox   string        `json:"sandbox,omitempty" jsonschema:"The lasting sandbox of a file operation"`
+	ReadOnly  bool          `json:"read_only,omitempty" jsonschema:"As in the body of a run, for a file operation"`
 	SkillPath string        `json:"skill_path,omitempty" jsonschema:"A skill's directory or a file in it, in place of its name"`
 	Publish   []cordon.Port `json:"publish,omitempty" jsonschema:"The ports of a new sandbox"`
 }

@@ -43,7 +43,7 @@ func (c *call) place(in api.Placement) (p plan, err error) {
 	}
 	p.policy.Limits = override(p.policy.Limits, p.asked)
 	p.policy.Ask = in.Ask
-	if in.ReadOnly {
+	if in.ReadOnly || c.Options.ReadOnly {
 		p.policy.Mode = cordon.ModeReadOnly
 	}
 	if in.Sandbox != "" {

@@ -1,12 +1,13 @@
 import os
 
+import pytest
 from conftest import Person, offered
 from deepagents import create_deep_agent
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 
-from cordon_sandbox import Sandbox
+from cordon_sandbox import BadInputError, RefusedError, Sandbox
 from cordon_sandbox.deepagents import CordonBackend, elevation_tool
 
 
@@ -53,3 +54,18 @@ async def test_file_tools_name_what_was_blocked(home):
     assert "[blocked]" in (await backend.aread(f"{home}/.ssh/id_rsa")).error
     assert "[blocked]" in backend.ls(f"{home}/.ssh").error
     assert backend.ls(f"{home}/work").error is None
+
+
+def test_file_tools_cannot_get_around_the_sandboxs_options(home):
+    kept = home / "work" / "kept"
+    with Sandbox() as sandbox:
+        call(sandbox, "write_file", file_path=str(kept), content="x")
+    with Sandbox(read_only=True) as sandbox:
+        assert "blocked" in call(sandbox, "write_file", file_path=f"{home}/work/new", content="x")
+        with pytest.raises(RefusedError):
+            sandbox.delete_file(kept)
+        assert sandbox.read_file(kept) == b"x"
+    assert os.listdir() == ["kept"]
+    for option in ("preview", "scratch"):
+        with pytest.raises(BadInputError, match=option):
+            CordonBackend(Sandbox(**{option: True}))

@@ -1,4 +1,6 @@
-from agents import Agent, Runner
+import contextlib
+
+from agents import Agent, ModelBehaviorError, Runner
 from agents.testing import ScriptedModel, assistant_message, function_call
 from conftest import offered
 from openai.types.responses import ResponseFunctionShellToolCall
@@ -65,3 +67,26 @@ async def test_an_elevation_grants_only_what_the_person_saw(home):
         assert not (home / "out").exists()
         assert await ask(tool, arguments, True) == "[no output]"
         assert (home / "out").exists()
+
+
+async def test_a_path_cannot_pass_for_other_text(home):
+    async with AsyncSandbox() as sandbox:
+        tool = elevation_tool(sandbox)
+        (blocked,) = await run_shell(sandbox, "touch ~/'a; read b\u202e'")
+        arguments = offered(blocked["stderr"])
+        assert arguments["access"] == f"write {home}/a%3B%20read%20b%E2%80%AE"
+        assert await ask(tool, arguments, True) == "[no output]"
+
+
+async def test_a_yes_does_not_count_for_a_later_call_with_the_same_id(home):
+    async with AsyncSandbox() as sandbox:
+        tool = elevation_tool(sandbox)
+        blocked = await run_shell(sandbox, "touch ~/one", "touch ~/two")
+        calls = [[function_call("request_elevation", offered(one["stderr"]), call_id="e")] for one in blocked]
+        agent = Agent(name="coder", model=ScriptedModel([*calls, [assistant_message("done")]]), tools=[tool])
+        paused = await Runner.run(agent, "go")
+        state = paused.to_state()
+        state.approve(paused.interruptions[0])
+        with contextlib.suppress(ModelBehaviorError):
+            await Runner.run(agent, state)
+        assert [(home / name).exists() for name in ("one", "two")] == [True, False]

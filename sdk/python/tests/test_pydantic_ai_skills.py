@@ -74,3 +74,9 @@ async def test_the_frameworks_approval(home):
             answers = DeferredToolResults(approvals={call.tool_call_id: answer})
             await agent.run(message_history=paused.all_messages(), deferred_tool_results=answers)
             assert (home / "out").exists() == answer
+
+
+async def test_a_skill_that_is_gone_is_text_for_the_model(home):
+    (home / "skills/greet/SKILL.md").unlink()
+    script = FileBasedSkillScript(name="greet.py", uri=str(home / "skills/greet/scripts/greet.py"))
+    assert "is in no skill" in await CordonScriptExecutor().run(script)

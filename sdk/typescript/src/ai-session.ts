@@ -44,8 +44,13 @@ export function cordonSession(sandbox: Sandbox, options: RunOptions = {}): Sessi
     return [...notes, ...offer(sandbox, result)].map((note) => note + "\n").join("")
   }
   const read = (file: Path) => orNull(sandbox.readFile(file.path, fileOptions(file)))
+  const refuseIfReadOnly = () => {
+    if (options.read_only || options.preview || options.scratch) {
+      throw new CordonError("refused", "the session's file methods are read-only")
+    }
+  }
   const write = async (file: Path, content: Uint8Array) => {
-    if (options.read_only) throw new CordonError("refused", "the session is read-only")
+    refuseIfReadOnly()
     await sandbox.writeFile(file.path, content, fileOptions(file))
   }
 
@@ -118,7 +123,7 @@ export function cordonSession(sandbox: Sandbox, options: RunOptions = {}): Sessi
       return entries && entries.map(({ path, type }) => ({ name: path.split("/").at(-1)!, type: entryTypes[type] }))
     },
     async deleteFile(file) {
-      if (options.read_only) throw new CordonError("refused", "the session is read-only")
+      refuseIfReadOnly()
       if (await inspect(file, `if [ -d "$1" ] && [ ! -L "$1" ]; then echo directory; fi`)) {
         throw new CordonError("is_directory", `${file.path} is a directory`, { hint: "name a file" })
       }

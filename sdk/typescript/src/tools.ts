@@ -25,25 +25,23 @@ const wording = { ask: "to ask the user for {what}, call request_elevation with 
 export const wordingWithoutTool = { ask: "to allow {what}, tell the user that run {run} needs an elevation", otherwise }
 
 /** The access that each blocked run needs. It outlives the tools, which a program may make for each turn. */
-const offers = new WeakMap<Sandbox, Map<string, string>>()
+const offers = new WeakMap<Sandbox, Map<string, string[]>>()
 const maxOffers = 1000
 
 /** A command chooses its paths, so nothing in one may pass for other text. */
-function describe(grant: Grant): string {
+function entriesOf(grant: Grant): string[] {
   const escape = (target: string) => target.replace(/[\p{C}\p{Z}",%]/gu, encodeURIComponent)
-  return Object.entries(grant)
-    .flatMap(([kind, targets]) => targets.map((target) => `${kind} ${escape(target)}`))
-    .join(", ")
+  return Object.entries(grant).flatMap(([kind, targets]) => targets.map((target) => `${kind} ${escape(target)}`))
 }
 
-/** Returns the lines to add to a result's text, and remembers its offer. */
-export function offer(sandbox: Sandbox, result: Result): string[] {
+/** Returns the lines to add to a result's text, and remembers its offer, which repeats any `earlier` grant. */
+export function offer(sandbox: Sandbox, result: Result, earlier: string[] = []): string[] {
   if (!result.elevation) return []
-  const access = describe(result.elevation)
-  const known = offers.get(sandbox) ?? new Map<string, string>()
-  offers.set(sandbox, known.set(result.id, access))
+  const entries = [...new Set([...earlier, ...entriesOf(result.elevation)])]
+  const known = offers.get(sandbox) ?? new Map<string, string[]>()
+  offers.set(sandbox, known.set(result.id, entries))
   if (known.size > maxOffers) known.delete(known.keys().next().value!)
-  return [`[its access is "${access}"]`]
+  return [`[its access is "${entries.join(", ")}"]`]
 }
 
 /** A model can lower the timeout, and nothing else. */
@@ -86,19 +84,22 @@ const text = (description: string) => ({ type: "string", description })
 const textOf = (value: unknown) => (typeof value === "string" ? value : "")
 
 export function toolSpecs(sandbox: Sandbox, options: ToolOptions) {
-  const render = (result: Result) => [result.text, ...offer(sandbox, result)].join("\n")
+  const render = (result: Result, earlier?: string[]) => [result.text, ...offer(sandbox, result, earlier)].join("\n")
   const offered = (input: Input) => offers.get(sandbox)?.get(textOf(input.run_id))
   // A framework shows a person the call's input, so that must say truly what a yes allows.
-  const statesAccess = (input: Input) => offered(input) !== undefined && offered(input) === input.access
+  const statesAccess = (input: Input) => offered(input) !== undefined && offered(input)?.join(", ") === input.access
 
   const elevate: ToolSpec["execute"] = async (input, { signal, approved }) => {
-    const access = offered(input)
-    if (access === undefined) return "[refused] no blocked run has that run_id; run the command again"
+    const entries = offered(input)
+    if (entries === undefined) return "[refused] no blocked run has that run_id; run the command again"
+    const access = entries.join(", ")
     if (!statesAccess(input)) return `[refused] call request_elevation again, with the access "${access}"`
     const id = textOf(input.run_id)
-    const passOn: Approver = ({ request }) => request?.kind === "retry" && request.run === id
+    const wasShown = (grant?: Grant) => grant !== undefined && entriesOf(grant).every((one) => entries.includes(one))
+    const passOn: Approver = ({ request }) => request?.kind === "retry" && request.run === id && wasShown(request.grant)
     const onApproval = approved && !sandbox.approver ? passOn : undefined
-    return render(await sandbox.elevate(id, { reason: textOf(input.reason), model_text: wording, onApproval, signal }))
+    const result = await sandbox.elevate(id, { reason: textOf(input.reason), model_text: wording, onApproval, signal })
+    return render(result, entries)
   }
 
   return {

@@ -122,6 +122,15 @@ for (const [name, drive] of Object.entries({ "OpenAI Agents": driveOpenAI, "Verc
       })
     }
 
+    test("a second elevation shows both grants", async (t) => {
+      const { sandbox, outside } = open(t)
+      const shown = []
+      const steps = [command(`touch ${outside} && touch ${outside}2`), elevation(), elevation()]
+      await drive(sandbox, steps, ({ access }) => shown.push(access) > 0)
+      assert.deepEqual(shown, [`write ${outside}`, `write ${outside}, write ${outside}2`])
+      assert.ok(existsSync(`${outside}2`))
+    })
+
     test("a model can neither understate the access nor approve", async (t) => {
       const { sandbox, outside } = open(t)
       const steps = [command(`touch ${outside}`), elevation({ access: "read README.md", approved: true })]
@@ -192,4 +201,15 @@ test("Vercel AI: the session's files and processes", async (t) => {
   assert.deepEqual([await text(child.stdout), await child.wait()], ["in", { exitCode: 1 }])
   assert.match(await text(child.stderr), /\[blocked\] write/)
   await child.kill()
+})
+
+test("Vercel AI: a session that keeps commands from the workspace keeps its file methods from it too", async (t) => {
+  const { sandbox, workspace } = open(t)
+  await vercel.cordonSession(sandbox).writeTextFile({ path: "kept", content: "x" })
+  for (const option of ["read_only", "preview", "scratch"]) {
+    const session = vercel.cordonSession(sandbox, { [option]: true })
+    await assert.rejects(session.writeTextFile({ path: "new", content: "x" }), /read-only/)
+    await assert.rejects(session.deleteFile({ path: "kept" }), /read-only/)
+  }
+  assert.deepEqual([existsSync(`${workspace}/kept`), existsSync(`${workspace}/new`)], [true, false])
 })

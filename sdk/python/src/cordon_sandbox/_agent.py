@@ -7,11 +7,12 @@ import json
 import weakref
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
+from urllib.parse import quote
 
 from ._async import AsyncSandbox
 from ._options import ModelText, RunOptions, StrPath
 from ._session import Base, Session
-from .errors import BadInputError, CannotConfineError, CordonError, RefusedError
+from .errors import CordonError, RefusedError
 from .types import Approval, Grant, Result
 
 ELEVATION_TOOL = "request_elevation"
@@ -22,6 +23,7 @@ ELEVATION_HELP = (
 )
 _OTHERWISE = "do without it, or tell the user"
 _MAX_OFFERS = 1000
+_FOR_MODEL = ("refused", "bad_input", "not_found", "conflict", "too_large", "is_directory", "permission_denied")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,7 +45,12 @@ class _Offer:
 
 
 def _entries(grant: Grant) -> list[str]:
-    return [f"{kind} {target}" for kind, targets in dataclasses.asdict(grant).items() for target in targets]
+    return [f"{kind} {_escape(target)}" for kind, targets in dataclasses.asdict(grant).items() for target in targets]
+
+
+def _escape(target: str) -> str:
+    """A command chooses its paths, so nothing in one may pass for other text."""
+    return "".join(c if c.isprintable() and c not in " ;%" else quote(c, errors="surrogatepass") for c in target)
 
 
 # A connection is here once it has an elevation tool, which serves all its adapters.
@@ -52,7 +59,7 @@ _offers: weakref.WeakKeyDictionary[Session, dict[str, _Offer]] = weakref.WeakKey
 
 def is_for_model(error: CordonError) -> bool:
     """A model can act on a refusal or on bad input. Any other error is the program's to handle."""
-    return isinstance(error, RefusedError | BadInputError) and not isinstance(error, CannotConfineError)
+    return error.kind in _FOR_MODEL
 
 
 def error_text(error: CordonError) -> str:

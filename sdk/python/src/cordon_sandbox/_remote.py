@@ -20,7 +20,12 @@ from .errors import BadInputError, CanceledError, ClosedError, ConnectionLostErr
 _RUNS = ("run", "runScript", "elevate")
 _NAME_A_WORKSPACE = ("run", "runScript", "startSandbox", "undoSpan", "applySpan")
 _CONNECT_SECONDS = 30
-_LOCAL_NAMES = {"approvals": "on_approval", "policy": "adding to the policy", "skill_path": "a skill's path"}
+_LOCAL_NAMES = {
+    "approvals": "on_approval",
+    "policy": "adding to the policy",
+    "read_only": "changing a file under read_only",
+    "skill_path": "a skill's path",
+}
 
 
 def only_local(what: str) -> BadInputError:

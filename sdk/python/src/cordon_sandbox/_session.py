@@ -82,7 +82,8 @@ class Base:
 
     def _on_file(self, op: str, **params: StrPath) -> Request:
         paths = {name: os.fspath(value) for name, value in params.items()}
-        return self._request(op, params=paths, options={"sandbox": self.name})
+        read_only = op in ("putFile", "deleteFile") and self._defaults.get("read_only")
+        return self._request(op, params=paths, options={"sandbox": self.name, "read_only": read_only})
 
     def _on_skill(self, op: str, skill: StrPath, given: Mapping[str, Any] | None = None, **params: str) -> Request:
         if isinstance(skill, str) and "/" not in skill and os.sep not in skill:

@@ -77,6 +77,8 @@ class CordonBackend(BaseSandbox):
         self._sandbox = Sandbox() if sandbox is None else sandbox._view(Sandbox)
         if not self._sandbox._session.is_local:
             raise BadInputError("deepagents uses absolute paths, which a server does not take", "leave out url")
+        if self._sandbox._defaults.get("preview") or self._sandbox._defaults.get("scratch"):
+            raise BadInputError("the file tools would change the real workspace", "leave out preview and scratch")
         self._agent = Agent(self._sandbox)
         self._id = "cordon-" + os.urandom(6).hex()
 
@@ -148,6 +150,4 @@ def _response(result: Result) -> ExecuteResponse:
 
 
 def _file_error(error: CordonError) -> str:
-    if error.kind == "conflict":
-        return error.text
     return _FILE_ERRORS.get(error.kind) or error_text(error)
