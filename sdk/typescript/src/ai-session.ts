@@ -38,10 +38,10 @@ export function cordonSession(sandbox: Sandbox, options: RunOptions = {}): Sessi
     signal: abortSignal,
   })
   const fileOptions = ({ abortSignal }: Path) => ({ sandbox: options.sandbox, signal: abortSignal })
-  const notesOf = (result: Result) => {
+  const notesOf = (result: Result, command: string) => {
     // The session has a field for the exit code, and its users may parse stderr.
     const notes = (result.notes ?? []).filter((note) => !note.startsWith("[exit code"))
-    return [...notes, ...offer(sandbox, result)].map((note) => note + "\n").join("")
+    return [...notes, ...offer(sandbox, result, command)].map((note) => note + "\n").join("")
   }
   const read = (file: Path) => orNull(sandbox.readFile(file.path, fileOptions(file)))
   const refuseIfReadOnly = () => {
@@ -67,7 +67,10 @@ export function cordonSession(sandbox: Sandbox, options: RunOptions = {}): Sessi
     await child.id
     async function* withNotes(stderr: Readable): AsyncGenerator<Uint8Array> {
       yield* stderr
-      const notes = await child.wait().then(notesOf, () => "")
+      const notes = await child.wait().then(
+        (result) => notesOf(result, start.command),
+        () => "",
+      )
       if (notes) yield Buffer.from(notes)
     }
     return {
@@ -85,7 +88,7 @@ export function cordonSession(sandbox: Sandbox, options: RunOptions = {}): Sessi
     spawn: spawn as Session["spawn"],
     async run({ command, maxOutputLength, ...start }) {
       const result = await sandbox.run(command, placed(start))
-      const notes = notesOf(result)
+      const notes = notesOf(result, command)
       const separator = notes && /[^\n]$/.test(result.stderr) ? "\n" : ""
       const stderr = result.stderr + separator + notes
       if (maxOutputLength === undefined) return { exitCode: result.exit_code, stdout: result.stdout, stderr }

@@ -10,7 +10,7 @@ export type { ToolOptions }
 async function runOne(sandbox: Sandbox, command: string, options: RunOptions): Promise<ShellOutputResult> {
   try {
     const result = await sandbox.run(command, options)
-    const notes = [...(result.notes ?? []), ...offer(sandbox, result)]
+    const notes = [...(result.notes ?? []), ...offer(sandbox, result, command)]
     // The notes come first, as the API cuts output at the length that the model asked for.
     const stderr = [...notes, result.stderr].join("\n")
     if (result.status === "timed_out") return { stdout: result.stdout, stderr, outcome: { type: "timeout" } }

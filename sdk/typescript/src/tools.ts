@@ -24,8 +24,13 @@ const otherwise = "do without it, or tell the user"
 const wording = { ask: "to ask the user for {what}, call request_elevation with run_id {run}", otherwise }
 export const wordingWithoutTool = { ask: "to allow {what}, tell the user that run {run} needs an elevation", otherwise }
 
-/** The access that each blocked run needs. It outlives the tools, which a program may make for each turn. */
-const offers = new WeakMap<Sandbox, Map<string, string[]>>()
+interface Offer {
+  command: string
+  entries: string[]
+}
+
+/** Each blocked run and the access that it needs. It outlives the tools, which a program may make for each turn. */
+const offers = new WeakMap<Sandbox, Map<string, Offer>>()
 const maxOffers = 1000
 
 /** A command chooses its paths, so nothing in one may pass for other text. */
@@ -35,13 +40,17 @@ function entriesOf(grant: Grant): string[] {
 }
 
 /** Returns the lines to add to a result's text, and remembers its offer, which repeats any `earlier` grant. */
-export function offer(sandbox: Sandbox, result: Result, earlier: string[] = []): string[] {
+export function offer(sandbox: Sandbox, result: Result, command: string, earlier: string[] = []): string[] {
   if (!result.elevation) return []
   const entries = [...new Set([...earlier, ...entriesOf(result.elevation)])]
-  const known = offers.get(sandbox) ?? new Map<string, string[]>()
-  offers.set(sandbox, known.set(result.id, entries))
+  const known = offers.get(sandbox) ?? new Map<string, Offer>()
+  offers.set(sandbox, known.set(result.id, { command, entries }))
   if (known.size > maxOffers) known.delete(known.keys().next().value!)
-  return [`[its access is "${entries.join(", ")}"]`]
+  return [argumentsNote({ command, entries })]
+}
+
+function argumentsNote({ command, entries }: Offer): string {
+  return `[its access is "${entries.join(", ")}"]\n[its command is ${JSON.stringify(command)}]`
 }
 
 /** A model can lower the timeout, and nothing else. */
@@ -84,39 +93,47 @@ const text = (description: string) => ({ type: "string", description })
 const textOf = (value: unknown) => (typeof value === "string" ? value : "")
 
 export function toolSpecs(sandbox: Sandbox, options: ToolOptions) {
-  const render = (result: Result, earlier?: string[]) => [result.text, ...offer(sandbox, result, earlier)].join("\n")
+  const render = (result: Result, command: string, earlier?: string[]) =>
+    [result.text, ...offer(sandbox, result, command, earlier)].join("\n")
   const offered = (input: Input) => offers.get(sandbox)?.get(textOf(input.run_id))
   // A framework shows a person the call's input, so that must say truly what a yes allows.
-  const statesAccess = (input: Input) => offered(input) !== undefined && offered(input)?.join(", ") === input.access
+  const statesOffer = (input: Input) => {
+    const known = offered(input)
+    return known !== undefined && known.entries.join(", ") === input.access && known.command === input.command
+  }
 
   const elevate: ToolSpec["execute"] = async (input, { signal, approved }) => {
-    const entries = offered(input)
-    if (entries === undefined) return "[refused] no blocked run has that run_id; run the command again"
-    const access = entries.join(", ")
-    if (!statesAccess(input)) return `[refused] call request_elevation again, with the access "${access}"`
+    const known = offered(input)
+    if (known === undefined) return "[refused] no blocked run has that run_id; run the command again"
+    const { command, entries } = known
+    if (!statesOffer(input)) return `[refused] call request_elevation again, with these\n${argumentsNote(known)}`
     const id = textOf(input.run_id)
     const wasShown = (grant?: Grant) => grant !== undefined && entriesOf(grant).every((one) => entries.includes(one))
     const passOn: Approver = ({ request }) => request?.kind === "retry" && request.run === id && wasShown(request.grant)
     const onApproval = approved && !sandbox.approver ? passOn : undefined
     const result = await sandbox.elevate(id, { reason: textOf(input.reason), model_text: wording, onApproval, signal })
-    return render(result, entries)
+    return render(result, command, entries)
   }
 
   return {
     run_command: spec(
       "Runs a shell command in a sandbox, in the workspace. The answer says what was blocked and what to do next.",
       { command: text("Shell text, for bash -c") },
-      async (input, { signal }) => render(await sandbox.run(textOf(input.command), { ...runOptions(options), signal })),
+      async (input, { signal }) => {
+        const command = textOf(input.command)
+        return render(await sandbox.run(command, { ...runOptions(options), signal }), command)
+      },
     ),
     request_elevation: spec(
       "Asks the user to allow what a run was denied. If they agree, its changes are taken back and it runs again.",
       {
         run_id: text("The blocked run's ID"),
         access: text("The access that the blocked run's answer quoted, exactly"),
+        command: text("The command that the blocked run's answer quoted, exactly"),
         reason: text("Why it is needed, for the user"),
       },
       elevate,
-      (input) => !sandbox.approver && statesAccess(input ?? {}),
+      (input) => !sandbox.approver && statesOffer(input ?? {}),
     ),
     list_skills: spec("Lists the skills, each with what it is for.", {}, async (_, { signal }) => {
       const skills = await sandbox.listSkills({ signal })
@@ -145,7 +162,9 @@ export function toolSpecs(sandbox: Sandbox, options: ToolOptions) {
           max_output_bytes: runOptions(options).max_output_bytes,
         }
         const script = { ...placed, args: input.args as string[], model_text: wording, signal }
-        return render(await sandbox.runScript(textOf(input.skill), textOf(input.script), script))
+        const [skill, path] = [textOf(input.skill), textOf(input.script)]
+        const command = `${skill}/${path} ${JSON.stringify(input.args ?? [])}`
+        return render(await sandbox.runScript(skill, path, script), command)
       },
     ),
   }

@@ -75,7 +75,8 @@ const command = (command) => () => ["run_command", { command }]
 const elevation = (changes, id) => (answer) => {
   const run_id = /request_elevation with run_id (\w+)/.exec(answer)[1]
   const access = /its access is "(.*)"/.exec(answer)[1]
-  return ["request_elevation", { run_id, access, reason: "for the report", ...changes }, id]
+  const command = JSON.parse(/its command is (".*")/.exec(answer)[1])
+  return ["request_elevation", { run_id, access, command, reason: "for the report", ...changes }, id]
 }
 const nobody = () => assert.fail("a person was asked")
 
@@ -131,10 +132,12 @@ for (const [name, drive] of Object.entries({ "OpenAI Agents": driveOpenAI, "Verc
       assert.ok(existsSync(`${outside}2`))
     })
 
-    test("a model can neither understate the access nor approve", async (t) => {
+    test("a model can neither misstate the access or the command nor approve", async (t) => {
       const { sandbox, outside } = open(t)
-      const steps = [command(`touch ${outside}`), elevation({ access: "read README.md", approved: true })]
-      assert.match((await drive(sandbox, steps, nobody))[1], /^\[refused\]/)
+      for (const untrue of [{ access: "read README.md" }, { command: "ls" }]) {
+        const steps = [command(`touch ${outside}`), elevation({ ...untrue, approved: true })]
+        assert.match((await drive(sandbox, steps, nobody))[1], /^\[refused\]/)
+      }
       assert.ok(!existsSync(outside))
     })
 
