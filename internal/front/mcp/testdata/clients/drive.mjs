@@ -37,7 +37,7 @@ async function connect(person) {
     : new StdioClientTransport({ command: cordon, args: ["mcp"], env: process.env }));
   if (!v1) assert.equal(client.getNegotiatedProtocolVersion(), revision);
   // From here on the client holds each result to its tool's output schema.
-  assert.equal((await client.listTools()).tools.length, 16);
+  assert.equal((await client.listTools()).tools.length, 18);
   const call = async (name, args, more) => {
     const result = await client.callTool({ name, arguments: args }, ...(v1 ? [undefined, more] : [more]));
     assert.equal(Boolean(result.isError), "error" in result.structuredContent);
