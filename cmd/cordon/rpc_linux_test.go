@@ -151,6 +151,33 @@ func TestRPCFilesAreAsACommandSeesThem(t *testing.T) {
 	c.run("cat a.txt").is("result", "stdout", original)
 }
 
+func TestRPCKeepsAFileWhoseUploadIsCancelled(t *testing.T) {
+	c := newCaller(t)
+	for _, path := range []string{"kept", fmt.Sprint("/tmp/kept-", os.Getpid())} {
+		c.run("echo old >" + path)
+		upload := func() int {
+			id := c.start("putFile", `"params": {"path": "`+path+`"}, "options": {"open_input": true}`)
+			// More than pipes hold, so the transfer has begun once this is consumed.
+			c.steer(id, "input", object{"base64": strings.Repeat("/wD/", 1<<20)})
+			c.next(id).is("consumed")
+			return id
+		}
+		id := upload()
+		c.steer(id, "cancel", nil)
+		c.next(id).is("error", "kind", "canceled")
+		c.run("wc -c <"+path).is("result", "stdout", "4\n")
+
+		id = upload()
+		c.steer(id, "input", object{"end": true})
+		c.next(id).is("result")
+		c.run("wc -c <"+path+"; rm "+path).is("result", "stdout", "3145728\n")
+	}
+
+	// This one fails after it has made the directory.
+	c.do("putFile", `"params": {"path": "made/`+strings.Repeat("n", 300)+`"}, "body": {"base64": "aGk="}`).is("error")
+	c.do("listFiles", `"params": {"dir": "made"}`).is("error", "kind", "not_found")
+}
+
 func TestRPCSuppliesASecretThatTheCommandNeverSees(t *testing.T) {
 	c := newCaller(t)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -19,12 +19,16 @@ import (
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/base/textfmt"
 	"github.com/cordon-run/cordon/internal/front/api"
+	"github.com/cordon-run/cordon/runner"
 )
 
 // The scripts get the path as $1. They exit 66 if it is missing, 67 for a directory, and 68 for another wrong type.
 const (
 	mustExist = `[ -e "$1" ] || [ -L "$1" ] || { ls -d "$1"; exit 66; }; `
-	regular   = `[ ! -d "$1" ] || exit 67; [ -f "$1" ] || [ ! -e "$1" ] || exit 68; `
+	notDir    = `[ ! -d "$1" ] || exit 67; `
+	regular   = notDir + `[ -f "$1" ] || [ ! -e "$1" ] || exit 68; `
+	// receive leaves the input in a nameless file on descriptor 4, so that half an upload replaces nothing.
+	receive = `whole=$(mktemp) || exit; exec 3>"$whole" 4<"$whole"; rm "$whole"; cat >&3 || exit; `
 	// describe prints the mode as ls does, the size, the time, the mode in octal and the name. BSD has no -printf.
 	describe = `describe() { if find /dev/null -printf '' 2>/dev/null; then find "$@" -printf '%M %s %T@ %m %f\0'; ` +
 		`else find "$@" -exec sh -c 'for f; do stat -n -f "%Sp %z %m %Lp " "$f" && printf "%s\0" "${f##*/}"; done' ` +
@@ -33,7 +37,7 @@ const (
 	readScript   = regular + `[ -e "$1" ] || { cat "$1"; exit 66; }; exec cat "$1"`
 	removeScript = mustExist + `if [ -d "$1" ] && [ ! -L "$1" ]; then rmdir "$1"; else rm -f "$1"; fi`
 	listScript   = describe + mustExist + `[ -d "$1" ] || exit 68; describe "$1/" -mindepth 1 -maxdepth 1`
-	writeScript  = describe + regular + `mkdir -p "${1%/*}/" && cat >"$1" && ` +
+	writeScript  = describe + regular + receive + `mkdir -p "${1%/*}/" && cat <&4 >"$1" && ` +
 		`{ [ -z "$2" ] || chmod "$2" "$1"; } && describe -H "$1" -maxdepth 0`
 
 	// maxContent keeps an answer within a line.
@@ -88,6 +92,10 @@ func (c *call) onFile(script, name string, input []byte) ([]byte, error) {
 	p.cmd.Args = []string{"sh", "-c", script, string(c.Op), argument, c.Params.Mode}
 	p.cmd.Stdout, p.cmd.Stderr = cmp.Or[io.Writer](p.cmd.Stdout, out), nil
 	result, err := p.runner.Run(c.ctx, p.cmd, p.policy)
+	if script == writeScript && wroteInPart(result) {
+		// If this is refused, someone has changed the file since, or it was not saved.
+		_, _ = p.runner.Undo(context.WithoutCancel(c.ctx), runner.Review{Run: result.ID})
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -96,6 +104,14 @@ func (c *call) onFile(script, name string, input []byte) ([]byte, error) {
 		return out.bytes(), nil
 	}
 	return out.bytes(), fileError(name, result)
+}
+
+// wroteInPart reports whether a transfer changed something and then failed.
+func wroteInPart(result *cordon.Result) bool {
+	if result == nil || result.Undo == nil {
+		return false
+	}
+	return result.Status != cordon.StatusExited || result.ExitCode != 0
 }
 
 func fileError(name string, result *cordon.Result) error {
