@@ -215,6 +215,7 @@ func (r *Runner) recordResult(ctx context.Context, j *job, recording *trail.Reco
 // wrappers of a later one are further out.
 func (r *Runner) plugIn(j *job) {
 	j.steps = steps{
+		r.endedGrantsStep(j),
 		r.hookedStep(j),
 		r.askStep(j),
 		r.sandboxStep(j),

@@ -64,6 +64,17 @@ func (t *Trail) saveSkillGrant(tx *txn, kind string, g SkillGrant, by string, e 
 // SkillGrants decodes the grants of one skill, or of all if it is "", oldest first.
 func SkillGrants[T any](ctx context.Context, t *Trail, skill string) (grants []T, err error) {
 	const query = "SELECT body FROM skill_grants WHERE tenant = ?1 AND (skill = ?2 OR ?2 = '') ORDER BY rowid"
+	return querySkillGrants[T](ctx, t, query, t.options.Tenant, skill)
+}
+
+// EndingSkillGrants decodes the grants of each skill that has one which is revoked or can expire. Most have none.
+func EndingSkillGrants[T any](ctx context.Context, t *Trail) ([]T, error) {
+	const query = `SELECT body FROM skill_grants WHERE tenant = ?1 AND skill IN (SELECT skill FROM skill_grants
+		WHERE tenant = ?1 AND (body LIKE '%"revoked":%' OR body LIKE '%"expires":%')) ORDER BY rowid`
+	return querySkillGrants[T](ctx, t, query, t.options.Tenant)
+}
+
+func querySkillGrants[T any](ctx context.Context, t *Trail, query string, args ...any) (grants []T, err error) {
 	err = t.read(ctx, func(tx *txn) error {
 		return tx.each(func(rows *sql.Rows) error {
 			var body []byte
@@ -71,7 +82,7 @@ func SkillGrants[T any](ctx context.Context, t *Trail, skill string) (grants []T
 			err := errors.Join(rows.Scan(&body), bytejson.Unmarshal(body, &grant))
 			grants = append(grants, grant)
 			return err
-		}, query, t.options.Tenant, skill)
+		}, query, args...)
 	})
 	return grants, err
 }

@@ -1,0 +1,132 @@
+package runner
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/base/account"
+	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/base/textfmt"
+	"github.com/cordon-run/cordon/internal/db/trail"
+	"github.com/cordon-run/cordon/internal/policy/access"
+	"github.com/cordon-run/cordon/internal/skills/skilltree"
+)
+
+// endedGrantsStep hides from a hooked command the code of each skill whose grant was revoked or has expired.
+// The script gate sees only what the shell starts, and this also stops make, an import and a copy.
+func (r *Runner) endedGrantsStep(j *job) step {
+	if _, isLocal := cordon.As[cordon.Resuming](r.Backend); !isLocal || !j.Policy.Hooked {
+		return step{}
+	}
+	var hidden []endedSkill
+	return step{
+		plan: func(ctx context.Context) error {
+			grants, err := trail.EndingSkillGrants[SkillGrant](ctx, r.trail())
+			if err != nil {
+				return r.unrecorded(ctx, err)
+			}
+			hidden = endedSkills(grants, j.Policy)
+			return nil
+		},
+		// Not in the record, or an elevation would hide a skill that has been granted again.
+		wrapBackend: func(inner cordon.Backend) cordon.Backend {
+			if len(hidden) == 0 {
+				return inner
+			}
+			return prepareFunc(func(ctx context.Context, cmd cordon.Command, policy cordon.Policy) (cordon.Prepared, error) {
+				return inner.Prepare(ctx, cmd, withoutCode(policy, hidden))
+			})
+		},
+		review: func(result *cordon.Result) {
+			for _, skill := range hidden {
+				skill.explain(result)
+			}
+		},
+	}
+}
+
+// An endedSkill is one copy of a skill whose grant has ended.
+type endedSkill struct {
+	grant SkillGrant
+	// code has the absolute paths to hide.
+	code []string
+}
+
+func endedSkills(grants []SkillGrant, policy cordon.Policy) (ended []endedSkill) {
+	if len(grants) == 0 {
+		return nil
+	}
+	workspace, home := access.Workspace(policy), account.Of(policy.Host).Home()
+	for _, g := range grants {
+		if g.standing() {
+			continue
+		}
+		hasEnded := func(file string) bool { return g.covers(file) && !isGranted(grants, g.Skill, file) }
+		for _, dir := range g.copies(workspace, home) {
+			if code := skilltree.CodeIn(dir, hasEnded); len(code) > 0 {
+				ended = append(ended, endedSkill{g, code})
+			}
+		}
+	}
+	return ended
+}
+
+// isGranted goes by the skill's name, and leaves its digest to the script gate.
+func isGranted(grants []SkillGrant, skill, file string) bool {
+	return slices.ContainsFunc(grants, func(g SkillGrant) bool {
+		return g.Skill == skill && g.standing() && g.covers(file)
+	})
+}
+
+// copies returns where the skill was granted, and where else it would be found, as a grant holds in every workspace.
+func (g SkillGrant) copies(workspace, home string) (dirs []string) {
+	places := []string{g.Dir}
+	for _, top := range []string{workspace, home} {
+		places = append(places, top+"/.agents/skills/"+g.Skill, top+"/.claude/skills/"+g.Skill)
+	}
+	for _, dir := range places {
+		if !paths.IsDir(dir) {
+			continue
+		}
+		dir = paths.Canonical(dir)
+		// Whoever works in a skill is writing it.
+		if !paths.Within(workspace, dir) && !slices.Contains(dirs, dir) {
+			dirs = append(dirs, dir)
+		}
+	}
+	return dirs
+}
+
+func withoutCode(policy cordon.Policy, skills []endedSkill) cordon.Policy {
+	policy.Files.Hide = slices.Clone(policy.Files.Hide)
+	for _, skill := range skills {
+		for _, path := range skill.code {
+			policy.Files.Hide = append(policy.Files.Hide, paths.QuoteGlob(path))
+		}
+	}
+	return policy
+}
+
+// explain offers the skill's grant in place of an elevation, which would run the script past its gates.
+func (s endedSkill) explain(result *cordon.Result) {
+	isCode := func(path string) bool { return paths.WithinAny(path, s.code) }
+	if !slices.ContainsFunc(result.Denials, func(d cordon.Denial) bool { return isCode(d.Target) }) {
+		return
+	}
+	why := "has expired"
+	if !s.grant.Revoked.IsZero() {
+		why = "was revoked"
+	}
+	const format = "the scripts of the skill %s are hidden, as its grant %s; a person can run: cordon skill grant %[1]s"
+	if hint := fmt.Sprintf(format, textfmt.Word(s.grant.Skill), why); !slices.Contains(result.Hints, hint) {
+		result.Hints = append(result.Hints, hint)
+	}
+	if offer := result.Elevation; offer != nil {
+		offer.Read = slices.DeleteFunc(offer.Read, isCode)
+		if offer.Empty() {
+			result.Elevation = nil
+		}
+	}
+}
