@@ -3,6 +3,7 @@
 package bytejson
 
 import (
+	"bytes"
 	"encoding/hex"
 	"encoding/json"
 	"reflect"
@@ -16,7 +17,9 @@ func Marshal[T any](value T) ([]byte, error) { return json.Marshal(Rewrite(value
 // Unmarshal reads what Marshal wrote.
 func Unmarshal[T any](data []byte, into *T) error {
 	err := json.Unmarshal(data, into)
-	*into = Rewrite(*into, unescape)
+	if bytes.Contains(data, []byte(`\u0000`)) {
+		*into = Rewrite(*into, unescape)
+	}
 	return err
 }
 

@@ -54,6 +54,7 @@ func (f Full) Main(args []string) int {
 	if status, handled := a.insideAgent(); handled {
 		return status
 	}
+	warmUp(args)
 	defer a.closeTrails()
 	defer a.closeBackend()
 	root := a.root()

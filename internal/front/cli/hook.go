@@ -103,6 +103,7 @@ func (a *app) hook(cmd *cobra.Command, f *hookFlags, args []string) error {
 		}
 		call.Workspace = pinned
 	}
+	expectRun(session, call.Workspace, f.in)
 	answer, err := a.hookAnswer(cmd.Context(), call, launcher.For(agent))
 	if err != nil {
 		return err

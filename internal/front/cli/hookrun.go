@@ -41,7 +41,7 @@ func (a *app) hookRunCommand() *cobra.Command {
 			if err := f.parseLimits(cmd, args[2:]); err != nil {
 				return err
 			}
-			expectRun(cmd.Context(), &f)
+			expectRun(f.session, f.workspaceDir(), f.in) // again, as a person may have been asked meanwhile
 			a.enterSandbox(cmd, &f.runFlags)
 			_ = cmd.Flags().Set("ask", "false") // an agent's terminal is the model's to type at
 			var denied cordon.Result

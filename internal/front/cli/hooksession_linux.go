@@ -25,10 +25,17 @@ func startInside(args []string) (status int, taken bool) {
 	return hook.Start(args[2:]), true
 }
 
-// expectRun lets the session's daemon work while the policy is being loaded.
-func expectRun(ctx context.Context, f *hookRunFlags) {
-	if f.session.ID != "" && f.in == "" {
-		daemon.Expect(ctx, trail.DefaultDir(), f.workspaceDir(), f.session.SandboxName())
+// warmUp gives a second core something to do while `cordon hook run` reads its flags and its policy.
+func warmUp(args []string) {
+	if len(args) > 2 && slices.Equal(args[:2], []string{"hook", "run"}) {
+		go daemon.Warm()
+	}
+}
+
+// expectRun has the session's daemon start the supervisor of the command that is about to come.
+func expectRun(session hook.Session, workspace, in string) {
+	if session.ID != "" && in == "" {
+		daemon.Expect(trail.DefaultDir(), workspace, session.SandboxName())
 	}
 }
 

@@ -15,7 +15,9 @@ import (
 
 func startInside([]string) (int, bool) { return 0, false }
 
-func expectRun(context.Context, *hookRunFlags) {}
+func warmUp([]string) {}
+
+func expectRun(hook.Session, string, string) {}
 
 func (*app) enterSession(context.Context, *runner.Runner, *config.Config, *hookRunFlags, *cordon.Command) {
 }

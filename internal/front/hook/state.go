@@ -29,8 +29,11 @@ func (s State) Issue(args []string) error {
 	if err := os.MkdirAll(string(s), 0o700); err != nil {
 		return err
 	}
-	// The write also renews a ticket that is there already.
-	return os.WriteFile(s.ticket(args), []byte("1\n"), 0o600)
+	ticket := s.ticket(args)
+	if err := os.WriteFile(ticket, nil, 0o600); err != nil {
+		return err
+	}
+	return os.Chtimes(ticket, time.Time{}, time.Now()) // it may have been there already
 }
 
 // Issued reports whether the hook has lately written this very command line.

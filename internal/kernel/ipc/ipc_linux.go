@@ -70,6 +70,22 @@ func Dial[T any](ctx context.Context, dir string) (c *Conn[T], err error) {
 	return c, err
 }
 
+// Knock connects to the socket of a directory and hangs up, so that the first Receive there gets [io.EOF].
+// It never waits, and takes a tenth of the time that a process needs for its first Dial and Send.
+func Knock(dir string) {
+	parent, err := unix.Open(dir, unix.O_PATH|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return
+	}
+	defer unix.Close(parent)
+	socket, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return
+	}
+	defer unix.Close(socket)
+	_ = unix.Connect(socket, &unix.SockaddrUnix{Name: fmt.Sprintf("/proc/self/fd/%d/socket", parent)})
+}
+
 // Peer returns who is at the other end. For a failure that is nobody.
 func (c *Conn[T]) Peer() unix.Ucred {
 	peer := unix.Ucred{Uid: ^uint32(0)}

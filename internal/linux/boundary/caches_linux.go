@@ -10,7 +10,6 @@ import (
 	"github.com/cordon-run/cordon/internal/base/paths"
 	"github.com/cordon-run/cordon/internal/kernel/mounts"
 	"github.com/cordon-run/cordon/internal/linux/cachemount"
-	"github.com/cordon-run/cordon/internal/linux/initproc"
 )
 
 // caches is a run's share in the overlays of tool caches, which the workspace's other runs use too.
@@ -93,7 +92,7 @@ func (b *Boundary) mountCaches() error {
 	_ = b.closeSandbox()
 	b.caches = caches{}
 	var err error
-	b.sandbox, err = initproc.SpawnAnew()
+	b.sandbox, err = b.tier.spawn()
 	if err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package boundary
 
 import (
 	"fmt"
+	"os"
 	"slices"
 
 	"github.com/cordon-run/cordon"
@@ -41,8 +42,6 @@ type sharedNamespaces struct {
 
 func (t *sharedNamespaces) spawn() (*initproc.Sandbox, error) { return t.lasting.spawn() }
 
-func (*sharedNamespaces) expectCaches(string, string, []string) error { return nil }
-
 func (t *sharedNamespaces) makePlan() (plan initproc.Plan, err error) {
 	if !t.lasting.WorkspaceTemp {
 		t.sharedTemp, err = t.lasting.Dir.Open()
@@ -69,14 +68,23 @@ func (t *sharedNamespaces) makePlan() (plan initproc.Plan, err error) {
 func (t *sharedNamespaces) withTempCaches(steps []mounts.Step) ([]mounts.Step, error) {
 	ownTemp := slices.ContainsFunc(steps, func(step mounts.Step) bool { return step.Source == t.temp.Temp })
 	ownShm := slices.ContainsFunc(steps, func(step mounts.Step) bool { return step.Kind == mounts.SharedMemory })
-	if !ownTemp || !ownShm || t.lasting.WorkspaceTemp {
+	if !ownTemp || t.lasting.WorkspaceTemp {
 		return steps, nil
 	}
+	const target = "/dev/shm/" + statedir.TempCachesName
+	onHost := t.temp.Temp + "/" + statedir.TempCachesName
+	if !ownShm {
+		if was, _ := os.Readlink(onHost); was == target {
+			_ = os.Remove(onHost) // it would lead nowhere
+		}
+		return steps, nil
+	}
+	_ = os.Symlink(target, onHost) // it stays for the next run, and reserve deals with anything else there
 	source, err := t.dirs.TempCaches()
 	if err != nil {
 		return nil, err
 	}
-	bind := mounts.Step{Source: source, Target: "/dev/shm/" + statedir.TempCachesName, Writable: true, Placeholder: true}
+	bind := mounts.Step{Source: source, Target: target, Writable: true, Placeholder: true}
 	link := mounts.Step{
 		Kind:        mounts.Link,
 		Source:      bind.Target,
@@ -99,7 +107,15 @@ func (t *sharedNamespaces) close() error {
 	if t.sharedTemp == nil {
 		return nil
 	}
+	defer func() { t.sharedTemp = nil }()
 	return t.sharedTemp.Close()
+}
+
+// ReleaseTemp removes the run's mount points from the sandbox's /tmp, between Report and Close.
+func (b *Boundary) ReleaseTemp() {
+	if tier, ok := b.tier.(*sharedNamespaces); ok {
+		_ = tier.close() // it only unlocks
+	}
 }
 
 // Left gets a value if a command in a lasting sandbox ends before its other processes.

@@ -3,6 +3,7 @@ package daemon
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -19,6 +20,7 @@ import (
 	"github.com/cordon-run/cordon/internal/host/statedir"
 	"github.com/cordon-run/cordon/internal/kernel/ipc"
 	"github.com/cordon-run/cordon/internal/kernel/netns"
+	"github.com/cordon-run/cordon/internal/linux/initproc"
 	"github.com/cordon-run/cordon/internal/policy/access"
 )
 
@@ -97,6 +99,7 @@ func startDaemon(state string, s cordon.Sandbox, noNamespaces bool) (cordon.Sand
 		Stdin:       theirs,
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}
+	initproc.RestoreTimers() // the daemon's commands get what it starts with
 	if err := errors.Join(process.Start(), theirs.Close()); err != nil {
 		return cordon.Sandbox{}, errors.Join(err, c.Close())
 	}
@@ -155,12 +158,12 @@ func stopDaemon(ctx context.Context, state, name string) error {
 }
 
 // Expect tells a resumable sandbox that a run is about to come, so that it can start on that. It may be wrong.
-func Expect(ctx context.Context, state, workspace, name string) {
-	c, err := ipc.Dial[message](ctx, statedir.LastingDir(state, statedir.ResumableID(workspace, name)))
-	if err == nil {
-		_, _ = c.Send(message{Op: opExpect, Protocol: protocol}), c.Close()
-	}
+func Expect(state, workspace, name string) {
+	ipc.Knock(statedir.LastingDir(state, statedir.ResumableID(workspace, name)))
 }
+
+// Warm does ahead what makes a process's first message slow: package json has to learn all its types.
+func Warm() { _, _ = json.Marshal(message{}) }
 
 // Background returns the state of a background run.
 func Background(ctx context.Context, state, name, run string) (cordon.Background, error) {

@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -29,6 +30,8 @@ const (
 	processName = "cordon-sandbox"
 	processMark = "CORDON_DAEMON=1"
 )
+
+const leastProcs = 4
 
 // init takes over a process that [Start] has started, and returns in any other.
 func init() {
@@ -72,6 +75,9 @@ type daemon struct {
 // serve is the daemon's main. Its standard input leads to the process that started it.
 func serve() error {
 	ipc.CloseInherited()
+	initproc.RelaxTimers()
+	// A goroutine in a blocking syscall keeps its turn for a while, and there are several of those.
+	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), leastProcs))
 	starter, err := ipc.Over[message](os.Stdin)
 	if err != nil {
 		return err

@@ -6,7 +6,8 @@
 //
 // A resumable sandbox also has a definition on file, from which a run starts a new daemon if there is none.
 //
-// A caller connects to the daemon's socket once for each request. A run keeps its connection:
+// A caller connects to the daemon's socket once for each request. One who hangs up without a word
+// says that a run is about to come. A run keeps its connection:
 //
 //	caller (Remote)                  daemon (run)
 //
@@ -19,7 +20,7 @@
 //	         ◀── activity ─────────  denials and connections so far
 //	Events   ◀── stopped, ended ───
 //	Report    ── report, hurry ────▶
-//	         ◀── reply ────────────  the result
+//	         ◀── reply ────────────  the result, which comes unasked unless the run can ask
 //	HandOver  ── hand-over + pipes ▶ it goes on as a background run
 //	         ◀── reply ────────────
 package daemon

@@ -26,7 +26,6 @@ const (
 	opStop           op = "stop"
 	opBackground     op = "background"
 	opStopBackground op = "stop-background"
-	opExpect         op = "expect"
 	opPublish        op = "publish"
 	opBuild          op = "build"
 )

@@ -33,6 +33,8 @@ type Remote struct {
 	// replies is closed when the daemon has hung up.
 	replies chan message
 	asking  sync.WaitGroup
+	// finished is set once the result has come, and no process is left.
+	finished bool
 }
 
 var errSandboxGone = errors.New("the sandbox was stopped, and the command with it")
@@ -174,6 +176,7 @@ func (r *Remote) Report(flushing context.Context) (*cordon.Result, initproc.Exit
 	r.asking.Wait()
 	defer context.AfterFunc(flushing, func() { _ = r.conn.Send(message{Op: opHurry}) })()
 	reply, err := r.roundTrip(message{Op: opReport})
+	r.finished = reply.Result.Left != cordon.LeftRunning
 	return &reply.Result, reply.Exit, err
 }
 
@@ -195,10 +198,14 @@ func (r *Remote) roundTrip(m message, files ...int) (message, error) {
 	return reply, reply.err()
 }
 
-// Close hangs up.
+// Close hangs up. After a run that has finished, it waits until the daemon has closed the boundary.
 func (r *Remote) Close() error {
 	if r.conn == nil {
 		return nil
+	}
+	if r.finished && r.conn.CloseWrite() == nil {
+		_ = r.conn.SetReadDeadline(time.Now().Add(replyTimeout))
+		<-r.replies
 	}
 	return r.conn.Close()
 }

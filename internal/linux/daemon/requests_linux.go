@@ -1,6 +1,8 @@
 package daemon
 
 import (
+	"errors"
+	"io"
 	"os"
 	"slices"
 	"time"
@@ -36,6 +38,9 @@ func (d *daemon) handle(caller *conn) {
 		return
 	}
 	m, files, err := caller.Receive()
+	if errors.Is(err, io.EOF) && d.alive.Err() == nil {
+		d.shared.Expect()
+	}
 	if err != nil {
 		return
 	}
@@ -58,8 +63,6 @@ func (d *daemon) handle(caller *conn) {
 		reply.Unavailable = true
 		err = cordon.GatePolicy.Refuse("stop it, and start it again",
 			"the sandbox %s was started by another version of Cordon", d.sandbox.Name)
-	case m.Op == opExpect:
-		d.shared.Expect()
 	case m.Op == opPublish:
 		reply.Port, err = d.ports.publish(m.Port)
 	case m.Op == opBuild && m.Build != nil:
@@ -181,9 +184,10 @@ func (d *daemon) startWhenTold(r *run) bool {
 	if err != nil || m.Op != opStart {
 		return false
 	}
+	r.asks = m.Asks
 	// Counted before the check, so that a stop either is seen here or waits for this run.
 	done := d.running.add()
-	if d.alive.Err() != nil || r.observe(m.Asks) != nil { // with no lock, as it may walk the workspace
+	if d.alive.Err() != nil || r.observe() != nil { // with no lock, as it may walk the workspace
 		done()
 		return false
 	}

@@ -24,6 +24,8 @@ type run struct {
 	sandbox  *daemon
 	relay    *relay
 
+	// asks says that the caller answers questions.
+	asks    bool
 	answers chan message
 	// flushing ends when the caller is in a hurry.
 	flushing context.Context
@@ -60,8 +62,8 @@ func newRun(b *boundary.Boundary, request *buildRequest, caller *conn) *run {
 	return r
 }
 
-func (r *run) observe(asks bool) error {
-	if asks {
+func (r *run) observe() error {
+	if r.asks {
 		return r.boundary.Observe(r.ask)
 	}
 	return r.boundary.Observe(nil)
@@ -76,6 +78,8 @@ func (r *run) serveCaller() {
 		if err != nil {
 			r.hurry()
 			r.signalAll(unix.SIGKILL)
+			r.markReportDue()
+			<-r.over // for which [Remote.Close] may be waiting
 			return
 		}
 		switch m.Op {
@@ -174,6 +178,9 @@ func (r *run) follow() {
 		<-ended
 	}
 	_ = r.caller.Send(message{Op: opEnded}) // serveCaller sees a failure
+	if !r.asks {
+		r.markReportDue() // no answer can be on its way
+	}
 	<-r.reportDue
 	if background {
 		r.runInBackground(early)
@@ -184,14 +191,16 @@ func (r *run) follow() {
 		result.Left = cordon.LeftEnded
 	}
 	r.closing.Lock()
+	defer r.closing.Unlock()
 	r.final = backgroundOf(result, exit)
+	// The caller records the result while the boundary is closed.
+	if !background {
+		r.boundary.ReleaseTemp()
+		r.sandbox.settle(result)
+		go r.caller.Send(message{Result: *result, Exit: exit}.withError(err)) //nolint:errcheck // it may have gone
+	}
 	_ = r.boundary.Close()
 	close(r.over)
-	r.closing.Unlock()
-	if !background {
-		r.sandbox.settle(result)
-		_ = r.caller.Send(message{Result: *result, Exit: exit}.withError(err))
-	}
 }
 
 // awaitCommand returns how it ended if other processes are still there.

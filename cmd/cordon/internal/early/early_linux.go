@@ -21,6 +21,9 @@ const (
 // A wrong guess costs only time: the spare is dropped, or the run starts its own.
 func init() {
 	args := os.Args[1:]
+	if len(args) > 2 && slices.Equal(args[:2], []string{"hook", "run"}) {
+		initproc.RelaxTimers()
+	}
 	if len(args) < 2 || args[0] != "run" && !slices.Equal(args[:2], []string{"skill", "run"}) {
 		return
 	}
