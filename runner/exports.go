@@ -30,7 +30,7 @@ func (*Runner) exportsStep(j *job) step {
 				name, _, set := strings.Cut(entry, "=")
 				if !set {
 					entry = "unset " + name
-				} else if environ.SecretName(name) {
+				} else if environ.SecretName(name) && !strings.HasSuffix(name, "()") {
 					entry = name
 				}
 				request.Env = append(request.Env, entry)
@@ -50,21 +50,39 @@ func (*Runner) exportsStep(j *job) step {
 
 func checkExports(exports []string) error {
 	for _, entry := range exports {
-		if name, _, _ := strings.Cut(entry, "="); !environ.IsShellName(name) {
+		if name, _, set := strings.Cut(entry, "="); !isExportsName(name, set) {
 			return cordon.GateArguments.Refuse("use letters, digits and underscores", "%.80q cannot name a variable", name)
 		}
 	}
 	return checkArguments([]string{exportsVariable + "=" + exportsText(exports)}, nil)
 }
 
+func isExportsName(name string, set bool) bool {
+	if function, ok := strings.CutSuffix(name, "()"); ok {
+		return set && environ.IsFunctionName(function)
+	}
+	if set {
+		name = strings.TrimPrefix(name, "-")
+	}
+	return environ.IsShellName(name)
+}
+
 func exportsText(exports []string) string {
 	var text strings.Builder
 	text.WriteString("unset " + exportsVariable)
+	quote := func(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
 	for _, entry := range exports {
-		if name, value, set := strings.Cut(entry, "="); set {
-			text.WriteString("; export " + name + "='" + strings.ReplaceAll(value, "'", `'\''`) + "'")
-		} else {
+		name, value, set := strings.Cut(entry, "=")
+		switch {
+		case !set:
 			text.WriteString("; unset -v " + name)
+		case strings.HasSuffix(name, "()"):
+			// One that needs a shell option to be parsed is left out, and the rest are not.
+			text.WriteString("; command eval " + quote(name+value) + " 2>/dev/null")
+		case name[0] == '-':
+			text.WriteString("; " + name[1:] + "=" + quote(value))
+		default:
+			text.WriteString("; export " + name + "=" + quote(value))
 		}
 	}
 	return text.String()

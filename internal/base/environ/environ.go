@@ -106,3 +106,9 @@ func IsShellName(name string) bool {
 	const allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 	return name != "" && name[0] > '9' && strings.Trim(name, allowed) == ""
 }
+
+// IsFunctionName is [IsShellName] with the separators that bash also takes in a function's name.
+func IsFunctionName(name string) bool {
+	plain := strings.NewReplacer("-", "_", ":", "_", ".", "_").Replace(name)
+	return IsShellName(plain) && IsShellName(name[:1])
+}

@@ -9,7 +9,6 @@ import (
 	"github.com/cordon-run/cordon/internal/config"
 	"github.com/cordon-run/cordon/internal/db/trail"
 	"github.com/cordon-run/cordon/internal/front/hook"
-	"github.com/cordon-run/cordon/internal/front/hook/rules"
 	"github.com/cordon-run/cordon/internal/host/sharedtemp"
 	"github.com/cordon-run/cordon/internal/host/statedir"
 	"github.com/cordon-run/cordon/internal/linux/daemon"
@@ -62,8 +61,9 @@ func (a *app) enterSession(
 		c.Policy.Files.Read = slices.Concat(c.Policy.Files.Read, own.Read)
 		c.Policy.Files.Write = slices.Concat(c.Policy.Files.Write, own.Write)
 		variables := hook.Variables(statedir.ResumableDir(trail.DefaultDir(), sandbox.ID))
-		command.Exports = variables.Load()
-		if rules.MayChangeVariables(command.Args[len(command.Args)-1]) {
+		exports, mayChange := variables.For(command.Args[len(command.Args)-1])
+		command.Exports = exports
+		if mayChange {
 			r.Backend = variables.Track(r.Backend)
 		}
 	}

@@ -5,21 +5,38 @@ import (
 	"strings"
 )
 
-// parseExported reads what a shell's `export -p` prints. It leaves out arrays, and names that have no value.
-func parseExported(text string) map[string]string {
-	variables := map[string]string{}
+// A declared variable is a line of a shell's `export -p` or `declare -p`.
+type declared struct {
+	flags, name, value string
+	set                bool
+}
+
+// isPlain is true of a string that has a value and is not exported.
+func (d declared) isPlain() bool { return d.set && d.flags == "--" }
+
+func parseDeclared(text string) (variables []declared) {
 	for text != "" {
 		var words []string
 		words, text = cutLine(text)
 		if len(words) < 2 {
 			continue
 		}
-		isArray := strings.HasPrefix(words[1], "-") && strings.ContainsAny(words[1], "aA")
-		if isArray {
-			continue
+		var d declared
+		if strings.HasPrefix(words[1], "-") && len(words) > 2 {
+			d.flags, words = words[1], words[1:]
 		}
-		if name, value, set := strings.Cut(words[len(words)-1], "="); set {
-			variables[name] = value
+		d.name, d.value, d.set = strings.Cut(words[1], "=")
+		variables = append(variables, d)
+	}
+	return variables
+}
+
+// parseExported reads what a shell's `export -p` prints. It leaves out arrays, and names that have no value.
+func parseExported(text string) map[string]string {
+	variables := map[string]string{}
+	for _, d := range parseDeclared(text) {
+		if d.set && !strings.ContainsAny(d.flags, "aA") {
+			variables[d.name] = d.value
 		}
 	}
 	return variables

@@ -1,12 +1,15 @@
 package hook
 
 import (
+	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
 
+	"github.com/cordon-run/cordon/internal/testing/fixture"
 	"github.com/cordon-run/cordon/internal/testing/property"
 )
 
@@ -42,5 +45,42 @@ func TestOnlyWhatMayStartAScriptIsGated(t *testing.T) {
 		if got := strings.ReplaceAll(gateScripts(text, "/c"), "/c hook start", "G"); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
+	}
+}
+
+// shell runs text in a bash between the listings, as a session does, and returns what it has changed.
+func shell(t *testing.T, text string) changes {
+	t.Helper()
+	report, err := newReport()
+	fixture.Must(t, err)
+	defer report.Close()
+	cmd := exec.Command("bash", "-c", listing(text))
+	cmd.ExtraFiles = append(make([]*os.File, reportFD-3), report)
+	fixture.Must(t, cmd.Run())
+	return changesIn(readReport(report), nil)
+}
+
+func TestFunctionsLastWithTheVariablesThatTheyMention(t *testing.T) {
+	c := shell(t, `KEPT='a "b'; UNMENTIONED=1; LIST=(1 2); IFS=:
+		a-b() { echo "$KEPT" $IFS $LIST; }; export -f a-b
+		here() { cat <<E
+}
+a-b ()
+E
+		}
+		readonly -f here; eval() { :; }; cordon_start() { :; }`)
+	c.made = slices.DeleteFunc(c.made, func(entry string) bool { return !isShellOnly(entry) })
+	want := []string{`a-b()={ echo "$KEPT" $IFS $LIST }`, "here()={ cat <<E } a-b () E }", `-KEPT=a "b`}
+	sameWords := func(a, b string) bool { return slices.Equal(strings.Fields(a), strings.Fields(b)) }
+	if !slices.EqualFunc(c.made, want, sameWords) {
+		t.Errorf("got %q, want %q", c.made, want)
+	}
+}
+
+func TestLongFunctionsDoNotCostTheVariables(t *testing.T) {
+	v := Variables(t.TempDir())
+	hint := v.change(shell(t, `export A=1; eval "f() { : $(printf %0100000d 0); }"`))
+	if got := v.load(); !slices.Equal(got, []string{"A=1"}) || !strings.Contains(hint, "functions do not last") {
+		t.Errorf("kept %.80q, and said %q", got, hint)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -62,7 +63,9 @@ func (g ScriptGate) Prepare(ctx context.Context, cmd cordon.Command, policy cord
 	if inSkill || MayStartSkill(append([]string{text}, cmd.Exports...), g.Dirs) {
 		text = gateScripts(text, g.Binary)
 	}
-	if text == cmd.Args[last] {
+	// An earlier command's function may have been gated.
+	isGated := func(entry string) bool { return strings.Contains(entry, Quote(g.Binary, "hook", "start")) }
+	if text == cmd.Args[last] && !slices.ContainsFunc(cmd.Exports, isGated) {
 		return g.Backend.Prepare(ctx, cmd, policy)
 	}
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)

@@ -45,6 +45,9 @@ func MayStartSkill(texts, dirs []string) bool {
 	})
 }
 
+// startFunction stands before a command whose first word is only known when it runs.
+const startFunction = "cordon_start"
+
 // A gating puts `cordon hook start` before each command of a text that may start a script. That
 // decides when the command is reached, so it goes by the words and the directory as they are then.
 type gating struct {
@@ -82,7 +85,7 @@ func gateScripts(text, binary string) string {
 	if g.dynamic {
 		// Such a word may turn out to be a builtin or a function, which only the shell can run.
 		const programs = "*/*|sh|bash|python*|node|cordon"
-		text = `cordon_start() { case $1 in ` + programs + `) ` + g.start + ` -- "$@";; *) "$@";; esac; }; ` + text
+		text = startFunction + `() { case $1 in ` + programs + `) ` + g.start + ` -- "$@";; *) "$@";; esac; }; ` + text
 	}
 	return text
 }
@@ -114,7 +117,7 @@ func (g *gating) gateCall(call *syntax.CallExpr) {
 		assigns = assigns || slices.ContainsFunc(words[:at], func(word string) bool { return strings.Contains(word, "=") })
 	case strings.Contains(first, unknown) && !strings.Contains(first, "/"):
 		g.dynamic = true
-		g.insert(call.Args[0].Pos(), "cordon_start ")
+		g.insert(call.Args[0].Pos(), startFunction+" ")
 		return
 	}
 	if at == len(words) || !mayBeScriptStart(words[at]) && words[at] != "{}" {

@@ -15,6 +15,7 @@ import (
 	"github.com/cordon-run/cordon/internal/base/bytejson"
 	"github.com/cordon-run/cordon/internal/base/environ"
 	"github.com/cordon-run/cordon/internal/base/filelock"
+	"github.com/cordon-run/cordon/internal/front/hook/rules"
 )
 
 const (
@@ -23,9 +24,11 @@ const (
 	maxVariables  = 96 << 10
 	maxListings   = 2 << 20
 	variablesFile = "/variables.json"
+	// endFunction makes the second listing.
+	endFunction = "cordon_end"
 )
 
-// Variables is the directory in which a session keeps what its commands have exported and unset.
+// Variables is the directory in which a session keeps what its commands have exported, unset and defined.
 type Variables string
 
 type storedVariables struct {
@@ -33,8 +36,17 @@ type storedVariables struct {
 	Exports []string `json:"exports"`
 }
 
-// Load returns them as [cordon.Command.Exports].
-func (v Variables) Load() []string {
+// For returns a text's [cordon.Command.Exports], and whether it may change them. Only such a text
+// can call a function, so no other has to define them, or show them to a person with its elevation.
+func (v Variables) For(text string) (exports []string, mayChange bool) {
+	exports = v.load()
+	if rules.MayChangeVariables(text) || mentionsShellOnly(text, exports) {
+		return exports, true
+	}
+	return slices.DeleteFunc(exports, isShellOnly), false
+}
+
+func (v Variables) load() []string {
 	var stored storedVariables
 	data, err := os.ReadFile(string(v) + variablesFile)
 	if err != nil || bytejson.Unmarshal(data, &stored) != nil || stored.Format != 1 {
@@ -43,26 +55,56 @@ func (v Variables) Load() []string {
 	return stored.Exports
 }
 
-// change applies one command's changes, so that those of a command beside it stay.
-func (v Variables) change(changes []string) error {
+// keyOf is the same for the entries that replace each other.
+func keyOf(entry string) string {
+	name, _, _ := strings.Cut(entry, "=")
+	return strings.TrimPrefix(name, "-")
+}
+
+// changes are one command's: the entries that it has made, and those that no longer hold.
+type changes struct{ made, dropped []string }
+
+// change applies them, so that those of a command beside it stay. It returns what to tell the model, if anything.
+func (v Variables) change(c changes) (hint string) {
 	dir, err := os.Open(string(v))
 	if err != nil {
-		return nil // the session has ended
+		return "" // the session has ended
 	}
 	defer dir.Close()
+	const lost = "the command's variables do not last to the next: "
 	if err := filelock.Wait(dir); err != nil {
-		return err
+		return lost + err.Error()
 	}
-	byName := map[string]string{}
-	for _, entry := range slices.Concat(v.Load(), changes) {
-		name, _, _ := strings.Cut(entry, "=")
-		byName[name] = entry
+	exports := c.applyTo(v.load())
+	if !fits(exports) && slices.ContainsFunc(c.made, isShellOnly) {
+		hint = fmt.Sprintf("the command's functions do not last to the next: they are over %d KiB", maxVariables>>10)
+		c.made = slices.DeleteFunc(c.made, isShellOnly)
+		exports = c.applyTo(v.load())
 	}
-	exports := slices.Sorted(maps.Values(byName))
-	const wordsAround = len("; unset -v ")
-	if len(Quote(exports...))+wordsAround*len(exports) > maxVariables {
-		return fmt.Errorf("together they are over %d KiB", maxVariables>>10)
+	if !fits(exports) {
+		return fmt.Sprintf(lost+"together they are over %d KiB", maxVariables>>10)
 	}
+	if err := v.store(exports); err != nil {
+		return lost + err.Error()
+	}
+	return hint
+}
+
+func (c changes) applyTo(exports []string) []string {
+	kept := slices.DeleteFunc(exports, func(entry string) bool { return slices.Contains(c.dropped, entry) })
+	byKey := map[string]string{}
+	for _, entry := range slices.Concat(kept, c.made) {
+		byKey[keyOf(entry)] = entry
+	}
+	return slices.Sorted(maps.Values(byKey))
+}
+
+func fits(exports []string) bool {
+	const wordsAround = len("; command eval  2>/dev/null")
+	return len(Quote(exports...))+wordsAround*len(exports) <= maxVariables
+}
+
+func (v Variables) store(exports []string) error {
 	data, err := bytejson.Marshal(storedVariables{Format: 1, Exports: exports})
 	path := string(v) + variablesFile
 	if err := errors.Join(err, os.WriteFile(path+".new", data, 0o600)); err != nil {
@@ -99,12 +141,12 @@ func (t variableTracker) Prepare(
 	return cordon.WrapRun(prepared, func(ctx context.Context, run cordon.RunFunc) (*cordon.Result, error) {
 		defer report.Close()
 		result, err := run(ctx)
-		changes := changesIn(readReport(report), cmd.Exports)
-		if result == nil || len(changes) == 0 {
+		c := changesIn(readReport(report), cmd.Exports)
+		if result == nil || len(c.made)+len(c.dropped) == 0 {
 			return result, err
 		}
-		if err := t.variables.change(changes); err != nil {
-			result.Hints = append(result.Hints, "the command's variables do not last to the next: "+err.Error())
+		if hint := t.variables.change(c); hint != "" {
+			result.Hints = append(result.Hints, hint)
 		}
 		return result, err
 	}), nil
@@ -118,9 +160,16 @@ func withFile(files map[int]*os.File, number int, file *os.File) map[int]*os.Fil
 
 // listing returns shell text that runs text between two listings. It is one line, as is [reporting].
 func listing(text string) string {
-	list := fmt.Sprintf(`{ command export -p; command printf '\000'; } >&%d`, reportFD)
-	return fmt.Sprintf(`cordon_end() { set +eux; %s; return "$1"; }; %[1]s; eval %s %d>&-; { cordon_end $?; } 2>/dev/null`,
-		list, quoteAlways(text), reportFD)
+	// A shell that has no declare lists no functions.
+	list := func(commands ...string) (text string) {
+		for _, command := range commands {
+			text += "command " + command + `; command printf '\000'; `
+		}
+		return fmt.Sprintf("{ %s} >&%d 2>/dev/null", text, reportFD)
+	}
+	first, last := list("export -p", "declare -p"), list("export -p", "declare -F", "declare -f", "declare -p")
+	return fmt.Sprintf(`%s() { set +eux; %s; return "$1"; }; %s; eval %s %d>&-; { %[1]s $?; } 2>/dev/null`,
+		endFunction, last, first, quoteAlways(text), reportFD)
 }
 
 // newReport returns a file in memory that cannot grow.
@@ -149,12 +198,32 @@ func readReport(report *os.File) string {
 }
 
 // changesIn compares the listings of a shell that was given exports after the first. There is no second after `exit`.
-func changesIn(report string, exports []string) (changes []string) {
-	listings := strings.Split(report, "\x00")
-	if len(listings) != 3 {
-		return nil
+func changesIn(report string, exports []string) (c changes) {
+	const exportedFirst, allFirst, exportedLast, names, definitions, allLast = 0, 1, 2, 3, 4, 5
+	parts := strings.Split(report, "\x00")
+	parts = parts[:len(parts)-1] // which was cut off, or is empty
+	if len(parts) <= exportedLast {
+		return c
 	}
-	before, after := parseExported(listings[0]), parseExported(listings[1])
+	c.made = exportChanges(parseExported(parts[exportedFirst]), parseExported(parts[exportedLast]), exports)
+	if len(parts) != allLast+1 {
+		return c
+	}
+	now := shellOnlyIn(parts[allFirst], parts[names], parts[definitions], parts[allLast])
+	for _, entry := range exports {
+		if isShellOnly(entry) && !slices.Contains(now, entry) {
+			c.dropped = append(c.dropped, entry)
+		}
+	}
+	for _, entry := range now {
+		if !slices.Contains(exports, entry) {
+			c.made = append(c.made, entry)
+		}
+	}
+	return c
+}
+
+func exportChanges(before, after map[string]string, exports []string) (entries []string) {
 	for _, entry := range exports {
 		name, value, set := strings.Cut(entry, "=")
 		before[name] = value
@@ -164,15 +233,15 @@ func changesIn(report string, exports []string) (changes []string) {
 	}
 	for name, value := range after {
 		if old, had := before[name]; lasts(name) && (!had || old != value) {
-			changes = append(changes, name+"="+value)
+			entries = append(entries, name+"="+value)
 		}
 	}
 	for name := range before {
 		if _, has := after[name]; lasts(name) && !has {
-			changes = append(changes, name)
+			entries = append(entries, name)
 		}
 	}
-	return changes
+	return entries
 }
 
 // lasts is false for what each shell sets for itself.

@@ -23,6 +23,8 @@ type Script struct {
 	Redirects []Redirect
 	// parsed is false if Commands is only a guess.
 	parsed bool
+	// defines says that the text defines a function.
+	defines bool
 }
 
 // A Command is one simple command.
@@ -54,6 +56,8 @@ func Split(text string) Script {
 		case *syntax.DeclClause:
 			source := s.source(node)
 			s.Commands = append(s.Commands, Command{source, strings.Fields(shorten(source))})
+		case *syntax.FuncDecl:
+			s.defines = true
 		case *syntax.Redirect:
 			s.addRedirect(node)
 		}
@@ -144,13 +148,16 @@ func (s Script) MayChangeDir() bool {
 	})
 }
 
-// MayChangeVariables is false only if shell text is sure to leave the shell's variables as they are.
+// MayChangeVariables is false only if shell text is sure to leave the shell's variables and functions as they are.
 func MayChangeVariables(text string) bool {
 	builtins := []string{
 		"export", "unset", "declare", "typeset", "source", ".", "eval", "read", "printf", "builtin", "command",
 	}
 	s := Split(text)
-	return !s.parsed || strings.Contains(text, "=") || slices.ContainsFunc(s.Commands, func(c Command) bool {
+	if !s.parsed || s.defines || strings.Contains(text, "=") {
+		return true
+	}
+	return slices.ContainsFunc(s.Commands, func(c Command) bool {
 		return slices.Contains(builtins, c.Words[0]) || strings.ContainsAny(c.Words[0], "$`")
 	})
 }
