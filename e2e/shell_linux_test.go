@@ -166,6 +166,7 @@ func TestCommandsChangeWhatTheAgentMadeInTemp(t *testing.T) {
 			t.Cleanup(func() { s.Sh("rm -f " + script + " " + other) })
 			s.Sh("echo theirs >" + other)
 			s.create(script, "echo ran $((6*7))")
+			s.expect(s.Sh("stat -c %a "+script), `^6[46]4\b`) // so it does not look like a credential
 			s.expect(s.shell("chmod +x "+script+" && "+script+" && rm "+script), "ran 42")
 			s.has(script, "")
 			s.expect(s.shell("rm "+other), "blocked write "+other)

@@ -51,3 +51,44 @@ func TestAnElevationOverMCPGatesASkillsScript(t *testing.T) {
 		w.holds(w.Workspace+"/started", "")
 	})
 }
+
+// hooked runs a session's command as an agent does, and returns all that it printed.
+func (w *world) hooked(text string) string {
+	w.t.Helper()
+	const answer = `eval "$("$0" hook gemini | jq -r .hookSpecificOutput.tool_input.command)"`
+	hook := exec.Command("bash", "-c", answer, w.program)
+	hook.Dir, hook.Env = w.Workspace, w.env
+	event := args{"session_id": "one", "tool_name": "run_shell_command", "tool_input": args{"command": text}}
+	hook.Stdin = strings.NewReader(fixture.JSON(event))
+	told, _ := hook.CombinedOutput() // it may fail
+	return string(told)
+}
+
+func TestAnotherProgramsPrivateFileInTempNeedsAGrant(t *testing.T) {
+	t.Parallel()
+	for _, tier := range []string{"namespaces", "landlock"} {
+		t.Run(tier, func(t *testing.T) {
+			t.Parallel()
+			if tier == "landlock" {
+				withoutNamespaces(t)
+			}
+			w := newWorld(t)
+			dir := fixture.TempIn(t, "/tmp")
+			defer func() {
+				end := w.command("hook", "gemini")
+				end.Stdin = strings.NewReader(`{"hook_event_name": "SessionEnd", "session_id": "one"}`)
+				fixture.Must(t, end.Run())
+				w.Sh("rm -rf " + dir + ".*")
+			}()
+			w.Sh("d=" + dir + `; chmod 755 $d; echo plain >$d/plain; umask 077; mkdir $d.d; echo fake-key | tee $d.f $d.d/f $d/f`)
+			for _, file := range []string{dir + ".f", dir + ".d/f", dir + "/f"} {
+				told := w.hooked("cat " + dir + "/plain " + file)
+				_, id, offered := strings.Cut(strings.TrimSpace(told), "\ncordon elevate ")
+				check(t, offered && strings.HasPrefix(told, "plain\n") && !strings.Contains(told, "fake-key"), told)
+				contains(t, w.cordon("elevate", id, "--yes"), "plain\nfake-key\n")
+			}
+			w.hooked("umask 077; echo own >" + dir + ".own")
+			contains(t, w.hooked("cat "+dir+".own"), "own\n")
+		})
+	}
+}

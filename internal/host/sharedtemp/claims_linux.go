@@ -35,10 +35,14 @@ func (c Claims) Add(host, file string) {
 	if !mayExport(name, false, true) || !wasMadeFor(host, below) {
 		return
 	}
-	claim := filepath.Join(c.dir, name)
+	_ = os.Remove(filepath.Join(c.dir, name))
+	c.take(name)
+}
+
+// take claims a name that no session has.
+func (c Claims) take(name string) {
 	_ = os.MkdirAll(c.dir, 0o700)
-	_ = os.Remove(claim)
-	_ = os.Symlink(c.sandbox, claim)
+	_ = os.Symlink(c.sandbox, filepath.Join(c.dir, name))
 }
 
 // wasMadeFor decides whether a path in the host's /tmp is new from its top down, and holds only this file.

@@ -39,8 +39,15 @@ func (s status) isUsers() bool {
 
 func (s status) isSoleFile() bool { return s.isUsers() && s.is(unix.S_IFREG) && s.Nlink == 1 }
 
-// list follows no symlink.
-func list(dir string) []string {
+func list(dir string) (names []string) {
+	for _, entry := range entriesOf(dir) {
+		names = append(names, entry.Name())
+	}
+	return names
+}
+
+// entriesOf follows no symlink.
+func entriesOf(dir string) []os.DirEntry {
 	found, err := paths.OpenDir(dir)
 	if err != nil {
 		return nil
@@ -52,6 +59,6 @@ func list(dir string) []string {
 	}
 	file := os.NewFile(uintptr(fd), dir)
 	defer file.Close()
-	names, _ := file.Readdirnames(0) // after an error it has the names so far
-	return names
+	entries, _ := file.ReadDir(0) // after an error it has those so far
+	return entries
 }

@@ -69,6 +69,16 @@ const endsName = " \t\n'\"`/;|&<>()$,:=\\"
 
 func isNameEnd(r rune) bool { return strings.ContainsRune(endsName, r) }
 
+func namesInAll(texts []string) map[string]bool {
+	names := map[string]bool{}
+	for _, text := range texts {
+		for _, name := range namesIn(text) {
+			names[name] = true
+		}
+	}
+	return names
+}
+
 // namesIn returns the names at the top of /tmp that a text mentions.
 func namesIn(text string) (names []string) {
 	text = strings.NewReplacer("${TMPDIR:-/tmp}", "/tmp", "${TMPDIR}", "/tmp", "$TMPDIR", "/tmp").Replace(text)

@@ -2,9 +2,7 @@ package sharedtemp
 
 import (
 	"cmp"
-	"io/fs"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"time"
@@ -14,33 +12,19 @@ import (
 	"github.com/cordon-run/cordon/internal/base/environ"
 )
 
-// Closed lists the user's own places in the host's /tmp that a command must not have, where it has all the rest.
-func Closed(host string) (closed []string) {
-	for _, name := range list(host) {
-		path := filepath.Join(host, name)
-		if isClosed(name) && look(path).isUsers() {
-			closed = append(closed, path)
-		}
-	}
-	return closed
-}
-
 // An Offer has paths in the host's /tmp.
 type Offer struct {
 	// A command may read Read, and also change Write. Exported are the sandbox's own files.
 	Read, Write, Exported []string
+	// Others are the directories of Read that the agent has not made.
+	Others []string
 }
 
 // Offer comes before a command. texts are the command's words, and env is its caller's environment.
 func (t *Temp) Offer(texts, env []string) (offer Offer) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	now := map[string]bool{}
-	for _, text := range texts {
-		for _, name := range namesIn(text) {
-			now[name] = true
-		}
-	}
+	now := namesInAll(texts)
 	if len(t.named) > maxNames {
 		clear(t.named)
 	}
@@ -49,7 +33,8 @@ func (t *Temp) Offer(texts, env []string) (offer Offer) {
 
 	rank := map[string]int64{}
 	logins, claimed := loginNames(env), t.claims.names()
-	for _, name := range list(t.host) {
+	for _, entry := range entriesOf(t.host) {
+		name := entry.Name()
 		if _, ours := t.exported[name]; ours {
 			offer.Exported = append(offer.Exported, filepath.Join(t.host, name))
 			continue
@@ -57,8 +42,12 @@ func (t *Temp) Offer(texts, env []string) (offer Offer) {
 		if isClosed(name) || slices.Contains(logins, name) {
 			continue
 		}
+		isClaimed := slices.Contains(claimed, name)
+		if entry.IsDir() && !isClaimed && !t.named[name] {
+			continue // to spare the look
+		}
 		file := look(filepath.Join(t.host, name))
-		if t.mayOffer(name, file, t.named[name] || slices.Contains(claimed, name)) {
+		if t.mayOffer(name, file, isClaimed, env) {
 			rank[name] = file.Ctim.Nano()
 		}
 		if now[name] && rank[name] != 0 {
@@ -68,9 +57,12 @@ func (t *Temp) Offer(texts, env []string) (offer Offer) {
 	newestFirst := func(a, b string) int { return cmp.Compare(rank[b], rank[a]) }
 	for _, name := range slices.SortedFunc(maps.Keys(rank), newestFirst)[:min(len(rank), maxOffered)] {
 		t.offered[name] = true
-		offer.Read = append(offer.Read, filepath.Join(t.host, name))
+		path := filepath.Join(t.host, name)
+		offer.Read = append(offer.Read, path)
 		if slices.Contains(claimed, name) {
-			offer.Write = append(offer.Write, filepath.Join(t.host, name))
+			offer.Write = append(offer.Write, path)
+		} else if look(path).is(unix.S_IFDIR) {
+			offer.Others = append(offer.Others, path)
 		}
 	}
 	return offer
@@ -84,33 +76,26 @@ func loginNames(env []string) (names []string) {
 }
 
 // mayOffer decides whether a command may read what the host has under a name that is not closed.
-// asked says that a command has named it, or that the agent has made it.
-func (t *Temp) mayOffer(name string, file status, asked bool) bool {
-	if !file.isUsers() {
-		return false
-	}
+// claimed says that the agent has made it.
+func (t *Temp) mayOffer(name string, file status, claimed bool, env []string) bool {
+	path, asked := filepath.Join(t.host, name), claimed || t.named[name]
 	switch {
-	case file.is(unix.S_IFDIR) && (!asked || holdsSocket(filepath.Join(t.host, name))):
+	case !file.isUsers():
+		return false
+	case file.is(unix.S_IFDIR) && (!asked || holdsSocket(path)):
 		return false
 	case file.is(unix.S_IFREG) && file.Nlink > 1: // another sandbox's
 		return false
+	case file.isPrivate() && !claimed:
+		return asked && wasHandedOver(path, t.since, env) && !t.hasContent(name)
 	case !asked && !t.mayBeAgents(name, file):
 		return false
 	}
 	return !t.hasContent(name)
 }
 
-// mayBeAgents is false for a file that only its owner can read. That is how
-// programs keep a secret in /tmp while it is edited, as sops and kubectl do.
 func (t *Temp) mayBeAgents(name string, file status) bool {
-	isPrivate := file.Mode&(unix.S_IRGRP|unix.S_IROTH) == 0
-	return !isPrivate && !isWorkingFile(name) && file.Ctim.Nano() >= t.since.UnixNano()
-}
-
-// holdsSocket tells the directory of a service, such as an ssh-agent's.
-func holdsSocket(dir string) bool {
-	entries, _ := os.ReadDir(dir)
-	return slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return entry.Type() == fs.ModeSocket })
+	return !isWorkingFile(name) && file.Ctim.Nano() >= t.since.UnixNano()
 }
 
 // hasContent is false if the sandbox has nothing under a name, or only what may be a mount point.

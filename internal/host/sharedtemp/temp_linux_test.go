@@ -42,7 +42,7 @@ func TestOnlyTheUsersPlainFilesAreOffered(t *testing.T) {
 		t.Errorf("unnamed, it got %q", got)
 	}
 	const all = "cd /tmp; cat old private named service tmux-1 krb5cc_1 claude-ab-cwd ticket theirs link pipe"
-	if got := offered(time.Now().Add(time.Hour), all); !slices.Equal(got, []string{"named", "old", "private"}) {
+	if got := offered(time.Now().Add(time.Hour), all); !slices.Equal(got, []string{"named", "old"}) {
 		t.Errorf("by name, it got %q", got)
 	}
 }
@@ -95,4 +95,32 @@ func TestOnlyWhatWasMadeForTheAgentsFileIsWritable(t *testing.T) {
 	expect(claims, "new")
 	claims.Release()
 	expect(claims)
+}
+
+func TestOnlyANewNameOfMktempsOpensAPrivateFile(t *testing.T) {
+	h := fixture.New(t)
+	h.Sh(`rm -rf ./* .[!.]*; mkdir own; umask 077; touch token tmp.short tmp.0123456789.py tmp.inVariable mine`)
+	claims := ClaimsIn(h.State, "one")
+	claims.Add(h.Workspace, h.Workspace+"/mine")
+	texts := []string{"cd /tmp; cat token tmp.short tmp.0123456789.py tmp.inVariable"}
+	env := []string{"KUBECONFIG=/tmp/tmp.inVariable"}
+	expect := func(paths []string, want string) {
+		t.Helper()
+		got := strings.ReplaceAll(strings.Join(slices.Sorted(slices.Values(paths)), " "), h.Workspace+"/", "")
+		if got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+	earlier, later := time.Now().Add(-time.Hour), time.Now().Add(time.Hour)
+	expect(New(h.Workspace, h.Workspace+"/own", earlier, claims).Offer(texts, env).Read, "mine tmp.0123456789.py")
+	expect(New(h.Workspace, h.Workspace+"/own", earlier, claims).Offer(nil, env).Read, "mine")
+	expect(New(h.Workspace, h.Workspace+"/own", later, claims).Offer(texts, env).Read, "mine")
+
+	// Without namespaces, an earlier command may have listed the name.
+	const all = "tmp.0123456789.py tmp.inVariable tmp.short token"
+	screen := NewScreen(h.Workspace, earlier, claims)
+	expect(screen.Hide(nil, env).Private, all)
+	expect(screen.Hide(texts, env).Private, all)
+	expect(NewScreen(h.Workspace, later, claims).Hide(texts, env).Private, all)
+	expect(NewScreen(h.Workspace, earlier, claims).Hide(texts, env).Private, "tmp.inVariable tmp.short token")
 }

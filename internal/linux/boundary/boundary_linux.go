@@ -54,6 +54,8 @@ type Spec struct {
 	Lasting *Lasting
 	// HostTemp has places in the host's /tmp for it to read, and some of those for it to change.
 	HostTemp cordon.Grant
+	// PrivateTemp are other programs' files in those, which the policy hides unless a person has granted them.
+	PrivateTemp []string
 }
 
 // An Asker puts a question to a person, and returns what they grant.

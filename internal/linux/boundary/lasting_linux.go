@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/base/paths"
 	"github.com/cordon-run/cordon/internal/host/egress"
 	"github.com/cordon-run/cordon/internal/host/statedir"
 	"github.com/cordon-run/cordon/internal/kernel/mounts"
@@ -133,6 +134,7 @@ func (b *Boundary) showHostTemp() {
 		return
 	}
 	var shown cordon.Grant
+	isReadable := func(node access.Node) bool { return node.Read && !paths.WithinAny(node.Path, b.spec.PrivateTemp) }
 	for _, path := range b.spec.HostTemp.Read {
 		plain := b.rules.At(path).Rule == cordon.RuleHostTemp && !slices.ContainsFunc(b.rules.Below(path), isReadable)
 		writable := slices.Contains(b.spec.HostTemp.Write, path) && b.rules.Grantable(cordon.OpWrite, path)
@@ -152,5 +154,3 @@ func (b *Boundary) showHostTemp() {
 		b.rules = wider
 	}
 }
-
-func isReadable(node access.Node) bool { return node.Read }

@@ -51,8 +51,10 @@ type daemon struct {
 	listener *net.UnixListener
 	ports    ports
 	// temp is nil unless /tmp is private and shared with the host's.
-	temp  *sharedtemp.Temp
-	woken chan struct{}
+	temp *sharedtemp.Temp
+	// screen takes its place without namespaces.
+	screen *sharedtemp.Screen
+	woken  chan struct{}
 
 	// alive ends when the sandbox is to stop, and gone is closed once nothing of it is left.
 	alive context.Context
@@ -141,7 +143,7 @@ func (d *daemon) open(noNamespaces bool) (err error) {
 		}
 	}
 	if d.sandbox.ShareTemp {
-		d.shareTemp()
+		d.shareTemp(resumed)
 	}
 	if err := d.openPorts(resumed); err != nil {
 		return err

@@ -114,18 +114,20 @@ func (d *daemon) handleRun(caller *conn, request *buildRequest, streams []int) {
 	request.Policy.Host = &request.Host
 	request.Command.Saving = request.Saving
 	relay := newRelay(request, caller)
-	hostTemp := d.hostTempFor(request)
+	hostTemp, private := d.hostTempFor(request)
+	hidden := d.screenTemp(request)
 	b := boundary.New(boundary.Spec{
-		HostTemp: hostTemp,
-		Extra:    request.Extra,
-		Command:  request.Command,
-		Policy:   request.Policy,
-		State:    d.state,
-		ABI:      request.ABI,
-		Streams:  request.Streams,
-		Secrets:  request.Secrets,
-		Layers:   request.Layers,
-		Lasting:  &d.shared,
+		HostTemp:    hostTemp,
+		PrivateTemp: private,
+		Extra:       request.Extra,
+		Command:     request.Command,
+		Policy:      request.Policy,
+		State:       d.state,
+		ABI:         request.ABI,
+		Streams:     request.Streams,
+		Secrets:     request.Secrets,
+		Layers:      request.Layers,
+		Lasting:     &d.shared,
 	})
 	terminal, err := d.build(b, request, streams)
 	ipc.Close(streams)
@@ -138,6 +140,7 @@ func (d *daemon) handleRun(caller *conn, request *buildRequest, streams []int) {
 	r := newRun(b, request, caller)
 	r.sandbox = d
 	r.relay = relay
+	r.hiddenTemp = hidden
 	if err != nil || !d.startWhenTold(r) {
 		_ = b.Close()
 		return

@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"slices"
+	"time"
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/base/account"
@@ -11,40 +12,81 @@ import (
 )
 
 // shareTemp leaves /tmp private if the host's is not a directory that the user can write.
-func (d *daemon) shareTemp() {
-	if d.shared.Namespaces == nil || paths.Canonical(access.TempDir) != access.TempDir {
-		return
-	}
-	own, err := d.shared.Dir.TempIn(access.TempDir)
-	if err != nil {
-		return
-	}
+func (d *daemon) shareTemp(resumed bool) {
+	claims := sharedtemp.ClaimsIn(d.state, d.sandbox.Name)
 	since := startOf(d.sandbox.Owner)
 	if since.IsZero() {
 		since = d.sandbox.Started
 	}
-	d.temp = sharedtemp.New(access.TempDir, own, since, sharedtemp.ClaimsIn(d.state, d.sandbox.Name))
+	if d.shared.Namespaces == nil {
+		if resumed {
+			since = time.Now() // it is not known what earlier commands have listed
+		}
+		d.screen = sharedtemp.NewScreen(paths.Canonical(access.TempDir), since, claims)
+		return
+	}
+	if paths.Canonical(access.TempDir) != access.TempDir {
+		return
+	}
+	if own, err := d.shared.Dir.TempIn(access.TempDir); err == nil {
+		d.temp = sharedtemp.New(access.TempDir, own, since, claims)
+	}
 }
 
-// hostTempFor returns the places in the host's /tmp that a run may use.
-// Without namespaces it has them all, so its policy hides some.
-func (d *daemon) hostTempFor(request *buildRequest) cordon.Grant {
+func (r *buildRequest) texts() []string { return slices.Concat(r.Command.Args, r.Command.Exports) }
+
+// screenTemp is for a run without namespaces, which has all of the host's /tmp that its policy does not hide.
+func (d *daemon) screenTemp(request *buildRequest) sharedtemp.Hidden {
+	if d.screen == nil {
+		return sharedtemp.Hidden{}
+	}
 	policy := &request.Policy
-	if d.sandbox.ShareTemp && d.shared.Namespaces == nil {
-		needed := []string{policy.Workspace, account.Of(policy.Host).Home(), d.shared.Dir.Temp()}
-		for _, closed := range sharedtemp.Closed(access.TempDir) {
-			if !slices.ContainsFunc(needed, func(path string) bool { return paths.Within(path, closed) }) {
-				policy.Files.Hide = append(policy.Files.Hide, paths.QuoteGlob(closed))
-			}
-		}
+	hidden := d.screen.Hide(request.texts(), request.Host.Env)
+	for _, path := range d.unneeded(policy, hidden.Closed) {
+		policy.Files.Hide = append(policy.Files.Hide, paths.QuoteGlob(path))
 	}
+	hidePrivate(policy, slices.Concat(d.unneeded(policy, hidden.Private), d.privateIn(policy, hidden.Others)))
+	return hidden
+}
+
+// hostTempFor returns the places in the host's /tmp that a run with namespaces may use, and what is private in them.
+func (d *daemon) hostTempFor(request *buildRequest) (offered cordon.Grant, private []string) {
 	if d.temp == nil {
-		return cordon.Grant{}
+		return cordon.Grant{}, nil
 	}
-	offer := d.temp.Offer(slices.Concat(request.Command.Args, request.Command.Exports), request.Host.Env)
+	policy := &request.Policy
+	offer := d.temp.Offer(request.texts(), request.Host.Env)
 	// A command that removes its own file and looks again has missed nothing of the host's.
 	for _, path := range offer.Exported {
 		policy.Ignore = append(policy.Ignore, cordon.Noise{Op: cordon.OpRead, Target: paths.QuoteGlob(path)})
 	}
-	return cordon.Grant{Read: offer.Read, Write: offer.Write}
+	private = d.privateIn(policy, offer.Others)
+	hidePrivate(policy, private)
+	return cordon.Grant{Read: offer.Read, Write: offer.Write}, private
+}
+
+// unneeded leaves out the directories that hold the workspace, the home directory or the sandbox's own files.
+func (d *daemon) unneeded(policy *cordon.Policy, places []string) []string {
+	needed := []string{policy.Workspace, account.Of(policy.Host).Home(), d.shared.Dir.Temp()}
+	return slices.DeleteFunc(slices.Clone(places), func(place string) bool {
+		return slices.ContainsFunc(needed, func(path string) bool { return paths.Within(path, place) })
+	})
+}
+
+func (d *daemon) privateIn(policy *cordon.Policy, dirs []string) (private []string) {
+	for _, dir := range d.unneeded(policy, dirs) {
+		private = append(private, sharedtemp.PrivateIn(dir)...)
+	}
+	return private
+}
+
+// hidePrivate leaves alone what lies in a part of /tmp that a person has opened.
+func hidePrivate(policy *cordon.Policy, private []string) {
+	opened := slices.Concat(policy.Files.Read, policy.Files.Write)
+	opened = slices.DeleteFunc(opened, func(path string) bool { return !paths.Within(path, access.TempDir) })
+	for _, path := range private {
+		if !paths.WithinAny(path, opened) {
+			policy.Files.Hide = append(policy.Files.Hide, paths.QuoteGlob(path))
+		}
+	}
 }

@@ -59,7 +59,10 @@ func (d *daemon) look() {
 }
 
 // settle comes before a caller has its result, to which it adds what the sandbox has to say.
-func (d *daemon) settle(result *cordon.Result) {
+func (d *daemon) settle(r *run, result *cordon.Result) {
+	if d.screen != nil {
+		d.screen.Adopt(r.hiddenTemp)
+	}
 	d.look()
 	d.wake()
 	d.mu.Lock()
