@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
-	"strconv"
 
 	"golang.org/x/sys/unix"
 
@@ -18,13 +17,10 @@ import (
 const floorArgument = "--under-floor"
 
 // floor is no sandbox. It shows what the kernel takes to hand the calls that Cordon observes to another process.
-// Waking in place is the quicker way for one busy thread, and the slower for several.
-func floor(inPlace bool) contender {
-	return prefixed("A listener alone", "/proc/self/exe", floorArgument, strconv.FormatBool(inPlace))
-}
+func floor() contender { return prefixed("A listener alone", "/proc/self/exe", floorArgument) }
 
 // underFloor runs a program, and lets each of those calls proceed without a look at it.
-func underFloor(ctx context.Context, inPlace bool, args []string) error {
+func underFloor(ctx context.Context, args []string) error {
 	runtime.GOMAXPROCS(2) // the thread that starts the program holds one until its exec is answered
 	cmd := exec.CommandContext(ctx, args[0], args[1:]...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
@@ -32,8 +28,9 @@ func underFloor(ctx context.Context, inPlace bool, args []string) error {
 	go func() {
 		var call seccomp.Call
 		listener := <-listeners
-		for listener.WakeInPlace(inPlace); ; {
-			if listener.Await(&call) == nil {
+		receiver := seccomp.NewReceiver(listener)
+		for {
+			if receiver.Await(&call) == nil {
 				listener.Continue(call.ID)
 			}
 		}

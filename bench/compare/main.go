@@ -104,8 +104,8 @@ func dispatch() error {
 	if mebibytes := os.Getenv(heapVariable); mebibytes != "" {
 		return embedder(ctx, mebibytes)
 	}
-	if len(os.Args) > 3 && os.Args[1] == floorArgument {
-		return underFloor(ctx, os.Args[2] == "true", os.Args[3:])
+	if len(os.Args) > 2 && os.Args[1] == floorArgument {
+		return underFloor(ctx, os.Args[2:])
 	}
 	o, err := parse(os.Args[1:])
 	if err != nil {

@@ -54,7 +54,6 @@ func (s *session) start(ctx context.Context) error {
 type workload struct {
 	title, note, project, script string
 	target                       target
-	threaded                     bool
 }
 
 var workloads = []workload{
@@ -66,12 +65,11 @@ var workloads = []workload{
 		target:  compileTarget,
 	},
 	{
-		title:    "Test suite",
-		note:     fmt.Sprintf("`go test` of %d packages, with a warm cache.", goPackages),
-		project:  "golang",
-		script:   "go test -count 1 ./...",
-		target:   testSuiteTarget,
-		threaded: true,
+		title:   "Test suite",
+		note:    fmt.Sprintf("`go test` of %d packages, with a warm cache.", goPackages),
+		project: "golang",
+		script:  "go test -count 1 ./...",
+		target:  testSuiteTarget,
 	},
 	{
 		title:   "Python imports",
@@ -88,12 +86,11 @@ var workloads = []workload{
 		target:  searchTarget,
 	},
 	{
-		title:    "Git status",
-		note:     fmt.Sprintf("`git status` on %d files.", treeFiles),
-		project:  "tree",
-		script:   "git status -s",
-		target:   gitStatusTarget,
-		threaded: true,
+		title:   "Git status",
+		note:    fmt.Sprintf("`git status` on %d files.", treeFiles),
+		project: "tree",
+		script:  "git status -s",
+		target:  gitStatusTarget,
 	},
 	{
 		title:   "Copy and remove",
@@ -115,7 +112,7 @@ func (s *session) work(ctx context.Context) error {
 		syscall.Sync()
 		dir := s.home + "/" + w.project
 		args := bash("set -eo pipefail; " + w.script)
-		trials := append(s.trials(dir, args...), floor(!w.threaded).trial(dir, args...))
+		trials := append(s.trials(dir, args...), floor().trial(dir, args...))
 		all, err := schedule{samples: s.rounds}.time(ctx, trials...)
 		if err != nil {
 			return err

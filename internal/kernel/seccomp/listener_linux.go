@@ -61,8 +61,8 @@ func (l Listener) Receive(call *Call) error {
 	return l.ioctl(unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(call))
 }
 
-// Await is Receive that needs no poll. Use it only if [AwaitEnds].
-func (l Listener) Await(call *Call) error {
+// await is Receive that needs no poll.
+func (l Listener) await(call *Call) error {
 	for {
 		*call = Call{}
 		_, _, errno := unix.Syscall(unix.SYS_IOCTL,
@@ -75,7 +75,7 @@ func (l Listener) Await(call *Call) error {
 	}
 }
 
-// AwaitEnds reports whether Await fails when the last process under the filter is gone.
+// AwaitEnds reports whether [Receiver.Await] fails when the last process under the filter is gone.
 // Before Linux 6.11 it waits for ever.
 func AwaitEnds() bool {
 	var name unix.Utsname

@@ -14,6 +14,7 @@ const quiet = 50 * time.Millisecond
 type activity struct {
 	guard    *guard.Guard
 	receipts *receipts
+	disposal *disposal
 	// changing has the syscall of each thread whose last change may still be under way.
 	changing   map[int32]uint32
 	lastChange time.Time
@@ -22,6 +23,9 @@ type activity struct {
 // begin must come before a file is changed for the caller.
 func (a *activity) begin(r *request) {
 	r.changing = true
+	if r.Action != notify.Unlink && r.Action != notify.Rmdir {
+		a.disposal.end()
+	}
 	a.receipts.collect(r.Now)
 	a.guard.Arm()
 	a.changing[r.Thread] = r.Number
@@ -37,6 +41,7 @@ func (a *activity) settleIfQuiet() {
 	if time.Since(a.lastChange) < quiet {
 		return
 	}
+	a.disposal.end()
 	a.receipts.collect(time.Now())
 	for thread, call := range a.changing {
 		if notify.Thread(thread).HasLeft(call) {

@@ -162,6 +162,7 @@ func New(config Config) (*Broker, error) {
 		s.guard.Observed(b.receipts.openDoubts)
 	}
 	b.activity = &activity{receipts: b.receipts, guard: s.guard, changing: map[int32]uint32{}}
+	b.activity.disposal = &disposal{sandbox: s, suited: map[uint64]bool{}}
 	b.auditor = &auditor{sandbox: s, activity: b.activity, opener: opener{sandbox: s}}
 	b.masks = &masks{sandbox: s, denier: denier, copies: map[string]maskedCopy{}}
 	b.owners = &owners{sandbox: s, opener: &b.auditor.opener, checkers: map[int32]bool{}}

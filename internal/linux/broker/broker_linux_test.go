@@ -6,7 +6,6 @@ import (
 	"reflect"
 	"strings"
 	"testing"
-	"time"
 
 	"golang.org/x/sys/unix"
 	"pgregory.net/rapid"
@@ -151,19 +150,6 @@ func TestARefusalCoversWhatLiesBelowAndAGrantOnlyItself(t *testing.T) {
 	}
 	if met(file, none, dir) || met(dir, file, none) || met(cordon.Grant{Read: dir.Write}, dir, dir) {
 		t.Error("it would not be asked for")
-	}
-}
-
-func TestOneBusyThreadIsToldFromTwo(t *testing.T) {
-	for threads, want := range map[int32]bool{1: true, 2: false} {
-		var switches threadSwitches
-		alone, known := false, false
-		for call := int32(0); !known; call++ {
-			alone, known = switches.note(1+call%threads, time.Unix(0, 0))
-		}
-		if alone != want {
-			t.Errorf("%d threads: alone is %v", threads, alone)
-		}
 	}
 }
 

@@ -29,7 +29,7 @@ func (b *Broker) serve(call seccomp.Call, judge func(*request) answer) {
 	if changesDir {
 		defer b.callers.Invalidate(r.Now)
 	} else if r.MovesDirectories() {
-		defer b.clearCaches()
+		defer b.forgetMoved(r)
 	}
 	outcome := b.owners.intercept(r)
 	if outcome == proceed && r.Number != unix.SYS_FCHDIR && !b.fastPath.IsPlainRead(&r.Request) {

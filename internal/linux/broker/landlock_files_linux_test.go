@@ -35,7 +35,7 @@ func fchmodAsUnnamed(t *testing.T, fd int, mode uint32) error {
 	defer unix.Close(listener)
 	r := &request{from: seccomp.Listener(listener), listener: seccomp.Listener(listener)}
 	var call seccomp.Call
-	fixture.Must(t, r.listener.Await(&call))
+	fixture.Must(t, seccomp.NewReceiver(r.listener).Await(&call))
 	r.Reset(call, new(notify.Cache))
 	a, _ := new(landlockFiles).changeUnnamed(r)
 	if a == proceed {

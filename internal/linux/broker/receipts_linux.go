@@ -72,7 +72,7 @@ func (rs *receipts) contest(path string) (found bool) {
 			continue
 		}
 		if rs.awaitDelivery(due) {
-			rs.close(thread)
+			rs.close(thread, true)
 			continue
 		}
 		due.path, found = "", true
@@ -117,7 +117,7 @@ func (rs *receipts) collect(now time.Time) {
 		switch {
 		// A thread that waits for the pipe's other end has found no other file.
 		case rs.delivered(due), due.opensPipe && caller.WaitsForPipe():
-			rs.close(thread)
+			rs.close(thread, true)
 		case now.Sub(due.looked) < quiet:
 		case caller.HasLeft(due.call):
 			rs.conclude(thread)
@@ -135,7 +135,7 @@ func (rs *receipts) conclude(thread int32) {
 		return
 	}
 	delivered := rs.delivered(due)
-	rs.close(thread)
+	rs.close(thread, delivered)
 	if !delivered {
 		rs.undelivered(thread, due)
 		rs.guard.Doubt(due.doubt())
@@ -144,9 +144,13 @@ func (rs *receipts) conclude(thread int32) {
 }
 
 // close is for a call that has done what it does.
-func (rs *receipts) close(thread int32) {
+func (rs *receipts) close(thread int32, delivered bool) {
 	// A directory that the view keeps open may have moved since, or been removed and made anew.
-	if rs.open[thread].effect&(guard.MovesDirectory|guard.MakesDirectory) != 0 {
+	due := rs.open[thread]
+	switch {
+	case due.effect == guard.MakesDirectory && delivered:
+		rs.view.Forget(due.path)
+	case due.effect&(guard.MovesDirectory|guard.MakesDirectory) != 0:
 		rs.view.ClearCache()
 	}
 	delete(rs.open, thread)

@@ -88,6 +88,16 @@ func (s *sandbox) clearCaches() {
 	s.callers.Clear()
 }
 
+// forgetMoved is clearCaches for what one call can make wrong.
+func (s *sandbox) forgetMoved(r *request) {
+	if r.Action == notify.Mkdir && r.target != nil {
+		s.view.Forget(r.target.Path)
+		return
+	}
+	s.view.ClearCache()
+	s.callers.ForgetWorkingDirs()
+}
+
 // locate resolves a call's first path.
 func (s *sandbox) locate(r *request, follow bool) *place {
 	return s.view.Locate(&r.Request, r.Path(), follow)

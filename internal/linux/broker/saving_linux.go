@@ -47,12 +47,13 @@ func (s *saving) name(p *place) undo.Name {
 	}
 	thrownAway := rules.Workspace != s.saver.Saving.Workspace && paths.Within(p.Path, rules.Workspace)
 	isPrivate := p.Write && p.Store != access.Host || paths.WithinAny(p.Path, s.unsaved)
-	if isPrivate || thrownAway || rules.InSharedTemp(p.Path) {
+	root := rules.Root(p.Path)
+	if isPrivate || thrownAway || rules.InSharedTemp(root) {
 		return name
 	}
 	name.Top = p.Path
 	if p.Write {
-		name.Top = rules.Root(p.Path)
+		name.Top = root
 	}
 	name.Secret = p.Exists() && rules.MayHoldSecret(p.Path)
 	return name

@@ -2,7 +2,6 @@ package broker
 
 import (
 	"runtime"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -22,6 +21,7 @@ func (b *Broker) Serve() {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	defer b.clearCaches()
+	defer b.activity.disposal.end()
 	defer b.tasks.running.Wait()
 	b.listener.WakeInPlace(true)
 	b.mu.Lock()
@@ -80,12 +80,9 @@ func (b *Broker) pollAndServe() {
 // serveDirectly spares each call a poll. It returns when a caller was interrupted, or all are gone.
 func (b *Broker) serveDirectly() {
 	var call seccomp.Call
-	var switches threadSwitches
+	receiver := seccomp.NewReceiver(b.listener)
 	judge := b.judge
-	for b.listener.Await(&call) == nil {
-		if alone, known := switches.note(call.Thread, time.Now()); known {
-			b.listener.WakeInPlace(alone)
-		}
+	for receiver.Await(&call) == nil {
 		b.mu.Lock()
 		wasIdle := b.activity.idle()
 		b.serve(call, judge)
@@ -94,31 +91,6 @@ func (b *Broker) serveDirectly() {
 		}
 		b.mu.Unlock()
 	}
-}
-
-// threadSwitches tells one busy thread from several.
-// Waking in place is quicker for one, but draws several onto one CPU.
-type threadSwitches struct {
-	last            int32
-	lastAt          time.Time
-	calls, switches int
-}
-
-// note has a verdict at the end of each window of calls.
-func (t *threadSwitches) note(thread int32, now time.Time) (alone, known bool) {
-	const window, overlap = 128, 50 * time.Microsecond
-	t.calls++
-	// After a pause it is only the next program of a script or a build.
-	if thread != t.last && now.Sub(t.lastAt) < overlap {
-		t.switches++
-	}
-	t.last, t.lastAt = thread, now
-	if t.calls < window {
-		return false, false
-	}
-	alone = t.switches < window/32
-	t.calls, t.switches = 0, 0
-	return alone, true
 }
 
 // between does a job between two calls, or at once if no more will come. Serve must have been called.

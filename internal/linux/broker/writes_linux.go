@@ -184,7 +184,11 @@ func (w *writes) remove(r *request) answer {
 		return w.unplaced(r)
 	}
 	e := edit{place: p, change: guard.Remove}
-	return w.alter(r, e, func() error { return predictRemove(p, r.RemovesDirectory()) })
+	outcome := w.alter(r, e, func() error { return predictRemove(p, r.RemovesDirectory()) })
+	if outcome == proceed && r.changing {
+		w.activity.disposal.hold(r, p)
+	}
+	return outcome
 }
 
 // makeSpecial is for mknod and symlink.

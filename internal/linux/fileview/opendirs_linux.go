@@ -5,6 +5,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/cordon-run/cordon/internal/base/paths"
 	"github.com/cordon-run/cordon/internal/linux/notify"
 )
 
@@ -49,9 +50,13 @@ func (d *openDirs) find(path string) (fd int, open bool) {
 	return -1, false
 }
 
-func (d *openDirs) clear() {
+func (d *openDirs) clear() { d.forget("/") }
+
+func (d *openDirs) forget(top string) {
 	for i := range d.open {
-		d.open[i].close()
+		if paths.Within(d.open[i].path, top) {
+			d.open[i].close()
+		}
 	}
 }
 

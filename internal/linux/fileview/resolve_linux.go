@@ -86,6 +86,9 @@ func (v *View) direct(start, name string, follow bool) *Place {
 	if p.ShowsHost() && v.cached() && p.Path != "/" {
 		return v.inOpenDir(p, follow)
 	}
+	if p.Rule == cordon.RuleHostTemp && v.cached() && paths.Parent(p.Path) != "/" {
+		return v.inOpenTempDir(p, follow)
+	}
 	flags := uint64(unix.O_NOFOLLOW)
 	if follow {
 		flags = 0
@@ -118,6 +121,18 @@ func (v *View) inOpenDir(p *Place, follow bool) *Place {
 	}
 	p.AsOnHost = true
 	return p
+}
+
+// inOpenTempDir is inOpenDir for the private /tmp, where the host may have what the sandbox has not.
+func (v *View) inOpenTempDir(p *Place, follow bool) *Place {
+	if v.inOpenDir(p, follow) == nil {
+		return nil
+	}
+	p.AsOnHost = false
+	if p.Exists() || p.FreeName && paths.Absent(p.Path) {
+		return p
+	}
+	return nil
 }
 
 // walk follows a path one name at a time, as the kernel does.

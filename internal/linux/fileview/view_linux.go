@@ -77,6 +77,9 @@ func (v *View) EnableCache() { v.caching = len(v.layers) == 0 }
 // ClearCache closes the directories that are kept open from call to call.
 func (v *View) ClearCache() { v.dirs.clear() }
 
+// Forget is ClearCache for a call that makes a directory, which may take the name of one that is kept open.
+func (v *View) Forget(path string) { v.dirs.forget(path) }
+
 // cached reports whether lookups may be reused. A grant in place changes the mounts.
 func (v *View) cached() bool { return v.caching && !v.Widened() }
 
@@ -116,6 +119,13 @@ func (v *View) LstatInOpenDir(path string, stat *unix.Stat_t) error {
 		return nil
 	}
 	return v.Lstat(path, stat)
+}
+
+// OpenInOpenDir returns an O_PATH descriptor for a name that was just looked up. It fails unless the view has kept
+// the directory open.
+func (v *View) OpenInOpenDir(path string) (int, error) {
+	dir, _ := v.dirs.find(paths.Parent(path))
+	return unix.Openat(dir, filepath.Base(path), unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
 }
 
 // Shows reports whether the sandbox has anything under this name.

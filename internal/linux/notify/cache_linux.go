@@ -46,6 +46,7 @@ type Cache struct {
 	link     int
 	linkOpen bool
 	last     descriptor
+	memory   memoryFile
 }
 
 type descriptor struct {
@@ -65,7 +66,29 @@ func (c *Cache) KeepRecentWorkingDirs() {
 // Clear forgets everything, and closes what the cache holds open.
 func (c *Cache) Clear() {
 	c.closeLink()
-	clear(c.workingDirs)
+	c.memory.close()
+	c.ForgetWorkingDirs()
+}
+
+// ForgetWorkingDirs is for a call that renames or removes a directory.
+func (c *Cache) ForgetWorkingDirs() { clear(c.workingDirs) }
+
+func (c *Cache) expire(now time.Time) {
+	if c.Expired(now, DirectoryTTL) {
+		c.Clear()
+	}
+}
+
+// copyFromFile is a quick copyIn, which may fail. The file stays with the memory that it was opened on, which
+// a child of vfork leaves at its execve. So it is only for a listener that sees execve, as one that sees chdir does.
+func (r *Request) copyFromFile(address uint64, into []byte) bool {
+	c := r.cache
+	c.expire(r.Now)
+	if c.workingDirs == nil || r.Number == unix.SYS_EXECVE || r.Number == unix.SYS_EXECVEAT {
+		c.memory.close()
+		return false
+	}
+	return c.memory.read(r.Thread, address, into)
 }
 
 func (c *Cache) closeLink() {
@@ -78,9 +101,7 @@ func (c *Cache) closeLink() {
 // cachedPathOf is a quick [Request.PathOf], which may not know.
 func (r *Request) cachedPathOf(fd int) string {
 	c := r.cache
-	if c.Expired(r.Now, DirectoryTTL) {
-		c.Clear()
-	}
+	c.expire(r.Now)
 	if fd == unix.AT_FDCWD {
 		return r.cachedWorkingDir()
 	}

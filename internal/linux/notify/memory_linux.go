@@ -34,7 +34,7 @@ func (r *Request) Text(address uint64) (string, bool) {
 		// A piece never crosses a page, as the next page may not be mapped.
 		size := min(piece, int(page-at%page), len(r.buffer)-have)
 		next := r.buffer[have : have+size]
-		if !r.copyIn(at, next) {
+		if !r.copyFromFile(at, next) && !r.copyIn(at, next) {
 			r.Lost = unix.EFAULT
 			break
 		}
