@@ -111,12 +111,14 @@ for thread in threads: thread.start()'`))
 
 func TestTheHostsTempFilesTrip(t *testing.T) {
 	for name, script := range map[string]string{
-		"by its path":     "test -f %s/f && cat %[1]s/f",
-		"from /tmp":       "cd /tmp; test -f ..%s/f && cat %[1]s/f",
-		"through /proc":   "cd /tmp; test -f /proc/self/cwd/..%s/f && cat %[1]s/f",
-		"from its place":  "mkdir -p %s; cd %[1]s; sh -c 'test -f f && cat f'",
-		"from one's own":  "cd $(mktemp -d); cat ../..%s/f",
-		"past a shut one": "mkdir -pm 0 $WS/shut; cd /tmp; cd $WS/shut || test -f ..%s/f && cat %[1]s/f",
+		"by its path":      "test -f %s/f && cat %[1]s/f",
+		"from /tmp":        "cd /tmp; test -f ..%s/f && cat %[1]s/f",
+		"through /proc":    "cd /tmp; test -f /proc/self/cwd/..%s/f && cat %[1]s/f",
+		"from its place":   "mkdir -p %s; cd %[1]s; sh -c 'test -f f && cat f'",
+		"from one's own":   "cd $(mktemp -d); cat ../..%s/f",
+		"by a symlink":     "ln -sfn %s /tmp/link; test -e /tmp/own; test -f /tmp/link/f && cat /tmp/link/f",
+		"beside one's own": "mkdir -p %s; test -d %[1]s; test -d %[1]s; test -f %[1]s/f && cat %[1]s/f",
+		"past a shut one":  "mkdir -pm 0 $WS/shut; cd /tmp; cd $WS/shut || test -f ..%s/f && cat %[1]s/f",
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newTripwireRig(t)

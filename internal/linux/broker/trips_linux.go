@@ -48,10 +48,24 @@ func (b *Broker) judgeTrip(trip tripwire.Trip, ifAllowed answer) {
 		b.holds.keep(trip.Call, b.trips, func() { b.judgeTrip(trip, answer(unix.ESTALE)) })
 		return
 	}
+	if outcome == proceed && trip.WantsTemp {
+		outcome = b.sendTemp(trip)
+	}
 	if outcome == proceed {
 		outcome = ifAllowed
 	}
 	reply(b.trips, trip.ID, outcome)
+}
+
+// sendTemp lets the server see for itself which files the private /tmp has.
+func (b *Broker) sendTemp(trip tripwire.Trip) answer {
+	dir, err := b.view.Open(tripwire.TempGate, unix.O_DIRECTORY)
+	if err != nil {
+		return proceed
+	}
+	defer unix.Close(dir)
+	b.trips.ReturnFile(trip.ID, dir)
+	return answered
 }
 
 func (b *Broker) judgeRead(r *request, trip tripwire.Trip) answer {

@@ -34,6 +34,8 @@ type Trip struct {
 	Kind Kind
 	// Mask is an index into the plan's masked files.
 	Mask uint32
+	// WantsTemp asks for the directory behind [TempGate], as the answer to an allowed call.
+	WantsTemp bool
 }
 
 // An answer of zero leaves the reply to the server.
@@ -87,7 +89,7 @@ func (c *Channel) Continue(id uint64) { c.send(answer{id: id}, nil) }
 // Return fails the call with errno.
 func (c *Channel) Return(id uint64, errno unix.Errno) { c.send(answer{id, errno}, nil) }
 
-// ReturnFile shows a file in place of a masked one.
+// ReturnFile shows a file in place of a masked one, or answers [Trip.WantsTemp].
 func (c *Channel) ReturnFile(id uint64, fd int) { c.send(answer{id: id}, unix.UnixRights(fd)) }
 
 // send can fail only if the server has ended.

@@ -20,6 +20,7 @@ type server struct {
 	capacity unix.Statfs_t
 	callers  *callers
 	trips    trips
+	temp     ownTemp
 }
 
 func newServer(device, socket int, plan Plan, tripwires *mounts.Tripwires) *server {
@@ -30,6 +31,7 @@ func newServer(device, socket int, plan Plan, tripwires *mounts.Tripwires) *serv
 		capacity: tripwires.Capacity,
 		callers:  newCallers(plan),
 		trips:    trips{socket: socket, user: uint32(os.Getuid()), group: uint32(os.Getgid())},
+		temp:     ownTemp{dir: noFile},
 	}
 }
 
@@ -135,13 +137,17 @@ func (s *server) lookUp(r fuse.Request, dir *node) {
 
 // passGate never fails the lookup, or the kernel would drop the mount on the gate.
 func (s *server) passGate(r fuse.Request, gate *node) {
-	pass := func(unix.Errno, int) { s.conn.ReplyEntry(r.ID, gate.entry()) }
+	pass := func(_ unix.Errno, tempDir int) {
+		s.temp.keep(tempDir)
+		s.conn.ReplyEntry(r.ID, gate.entry())
+	}
+	isTemp := "/"+gate.name == TempGate
 	call, ok := s.callers.read(r.Thread)
-	if !ok {
+	if !ok || isTemp && s.temp.has(call) {
 		pass(0, noFile)
 		return
 	}
-	s.report(r, Trip{Call: call, Kind: AtGate}, pass)
+	s.report(r, Trip{Call: call, Kind: AtGate, WantsTemp: isTemp && s.temp.dir == noFile}, pass)
 }
 
 // failAfterTrip fails a request with the broker's error, or else with usual.
