@@ -7,15 +7,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 )
 
 // These make each workload last about a second.
 const (
 	cFiles     = 6
 	goPackages = 5
-	treeFiles  = 10_000
-	searches   = 7
+	searches   = 3
 )
 
 func writeFiles(dir string, files map[string]string) error {
@@ -99,15 +97,10 @@ func TestRoundTrip(t *testing.T) {
 	return files
 }
 
-// sourceTree has files of about 4 KB, 50 to a folder.
-func sourceTree() map[string]string {
-	files := map[string]string{}
-	for i := range treeFiles {
-		var text strings.Builder
-		for line := range 90 {
-			fmt.Fprintf(&text, "const value_%d_%d = compute(input, %d);\n", i, line, i*line)
-		}
-		files[fmt.Sprintf("src/%d/%d/%d.js", i/500, i/50, i)] = text.String()
+// copyGoSource gives a project a real tree of about 11,000 files, as src.
+func copyGoSource(ctx context.Context, dir string) error {
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
 	}
-	return files
+	return command{dir: dir, args: bash(`cp -rH "$(go env GOROOT)/src" src && chmod -R u+w src`)}.succeed(ctx)
 }

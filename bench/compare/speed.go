@@ -50,7 +50,7 @@ func (s *session) start(ctx context.Context) error {
 	return nil
 }
 
-// A workload is shell text to time in one of the generated projects.
+// A workload is shell text to time in one of the projects.
 type workload struct {
 	title, note, project, script string
 	target                       target
@@ -73,28 +73,28 @@ var workloads = []workload{
 	},
 	{
 		title:   "Python imports",
-		note:    fmt.Sprintf("Eight standard modules, in a workspace of %d files.", treeFiles),
+		note:    "Eight standard modules, with Go's source tree as the workspace.",
 		project: "tree",
 		script:  "python3 -c 'import json, asyncio, http.client, sqlite3, unittest, argparse, logging, decimal'",
 		target:  importsTarget,
 	},
 	{
 		title:   "Search",
-		note:    fmt.Sprintf("`grep -r` of %d files, %d times over.", treeFiles, searches),
+		note:    fmt.Sprintf("`grep -r` of Go's source tree, %d times over.", searches),
 		project: "tree",
-		script:  fmt.Sprintf(`for i in $(seq %d); do grep -rn "value_${i}_7 " src | wc -l; done`, searches),
+		script:  fmt.Sprintf(`for i in $(seq %d); do grep -rn "func f${i}(" src | wc -l; done`, searches),
 		target:  searchTarget,
 	},
 	{
 		title:   "Git status",
-		note:    fmt.Sprintf("`git status` on %d files.", treeFiles),
+		note:    "`git status` on Go's source tree.",
 		project: "tree",
 		script:  "git status -s",
 		target:  gitStatusTarget,
 	},
 	{
 		title:   "Copy and remove",
-		note:    fmt.Sprintf("`cp -r`, then `rm -r`, of %d files.", treeFiles),
+		note:    "`cp -r`, then `rm -r`, of Go's source tree.",
 		project: "tree",
 		script:  "cp -r src copy; rm -r copy",
 		target:  copyTarget,
@@ -102,7 +102,10 @@ var workloads = []workload{
 }
 
 func (s *session) work(ctx context.Context) error {
-	projects := map[string]map[string]string{"c": cProject(), "golang": goProject(), "tree": sourceTree()}
+	if err := copyGoSource(ctx, s.home+"/tree"); err != nil {
+		return err
+	}
+	projects := map[string]map[string]string{"c": cProject(), "golang": goProject(), "tree": nil}
 	for name, files := range projects {
 		if err := repository(ctx, s.home+"/"+name, files); err != nil {
 			return err

@@ -1,14 +1,16 @@
 package broker
 
 import (
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
 )
 
 const (
-	// burstRemovals in a row are left to the kernel, so that a file that goes by itself is freed at once.
-	burstRemovals = 64
+	// plainRemovals in a row are left to the kernel, so that a file that goes by itself is freed at once.
+	plainRemovals = 256
 	disposalBatch = 64
 	// maxDisposedSize bounds the space that is freed late.
 	maxDisposedSize = 1 << 20
@@ -20,39 +22,41 @@ const (
 //
 // Freeing a file's pages and blocks is most of the work of a removal, and falls to whoever has the file last.
 // So the broker opens each just before its name goes, and closes them in batches beside the command.
-// That makes up for the time that the command waits for the broker.
+// That makes up for some of the time that the command waits for the broker.
 type disposal struct {
 	*sandbox
 	// streak counts the removals since the last other change.
 	streak int
 	batch  []int
 	since  time.Time
-	// closed is closed when the last batch is. It is nil before the first.
-	closed chan struct{}
+	// closing is for the batch before.
+	closing   sync.WaitGroup
+	isClosing atomic.Bool
 	// suited says by device whether its files may be held.
 	suited map[uint64]bool
 }
 
 // hold comes before an allowed removal.
-func (d *disposal) hold(r *request, p *place) {
+func (d *disposal) hold(p *place, now time.Time) {
 	d.streak++
-	if d.streak <= burstRemovals || !isWorthHolding(p) {
+	if d.streak <= plainRemovals || !isWorthHolding(p) || !hasRoomForBatches() {
 		return
 	}
-	if d.closed == nil {
-		d.inBackground(d.growDescriptorTable)
+	if len(d.batch) == disposalBatch || now.Sub(d.since) > maxDisposalDelay {
+		d.passOn(now)
 	}
-	if len(d.batch) == disposalBatch || r.Now.Sub(d.since) > maxDisposalDelay {
-		d.passOn(r.Now)
-	}
-	if suited, known := d.suited[p.Stat.Dev]; len(d.batch) == disposalBatch || known && !suited {
+	suited, known := d.suited[p.Stat.Dev]
+	if len(d.batch) == disposalBatch || known && !suited {
 		return
 	}
 	file, err := d.view.OpenInOpenDir(p.Path)
 	if err != nil {
 		return
 	}
-	if !d.suits(p.Stat.Dev, file) {
+	if !known {
+		d.suited[p.Stat.Dev] = removesOpenFiles(file)
+	}
+	if !d.suited[p.Stat.Dev] {
 		_ = unix.Close(file)
 		return
 	}
@@ -60,60 +64,63 @@ func (d *disposal) hold(r *request, p *place) {
 }
 
 func isWorthHolding(p *place) bool {
-	return p.Is(unix.S_IFDIR) || p.Is(unix.S_IFREG) && p.Stat.Nlink == 1 && p.Stat.Size <= maxDisposedSize
+	isSmall := p.Is(unix.S_IFREG) && p.Stat.Size <= maxDisposedSize
+	return p.Is(unix.S_IFDIR) || isSmall && p.Stat.Nlink == 1
 }
 
-// suits is false for NFS and FUSE, among others, which give an open file another name instead of removing it.
-func (d *disposal) suits(device uint64, file int) bool {
-	if suited, known := d.suited[device]; known {
-		return suited
-	}
+// removesOpenFiles is false for NFS and FUSE, among others, which give an open file another name instead.
+func removesOpenFiles(file int) bool {
 	var fs unix.Statfs_t
 	_ = unix.Fstatfs(file, &fs) // or the type is none of these
 	switch fs.Type {
 	case unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC, unix.F2FS_SUPER_MAGIC:
-		d.suited[device] = true
-	default:
-		d.suited[device] = false
+		return true
 	}
-	return d.suited[device]
+	return false
 }
 
-// growDescriptorTable makes room for two batches. In a process with threads each growth takes milliseconds.
-func (d *disposal) growDescriptorTable() {
-	const room = 4 * disposalBatch
-	if high, err := unix.FcntlInt(uintptr(d.listener), unix.F_DUPFD_CLOEXEC, room); err == nil {
-		_ = unix.Close(high)
-	}
-}
-
-// passOn has the batch closed, unless the last one is not yet.
+// passOn has the batch closed, unless the one before is not yet.
 func (d *disposal) passOn(now time.Time) {
-	select {
-	case <-d.closed:
-	default:
+	if !d.isClosing.CompareAndSwap(false, true) {
 		return
 	}
 	batch := d.batch
 	d.batch, d.since = make([]int, 0, disposalBatch), now
-	d.inBackground(func() { closeAll(batch) })
+	d.closing.Go(func() {
+		closeAll(batch)
+		d.isClosing.Store(false)
+	})
 }
 
-func (d *disposal) inBackground(work func()) {
-	done := make(chan struct{})
-	d.closed = done
-	go func() {
-		defer close(done)
-		work()
-	}()
-}
-
-// end frees all that is held. It comes before any other change, which may need the space, and when the command is quiet.
+// end frees all that is held. It comes before any other change, which may need the space, and after a quiet spell.
 func (d *disposal) end() {
-	d.streak = 0
-	if d.closed != nil {
-		closeAll(d.batch)
-		d.batch = d.batch[:0]
-		<-d.closed
+	closeAll(d.batch)
+	d.streak, d.batch = 0, d.batch[:0]
+	d.closing.Wait()
+}
+
+var descriptorTable struct {
+	grow  sync.Once
+	grown atomic.Bool
+}
+
+// hasRoomForBatches has this process's table of descriptors grown meanwhile. With threads that takes milliseconds.
+func hasRoomForBatches() bool {
+	descriptorTable.grow.Do(func() { go growDescriptorTable() })
+	return descriptorTable.grown.Load()
+}
+
+func growDescriptorTable() {
+	const room = 4 * disposalBatch
+	low, err := unix.Open("/", unix.O_PATH|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return
 	}
+	defer unix.Close(low)
+	high, err := unix.FcntlInt(uintptr(low), unix.F_DUPFD_CLOEXEC, room)
+	if err != nil {
+		return
+	}
+	_ = unix.Close(high)
+	descriptorTable.grown.Store(true)
 }

@@ -186,7 +186,7 @@ func (w *writes) remove(r *request) answer {
 	e := edit{place: p, change: guard.Remove}
 	outcome := w.alter(r, e, func() error { return predictRemove(p, r.RemovesDirectory()) })
 	if outcome == proceed && r.changing {
-		w.activity.disposal.hold(r, p)
+		w.activity.disposal.hold(p, r.Now)
 	}
 	return outcome
 }

@@ -5,6 +5,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -108,4 +109,33 @@ func TestEachScopeSendsWhatTheOneBeforeItSends(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestABusyThreadsMemoryIsKeptOpenUntilItExecutes(t *testing.T) {
+	memory, err := unix.Mmap(-1, 0, os.Getpagesize(), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
+	fixture.Must(t, err)
+	defer func() { fixture.Must(t, unix.Munmap(memory)) }()
+	var cache Cache
+	cache.KeepWorkingDirs()
+	defer cache.Clear()
+	now := time.Now()
+	read := func(number uint32, want string) {
+		copy(memory, want+"\x00")
+		var r Request
+		r.Reset(seccomp.Call{Thread: int32(os.Getpid()), Number: number}, &cache)
+		r.Now = now
+		if got, _ := r.Text(uint64(uintptr(unsafe.Pointer(&memory[0])))); got != want {
+			t.Fatalf("got %q, want %q", got, want)
+		}
+	}
+	for n := range 50 {
+		read(unix.SYS_CHDIR, strings.Repeat("x", 10*n))
+	}
+	if !cache.memory.open {
+		t.Error("it is not kept open")
+	}
+	read(unix.SYS_EXECVE, "program")
+	if cache.memory.open {
+		t.Error("it would be the old program's")
+	}
 }

@@ -21,14 +21,17 @@ const (
 // changes compares each file, as it was before the first call that could change
 // it, with how the run left it. A file that came and went is not a change.
 type changes struct {
-	before    map[string]paths.Stamp
+	// before is by directory and then by path, as a command mostly stays in one directory for many calls.
+	before    map[string]map[string]paths.Stamp
 	size      int
 	unwatched int
 }
 
 func (c *changes) watch(p *fileview.Place) {
 	const overhead = 96
-	if _, ok := c.before[p.Path]; ok {
+	dir := paths.Parent(p.Path)
+	before := c.before[dir]
+	if _, ok := before[p.Path]; ok {
 		return
 	}
 	if c.size > maxWatched {
@@ -36,12 +39,16 @@ func (c *changes) watch(p *fileview.Place) {
 		return
 	}
 	if c.before == nil {
-		c.before = map[string]paths.Stamp{}
+		c.before = map[string]map[string]paths.Stamp{}
+	}
+	if before == nil {
+		before = map[string]paths.Stamp{}
+		c.before[dir] = before
 	}
 	if p.AsOnHost {
-		c.before[p.Path] = paths.StampFrom(&p.Stat)
+		before[p.Path] = paths.StampFrom(&p.Stat)
 	} else {
-		c.before[p.Path] = paths.StampOf(p.Path)
+		before[p.Path] = paths.StampOf(p.Path)
 	}
 	c.size += len(p.Path) + overhead
 }
@@ -65,32 +72,22 @@ func (c *changes) report(workspace string) (changed []string, omitted int) {
 func (c *changes) changedPaths() []string {
 	changed := []string{}
 	implied, files := map[string]bool{}, map[string]bool{}
-	gone := goneDirs{}
-	for path, before := range c.before {
-		var now paths.Stamp
-		if !gone.has(paths.Parent(path)) {
-			now = paths.StampOf(path)
+	for dir, stamps := range c.before {
+		gone := paths.Absent(dir) // which spares a look at each name
+		for path, before := range stamps {
+			var now paths.Stamp
+			if !gone {
+				now = paths.StampOf(path)
+			}
+			if withoutContent(now) == withoutContent(before) {
+				continue
+			}
+			changed = append(changed, path)
+			implied[dir] = true
+			files[path] = isFile(before) || isFile(now)
 		}
-		if withoutContent(now) == withoutContent(before) {
-			continue
-		}
-		changed = append(changed, path)
-		implied[paths.Parent(path)] = true
-		files[path] = isFile(before) || isFile(now)
 	}
 	return slices.DeleteFunc(changed, func(path string) bool { return implied[path] && !files[path] })
-}
-
-// goneDirs spares a look at each name of a tree that has been removed.
-type goneDirs map[string]bool
-
-func (g goneDirs) has(dir string) bool {
-	gone, known := g[dir]
-	if !known {
-		gone = paths.Absent(dir)
-		g[dir] = gone
-	}
-	return gone
 }
 
 // withoutContent clears what the names in a directory do to its stamp.

@@ -131,7 +131,7 @@ func (r *Rules) settle(marks map[string]mark, top Verdict) {
 	r.byPath["/"] = &r.Nodes[0]
 	r.folded, r.marks, r.top = map[string]*Node{}, marks, top
 	for _, path := range order {
-		outer := nearest(r.byPath, path).Verdict
+		outer := r.nearest(r.byPath, path).Verdict
 		m := marks[path]
 		if m&markPrivate != 0 && r.opensAround(path, marks) {
 			m &^= markPrivate
@@ -144,8 +144,11 @@ func (r *Rules) settle(marks map[string]mark, top Verdict) {
 		}
 		r.Nodes = append(r.Nodes, node)
 		r.byPath[paths.Key(path)] = &r.Nodes[len(r.Nodes)-1]
+		r.keyLengths[uint8(len(path))] = true
 		if node.Guarded() {
-			r.folded[strings.ToLower(path)] = r.byPath[paths.Key(path)]
+			folded := strings.ToLower(path)
+			r.folded[folded] = r.byPath[paths.Key(path)]
+			r.keyLengths[uint8(len(folded))] = true
 		}
 	}
 }

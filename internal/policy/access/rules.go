@@ -112,11 +112,13 @@ type Rules struct {
 	// followed and askedCeiling are judged again when more becomes writable.
 	followed     []paths.Link
 	askedCeiling cordon.Grant
+	// keyLengths has the lengths, modulo 256, of the keys of byPath and folded. It spares most lookups.
+	keyLengths [256]bool
 }
 
 // At returns the verdict for a clean, absolute path with no symlinks in it.
 func (r *Rules) At(path string) Verdict {
-	node := nearest(r.byPath, path)
+	node := r.nearest(r.byPath, path)
 	if node.WritesHost() && len(r.folded) > 0 {
 		if twin := r.caseTwin(path, node); twin != nil {
 			return twin.Verdict
@@ -128,7 +130,7 @@ func (r *Rules) At(path string) Verdict {
 // caseTwin returns the guarded node below writable that path would name on a file
 // system that ignores case, as .MCP.json names .mcp.json. It is nil if there is none.
 func (r *Rules) caseTwin(path string, writable *Node) *Node {
-	twin := nearest(r.folded, strings.ToLower(path))
+	twin := r.nearest(r.folded, strings.ToLower(path))
 	if twin == nil || !paths.Within(twin.Path, writable.Path) {
 		return nil
 	}
@@ -165,7 +167,7 @@ func (r *Rules) FoundPresent(path string) bool {
 }
 
 // Root returns the path of the node that decides for path.
-func (r *Rules) Root(path string) string { return nearest(r.byPath, path).Path }
+func (r *Rules) Root(path string) string { return r.nearest(r.byPath, path).Path }
 
 // OnHost returns where the host has what the command finds at path, which differs inside a copy.
 func (r *Rules) OnHost(path string) string {
@@ -175,13 +177,16 @@ func (r *Rules) OnHost(path string) string {
 	return path
 }
 
-func nearest(nodes map[string]*Node, path string) *Node {
-	for path = paths.Key(path); ; {
-		if node := nodes[path]; node != nil || path == "/" {
+func (r *Rules) nearest(nodes map[string]*Node, path string) *Node {
+	for path = paths.Key(path); path != "/"; path = paths.Parent(path) {
+		if !r.keyLengths[uint8(len(path))] {
+			continue
+		}
+		if node := nodes[path]; node != nil {
 			return node
 		}
-		path = paths.Parent(path)
 	}
+	return nodes["/"]
 }
 
 // Entry reports whether the policy lets the command create, replace and remove
