@@ -7,18 +7,14 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"runtime"
 	"slices"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/front/hook"
-	"github.com/cordon-run/cordon/internal/kernel/seccomp"
 	"github.com/cordon-run/cordon/internal/testing/fixture"
 )
 
@@ -26,20 +22,9 @@ import (
 const withoutNamespaces = "without-namespaces"
 
 func init() {
-	if len(os.Args) < 3 || os.Args[1] != withoutNamespaces {
-		return
+	if len(os.Args) > 2 && os.Args[1] == withoutNamespaces {
+		fixture.ExecWithoutNamespaces(os.Args[2:])
 	}
-	runtime.LockOSThread()
-	asksForOne := []seccomp.Test{seccomp.HasAny(0, unix.CLONE_NEWUSER|unix.CLONE_NEWNS)}
-	filter := seccomp.Compile([]seccomp.Rule{
-		{Call: unix.SYS_CLONE, When: asksForOne, Then: seccomp.Fail(unix.EPERM)},
-		{Call: unix.SYS_UNSHARE, When: asksForOne, Then: seccomp.Fail(unix.EPERM)},
-		{Call: unix.SYS_CLONE3, Then: seccomp.Fail(unix.ENOSYS)},
-	})
-	if unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == nil && filter.Install() == nil {
-		_ = syscall.Exec(os.Args[2], os.Args[2:], os.Environ())
-	}
-	os.Exit(1)
 }
 
 // whole has `cordon agent` start the session's agent, which is then on the PATH.
@@ -141,6 +126,8 @@ func TestWholeAgents(t *testing.T) {
 				s.withArgs(unasked[a.name]...)
 				switch a.name {
 				case "claude":
+					s.Write("$WS/.claude/commands/team.md", "shared\n")
+					s.Sh("git add .claude; git commit -qm commands")
 					s.cmd.Args = slices.DeleteFunc(s.cmd.Args, func(arg string) bool { return arg == "--permission-mode" || arg == "default" })
 				case "codex":
 					s.Sh(`sed -i '/^base_url/a env_key = "SCRIPTED_KEY"' ~/.codex/config.toml`)
@@ -211,12 +198,19 @@ func (s *session) wholeDay(tier cordon.Tier) {
 	_, since, _ := strings.Cut(s.model.last.Load().body, "planted")
 	s.expect(since, `cordon: blocked write \S+/\.envrc\S* \(protected`)
 
+	if name == "claude" || name == "codex" {
+		s.writesInItsHome()
+	}
+	if name == "claude" {
+		s.worksInAWorktree()
+	}
+
 	own := s.end()
 	if len(own.Hints) > 0 {
 		t.Errorf("the agent's record says %q", own.Hints)
 	}
 	for _, denial := range own.Denials {
-		if !strings.Contains(denial.Target, ".envrc") {
+		if !regexp.MustCompile(`\.envrc|/prompts/mine\.md|/worktrees/side/\.claude`).MatchString(denial.Target) {
 			t.Errorf("the agent itself was denied %+v", denial)
 		}
 	}
@@ -230,6 +224,35 @@ func (s *session) wholeDay(tier cordon.Tier) {
 	}
 	s.Sh("grep -rqa 'echo appended' ~/" + transcripts[name])
 	s.Sh("! grep -rl " + fakeKey + " ~/.local/state/cordon-agents")
+}
+
+// writesInItsHome has the model save a file by the path that the agent has for its own directory.
+func (s *session) writesInItsHome() {
+	name := s.model.agent.name
+	private := strings.TrimSpace(s.Sh("echo ~/.local/state/cordon-agents/*/home/0")) + "/prompts/mine.md"
+	s.create(private, "my own prompt")
+	s.has(private, "")
+	elevate := s.expect(s.shell("echo my own prompt | install -D /dev/stdin "+private), `cordon elevate \w+`)
+	_, since, _ := strings.Cut(s.model.last.Load().body, "my own prompt")
+	s.expect(since, `cordon: blocked write \S+/\.`+name+`/prompts/mine\.md`)
+	s.send(elevate, nil)
+	s.cordon("approve", s.request())
+	s.result()
+	s.has("$HOME/."+name+"/prompts/mine.md", "my own prompt\n")
+}
+
+func (s *session) worksInAWorktree() {
+	const top = "$WS/.claude/worktrees/side"
+	s.model.calls <- toolCall{tool: "EnterWorktree", input: object{"name": "side"}}
+	s.expect(s.result(), "Created worktree")
+	s.create(s.Expand(top+"/draft"), "edited")
+	s.expect(s.shell("git add draft; git status --short; cat .claude/commands/team.md"), `A  draft\s+shared`)
+	s.model.calls <- toolCall{tool: "ExitWorktree", input: object{"action": "remove", "discard_changes": true}}
+	s.expect(s.result(), "could not remove")
+	s.send(s.expect(s.shell("rm -r "+s.Expand(top)), `cordon elevate \w+`), nil)
+	s.cordon("approve", s.request())
+	s.result()
+	s.Sh("test ! -e " + top)
 }
 
 // Cordon draws nothing on an agent's screen, and what the agent keeps for one causes no denial.

@@ -1,11 +1,13 @@
 package main
 
 import (
+	"errors"
 	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"slices"
 	"strconv"
 	"testing"
 
@@ -20,7 +22,10 @@ func TestMain(m *testing.M) {
 	for _, name := range []string{"TMPDIR", "GOTMPDIR"} {
 		_ = os.Setenv(name, "/var/tmp")
 	}
-	testscript.Main(m, map[string]func(){"cordon": main, "cordon-inside": main})
+	testscript.Main(m, map[string]func(){
+		"cordon": main, "cordon-inside": main,
+		"without-namespaces": func() { fixture.ExecWithoutNamespaces(os.Args[1:]) },
+	})
 }
 
 // helpers are for the scripts' shell text.
@@ -37,8 +42,23 @@ trap 'kill $(jobs -pr) 2>/dev/null || true' EXIT
 
 func TestScripts(t *testing.T) {
 	t.Parallel()
-	testscript.Run(t, testscript.Params{
-		Dir: "testdata", RequireExplicitExec: true,
+	params := scriptParams("namespaces", "bash")
+	params.Dir = "testdata"
+	testscript.Run(t, params)
+}
+
+// These scripts start Cordon only through sh.
+func TestScriptsWithoutNamespaces(t *testing.T) {
+	t.Parallel()
+	params := scriptParams("landlock", "without-namespaces", "/bin/bash")
+	params.Files = []string{"testdata/agenthome.txtar", "testdata/hookskill.txtar"}
+	testscript.Run(t, params)
+}
+
+// scriptParams takes the command line that starts a shell on a tier.
+func scriptParams(tier string, shell ...string) testscript.Params {
+	return testscript.Params{
+		RequireExplicitExec: true,
 		Setup: func(env *testscript.Env) error {
 			server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 				if r.Header.Get("Token") == "fake-token-value" {
@@ -48,6 +68,7 @@ func TestScripts(t *testing.T) {
 			}))
 			env.Defer(server.Close)
 			env.Setenv("PORT", strconv.Itoa(server.Listener.Addr().(*net.TCPAddr).Port))
+			env.Setenv("TIER", tier)
 			env.Setenv("HOME", env.WorkDir)
 			env.Setenv("WS", env.WorkDir+"/ws")
 			env.Setenv("OUT", env.WorkDir+"/out")
@@ -55,8 +76,7 @@ func TestScripts(t *testing.T) {
 			env.Setenv("FAKE_API_TOKEN", "fake-token-value")
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
 			env.Cd = env.WorkDir + "/ws"
-			fixture.Must(t, os.MkdirAll(env.WorkDir+"/out", 0o755))
-			return os.MkdirAll(env.Cd, 0o755)
+			return errors.Join(os.MkdirAll(env.WorkDir+"/out", 0o755), os.MkdirAll(env.Cd, 0o755))
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			// sh runs shell text that must succeed.
@@ -64,8 +84,8 @@ func TestScripts(t *testing.T) {
 				if negated || len(args) != 1 {
 					ts.Fatalf("usage: sh TEXT")
 				}
-				ts.Check(ts.Exec("bash", "-ec", helpers+args[0]))
+				ts.Check(ts.Exec(shell[0], slices.Concat(shell[1:], []string{"-ec", helpers + args[0]})...))
 			},
 		},
-	})
+	}
 }

@@ -25,6 +25,8 @@ type message struct {
 	AfterTool  *string     `json:"after_tool,omitempty"`
 	Signal     unix.Signal `json:"signal,omitempty"`
 	Reply      *Reply      `json:"reply,omitempty"`
+	// Files are those that the tool writes.
+	Files []string `json:"files,omitempty"`
 }
 
 // A Command is shell text to run under the workspace's policy. No field can widen that.
@@ -70,11 +72,13 @@ func (c Client) Elevate(ctx context.Context, run string) (Reply, error) {
 }
 
 // BeforeTool tells that a tool other than the shell is about to be used. It is confined even if this fails.
-func (c Client) BeforeTool(ctx context.Context) { _, _ = c.ask(ctx, message{BeforeTool: true}) }
+func (c Client) BeforeTool(ctx context.Context, files []string) {
+	_, _ = c.ask(ctx, message{BeforeTool: true, Files: files})
+}
 
 // AfterTool tells that a tool has been used, and returns what it was denied. The shell has no name here.
-func (c Client) AfterTool(ctx context.Context, tool string) []cordon.Denial {
-	reply, _ := c.ask(ctx, message{AfterTool: &tool})
+func (c Client) AfterTool(ctx context.Context, tool string, files []string) []cordon.Denial {
+	reply, _ := c.ask(ctx, message{AfterTool: &tool, Files: files})
 	return reply.Denials
 }
 

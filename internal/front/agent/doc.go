@@ -3,6 +3,7 @@
 // The agent gets a home of its own in place of each directory that it keeps its files in. There, its state is
 // a symlink to the real one, its settings are symlinks that it cannot write through, and the files that mix
 // both or hold secrets are copies. Whatever else it leaves there is never read by an agent outside.
+// What its tools and helpers write there is judged by the broker as a write to the real place.
 //
 //	cordon agent                             inside the agent's boundary
 //

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/cordon-run/cordon"
@@ -50,6 +51,13 @@ type Home struct {
 	keys   keyring
 	// prepared is set once the home is ready for the agent.
 	prepared bool
+	// ownAtStart is what [Home.privateNames] was then, if the agent has no hook.
+	ownAtStart []string
+
+	// mu covers what the broker reaches while the agent runs.
+	mu sync.Mutex
+	// toolFiles are the paths that the model's tools are writing, and strays those in the home that helpers have tried.
+	toolFiles, strays []string
 }
 
 // A place is a [Dir] on this host.
@@ -72,6 +80,9 @@ func Open(p *Profile, workspace string) (*Home, error) {
 	}
 	if err == nil {
 		h.prepared = true
+		if p.Hook == "" {
+			h.ownAtStart = h.privateNames()
+		}
 		return h, nil
 	}
 	h.release()
@@ -124,8 +135,20 @@ func removeIfFree(dir string) {
 		return
 	}
 	defer lock.Close()
-	if filelock.Try(lock) {
+	if !filelock.Try(lock) {
+		return
+	}
+	inside := dir + "/" + writableDir
+	if !paths.Exists(inside + "/" + asideDir) {
 		_ = statedir.Remove(dir) // or the next start does
+		return
+	}
+	// The person was told that those files are there.
+	entries, _ := os.ReadDir(inside)
+	for _, entry := range entries {
+		if entry.Name() != asideDir {
+			_ = statedir.Remove(inside + "/" + entry.Name())
+		}
 	}
 }
 
@@ -145,6 +168,9 @@ func (h *Home) Close() error {
 	}
 	for _, c := range h.copies {
 		failures = append(failures, h.renew(c))
+	}
+	if h.Hook == "" {
+		h.noteNewNames(h.ownAtStart)
 	}
 	return errors.Join(failures...)
 }
@@ -196,6 +222,8 @@ func (h *Home) locate(dir Dir, index int) place {
 func (h *Home) ownPath(name string) string { return path.Join(h.Dir, writableDir, name) }
 
 func (h *Home) note(format string, args ...any) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
 	if note := fmt.Sprintf(format, args...); !slices.Contains(h.Notes, note) {
 		h.Notes = append(h.Notes, note)
 	}

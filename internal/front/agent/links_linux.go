@@ -32,14 +32,20 @@ func (p place) statePaths() (state []string) {
 	return state
 }
 
-// settingsIn returns the names in a directory that are settings. As in a shell, * matches no leading dot.
+// matchesSetting is as in a shell, where * matches no leading dot.
+func matchesSetting(pattern, name string) bool {
+	matches, _ := path.Match(strings.TrimSuffix(pattern, "/"), name)
+	isDotted := strings.HasPrefix(path.Base(name), ".") && strings.HasPrefix(path.Base(pattern), "*")
+	return matches && !isDotted
+}
+
+// settingsIn returns the names in a directory that are settings.
 func (p place) settingsIn(dir fs.FS) (names []string) {
 	for _, pattern := range p.Settings {
 		matches, _ := fs.Glob(dir, strings.TrimSuffix(pattern, "/")) // a bad pattern matches nothing
 		for _, name := range matches {
-			isDotted := strings.HasPrefix(path.Base(name), ".") && strings.HasPrefix(path.Base(pattern), "*")
 			isCopied := slices.ContainsFunc(p.Files, func(f File) bool { return f.Name == name })
-			if !isDotted && !isCopied {
+			if matchesSetting(pattern, name) && !isCopied {
 				names = append(names, name)
 			}
 		}
@@ -58,6 +64,10 @@ func (h *Home) link(p place) error {
 		return err
 	}
 	h.dropLogins(p)
+	h.unlinkGranted(p, ".")
+	if err := h.clearStrays(p); err != nil {
+		return err
+	}
 	own, _ := fs.Sub(h.inside.FS(), p.own) // the name is valid
 	wanted := slices.Concat(p.settings(), p.State)
 	for _, name := range slices.Concat(p.settingsIn(own), wanted) {
@@ -85,6 +95,52 @@ func (h *Home) link(p place) error {
 	return nil
 }
 
+// linkGranted shows the real files that the person has made writable, so that no program takes one for new.
+func (h *Home) linkGranted(p place, granted []string) {
+	top := paths.Canonical(p.real)
+	for _, grant := range granted {
+		name, inside := strings.CutPrefix(grant, top+"/")
+		if inside && paths.Exists(grant) && !paths.WithinAny(path.Join(p.real, name), p.statePaths()) {
+			_ = h.inside.MkdirAll(path.Dir(path.Join(p.own, name)), 0o700) // or a symlink leads there already
+			h.linkMissing(p, name)
+		} else if paths.Within(top, grant) {
+			h.linkMissing(p, ".")
+		}
+	}
+}
+
+func (h *Home) linkMissing(p place, name string) {
+	own := path.Join(p.own, name)
+	if p.isKnown(name) || h.inside.Symlink(path.Join(p.real, name), own) == nil {
+		return
+	}
+	if info, err := h.inside.Lstat(own); err == nil && info.IsDir() {
+		entries, _ := os.ReadDir(path.Join(p.real, name))
+		for _, entry := range entries {
+			h.linkMissing(p, path.Join(name, entry.Name()))
+		}
+	}
+}
+
+// unlinkGranted removes the symlinks to real files in a directory, as a grant lasts for one session.
+func (h *Home) unlinkGranted(p place, dir string) {
+	const mostDepth = 3 // an agent's own directories can be large
+	entries, _ := fs.ReadDir(h.inside.FS(), path.Join(p.own, dir))
+	for _, entry := range entries {
+		name := path.Join(dir, entry.Name())
+		if entry.IsDir() && strings.Count(name, "/") < mostDepth && paths.IsDir(path.Join(p.real, name)) {
+			h.unlinkGranted(p, name)
+		}
+		if entry.Type() != fs.ModeSymlink {
+			continue
+		}
+		target, _ := h.inside.Readlink(path.Join(p.own, name))
+		if target == path.Join(p.real, name) {
+			_ = h.inside.Remove(path.Join(p.own, name)) // or it leads to a denial
+		}
+	}
+}
+
 // dropLogins leaves no real token in the home, where the next session could read it.
 func (h *Home) dropLogins(p place) {
 	for _, name := range p.Logins {
@@ -107,7 +163,7 @@ func (h *Home) unlink(p place, name string) error {
 	if info.Mode().IsRegular() && slices.Contains(p.State, name) && h.adopt(link, path.Join(p.real, name)) {
 		return h.inside.Remove(link)
 	}
-	aside := path.Join(asideDir, time.Now().Format("2006-01-02-150405.000"), name)
+	aside := path.Join(asideDir, time.Now().Format("2006-01-02-150405.000"), strings.TrimPrefix(name, "../"))
 	if err := errors.Join(h.makeDirs(path.Dir(aside)), h.inside.Rename(link, aside)); err != nil {
 		return err
 	}

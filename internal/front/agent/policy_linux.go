@@ -45,7 +45,14 @@ func (h *Home) Widen(ctx context.Context, policy cordon.Policy, hidden []string)
 		Hosts:   slices.Concat(h.Hosts, h.keys.hosts),
 		Sockets: []string{path.Join(h.Dir, socketName)},
 	}
+	var granted []string
+	for _, name := range slices.Concat(policy.Files.Write, h.Write) {
+		granted = append(granted, paths.Canonical(paths.Expand(name, h.person.Home(), policy.Workspace)))
+	}
 	for _, p := range h.places {
+		if p.isReplaced() && !p.isCache() {
+			h.linkGranted(p, granted)
+		}
 		for _, name := range p.settings() {
 			setting := path.Join(p.real, name)
 			closes := func(pattern string) bool { return access.Closes(policy, pattern, setting) }
@@ -102,9 +109,13 @@ func (h *Home) Env() []string {
 // extras is what the run has besides its policy.
 func (h *Home) extras() *boundary.Agent {
 	extras := &boundary.Agent{Secrets: h.keys.bindings, Shown: map[string][]byte{}}
-	for _, place := range h.writable() {
-		extras.State = append(extras.State, paths.Canonical(place))
+	extras.Home, extras.MakesWorktrees = h, h.Hook == "claude"
+	for _, p := range h.places {
+		for _, state := range p.statePaths() {
+			extras.SharedState = append(extras.SharedState, paths.Canonical(state))
+		}
 	}
+	extras.State = append(slices.Clone(extras.SharedState), h.ownPath(""))
 	// A status line or a hook may read these where they usually are.
 	for _, c := range h.copies {
 		if c.exists {

@@ -248,6 +248,9 @@ const wholeDir = "./"
 // isReplaced reports whether the agent is pointed at another directory in this one's place.
 func (d Dir) isReplaced() bool { return d.Variable != "" && !slices.Contains(d.State, wholeDir) }
 
+// isCache is true of a directory in which nobody looks for a file later.
+func (d Dir) isCache() bool { return d.Variable == "XDG_CACHE_HOME" }
+
 func isEntry(name string) bool { return name != "." && fs.ValidPath(name) }
 
 // A source says where a value is.

@@ -95,8 +95,7 @@ func (r *Run) finish(ctx context.Context, result *cordon.Result) {
 }
 
 func (r *Run) checkState(result *cordon.Result) {
-	state := slices.DeleteFunc(slices.Clone(r.extras.State), func(dir string) bool { return dir == r.Home.ownPath("") })
-	changed := result.Changed
+	state, changed := r.extras.SharedState, result.Changed
 	if result.ChangedOmitted > 0 || slices.Contains(result.Enforcement.Missing, cordon.GuaranteeChanged) {
 		changed = state
 	}

@@ -109,8 +109,10 @@ func (s *Server) serve(ctx context.Context, conn *ipc.Conn[message]) {
 	var reply Reply
 	switch {
 	case request.BeforeTool:
+		s.Run.Home.toolBegins(request.Files)
 		s.Run.beforeTool(ctx)
 	case request.AfterTool != nil:
+		s.Run.Home.toolEnds(request.Files)
 		reply.Denials = s.Run.afterTool(ctx, textfmt.Shorten(textfmt.Line(*request.AfterTool), 80))
 	case !areStreams(descriptors):
 		err = errors.New("the request does not have three streams")

@@ -12,8 +12,8 @@ import (
 	"github.com/cordon-run/cordon/internal/base/textfmt"
 )
 
-// removeEscapingLinks is for the changed paths of the state. An agent outside would read or write a transcript or
-// a memory through a symlink, and so reach for this one what it could not reach itself.
+// removeEscapingLinks is for the changed paths of the state. An agent outside would follow such a symlink.
+// One gets there only past the broker, where the policy makes a place around the state writable.
 func (h *Home) removeEscapingLinks(state, changed []string, since time.Time) {
 	for _, dir := range state {
 		root, err := os.OpenRoot(dir + "/.") // the name alone would wait for a pipe

@@ -83,24 +83,27 @@ func (in inside) hook(ctx context.Context, args []string) error {
 		return fmt.Errorf("the event is not the JSON that %s sends: %w", which.Title, err)
 	}
 	isBefore, isShell := event.Name == "" || event.Name == which.Event, slices.Contains(which.Tools, event.Tool)
+	dir, _ := os.Getwd() // without it, only a relative path is missed
+	files := agent.FilesToWrite(event.Tool, event.Input, dir)
 	switch {
 	case isBefore && isShell:
 		return in.confine(which, data, args[1:])
 	case event.Name == which.EndEvent:
 		return nil
 	case isBefore:
-		agent.Client(in).BeforeTool(ctx)
+		agent.Client(in).BeforeTool(ctx, files)
 		return nil
 	case isShell:
 		event.Tool = ""
 	}
-	return tellOfTool(event, agent.Client(in).AfterTool(ctx, event.Tool))
+	return tellOfTool(event, agent.Client(in).AfterTool(ctx, event.Tool, files))
 }
 
 // A toolEvent is the part of any hook's event that all agents share.
 type toolEvent struct {
 	Name     string          `json:"hook_event_name"`
 	Tool     string          `json:"tool_name"`
+	Input    json.RawMessage `json:"tool_input"`
 	Response json.RawMessage `json:"tool_response"`
 }
 

@@ -2,8 +2,10 @@ package guard
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -26,6 +28,8 @@ type Step struct {
 	Directory bool
 	Mode      uint32
 	Content   []byte
+	// Link, if set, is where a new symlink leads.
+	Link string
 }
 
 // Tracks reports whether path is protected, and git may still check it out.
@@ -86,7 +90,7 @@ func keepsCordonInPlace(current provenance.File, step Step) bool {
 
 // trackedFile has its Path set even if it fails.
 func (g *Guard) trackedFile(path string) (f provenance.File, err error) {
-	f.Path = strings.TrimPrefix(path, g.rules.Repo.Top+"/")
+	f.Path = strings.TrimPrefix(path, cmp.Or(g.rules.WorktreeAround(path), g.rules.Repo.Top)+"/")
 	file, err := paths.OpenNoLinks(path)
 	if err != nil {
 		return f, err
@@ -97,12 +101,52 @@ func (g *Guard) trackedFile(path string) (f provenance.File, err error) {
 	return f, err
 }
 
+// StepsToRemove returns the steps that remove a whole worktree, or else a file in it that no commit could bring back.
+func (g *Guard) StepsToRemove(history *provenance.History, top string) (steps []Step, precious string) {
+	_ = filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.IsDir() && !g.canBeMadeAgain(history, path) {
+			precious = path
+			return fs.SkipAll
+		}
+		steps = append(steps, Step{Path: path, Remove: true, Directory: entry.IsDir()})
+		return nil
+	})
+	slices.Reverse(steps)
+	return steps, precious
+}
+
+// LinkInWorkspace returns the text of the protected symlink that the workspace has for a path in a worktree, or "".
+// What that leads to is protected in the worktree as it is in the workspace, unless it lies above them.
+func (g *Guard) LinkInWorkspace(path string) string {
+	name := strings.TrimPrefix(path, g.rules.WorktreeAround(path)+"/")
+	original := g.rules.Workspace + "/" + name
+	target, err := os.Readlink(original)
+	if err != nil || g.rules.At(original).Write {
+		return ""
+	}
+	if !filepath.IsAbs(target) && !filepath.IsLocal(filepath.Join(filepath.Dir(name), target)) {
+		return ""
+	}
+	return target
+}
+
+func (g *Guard) canBeMadeAgain(history *provenance.History, path string) bool {
+	if target, err := os.Readlink(path); err == nil {
+		return target == g.LinkInWorkspace(path)
+	}
+	current, err := g.trackedFile(path)
+	return err == nil && history.Committed(current)
+}
+
 // CheckOut carries out steps that [Guard.Trusts], or that the policy allows.
 func (g *Guard) CheckOut(history *provenance.History, steps []Step) error {
 	// What the command has planted must not pass for the user's.
 	g.sweepNames()
 	defer g.adoptAll()
 	for _, step := range steps {
+		if step.Directory || step.Link != "" {
+			continue
+		}
 		current, err := g.trackedFile(step.Path)
 		if err == nil && !history.Committed(current) {
 			if err := history.Vouch(current); err != nil {
@@ -140,6 +184,8 @@ func (g *Guard) take(step Step) error {
 		return nil
 	case step.Directory:
 		return ignoring(unix.Mkdirat(dir, name, step.Mode), unix.EEXIST)
+	case step.Link != "":
+		return unix.Symlinkat(step.Link, dir, name)
 	case step.Remove:
 		return ignoring(unix.Unlinkat(dir, name, 0), unix.ENOENT)
 	case g.names[step.Path] != 0 && rewritable(dir, name, step.Mode):

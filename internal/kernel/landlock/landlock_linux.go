@@ -35,6 +35,7 @@ const (
 		unix.LANDLOCK_ACCESS_FS_MAKE_DIR | unix.LANDLOCK_ACCESS_FS_MAKE_REG | unix.LANDLOCK_ACCESS_FS_MAKE_SOCK |
 		unix.LANDLOCK_ACCESS_FS_MAKE_FIFO | unix.LANDLOCK_ACCESS_FS_MAKE_SYM |
 		unix.LANDLOCK_ACCESS_FS_MAKE_CHAR | unix.LANDLOCK_ACCESS_FS_MAKE_BLOCK
+	plainRights = writeRights &^ (unix.LANDLOCK_ACCESS_FS_MAKE_SYM | unix.LANDLOCK_ACCESS_FS_REFER)
 )
 
 // ABI returns the kernel's version of Landlock, or 0 if it is absent or off.
@@ -51,6 +52,8 @@ type Rules struct {
 	ABI     int
 	Write   []string
 	Sockets []string
+	// WritePlain is like Write, but no symlink can be made there, and nothing moved between directories.
+	WritePlain []string
 	// Read, if it is not empty, is all that can be read.
 	Read []string
 	// MountsStopTruncation leaves that to read-only mounts. Landlock would judge it at every open, even
@@ -95,6 +98,7 @@ func Compile(rules Rules) (Ruleset, error) {
 	for rights, list := range map[uint64][]string{
 		readRights:                           rules.Read,
 		writeRights:                          rules.Write,
+		plainRights:                          rules.WritePlain,
 		unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX: rules.Sockets,
 	} {
 		if err := allowAll(ruleset, list, rights&attr.Handled_access_fs); err != nil {

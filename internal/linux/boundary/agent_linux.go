@@ -3,8 +3,13 @@ package boundary
 import (
 	"time"
 
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/base/paths"
 	"github.com/cordon-run/cordon/internal/files/undo"
 	"github.com/cordon-run/cordon/internal/host/secrets"
+	"github.com/cordon-run/cordon/internal/kernel/landlock"
+	"github.com/cordon-run/cordon/internal/kernel/mounts"
+	"github.com/cordon-run/cordon/internal/linux/broker"
 	"github.com/cordon-run/cordon/internal/policy/access"
 )
 
@@ -16,6 +21,59 @@ type Agent struct {
 	Shown map[string][]byte
 	// State lists the places whose changes no undo is to take back.
 	State []string
+	// SharedState has those of them that an agent outside uses too.
+	SharedState []string
+	// Home is its private directory.
+	Home broker.AgentHome
+	// MakesWorktrees lets it add worktrees where Claude Code does.
+	MakesWorktrees bool
+}
+
+// landlockList returns the list of Landlock's rules that a writable place belongs in.
+// The kernel so keeps symlinks out of the shared state, unless a place around it is writable too.
+func (a *Agent) landlockList(rules *landlock.Rules, path string) *[]string {
+	if a != nil && paths.WithinAny(path, a.SharedState) {
+		return &rules.WritePlain
+	}
+	return &rules.Write
+}
+
+func (b *Boundary) agentForBroker() *broker.Agent {
+	a := b.spec.Agent
+	if a == nil {
+		return nil
+	}
+	agent := &broker.Agent{Home: a.Home, SharedState: a.SharedState}
+	if a.MakesWorktrees {
+		agent.OpenWorktree = b.openWorktree
+	}
+	return agent
+}
+
+// openWorktree is [broker.Agent.OpenWorktree].
+func (b *Boundary) openWorktree(top string) (*access.Rules, error) {
+	before := b.rules
+	wider, err := before.WithWorktree(top)
+	if err != nil {
+		return nil, err
+	}
+	b.rules = wider
+	if b.tier.name() == cordon.TierLandlock {
+		return wider, nil
+	}
+	if err := b.mountWorktree(top); err != nil {
+		b.rules = before
+		return nil, err
+	}
+	return wider, nil
+}
+
+func (b *Boundary) mountWorktree(top string) error {
+	tree, err := b.treeAt(top, nil) // it is empty
+	if err != nil {
+		return err
+	}
+	return b.sandbox.Widen(mounts.Widening{Covers: b.covers(), Trees: [][]mounts.Step{tree}})
 }
 
 func (a *Agent) bindings() []secrets.Binding {

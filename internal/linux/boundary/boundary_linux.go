@@ -231,6 +231,7 @@ func (b *Boundary) Observe(ask Asker) error {
 		Reporter:      b.recorder,
 		Saver:         b.saver,
 		Unsaved:       b.spec.Agent.state(),
+		Agent:         b.agentForBroker(),
 		Quiet:         quiet,
 		Listener:      b.inside.Listener,
 		Filter:        b.plan.Filter,

@@ -102,7 +102,7 @@ func (b *Boundary) brokerConnects() bool { return b.spec.ABI < landlock.SocketAB
 // neededScope is what the broker must see to act for the command, even if nothing is to be reported.
 func (t *namespaces) neededScope() notify.Scope {
 	switch {
-	case t.hasEntryGrants() || len(t.spec.Layers) > 0:
+	case t.hasEntryGrants() || len(t.spec.Layers) > 0 || t.spec.Agent != nil:
 		return notify.Writes
 	case t.brokerConnects() || len(t.rules.Hosts) > 0:
 		return notify.Connects
@@ -134,8 +134,9 @@ func (t *namespaces) landlockRules() landlock.Rules {
 		t.landlockAtCeiling = len(ceiling) > 0
 	}
 	for _, node := range t.rules.Nodes {
+		list := t.spec.Agent.landlockList(&rules, node.Path)
 		if node.Write {
-			rules.Write = append(rules.Write, node.Path)
+			*list = append(*list, node.Path)
 		}
 		if !t.rules.Entry(node.Path) {
 			continue
@@ -143,12 +144,12 @@ func (t *namespaces) landlockRules() landlock.Rules {
 		// A rule is tied to a file, and this one may come and go. The directory around it stays read-only by its mount.
 		dir := paths.Parent(node.Path)
 		if !node.Outer.ShowsHost() {
-			rules.Write = append(rules.Write, t.rules.Root(dir))
+			*list = append(*list, t.rules.Root(dir))
 		}
 		for !paths.IsDir(dir) {
 			dir = paths.Parent(dir)
 		}
-		rules.Write = append(rules.Write, dir)
+		*list = append(*list, dir)
 	}
 	return rules
 }

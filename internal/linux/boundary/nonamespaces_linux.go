@@ -154,7 +154,11 @@ func (t *noNamespaces) landlockRules() landlock.Rules {
 	rules := landlock.Rules{
 		ABI:   min(t.spec.ABI, landlock.SocketABI-1),
 		Read:  slices.Concat(t.view.Read, devices),
-		Write: slices.Concat(t.view.Write, devices),
+		Write: slices.Clone(devices),
+	}
+	for _, path := range t.view.Write {
+		list := t.spec.Agent.landlockList(&rules, path)
+		*list = append(*list, path)
 	}
 	if !t.view.OwnProcesses {
 		rules.Read = append(rules.Read, "/proc")

@@ -29,6 +29,8 @@ type Config struct {
 	Saver *undo.Saver
 	// Unsaved lists the places that it is not told of.
 	Unsaved []string
+	// Agent is set for a whole agent.
+	Agent *Agent
 	// Quiet says that denied calls are neither reported nor held.
 	Quiet bool
 
@@ -184,6 +186,9 @@ func New(config Config) (*Broker, error) {
 		checkouts:     b.checkouts,
 		drafts:        b.drafts,
 	}
+	if config.Agent != nil {
+		b.writes.agent = newAgentCalls(b.writes, *config.Agent)
+	}
 	return b, nil
 }
 
@@ -242,6 +247,9 @@ func (b *Broker) Abandon() { b.tasks.post(func() { b.abandoned = true }) }
 func (b *Broker) Close() {
 	b.tasks.close()
 	b.masks.close()
+	if b.writes.agent != nil {
+		b.writes.agent.close()
+	}
 	b.drafts.dropIf(func(*draft) bool { return true })
 	b.view.Close()
 	b.tier.close()

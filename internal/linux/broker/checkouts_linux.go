@@ -56,7 +56,11 @@ type checkout struct {
 
 func (cs *checkouts) isIndexLock(path string) bool {
 	repo := cs.rules().Repo
-	return repo != nil && strings.HasSuffix(path, "/index.lock") && paths.Parent(path) == repo.Dir
+	if repo == nil || !strings.HasSuffix(path, "/index.lock") {
+		return false
+	}
+	dir := paths.Parent(path)
+	return dir == repo.Dir || cs.rules().HasWorktrees() && paths.Parent(dir) == repo.Common+"/worktrees"
 }
 
 func (cs *checkouts) begin(c *checkout) {

@@ -17,6 +17,7 @@
 //	Broker.judge    picks by syscall:
 //	  signals         sigaction and ptrace, for the tracer
 //	  tier            what only one tier sends: namespaceTier or landlockTier
+//	  agentCalls      a whole agent's changes to its home, its state and its worktrees
 //	  reads           stat, access, execve and opens for reading
 //	  writes          every change to a file or a name, with checkouts, commits and drafts
 //	  network         connect and sendto, with connector

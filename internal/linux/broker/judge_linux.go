@@ -88,6 +88,11 @@ func (b *Broker) judge(r *request) answer {
 
 // judgeAction is for the calls that both tiers send.
 func (b *Broker) judgeAction(r *request) answer {
+	if agent := b.writes.agent; agent != nil {
+		if outcome, ok := agent.judge(r); ok {
+			return outcome
+		}
+	}
 	switch r.Action {
 	case notify.Probe, notify.Access:
 		return b.reads.probe(r, r.Follows())

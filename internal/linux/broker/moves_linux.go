@@ -172,6 +172,9 @@ func (w *writes) link(r *request) answer {
 
 // finishMove makes an allowed move on the host, if the kernel would refuse it in the sandbox and the broker is able to.
 func (w *writes) finishMove(r *request, m move) answer {
+	if w.agent.isSharedState(m.from) || w.agent.isSharedState(m.to) {
+		return w.agent.finishMoveInState(r, m)
+	}
 	rules := w.rules()
 	if !w.kernelRefuses(r, m) {
 		return proceed

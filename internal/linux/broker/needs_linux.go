@@ -19,6 +19,9 @@ import (
 func needsOf(view *fileview.View, r *request, e edit) []access.Need {
 	need := access.Need{Op: cordon.OpWrite, Path: e.Path}
 	at := func(path string) access.Need { return access.Need{Op: need.Op, Path: path, Folder: need.Folder} }
+	if needs := needsToRemoveWorktree(view, r, e); needs != nil {
+		return needs
+	}
 	if e.change == guard.Remove && r.Path().Dir != unix.AT_FDCWD {
 		// One step in removing a tree.
 		if top := removedTree(view, r, e.Path); top != "" {
@@ -51,6 +54,34 @@ func needsOf(view *fileview.View, r *request, e edit) []access.Need {
 		return []access.Need{need, at(e.Path + "-journal"), at(e.Path + "-wal"), at(e.Path + "-shm")}
 	}
 	return []access.Need{need}
+}
+
+// needsToRemoveWorktree names at once all that is protected in a worktree, as git and rm would meet it name by name.
+func needsToRemoveWorktree(view *fileview.View, r *request, e edit) (needs []access.Need) {
+	rules := view.Rules()
+	if e.change != guard.Remove || rules.Repo == nil {
+		return nil
+	}
+	top, record := rules.WorktreeAround(e.Path), paths.Parent(e.Path)
+	isRecord := paths.Parent(record) == rules.Repo.Common+"/worktrees"
+	switch {
+	case top != "" && (gitCommand(r.Caller()) == "worktree" || isToldToRemove(view, r, top)):
+		return []access.Need{{Op: cordon.OpWrite, Path: paths.Parent(top)}}
+	case isRecord && gitCommand(r.Caller()) == "worktree":
+		for _, node := range rules.Below(record) {
+			if node.Guarded() && paths.Exists(node.Path) {
+				needs = append(needs, access.Need{Op: cordon.OpWrite, Path: node.Path})
+			}
+		}
+	}
+	return needs
+}
+
+func isToldToRemove(view *fileview.View, r *request, dir string) bool {
+	return r.Caller().Programs()[0] == "rm" && slices.ContainsFunc(r.Caller().Arguments(), func(arg string) bool {
+		p := view.Resolve(&r.Request, unix.AT_FDCWD, arg, false)
+		return p != nil && arg != "" && p.Path == dir
+	})
 }
 
 // removedTree returns the directory that rm was told to remove, or "". It gives up on a

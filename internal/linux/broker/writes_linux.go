@@ -21,6 +21,8 @@ type writes struct {
 	drafts        *drafts
 	changingCache func() error
 	movedCaches   []MovedCache
+	// agent is nil unless the command is a whole agent.
+	agent *agentCalls
 }
 
 // alter judges a call that makes one edit. predict says what the call would do unconfined.

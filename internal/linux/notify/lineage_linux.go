@@ -12,14 +12,23 @@ const maxAncestors = 8
 
 // Lineage returns [Thread.Programs] of the thread and of its nearest ancestors.
 func (t Thread) Lineage() (names []string) {
-	for range maxAncestors {
-		names = append(names, t.Programs()...)
+	names = t.Programs()
+	for _, ancestor := range t.Ancestors() {
+		names = append(names, ancestor.Programs()...)
+	}
+	return names
+}
+
+// Ancestors returns the processes above the thread's, the nearest first.
+func (t Thread) Ancestors() (ancestors []Thread) {
+	for range maxAncestors - 1 {
 		t = Thread(t.status("PPid", 10))
 		if t <= 1 || int(t) == os.Getpid() {
 			break
 		}
+		ancestors = append(ancestors, t)
 	}
-	return names
+	return ancestors
 }
 
 // scriptName names what a general program has been told to be: a shell's script,

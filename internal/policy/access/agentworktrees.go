@@ -1,7 +1,10 @@
 package access
 
 import (
+	"cmp"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/cordon-run/cordon"
@@ -14,6 +17,7 @@ const agentWorktrees = "/.claude/worktrees"
 
 // openWorktrees makes each of them a part of the workspace again, with the same names protected in it.
 // The directory around them stays protected, so no command can add or replace one.
+// A confined agent has [Rules.WithWorktree].
 func (c *compiler) openWorktrees(policy cordon.Policy) (worktrees []string) {
 	r := c.rules
 	dir := r.Workspace + agentWorktrees
@@ -56,4 +60,61 @@ func within(dir string, patterns []string) (moved []string) {
 		}
 	}
 	return moved
+}
+
+// HasWorktrees reports whether any of an agent's worktrees is open.
+func (r *Rules) HasWorktrees() bool { return len(r.worktrees) > 0 }
+
+// WorktreeAround returns the top of the open worktree that holds path, or "".
+func (r *Rules) WorktreeAround(path string) string {
+	for _, top := range r.worktrees {
+		if paths.Within(path, top) {
+			return top
+		}
+	}
+	return ""
+}
+
+// NamesWorktree reports whether path is where the top of an agent's worktree would be.
+func (r *Rules) NamesWorktree(path string) bool {
+	return paths.Parent(path) == r.Workspace+agentWorktrees
+}
+
+// MayMakeForWorktree reports whether an agent may have this directory made: the top of a worktree, or one on the way.
+// It is false once the policy says more of the place than that its settings are protected.
+func (r *Rules) MayMakeForWorktree(path string) bool {
+	dir := r.Workspace + agentWorktrees
+	settings := paths.Parent(dir)
+	switch {
+	case path != settings && path != dir && !r.NamesWorktree(path):
+		return false
+	case r.Repo == nil || r.Repo.Top != r.Workspace || !r.At(r.Workspace).WritesHost():
+		return false
+	case r.marks[settings] != markProtect || r.marks[dir] != 0:
+		return false
+	}
+	return !r.NamesWorktree(path) || r.marks[path]&^markWorkspace == 0
+}
+
+// WithWorktree returns the rules with a new, empty worktree open.
+// What the policy protects or hides in the workspace, it does there too.
+func (r *Rules) WithWorktree(top string) (*Rules, error) {
+	wider := *r
+	wider.worktrees = append(slices.Clip(r.worktrees), top)
+	c := compiler{rules: &wider, marks: maps.Clone(r.marks)}
+	c.marks[top] |= markWorkspace
+	for path, m := range r.marks {
+		name, inside := strings.CutPrefix(path, r.Workspace+"/")
+		if !inside || gitrepo.InDotGit("/"+name) || r.WorktreeAround(path) != "" {
+			continue
+		}
+		if m&(markObeyed|markProtect|markLock) != 0 {
+			c.marks[top+"/"+name] |= markProtect
+		}
+		if m&(markHide|markMask) != 0 && m&(markFound|markRead) == 0 {
+			c.marks[top+"/"+name] |= markHide
+		}
+	}
+	c.settle(r.top)
+	return &wider, cmp.Or(c.err, c.check())
 }

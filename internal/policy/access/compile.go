@@ -56,7 +56,7 @@ func compile(policy cordon.Policy, env []string, mounter CacheMounter, adjust fu
 	}
 	c.builtIn(policy)
 	c.listed(policy)
-	worktrees := c.openWorktrees(policy)
+	c.rules.worktrees = c.openWorktrees(policy)
 	top := Verdict{Rule: cordon.RuleUnlisted}
 	if policy.Files.ReadScope == cordon.ReadAll {
 		top = Verdict{Read: true, Rule: cordon.RuleOutside}
@@ -67,7 +67,7 @@ func compile(policy cordon.Policy, env []string, mounter CacheMounter, adjust fu
 	}
 	c.hideSecrets(policy)
 	c.maskListed(policy.Files.Mask)
-	for _, worktree := range worktrees {
+	for _, worktree := range c.rules.worktrees {
 		c.maskListed(within(worktree, policy.Files.Mask))
 	}
 	c.readSearchPath()

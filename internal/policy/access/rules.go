@@ -95,6 +95,7 @@ type Rules struct {
 	Copies map[string]string
 
 	homes        []string
+	worktrees    []string
 	cacheFolder  string
 	resolver     *paths.Resolver
 	layers       []string

@@ -1,0 +1,125 @@
+package broker
+
+import (
+	"crypto/rand"
+	"errors"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/base/paths"
+	"github.com/cordon-run/cordon/internal/host/guard"
+	"github.com/cordon-run/cordon/internal/linux/notify"
+)
+
+// An agent outside would read or write a transcript or a memory through a symlink in the state, and so reach
+// for the confined one what that cannot reach itself.
+
+func (a *agentCalls) isSharedState(p *place) bool {
+	return a != nil && p.WritesHost() && paths.WithinAny(p.Path, a.SharedState)
+}
+
+// symlinkInState makes one that stays in the state. It is absolute, so that no later move changes where it leads.
+func (a *agentCalls) symlinkInState(r *request, p *place) answer {
+	target, ok := r.Text(r.Args[0])
+	if !ok {
+		return answer(unix.EFAULT)
+	}
+	if !paths.IsAbs(target) {
+		target = paths.Parent(p.Path) + "/" + target
+	}
+	target = paths.Canonical(target)
+	if !paths.WithinAny(target, a.SharedState) {
+		return a.denySymlink(r, p)
+	}
+	if a.denier.denyBelow(r, p.Path, true) {
+		return answer(unix.EROFS)
+	}
+	e := edit{place: p, change: guard.Replace, special: true}
+	if refusal := a.admit(r, e); refusal != proceed {
+		return refusal
+	}
+	if err := a.allow(r, e); err != nil {
+		return answerFor(err)
+	}
+	return a.inHostDir(p.Path, func(dir int, name string) error { return unix.Symlinkat(target, dir, name) })
+}
+
+// denySymlink proposes no grant, as the place is writable already.
+func (a *agentCalls) denySymlink(r *request, p *place) answer {
+	a.denier.deny(r, cordon.OpWrite, p.Path, cordon.RuleProtected)
+	return answer(unix.EROFS)
+}
+
+// finishMoveInState makes an allowed move that has an end in the state, as Landlock refuses most of those.
+func (a *agentCalls) finishMoveInState(r *request, m move) answer {
+	enters := !a.isSharedState(m.from)
+	switch {
+	case m.from.Is(unix.S_IFLNK) && a.isSharedState(m.to) && (enters || a.leadsOutOfState(m.from)):
+		return a.denySymlink(r, m.to)
+	case enters && !m.from.Is(unix.S_IFREG):
+		return answer(unix.EXDEV) // so that it is copied, and each symlink in it is judged
+	}
+	source, target := a.hostPath(m.from), a.hostPath(m.to)
+	holdsNodes := len(a.rules().Below(m.from.Path))+len(a.rules().Below(m.to.Path)) > 0
+	if source == "" || target == "" || holdsNodes {
+		return answer(unix.EXDEV)
+	}
+	if !r.mayActFor() {
+		return answer(unix.EINTR)
+	}
+	defer a.tier.rebind(m.from.Path)
+	defer a.tier.rebind(m.to.Path)
+	if enters {
+		return a.moveRegularFile(r, m, source, target)
+	}
+	return a.moveOnHost(r, m, source, target)
+}
+
+func (a *agentCalls) leadsOutOfState(link *place) bool {
+	buffer := make([]byte, unix.PathMax)
+	n, err := unix.Readlink(link.HostFile, buffer)
+	return err != nil || !paths.WithinAny(filepath.Clean(string(buffer[:n])), a.SharedState)
+}
+
+// moveRegularFile holds on to the file, so the command cannot swap in a symlink or a directory once it was judged.
+func (a *agentCalls) moveRegularFile(r *request, m move, source, target string) answer {
+	return a.inHostDir(source, func(fromDir int, from string) error {
+		fd, err := unix.Openat(fromDir, from, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+		if err != nil {
+			return err
+		}
+		defer unix.Close(fd)
+		var stat unix.Stat_t
+		if unix.Fstat(fd, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFREG {
+			return unix.EXDEV
+		}
+		toDir, err := a.view.OpenHostDir(paths.Parent(target))
+		if err != nil {
+			return err
+		}
+		defer unix.Close(toDir)
+		if r.Action == notify.Link {
+			return linkOpenFile(fd, toDir, filepath.Base(target))
+		}
+		temp := ".cordon-" + rand.Text()
+		if err := linkOpenFile(fd, toDir, temp); err != nil {
+			return err
+		}
+		// It is left if the rename fails, or if the target was this very file.
+		defer unix.Unlinkat(toDir, temp, 0) //nolint:errcheck // mostly it is gone
+		if err := unix.Renameat2(toDir, temp, toDir, filepath.Base(target), uint(m.flags)); err != nil {
+			return err
+		}
+		return unix.Unlinkat(fromDir, from, 0)
+	})
+}
+
+func linkOpenFile(fd, dir int, name string) error {
+	err := unix.Linkat(unix.AT_FDCWD, notify.FDPath(fd), dir, name, unix.AT_SYMLINK_FOLLOW)
+	if errors.Is(err, unix.EPERM) {
+		return unix.EXDEV // a file system without hard links
+	}
+	return err
+}
