@@ -124,6 +124,11 @@ func (t *noNamespaces) compileForHostMounts() error {
 		t.view.Read, t.view.Write = rules.Reach()
 		return nil
 	}
+	// A sandbox that has needed its own directory once keeps to it.
+	if lasting := t.spec.Lasting; lasting != nil && lasting.Dir.Temp() != "" {
+		t.runTemp = lasting.Dir.Temp()
+		return compile(t.temp.Temp, t.runTemp)
+	}
 	if err := compile(t.temp.Temp); err != nil {
 		return err
 	}
