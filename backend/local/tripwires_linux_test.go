@@ -38,6 +38,10 @@ func TestWhereTripwiresAreUsed(t *testing.T) {
 	r.works("cd $WS; " + hasTripwires)
 	r.works("ls / >/dev/null; not " + hasTripwires)
 	r.works("cd /tmp; not " + hasTripwires)
+	r.works(": go build; test -d .; " + hasTripwires)
+	for _, tests := range []string{"go test ./...", "./mvnw -o -q test", "npm run test", "python -m pytest"} {
+		r.works(": " + tests + "; not " + hasTripwires)
+	}
 	r.backend.noTripwires = true
 	r.works("not " + hasTripwires)
 }

@@ -1,6 +1,7 @@
 package boundary
 
 import (
+	"path"
 	"slices"
 	"strings"
 
@@ -61,6 +62,10 @@ func suitsListener(cmd cordon.Command, rules *access.Rules) bool {
 	if slices.Contains(words, "/") {
 		return true
 	}
+	// A gate costs several times as much as the listener, and some test suites make millions of calls in /tmp.
+	if runsTests(words) {
+		return true
+	}
 	// Behind a gate the tracer would have to stand in, which is slow. In a cover, a grant in place would not reach it.
 	variables := strings.NewReplacer("$HOME", rules.Home, "$TMPDIR", access.TempDir)
 	for i := 1; i < len(words); i++ {
@@ -71,6 +76,30 @@ func suitsListener(cmd cordon.Command, rules *access.Rules) bool {
 		if !rules.At(dir).ShowsHost() {
 			return true
 		}
+	}
+	return false
+}
+
+var (
+	testRunners = []string{
+		"pytest", "unittest", "tox", "nox", "jest", "vitest", "mocha", "ctest", "nextest", "gotestsum", "rspec", "phpunit",
+	}
+	// buildTools run tests when given the word "test", which by itself is the shell's.
+	buildTools = []string{
+		"go", "cargo", "npm", "pnpm", "yarn", "bun", "deno", "make", "just", "mvn", "mvnw", "gradle", "gradlew", "dotnet",
+	}
+)
+
+func runsTests(words []string) bool {
+	afterTool := false
+	for _, word := range words {
+		name := path.Base(word)
+		if slices.Contains(testRunners, name) || afterTool && word == "test" {
+			return true
+		}
+		// Options may come in between, as in `npm run -s test`.
+		staysAfterTool := afterTool && (word == "run" || strings.HasPrefix(word, "-"))
+		afterTool = staysAfterTool || slices.Contains(buildTools, name)
 	}
 	return false
 }

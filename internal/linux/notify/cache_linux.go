@@ -46,7 +46,7 @@ type Cache struct {
 	link     int
 	linkOpen bool
 	last     descriptor
-	memory   memoryFile
+	memory   memoryFiles
 }
 
 type descriptor struct {

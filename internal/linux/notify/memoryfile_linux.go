@@ -2,19 +2,29 @@ package notify
 
 import "golang.org/x/sys/unix"
 
-// memoryFile keeps a busy thread's /proc/TID/mem open. Reading that takes half as long as process_vm_readv,
-// which checks the permission each time.
+// memoryFiles keeps the /proc/TID/mem of a few busy threads open. Reading that takes half as long as
+// process_vm_readv, which checks the permission each time.
+type memoryFiles [8]memoryFile
+
 type memoryFile struct {
 	thread int32
-	// reads counts that thread's, since another's.
-	reads int
-	fd    int
-	open  bool
+	reads  int
+	fd     int
+	open   bool
+}
+
+func (files *memoryFiles) of(thread int32) *memoryFile { return &files[int(thread)%len(files)] }
+
+func (files *memoryFiles) close() {
+	for i := range files {
+		files[i].close()
+	}
 }
 
 // read returns false if it has no file for the thread, as well as if the read fails.
-func (m *memoryFile) read(thread int32, address uint64, into []byte) bool {
+func (files *memoryFiles) read(thread int32, address uint64, into []byte) bool {
 	const worthOpening = 24
+	m := files.of(thread)
 	if thread != m.thread {
 		m.close()
 		m.thread = thread

@@ -131,11 +131,11 @@ func TestABusyThreadsMemoryIsKeptOpenUntilItExecutes(t *testing.T) {
 	for n := range 50 {
 		read(unix.SYS_CHDIR, strings.Repeat("x", 10*n))
 	}
-	if !cache.memory.open {
+	if !cache.memory.of(int32(os.Getpid())).open {
 		t.Error("it is not kept open")
 	}
 	read(unix.SYS_EXECVE, "program")
-	if cache.memory.open {
+	if cache.memory.of(int32(os.Getpid())).open {
 		t.Error("it would be the old program's")
 	}
 }
