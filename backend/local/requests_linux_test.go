@@ -164,6 +164,24 @@ func TestASecretGoesOnlyToItsHostOverCheckedTLS(t *testing.T) {
 	r.expect(a.saw(realToken) == 0 && strings.Contains(result.Connections[0].Error, "certificate"), result, "no trust in the command's CA")
 }
 
+func TestADroppedHandshakeIsNoFailureOnceTheCertificateWasTaken(t *testing.T) {
+	r := newRig(t)
+	a := r.api()
+	drop := `py 'import socket, ssl, sys
+hello = ssl.MemoryBIO()
+try: ssl.create_default_context().wrap_bio(ssl.MemoryBIO(), hello, server_hostname="api.example.com").do_handshake()
+except ssl.SSLWantReadError: s = socket.create_connection(sys.argv[1].split(":")); s.sendall(hello.read()); s.recv(1)' ` + a.host
+	taken := "curl -sf " + a.url + "; "
+	for script, fails := range map[string]bool{
+		taken + drop: false,
+		drop:         true,
+		taken + "not curl -sf --cacert $OUT/ca.pem " + a.url: true,
+	} {
+		result := r.works(script)
+		r.expect(strings.Contains(fixture.JSON(result.Connections), "pins certificates") == fails, result, fmt.Sprint("a failure: ", fails))
+	}
+}
+
 func TestRequestsOutsideTheRulesAreDeniedAndCanBeGranted(t *testing.T) {
 	withAPIOnEachTier(t, func(r *rig, a *api) {
 		r.policy.Network.Requests = []string{"GET " + a.host + "/repos/**"}

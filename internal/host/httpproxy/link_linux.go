@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/cordon-run/cordon/internal/host/egress"
@@ -86,7 +87,9 @@ func (l *link) serve(ctx context.Context) egress.Outcome {
 		server := &http.Server{Handler: l, ErrorLog: log.New(io.Discard, "", 0), DisableGeneralOptionsHandler: true}
 		_ = server.Serve(&onceListener{conn, l.inside.closed, l.inside.LocalAddr()}) // which ends with the connection
 	} else {
-		l.fail("TLS with the command failed, as it does if a program pins certificates or has roots of its own")
+		if !l.isCancelled(err) {
+			l.fail("TLS with the command failed, as it does if a program pins certificates or has roots of its own")
+		}
 		_ = l.inside.Close()
 	}
 	l.serving.Lock()
@@ -118,6 +121,7 @@ func (l *link) accept(ctx context.Context) (net.Conn, error) {
 		if err := ended.HandshakeContext(ctx); err != nil {
 			return nil, err
 		}
+		l.proxy.trustedFor.Store(l.to, true)
 		if ended.ConnectionState().NegotiatedProtocol == "h2" {
 			return ended, nil
 		}
@@ -125,6 +129,14 @@ func (l *link) accept(ctx context.Context) (net.Conn, error) {
 	}
 	l.framing = &framedConn{halfCloser: conn}
 	return l.framing, nil
+}
+
+// isCancelled reports whether a handshake has only been dropped, as when a program exits with a request under way.
+// Some clients refuse a certificate in that way too, so the command must have taken this host's before.
+func (l *link) isCancelled(err error) bool {
+	_, trusted := l.proxy.trustedFor.Load(l.to)
+	endings := []error{io.EOF, io.ErrUnexpectedEOF, syscall.ECONNRESET, syscall.EPIPE, net.ErrClosed, context.Canceled}
+	return trusted && slices.ContainsFunc(endings, func(ending error) bool { return errors.Is(err, ending) })
 }
 
 // greet shakes hands with the host first, so that the command gets the version of HTTP that it would outside.

@@ -35,6 +35,8 @@ type proxy struct {
 	parent    *inspect.Conn
 	authority *authority
 	roots     func() *x509.CertPool
+	// trustedFor has each target for which the command has taken Cordon's certificate.
+	trustedFor sync.Map
 
 	mu       sync.Mutex
 	lastCall uint64
