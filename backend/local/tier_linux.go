@@ -19,6 +19,7 @@ import (
 	"github.com/cordon-run/cordon/internal/kernel/mounts"
 	"github.com/cordon-run/cordon/internal/kernel/seccomp"
 	"github.com/cordon-run/cordon/internal/linux/initproc"
+	"github.com/cordon-run/cordon/internal/linux/selfexec"
 )
 
 // landlockABI returns the version to enforce with, or the refusal of this host.
@@ -36,7 +37,7 @@ func (b *backend) landlockABI() (int, error) {
 // The note in the state directory that spares each run an attempt that is sure to fail.
 // Only a failure is noted, and only for this very situation.
 const (
-	tierNote     = initproc.NoNamespacesNote
+	tierNote     = selfexec.NoNamespacesNote
 	noteLifetime = time.Hour
 )
 

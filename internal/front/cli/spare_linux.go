@@ -1,9 +1,12 @@
 package cli
 
-import "github.com/cordon-run/cordon/internal/linux/initproc"
+import (
+	"github.com/cordon-run/cordon/internal/linux/initproc"
+	"github.com/cordon-run/cordon/internal/linux/selfexec"
+)
 
 // dropSpare ends a sandbox that was started ahead, and was not needed.
 func dropSpare() { initproc.DropSpare() }
 
 // restoreTimers comes before another program takes this one's place.
-func restoreTimers() { initproc.RestoreTimers() }
+func restoreTimers() { selfexec.RestoreTimers() }

@@ -4,6 +4,8 @@ import (
 	"os"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/cordon-run/cordon/internal/linux/selfexec"
 )
 
 // A role is the part that a process of this package plays.
@@ -22,25 +24,21 @@ const (
 
 // processNames has the argv[0] by which a process learns its role.
 var processNames = [...]string{
-	ownNamespaces:    "cordon-init",
+	ownNamespaces:    selfexec.InitName,
 	sharedNamespaces: "cordon-run",
-	noNamespaces:     "cordon-landlock",
+	noNamespaces:     selfexec.LandlockName,
 	namespaceHolder:  "cordon-holder",
 }
 
 // cloneFlags returns the namespaces that are made for a process in this role.
 func (r role) cloneFlags() uintptr {
-	const (
-		perRun     = unix.CLONE_NEWNS | unix.CLONE_NEWIPC | unix.CLONE_NEWUTS
-		perSandbox = unix.CLONE_NEWUSER | unix.CLONE_NEWPID | unix.CLONE_NEWNET
-	)
 	switch r {
 	case ownNamespaces:
-		return perSandbox | perRun
+		return selfexec.PerSandbox | selfexec.PerRun
 	case sharedNamespaces:
-		return perRun
+		return selfexec.PerRun
 	case namespaceHolder:
-		return perSandbox
+		return selfexec.PerSandbox
 	default:
 		return 0
 	}

@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"os"
 	"sync"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon-run/cordon/internal/kernel/netns"
 	"github.com/cordon-run/cordon/internal/kernel/seccomp"
+	"github.com/cordon-run/cordon/internal/linux/selfexec"
 )
 
 // A Sandbox is the parent's handle on an init process. Call Build, Ready, Start, Exit and Close, in that order.
@@ -39,6 +39,9 @@ type Sandbox struct {
 
 // Spawn returns an init process in namespaces of its own, which waits for its plan.
 func Spawn() (*Sandbox, error) {
+	if s := takeEarly(ownNamespaces); s != nil {
+		return s, nil
+	}
 	if s := takeSpare(); s != nil {
 		return s, nil
 	}
@@ -49,20 +52,30 @@ func Spawn() (*Sandbox, error) {
 func SpawnAnew() (*Sandbox, error) { return spawn(ownNamespaces) }
 
 // SpawnWithoutNamespaces returns an init process that leaves out the plan's mounts.
-func SpawnWithoutNamespaces() (*Sandbox, error) { return spawn(noNamespaces) }
+func SpawnWithoutNamespaces() (*Sandbox, error) {
+	if s := takeEarly(noNamespaces); s != nil {
+		return s, nil
+	}
+	return spawn(noNamespaces)
+}
 
+// spawn starts this binary again. It goes on in this package's init function, in init_linux.go.
 func spawn(r role) (*Sandbox, error) {
-	s, childEnd, err := newSandbox(r)
+	process, err := selfexec.Start(processNames[r], r.cloneFlags())
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("create namespaces: %w", err)
 	}
-	defer unix.Close(childEnd)
-	s.pid, err = startSelf(r, childEnd)
-	if err == nil && r != noNamespaces {
-		err = mapIDs(s.pid)
-	}
-	if err != nil {
-		return nil, errors.Join(fmt.Errorf("create namespaces: %w", err), s.Close())
+	return adopt(r, process)
+}
+
+// adopt does what a new process needs from outside.
+func adopt(r role, process selfexec.Process) (*Sandbox, error) {
+	s := sandboxOn(r, process.Channel)
+	s.pid = process.PID
+	if r != noNamespaces {
+		if err := mapIDs(s.pid); err != nil {
+			return nil, errors.Join(fmt.Errorf("create namespaces: %w", err), s.Close())
+		}
 	}
 	// When memory runs out the kernel should pick the command, not the user's editor.
 	_ = writeProcFile(s.pid, "oom_score_adj", "1000")
@@ -71,43 +84,27 @@ func spawn(r role) (*Sandbox, error) {
 
 // newSandbox also returns the other end of its channel, for the caller to close.
 func newSandbox(r role) (s *Sandbox, childEnd int, err error) {
-	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
+	pair, err := selfexec.NewChannel()
 	if err != nil {
 		return nil, -1, err
 	}
+	return sandboxOn(r, pair[0]), pair[1], nil
+}
+
+func sandboxOn(r role, socket int) *Sandbox {
 	return &Sandbox{
 		Stopped: make(chan struct{}, 1),
 		Done:    make(chan struct{}),
 		Left:    make(chan Exit, 1),
 		role:    r,
-		channel: channel{os.NewFile(uintptr(pair[0]), "sandbox")},
+		channel: channel{os.NewFile(uintptr(socket), "sandbox")},
 		replies: make(chan unix.Errno, 1),
-	}, pair[1], nil
+	}
 }
 
-// startSelf starts this binary again. It goes on in this package's init function, in init_linux.go.
+// startSelf is spawn for a channel that the caller has, and a process that needs no ID maps.
 func startSelf(r role, childEnd int) (pid int, err error) {
-	var capabilities []uintptr
-	if r != noNamespaces {
-		// Any other capability is lost at exec.
-		capabilities = []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_SETPCAP, unix.CAP_SYS_PTRACE}
-		capabilities = append(capabilities, rootKeeps...)
-	}
-	return syscall.ForkExec("/proc/self/exe", []string{processNames[r]}, &syscall.ProcAttr{
-		Dir: "/",
-		// With more, Go makes threads that the set-up has no use for. See addProcessor.
-		Env: []string{"GOMAXPROCS=1"},
-		// Its standard streams are all the channel, so that it holds none of ours.
-		Files: []uintptr{uintptr(childEnd), uintptr(childEnd), uintptr(childEnd)},
-		Sys: &syscall.SysProcAttr{
-			// Go copies the whole address space for a new user namespace, so that it can
-			// write the ID maps before exec. They are written after it here.
-			Cloneflags: r.cloneFlags() | unix.CLONE_VM | unix.CLONE_VFORK,
-			// Away from the user's terminal and its signals.
-			Setsid:      true,
-			AmbientCaps: capabilities,
-		},
-	})
+	return selfexec.StartOn(childEnd, processNames[r], r.cloneFlags())
 }
 
 // PID returns the number of the init process, before Start.
@@ -147,7 +144,7 @@ var errEndedEarly = errors.New("the sandbox's first process ended while it was s
 
 // Ready does all else up to the start of the command.
 func (s *Sandbox) Ready(command Command, files []int) (Descriptors, error) {
-	command.TimerSlack = callersSlack.Load()
+	command.TimerSlack = selfexec.CallersSlack()
 	if err := s.channel.sendSetup(&command, files...); err != nil {
 		return Descriptors{}, err
 	}

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/cordon-run/cordon/internal/linux/selfexec"
 )
 
 // spareLifetime bounds how long an idle spare holds memory, and mounts that the host has dropped.
@@ -22,7 +24,6 @@ type spare struct {
 	expiry        *time.Timer
 	// mounts becomes readable as urgent when this process's mounts change.
 	mounts int
-	traits func() string
 	had    string
 }
 
@@ -37,20 +38,31 @@ var spares struct {
 	lastEnd    time.Time
 }
 
-// NoNamespacesNote is a file in the state directory that says that [Spawn] has been of no use on this host.
-const NoNamespacesNote = "/no-namespaces"
-
-// Expect starts the init process for the next [Spawn], in a program that changes none of its [traits].
-func Expect() {
-	spares.Lock()
-	defer spares.Unlock()
-	if spares.next == nil {
-		spares.next = startSpare(func() string { return "" }, 0)
+// takeEarly returns nil unless [selfexec.StartEarly] has started a process in this role, and it is still of use.
+func takeEarly(r role) *Sandbox {
+	early := selfexec.TakeEarly(processNames[r])
+	if early == nil {
+		return nil
 	}
+	defer unix.Close(early.Mounts)
+	s, err := adopt(r, early.Process)
+	if err != nil {
+		return nil // the run tries again, and gets the error
+	}
+	if !s.undisturbed(early.Mounts) {
+		_ = s.Close() // nothing ran
+		return nil
+	}
+	return s
 }
 
 // DropSpare ends a spare that no run has taken.
 func DropSpare() {
+	for _, r := range []role{ownNamespaces, noNamespaces} {
+		if s := takeEarly(r); s != nil {
+			_ = s.Close() // nothing ran
+		}
+	}
 	if s := nextSpare(); s != nil {
 		s.drop()
 	}
@@ -86,17 +98,17 @@ func replaceSpare(running bool) {
 	switch {
 	case spares.users == 0 || spares.next != nil:
 	case spares.backToBack:
-		spares.next = startSpare(traits, 0)
+		spares.next = startSpare(0)
 	case !running:
-		spares.next = startSpare(traits, answering)
+		spares.next = startSpare(answering)
 	}
 	if !running {
 		spares.lastEnd = time.Now()
 	}
 }
 
-func startSpare(traits func() string, delay time.Duration) *spare {
-	s := &spare{wanted: make(chan struct{}), ready: make(chan struct{}), traits: traits}
+func startSpare(delay time.Duration) *spare {
+	s := &spare{wanted: make(chan struct{}), ready: make(chan struct{})}
 	go func() {
 		defer close(s.ready)
 		if delay > 0 {
@@ -133,23 +145,23 @@ func (s *spare) claim() (sandbox *Sandbox, fresh bool) {
 		return nil, false
 	}
 	close(s.wanted)
-	now := s.traits()
+	now := traits()
 	<-s.ready
 	s.expiry.Stop()
 	defer unix.Close(s.mounts)
 	if s.sandbox == nil {
 		return nil, false
 	}
-	return s.sandbox, now == s.had && s.undisturbed()
+	return s.sandbox, now == s.had && s.sandbox.undisturbed(s.mounts)
 }
 
 // undisturbed reports whether this process's mounts are the same, and the spare lives.
 // An init process says nothing before its plan, unless it has failed or died.
-func (s *spare) undisturbed() bool {
+func (s *Sandbox) undisturbed(mounts int) bool {
 	var events int
-	err := s.sandbox.channel.use(func(fd int) (err error) {
+	err := s.channel.use(func(fd int) (err error) {
 		events, err = unix.Poll([]unix.PollFd{
-			{Fd: int32(s.mounts), Events: unix.POLLPRI},
+			{Fd: int32(mounts), Events: unix.POLLPRI},
 			{Fd: int32(fd), Events: unix.POLLIN},
 		}, 0)
 		return err

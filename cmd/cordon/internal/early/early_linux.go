@@ -1,16 +1,13 @@
 package early
 
 import (
-	"cmp"
 	"os"
 	"runtime"
 	"slices"
-	"strings"
+	"syscall"
 	"time"
 
-	"github.com/cordon-run/cordon/internal/base/account"
-	"github.com/cordon-run/cordon/internal/base/paths"
-	"github.com/cordon-run/cordon/internal/linux/initproc"
+	"github.com/cordon-run/cordon/internal/linux/selfexec"
 )
 
 const (
@@ -18,7 +15,7 @@ const (
 	afterStart = 30 * time.Millisecond
 )
 
-// A wrong guess costs only time: the spare is dropped, or the run starts its own.
+// A wrong guess costs only time: the process is dropped, or the run starts its own.
 func init() {
 	args := os.Args[1:]
 	if len(args) > 2 && slices.Equal(args[:2], []string{"hook", "run"}) {
@@ -27,21 +24,32 @@ func init() {
 	if len(args) < 2 || args[0] != "run" && !slices.Equal(args[:2], []string{"skill", "run"}) {
 		return
 	}
+	if end := slices.Index(args, "--"); end >= 0 {
+		args = args[:end]
+	}
+	if !slices.ContainsFunc(args, runsElsewhere) {
+		selfexec.RelaxTimers()
+		selfexec.StartEarly(syscall.Access(stateDir()+selfexec.NoNamespacesNote, syscall.F_OK) != nil)
+	}
 	// A goroutine in a blocking call keeps its turn for milliseconds, and a run has several of those.
 	// Not at once, as the threads for them would slow the start.
 	if runtime.GOMAXPROCS(0) < leastProcs {
 		time.AfterFunc(afterStart, func() { runtime.GOMAXPROCS(leastProcs) })
 	}
-	if end := slices.Index(args, "--"); end >= 0 {
-		args = args[:end]
+}
+
+func runsElsewhere(arg string) bool { return hasPrefix(arg, "--in") || hasPrefix(arg, "--backend") }
+
+// hasPrefix is that of package strings, which is initialised too late.
+func hasPrefix(text, prefix string) bool { return len(text) >= len(prefix) && text[:len(prefix)] == prefix }
+
+// stateDir guesses at trail.DefaultDir.
+func stateDir() string {
+	if dir := os.Getenv("CORDON_HOME"); dir != "" {
+		return dir
 	}
-	elsewhere := func(arg string) bool { return strings.HasPrefix(arg, "--in") || strings.HasPrefix(arg, "--backend") }
-	if slices.ContainsFunc(args, elsewhere) {
-		return
+	if dir := os.Getenv("XDG_STATE_HOME"); dir != "" {
+		return dir + "/cordon"
 	}
-	initproc.RelaxTimers()
-	stateDir := cmp.Or(os.Getenv("CORDON_HOME"), account.Process().UsualStateDir())
-	if !paths.Exists(stateDir + initproc.NoNamespacesNote) {
-		initproc.Expect()
-	}
+	return os.Getenv("HOME") + "/.local/state/cordon"
 }

@@ -1,10 +1,8 @@
-package initproc
+package selfexec
 
 import (
 	"sync/atomic"
 	"syscall"
-
-	"golang.org/x/sys/unix"
 )
 
 // Go's monitor thread sleeps for 20 µs at a time while a program is busy, and waking so often takes a
@@ -16,12 +14,15 @@ var callersSlack atomic.Int64
 
 // RelaxTimers is for a program that makes one run and exits. The command gets the timer slack from before.
 func RelaxTimers() {
-	slack, err := unix.PrctlRetInt(unix.PR_GET_TIMERSLACK, 0, 0, 0, 0)
-	if err == nil && slack > 0 && slack < relaxedSlackNS {
+	slack, _, errno := syscall.RawSyscall(syscall.SYS_PRCTL, syscall.PR_GET_TIMERSLACK, 0, 0)
+	if errno == 0 && slack > 0 && slack < relaxedSlackNS {
 		callersSlack.Store(int64(slack))
 		setSlack(relaxedSlackNS)
 	}
 }
+
+// CallersSlack returns the timer slack from before [RelaxTimers] in nanoseconds, or zero if that is unchanged.
+func CallersSlack() int64 { return callersSlack.Load() }
 
 // RestoreTimers must come before such a program starts a command in any other way.
 func RestoreTimers() {
@@ -32,5 +33,5 @@ func RestoreTimers() {
 
 // setSlack does nothing in a program that links C code.
 func setSlack(nanoseconds int64) {
-	_, _, _ = syscall.AllThreadsSyscall(unix.SYS_PRCTL, unix.PR_SET_TIMERSLACK, uintptr(nanoseconds), 0)
+	_, _, _ = syscall.AllThreadsSyscall(syscall.SYS_PRCTL, syscall.PR_SET_TIMERSLACK, uintptr(nanoseconds), 0)
 }
