@@ -14,11 +14,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/base/startup"
 	"github.com/cordon-run/cordon/internal/db/trail"
 	"github.com/cordon-run/cordon/internal/policy/access"
 )
@@ -147,8 +150,21 @@ func (r *Runner) recordAndPrepare(ctx context.Context, j *job) (cordon.Prepared,
 	var recording *trail.Recording
 	var recordErr error
 	var writing sync.WaitGroup
-	writing.Go(func() { recording, recordErr = r.trail().Begin(ctx, j.id, j.request(), j.recordedPolicy()) })
-	prepared, err := r.prepare(ctx, j)
+	writing.Add(1)
+	write := sync.OnceFunc(func() {
+		go func() {
+			defer writing.Done()
+			startup.GrowStack()
+			recording, recordErr = r.trail().Begin(ctx, j.id, j.request(), j.recordedPolicy())
+		}()
+	})
+	backstop := time.AfterFunc(longestDeferral, write)
+	if !r.defersRecord() {
+		write()
+	}
+	prepared, err := r.prepare(startup.OnYield(ctx, write), j)
+	backstop.Stop()
+	write()
 	writing.Wait()
 
 	if recordErr != nil {
@@ -161,6 +177,16 @@ func (r *Runner) recordAndPrepare(ctx context.Context, j *job) (cordon.Prepared,
 		return nil, nil, j.fail(ctx, recording, err)
 	}
 	return prepared, recording, nil
+}
+
+// longestDeferral keeps a run whose boundary is slow to come from being unlisted meanwhile.
+const longestDeferral = 10 * time.Millisecond
+
+// defersRecord reports whether the record should wait until the backend yields. With two
+// CPUs, the backend's two processes need both, and the record would delay them by as long as it takes.
+func (r *Runner) defersRecord() bool {
+	_, yields := cordon.As[startup.Yielder](r.Backend)
+	return yields && runtime.NumCPU() == 2
 }
 
 // prepare builds the boundary, and starts nothing.

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/base/startup"
 	"github.com/cordon-run/cordon/internal/host/secrets"
 	"github.com/cordon-run/cordon/internal/host/supervise"
 	"github.com/cordon-run/cordon/internal/kernel/mounts"
@@ -49,6 +50,9 @@ type run struct {
 func (b *backend) Prepare(ctx context.Context, cmd cordon.Command, policy cordon.Policy) (cordon.Prepared, error) {
 	return b.prepare(ctx, b.specFor(cmd, policy))
 }
+
+// Yields makes it a [startup.Yielder].
+func (*backend) Yields() {}
 
 func (b *backend) specFor(cmd cordon.Command, policy cordon.Policy) boundary.Spec {
 	return boundary.Spec{
@@ -128,8 +132,11 @@ func (b *backend) newRun(ctx context.Context, spec boundary.Spec) (*run, error) 
 	spec.Policy.Files.Seal = slices.Concat(spec.Policy.Files.Seal, []string{spec.State})
 	r := &run{signals: spec.Command.Signals, limits: limits, streams: streams}
 	if spec.Policy.Sandbox == "" {
-		r.inside = boundary.New(spec)
+		own := boundary.New(spec)
+		own.OnWait = func() { startup.Yield(ctx) }
+		r.inside = own
 	} else {
+		startup.Yield(ctx)
 		r.inside = daemon.NewRemote(ctx, spec, b.sandboxLacksNamespaces)
 	}
 	terminal, err := r.inside.Build(slices.Concat(streams.Files, extra))

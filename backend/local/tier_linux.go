@@ -91,10 +91,10 @@ func (b *backend) lacksNamespaces(abi int) bool {
 		Landlock: landlock.Rules{ABI: abi},
 		Filter:   seccomp.Compile(seccomp.Baseline()),
 	})
-	if err != nil {
+	if err != nil || trial.Load(initproc.Command{Dir: "/"}, nil) != nil {
 		return false
 	}
-	inside, err := trial.Ready(initproc.Command{Dir: "/"}, nil)
+	inside, err := trial.Ready()
 	if err == nil {
 		inside.Close()
 		return false

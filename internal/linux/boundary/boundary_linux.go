@@ -63,6 +63,9 @@ type Asker = func(context.Context, cordon.Question) cordon.Grant
 
 // A Boundary confines one command. Call Build, Start, Report and Close, in that order.
 type Boundary struct {
+	// OnWait, if not nil, is called when Build has nothing left to do but wait for the init process.
+	OnWait func()
+
 	spec Spec
 	tier tier
 
@@ -203,10 +206,16 @@ func (b *Boundary) carryOutPlan(streams []int) (initproc.Descriptors, error) {
 	}
 	command.Env, command.CacheFallbacks = b.tier.environment()
 	files := b.addCgroup(&command, streams)
+	if err := b.sandbox.Load(command, files); err != nil {
+		return initproc.Descriptors{}, err
+	}
+	if b.OnWait != nil {
+		b.OnWait()
+	}
 	if err := b.offerCaches(); err != nil {
 		return initproc.Descriptors{}, err
 	}
-	return b.sandbox.Ready(command, files)
+	return b.sandbox.Ready()
 }
 
 // Start lets the command run. ask may be nil.

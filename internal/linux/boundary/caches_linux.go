@@ -113,11 +113,7 @@ func (b *Boundary) offerCaches() error {
 	if len(b.caches.lease.Caches()) == 0 {
 		return nil
 	}
-	held, err := b.sandbox.Held(func() {
-		if b.caches.early {
-			b.dirs.Mounted()
-		}
-	})
+	held, err := b.sandbox.Held()
 	if err != nil {
 		return err
 	}

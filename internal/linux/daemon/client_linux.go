@@ -20,7 +20,7 @@ import (
 	"github.com/cordon-run/cordon/internal/host/statedir"
 	"github.com/cordon-run/cordon/internal/kernel/ipc"
 	"github.com/cordon-run/cordon/internal/kernel/netns"
-	"github.com/cordon-run/cordon/internal/linux/initproc"
+	"github.com/cordon-run/cordon/internal/linux/selfexec"
 	"github.com/cordon-run/cordon/internal/policy/access"
 )
 
@@ -99,7 +99,7 @@ func startDaemon(state string, s cordon.Sandbox, noNamespaces bool) (cordon.Sand
 		Stdin:       theirs,
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}
-	initproc.RestoreTimers() // the daemon's commands get what it starts with
+	selfexec.RestoreTimers() // the daemon's commands get what it starts with
 	if err := errors.Join(process.Start(), theirs.Close()); err != nil {
 		return cordon.Sandbox{}, errors.Join(err, c.Close())
 	}

@@ -23,6 +23,7 @@ import (
 	"github.com/cordon-run/cordon/internal/kernel/ipc"
 	"github.com/cordon-run/cordon/internal/linux/boundary"
 	"github.com/cordon-run/cordon/internal/linux/initproc"
+	"github.com/cordon-run/cordon/internal/linux/selfexec"
 )
 
 // These tell a process that it is a daemon.
@@ -77,7 +78,7 @@ type daemon struct {
 // serve is the daemon's main. Its standard input leads to the process that started it.
 func serve() error {
 	ipc.CloseInherited()
-	initproc.RelaxTimers()
+	selfexec.RelaxTimers()
 	// A goroutine in a blocking syscall keeps its turn for a while, and there are several of those.
 	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), leastProcs))
 	starter, err := ipc.Over[message](os.Stdin)

@@ -3,7 +3,10 @@ package initproc
 import "golang.org/x/sys/unix"
 
 // Ahead is an init process of a lasting sandbox that was started before its run was known.
-type Ahead struct{ spare spare }
+type Ahead struct {
+	sandbox *Sandbox
+	mounts  int
+}
 
 // StartAhead calls spawn. Call Take once.
 func StartAhead(spawn func() (*Sandbox, error)) (*Ahead, error) {
@@ -16,15 +19,15 @@ func StartAhead(spawn func() (*Sandbox, error)) (*Ahead, error) {
 		_ = unix.Close(mounts)
 		return nil, err
 	}
-	return &Ahead{spare{sandbox: sandbox, mounts: mounts}}, nil
+	return &Ahead{sandbox: sandbox, mounts: mounts}, nil
 }
 
 // Take returns nil if the process has died, or its copy of the host's mounts is out of date.
 func (a *Ahead) Take() *Sandbox {
-	defer unix.Close(a.spare.mounts)
-	if a.spare.undisturbed() {
-		return a.spare.sandbox
+	defer unix.Close(a.mounts)
+	if a.sandbox.undisturbed(a.mounts) {
+		return a.sandbox
 	}
-	_ = a.spare.sandbox.Close() // nothing ran
+	_ = a.sandbox.Close() // nothing ran
 	return nil
 }

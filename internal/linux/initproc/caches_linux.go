@@ -40,14 +40,6 @@ func (p *process) startOverlays(caches []mounts.Cache, files []int) error {
 	return nil
 }
 
-func (p *process) finishOverlays() error {
-	if p.overlays == nil {
-		return nil
-	}
-	p.overlays.Wait()
-	return p.parent.send(&overlaysMade{})
-}
-
 // sendHeld is the other end of [Sandbox.Held]. Other runs may be waiting for it, so it does not wait for the command.
 func (p *process) sendHeld() error {
 	held := p.view.Held
@@ -76,22 +68,16 @@ func (p *process) useCacheFallbacks() {
 	}
 }
 
-// Held waits for the mounts, if there are caches. Call it between Build and Ready, and close the result.
-// It calls made as soon as the overlays exist, which is well before they are attached.
-func (s *Sandbox) Held(made func()) (*mounts.Held, error) {
-	for {
-		m, files, _ := s.channel.receive()
-		switch m := m.(type) {
-		case *overlaysMade:
-			made()
-		case *overlaysHeld:
-			return s.adoptHeld(&m.Held, files)
-		case *setupFailed:
-			return nil, &m.Err
-		default:
-			return nil, errEndedEarly
-		}
+// Held waits for the mounts, if there are caches. Call it just before Ready, and close the result.
+func (s *Sandbox) Held() (*mounts.Held, error) {
+	m, files, _ := s.channel.receive()
+	switch m := m.(type) {
+	case *overlaysHeld:
+		return s.adoptHeld(&m.Held, files)
+	case *setupFailed:
+		return nil, &m.Err
 	}
+	return nil, errEndedEarly
 }
 
 // adoptHeld gives the descriptors the numbers that they have in this process.

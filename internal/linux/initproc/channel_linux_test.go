@@ -69,7 +69,7 @@ func TestASetupErrorKeepsItsCauseAcrossTheChannel(t *testing.T) {
 		if err := child.send(&setupFailed{Err: newSetupError(cause)}); err != nil {
 			t.Fatal(err)
 		}
-		_, err := (&Sandbox{channel: parent}).Ready(Command{}, nil)
+		_, err := (&Sandbox{channel: parent}).Ready()
 		if !errors.Is(err, unix.EPERM) || errors.Is(err, mounts.ErrLayer) != inLayer || err.Error() != cause.Error() {
 			t.Errorf("in a layer: %v, got %#v", inLayer, err)
 		}

@@ -30,12 +30,11 @@
 //	[MountCaches ── cacheList + ───▶ make the overlays]
 //	Build        ── Plan ──────────▶ mount and serve the tripwires
 //	                                 start the launcher ───────────▶ capabilities, seccomp
-//	[Held       ◀── overlaysMade ──]
 //	                                 mount the view
 //	[Held       ◀── overlaysHeld + ]
 //	                                 open Landlock's rules ────────▶ enforce Landlock
-//	Ready        ── Command + ─────▶ chdir, open the streams
-//	            ◀── ready + ───────  (or setupFailed, at any step above)
+//	Load         ── Command + ─────▶ chdir, open the streams
+//	Ready       ◀── ready + ───────  (or setupFailed, at any step above)
 //	Start        ── start ─────────▶ supervise ────────────────────▶ fork, execve
 //
 //	Signal       ── sendSignal ────▶ kill

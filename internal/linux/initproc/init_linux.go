@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/cordon-run/cordon/internal/base/startup"
 	"github.com/cordon-run/cordon/internal/kernel/cgroup"
 	"github.com/cordon-run/cordon/internal/kernel/mounts"
 	"github.com/cordon-run/cordon/internal/kernel/netns"
@@ -25,6 +26,7 @@ func init() {
 	if !ours {
 		return
 	}
+	startup.GrowStack()
 	parent := channel{os.Stdin}
 	var err error
 	if r == namespaceHolder {
@@ -172,8 +174,8 @@ func (p *process) buildView() (err error) {
 		p.view.Root, err = unix.Open("/", unix.O_PATH|unix.O_CLOEXEC, 0)
 		return err
 	}
-	if err := p.finishOverlays(); err != nil {
-		return err
+	if p.overlays != nil {
+		p.overlays.Wait()
 	}
 	// Placeholders get exactly their modes, and the command the user's umask.
 	umask := unix.Umask(0)
@@ -233,6 +235,7 @@ func (p *process) supervise(l *launcher) error {
 
 	limits := &limiter{process: p}
 	if command.pid != 0 {
+		p.takeBackCPUs()
 		go limits.keepChecking()
 		if p.role != noNamespaces {
 			go p.view.KeepCovering()

@@ -66,6 +66,7 @@ func (l *launcher) launch() child {
 }
 
 func (p *process) confineThread(l *launcher) error {
+	p.plan.CPUs.Apply(0)
 	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
 		return fmt.Errorf("set no_new_privs: %w", err)
 	}

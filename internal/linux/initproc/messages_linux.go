@@ -9,6 +9,7 @@ import (
 	"github.com/cordon-run/cordon/internal/kernel/landlock"
 	"github.com/cordon-run/cordon/internal/kernel/mounts"
 	"github.com/cordon-run/cordon/internal/kernel/seccomp"
+	"github.com/cordon-run/cordon/internal/linux/selfexec"
 	"github.com/cordon-run/cordon/internal/linux/tripwire"
 )
 
@@ -22,6 +23,8 @@ type Plan struct {
 	Listen           bool
 	// Tripwires, if it has a filter, is used in place of Filter where the host lets them be mounted.
 	Tripwires tripwire.Plan
+	// CPUs are the caller's, if the init process may have started with fewer. [Sandbox.Build] fills them in.
+	CPUs selfexec.CPUs
 }
 
 // A Command is what runs inside. It is worked out while the boundary is being built.
@@ -43,7 +46,7 @@ type Command struct {
 	// SetsUmask is true if the caller's umask is Umask, and not the one that the init process has inherited.
 	SetsUmask bool
 	Umask     int
-	// TimerSlack, unless it is zero, is the command's in nanoseconds. [Sandbox.Ready] fills it in.
+	// TimerSlack, unless it is zero, is the command's in nanoseconds. [Sandbox.Load] fills it in.
 	TimerSlack int64
 }
 
@@ -122,8 +125,7 @@ type (
 
 // The messages to the parent.
 type (
-	setupFailed  struct{ Err SetupError }
-	overlaysMade struct{}
+	setupFailed struct{ Err SetupError }
 	// overlaysHeld comes with the descriptors of Held, and then the sender's pidfd.
 	overlaysHeld struct{ Held mounts.Held }
 	// ready comes with those of the [Descriptors] that the sandbox has.
@@ -149,7 +151,7 @@ var messageTypes = [...]message{
 	(*cacheList)(nil), (*Plan)(nil), (*Command)(nil), (*start)(nil),
 	(*sendSignal)(nil), (*cover)(nil), (*rebind)(nil), (*widen)(nil),
 	(*spawnRun)(nil), (*makeSocket)(nil),
-	(*setupFailed)(nil), (*overlaysMade)(nil), (*overlaysHeld)(nil), (*ready)(nil),
+	(*setupFailed)(nil), (*overlaysHeld)(nil), (*ready)(nil),
 	(*reply)(nil), (*stopped)(nil), (*commandExited)(nil), (*allExited)(nil),
 	(*showDevice)(nil),
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/cordon-run/cordon/internal/linux/selfexec"
 )
 
-// A Sandbox is the parent's handle on an init process. Call Build, Ready, Start, Exit and Close, in that order.
+// A Sandbox is the parent's handle on an init process. Call Build, Load, Ready, Start, Exit and Close, in that order.
 // If the parent dies, the init process sees its channel close and exits, and the kernel ends the rest.
 type Sandbox struct {
 	// Stopped gets a value when the command is suspended.
@@ -113,6 +113,7 @@ func (s *Sandbox) PID() int { return s.pid }
 // Build starts to carry out the plan. [Sandbox.Ready] says how that went.
 func (s *Sandbox) Build(plan Plan) error {
 	s.layers = len(plan.Mounts.Layers)
+	plan.CPUs = selfexec.CallersCPUs()
 	return s.channel.sendSetup(&plan)
 }
 
@@ -142,12 +143,14 @@ func (d Descriptors) Close() {
 
 var errEndedEarly = errors.New("the sandbox's first process ended while it was setting up")
 
-// Ready does all else up to the start of the command.
-func (s *Sandbox) Ready(command Command, files []int) (Descriptors, error) {
+// Load says what is to run.
+func (s *Sandbox) Load(command Command, files []int) error {
 	command.TimerSlack = selfexec.CallersSlack()
-	if err := s.channel.sendSetup(&command, files...); err != nil {
-		return Descriptors{}, err
-	}
+	return s.channel.sendSetup(&command, files...)
+}
+
+// Ready waits until all is done up to the start of the command.
+func (s *Sandbox) Ready() (Descriptors, error) {
 	m, received, _ := s.channel.receive()
 	switch m := m.(type) {
 	case *ready:

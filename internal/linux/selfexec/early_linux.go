@@ -20,12 +20,26 @@ var early struct {
 	process *Early
 }
 
-// StartEarly starts an init process in the background, for a program that makes one run.
-// If that fails, the run tries again and gets the error.
+// callersCPUs is set once, before any other goroutine of the program runs.
+var callersCPUs CPUs
+
+// CallersCPUs returns those that an init process has to take back, or none if [StartEarly] was not called.
+func CallersCPUs() CPUs { return callersCPUs }
+
+// StartEarly starts an init process in the background, for a program that makes one run. Call it from an init function.
+// If it fails, the run tries again and gets the error.
+//
+// That process stays off the caller's CPU until it has its command running. Both are busy until then, and the
+// scheduler would often queue one behind the other, or wake a sleeping CPU for each request to the tripwires.
 func StartEarly(tryNamespaces bool) {
+	callersCPUs = ThreadCPUs(0)
+	others := callersCPUs.without(currentCPU())
 	early.Lock()
 	go func() {
 		defer early.Unlock()
+		thread := syscall.Gettid()
+		others.Apply(thread)
+		defer callersCPUs.Apply(thread)
 		if tryNamespaces {
 			early.process = startEarly(InitName, PerSandbox|PerRun)
 		}
@@ -33,6 +47,8 @@ func StartEarly(tryNamespaces bool) {
 			early.process = startEarly(LandlockName, 0)
 		}
 	}()
+	// Another thread takes the newest goroutine only after a sleep, and any other at once.
+	go func() {}()
 }
 
 func startEarly(name string, namespaces uintptr) *Early {

@@ -83,4 +83,3 @@ func StartOn(channel int, name string, namespaces uintptr) (pid int, err error) 
 		Sys:   system,
 	})
 }
-

@@ -7,6 +7,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/cordon-run/cordon/internal/base/startup"
 	"github.com/cordon-run/cordon/internal/linux/selfexec"
 )
 
@@ -19,7 +20,7 @@ const (
 func init() {
 	args := os.Args[1:]
 	if len(args) > 2 && slices.Equal(args[:2], []string{"hook", "run"}) {
-		initproc.RelaxTimers()
+		selfexec.RelaxTimers()
 	}
 	if len(args) < 2 || args[0] != "run" && !slices.Equal(args[:2], []string{"skill", "run"}) {
 		return
@@ -31,6 +32,7 @@ func init() {
 		selfexec.RelaxTimers()
 		selfexec.StartEarly(syscall.Access(stateDir()+selfexec.NoNamespacesNote, syscall.F_OK) != nil)
 	}
+	startup.GrowStack()
 	// A goroutine in a blocking call keeps its turn for milliseconds, and a run has several of those.
 	// Not at once, as the threads for them would slow the start.
 	if runtime.GOMAXPROCS(0) < leastProcs {
@@ -41,7 +43,9 @@ func init() {
 func runsElsewhere(arg string) bool { return hasPrefix(arg, "--in") || hasPrefix(arg, "--backend") }
 
 // hasPrefix is that of package strings, which is initialised too late.
-func hasPrefix(text, prefix string) bool { return len(text) >= len(prefix) && text[:len(prefix)] == prefix }
+func hasPrefix(text, prefix string) bool {
+	return len(text) >= len(prefix) && text[:len(prefix)] == prefix
+}
 
 // stateDir guesses at trail.DefaultDir.
 func stateDir() string {

@@ -1,0 +1,3 @@
+package selfexec
+
+const sysGetcpu = 309 // which package syscall lacks

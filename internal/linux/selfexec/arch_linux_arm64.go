@@ -1,0 +1,5 @@
+package selfexec
+
+import "syscall"
+
+const sysGetcpu = syscall.SYS_GETCPU

@@ -1,0 +1,36 @@
+package selfexec
+
+import (
+	"syscall"
+	"unsafe"
+)
+
+// CPUs is an affinity mask. The zero value stands for none.
+type CPUs [16]uint64
+
+// ThreadCPUs returns those that a thread may use, or none on a machine with more than fit. Zero is the calling thread.
+func ThreadCPUs(thread int) (cpus CPUs) {
+	_, _, _ = syscall.RawSyscall(
+		syscall.SYS_SCHED_GETAFFINITY, uintptr(thread), unsafe.Sizeof(cpus), uintptr(unsafe.Pointer(&cpus)))
+	return cpus
+}
+
+// Apply gives them to a thread. The kernel refuses a mask that has none of the process's cpuset, and so the zero value.
+func (c *CPUs) Apply(thread int) {
+	_, _, _ = syscall.RawSyscall(
+		syscall.SYS_SCHED_SETAFFINITY, uintptr(thread), unsafe.Sizeof(*c), uintptr(unsafe.Pointer(c)))
+}
+
+// without returns a copy that lacks one CPU.
+func (c *CPUs) without(cpu uint32) *CPUs {
+	rest := *c
+	if int(cpu/64) < len(rest) {
+		rest[cpu/64] &^= 1 << (cpu % 64)
+	}
+	return &rest
+}
+
+func currentCPU() (cpu uint32) {
+	_, _, _ = syscall.RawSyscall(sysGetcpu, uintptr(unsafe.Pointer(&cpu)), 0, 0)
+	return cpu
+}
