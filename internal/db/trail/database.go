@@ -95,6 +95,8 @@ type purpose int
 const (
 	reading purpose = iota
 	writing
+	// writingUnsynced leaves a file's commit in the kernel's cache, until the next one that is synced.
+	writingUnsynced
 	renewing
 )
 
@@ -106,7 +108,7 @@ func (d *database) transact(ctx context.Context, p purpose, body func(tx *txn) e
 	if d.dialect != nil {
 		return d.transactRemote(ctx, pool, p, body)
 	}
-	tx, err := pool.BeginTx(ctx, &sql.TxOptions{ReadOnly: p == reading})
+	tx, err := pool.BeginTx(withPurpose(ctx, p), &sql.TxOptions{ReadOnly: p == reading})
 	if err != nil && d.retired(pool) {
 		return d.transact(ctx, p, body)
 	}

@@ -88,6 +88,13 @@ func (h *holds) release(name string, c *claim) {
 	}
 }
 
+// accepted reports whether the hold of a run that has begun is its second.
+func (h *holds) accepted(begun *hold) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return begun.claim.count > 1
+}
+
 // announce makes the hold known together with what it stands behind.
 func (h *hold) announce(tx *txn) error {
 	if tx.dialect == nil {

@@ -76,7 +76,7 @@ func endingOf(r cordon.Result) ending {
 // end records a run's last event and releases it. A run that has left the status from gets none.
 func (t *Trail) end(ctx context.Context, h *hold, from cordon.Status, e ending, record func(tx *txn) error) error {
 	defer h.release()
-	err := t.persist(ctx, func(tx *txn) error { return t.endIn(tx, h, from, e, record) })
+	err := t.persist(ctx, true, func(tx *txn) error { return t.endIn(tx, h, from, e, record) })
 	if err == nil {
 		h.claim.settled.Store(true)
 	}

@@ -136,13 +136,16 @@ func (r *Recording) start(tx *txn, began time.Time) error {
 
 // end records the run's last event and releases it. If the state directory was deleted or replaced
 // meanwhile, it first records the start again in the trail that is there now, and tells record so.
+//
+// The event is as durable as the command's own changes to files, unless a server has promised the run to a client.
 func (r *Recording) end(ctx context.Context, e ending, record func(tx *txn, restarted bool) error) error {
 	defer r.hold.release()
 	t := r.trail
+	synced := t.db.holds.accepted(r.hold)
 	const tries = 3
 	for range tries {
 		var pool *sql.DB
-		err := t.persist(ctx, func(tx *txn) error {
+		err := t.persist(ctx, synced, func(tx *txn) error {
 			pool = tx.pool
 			restarted, err := r.restart(tx)
 			if err != nil {

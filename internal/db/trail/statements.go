@@ -29,6 +29,7 @@ type plainConnection interface {
 	driver.Conn
 	driver.ConnBeginTx
 	driver.ConnPrepareContext
+	driver.ExecerContext
 	driver.SessionResetter
 	driver.Validator
 }
@@ -43,6 +44,40 @@ type statement interface {
 type connection struct {
 	plainConnection
 	compiled map[string]statement
+	// unsynced is set while its commits are not synced.
+	unsynced bool
+}
+
+type purposeKey struct{}
+
+// withPurpose tells [connection.BeginTx] what package sql has no option for.
+func withPurpose(ctx context.Context, p purpose) context.Context {
+	return context.WithValue(ctx, purposeKey{}, p)
+}
+
+// BeginTx sets how the commit is synced, which cannot change inside a transaction.
+func (c *connection) BeginTx(ctx context.Context, options driver.TxOptions) (driver.Tx, error) {
+	if err := c.setUnsynced(ctx, ctx.Value(purposeKey{}) == writingUnsynced); err != nil {
+		return nil, err
+	}
+	return c.plainConnection.BeginTx(ctx, options)
+}
+
+// setUnsynced keeps the database consistent either way, as SQLite still syncs the log before a checkpoint.
+func (c *connection) setUnsynced(ctx context.Context, unsynced bool) error {
+	if c.unsynced == unsynced {
+		return nil
+	}
+	pragma := "PRAGMA synchronous = FULL"
+	if unsynced {
+		pragma = "PRAGMA synchronous = NORMAL"
+	}
+	// Not kept, as it takes effect when it is compiled.
+	_, err := c.plainConnection.ExecContext(context.WithoutCancel(ctx), pragma, nil)
+	if err == nil {
+		c.unsynced = unsynced
+	}
+	return err
 }
 
 func (c *connection) compile(ctx context.Context, query string) (statement, error) {

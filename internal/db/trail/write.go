@@ -20,16 +20,23 @@ type queue struct {
 type write struct {
 	ctx    context.Context
 	change func(tx *txn) error
+	// synced is false for a write that a power failure may take back.
+	synced bool
 	err    error
 	done   chan struct{}
 }
 
 // write runs change in a transaction that is on disk when it returns.
 func (t *Trail) write(ctx context.Context, change func(tx *txn) error) error {
+	return t.submit(ctx, true, change)
+}
+
+// submit runs change in a transaction that is committed when it returns.
+func (t *Trail) submit(ctx context.Context, synced bool, change func(tx *txn) error) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	q, w := t.queue(), &write{ctx: ctx, change: change, done: make(chan struct{})}
+	q, w := t.queue(), &write{ctx: ctx, change: change, synced: synced, done: make(chan struct{})}
 	q.mu.Lock()
 	first := !q.busy
 	q.busy = true
@@ -54,10 +61,10 @@ func (t *Trail) write(ctx context.Context, change func(tx *txn) error) error {
 // outageTimeout is how long the end of a run waits for a server to come back.
 const outageTimeout = 2 * time.Minute
 
-// persist is write through an outage. A commit whose answer was lost may have
+// persist is submit through an outage. A commit whose answer was lost may have
 // happened, so change must do nothing the second time.
-func (t *Trail) persist(ctx context.Context, change func(tx *txn) error) error {
-	return t.throughOutage(ctx, func() error { return t.write(ctx, change) })
+func (t *Trail) persist(ctx context.Context, synced bool, change func(tx *txn) error) error {
+	return t.throughOutage(ctx, func() error { return t.submit(ctx, synced, change) })
 }
 
 func (t *Trail) throughOutage(ctx context.Context, try func() error) error {
@@ -108,7 +115,11 @@ func (t *Trail) commit(q *queue, batch []*write) {
 	if len(batch) > 1 || t.db.dialect != nil {
 		ctx = context.WithoutCancel(ctx)
 	}
-	err := t.db.transact(ctx, writing, func(tx *txn) error {
+	p := writingUnsynced
+	if slices.ContainsFunc(batch, func(w *write) bool { return w.synced }) {
+		p = writing
+	}
+	err := t.db.transact(ctx, p, func(tx *txn) error {
 		if tx.dialect != nil {
 			if err := tx.dialect.Lock(tx.ctx, tx.tx, t.options.Tenant); err != nil {
 				return err
