@@ -94,14 +94,6 @@ func TestOnlyWhoAsksForPostgreSQLLinksItsDriver(t *testing.T) {
 	}
 }
 
-// Go starts packages in the order of their names, and these two come last. A sandbox's first process would wait for most others.
-func TestASandboxStartsBeforeTheSlowPackages(t *testing.T) {
-	out, err := exec.Command("go", "list", "-deps", "./internal/linux/initproc").Output()
-	if deps := strings.Fields(string(out)); err != nil || slices.Contains(deps, "unique") || slices.Contains(deps, "weak") {
-		t.Errorf("%v: initproc depends on net/netip or the like: %s", err, deps)
-	}
-}
-
 func TestOnlyTheFleetLinksNATS(t *testing.T) {
 	for pkg, want := range map[string]bool{"./cmd/cordon": false, "./backend/worker": false, "./internal/worker/fleet": true} {
 		out, err := exec.Command("go", "list", "-deps", pkg).Output()
@@ -133,6 +125,26 @@ func TestOnlyTheProxyLinksHTTPAndTLS(t *testing.T) {
 		for _, heavy := range []string{"net/http", "crypto/tls", "crypto/x509"} {
 			if got := slices.Contains(strings.Fields(string(out)), heavy); err != nil || got != want {
 				t.Errorf("%s links %s: %v, %v", pkg, heavy, got, err)
+			}
+		}
+	}
+}
+
+// Go takes packages in the order of their names, so each of these is initialised only after dozens of other packages.
+func TestWhatStartsASandboxImportsNoLatePackage(t *testing.T) {
+	for pkg, late := range map[string][]string{
+		"./cmd/cordon/internal/early": {"unicode", "reflect"},
+		"./internal/linux/initproc":   {"unique", "weak", "path/filepath", "runtime/debug"},
+	} {
+		list := exec.Command("go", "list", "-deps", pkg)
+		list.Env = append(os.Environ(), "GOOS=linux")
+		out, err := list.Output()
+		if err != nil {
+			t.Fatal(err)
+		}
+		for dep := range strings.FieldsSeq(string(out)) {
+			if slices.Contains(late, dep) {
+				t.Errorf("%s depends on %s", pkg, dep)
 			}
 		}
 	}

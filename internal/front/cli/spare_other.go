@@ -5,3 +5,5 @@ package cli
 func dropSpare() {}
 
 func restoreTimers() {}
+
+func tunePages() (done func()) { return func() {} }

@@ -68,7 +68,11 @@ type Overlays struct {
 // StartOverlays starts to make detached mounts, for [Build] to attach. It needs no plan.
 func StartOverlays(caches []Cache) *Overlays {
 	o := &Overlays{caches: caches, mounts: make([]int, len(caches))}
-	o.helper.Go(o.work)
+	if len(caches) == 1 {
+		o.work() // the plan comes later than a thread would start
+	} else {
+		o.helper.Go(o.work)
+	}
 	return o
 }
 

@@ -4,12 +4,11 @@ import (
 	"path"
 	"runtime"
 	"slices"
+	"strings"
 	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/cordon-run/cordon/internal/base/paths"
 )
 
 // Cover mounts over each file that the host has made or replaced since: a mount
@@ -73,6 +72,9 @@ func (w *watcher) coverOnNews() {
 	}
 }
 
+// within is that of package paths, whose import would delay the init process's start.
+func within(path, dir string) bool { return dir == "/" || strings.HasPrefix(path+"/", dir+"/") }
+
 func isHide(step Step) bool { return step.Kind == Hide }
 
 // A watcher hears of new names through dnotify, since closing an inotify instance takes milliseconds.
@@ -112,7 +114,7 @@ func (w *watcher) watchAbove(due func(Step) bool) (added bool) {
 // watch returns false if there is no such directory. The descriptor stays open until the process ends.
 func (w *watcher) watch(dir string) bool {
 	// An overlay hears nothing of the host's changes, and a watch would delay its end.
-	inOverlay := func(step Step) bool { return step.Kind == Overlay && paths.Within(dir, step.Target) }
+	inOverlay := func(step Step) bool { return step.Kind == Overlay && within(dir, step.Target) }
 	if slices.ContainsFunc(w.view.plan.Steps, inOverlay) || slices.ContainsFunc(w.view.plan.Layers, inOverlay) {
 		return true
 	}

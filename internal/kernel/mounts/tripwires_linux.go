@@ -166,7 +166,10 @@ func (v *View) attachRoot() error {
 		return err
 	}
 	t.prefetch("/")
-	t.prefetch(store)
+	// That takes three requests.
+	if len(t.masked)+t.plannedDirs > 3 {
+		t.prefetch(store)
+	}
 	for _, path := range t.mirrored {
 		err := t.bindMirrored(host, path)
 		// Any other failure is for a name that is of no use outside either.
@@ -184,7 +187,7 @@ func (t *Tripwires) prefetch(dir string) {
 		return
 	}
 	defer unix.Close(fd)
-	_, _ = unix.Getdents(fd, make([]byte, 4096))
+	_, _ = unix.Getdents(fd, make([]byte, 8<<10))
 }
 
 // bindMirrored names the source by a descriptor, as a path would set off an automount.

@@ -8,6 +8,7 @@ import (
 	"os"
 	"reflect"
 	"slices"
+	"syscall"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -49,7 +50,7 @@ func (c channel) send(m message, files ...int) error {
 	if len(files) > 0 {
 		rights = unix.UnixRights(files...)
 	}
-	return c.use(func(fd int) error { return unix.Sendmsg(fd, packet, rights, nil, unix.MSG_NOSIGNAL) })
+	return c.use(syscall.RawConn.Write, func(fd int) error { return unix.Sendmsg(fd, packet, rights, nil, unix.MSG_NOSIGNAL) })
 }
 
 // expectedSize spares the large messages from being copied as they grow.
@@ -101,7 +102,7 @@ func (c channel) receive() (message, []int, error) {
 func (c channel) receivePacket() (packet []byte, files []int, err error) {
 	rights := make([]byte, unix.CmsgSpace(4*maxFiles))
 	var size, rightsSize int
-	err = c.use(func(fd int) (err error) {
+	err = c.use(syscall.RawConn.Read, func(fd int) (err error) {
 		// Its size first, as a new process pays for each page that it touches.
 		size, _, err = unix.Recvfrom(fd, nil, unix.MSG_PEEK|unix.MSG_TRUNC)
 		if err == nil && size > 0 {
@@ -124,17 +125,19 @@ func (c channel) receivePacket() (packet []byte, files []int, err error) {
 }
 
 // use keeps the descriptor from being closed and reused during a call, which it repeats after EINTR.
-func (c channel) use(call func(fd int) error) error {
+// await says what an end that does not block has to wait for.
+func (c channel) use(await func(syscall.RawConn, func(uintptr) bool) error, call func(fd int) error) error {
 	raw, err := c.SyscallConn()
 	if err != nil {
 		return err
 	}
 	var callErr error
-	err = raw.Control(func(fd uintptr) {
+	err = await(raw, func(fd uintptr) (done bool) {
 		callErr = call(int(fd))
 		for errors.Is(callErr, unix.EINTR) {
 			callErr = call(int(fd))
 		}
+		return !errors.Is(callErr, unix.EAGAIN)
 	})
 	if err != nil {
 		return err

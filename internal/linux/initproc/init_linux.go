@@ -18,6 +18,7 @@ import (
 	"github.com/cordon-run/cordon/internal/kernel/cgroup"
 	"github.com/cordon-run/cordon/internal/kernel/mounts"
 	"github.com/cordon-run/cordon/internal/kernel/netns"
+	"github.com/cordon-run/cordon/internal/linux/tripwire"
 )
 
 // init takes over a process that startSelf has started, and returns in any other.
@@ -30,7 +31,7 @@ func init() {
 	parent := channel{os.Stdin}
 	var err error
 	if r == namespaceHolder {
-		addProcessor()
+		addProcessors()
 		err = holdNamespaces(parent)
 	} else {
 		p := &process{role: r, parent: parent, terminal: -1, tripSocket: -1}
@@ -111,7 +112,7 @@ func (p *process) run() error {
 		return err
 	}
 
-	addProcessor()
+	addProcessors()
 	m, _, err := p.parent.receive()
 	if _, ok := m.(*start); !ok {
 		return err
@@ -119,9 +120,9 @@ func (p *process) run() error {
 	return p.supervise(launcher)
 }
 
-// addProcessor must come before a fork. That holds one of Go's processors until the child's execve,
+// addProcessors must come before a fork. That holds one of Go's processors until the child's execve,
 // which can wait for the broker, and the broker for this process.
-func addProcessor() { runtime.GOMAXPROCS(2) }
+func addProcessors() { runtime.GOMAXPROCS(tripwire.Processors) }
 
 // nameAndCloseOnExec names this process for ps, and keeps the parent's stray descriptors away from the command.
 func nameAndCloseOnExec() error {
@@ -236,6 +237,7 @@ func (p *process) supervise(l *launcher) error {
 	limits := &limiter{process: p}
 	if command.pid != 0 {
 		p.takeBackCPUs()
+		ShedPagesSoon()
 		go limits.keepChecking()
 		if p.role != noNamespaces {
 			go p.view.KeepCovering()
@@ -252,7 +254,7 @@ func (p *process) supervise(l *launcher) error {
 			// The daemon decides whether they may go on. If it is gone, serveParent ends them.
 			limits.background.Store(true)
 			p.view.Rest()
-			time.AfterFunc(settled, ShedPages)
+			ShedPagesSoon()
 			_ = p.parent.send(&commandExited{Exit: limits.exit(command.status)})
 		case p.role == noNamespaces:
 			p.signalAll(unix.SIGKILL)

@@ -12,6 +12,7 @@ import (
 	"github.com/cordon-run/cordon/internal/kernel/landlock"
 	"github.com/cordon-run/cordon/internal/kernel/proctree"
 	"github.com/cordon-run/cordon/internal/kernel/seccomp"
+	"github.com/cordon-run/cordon/internal/linux/selfexec"
 )
 
 // A launcher is a thread that has given up all that the command must not have.
@@ -66,7 +67,6 @@ func (l *launcher) launch() child {
 }
 
 func (p *process) confineThread(l *launcher) error {
-	p.plan.CPUs.Apply(0)
 	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
 		return fmt.Errorf("set no_new_privs: %w", err)
 	}
@@ -142,6 +142,9 @@ func (p *process) dropCapabilities() error {
 func (p *process) startCommand() child {
 	if slack := p.command.TimerSlack; slack != 0 {
 		_ = unix.Prctl(unix.PR_SET_TIMERSLACK, uintptr(slack), 0, 0, 0) // it cannot fail
+	}
+	if p.plan.CPUs != (selfexec.CPUs{}) {
+		p.plan.CPUs.Apply(0)
 	}
 	args := p.command.Args
 	path, err := lookPath(args[0], p.command.Env)

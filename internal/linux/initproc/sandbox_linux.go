@@ -92,6 +92,8 @@ func newSandbox(r role) (s *Sandbox, childEnd int, err error) {
 }
 
 func sandboxOn(r role, socket int) *Sandbox {
+	// So that Go's poller does the waiting. A blocked syscall keeps one of few processors from the broker.
+	_ = unix.SetNonblock(socket, true) // the descriptor is open
 	return &Sandbox{
 		Stopped: make(chan struct{}, 1),
 		Done:    make(chan struct{}),

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -159,7 +160,7 @@ func (s *spare) claim() (sandbox *Sandbox, fresh bool) {
 // An init process says nothing before its plan, unless it has failed or died.
 func (s *Sandbox) undisturbed(mounts int) bool {
 	var events int
-	err := s.channel.use(func(fd int) (err error) {
+	err := s.channel.use(syscall.RawConn.Read, func(fd int) (err error) {
 		events, err = unix.Poll([]unix.PollFd{
 			{Fd: int32(mounts), Events: unix.POLLPRI},
 			{Fd: int32(fd), Events: unix.POLLIN},

@@ -1,7 +1,7 @@
 package initproc
 
 import (
-	"runtime/debug"
+	_ "unsafe" // for linkname
 
 	"github.com/cordon-run/cordon/internal/linux/tripwire"
 )
@@ -36,6 +36,11 @@ func (p *process) startTripwires(server *tripwire.Server) {
 // withoutCollection is for a fork. A garbage collection would stop the tripwires' server and
 // wait for the forking thread, which waits for the child's execve, which waits for that server.
 func withoutCollection(fork func()) {
-	defer debug.SetGCPercent(debug.SetGCPercent(-1))
+	defer setGCPercent(setGCPercent(-1))
 	fork()
 }
+
+// setGCPercent is that of runtime/debug, whose import would put this package's init after that of every user of regexp.
+//
+//go:linkname setGCPercent runtime/debug.setGCPercent
+func setGCPercent(percent int32) int32

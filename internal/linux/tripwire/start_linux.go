@@ -19,6 +19,10 @@ type Plan struct {
 	Reads []uint32
 }
 
+// Processors is the init process's GOMAXPROCS. A thread in a blocked syscall keeps one for a while,
+// and the server must not wait for those of the three others: it may be what they wait for.
+const Processors = 4
+
 // A Server is the init process's handle on the thread that serves the file system.
 type Server struct {
 	// These are the other threads' descriptors.
@@ -42,8 +46,7 @@ func Open() (*Server, error) {
 	s := &Server{device: device, socket: pair[0], peer: pair[1], apart: make(chan error), start: make(chan *server)}
 	// A timer makes Go open the descriptors of its poller, which it may use on any thread.
 	time.AfterFunc(time.Hour, func() {}).Stop()
-	// A thread that waits for the server must not have the only processor.
-	runtime.GOMAXPROCS(2)
+	runtime.GOMAXPROCS(Processors)
 	go s.run()
 	if err := <-s.apart; err != nil {
 		s.Close()
