@@ -197,7 +197,6 @@ func (a *app) runAndPrint(resultPath, workspace string, run func(*session) (*cor
 	if err != nil {
 		return cordon.GateArguments.Refuse("name a file in a folder that you can write to", "--result: %v", err)
 	}
-	defer tunePages()()
 	result, err := run(newSession(a.json))
 	if result == nil {
 		return errors.Join(err, file.write(documentOf(err)))

@@ -5,5 +5,3 @@ package cli
 func dropSpare() {}
 
 func restoreTimers() {}
-
-func tunePages() (done func()) { return func() {} }

@@ -237,7 +237,6 @@ func (p *process) supervise(l *launcher) error {
 	limits := &limiter{process: p}
 	if command.pid != 0 {
 		p.takeBackCPUs()
-		ShedPagesSoon()
 		go limits.keepChecking()
 		if p.role != noNamespaces {
 			go p.view.KeepCovering()
@@ -254,7 +253,7 @@ func (p *process) supervise(l *launcher) error {
 			// The daemon decides whether they may go on. If it is gone, serveParent ends them.
 			limits.background.Store(true)
 			p.view.Rest()
-			ShedPagesSoon()
+			time.AfterFunc(settled, ShedPages)
 			_ = p.parent.send(&commandExited{Exit: limits.exit(command.status)})
 		case p.role == noNamespaces:
 			p.signalAll(unix.SIGKILL)
