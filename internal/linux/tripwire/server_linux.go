@@ -130,6 +130,8 @@ func (s *server) lookUp(r fuse.Request, dir *node) {
 		s.conn.ReplyEntry(r.ID, n.entry())
 	case dir.role == mounts.Cover && s.callers.isReading(r.Thread):
 		s.conn.ReplyEntry(r.ID, s.tree.newDecoy())
+	case dir.isHostsRoot():
+		s.conn.ReplyEntry(r.ID, fuse.Entry{NameValid: fuse.Forever}) // with no node, the kernel remembers that it is absent
 	default:
 		s.conn.Fail(r.ID, unix.ENOENT)
 	}
