@@ -22,6 +22,7 @@ func (s *server) examineMask(r fuse.Request, n *node) {
 func (s *server) openMask(r fuse.Request, n *node) {
 	s.report(r, Trip{Kind: MaskOpened, Mask: n.mask}, func(errno unix.Errno, file int) {
 		if n.showCopy(file) {
+			s.temp.openMasks++
 			s.conn.ReplyOpen(r.ID, uint64(file))
 			return
 		}

@@ -18,8 +18,10 @@ const resolveCached = 0x20 // RESOLVE_CACHED
 // ownTemp spares the broker the reads of files that the private /tmp has. Those can be no denial.
 type ownTemp struct {
 	// dir is noFile until the broker has sent it.
-	dir    int
-	buffer [256]byte
+	dir int
+	// openMasks counts the masked files that are open or mapped.
+	openMasks int
+	buffer    [256]byte
 }
 
 func (t *ownTemp) keep(dir int) {
@@ -31,6 +33,11 @@ func (t *ownTemp) keep(dir int) {
 
 // has reports whether a call's path is known to lead straight to such a file.
 func (t *ownTemp) has(call seccomp.Call) bool {
+	// A page of one comes from this server. To read the caller's memory could be to wait for that page, or for
+	// the lock of a thread that does.
+	if t.openMasks > 0 {
+		return false
+	}
 	name, inside := strings.CutPrefix(t.pathOf(call), TempGate+"/")
 	if !inside {
 		return false
@@ -56,8 +63,11 @@ func (t *ownTemp) pathOf(call seccomp.Call) string {
 	if int32(address) == unix.AT_FDCWD {
 		address = call.Args[1]
 	}
-	local := []unix.Iovec{{Base: &t.buffer[0], Len: uint64(len(t.buffer))}}
-	remote := []unix.RemoteIovec{{Base: uintptr(address), Len: len(t.buffer)}}
+	// The kernel has just read the path's first page. The next may have to come from a disk.
+	const page = 4096
+	size := min(len(t.buffer), int(page-address%page))
+	local := []unix.Iovec{{Base: &t.buffer[0], Len: uint64(size)}}
+	remote := []unix.RemoteIovec{{Base: uintptr(address), Len: size}}
 	n, _ := unix.ProcessVMReadv(int(call.Thread), local, remote, 0)
 	path, _, ended := bytes.Cut(t.buffer[:max(n, 0)], []byte{0})
 	if !ended {

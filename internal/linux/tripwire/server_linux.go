@@ -98,6 +98,7 @@ func (s *server) handle(r fuse.Request) {
 	case fuse.Read:
 		s.read(r)
 	case fuse.Release:
+		s.temp.openMasks--
 		_ = unix.Close(int(r.Handle()))
 		s.conn.Fail(r.ID, 0)
 	case fuse.Releasedir:
