@@ -120,6 +120,8 @@ func TestTheHostsTempFilesTrip(t *testing.T) {
 		"through /proc":    "cd /tmp; test -f /proc/self/cwd/..%s/f && cat %[1]s/f",
 		"from its place":   "mkdir -p %s; cd %[1]s; sh -c 'test -f f && cat f'",
 		"from one's own":   "cd $(mktemp -d); cat ../..%s/f",
+		"by an argument":   "cd $(mktemp -d); cp -r ../..%s/f . && cat f",
+		"in shell text":    "sh -c 'cd $(mktemp -d); test -f ../..%s/f && cat %[1]s/f'",
 		"by a symlink":     "ln -sfn %s /tmp/link; test -e /tmp/own; test -f /tmp/link/f && cat /tmp/link/f",
 		"beside one's own": "mkdir -p %s; test -d %[1]s; test -d %[1]s; test -f %[1]s/f && cat %[1]s/f",
 		"past a shut one":  "mkdir -pm 0 $WS/shut; cd /tmp; cd $WS/shut || test -f ..%s/f && cat %[1]s/f",
@@ -245,4 +247,19 @@ file = open(os.path.expanduser("~/.npmrc"))
 assert os.listxattr(file.name) == []
 assert mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ).read() == open("copy", "rb").read()'; cat copy`
 	r.withoutKey(r.works(r.inFile(script)))
+}
+
+func TestTheServerDoesNotWaitForAPageOfAMaskedFile(t *testing.T) {
+	r := newTripwireRig(t)
+	r.Write("$HOME/.npmrc", "fund=false\n//r.test/:_authToken="+fixture.FakeKey+"\n")
+	// The path ends shortly before a page of the file, which nothing has read yet.
+	r.works(r.inFile(`touch /tmp/own; test -e /tmp/own; py 'import mmap
+libc, size, FIXED = ctypes.CDLL(None), mmap.PAGESIZE, 0x10
+pages, path = mmap.mmap(-1, 2 * size), b"/tmp/own".ljust(64, b"\0")
+pages[size - len(path):size] = path
+second = ctypes.addressof(ctypes.c_char.from_buffer(pages)) + size
+masked = os.open(os.path.expanduser("~/.npmrc"), os.O_RDONLY); os.fstat(masked)
+libc.mmap(ctypes.c_void_p(second), size, mmap.PROT_READ, mmap.MAP_PRIVATE | FIXED, masked, ctypes.c_long(0))
+assert libc.access(ctypes.c_void_p(second - len(path)), os.F_OK) == 0
+assert pages[size:size + 4] == b"fund"'`))
 }

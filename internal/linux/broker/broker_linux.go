@@ -113,6 +113,8 @@ type Broker struct {
 	mu        sync.Mutex
 	request   request
 	abandoned bool
+	// enteredGate is set once a process has had its working directory behind a gate.
+	enteredGate bool
 	// finished is set once nothing more may be reported.
 	finished bool
 	// served is closed when Serve returns.

@@ -42,6 +42,9 @@ func (b *Broker) serve(call seccomp.Call, judge func(*request) answer) {
 	if outcome == proceed && changesDir && b.trips != nil {
 		outcome = b.followChdir(r)
 	}
+	if outcome == proceed && r.Number == unix.SYS_EXECVE && b.enteredGate {
+		outcome = b.followExec(r)
+	}
 	if outcome == proceed {
 		outcome = b.auditor.account(r)
 	}

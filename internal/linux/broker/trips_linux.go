@@ -150,7 +150,8 @@ func (b *Broker) followChdir(r *request) answer {
 		return proceed // it fails
 	}
 	isBehindGate := dir.Store == access.Private && paths.WithinAny(dir.Path, b.gates)
-	if isBehindGate && paths.IsDir(dir.Path) {
+	b.enteredGate = b.enteredGate || isBehindGate
+	if isBehindGate && (paths.IsDir(dir.Path) || b.climbsToHost(r, dir.Path, r.Caller().Arguments())) {
 		return b.signals.watch(r, tracer.BehindGate)
 	}
 	if dir.Stat.Mode&unix.S_IXOTH != 0 || unix.Access(dir.HostFile, unix.X_OK) == nil { // or it may stay where it is

@@ -53,6 +53,22 @@ func (r *Request) PathText() string {
 	return text
 }
 
+// NewArguments returns the first arguments that an execve gives the new program. It leaves out very long ones.
+func (r *Request) NewArguments() (args []string) {
+	const most, pointerSize = 128, 8
+	var pointer [pointerSize]byte
+	for i := uint64(0); i < most && r.copyIn(r.Args[1]+i*pointerSize, pointer[:]); i++ {
+		address := binary.NativeEndian.Uint64(pointer[:])
+		if address == 0 {
+			break
+		}
+		if arg, ok := r.Text(address); ok {
+			args = append(args, arg)
+		}
+	}
+	return args
+}
+
 // An Opening is the flags and mode of a call that opens a file.
 type Opening struct{ Flags, Mode uint64 }
 
