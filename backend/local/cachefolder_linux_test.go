@@ -116,6 +116,26 @@ sys.exit(db.execute("select count(*) from t").fetchone()[0] != int(sys.argv[2]))
 	})
 }
 
+// pnpm clones and builds a git dependency in its store.
+func TestWorkInsideAStoreSucceedsOrOffersIt(t *testing.T) {
+	for onHost, use := range map[string]string{"": "cd $S/tmp; test -f program", "pnpm/store": "$S/tmp/program"} {
+		onBothTiers(t, func(r *rig) {
+			r.Sh("echo {} >package.json; mkdir -p ~/tools ~/.local/share/" + onHost + "; touch ~/tools/pnpm")
+			cmd := r.command(`set -e; S=~/.local/share/pnpm/store; for d in ${S%/*} $S $S/tmp; do test -d $d || mkdir $d; done
+				cp /bin/true $S/tmp/program; ` + use)
+			cmd.Env = append(cmd.Env, "PATH=/usr/bin:/bin:"+r.Dir+"/tools")
+			result, err := r.try(cmd)
+			fixture.Must(r, err)
+			if result.Enforcement.Tier != "namespaces" {
+				r.elevate(result)
+				result, err = r.try(cmd)
+				fixture.Must(r, err)
+			}
+			r.expect(result.ExitCode == 0 && !result.Restricted, result, "success")
+		})
+	}
+}
+
 // pnpm records its store's path in the project, and probes it with a hard link.
 func TestAStoreIsUsedAtItsOwnPath(t *testing.T) {
 	onBothTiers(t, func(r *rig) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 
@@ -155,9 +156,29 @@ func TestAnUndoGivesBackTheVeryTree(t *testing.T) {
 	})
 }
 
-func TestTheWorkspaceOutlastsItsFiles(t *testing.T) {
-	onBothTiers(t, func(r *rig) {
-		result := r.run(`mkdir d; rm -r "$PWD"`)
-		r.expect(result.ExitCode == 1 && r.Sh("ls -A") == "", result, "an empty workspace, for an undo to work in")
-	})
+func TestTheWorkspacesOwnNameNeedsAGrant(t *testing.T) {
+	for name, script := range map[string]string{"removed": `rm -r "$PWD"`, "renamed": `mv "$PWD" "$PWD.old"`} {
+		t.Run(name, func(t *testing.T) {
+			onBothTiers(t, func(r *rig) {
+				dir := r.Expand("$OUT/project")
+				r.Write(dir+"/f", "kept")
+				r.policy.Workspace = dir
+				r.works(`not rmdir "$PWD" 2>&1 | grep "not empty"`)
+				r.elevate(r.denied(script, "write "+dir))
+
+				r.Write(dir+"/f", "kept")
+				through := &runner.Runner{Backend: r.backend, Store: store.New(r.State, store.Options{})}
+				defer through.Store.Close()
+				result, err := through.Run(r.Context(), r.command(script), r.policy)
+				fixture.Must(r, err)
+				r.Sh("test ! -e " + dir)
+				changes, err := through.Diff(r.Context(), runner.Review{Run: result.ID})
+				fixture.Must(r, err)
+				r.expect(!slices.ContainsFunc(changes, func(c cordon.Change) bool { return c.Conflict }), result, "no conflict")
+				_, err = through.Undo(r.Context(), runner.Review{Run: result.ID})
+				fixture.Must(r, err)
+				r.expect(r.Sh("cat "+dir+"*/f") == "kept", result, "an undo that brings it back")
+			})
+		})
+	}
 }

@@ -135,6 +135,17 @@ func (s *Store) applySpan(ctx context.Context, all members, o Order, alone bool)
 	if err := all.checkWhole(span, o.Undo); err != nil {
 		return summary, err
 	}
+	if o.Undo {
+		takeBack, failure := span.RemakeWorkspace()
+		if failure != nil {
+			return summary, fmt.Errorf("nothing was changed: %w", failure)
+		}
+		defer func() {
+			if err != nil || o.DryRun {
+				takeBack()
+			}
+		}()
+	}
 	rebuilt, err := ready(span, last, o)
 	if err != nil {
 		return summary, fmt.Errorf("nothing was changed: %w", err)

@@ -22,6 +22,27 @@ func Rebuilt(last *filetree.Journal) *filetree.Journal {
 	return newJournal(filepath.Join(last.Dir, rebuiltDir))
 }
 
+// lacksWorkspace reports whether the runs have removed or renamed the workspace, and nobody has made it again.
+func (s *Span) lacksWorkspace() bool {
+	c := s.changes[s.Workspace]
+	return c.Before.Kind == filetree.Dir && c.Removes() && paths.Absent(s.Workspace)
+}
+
+// RemakeWorkspace makes such a workspace again, as an undo works in it.
+// The function that it returns takes that back, if the directory is still empty.
+func (s *Span) RemakeWorkspace() (takeBack func(), err error) {
+	if !s.lacksWorkspace() {
+		return func() {}, nil
+	}
+	parent, name := paths.Parent(s.Workspace), path.Base(s.Workspace)
+	takeBack = func() {
+		_ = filetree.InRoot(parent, func(dir filetree.Directory) error { return dir.Remove(name) })
+	}
+	return takeBack, filetree.InRoot(parent, func(dir filetree.Directory) error {
+		return dir.Mkdir(name, s.changes[s.Workspace].Before.Mode.Perm())
+	})
+}
+
 // ForUndo readies the span, and returns the changes that it adds for rebuildable directories.
 // With keepsBuilds, such a directory stays unless the one around it goes.
 func (s *Span) ForUndo(keepsBuilds bool) (rebuilt []filetree.Change, err error) {
@@ -124,8 +145,11 @@ func (s *Span) ForApply(rebuilt []filetree.Change) {
 	s.fit(false)
 }
 
-// MayIgnore reports whether ForUndo or ForApply would do away with a conflict at a path.
+// MayIgnore reports whether RemakeWorkspace, ForUndo or ForApply would do away with a conflict at a path.
 func (s *Span) MayIgnore(path string) bool {
+	if paths.Within(path, s.Workspace) && s.lacksWorkspace() {
+		return true
+	}
 	c := s.changes[path]
 	isSpecial := c.Before.Kind == filetree.Special || c.After.Kind == filetree.Special
 	return s.isExpendable(path) || onlyRefreshes(c) || isSpecial

@@ -100,8 +100,6 @@ func (f *landlockFiles) finishEdit(r *request, e edit) answer {
 		return f.openSetting(r, e.place)
 	case !e.Write:
 		return f.terminals.open(r, e.Path)
-	case r.RemovesDirectory() && e.Path == f.rules().Workspace:
-		return answer(unix.EROFS) // as with namespaces; an undo needs the workspace
 	}
 	changed := e.Path
 	if e.changesName() {

@@ -86,7 +86,7 @@ func (l *Landlock) start(s *sandbox, d *denier, c *connector) tier {
 		processes:       own,
 		sysv:            newSysv(l.Memory),
 		queues:          queues{},
-		mirrors:         newMirrors(s, l.Mirrors),
+		mirrors:         newMirrors(s, d, l.Mirrors),
 	}
 }
 

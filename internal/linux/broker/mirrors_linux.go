@@ -6,9 +6,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/base/paths"
 	"github.com/cordon-run/cordon/internal/linux/cachemirror"
 	"github.com/cordon-run/cordon/internal/linux/notify"
+	"github.com/cordon-run/cordon/internal/policy/access"
 )
 
 // mirrors prepares the caches of a sandbox without namespaces for each change. For a cache that
@@ -16,14 +18,15 @@ import (
 type mirrors struct {
 	*sandbox
 	*cachemirror.Mirrors
+	denier *denier
 }
 
-func newMirrors(s *sandbox, planned *cachemirror.Mirrors) *mirrors {
+func newMirrors(s *sandbox, d *denier, planned *cachemirror.Mirrors) *mirrors {
 	if planned == nil {
 		return nil
 	}
 	s.mirrored, s.diverted = planned, planned.InPlace()
-	return &mirrors{sandbox: s, Mirrors: planned}
+	return &mirrors{sandbox: s, Mirrors: planned, denier: d}
 }
 
 // reservedFor returns the host's place if p is a mirror's symlink to a name that is never copied up, and otherwise p.
@@ -158,6 +161,8 @@ func (m *mirrors) read(r *request, follow bool) (answer, bool) {
 		return proceed, false
 	}
 	switch {
+	case needsRealPath(r, p):
+		return m.denyRealPath(r, p), true
 	case r.IsStat():
 		return m.stat(r, p), true
 	case r.Action == notify.Access:
@@ -166,6 +171,25 @@ func (m *mirrors) read(r *request, follow bool) (answer, bool) {
 		return answer(unix.ENOTDIR), true
 	}
 	return m.perform(r, p)
+}
+
+// needsRealPath reports whether a call would work on the mirror's own file, but is one that the broker cannot make.
+func needsRealPath(r *request, p *place) bool {
+	if r.Number == unix.SYS_CHDIR {
+		return p.Is(unix.S_IFDIR)
+	}
+	executes := r.Number == unix.SYS_EXECVE || r.Number == unix.SYS_EXECVEAT
+	return executes && p.Is(unix.S_IFREG) && permitted(p.Path, unix.X_OK) == nil
+}
+
+// denyRealPath offers the host's store, where the file would then be.
+func (m *mirrors) denyRealPath(r *request, p *place) answer {
+	host, store := m.OnHost(p.Path)
+	if host == "" || p.Is(unix.S_IFDIR) && paths.IsDir(host) {
+		return proceed // what the command does from there is diverted too
+	}
+	m.denier.deny(r, cordon.OpWrite, host, cordon.RuleOutside, access.Need{Op: cordon.OpWrite, Path: store})
+	return answer(unix.EACCES)
 }
 
 // lacks reports whether a name is missing from a directory that was copied up. The host may still have what was removed.

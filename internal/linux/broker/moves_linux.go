@@ -62,6 +62,9 @@ func (w *writes) rename(r *request) answer {
 	if outcome, same := w.renameSame(r, m); same {
 		return outcome
 	}
+	if w.takesWorkspaceName(r, from) {
+		return w.denyWorkspaceName(r, m.predictRename())
+	}
 	edits := m.renameEdits()
 	if refusal := w.refuse(r, edits[:], m.predictRename); refusal != proceed {
 		return refusal

@@ -57,6 +57,10 @@ func (w *writes) alter(r *request, e edit, predict func() error) answer {
 	if err := w.allow(r, e); err != nil {
 		return answerFor(err)
 	}
+	// The command has the mirror's directories above such a name, and would never make the host's.
+	if e.makesName() && paths.WithinAny(e.Path, w.diverted) {
+		w.makeWayTo(paths.Parent(e.Path))
+	}
 	return w.tier.finishEdit(r, e)
 }
 
@@ -184,6 +188,9 @@ func (w *writes) remove(r *request) answer {
 	p := w.locate(r, false)
 	if p == nil {
 		return w.unplaced(r)
+	}
+	if w.takesWorkspaceName(r, p) {
+		return w.denyWorkspaceName(r, predictRemove(p, r.RemovesDirectory()))
 	}
 	e := edit{place: p, change: guard.Remove}
 	outcome := w.alter(r, e, func() error { return predictRemove(p, r.RemovesDirectory()) })

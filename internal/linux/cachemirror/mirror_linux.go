@@ -3,6 +3,7 @@ package cachemirror
 import (
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/base/paths"
@@ -75,6 +76,18 @@ func (m *Mirrors) Divert(rules *access.Rules, path string) string {
 		}
 	}
 	return ""
+}
+
+// OnHost returns the host's path that one inside a mirror stands for, and the cache's entry that it is in.
+// Both are "" for any other path.
+func (m *Mirrors) OnHost(path string) (host, entry string) {
+	for _, c := range m.Caches {
+		if rest, inside := strings.CutPrefix(path, m.Temp+"/"+c.Private+"/"); inside {
+			first, _, _ := strings.Cut(rest, "/")
+			return c.Dir + "/" + rest, c.Dir + "/" + first
+		}
+	}
+	return "", ""
 }
 
 // isCold reports whether an entry of the host's is to be left out of the mirrors.
