@@ -117,6 +117,9 @@ func (b *Boundary) offerCaches() error {
 	if err != nil {
 		return err
 	}
+	if b.caches.early {
+		b.dirs.Mounted()
+	}
 	b.dirs.Attached(held.Overlays)
 	b.caches.lease.Offer(held)
 	return nil
