@@ -162,3 +162,27 @@ func TestTamperingWithASkillsGrantShows(t *testing.T) {
 		})
 	}
 }
+
+func TestOnlySkillsWithAGrantThatEndsAreListed(t *testing.T) {
+	t.Parallel()
+	type grant struct{ ID string }
+	for name, e := range engines() {
+		t.Run(name, func(t *testing.T) {
+			dir := t.TempDir()
+			s, other := e.open(t, dir, Options{}), e.open(t, dir, Options{Tenant: "other"})
+			add := func(s *Trail, id, skill, more string) {
+				g := SkillGrant{ID: id, Skill: skill, Body: fmt.Appendf(nil, `{"id":%q%s}`, id, more)}
+				fixture.Must(t, s.GrantSkill(t.Context(), g, "me", SkillEvent{Skill: skill}, nil))
+			}
+			add(s, "1", "stands", `,"script":"\"revoked\":"`)
+			add(s, "2", "revoked", `,"revoked":"2026-01-01T00:00:00Z"`)
+			add(s, "3", "revoked", "")
+			add(s, "4", "expires", `,"expires":"2026-01-01T00:00:00Z"`)
+			add(other, "5", "stands", `,"revoked":"2026-01-01T00:00:00Z"`)
+			got, err := EndingSkillGrants[grant](t.Context(), s)
+			if want := []grant{{"2"}, {"3"}, {"4"}}; err != nil || !slices.Equal(got, want) {
+				t.Errorf("got %v and %v, want %v", got, err, want)
+			}
+		})
+	}
+}
