@@ -37,6 +37,7 @@ type Command struct {
 	ReadOnly bool     `json:"read_only,omitempty"`
 	Protect  []string `json:"protect,omitempty"`
 	Confirm  bool     `json:"confirm,omitempty"`
+	Asked    bool     `json:"asked,omitempty"`
 	Warning  string   `json:"warning,omitempty"`
 	// TracksDir asks for [Reply.Dir]. ResetReason, if set, is why that must be Dir.
 	TracksDir   bool   `json:"tracks_dir,omitempty"`

@@ -165,6 +165,7 @@ func (s *Server) command(ctx context.Context, conn *ipc.Conn[message], c Command
 		ReadOnly:    c.ReadOnly || s.Run.Home.ReadOnly(),
 		Protect:     c.Protect,
 		Confirm:     c.Confirm,
+		Asked:       c.Asked,
 		Warning:     c.Warning,
 		TracksDir:   c.TracksDir,
 		ResetReason: c.ResetReason,

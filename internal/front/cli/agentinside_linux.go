@@ -170,6 +170,7 @@ func (in inside) run(ctx context.Context, args []string) (agent.Reply, error) {
 	limits := new(cobra.Command).Flags()
 	limits.ParseErrorsAllowlist.UnknownFlags = true
 	limits.BoolVar(&command.ReadOnly, "read-only", false, "")
+	limits.BoolVar(&command.Asked, "asked", false, "")
 	limits.StringArrayVar(&command.Protect, "protect", nil, "")
 	limits.StringVar(&command.Warning, "warning", "", "")
 	limits.StringVar(&command.ResetReason, "reset-reason", "", "")

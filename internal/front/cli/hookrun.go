@@ -23,6 +23,8 @@ type hookRunFlags struct {
 	session hook.Session
 	warning string
 	confirm time.Duration
+	// asked says that the agent's own prompt has asked what confirm would.
+	asked bool
 	// link is where to leave a symlink to the final directory. resetReason, if set, is why that must be the first.
 	link, resetReason string
 }
@@ -70,6 +72,7 @@ func (f *hookRunFlags) parseLimits(cmd *cobra.Command, args []string) error {
 	limits.AddFlag(cmd.Flag("protect"))
 	limits.StringVar(&f.warning, "warning", "", "what to say after a denial")
 	limits.DurationVar(&f.confirm, "confirm", 0, "wait this long for a person to approve the command")
+	limits.BoolVar(&f.asked, "asked", false, "a person has approved the command at the agent's prompt")
 	limits.StringVar(&f.link, "link", "", "where to leave a symlink to the folder that the text ends in")
 	limits.StringVar(&f.resetReason, "reset-reason", "", "why that symlink must lead to where the text started")
 	limits.Func("session", "the agent, its process and its session", func(text string) (err error) {

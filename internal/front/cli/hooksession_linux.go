@@ -61,11 +61,25 @@ func (a *app) enterSession(
 		c.Policy.Files.Read = slices.Concat(c.Policy.Files.Read, own.Read)
 		c.Policy.Files.Write = slices.Concat(c.Policy.Files.Write, own.Write)
 		variables := hook.Variables(statedir.ResumableDir(trail.DefaultDir(), sandbox.ID))
-		exports, mayChange := variables.For(command.Args[len(command.Args)-1])
-		command.Exports = exports
-		if mayChange {
-			r.Backend = variables.Track(r.Backend)
+		useVariables(r, variables, command, f.asked || f.confirm > 0)
+	}
+}
+
+// useVariables gives a command the session's variables and functions, and keeps its changes to them.
+func useVariables(r *runner.Runner, variables hook.Variables, command *cordon.Command, asked bool) {
+	text := command.Args[len(command.Args)-1]
+	exports, mayChange := variables.For(text)
+	if asked {
+		var shadowing []string
+		exports, shadowing = hook.WithoutShadowing(exports)
+		if len(shadowing) > 0 {
+			notice("a command that the user approves runs the programs, and not the session's functions: %s",
+				textfmt.Some(shadowing, 3))
 		}
+	}
+	command.Exports = exports
+	if mayChange {
+		r.Backend = variables.Track(r.Backend, asked)
 	}
 }
 

@@ -11,8 +11,19 @@ type declared struct {
 	set                bool
 }
 
-// isPlain is true of a string that has a value and is not exported.
-func (d declared) isPlain() bool { return d.set && d.flags == "--" }
+// isPlain is true of a string that has a value and is not exported. A read-only one lasts as any other.
+func (d declared) isPlain() bool { return d.set && (d.flags == "--" || d.flags == "-r") }
+
+// isLost is true of a variable that the next command cannot have as it is, such as an array or an integer.
+func (d declared) isLost() bool {
+	if !d.set || d.name == "PIPESTATUS" || strings.HasPrefix(d.name, "BASH_") {
+		return false
+	}
+	if strings.ContainsAny(d.flags, "aA") {
+		return true
+	}
+	return !d.isPlain() && !strings.Contains(d.flags, "x")
+}
 
 func parseDeclared(text string) (variables []declared) {
 	for text != "" {

@@ -2,10 +2,12 @@ package hook
 
 import (
 	"maps"
+	"os/exec"
 	"slices"
 	"strings"
 
 	"github.com/cordon-run/cordon/internal/base/environ"
+	"github.com/cordon-run/cordon/internal/base/textfmt"
 )
 
 // A session keeps its shell's functions, and those variables without export that a function mentions, as
@@ -15,6 +17,84 @@ import (
 func isShellOnly(entry string) bool {
 	name, _, _ := strings.Cut(entry, "=")
 	return strings.HasPrefix(name, "-") || strings.HasSuffix(name, "()")
+}
+
+// functionOf returns the name and the body of an entry, or two empty strings if it is no function.
+func functionOf(entry string) (name, body string) {
+	key, body, _ := strings.Cut(entry, "=")
+	if name, ok := strings.CutSuffix(key, "()"); ok {
+		return name, body
+	}
+	return "", ""
+}
+
+// WithoutShadowing leaves out the functions that have a program's name, and returns those names.
+// A person who approves `git push` means the program.
+func WithoutShadowing(exports []string) (kept, shadowing []string) {
+	for _, entry := range exports {
+		name, _ := functionOf(entry)
+		if name != "" && isProgram(name) {
+			shadowing = append(shadowing, name)
+		} else {
+			kept = append(kept, entry)
+		}
+	}
+	return kept, shadowing
+}
+
+func isProgram(name string) bool {
+	_, err := exec.LookPath(name)
+	return err == nil
+}
+
+// withoutFunctions removes those that goes is true of, and then their callers, which would run only in part.
+func withoutFunctions(entries []string, goes func(name, body string) bool) (kept, gone []string) {
+	kept = slices.Clone(entries)
+	for more := true; more; {
+		before := len(gone)
+		kept = slices.DeleteFunc(kept, func(entry string) bool {
+			name, body := functionOf(entry)
+			if name == "" || !goes(name, body) && !mentionsAny(body, gone) {
+				return false
+			}
+			gone = append(gone, name)
+			return true
+		})
+		more = len(gone) > before
+	}
+	return kept, gone
+}
+
+// mentionsAny reports whether a text has one of the names, and not as part of a longer one.
+func mentionsAny(text string, names []string) bool {
+	if len(names) == 0 {
+		return false
+	}
+	words := func(text string) string {
+		return " " + strings.Join(strings.FieldsFunc(text, isOutsideName), " ") + " "
+	}
+	all := words(text)
+	return slices.ContainsFunc(names, func(name string) bool { return strings.Contains(all, words(name)) })
+}
+
+// forget keeps some of the functions that a command has defined from lasting, and says why.
+func (c *changes) forget(why string, goes func(name, body string) bool) {
+	var gone []string
+	c.made, gone = withoutFunctions(c.made, goes)
+	if len(gone) > 0 {
+		c.hints = append(c.hints, "these functions do not last to the next command, "+why+": "+textfmt.Some(gone, 3))
+	}
+}
+
+// lostIn returns the variables of the last `declare -p` that cannot last, and that a new shell does not have.
+func lostIn(atStart, variables string) (lost []string) {
+	own := parseDeclared(atStart)
+	for _, variable := range parseDeclared(variables) {
+		if variable.isLost() && !slices.ContainsFunc(own, func(d declared) bool { return d.name == variable.name }) {
+			lost = append(lost, variable.name)
+		}
+	}
+	return lost
 }
 
 // mentionsShellOnly reports whether a text has the name of any such entry.

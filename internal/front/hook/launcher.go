@@ -83,6 +83,9 @@ func (l Launcher) runFor(c *Call) []string {
 	if c.Limits.Rule.Decision == rules.Ask && !c.agent.asks {
 		args = append(args, "--confirm", l.Wait.String())
 	}
+	if c.Limits.Rule.Decision == rules.Ask && c.agent.asks {
+		args = append(args, "--asked")
+	}
 	if session, ok := c.session(); ok {
 		args = append(args, "--session", session.String())
 	}

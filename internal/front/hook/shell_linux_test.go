@@ -61,8 +61,8 @@ func shell(t *testing.T, text string) changes {
 }
 
 func TestFunctionsLastWithTheVariablesThatTheyMention(t *testing.T) {
-	c := shell(t, `KEPT='a "b'; UNMENTIONED=1; LIST=(1 2); IFS=:
-		a-b() { echo "$KEPT" $IFS $LIST; }; export -f a-b
+	c := shell(t, `KEPT='a "b'; UNMENTIONED=1; IFS=:
+		a-b() { echo "$KEPT" $IFS; }; export -f a-b
 		here() { cat <<E
 }
 a-b ()
@@ -70,7 +70,7 @@ E
 		}
 		readonly -f here; eval() { :; }; cordon_start() { :; }`)
 	c.made = slices.DeleteFunc(c.made, func(entry string) bool { return !isShellOnly(entry) })
-	want := []string{`a-b()={ echo "$KEPT" $IFS $LIST }`, "here()={ cat <<E } a-b () E }", `-KEPT=a "b`}
+	want := []string{`a-b()={ echo "$KEPT" $IFS }`, "here()={ cat <<E } a-b () E }", `-KEPT=a "b`}
 	sameWords := func(a, b string) bool { return slices.Equal(strings.Fields(a), strings.Fields(b)) }
 	if !slices.EqualFunc(c.made, want, sameWords) {
 		t.Errorf("got %q, want %q", c.made, want)
@@ -82,5 +82,27 @@ func TestLongFunctionsDoNotCostTheVariables(t *testing.T) {
 	hint := v.change(shell(t, `export A=1; eval "f() { : $(printf %0100000d 0); }"`))
 	if got := v.load(); !slices.Equal(got, []string{"A=1"}) || !strings.Contains(hint, "functions do not last") {
 		t.Errorf("kept %.80q, and said %q", got, hint)
+	}
+}
+
+func TestNoFunctionLastsWithoutItsVariables(t *testing.T) {
+	v := Variables(t.TempDir())
+	keys := func() (keys []string) {
+		for _, entry := range v.load() {
+			keys = append(keys, keyOf(entry))
+		}
+		return keys
+	}
+	c := shell(t, `readonly DIR=build; LIST=(1 2); declare -i COUNT=1; [[ a =~ a ]]
+		clean() { echo "$DIR" ${BASH_REMATCH[0]} ${PIPESTATUS[0]} $FUNCNAME; }; other() { echo $LISTED; }
+		z-each() { echo ${LIST[1]}; }; count() { COUNT+=1; }; all() { z-each; }`)
+	v.change(c)
+	want := []string{"DIR", "clean()", "other()"}
+	if !slices.Equal(keys(), want) || !strings.Contains(strings.Join(c.hints, ""), "z-each") {
+		t.Errorf("kept %q, and said %q", keys(), c.hints)
+	}
+	v.change(changes{made: []string{"-DIR=" + strings.Repeat("x", maxVariables)}, dropped: []string{"-DIR=build"}})
+	if !slices.Equal(keys(), []string{"other()"}) {
+		t.Errorf("with a value that is too long, kept %q", keys())
 	}
 }

@@ -62,7 +62,11 @@ func keyOf(entry string) string {
 }
 
 // changes are one command's: the entries that it has made, and those that no longer hold.
-type changes struct{ made, dropped []string }
+type changes struct {
+	made, dropped []string
+	// hints tell the model what is not among them.
+	hints []string
+}
 
 // change applies them, so that those of a command beside it stay. It returns what to tell the model, if anything.
 func (v Variables) change(c changes) (hint string) {
@@ -78,8 +82,7 @@ func (v Variables) change(c changes) (hint string) {
 	exports := c.applyTo(v.load())
 	if !fits(exports) && slices.ContainsFunc(c.made, isShellOnly) {
 		hint = fmt.Sprintf("the command's functions do not last to the next: they are over %d KiB", maxVariables>>10)
-		c.made = slices.DeleteFunc(c.made, isShellOnly)
-		exports = c.applyTo(v.load())
+		exports = c.applyOnlyExportedTo(v.load())
 	}
 	if !fits(exports) {
 		return fmt.Sprintf(lost+"together they are over %d KiB", maxVariables>>10)
@@ -99,6 +102,19 @@ func (c changes) applyTo(exports []string) []string {
 	return slices.Sorted(maps.Values(byKey))
 }
 
+// applyOnlyExportedTo also removes the earlier functions that would miss any of the rest.
+func (c changes) applyOnlyExportedTo(exports []string) []string {
+	var missing []string
+	for _, entry := range c.made {
+		if isShellOnly(entry) {
+			missing = append(missing, strings.TrimSuffix(keyOf(entry), "()"))
+		}
+	}
+	c.made = slices.DeleteFunc(slices.Clone(c.made), isShellOnly)
+	exports, _ = withoutFunctions(c.applyTo(exports), func(_, body string) bool { return mentionsAny(body, missing) })
+	return exports
+}
+
 func fits(exports []string) bool {
 	const wordsAround = len("; command eval  2>/dev/null")
 	return len(Quote(exports...))+wordsAround*len(exports) <= maxVariables
@@ -115,11 +131,15 @@ func (v Variables) store(exports []string) error {
 
 // Track returns a backend that stores what a command from [cordon.Shell] does to its variables.
 // As it sits below the runner, the listings are not in the record, and an elevation stores nothing.
-func (v Variables) Track(backend cordon.Backend) cordon.Backend { return variableTracker{backend, v} }
+// asked says that a person's rule has asked about the command.
+func (v Variables) Track(backend cordon.Backend, asked bool) cordon.Backend {
+	return variableTracker{backend, v, asked}
+}
 
 type variableTracker struct {
 	backend   cordon.Backend
 	variables Variables
+	asked     bool
 }
 
 func (t variableTracker) Unwrap() cordon.Backend { return t.backend }
@@ -132,7 +152,8 @@ func (t variableTracker) Prepare(
 		return nil, err
 	}
 	last := len(cmd.Args) - 1
-	cmd.Args = append(slices.Clone(cmd.Args[:last]), listing(cmd.Args[last]))
+	text := cmd.Args[last]
+	cmd.Args = append(slices.Clone(cmd.Args[:last]), listing(text))
 	cmd.ExtraFiles = withFile(cmd.ExtraFiles, reportFD, report)
 	prepared, err := t.backend.Prepare(ctx, cmd, policy)
 	if err != nil {
@@ -142,7 +163,16 @@ func (t variableTracker) Prepare(
 		defer report.Close()
 		result, err := run(ctx)
 		c := changesIn(readReport(report), cmd.Exports)
-		if result == nil || len(c.made)+len(c.dropped) == 0 {
+		if result == nil {
+			return nil, err
+		}
+		// No rule sees a function's commands at a later call, so one yes would do for all of those.
+		if t.asked {
+			isInText := func(name, _ string) bool { return mentionsAny(text, []string{name}) }
+			c.forget("as the user's rule asks each time", isInText)
+		}
+		result.Hints = append(result.Hints, c.hints...)
+		if len(c.made)+len(c.dropped) == 0 {
 			return result, err
 		}
 		if hint := t.variables.change(c); hint != "" {
@@ -219,6 +249,11 @@ func changesIn(report string, exports []string) (c changes) {
 		if !slices.Contains(exports, entry) {
 			c.made = append(c.made, entry)
 		}
+	}
+	// It would go on with an empty value, as in `rm -r "${DIRS[0]}"/*`.
+	if slices.ContainsFunc(c.made, isShellOnly) {
+		lost := lostIn(parts[allFirst], parts[allLast])
+		c.forget("as arrays and integers do not", func(_, body string) bool { return mentionsAny(body, lost) })
 	}
 	return c
 }
