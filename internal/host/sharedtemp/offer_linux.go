@@ -68,6 +68,13 @@ func (t *Temp) Offer(texts, env []string) (offer Offer) {
 	return offer
 }
 
+// Forget offers a directory to no later command that does not name it.
+func (t *Temp) Forget(dir string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	delete(t.named, filepath.Base(dir))
+}
+
 func loginNames(env []string) (names []string) {
 	for _, variable := range loginVariables {
 		names = append(names, namesIn(environ.Get(env, variable))...)

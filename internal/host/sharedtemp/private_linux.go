@@ -48,8 +48,10 @@ func birthOf(path string) time.Time {
 func PrivateIn(dir string) (private []string) {
 	budget := 1000
 	for dirs := []string{dir}; len(dirs) > 0 && budget > 0; dirs = dirs[1:] {
-		for _, name := range list(dirs[0]) {
-			budget--
+		names := list(dirs[0])
+		names = names[:min(len(names), budget)]
+		budget -= len(names)
+		for _, name := range names {
 			path := filepath.Join(dirs[0], name)
 			file := look(path)
 			switch {

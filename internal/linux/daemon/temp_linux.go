@@ -60,7 +60,14 @@ func (d *daemon) hostTempFor(request *buildRequest) (offered cordon.Grant, priva
 	for _, path := range offer.Exported {
 		policy.Ignore = append(policy.Ignore, cordon.Noise{Op: cordon.OpRead, Target: paths.QuoteGlob(path)})
 	}
-	private = d.privateIn(policy, offer.Others)
+	for _, dir := range offer.Others {
+		const many = 32 // each is a mount, for which every later command would wait
+		inDir := d.privateIn(policy, []string{dir})
+		if len(inDir) > many {
+			d.temp.Forget(dir)
+		}
+		private = append(private, inDir...)
+	}
 	hidePrivate(policy, private)
 	return cordon.Grant{Read: offer.Read, Write: offer.Write}, private
 }
