@@ -83,6 +83,9 @@ func (s *session) end() (own listedRun) {
 	if !s.cmd.ProcessState.Success() {
 		s.t.Fatal(s.cmd.ProcessState)
 	}
+	if strings.Contains(s.printed(), "a hook or a server wrote") {
+		s.t.Error("the profile lacks a private directory")
+	}
 	runs := s.runs()
 	fixture.Must(s.t, json.Unmarshal([]byte(s.cordon("show", runs[len(runs)-1].ID, "--json")), &own))
 	return own

@@ -58,6 +58,8 @@ type Home struct {
 	mu sync.Mutex
 	// toolFiles are the paths that the model's tools are writing, and strays those in the home that helpers have tried.
 	toolFiles, strays []string
+	// unshared are the paths that helpers have made in the agent's own directories.
+	unshared []string
 }
 
 // A place is a [Dir] on this host.
@@ -172,6 +174,7 @@ func (h *Home) Close() error {
 	if h.Hook == "" {
 		h.noteNewNames(h.ownAtStart)
 	}
+	h.noteUnshared()
 	return errors.Join(failures...)
 }
 

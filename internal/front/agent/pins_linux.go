@@ -2,7 +2,6 @@ package agent
 
 import (
 	"bytes"
-	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -80,20 +79,6 @@ func (h *Home) restorePins(c *fileCopy) (restored string, err error) {
 	}
 	c.lastGood = data
 	return keysOf(pinned), h.replaceCopy(c, data)
-}
-
-// watchPins goes on until ctx ends.
-func (r *Run) watchPins(ctx context.Context) {
-	ticker := time.NewTicker(pinInterval)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-			r.whileRunning(r.restorePins)
-		}
-	}
 }
 
 // restorePins needs the lock. What it has to do is put on the agent's record.

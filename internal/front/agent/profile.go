@@ -61,6 +61,8 @@ type Dir struct {
 	Parent   bool     `toml:"parent"`
 	State    []string `toml:"state"`
 	Settings []string `toml:"settings"`
+	// Private are the directories in which the agent has other programs, such as git, keep its own files.
+	Private []string `toml:"private"`
 	// Logins are the files of logins that Cordon cannot stand in for.
 	Logins []string          `toml:"logins"`
 	Files  []File            `toml:"file"`
@@ -206,7 +208,7 @@ func (d Dir) check(files map[string]bool) error {
 	if !strings.HasPrefix(d.Path, "~/") && !path.IsAbs(d.Path) {
 		return fmt.Errorf("the path %q of a [[dir]] is neither absolute nor starts with ~/", d.Path)
 	}
-	names := slices.Concat(d.State, d.Settings, d.Logins, slices.Collect(maps.Keys(d.Links)))
+	names := slices.Concat(d.State, d.Settings, d.Private, d.Logins, slices.Collect(maps.Keys(d.Links)))
 	for _, file := range d.Files {
 		switch {
 		case !d.isReplaced():

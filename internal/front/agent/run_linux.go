@@ -13,6 +13,7 @@ import (
 	"github.com/cordon-run/cordon/internal/db/trail"
 	"github.com/cordon-run/cordon/internal/files/undo"
 	"github.com/cordon-run/cordon/internal/linux/boundary"
+	"github.com/cordon-run/cordon/internal/policy/denials"
 )
 
 type agentBackend interface {
@@ -63,11 +64,29 @@ func (r *Run) Prepare(ctx context.Context, cmd cordon.Command, policy cordon.Pol
 		r.mu.Unlock()
 		watching, stop := context.WithCancel(ctx)
 		defer stop()
-		go r.watchPins(watching)
+		go r.watch(watching)
 		result, err := run(ctx)
 		r.finish(context.WithoutCancel(ctx), result)
 		return result, err
 	}), nil
+}
+
+// watch goes on until ctx ends. An agent runs for hours, and an editor outside may run git at any time,
+// so what it plants in a repository cannot wait for its end.
+func (r *Run) watch(ctx context.Context) {
+	ticker := time.NewTicker(pinInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+			r.whileRunning(func() {
+				r.restorePins()
+				r.inside.SweepWorkspaceIfIdle()
+			})
+		}
+	}
 }
 
 func (r *Run) finish(ctx context.Context, result *cordon.Result) {
@@ -131,14 +150,15 @@ func (r *Run) beforeTool(ctx context.Context) {
 	})
 }
 
-func (r *Run) afterTool(ctx context.Context, tool string) (denials []cordon.Denial) {
+func (r *Run) afterTool(ctx context.Context, tool string) (denied []cordon.Denial) {
 	r.whileRunning(func() {
 		r.restorePins()
+		r.inside.SweepWorkspace()
 		r.cut(ctx, tool)
 		r.passOverDenials()
-		denials, r.inTool = r.newDenials(), false
+		denied, r.inTool = r.newDenials(), false
 	})
-	return denials
+	return denied
 }
 
 // passOverDenials keeps from the model what no tool has caused. Codex does not tell of a tool
@@ -149,17 +169,19 @@ func (r *Run) passOverDenials() {
 	}
 }
 
-func (r *Run) newDenials() (denials []cordon.Denial) {
+func (r *Run) newDenials() (fresh []cordon.Denial) {
+	seen := r.inside.Snapshot(false)
+	denials.DropProbes(seen)
 	counts := map[string]int{}
-	for _, denial := range r.inside.Snapshot(false).Denials {
+	for _, denial := range seen.Denials {
 		key := string(denial.Op) + " " + denial.Target
 		counts[key] = denial.Count
 		if denial.Count > r.told[key] {
-			denials = append(denials, denial)
+			fresh = append(fresh, denial)
 		}
 	}
 	r.told = counts
-	return denials
+	return fresh
 }
 
 // cut puts the agent's changes so far on record, as those of a tool if one is named.

@@ -37,7 +37,10 @@ func (h *Home) MeantFor(file string, caller notify.Thread) (meant string, isCopy
 		return "", false
 	case strings.HasPrefix(name, "../"):
 		return meant, false // another program's
-	case !h.isExposed(p, name) || !h.isHelper(caller):
+	case !h.isExposed(p, name):
+		h.rememberUnshared(p, name, caller)
+		return "", false
+	case !h.isHelper(caller):
 		return "", false
 	}
 	if !slices.Contains(h.strays, file) && len(h.strays) < maxRemembered {
@@ -87,6 +90,32 @@ func (h *Home) isExposed(p place, name string) bool {
 		}
 	}
 	return false
+}
+
+// rememberUnshared is for a write in such a directory. It is not denied, as the agent itself may need it there.
+func (h *Home) rememberUnshared(p place, name string, caller notify.Thread) {
+	isAround := func(dir string) bool { return strings.HasPrefix(name, path.Clean(dir)+"/") }
+	if slices.ContainsFunc(p.Private, isAround) || len(h.unshared) >= maxRemembered {
+		return
+	}
+	own := path.Join(p.own, name)
+	if _, err := h.inside.Lstat(own); err != nil && h.isHelper(caller) {
+		h.unshared = append(h.unshared, own)
+	}
+}
+
+// noteUnshared says where those files are, in the session that has made them.
+func (h *Home) noteUnshared() {
+	var files []string
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(h.unshared))) {
+		if info, err := h.inside.Lstat(name); err == nil && info.Mode().IsRegular() {
+			files = append(files, textfmt.Word(h.ownPath(name)))
+		}
+	}
+	if len(files) > 0 {
+		h.note("a hook or a server wrote %s, which only `cordon agent` in this workspace has; "+
+			"name the directory as state in the profile to share it", textfmt.Some(files, 3))
+	}
 }
 
 // isHelper reports whether a process is another program that the agent has started, such as a hook.

@@ -18,10 +18,11 @@ import (
 
 const asideSuffix = ".set-aside-"
 
-func (g *Guard) sweepRepos() {
+func (g *Guard) sweepRepos() { g.sweepReposAt(slices.Sorted(maps.Keys(g.repos))) }
+
+func (g *Guard) sweepReposAt(dirs []string) {
 	var unlocked modes
 	defer unlocked.restore()
-	dirs := slices.Sorted(maps.Keys(g.repos))
 	for _, dir := range dirs {
 		unlocked.open(g.rules, dir+"/hooks")
 		if paths.IsDir(dir) && gitrepo.IsGitDir(dir) {

@@ -110,3 +110,9 @@ func (b *Boundary) Cut(next string) (piece undo.Piece, saves bool) {
 	}
 	return piece, saves
 }
+
+// SweepWorkspace sets aside what an agent that still runs has planted there.
+func (b *Boundary) SweepWorkspace() { b.broker.SweepWorkspace(false) }
+
+// SweepWorkspaceIfIdle skips a moment in which git may have written only half of a repository.
+func (b *Boundary) SweepWorkspaceIfIdle() { b.broker.SweepWorkspace(true) }

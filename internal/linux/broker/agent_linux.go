@@ -89,3 +89,13 @@ func (a *agentCalls) move(r *request, m move) (outcome answer, handled bool) {
 	}
 	return proceed, false
 }
+
+// SweepWorkspace has the guard sweep that. With ifIdle it does not while a change may be under way.
+func (b *Broker) SweepWorkspace(ifIdle bool) {
+	b.between(func() {
+		if !ifIdle || b.activity.idle() {
+			b.guard.SweepWorkspace()
+			b.reportSetAside()
+		}
+	})
+}
