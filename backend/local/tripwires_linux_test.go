@@ -2,12 +2,15 @@ package local
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -220,6 +223,47 @@ func TestAStalledServerOpensNothingAndKeepsNoProcess(t *testing.T) {
 	result, _ := r.withServerSignalled(ctx, unix.SIGSTOP, cancel)
 	r.expect(result != nil && result.Status == cordon.StatusCanceled && !r.held(), result, "an end to every process")
 	r.Sh("test ! -s leaked")
+}
+
+// freezeServer stops the server's thread alone, and returns when that has ended.
+func freezeServer(t *testing.T, frozen func()) {
+	runtime.LockOSThread() // the tracer is this thread
+	defer runtime.UnlockOSThread()
+	process, server := serverOf(t), 0
+	threads, _ := os.ReadDir(fmt.Sprintf("/proc/%d/task", process))
+	for _, thread := range threads {
+		const descriptorTables = 2 // KCMP_FILES
+		id, _ := strconv.Atoi(thread.Name())
+		differs, _, errno := unix.Syscall6(unix.SYS_KCMP, uintptr(process), uintptr(id), descriptorTables, 0, 0, 0)
+		if errno == 0 && differs != 0 {
+			server = id
+		}
+	}
+	if err := errors.Join(unix.PtraceSeize(server), unix.PtraceInterrupt(server)); err != nil {
+		t.Error(err)
+		frozen()
+		return
+	}
+	_, _ = unix.Wait4(server, nil, unix.WALL, nil)
+	frozen()
+	_, _ = unix.Wait4(server, nil, unix.WALL, nil)
+}
+
+func TestAStuckServerKeepsNoProcess(t *testing.T) {
+	r := newTripwireRig(t)
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	r.policy.Ask, r.policy.Limits.Grace = true, time.Millisecond
+	prepared, err := r.backend.Prepare(ctx, r.command(r.inFile(`exec 9>held; flock 9; stat ~/.ssh/id`)), r.policy)
+	fixture.Must(t, err)
+	defer prepared.Close()
+	_, err = prepared.(cordon.Holding).RunAsking(ctx, func(context.Context, cordon.Question) cordon.Grant {
+		freezeServer(t, cancel)
+		return cordon.Grant{}
+	})
+	if err == nil || r.held() {
+		t.Fatalf("got %v, and a process is left: %v", err, r.held())
+	}
 }
 
 func TestADeadServerEndsTheRun(t *testing.T) {

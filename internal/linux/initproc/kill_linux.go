@@ -42,11 +42,22 @@ func (p *process) signalAll(signal unix.Signal) {
 	switch {
 	case p.role == ownNamespaces:
 		_ = unix.Kill(everyone, signal)
+		if signal == unix.SIGKILL && p.tripwires != nil {
+			time.AfterFunc(time.Second, exitIfServerIsStuck)
+		}
 	case signal == unix.SIGKILL:
 		go p.killing.Do(p.keepKilling)
 	default:
 		signalDescendants(signal)
 	}
+}
+
+// exitIfServerIsStuck is for killed processes that are still there. One that waits for the tripwires' server
+// ends only with its reply, or with this process.
+func exitIfServerIsStuck() {
+	stuck := time.AfterFunc(3*time.Second, func() { unix.Exit(1) })
+	_ = unix.Statfs("/", &unix.Statfs_t{}) // the kernel asks the server each time
+	stuck.Stop()
 }
 
 // keepKilling repeats, as the processes can fork meanwhile. This process exits when they are gone.
