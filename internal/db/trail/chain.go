@@ -129,7 +129,7 @@ func (t *Trail) events(tx *txn, run string, visit func(*event) error) error {
 // Export writes the tenant's events as JSON Lines, oldest first.
 func (t *Trail) Export(ctx context.Context, w io.Writer) error {
 	encoder := json.NewEncoder(w)
-	return t.read(ctx, func(tx *txn) error {
+	return t.readSynced(ctx, func(tx *txn) error {
 		return t.events(tx, "", func(e *event) error {
 			// A damaged event is still evidence, so it goes out as a string.
 			if !json.Valid(e.Body) {

@@ -136,12 +136,9 @@ func (r *Recording) start(tx *txn, began time.Time) error {
 
 // end records the run's last event and releases it. If the state directory was deleted or replaced
 // meanwhile, it first records the start again in the trail that is there now, and tells record so.
-//
-// The event is as durable as the command's own changes to files, unless a server has promised the run to a client.
-func (r *Recording) end(ctx context.Context, e ending, record func(tx *txn, restarted bool) error) error {
+func (r *Recording) end(ctx context.Context, synced bool, e ending, record func(tx *txn, restarted bool) error) error {
 	defer r.hold.release()
 	t := r.trail
-	synced := t.db.holds.accepted(r.hold)
 	const tries = 3
 	for range tries {
 		var pool *sql.DB
@@ -188,12 +185,14 @@ func (r *Recording) Confirm(ctx context.Context) error {
 }
 
 // Finish records the result and what a replay needs, and with them an offer if that is not nil.
+// They are as durable as the command's own changes to files, unless a server has promised the run to a client.
 func (r *Recording) Finish(ctx context.Context, result cordon.Result, recipe []byte, offer *Offer) error {
 	t := r.trail
 	out := t.clip(&result)
 	out.recipe = string(recipe)
 	var seq int64
-	err := r.end(ctx, endingOf(result), func(tx *txn, restarted bool) (err error) {
+	synced := t.db.holds.accepted(r.hold)
+	err := r.end(ctx, synced, endingOf(result), func(tx *txn, restarted bool) (err error) {
 		ended := outcome{Result: result}
 		ended.TrailReplaced, r.replaced = restarted, restarted
 		if out.size() > 0 {
@@ -227,7 +226,7 @@ func (r *Recording) Fail(ctx context.Context, cause error) error {
 	} else if failed.Failure == nil && errors.Is(cause, context.Canceled) {
 		kind, status, body = kindCancel, cordon.StatusCanceled, struct{}{}
 	}
-	return r.end(ctx, ending{status: status, failed: true}, func(tx *txn, _ bool) error {
+	return r.end(ctx, true, ending{status: status, failed: true}, func(tx *txn, _ bool) error {
 		return t.append(tx, kind, r.id, body)
 	})
 }

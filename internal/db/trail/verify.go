@@ -27,7 +27,7 @@ type Verification struct {
 // an event with that hash: a note of pruning is no proof, as anyone can forge one.
 func (t *Trail) Verify(ctx context.Context, anchor string) (Verification, error) {
 	v := verifier{trail: t, anchor: anchor, pins: map[string]string{}, soundPolicies: map[string]bool{}}
-	err := t.read(ctx, func(tx *txn) error {
+	err := t.readSynced(ctx, func(tx *txn) error {
 		err := t.events(tx, "", func(e *event) error {
 			v.checkLink(e)
 			v.notePins(e)
