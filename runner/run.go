@@ -182,11 +182,14 @@ func (r *Runner) recordAndPrepare(ctx context.Context, j *job) (cordon.Prepared,
 // longestDeferral keeps a run whose boundary is slow to come from being unlisted meanwhile.
 const longestDeferral = 10 * time.Millisecond
 
+// numCPU is replaced by tests.
+var numCPU = runtime.NumCPU
+
 // defersRecord reports whether the record should wait until the backend yields. With two
 // CPUs, the backend's two processes need both, and the record would delay them by as long as it takes.
 func (r *Runner) defersRecord() bool {
 	_, yields := cordon.As[startup.Yielder](r.Backend)
-	return yields && runtime.NumCPU() == 2
+	return yields && numCPU() == 2
 }
 
 // prepare builds the boundary, and starts nothing.
