@@ -1,4 +1,5 @@
-// Package startup has what shortens the start of a run in any package. It imports little, so that it is initialised early.
+// Package startup has what shortens the start of a run in any package.
+// It imports little, so that it is initialised early.
 package startup
 
 import "context"

@@ -29,7 +29,7 @@ type Full struct {
 // handOver runs the same command line in cordon-full, and returns only if it cannot.
 func (a *app) handOver(cmd *cobra.Command) error {
 	dropSpare()
-	restoreTimers()
+	restoreScheduling()
 	return &cordon.Refusal{
 		Message: fmt.Sprintf("`%s` needs Cordon's second binary, and %v", cmd.CommandPath(), binaries.HandOver(a.args)),
 		Hint:    "install both into one folder, from Cordon's source: go build -o DIR/ ./cmd/...",

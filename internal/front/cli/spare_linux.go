@@ -8,5 +8,8 @@ import (
 // dropSpare ends a sandbox that was started ahead, and was not needed.
 func dropSpare() { initproc.DropSpare() }
 
-// restoreTimers comes before another program takes this one's place.
-func restoreTimers() { selfexec.RestoreTimers() }
+// restoreScheduling comes before another program takes this one's place.
+func restoreScheduling() {
+	selfexec.RestoreTimers()
+	initproc.RestoreCPUs()
+}

@@ -4,4 +4,4 @@ package cli
 
 func dropSpare() {}
 
-func restoreTimers() {}
+func restoreScheduling() {}

@@ -50,7 +50,9 @@ func (c channel) send(m message, files ...int) error {
 	if len(files) > 0 {
 		rights = unix.UnixRights(files...)
 	}
-	return c.use(syscall.RawConn.Write, func(fd int) error { return unix.Sendmsg(fd, packet, rights, nil, unix.MSG_NOSIGNAL) })
+	return c.use(syscall.RawConn.Write, func(fd int) error {
+		return unix.Sendmsg(fd, packet, rights, nil, unix.MSG_NOSIGNAL)
+	})
 }
 
 // expectedSize spares the large messages from being copied as they grow.

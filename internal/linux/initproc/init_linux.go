@@ -21,7 +21,7 @@ import (
 	"github.com/cordon-run/cordon/internal/linux/tripwire"
 )
 
-// init takes over a process that startSelf has started, and returns in any other.
+// init takes over a process that package selfexec has started, and returns in any other.
 func init() {
 	r, ours := ownRole()
 	if !ours {

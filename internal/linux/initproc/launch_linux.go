@@ -12,7 +12,6 @@ import (
 	"github.com/cordon-run/cordon/internal/kernel/landlock"
 	"github.com/cordon-run/cordon/internal/kernel/proctree"
 	"github.com/cordon-run/cordon/internal/kernel/seccomp"
-	"github.com/cordon-run/cordon/internal/linux/selfexec"
 )
 
 // A launcher is a thread that has given up all that the command must not have.
@@ -143,9 +142,7 @@ func (p *process) startCommand() child {
 	if slack := p.command.TimerSlack; slack != 0 {
 		_ = unix.Prctl(unix.PR_SET_TIMERSLACK, uintptr(slack), 0, 0, 0) // it cannot fail
 	}
-	if p.plan.CPUs != (selfexec.CPUs{}) {
-		p.plan.CPUs.Apply(0)
-	}
+	p.plan.CPUs.Restore(0)
 	args := p.command.Args
 	path, err := lookPath(args[0], p.command.Env)
 	if err != nil {

@@ -15,8 +15,26 @@ func ThreadCPUs(thread int) (cpus CPUs) {
 	return cpus
 }
 
-// Apply gives them to a thread. The kernel refuses a mask that has none of the process's cpuset, and so the zero value.
-func (c *CPUs) Apply(thread int) {
+// Restore gives a thread these CPUs again, unless there are none.
+//
+// It first tries no limit at all. A mask has only the CPUs that were usable when it was read,
+// and would keep the thread off any that the machine or its container gains later.
+func (c *CPUs) Restore(thread int) {
+	if *c == (CPUs{}) {
+		return
+	}
+	var all CPUs
+	for i := range all {
+		all[i] = ^uint64(0)
+	}
+	all.apply(thread)
+	if ThreadCPUs(thread) != *c {
+		c.apply(thread)
+	}
+}
+
+// apply gives them to a thread. The kernel refuses a mask that has none of the process's cpuset, and so the zero value.
+func (c *CPUs) apply(thread int) {
 	_, _, _ = syscall.RawSyscall(
 		syscall.SYS_SCHED_SETAFFINITY, uintptr(thread), unsafe.Sizeof(*c), uintptr(unsafe.Pointer(c)))
 }

@@ -38,8 +38,8 @@ func StartEarly(tryNamespaces bool) {
 	go func() {
 		defer early.Unlock()
 		thread := syscall.Gettid()
-		others.Apply(thread)
-		defer callersCPUs.Apply(thread)
+		others.apply(thread)
+		defer callersCPUs.Restore(thread)
 		if tryNamespaces {
 			early.process = startEarly(InitName, PerSandbox|PerRun)
 		}
