@@ -227,6 +227,7 @@ func TestAStalledServerOpensNothingAndKeepsNoProcess(t *testing.T) {
 
 // freezeServer stops the server's thread alone, and returns when that has ended.
 func freezeServer(t *testing.T, frozen func()) {
+	t.Helper()
 	runtime.LockOSThread() // the tracer is this thread
 	defer runtime.UnlockOSThread()
 	process, server := serverOf(t), 0
