@@ -131,17 +131,24 @@ func (d *daemon) handleRun(caller *conn, request *buildRequest, streams []int) {
 	})
 	terminal, err := d.build(b, request, streams)
 	ipc.Close(streams)
+	if err != nil {
+		// First, as the init process may still be making overlays in the state directory.
+		_ = b.Close()
+		ipc.Close([]int{terminal}) // or -1
+		_ = caller.Send(message{}.withError(err)) // it may have gone
+		return
+	}
 	var files []int
 	if terminal >= 0 {
 		files = []int{terminal}
 	}
-	_ = caller.Send(message{}.withError(err), files...) // the next receive fails too
+	_ = caller.Send(message{}, files...) // the next receive fails too
 	ipc.Close(files)
 	r := newRun(b, request, caller)
 	r.sandbox = d
 	r.relay = relay
 	r.hiddenTemp = hidden
-	if err != nil || !d.startWhenTold(r) {
+	if !d.startWhenTold(r) {
 		_ = b.Close()
 		return
 	}

@@ -126,6 +126,16 @@ func (c channel) receivePacket() (packet []byte, files []int, err error) {
 	return packet[:size], files, err
 }
 
+// hangUp has the peer read the end, and gives it a moment to exit.
+func (c channel) hangUp() {
+	const timeoutMS = 1000
+	_ = c.use(syscall.RawConn.Write, func(fd int) error {
+		_ = unix.Shutdown(fd, unix.SHUT_WR) // it is a connected socket
+		_, err := unix.Poll([]unix.PollFd{{Fd: int32(fd)}}, timeoutMS)
+		return err
+	})
+}
+
 // use keeps the descriptor from being closed and reused during a call, which it repeats after EINTR.
 // await says what an end that does not block has to wait for.
 func (c channel) use(await func(syscall.RawConn, func(uintptr) bool) error, call func(fd int) error) error {

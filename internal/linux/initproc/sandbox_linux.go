@@ -260,6 +260,10 @@ func (s *Sandbox) Close() error {
 		_ = unix.Kill(s.pid, unix.SIGKILL) // not reaped, so the number is still its own
 		s.reap()
 	}
+	// That one is no child of this process, and may be making overlays that the next run will want.
+	if s.role == sharedNamespaces && !s.started {
+		s.channel.hangUp()
+	}
 	if s.role == ownNamespaces && s.started {
 		replaceSpare(false)
 	}

@@ -60,8 +60,9 @@ func (n *SharedNamespaces) Spawn() (*Sandbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer unix.Close(childEnd)
-	if _, err := n.request(0, &spawnRun{}, childEnd); err != nil {
+	_, err = n.request(0, &spawnRun{}, childEnd)
+	_ = unix.Close(childEnd)
+	if err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
