@@ -134,7 +134,7 @@ func (d *daemon) handleRun(caller *conn, request *buildRequest, streams []int) {
 	if err != nil {
 		// First, as the init process may still be making overlays in the state directory.
 		_ = b.Close()
-		ipc.Close([]int{terminal}) // or -1
+		ipc.Close([]int{terminal})                // or -1
 		_ = caller.Send(message{}.withError(err)) // it may have gone
 		return
 	}
