@@ -53,14 +53,21 @@ func (a *agentCalls) openInHome(r *request) (outcome answer, handled bool) {
 	}
 	r.how = how
 	p := a.locate(r, !how.Has(unix.O_NOFOLLOW) && !how.Has(unix.O_CREAT|unix.O_EXCL))
-	if p == nil || !opensToWrite(how, p) || p.Exists() && !p.Is(unix.S_IFREG) {
+	if p == nil || !opensToWrite(how, p) {
+		return proceed, false
+	}
+	if p.Exists() && !p.Is(unix.S_IFREG) {
 		return proceed, false
 	}
 	if !p.Write && !p.Exists() {
 		return a.beginSave(r, p)
 	}
 	target := a.realPlace(r, p)
-	if target == nil || !p.Exists() && !target.Exists() && !how.Has(unix.O_CREAT) {
+	if target == nil {
+		return proceed, false
+	}
+	isMissing := !p.Exists() && !target.Exists()
+	if isMissing && !how.Has(unix.O_CREAT) {
 		return proceed, false
 	}
 	e := edit{place: target, change: guard.Modify}

@@ -55,8 +55,9 @@ func (a *agentCalls) denySymlink(r *request, p *place) answer {
 // finishMoveInState makes an allowed move that has an end in the state, as Landlock refuses most of those.
 func (a *agentCalls) finishMoveInState(r *request, m move) answer {
 	enters := !a.isSharedState(m.from)
+	placesSymlink := m.from.Is(unix.S_IFLNK) && a.isSharedState(m.to)
 	switch {
-	case m.from.Is(unix.S_IFLNK) && a.isSharedState(m.to) && (enters || a.leadsOutOfState(m.from)):
+	case placesSymlink && (enters || a.leadsOutOfState(m.from)):
 		return a.denySymlink(r, m.to)
 	case enters && !m.from.Is(unix.S_IFREG):
 		return answer(unix.EXDEV) // so that it is copied, and each symlink in it is judged
