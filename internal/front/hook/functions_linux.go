@@ -79,11 +79,16 @@ func mentionsAny(text string, names []string) bool {
 
 // forget keeps some of the functions that a command has defined from lasting, and says why.
 func (c *changes) forget(why string, goes func(name, body string) bool) {
-	var gone []string
-	c.made, gone = withoutFunctions(c.made, goes)
+	c.made = c.without(c.made, why, goes)
+}
+
+// without is [withoutFunctions] that adds a hint.
+func (c *changes) without(entries []string, why string, goes func(name, body string) bool) []string {
+	kept, gone := withoutFunctions(entries, goes)
 	if len(gone) > 0 {
 		c.hints = append(c.hints, "these functions do not last to the next command, "+why+": "+textfmt.Some(gone, 3))
 	}
+	return kept
 }
 
 // lostIn returns the variables of the last `declare -p` that cannot last, and that a new shell does not have.

@@ -49,7 +49,7 @@ func TestOnlyWhatMayStartAScriptIsGated(t *testing.T) {
 }
 
 // shell runs text in a bash between the listings, as a session does, and returns what it has changed.
-func shell(t *testing.T, text string) changes {
+func shell(t *testing.T, text string, exports ...string) changes {
 	t.Helper()
 	report, err := newReport()
 	fixture.Must(t, err)
@@ -57,7 +57,7 @@ func shell(t *testing.T, text string) changes {
 	cmd := exec.Command("bash", "-c", listing(text))
 	cmd.ExtraFiles = append(make([]*os.File, reportFD-3), report)
 	fixture.Must(t, cmd.Run())
-	return changesIn(readReport(report), nil)
+	return changesIn(readReport(report), exports)
 }
 
 func TestFunctionsLastWithTheVariablesThatTheyMention(t *testing.T) {
@@ -104,5 +104,17 @@ func TestNoFunctionLastsWithoutItsVariables(t *testing.T) {
 	v.change(changes{made: []string{"-DIR=" + strings.Repeat("x", maxVariables)}, dropped: []string{"-DIR=build"}})
 	if !slices.Equal(keys(), []string{"other()"}) {
 		t.Errorf("with a value that is too long, kept %q", keys())
+	}
+}
+
+func TestAnEarlierFunctionGoesOnceItsVariableIsAnArray(t *testing.T) {
+	v := Variables(t.TempDir())
+	const functions = `first() { echo "${DIRS[0]}"; }; other() { :; }; `
+	v.change(shell(t, functions))
+	c := shell(t, functions+`DIRS=(a b)`, v.load()...)
+	v.change(c)
+	kept := v.load()
+	if len(kept) != 1 || keyOf(kept[0]) != "other()" || !strings.Contains(strings.Join(c.hints, ""), "first") {
+		t.Errorf("kept %q, and said %q", kept, c.hints)
 	}
 }

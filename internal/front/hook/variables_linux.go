@@ -240,6 +240,11 @@ func changesIn(report string, exports []string) (c changes) {
 		return c
 	}
 	now := shellOnlyIn(parts[allFirst], parts[names], parts[definitions], parts[allLast])
+	// A function, new or not, would go on with an empty value, as in `rm -r "${DIRS[0]}"/*`.
+	if len(now) > 0 {
+		lost := lostIn(parts[allFirst], parts[allLast])
+		now = c.without(now, "as arrays and integers do not", func(_, body string) bool { return mentionsAny(body, lost) })
+	}
 	for _, entry := range exports {
 		if isShellOnly(entry) && !slices.Contains(now, entry) {
 			c.dropped = append(c.dropped, entry)
@@ -249,11 +254,6 @@ func changesIn(report string, exports []string) (c changes) {
 		if !slices.Contains(exports, entry) {
 			c.made = append(c.made, entry)
 		}
-	}
-	// It would go on with an empty value, as in `rm -r "${DIRS[0]}"/*`.
-	if slices.ContainsFunc(c.made, isShellOnly) {
-		lost := lostIn(parts[allFirst], parts[allLast])
-		c.forget("as arrays and integers do not", func(_, body string) bool { return mentionsAny(body, lost) })
 	}
 	return c
 }
