@@ -77,21 +77,21 @@ func (a *agentCalls) openInHome(r *request) (outcome answer, handled bool) {
 	return a.changeReal(r, p, e), true
 }
 
+// changeNameInHome takes only the removal of a symlink that stands for a real file. A new directory
+// loses nothing yet, and the first file in it is made or denied by its name.
 func (a *agentCalls) changeNameInHome(r *request, p *place) (outcome answer, handled bool) {
-	if r.Action == notify.Symlink || r.Action != notify.Mkdir && !p.Is(unix.S_IFLNK) {
+	if r.Action == notify.Mkdir {
+		a.Home.MeantFor(p.Path, r.Caller()) // which notes who has made it
+		return proceed, false
+	}
+	if r.Action == notify.Symlink || !p.Is(unix.S_IFLNK) {
 		return proceed, false
 	}
 	target := a.realPlace(r, p)
-	switch {
-	case target == nil:
+	if target == nil || !standsFor(p, target) {
 		return proceed, false
-	case r.Action != notify.Mkdir && !standsFor(p, target):
-		return proceed, false
-	case r.Action != notify.Mkdir:
-		return a.changeReal(r, p, edit{place: target, change: guard.Remove}), true
 	}
-	// A directory is made in the home. Nothing is lost yet, and the first file in it is made or denied by its name.
-	return proceed, false
+	return a.changeReal(r, p, edit{place: target, change: guard.Remove}), true
 }
 
 // standsFor reports whether p is the home's symlink to a real file.
@@ -144,6 +144,7 @@ func (a *agentCalls) createReal(r *request, e edit, dir int) answer {
 	if err != nil {
 		return answerFor(err)
 	}
+	_ = unix.Fchmod(fd, mode) // undoes our own umask
 	a.tier.rebind(a.rules().Root(e.Path))
 	return r.handOver(fd)
 }
