@@ -37,16 +37,28 @@ func (h *Home) MeantFor(file string, caller notify.Thread) (meant string, isCopy
 		return "", false
 	case strings.HasPrefix(name, "../"):
 		return meant, false // another program's
+	case h.isExposed(p, name) && h.isHelper(caller):
+		return meant, false
+	}
+	return "", false
+}
+
+// NoteChange is [broker.AgentHome.NoteChange].
+func (h *Home) NoteChange(file string, caller notify.Thread) {
+	p, name, found := h.placeOf(file)
+	if !found || p.isCache() || p.isKnown(name) {
+		return
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	switch {
+	case slices.Contains(h.toolFiles, file), strings.HasPrefix(name, "../"):
 	case !h.isExposed(p, name):
 		h.rememberUnshared(p, name, caller)
-		return "", false
-	case !h.isHelper(caller):
-		return "", false
-	}
-	if !slices.Contains(h.strays, file) && len(h.strays) < maxRemembered {
+	case slices.Contains(h.strays, file), len(h.strays) >= maxRemembered:
+	case h.isHelper(caller):
 		h.strays = append(h.strays, file)
 	}
-	return meant, false
 }
 
 // placeOf returns a path's name in its place. That starts with ../ beside a place whose parent the variable moves.

@@ -21,6 +21,8 @@ type AgentHome interface {
 	// MeantFor returns the real path that a change at path is meant for, or "" if it is the agent's own business.
 	// isCopy is true of a file that differs from the real one, and must never be written over it.
 	MeantFor(path string, caller notify.Thread) (meant string, isCopy bool)
+	// NoteChange remembers who changes a path, since what a helper has made is not the agent's own.
+	NoteChange(path string, caller notify.Thread)
 	// SavedThrough returns the file that a tool is saving by way of this temp file, or "".
 	SavedThrough(temp string) string
 	// Link makes path a symlink to the real file, and Unlink removes that.
@@ -30,6 +32,7 @@ type AgentHome interface {
 
 // realPlace returns the place that a change at p is meant for, or nil.
 func (a *agentCalls) realPlace(r *request, p *place) *place {
+	a.Home.NoteChange(p.Path, r.Caller())
 	path, isCopy := a.Home.MeantFor(p.Path, r.Caller())
 	if path == "" || !paths.IsDir(paths.Parent(p.Path)) {
 		return nil
@@ -81,7 +84,7 @@ func (a *agentCalls) openInHome(r *request) (outcome answer, handled bool) {
 // loses nothing yet, and the first file in it is made or denied by its name.
 func (a *agentCalls) changeNameInHome(r *request, p *place) (outcome answer, handled bool) {
 	if r.Action == notify.Mkdir {
-		a.Home.MeantFor(p.Path, r.Caller()) // which notes who has made it
+		a.Home.NoteChange(p.Path, r.Caller())
 		return proceed, false
 	}
 	if r.Action == notify.Symlink || !p.Is(unix.S_IFLNK) {
