@@ -142,3 +142,12 @@ func TestAGrantForWhatGitObeysElsewhereIsExactAndShownAsProtected(t *testing.T) 
 		}
 	}
 }
+
+func TestTheWorkspacesOwnNameIsNotCalledProtected(t *testing.T) {
+	home := fixture.New(t).Repo()
+	hooks := home.Workspace + "/.git/hooks"
+	lifted := compiled(t, home.Policy()).Lifted(cordon.Grant{Write: []string{home.Workspace, hooks}})
+	if lifted[home.Workspace] != cordon.RuleOutside || lifted[hooks] != cordon.RuleProtected {
+		t.Errorf("it lifts %v", lifted)
+	}
+}

@@ -311,6 +311,8 @@ func (r *Rules) liftedAt(path string) cordon.Rule {
 	switch v := r.At(path); {
 	case v.InHiddenPlace() || r.holdsPrivate(path):
 		return cordon.RuleHidden
+	case path == r.Workspace && v.WritesHost():
+		return cordon.RuleOutside // only its name is closed, by the directory above
 	case v.WritesHost() && !r.Opened(path) || gitrepo.Obeys(path):
 		return cordon.RuleProtected // in another repository
 	default:
