@@ -141,13 +141,11 @@ func (a *agentCalls) changeReal(r *request, p *place, e edit) answer {
 
 // createReal shows the new file to the sandbox before it hands it over.
 func (a *agentCalls) createReal(r *request, e edit, dir int) answer {
-	const kept = unix.O_ACCMODE | unix.O_APPEND | unix.O_SYNC
-	mode := r.Caller().ApplyUmask(r.how.Mode)
-	fd, err := unix.Openat(dir, filepath.Base(e.Path), int(r.how.Flags&kept)|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, mode)
+	r.how.Flags |= unix.O_EXCL // only a new file has been judged
+	fd, err := openAsCaller(r, dir, filepath.Base(e.Path), true)
 	if err != nil {
 		return answerFor(err)
 	}
-	_ = unix.Fchmod(fd, mode) // undoes our own umask
 	a.tier.rebind(a.rules().Root(e.Path))
 	return r.handOver(fd)
 }

@@ -49,6 +49,15 @@ func newOwner(r *request) (user, group int) {
 
 // openAt opens a file and hands it over. fresh says that the file is expected to be new.
 func openAt(r *request, dir int, name string, fresh bool) answer {
+	fd, err := openAsCaller(r, dir, name, fresh)
+	if err != nil {
+		return answerFor(err)
+	}
+	return r.handOver(fd)
+}
+
+// openAsCaller opens a file with the call's flags and the caller's umask.
+func openAsCaller(r *request, dir int, name string, fresh bool) (int, error) {
 	const kept = unix.O_ACCMODE | unix.O_APPEND | unix.O_SYNC | unix.O_CREAT | unix.O_EXCL | unix.O_TRUNC |
 		unix.O_TMPFILE
 	// A pipe may have taken the file's place, and must not hold the broker up.
@@ -56,13 +65,13 @@ func openAt(r *request, dir int, name string, fresh bool) answer {
 	mode := r.Caller().ApplyUmask(r.how.Mode)
 	fd, err := unix.Openat(dir, name, int(r.how.Flags&kept)|added, mode)
 	if err != nil {
-		return answerFor(err)
+		return -1, err
 	}
 	if fresh {
 		_ = unix.Fchmod(fd, mode) // undoes our own umask
 	}
 	_ = unix.SetNonblock(fd, r.how.Has(unix.O_NONBLOCK))
-	return r.handOver(fd)
+	return fd, nil
 }
 
 // onFile is for a call that would follow a symlink in the file's place. It gets that symlink itself.
