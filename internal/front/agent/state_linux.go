@@ -13,7 +13,7 @@ import (
 )
 
 // removeEscapingLinks is for the changed paths of the state. An agent outside would follow such a symlink.
-// One gets there only past the broker, where the policy makes a place around the state writable.
+// Landlock keeps the agent from making one, but not a command that has been granted the place.
 func (h *Home) removeEscapingLinks(state, changed []string, since time.Time) {
 	for _, dir := range state {
 		root, err := os.OpenRoot(dir + "/.") // the name alone would wait for a pipe

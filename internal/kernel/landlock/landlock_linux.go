@@ -35,7 +35,8 @@ const (
 		unix.LANDLOCK_ACCESS_FS_MAKE_DIR | unix.LANDLOCK_ACCESS_FS_MAKE_REG | unix.LANDLOCK_ACCESS_FS_MAKE_SOCK |
 		unix.LANDLOCK_ACCESS_FS_MAKE_FIFO | unix.LANDLOCK_ACCESS_FS_MAKE_SYM |
 		unix.LANDLOCK_ACCESS_FS_MAKE_CHAR | unix.LANDLOCK_ACCESS_FS_MAKE_BLOCK
-	plainRights = writeRights &^ (unix.LANDLOCK_ACCESS_FS_MAKE_SYM | unix.LANDLOCK_ACCESS_FS_REFER)
+	plainRights = writeRights &^
+		(unix.LANDLOCK_ACCESS_FS_MAKE_SYM | unix.LANDLOCK_ACCESS_FS_MAKE_DIR | unix.LANDLOCK_ACCESS_FS_REFER)
 )
 
 // ABI returns the kernel's version of Landlock, or 0 if it is absent or off.
@@ -52,7 +53,7 @@ type Rules struct {
 	ABI     int
 	Write   []string
 	Sockets []string
-	// WritePlain is like Write, but no symlink can be made there, and nothing moved between directories.
+	// WritePlain is like Write, but no symlink or directory can get a name there, and nothing moves between directories.
 	WritePlain []string
 	// Read, if it is not empty, is all that can be read.
 	Read []string

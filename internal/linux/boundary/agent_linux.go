@@ -1,6 +1,7 @@
 package boundary
 
 import (
+	"slices"
 	"time"
 
 	"github.com/cordon-run/cordon"
@@ -29,13 +30,23 @@ type Agent struct {
 	MakesWorktrees bool
 }
 
-// landlockList returns the list of Landlock's rules that a writable place belongs in.
-// The kernel so keeps symlinks out of the shared state, unless a place around it is writable too.
-func (a *Agent) landlockList(rules *landlock.Rules, path string) *[]string {
-	if a != nil && paths.WithinAny(path, a.SharedState) {
-		return &rules.WritePlain
+// keepSymlinksOut takes the right to make or bring a symlink from each of Landlock's rules that covers shared state.
+// A place has the rights of all rules above it, so that includes the ceiling of a run that asks.
+func (a *Agent) keepSymlinksOut(rules landlock.Rules) landlock.Rules {
+	if a == nil {
+		return rules
 	}
-	return &rules.Write
+	writable := rules.Write
+	rules.Write = nil
+	for _, path := range writable {
+		overlaps := func(state string) bool { return paths.Within(path, state) || paths.Within(state, path) }
+		if slices.ContainsFunc(a.SharedState, overlaps) {
+			rules.WritePlain = append(rules.WritePlain, path)
+		} else {
+			rules.Write = append(rules.Write, path)
+		}
+	}
+	return rules
 }
 
 func (b *Boundary) agentForBroker() *broker.Agent {
@@ -43,7 +54,7 @@ func (b *Boundary) agentForBroker() *broker.Agent {
 	if a == nil {
 		return nil
 	}
-	agent := &broker.Agent{Home: a.Home, SharedState: a.SharedState}
+	agent := &broker.Agent{Home: a.Home, SharedState: a.SharedState, AllRights: b.plan.Landlock.Write}
 	if a.MakesWorktrees {
 		agent.OpenWorktree = b.openWorktree
 	}

@@ -57,7 +57,7 @@ func (t *namespaces) planWithScope(least notify.Scope) (initproc.Plan, error) {
 			Superuser:    os.Geteuid() == 0,
 			BindsLater:   t.hasEntryGrants() || t.asks(),
 		},
-		Landlock: t.landlockRules(),
+		Landlock: t.spec.Agent.keepSymlinksOut(t.landlockRules()),
 		Listen:   t.scope != notify.Nothing,
 	}
 	baseline := seccomp.Baseline()
@@ -134,9 +134,8 @@ func (t *namespaces) landlockRules() landlock.Rules {
 		t.landlockAtCeiling = len(ceiling) > 0
 	}
 	for _, node := range t.rules.Nodes {
-		list := t.spec.Agent.landlockList(&rules, node.Path)
 		if node.Write {
-			*list = append(*list, node.Path)
+			rules.Write = append(rules.Write, node.Path)
 		}
 		if !t.rules.Entry(node.Path) {
 			continue
@@ -144,12 +143,12 @@ func (t *namespaces) landlockRules() landlock.Rules {
 		// A rule is tied to a file, and this one may come and go. The directory around it stays read-only by its mount.
 		dir := paths.Parent(node.Path)
 		if !node.Outer.ShowsHost() {
-			*list = append(*list, t.rules.Root(dir))
+			rules.Write = append(rules.Write, t.rules.Root(dir))
 		}
 		for !paths.IsDir(dir) {
 			dir = paths.Parent(dir)
 		}
-		*list = append(*list, dir)
+		rules.Write = append(rules.Write, dir)
 	}
 	return rules
 }

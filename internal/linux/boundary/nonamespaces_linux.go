@@ -80,7 +80,7 @@ func (t *noNamespaces) makePlan() (initproc.Plan, error) {
 	t.scope = max(t.wantedScope(), notify.Writes)
 	return initproc.Plan{
 		Mounts:   mounts.Plan{Superuser: os.Geteuid() == 0},
-		Landlock: t.landlockRules(),
+		Landlock: t.spec.Agent.keepSymlinksOut(t.landlockRules()),
 		Filter:   t.filter(),
 		Listen:   true,
 	}, nil
@@ -159,11 +159,7 @@ func (t *noNamespaces) landlockRules() landlock.Rules {
 	rules := landlock.Rules{
 		ABI:   min(t.spec.ABI, landlock.SocketABI-1),
 		Read:  slices.Concat(t.view.Read, devices),
-		Write: slices.Clone(devices),
-	}
-	for _, path := range t.view.Write {
-		list := t.spec.Agent.landlockList(&rules, path)
-		*list = append(*list, path)
+		Write: slices.Concat(devices, t.view.Write),
 	}
 	if !t.view.OwnProcesses {
 		rules.Read = append(rules.Read, "/proc")

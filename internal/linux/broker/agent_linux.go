@@ -15,6 +15,8 @@ type Agent struct {
 	// SharedState lists the real places that an agent outside uses too. Landlock lets no symlink or
 	// directory into them, so the broker makes the calls that bring nothing which leads out.
 	SharedState []string
+	// AllRights lists the places where Landlock has no such limit. In any other the broker makes those calls too.
+	AllRights []string
 	// OpenWorktree, if not nil, adds a new worktree to the sandbox and returns the new rules.
 	OpenWorktree func(top string) (*access.Rules, error)
 }
@@ -23,6 +25,7 @@ type Agent struct {
 type agentCalls struct {
 	*writes
 	Agent
+	allRights tiedRules
 	// worktrees has those that were made in this run.
 	worktrees map[string]bool
 	// saves has the temp files in memory, by the paths that they were opened with.
@@ -30,7 +33,13 @@ type agentCalls struct {
 }
 
 func newAgentCalls(w *writes, agent Agent) *agentCalls {
-	return &agentCalls{writes: w, Agent: agent, worktrees: map[string]bool{}, saves: map[string]*os.File{}}
+	return &agentCalls{
+		writes:    w,
+		Agent:     agent,
+		allRights: tie(agent.AllRights),
+		worktrees: map[string]bool{},
+		saves:     map[string]*os.File{},
+	}
 }
 
 func (a *agentCalls) judge(r *request) (outcome answer, handled bool) {

@@ -4,6 +4,8 @@ import (
 	"crypto/rand"
 	"errors"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -18,6 +20,56 @@ import (
 
 func (a *agentCalls) isSharedState(p *place) bool {
 	return a != nil && p.WritesHost() && paths.WithinAny(p.Path, a.SharedState)
+}
+
+// leadsToState reports whether p is a directory on the way to the state, or would be.
+func (a *agentCalls) leadsToState(p *place) bool {
+	isBelow := func(state string) bool { return state != p.Path && paths.Within(state, p.Path) }
+	return a != nil && slices.ContainsFunc(a.SharedState, isBelow)
+}
+
+// lacksRights reports whether Landlock gives no symlink or directory the name p, and moves nothing to it or from it.
+func (a *agentCalls) lacksRights(p *place) bool {
+	return a != nil && !a.allRights.reach(paths.Parent(p.Path))
+}
+
+// finishEdit makes an allowed symlink or directory, if Landlock would not let the agent.
+func (a *agentCalls) finishEdit(r *request, e edit) (outcome answer, handled bool) {
+	if r.Action != notify.Symlink && r.Action != notify.Mkdir {
+		return proceed, false
+	}
+	// The path is not the one that was seen first, or symlinkInState would have had the call.
+	if r.Action == notify.Symlink && (a.isSharedState(e.place) || a.leadsToState(e.place)) {
+		return a.denySymlink(r, e.place), true
+	}
+	if !a.lacksRights(e.place) || a.rules().Entry(e.Path) {
+		return proceed, false
+	}
+	if a.rules().SpellsHidden(e.Path) || a.spellsState(e.place) {
+		return answer(unix.EACCES), true
+	}
+	if !r.mayActFor() {
+		return answer(unix.EINTR), true
+	}
+	// In the sandbox's view, so that its mounts have the last word.
+	dir, err := a.view.Open(paths.Parent(e.Path), unix.O_DIRECTORY)
+	if err != nil {
+		return answerFor(err), true
+	}
+	defer unix.Close(dir)
+	return performAt(r, e.place, dir, filepath.Base(e.Path)), true
+}
+
+// spellsState reports whether a file system that ignores case would take p for a place in the state.
+func (a *agentCalls) spellsState(p *place) bool {
+	isWithin := func(state string) bool { return paths.Within(strings.ToLower(p.Path), strings.ToLower(state)) }
+	return a != nil && !paths.WithinAny(p.Path, a.SharedState) && slices.ContainsFunc(a.SharedState, isWithin)
+}
+
+// stopsMove reports whether Landlock would refuse an allowed move for the sake of the state.
+func (a *agentCalls) stopsMove(m move) bool {
+	staysPlain := m.from.Is(unix.S_IFREG) && paths.Parent(m.from.Path) == paths.Parent(m.to.Path)
+	return !staysPlain && (a.lacksRights(m.from) || a.lacksRights(m.to))
 }
 
 // symlinkInState makes one that stays in the state. It is absolute, so that no later move changes where it leads.

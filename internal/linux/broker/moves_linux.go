@@ -175,6 +175,9 @@ func (w *writes) link(r *request) answer {
 
 // finishMove makes an allowed move on the host, if the kernel would refuse it in the sandbox and the broker is able to.
 func (w *writes) finishMove(r *request, m move) answer {
+	if w.agent.leadsToState(m.to) || w.agent.spellsState(m.to) {
+		return answer(unix.EXDEV) // so that it is copied, and each symlink in it is judged
+	}
 	if w.agent.isSharedState(m.from) || w.agent.isSharedState(m.to) {
 		return w.agent.finishMoveInState(r, m)
 	}
@@ -206,6 +209,9 @@ func (w *writes) finishMove(r *request, m move) answer {
 
 func (w *writes) kernelRefuses(r *request, m move) bool {
 	if w.rules().Entry(m.from.Path) || w.rules().Entry(m.to.Path) {
+		return true
+	}
+	if w.agent.stopsMove(m) {
 		return true
 	}
 	return m.from.Is(unix.S_IFDIR) && m.mayCopy(w.rules()) || w.tier.stopsMove(r, m)

@@ -61,6 +61,9 @@ func (w *writes) alter(r *request, e edit, predict func() error) answer {
 	if e.makesName() && paths.WithinAny(e.Path, w.diverted) {
 		w.makeWayTo(paths.Parent(e.Path))
 	}
+	if outcome, ok := w.agent.finishEdit(r, e); ok {
+		return outcome
+	}
 	return w.tier.finishEdit(r, e)
 }
 
