@@ -51,7 +51,7 @@ func TestScripts(t *testing.T) {
 func TestScriptsWithoutNamespaces(t *testing.T) {
 	t.Parallel()
 	params := scriptParams("landlock", "without-namespaces", "/bin/bash")
-	params.Files = []string{"testdata/agenthome.txtar", "testdata/hookskill.txtar"}
+	params.Files = []string{"testdata/agenthome.txtar", "testdata/hookskill.txtar", "testdata/hooktemp.txtar"}
 	testscript.Run(t, params)
 }
 

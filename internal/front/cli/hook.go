@@ -52,6 +52,8 @@ and prints the answer. If it cannot, it exits 2, which blocks the command.`,
 	f.add(cmd)
 	cmd.Flags().StringVar(&f.workspace, "workspace", "",
 		"the workspace `DIR`, which the agent must work in (default: the agent's project)")
+	cmd.Flags().BoolVar(&f.strictTemp, "strict-temp", false,
+		"take no owner-only file in /tmp for the agent's because of its name; init sets this")
 	cmd.Flags().DurationVar(&deadline, "deadline", hookDeadline,
 		"block the command after this `DURATION` without an answer; keep it under the agent's time-out")
 	cmd.AddCommand(a.hookRunCommand())
@@ -104,6 +106,9 @@ func (a *app) hook(cmd *cobra.Command, f *hookFlags, args []string) error {
 		call.Workspace = pinned
 	}
 	expectRun(session, call.Workspace, f.in)
+	if !f.strictTemp {
+		mentionTemp(session, call.Command)
+	}
 	answer, err := a.hookAnswer(cmd.Context(), call, launcher.For(agent))
 	if err != nil {
 		return err

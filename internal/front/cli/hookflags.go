@@ -11,7 +11,10 @@ import (
 )
 
 // hookFlags are what init writes into the hook, and the hook into each run.
-type hookFlags struct{ in, policy, wait, workspace string }
+type hookFlags struct {
+	in, policy, wait, workspace string
+	strictTemp                  bool
+}
 
 func (f *hookFlags) add(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.in, "in", "", "run every command in the lasting sandbox of this `NAME`, and not in the session's")

@@ -46,6 +46,12 @@ func claimTemp(session hook.Session, files []string) {
 	}
 }
 
+// mentionTemp lets them read the new files of mktemp's that the model names. That is a guess at what the
+// agent's tools have made, for a hook that `cordon init` has not set up together with the one that reports it.
+func mentionTemp(session hook.Session, text string) {
+	sharedtemp.ClaimsIn(trail.DefaultDir(), session.SandboxName()).Mention(access.TempDir, text)
+}
+
 // enterSession puts a hooked command in its session's sandbox, with the session's variables.
 func (a *app) enterSession(
 	ctx context.Context, r *runner.Runner, c *config.Config, f *hookRunFlags, command *cordon.Command,

@@ -25,3 +25,5 @@ func (*app) enterSession(context.Context, *runner.Runner, *config.Config, *hookR
 func (*app) gateScripts(*runner.Runner, *config.Config) {}
 
 func claimTemp(hook.Session, []string) {}
+
+func mentionTemp(hook.Session, string) {}

@@ -43,7 +43,7 @@ func (l Launcher) Hook(agent Agent) []string {
 	if l.Wait != UsualWait {
 		args = append(args, "--wait", l.Wait.String())
 	}
-	return args
+	return append(args, "--strict-temp")
 }
 
 // Starts lists how the command lines begin that need no prompt.

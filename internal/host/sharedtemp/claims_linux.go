@@ -39,6 +39,27 @@ func (c Claims) Add(host, file string) {
 	c.take(name)
 }
 
+// Mention takes the model's own text of a command, from a hook that cannot count on being told of the agent's files.
+// It notes the names of mktemp's there. A command cannot add one, as it can to the session's variables.
+func (c Claims) Mention(host, text string) {
+	if !strings.Contains(text, "tmp.") {
+		return
+	}
+	mentions := c.mentions()
+	mentions.dropGone(host)
+	for _, name := range namesIn(text) {
+		if isMktemps(name) && look(filepath.Join(host, name)).isUsers() {
+			_ = os.Remove(filepath.Join(mentions.dir, name))
+			mentions.take(name)
+		}
+	}
+}
+
+// mentions are kept as claims are, and allow no change.
+func (c Claims) mentions() Claims {
+	return Claims{dir: filepath.Join(filepath.Dir(c.dir), "temp-mentions"), sandbox: c.sandbox}
+}
+
 // take claims a name that no session has.
 func (c Claims) take(name string) {
 	_ = os.MkdirAll(c.dir, 0o700)
@@ -83,17 +104,21 @@ func (c Claims) dropGone(host string) {
 	}
 }
 
-// names returns the sandbox's own.
+// has reports whether a name is the sandbox's own.
+func (c Claims) has(name string) bool {
+	owner, err := os.Readlink(filepath.Join(c.dir, name))
+	return err == nil && owner == c.sandbox
+}
+
 func (c Claims) names() []string {
-	return slices.DeleteFunc(list(c.dir), func(name string) bool {
-		owner, _ := os.Readlink(filepath.Join(c.dir, name))
-		return owner != c.sandbox
-	})
+	return slices.DeleteFunc(list(c.dir), func(name string) bool { return !c.has(name) })
 }
 
 // Release ends them all, when the session is over.
 func (c Claims) Release() {
-	for _, name := range c.names() {
-		_ = os.Remove(filepath.Join(c.dir, name))
+	for _, kind := range []Claims{c, c.mentions()} {
+		for _, name := range kind.names() {
+			_ = os.Remove(filepath.Join(kind.dir, name))
+		}
 	}
 }

@@ -1,6 +1,9 @@
 package sharedtemp
 
 import (
+	"errors"
+	"io"
+	"math"
 	"os"
 	"strconv"
 
@@ -46,19 +49,27 @@ func list(dir string) (names []string) {
 	return names
 }
 
-// entriesOf follows no symlink.
 func entriesOf(dir string) []os.DirEntry {
+	entries, _ := readDir(dir, math.MaxInt) // after an error it has those so far
+	return entries
+}
+
+// readDir returns a directory's first entries. It follows no symlink.
+func readDir(dir string, most int) (entries []os.DirEntry, _ error) {
 	found, err := paths.OpenDir(dir)
 	if err != nil {
-		return nil
+		return nil, err
 	}
 	defer unix.Close(found)
 	fd, err := unix.Openat(found, ".", unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 	if err != nil {
-		return nil
+		return nil, err
 	}
 	file := os.NewFile(uintptr(fd), dir)
 	defer file.Close()
-	entries, _ := file.ReadDir(0) // after an error it has those so far
-	return entries
+	entries, err = file.ReadDir(most)
+	if errors.Is(err, io.EOF) {
+		return nil, nil
+	}
+	return entries, err
 }

@@ -94,7 +94,7 @@ func (t *Temp) mayOffer(name string, file status, claimed bool, env []string) bo
 	case file.is(unix.S_IFREG) && file.Nlink > 1: // another sandbox's
 		return false
 	case file.isPrivate() && !claimed:
-		return asked && wasHandedOver(path, t.since, env) && !t.hasContent(name)
+		return asked && t.claims.wasHandedOver(path, t.since, env) && !t.hasContent(name)
 	case !asked && !t.mayBeAgents(name, file):
 		return false
 	}

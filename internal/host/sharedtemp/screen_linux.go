@@ -18,11 +18,24 @@ type Screen struct {
 	mu sync.Mutex
 	// listed has the names that were there when a command last began or ended. It may have seen them.
 	listed map[string]bool
+	// making has when the session's processes were let make each path, until that is checked.
+	making map[string]time.Time
+	// checkAt is the size of making at which it is checked unasked.
+	checkAt int
+	// made has the birth times of the private things that they have made in others' directories.
+	made map[string]time.Time
 }
 
 // NewScreen takes when the agent started.
 func NewScreen(host string, since time.Time, claims Claims) *Screen {
-	return &Screen{host: host, since: since, claims: claims}
+	return &Screen{
+		host:    host,
+		since:   since,
+		claims:  claims,
+		making:  map[string]time.Time{},
+		checkAt: maxNames,
+		made:    map[string]time.Time{},
+	}
 }
 
 // Hidden has paths in the host's /tmp, and all are the user's own.
@@ -31,8 +44,6 @@ type Hidden struct {
 	Closed, Private []string
 	// Others are the directories that the command names, and the session has not made.
 	Others []string
-	// before has all the names at the top.
-	before map[string]bool
 }
 
 // Hide comes before a command, and takes what [Temp.Offer] does.
@@ -40,15 +51,16 @@ func (s *Screen) Hide(texts, env []string) (hidden Hidden) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.claims.dropGone(s.host)
-	// Any session's, as the commands of two cannot be told apart here.
+	s.adopt()
+	// Any session's, as a tool keeps to the same name in each.
 	claimed := map[string]bool{}
 	for _, name := range list(s.claims.dir) {
 		claimed[name] = true
 	}
 	named := namesInAll(texts)
-	hidden.before = map[string]bool{}
+	listed := map[string]bool{}
 	for _, name := range list(s.host) {
-		hidden.before[name] = true
+		listed[name] = true
 		path := filepath.Join(s.host, name)
 		file := look(path)
 		unseen := named[name] && !s.listed[name]
@@ -57,7 +69,7 @@ func (s *Screen) Hide(texts, env []string) (hidden Hidden) {
 		case isClosed(name):
 			hidden.Closed = append(hidden.Closed, path)
 		case claimed[name]:
-		case file.isPrivate() && unseen && wasHandedOver(path, s.since, env):
+		case file.isPrivate() && unseen && s.claims.wasHandedOver(path, s.since, env):
 			s.claims.take(name)
 		case file.isPrivate():
 			hidden.Private = append(hidden.Private, path)
@@ -65,19 +77,17 @@ func (s *Screen) Hide(texts, env []string) (hidden Hidden) {
 			hidden.Others = append(hidden.Others, path)
 		}
 	}
-	s.listed = hidden.before
+	s.listed = listed
 	return hidden
 }
 
-// Adopt comes after that command. What has appeared meanwhile counts as its own, and it could read that anyway.
-func (s *Screen) Adopt(hidden Hidden) {
+// CommandEnded notes the names that it may have listed.
+func (s *Screen) CommandEnded() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.adopt()
 	s.listed = map[string]bool{}
 	for _, name := range list(s.host) {
 		s.listed[name] = true
-		if !hidden.before[name] && !isClosed(name) && look(filepath.Join(s.host, name)).isUsers() {
-			s.claims.take(name)
-		}
 	}
 }

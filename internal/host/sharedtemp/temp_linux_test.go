@@ -2,6 +2,7 @@ package sharedtemp
 
 import (
 	"net"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -112,6 +113,9 @@ func TestOnlyANewNameOfMktempsOpensAPrivateFile(t *testing.T) {
 		}
 	}
 	earlier, later := time.Now().Add(-time.Hour), time.Now().Add(time.Hour)
+	expect(New(h.Workspace, h.Workspace+"/own", earlier, claims).Offer(texts, env).Read, "mine")
+	claims.Mention(h.Workspace, texts[0])
+	expect(New(h.Workspace, h.Workspace+"/own", earlier, ClaimsIn(h.State, "two")).Offer(texts, env).Read, "")
 	expect(New(h.Workspace, h.Workspace+"/own", earlier, claims).Offer(texts, env).Read, "mine tmp.0123456789.py")
 	expect(New(h.Workspace, h.Workspace+"/own", earlier, claims).Offer(nil, env).Read, "mine")
 	expect(New(h.Workspace, h.Workspace+"/own", later, claims).Offer(texts, env).Read, "mine")
@@ -123,4 +127,33 @@ func TestOnlyANewNameOfMktempsOpensAPrivateFile(t *testing.T) {
 	expect(screen.Hide(texts, env).Private, all)
 	expect(NewScreen(h.Workspace, later, claims).Hide(texts, env).Private, all)
 	expect(NewScreen(h.Workspace, earlier, claims).Hide(texts, env).Private, "tmp.inVariable tmp.short token")
+}
+
+func TestASearchIsCompleteOrSaysSo(t *testing.T) {
+	h := fixture.New(t)
+	h.Sh(`mkdir -p d/deep d/unlisted; cd d; seq 1100 | xargs touch; (umask 077; touch deep/key); chmod 355 unlisted`)
+	defer h.Sh(`chmod 755 d/unlisted`)
+	want := []string{h.Workspace + "/d/deep/key"}
+	if os.Geteuid() != 0 {
+		want = append(want, h.Workspace+"/d/unlisted")
+	}
+	found := PrivateIn(h.Workspace + "/d")
+	if slices.Sort(found.Private); !found.Complete || !slices.Equal(found.Private, want) {
+		t.Errorf("found %+v", found)
+	}
+	h.Sh(`chmod 600 d/[0-9]*`)
+	if PrivateIn(h.Workspace + "/d").Complete {
+		t.Error("it would hide over a thousand files one by one")
+	}
+}
+
+func TestANameThatAnotherProgramTookLaterIsNotTheSessions(t *testing.T) {
+	h := fixture.New(t)
+	screen := NewScreen(h.Workspace, time.Now(), ClaimsIn(h.State, "one"))
+	screen.Making(h.Workspace + "/mine")
+	screen.making[h.Workspace+"/theirs"] = time.Now().Add(-time.Minute)
+	h.Sh(`rm -rf ./* .[!.]*; umask 077; touch mine theirs`)
+	if got := screen.Hide(nil, nil).Private; !slices.Equal(got, []string{h.Workspace + "/theirs"}) {
+		t.Errorf("%q are hidden", got)
+	}
 }

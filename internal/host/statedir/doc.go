@@ -10,7 +10,8 @@
 //	sandboxes/NAME/     a lasting sandbox                                sandboxes.go
 //	resumable/ID/       what one keeps while its daemon is gone          resumable.go
 //	left-temp/          leads to ended ones' files in the host's /tmp    sandboxtemp.go
-//	temp-claims/        what agents' own tools have made there            package sharedtemp
+//	temp-claims/        what agents' own tools have made there           package sharedtemp
+//	temp-mentions/      the names of mktemp's that models have given     package sharedtemp
 //	tenants/NAME/       the state and workspaces of a server's tenant    tenants.go
 //	previews/HASH/      kept previews, which package preview fills       layout.go
 //	undo/HASH/RUN/      what a run changed, which package undo fills     gc_undo.go

@@ -260,6 +260,7 @@ func (b *Boundary) Observe(ask Asker) error {
 	}
 	if lasting := b.spec.Lasting; lasting != nil {
 		config.Published, config.Binding = lasting.Published, lasting.Binding
+		b.recorder.Making = lasting.Making
 	}
 	b.tier.configureBroker(&config)
 	// Nothing will tell of this run's first change to a cache.

@@ -28,6 +28,8 @@ type Lasting struct {
 	// These are as in [broker.Config].
 	Published func(port uint16) bool
 	Binding   func()
+	// Making is [observer.Recorder.Making].
+	Making func(path string)
 
 	next expected
 }

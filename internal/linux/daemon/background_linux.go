@@ -20,7 +20,7 @@ func (r *run) runInBackground(exit initproc.Exit) {
 	result.Left = cordon.LeftRunning
 	r.sandbox.countBackground(1)
 	defer r.sandbox.countBackground(-1)
-	r.sandbox.settle(r, result)
+	r.sandbox.settle(result)
 	_ = r.caller.Send(message{Result: *result, Exit: exit}) // serveCaller sees a failure
 	// The run looks over to a person, so what its processes plant cannot wait for their end.
 	ticks := time.Tick(time.Second)
@@ -29,7 +29,9 @@ func (r *run) runInBackground(exit initproc.Exit) {
 		select {
 		case <-ticks:
 			r.boundary.Sweep()
+			r.sandbox.adoptTemp()
 		case <-ended:
+			r.sandbox.adoptTemp()
 			return
 		}
 	}

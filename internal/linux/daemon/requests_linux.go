@@ -115,7 +115,7 @@ func (d *daemon) handleRun(caller *conn, request *buildRequest, streams []int) {
 	request.Command.Saving = request.Saving
 	relay := newRelay(request, caller)
 	hostTemp, private := d.hostTempFor(request)
-	hidden := d.screenTemp(request)
+	d.screenTemp(request)
 	b := boundary.New(boundary.Spec{
 		HostTemp:    hostTemp,
 		PrivateTemp: private,
@@ -147,7 +147,6 @@ func (d *daemon) handleRun(caller *conn, request *buildRequest, streams []int) {
 	r := newRun(b, request, caller)
 	r.sandbox = d
 	r.relay = relay
-	r.hiddenTemp = hidden
 	if !d.startWhenTold(r) {
 		_ = b.Close()
 		return

@@ -8,7 +8,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon-run/cordon"
-	"github.com/cordon-run/cordon/internal/host/sharedtemp"
 	"github.com/cordon-run/cordon/internal/host/supervise"
 	"github.com/cordon-run/cordon/internal/kernel/ipc"
 	"github.com/cordon-run/cordon/internal/linux/boundary"
@@ -24,8 +23,6 @@ type run struct {
 	caller   *conn
 	sandbox  *daemon
 	relay    *relay
-	// hiddenTemp is set without namespaces.
-	hiddenTemp sharedtemp.Hidden
 
 	// asks says that the caller answers questions.
 	asks    bool
@@ -199,7 +196,7 @@ func (r *run) follow() {
 	// The caller records the result while the boundary is closed.
 	if !background {
 		r.boundary.ReleaseTemp()
-		r.sandbox.settle(r, result)
+		r.sandbox.settle(result)
 		go r.caller.Send(message{Result: *result, Exit: exit}.withError(err)) //nolint:errcheck // it may have gone
 	}
 	_ = r.boundary.Close()

@@ -23,6 +23,7 @@ func (d *daemon) shareTemp(resumed bool) {
 			since = time.Now() // it is not known what earlier commands have listed
 		}
 		d.screen = sharedtemp.NewScreen(paths.Canonical(access.TempDir), since, claims)
+		d.shared.Making = d.screen.Making
 		return
 	}
 	if paths.Canonical(access.TempDir) != access.TempDir {
@@ -36,17 +37,31 @@ func (d *daemon) shareTemp(resumed bool) {
 func (r *buildRequest) texts() []string { return slices.Concat(r.Command.Args, r.Command.Exports) }
 
 // screenTemp is for a run without namespaces, which has all of the host's /tmp that its policy does not hide.
-func (d *daemon) screenTemp(request *buildRequest) sharedtemp.Hidden {
+func (d *daemon) screenTemp(request *buildRequest) {
 	if d.screen == nil {
-		return sharedtemp.Hidden{}
+		return
 	}
 	policy := &request.Policy
 	hidden := d.screen.Hide(request.texts(), request.Host.Env)
 	for _, path := range d.unneeded(policy, hidden.Closed) {
 		policy.Files.Hide = append(policy.Files.Hide, paths.QuoteGlob(path))
 	}
-	hidePrivate(policy, slices.Concat(d.unneeded(policy, hidden.Private), d.privateIn(policy, hidden.Others)))
-	return hidden
+	private := d.unneeded(policy, hidden.Private)
+	for _, dir := range d.unneeded(policy, hidden.Others) {
+		found := sharedtemp.PrivateIn(dir)
+		if !found.Complete {
+			private = append(private, dir)
+		}
+		private = append(private, slices.DeleteFunc(found.Private, d.screen.HasMade)...)
+	}
+	hidePrivate(policy, private)
+}
+
+// adoptTemp is for while a run has processes in the background, and for when they have ended.
+func (d *daemon) adoptTemp() {
+	if d.screen != nil {
+		d.screen.Adopt()
+	}
 }
 
 // hostTempFor returns the places in the host's /tmp that a run with namespaces may use, and what is private in them.
@@ -60,13 +75,15 @@ func (d *daemon) hostTempFor(request *buildRequest) (offered cordon.Grant, priva
 	for _, path := range offer.Exported {
 		policy.Ignore = append(policy.Ignore, cordon.Noise{Op: cordon.OpRead, Target: paths.QuoteGlob(path)})
 	}
-	for _, dir := range offer.Others {
-		const many = 32 // each is a mount, for which every later command would wait
-		inDir := d.privateIn(policy, []string{dir})
-		if len(inDir) > many {
+	for _, dir := range d.unneeded(policy, offer.Others) {
+		found := sharedtemp.PrivateIn(dir)
+		if found.Slow() {
 			d.temp.Forget(dir)
 		}
-		private = append(private, inDir...)
+		if !found.Complete {
+			offer.Read = slices.DeleteFunc(offer.Read, func(path string) bool { return path == dir })
+		}
+		private = append(private, found.Private...)
 	}
 	hidePrivate(policy, private)
 	return cordon.Grant{Read: offer.Read, Write: offer.Write}, private
@@ -78,13 +95,6 @@ func (d *daemon) unneeded(policy *cordon.Policy, places []string) []string {
 	return slices.DeleteFunc(slices.Clone(places), func(place string) bool {
 		return slices.ContainsFunc(needed, func(path string) bool { return paths.Within(path, place) })
 	})
-}
-
-func (d *daemon) privateIn(policy *cordon.Policy, dirs []string) (private []string) {
-	for _, dir := range d.unneeded(policy, dirs) {
-		private = append(private, sharedtemp.PrivateIn(dir)...)
-	}
-	return private
 }
 
 // hidePrivate leaves alone what lies in a part of /tmp that a person has opened.

@@ -59,9 +59,9 @@ func (d *daemon) look() {
 }
 
 // settle comes before a caller has its result, to which it adds what the sandbox has to say.
-func (d *daemon) settle(r *run, result *cordon.Result) {
+func (d *daemon) settle(result *cordon.Result) {
 	if d.screen != nil {
-		d.screen.Adopt(r.hiddenTemp)
+		d.screen.CommandEnded()
 	}
 	d.look()
 	d.wake()

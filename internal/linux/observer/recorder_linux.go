@@ -19,6 +19,8 @@ import (
 type Recorder struct {
 	// Feed, if not nil, is told of each denial too. Set it before the first.
 	Feed *activity.Feed
+	// Making, if not nil, is told before the command makes a name that is free on the host.
+	Making func(path string)
 
 	denied denialLog
 	// inPassing has the denials that are reported only if nothing else explains a failure.
@@ -74,6 +76,9 @@ func (r *Recorder) LinkDenied(denial cordon.Denial, newName string) {
 
 // Creating withdraws the denials that a new name shows the command to do without.
 func (r *Recorder) Creating(p *fileview.Place) {
+	if r.Making != nil && p.WritesHost() && !p.Exists() {
+		r.Making(p.Path)
+	}
 	// The command looked for a name in /tmp, and makes do with its own.
 	if p.Store == access.Private && r.denied.used.Load() {
 		r.denied.update(func(list *denials.List) {
