@@ -2,15 +2,14 @@ package runner
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/base/account"
 	"github.com/cordon-run/cordon/internal/base/paths"
-	"github.com/cordon-run/cordon/internal/base/textfmt"
 	"github.com/cordon-run/cordon/internal/db/trail"
 	"github.com/cordon-run/cordon/internal/policy/access"
+	"github.com/cordon-run/cordon/internal/skills/hiddencode"
 	"github.com/cordon-run/cordon/internal/skills/skilltree"
 )
 
@@ -20,7 +19,7 @@ func (r *Runner) endedGrantsStep(j *job) step {
 	if _, isLocal := cordon.As[cordon.Resuming](r.Backend); !isLocal || !j.Policy.Hooked {
 		return step{}
 	}
-	var hidden []endedSkill
+	var hidden []hiddencode.Skill
 	return step{
 		plan: func(ctx context.Context) error {
 			grants, err := trail.EndingSkillGrants[SkillGrant](ctx, r.trail())
@@ -30,31 +29,23 @@ func (r *Runner) endedGrantsStep(j *job) step {
 			hidden = endedSkills(grants, j.Policy)
 			return nil
 		},
-		// Not in the record, or an elevation would hide a skill that has been granted again.
 		wrapBackend: func(inner cordon.Backend) cordon.Backend {
 			if len(hidden) == 0 {
 				return inner
 			}
 			return prepareFunc(func(ctx context.Context, cmd cordon.Command, policy cordon.Policy) (cordon.Prepared, error) {
-				return inner.Prepare(ctx, cmd, withoutCode(policy, hidden))
+				return inner.Prepare(ctx, cmd, hiddencode.Hide(policy, hidden))
 			})
 		},
 		review: func(result *cordon.Result) {
 			for _, skill := range hidden {
-				skill.explain(result)
+				skill.Explain(result)
 			}
 		},
 	}
 }
 
-// An endedSkill is one copy of a skill whose grant has ended.
-type endedSkill struct {
-	grant SkillGrant
-	// code has the absolute paths to hide.
-	code []string
-}
-
-func endedSkills(grants []SkillGrant, policy cordon.Policy) (ended []endedSkill) {
+func endedSkills(grants []SkillGrant, policy cordon.Policy) (ended []hiddencode.Skill) {
 	if len(grants) == 0 {
 		return nil
 	}
@@ -63,10 +54,14 @@ func endedSkills(grants []SkillGrant, policy cordon.Policy) (ended []endedSkill)
 		if g.standing() {
 			continue
 		}
+		why := ", as its grant has expired"
+		if !g.Revoked.IsZero() {
+			why = ", as its grant was revoked"
+		}
 		hasEnded := func(file string) bool { return g.covers(file) && !isGranted(grants, g.Skill, file) }
 		for _, dir := range g.copies(workspace, home) {
 			if code := skilltree.CodeIn(dir, hasEnded); len(code) > 0 {
-				ended = append(ended, endedSkill{g, code})
+				ended = append(ended, hiddencode.Skill{Name: g.Skill, Why: why, Code: code})
 			}
 		}
 	}
@@ -97,36 +92,4 @@ func (g SkillGrant) copies(workspace, home string) (dirs []string) {
 		}
 	}
 	return dirs
-}
-
-func withoutCode(policy cordon.Policy, skills []endedSkill) cordon.Policy {
-	policy.Files.Hide = slices.Clone(policy.Files.Hide)
-	for _, skill := range skills {
-		for _, path := range skill.code {
-			policy.Files.Hide = append(policy.Files.Hide, paths.QuoteGlob(path))
-		}
-	}
-	return policy
-}
-
-// explain offers the skill's grant in place of an elevation, which would run the script past its gates.
-func (s endedSkill) explain(result *cordon.Result) {
-	isCode := func(path string) bool { return paths.WithinAny(path, s.code) }
-	if !slices.ContainsFunc(result.Denials, func(d cordon.Denial) bool { return isCode(d.Target) }) {
-		return
-	}
-	why := "has expired"
-	if !s.grant.Revoked.IsZero() {
-		why = "was revoked"
-	}
-	const format = "the scripts of the skill %s are hidden, as its grant %s; a person can run: cordon skill grant %[1]s"
-	if hint := fmt.Sprintf(format, textfmt.Word(s.grant.Skill), why); !slices.Contains(result.Hints, hint) {
-		result.Hints = append(result.Hints, hint)
-	}
-	if offer := result.Elevation; offer != nil {
-		offer.Read = slices.DeleteFunc(offer.Read, isCode)
-		if offer.Empty() {
-			result.Elevation = nil
-		}
-	}
 }

@@ -19,6 +19,8 @@ import (
 	"github.com/cordon-run/cordon/internal/config"
 	"github.com/cordon-run/cordon/internal/front/hook"
 	"github.com/cordon-run/cordon/internal/policy/access"
+	"github.com/cordon-run/cordon/internal/skills/hiddencode"
+	"github.com/cordon-run/cordon/internal/skills/skilltree"
 	"github.com/cordon-run/cordon/runner"
 	"github.com/cordon-run/cordon/skill"
 	"github.com/cordon-run/cordon/store"
@@ -42,18 +44,70 @@ func (a *app) gateScripts(r *runner.Runner, c *config.Config) {
 			binary = "cordon"
 		}
 		scripts := hookedScripts{app: a, config: c, policy: policy, hints: &hook.Hints{}}
-		return hook.ScriptGate{Backend: backend, Binary: binary, Dirs: c.SkillDirs, Run: scripts.run, Hints: scripts.hints}
+		return hook.ScriptGate{
+			Backend:   backend,
+			Binary:    binary,
+			Dirs:      c.SkillDirs,
+			Run:       scripts.run,
+			Ungranted: scripts.ungranted,
+			Hints:     scripts.hints,
+		}
 	}
 }
 
-func (h hookedScripts) run(ctx context.Context, call hook.ScriptCall, cmd cordon.Command) (status int, isSkill bool) {
-	h.policy, _ = access.Tighten(h.policy, h.config.Policy) // an elevation may come after a change of the config
-	set, err := skill.Discover(ctx, skill.Sources{
+func (h hookedScripts) discover(ctx context.Context) (*skill.Set, error) {
+	return skill.Discover(ctx, skill.Sources{
 		Workspace: h.policy.Workspace,
 		Home:      account.Process().Home(),
 		Dirs:      h.config.SkillDirs,
 		Store:     (*store.Store)(h.trail()),
 	})
+}
+
+// ungranted is [hook.ScriptGate.Ungranted].
+func (h hookedScripts) ungranted(ctx context.Context, reach hook.Reach) (hidden []hiddencode.Skill, _ error) {
+	set, err := h.discover(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, found := range set.Skills {
+		for _, dir := range append([]string{found.Dir}, found.Shadows...) {
+			if !paths.IsDir(dir) || !reach.Names(dir) {
+				continue
+			}
+			code, err := h.ungrantedCode(ctx, found.Name, paths.Canonical(dir))
+			if err != nil {
+				return nil, err
+			}
+			const why = " from a command that could start them, as these files have no grant"
+			hidden = append(hidden, hiddencode.Skill{Name: found.Name, Why: why, Code: code})
+		}
+	}
+	return hidden, nil
+}
+
+// ungrantedCode returns the paths of a skill's code that no grant of these very files covers.
+func (h hookedScripts) ungrantedCode(ctx context.Context, name, dir string) ([]string, error) {
+	// Whoever works in a skill is writing it.
+	if paths.Within(h.policy.Workspace, dir) {
+		return nil, nil
+	}
+	grants, err := h.runner(h.config, nil).SkillGrants(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	if len(grants) > 0 {
+		tree, err := skilltree.Scan(dir)
+		grants = slices.DeleteFunc(grants, func(g runner.SkillGrant) bool { return err != nil || g.Digest != tree.Digest() })
+	}
+	return skilltree.CodeIn(dir, func(file string) bool {
+		return !slices.ContainsFunc(grants, func(g runner.SkillGrant) bool { return g.Script == "" || g.Script == file })
+	}), nil
+}
+
+func (h hookedScripts) run(ctx context.Context, call hook.ScriptCall, cmd cordon.Command) (status int, isSkill bool) {
+	h.policy, _ = access.Tighten(h.policy, h.config.Policy) // an elevation may come after a change of the config
+	set, err := h.discover(ctx)
 	if err != nil {
 		return exitRefused, true
 	}

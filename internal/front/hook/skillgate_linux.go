@@ -14,6 +14,7 @@ import (
 
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/kernel/ipc"
+	"github.com/cordon-run/cordon/internal/skills/hiddencode"
 )
 
 const (
@@ -32,6 +33,8 @@ type ScriptGate struct {
 	Dirs   []string
 	// Run runs a script with the streams of cmd. It is false for a file that is no skill's.
 	Run func(ctx context.Context, call ScriptCall, cmd cordon.Command) (status int, isSkill bool)
+	// Ungranted returns the skills within a command's reach whose code has no grant.
+	Ungranted func(ctx context.Context, reach Reach) ([]hiddencode.Skill, error)
 	// Hints, which Run can add to, go into the command's result.
 	Hints *Hints
 }
@@ -57,9 +60,36 @@ func (g ScriptGate) Unwrap() cordon.Backend { return g.Backend }
 
 // Prepare takes a command from [cordon.Shell].
 func (g ScriptGate) Prepare(ctx context.Context, cmd cordon.Command, policy cordon.Policy) (cordon.Prepared, error) {
+	around := ScriptCall{File: cmd.Dir + "/file"}.SkillDirs()
+	reach := reachOf(cmd, policy.Workspace, around, g.Dirs)
+	if len(reach) == 0 {
+		return g.prepareGated(ctx, cmd, policy, len(around) > 0)
+	}
+	hidden, err := g.Ungranted(ctx, reach)
+	if err != nil {
+		return nil, err
+	}
+	prepared, err := g.prepareGated(ctx, cmd, hiddencode.Hide(policy, hidden), len(around) > 0)
+	if err != nil {
+		return nil, err
+	}
+	return cordon.WrapRun(prepared, func(ctx context.Context, run cordon.RunFunc) (*cordon.Result, error) {
+		result, err := run(ctx)
+		if result == nil {
+			return nil, err
+		}
+		for _, skill := range hidden {
+			skill.Explain(result)
+		}
+		return result, err
+	}), nil
+}
+
+func (g ScriptGate) prepareGated(
+	ctx context.Context, cmd cordon.Command, policy cordon.Policy, inSkill bool,
+) (cordon.Prepared, error) {
 	last := len(cmd.Args) - 1
 	text := cmd.Args[last]
-	inSkill := len(ScriptCall{File: cmd.Dir + "/file"}.SkillDirs()) > 0
 	if inSkill || MayStartSkill(append([]string{text}, cmd.Exports...), g.Dirs) {
 		text = gateScripts(text, g.Binary)
 	}

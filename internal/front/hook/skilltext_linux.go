@@ -98,10 +98,7 @@ func (g *gating) gateCall(call *syntax.CallExpr) {
 	if len(call.Args) == 0 {
 		return
 	}
-	words := make([]string, len(call.Args))
-	for i, word := range call.Args {
-		words[i] = outline(word.Parts)
-	}
+	words := outlines(call)
 	assigns := len(call.Assigns) > 0
 	at := 0
 	switch first := words[0]; {
@@ -111,7 +108,7 @@ func (g *gating) gateCall(call *syntax.CallExpr) {
 		g.gateSourced(call.Args[1:], words[1:])
 		return
 	case first == "find":
-		at = slices.IndexFunc(words, func(word string) bool { return word == "-exec" || word == "-execdir" }) + 1
+		at = slices.IndexFunc(words, isFindAction) + 1
 	case slices.Contains(wrappers, path.Base(first)):
 		at = wrappedProgram(words)
 		assigns = assigns || slices.ContainsFunc(words[:at], func(word string) bool { return strings.Contains(word, "=") })
@@ -141,6 +138,8 @@ func (g *gating) gateSourced(args []*syntax.Word, words []string) {
 	g.insert(args[0].End(), `)"`)
 }
 
+func isFindAction(word string) bool { return word == "-exec" || word == "-execdir" }
+
 func mayBeScriptStart(word string) bool {
 	if slices.Contains(scriptEndings, path.Ext(word)) {
 		return true // it may be on the PATH
@@ -167,6 +166,14 @@ func wrappedProgram(words []string) int {
 
 // unknown stands for an expansion in an outline.
 const unknown = "\x00"
+
+func outlines(call *syntax.CallExpr) []string {
+	words := make([]string, len(call.Args))
+	for i, word := range call.Args {
+		words[i] = outline(word.Parts)
+	}
+	return words
+}
 
 // outline returns a word without its quotes.
 func outline(parts []syntax.WordPart) (word string) {
