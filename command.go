@@ -22,6 +22,7 @@ type Command struct {
 
 	// Exports are variables that the shell of a [Shell] command sets, as NAME=VALUE, or unsets, as NAME.
 	// -NAME=VALUE sets one without exporting it, and NAME()=BODY defines a function.
+	// +NAME=on and +NAME=off set an option of bash's shopt.
 	// A runner has that done inside the boundary, so unlike Env they have no part in how it is built.
 	Exports []string `json:"exports,omitempty"`
 

@@ -43,8 +43,7 @@ func (r Reach) Names(dir string) bool {
 // around has the skills that it starts in.
 func reachOf(cmd cordon.Command, workspace string, around, skillDirs []string) Reach {
 	// The runner has put that first, and it starts nothing.
-	text := strings.TrimPrefix(cmd.Args[len(cmd.Args)-1], `eval "$CORDON_EXPORTS"`)
-	text = strings.TrimPrefix(text, ";")
+	text := strings.TrimPrefix(cmd.Args[len(cmd.Args)-1], `eval "$CORDON_EXPORTS"; `)
 	l := launches{skillDirs: skillDirs, dirs: []string{cmp.Or(cmd.Dir, workspace)}}
 	l.read(text)
 	for _, entry := range cmd.Exports {

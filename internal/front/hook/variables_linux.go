@@ -39,7 +39,7 @@ type storedVariables struct {
 // For returns a text's [cordon.Command.Exports], and whether it may change them. Only such a text
 // can call a function, so no other has to define them, or show them to a person with its elevation.
 func (v Variables) For(text string) (exports []string, mayChange bool) {
-	exports = v.load()
+	exports = withOptionsFor(text, v.load())
 	if rules.MayChangeVariables(text) || mentionsShellOnly(text, exports) {
 		return exports, true
 	}
@@ -197,7 +197,8 @@ func listing(text string) string {
 		}
 		return fmt.Sprintf("{ %s} >&%d 2>/dev/null", text, reportFD)
 	}
-	first, last := list("export -p", "declare -p"), list("export -p", "declare -F", "declare -f", "declare -p")
+	first := list("export -p", "declare -p", "shopt -p")
+	last := list("export -p", "declare -F", "declare -f", "declare -p", "shopt -p")
 	return fmt.Sprintf(`%s() { set +eux; %s; return "$1"; }; %s; eval %s %d>&-; { %[1]s $?; } 2>/dev/null`,
 		endFunction, last, first, quoteAlways(text), reportFD)
 }
@@ -229,14 +230,15 @@ func readReport(report *os.File) string {
 
 // changesIn compares the listings of a shell that was given exports after the first. There is no second after `exit`.
 func changesIn(report string, exports []string) (c changes) {
-	const exportedFirst, allFirst, exportedLast, names, definitions, allLast = 0, 1, 2, 3, 4, 5
+	const exportedFirst, allFirst, optionsFirst = 0, 1, 2
+	const exportedLast, names, definitions, allLast, optionsLast = 3, 4, 5, 6, 7
 	parts := strings.Split(report, "\x00")
 	parts = parts[:len(parts)-1] // which was cut off, or is empty
 	if len(parts) <= exportedLast {
 		return c
 	}
 	c.made = exportChanges(parseExported(parts[exportedFirst]), parseExported(parts[exportedLast]), exports)
-	if len(parts) != allLast+1 {
+	if len(parts) != optionsLast+1 {
 		return c
 	}
 	now := shellOnlyIn(parts[allFirst], parts[names], parts[definitions], parts[allLast])
@@ -255,6 +257,7 @@ func changesIn(report string, exports []string) (c changes) {
 			c.made = append(c.made, entry)
 		}
 	}
+	c.followOptions(changedOptions(parts[optionsFirst], parts[optionsLast]), exports, len(now) > 0)
 	return c
 }
 

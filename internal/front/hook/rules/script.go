@@ -151,7 +151,7 @@ func (s Script) MayChangeDir() bool {
 // MayChangeVariables is false only if shell text is sure to leave the shell's variables and functions as they are.
 func MayChangeVariables(text string) bool {
 	builtins := []string{
-		"export", "unset", "declare", "typeset", "source", ".", "eval", "read", "printf", "builtin", "command",
+		"export", "unset", "declare", "typeset", "source", ".", "eval", "read", "printf", "builtin", "command", "shopt",
 	}
 	s := Split(text)
 	if !s.parsed || s.defines || strings.Contains(text, "=") {
