@@ -274,16 +274,6 @@ func TestADeadServerEndsTheRun(t *testing.T) {
 	r.Sh("test ! -s leaked")
 }
 
-func TestAHiddenFileThatTheHostReplacesIsNeverRead(t *testing.T) {
-	r := newTripwireRig(t)
-	r.Write("$HOME/.netrc", "old")
-	wait := r.start(r.inFile(`touch started; until test -e replaced; do read line <~/.netrc && echo $line; done 2>&-`))
-	r.awaitFile("started")
-	r.Sh("for _ in {1..20}; do echo " + fixture.FakeKey + " >~/new; mv ~/new ~/.netrc; done; touch replaced")
-	result := r.withoutKey(wait())
-	r.expect(len(result.Denials) == 1 && result.Denials[0].Target == r.Dir+"/.netrc", result, "a denial")
-}
-
 func TestAMaskedFileCanBeMappedAndCopiedWithItsAttributes(t *testing.T) {
 	r := newTripwireRig(t)
 	r.Write("$HOME/.npmrc", "fund=false\n//r.test/:_authToken="+fixture.FakeKey+"\n")

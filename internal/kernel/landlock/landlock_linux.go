@@ -2,7 +2,8 @@
 //
 // Landlock has no rule for a file's mode, owner, times or attributes, and cannot
 // deny inside a tree that it allows. Read-only mounts cover both. What Landlock
-// adds is named pipes, devices, the host's unix sockets, signals and ptrace.
+// adds is named pipes, devices, the host's unix sockets, signals, ptrace, and a
+// hidden file that has lost its mount.
 package landlock
 
 import (
@@ -26,6 +27,7 @@ const (
 )
 
 const (
+	readFile   = unix.LANDLOCK_ACCESS_FS_READ_FILE
 	readRights = unix.LANDLOCK_ACCESS_FS_READ_FILE | unix.LANDLOCK_ACCESS_FS_READ_DIR
 	fileRights = unix.LANDLOCK_ACCESS_FS_READ_FILE | unix.LANDLOCK_ACCESS_FS_WRITE_FILE |
 		unix.LANDLOCK_ACCESS_FS_TRUNCATE | unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX
@@ -57,6 +59,8 @@ type Rules struct {
 	WritePlain []string
 	// Read, if it is not empty, is all that can be read.
 	Read []string
+	// FileReads takes the place of Read where there are mounts.
+	FileReads FileReads
 	// MountsStopTruncation leaves that to read-only mounts. Landlock would judge it at every open, even
 	// one for reading, by walking up the path.
 	MountsStopTruncation bool
@@ -66,8 +70,12 @@ type Rules struct {
 
 // Restrict enforces the rules on the calling thread and its future children.
 func Restrict(rules Rules) error {
-	ruleset, err := Compile(rules)
+	ruleset, err := Begin(rules)
 	if err != nil {
+		return err
+	}
+	if err := ruleset.Finish(rules); err != nil {
+		_ = unix.Close(int(ruleset))
 		return err
 	}
 	return ruleset.Enforce()
@@ -76,38 +84,58 @@ func Restrict(rules Rules) error {
 // A Ruleset is rules that are tied to their files.
 type Ruleset uintptr
 
-// Compile is the part of [Restrict] that opens files, which another thread can do.
-func Compile(rules Rules) (Ruleset, error) {
-	attr := unix.LandlockRulesetAttr{Handled_access_fs: writeRights}
+func (rules Rules) handled() uint64 {
+	var rights uint64 = writeRights
 	if rules.ABI < truncateABI || rules.MountsStopTruncation {
-		attr.Handled_access_fs &^= unix.LANDLOCK_ACCESS_FS_TRUNCATE
+		rights &^= unix.LANDLOCK_ACCESS_FS_TRUNCATE
 	}
+	if rules.ABI >= SocketABI {
+		rights |= unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX
+	}
+	if len(rules.Read) > 0 {
+		rights |= readRights
+	}
+	if rules.FileReads.Limited() {
+		rights |= readFile
+	}
+	return rights
+}
+
+// Begin is the part of [Restrict] that comes before a view is built. Like Finish, any thread can do it.
+func Begin(rules Rules) (Ruleset, error) {
+	attr := unix.LandlockRulesetAttr{Handled_access_fs: rules.handled()}
 	if rules.ABI >= ScopeABI && !rules.Signals {
 		attr.Scoped = unix.LANDLOCK_SCOPE_SIGNAL
 	}
-	if rules.ABI >= SocketABI {
-		attr.Handled_access_fs |= unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX
-	}
-	if len(rules.Read) > 0 {
-		attr.Handled_access_fs |= readRights
-	}
-	ruleset, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET,
-		uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
+	fd, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
 	if errno != 0 {
 		return 0, fmt.Errorf("create a Landlock ruleset: %w", errno)
 	}
+	r := Ruleset(fd)
+	err := r.allowEach(rules.FileReads.OnHost, readFile)
+	for _, entries := range rules.FileReads.Entries {
+		err = cmp.Or(err, r.allowEntries(entries))
+	}
+	if err != nil {
+		_ = unix.Close(int(r))
+	}
+	return r, err
+}
+
+// Finish adds the rules for the files of the view.
+func (r Ruleset) Finish(rules Rules) error {
 	for rights, list := range map[uint64][]string{
 		readRights:                           rules.Read,
+		readFile:                             rules.FileReads.InView,
 		writeRights:                          rules.Write,
 		plainRights:                          rules.WritePlain,
 		unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX: rules.Sockets,
 	} {
-		if err := allowAll(ruleset, list, rights&attr.Handled_access_fs); err != nil {
-			_ = unix.Close(int(ruleset))
-			return 0, err
+		if err := r.allowAll(list, rights&rules.handled()); err != nil {
+			return err
 		}
 	}
-	return Ruleset(ruleset), nil
+	return nil
 }
 
 // Enforce is the rest of [Restrict]. It uses up the ruleset.
@@ -120,56 +148,71 @@ func (r Ruleset) Enforce() error {
 }
 
 // allowAll splits a long list between two threads. Without mounts there are hundreds of paths.
-func allowAll(ruleset uintptr, paths []string, rights uint64) error {
+func (r Ruleset) allowAll(paths []string, rights uint64) error {
 	const long = 64
 	if len(paths) < long {
-		return allowEach(ruleset, paths, rights)
+		return r.allowEach(paths, rights)
 	}
 	half := len(paths) / 2
 	other := make(chan error)
-	go func() { other <- allowEach(ruleset, paths[half:], rights) }()
-	err := allowEach(ruleset, paths[:half], rights)
+	go func() { other <- r.allowEach(paths[half:], rights) }()
+	err := r.allowEach(paths[:half], rights)
 	return cmp.Or(err, <-other)
 }
 
-func allowEach(ruleset uintptr, paths []string, rights uint64) error {
+func (r Ruleset) allowEach(paths []string, rights uint64) error {
 	for _, path := range paths {
-		if err := allow(ruleset, path, rights); err != nil {
+		if err := r.allow(path, rights); err != nil {
 			return fmt.Errorf("add a Landlock rule for %s: %w", path, err)
 		}
 	}
 	return nil
 }
 
-func allow(ruleset uintptr, path string, rights uint64) error {
-	fd, err := unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{
-		Flags:   unix.O_PATH | unix.O_CLOEXEC,
-		Resolve: unix.RESOLVE_NO_SYMLINKS,
-	})
+func (r Ruleset) allow(path string, rights uint64) error {
+	fd, err := openPath(path)
 	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) {
 		return nil
 	}
 	// What is listed for reading may be out of reach, or may just have become a symlink.
-	if err != nil && rights == readRights {
+	if err != nil && rights&readFile != 0 {
 		return nil
 	}
 	if err != nil {
 		return err
 	}
 	defer unix.Close(fd)
-	var stat unix.Stat_t
-	if err := unix.Fstat(fd, &stat); err != nil {
-		return err
-	}
-	if stat.Mode&unix.S_IFMT != unix.S_IFDIR {
-		rights &= fileRights
+	// The kernel refuses the rights of a directory for any other file.
+	if rights&^fileRights != 0 {
+		var stat unix.Stat_t
+		if err := unix.Fstat(fd, &stat); err != nil {
+			return err
+		}
+		if stat.Mode&unix.S_IFMT != unix.S_IFDIR {
+			rights &= fileRights
+		}
 	}
 	if rights == 0 {
 		return nil
 	}
+	return r.add(fd, rights)
+}
+
+func openPath(path string) (int, error) {
+	return unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{
+		Flags:   unix.O_PATH | unix.O_CLOEXEC,
+		Resolve: unix.RESOLVE_NO_SYMLINKS,
+	})
+}
+
+func (r Ruleset) add(fd int, rights uint64) error {
 	rule := unix.LandlockPathBeneathAttr{Allowed_access: rights, Parent_fd: int32(fd)}
 	_, _, errno := unix.Syscall6(unix.SYS_LANDLOCK_ADD_RULE,
-		ruleset, unix.LANDLOCK_RULE_PATH_BENEATH, uintptr(unsafe.Pointer(&rule)), 0, 0, 0)
+		uintptr(r), unix.LANDLOCK_RULE_PATH_BENEATH, uintptr(unsafe.Pointer(&rule)), 0, 0, 0)
+	// A file of the kernel's own, such as a namespace that is mounted somewhere, takes no rule and needs none.
+	if errno == unix.EBADFD && rights == readFile {
+		return nil
+	}
 	if errno != 0 {
 		return errno
 	}

@@ -135,6 +135,15 @@ func (t *Tripwires) addCovers(plan Plan) {
 	}
 }
 
+// FileCovers returns the paths of the nodes that stand for hidden and masked files.
+func (t *Tripwires) FileCovers() []string {
+	covers := []string{sharedFileCover}
+	for n := range t.masked {
+		covers = append(covers, maskCover(n))
+	}
+	return covers
+}
+
 // covers reports whether a step's mount is a tripwire. t may be nil.
 func (t *Tripwires) covers(step Step) bool {
 	if t == nil {

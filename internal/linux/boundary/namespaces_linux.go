@@ -17,6 +17,7 @@ import (
 	"github.com/cordon-run/cordon/internal/linux/broker"
 	"github.com/cordon-run/cordon/internal/linux/initproc"
 	"github.com/cordon-run/cordon/internal/linux/notify"
+	"github.com/cordon-run/cordon/internal/linux/spread"
 	"github.com/cordon-run/cordon/internal/policy/access"
 )
 
@@ -24,6 +25,8 @@ import (
 type namespaces struct {
 	*Boundary
 	network *egress.Network
+	// spread is nil if Landlock leaves all reading to the mounts.
+	spread *spread.Spread
 }
 
 func (*namespaces) name() cordon.Tier { return cordon.TierNamespaces }
@@ -59,6 +62,9 @@ func (t *namespaces) planWithScope(least notify.Scope) (initproc.Plan, error) {
 		},
 		Landlock: t.spec.Agent.keepSymlinksOut(t.landlockRules()),
 		Listen:   t.scope != notify.Nothing,
+	}
+	if err := t.planFileReads(&plan); err != nil {
+		return initproc.Plan{}, err
 	}
 	baseline := seccomp.Baseline()
 	plan.Fallback = t.filterWithoutListener(baseline)
@@ -167,6 +173,7 @@ func (t *namespaces) configureBroker(config *broker.Config) {
 	config.Guard = guard.New(t.rules, t.sandbox.Cover)
 	config.Connects = t.brokerConnects()
 	config.Widen = t.widenMounts
+	config.Spread = t.spread
 	if t.inside.Tripwires >= 0 {
 		view := t.plan.Mounts
 		config.Tripwires = &broker.Tripwires{Socket: t.inside.Tripwires, Gates: view.Gates, Masked: view.Masked}

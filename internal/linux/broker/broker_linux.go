@@ -12,6 +12,7 @@ import (
 	"github.com/cordon-run/cordon/internal/linux/fileview"
 	"github.com/cordon-run/cordon/internal/linux/notify"
 	"github.com/cordon-run/cordon/internal/linux/sockdiag"
+	"github.com/cordon-run/cordon/internal/linux/spread"
 	"github.com/cordon-run/cordon/internal/linux/tracer"
 	"github.com/cordon-run/cordon/internal/linux/tripwire"
 	"github.com/cordon-run/cordon/internal/policy/access"
@@ -42,6 +43,8 @@ type Config struct {
 	Refusals notify.Refusals
 	// Tripwires, if not nil, send the reads of that scope in the filter's place.
 	Tripwires *Tripwires
+	// Spread, if not nil, says which files Landlock lets a sandbox with namespaces read.
+	Spread *spread.Spread
 
 	// Root is a descriptor for the sandbox's "/".
 	Root int
@@ -134,6 +137,7 @@ func New(config Config) (*Broker, error) {
 	s := &sandbox{
 		listener:   config.Listener,
 		scope:      config.Scope,
+		spread:     config.Spread,
 		guard:      config.Guard,
 		reporter:   config.Reporter,
 		tasks:      tasks,
@@ -151,7 +155,7 @@ func New(config Config) (*Broker, error) {
 
 	s.tier = config.Tier.start(s, denier, connector)
 	s.view = fileview.New(config.Root, config.Rules, config.Layers, s.tier)
-	s.fastPath = fileview.NewFastPath(s.view)
+	s.fastPath = fileview.NewFastPath(s.view, config.Spread)
 	if t := config.Tripwires; t != nil {
 		s.trips, s.tripSocket, s.gates, s.masked = tripwire.NewChannel(t.Socket), t.Socket, t.Gates, t.Masked
 		s.view.BypassGates(t.Gates)
@@ -171,6 +175,7 @@ func New(config Config) (*Broker, error) {
 	b.masks = &masks{sandbox: s, denier: denier, copies: map[string]maskedCopy{}}
 	b.owners = &owners{sandbox: s, opener: &b.auditor.opener, checkers: map[int32]bool{}}
 	b.reads = &reads{sandbox: s, denier: denier, masks: b.masks}
+	b.reads.late = &lateFiles{sandbox: s, denier: denier, opener: &b.auditor.opener}
 	b.network = &network{connector: connector, denier: denier, published: config.Published}
 	b.network.pushRule, b.network.binding = config.PushRule, config.Binding
 	b.checkouts = &checkouts{sandbox: s, denier: denier, activity: b.activity, commits: commits, state: config.State}

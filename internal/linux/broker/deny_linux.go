@@ -83,6 +83,12 @@ func (d *denier) denyBelow(r *request, dir string, absentToo bool) bool {
 	return len(below) > 0
 }
 
+// denyNewSecret is for a file that no rule hides yet. See [access.Rules.MayBeNewSecret].
+func (d *denier) denyNewSecret(r *request, p *place) answer {
+	d.deny(r, cordon.OpRead, p.Path, cordon.RuleHidden, access.Need{Op: cordon.OpRead, Path: p.Path})
+	return answer(unix.EACCES)
+}
+
 // denyRead is for a place that is unseen, or lies behind an unseen symlink.
 func (d *denier) denyRead(r *request, p *place) answer {
 	if d.scope < notify.Reads {

@@ -145,10 +145,14 @@ func (b *Broker) open(r *request) answer {
 	if p.Write && how.Has(unix.O_CREAT) {
 		r.target = p // flock, for one, opens a file to read and would make it
 	}
-	if opensToWrite(how, p) {
-		return b.writes.open(r, p)
+	if !opensToWrite(how, p) {
+		return b.reads.open(r, p)
 	}
-	return b.reads.open(r, p)
+	outcome := b.writes.open(r, p)
+	if outcome == proceed && p.Write && b.reads.late.has(r, p) {
+		return b.reads.late.open(r, p)
+	}
+	return outcome
 }
 
 func opensToWrite(how notify.Opening, p *place) bool {

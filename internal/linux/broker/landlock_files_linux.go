@@ -154,6 +154,8 @@ func (f *landlockFiles) openReadable(r *request, p *place) answer {
 		return f.terminals.open(r, p.Path)
 	case !p.ShowsHost() && !listsDevices, f.read.reach(p.Path):
 		return proceed
+	case p.Is(unix.S_IFREG) && f.rules().MayBeNewSecret(p.Path, f.read.names):
+		return f.denier.denyNewSecret(r, p)
 	}
 	r.how.Flags &^= unix.O_CREAT
 	return f.perform(r, p)

@@ -17,6 +17,9 @@ func tie(list []string) tiedRules {
 	return rules
 }
 
+// names reports whether a path got a rule, whatever file has it now.
+func (rules tiedRules) names(path string) bool { return rules[path] != 0 }
+
 // reach reports whether the nearest rule at or above a path still has the file that it was made for.
 func (rules tiedRules) reach(path string) bool {
 	for ; ; path = paths.Parent(path) {

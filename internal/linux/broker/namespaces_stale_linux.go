@@ -57,21 +57,26 @@ func (t *namespaceTier) repeat(r *request, p *place, op cordon.Op) answer {
 	if outcome := t.performInside(r, p); outcome != proceed {
 		return outcome
 	}
-	before := t.view.FirstRules().At(p.Path)
+	return t.denyUntilNextRun(r, p, op)
+}
+
+// denyUntilNextRun proposes a grant in place again, for a run that has it from the start.
+func (s *sandbox) denyUntilNextRun(r *request, p *place, op cordon.Op) answer {
+	before := s.view.FirstRules().At(p.Path)
 	rule, errno := before.Rule, unix.EACCES
 	if op == cordon.OpWrite {
 		rule, errno = before.WriteRule(), unix.EROFS
 	}
 	denial := cordon.Denial{Op: op, Target: p.Path, Rule: rule, Program: r.Caller().Programs()[0]}
-	t.reporter.Denied(denial, access.Need{Op: op, Path: t.rules().Root(p.Path)})
+	s.reporter.Denied(denial, access.Need{Op: op, Path: s.rules().Root(p.Path)})
 	return answer(errno)
 }
 
-func (t *namespaceTier) performInside(r *request, p *place) answer {
+func (s *sandbox) performInside(r *request, p *place) answer {
 	if !r.mayActFor() {
 		return proceed
 	}
-	dir, err := t.view.Open(paths.Parent(p.Path), unix.O_DIRECTORY)
+	dir, err := s.view.Open(paths.Parent(p.Path), unix.O_DIRECTORY)
 	if err != nil {
 		return answerFor(err)
 	}

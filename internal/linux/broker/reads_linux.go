@@ -14,6 +14,7 @@ type reads struct {
 	denier  *denier
 	masks   *masks
 	tracked *hiddenTracked
+	late    *lateFiles
 }
 
 // probe judges a call that needs a file to be there, and reads none of it.
@@ -34,6 +35,7 @@ func (rd *reads) probe(r *request, follow bool) answer {
 	}
 	if r.Number == unix.SYS_EXECVE || r.Number == unix.SYS_EXECVEAT {
 		rd.tier.explainExec(r, p)
+		rd.late.explainExec(r, p)
 	}
 	if rd.asksAboutBlockedWrite(r, p) {
 		// The host's answer, so that the program tries the write and it can be named.
@@ -80,6 +82,9 @@ func (rd *reads) open(r *request, p *place) answer {
 	}
 	if outcome, ok := rd.tracked.answer(r, p); ok {
 		return outcome
+	}
+	if rd.late.has(r, p) && p.Exists() {
+		return rd.late.open(r, p)
 	}
 	if outcome, ok := rd.tier.openToRead(r, p); ok {
 		return outcome

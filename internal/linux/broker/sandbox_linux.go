@@ -11,6 +11,7 @@ import (
 	"github.com/cordon-run/cordon/internal/linux/cachemirror"
 	"github.com/cordon-run/cordon/internal/linux/fileview"
 	"github.com/cordon-run/cordon/internal/linux/notify"
+	"github.com/cordon-run/cordon/internal/linux/spread"
 	"github.com/cordon-run/cordon/internal/linux/tripwire"
 	"github.com/cordon-run/cordon/internal/policy/access"
 )
@@ -27,6 +28,7 @@ type sandbox struct {
 	tier     tier
 	view     *fileview.View
 	fastPath *fileview.FastPath
+	spread   *spread.Spread
 	callers  notify.Cache
 	guard    *guard.Guard
 	reporter Reporter
@@ -134,5 +136,10 @@ func (s *sandbox) inHostDir(path string, act func(dir int, name string) error) a
 
 func (s *sandbox) mkdirOnHost(r *request, path string) answer {
 	mode := r.Caller().ApplyUmask(r.Value())
-	return s.inHostDir(path, func(dir int, name string) error { return unix.Mkdirat(dir, name, mode) })
+	return s.inHostDir(path, func(dir int, name string) error {
+		if s.spread.PlaceSpare(dir, path, mode) {
+			return nil
+		}
+		return unix.Mkdirat(dir, name, mode)
+	})
 }

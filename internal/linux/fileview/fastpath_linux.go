@@ -11,6 +11,7 @@ import (
 	"github.com/cordon-run/cordon"
 	"github.com/cordon-run/cordon/internal/base/paths"
 	"github.com/cordon-run/cordon/internal/linux/notify"
+	"github.com/cordon-run/cordon/internal/linux/spread"
 )
 
 const (
@@ -26,6 +27,7 @@ type FastPath struct {
 	// Invalidate must come before a call that makes or removes a symlink, or moves a directory.
 	notify.Expiry
 	view       *View
+	spread     *spread.Spread
 	bySpelling map[string]knownDir
 	// mixed has the directories around what is not shown, in lower case.
 	mixed    map[string]bool
@@ -41,10 +43,14 @@ type knownDir struct {
 	absent bool
 	// mixed is set if a name in it has a rule of its own.
 	mixed bool
+	// lacksRule is set if Landlock may keep a file in it closed.
+	lacksRule bool
 }
 
 // NewFastPath returns a fast path that applies while the view's cache is enabled.
-func NewFastPath(view *View) *FastPath { return &FastPath{view: view} }
+func NewFastPath(view *View, spread *spread.Spread) *FastPath {
+	return &FastPath{view: view, spread: spread}
+}
 
 // EnableForStat makes it apply to stat and access where the view's cache is off. Without mounts
 // the broker has to open some files itself, but the kernel answers those two alike for every path,
@@ -55,9 +61,10 @@ func (f *FastPath) appliesTo(r *notify.Request) bool {
 	if f.view.cached() {
 		return true
 	}
-	onlyLooks := r.IsStat() || r.Action == notify.Access
-	return onlyLooks && f.forStat && !f.view.Widened()
+	return onlyLooks(r) && f.forStat && !f.view.Widened()
 }
+
+func onlyLooks(r *notify.Request) bool { return r.IsStat() || r.Action == notify.Access }
 
 // IsPlainRead reports whether a call only reads, and can be no denial.
 func (f *FastPath) IsPlainRead(r *notify.Request) bool {
@@ -84,6 +91,9 @@ func (f *FastPath) IsPlainRead(r *notify.Request) bool {
 	}
 	dir := f.lookUp(r, spelling)
 	if dir.path == "" || dir.mixed && !f.view.rules.At(paths.Join(dir.path, base)).ShowsHost() {
+		return false
+	}
+	if dir.lacksRule && !onlyLooks(r) {
 		return false
 	}
 	if !follow || dir.absent {
@@ -125,6 +135,7 @@ func (f *FastPath) lookUp(r *notify.Request, spelling string) knownDir {
 	p := f.view.Resolve(r, unix.AT_FDCWD, spelling, true)
 	if p != nil && !r.InProc && f.isPlain(p) {
 		dir = knownDir{path: p.Path, absent: !p.Exists(), mixed: f.mixed[strings.ToLower(p.Path)]}
+		dir.lacksRule = f.spread.Lacks(p.Path)
 	}
 	f.bySpelling[spelling] = dir
 	r.Lost = nil

@@ -16,6 +16,7 @@ import (
 
 	"github.com/cordon-run/cordon/internal/base/startup"
 	"github.com/cordon-run/cordon/internal/kernel/cgroup"
+	"github.com/cordon-run/cordon/internal/kernel/landlock"
 	"github.com/cordon-run/cordon/internal/kernel/mounts"
 	"github.com/cordon-run/cordon/internal/kernel/netns"
 	"github.com/cordon-run/cordon/internal/linux/tripwire"
@@ -88,11 +89,15 @@ func (p *process) run() error {
 	p.startTripwires(server)
 	// Its thread installs the seccomp filter while this one mounts.
 	launcher := p.newLauncher()
+	ruleset, err := landlock.Begin(p.plan.Landlock)
+	if err != nil {
+		return err
+	}
 	if err := p.buildView(); err != nil {
 		return err
 	}
-	// Landlock's rules are tied to files, so they come after the mounts.
-	if err := launcher.confine(p.plan.Landlock); err != nil {
+	// Landlock's rules are tied to files, so those for the view come after the mounts.
+	if err := launcher.confine(ruleset, p.plan.Landlock); err != nil {
 		return err
 	}
 

@@ -51,9 +51,8 @@ func (p *process) newLauncher() *launcher {
 }
 
 // confine opens the rules' files from this thread, since the launcher's syscalls already wait for an observer.
-func (l *launcher) confine(rules landlock.Rules) error {
-	ruleset, err := landlock.Compile(rules)
-	if err != nil {
+func (l *launcher) confine(ruleset landlock.Ruleset, rules landlock.Rules) error {
+	if err := ruleset.Finish(rules); err != nil {
 		return err
 	}
 	l.ruleset <- ruleset
@@ -76,6 +75,12 @@ func (p *process) confineThread(l *launcher) error {
 		return err
 	}
 	ruleset := <-l.ruleset
+	// With no broker, nothing could open a file that comes late.
+	if l.listener < 0 && p.plan.Landlock.FileReads.Limited() {
+		if err := ruleset.AllowAllFileReads(); err != nil {
+			return err
+		}
+	}
 	return ruleset.Enforce()
 }
 

@@ -31,6 +31,10 @@ func (p *process) startTripwires(server *tripwire.Server) {
 	}
 	p.tripwires, p.tripSocket = tripwires, socket
 	p.plan.Filter = p.plan.Tripwires.Filter
+	// An open that Landlock stops would not get as far as the server.
+	if reads := &p.plan.Landlock.FileReads; reads.Limited() {
+		reads.InView = append(reads.InView, tripwires.FileCovers()...)
+	}
 }
 
 // withoutCollection is for a fork. A garbage collection would stop the tripwires' server and
