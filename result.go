@@ -153,7 +153,7 @@ const (
 	RuleHostTemp  Rule = "host-temp"         // a file of the host's /tmp, which the private one covers
 	RuleDevice    Rule = "device"            // a device node, which no grant opens
 	RuleSetID     Rule = "set-id"            // setting the set-user-ID or set-group-ID bit, under any grant
-	// RuleNewProgram is Landlock's limit on the tier without namespaces, which no policy lifts.
+	// RuleNewProgram is for a program that came too late in the run for a Landlock rule. No policy lifts it.
 	RuleNewProgram Rule = "new-program"
 )
 

@@ -11,8 +11,7 @@ import (
 // meanwhile has the host act while a command runs, and then lets the command go on with a script.
 func (r *rig) meanwhile(host, script string) *cordon.Result {
 	r.Helper()
-	r.Write("$WS/script", script)
-	wait := r.start("touch started; until test -e done; do sleep .01; done; bash -e script")
+	wait := r.start("touch started; until test -e done; do sleep .01; done; set -e; " + script)
 	r.awaitFile("started")
 	r.Sh(host + "; touch $WS/done")
 	result := wait()
@@ -131,9 +130,19 @@ func TestADirectoryThatGetsNoRuleInPlaceIsGrantedForASecondRun(t *testing.T) {
 	r.works(installAndRun)
 }
 
+func TestGitFollowsAnIgnoreFileThatTheHostReplacesAboveTheWorkspace(t *testing.T) {
+	onBothTiers(t, func(r *rig) {
+		r.Sh("git init -q; mkdir app other; echo KEY=FAKEKEY >other/.env; touch .gitignore app/output")
+		r.Workspace += "/app"
+		r.policy.Workspace = r.Workspace
+		result := r.meanwhile("cd $WS/..; echo output >new; mv new .gitignore", "git check-ignore output")
+		r.expect(result.Stdout == "output\n" && result.Stderr == "", result, "the new rule")
+	})
+}
+
 func TestAGrantedFileCanBeReadAfterItIsReplaced(t *testing.T) {
 	r := newRig(t)
 	r.Write("$HOME/.state", "old")
 	r.policy.Files.Write = []string{"~/.state"}
-	r.works(`echo new >next; mv next ~/.state; grep new ~/.state; py 'open(os.path.expanduser("~/.state"), "r+").read()'`)
+	r.works(`echo new >next; mv next ~/.state; grep new ~/.state; cp -a ~/.state copy; py 'open(os.path.expanduser("~/.state"), "r+").read()'`)
 }

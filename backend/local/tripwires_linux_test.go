@@ -76,6 +76,7 @@ func TestEachWayToReadAHiddenFileTrips(t *testing.T) {
 		"access":                {"test -r ~/.ssh/id", "$HOME/.ssh/id"},
 		"a listing":             {"ls ~/.ssh", "$HOME/.ssh"},
 		"a file":                {"cat ~/.netrc", "$HOME/.netrc"},
+		"a copy":                {"cp -a ~/.netrc copy", "$HOME/.netrc"},
 		"from inside":           {"cd ~/.ssh; cat id", "$HOME/.ssh/id"},
 		"by a descriptor":       {`py '` + enter + `os.open(".ssh/id", 0, dir_fd=d)'`, "$HOME/.ssh/id"},
 		"as a handle":           {`py '` + enter + `os.open(".ssh/id", os.O_PATH, dir_fd=d)'`, "$HOME/.ssh/id"},

@@ -39,7 +39,7 @@ func underFloor(ctx context.Context, args []string) error {
 	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
 		return err
 	}
-	fd, err := seccomp.Compile(notify.FilterBesideTripwires(notify.Reads)).Listen()
+	fd, err := seccomp.Compile(notify.FilterBesideTripwires(notify.Reads, notify.Copies)).Listen()
 	if err != nil {
 		return err
 	}

@@ -39,6 +39,11 @@ var walkers = []string{"grep", "egrep", "fgrep", "rgrep", "tar"}
 func mayWalkOutside(args []string, rules *access.Rules) bool {
 	words := wordsOf(args)
 	isWalker := func(word string) bool { return slices.Contains(walkers, path.Base(word)) }
+	return slices.ContainsFunc(words, isWalker) && namesOutside(words, rules)
+}
+
+// namesOutside reports whether some word is a path out of the workspace, to its neighbours or the home directory.
+func namesOutside(words []string, rules *access.Rules) bool {
 	leaves := func(word string) bool {
 		top, _, _ := strings.Cut(word, "/")
 		if top != "" {
@@ -47,7 +52,7 @@ func mayWalkOutside(args []string, rules *access.Rules) bool {
 		nearHome := paths.Within(word, rules.Home) || paths.Within(word, paths.Parent(rules.Workspace))
 		return nearHome && !paths.Within(word, rules.Workspace)
 	}
-	return slices.ContainsFunc(words, isWalker) && slices.ContainsFunc(words, leaves)
+	return slices.ContainsFunc(words, leaves)
 }
 
 // wordsOf splits a command's arguments about as a shell would.

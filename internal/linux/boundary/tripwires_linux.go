@@ -33,9 +33,27 @@ func (t *namespaces) planTripwires(plan *initproc.Plan, baseline []seccomp.Rule)
 			plan.Mounts.Masked = append(plan.Mounts.Masked, node.Path)
 		}
 	}
-	observed := notify.FilterBesideTripwires(t.filteredScope())
+	observed := notify.FilterBesideTripwires(t.filteredScope(), t.tripwiresShare())
 	plan.Tripwires.Filter = seccomp.Compile(slices.Concat(baseline, observed))
 	plan.Tripwires.Reads = notify.ReadCalls()
+}
+
+// tripwiresShare leaves the opens of cp -r and git to them, unless the broker is likely to be needed for one.
+func (t *namespaces) tripwiresShare() notify.Share {
+	rules := t.rules
+	if t.spread == nil || t.hasEntryGrants() || slices.ContainsFunc(rules.Nodes, t.onlyCoverHides) {
+		return notify.Lookups
+	}
+	// What lies around the workspace can be replaced during the run, and then has no Landlock rule.
+	if rules.Repo != nil && rules.Repo.Top != rules.Workspace || namesOutside(wordsOf(t.spec.Command.Args), rules) {
+		return notify.Lookups
+	}
+	return notify.Copies
+}
+
+// onlyCoverHides reports whether a node is a hidden file that Landlock cannot guard, and whose cover the host can drop.
+func (t *namespaces) onlyCoverHides(node access.Node) bool {
+	return !node.Read && node.Outer.WritesHost() && !t.absent(node)
 }
 
 // gatesOf returns the private directories that stand in for the host's.

@@ -31,19 +31,29 @@ const ioctlSetXattrFlags = 0x401c5820 // FS_IOC_FSSETXATTR
 //
 // Short of [Walks], a read relative to a directory descriptor is left out unless it opens a
 // directory: that is how tools walk a tree, and they have to open a hidden directory first.
-func Filter(scope Scope) []seccomp.Rule { return filter(scope, false) }
+func Filter(scope Scope) []seccomp.Rule { return filter(scope, NoTripwires) }
 
-// FilterBesideTripwires is Filter less the calls that only examine a file or list a directory by name.
-//
-// Opens of files stay. A cover goes with its file when the host replaces that, and until
-// it is back no tripwire would stop a read.
-func FilterBesideTripwires(scope Scope) []seccomp.Rule {
+// A Share is the part of the reads that a filter leaves to tripwires.
+type Share uint8
+
+// Each share holds the ones before it.
+const (
+	NoTripwires Share = iota
+	// Lookups are the calls that only examine a file or list a directory by name.
+	Lookups
+	// Copies are opens with O_NOFOLLOW, as cp -r and git make for each file of a tree that they walk by name.
+	Copies
+)
+
+// FilterBesideTripwires is Filter less their share.
+// Other opens of files stay, as the broker has to open a file that has come too late for a Landlock rule.
+func FilterBesideTripwires(scope Scope, share Share) []seccomp.Rule {
 	// No tripwire can read such a process's syscalls.
 	undumpable := Rule(unix.SYS_PRCTL, seccomp.Is(0, unix.PR_SET_DUMPABLE), seccomp.Is(1, 0))
-	return append(filter(scope, true), undumpable)
+	return append(filter(scope, share), undumpable)
 }
 
-func filter(scope Scope, tripwires bool) []seccomp.Rule {
+func filter(scope Scope, share Share) []seccomp.Rule {
 	if scope == Nothing {
 		return setIDRules()
 	}
@@ -53,7 +63,7 @@ func filter(scope Scope, tripwires bool) []seccomp.Rule {
 		rules = append(rules, Rule(unix.SYS_LANDLOCK_CREATE_RULESET, seccomp.Is(1, 0).Not()))
 	}
 	for _, call := range slices.Sorted(maps.Keys(shapes)) {
-		rules = appendRules(rules, scope, call, tripwires)
+		rules = appendRules(rules, scope, call, share)
 	}
 	return append(rules, setIDRules()...)
 }
@@ -82,8 +92,8 @@ func Rule(call uint32, when ...seccomp.Test) seccomp.Rule {
 	return seccomp.Rule{Call: call, When: when, Then: seccomp.Notify}
 }
 
-func appendRules(rules []seccomp.Rule, scope Scope, call uint32, tripwires bool) []seccomp.Rule {
-	s := shapes[call]
+func appendRules(rules []seccomp.Rule, scope Scope, call uint32, share Share) []seccomp.Rule {
+	s, tripwires := shapes[call], share != NoTripwires
 	from := func(least Scope, when ...seccomp.Test) {
 		if scope >= least {
 			rules = append(rules, Rule(call, when...))
@@ -111,7 +121,7 @@ func appendRules(rules []seccomp.Rule, scope Scope, call uint32, tripwires bool)
 		isDir := seccomp.HasAny(s.flags-1, unix.O_DIRECTORY)
 		from(Reads, seccomp.HasAny(s.flags-1, WriteFlags|unix.O_PATH)) // O_PATH would open a decoy
 		from(Walks, isDir.Not())
-		from(Reads, append(byName, isDir.Not())...)
+		from(Reads, append(byName, seccomp.HasAny(s.flags-1, share.openFlags()).Not())...)
 		// From a descriptor it may be behind a gate already. But fts, the walker in grep, find
 		// and rm, which sets O_NOCTTY, opens only directories that it has listed.
 		byWalker := seccomp.HasAny(s.flags-1, unix.O_NOCTTY)
@@ -137,6 +147,14 @@ func appendRules(rules []seccomp.Rule, scope Scope, call uint32, tripwires bool)
 		from(Writes)
 	}
 	return rules
+}
+
+// openFlags returns those with which an open by name is in the share.
+func (share Share) openFlags() uint32 {
+	if share == Copies {
+		return unix.O_DIRECTORY | unix.O_NOFOLLOW
+	}
+	return unix.O_DIRECTORY
 }
 
 // signalRules send the syscalls that show when to attach the tracer, and when to detach it.

@@ -21,7 +21,7 @@ const reasons = {
   "host-temp": "The command has a /tmp of its own, and this file is in the host’s.",
   device: "No command can use this device.",
   "set-id": "No command can set the set-user-ID or set-group-ID bit.",
-  "new-program": "Without user namespaces, a new program cannot be executed in this place.",
+  "new-program": "A program that comes here during a run cannot be executed until the next run.",
   network: "The policy does not allow this host.",
   "private-address": "The name leads to an address that is not public.",
   "not-tcp": "Only TCP leaves the sandbox.",
