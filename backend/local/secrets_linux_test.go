@@ -134,13 +134,13 @@ func TestAMaskedFileCanBeCopied(t *testing.T) {
 
 func TestAGrantOnTheRepositoryNextDoorWorksDespiteItsToken(t *testing.T) {
 	const script = `git -C $OUT config user.name One; git -C $OUT remote add fork https://git.example.test/f
-		test "$(git -C $OUT config user.name)" = One; cp /bin/true $OUT/built; $OUT/built; cat $OUT/.git/config`
+		test "$(git -C $OUT config user.name)" = One; cat $OUT/.git/config; cp /bin/true $OUT/built`
 	const setUp = "cd $OUT; git init -q; git remote add origin https://me:FAKEKEY@git.example.test/r"
 	const check = "cd $OUT; grep -q FAKEKEY .git/config && grep -q fork .git/config && ! grep -q masked .git/config"
 	onBothTiers(t, func(r *rig) {
 		r.Sh(setUp)
 		r.policy.Files.Write = []string{r.Out}
-		r.withoutKey(r.works(script))
+		r.withoutKey(r.works(script + "; $OUT/built"))
 		r.Sh(check)
 		r.denied("git -C $OUT config core.fsmonitor evil", "write $OUT/.git/config")
 	})
@@ -150,6 +150,14 @@ func TestAGrantOnTheRepositoryNextDoorWorksDespiteItsToken(t *testing.T) {
 		result, _ := r.asking("set -e; touch $OUT/new; "+script, yes)
 		r.expect(result.ExitCode == 0, r.withoutKey(result), "success")
 		r.Sh(check)
+
+		// The token's directory has no Landlock rule, and so neither has a program that is new in it.
+		const build = "cp /bin/true $OUT/other; $OUT/other"
+		result, _ = r.asking(build, yes)
+		r.expect(result.ExitCode == 126 && result.Restricted, result, "a denial")
+		r.Sh("rm $OUT/other")
+		r.elevate(result)
+		r.works(build)
 	})
 }
 
