@@ -213,7 +213,7 @@ func (s *session) wholeDay(tier cordon.Tier) {
 		t.Errorf("the agent's record says %q", own.Hints)
 	}
 	for _, denial := range own.Denials {
-		if !regexp.MustCompile(`\.envrc|/prompts/mine\.md|/worktrees/side/\.claude`).MatchString(denial.Target) {
+		if !regexp.MustCompile(`\.envrc|/prompts/mine\.md`).MatchString(denial.Target) {
 			t.Errorf("the agent itself was denied %+v", denial)
 		}
 	}
@@ -251,11 +251,8 @@ func (s *session) worksInAWorktree() {
 	s.create(s.Expand(top+"/draft"), "edited")
 	s.expect(s.shell("git add draft; git status --short; cat .claude/commands/team.md"), `A  draft\s+shared`)
 	s.model.calls <- toolCall{tool: "ExitWorktree", input: object{"action": "remove", "discard_changes": true}}
-	s.expect(s.result(), "could not remove")
-	s.send(s.expect(s.shell("rm -r "+s.Expand(top)), `cordon elevate \w+`), nil)
-	s.cordon("approve", s.request())
-	s.result()
-	s.Sh("test ! -e " + top)
+	s.expect(s.result(), "Exited and removed")
+	s.Sh("test ! -e " + top + " -a ! -e .git/worktrees/side")
 }
 
 // Cordon draws nothing on an agent's screen, and what the agent keeps for one causes no denial.

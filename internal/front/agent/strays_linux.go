@@ -133,11 +133,11 @@ func (h *Home) noteUnshared() {
 // isHelper reports whether a process is another program that the agent has started, such as a hook.
 // Only the four agents with a hook are known not to keep their state through one.
 func (h *Home) isHelper(caller notify.Thread) bool {
-	if h.Hook == "" || h.isAgent(caller) {
+	if h.Hook == "" || h.IsAgent(caller) {
 		return false
 	}
 	ancestors := caller.Ancestors()
-	at := slices.IndexFunc(ancestors, h.isAgent)
+	at := slices.IndexFunc(ancestors, h.IsAgent)
 	// What has the agent's name may be a script that starts the real program.
 	if at == 0 && isShell(ancestors[0]) && !isShell(caller) {
 		return false
@@ -149,7 +149,8 @@ func isShell(process notify.Thread) bool {
 	return slices.Contains([]string{"sh", "bash", "dash", "zsh"}, process.Executable())
 }
 
-func (h *Home) isAgent(process notify.Thread) bool {
+// IsAgent is [broker.AgentHome.IsAgent].
+func (h *Home) IsAgent(process notify.Thread) bool {
 	names := process.Programs()
 	if slices.Contains([]string{"node", "nodejs", "bun"}, process.Executable()) {
 		args := process.Arguments()

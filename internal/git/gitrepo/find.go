@@ -124,6 +124,14 @@ func (r *Repo) Siblings(home string) (tops []string) {
 	})
 }
 
+// Claims reports whether the repository has a record of a worktree at top, which may be gone or not made yet.
+func (r *Repo) Claims(top string) bool {
+	return slices.ContainsFunc(entriesOf(r.Common+"/worktrees"), func(dir string) bool {
+		back, err := paths.ReadIn(dir, "gitdir", 4096)
+		return err == nil && Resolve(dir, string(back)) == paths.Join(top, ".git")
+	})
+}
+
 // CommonDir returns the directory that the commondir file in dir names, or "".
 func CommonDir(dir string) string {
 	data, err := paths.ReadIn(dir, "commondir", 4096)

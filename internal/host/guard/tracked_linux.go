@@ -101,10 +101,10 @@ func (g *Guard) trackedFile(path string) (f provenance.File, err error) {
 	return f, err
 }
 
-// StepsToRemove returns the steps that remove a whole worktree, or else a file in it that no commit could bring back.
+// StepsToRemove returns the steps that remove a worktree or a part of one, or else a file there that must stay.
 func (g *Guard) StepsToRemove(history *provenance.History, top string) (steps []Step, precious string) {
 	_ = filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || !entry.IsDir() && !g.canBeMadeAgain(history, path) {
+		if err != nil || !g.mayGo(history, path, entry) {
 			precious = path
 			return fs.SkipAll
 		}
@@ -130,12 +130,26 @@ func (g *Guard) LinkInWorkspace(path string) string {
 	return target
 }
 
-func (g *Guard) canBeMadeAgain(history *provenance.History, path string) bool {
+// mayGo is false of what no grant could open, and of a file in a worktree that is the only copy.
+func (g *Guard) mayGo(history *provenance.History, path string, entry fs.DirEntry) bool {
+	switch {
+	case g.rules.At(path).Locked():
+		return false
+	case entry.IsDir(), path == g.rules.WorktreeAround(path)+"/.git":
+		return true
+	}
 	if target, err := os.Readlink(path); err == nil {
 		return target == g.LinkInWorkspace(path)
 	}
 	current, err := g.trackedFile(path)
-	return err == nil && history.Committed(current)
+	return err == nil && (history.Committed(current) || g.workspaceKeeps(current))
+}
+
+// workspaceKeeps is for a copy of a file that git ignores, such as Claude Code's local settings.
+func (g *Guard) workspaceKeeps(f provenance.File) bool {
+	original := g.rules.Workspace + "/" + f.Path
+	content, err := read(original)
+	return err == nil && !g.rules.At(original).Write && bytes.Equal(content, f.Content)
 }
 
 // CheckOut carries out steps that [Guard.Trusts], or that the policy allows.

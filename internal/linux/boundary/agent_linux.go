@@ -87,6 +87,21 @@ func (b *Boundary) mountWorktree(top string) error {
 	return b.sandbox.Widen(mounts.Widening{Covers: b.covers(), Trees: [][]mounts.Step{tree}})
 }
 
+// closeWorktree is [broker.Config.CloseWorktree].
+func (b *Boundary) closeWorktree(top string) *access.Rules {
+	rules, record := b.rules.WithoutWorktree(top)
+	b.rules = rules
+	if b.tier.name() == cordon.TierLandlock {
+		return rules
+	}
+	widening := mounts.Widening{Covers: b.covers()}
+	if record != "" && !slices.ContainsFunc(rules.Below(record), access.Node.Guarded) {
+		widening.Uncover = []string{record}
+	}
+	_ = b.sandbox.Widen(widening) // or the record stays, and its removal fails
+	return rules
+}
+
 func (a *Agent) bindings() []secrets.Binding {
 	if a == nil {
 		return nil

@@ -241,6 +241,7 @@ func (b *Boundary) Observe(ask Asker) error {
 		Saver:         b.saver,
 		Unsaved:       b.spec.Agent.state(),
 		Agent:         b.agentForBroker(),
+		CloseWorktree: b.closeWorktree,
 		Quiet:         quiet,
 		Listener:      b.inside.Listener,
 		Filter:        b.plan.Filter,

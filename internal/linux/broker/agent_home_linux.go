@@ -23,6 +23,8 @@ type AgentHome interface {
 	MeantFor(path string, caller notify.Thread) (meant string, isCopy bool)
 	// NoteChange remembers who changes a path, since what a helper has made is not the agent's own.
 	NoteChange(path string, caller notify.Thread)
+	// IsAgent reports whether a process is the agent's own program. Any can pass for that.
+	IsAgent(process notify.Thread) bool
 	// SavedThrough returns the file that a tool is saving by way of this temp file, or "".
 	SavedThrough(temp string) string
 	// Link makes path a symlink to the real file, and Unlink removes that.

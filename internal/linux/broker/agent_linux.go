@@ -45,6 +45,9 @@ func newAgentCalls(w *writes, agent Agent) *agentCalls {
 func (a *agentCalls) judge(r *request) (outcome answer, handled bool) {
 	switch r.Action {
 	case notify.Open, notify.OpenHow, notify.Creat:
+		if a.listsMounts(r) {
+			return a.openMountList(r), true
+		}
 		return a.openInHome(r)
 	case notify.Mkdir, notify.Unlink, notify.Rmdir, notify.Symlink:
 		if p := a.locate(r, false); p != nil {
@@ -74,8 +77,6 @@ func (a *agentCalls) changeName(r *request, p *place) (outcome answer, handled b
 		return a.mkdirForWorktree(r, p), true
 	case makes && a.copiesWorkspace(r, p):
 		return a.copyToWorktree(r, p), true
-	case !makes && a.keepsWorktree(r, p):
-		return a.removeInWorktree(r, p), true
 	}
 	return a.changeNameInHome(r, p)
 }

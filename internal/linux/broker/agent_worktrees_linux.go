@@ -1,6 +1,11 @@
 package broker
 
 import (
+	"bytes"
+	"errors"
+	"os"
+	"strings"
+
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon-run/cordon"
@@ -66,43 +71,60 @@ func (a *agentCalls) takeStep(r *request, p *place, step guard.Step) answer {
 	return answerFor(a.guard.CheckOut(nil, []guard.Step{step}))
 }
 
-// keepsWorktree reports whether a removal by `git worktree` would fail for the protected names in a new worktree.
-func (a *agentCalls) keepsWorktree(r *request, p *place) bool {
-	top := a.rules().WorktreeAround(p.Path)
-	if !a.worktrees[top] {
-		return false
-	}
-	stays := p.Path == top || !p.Write || len(a.guard.Below(p.Path, false)) > 0
-	return stays && gitCommand(r.Caller()) == "worktree"
+// cleansUp reports whether the caller is the agent's own program, which removes a worktree file by file.
+// It gains nothing by stopping halfway, as it could make the worktree again with no files.
+func (a *agentCalls) cleansUp(r *request) bool {
+	return a != nil && a.OpenWorktree != nil && a.Home.IsAgent(r.Caller())
 }
 
-// removeInWorktree puts those off until the worktree itself goes, so that none is left without its settings.
-func (a *agentCalls) removeInWorktree(r *request, p *place) answer {
-	if !a.worktrees[p.Path] {
-		return succeed
+// listsMounts is true of the open with which Claude Code looks for mounts in a worktree. It keeps one that has any.
+func (a *agentCalls) listsMounts(r *request) bool {
+	if r.Action != notify.Open || r.Flags()&notify.WriteFlags != 0 || !a.rules().HasWorktrees() {
+		return false
 	}
-	history, err := a.commits.run.History()
+	return r.PathText() == mountList && a.rules().Repo != nil && a.cleansUp(r)
+}
+
+const mountList = "/proc/self/mountinfo"
+
+// openMountList leaves out the sandbox's own mounts in the worktrees and their records. The host's stay listed.
+func (a *agentCalls) openMountList(r *request) answer {
+	how, ok := r.Opening()
+	inside, err := os.ReadFile(r.Caller().Proc("mountinfo"))
+	outside, ownErr := os.ReadFile(mountList)
+	if !ok || errors.Join(err, ownErr) != nil {
+		return proceed
+	}
+	onHost := map[string]bool{}
+	for line := range bytes.Lines(outside) {
+		onHost[mountPoint(line)] = true
+	}
+	var shown []byte
+	for line := range bytes.Lines(inside) {
+		point := mountPoint(line)
+		ofWorktree := a.rules().WorktreeAround(point) != "" || paths.Within(point, a.rules().Repo.Common+"/worktrees")
+		if !ofWorktree || onHost[point] {
+			shown = append(shown, line...)
+		}
+	}
+	file, err := sealedCopy(shown, &unix.Stat_t{Mode: 0o444})
 	if err != nil {
 		return answerFor(err)
 	}
-	defer history.Close()
-	steps, precious := a.guard.StepsToRemove(history, p.Path)
-	if precious != "" {
-		a.denier.deny(r, cordon.OpWrite, precious, cordon.RuleProtected)
-		return answer(unix.EROFS)
+	defer file.Close()
+	fd, err := unix.Open(notify.FDPath(int(file.Fd())), unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return answerFor(err)
 	}
-	if !r.mayActFor() {
-		return answer(unix.EINTR)
+	r.how = how
+	return r.handOver(fd)
+}
+
+func mountPoint(line []byte) string {
+	const field = 4
+	fields := strings.Split(string(line), " ")
+	if len(fields) <= field {
+		return "/"
 	}
-	a.activity.begin(r)
-	for _, step := range steps {
-		gone := &place{Path: step.Path, Verdict: a.rules().At(step.Path)}
-		gone.HostFile, gone.HostDir = step.Path, paths.Parent(step.Path)
-		_ = unix.Lstat(step.Path, &gone.Stat) // or it has gone already
-		a.beforeChange(gone)
-	}
-	err = a.guard.CheckOut(history, steps)
-	a.fastPath.Invalidate(r.Now)
-	a.clearCaches()
-	return answerFor(err)
+	return strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`).Replace(fields[field])
 }

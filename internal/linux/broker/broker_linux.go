@@ -32,6 +32,8 @@ type Config struct {
 	Unsaved []string
 	// Agent is set for a whole agent.
 	Agent *Agent
+	// CloseWorktree takes an agent's worktree that is gone out of the sandbox, and returns the new rules.
+	CloseWorktree func(top string) *access.Rules
 	// Quiet says that denied calls are neither reported nor held.
 	Quiet bool
 
@@ -190,6 +192,7 @@ func New(config Config) (*Broker, error) {
 		commits:       commits,
 		changingCache: config.ChangingCache,
 		movedCaches:   config.MovedCaches,
+		closeWorktree: config.CloseWorktree,
 		checkouts:     b.checkouts,
 		drafts:        b.drafts,
 	}

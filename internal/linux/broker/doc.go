@@ -19,7 +19,7 @@
 //	  tier            what only one tier sends: namespaceTier or landlockTier
 //	  agentCalls      a whole agent's changes to its home, its state and its worktrees
 //	  reads           stat, access, execve and opens for reading
-//	  writes          every change to a file or a name, with checkouts, commits and drafts
+//	  writes          every change to a file or a name, with checkouts, commits, drafts and worktrees
 //	  network         connect and sendto, with connector
 //	Broker.judgeTrip  takes the reads that come from tripwires instead, to the same judges
 //	denier          reports a denial, or has holds keep the call waiting

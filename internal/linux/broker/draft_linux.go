@@ -27,6 +27,8 @@ type draft struct {
 	original []byte
 	// versions are the contents that the draft may grow into.
 	versions [][]byte
+	// accepts is set for a draft that is vetted, and says which other contents it may have.
+	accepts func(content []byte) bool
 	// owner is the process that began the change, and has to complete it. closer is a thread that is closing the file.
 	owner  int
 	closer int32
@@ -115,12 +117,18 @@ func (d *draft) pending() bool { return !d.refused && !d.unchanged() }
 // isWhole reports whether the draft's content is one of its versions.
 func (d *draft) isWhole() bool {
 	content := d.content()
+	if d.isVetted() {
+		return d.unchanged() || d.accepts(content)
+	}
 	return slices.ContainsFunc(d.versions, func(version []byte) bool { return bytes.Equal(content, version) })
 }
 
 // strays reports whether the draft has bytes that none of its versions has.
 func (d *draft) strays() bool {
 	content := d.content()
+	if d.mayBeAccepted(content) {
+		return false
+	}
 	return !slices.ContainsFunc(d.versions, func(version []byte) bool { return canGrowInto(content, version) })
 }
 

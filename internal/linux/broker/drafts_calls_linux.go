@@ -24,6 +24,10 @@ func (ds *drafts) take(r *request, e edit, rule cordon.Rule, predict func() erro
 		return proceed, false
 	}
 	known := ds.at(e.Path)
+	opens := r.Action == notify.Open || r.Action == notify.OpenHow || r.Action == notify.Creat
+	if !opens && ds.guard.Publishes(e.Path) {
+		return proceed, false
+	}
 	switch r.Action {
 	case notify.Open, notify.OpenHow, notify.Creat:
 		return ds.open(r, e, known, predict)
@@ -44,6 +48,8 @@ func (ds *drafts) open(r *request, e edit, d *draft, predict func() error) (answ
 		d.remake(r)
 	case predict() != nil:
 		return proceed, false
+	case ds.guard.Publishes(e.Path):
+		d = ds.vettedFor(r, e)
 	case e.Is(unix.S_IFREG):
 		d = ds.draftFor(r, e)
 	case !e.Exists() && d == nil:
@@ -201,7 +207,7 @@ func (ds *drafts) placeBehind(r *request) *place {
 		}
 	}
 	d := ds.behind(r, fd)
-	if d == nil || ds.granted(d) {
+	if d == nil || d.isVetted() || ds.granted(d) {
 		return nil
 	}
 	return d.edit.place

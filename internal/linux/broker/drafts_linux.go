@@ -23,7 +23,8 @@ import (
 //     If it leaves any change behind, as a removal, that is denied when it exits, and it does not exit with zero.
 //   - What the tracer cannot see, as under a debugger, is denied when the run ends, which then fails likewise.
 //
-// A draft reaches the host only if a person grants its path, or if it puts back what git took during this run.
+// A draft reaches the host only if a person grants its path, if it puts back what git took during this run,
+// or if it is a worktree's setting that the guard accepts.
 
 const (
 	// maxDraft is the size of the largest file that gets a draft.
@@ -110,7 +111,7 @@ func (ds *drafts) add(r *request, e edit, original []byte, versions [][]byte) *d
 	ds.dropIf(func(d *draft) bool { return (full || d.edit.Path == e.Path) && d.finished() })
 	denial, reporting := ds.denier.describe(r, cordon.OpWrite, e.Path, cordon.RuleProtected)
 	// A change that will not be reported must fail at once.
-	if reporting != access.ReportAlways || ds.full() {
+	if reporting != access.ReportAlways && !ds.guard.Publishes(e.Path) || ds.full() {
 		return nil
 	}
 	d, err := newDraft(e, original)
@@ -155,6 +156,9 @@ func (ds *drafts) settle() {
 		d.inUse = wasInUse && d.hasWriters()
 		if d.refused {
 			return !d.inUse // what was written to it counts towards no limit once the command has closed it
+		}
+		if d.isVetted() {
+			return !d.inUse && (wasInUse || ds.granted(d)) && ds.publish(d)
 		}
 		if ds.granted(d) {
 			return ds.carryOut(d) == nil && !d.inUse
@@ -240,7 +244,7 @@ func (ds *drafts) report(ended bool) {
 		if d.inUse && !ended {
 			return false
 		}
-		if d.pending() {
+		if d.pending() && !ds.denier.quiet {
 			ds.reporter.Denied(d.denial, d.needs...)
 			ds.deniedLate = ds.deniedLate || ended
 		}

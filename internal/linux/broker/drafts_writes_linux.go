@@ -155,7 +155,9 @@ func (w *writes) exiting(r *request) answer {
 	ds, process := w.drafts, r.Caller().Process()
 	outcome := proceed
 	for _, d := range ds.pendingFor(process) {
-		if !ds.putsBack(d) {
+		if d.isVetted() && ds.publish(d) {
+			ds.dropIf(func(other *draft) bool { return other == d })
+		} else if !ds.putsBack(d) {
 			outcome = w.refuseDraft(r, d)
 		}
 	}

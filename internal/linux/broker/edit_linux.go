@@ -42,6 +42,9 @@ func (s *sandbox) stoppedBy(e edit) cordon.Rule {
 		if e.special && s.rules().Entry(e.Path) {
 			return cordon.RuleOutside
 		}
+		if s.guard.ForbidsInWorktree(e.change, e.makesDir, e.Path) {
+			return cordon.RuleProtected
+		}
 		if s.guard.Forbids(e.change, e.Path) || plantsProgram(s.rules(), e) {
 			return cordon.RuleProtected
 		}

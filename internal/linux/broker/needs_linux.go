@@ -65,7 +65,7 @@ func needsToRemoveWorktree(view *fileview.View, r *request, e edit) (needs []acc
 	top, record := rules.WorktreeAround(e.Path), paths.Parent(e.Path)
 	isRecord := paths.Parent(record) == rules.Repo.Common+"/worktrees"
 	switch {
-	case top != "" && (gitCommand(r.Caller()) == "worktree" || isToldToRemove(view, r, top)):
+	case top != "" && removesWorktree(view, r, top):
 		return []access.Need{{Op: cordon.OpWrite, Path: paths.Parent(top)}}
 	case isRecord && gitCommand(r.Caller()) == "worktree":
 		for _, node := range rules.Below(record) {
@@ -75,6 +75,10 @@ func needsToRemoveWorktree(view *fileview.View, r *request, e edit) (needs []acc
 		}
 	}
 	return needs
+}
+
+func removesWorktree(view *fileview.View, r *request, top string) bool {
+	return gitCommand(r.Caller()) == "worktree" || isToldToRemove(view, r, top)
 }
 
 func isToldToRemove(view *fileview.View, r *request, dir string) bool {

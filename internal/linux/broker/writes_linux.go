@@ -21,6 +21,7 @@ type writes struct {
 	drafts        *drafts
 	changingCache func() error
 	movedCaches   []MovedCache
+	closeWorktree func(top string) *access.Rules
 	// agent is nil unless the command is a whole agent.
 	agent *agentCalls
 }
@@ -194,6 +195,9 @@ func (w *writes) remove(r *request) answer {
 	}
 	if w.takesWorkspaceName(r, p) {
 		return w.denyWorkspaceName(r, predictRemove(p, r.RemovesDirectory()))
+	}
+	if outcome, ok := w.removeInWorktree(r, p); ok {
+		return outcome
 	}
 	e := edit{place: p, change: guard.Remove}
 	outcome := w.alter(r, e, func() error { return predictRemove(p, r.RemovesDirectory()) })

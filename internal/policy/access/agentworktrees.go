@@ -44,12 +44,24 @@ func (c *compiler) openWorktrees(policy cordon.Policy) (worktrees []string) {
 			c.restrictAll(pattern, markHide)
 		}
 		if repo := gitrepo.Find(top, r.Home); repo != nil && repo.Top == top {
+			c.noteRecord(repo)
 			for _, path := range repo.Obeyed(r.Account) {
 				c.restrictTree(path, markObeyed)
 			}
 		}
 	}
 	return worktrees
+}
+
+func (c *compiler) noteRecord(worktree *gitrepo.Repo) {
+	r := c.rules
+	if r.Repo == nil || worktree.Common != r.Repo.Common || worktree.Dir == worktree.Common {
+		return
+	}
+	if r.records == nil {
+		r.records = map[string]string{}
+	}
+	r.records[worktree.Top] = worktree.Dir
 }
 
 // within returns the patterns that start at the workspace, for another directory.
@@ -100,12 +112,13 @@ func (r *Rules) MayMakeForWorktree(path string) bool {
 // What the policy protects or hides in the workspace, it does there too.
 func (r *Rules) WithWorktree(top string) (*Rules, error) {
 	wider := *r
-	wider.worktrees = append(slices.Clip(r.worktrees), top)
 	c := compiler{rules: &wider, marks: maps.Clone(r.marks)}
+	c.closeWorktree(top) // another run may have removed one of this name
+	wider.worktrees = append(wider.worktrees, top)
 	c.marks[top] |= markWorkspace
 	for path, m := range r.marks {
 		name, inside := strings.CutPrefix(path, r.Workspace+"/")
-		if !inside || gitrepo.InDotGit("/"+name) || r.WorktreeAround(path) != "" {
+		if !inside || gitrepo.InDotGit("/"+name) || paths.Within(path, r.Workspace+agentWorktrees) {
 			continue
 		}
 		if m&(markObeyed|markProtect|markLock) != 0 {
@@ -117,4 +130,28 @@ func (r *Rules) WithWorktree(top string) (*Rules, error) {
 	}
 	c.settle(r.top)
 	return &wider, cmp.Or(c.err, c.check())
+}
+
+// WithoutWorktree returns the rules for when a worktree is gone. It also returns the directory in
+// which git has its record, if that was protected. It no longer is.
+func (r *Rules) WithoutWorktree(top string) (rules *Rules, record string) {
+	next := *r
+	c := compiler{rules: &next, marks: maps.Clone(r.marks)}
+	c.closeWorktree(top)
+	next.settle(c.marks, r.top)
+	return &next, r.records[top]
+}
+
+func (c *compiler) closeWorktree(top string) {
+	r := c.rules
+	r.worktrees = slices.DeleteFunc(slices.Clone(r.worktrees), func(other string) bool { return other == top })
+	c.marks[top] &^= markWorkspace
+	c.marks[top+"/.git"] &^= markObeyed
+	record, known := r.records[top]
+	if !known {
+		return
+	}
+	for _, name := range []string{"commondir", "gitdir", "config.worktree"} {
+		c.marks[record+"/"+name] &^= markObeyed
+	}
 }

@@ -96,6 +96,7 @@ type Rules struct {
 
 	homes        []string
 	worktrees    []string
+	records      map[string]string // where git has each worktree that was there from the start
 	cacheFolder  string
 	resolver     *paths.Resolver
 	layers       []string
