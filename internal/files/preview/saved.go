@@ -201,7 +201,7 @@ func (s *Store) DiffSaved(list []Member, closed cordon.Files) (changes []cordon.
 func withheld(policy cordon.Policy, closed cordon.Files) func(path string) bool {
 	policy.Files.Mask = slices.Concat(policy.Files.Mask, closed.Mask)
 	policy, _ = access.Tighten(policy, cordon.Policy{Files: cordon.Files{Hide: closed.Hide}})
-	rules, err := access.Compile(policy, nil)
+	rules, err := access.CompilePast(policy)
 	return func(path string) bool { return err != nil || !rules.At(path).ShowsHost() || rules.MayHoldSecret(path) }
 }
 

@@ -150,7 +150,7 @@ func (s *Span) Journal() *filetree.Journal {
 	j := &filetree.Journal{Roots: filetree.Roots{s.Workspace}, Began: s.began, KeepsReplaced: true}
 	var outside []string
 	for _, path := range s.paths() {
-		if !paths.Within(path, s.Workspace) {
+		if !paths.Within(path, s.Workspace) && !s.stays(path) {
 			outside = append(outside, paths.Parent(path))
 		}
 	}
@@ -161,8 +161,7 @@ func (s *Span) Journal() *filetree.Journal {
 		}
 	}
 	for path, c := range s.changes {
-		// The workspace itself stays, so that there is something to work in.
-		if path == s.Workspace && (c.Before.Kind != filetree.Dir || c.After.Kind != filetree.Dir) {
+		if s.stays(path) {
 			continue
 		}
 		c.Root = slices.IndexFunc(j.Roots, func(root string) bool { return paths.Within(path, root) })
@@ -172,6 +171,16 @@ func (s *Span) Journal() *filetree.Journal {
 	}
 	filetree.SortChanges(j.Changes)
 	return j
+}
+
+// stays is true if the runs made or removed the workspace or a directory above it.
+// A transaction leaves those, so that there is something to work in.
+func (s *Span) stays(path string) bool {
+	if !paths.Within(s.Workspace, path) {
+		return false
+	}
+	c := s.changes[path]
+	return c.Before.Kind != filetree.Dir || c.After.Kind != filetree.Dir
 }
 
 func below(path, root string) string {

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"path"
 	"path/filepath"
+	"slices"
 
 	"github.com/cordon-run/cordon/internal/base/paths"
 	"github.com/cordon-run/cordon/internal/files/filetree"
@@ -28,18 +29,40 @@ func (s *Span) lacksWorkspace() bool {
 	return c.Before.Kind == filetree.Dir && c.Removes() && paths.Absent(s.Workspace)
 }
 
-// RemakeWorkspace makes such a workspace again, as an undo works in it.
-// The function that it returns takes that back, if the directory is still empty.
+// RemakeWorkspace makes such a workspace again, as an undo works in it, with any directories that are missing above it.
+// The function that it returns takes that back, as far as they are still empty.
 func (s *Span) RemakeWorkspace() (takeBack func(), err error) {
-	if !s.lacksWorkspace() {
-		return func() {}, nil
+	var missing, made []string
+	if s.lacksWorkspace() {
+		for dir := s.Workspace; paths.Absent(dir); dir = paths.Parent(dir) {
+			missing = append(missing, dir)
+		}
 	}
-	parent, name := paths.Parent(s.Workspace), path.Base(s.Workspace)
 	takeBack = func() {
-		_ = filetree.InRoot(parent, func(dir filetree.Directory) error { return dir.Remove(name) })
+		for _, dir := range slices.Backward(made) {
+			_ = filetree.InRoot(paths.Parent(dir), func(in filetree.Directory) error { return in.Remove(path.Base(dir)) })
+		}
 	}
-	return takeBack, filetree.InRoot(parent, func(dir filetree.Directory) error {
-		return dir.Mkdir(name, s.changes[s.Workspace].Before.Mode.Perm())
+	for _, dir := range slices.Backward(missing) {
+		if err := s.remakeDir(dir); err != nil {
+			takeBack()
+			return nil, err
+		}
+		made = append(made, dir)
+	}
+	return takeBack, nil
+}
+
+// remakeDir gives a directory the mode that it had. Nothing is known of one that somebody else has removed.
+func (s *Span) remakeDir(dir string) error {
+	const private = 0o700
+	before := s.changes[dir].Before
+	return filetree.InRoot(paths.Parent(dir), func(in filetree.Directory) error {
+		err := in.Mkdir(path.Base(dir), private)
+		if err != nil || before.Kind != filetree.Dir {
+			return err
+		}
+		return in.Chmod(path.Base(dir), before.Mode|private)
 	})
 }
 

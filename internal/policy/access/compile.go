@@ -29,6 +29,7 @@ type compiler struct {
 	marks    map[string]mark
 	followed []paths.Link    // on the way to what the policy opens
 	scratch  bool            // the workspace is one of Cordon's own
+	past     bool            // the run is over
 	examined map[string]bool // the settings files that were searched for secrets
 	err      error
 }
@@ -36,20 +37,23 @@ type compiler struct {
 // Compile resolves a policy for a command with the environment env. The error
 // is a [*cordon.Refusal].
 func Compile(policy cordon.Policy, env []string) (*Rules, error) {
-	return compile(policy, env, nil, func(*compiler) {})
+	return new(compiler).compile(policy, env, nil, func() {})
 }
 
-func compile(policy cordon.Policy, env []string, mounter CacheMounter, adjust func(*compiler)) (*Rules, error) {
+// CompilePast is Compile for a run that is over, whose workspace may be gone. No command may run under its rules.
+func CompilePast(policy cordon.Policy) (*Rules, error) {
+	return (&compiler{past: true}).compile(policy, nil, nil, func() {})
+}
+
+func (c *compiler) compile(policy cordon.Policy, env []string, mounter CacheMounter, adjust func()) (*Rules, error) {
 	if err := Validate(policy); err != nil {
 		return nil, err
 	}
 	caller := account.Of(policy.Host)
 	homes := caller.Homes()
-	c := compiler{
-		rules:    &Rules{Account: caller, Home: homes[0], homes: homes, masks: map[string]maskedFile{}},
-		marks:    make(map[string]mark, 2*len(policy.Files.Hide)+len(policy.Files.Protect)),
-		examined: map[string]bool{},
-	}
+	c.rules = &Rules{Account: caller, Home: homes[0], homes: homes, masks: map[string]maskedFile{}}
+	c.marks = make(map[string]mark, 2*len(policy.Files.Hide)+len(policy.Files.Protect))
+	c.examined = map[string]bool{}
 	c.rules.resolver = &c.resolver
 	if err := c.workspace(policy); err != nil {
 		return nil, err
@@ -71,7 +75,7 @@ func compile(policy cordon.Policy, env []string, mounter CacheMounter, adjust fu
 		c.maskListed(within(worktree, policy.Files.Mask))
 	}
 	c.readSearchPath()
-	adjust(&c)
+	adjust()
 	if c.err != nil {
 		return nil, c.err
 	}
@@ -98,7 +102,8 @@ func (c *compiler) settle(top Verdict) {
 func (c *compiler) workspace(policy cordon.Policy) error {
 	r := c.rules
 	r.Workspace = Workspace(policy)
-	if err := r.checkWorkspace(); err != nil {
+	isGone := c.past && paths.Absent(r.Workspace)
+	if err := r.checkWorkspace(); err != nil && !isGone {
 		return err
 	}
 	work := markReadOnly

@@ -11,7 +11,8 @@ import (
 // CompileForMounts is [Compile] for a Linux sandbox. layers is empty except in a preview, which keeps the changes
 // below them apart. Git's config files are open there, and are judged when the run has ended.
 func CompileForMounts(policy cordon.Policy, env, layers []string, mounter CacheMounter) (*Rules, error) {
-	return compile(policy, env, mounter, func(c *compiler) { c.preview(layers) })
+	c := new(compiler)
+	return c.compile(policy, env, mounter, func() { c.preview(layers) })
 }
 
 func (c *compiler) preview(layers []string) {
