@@ -52,6 +52,13 @@ type names struct {
 	files     []*file
 	// shared has the files that have several names.
 	shared map[inode]*file
+	// lastOwn is where the last name was, if that is a directory of the run's own. Tools work through one at a time.
+	lastOwn ownDir
+}
+
+type ownDir struct {
+	path string
+	node *node
 }
 
 func (t *names) child(parent *node, name string) *node {
@@ -142,7 +149,7 @@ func (t *names) hold(n *node, o *original) {
 	if old := n.holds; old != nil && old.file.stat.isFile() && !old.file.content.wanted() {
 		delete(t.originals, old.path)
 	}
-	n.touched, n.holds = true, o
+	n.touched, n.holds, t.lastOwn = true, o, ownDir{}
 	if o != nil {
 		t.addOriginal(o)
 	}
@@ -158,6 +165,7 @@ func (t *names) addOriginal(o *original) {
 
 // move is for a rename that has happened. from is "" for a directory that comes from where nothing is saved.
 func (t *names) move(from, to string) {
+	t.lastOwn = ownDir{}
 	target := t.at(to)
 	moved := node{touched: true, unlisted: true}
 	if from != "" {

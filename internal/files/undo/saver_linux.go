@@ -208,8 +208,41 @@ func (s *Saver) touch(name Name, now stat, moves bool) *node {
 	if s.count >= maxNames && !s.hasRoomFor(name.Path, moves) {
 		return nil
 	}
+	n, origin := s.inLastDir(name.Path, now), ""
+	if n == nil {
+		n, origin = s.descendTo(name, now, moves)
+	}
+	if n == nil {
+		return nil
+	}
+	n.last = uint64(time.Now().UnixNano())
+	n.first = cmp.Or(n.first, n.last)
+	s.store.active.Store(n.last)
+	s.noteHolding(n, name, origin, now)
+	return n
+}
+
+// inLastDir is a quick descendTo for a file in [names.lastOwn]. It returns nil for any other name.
+func (s *Saver) inLastDir(path string, now stat) *node {
+	dir, base := splitPath(path)
+	if dir != s.lastOwn.path || now.isDir() {
+		return nil
+	}
+	if n := s.child(s.lastOwn.node, base); !n.skipped {
+		return n
+	}
+	return nil
+}
+
+// descendTo returns a name's node and its path before the run, or nil if its directory is left out.
+func (s *Saver) descendTo(name Name, now stat, moves bool) (*node, string) {
+	s.lastOwn = ownDir{}
 	skipped := ""
+	var parent *node
 	n, origin := s.descend(name.Path, func(n *node, path, origin string) bool {
+		if len(path) < len(name.Path) {
+			parent = n
+		}
 		isLast := len(path) == len(name.Path)
 		if len(path) <= len(name.Top) || isLast && moves {
 			return true
@@ -225,13 +258,12 @@ func (s *Saver) touch(name Name, now stat, moves bool) *node {
 	})
 	if skipped != "" {
 		s.leaveOut(display(skipped, s.Saving.Workspace))
-		return nil
+		return nil, ""
 	}
-	n.last = uint64(time.Now().UnixNano())
-	n.first = cmp.Or(n.first, n.last)
-	s.store.active.Store(n.last)
-	s.noteHolding(n, name, origin, now)
-	return n
+	if origin == "" && parent != nil {
+		s.lastOwn = ownDir{paths.Parent(name.Path), parent}
+	}
+	return n, origin
 }
 
 // judgeDir decides, once, whether the changes in a directory are saved.
