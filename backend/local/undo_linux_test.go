@@ -1,6 +1,7 @@
 package local
 
 import (
+	"context"
 	"flag"
 	"fmt"
 	"os"
@@ -179,6 +180,39 @@ func TestTheWorkspacesOwnNameNeedsAGrant(t *testing.T) {
 				fixture.Must(r, err)
 				r.expect(r.Sh("cat "+dir+"*/f") == "kept", result, "an undo that brings it back")
 			})
+		})
+	}
+}
+
+func TestAWorkspaceComesBackWithTheDirectoriesAboveIt(t *testing.T) {
+	for name, c := range map[string]struct{ script, afterwards, mode string }{
+		"removed by the run":    {`rm -r $OUT/a`, ":", "750"},
+		"renamed by the run":    {`mv $OUT/a $OUT/moved`, ":", "750"},
+		"removed by the person": {`rm -r "$PWD"`, "rm -r $OUT/a", "700"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			r.Sh("mkdir -p $OUT/a/b/project; cd $OUT/a/b; echo kept | tee sibling project/f; chmod 750 .")
+			r.policy.Workspace, r.policy.Files.Write = r.Expand("$OUT/a/b/project"), []string{r.Out}
+			through := r.runner()
+			result, err := through.Run(r.Context(), r.command("rm f; "+c.script), r.policy)
+			fixture.Must(r, err)
+			r.Sh(c.afterwards + "; test ! -e $OUT/a")
+
+			review := runner.Review{Run: result.ID}
+			changes, err := through.Diff(r.Context(), review)
+			fixture.Must(r, err)
+			hasLines := func(c cordon.Change) bool { return c.Path == "f" && strings.Contains(c.Patch, "-kept") }
+			r.expect(slices.ContainsFunc(changes, hasLines), result, "the lines of f in "+fixture.JSON(changes))
+
+			for _, act := range []func(context.Context, runner.Review) (runner.KeptPreview, error){through.Undo, through.Apply, through.Undo} {
+				_, err = act(r.Context(), review)
+				fixture.Must(r, err)
+			}
+			r.Sh("cd $OUT/a/b; grep kept project/f; test ! -e $OUT/moved; test $(stat -c %a .) = " + c.mode)
+			if c.afterwards == ":" {
+				r.Sh("grep kept $OUT/a/b/sibling")
+			}
 		})
 	}
 }

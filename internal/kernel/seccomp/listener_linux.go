@@ -93,9 +93,12 @@ func (l Listener) Waiting(id uint64) bool {
 
 // Continue lets the kernel decide the call. Like Return, it can only fail if
 // the caller has died.
-func (l Listener) Continue(id uint64) {
+func (l Listener) Continue(id uint64) { l.TryContinue(id) }
+
+// TryContinue is Continue that reports whether the caller was still there.
+func (l Listener) TryContinue(id uint64) bool {
 	answer := response{id: id, flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE}
-	_ = l.ioctl(unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&answer))
+	return l.ioctl(unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&answer)) == nil
 }
 
 // Return ends the call without running it. An errno of zero is success.

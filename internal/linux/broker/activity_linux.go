@@ -14,6 +14,7 @@ const quiet = 50 * time.Millisecond
 type activity struct {
 	guard    *guard.Guard
 	receipts *receipts
+	suspects *suspects
 	disposal *disposal
 	// changing has the syscall of each thread whose last change may still be under way.
 	changing   map[int32]uint32
@@ -46,6 +47,7 @@ func (a *activity) settleIfQuiet() {
 	for thread, call := range a.changing {
 		if notify.Thread(thread).HasLeft(call) {
 			a.receipts.conclude(thread)
+			a.suspects.conclude(thread)
 			delete(a.changing, thread)
 		}
 	}

@@ -35,6 +35,8 @@ func (a *auditor) account(r *request) answer {
 		}
 		due.hasSlash = r.source == nil && r.Action != notify.Symlink && strings.HasSuffix(r.PathText(), "/")
 	}
+	r.mustCreate = r.mustCreate && due.path != ""
+	due.mustCreate = r.mustCreate
 	if outcome == proceed {
 		a.activity.receipts.add(r.Thread, due)
 	}

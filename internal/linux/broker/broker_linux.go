@@ -113,6 +113,8 @@ type Broker struct {
 	commits   *commits
 	checkouts *checkouts
 	drafts    *drafts
+	performer *performer
+	suspects  *suspects
 
 	// mu is described in the package's documentation.
 	mu        sync.Mutex
@@ -171,7 +173,8 @@ func New(config Config) (*Broker, error) {
 	if s.scope >= notify.Writes {
 		s.guard.Observed(b.receipts.openDoubts)
 	}
-	b.activity = &activity{receipts: b.receipts, guard: s.guard, changing: map[int32]uint32{}}
+	b.suspects = &suspects{sandbox: s, open: map[int32]*suspect{}}
+	b.activity = &activity{receipts: b.receipts, suspects: b.suspects, guard: s.guard, changing: map[int32]uint32{}}
 	b.activity.disposal = &disposal{sandbox: s, suited: map[uint64]bool{}}
 	b.auditor = &auditor{sandbox: s, activity: b.activity, opener: opener{sandbox: s}}
 	b.masks = &masks{sandbox: s, denier: denier, copies: map[string]maskedCopy{}}
@@ -199,6 +202,13 @@ func New(config Config) (*Broker, error) {
 	if config.Agent != nil {
 		b.writes.agent = newAgentCalls(b.writes, *config.Agent)
 	}
+	b.performer = &performer{
+		sandbox:  s,
+		opener:   &b.auditor.opener,
+		disposal: b.activity.disposal,
+		receipts: b.receipts,
+		agent:    b.writes.agent,
+	}
 	return b, nil
 }
 
@@ -211,6 +221,7 @@ func (b *Broker) Finish(prepare func()) {
 		b.holds.reportBurst()
 		b.saving.settleEnded()
 		b.receipts.concludeAll()
+		b.suspects.concludeAll()
 		b.drafts.report(true)
 		b.checkouts.drop()
 		prepare()

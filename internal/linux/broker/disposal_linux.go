@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -36,31 +37,37 @@ type disposal struct {
 	suited map[uint64]bool
 }
 
-// hold comes before an allowed removal.
-func (d *disposal) hold(p *place, now time.Time) {
+// hold comes before an allowed removal of a name in dir. It reports whether it has the file, which is then no mount point.
+func (d *disposal) hold(p *place, dir int, name string, now time.Time) bool {
 	d.streak++
 	if d.streak <= plainRemovals || !isWorthHolding(p) || !hasRoomForBatches() {
-		return
+		return false
 	}
 	if len(d.batch) == disposalBatch || now.Sub(d.since) > maxDisposalDelay {
 		d.passOn(now)
 	}
 	suited, known := d.suited[p.Stat.Dev]
 	if len(d.batch) == disposalBatch || known && !suited {
-		return
+		return false
 	}
-	file, err := d.view.OpenInOpenDir(p.Path)
+	file, err := openUnlessMounted(dir, name)
 	if err != nil {
-		return
+		return false
 	}
 	if !known {
 		d.suited[p.Stat.Dev] = removesOpenFiles(file)
 	}
 	if !d.suited[p.Stat.Dev] {
 		_ = unix.Close(file)
-		return
+		return false
 	}
 	d.batch = append(d.batch, file)
+	return true
+}
+
+// holdInOpenDir is hold for a removal that proceeds. It does nothing unless the view has kept the directory open.
+func (d *disposal) holdInOpenDir(p *place, now time.Time) {
+	d.hold(p, d.view.KeptParent(p.Path), filepath.Base(p.Path), now)
 }
 
 func isWorthHolding(p *place) bool {

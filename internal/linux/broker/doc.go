@@ -24,6 +24,7 @@
 //	Broker.judgeTrip  takes the reads that come from tripwires instead, to the same judges
 //	denier          reports a denial, or has holds keep the call waiting
 //	saving          has a file saved for an undo before a change goes ahead
+//	performer       then makes the calls that can destroy a file, or has suspects follow them
 //	auditor         takes a receipt for a change that goes on to the kernel
 //
 // # Locking

@@ -19,6 +19,7 @@ func (b *Broker) serve(call seccomp.Call, judge func(*request) answer) {
 	b.signals.tracer.Received(int(call.Thread))
 	b.saving.settle(call.Thread)
 	b.receipts.conclude(call.Thread)
+	b.suspects.conclude(call.Thread)
 	if b.refuse(call) {
 		return
 	}
@@ -31,6 +32,7 @@ func (b *Broker) serve(call seccomp.Call, judge func(*request) answer) {
 	} else if r.MovesDirectories() {
 		defer b.forgetMoved(r)
 	}
+	b.performer.prepare(r)
 	outcome := b.owners.intercept(r)
 	if outcome == proceed && r.Number != unix.SYS_FCHDIR && !b.fastPath.IsPlainRead(&r.Request) {
 		outcome = judge(r)
@@ -46,12 +48,22 @@ func (b *Broker) serve(call seccomp.Call, judge func(*request) answer) {
 		outcome = b.followExec(r)
 	}
 	if outcome == proceed {
+		outcome = b.performer.perform(r)
+	}
+	if outcome == proceed {
 		outcome = b.auditor.account(r)
+	}
+	if outcome == proceed && b.performer.takes(r) {
+		b.suspects.add(r)
 	}
 	if outcome != proceed {
 		b.saving.settleEnded()
 	}
-	reply(b.listener, call.ID, outcome)
+	if outcome != proceed || !r.mustCreate {
+		reply(b.listener, call.ID, outcome)
+	} else if !b.listener.TryContinue(call.ID) {
+		b.receipts.cancel(call.Thread)
+	}
 }
 
 // begin returns the one request, made ready for a call.
@@ -76,6 +88,8 @@ func (b *Broker) judge(r *request) answer {
 		return proceed
 	case r.Number == unix.SYS_SOCKETPAIR:
 		return makeDatagramPair(r)
+	case hasNullPath(r):
+		return answer(unix.EFAULT)
 	case r.SetsID():
 		return b.writes.refuseSetID(r)
 	}

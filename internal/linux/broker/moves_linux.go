@@ -41,9 +41,12 @@ func (m move) renameEdits() [2]edit {
 
 func (w *writes) rename(r *request) answer {
 	from := w.locate(r, false)
-	to := w.view.Locate(&r.Request, r.NewPath(), false)
-	if from == nil || to == nil {
+	if from == nil {
 		return w.unplaced(r)
+	}
+	to := w.view.Locate(&r.Request, r.NewPath(), false)
+	if to == nil {
+		return w.unplacedAt(r, r.NewPath())
 	}
 	host, outcome := w.placeToMake(r, to)
 	switch {
@@ -143,7 +146,7 @@ func (w *writes) link(r *request) answer {
 	from := w.locate(r, r.HasAT(unix.AT_SYMLINK_FOLLOW))
 	to := w.view.Locate(&r.Request, r.NewPath(), false)
 	if to == nil || r.Lost != nil {
-		return w.unplaced(r)
+		return w.unplacedAt(r, r.NewPath())
 	}
 	predict := func() error { return predictLink(from, to) }
 	e := edit{place: to, change: guard.Replace, special: from == nil || from.Is(unix.S_IFLNK)}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -32,6 +33,12 @@ func (o *opener) openExisting(r *request, stat *unix.Stat_t) answer {
 	switch stat.Mode & unix.S_IFMT {
 	case unix.S_IFDIR:
 		return answer(unix.EISDIR)
+	case unix.S_IFSOCK:
+		return answer(unix.ENXIO)
+	case unix.S_IFLNK:
+		if r.target.Is(unix.S_IFLNK) {
+			return answer(unix.ELOOP)
+		}
 	case unix.S_IFREG, unix.S_IFIFO:
 		return o.openFileOrPipe(r, stat)
 	case unix.S_IFCHR:
@@ -60,13 +67,16 @@ func (o *opener) openFileOrPipe(r *request, stat *unix.Stat_t) answer {
 	return o.openInside(r, path, fileType)
 }
 
+// statelessDevices are the same whoever opens them.
+var statelessDevices = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"}
+
 func (o *opener) openDevice(r *request) answer {
 	path := r.target.Path
 	if path == "/dev/tty" {
 		return o.openControllingTerminal(r)
 	}
 	// Opening a terminal to read can make it the caller's own.
-	if path == "/dev/null" || o.tier.ownsTerminal(path) && !r.how.Has(unix.O_RDWR) {
+	if slices.Contains(statelessDevices, path) || o.tier.ownsTerminal(path) && !r.how.Has(unix.O_RDWR) {
 		return o.openInside(r, path, unix.S_IFCHR)
 	}
 	return proceed

@@ -30,6 +30,8 @@ type receipt struct {
 	// move has the places that were judged. hasSlash is set if the path ended in one, which fails for a file.
 	move     move
 	hasSlash bool
+	// mustCreate is as in [findings]. Without its receipt, such a call may have emptied a file.
+	mustCreate bool
 	// opensPipe is set for an open that is expected to wait for a named pipe's other end.
 	opensPipe bool
 }
@@ -65,6 +67,24 @@ func (rs *receipts) add(thread int32, due receipt) {
 	rs.open[thread] = due
 }
 
+// awaitCreations must come before a change to path. It lets the opens at or below it end that must create a file,
+// as the change could forge their receipts or explain their absence.
+func (rs *receipts) awaitCreations(path string) {
+	const timeout = 2 * time.Second
+	for thread, due := range rs.open {
+		if !due.mustCreate || !paths.Within(strings.ToLower(due.path), strings.ToLower(path)) {
+			continue
+		}
+		deadline := time.Now().Add(timeout)
+		for !rs.awaitDelivery(due) {
+			if notify.Thread(thread).HasLeft(due.call) || time.Now().After(deadline) {
+				break
+			}
+		}
+		rs.conclude(thread)
+	}
+}
+
 // contest voids the receipts that a change to path could forge, and reports whether there were any.
 func (rs *receipts) contest(path string) (found bool) {
 	for thread, due := range rs.open {
@@ -75,7 +95,7 @@ func (rs *receipts) contest(path string) (found bool) {
 			rs.close(thread, true)
 			continue
 		}
-		due.path, found = "", true
+		due.path, due.mustCreate, found = "", false, true
 		rs.open[thread] = due
 	}
 	return found
@@ -142,6 +162,9 @@ func (rs *receipts) conclude(thread int32) {
 		rs.commits.rememberRefs(rs.view.Rules())
 	}
 }
+
+// cancel is for a call that is known to have done nothing.
+func (rs *receipts) cancel(thread int32) { delete(rs.open, thread) }
 
 // close is for a call that has done what it does.
 func (rs *receipts) close(thread int32, delivered bool) {

@@ -33,6 +33,13 @@ type findings struct {
 	// makes or opens, and source what it renames or links.
 	changing       bool
 	target, source *place
+	// edited is the place of the last edit that was allowed.
+	edited *place
+	// nowhere is set for a change whose path leads to no file with a name. deadEnd is that path.
+	nowhere bool
+	deadEnd notify.PathArg
+	// mustCreate is set for an open that nothing keeps from making its file, and that would also open another.
+	mustCreate bool
 	// alone is set if the receipts were settled when the call came.
 	alone bool
 	// contested is set if another call that is under way can make the same name.

@@ -159,46 +159,27 @@ func (s *saving) settleEnded() {
 	}
 }
 
-// unplaced is for a removal that goes on to the kernel although the broker could not follow its path.
-func (s *saving) unplaced(r *request) {
-	if s.saver != nil && r.Lost != nil && !failsForCaller(r) {
-		s.saver.MarkUnsaved("it removed a file whose path Cordon could not follow")
-	}
-}
-
-// failsForCaller follows a call's path from where the caller starts.
-func failsForCaller(r *request) bool {
-	name, ok := r.Text(r.Path().Address)
-	if !ok || name == "" {
-		return ok
-	}
-	start := r.Caller().FDPath(r.Path().Dir)
-	if name[0] == '/' {
-		start, name = r.Caller().Proc("root"), "."+name
-	} else if r.Path().Dir == unix.AT_FDCWD {
-		start = r.Caller().Proc("cwd")
-	}
-	dir, err := unix.Open(start, unix.O_PATH|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return false
-	}
-	defer unix.Close(dir)
-	return unix.Fstatat(dir, name, new(unix.Stat_t), unix.AT_SYMLINK_NOFOLLOW) != nil
-}
-
 // undelivered is for a call that has not made the name that was judged. If nothing
 // explains that, the command has changed the path meanwhile, and some other file with it.
 func (s *saving) undelivered(thread int32, due receipt) {
 	if s.saver == nil || due.path == "" || due.move.to == nil {
 		return
 	}
-	// A thread that is killed while it waits makes no call.
-	if paths.Absent(notify.Thread(thread).Proc("")) || s.name(due.move.to).Top == "" {
-		return
-	}
-	if s.shouldHaveWorked(due) {
+	if s.didSomethingElse(thread, due) {
 		s.saver.MarkUnsaved("a call that was to make " + due.path + " did something else")
 	}
+}
+
+func (s *saving) didSomethingElse(thread int32, due receipt) bool {
+	to := due.move.to
+	if due.mustCreate && to.WritesHost() {
+		return !isFull(to.HostDir)
+	}
+	// A thread that is killed while it waits, for the broker or at a gate, makes no call.
+	if paths.Absent(notify.Thread(thread).Proc("")) {
+		return false
+	}
+	return due.mustCreate || s.name(to).Top != "" && s.shouldHaveWorked(due)
 }
 
 func (s *saving) shouldHaveWorked(due receipt) bool {
@@ -209,7 +190,7 @@ func (s *saving) shouldHaveWorked(due receipt) bool {
 	case m.from == nil && due.effect&guard.MakesOther != 0:
 		return false // a link to an open file, or a node
 	case m.from == nil:
-		return predictCreate(m.to) == nil && paths.Absent(m.to.Path) && hasRoom(m.to.HostDir)
+		return predictCreate(m.to) == nil && paths.Absent(m.to.Path) && !isFull(m.to.HostDir)
 	case paths.StampOf(m.from.Path).Inode != due.inode, s.view.HasMountAt(m.from.Path), s.view.HasMountAt(m.to.Path):
 		return false
 	}
@@ -217,10 +198,10 @@ func (s *saving) shouldHaveWorked(due receipt) bool {
 	return isPlainRename && m.from.Is(unix.S_IFREG) && m.predictRename() == nil
 }
 
-func hasRoom(dir string) bool {
+func isFull(dir string) bool {
 	const ample = 1024
 	var fs unix.Statfs_t
-	return unix.Statfs(dir, &fs) == nil && fs.Bavail > ample
+	return unix.Statfs(dir, &fs) == nil && fs.Bavail <= ample
 }
 
 // setAside is for a file that the guard has renamed.

@@ -105,9 +105,15 @@ func (w *writes) allow(r *request, e edit) error {
 	if e.special || e.Is(unix.S_IFLNK) {
 		w.fastPath.Invalidate(r.Now)
 	}
+	if e.special || r.Action == notify.Rename && e.makesDir {
+		w.activity.suspects.noteNewWay()
+	}
+	r.edited = e.place
 	if e.change != guard.Remove {
 		r.target = e.place
 	}
+	w.activity.receipts.awaitCreations(e.Path)
+	w.activity.suspects.forget(e.Path)
 	if e.makesName() && w.activity.receipts.contest(e.Path) {
 		r.contested = true
 	}
@@ -124,11 +130,13 @@ func (w *writes) allow(r *request, e edit) error {
 
 // unplaced is for a change whose path leads nowhere at the moment. If that is
 // only the broker's failure, the guard would miss the change, so it is refused.
-func (w *writes) unplaced(r *request) answer {
+func (w *writes) unplaced(r *request) answer { return w.unplacedAt(r, r.Path()) }
+
+func (w *writes) unplacedAt(r *request, path notify.PathArg) answer {
+	r.nowhere, r.deadEnd = true, path
 	if r.Lost != nil && r.Action != notify.Unlink && r.Action != notify.Rmdir {
 		return answerFor(r.Lost)
 	}
-	w.saving.unplaced(r)
 	w.activity.begin(r)
 	if r.Action == notify.Symlink || r.Action == notify.Link || r.Action == notify.Rename {
 		w.fastPath.Invalidate(r.Now)
@@ -201,8 +209,8 @@ func (w *writes) remove(r *request) answer {
 	}
 	e := edit{place: p, change: guard.Remove}
 	outcome := w.alter(r, e, func() error { return predictRemove(p, r.RemovesDirectory()) })
-	if outcome == proceed && r.changing {
-		w.activity.disposal.hold(p, r.Now)
+	if outcome == proceed && r.changing && w.saving.saver == nil {
+		w.activity.disposal.holdInOpenDir(p, r.Now)
 	}
 	return outcome
 }
@@ -247,6 +255,9 @@ func (w *writes) makeSocketFile(r *request, p *place) answer {
 
 // changeFile is for a change to a file's size or attributes.
 func (w *writes) changeFile(r *request) answer {
+	if isOnPathOnly(r) {
+		return answer(unix.EBADF)
+	}
 	p := w.drafts.placeBehind(r)
 	if p == nil {
 		p = w.locate(r, r.Follows())

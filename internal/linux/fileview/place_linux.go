@@ -22,6 +22,8 @@ type Place struct {
 	FreeName bool
 	// Detour is the path as it stood at the first unseen symlink on the way.
 	Detour string
+	// Spelling is the path as the caller gave it.
+	Spelling string
 	// Start is where a relative path began, and StartFD the caller's descriptor for that.
 	Start   string
 	StartFD int

@@ -53,6 +53,7 @@ func (v *View) Resolve(r *notify.Request, dir int, name string, follow bool) *Pl
 		return nil
 	}
 	p.HostFile, p.HostDir = v.HostName(p.Path), v.HostName(paths.Parent(p.Path))
+	p.Spelling = name
 	if relative {
 		p.Start, p.StartFD = start, dir
 	}

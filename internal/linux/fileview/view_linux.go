@@ -121,11 +121,20 @@ func (v *View) LstatInOpenDir(path string, stat *unix.Stat_t) error {
 	return v.Lstat(path, stat)
 }
 
-// OpenInOpenDir returns an O_PATH descriptor for a name that was just looked up. It fails unless the view has kept
-// the directory open.
-func (v *View) OpenInOpenDir(path string) (int, error) {
+// KeptParent returns a descriptor for the directory of a name that was just looked up, or -1 unless the view has
+// kept that open. It is good until the next lookup.
+func (v *View) KeptParent(path string) int {
 	dir, _ := v.dirs.find(paths.Parent(path))
-	return unix.Openat(dir, filepath.Base(path), unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	return dir
+}
+
+// OpenParent is KeptParent that opens the directory if need be.
+func (v *View) OpenParent(path string) (dir int, release func(), err error) {
+	if dir := v.KeptParent(path); dir >= 0 && v.cached() {
+		return dir, func() {}, nil
+	}
+	opened, err := v.Open(paths.Parent(path), unix.O_DIRECTORY)
+	return opened, func() { _ = unix.Close(opened) }, err
 }
 
 // Shows reports whether the sandbox has anything under this name.

@@ -47,6 +47,12 @@ func (r *Request) Text(address uint64) (string, bool) {
 	return "", false
 }
 
+// TextAgain is Text that always reads the caller's memory.
+func (r *Request) TextAgain(address uint64) (string, bool) {
+	r.textAt = 0
+	return r.Text(address)
+}
+
 // PathText returns the call's first path as the caller spelt it, or "".
 func (r *Request) PathText() string {
 	text, _ := r.Text(r.Path().Address)

@@ -71,7 +71,19 @@ func (t Thread) maps(file string, id uint32) bool {
 }
 
 // Capabilities returns the thread's effective set.
-func (t Thread) Capabilities() uint64 { return t.status("CapEff", 16) }
+func (t Thread) Capabilities() uint64 {
+	var sets [2]unix.CapUserData
+	header := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3, Pid: int32(t)}
+	_ = unix.Capget(&header, &sets[0]) // a thread that has ended has none
+	return uint64(sets[0].Effective) | uint64(sets[1].Effective)<<32
+}
+
+// HasSiblings reports whether the thread's process has other threads.
+func (t Thread) HasSiblings() bool {
+	const linksWithOne = 3
+	var tasks unix.Stat_t
+	return unix.Stat(t.Proc("task"), &tasks) == nil && tasks.Nlink > linksWithOne
+}
 
 // ApplyUmask returns the permissions that the thread's umask leaves of mode.
 func (t Thread) ApplyUmask(mode uint64) uint32 {
