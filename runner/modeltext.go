@@ -61,11 +61,11 @@ func (m ModelText) Advice(result *cordon.Result) []string {
 	lifted, staying := access.SplitDenials(denials.CauseFirst(result))
 	switch {
 	case len(lifted) > 0 && len(staying) > 0:
-		return []string{m.noApproval(textfmt.Denials(staying)), m.ask("the rest", result.ID)}
+		return []string{m.noApproval(textfmt.Denials(staying), staying), m.ask("the rest", result.ID)}
 	case len(lifted) > 0:
 		return []string{m.ask("it", result.ID)}
 	case len(staying) > 0 || result.Restricted:
-		return []string{m.noApproval("it")}
+		return []string{m.noApproval("it", staying)}
 	}
 	return nil
 }
@@ -77,7 +77,10 @@ func (m ModelText) ask(what, run string) string {
 	return fmt.Sprintf("to allow %s once, a person can run: cordon elevate %s", what, run)
 }
 
-func (m ModelText) noApproval(what string) string {
+func (m ModelText) noApproval(what string, staying []cordon.Denial) string {
+	if denials.OnlyTooNew(staying) {
+		return "only a later run can use " + what + ", as it is new in this one"
+	}
 	sentence := "no approval can allow " + what
 	if m.Otherwise != "" {
 		sentence += "; " + m.Otherwise

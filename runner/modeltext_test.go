@@ -37,6 +37,10 @@ func TestRender(t *testing.T) {
 			"[no output]\n[blocked] write /ws/s (set-id)\n[no approval can allow it]",
 		},
 		{
+			&cordon.Result{Denials: []cordon.Denial{{Op: cordon.OpRead, Target: "/new", Rule: cordon.RuleNewProgram}}}, nil,
+			"[no output]\n[blocked] read /new (new-program)\n[only a later run can use it, as it is new in this one]",
+		},
+		{
 			&cordon.Result{Denials: slices.Repeat(denied, 22), DenialsOmitted: 3}, nil,
 			"[no output]" + strings.Repeat(blocked, 20) + "\n[blocked] 5 more\n[no approval can allow it]",
 		},

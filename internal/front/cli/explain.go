@@ -80,7 +80,10 @@ func blockedLines(result *cordon.Result) (lines []string) {
 	result = denials.CauseFirst(result)
 	lifted, unliftable := access.SplitDenials(result)
 	if len(unliftable) > 0 {
-		const format = "blocked %s; no approval can allow it, see: cordon show %s"
+		format := "blocked %s; no approval can allow it, see: cordon show %s"
+		if denials.OnlyTooNew(unliftable) {
+			format = "blocked %s; only a later run can use it, see: cordon show %s"
+		}
 		lines = append(lines, fmt.Sprintf(format, textfmt.Denials(unliftable), result.ID))
 	}
 	if len(lifted) > 0 {

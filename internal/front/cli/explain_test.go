@@ -22,6 +22,10 @@ func TestElevationIsOfferedOnlyForWhatItLifts(t *testing.T) {
 	}{
 		{[]cordon.Denial{outside}, []string{offered}},
 		{[]cordon.Denial{setID}, []string{"blocked write /ws/s (set-id)" + refused}},
+		{
+			[]cordon.Denial{{Op: cordon.OpRead, Target: "/new", Rule: cordon.RuleNewProgram}},
+			[]string{"blocked read /new (new-program); only a later run can use it, see: cordon show id"},
+		},
 		{[]cordon.Denial{setID, outside, hidden}, []string{"blocked write /ws/s (set-id) and 1 more" + refused, offered}},
 	} {
 		result := &cordon.Result{ID: "id", Denials: c.denials, Elevation: &cordon.Grant{Write: []string{"/out/f"}}}
