@@ -34,6 +34,11 @@ func (r *Rules) hiddenNamesIn(dir string) (names []string) {
 			names = append(names, filepath.Base(node.Path))
 		}
 	}
+	for _, link := range r.LinksToHidden() {
+		if paths.Parent(link) == dir {
+			names = append(names, filepath.Base(link))
+		}
+	}
 	return names
 }
 

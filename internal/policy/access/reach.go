@@ -18,11 +18,16 @@ const maxSpread = 4096
 // that cannot deny inside what it allows. A directory with something closed below it
 // is spread into its present entries. /dev and /proc are left out.
 func (r *Rules) Reach() (read, write []string) {
+	links := r.LinksToHidden()
+	closesReads := func(n *Node) bool { return r.closesReads(n) || !n.Outer.Write && slices.Contains(links, n.Path) }
 	var walk func(path string, below []*Node, readOpen, writeOpen bool)
 	walk = func(path string, below []*Node, readOpen, writeOpen bool) {
+		if slices.Contains(links, path) {
+			return
+		}
 		v := r.At(path)
 		wantsRead, wantsWrite := v.ShowsHost() && !readOpen, v.Write && !writeOpen
-		if wantsRead && !slices.ContainsFunc(below, r.closesReads) {
+		if wantsRead && !slices.ContainsFunc(below, closesReads) {
 			read = append(read, path)
 			readOpen, wantsRead = true, false
 		}

@@ -141,10 +141,24 @@ func (c *compiler) restrict(path string, m mark) string {
 	}
 	for _, link := range links {
 		c.marks[link.Path] |= markProtect
+		if m&(markHide|markMask) != 0 && c.resolve(link.Path) == resolved {
+			c.rules.hidingLinks = append(c.rules.hidingLinks, paths.Link{Path: link.Path, Target: resolved})
+		}
 	}
 	// A history file is often a symlink to /dev/null.
 	if paths.Parent(resolved) != "/dev" || resolved == "/dev/shm" {
 		c.marks[resolved] |= m
 	}
 	return resolved
+}
+
+// LinksToHidden returns the visible symlinks that stand for hidden places, as a dotfile manager makes them.
+// A program that saves a secret by renaming puts the file itself there.
+func (r *Rules) LinksToHidden() (links []string) {
+	for _, link := range r.hidingLinks {
+		if r.At(link.Path).ShowsHost() && !r.At(link.Target).Read {
+			links = append(links, link.Path)
+		}
+	}
+	return links
 }

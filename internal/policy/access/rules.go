@@ -114,6 +114,8 @@ type Rules struct {
 	// followed and askedCeiling are judged again when more becomes writable.
 	followed     []paths.Link
 	askedCeiling cordon.Grant
+	// hidingLinks are the symlinks that the policy hides a place by, each with that place as its target.
+	hidingLinks []paths.Link
 	// keyLengths has the lengths, modulo 256, of the keys of byPath and folded. It spares most lookups.
 	keyLengths [256]bool
 }
