@@ -1,10 +1,12 @@
 package local
 
 import (
+	"context"
 	"strings"
 	"testing"
 
 	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/kernel/mounts"
 	"github.com/cordon-run/cordon/internal/testing/fixture"
 )
 
@@ -145,4 +147,74 @@ func TestAGrantedFileCanBeReadAfterItIsReplaced(t *testing.T) {
 	r.Write("$HOME/.state", "old")
 	r.policy.Files.Write = []string{"~/.state"}
 	r.works(`echo new >next; mv next ~/.state; grep new ~/.state; cp -a ~/.state copy; py 'open(os.path.expanduser("~/.state"), "r+").read()'`)
+}
+
+func TestAGrantedProgramRunsAfterItIsRebuilt(t *testing.T) {
+	r := newRig(t)
+	r.Sh("cp /bin/false ~/tool")
+	r.policy.Files.Write = []string{"~/tool"}
+	r.works("rm ~/tool; cp /bin/true ~/tool; ~/tool")
+}
+
+func TestWhatIsInADirectoryThatCannotBeListedCanBeUsed(t *testing.T) {
+	for _, noTripwires := range []bool{false, true} {
+		r := newRig(t)
+		r.backend.noTripwires = noTripwires
+		r.Sh("mkdir -p ~/.config/tool; cp /bin/true ~/.config/tool; echo FAKEKEY >~/.config/key; chmod 311 ~/.config")
+		r.policy.Files.Hide = append(r.policy.Files.Hide, "~/.config/key")
+		r.works(`~/.config/tool/true; py 'os.open("true", 0, dir_fd=os.open(os.path.expanduser("~/.config/tool"), 0))'`)
+		r.withoutKey(r.denied("cat ~/.config/key", "read $HOME/.config/key"))
+		r.Sh("chmod 755 ~/.config")
+	}
+}
+
+func TestAReadOnlyPreviewShowsAWorkspaceWithAHiddenFile(t *testing.T) {
+	r := newRig(t)
+	r.Sh("mkdir -p ~/layer/upper ~/layer/work; echo FAKEKEY >.env; echo plain >notes; cp /bin/true .")
+	r.policy.Mode = cordon.ModeReadOnly
+	r.policy.Files.Hide = append(r.policy.Files.Hide, ".env")
+	layer := mounts.Step{Kind: mounts.Overlay, Target: r.Workspace, Source: r.Dir + "/layer"}
+	layer.Layers = []string{r.Workspace}
+	cmd := r.command("./true && cat notes .env")
+	prepared, err := r.backend.PrepareLayered(t.Context(), cmd, r.policy, []mounts.Step{layer})
+	fixture.Must(t, err)
+	defer prepared.Close()
+	result, err := prepared.Run(t.Context())
+	fixture.Must(t, err)
+	r.expect(result.Stdout == "plain\n" && len(result.Denials) == 1, result, "all but the hidden file")
+}
+
+func TestAFileThatReplacesASymlinkToAHiddenOneIsHidden(t *testing.T) {
+	for _, name := range []string{".netrc", "tool/token"} {
+		t.Run(name, func(t *testing.T) {
+			onBothTiers(t, func(r *rig) {
+				link := "ln -sf ~/dotfiles/secret ~/" + name
+				r.Sh("cd; mkdir dotfiles tool; echo old >dotfiles/secret; " + link)
+				r.policy.Files.Hide = append(r.policy.Files.Hide, "~/tool/token")
+				save := "sed -i s/old/FAKEKEY/ ~/" + name
+				result := r.withoutKey(r.meanwhile(save, "cat ~/"+name))
+				r.expect(len(result.Denials) == 1 && result.Denials[0].Rule == cordon.RuleHidden, result, "a denial")
+
+				r.Sh(link)
+				r.policy.Files.Read = []string{"~/" + name}
+				result = r.meanwhile(save, "cat ~/"+name)
+				r.expect(result.Stdout == "FAKEKEY\n" && !result.Restricted, result, "the granted file")
+			})
+		})
+	}
+}
+
+func TestANewSecretIsGrantedInPlaceAfterOneQuestion(t *testing.T) {
+	onBothTiers(t, func(r *rig) {
+		first := true
+		result, questions := r.asking("touch $OUT/f; cat ~/.netrc.tmp ~/.netrc.tmp",
+			func(ctx context.Context, q cordon.Question) cordon.Grant {
+				if first {
+					r.Write("$HOME/.netrc.tmp", "new")
+				}
+				first = false
+				return yes(ctx, q)
+			})
+		r.expect(result.Stdout == "newnew" && len(questions) == 2, result, "the file after its question")
+	})
 }

@@ -3,6 +3,8 @@ package boundary
 import (
 	"fmt"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/cordon-run/cordon/internal/base/paths"
 	"github.com/cordon-run/cordon/internal/kernel/mounts"
 	"github.com/cordon-run/cordon/internal/linux/initproc"
@@ -16,7 +18,9 @@ func (t *namespaces) planFileReads(plan *initproc.Plan) error {
 	if t.scope < notify.Reads || plan.Mounts.EmptyRoot && t.asks() {
 		return nil
 	}
-	t.spread = spread.New(t.rules, spread.Options{Whole: t.aroundGrantedDirs(), Asks: t.asks()})
+	// A preview's layer has other inodes than the host's directory, also where it is read-only.
+	whole := append(t.aroundGrantedPrograms(), t.layerPaths()...)
+	t.spread = spread.New(t.rules, spread.Options{Whole: whole, Asks: t.asks()})
 	if t.spread == nil {
 		return nil
 	}
@@ -48,14 +52,14 @@ func (t *namespaces) makeSpares() error {
 	return t.spread.MakeSpares(dir)
 }
 
-// aroundGrantedDirs returns the directories in which the command may make a directory under a granted name.
+// aroundGrantedPrograms returns the directories in which the command may put programs under a granted name.
 // It must be able to run what it then puts there. An agent does that through its shell, in another run.
-func (t *namespaces) aroundGrantedDirs() (dirs []string) {
+func (t *namespaces) aroundGrantedPrograms() (dirs []string) {
 	if t.spec.Agent != nil {
 		return nil
 	}
 	for _, node := range t.rules.Nodes {
-		if !t.rules.Entry(node.Path) || !paths.IsDir(node.Path) && !paths.Absent(node.Path) {
+		if !t.rules.Entry(node.Path) || isPlainData(node.Path) {
 			continue
 		}
 		dir := paths.Parent(node.Path)
@@ -65,4 +69,11 @@ func (t *namespaces) aroundGrantedDirs() (dirs []string) {
 		dirs = append(dirs, dir)
 	}
 	return dirs
+}
+
+// isPlainData reports whether a file is there, and is neither a directory nor a program.
+func isPlainData(path string) bool {
+	stamp := paths.StampOf(path)
+	isProgram := stamp.Is(unix.S_IFREG) && stamp.Mode&0o111 != 0
+	return stamp.Exists() && !stamp.Is(unix.S_IFDIR) && !isProgram
 }

@@ -41,7 +41,7 @@ func (t *namespaces) planTripwires(plan *initproc.Plan, baseline []seccomp.Rule)
 // tripwiresShare leaves the opens of cp -r and git to them, unless the broker is likely to be needed for one.
 func (t *namespaces) tripwiresShare() notify.Share {
 	rules := t.rules
-	if t.spread == nil || t.hasEntryGrants() || slices.ContainsFunc(rules.Nodes, t.onlyCoverHides) {
+	if t.spread.Partial() || t.hasEntryGrants() || slices.ContainsFunc(rules.Nodes, t.onlyCoverHides) {
 		return notify.Lookups
 	}
 	// What lies around the workspace can be replaced during the run, and then has no Landlock rule.

@@ -12,6 +12,10 @@ func (s *Spread) Lacks(path string) bool {
 	if s == nil {
 		return false
 	}
+	// If it is a mount point, it may have the inode number of one beside it.
+	if s.dirs[path] != nil {
+		return true
+	}
 	entry, dir := s.entryAbove(path)
 	return dir != nil && !dir.hasRuleFor(entry)
 }

@@ -23,6 +23,8 @@ type Spread struct {
 	// hiddenDirs are the trees that a grant in place can open.
 	hiddenDirs []string
 	spares     []string
+	// partial is set if a hidden place lies in a directory that was left whole.
+	partial bool
 }
 
 // A directory is one that is spread. It need not exist.
@@ -36,7 +38,7 @@ type directory struct {
 
 // Options say what a run may do besides what its rules allow at the start.
 type Options struct {
-	// Whole lists directories that must not be spread, as the command may put programs there.
+	// Whole lists directories that must not be spread, as the command finds other files there than the host has now.
 	Whole []string
 	// Asks is set if a hidden directory can be granted in place.
 	Asks bool
@@ -45,9 +47,11 @@ type Options struct {
 // New lists the directories above the hidden places. It returns nil if Landlock can guard none.
 func New(rules *access.Rules, options Options) *Spread {
 	s := &Spread{dirs: map[string]*directory{}, trees: map[string]uint64{}}
-	for _, node := range rules.Nodes {
-		if isGuardable(rules, node) && !paths.WithinAny(node.Path, options.Whole) && !isSystemsAffair(rules, node) {
-			s.spreadAbove(node.Path)
+	for _, hidden := range guardable(rules) {
+		if paths.WithinAny(hidden, options.Whole) {
+			s.partial = true
+		} else if !isSystemsAffair(rules, hidden) {
+			s.spreadAbove(hidden)
 		}
 	}
 	if len(s.dirs) == 0 {
@@ -55,8 +59,14 @@ func New(rules *access.Rules, options Options) *Spread {
 	}
 	var lister lister
 	for path, dir := range s.dirs {
-		if rules.At(path).ShowsHost() && !rules.FoundAbsent(path) {
-			s.list(rules, path, dir, &lister)
+		if !rules.At(path).ShowsHost() || rules.FoundAbsent(path) {
+			continue
+		}
+		s.list(rules, path, dir, &lister)
+		// No entry of it could get a rule, and so no program in it could ever run.
+		if len(dir.names) == 0 && hidesItsNames(path) {
+			options.Whole = append(slices.Clip(options.Whole), path)
+			return New(rules, options)
 		}
 	}
 	for _, node := range rules.Nodes[1:] {
@@ -68,34 +78,50 @@ func New(rules *access.Rules, options Options) *Spread {
 	return s
 }
 
-// isGuardable is false for a hidden place in a writable one, where the command must read whatever it makes.
-func isGuardable(rules *access.Rules, node access.Node) bool {
-	if node.Read || !node.Outer.ShowsHost() {
-		return false
-	}
-	for dir := node.Path; dir != "/"; {
-		dir = rules.Root(paths.Parent(dir))
-		if around := rules.At(dir); around.Write || around.Store != access.Host {
-			return false
+// Partial reports whether some hidden place that is in no writable one has only its cover.
+func (s *Spread) Partial() bool { return s == nil || s.partial }
+
+// guardable returns the hidden places and the symlinks that stand for them, less those in a writable place.
+// There the command must read whatever it makes.
+func guardable(rules *access.Rules) (hidden []string) {
+	for _, node := range rules.Nodes {
+		if !node.Read && node.Outer.ShowsHost() {
+			hidden = append(hidden, node.Path)
 		}
 	}
-	return true
+	hidden = append(hidden, rules.LinksToHidden()...)
+	return slices.DeleteFunc(hidden, func(path string) bool { return isInWritable(rules, path) })
+}
+
+func isInWritable(rules *access.Rules, path string) bool {
+	for dir := path; dir != "/"; {
+		dir = rules.Root(paths.Parent(dir))
+		if around := rules.At(dir); around.Write || around.Store != access.Host {
+			return true
+		}
+	}
+	return false
+}
+
+// hidesItsNames reports whether a directory, as /home is on some shared hosts, can be entered and not listed.
+func hidesItsNames(dir string) bool {
+	return unix.Access(dir, unix.R_OK) != nil && unix.Access(dir+"/.", unix.X_OK) == nil
 }
 
 // isSystemsAffair reports whether a place such as /etc/shadow is another user's, who keeps it from this one anyway.
 // To spread /etc for it would cost more than all the rest.
-func isSystemsAffair(rules *access.Rules, node access.Node) bool {
-	if paths.Within(node.Path, rules.Home) || os.Geteuid() == 0 {
+func isSystemsAffair(rules *access.Rules, path string) bool {
+	if paths.Within(path, rules.Home) || os.Geteuid() == 0 {
 		return false
 	}
-	dir := paths.Parent(node.Path)
+	dir := paths.Parent(path)
 	for rules.FoundAbsent(dir) {
 		dir = paths.Parent(dir)
 	}
 	if unix.Access(dir, unix.W_OK) == nil {
 		return false
 	}
-	return unix.Access(node.Path, unix.R_OK) != nil && unix.Access(node.Path, unix.X_OK) != nil
+	return unix.Access(path, unix.R_OK) != nil && unix.Access(path, unix.X_OK) != nil
 }
 
 func (s *Spread) spreadAbove(hidden string) {
