@@ -228,6 +228,7 @@ func (r *run) collect(ctx context.Context, life *supervise.Life, wall time.Durat
 	result.Usage = cordon.Usage{WallMS: wall.Milliseconds(), CPUMS: exit.CPU.Milliseconds(), MaxRSSBytes: exit.MaxRSS}
 	life.Conclude(result, exit.Status, boundary.LimitOf(exit))
 	denials.DropProbes(result)
+	denials.DropUnfeltLateFiles(result)
 	if result.Left == cordon.LeftRunning {
 		result.Left = r.leaveInBackground(life)
 	}

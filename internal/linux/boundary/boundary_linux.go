@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -66,8 +67,9 @@ type Boundary struct {
 	// OnWait, if not nil, is called when Build has nothing left to do but wait for the init process.
 	OnWait func()
 
-	spec Spec
-	tier tier
+	spec  Spec
+	tier  tier
+	began time.Time
 
 	rules *access.Rules
 	plan  initproc.Plan
@@ -105,7 +107,7 @@ type Boundary struct {
 
 // New returns a boundary that is not built yet.
 func New(spec Spec) *Boundary {
-	b := &Boundary{spec: spec, missing: []cordon.Guarantee{}}
+	b := &Boundary{spec: spec, began: time.Now(), missing: []cordon.Guarantee{}}
 	b.tier = chooseTier(b)
 	return b
 }
@@ -329,7 +331,7 @@ func (b *Boundary) snapshot(reset, ended bool) *cordon.Result {
 			result.Undo = b.saved(rules, ended)
 		}
 		b.recorder.Report(result, rules, reset)
-		result.Hints = stagedCopyHints(rules)
+		result.Hints = append(stagedCopyHints(rules), b.lateFileHints(rules, result)...)
 	})
 	b.gateway.List(result)
 	result.Hints = append(result.Hints, b.unsent.hints(result.Connections)...)
