@@ -63,8 +63,8 @@ func New(rules *access.Rules, options Options) *Spread {
 			continue
 		}
 		s.list(rules, path, dir, &lister)
-		// No entry of it could get a rule, and so no program in it could ever run.
-		if len(dir.names) == 0 && hidesItsNames(path) {
+		// No entry of it could keep a rule, and so no program in it could ever run.
+		if len(dir.names) == 0 && hidesItsNames(path) || losesRules(path) {
 			options.Whole = append(slices.Clip(options.Whole), path)
 			return New(rules, options)
 		}
@@ -106,6 +106,12 @@ func isInWritable(rules *access.Rules, path string) bool {
 // hidesItsNames reports whether a directory, as /home is on some shared hosts, can be entered and not listed.
 func hidesItsNames(dir string) bool {
 	return unix.Access(dir, unix.R_OK) != nil && unix.Access(dir+"/.", unix.X_OK) == nil
+}
+
+// losesRules is true on 9p, as for Windows' drives under WSL, where each lookup makes a new inode.
+func losesRules(dir string) bool {
+	var fs unix.Statfs_t
+	return unix.Statfs(dir, &fs) == nil && fs.Type == unix.V9FS_MAGIC
 }
 
 // isSystemsAffair reports whether a place such as /etc/shadow is another user's, who keeps it from this one anyway.
