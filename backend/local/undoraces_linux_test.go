@@ -217,6 +217,20 @@ for n in range(4): threading.Thread(target=work).start()'
 	}
 }
 
+func TestCallsThatFailUnforeseenLeaveARunSavedWhole(t *testing.T) {
+	onEachTier(t, "no descriptor left", func(r *rig) {
+		script := `ulimit -n 20; py 'c = ctypes.CDLL(None); assert min(c.open(b"%d" % n, 0o1101, 0o644) for n in range(20)) < 0'`
+		result := r.runSaved(r.runner(), r.command(script).Args...)
+		r.expect(result.Undo.Saved, result, "a run that is saved whole")
+	})
+	t.Run("behind a closed directory in /tmp", func(t *testing.T) {
+		r := newRig(t)
+		script := `set -e; touch new; mkdir -p /tmp/a/b; cd /tmp/a/b; touch f; chmod 0 ..; rm f; chmod 700 /tmp/a`
+		result := r.runSaved(r.runner(), r.command(script).Args...)
+		r.expect(result.Undo.Saved, result, "a run that is saved whole")
+	})
+}
+
 func TestTheBrokerRemovesNothingThatTheCallerCouldNot(t *testing.T) {
 	onEachTier(t, "its own Landlock rules", func(r *rig) {
 		r.Sh("touch one two")

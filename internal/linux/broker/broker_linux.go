@@ -2,6 +2,7 @@ package broker
 
 import (
 	"context"
+	"os"
 	"sync"
 
 	"github.com/cordon-run/cordon"
@@ -208,6 +209,7 @@ func New(config Config) (*Broker, error) {
 		disposal: b.activity.disposal,
 		receipts: b.receipts,
 		agent:    b.writes.agent,
+		isRoot:   os.Geteuid() == 0,
 	}
 	return b, nil
 }

@@ -87,6 +87,9 @@ func (pf *performer) create(r *request, p *place) answer {
 	if p.Exists() && !p.HostOnly() || !r.how.Has(unix.O_CREAT) || r.how.Has(unix.O_DIRECTORY) {
 		return proceed
 	}
+	if r.Caller().IsOutOfDescriptors() {
+		return answer(unix.EMFILE)
+	}
 	dir, release, err := pf.view.OpenParent(p.Path)
 	if err != nil {
 		return answerFor(err)

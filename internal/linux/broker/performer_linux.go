@@ -2,7 +2,6 @@ package broker
 
 import (
 	"errors"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -23,7 +22,8 @@ type performer struct {
 	disposal *disposal
 	receipts *receipts
 	// agent is nil unless the command is a whole agent.
-	agent *agentCalls
+	agent  *agentCalls
+	isRoot bool
 	// last is set if the call before removed a file from a directory that its caller has open.
 	last openDir
 }
@@ -117,10 +117,8 @@ func (pf *performer) actsAlike(r *request) bool {
 	if pf.opener.selfConfined {
 		return false
 	}
-	return !isRoot() || r.Caller().Capabilities()&(rootsOwn|ofOwnNamespace) == rootsOwn
+	return !pf.isRoot || r.Caller().Capabilities()&(rootsOwn|ofOwnNamespace) == rootsOwn
 }
-
-func isRoot() bool { return os.Geteuid() == 0 }
 
 // lacksFile reports whether a call needs a file that was not there. One that has come since was not judged.
 func lacksFile(r *request) bool {

@@ -29,13 +29,21 @@ func (ss *suspects) add(r *request) {
 	p := subject(r)
 	switch {
 	case r.mustCreate && p.WritesHost():
-	case r.nowhere && takesName(r):
+	case takesName(r) && isUntraceable(r):
 		ss.mark(r, "it removed a file whose path Cordon could not follow")
 	case hasRewrittenPath(r):
 		ss.mark(r, "it changed a call's path while Cordon judged the call")
 	case p != nil && ss.mustChange(r, p) && r.waiting():
 		ss.follow(r, p)
 	}
+}
+
+// isUntraceable is false for a path that the broker has lost in a private directory, where nothing is saved.
+func isUntraceable(r *request) bool {
+	if !r.nowhere {
+		return false
+	}
+	return r.Lost != nil || r.InProc || r.PathOf(r.deadEnd.Dir) == ""
 }
 
 func (ss *suspects) follow(r *request, p *place) {

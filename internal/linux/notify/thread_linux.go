@@ -85,6 +85,21 @@ func (t Thread) HasSiblings() bool {
 	return unix.Stat(t.Proc("task"), &tasks) == nil && tasks.Nlink > linksWithOne
 }
 
+// IsOutOfDescriptors reports whether every number below the thread's limit is taken.
+func (t Thread) IsOutOfDescriptors() bool {
+	var limit unix.Rlimit
+	if unix.Prlimit(int(t), unix.RLIMIT_NOFILE, nil, &limit) != nil {
+		return false
+	}
+	// The highest is nearly always free.
+	for fd := int(limit.Cur) - 1; fd >= 0; fd-- {
+		if unix.Lstat(t.FDPath(fd), new(unix.Stat_t)) != nil {
+			return false
+		}
+	}
+	return true
+}
+
 // ApplyUmask returns the permissions that the thread's umask leaves of mode.
 func (t Thread) ApplyUmask(mode uint64) uint32 {
 	return uint32(mode) & 0o777 &^ uint32(t.status("Umask", 8))
