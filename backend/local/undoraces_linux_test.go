@@ -127,7 +127,7 @@ func TestTheRacerWinsWhereNothingIsSaved(t *testing.T) {
 
 // oddCalls prints what each call does with each odd path, in a tree that it makes anew whenever that has changed.
 const oddCalls = `
-import ctypes, errno, os, shutil, stat
+import ctypes, errno, os, shutil, stat, tempfile
 c = ctypes.CDLL(None, use_errno=True)
 os.umask(0o027)
 def tree(top):
@@ -171,6 +171,10 @@ attempt('unnamed', lambda: (c.linkat(-100, b'/proc/self/fd/%d' % unnamed, -100, 
 gone = os.open('t/e', os.O_RDONLY); os.rmdir('t/e')
 attempt('removed directory', lambda: os.unlink('f', dir_fd=gone))
 attempt('in a removed directory', lambda: os.open('f', os.O_CREAT | os.O_WRONLY, dir_fd=gone))
+attempt('up from a removed directory', lambda: (os.rename('../f', './..//g', src_dir_fd=gone, dst_dir_fd=gone), os.path.exists('t/g')))
+with tempfile.TemporaryDirectory() as private:
+    open(private + '/f', 'w').close(); os.symlink(private, 't/private')
+    for p in ['t/private/f/x', 't/private/f/', 't/private/none/x', '/proc/self/cwd/t/g/x']: attempt(p, lambda: os.unlink(p))
 os.chmod('t/ro', 0o700); shutil.rmtree('t')
 `
 
@@ -240,4 +244,20 @@ assert c.unlink(b"two") < 0 and c.rename(b"two", b"three") < 0'`).Args...)
 		r.expect(result.Undo.Saved, result, "a run that is saved whole")
 		r.Sh("test -e two")
 	})
+}
+
+func TestChangesFromARemovedWorkingDirectoryAreUndone(t *testing.T) {
+	for name, script := range map[string]string{
+		"a removal": `cd a; rm -r ../*`,
+		"a write":   `cd a/b; rm -r "${PWD%/b}"; echo lost >../../v/notes; chmod 600 ./../../v/other`,
+	} {
+		onEachTier(t, name, func(r *rig) {
+			r.Sh("mkdir -p a/b v; echo precious | tee v/notes v/other")
+			before, through := r.victims(), r.runner()
+			result := r.runSaved(through, r.command("set -e; "+script).Args...)
+			_, err := through.Undo(r.Context(), runner.Review{Run: result.ID})
+			fixture.Must(r, err)
+			r.expect(slices.Equal(r.victims(), before), result, "every file back")
+		})
+	}
 }

@@ -14,6 +14,15 @@ import (
 
 // withoutPlace is for a call whose path leads to no file with a name.
 func (pf *performer) withoutPlace(r *request) answer {
+	outcome := pf.followDeadEnd(r)
+	// An absolute symlink has led the broker to the host's files, which the sandbox's /tmp is not among.
+	if outcome == answer(unix.ENOENT) && r.NotDir {
+		return answer(unix.ENOTDIR)
+	}
+	return outcome
+}
+
+func (pf *performer) followDeadEnd(r *request) answer {
 	if r.ChangesFile() && pf.actsAlike(r) && hasPlainArguments(r) {
 		if own, isOwn := openOwnFile(r); isOwn {
 			defer unix.Close(own)

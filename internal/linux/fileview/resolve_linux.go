@@ -35,21 +35,22 @@ func (v *View) Resolve(r *notify.Request, dir int, name string, follow bool) *Pl
 			return nil
 		}
 	}
-	start, relative := r.Root, !strings.HasPrefix(name, "/")
+	start, rest, relative := r.Root, name, !strings.HasPrefix(name, "/")
 	if relative {
-		start = r.PathOf(dir)
+		start, rest = r.StartOf(dir, name)
 		if start == "" {
 			return nil
 		}
 	}
-	p := v.direct(start, name, follow)
+	p := v.direct(start, rest, follow)
 	if p == nil {
-		p = v.walk(r, start, name, follow)
+		p = v.walk(r, start, rest, follow)
 	}
 	if p == nil {
 		return nil
 	}
 	if strings.HasSuffix(name, "/") && p.Exists() && !p.Is(unix.S_IFDIR) {
+		r.NotDir = p.Seen() && !p.Is(unix.S_IFLNK)
 		return nil
 	}
 	p.HostFile, p.HostDir = v.HostName(p.Path), v.HostName(paths.Parent(p.Path))
@@ -148,6 +149,7 @@ func (v *View) walk(r *notify.Request, at, rest string, follow bool) *Place {
 			continue
 		}
 		if p != nil && !p.Is(unix.S_IFDIR) {
+			r.NotDir = p.Exists() && !p.Unseen && detour == ""
 			return nil
 		}
 		if name == ".." && at == r.Root {

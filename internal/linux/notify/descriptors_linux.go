@@ -20,6 +20,34 @@ func (r *Request) PathOf(fd int) string {
 	return r.RecentPathOf(fd)
 }
 
+// StartOf is PathOf for the directory at which a relative name starts. A removed directory still has a way up,
+// which `rm -r ../*` takes. start is then the first one on that way that has a path, and rest goes on from there.
+func (r *Request) StartOf(fd int, name string) (start, rest string) {
+	start, rest = r.PathOf(fd), name
+	for start == "" && rest != "" && r.Lost == nil {
+		step, after, _ := strings.Cut(rest, "/")
+		if step != "." && step != ".." {
+			break
+		}
+		rest = strings.TrimLeft(after, "/")
+		start = r.pathAbove(fd, name[:len(name)-len(rest)])
+	}
+	return start, rest
+}
+
+func (r *Request) pathAbove(fd int, dots string) string {
+	from := r.Caller().FDPath(fd)
+	if fd == unix.AT_FDCWD {
+		from = r.Caller().Proc("cwd")
+	}
+	dir, err := unix.Open(from+"/"+dots, unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return ""
+	}
+	defer unix.Close(dir)
+	return r.Follow(unix.AT_FDCWD, FDPath(dir))
+}
+
 // RecentPathOf is PathOf whose working directory may be as old as [DirectoryTTL].
 func (r *Request) RecentPathOf(fd int) string {
 	lost := r.Lost

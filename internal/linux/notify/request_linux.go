@@ -21,6 +21,8 @@ type Request struct {
 	Lost error
 	// InProc is set once a path has led through /proc, where it means something else to each process.
 	InProc bool
+	// NotDir is set once a path has used another kind of file as a directory.
+	NotDir bool
 
 	shape shape
 	cache *Cache
@@ -39,6 +41,7 @@ func (r *Request) Reset(call seccomp.Call, cache *Cache) {
 	r.Root = "/"
 	r.Lost = nil
 	r.InProc = false
+	r.NotDir = false
 	r.cache = cache
 	r.textAt = 0
 }
