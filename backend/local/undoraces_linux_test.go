@@ -54,6 +54,7 @@ for call in calls:
         name = b'%s%d\0' % (call.encode(), n)
         ctypes.memmove(ctypes.addressof(path) + 2, name, len(name))
         acts[call]()
+c.unlink(b'none') # the last call was not cut short
 os._exit(0)
 `
 
@@ -260,4 +261,18 @@ func TestChangesFromARemovedWorkingDirectoryAreUndone(t *testing.T) {
 			r.expect(slices.Equal(r.victims(), before), result, "every file back")
 		})
 	}
+}
+
+func TestARunIsSavedWholeIfItsThreadsAreKilledAsTheyMakeFiles(t *testing.T) {
+	r := newRig(t)
+	result := r.runSaved(r.runner(), r.command(`py 'import _thread
+def make(name):
+    for n in range(10**6): os.close(os.open(name + str(n), 0o1101))
+os.mkdir("made")
+for round in range(300):
+    if os.fork() == 0:
+        for thread in "abc": _thread.start_new_thread(make, ("made/%d%s" % (round, thread),))
+        time.sleep(3e-4 + round * 1e-6); os._exit(0)
+    os.wait()'`).Args...)
+	r.expect(result.Undo.Saved, result, "a run that is saved whole")
 }

@@ -172,12 +172,13 @@ func (s *saving) undelivered(thread int32, due receipt) {
 
 func (s *saving) didSomethingElse(thread int32, due receipt) bool {
 	to := due.move.to
-	if due.mustCreate && to.WritesHost() {
-		return !isFull(to.HostDir)
-	}
-	// A thread that is killed while it waits, for the broker or at a gate, makes no call.
-	if paths.Absent(notify.Thread(thread).Proc("")) {
+	// A thread that is killed as it gets its answer, or at a gate, makes no call.
+	if notify.Thread(thread).HasEnded() {
 		return false
+	}
+	if due.mustCreate && to.WritesHost() {
+		// Only someone outside can have taken the directory away.
+		return !isFull(to.HostDir) && !paths.Absent(to.HostDir)
 	}
 	return due.mustCreate || s.name(to).Top != "" && s.shouldHaveWorked(due)
 }

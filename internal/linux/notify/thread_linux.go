@@ -137,6 +137,12 @@ func (t Thread) HasLeft(call uint32) bool {
 	return current != "running" && current != strconv.Itoa(int(call))
 }
 
+// HasEnded reports whether the thread is gone, or only waits to be reaped.
+func (t Thread) HasEnded() bool {
+	_, err := unix.Readlink(t.Proc("cwd"), make([]byte, 1))
+	return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ESRCH)
+}
+
 // WaitsForPipe reports whether the thread sleeps in the kernel's open of a named pipe.
 func (t Thread) WaitsForPipe() bool {
 	function, _ := os.ReadFile(t.Proc("wchan"))
