@@ -276,3 +276,16 @@ for round in range(300):
     os.wait()'`).Args...)
 	r.expect(result.Undo.Saved, result, "a run that is saved whole")
 }
+
+func TestATruncationThatWaitsForALeaseHoldsUpNoOtherCall(t *testing.T) {
+	onEachTier(t, "the holder writes first", func(r *rig) {
+		// Were the broker waiting, the kernel would take the lease away in the end, and the file would be cut.
+		result := r.runSaved(r.runner(), r.command(`echo whole >leased; py 'import signal
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGIO])
+held = os.open("leased", os.O_RDONLY); fcntl.fcntl(held, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+if os.fork() == 0: os.truncate("leased", 1); os._exit(0)
+signal.sigwait([signal.SIGIO]); open("flushed", "w").close(); print(os.fstat(held).st_size)
+fcntl.fcntl(held, fcntl.F_SETLEASE, fcntl.F_UNLCK); os.wait(); print(os.fstat(held).st_size)'`).Args...)
+		r.expect(result.Stdout == "6\n1\n" && result.Undo.Saved, result, "the file whole until the lease is given up")
+	})
+}

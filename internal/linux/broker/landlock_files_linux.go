@@ -95,7 +95,7 @@ func (f *landlockFiles) finishEdit(r *request, e edit) answer {
 	case r.ChangesFile() && !r.mayActFor():
 		return proceed
 	case r.ChangesFile():
-		return onFile(unix.AT_FDCWD, e.Path, func(file string) error { return changeAttributes(r, file) })
+		return withFile(unix.AT_FDCWD, e.Path, func(file int) answer { return f.changeOpenFile(r, file) })
 	case !e.Write && paths.Within(e.Path, "/proc"):
 		return f.openSetting(r, e.place)
 	case !e.Write:

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"errors"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -76,17 +77,48 @@ func openAsCaller(r *request, dir int, name string, fresh bool) (int, error) {
 
 // onFile is for a call that would follow a symlink in the file's place. It gets that symlink itself.
 func onFile(dir int, name string, call func(path string) error) answer {
+	return withFile(dir, name, func(fd int) answer { return answerFor(call(notify.FDPath(fd))) })
+}
+
+// withFile is onFile that gives an O_PATH descriptor.
+func withFile(dir int, name string, call func(fd int) answer) answer {
 	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_NOFOLLOW | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS}
 	fd, err := unix.Openat2(dir, name, &how)
 	if err != nil {
 		return answerFor(err)
 	}
 	defer unix.Close(fd)
-	return answerFor(call(notify.FDPath(fd)))
+	return call(fd)
 }
 
 func chmodAt(dir int, name string, mode uint32) answer {
 	return onFile(dir, name, func(path string) error { return unix.Chmod(path, mode&0o7777) })
+}
+
+// changeOpenFile is changeAttributes for an O_PATH descriptor. It truncates without the broker's lock,
+// as that waits for whoever has a lease on the file, who may need the broker first.
+func (s *sandbox) changeOpenFile(r *request, file int) answer {
+	if r.Action != notify.Truncate {
+		return answerFor(changeAttributes(r, notify.FDPath(file)))
+	}
+	own, err := unix.FcntlInt(uintptr(file), unix.F_DUPFD_CLOEXEC, 0)
+	if err != nil {
+		return answerFor(err)
+	}
+	size := int64(r.Args[1])
+	return s.tasks.answerLater(r, func() answer {
+		defer unix.Close(own)
+		return answerFor(uninterrupted(func() error { return unix.Truncate(notify.FDPath(own), size) }))
+	})
+}
+
+// uninterrupted repeats a call that a signal to this process has failed, as it can on FUSE or SMB.
+func uninterrupted(call func() error) error {
+	for {
+		if err := call(); !errors.Is(err, unix.EINTR) {
+			return err
+		}
+	}
 }
 
 // changeAttributes does to a file what the call asks. file is a symlink of /proc to it.
@@ -95,7 +127,7 @@ func changeAttributes(r *request, file string) error {
 	case notify.Truncate:
 		return unix.Truncate(file, int64(r.Args[1]))
 	case notify.Chmod:
-		return unix.Chmod(file, uint32(r.Value())&0o7777)
+		return uninterrupted(func() error { return unix.Chmod(file, uint32(r.Value())&0o7777) })
 	case notify.Chown:
 		user, group := newOwner(r)
 		return unix.Chown(file, user, group)

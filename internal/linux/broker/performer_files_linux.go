@@ -30,7 +30,7 @@ func (pf *performer) changeFile(r *request, p *place) answer {
 	if !r.mayActFor() {
 		return proceed
 	}
-	return answerFor(changeAttributes(r, notify.FDPath(file)))
+	return pf.changeOpenFile(r, file)
 }
 
 // hasPlainArguments is false for a chmod or truncate that the kernel refuses the caller, and would not the broker.

@@ -224,7 +224,7 @@ func (pf *performer) remove(r *request, p *place) answer {
 	case !r.mayActFor():
 		return proceed
 	}
-	return answerFor(unix.Unlinkat(dir, name, removalFlags(r)))
+	return answerFor(uninterrupted(func() error { return unix.Unlinkat(dir, name, removalFlags(r)) }))
 }
 
 // removalFlags leaves it to the kernel to refuse those that it does not know.

@@ -49,7 +49,8 @@ func (pf *performer) moveBetween(r *request, m move, fromDir, toDir int) answer 
 	if r.Action == notify.Link {
 		const resolved = unix.AT_SYMLINK_FOLLOW | unix.AT_EMPTY_PATH
 		from = filepath.Base(m.from.Path)
-		return answerFor(unix.Linkat(fromDir, from, toDir, to, int(int32(r.Flags()))&^resolved))
+		flags := int(int32(r.Flags())) &^ resolved
+		return answerFor(uninterrupted(func() error { return unix.Linkat(fromDir, from, toDir, to, flags) }))
 	}
 	err := cmp.Or(checkUnmounted(fromDir, from), checkUnmounted(toDir, to))
 	if errors.Is(err, unix.EBUSY) {
@@ -58,7 +59,8 @@ func (pf *performer) moveBetween(r *request, m move, fromDir, toDir int) answer 
 	if err != nil {
 		return answerFor(err)
 	}
-	return answerFor(unix.Renameat2(fromDir, from, toDir, to, uint(uint32(r.Flags()))))
+	flags := uint(uint32(r.Flags()))
+	return answerFor(uninterrupted(func() error { return unix.Renameat2(fromDir, from, toDir, to, flags) }))
 }
 
 // whyNotMoved is for a rename from or to a mount point. The kernel has other complaints first, which mv counts on.

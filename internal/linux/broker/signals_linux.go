@@ -27,7 +27,7 @@ func (s *signals) sigaction(r *request) answer {
 func (s *signals) ptrace(r *request) answer {
 	caller := int(r.Thread)
 	if r.Args[0] == unix.PTRACE_TRACEME {
-		return s.later(r, func() answer {
+		return s.tasks.answerLater(r, func() answer {
 			_, stopping := s.tracer.Release(caller)
 			if stopping {
 				return restart // it can only be detached on its way out of the call
@@ -39,7 +39,7 @@ func (s *signals) ptrace(r *request) answer {
 	if target == 0 {
 		return proceed
 	}
-	return s.later(r, func() answer {
+	return s.tasks.answerLater(r, func() answer {
 		const timeout = 5 * time.Second
 		detached, _ := s.tracer.Release(target)
 		select {
@@ -58,15 +58,8 @@ func (s *signals) watch(r *request, reason tracer.Reason) answer {
 // watchThen is watch for a call that the broker has answered for the kernel.
 func (s *signals) watchThen(r *request, reason tracer.Reason, outcome answer) answer {
 	caller := int(r.Thread)
-	return s.later(r, func() answer {
+	return s.tasks.answerLater(r, func() answer {
 		s.tracer.Watch(caller, reason)
 		return outcome
 	})
-}
-
-// later answers without the broker's lock, as the tracer and its threads may need that before they can go on.
-func (s *signals) later(r *request, work func() answer) answer {
-	listener, id := r.listener, r.ID
-	s.tasks.start(func() { reply(listener, id, work()) })
-	return answered
 }

@@ -25,6 +25,13 @@ func newTasks() (*tasks, error) {
 // start runs work without the broker's lock. Serve waits for it to end.
 func (t *tasks) start(work func()) { t.running.Go(work) }
 
+// answerLater is start for work that ends a call. The tracer, for one, may need the lock before that can go on.
+func (t *tasks) answerLater(r *request, work func() answer) answer {
+	listener, id := r.listener, r.ID
+	t.start(func() { reply(listener, id, work()) })
+	return answered
+}
+
 // post has job run under the broker's lock, between two calls.
 func (t *tasks) post(job func()) {
 	t.mu.Lock()
