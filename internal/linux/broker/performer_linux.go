@@ -66,7 +66,7 @@ func (pf *performer) takes(r *request) bool { return pf.saving.saver != nil && m
 func (pf *performer) prepare(r *request) {
 	last := pf.last
 	pf.last = openDir{}
-	if !pf.takes(r) {
+	if !pf.takes(r) || pf.makesNewFile(r) {
 		return
 	}
 	if removesFromOpenDir(r) {
@@ -77,6 +77,16 @@ func (pf *performer) prepare(r *request) {
 	}
 	pf.view.ClearCache()
 	pf.callers.ForgetWorkingDirs()
+}
+
+// makesNewFile reports whether an open finds its name free. The kernel then makes the call, and the receipt checks it.
+func (pf *performer) makesNewFile(r *request) bool {
+	creates := r.Action == notify.Creat || r.Action == notify.Open && r.Flags()&unix.O_CREAT != 0
+	if !creates || !r.alone || !pf.tier.mayCache() {
+		return false
+	}
+	p := pf.locate(r, false)
+	return p != nil && p.FreeName
 }
 
 func removesFromOpenDir(r *request) bool {

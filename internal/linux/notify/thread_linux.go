@@ -93,11 +93,21 @@ func (t Thread) IsOutOfDescriptors() bool {
 	}
 	// The highest is nearly always free.
 	for fd := int(limit.Cur) - 1; fd >= 0; fd-- {
-		if unix.Lstat(t.FDPath(fd), new(unix.Stat_t)) != nil {
+		if !t.hasDescriptor(fd) {
 			return false
 		}
 	}
 	return true
+}
+
+// hasDescriptor asks kcmp, which is much quicker than /proc. Some kernels and containers lack it.
+func (t Thread) hasDescriptor(fd int) bool {
+	const kcmpFile = 0
+	_, _, errno := unix.RawSyscall6(unix.SYS_KCMP, uintptr(t), uintptr(t), kcmpFile, uintptr(fd), uintptr(fd), 0)
+	if errno == 0 || errno == unix.EBADF {
+		return errno == 0
+	}
+	return unix.Lstat(t.FDPath(fd), new(unix.Stat_t)) == nil
 }
 
 // ApplyUmask returns the permissions that the thread's umask leaves of mode.
@@ -131,7 +141,7 @@ func (t Thread) Arguments() []string {
 func (t Thread) HasLeft(call uint32) bool {
 	state, err := os.ReadFile(t.Proc("syscall"))
 	if err != nil {
-		return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ESRCH)
+		return t.HasEnded()
 	}
 	current, _, _ := strings.Cut(strings.TrimSpace(string(state)), " ")
 	return current != "running" && current != strconv.Itoa(int(call))
