@@ -2,6 +2,7 @@ package seccomp
 
 import (
 	"fmt"
+	"math"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -77,13 +78,23 @@ func (l Listener) await(call *Call) error {
 
 // AwaitEnds reports whether [Receiver.Await] fails when the last process under the filter is gone.
 // Before Linux 6.11 it waits for ever.
-func AwaitEnds() bool {
+func AwaitEnds() bool { return isAtLeast(6, 11) }
+
+// MayDropAnswers reports whether a signal that comes together with an answer can make the kernel forget that answer.
+// The call is then made again. Linux 6.17 has mended that.
+func MayDropAnswers() bool { return !isAtLeast(6, 17) }
+
+func isAtLeast(wantMajor, wantMinor int) bool {
 	var name unix.Utsname
 	var major, minor int
 	_ = unix.Uname(&name)
 	_, _ = fmt.Sscanf(unix.ByteSliceToString(name.Release[:]), "%d.%d", &major, &minor)
-	return major > 6 || major == 6 && minor >= 11
+	return major > wantMajor || major == wantMajor && minor >= wantMinor
 }
+
+// IgnoreSignals has the caller wait on in a sleep that only a fatal signal ends, so that it is sure to get its answer.
+// It enters that sleep whenever it has been woken to take a descriptor. It is offered fd under an impossible number.
+func (l Listener) IgnoreSignals(id uint64, fd int) { _, _ = l.addFile(id, fd, math.MaxInt32, true) }
 
 // Waiting reports whether the caller still waits, and so whether what was read
 // under its thread number was really its own.

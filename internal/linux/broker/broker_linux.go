@@ -116,6 +116,7 @@ type Broker struct {
 	drafts    *drafts
 	performer *performer
 	suspects  *suspects
+	answers   *sureAnswers
 
 	// mu is described in the package's documentation.
 	mu        sync.Mutex
@@ -210,6 +211,9 @@ func New(config Config) (*Broker, error) {
 		receipts: b.receipts,
 		agent:    b.writes.agent,
 		isRoot:   os.Geteuid() == 0,
+	}
+	if seccomp.MayDropAnswers() {
+		b.answers = &sureAnswers{offered: tasks.wake, atRisk: map[int32]bool{}}
 	}
 	return b, nil
 }

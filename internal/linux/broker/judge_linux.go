@@ -59,11 +59,22 @@ func (b *Broker) serve(call seccomp.Call, judge func(*request) answer) {
 	if outcome != proceed {
 		b.saving.settleEnded()
 	}
+	if b.reliesOnAnswer(r, outcome) {
+		b.answers.prepare(r)
+	}
 	if outcome != proceed || !r.mustCreate {
 		reply(b.listener, call.ID, outcome)
 	} else if !b.listener.TryContinue(call.ID) {
 		b.receipts.cancel(call.Thread)
 	}
+}
+
+// reliesOnAnswer reports whether the broker has changed a name for the caller, or expects the kernel to.
+func (b *Broker) reliesOnAnswer(r *request, outcome answer) bool {
+	if outcome == succeed {
+		return r.ChangesName()
+	}
+	return outcome == proceed && (b.receipts.open[r.Thread].path != "" || b.suspects.open[r.Thread] != nil)
 }
 
 // begin returns the one request, made ready for a call.

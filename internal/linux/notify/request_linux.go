@@ -99,6 +99,9 @@ func (r *Request) Follows() bool { return !r.shape.noFollow && !r.HasAT(unix.AT_
 // ChangesFile reports whether the call changes a file's size or attributes.
 func (r *Request) ChangesFile() bool { return r.Action >= Truncate && r.Action <= SetFlags }
 
+// ChangesName reports whether the call, which is no open, makes or removes a name.
+func (r *Request) ChangesName() bool { return r.Action >= Mkdir && r.Action <= Rename }
+
 // RemovesDirectory reports whether the call is rmdir, in either form.
 func (r *Request) RemovesDirectory() bool {
 	return r.Action == Rmdir || r.Action == Unlink && r.HasAT(unix.AT_REMOVEDIR)

@@ -9,7 +9,8 @@ import (
 // An Action is what a syscall does, whichever variant of it is used. It is zero for a syscall with no shape.
 type Action uint8
 
-// The actions. Those from Truncate to SetFlags must stay together, for [Request.ChangesFile].
+// The actions. Those from Mkdir to Rename must stay together, for [Request.ChangesName],
+// and those from Truncate to SetFlags, for [Request.ChangesFile].
 const (
 	Probe Action = iota + 1 // needs the file to be there: stat, chdir, execve
 	Access

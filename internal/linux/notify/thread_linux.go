@@ -78,6 +78,24 @@ func (t Thread) Capabilities() uint64 {
 	return uint64(sets[0].Effective) | uint64(sets[1].Effective)<<32
 }
 
+// CatchesRoutineSignals reports whether the thread has a handler for a signal that can come at any time and often,
+// such as SIGCHLD, a timer's or Go's SIGURG.
+func (t Thread) CatchesRoutineSignals() bool {
+	const libcCancel, libcSetID = 32, 33
+	caught := t.status("SigCgt", 16)
+	for _, rare := range []unix.Signal{
+		unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGPIPE, unix.SIGABRT, libcCancel, libcSetID,
+		unix.SIGSEGV, unix.SIGBUS, unix.SIGILL, unix.SIGFPE, unix.SIGTRAP, unix.SIGSYS,
+	} {
+		caught &^= 1 << (rare - 1)
+	}
+	if t.Process() != int(t) {
+		// These go to the first thread. So Node's workers, which make its files, are left out.
+		caught &^= 1<<(unix.SIGCHLD-1) | 1<<(unix.SIGUSR1-1) | 1<<(unix.SIGWINCH-1)
+	}
+	return caught != 0
+}
+
 // HasSiblings reports whether the thread's process has other threads.
 func (t Thread) HasSiblings() bool {
 	const linksWithOne = 3
