@@ -45,8 +45,8 @@ func TestHooksCannotBePlantedOutOfTheObserversSight(t *testing.T) {
 	}
 }
 
-func TestAPointerThatCannotBeReadIsSetAside(t *testing.T) {
-	for _, pointer := range []string{`echo gitdir: ~/state; yes "" | head -5000`, `printf 'gitdir: %s\0/../ws' ~/state`, "echo gitdir: /proc/self/cwd/x"} {
+func TestAPointerThatCannotBeReadIsNotKept(t *testing.T) {
+	for _, pointer := range []string{"echo gitdir: ~/state/evil", `echo gitdir: ~/state; yes "" | head -5000`, `printf 'gitdir: %s\0/../ws' ~/state`, "echo gitdir: /proc/self/cwd/x"} {
 		r := newRig(t)
 		r.reported("mkdir s; ("+pointer+") >s/.git", "write $WS/s/.git")
 		r.Sh("test ! -e s/.git")

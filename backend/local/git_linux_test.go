@@ -106,12 +106,9 @@ func TestTheSweepSetsAsideWhatGotPast(t *testing.T) {
 		observe              cordon.Observe
 	}{
 		{"a hook in a folder that becomes a repository", prepare + "echo evil >x/hooks/pre-commit; mv x/objects.tmp x/objects; mkdir s; mv x s/.git", "s/.git/hooks/pre-commit", "all"},
-		{"a new config", "git init -q s; rm s/.git/config; " + setting + ">s/.git/config", "s/.git/config", "all"},
 		{"a config through a descriptor held open", prepare + "exec 3>x/config; mv x/objects.tmp x/objects; sleep .2; " + setting + ">&3", "x/config", "all"},
 		{"a config with a second name", prepare + "touch x/config; ln x/config other; mv x/objects.tmp x/objects", "x/config", "all"},
-		{"a repository from /tmp", "git init -q /tmp/s; echo evil >/tmp/s/.git/hooks/pre-commit; py 'os.rename(\"/tmp/s\", \"s\")' || exit 99", "s/.git/hooks/pre-commit", "all"},
-		{"a repository behind closed folders", "git init -q s; rm s/.git/config; " + setting + ">s/.git/config; chmod 0 s/.git s", "s/.git/config", "all"},
-		{"a pointer into Cordon's state", "mkdir s; echo gitdir: ~/state/evil >s/.git", "s/.git", "all"},
+		{"a broken pointer behind closed folders", "mkdir -p a/s; echo no pointer >a/s/.git; chmod 0 a/s a", "a/s/.git", "all"},
 		{"an unobserved name", "echo evil >.mcp.json; chmod 500 .", ".mcp.json", "off"},
 		{"an unobserved hook", "git init -q s; echo evil >s/.git/hooks/pre-commit; chmod 0 s", "s/.git/hooks/pre-commit", "off"},
 	} {

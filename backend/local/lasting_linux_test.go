@@ -191,11 +191,10 @@ func TestKillingARunsSupervisorEndsEveryProcess(t *testing.T) {
 func TestWhatABackgroundProcessPlantsIsSetAside(t *testing.T) {
 	r := newRig(t)
 	r.lasting(cordon.Sandbox{})
-	r.Sh(`git init -q $OUT/repo; git -C $OUT/repo config core.pager planted`)
-	r.leave("late", `(until test -e go; do sleep .01; done; cp -r $OUT/repo nested; sleep 600) &`)
+	r.leave("late", `(until test -e go; do sleep .01; done; mkdir nested; echo no pointer >nested/.git; sleep 600) &`)
 	r.Sh("touch go")
 	r.awaitBackground("late", func(b cordon.Background) bool { return b.Running && len(b.SetAside) > 0 })
-	r.Sh(`! git -C nested config core.pager`)
+	r.Sh(`test ! -e nested/.git`)
 }
 
 func TestARunGetsItsCallersMaskAndHiddenPlaces(t *testing.T) {

@@ -23,15 +23,14 @@ func TestAStopGivesAStubbornCommandItsResult(t *testing.T) {
 func TestAStopSweepsForACallerThatIsSuspended(t *testing.T) {
 	r := newRig(t)
 	r.lasting(cordon.Sandbox{})
-	r.Sh(`git init -q $OUT/repo; git -C $OUT/repo config core.pager planted`)
-	prepared, err := r.backend.Prepare(t.Context(), r.command(`cp -r $OUT/repo nested; touch ready; sleep 600`), r.policy)
+	prepared, err := r.backend.Prepare(t.Context(), r.command(`mkdir nested; echo no pointer >nested/.git; touch ready; sleep 600`), r.policy)
 	fixture.Must(t, err)
 	defer prepared.Close()
 	inside := prepared.(*run).inside
 	fixture.Must(t, inside.Start(nil)) // and it asks for no report
 	r.awaitFile("ready")
 	fixture.Must(t, r.backend.StopSandbox(t.Context(), "dev"))
-	r.Sh(`! git -C nested config core.pager`)
+	r.Sh(`test ! -e nested/.git`)
 	if result, _, err := inside.Report(t.Context()); err != nil || len(result.SetAside) == 0 {
 		t.Errorf("got %+v and %v", result, err)
 	}

@@ -64,8 +64,11 @@ func pointsDirectly(top, dir string) bool {
 
 // MayStray reports whether the .git file or symlink in top could lead to another project's
 // detached git directory if top were moved. Those that git writes for submodules and worktrees cannot.
-func MayStray(top string) bool {
-	names := strings.Split(path.Clean(pointerText(top)), "/")
+func MayStray(top string) bool { return Strays(pointerText(top)) }
+
+// Strays is [MayStray] for the path in such a file or symlink.
+func Strays(text string) bool {
+	names := strings.Split(path.Clean(text), "/")
 	isGits := func(name string) bool { return name == ".git" || name == "modules" || name == "worktrees" }
 	return names[0] == ".." && !slices.ContainsFunc(names, isGits)
 }

@@ -25,7 +25,7 @@ func (g *Guard) Vets(path string) bool {
 	if !g.rules.ChangesHost(path) && !g.rules.OnlyGitProtects(path) {
 		return false
 	}
-	return isOrWillBeGitDir(paths.Parent(path))
+	return g.isOrWillBeGitDir(paths.Parent(path))
 }
 
 // ReplaceConfig stands in for the rename of a lock file onto a config file in

@@ -19,6 +19,7 @@ type Guard struct {
 	cover    func()
 	armed    bool
 	repos    map[string]*baseline
+	pointers map[string]pointer
 	watched  int
 	aside    []Aside
 	listings *listings
@@ -37,6 +38,7 @@ type Aside struct{ Path, MovedTo string }
 // names in the running sandbox.
 func New(rules *access.Rules, cover func()) *Guard {
 	g := &Guard{names: map[string]uint64{}, hidden: map[string]bool{}, cover: cover, repos: map[string]*baseline{}}
+	g.pointers = map[string]pointer{}
 	g.Follow(rules)
 	return g
 }

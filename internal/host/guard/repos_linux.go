@@ -72,7 +72,7 @@ func (g *Guard) Forbids(change Change, path string) bool {
 		if !g.rules.Previewed(dir) && !g.watch(dir) {
 			return true
 		}
-		if obeyed(role, path[end:], change) && !g.opened(path, path[:end]) && isOrWillBeGitDir(dir) {
+		if obeyed(role, path[end:], change) && !g.opened(path, path[:end]) && g.isOrWillBeGitDir(dir) {
 			return true
 		}
 		around = append(around, dir)
@@ -87,7 +87,7 @@ func (g *Guard) Forbids(change Change, path string) bool {
 func (g *Guard) opened(path, name string) bool { return g.rules.Opened(path) || g.rules.Opened(name) }
 
 // isOrWillBeGitDir also counts a .git that is not whole, as a command can complete it later.
-func isOrWillBeGitDir(dir string) bool { return gitrepo.IsDotGit(dir) || gitrepo.IsGitDir(dir) }
+func (g *Guard) isOrWillBeGitDir(dir string) bool { return gitrepo.IsDotGit(dir) || g.isLive(dir) }
 
 // noteTouch records an allowed change to a path below a possible git directory.
 func (g *Guard) noteTouch(b *baseline, change Change, name string) {
@@ -141,7 +141,7 @@ func (g *Guard) blames(dir, name string) bool {
 func Protects(rules *access.Rules, path string) bool { return New(rules, nil).Forbids(Modify, path) }
 
 // obeyed says which changes to a name, or to rest below it, a git directory must not
-// get. A new config file is let through for `cp -r`, and judged by the sweep.
+// get. A new config file is for [Guard.ForbidsWriting].
 func obeyed(role gitrepo.Role, rest string, change Change) bool {
 	switch {
 	case change == Remove:
@@ -245,5 +245,8 @@ func (g *Guard) Moving(from, to string) bool {
 	if gitrepo.IsDotGit(to) && !gitrepo.IsDotGit(from) && !g.rules.Previewed(to) {
 		g.keep(to, &baseline{})
 	}
-	return true
+	for i, aside := range g.aside {
+		g.aside[i] = Aside{rebase(aside.Path, from, to), rebase(aside.MovedTo, from, to)}
+	}
+	return g.movePointers(from, to)
 }

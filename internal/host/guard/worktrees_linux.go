@@ -112,6 +112,9 @@ func (g *Guard) Publishes(path string) bool {
 		return false
 	}
 	part := g.partAt(path)
+	if part == noPart {
+		return g.mustBePublished(path)
+	}
 	return part == pointerPart || part == commonDirPart || part == configPart
 }
 
@@ -129,6 +132,8 @@ func (g *Guard) MayPublish(path string, before, content []byte) bool {
 		// Git starts it as a copy of the present worktree's.
 		inherited, _ := read(g.rules.Repo.Dir + "/config.worktree")
 		return g.harmless(path, before, content) || g.harmless(path, inherited, content)
+	case noPart:
+		return g.mayPublishNested(path, content)
 	default:
 		return false
 	}
@@ -154,5 +159,12 @@ func (g *Guard) Publish(path string, mode uint32, content []byte) error {
 		return err
 	}
 	defer unix.Close(dir)
+	if !gitrepo.IsConfig(filepath.Base(path)) {
+		g.Naming(path)
+		p, follows := pointerIn(path, content)
+		if follows && !g.keepPointer(p) {
+			return ErrHarmful
+		}
+	}
 	return replace(dir, filepath.Base(path), mode, content)
 }

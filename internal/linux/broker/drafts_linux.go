@@ -24,7 +24,7 @@ import (
 //   - What the tracer cannot see, as under a debugger, is denied when the run ends, which then fails likewise.
 //
 // A draft reaches the host only if a person grants its path, if it puts back what git took during this run,
-// or if it is a worktree's setting that the guard accepts.
+// or if it is a git setting that the guard accepts.
 
 const (
 	// maxDraft is the size of the largest file that gets a draft.

@@ -8,8 +8,9 @@ import (
 	"github.com/cordon-run/cordon/internal/git/gitrepo"
 )
 
-// The files from which git takes a linked worktree's settings cannot be judged when they are opened either.
-// Their drafts are vetted: one reaches the host once it is closed, and only if the guard accepts its content.
+// The files from which git takes a linked worktree's or a nested repository's settings cannot
+// be judged when they are opened either. Their drafts are vetted: one reaches the host once it is closed,
+// and only if the guard accepts its content.
 
 // vettedFor returns the draft for an open of such a file, or nil.
 func (ds *drafts) vettedFor(r *request, e edit) *draft {

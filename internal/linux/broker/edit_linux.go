@@ -48,6 +48,9 @@ func (s *sandbox) stoppedBy(e edit) cordon.Rule {
 		if s.guard.Forbids(e.change, e.Path) || plantsProgram(s.rules(), e) {
 			return cordon.RuleProtected
 		}
+		if s.plantsInRepository(e) {
+			return cordon.RuleProtected
+		}
 	}
 	return ""
 }

@@ -72,6 +72,9 @@ func (w *writes) rename(r *request) answer {
 	if refusal := w.refuse(r, edits[:], m.predictRename); refusal != proceed {
 		return refusal
 	}
+	if refusal := w.refusePlanting(r, m); refusal != proceed {
+		return refusal
+	}
 	movesDir := from.Is(unix.S_IFDIR) || m.exchanges() && to.Is(unix.S_IFDIR)
 	if (movesDir || from.Is(unix.S_IFLNK)) && m.predictRename() == nil {
 		if refusal := w.refuseTree(r, m, edits[1]); refusal != proceed {
@@ -152,6 +155,9 @@ func (w *writes) link(r *request) answer {
 	e := edit{place: to, change: guard.Replace, special: from == nil || from.Is(unix.S_IFLNK)}
 	if refusal := w.refuse(r, []edit{e}, predict); refusal != proceed {
 		return refusal
+	}
+	if w.guard.NamesPointer(to.Path) {
+		return w.linkPointer(r, from, to)
 	}
 	r.source = from
 	if err := w.allow(r, e); err != nil {

@@ -123,6 +123,7 @@ func (w *writes) allow(r *request, e edit) error {
 		w.tier.rebind(w.rules().Root(e.Path))
 	}
 	if e.makesName() {
+		w.guard.Naming(e.Path)
 		w.reporter.Creating(e.place)
 	}
 	return nil
@@ -225,6 +226,9 @@ func (w *writes) makeSpecial(r *request) answer {
 	newSymlink := r.Action == notify.Symlink && p.WritesHost() && !p.Exists()
 	if newSymlink && w.denier.denyBelow(r, p.Path, true) {
 		return answer(unix.EROFS)
+	}
+	if w.linksToHarm(r, p) {
+		return w.denyPlanting(r, p.Path)
 	}
 	e := edit{place: p, change: guard.Replace, special: true}
 	return w.alter(r, e, func() error { return predictMknod(p, r.Value()) })
