@@ -33,10 +33,40 @@ var (
 type Reach []string
 
 // Names reports whether they may lead to the skill in a directory.
+// The name alone does not, as skills have names such as test and build.
 func (r Reach) Names(dir string) bool {
-	return slices.ContainsFunc(r, func(text string) bool {
-		return mentionsAny(text, []string{path.Base(dir)}) || strings.Contains(text, path.Base(path.Dir(dir))+"/*")
-	})
+	name, parent := path.Base(dir), path.Base(path.Dir(dir))
+	all := strings.Join(r, "\n")
+	switch {
+	case strings.Contains(all, parent+"/*"):
+		return true
+	case !mentionsAny(all, []string{name}):
+		return false
+	}
+	for _, way := range []string{parent + "/" + name, "../" + name, name + "/scripts"} {
+		if strings.Contains(all, way) {
+			return true
+		}
+	}
+	return leavesSkillOpen(all, parent, path.Base(path.Dir(path.Dir(dir))))
+}
+
+// leavesSkillOpen reports whether a text has a path to the directory of skills, and does not go on to name one.
+func leavesSkillOpen(text, dir, above string) bool {
+	pieces := strings.Split(text, dir)
+	for i := 1; i < len(pieces); i++ {
+		before, after := pieces[i-1], pieces[i]
+		next, goesOn := strings.CutPrefix(after, "/")
+		if goesOn && strings.IndexFunc(next+" ", isOutsideName) > 0 {
+			continue
+		}
+		// A program may join the path from its parts.
+		follows := strings.HasSuffix(strings.TrimRight(before, `"', /`), above)
+		if goesOn || follows || strings.HasSuffix(before, "/") || strings.HasSuffix(before, "cd ") {
+			return true
+		}
+	}
+	return false
 }
 
 // reachOf is empty unless the command starts a program that runs others, and something of it speaks of skills.
