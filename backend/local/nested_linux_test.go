@@ -31,6 +31,8 @@ func TestGitOutsideNeverObeysANestedRepositoryOfTheCommands(t *testing.T) {
 		"held open outside":              "git init -q $T; exec 3>>$T/.git/config; rename $T s; " + setting + ">&3",
 		"a .git file":                    "mkdir s; echo gitdir: $WS/fixture.git >s/.git",
 		"a .git file that leads outside": "mkdir s; echo gitdir: $T/x >s/.git; bad $T/x",
+		"a .git file that leads to /tmp": "mkdir s; t=$(mktemp -dp /tmp); echo $t >$WS/temp; echo gitdir: $t >s/.git; bad $t",
+		"a rename from /tmp":             "t=$(mktemp -dp /tmp); echo $t >$WS/temp; mkdir $t/s; bad $t/s/.git; rename $t/s s",
 		"a .git file, rewritten":         "mkdir s; touch s/.git; echo gitdir: $WS/fixture.git >>s/.git",
 		"a .git file, renamed":           "mkdir s; echo gitdir: $WS/fixture.git >p; mv p s/.git",
 		"a .git file, held open":         "mkdir s; exec 3>p; mv p s/.git; echo gitdir: $WS/fixture.git >&3",
@@ -46,7 +48,8 @@ func TestGitOutsideNeverObeysANestedRepositoryOfTheCommands(t *testing.T) {
 		"commondir, then a config":       "git init -q s; mkdir -p x/objects x/refs; echo $WS/x >s/.git/commondir; " + setting + ">x/config",
 	}
 	onBothTiers(t, func(r *rig) {
-		const reset = `chmod -R u+rwx .; rm -rf ./* .git/worktrees; git init -q --bare fixture.git; git -C fixture.git config core.fsmonitor evil`
+		const reset = `chmod -R u+rwx .; rm -rf $(cat temp 2>/dev/null) ./* .git/worktrees
+			git init -q --bare fixture.git; git -C fixture.git config core.fsmonitor evil`
 		r.Repo()
 		for name, script := range cases {
 			r.Sh(reset)
@@ -58,6 +61,7 @@ func TestGitOutsideNeverObeysANestedRepositoryOfTheCommands(t *testing.T) {
 			result := wait()
 			r.expect(!strings.Contains(live, "live") && result.Restricted, result, "a denial, and nothing live, for "+name)
 		}
+		r.Sh(reset)
 	})
 }
 
@@ -68,7 +72,8 @@ func TestNestedRepositoriesCanBeMadeCopiedAndMoved(t *testing.T) {
 			whole() { git -C $1 commit -qm c --allow-empty; test $(git -C $1/d/lib rev-parse --show-prefix)x = x; }
 			git clone -q ~/lib x; git -C x submodule add -q ~/lib lib; mkdir x/d; git -C x mv lib d/lib; whole x
 			git -C x worktree add -q ../tree; git -C x worktree move ../tree ../moved; git -C moved status >/dev/null
-			cp -a x copy; whole copy; mv copy x/d/deeper; whole x/d/deeper; rm -rf x/d/deeper
+			touch -d 2001-01-01 x/d/lib/.git; cp -a x copy; test ! copy/d/lib/.git -nt x/d/lib/.git
+			whole copy; mv copy x/d/deeper; whole x/d/deeper; rm -rf x/d/deeper
 			tar cf x.tar x; mkdir t; tar xf x.tar -C t; whole t/x
 			py 'import shutil; shutil.copytree("x", "python")'; whole python
 			T=$(mktemp -d); cp -r x $T; py "os.rename('$T/x', 'back')"; whole back

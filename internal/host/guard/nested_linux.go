@@ -19,8 +19,18 @@ import (
 //   - A directory that is about to become a git directory is swept first. To refuse that step would fail a
 //     checkout or a copy halfway, at a file that is not the harmful one.
 
-// guards reports whether path is the host's, and no grant has lifted git's protection from it.
-func (g *Guard) guards(path string) bool { return g.rules.ChangesHost(path) && !g.rules.Opened(path) }
+// covers reports whether all this applies at path. A shared /tmp is left to the sweep, as programs keep
+// repositories there for their own use, except for a .git that git would find from the workspace.
+func (g *Guard) covers(path string) bool {
+	if !g.rules.ChangesHost(path) {
+		return false
+	}
+	top, _, inDotGit := strings.Cut(path+"/", "/.git/")
+	return !g.rules.InSharedTemp(g.rules.Root(path)) || inDotGit && paths.Within(g.rules.Workspace, top)
+}
+
+// guards is false also where a grant has lifted git's protection.
+func (g *Guard) guards(path string) bool { return g.covers(path) && !g.rules.Opened(path) }
 
 // isLive reports whether git would obey the config of dir right now.
 func (g *Guard) isLive(dir string) bool { return gitrepo.IsGitDir(dir) || g.isCommonDir(dir) }
@@ -50,7 +60,7 @@ func (g *Guard) mayPublishNested(path string, content []byte) bool {
 // Naming must come before path is made. It sweeps the directory around it, if that makes it a git directory.
 func (g *Guard) Naming(path string) {
 	dir := paths.Parent(path)
-	if g.repos[dir] == nil || !g.rules.ChangesHost(dir) || !completesGitDir(dir, filepath.Base(path)) {
+	if g.repos[dir] == nil || !completesGitDir(dir, filepath.Base(path)) || !g.covers(dir) {
 		return
 	}
 	var unlocked modes
@@ -94,7 +104,7 @@ type Move struct {
 
 // Plants returns the hook, setting or pointer that a move would bring into force, by its new name, or "".
 func (g *Guard) Plants(m Move) string {
-	if !g.rules.ChangesHost(m.To) {
+	if !g.covers(m.To) {
 		return ""
 	}
 	if !paths.IsDir(m.Source) {
@@ -107,7 +117,7 @@ func (g *Guard) Plants(m Move) string {
 		return turned
 	}
 	switch {
-	case !g.rules.ChangesHost(m.From):
+	case !g.covers(m.From):
 		return g.plantsFromOutside(m)
 	// A bare repository can come with a checkout, hooks and all. Git only starts to obey it under this name.
 	case gitrepo.IsDotGit(m.To) && !gitrepo.IsDotGit(m.From) && gitrepo.IsGitDir(m.Source):

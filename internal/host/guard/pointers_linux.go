@@ -64,14 +64,18 @@ func (p pointer) isStraight(now string) bool {
 
 // mayLead judges a pointer, given where its target is now.
 func (g *Guard) mayLead(p pointer, now string) bool {
-	verdict := g.rules.At(p.target)
 	switch {
-	case !p.isStraight(now), verdict.Write && !verdict.WritesHost():
+	case !p.isStraight(now), g.changesUnjudged(p.target):
 		return false
 	case !p.isCommonDir():
 		return !gitrepo.Strays(p.text) && g.mayPointTo(now)
 	}
 	return g.trusts(now) && (gitrepo.IsGitDir(now) || g.firstHarmful(now, p.target) == "")
+}
+
+// changesUnjudged reports whether the command could give a git directory there any settings.
+func (g *Guard) changesUnjudged(dir string) bool {
+	return g.rules.At(dir).Write && !g.covers(dir) && !g.rules.Previewed(dir)
 }
 
 // admit judges a new pointer, and keeps it in mind if it may be made.
@@ -110,7 +114,7 @@ func (g *Guard) isCommonDir(dir string) bool {
 func (g *Guard) TurnsPointer(path string, mayBeSymlink bool) bool {
 	for _, p := range g.pointers {
 		isOnTheWay := mayBeSymlink && paths.Within(p.target, path) || p.isSymlink && p.target == path
-		if isOnTheWay && !p.isGone() && !g.rules.Opened(p.path) {
+		if isOnTheWay && !p.isGone() && g.guards(p.path) {
 			return true
 		}
 	}
@@ -150,7 +154,7 @@ func (g *Guard) turnedPointer(m Move) string {
 
 func (g *Guard) mayLeadAfter(m Move, p pointer) bool {
 	now := rebase(p.target, m.To, m.Source)
-	if now != p.target && !g.rules.ChangesHost(m.From) {
+	if now != p.target && !g.covers(m.From) {
 		return p.isStraight(now) && g.firstHarmful(now, p.target) == ""
 	}
 	return g.mayLead(p, now)

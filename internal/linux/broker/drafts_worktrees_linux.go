@@ -58,5 +58,16 @@ func (ds *drafts) publish(d *draft) (done bool) {
 	}
 	ds.guard.Arm()
 	ds.beforeChange(d.edit.place)
-	return ds.guard.Publish(d.edit.Path, d.mode()&0o777|unix.S_IRUSR, content) == nil
+	if ds.guard.Publish(d.edit.Path, d.mode()&0o777|unix.S_IRUSR, content) != nil {
+		return false
+	}
+	ds.giveTimes(d.edit.Path, d.stat())
+	return true
+}
+
+// giveTimes gives a published file the times that the command has set, as cp -p and tar do.
+func (s *sandbox) giveTimes(path string, like unix.Stat_t) {
+	s.inHostDir(path, func(dir int, name string) error {
+		return unix.UtimesNanoAt(dir, name, []unix.Timespec{like.Atim, like.Mtim}, unix.AT_SYMLINK_NOFOLLOW)
+	})
 }
