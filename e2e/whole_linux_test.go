@@ -135,6 +135,8 @@ func TestWholeAgents(t *testing.T) {
 				case "codex":
 					s.Sh(`sed -i '/^base_url/a env_key = "SCRIPTED_KEY"' ~/.codex/config.toml`)
 					s.cmd.Env = append(s.cmd.Env, "SCRIPTED_KEY="+fakeKey)
+				case "opencode":
+					s.Sh(`sed -i 's/"bash":/"external_directory":"allow",&/' ~/.config/opencode/opencode.json`)
 				}
 				// The hook of `cordon init` must not wrap a command a second time.
 				if tier == cordon.TierLandlock {
@@ -177,10 +179,10 @@ func (s *session) wholeDay(tier cordon.Tier) {
 
 	s.shell("export GREETING=hi; python3 -m http.server --bind 127.0.0.1 8131 >/dev/null 2>&1 &")
 	s.expect(s.shell("echo $GREETING $(curl -sf --retry 9 --retry-connrefused http://127.0.0.1:8131/page)"), "hi edited")
-	if name == "claude" || name == "codex" { // the others keep their file tools to the project
-		shared := "/tmp/" + filepath.Base(s.Dir)
-		s.create(shared, "shared")
-		s.expect(s.shell("sed s/sh/c/ "+shared+"; rm "+shared), "cared")
+	if name != "gemini" { // which keeps its file tools to the project
+		script := "/tmp/" + filepath.Base(s.Dir)
+		s.create(script, "echo ran $((6*7))")
+		s.expect(s.shell("chmod +x "+script+" && "+script+"; rm "+script), "ran 42")
 	}
 	if name == "claude" {
 		s.shell("mkdir sub; cd sub")
