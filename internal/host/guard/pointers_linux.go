@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -201,5 +202,5 @@ func hasWriters(path string) bool {
 	}
 	defer file.Close() // which ends the lease
 	_, err = unix.FcntlInt(file.Fd(), unix.F_SETLEASE, unix.F_RDLCK)
-	return err == unix.EAGAIN && hasLocalTimes(paths.Parent(path))
+	return errors.Is(err, unix.EAGAIN) && hasLocalTimes(paths.Parent(path))
 }
