@@ -28,6 +28,11 @@ func (a *agentCalls) leadsToState(p *place) bool {
 	return a != nil && slices.ContainsFunc(a.SharedState, isBelow)
 }
 
+// mayReachState reports whether a symlink at p could be taken for a part of the state.
+func (a *agentCalls) mayReachState(p *place) bool {
+	return a.isSharedState(p) || a.leadsToState(p) || a.spellsState(p)
+}
+
 // lacksRights reports whether Landlock gives no symlink or directory the name p, and moves nothing to it or from it.
 func (a *agentCalls) lacksRights(p *place) bool {
 	return a != nil && !a.allRights.reach(paths.Parent(p.Path))

@@ -80,7 +80,7 @@ func (pf *performer) crossesMounts(m move) bool {
 
 // mayMove is false where Landlock has a say in a move that the mounts have not.
 func (pf *performer) mayMove(r *request, m move) bool {
-	if pf.agent.isSharedState(m.from) || pf.agent.isSharedState(m.to) || !m.from.Write {
+	if pf.agent.mayReachState(m.from) || pf.agent.mayReachState(m.to) || !m.from.Write {
 		return false
 	}
 	return !pf.tier.stopsMove(r, m) || pf.crossesMounts(m)
