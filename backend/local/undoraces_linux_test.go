@@ -139,7 +139,7 @@ def plant():
     shutil.rmtree('t', True)
     for d in ['t', 't/e', 't/d', 't/ro']: os.mkdir(d)
     for f in ['t/f', 't/g', 't/d/f', 't/ro/f']: open(f, 'w').write(f)
-    for name, to in dict(lf='f', le='e', ln='none', loop='loop').items(): os.symlink(to, 't/' + name)
+    for name, to in dict(lf='f', le='e', ln='none', loop='loop', fs='f/', ns='none/').items(): os.symlink(to, 't/' + name)
     os.chmod('t/ro', 0o500)
 def opens(p, flags):
     fd = c.open(p, flags, 0o666)
@@ -149,7 +149,7 @@ calls = dict(unlink=c.unlink, rmdir=c.rmdir, away=lambda p: c.rename(p, b't/new'
     link=lambda p: c.link(p, b't/new'), linkto=lambda p: c.link(b't/g', p), chmod=lambda p: c.chmod(p, 0o700),
     truncate=lambda p: c.truncate(p, ctypes.c_long(1)), create=lambda p: opens(p, 0o1101), empty=lambda p: opens(p, 0o1001),
     nofollow=lambda p: opens(p, 0o401101))
-odd = 'f f/ f/x e e/ e/. e/.. d d/./f le/../f lf lf/ le le/ le/. ln ln/ loop loop/x none none/ none/x none/../f ro/f ro/new'
+odd = 'f f/ f/x e e/ e/. e/.. d d/./f le/../f lf lf/ le le/ le/. ln ln/ ns loop loop/x none none/ none/x none/../f ro/f ro/new'
 plant(); first = tree('t')
 for name, call in calls.items():
     for p in [b't/' + p.encode() for p in odd.split() + ['n' * 300]] + [b'', None]:
@@ -161,6 +161,7 @@ def attempt(what, do):
     try: print(what, do())
     except OSError as e: print(what, errno.errorcode[e.errno])
 attempt('path', lambda: os.fchmod(os.open('t/f', os.O_PATH), 0o600))
+attempt('slash in a symlink', lambda: os.truncate('t/fs', 0))
 attempt('closed', lambda: os.fchmod(99, 0o600))
 attempt('closed directory', lambda: os.unlink('f', dir_fd=99))
 attempt('pipe', lambda: os.fchmod(os.pipe()[0], 0o600))

@@ -1,8 +1,6 @@
 package broker
 
 import (
-	"strings"
-
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon-run/cordon/internal/base/paths"
@@ -98,7 +96,7 @@ func (pf *performer) create(r *request, p *place) answer {
 	if !endsInName(p) {
 		return answer(unix.ENOENT)
 	}
-	if strings.HasSuffix(p.Spelling, "/") {
+	if p.EndsInSlash {
 		return answer(unix.EISDIR)
 	}
 	if err := unix.Faccessat2(dir, ".", unix.W_OK, unix.AT_EACCESS); err != nil {

@@ -24,6 +24,8 @@ type Place struct {
 	Detour string
 	// Spelling is the path as the caller gave it.
 	Spelling string
+	// EndsInSlash is set if that does, or the target of a symlink at its end. Only a directory can be meant.
+	EndsInSlash bool
 	// Start is where a relative path began, and StartFD the caller's descriptor for that.
 	Start   string
 	StartFD int

@@ -49,7 +49,8 @@ func (v *View) Resolve(r *notify.Request, dir int, name string, follow bool) *Pl
 	if p == nil {
 		return nil
 	}
-	if strings.HasSuffix(name, "/") && p.Exists() && !p.Is(unix.S_IFDIR) {
+	p.EndsInSlash = p.EndsInSlash || strings.HasSuffix(name, "/")
+	if p.EndsInSlash && p.Exists() && !p.Is(unix.S_IFDIR) {
 		r.NotDir = p.Seen() && !p.Is(unix.S_IFLNK)
 		return nil
 	}
@@ -140,7 +141,7 @@ func (v *View) inOpenTempDir(p *Place, follow bool) *Place {
 // walk follows a path one name at a time, as the kernel does.
 func (v *View) walk(r *notify.Request, at, rest string, follow bool) *Place {
 	var p *Place
-	detour := ""
+	detour, endsInSlash := "", false
 	for links := 0; rest != ""; {
 		var name, target string
 		name, rest, _ = strings.Cut(rest, "/")
@@ -175,13 +176,14 @@ func (v *View) walk(r *notify.Request, at, rest string, follow bool) *Place {
 		} else if target[0] == '/' {
 			at = r.Root
 		}
+		endsInSlash = endsInSlash || rest == "" && strings.HasSuffix(target, "/")
 		p, rest = nil, target+"/"+rest
 	}
 	if p == nil {
 		p, _ = v.look(r, at)
 	}
 	if p != nil {
-		p.Detour = detour
+		p.Detour, p.EndsInSlash = detour, endsInSlash
 	}
 	return p
 }
