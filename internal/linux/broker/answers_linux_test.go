@@ -17,6 +17,7 @@ import (
 
 // startListened starts a script whose every sync waits for the listener.
 func startListened(t *testing.T, script string) (*exec.Cmd, seccomp.Listener) {
+	t.Helper()
 	cmd := exec.Command("/usr/bin/python3", "-IS", "-c", script)
 	listener, started := -1, make(chan error)
 	go func() {

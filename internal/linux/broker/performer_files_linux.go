@@ -13,7 +13,8 @@ func (pf *performer) changeFile(r *request, p *place) answer {
 		return proceed
 	}
 	file, err := pf.view.Open(p.Path, unix.O_NOFOLLOW)
-	if own, isOwn := openOwnFile(r); isOwn {
+	own, isOwn := openOwnFile(r)
+	if isOwn {
 		defer unix.Close(own)
 		// Its name may have gone to another file since.
 		if err != nil || !isSameFile(file, own) {
@@ -82,7 +83,8 @@ func changeIfUnnamed(r *request, file int) answer {
 // Handing a file over takes as long as making it. So this only fails the call if it would fail, and
 // otherwise its receipt must show.
 func (pf *performer) create(r *request, p *place) answer {
-	if p.Exists() && !p.HostOnly() || !r.how.Has(unix.O_CREAT) || r.how.Has(unix.O_DIRECTORY) {
+	isTaken := p.Exists() && !p.HostOnly()
+	if isTaken || !r.how.Has(unix.O_CREAT) || r.how.Has(unix.O_DIRECTORY) {
 		return proceed
 	}
 	if r.Caller().IsOutOfDescriptors() {

@@ -24,7 +24,8 @@ func (pf *performer) withoutPlace(r *request) answer {
 
 func (pf *performer) followDeadEnd(r *request) answer {
 	if r.ChangesFile() && pf.actsAlike(r) && hasPlainArguments(r) {
-		if own, isOwn := openOwnFile(r); isOwn {
+		own, isOwn := openOwnFile(r)
+		if isOwn {
 			defer unix.Close(own)
 			return changeIfUnnamed(r, own)
 		}
