@@ -2,7 +2,6 @@ package local
 
 import (
 	"os"
-	"slices"
 	"testing"
 
 	"github.com/cordon-run/cordon"
@@ -115,6 +114,6 @@ func TestMemoryThatNoProcessShowsCounts(t *testing.T) {
 func TestTheGuardsMemoryIsBounded(t *testing.T) {
 	r := newRig(t)
 	r.Sh("for i in $(seq 20); do mkdir $i; truncate -s 1M $i/.git; done")
-	result := r.run("for i in $(seq 20); do touch $i/.git; done")
-	r.expect(slices.ContainsFunc(result.Denials, func(d cordon.Denial) bool { return d.Count > 0 && d.Program == "touch" }), result, "a refusal past the bound")
+	r.denied("mkdir -p early/.git late; for i in $(seq 20); do touch $i/.git; done; mkdir late/.git", "write $WS/late/.git")
+	r.Sh("test -d early/.git -a ! -e late/.git")
 }
