@@ -13,6 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/cordon-run/cordon"
+	"github.com/cordon-run/cordon/internal/host/statedir"
 	"github.com/cordon-run/cordon/internal/testing/fixture"
 	"github.com/cordon-run/cordon/internal/testing/property"
 	"github.com/cordon-run/cordon/runner"
@@ -65,7 +66,7 @@ def do(op, i, j, n):
     if op == 'replace': os.rename(old, other)
     if op == 'move' and folder != b'.': os.rename(folder, new)
     if op == 'exchange': ctypes.CDLL(None).renameat2(-100, old, -100, other, 2)
-    if op == 'leave': os.rename(old, b'%s/%d-%d' % (os.environb.get(b'TMPDIR', b'/tmp'), os.getpid(), n))
+    if op == 'leave': os.makedirs(os.environb[b'AWAY'], exist_ok=True); os.rename(old, b'%s/%d-%d' % (os.environb[b'AWAY'], os.getpid(), n))
     if op == 'retype': remove(old); [os.mkdir, lambda p: write(p, 0, j), lambda p: os.symlink(b'a', p)][n % 3](old)
 def show(p):
     mode = os.lstat(p).st_mode
@@ -100,6 +101,9 @@ func TestAnUndoGivesBackTheVeryTree(t *testing.T) {
 	onBothTiers(t, func(r *rig) {
 		through := &runner.Runner{Backend: r.backend, Store: store.New(r.State, store.Options{})}
 		defer through.Store.Close()
+		// Without namespaces this is in the host's /tmp.
+		away := fixture.TempIn(r.T, "/tmp") + "-away"
+		defer func() { fixture.Must(r, statedir.Remove(away)) }()
 		cases := 0
 		property.Check(r.T, func(t *rapid.T) {
 			cases++
@@ -124,7 +128,7 @@ func TestAnUndoGivesBackTheVeryTree(t *testing.T) {
 				"retype map reopen late fchmod exchange leave move create"
 			trees, runs := []string{tree()}, []string(nil)
 			for range 2 {
-				cmd := cordon.Command{Env: r.Env(), Args: changes(t, "work", all)}
+				cmd := cordon.Command{Env: append(r.Env(), "AWAY="+away), Args: changes(t, "work", all)}
 				result, err := through.Run(r.Context(), cmd, cordon.DefaultPolicy(dir))
 				must("run", err)
 				t.Log(result.Stdout, result.Stderr, fixture.JSON(result.Undo))
