@@ -62,7 +62,8 @@ func leavesSkillOpen(text, dir, above string) bool {
 		}
 		// A program may join the path from its parts.
 		follows := strings.HasSuffix(strings.TrimRight(before, `"', /`), above)
-		if goesOn || follows || strings.HasSuffix(before, "/") || strings.HasSuffix(before, "cd ") {
+		endsPath := strings.HasSuffix(before, "/") || strings.HasSuffix(before, "cd ")
+		if goesOn || follows || endsPath {
 			return true
 		}
 	}

@@ -114,7 +114,9 @@ func (g *Guard) isCommonDir(dir string) bool {
 // TurnsPointer reports whether a new file or symlink at path would send a pointer of this run on to another place.
 func (g *Guard) TurnsPointer(path string, mayBeSymlink bool) bool {
 	for _, p := range g.pointers {
-		isOnTheWay := mayBeSymlink && paths.Within(p.target, path) || p.isSymlink && p.target == path
+		divertsPath := mayBeSymlink && paths.Within(p.target, path)
+		addsPointer := p.isSymlink && p.target == path
+		isOnTheWay := divertsPath || addsPointer
 		if isOnTheWay && !p.isGone() && g.guards(p.path) {
 			return true
 		}

@@ -158,7 +158,8 @@ func (ds *drafts) settle() {
 			return !d.inUse // what was written to it counts towards no limit once the command has closed it
 		}
 		if d.isVetted() {
-			return !d.inUse && (wasInUse || ds.granted(d)) && ds.publish(d)
+			isDue := !d.inUse && (wasInUse || ds.granted(d))
+			return isDue && ds.publish(d)
 		}
 		if ds.granted(d) {
 			return ds.carryOut(d) == nil && !d.inUse

@@ -18,7 +18,8 @@ func (l *lateFiles) has(r *request, p *place) bool {
 	if r.held || r.trip != 0 || r.how.Flags&unix.O_ACCMODE == unix.O_WRONLY {
 		return false
 	}
-	if !r.how.Has(unix.O_TMPFILE) && (p.Is(unix.S_IFDIR) || p.Is(unix.S_IFLNK) || wantsOtherType(r, p)) {
+	opensNoFile := p.Is(unix.S_IFDIR) || p.Is(unix.S_IFLNK) || wantsOtherType(r, p)
+	if opensNoFile && !r.how.Has(unix.O_TMPFILE) {
 		return false
 	}
 	return l.lacksRule(p)
